@@ -1,0 +1,4 @@
+//! A terminal operations console for Proxmox VE.
+
+#[doc(hidden)]
+pub mod sim;
