@@ -1,0 +1,41 @@
+use std::ops::Range;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+
+use crate::model::{Error, Result, escaped};
+
+/// A TOML file that the user wrote. Its faults name the file, the line and the cause.
+pub struct TomlFile {
+    name: String,
+    text: String,
+}
+
+impl TomlFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = escaped(path.to_string_lossy());
+        match std::fs::read_to_string(path) {
+            Ok(text) => Ok(Self { name, text }),
+            Err(why) => Err(Error::usage(format!("cannot read {name}: {why}"))),
+        }
+    }
+
+    /// A file that is built in.
+    pub fn from_text(name: &str, text: &str) -> Self {
+        Self { name: name.into(), text: text.into() }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text).map_err(|why| self.fault(why.span().unwrap_or_default(), why.message().trim()))
+    }
+
+    /// A fault at a place that `toml::Spanned` gave. The line is not quoted, since it might hold a secret.
+    pub fn fault(&self, span: Range<usize>, cause: &str) -> Error {
+        let line = 1 + self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count();
+        Error::usage(format!("{}, line {line}: {}", self.name, escaped(cause.replace('\n', "; "))))
+    }
+}

@@ -1,0 +1,163 @@
+use std::fmt;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{GuestId, Size, Text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum GuestKind {
+    Vm,
+    Container,
+}
+
+impl GuestKind {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Vm => "vm",
+            Self::Container => "container",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum GuestStatus {
+    Running,
+    Paused,
+    /// Frozen because its storage refused a write.
+    IoError,
+    /// Another of QEMU's run states, such as `prelaunch`. The guest's process exists.
+    Other(Text),
+    Stopped,
+    Unknown,
+}
+
+impl GuestStatus {
+    pub fn from_word(word: &str) -> Self {
+        match word {
+            "running" => Self::Running,
+            "paused" => Self::Paused,
+            "io-error" => Self::IoError,
+            "stopped" => Self::Stopped,
+            "unknown" | "" => Self::Unknown,
+            other => Self::Other(other.into()),
+        }
+    }
+
+    pub fn word(&self) -> &str {
+        match self {
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::IoError => "io-error",
+            Self::Other(word) => word.raw(),
+            Self::Stopped => "stopped",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    /// Whether the guest is known to have a process, running or not.
+    pub fn is_up(&self) -> bool {
+        !matches!(self, Self::Stopped | Self::Unknown)
+    }
+}
+
+impl fmt::Display for GuestStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Other(word) => word.fmt(f),
+            known => f.pad(known.word()),
+        }
+    }
+}
+
+/// Bytes moved: in total since the guest started, or per second.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Traffic {
+    pub net_in: u64,
+    pub net_out: u64,
+    pub disk_read: u64,
+    pub disk_write: u64,
+}
+
+impl Traffic {
+    pub fn net(&self) -> Size {
+        Size(self.net_in.saturating_add(self.net_out))
+    }
+
+    pub fn disk(&self) -> Size {
+        Size(self.disk_read.saturating_add(self.disk_write))
+    }
+}
+
+/// One row of the guest list. `None` is unknown or absent, never zero.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Guest {
+    pub id: GuestId,
+    pub name: Option<Text>,
+    pub node: Text,
+    pub kind: GuestKind,
+    pub status: GuestStatus,
+    pub template: Option<bool>,
+    pub lock: Option<Text>,
+    pub tags: Vec<Text>,
+    pub pool: Option<Text>,
+    /// Its state in the high-availability manager, if that manages it.
+    pub ha_state: Option<Text>,
+    /// The tag that says that another tool manages it.
+    pub managed_by: Option<Text>,
+    /// A fraction of its cores.
+    pub cpu: Option<f64>,
+    pub cores: Option<u32>,
+    pub memory_used: Option<Size>,
+    pub memory_total: Option<Size>,
+    pub disk_total: Option<Size>,
+    pub uptime: Option<Duration>,
+    pub totals: Option<Traffic>,
+    /// Known once two samples have been seen.
+    pub rates: Option<Traffic>,
+}
+
+impl Guest {
+    /// A guest of which nothing but its place is known.
+    pub fn unknown(id: GuestId, node: Text, kind: GuestKind) -> Self {
+        Self {
+            id,
+            name: None,
+            node,
+            kind,
+            status: GuestStatus::Unknown,
+            template: None,
+            lock: None,
+            tags: Vec::new(),
+            pool: None,
+            ha_state: None,
+            managed_by: None,
+            cpu: None,
+            cores: None,
+            memory_used: None,
+            memory_total: None,
+            disk_total: None,
+            uptime: None,
+            totals: None,
+            rates: None,
+        }
+    }
+
+    pub fn is_template(&self) -> bool {
+        self.template == Some(true)
+    }
+
+    /// Hibernation is kept as a lock, but is no fault.
+    pub fn is_hibernated(&self) -> bool {
+        self.lock.as_ref().is_some_and(|lock| *lock == "suspended")
+    }
+
+    /// `100 web-01`, or the id alone where there is no name.
+    pub fn label(&self) -> String {
+        match &self.name {
+            Some(name) => format!("{} {name}", self.id.key),
+            None => self.id.key.to_string(),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Text;
+
+/// The name of a connected profile.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct SourceId(Text);
+
+impl SourceId {
+    pub fn new(name: &str) -> Self {
+        Self(name.into())
+    }
+
+    pub fn name(&self) -> &Text {
+        &self.0
+    }
+}
+
+impl fmt::Display for SourceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// What names a guest within its source. Never its node, since guests move.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum GuestKey {
+    Vmid(u32),
+    Uuid([u8; 16]),
+}
+
+impl fmt::Display for GuestKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Vmid(vmid) => vmid.fmt(f),
+            Self::Uuid(bytes) => {
+                let groups = [&bytes[..4], &bytes[4..6], &bytes[6..8], &bytes[8..10], &bytes[10..]];
+                f.pad(&groups.map(hex::encode).join("-"))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct GuestId {
+    pub source: SourceId,
+    pub key: GuestKey,
+}
+
+impl GuestId {
+    pub fn with_vmid(source: &SourceId, vmid: u32) -> Self {
+        Self { source: source.clone(), key: GuestKey::Vmid(vmid) }
+    }
+
+    pub fn vmid(&self) -> Option<u32> {
+        match self.key {
+            GuestKey::Vmid(vmid) => Some(vmid),
+            GuestKey::Uuid(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for GuestId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.source, self.key)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TaskId {
+    pub source: SourceId,
+    /// The system's own name for the task, such as a UPID.
+    pub key: Text,
+}

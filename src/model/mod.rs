@@ -1,0 +1,29 @@
+//! What the panes show and what the user asks for. Nothing here does I/O.
+
+mod detail;
+mod error;
+mod filter;
+mod guest;
+mod history;
+mod id;
+mod inventory;
+mod preview;
+mod request;
+mod shell;
+mod task;
+mod text;
+mod units;
+
+pub use detail::*;
+pub use error::*;
+pub use filter::*;
+pub use guest::*;
+pub use history::*;
+pub use id::*;
+pub use inventory::*;
+pub use preview::*;
+pub use request::*;
+pub use shell::*;
+pub use task::*;
+pub use text::*;
+pub use units::*;

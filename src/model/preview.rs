@@ -1,0 +1,108 @@
+use serde::Serialize;
+
+use super::{Request, ShellCommand};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Passed,
+    /// The plan can run, but the user should know this first.
+    Warning,
+    /// It could not run, and guards no data, so the plan goes on.
+    NotChecked,
+    Failed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Check {
+    pub verdict: Verdict,
+    pub text: String,
+}
+
+/// The worst that a step does. It decides how a plan is confirmed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Danger {
+    /// Enter may run it.
+    #[default]
+    Ordinary,
+    /// Enter never runs it, nor anything worse.
+    CutsPower,
+    Irreversible,
+    /// The guest's name or id must be typed.
+    Destroys,
+}
+
+impl Danger {
+    pub fn caution(self) -> Option<&'static str> {
+        match self {
+            Self::Ordinary => None,
+            Self::CutsPower => Some("cuts power"),
+            Self::Irreversible => Some("cannot be undone"),
+            Self::Destroys => Some("destroys data"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct StepAbout {
+    pub title: String,
+    /// What would do the same on the node.
+    pub command: Option<ShellCommand>,
+    pub danger: Danger,
+}
+
+impl StepAbout {
+    pub fn new(title: impl Into<String>) -> Self {
+        Self { title: title.into(), command: None, danger: Danger::Ordinary }
+    }
+
+    pub fn command(self, command: ShellCommand) -> Self {
+        Self { command: Some(command), ..self }
+    }
+
+    pub fn danger(self, danger: Danger) -> Self {
+        Self { danger, ..self }
+    }
+}
+
+/// Another request that would get past a refusal, or follow well on a result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Offer {
+    pub label: String,
+    pub request: Request,
+}
+
+/// A plan as it is shown before it runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Preview {
+    pub request: Request,
+    pub title: String,
+    /// What will happen and why, a paragraph each.
+    pub summary: Vec<String>,
+    pub checks: Vec<Check>,
+    /// Empty when a check failed, or when there is nothing to do.
+    pub steps: Vec<StepAbout>,
+    /// What to run on the node, where pvedeck cannot do the work itself.
+    pub by_hand: Vec<ShellCommand>,
+    pub offers: Vec<Offer>,
+}
+
+impl Preview {
+    pub fn failures(&self) -> impl Iterator<Item = &str> {
+        self.checks.iter().filter(|check| check.verdict == Verdict::Failed).map(|check| check.text.as_str())
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.failures().next().is_some()
+    }
+
+    pub fn danger(&self) -> Danger {
+        self.steps.iter().map(|step| step.danger).max().unwrap_or_default()
+    }
+
+    /// Every command of the plan, to be copied.
+    pub fn commands(&self) -> impl Iterator<Item = &ShellCommand> {
+        self.steps.iter().filter_map(|step| step.command.as_ref()).chain(&self.by_hand)
+    }
+}

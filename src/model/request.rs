@@ -1,0 +1,180 @@
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Error, Guest, GuestId, Node, Result, Size, SourceId, Storage, Task, TaskId, escaped, parse_duration};
+
+/// A row that the user has picked.
+#[derive(Clone, Copy, Debug)]
+pub enum Subject<'a> {
+    Guest(&'a Guest),
+    Node(&'a Node),
+    Storage(&'a Storage),
+    Task(&'a Task),
+}
+
+/// What a request is to be done to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Target {
+    Guest(GuestId),
+    Task(TaskId),
+}
+
+impl Target {
+    pub fn source(&self) -> &SourceId {
+        match self {
+            Self::Guest(guest) => &guest.source,
+            Self::Task(task) => &task.source,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Takes {
+    /// One guest or many, each with its own plan.
+    Guests,
+    OneGuest,
+    Task,
+}
+
+/// An operation as the front ends know it. Its command, menu entry and form are made from this.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Operation {
+    /// Stable: it is the command's name, and the name that keymaps bind.
+    pub id: &'static str,
+    pub title: &'static str,
+    pub about: &'static str,
+    pub takes: Takes,
+    pub fields: &'static [Field],
+    /// It may go ahead of a plan that is already running on the guest.
+    pub urgent: bool,
+}
+
+impl Operation {
+    /// Whether the console must show a form first. Other fields keep their defaults there.
+    pub fn needs_form(&self) -> bool {
+        self.fields.iter().any(|field| field.presence != Presence::Rare)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FieldKind {
+    /// Its value is `true` when it is set.
+    Flag,
+    Text,
+    Number,
+    Size,
+    Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    /// Required, and given without its name on the command line.
+    Positional,
+    Required,
+    Optional,
+    /// Optional, and left out of the form. A plan offers it when it would help.
+    Rare,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Field {
+    /// Stable: it is the flag's name.
+    pub name: &'static str,
+    pub help: &'static str,
+    pub kind: FieldKind,
+    pub presence: Presence,
+}
+
+impl Field {
+    pub const fn new(name: &'static str, kind: FieldKind, presence: Presence, help: &'static str) -> Self {
+        Self { name, help, kind, presence }
+    }
+
+    pub fn is_required(&self) -> bool {
+        matches!(self.presence, Presence::Positional | Presence::Required)
+    }
+
+    /// Says what is wrong with a value, as far as that can be told without the server.
+    pub fn check(&self, value: &str) -> Result<(), String> {
+        match self.kind {
+            FieldKind::Text => Ok(()),
+            FieldKind::Flag => value.parse::<bool>().map(drop).map_err(|_| "it is true or false".into()),
+            FieldKind::Number => {
+                value.trim().parse::<u32>().map(drop).map_err(|_| format!("'{}' is not a number", escaped(value)))
+            }
+            FieldKind::Size => value.parse::<Size>().map(drop),
+            FieldKind::Duration => parse_duration(value).map(drop),
+        }
+    }
+
+    fn fault(&self, why: impl Display) -> Error {
+        Error::usage(format!("{}: {why}", self.name))
+    }
+}
+
+/// A value that the cluster offers for a field.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Choice {
+    pub field: &'static str,
+    pub value: super::Text,
+    /// Shown beside it, such as its free space.
+    pub note: String,
+    /// Why it will not do.
+    pub unsuitable: Option<String>,
+}
+
+/// What the user asked for, as plain data. Arguments, forms and offers all produce one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    pub operation: String,
+    pub target: Target,
+    values: BTreeMap<String, String>,
+}
+
+impl Request {
+    pub fn new(operation: &Operation, target: Target) -> Self {
+        Self { operation: operation.id.into(), target, values: BTreeMap::new() }
+    }
+
+    /// Sets a field as it was typed. A blank value leaves it unset.
+    pub fn with(mut self, field: &Field, value: impl Display) -> Self {
+        match value.to_string().trim() {
+            "" => self.values.remove(field.name),
+            value => self.values.insert(field.name.into(), value.into()),
+        };
+        self
+    }
+
+    pub fn text(&self, field: &Field) -> Option<&str> {
+        self.values.get(field.name).map(String::as_str)
+    }
+
+    pub fn flag(&self, field: &Field) -> bool {
+        self.text(field) == Some("true")
+    }
+
+    pub fn optional<T: FromStr<Err: Display>>(&self, field: &Field) -> Result<Option<T>> {
+        self.text(field).map(|text| text.parse().map_err(|why| field.fault(why))).transpose()
+    }
+
+    pub fn required<T: FromStr<Err: Display>>(&self, field: &Field) -> Result<T> {
+        self.optional(field)?.ok_or_else(|| field.fault("it is required"))
+    }
+
+    pub fn duration(&self, field: &Field) -> Result<Option<Duration>> {
+        self.text(field).map(|text| parse_duration(text).map_err(|why| field.fault(why))).transpose()
+    }
+}
+
+/// An entry of the action menu.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Action {
+    pub operation: &'static Operation,
+    /// Why it is dimmed.
+    pub unavailable: Option<String>,
+}

@@ -1,0 +1,63 @@
+use std::fmt;
+
+use serde::Serialize;
+
+use super::escaped;
+
+/// A command built from words, so that no word can become shell syntax.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ShellCommand(Vec<String>);
+
+impl ShellCommand {
+    /// Starts with fixed words of our own, such as `"qm unlock"`.
+    pub fn new(words: &'static str) -> Self {
+        Self(words.split(' ').map(String::from).collect())
+    }
+
+    pub fn arg(mut self, word: impl fmt::Display) -> Self {
+        self.0.push(escaped(word.to_string()));
+        self
+    }
+
+    /// Adds `--name value`.
+    pub fn option(self, name: impl fmt::Display, value: impl fmt::Display) -> Self {
+        self.arg(format_args!("--{name}")).arg(value)
+    }
+
+    pub fn words(&self) -> &[String] {
+        &self.0
+    }
+}
+
+/// The line to paste into a shell.
+impl fmt::Display for ShellCommand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plain = |word: &str| {
+            !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=,@+%".contains(c))
+        };
+        for (index, word) in self.0.iter().enumerate() {
+            let gap = if index == 0 { "" } else { " " };
+            // Single quotes also stop an interactive shell from expanding the `!` of a token's id.
+            if plain(word) { write!(f, "{gap}{word}")? } else { write!(f, "{gap}'{}'", word.replace('\'', r"'\''"))? }
+        }
+        Ok(())
+    }
+}
+
+impl Serialize for ShellCommand {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_stays_one_word() {
+        let command = ShellCommand::new("qm set").arg(100).option("name", "a'; rm -rf $HOME `x`").arg("ops@pve!deck");
+        assert_eq!(shlex::split(&command.to_string()).as_deref(), Some(command.words()));
+        assert!(command.to_string().ends_with(" 'ops@pve!deck'"));
+    }
+}

@@ -1,0 +1,93 @@
+use super::Step;
+use crate::model::{Check, Offer, Preview, Request, ShellCommand, Verdict};
+
+/// Checks and steps, ready to be shown and then run.
+pub struct Plan {
+    preview: Preview,
+    pub(super) steps: Vec<Box<dyn Step>>,
+    /// Offered if the plan runs and does not succeed.
+    pub(super) fallbacks: Vec<Offer>,
+}
+
+impl Plan {
+    pub fn new(request: &Request, title: String) -> Self {
+        let preview = Preview {
+            request: request.clone(),
+            title,
+            summary: Vec::new(),
+            checks: Vec::new(),
+            steps: Vec::new(),
+            by_hand: Vec::new(),
+            offers: Vec::new(),
+        };
+        Self { preview, steps: Vec::new(), fallbacks: Vec::new() }
+    }
+
+    pub fn preview(&self) -> Preview {
+        let steps = self.steps.iter().filter(|_| !self.is_refused()).map(|step| step.about()).collect();
+        Preview { steps, ..self.preview.clone() }
+    }
+
+    pub fn request(&self) -> &Request {
+        &self.preview.request
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.preview.is_refused()
+    }
+
+    pub fn retitle(&mut self, title: String) {
+        self.preview.title = title;
+    }
+
+    pub fn say(&mut self, paragraph: impl Into<String>) {
+        self.preview.summary.push(paragraph.into());
+    }
+
+    fn record(&mut self, verdict: Verdict, text: impl Into<String>) {
+        self.preview.checks.push(Check { verdict, text: text.into() });
+    }
+
+    pub fn pass(&mut self, text: impl Into<String>) {
+        self.record(Verdict::Passed, text);
+    }
+
+    pub fn warn(&mut self, text: impl Into<String>) {
+        self.record(Verdict::Warning, text);
+    }
+
+    pub fn not_checked(&mut self, text: impl Into<String>) {
+        self.record(Verdict::NotChecked, text);
+    }
+
+    pub fn fail(&mut self, text: impl Into<String>) {
+        self.record(Verdict::Failed, text);
+    }
+
+    /// Records one check in the words that fit its result.
+    pub fn require(&mut self, holds: bool, passed: impl Into<String>, failed: impl Into<String>) {
+        if holds { self.pass(passed) } else { self.fail(failed) }
+    }
+
+    pub fn step(&mut self, step: impl Step + 'static) {
+        self.steps.push(Box::new(step));
+    }
+
+    pub fn by_hand(&mut self, command: ShellCommand) {
+        self.preview.by_hand.push(command);
+    }
+
+    pub fn offer(&mut self, label: impl Into<String>, request: Request) {
+        self.preview.offers.push(Offer { label: label.into(), request });
+    }
+
+    pub fn offer_on_failure(&mut self, label: impl Into<String>, request: Request) {
+        self.fallbacks.push(Offer { label: label.into(), request });
+    }
+}
+
+impl std::fmt::Debug for Plan {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.preview().fmt(f)
+    }
+}

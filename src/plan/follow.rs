@@ -1,0 +1,70 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Backend;
+use crate::model::{LogLine, Result, TaskId, TaskState};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// The lines that are new since the last update.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TaskUpdate {
+    pub lines: Vec<LogLine>,
+    pub state: TaskState,
+    /// Every line written so far has been handed out. With an ended state, this is the last update.
+    pub caught_up: bool,
+}
+
+impl TaskUpdate {
+    pub fn is_last(&self) -> bool {
+        self.caught_up && self.state != TaskState::Running
+    }
+}
+
+/// Reads a task's log as it grows.
+pub struct TaskFollower {
+    backend: Arc<dyn Backend>,
+    task: TaskId,
+    /// How many lines are known to be whole.
+    settled: usize,
+    /// The line after those, which the task may still be writing, and whether it has been handed out.
+    tail: Option<(LogLine, bool)>,
+    pause: Duration,
+}
+
+impl TaskFollower {
+    pub fn new(backend: Arc<dyn Backend>, task: TaskId) -> Self {
+        Self { backend, task, settled: 0, tail: None, pause: Duration::ZERO }
+    }
+
+    /// Waits a little, then reads on. After an error it may be called again, and loses nothing.
+    pub async fn next(&mut self) -> Result<TaskUpdate> {
+        tokio::time::sleep(self.pause).await;
+        self.pause = (self.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        let page = self.backend.task_log(&self.task, self.settled).await?;
+        let mut lines = page.lines;
+        let earlier = self.tail.take().filter(|(line, _)| lines.first() == Some(line));
+        let open_ended = page.state == TaskState::Running && !page.more && !lines.is_empty();
+        self.settled += lines.len() - usize::from(open_ended);
+        if open_ended {
+            // A last line is handed out once it has stood still for one read.
+            let stood_still = lines.len() == 1 && earlier.is_some();
+            let last = if stood_still { lines.last().cloned() } else { lines.pop() };
+            self.tail = last.map(|line| (line, stood_still));
+        }
+        if earlier.is_some_and(|(_, handed_out)| handed_out) {
+            lines.remove(0);
+        }
+        if page.more {
+            self.pause = Duration::ZERO;
+        }
+        let holding = matches!(self.tail, Some((_, false)));
+        Ok(TaskUpdate { lines, state: page.state, caught_up: !page.more && !holding })
+    }
+
+    /// The line that is being held back, for a reader who will not wait for it.
+    pub fn held_line(&self) -> Option<&LogLine> {
+        self.tail.as_ref().filter(|(_, handed_out)| !handed_out).map(|(line, _)| line)
+    }
+}

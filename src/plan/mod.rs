@@ -1,0 +1,15 @@
+//! Plans: checks and steps, the runner that follows them, and what it reports. It knows no operation.
+
+mod builder;
+mod follow;
+mod gate;
+mod progress;
+mod runner;
+mod step;
+
+pub use builder::Plan;
+pub use follow::{TaskFollower, TaskUpdate};
+pub use gate::{Gate, Permit};
+pub use progress::{Ending, Outcome, Progress, Reporter};
+pub use runner::{RunOptions, run};
+pub use step::{Backend, Context, Look, Made, Sent, Step};

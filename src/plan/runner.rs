@@ -1,0 +1,196 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::{Backend, Context, Ending, Look, Outcome, Permit, Plan, Progress, Reporter, Sent, Step, TaskFollower};
+use crate::model::{Danger, Error, TaskId, TaskState, brief};
+
+/// How long a task's node may stay silent before its outcome is called unknown.
+const LONGEST_SILENCE: Duration = Duration::from_secs(120);
+
+#[derive(Clone)]
+pub struct RunOptions {
+    pub report: Reporter,
+    /// Stops the plan: work that can be aborted is aborted and undone, and other work is left to finish.
+    pub cancel: CancellationToken,
+    /// How long to wait for each task.
+    pub timeout: Option<Duration>,
+}
+
+/// Runs the steps in order, verifying each. A failure undoes what they made, back to the last irreversible one.
+pub async fn run(plan: Plan, backend: Arc<dyn Backend>, permit: &Permit, options: RunOptions) -> Outcome {
+    let preview = plan.preview();
+    if preview.is_refused() {
+        let why = Error::refused(preview.failures().collect::<Vec<_>>().join("; "));
+        return Outcome { offers: preview.offers, ..Outcome::refused(why) };
+    }
+    let context = Context { made: Vec::new(), task: None, report: options.report.clone() };
+    let mut run = Run { backend, permit, options, context, notes: Vec::new(), kept: 0, last_task: None };
+    let mut ending = Ending::Done;
+    for (index, step) in plan.steps.iter().enumerate() {
+        ending = match run.step(index, step.as_ref()).await {
+            Ok(()) => continue,
+            Err(Ending::Refused(why)) if index > 0 => Ending::Failed(why),
+            Err(ending) => ending,
+        };
+        break;
+    }
+    tracing::info!(plan = preview.title, %ending);
+    let failed = matches!(ending, Ending::Failed(_));
+    if failed {
+        run.undo().await;
+    } else if ending != Ending::Done {
+        run.notes.extend(run.context.made.iter().map(|made| format!("Left in place: {made}.")));
+    }
+    let offers = if failed { plan.fallbacks } else { Vec::new() };
+    Outcome { ending, notes: run.notes, task: run.last_task, offers }
+}
+
+struct Run<'a> {
+    backend: Arc<dyn Backend>,
+    permit: &'a Permit,
+    options: RunOptions,
+    context: Context,
+    notes: Vec<String>,
+    /// How many of the things made lie before the last irreversible step.
+    kept: usize,
+    last_task: Option<TaskId>,
+}
+
+impl Run<'_> {
+    fn report(&self, progress: Progress) {
+        (self.options.report)(progress);
+    }
+
+    async fn step(&mut self, index: usize, step: &dyn Step) -> Result<(), Ending> {
+        if self.options.cancel.is_cancelled() {
+            return Err(Ending::Refused(Error::refused("cancelled")));
+        }
+        self.report(Progress::Step(index));
+        self.context.task = None;
+        let lost_reply = match step.send(self.permit, &self.context).await {
+            Sent::Done => None,
+            Sent::Task(task) => {
+                self.follow(task, step).await?;
+                None
+            }
+            Sent::Refused(why) if why.left_server_untouched() => return Err(Ending::Refused(why)),
+            Sent::Refused(why) => return Err(Ending::Failed(why)),
+            Sent::Unknown(why) => Some(why),
+        };
+        self.verify(step, lost_reply).await?;
+        if step.about().danger >= Danger::Irreversible {
+            self.kept = self.context.made.len();
+        }
+        Ok(())
+    }
+
+    async fn follow(&mut self, task: TaskId, step: &dyn Step) -> Result<(), Ending> {
+        self.report(Progress::Task(task.clone()));
+        (self.context.task, self.last_task) = (Some(task.clone()), Some(task.clone()));
+        let mut follower = TaskFollower::new(self.backend.clone(), task.clone());
+        let (began, mut heard, mut aborted) = (Instant::now(), Instant::now(), false);
+        let still_runs = |when: &str| Ending::StillRunning(format!("{when}the task still runs: {}", task.key));
+        loop {
+            let update = tokio::select! {
+                update = follower.next() => update,
+                () = self.options.cancel.cancelled(), if !aborted => {
+                    if !step.is_abortable() {
+                        return Err(still_runs("stopped waiting; "));
+                    }
+                    self.report(Progress::Waiting("stopping the task".into()));
+                    if let Sent::Refused(why) = self.backend.abort_task(&task, self.permit).await {
+                        return Err(still_runs(&format!("could not stop it ({why}); ")));
+                    }
+                    aborted = true;
+                    continue;
+                }
+                waited = self.timeout(began) => return Err(still_runs(&format!("after {}, ", brief(waited)))),
+            };
+            let update = match update {
+                Ok(update) => update,
+                Err(why) if why.is_passing() && heard.elapsed() < LONGEST_SILENCE => {
+                    self.report(Progress::Waiting(format!("cannot read the task: {why}")));
+                    continue;
+                }
+                Err(why) => return Err(Ending::Unknown(why.during(format_args!("lost sight of {}", task.key)))),
+            };
+            heard = Instant::now();
+            let warnings = update.lines.iter().filter(|line| line.text.raw().starts_with("WARN: "));
+            self.notes.extend(warnings.map(|line| line.text.to_string()));
+            if let Some(fraction) = update.lines.iter().rev().find_map(|line| line.progress) {
+                self.report(Progress::Fraction(fraction));
+            }
+            let is_last = update.is_last();
+            if !update.lines.is_empty() {
+                self.report(Progress::Log(update.lines));
+            }
+            match update.state {
+                _ if !is_last => {}
+                TaskState::Failed(_) if aborted => return Err(Ending::Failed(Error::failed("cancelled"))),
+                TaskState::Failed(why) => return Err(Ending::Failed(Error::failed(why.to_string()))),
+                TaskState::Unknown => return Err(Ending::Unknown(Error::failed("the task ended without a result"))),
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    /// Ends when the user's timeout has passed since `began`, with its length.
+    async fn timeout(&self, began: Instant) -> Duration {
+        let Some(timeout) = self.options.timeout else { return std::future::pending().await };
+        sleep_until(began + timeout).await;
+        timeout
+    }
+
+    async fn verify(&mut self, step: &dyn Step, lost_reply: Option<Error>) -> Result<(), Ending> {
+        let (began, mut pause) = (Instant::now(), Duration::from_millis(100));
+        // A write that got no answer may still be waiting to run, so nothing seen later disproves it.
+        let unproven = |ending| lost_reply.clone().map_or(ending, |why| Ending::Unknown(why.hint(LOOK_FIRST)));
+        loop {
+            let (awaited, last_word) = match step.look(&self.context).await {
+                Ok(Look::Done { made, notes }) => {
+                    self.context.made.extend(made);
+                    self.notes.extend(notes);
+                    return Ok(());
+                }
+                Ok(Look::NotDone { why, made }) if lost_reply.is_none() || !made.is_empty() => {
+                    self.context.made.extend(made);
+                    return Err(Ending::Failed(Error::failed(why)));
+                }
+                Ok(Look::NotYet(what) | Look::NotDone { why: what, .. }) => {
+                    let why = Error::failed(format!("waited {} for {what}", brief(step.patience())));
+                    (what, Ending::Failed(why))
+                }
+                Err(why) if why.is_passing() => {
+                    (format!("an answer ({why})"), Ending::Unknown(why.during("cannot verify the step")))
+                }
+                Err(why) => return Err(Ending::Unknown(why.during("cannot verify the step"))),
+            };
+            if began.elapsed() >= step.patience() {
+                return Err(unproven(last_word));
+            }
+            let (waited, limit) = (brief(began.elapsed()), brief(step.patience()));
+            self.report(Progress::Waiting(format!("waiting for {awaited} ({waited} of at most {limit})")));
+            let gave_up = |when: String| unproven(Ending::StillRunning(format!("{when} waiting for {awaited}")));
+            tokio::select! {
+                () = sleep(pause) => pause = (pause * 2).min(Duration::from_secs(1)),
+                () = self.options.cancel.cancelled() => return Err(gave_up("stopped".into())),
+                waited = self.timeout(began) => return Err(gave_up(format!("after {}, still", brief(waited)))),
+            }
+        }
+    }
+
+    async fn undo(&mut self) {
+        for made in self.context.made.split_off(self.kept).iter().rev() {
+            self.report(Progress::Undoing(made.to_string()));
+            self.notes.push(match self.backend.undo(made, self.permit).await {
+                Ok(()) => format!("Took back {made}."),
+                Err(why) => format!("Could not take back {made}: {why}"),
+            });
+        }
+    }
+}
+
+const LOOK_FIRST: &str = "The request was not sent again, because it may still run. Look at the guest and its tasks before you retry.";

@@ -1,0 +1,108 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::{Permit, Reporter};
+use crate::model::{Error, GuestId, LogPage, Result, StepAbout, TaskId, Text};
+
+/// The four ways in which a write ends.
+#[derive(Debug)]
+pub enum Sent {
+    Done,
+    Task(TaskId),
+    /// It certainly did not happen.
+    Refused(Error),
+    /// It may have happened, or may still. It must not be sent again.
+    Unknown(Error),
+}
+
+/// What reading back shows of a step.
+#[derive(Debug)]
+pub enum Look {
+    Done { made: Vec<Made>, notes: Vec<String> },
+    /// Not so far, with what is awaited. The step fails once its patience ends.
+    NotYet(String),
+    /// It is proven not to have worked.
+    NotDone { why: String, made: Vec<Made> },
+}
+
+impl Look {
+    pub fn done() -> Self {
+        Self::Done { made: Vec::new(), notes: Vec::new() }
+    }
+
+    pub fn noting(note: impl Into<String>) -> Self {
+        Self::Done { made: Vec::new(), notes: vec![note.into()] }
+    }
+
+    pub fn making(made: Made) -> Self {
+        Self::Done { made: vec![made], notes: Vec::new() }
+    }
+
+    pub fn not_done(why: impl Into<String>) -> Self {
+        Self::NotDone { why: why.into(), made: Vec::new() }
+    }
+}
+
+/// Something that a step made, and that a later failure takes back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Made {
+    /// A new volume, attached to a guest.
+    Disk { guest: GuestId, slot: Text, volume: Text },
+    /// A file that was not on the storage before.
+    Volume { node: Text, volume: Text },
+    Setting { guest: GuestId, key: Text, before: Option<Text>, after: Option<Text> },
+}
+
+impl std::fmt::Display for Made {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Disk { slot, volume, .. } => write!(f, "the new disk {slot} ({volume})"),
+            Self::Volume { volume, .. } => write!(f, "the new file {volume}"),
+            Self::Setting { key, .. } => write!(f, "the change to {key}"),
+        }
+    }
+}
+
+/// What a step knows of the run so far.
+pub struct Context {
+    pub made: Vec<Made>,
+    /// The task that this step started.
+    pub task: Option<TaskId>,
+    pub report: Reporter,
+}
+
+#[async_trait]
+pub trait Step: Send + Sync {
+    fn about(&self) -> StepAbout;
+
+    /// Makes the step's one write. A step that only waits or verifies has none.
+    async fn send(&self, _permit: &Permit, _context: &Context) -> Sent {
+        Sent::Done
+    }
+
+    /// Reads back: to verify the step, and to settle a lost reply.
+    async fn look(&self, context: &Context) -> Result<Look>;
+
+    /// How long `look` may answer "not yet".
+    fn patience(&self) -> Duration {
+        Duration::from_secs(20)
+    }
+
+    /// Whether cancelling the plan stops this step's task. Otherwise the task is left to finish.
+    fn is_abortable(&self) -> bool {
+        false
+    }
+}
+
+/// What the runner needs of a system.
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// Reads the log from the line with index `from`.
+    async fn task_log(&self, task: &TaskId, from: usize) -> Result<LogPage>;
+
+    async fn abort_task(&self, task: &TaskId, permit: &Permit) -> Sent;
+
+    /// Takes one thing back, unless someone else has changed it since.
+    async fn undo(&self, made: &Made, permit: &Permit) -> Result<()>;
+}

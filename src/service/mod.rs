@@ -1,0 +1,13 @@
+//! Sources, polling and the read-only gate: all that the front ends may use.
+
+mod connect;
+mod poller;
+mod rates;
+mod source;
+
+pub use connect::{open, operations};
+pub use poller::{Poll, Poller};
+pub use source::Source;
+
+pub use crate::plan::{Ending, Outcome, Plan, Progress, RunOptions, TaskFollower, TaskUpdate};
+pub use crate::system::{Prompter, Question};

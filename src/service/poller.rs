@@ -1,0 +1,127 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::Source;
+use crate::model::{ErrorKind, Inventory, Result, SourceId, Task};
+
+const FAST: Duration = Duration::from_secs(2);
+/// How long after a key the user still counts as acting.
+const ATTENTION: Duration = Duration::from_secs(10);
+/// From this many guests on, an idle refresh costs enough to wait for the server's next sample.
+const LARGE: usize = 1000;
+
+/// The result of one refresh.
+#[derive(Debug)]
+pub struct Poll {
+    pub source: SourceId,
+    pub result: Result<Arc<Inventory>>,
+    /// When the next refresh is due at the latest; `None` when it waits for [`Poller::refresh`].
+    pub next: Option<Duration>,
+}
+
+/// Refreshes one source until it is dropped. Refreshes never overlap.
+pub struct Poller {
+    last_action: watch::Sender<Instant>,
+    refresh: Arc<Notify>,
+    worker: JoinHandle<()>,
+}
+
+impl Poller {
+    pub fn spawn(source: Source, deliver: impl Fn(Poll) + Send + 'static) -> Self {
+        let (last_action, acted) = watch::channel(Instant::now());
+        let refresh = Arc::new(Notify::new());
+        Self { last_action, refresh: refresh.clone(), worker: tokio::spawn(poll(source, acted, refresh, deliver)) }
+    }
+
+    /// The user is acting, so refresh at the fast pace for a while.
+    pub fn touch(&self) {
+        self.last_action.send_replace(Instant::now());
+    }
+
+    /// Refresh at once: the user asked, or we changed something.
+    pub fn refresh(&self) {
+        self.touch();
+        self.refresh.notify_one();
+    }
+}
+
+impl Drop for Poller {
+    fn drop(&mut self) {
+        self.worker.abort();
+    }
+}
+
+async fn poll(source: Source, mut acted: watch::Receiver<Instant>, refresh: Arc<Notify>, deliver: impl Fn(Poll)) {
+    let mut failures = 0;
+    loop {
+        let result = source.inventory().await.map(Arc::new);
+        let polled = Instant::now();
+        failures = if result.is_ok() { 0 } else { failures + 1 };
+        let acting = acted.borrow_and_update().elapsed() < ATTENTION;
+        let next = match &result {
+            Ok(inventory) => Some(pace(inventory.guests.len(), acting || inventory.seen_tasks().iter().any(keeps_busy))),
+            Err(why) => {
+                tracing::warn!(source = %source.id(), "refresh failed: {why}");
+                retry_after(why.kind, failures)
+            }
+        };
+        deliver(Poll { source: source.id().clone(), result, next });
+        let hurried = async {
+            if failures > 0 || acted.changed().await.is_err() {
+                return std::future::pending().await;
+            }
+            sleep_until(polled + FAST).await;
+        };
+        tokio::select! {
+            () = sleep(next.unwrap_or_default()), if next.is_some() => {}
+            () = refresh.notified() => {}
+            () = hurried => {}
+        }
+    }
+}
+
+/// An open console is a task too, and may stay open for days.
+fn keeps_busy(task: &Task) -> bool {
+    task.is_running() && !["vnc", "spice", "termproxy"].iter().any(|kind| task.kind.raw().starts_with(kind))
+}
+
+fn pace(guests: usize, busy: bool) -> Duration {
+    match (busy, guests) {
+        (true, _) => FAST,
+        (false, ..LARGE) => Duration::from_secs(4),
+        (false, _) => Duration::from_secs(10),
+    }
+}
+
+fn retry_after(fault: ErrorKind, failures: u32) -> Option<Duration> {
+    match fault {
+        // Asking again unbidden would nag.
+        ErrorKind::Declined => None,
+        // Quick retries of a bad login get an address banned.
+        ErrorKind::Login => Some(Duration::from_secs(60)),
+        _ => Some(Duration::from_secs(1 << failures.min(4)).mul_f64(0.5 + fastrand::f64() / 2.0)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_pace_follows_need_and_size() {
+        let paces = [(40, true), (10_000, true), (40, false), (10_000, false)].map(|(guests, busy)| pace(guests, busy));
+        assert_eq!(paces.map(|pace| pace.as_secs()), [2, 2, 4, 10]);
+    }
+
+    #[test]
+    fn retries_back_off_to_a_limit() {
+        let after = |failures| retry_after(ErrorKind::Unreachable, failures).unwrap().as_secs_f64();
+        assert!((1.0..=2.0).contains(&after(1)));
+        assert!((8.0..=16.0).contains(&after(1000)));
+        assert_eq!(retry_after(ErrorKind::Declined, 1), None);
+    }
+}

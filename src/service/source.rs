@@ -1,0 +1,118 @@
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::rates::Rates;
+use crate::model::{
+    Action, AgentState, Chart, Choice, Error, Guest, GuestDetail, GuestKey, Inventory, Node, NodeDetail, Request,
+    Result, SourceId, Storage, StorageDetail, Subject, Target, TaskId, Timeframe,
+};
+use crate::plan::{self, Gate, Outcome, Plan, RunOptions, TaskFollower};
+use crate::system::System;
+
+/// One connected profile. Clones share the connection.
+#[derive(Clone)]
+pub struct Source {
+    id: SourceId,
+    system: Arc<dyn System>,
+    gate: Gate,
+    insecure: bool,
+    rates: Arc<Mutex<Rates>>,
+    /// The guests on which a plan is running.
+    busy: Arc<Mutex<HashSet<GuestKey>>>,
+}
+
+impl Source {
+    pub(super) fn new(id: SourceId, system: Arc<dyn System>, gate: Gate, insecure: bool) -> Self {
+        Self { id, system, gate, insecure, rates: Arc::default(), busy: Arc::default() }
+    }
+
+    pub fn id(&self) -> &SourceId {
+        &self.id
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.gate.read_only
+    }
+
+    /// Whether its certificate goes unchecked.
+    pub fn is_insecure(&self) -> bool {
+        self.insecure
+    }
+
+    pub async fn inventory(&self) -> Result<Inventory> {
+        let mut inventory = self.system.inventory().await?;
+        self.rates.lock().unwrap_or_else(PoisonError::into_inner).update(&mut inventory.guests);
+        Ok(inventory)
+    }
+
+    pub async fn guest_detail(&self, guest: &Guest) -> Result<GuestDetail> {
+        self.system.guest_detail(guest).await
+    }
+
+    /// May take three seconds, when the agent is silent.
+    pub async fn agent(&self, guest: &Guest) -> AgentState {
+        self.system.agent(guest).await
+    }
+
+    pub async fn node_detail(&self, node: &Node) -> Result<NodeDetail> {
+        self.system.node_detail(node).await
+    }
+
+    pub async fn storage_detail(&self, storage: &Storage) -> Result<StorageDetail> {
+        self.system.storage_detail(storage).await
+    }
+
+    pub async fn charts(&self, subject: Subject<'_>, timeframe: Timeframe) -> Result<Vec<Chart>> {
+        self.system.charts(subject, timeframe).await
+    }
+
+    pub fn follow(&self, task: TaskId) -> TaskFollower {
+        TaskFollower::new(self.system.clone(), task)
+    }
+
+    /// The action menu of a row. No I/O.
+    pub fn actions(&self, subject: Subject<'_>) -> Vec<Action> {
+        let mut actions = self.system.actions(subject);
+        if let Err(why) = self.gate.permit() {
+            actions.iter_mut().for_each(|action| action.unavailable = Some(why.to_string()));
+        }
+        actions
+    }
+
+    pub async fn choices(&self, request: &Request) -> Result<Vec<Choice>> {
+        self.system.choices(request).await
+    }
+
+    /// Runs the checks and lays out the steps. It changes nothing.
+    pub async fn plan(&self, request: &Request) -> Result<Plan> {
+        self.system.plan(request).await
+    }
+
+    pub async fn run(&self, plan: Plan, options: RunOptions) -> Outcome {
+        match self.gate.permit().and_then(|permit| Ok((permit, self.claim(plan.request())?))) {
+            Ok((permit, _claim)) => plan::run(plan, self.system.clone(), &permit, options).await,
+            Err(why) => Outcome::refused(why),
+        }
+    }
+
+    fn claim(&self, request: &Request) -> Result<Option<Claim<'_>>> {
+        let urgent = super::operations().any(|operation| operation.id == request.operation && operation.urgent);
+        let (Target::Guest(guest), false) = (&request.target, urgent) else { return Ok(None) };
+        if self.busy.lock().unwrap_or_else(PoisonError::into_inner).insert(guest.key) {
+            Ok(Some(Claim { busy: &self.busy, guest: guest.key }))
+        } else {
+            Err(Error::refused(format!("another plan is still running on {}", guest.key)))
+        }
+    }
+}
+
+struct Claim<'a> {
+    busy: &'a Mutex<HashSet<GuestKey>>,
+    guest: GuestKey,
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.busy.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.guest);
+    }
+}
