@@ -1,1 +1,35 @@
 //! A simulated Proxmox VE cluster, served over HTTPS on loopback.
+//!
+//! It shares no code with the client and is held to recordings of a real server. See `docs/simulator.md`.
+
+/// Returns early with the 500 that Proxmox gives for an ordinary refusal.
+macro_rules! refuse {
+    ($($text:tt)*) => {
+        return Err($crate::sim::refusal::Refusal::from(format!($($text)*)))
+    };
+}
+
+mod cluster;
+mod engine;
+mod fault;
+mod http;
+mod lab;
+mod options;
+mod plant;
+mod refusal;
+mod request;
+mod routes;
+mod simulator;
+mod spec;
+mod tls;
+
+pub use cluster::setup::{BackupJob, Ceph, ClusterSetup, Firewall, Load, NodeSetup, ReplicationJob};
+pub use fault::Fault;
+pub use lab::ids::*;
+pub use options::{Options, Version};
+pub use request::Request;
+pub use simulator::{Login, Simulator};
+pub use spec::{GuestSpec, GuestView, Inner, Kind, StorageKind, TaskSpec, TaskView, VolumeSpec};
+
+pub const MIB: u64 = 1 << 20;
+pub const GIB: u64 = 1 << 30;

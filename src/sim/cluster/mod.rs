@@ -1,0 +1,255 @@
+//! The state of the cluster, and the rules that hold whichever call changes it.
+
+pub mod access;
+pub mod config;
+pub mod disks;
+mod faults;
+pub mod figures;
+pub mod guest;
+pub mod power;
+pub mod roles;
+pub mod setup;
+pub mod storage;
+pub mod tasks;
+pub mod volume;
+pub mod worker;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use self::{
+    access::Access,
+    guest::{At, Guest},
+    setup::{ClusterSetup, NodeSetup},
+    storage::Storage,
+    tasks::{LockFile, NewJob, Task},
+};
+use super::{
+    Fault, GIB, Kind, Options, Version,
+    refusal::Result,
+    tls::{Certificate, Identity},
+};
+
+/// The node that answers the client.
+pub const ENTRY: usize = 0;
+const SAMPLE_PERIOD: f64 = 10.0;
+const SAMPLE_LIFETIME: f64 = 300.0;
+
+pub fn unix_time() -> i64 {
+    jiff::Timestamp::now().as_second()
+}
+
+pub struct Node {
+    pub name: String,
+    pub address: String,
+    pub cpus: u32,
+    pub memory: u64,
+    /// On the simulated clock, like the two times below.
+    pub booted: f64,
+    pub died: Option<f64>,
+    pub sampled: f64,
+    /// The cores and memory that its guests use, as last sampled.
+    pub guest_cpus: f64,
+    pub guest_memory: f64,
+    pub setup: NodeSetup,
+}
+
+impl Node {
+    pub fn new(index: usize) -> Self {
+        let host = index + 11;
+        Self {
+            name: format!("pve{}", index + 1),
+            address: format!("127.0.{}.{}", 2 + host / 250, host % 250 + host / 250),
+            cpus: 32,
+            memory: 128 * GIB,
+            booted: -86_400.0 * (61 + index % 7) as f64 - 4321.0,
+            died: None,
+            sampled: 0.0,
+            guest_cpus: 0.0,
+            guest_memory: 0.0,
+            setup: NodeSetup::default(),
+        }
+    }
+}
+
+pub struct Cluster {
+    pub version: Version,
+    pub seed: u64,
+    pub random: fastrand::Rng,
+    /// Simulated seconds since the start.
+    pub now: f64,
+    pub nodes: Vec<Node>,
+    pub guests: BTreeMap<u32, Guest>,
+    pub storages: BTreeMap<String, Storage>,
+    /// Each pool's comment.
+    pub pools: BTreeMap<String, String>,
+    /// By process id.
+    pub tasks: BTreeMap<u32, Task>,
+    pub access: Access,
+    pub setup: ClusterSetup,
+    pub faults: Vec<Fault>,
+    #[expect(dead_code)]
+    pub ca: Certificate,
+    pub leaf: Certificate,
+    /// A pattern, an exit code and the output.
+    pub exec_scripts: Vec<(String, i32, String)>,
+    /// For fetching from loopback, the one thing that does not run on the simulated clock.
+    pub runtime: Option<tokio::runtime::Handle>,
+    pub new_jobs: Vec<NewJob>,
+    /// How long the job that has just yielded wants to sleep.
+    pub nap: f64,
+    pub held_requests: usize,
+    lock_files: Vec<LockFile>,
+    /// Guests that changed since their last sample.
+    changed: BTreeSet<u32>,
+    last_pid: u32,
+}
+
+impl Cluster {
+    pub fn new(options: &Options, identity: &Identity) -> Self {
+        Self {
+            version: options.version,
+            seed: options.seed,
+            random: fastrand::Rng::with_seed(options.seed),
+            now: 0.0,
+            nodes: (0..options.nodes).map(Node::new).collect(),
+            guests: BTreeMap::new(),
+            storages: BTreeMap::new(),
+            pools: BTreeMap::new(),
+            tasks: BTreeMap::new(),
+            access: Access::default(),
+            setup: ClusterSetup::default(),
+            faults: Vec::new(),
+            ca: identity.ca.clone(),
+            leaf: identity.leaf.clone(),
+            exec_scripts: Vec::new(),
+            runtime: None,
+            new_jobs: Vec::new(),
+            nap: 0.0,
+            held_requests: 0,
+            lock_files: Vec::new(),
+            changed: BTreeSet::new(),
+            last_pid: 4000,
+        }
+    }
+
+    pub fn is_v9(&self) -> bool {
+        self.version == Version::V9
+    }
+
+    pub fn next_pid(&mut self) -> u32 {
+        self.last_pid += 1;
+        self.last_pid
+    }
+
+    pub fn uuid(&mut self) -> String {
+        let hex = format!("{:032x}", self.random.u128(..));
+        format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
+    }
+
+    pub fn mac(&mut self) -> String {
+        let [a, b, c, _] = self.random.u32(..).to_le_bytes();
+        format!("BC:24:11:{a:02X}:{b:02X}:{c:02X}")
+    }
+
+    pub fn node(&self, name: &str) -> Result<usize> {
+        Ok(self.nodes.iter().position(|node| node.name == name).ok_or(format!("no such cluster node '{name}'"))?)
+    }
+
+    pub fn name(&self, node: usize) -> &str {
+        &self.nodes[node].name
+    }
+
+    pub fn move_clock(&mut self, now: f64) {
+        let tick = (now / SAMPLE_PERIOD).floor() * SAMPLE_PERIOD;
+        if tick > self.now {
+            for node in 0..self.nodes.len() {
+                if self.reports(node) {
+                    self.nodes[node].sampled = tick;
+                }
+            }
+            self.sample_guests();
+        }
+        self.now = self.now.max(now);
+    }
+
+    /// Does what pvestatd does, for the guests that changed.
+    pub fn sample_guests(&mut self) {
+        for vmid in std::mem::take(&mut self.changed) {
+            let Some(guest) = self.guests.get(&vmid) else { continue };
+            if !self.reports(guest.at.node) {
+                self.changed.insert(vmid);
+                continue;
+            }
+            let sample = guest.take_sample(&self.nodes[guest.at.node]);
+            self.forget_sample(vmid);
+            sample.count(&mut self.nodes, 1.0);
+            self.guests.entry(vmid).and_modify(|guest| guest.sample = Some(sample));
+        }
+    }
+
+    fn forget_sample(&mut self, vmid: u32) {
+        if let Some(sample) = self.guests.get_mut(&vmid).and_then(|guest| guest.sample.take()) {
+            sample.count(&mut self.nodes, -1.0);
+        }
+    }
+
+    /// When the node's figures were taken, unless they have expired.
+    pub fn sample_time(&self, node: usize) -> Option<f64> {
+        Some(self.nodes[node].sampled).filter(|time| self.now - time < SAMPLE_LIFETIME)
+    }
+
+    pub fn locate(&self, vmid: u32) -> Result<At> {
+        Ok(self.guests.get(&vmid).ok_or(format!("no guest {vmid}"))?.at)
+    }
+
+    pub fn config_path(&self, at: At) -> String {
+        let folder = if at.kind == Kind::Vm { "qemu-server" } else { "lxc" };
+        format!("nodes/{}/{folder}/{}.conf", self.name(at.node), at.vmid)
+    }
+
+    pub fn guest(&self, at: At) -> Result<&Guest> {
+        match self.guests.get(&at.vmid) {
+            Some(guest) if guest.at == at => Ok(guest),
+            _ => refuse!("Configuration file '{}' does not exist", self.config_path(at)),
+        }
+    }
+
+    /// As [`Self::guest`], in the words of the calls that first look for a process.
+    pub fn find_guest(&self, at: At) -> Result<&Guest> {
+        let missing = || format!("unable to find configuration file for {at} on node '{}'", self.name(at.node));
+        self.guest(at).map_err(|_| missing().into())
+    }
+
+    pub fn guest_mut(&mut self, at: At) -> Result<&mut Guest> {
+        self.guest(at)?;
+        self.changed.insert(at.vmid);
+        Ok(self.guests.entry(at.vmid).or_insert_with(|| Guest::new(at)))
+    }
+
+    /// The guest, for a change to its config file, which needs quorum.
+    pub fn edit(&mut self, at: At) -> Result<&mut Guest> {
+        if !self.quorate(at.node) {
+            refuse!(
+                "unable to open file '/etc/pve/{}.tmp.{}' - Permission denied",
+                self.config_path(at),
+                self.last_pid
+            );
+        }
+        self.guest_mut(at)
+    }
+
+    pub fn insert_guest(&mut self, guest: Guest) {
+        self.remove_guest(guest.at.vmid);
+        self.changed.insert(guest.at.vmid);
+        self.guests.insert(guest.at.vmid, guest);
+    }
+
+    pub fn remove_guest(&mut self, vmid: u32) {
+        self.forget_sample(vmid);
+        self.guests.remove(&vmid);
+    }
+
+    pub fn guests_on(&self, node: usize) -> impl Iterator<Item = &Guest> {
+        self.guests.values().filter(move |guest| guest.at.node == node)
+    }
+}

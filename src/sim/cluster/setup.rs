@@ -1,0 +1,130 @@
+//! Settings and conditions that tests change freely, and that the API only reports.
+
+/// How busy a guest is while it runs. The figures move around these values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Load {
+    /// Fractions of its cores and of its memory.
+    pub cpu: f64,
+    pub memory: f64,
+    /// Bytes a second.
+    pub network: f64,
+    pub disk: f64,
+    pub disk_latency_ms: f64,
+    /// The percentage of time that some of its work stalls. Only version 9 reports these.
+    pub cpu_pressure: f64,
+    pub memory_pressure: f64,
+    pub io_pressure: f64,
+    /// Bytes a second that it swaps, as its balloon driver reports.
+    pub swapping: f64,
+    /// The fraction of its root filesystem that is used.
+    pub filesystem: f64,
+    /// Its filesystems were frozen through the agent and never thawed.
+    pub frozen: bool,
+}
+
+impl Default for Load {
+    fn default() -> Self {
+        Self {
+            cpu: 0.06,
+            memory: 0.45,
+            network: 40e3,
+            disk: 200e3,
+            disk_latency_ms: 0.6,
+            cpu_pressure: 0.1,
+            memory_pressure: 0.0,
+            io_pressure: 0.1,
+            swapping: 0.0,
+            filesystem: 0.4,
+            frozen: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NodeSetup {
+    pub bridges: Vec<String>,
+    /// Bridges and ports (`eno1`) whose link is down.
+    pub links_down: Vec<String>,
+    /// Fractions of its cores and memory in use on top of what its guests use.
+    pub cpu: f64,
+    pub memory: f64,
+    pub io_wait: f64,
+    pub swap: f64,
+    /// The used fraction of its thin pools' metadata.
+    pub thin_metadata: f64,
+    pub enterprise_repository: bool,
+    pub subscribed: bool,
+    /// Days until its certificate expires, as `certificates/info` tells it; negative once it has.
+    pub certificate_days: i64,
+}
+
+impl Default for NodeSetup {
+    fn default() -> Self {
+        Self {
+            bridges: vec!["vmbr0".into(), "vmbr1".into()],
+            links_down: Vec::new(),
+            cpu: 0.02,
+            memory: 0.1,
+            io_wait: 0.003,
+            swap: 0.0,
+            thin_metadata: 0.04,
+            enterprise_repository: false,
+            subscribed: false,
+            certificate_days: 540,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ClusterSetup {
+    /// `None` where Ceph is not installed.
+    pub ceph: Option<Ceph>,
+    pub qdevice: bool,
+    pub firewall: Firewall,
+    /// SDN vnets, all in the zone `lab`.
+    pub vnets: Vec<String>,
+    pub backup_jobs: Vec<BackupJob>,
+    pub replication_jobs: Vec<ReplicationJob>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ceph {
+    /// Each failing check's name, severity (`HEALTH_WARN` or `HEALTH_ERR`) and summary.
+    pub checks: Vec<(String, String, String)>,
+    pub recovering_bytes_per_second: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Firewall {
+    pub enabled: bool,
+    /// `None` leaves the default, which is `DROP`.
+    pub policy_in: Option<String>,
+    /// Each incoming rule's action (`ACCEPT`, `DROP`) and TCP port.
+    pub rules: Vec<(String, u16)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BackupJob {
+    pub id: String,
+    pub enabled: bool,
+    pub schedule: String,
+    pub storage: String,
+    /// `None` selects all guests.
+    pub guests: Option<Vec<u32>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ReplicationJob {
+    pub guest: u32,
+    pub target: String,
+    pub disabled: bool,
+    pub seconds_since_sync: i64,
+    pub fail_count: u32,
+    pub error: Option<String>,
+}
+
+impl ReplicationJob {
+    pub fn healthy(guest: u32, target: &str) -> Self {
+        Self { guest, target: target.into(), disabled: false, seconds_since_sync: 240, fail_count: 0, error: None }
+    }
+}

@@ -1,0 +1,71 @@
+//! Volumes, and what their names say.
+
+use super::unix_time;
+use crate::sim::Inner;
+
+#[derive(Clone)]
+pub struct Volume {
+    /// The size that a guest sees.
+    pub size: u64,
+    pub used: u64,
+    /// What the data really is.
+    pub format: String,
+    /// The name of the base volume.
+    pub parent: Option<String>,
+    pub created: i64,
+    pub system: Option<Inner>,
+    /// A cloud-init seed or snippet that asks for the guest agent.
+    pub installs_agent: bool,
+    /// The bytes of a small file that really arrived, for checksums.
+    pub content: Option<bytes::Bytes>,
+}
+
+impl Volume {
+    pub fn blank(format: &str, size: u64) -> Self {
+        let (format, created) = (format.into(), unix_time());
+        Self {
+            size,
+            used: size.min(4096),
+            format,
+            parent: None,
+            created,
+            system: None,
+            installs_agent: false,
+            content: None,
+        }
+    }
+}
+
+pub fn named_format(name: &str) -> &'static str {
+    match name.rsplit_once('.') {
+        Some((_, "qcow2")) => "qcow2",
+        Some((_, "vmdk")) => "vmdk",
+        _ if name.contains("subvol-") => "subvol",
+        _ => "raw",
+    }
+}
+
+pub fn file_name(name: &str) -> &str {
+    name.rsplit(['/', ':']).next().unwrap_or(name)
+}
+
+pub fn is_base(name: &str) -> bool {
+    file_name(name).starts_with("base")
+}
+
+/// The content type of a file that is no guest disk.
+pub fn folder(name: &str) -> Option<&str> {
+    let (folder, _) = name.split_once('/')?;
+    ["iso", "vztmpl", "import", "backup", "snippets"].contains(&folder).then_some(folder)
+}
+
+/// The guest that a disk or a backup belongs to.
+pub fn owner(name: &str) -> Option<u32> {
+    let file = file_name(name);
+    match folder(name) {
+        Some("backup") => file.split('-').nth(2)?.parse().ok(),
+        Some(_) => None,
+        None if file.starts_with("pm-") => file.split_once('_')?.1.parse().ok(),
+        None => file.split('-').nth(1)?.parse().ok(),
+    }
+}

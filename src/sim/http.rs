@@ -1,0 +1,108 @@
+//! The HTTPS front of the cluster.
+
+use std::{
+    collections::VecDeque,
+    fs::File,
+    io::{self, Write},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::{Response, StatusCode, ext::ReasonPhrase, header::HeaderValue, server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use serde_json::json;
+use tokio::{net::TcpListener, sync::oneshot};
+use tokio_rustls::TlsAcceptor;
+
+use super::{
+    engine::{Engine, lock},
+    refusal::Refusal,
+    request::{Incoming, Request},
+    routes::{self, Reply},
+};
+
+const REQUESTS_KEPT: usize = 50_000;
+const JSON: &str = "application/json;charset=UTF-8";
+
+pub struct Server {
+    pub engine: Engine,
+    pub requests: Mutex<VecDeque<Request>>,
+    pub log: Option<File>,
+}
+
+impl Server {
+    pub async fn listen(self: Arc<Self>, listener: TcpListener, tls: TlsAcceptor) {
+        loop {
+            let Ok((socket, _)) = listener.accept().await else {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+                continue;
+            };
+            let (server, tls) = (self.clone(), tls.clone());
+            tokio::spawn(async move {
+                let _ = socket.set_nodelay(true);
+                let Ok(stream) = tls.accept(socket).await else { return };
+                let _ = http1::Builder::new()
+                    .timer(TokioTimer::new())
+                    .header_read_timeout(Duration::from_secs(5))
+                    .serve_connection(TokioIo::new(stream), service_fn(|request| server.answer(request)))
+                    .await;
+            });
+        }
+    }
+
+    /// An error closes the connection without a reply.
+    async fn answer(&self, request: hyper::Request<hyper::body::Incoming>) -> io::Result<Response<Full<Bytes>>> {
+        let (head, body) = request.into_parts();
+        let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
+        let mut incoming = Incoming::new(&head);
+        let read = incoming.read_body(&head, body);
+        self.record(&incoming.request)?;
+        if let Err(refusal) = read {
+            let text = if refusal.status == 400 { String::new() } else { refusal.message.clone() };
+            return Ok(refused(&refusal, None, text));
+        }
+        let (sender, reply) = oneshot::channel();
+        self.engine.with(|cluster| cluster.start_job(|worker| routes::serve(worker, incoming, sender)));
+        Ok(match reply.await.map_err(io::Error::other)? {
+            Reply::Json(body) => response(Some(JSON), body),
+            Reply::Bare(refusal) => refused(&refusal, None, String::new()),
+            Reply::Refused(refusal) => {
+                let mut body = json!({"data": null, "message": format!("{}\n", refusal.message)});
+                if !refusal.errors.is_empty() {
+                    body["errors"] = json!(refusal.errors);
+                }
+                refused(&refusal, Some(JSON), body.to_string())
+            }
+        })
+    }
+
+    fn record(&self, request: &Request) -> io::Result<()> {
+        let mut requests = lock(&self.requests);
+        if requests.len() == REQUESTS_KEPT {
+            requests.pop_front();
+        }
+        requests.push_back(request.clone());
+        self.log.as_ref().map_or(Ok(()), |mut log| log.write_all(request.log_line().as_bytes()))
+    }
+}
+
+fn response(content_type: Option<&'static str>, body: String) -> Response<Full<Bytes>> {
+    let mut response = Response::new(Full::from(body));
+    response.headers_mut().insert("server", HeaderValue::from_static("pve-api-daemon/3.0"));
+    if let Some(content_type) = content_type {
+        response.headers_mut().insert("content-type", HeaderValue::from_static(content_type));
+    }
+    response
+}
+
+fn refused(refusal: &Refusal, content_type: Option<&'static str>, body: String) -> Response<Full<Bytes>> {
+    let mut response = response(content_type, body);
+    *response.status_mut() = StatusCode::from_u16(refusal.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    response.headers_mut().insert("connection", HeaderValue::from_static("close"));
+    if let Ok(reason) = ReasonPhrase::try_from(refusal.message.lines().next().unwrap_or_default().as_bytes()) {
+        response.extensions_mut().insert(reason);
+    }
+    response
+}

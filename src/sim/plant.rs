@@ -1,0 +1,194 @@
+//! How tests plant state in the cluster and read it back, without the API.
+
+use std::time::Duration;
+
+use super::{
+    ClusterSetup, Firewall, GuestSpec, GuestView, Inner, Load, NodeSetup, Simulator, StorageKind, TaskSpec, TaskView,
+    VolumeSpec,
+    cluster::{guest::Guest, storage::Storage, unix_time},
+};
+
+impl Simulator {
+    /// Adds a guest and its disks, or replaces the guest with that id.
+    pub fn add_guest(&self, spec: GuestSpec) {
+        self.plant(|cluster| cluster.add_guest(spec));
+    }
+
+    /// Removes a guest's config, leaving its volumes as orphans.
+    pub fn remove_guest(&self, vmid: u32) {
+        self.plant(|cluster| cluster.locate(vmid).map(|_| cluster.remove_guest(vmid)));
+    }
+
+    /// Sets any config key, `lock` included, with no check and no side effect.
+    pub fn set_config(&self, vmid: u32, key: &str, value: &str) {
+        self.edit_guest(vmid, |guest| guest.config.set(key, value));
+    }
+
+    pub fn remove_config(&self, vmid: u32, key: &str) {
+        self.edit_guest(vmid, |guest| drop(guest.config.remove(key)));
+    }
+
+    /// Plants a pending change; `None` is a pending removal.
+    pub fn set_pending(&self, vmid: u32, key: &str, value: Option<&str>) {
+        self.edit_guest(vmid, |guest| drop(guest.pending.insert(key.into(), value.map(Into::into))));
+    }
+
+    pub fn remove_pending(&self, vmid: u32, key: &str) {
+        self.edit_guest(vmid, |guest| drop(guest.pending.remove(key)));
+    }
+
+    /// Sets `stopped`, `running` (for a day already), or another run state such as `paused` or `io-error`.
+    pub fn set_status(&self, vmid: u32, status: &'static str) {
+        self.plant(|cluster| {
+            let at = cluster.locate(vmid)?;
+            if status != "stopped" && cluster.guest(at)?.run.is_none() {
+                cluster.power_on(at, 86_400.0)?;
+            }
+            let guest = cluster.guest_mut(at)?;
+            guest.run = guest.run.filter(|_| status != "stopped");
+            guest.set_run_state(status);
+            Ok(())
+        });
+    }
+
+    /// Changes the system inside a guest, now and for later boots: to install its agent, say.
+    pub fn set_inner(&self, vmid: u32, inner: Inner) {
+        self.plant(|cluster| cluster.install(cluster.locate(vmid)?, inner));
+    }
+
+    /// Changes how busy or slow a guest is.
+    pub fn edit_load(&self, vmid: u32, edit: impl FnOnce(&mut Load)) {
+        self.edit_guest(vmid, |guest| edit(&mut guest.load));
+    }
+
+    /// Puts a guest under HA in this state (`started`, `stopped`, `error`…), or takes it out.
+    pub fn set_ha(&self, vmid: u32, state: Option<&'static str>) {
+        self.edit_guest(vmid, |guest| guest.ha = state);
+    }
+
+    pub fn set_firewall(&self, vmid: u32, firewall: Firewall) {
+        self.edit_guest(vmid, |guest| guest.firewall = firewall);
+    }
+
+    /// Adds a snapshot; a half-finished one has the `state` `prepare` or `delete`.
+    pub fn add_snapshot(&self, vmid: u32, name: &str, age: Duration, state: Option<&'static str>) {
+        self.edit_guest(vmid, |guest| guest.take_snapshot(name, "", unix_time() - age.as_secs() as i64).state = state);
+    }
+
+    /// Scripts what agents answer to a command line that contains `pattern`. The latest script wins.
+    pub fn answer_exec(&self, pattern: &str, exit_code: i32, output: &str) {
+        self.with(|cluster| cluster.exec_scripts.insert(0, (pattern.into(), exit_code, output.into())));
+    }
+
+    /// Adds a volume, or replaces the one with that id.
+    pub fn add_volume(&self, spec: VolumeSpec) {
+        self.plant(|cluster| cluster.add_volume(spec));
+    }
+
+    pub fn remove_volume(&self, node: &str, volid: &str) {
+        self.plant(|cluster| Ok(cluster.free(cluster.node(node)?, volid).ok_or(format!("no volume {volid}"))?));
+    }
+
+    /// Adds a storage of 1 TiB, or replaces one. `content` is a list such as `images,iso`; no `nodes` means all.
+    pub fn add_storage(&self, id: &str, kind: StorageKind, content: &str, shared: bool, nodes: &[&str]) {
+        self.plant(|cluster| {
+            let mut storage = Storage::new(id, kind, content, 1 << 40);
+            storage.shared = shared;
+            storage.nodes = nodes.iter().map(|node| cluster.node(node)).collect::<Result<_, _>>()?;
+            cluster.storages.insert(id.into(), storage);
+            Ok(())
+        });
+    }
+
+    /// Fills a storage to this fraction, as `node` sees it. At 1, its running VMs freeze with `io-error`.
+    pub fn set_storage_usage(&self, node: &str, storage: &str, fraction: f64) {
+        self.plant(|cluster| cluster.fill_storage(cluster.node(node)?, storage, fraction));
+    }
+
+    /// Plants a task and returns its UPID.
+    pub fn add_task(&self, spec: TaskSpec) -> String {
+        self.plant(|cluster| cluster.add_task(spec))
+    }
+
+    pub fn log_line(&self, upid: &str, line: &str) {
+        self.plant(|cluster| cluster.task_pid(upid).map(|pid| cluster.log(pid, line)));
+    }
+
+    /// Ends a running task at once with this exit status; `unexpected status` kills it.
+    pub fn end_task(&self, upid: &str, exit: &str) {
+        self.plant(|cluster| cluster.task_pid(upid).map(|pid| cluster.end_task(pid, exit)));
+    }
+
+    /// Changes a node's bridges, load, repositories, certificate and the like.
+    pub fn edit_node(&self, node: &str, edit: impl FnOnce(&mut NodeSetup)) {
+        self.plant(|cluster| cluster.node(node).map(|node| edit(&mut cluster.nodes[node].setup)));
+    }
+
+    /// Changes Ceph, the QDevice, the firewall, vnets, and backup and replication jobs.
+    pub fn edit_cluster(&self, edit: impl FnOnce(&mut ClusterSetup)) {
+        self.with(|cluster| edit(&mut cluster.setup));
+    }
+
+    pub fn vmids(&self) -> Vec<u32> {
+        self.with(|cluster| cluster.guests.keys().copied().collect())
+    }
+
+    pub fn guest(&self, vmid: u32) -> Option<GuestView> {
+        self.with(|cluster| {
+            let guest = cluster.guests.get(&vmid)?;
+            Some(GuestView {
+                vmid,
+                kind: guest.at.kind,
+                node: cluster.nodes[guest.at.node].name.clone(),
+                config: guest.config.0.clone(),
+                pending: guest.pending.clone(),
+                status: guest.status(),
+                pid: guest.run.map(|run| run.pid),
+                booted: guest.run.is_some_and(|run| run.booted(cluster.now)),
+                agent_answers: guest.agent_answers(cluster.now),
+                snapshots: guest.snapshots.iter().map(|snapshot| snapshot.name.clone()).collect(),
+                pool: guest.pool.clone(),
+            })
+        })
+    }
+
+    /// Every volume in the cluster. Those on shared storage are listed once, under pve1.
+    pub fn volumes(&self) -> Vec<VolumeSpec> {
+        self.with(|cluster| {
+            let mut all = Vec::new();
+            for storage in cluster.storages.values() {
+                for (node, place) in &storage.places {
+                    all.extend(place.volumes.iter().map(|(name, volume)| VolumeSpec {
+                        node: cluster.nodes[*node].name.clone(),
+                        volid: storage.volid(name, volume),
+                        size: volume.used,
+                        virtual_size: volume.size,
+                        format: volume.format.clone(),
+                        system: volume.system,
+                        age: Duration::from_secs((unix_time() - volume.created).max(0) as u64),
+                    }));
+                }
+            }
+            all
+        })
+    }
+
+    /// Every task, in the order in which they were started or planted.
+    pub fn tasks(&self) -> Vec<TaskView> {
+        self.with(|cluster| {
+            let views = cluster.tasks.values().map(|task| TaskView {
+                upid: task.upid.clone(),
+                kind: task.kind.clone(),
+                id: task.id.clone(),
+                exit: task.exit().map(Into::into),
+                log: task.log.clone(),
+            });
+            views.collect()
+        })
+    }
+
+    #[track_caller]
+    fn edit_guest(&self, vmid: u32, edit: impl FnOnce(&mut Guest)) {
+        self.plant(|cluster| cluster.guest_mut(cluster.locate(vmid)?).map(edit));
+    }
+}

@@ -1,0 +1,169 @@
+//! The guest agent, and the few commands that a simulated guest can run.
+
+use serde_json::{Value, json};
+
+use super::{
+    call::Call,
+    guests::{address_rows, addresses},
+    route::{Outcome, Route, data, later, present, route},
+};
+use crate::sim::{
+    cluster::{Cluster, guest::Guest},
+    refusal::Result,
+};
+
+/// How long cloud-init goes on after the agent has come up.
+const CLOUD_INIT_TIME: f64 = 4.0;
+const SUCCEED_SILENTLY: [&str; 10] =
+    ["true", "sh", "bash", "rm", "sync", "truncate", "touch", "systemctl", "fstrim", "cloud-init"];
+
+pub fn routes() -> Vec<Route> {
+    const RUN: &str = "VM.GuestAgent.Unrestricted";
+    const MANAGE: &str = "VM.GuestAgent.FileSystemMgmt|VM.GuestAgent.Unrestricted";
+    let reads = [
+        route("POST VM/agent/ping", |cluster, call| ask(cluster, call, |_| json!({}))),
+        route("GET VM/agent/info", |cluster, call| ask(cluster, call, info)),
+        route("GET VM/agent/network-get-interfaces", |cluster, call| ask(cluster, call, interfaces)),
+        route("GET VM/agent/get-osinfo", |cluster, call| ask(cluster, call, system)),
+        route("GET VM/agent/get-fsinfo", |cluster, call| ask(cluster, call, filesystems)),
+        route("GET VM/agent/get-host-name", |cluster, call| {
+            ask(cluster, call, |guest| json!({"host-name": guest.name()}))
+        }),
+    ];
+    let mut routes = Vec::from(reads.map(|route| route.on_guest("VM.GuestAgent.Audit|VM.GuestAgent.Unrestricted")));
+    routes.extend([
+        route("POST VM/agent/fsfreeze-status", |cluster, call| {
+            ask(cluster, call, |guest| json!(if guest.load.frozen { "frozen" } else { "thawed" }))
+        })
+        .on_guest("VM.GuestAgent.Audit|VM.GuestAgent.FileSystemMgmt|VM.GuestAgent.Unrestricted"),
+        route("POST VM/agent/fsfreeze-thaw", |cluster, call| {
+            ask(cluster, call, |guest| json!(u8::from(std::mem::take(&mut guest.load.frozen))))
+        })
+        .on_guest(MANAGE),
+        route("POST VM/agent/exec", exec).takes(&["command! input-data"]).on_guest(RUN),
+        route("GET VM/agent/exec-status", exec_status).takes(&["pid!:i"]).on_guest(RUN),
+    ]);
+    routes
+}
+
+/// The answer to any call when the agent cannot be reached.
+fn silence(cluster: &Cluster, call: &Call) -> Result<Option<Outcome>> {
+    let guest = cluster.guest(call.at())?;
+    if guest.config.get("agent").is_none() {
+        refuse!("No QEMU guest agent configured");
+    } else if guest.run.is_none() {
+        refuse!("{} is not running", guest.at);
+    }
+    let ping = if guest.config.flag("agent") { 3.0 } else { 0.0 };
+    Ok((!guest.agent_answers(cluster.now)).then(|| {
+        later(move |worker| async move {
+            worker.pause(ping).await;
+            refuse!("QEMU guest agent is not running")
+        })
+    }))
+}
+
+fn ask(cluster: &mut Cluster, call: &Call, answer: fn(&mut Guest) -> Value) -> Outcome {
+    if let Some(silence) = silence(cluster, call)? {
+        return silence;
+    }
+    let guest = cluster.guest_mut(call.at())?;
+    let allowed_frozen = ["ping", "info", "fsfreeze-status", "fsfreeze-thaw"].contains(&call.last_segment.as_str());
+    if guest.load.frozen && !allowed_frozen {
+        let desc = format!("Command guest-{} has been disabled: the command is not allowed", call.last_segment);
+        return data(json!({"result": {"error": {"class": "CommandNotFound", "desc": desc}}}));
+    }
+    data(json!({"result": answer(guest)}))
+}
+
+fn info(_: &mut Guest) -> Value {
+    let commands =
+        ["ping", "info", "exec", "exec-status", "get-osinfo", "get-fsinfo", "network-get-interfaces", "shutdown"];
+    let commands =
+        commands.map(|name| json!({"name": format!("guest-{name}"), "enabled": true, "success-response": true}));
+    json!({"version": "10.0.13", "supported_commands": commands})
+}
+
+fn interfaces(guest: &mut Guest) -> Value {
+    let rows = addresses(guest).into_iter().map(|(name, mac, address)| {
+        let counters = ["bytes", "packets", "errs", "dropped"].map(|name| [format!("rx-{name}"), format!("tx-{name}")]);
+        let statistics: Value = counters.into_iter().flatten().map(|name| (name, 0)).collect();
+        let addresses = address.is_some().then(|| address_rows(address.as_ref(), "ipv4"));
+        present(json!({"name": name, "hardware-address": mac, "ip-addresses": addresses, "statistics": statistics}))
+    });
+    rows.collect()
+}
+
+fn is_windows(guest: &Guest) -> bool {
+    guest.config.get("ostype").is_some_and(|ostype| ostype.starts_with('w'))
+}
+
+fn system(guest: &mut Guest) -> Value {
+    let (id, name, pretty, version, kernel) = match is_windows(guest) {
+        true => ("mswindows", "Microsoft Windows", "Windows Server 2022 Standard", "2022", "20348"),
+        false => ("debian", "Debian GNU/Linux", "Debian GNU/Linux 13 (trixie)", "13", "6.12.48+deb13-cloud-amd64"),
+    };
+    json!({
+        "id": id, "name": name, "pretty-name": pretty, "version-id": version, "machine": "x86_64",
+        "kernel-release": kernel, "kernel-version": if is_windows(guest) { "10.0" } else { "#1 SMP PREEMPT_DYNAMIC" },
+    })
+}
+
+fn filesystems(guest: &mut Guest) -> Value {
+    let total = guest.config.boot_disk().and_then(|disk| disk.size()).unwrap_or(0) / 100 * 97;
+    let (mountpoint, kind) = if is_windows(guest) { ("C:\\", "NTFS") } else { ("/", "ext4") };
+    json!([{
+        "name": "sda1", "mountpoint": mountpoint, "type": kind, "total-bytes": total,
+        "used-bytes": (total as f64 * guest.load.filesystem) as u64,
+        "disk": [{"dev": "/dev/sda1", "bus-type": "scsi", "bus": 0, "target": 0, "unit": 0}],
+    }])
+}
+
+fn exec(cluster: &mut Cluster, call: &Call) -> Outcome {
+    if let Some(silence) = silence(cluster, call)? {
+        return silence;
+    }
+    let (guest, now, words) = (cluster.guest(call.at())?, cluster.now, &call.params["command"]);
+    let (line, program) = (words.join(" "), words[0].rsplit('/').next().unwrap_or_default());
+    let booted = guest.run.and_then(|run| Some(run.since + run.system?.boot_time.as_secs_f64())).unwrap_or(now);
+    let settled = booted + CLOUD_INIT_TIME;
+    let result = match cluster.exec_scripts.iter().find(|(pattern, ..)| line.contains(pattern)) {
+        _ if guest.load.frozen => {
+            refuse!("Agent error: Command guest-exec has been disabled: the command is not allowed")
+        }
+        Some((_, code, output)) => (now, *code, output.clone()),
+        None if line.contains("cloud-init status --wait") => (settled, 0, "status: done\n".into()),
+        None if line.contains("cloud-init status") => {
+            (now, 0, format!("status: {}\n", if now < settled { "running" } else { "done" }))
+        }
+        None if program == "echo" => (now, 0, words[1..].join(" ") + "\n"),
+        None if program == "hostname" => (now, 0, guest.name() + "\n"),
+        None if program == "false" => (now, 1, String::new()),
+        None if SUCCEED_SILENTLY.contains(&program) => (now, 0, String::new()),
+        None => refuse!(
+            "Agent error: Guest agent command failed, error was 'Failed to execute child process “{}” \
+             (No such file or directory)'",
+            words[0]
+        ),
+    };
+    let pid = cluster.next_pid();
+    cluster.guest_mut(call.at())?.commands.insert(pid, result);
+    data(json!({"pid": pid}))
+}
+
+fn exec_status(cluster: &mut Cluster, call: &Call) -> Outcome {
+    if let Some(silence) = silence(cluster, call)? {
+        return silence;
+    }
+    let (now, pid) = (cluster.now, call.number("pid").unwrap_or(0));
+    let commands = &mut cluster.guest_mut(call.at())?.commands;
+    if commands.get(&pid).is_some_and(|(ends, ..)| *ends > now) {
+        return data(json!({"exited": 0}));
+    }
+    let (_, code, output) = commands.remove(&pid).ok_or(format!("Agent error: PID {pid} does not exist"))?;
+    // The server takes the bytes for Latin-1, and so encodes them twice.
+    let output = (!output.is_empty()).then(|| output.bytes().map(char::from).collect::<String>());
+    data(present(
+        json!({"exited": 1, "exitcode": code, "out-truncated": output.as_ref().map(|_| 0), "out-data": output}),
+    ))
+}

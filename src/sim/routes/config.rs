@@ -1,0 +1,236 @@
+//! Reading and changing a guest's config.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::{
+    call::Call,
+    config_keys::{self, CONTAINER, VM, typed},
+    route::{Outcome, Route, data, later, present, route, rows},
+};
+use crate::sim::{
+    Kind,
+    cluster::{
+        Cluster,
+        config::{Config, Properties, family, is_drive, is_unused, list},
+        disks::make_drive,
+        guest::{At, Guest},
+        worker::Worker,
+    },
+    refusal::{Refusal, Result},
+};
+
+const CHANGE_VM: &str = "VM.Config.Disk|VM.Config.CDROM|VM.Config.CPU|VM.Config.Memory|VM.Config.Network|\
+    VM.Config.HWType|VM.Config.Options|VM.Config.Cloudinit";
+const CHANGE_CONTAINER: &str = "VM.Config.Disk|VM.Config.CPU|VM.Config.Memory|VM.Config.Network|VM.Config.Options";
+
+pub fn routes() -> Vec<Route> {
+    const EDITS: &str = "delete revert digest skiplock:b@vm force:b@vm";
+    vec![
+        route("GET GUEST/config", read).takes(&["current:b snapshot"]).on_guest("VM.Audit"),
+        route("GET GUEST/pending", pending).on_guest("VM.Audit"),
+        route("PUT VM/config", change_now).takes(&[VM, EDITS]).on_guest(CHANGE_VM),
+        route("PUT CT/config", change_now).takes(&[CONTAINER, EDITS]).on_guest(CHANGE_CONTAINER),
+        route("POST VM/config", change_in_task)
+            .takes(&[VM, EDITS, "background_delay:count import-working-storage"])
+            .on_guest(CHANGE_VM),
+        route("GET VM/cloudinit", cloud_init).on_guest("VM.Audit"),
+        route("PUT VM/cloudinit", |cluster, call| cluster.guest(call.at())?.check_lock(false).and_then(data))
+            .on_guest("VM.Config.Cloudinit"),
+    ]
+}
+
+pub fn config_json(guest: &Guest, config: &Config) -> Value {
+    let mut fields: Value = config.0.iter().map(|(key, value)| (key, typed(guest.at.kind, key, value))).collect();
+    fields["digest"] = json!(guest.digest());
+    fields
+}
+
+fn read(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let guest = cluster.guest(call.at())?;
+    data(match call.get("snapshot") {
+        Some(name) => config_json(guest, &guest.snapshot(name)?.config),
+        None if call.flag("current") => config_json(guest, &guest.config),
+        None => config_json(guest, &guest.future_config()),
+    })
+}
+
+fn pending(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let guest = cluster.guest(call.at())?;
+    let keys: BTreeSet<_> = guest.config.0.keys().chain(guest.pending.keys()).collect();
+    let row = |key: &String| {
+        let (typed, change) = (|value| typed(guest.at.kind, key, value), guest.pending.get(key));
+        present(json!({
+            "key": key, "value": guest.config.get(key).map(typed),
+            "pending": change.and_then(Option::as_deref).map(typed), "delete": (change == Some(&None)).then_some(1),
+        }))
+    };
+    rows(keys.into_iter().map(row).chain([json!({"key": "digest", "value": guest.digest()})]))
+}
+
+fn cloud_init(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let settings = cluster.guest(call.at())?.config.0.iter().filter(|(key, _)| config_keys::is_cloud_init(key));
+    rows(settings.map(|(key, value)| json!({"key": key, "value": typed(Kind::Vm, key, value)})))
+}
+
+struct Change {
+    at: At,
+    set: Config,
+    delete: Vec<String>,
+    revert: Vec<String>,
+    digest: Option<String>,
+    skip_lock: bool,
+    force: bool,
+}
+
+impl Change {
+    fn read(cluster: &mut Cluster, call: &Call) -> Result<Self> {
+        let skip_lock = call.skip_lock()?;
+        let keys = |name| {
+            let known = |key: &str| key == "vmstate" || config_keys::rule(call.kind(), key).is_some();
+            let check = |key| {
+                known(key)
+                    .then(|| key.to_owned())
+                    .ok_or_else(|| Refusal::parameter(name, format!("unknown option '{key}'")))
+            };
+            list(call.text(name)).map(check).collect::<Result<Vec<_>>>()
+        };
+        let (delete, revert, set) = (keys("delete")?, keys("revert")?, config_keys::settings(cluster, call, None)?);
+        if set.0.is_empty() && delete.is_empty() && revert.is_empty() {
+            refuse!("no options specified");
+        }
+        for key in &delete {
+            if set.get(key).is_some() {
+                return Err(Refusal::parameter(
+                    "delete",
+                    format!("you can't use '-{key}' and -delete {key}' at the same time"),
+                ));
+            }
+            let old = cluster.guest(call.at())?.config.get(key).unwrap_or_default();
+            config_keys::check_privilege(cluster, call, key, old, None)?;
+        }
+        let digest = call.get("digest").map(Into::into);
+        let change = Self { at: call.at(), set, delete, revert, digest, skip_lock, force: call.flag("force") };
+        // Version 8 looks at the config only once it holds the lock file.
+        if cluster.is_v9() { change.check(cluster).map(|()| change) } else { Ok(change) }
+    }
+
+    fn check(&self, cluster: &Cluster) -> Result {
+        let guest = cluster.guest(self.at)?;
+        guest.check_digest(self.digest.as_deref())?;
+        let drops_state =
+            guest.config.get("lock") == Some("suspended") && self.delete.iter().any(|key| key == "vmstate");
+        guest.check_lock(self.skip_lock || drops_state)
+    }
+
+    async fn apply(self, worker: &Worker) -> Result {
+        let at = self.at;
+        worker.lock(at).await?;
+        worker.with(|cluster| {
+            self.check(cluster)?;
+            let sets = self
+                .set
+                .0
+                .iter()
+                .filter(|(key, _)| *key != "cipassword")
+                .map(|(key, value)| format!(" -{key} {value}"));
+            let deletes = self.delete.iter().map(|key| format!(" -delete {key}"));
+            cluster.log(worker.pid, format!("update {at}:{}", deletes.chain(sets).collect::<String>()));
+            self.revert.iter().try_for_each(|key| cluster.edit(at).map(|guest| drop(guest.pending.remove(key))))?;
+            if self.set.get("boot").is_some() {
+                let mut future = cluster.guest(at)?.future_config();
+                future.0.extend(self.set.0.clone());
+                future.0.retain(|key, _| !self.delete.contains(key));
+                config_keys::check_boot_order(&future)?;
+            }
+            self.delete.iter().try_for_each(|key| self.remove(cluster, key))
+        })?;
+        if !self.set.0.values().any(|value| value.contains("import-from=")) {
+            worker.work(0.1).await?;
+        }
+        for (key, value) in &self.set.0 {
+            worker.with(|cluster| cluster.edit(at).map(drop))?;
+            let value = match is_drive(key) {
+                true => make_drive(worker, at, (key, value), false, &mut Vec::new()).await?,
+                false => value.clone(),
+            };
+            worker.with(|cluster| self.put(cluster, key, &value))?;
+        }
+        worker.with(|cluster| match cluster.guest(at)?.run {
+            None => cluster.apply_pending(at),
+            Some(_) => Ok(()),
+        })
+    }
+
+    fn remove(&self, cluster: &mut Cluster, key: &str) -> Result {
+        let guest = cluster.guest(self.at)?;
+        if guest.config.get(key).is_none() && !guest.pending.contains_key(key) {
+            return Ok(());
+        }
+        let guest = cluster.edit(self.at)?;
+        if guest.config.flag("protection") && (is_drive(key) || is_unused(key)) {
+            refuse!(
+                "can't remove {} '{key}' - protection mode enabled",
+                if is_drive(key) { "drive" } else { "unused disk" }
+            );
+        }
+        guest.pending.remove(key);
+        match guest.config.get(key) {
+            Some(old) if guest.run.is_some() && !config_keys::is_live(self.at.kind, key, Some(old), None) => {
+                guest.pending.insert(key.into(), None);
+                Ok(())
+            }
+            _ => cluster.remove_key(self.at, key, self.force),
+        }
+    }
+
+    fn put(&self, cluster: &mut Cluster, key: &str, value: &str) -> Result {
+        let guest = cluster.edit(self.at)?;
+        guest.pending.remove(key);
+        let (old, mut order) = (guest.config.get(key), guest.future_config().boot_order());
+        let waits = guest.run.is_some() && !config_keys::is_live(self.at.kind, key, old, Some(value));
+        let bootable = family(key) == Some("net") || (is_drive(key) && Properties::parse(value).is_iso());
+        let joins_order = bootable && old.is_none() && self.set.get("boot").is_none() && !order.contains(&key.into());
+        let has_order = guest.config.get("boot").is_some_and(|boot| boot.contains("order="));
+        if old == Some(value) || (key == "tags" && value.is_empty()) {
+            guest.config.0.retain(|other, _| other != key || !value.is_empty());
+        } else if waits {
+            guest.pending.insert(key.into(), Some(value.into()));
+        } else {
+            cluster.set_key(self.at, key, value)?;
+        }
+        if joins_order && has_order {
+            order.push(key.into());
+            self.put(cluster, "boot", &format!("order={}", order.join(";")))?;
+        }
+        Ok(())
+    }
+}
+
+fn change_now(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let change = Change::read(cluster, call)?;
+    later(|worker| async move { change.apply(&worker).await.map(|()| Value::Null) })
+}
+
+fn change_in_task(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let (change, call, v9) = (Change::read(cluster, call)?, call.clone(), cluster.is_v9());
+    later(move |worker| async move {
+        if !v9 {
+            worker.lock(change.at).await?;
+            worker.with(|cluster| change.check(cluster))?;
+            worker.unlock();
+        }
+        let (vmid, work) = (change.at.vmid, |worker| async move { change.apply(&worker).await });
+        let upid = worker.with(|cluster| cluster.start_task(call.origin(), "qmconfig", vmid, work));
+        for _ in 0..call.number::<u32>("background_delay").unwrap_or(0).min(30) {
+            worker.pause(1.0).await;
+            match worker.with(|cluster| cluster.task_pid(&upid).map(|pid| cluster.tasks[&pid].ended.clone()))? {
+                Some((_, exit)) if exit == "OK" => return Ok(Value::Null),
+                Some((_, exit)) => refuse!("failed to update VM {vmid}: {exit}"),
+                None => {}
+            }
+        }
+        Ok(json!(upid))
+    })
+}

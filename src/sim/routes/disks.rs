@@ -1,0 +1,191 @@
+//! Calls that work on a guest's existing disks: resize, move, convert to a template, and ask for features.
+
+use serde_json::json;
+
+use super::{
+    call::Call,
+    route::{Outcome, Route, data, route},
+};
+use crate::sim::{
+    Kind,
+    cluster::{
+        Cluster,
+        config::{Properties, format_size, is_drive, parse_size},
+        disks::{Target, copy},
+        guest::At,
+        volume::named_format,
+        worker::Worker,
+    },
+    refusal::{Refusal, Result},
+};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        route("PUT GUEST/resize", resize).takes(&["disk! size!:size digest skiplock:b@vm"]).on_guest("VM.Config.Disk"),
+        route("POST VM/move_disk", move_disk)
+            .takes(&["disk! storage! format:raw|qcow2|vmdk delete:b digest bwlimit:i"])
+            .on_guest("VM.Config.Disk"),
+        route("POST GUEST/template", template).takes(&["disk@vm"]).on_guest("VM.Allocate"),
+        route("GET GUEST/feature", feature).takes(&["feature!:snapshot|clone|copy snapname:id"]).on_guest("VM.Audit"),
+    ]
+}
+
+/// The drive that `disk` names, from a config that the caller may change.
+fn named_drive(cluster: &Cluster, call: &Call) -> Result<Properties> {
+    let (guest, key) = (cluster.guest(call.at())?, call.text("disk"));
+    guest.check_digest(call.get("digest"))?;
+    guest.check_lock(call.flag("skiplock"))?;
+    Ok(guest.config.properties(key).filter(|_| is_drive(key)).ok_or(format!("disk '{key}' does not exist"))?)
+}
+
+fn resize(cluster: &mut Cluster, call: &Call) -> Outcome {
+    call.skip_lock()?;
+    let (at, request) = (call.at(), call.clone());
+    data(cluster.start_task(call.origin(), "resize", at.vmid, move |worker| async move {
+        worker.lock(at).await?;
+        let (mut drive, old) = worker.with(|cluster| {
+            let drive = named_drive(cluster, &request)?;
+            if drive.is_cdrom() {
+                refuse!("you can't resize a cdrom");
+            }
+            let storage = &cluster.resolve(&drive.head)?.0.id;
+            cluster.require(&request.who, &format!("/storage/{storage}"), "Datastore.AllocateSpace")?;
+            cluster.existing_volume(at.node, &drive.head).map(|volume| (drive.clone(), volume.size))
+        })?;
+        let size = request.text("size");
+        let new = parse_size(size.trim_start_matches('+')).unwrap_or(0) + if size.starts_with('+') { old } else { 0 };
+        if new < old {
+            refuse!("shrinking disks is not supported");
+        } else if new == old {
+            return Ok(());
+        } else if named_format(&drive.head) == "vmdk" {
+            refuse!("can't resize this image format");
+        }
+        worker.work(0.5).await?;
+        worker.log("Image resized.");
+        worker.with(|cluster| {
+            let base = cluster.volume(at.node, &drive.head).and_then(|volume| volume.parent.as_ref());
+            let base = base.and_then(|name| cluster.volume(at.node, &format!("{}:{name}", drive.storage()?)));
+            // Growing an overlay that was smaller than its base hides the rest of the base behind zeros.
+            let masks_base = base.is_some_and(|base| old < base.size);
+            if let Some(volume) = cluster.volume_mut(at.node, &drive.head) {
+                (volume.size, volume.system) = (new, volume.system.filter(|_| !masks_base));
+            }
+            drive.set("size", format_size(new));
+            cluster.edit(at).map(|guest| guest.config.set(request.text("disk"), drive))
+        })
+    }))
+}
+
+fn move_disk(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let (at, request, mut drive) = (call.at(), call.clone(), named_drive(cluster, call)?);
+    cluster.require(&call.who, &call.fill("/storage/{storage}"), "Datastore.AllocateSpace")?;
+    cluster.disk_storage(at.node, call.text("storage"), at.kind)?;
+    let (old, guest) = (drive.head.clone(), cluster.guest(at)?);
+    let same_format = call.get("format").is_none_or(|format| format == named_format(&old));
+    let in_snapshot = guest.snapshots.iter().any(|snapshot| snapshot.config.disks().any(|(_, disk)| disk.head == old));
+    if drive.is_iso() {
+        refuse!("you can't move a cdrom");
+    } else if drive.storage() == call.get("storage") && same_format {
+        refuse!("you can't move to the same storage with same format");
+    } else if in_snapshot && call.flag("delete") {
+        refuse!("you can't move a disk with snapshots and delete the source");
+    }
+    data(cluster.start_task(call.origin(), "qmmove", at.vmid, move |worker| async move {
+        worker.lock(at).await?;
+        worker.with(|cluster| named_drive(cluster, &request).and(cluster.edit(at).map(drop)))?;
+        let (key, storage) = (request.text("disk"), request.text("storage"));
+        worker.log(format!("create full clone of drive {key} ({old})"));
+        let to = Target { owner: at, storage, format: request.get("format") };
+        let copied = copy_drive(&worker, at.node, &drive, to).await;
+        drive.head = copied.map_err(|refusal| refusal.after("storage migration failed: "))?;
+        worker.with(|cluster| {
+            if cluster.guest(at)?.is_template() && !drive.is_cdrom() {
+                drive.head = cluster.make_base(at.node, &drive.head)?;
+            }
+            cluster.label_size(at.node, &mut drive);
+            cluster.edit(at)?.config.set(key, drive);
+            let (source, name) = cluster.resolve(&old)?;
+            if request.flag("delete") && !source.has_clones_of(at.node, name) {
+                cluster.free_and_log(worker.pid, at.node, &old);
+            } else if !request.flag("delete") {
+                cluster.edit(at)?.config.add_unused(&old);
+            }
+            Ok(())
+        })
+    }))
+}
+
+/// Makes a full copy of a drive on `node`, by default in its own format, and returns the new volume's id.
+pub async fn copy_drive(worker: &Worker, node: usize, drive: &Properties, to: Target<'_>) -> Result<String> {
+    let to =
+        Target { format: to.format.or(Some(named_format(&drive.head))).filter(|format| *format != "subvol"), ..to };
+    if drive.is_cloud_init() {
+        return worker.with(|cluster| cluster.allocate_cloud_init(worker.pid, to));
+    }
+    let (source, path) = worker.with(|cluster| {
+        let (storage, name) = cluster.resolve(&drive.head)?;
+        cluster.existing_volume(node, &drive.head).map(|volume| (volume.clone(), storage.path(name)))
+    })?;
+    copy(worker, &source, &path, to).await
+}
+
+fn check_convertible(cluster: &Cluster, at: At, one_disk: bool) -> Result {
+    let (guest, kind) = (cluster.guest(at)?, at.kind.pick("VM", "CT"));
+    guest.check_lock(false)?;
+    if !guest.snapshots.is_empty() {
+        refuse!("unable to create template, because {kind} contains snapshots");
+    } else if guest.is_template() && !one_disk {
+        refuse!("you can't convert a template to a template");
+    } else if guest.run.is_some() {
+        refuse!("you can't convert a {kind} to template if {kind} is running");
+    }
+    Ok(())
+}
+
+/// The flag is written first, so a failure leaves a half-converted template.
+fn template(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let (at, only) = (call.at(), call.get("disk").map(str::to_owned));
+    if let Some(key) = only.as_ref().filter(|key| !is_drive(key)) {
+        return Err(Refusal::parameter("disk", format!("value '{key}' does not have a value in the enumeration")));
+    }
+    check_convertible(cluster, at, only.is_some())?;
+    data(cluster.start_task(call.origin(), &at.task("template"), at.vmid, move |worker| async move {
+        worker.lock(at).await?;
+        let config = worker.with(|cluster| {
+            check_convertible(cluster, at, only.is_some())?;
+            let config = &mut cluster.edit(at)?.config;
+            config.set("template", 1);
+            Result::Ok(config.clone())
+        })?;
+        let chosen = |key: &str| only.as_deref().is_none_or(|only| only == key);
+        let disks: Vec<_> = config.disks().filter(|(key, disk)| chosen(key) && disk.storage().is_some()).collect();
+        for (key, mut disk) in disks {
+            worker.work(0.8).await?;
+            worker.with(|cluster| {
+                disk.head = cluster.make_base(at.node, &disk.head)?;
+                cluster.edit(at).map(|guest| guest.config.set(key, disk))
+            })?;
+        }
+        Ok(())
+    }))
+}
+
+fn feature(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let guest = cluster.guest(call.at())?;
+    let config =
+        call.get("snapname").map_or(Ok(&guest.config), |name| guest.snapshot(name).map(|found| &found.config))?;
+    let has = config.disks().all(|(_, disk)| cluster.has_feature(&disk.head, call.text("feature")));
+    if call.kind() == Kind::Container {
+        return data(json!({"hasFeature": u8::from(has)}));
+    }
+    // A storage's list of nodes is trusted even when the storage is not shared.
+    let reaches = |node: usize| {
+        let mut storages = config.volumes().filter_map(|(_, drive)| cluster.storages.get(drive.storage()?));
+        storages.all(|storage| {
+            storage.enabled_on(node) && (storage.shared || !storage.nodes.is_empty() || node == call.node)
+        })
+    };
+    let nodes: Vec<_> = (0..cluster.nodes.len()).filter(|node| reaches(*node)).map(|node| cluster.name(node)).collect();
+    data(json!({"hasFeature": u8::from(has), "nodes": nodes}))
+}

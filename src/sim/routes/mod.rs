@@ -1,0 +1,189 @@
+//! The API: from a request to its route, through the checks that every call passes, in the server's order.
+
+mod access;
+mod agent;
+mod call;
+mod charts;
+mod cluster;
+mod config;
+mod config_keys;
+mod content;
+mod disks;
+mod guests;
+mod nodes;
+mod power;
+mod resources;
+mod route;
+mod schema;
+mod storage;
+mod tasks;
+mod transfer;
+
+use std::sync::LazyLock;
+
+use serde_json::json;
+use tokio::sync::oneshot::Sender;
+
+use self::{
+    call::Call,
+    route::{Answer, Route},
+};
+use super::{
+    Fault,
+    cluster::{Cluster, ENTRY, unix_time, worker::Worker},
+    refusal::{Refusal, Result},
+    request::{Incoming, decode},
+};
+
+const LOGIN: &str = "/access/ticket";
+const REFUSAL_HOLD: f64 = 3.0;
+const PROXY_TIMEOUT: f64 = 30.0;
+
+static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
+    let areas = [
+        access::routes,
+        agent::routes,
+        charts::routes,
+        cluster::routes,
+        config::routes,
+        content::routes,
+        disks::routes,
+        guests::routes,
+        nodes::routes,
+        power::routes,
+        resources::routes,
+        storage::routes,
+        tasks::routes,
+        transfer::routes,
+    ];
+    areas.into_iter().flat_map(|routes| routes()).collect()
+});
+
+pub enum Reply {
+    Json(String),
+    Refused(Refusal),
+    /// A status and a reason phrase, without a body.
+    Bare(Refusal),
+}
+
+/// Answers one request. Dropping `sender` closes the connection; the work goes on if the caller leaves.
+pub async fn serve(worker: Worker, incoming: Incoming, sender: Sender<Reply>) {
+    let mut sender = Some(sender);
+    worker.with(|cluster| cluster.held_requests += 1);
+    let reply = answer(&worker, incoming, &mut sender).await;
+    worker.with(|cluster| cluster.held_requests -= 1);
+    if let (Some(sender), Some(reply)) = (sender, reply) {
+        let _ = sender.send(reply);
+    }
+}
+
+async fn answer(worker: &Worker, incoming: Incoming, sender: &mut Option<Sender<Reply>>) -> Option<Reply> {
+    if worker.with(|cluster| cluster.nodes[ENTRY].died.is_some()) {
+        return None;
+    }
+    let Some(path) = incoming.request.path.strip_prefix("/api2/json") else {
+        return Some(Reply::Bare(Refusal::new(500, format!("no such file '{}'", incoming.request.path))));
+    };
+    let path = decode(path.trim_end_matches('/'));
+    let who = match worker.with(|cluster| authenticate(cluster, &incoming, &path)) {
+        Ok(who) => who,
+        Err(reason) => {
+            worker.pause(REFUSAL_HOLD).await;
+            return Some(Reply::Bare(Refusal::new(401, reason)));
+        }
+    };
+    let line = format!("{} {path}", incoming.request.method);
+    let writes = incoming.request.method != "GET" && path != LOGIN;
+    let (route, mut call) = match worker.with(|cluster| admit(cluster, &path, who, incoming)) {
+        Ok(admitted) => admitted,
+        Err(refusal) => return Some(Reply::Refused(refusal)),
+    };
+
+    if route.is_proxied() && worker.with(|cluster| cluster.nodes[call.node].died.is_some()) {
+        worker.pause(REFUSAL_HOLD).await;
+        return Some(Reply::Bare(Refusal::new(595, "No route to host")));
+    }
+    let mut waited = 0.0;
+    while route.is_proxied() && worker.with(|cluster| cluster.suffers(call.node, Fault::HungNode)) {
+        if let Some(sender) = sender.take_if(|_| waited >= PROXY_TIMEOUT) {
+            let _ = sender.send(Reply::Bare(Refusal::new(596, "Connection timed out")));
+            writes.then_some(())?;
+        }
+        worker.pause(1.0).await;
+        waited += 1.0;
+    }
+
+    let strikes =
+        |fault: &Fault| matches!(fault, Fault::LostReply(text) | Fault::RefusedWrite(text) if line.contains(text));
+    match worker.with(|cluster| cluster.strike(|fault| writes && strikes(fault))) {
+        Some(Fault::LostReply(_)) => *sender = None,
+        Some(_) => return Some(Reply::Refused(Refusal::new(500, "Input/output error"))),
+        None => {}
+    }
+    Some(match run(worker, route, &mut call).await {
+        Ok(body) => Reply::Json(body),
+        Err(refusal) => {
+            if refusal.status == 401 {
+                worker.pause(REFUSAL_HOLD).await;
+            }
+            Reply::Refused(refusal)
+        }
+    })
+}
+
+async fn run(worker: &Worker, route: &Route, call: &mut Call) -> Result<String> {
+    let answer = worker.with(|cluster| {
+        schema::check(route.schema, call, cluster.is_v9())?;
+        (route.handler)(cluster, call)
+    })?;
+    Ok(match answer {
+        Answer::Body(body) => body,
+        Answer::Later(work) => json!({"data": work(worker.clone()).await?}).to_string(),
+    })
+}
+
+/// The caller's user or token id, which is empty for a login; or the reason for a 401.
+fn authenticate(cluster: &Cluster, incoming: &Incoming, path: &str) -> std::result::Result<String, &'static str> {
+    let refusal = |before_9| if cluster.is_v9() { "Authentication failed!" } else { before_9 };
+    let logs_in = path == LOGIN || path == "/access/domains";
+    match (&incoming.ticket, &incoming.token) {
+        (Some(_), _) | (None, None) if logs_in => Ok(String::new()),
+        (Some(text), _) => {
+            let ticket = cluster.access.ticket(text).filter(|ticket| !ticket.partial);
+            let user = &ticket.ok_or(refusal("permission denied - invalid PVE ticket"))?.user;
+            let csrf = incoming.csrf.as_deref().unwrap_or_default();
+            let allowed = incoming.request.method == "GET" || cluster.access.csrf_holds(user, csrf);
+            if allowed { Ok(user.clone()) } else { Err("Permission denied - invalid csrf token") }
+        }
+        (None, Some(text)) => {
+            let (id, secret) = text.rsplit_once('=').unwrap_or_default();
+            let known = cluster.access.tokens.get(id).filter(|token| token.secret == secret);
+            match known.ok_or(refusal("invalid token value!"))?.expires {
+                expires if expires != 0 && expires < unix_time() => Err(refusal("token access expired")),
+                _ => Ok(id.into()),
+            }
+        }
+        (None, None) => Err("No ticket"),
+    }
+}
+
+/// Finds the route, checks its privilege and finds its node.
+fn admit(cluster: &Cluster, path: &str, who: String, incoming: Incoming) -> Result<(&'static Route, Call)> {
+    let method = &incoming.request.method;
+    let found = ROUTES.iter().find_map(|route| route.matches(method, path).map(|parts| (route, parts)));
+    let (route, parts) = found.ok_or_else(|| Refusal::new(501, format!("Method '{method} {path}' not implemented")))?;
+    let mut call = Call::new(who, parts, incoming);
+    if let Some((template, any_of)) = route.privilege {
+        cluster.require(&call.who, &call.fill(template), any_of)?;
+    }
+    if let Some(name) = call.path.get("node").filter(|name| *name != "localhost") {
+        let unknown = |_| {
+            format!(
+                "hostname lookup '{name}' failed - failed to get address info for: {name}: \
+                 Temporary failure in name resolution"
+            )
+        };
+        call.node = cluster.node(name).map_err(unknown)?;
+    }
+    Ok((route, call))
+}

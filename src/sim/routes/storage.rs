@@ -1,0 +1,137 @@
+//! Storage definitions and their status on a node.
+
+use serde_json::{Value, json};
+
+use super::{
+    call::Call,
+    route::{Outcome, Route, data, extend, present, route, rows},
+};
+use crate::sim::{
+    StorageKind,
+    cluster::{
+        Cluster, ENTRY,
+        config::{list, sha1},
+        storage::Storage,
+    },
+    refusal::Result,
+};
+
+pub const READ: &str = "Datastore.Audit|Datastore.AllocateSpace";
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        route("GET /storage", definitions).takes(&["type"]),
+        route("GET /storage/{storage}", |cluster, call| {
+            data(definition(cluster, cluster.storage(call.text("storage"))?))
+        })
+        .on_storage("Datastore.Allocate"),
+        route("PUT /storage/{storage}", change)
+            .takes(&["content nodes disable:b shared:b delete digest"])
+            .needs("/storage", "Datastore.Allocate"),
+        route("GET N/storage", on_node).takes(&["content enabled:b format:b storage target"]),
+        route("GET N/storage/{storage}/status", |cluster, call| {
+            data(status(cluster, cluster.enabled_storage(call.node, call.text("storage"))?, call.node))
+        })
+        .on_storage(READ),
+    ]
+}
+
+fn visible<'a>(cluster: &'a Cluster, call: &'a Call) -> impl Iterator<Item = &'a Storage> {
+    cluster.storages.values().filter(|storage| cluster.may(&call.who, &format!("/storage/{}", storage.id), READ))
+}
+
+/// Of the one file that defines them all.
+fn digest(cluster: &Cluster) -> String {
+    let settings = cluster.storages.values().map(|s| format!("{} {:?} {:?} {}", s.id, s.content, s.nodes, s.disabled));
+    sha1(&settings.collect::<String>())
+}
+
+fn definition(cluster: &Cluster, storage: &Storage) -> Value {
+    let nodes: Vec<_> = storage.nodes.iter().map(|node| cluster.name(*node)).collect();
+    let mut row = present(json!({
+        "storage": storage.id, "type": storage.plugin(), "content": storage.content_list(), "digest": digest(cluster),
+        "shared": storage.shared.then_some(1), "disable": storage.disabled.then_some(1),
+        "nodes": (!nodes.is_empty()).then(|| nodes.join(",")),
+    }));
+    let own = match storage.kind {
+        StorageKind::Dir => json!({"path": storage.root()}),
+        StorageKind::Nfs => json!({"path": storage.root(), "server": "127.0.2.5", "export": "/export/pve"}),
+        StorageKind::Lvm => json!({"vgname": "pve"}),
+        StorageKind::LvmThin => json!({"vgname": "pve", "thinpool": "data"}),
+        StorageKind::Zfs => json!({"pool": "rpool/data", "sparse": 1}),
+        StorageKind::Rbd => json!({"pool": storage.id, "krbd": 0}),
+        StorageKind::Linstor => json!({"controller": "127.0.2.6", "resourcegroup": "pve-rg"}),
+    };
+    extend(&mut row, own);
+    row
+}
+
+fn definitions(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let wanted = visible(cluster, call).filter(|storage| call.get("type").is_none_or(|kind| kind == storage.plugin()));
+    rows(wanted.map(|storage| definition(cluster, storage)))
+}
+
+fn change(cluster: &mut Cluster, call: &Call) -> Outcome {
+    if !cluster.quorate(ENTRY) {
+        refuse!("update storage failed: cfs-lock 'file-storage_cfg' error: no quorum!");
+    } else if call.get("digest").is_some_and(|given| given != digest(cluster)) {
+        refuse!("update storage failed: detected modified configuration - file changed by other user? Try again.");
+    }
+    let nodes =
+        call.get("nodes").map(|names| list(names).map(|name| cluster.node(name)).collect::<Result<_>>()).transpose()?;
+    let storage =
+        cluster.storage_mut(call.text("storage")).map_err(|refusal| refusal.after("update storage failed: "))?;
+    if let Some(content) = call.get("content") {
+        let files = ["iso", "vztmpl", "import", "backup", "snippets"];
+        let supported =
+            |kind: &&str| ["images", "rootdir"].contains(kind) || (storage.holds_files() && files.contains(kind));
+        if let Some(kind) = list(content).find(|kind| !supported(kind)) {
+            refuse!("update storage failed: storage does not support content type '{kind}'");
+        }
+        storage.content = list(content).map(Into::into).collect();
+    }
+    let deletes = |name| list(call.text("delete")).any(|key| key == name);
+    if nodes.is_some() || deletes("nodes") {
+        storage.nodes = nodes.unwrap_or_default();
+    }
+    for (name, flag) in [("disable", &mut storage.disabled), ("shared", &mut storage.shared)] {
+        if call.get(name).is_some() || deletes(name) {
+            *flag = call.flag(name);
+        }
+    }
+    data(json!({"storage": storage.id, "type": storage.plugin()}))
+}
+
+fn status(cluster: &Cluster, storage: &Storage, node: usize) -> Value {
+    let active = cluster.active_storage(node, &storage.id).is_ok();
+    let (used, total) = if active { (storage.used(node), storage.capacity) } else { (0, 0) };
+    json!({
+        "type": storage.plugin(), "content": storage.content_list(), "shared": u8::from(storage.shared),
+        "enabled": u8::from(storage.enabled_on(node)), "active": u8::from(active),
+        "total": total, "used": used, "avail": total - used,
+    })
+}
+
+fn on_node(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let target = call.get("target").map(|name| cluster.node(name)).transpose()?.filter(|target| *target != call.node);
+    let wanted = visible(cluster, call).filter(|storage| {
+        call.get("storage").is_none_or(|id| id == storage.id)
+            && call.get("content").is_none_or(|kinds| list(kinds).any(|kind| storage.content.contains(kind)))
+            && (!call.flag("enabled") || storage.enabled_on(call.node))
+            && target.is_none_or(|target| storage.shared && storage.enabled_on(target))
+    });
+    rows(wanted.map(|storage| {
+        let mut row = status(cluster, storage, call.node);
+        let fraction = (row["active"] == 1).then(|| storage.used(call.node) as f64 / storage.capacity as f64);
+        extend(&mut row, json!({"storage": storage.id, "used_fraction": fraction}));
+        if call.flag("format") {
+            let formats: &[_] = if storage.holds_files() { &["qcow2", "raw", "subvol", "vmdk"] } else { &["raw"] };
+            let (flags, newer) = (
+                Value::from_iter(formats.iter().map(|name| (*name, 1))),
+                json!({"default": "raw", "supported": formats}),
+            );
+            extend(&mut row, json!({"format": [flags, "raw"], "formats": cluster.is_v9().then_some(newer)}));
+        }
+        row
+    }))
+}

@@ -1,0 +1,276 @@
+//! Downloads and uploads to a storage. Only loopback URLs are fetched; for any other, a file is made up.
+
+use bytes::Bytes;
+use ring::digest;
+use serde_json::json;
+use url::{Host, Url};
+
+use super::{
+    call::Call,
+    route::{Outcome, Route, data, later, present, route},
+};
+use crate::sim::{
+    Inner, MIB,
+    cluster::{
+        Cluster, ENTRY,
+        disks::human_size,
+        volume::{Volume, named_format},
+        worker::Worker,
+    },
+    lab::CLOUD_IMAGE_SIZE,
+    refusal::{Refusal, Result},
+    tls,
+};
+
+const MADE_UP_SIZE: u64 = 412 * MIB;
+
+pub fn routes() -> Vec<Route> {
+    const FILE: &str =
+        "content!:iso|vztmpl|import filename! checksum checksum-algorithm:md5|sha1|sha224|sha256|sha384|sha512";
+    const SOURCE: &str = "url!:url verify-certificates:b";
+    vec![
+        route("GET N/query-url-metadata", metadata).takes(&[SOURCE]),
+        route("POST N/storage/{storage}/download-url", download)
+            .takes(&[FILE, SOURCE, "compression"])
+            .on_storage("Datastore.AllocateTemplate"),
+        route("POST N/storage/{storage}/upload", upload).takes(&[FILE]).on_storage("Datastore.AllocateTemplate"),
+    ]
+}
+
+fn need_network(cluster: &Cluster, call: &Call) -> Result {
+    let administers = ["Sys.Audit", "Sys.Modify"].iter().all(|privilege| cluster.may(&call.who, "/", privilege));
+    let allowed = administers || cluster.may(&call.who, &call.fill("/nodes/{node}"), "Sys.AccessNetwork");
+    if allowed { Ok(()) } else { Err(Refusal::forbidden("")) }
+}
+
+enum Fetched {
+    File(Bytes),
+    MadeUp,
+    Status(reqwest::StatusCode),
+    Unreachable,
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+async fn get(url: Url) -> Option<Fetched> {
+    // It trusts no certificate, takes no proxy and follows no redirect off loopback.
+    let tls = rustls::ClientConfig::builder_with_provider(tls::provider());
+    let tls = tls.with_safe_default_protocol_versions().ok()?.with_root_certificates(rustls::RootCertStore::empty());
+    let redirects = reqwest::redirect::Policy::custom(|next| {
+        if is_loopback(next.url()) && next.previous().len() < 10 { next.follow() } else { next.stop() }
+    });
+    let client = reqwest::Client::builder().tls_backend_preconfigured(tls.with_no_client_auth());
+    let response = client.no_proxy().no_gzip().redirect(redirects).build().ok()?.get(url).send().await.ok()?;
+    Some(match response.status() {
+        status if status.is_success() => Fetched::File(response.bytes().await.ok()?),
+        status => Fetched::Status(status),
+    })
+}
+
+async fn fetch(worker: &Worker, url: &str) -> Result<Fetched> {
+    let (Ok(url), Some(runtime)) = (Url::parse(url), worker.with(|cluster| cluster.runtime.clone())) else {
+        return Ok(Fetched::Unreachable);
+    };
+    if !is_loopback(&url) {
+        return Ok(Fetched::MadeUp);
+    }
+    let (sender, mut fetched) = tokio::sync::oneshot::channel();
+    runtime.spawn(async move { sender.send(get(url).await).is_ok() });
+    loop {
+        match fetched.try_recv() {
+            Ok(fetched) => return Ok(fetched.unwrap_or(Fetched::Unreachable)),
+            Err(_) => worker.wait(0.5).await?,
+        }
+    }
+}
+
+fn metadata(cluster: &mut Cluster, call: &Call) -> Outcome {
+    need_network(cluster, call)?;
+    let url = call.text("url").to_owned();
+    later(|worker| async move {
+        let size = match fetch(&worker, &url).await? {
+            Fetched::File(bytes) => bytes.len() as u64,
+            Fetched::MadeUp => MADE_UP_SIZE,
+            Fetched::Status(status) => refuse!("invalid server response: '{status}'"),
+            Fetched::Unreachable => refuse!("invalid server response: '500 Can't connect (Connection refused)'"),
+        };
+        let name = url.split('?').next().and_then(|path| path.rsplit('/').next()).filter(|name| !name.is_empty());
+        Ok(present(json!({"filename": name, "size": size})))
+    })
+}
+
+/// Reads a file as `qemu-img info` would, and notes a cloud-init seed that asks for the agent.
+fn examine(bytes: Bytes) -> Volume {
+    let field = |start: usize| bytes.get(start..)?.first_chunk().copied();
+    let (format, size) = match bytes.first_chunk() {
+        Some(b"QFI\xfb") => ("qcow2", field(24).map(u64::from_be_bytes)),
+        Some(b"KDMV") => ("vmdk", field(12).map(|sectors| u64::from_le_bytes(sectors).saturating_mul(512))),
+        _ => ("raw", None),
+    };
+    let (used, word) = (bytes.len() as u64, b"qemu-guest-agent");
+    let installs_agent = used < 4 * MIB && bytes.windows(word.len()).any(|window| window == word);
+    let system = (!installs_agent).then(Inner::without_agent);
+    let parent = (format == "qcow2" && field(8).is_some_and(|offset| offset != [0; 8])).then(String::new);
+    let blank = Volume::blank(format, size.unwrap_or(used).min(1 << 56));
+    Volume { used, system, installs_agent, parent, content: Some(bytes).filter(|_| used < 64 * MIB), ..blank }
+}
+
+/// A file on its way to a storage.
+struct Arrival {
+    node: usize,
+    storage: String,
+    name: String,
+    path: String,
+    checksum: Option<(String, String)>,
+}
+
+impl Arrival {
+    fn new(cluster: &Cluster, call: &Call) -> Result<Self> {
+        let (storage, content) = (cluster.active_storage(call.node, call.text("storage"))?, call.text("content"));
+        if !storage.holds_files() {
+            refuse!("can't upload to storage type '{}', not a file based storage!", storage.plugin());
+        } else if !storage.content.contains(content) {
+            let verb = if call.upload.is_some() { "does not support" } else { "is not configured for content-type" };
+            refuse!(
+                "storage '{}' {verb} '{content}'{}",
+                storage.id,
+                if call.upload.is_some() { " content" } else { "" }
+            );
+        }
+        let file = call.text("filename").rsplit(['/', '\\']).next().unwrap_or_default();
+        let file = file.replace(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c), "_");
+        let (endings, problem): (&[_], _) = match content {
+            "iso" => (&[".iso", ".img"], "wrong file extension"),
+            "vztmpl" => (&[".tar.gz", ".tar.xz", ".tar.zst", ".tar.bz2"], "wrong file extension"),
+            _ => (&[".qcow2", ".raw", ".vmdk", ".ova"], "invalid filename or wrong extension"),
+        };
+        if !endings.iter().any(|ending| file.ends_with(ending)) {
+            return Err(Refusal::parameter("filename", problem));
+        }
+        let name = format!("{content}/{file}");
+        let checksum = call.get("checksum").map(|sum| (call.text("checksum-algorithm").into(), sum.to_lowercase()));
+        Ok(Self { node: call.node, storage: storage.id.clone(), path: storage.path(&name), name, checksum })
+    }
+
+    /// Without the file's bytes there is nothing to hash, and any checksum passes.
+    fn verify(&self, worker: &Worker, bytes: Option<&Bytes>, [doing, passed]: [&str; 2]) -> Result {
+        let Some((algorithm, expected)) = &self.checksum else { return Ok(()) };
+        let algorithm = match algorithm.as_str() {
+            "sha1" => &digest::SHA1_FOR_LEGACY_USE_ONLY,
+            "sha256" => &digest::SHA256,
+            "sha384" => &digest::SHA384,
+            "sha512" => &digest::SHA512,
+            other => refuse!("the simulator cannot calculate {other} checksums"),
+        };
+        let actual = bytes.map(|bytes| hex::encode(digest::digest(algorithm, bytes)));
+        if let Some(actual) = actual.filter(|actual| actual != expected) {
+            worker.log(doing);
+            refuse!("checksum mismatch: got '{actual}' != expect '{expected}'");
+        }
+        worker.log(format!("{doing}{passed}"));
+        Ok(())
+    }
+
+    fn check_format(&self, volume: &Volume, temporary: &str) -> Result {
+        let declared = named_format(&self.name);
+        if declared != "raw" && declared != volume.format {
+            refuse!("qemu-img: Could not open '{temporary}': Image is not in {declared} format");
+        } else if declared != "raw" && volume.parent.is_some() {
+            refuse!("backing file not allowed for untrusted image '{temporary}'!");
+        }
+        Ok(())
+    }
+
+    fn store(&self, cluster: &mut Cluster, volume: Volume) -> Result {
+        let storage = cluster.active_storage(self.node, &self.storage)?;
+        if storage.used(self.node) + volume.used > storage.capacity {
+            refuse!("cannot write to '{}' (No space left on device)", self.path);
+        }
+        cluster.store(self.node, &self.storage, &self.name, Volume { parent: None, ..volume }).map(drop)
+    }
+}
+
+const VERIFIED: [&str; 2] = ["calculating checksum...", "OK, checksum verified"];
+
+fn download(cluster: &mut Cluster, call: &Call) -> Outcome {
+    need_network(cluster, call)?;
+    let (file, url) = (Arrival::new(cluster, call)?, call.text("url").to_owned());
+    let cannot_unpack =
+        (call.get("compression").is_some() && call.text("content") != "iso").then(|| call.text("content").to_owned());
+    let id = file.name.rsplit('/').next().unwrap_or_default().to_owned();
+    data(cluster.start_task(call.origin(), "download", id, |worker| async move {
+        if let Some(content) = cannot_unpack {
+            refuse!("decompression not supported for {content}");
+        }
+        let (path, temporary) = (&file.path, format!("{}.tmp_dwnl.{}", file.path, worker.pid));
+        worker.log(format!("downloading {url} to {path}"));
+        match worker.with(|cluster| cluster.volume(file.node, &format!("{}:{}", file.storage, file.name)).cloned()) {
+            Some(_) if file.checksum.is_none() => refuse!("refusing to override existing file '{path}'"),
+            Some(existing) => {
+                let words =
+                    ["calculating checksum of existing file...", "OK, got correct file already, no need to download"];
+                let verified = file.verify(&worker, existing.content.as_ref(), words);
+                return verified.map_err(|refusal| format!("{}, aborting", refusal.message).into());
+            }
+            None => {}
+        }
+        let (volume, bytes) = match fetch(&worker, &url).await? {
+            Fetched::File(bytes) => (examine(bytes.clone()), Some(bytes)),
+            Fetched::MadeUp => (made_up(&file.name), None),
+            Fetched::Status(status) => {
+                worker.log(format!("HTTP request sent, awaiting response... {status}"));
+                refuse!("download failed: exit code 8");
+            }
+            Fetched::Unreachable => refuse!("download failed: exit code 4"),
+        };
+        worker.log("HTTP request sent, awaiting response... 200 OK");
+        worker.log(format!("Length: {} ({})", volume.used, human_size(volume.used).replace([' ', 'i', 'B'], "")));
+        worker.log(format!("Saving to: '{temporary}'"));
+        let steps = volume.used.div_ceil(32 * MIB).max(1);
+        for step in 0..steps {
+            worker.work(0.5).await?;
+            let (dots, percent, left) = (" ........".repeat(4), (step + 1) * 100 / steps, (steps - step) / 2);
+            worker.log(format!("{:6}K{dots} {percent:2}% 64.0M {left}s", step * 32_768));
+        }
+        file.verify(&worker, bytes.as_ref(), VERIFIED)?;
+        file.check_format(&volume, &temporary).map_err(|refusal| refusal.after("failed to verify file: "))?;
+        worker.with(|cluster| file.store(cluster, volume))?;
+        worker.log(format!("download of '{url}' to '{path}' finished"));
+        Ok(())
+    }))
+}
+
+/// What a publisher would have under this name: a cloud image without an agent, or an installer.
+fn made_up(name: &str) -> Volume {
+    let format = if name.ends_with(".img") { "qcow2" } else { named_format(name) };
+    let size = if format == "raw" { MADE_UP_SIZE } else { CLOUD_IMAGE_SIZE };
+    Volume { used: MADE_UP_SIZE, system: Some(Inner::without_agent()), ..Volume::blank(format, size) }
+}
+
+fn upload(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let file = Arrival::new(cluster, call)?;
+    let bytes = call.upload.clone().ok_or("missing temporary file name".to_owned())?;
+    let (temporary, target) =
+        (format!("/var/tmp/pveupload-{:032x}", cluster.random.u128(..)), cluster.name(call.node).to_owned());
+    data(cluster.start_task((ENTRY, &call.who), "imgcopy", "", |worker| async move {
+        worker.log(format!("starting file import from: {temporary}"));
+        file.verify(&worker, Some(&bytes), VERIFIED)?;
+        let volume = examine(bytes);
+        file.check_format(&volume, &temporary)?;
+        worker.log(format!("target node: {target}"));
+        worker.log(format!("target file: {}", file.path));
+        worker.log(format!("file size is: {}", volume.used));
+        worker.log(format!("command: cp -- {temporary} {}", file.path));
+        worker.work(1.0).await?;
+        worker.with(|cluster| file.store(cluster, volume))?;
+        worker.log("finished file import successfully");
+        Ok(())
+    }))
+}

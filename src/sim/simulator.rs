@@ -1,0 +1,231 @@
+use std::{
+    fs::File,
+    io,
+    net::{Ipv4Addr, TcpListener},
+    sync::{Arc, Mutex},
+    thread::JoinHandle,
+    time::Duration,
+};
+
+use tokio::sync::oneshot;
+
+use super::{
+    Fault, Options, Request,
+    cluster::{Cluster, access, unix_time},
+    engine::{Engine, lock},
+    http::Server,
+    lab::{self, accounts},
+    refusal::Result,
+    tls::Identity,
+};
+
+/// A running simulated cluster. It stops when dropped.
+///
+/// Methods that plant or change state are for tests, and panic when they name something that does not exist.
+pub struct Simulator {
+    server: Arc<Server>,
+    port: u16,
+    identity: Identity,
+    thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Login {
+    pub user: String,
+    pub password: String,
+}
+
+fn invalid(problem: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, problem.into())
+}
+
+impl Simulator {
+    /// Serves on 127.0.0.1 from a thread of its own.
+    pub fn start(options: Options) -> io::Result<Self> {
+        options.check().map_err(invalid)?;
+        let identity = Identity::new().map_err(io::Error::other)?;
+        let cluster = lab::build(&options, &identity).map_err(|refusal| invalid(refusal.message))?;
+        let log = options.request_log.map(|path| File::options().create(true).append(true).open(path)).transpose()?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port))?;
+        listener.set_nonblocking(true)?;
+        let port = listener.local_addr()?.port();
+        let server = Arc::new(Server { engine: Engine::new(cluster, options.speed), requests: Mutex::default(), log });
+
+        let (stop, stopped) = oneshot::channel();
+        let (report, started) = std::sync::mpsc::channel();
+        let (shared, tls) = (server.clone(), identity.config.clone().into());
+        let serve = move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            runtime.block_on(async {
+                tokio::spawn(shared.clone().listen(tokio::net::TcpListener::from_std(listener)?, tls));
+                shared.engine.with(|cluster| cluster.runtime = Some(runtime.handle().clone()));
+                tokio::spawn(async move { shared.engine.drive().await });
+                io::Result::Ok(())
+            })?;
+            Ok(runtime)
+        };
+        let thread = std::thread::Builder::new().name("simulator".into()).spawn(move || match serve() {
+            Ok(runtime) => {
+                drop(report);
+                let _ = runtime.block_on(stopped);
+            }
+            Err(error) => drop(report.send(error)),
+        })?;
+        match started.recv() {
+            Ok(error) => Err(error),
+            Err(_) => Ok(Self { server, port, identity, thread: Some((stop, thread)) }),
+        }
+    }
+
+    /// `https://127.0.0.1:PORT`
+    pub fn url(&self) -> String {
+        format!("https://127.0.0.1:{}", self.port)
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// The SHA-256 of the served certificate, in upper case with colons.
+    pub fn fingerprint(&self) -> String {
+        self.identity.leaf.fingerprint.clone()
+    }
+
+    /// The cluster CA, which signed the certificate for 127.0.0.1 and localhost.
+    pub fn ca_pem(&self) -> String {
+        self.identity.ca.pem.clone()
+    }
+
+    /// Every privilege, but not root. Like all tokens here, it is the whole `user@realm!name=secret`.
+    pub fn admin_token(&self) -> String {
+        self.token(accounts::ADMIN)
+    }
+
+    /// PVEAuditor on `/`.
+    pub fn auditor_token(&self) -> String {
+        self.token(accounts::AUDITOR)
+    }
+
+    /// Authenticates, and has no ACL.
+    pub fn no_acl_token(&self) -> String {
+        self.token(accounts::NO_ACL)
+    }
+
+    /// PVEVMAdmin, PVEDatastoreUser and PVESDNUser, without Sys.Audit.
+    pub fn restricted_token(&self) -> String {
+        self.token(accounts::RESTRICTED)
+    }
+
+    /// A token of root@pam without privilege separation, which still fails the checks for root.
+    pub fn root_token(&self) -> String {
+        self.token(accounts::ROOT_TOKEN)
+    }
+
+    pub fn root_password(&self) -> String {
+        self.login(access::ROOT).password
+    }
+
+    /// An administrator who logs in with a password.
+    pub fn password_user(&self) -> Login {
+        self.login(accounts::OPERATOR)
+    }
+
+    /// An administrator who also needs [`Self::totp_code`] or one of [`Self::recovery_codes`].
+    pub fn totp_user(&self) -> Login {
+        self.login(accounts::SECOND_FACTOR_USER)
+    }
+
+    /// The code that is valid now.
+    pub fn totp_code(&self) -> String {
+        access::totp(&self.totp_user().password, unix_time())
+    }
+
+    /// The recovery codes not yet used.
+    pub fn recovery_codes(&self) -> Vec<String> {
+        self.with(|cluster| cluster.access.users[accounts::SECOND_FACTOR_USER].recovery_codes.clone())
+    }
+
+    /// Adds the token `id` (`user@realm!name`, or a bare name for ops@pve) and returns it whole.
+    /// Each grant is a path and a list of privileges or built-in roles: `("/pool/dev", "PVEVMAdmin, Pool.Audit")`.
+    pub fn add_token(&self, id: &str, grants: &[(&str, &str)]) -> String {
+        let id = if id.contains('!') { id.to_owned() } else { format!("{}!{id}", accounts::OPERATOR) };
+        self.plant(|cluster| cluster.add_token(&id, grants));
+        self.token(&id)
+    }
+
+    /// Adds a user with a password; `grants` are as for [`Self::add_token`].
+    pub fn add_user(&self, user: &str, grants: &[(&str, &str)]) -> Login {
+        self.plant(|cluster| cluster.add_user(user, grants));
+        self.login(user)
+    }
+
+    /// Makes a token, whole or by id, expire this many seconds from now; a negative number is in the past.
+    pub fn expire_token(&self, token: &str, seconds: i64) {
+        let id = token.split('=').next().unwrap_or_default();
+        self.plant(|cluster| {
+            cluster.access.tokens.get_mut(id).ok_or(format!("no token {id}"))?.expires = unix_time() + seconds;
+            Ok(())
+        });
+    }
+
+    pub fn inject(&self, fault: Fault) {
+        self.plant(|cluster| cluster.inject(fault));
+    }
+
+    pub fn heal(&self, fault: Fault) {
+        self.plant(|cluster| cluster.heal(&fault));
+    }
+
+    /// The faults in force, including those for one request or task that have not struck yet.
+    pub fn faults(&self) -> Vec<Fault> {
+        self.with(|cluster| cluster.faults.clone())
+    }
+
+    /// Jumps the simulated clock. What was due in that time has happened when this returns.
+    pub fn advance(&self, by: Duration) {
+        self.server.engine.advance(by);
+    }
+
+    /// Jumps the clock a second if a request is being held. With a very low speed, this gives a test a clock that
+    /// moves only when something waits for it.
+    pub fn hurry(&self) {
+        if self.with(|cluster| cluster.held_requests > 0) {
+            self.advance(Duration::from_secs(1));
+        }
+    }
+
+    /// The latest 50,000 requests, oldest first.
+    pub fn requests(&self) -> Vec<Request> {
+        lock(&self.server.requests).iter().cloned().collect()
+    }
+
+    fn token(&self, id: &str) -> String {
+        self.with(|cluster| format!("{id}={}", cluster.access.tokens[id].secret))
+    }
+
+    fn login(&self, user: &str) -> Login {
+        Login { user: user.into(), password: self.with(|cluster| cluster.access.users[user].password.clone()) }
+    }
+
+    pub(super) fn with<T>(&self, work: impl FnOnce(&mut Cluster) -> T) -> T {
+        self.server.engine.with(work)
+    }
+
+    /// Makes a change that shows everywhere at once, without waiting for the next sample.
+    #[track_caller]
+    pub(super) fn plant<T>(&self, work: impl FnOnce(&mut Cluster) -> Result<T>) -> T {
+        match self.with(|cluster| work(cluster).inspect(|_| cluster.sample_guests())) {
+            Ok(result) => result,
+            Err(refusal) => panic!("cannot plant this in the simulator: {}", refusal.message),
+        }
+    }
+}
+
+impl Drop for Simulator {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.thread.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
