@@ -183,7 +183,7 @@ pub async fn copy(worker: &Worker, source: &Volume, path: &str, to: Target<'_>) 
             (volid.clone(), command, storage.capacity - storage.used(node))
         })
     })?;
-    let seconds = (3.0 + source.used as f64 / 1e9).min(20.0);
+    let seconds = (3.0 + source.used as f64 / 2e9).min(45.0);
     let copied = async {
         for step in 0..=20u32 {
             let done = source.size / 20 * u64::from(step);

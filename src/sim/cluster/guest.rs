@@ -59,7 +59,6 @@ impl Run {
     }
 }
 
-#[expect(dead_code)]
 pub struct Snapshot {
     pub name: String,
     pub description: String,

@@ -87,7 +87,6 @@ pub struct Cluster {
     pub access: Access,
     pub setup: ClusterSetup,
     pub faults: Vec<Fault>,
-    #[expect(dead_code)]
     pub ca: Certificate,
     pub leaf: Certificate,
     /// A pattern, an exit code and the output.

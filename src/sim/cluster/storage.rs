@@ -72,6 +72,10 @@ impl Storage {
         self.kind != StorageKind::LvmThin
     }
 
+    pub fn thin_pool(&self) -> &str {
+        if self.id == "local-lvm" { "data" } else { &self.id }
+    }
+
     pub fn content_list(&self) -> String {
         self.content.iter().map(String::as_str).collect::<Vec<_>>().join(",")
     }

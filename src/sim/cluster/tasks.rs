@@ -166,6 +166,10 @@ impl Cluster {
         self.tasks.get(&pid).is_some_and(|task| task.ended.is_some() || self.nodes[task.node].died.is_some())
     }
 
+    pub fn lock_file_held(&self, at: At) -> bool {
+        self.lock_files.iter().any(|held| held.at == at)
+    }
+
     pub fn try_lock_file(&mut self, at: At, pid: u32, shared: bool) -> bool {
         let blocks = |held: &LockFile| held.at == at && held.pid != pid && !(shared && held.shared);
         let free = !self.lock_files.iter().any(blocks);

@@ -125,8 +125,11 @@ fn block_counters(usage: &Usage, load: &Load) -> Value {
     counters
 }
 
-/// The name, MAC and IPv4 address, with its prefix length, of each interface inside the guest.
-pub fn addresses(guest: &Guest) -> Vec<(String, String, Option<(String, u8)>)> {
+/// An IPv4 address and its prefix length.
+type Address = (String, u8);
+
+/// The name, MAC and address of each interface inside the guest.
+pub fn addresses(guest: &Guest) -> Vec<(String, String, Option<Address>)> {
     let mut all = vec![("lo".into(), "00:00:00:00:00:00".into(), Some(("127.0.0.1".into(), 8)))];
     all.extend(guest.config.nics().enumerate().map(|(index, (_, nic))| {
         let connected = index == 0 && nic.get("link_down") != Some("1");
@@ -135,7 +138,7 @@ pub fn addresses(guest: &Guest) -> Vec<(String, String, Option<(String, u8)>)> {
     all
 }
 
-pub fn address_rows(address: Option<&(String, u8)>, kind: &str) -> Vec<Value> {
+pub fn address_rows(address: Option<&Address>, kind: &str) -> Vec<Value> {
     Vec::from_iter(address.map(|(ip, prefix)| json!({"ip-address": ip, "ip-address-type": kind, "prefix": prefix})))
 }
 

@@ -4,17 +4,23 @@ mod access;
 mod agent;
 mod call;
 mod charts;
+mod clone;
 mod cluster;
 mod config;
 mod config_keys;
 mod content;
+mod create;
+mod destroy;
 mod disks;
 mod guests;
+mod health;
+mod migrate;
 mod nodes;
 mod power;
 mod resources;
 mod route;
 mod schema;
+mod snapshots;
 mod storage;
 mod tasks;
 mod transfer;
@@ -44,14 +50,20 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         access::routes,
         agent::routes,
         charts::routes,
+        clone::routes,
         cluster::routes,
         config::routes,
         content::routes,
+        create::routes,
+        destroy::routes,
         disks::routes,
         guests::routes,
+        health::routes,
+        migrate::routes,
         nodes::routes,
         power::routes,
         resources::routes,
+        snapshots::routes,
         storage::routes,
         tasks::routes,
         transfer::routes,

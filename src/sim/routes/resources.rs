@@ -67,7 +67,7 @@ struct Sampled<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Row<'a> {
-    Guest(GuestRow<'a>),
+    Guest(&'a GuestRow<'a>),
     Other(Value),
 }
 
@@ -167,7 +167,7 @@ fn resources(cluster: &mut Cluster, call: &Call) -> Outcome {
         .collect();
     let mut all: Vec<_> =
         pools.iter().filter(|_| wants("pool")).map(|pool| Row::Other(pool_row(pool, &guests))).collect();
-    all.extend(guests.into_iter().map(Row::Guest));
+    all.extend(guests.iter().map(Row::Guest));
     for node in (0..cluster.nodes.len()).filter(|_| wants("node")) {
         let mut row = node_row(cluster, who, node);
         row["cgroup-mode"] = json!(2);

@@ -57,7 +57,7 @@ fn definition(cluster: &Cluster, storage: &Storage) -> Value {
         StorageKind::Dir => json!({"path": storage.root()}),
         StorageKind::Nfs => json!({"path": storage.root(), "server": "127.0.2.5", "export": "/export/pve"}),
         StorageKind::Lvm => json!({"vgname": "pve"}),
-        StorageKind::LvmThin => json!({"vgname": "pve", "thinpool": "data"}),
+        StorageKind::LvmThin => json!({"vgname": "pve", "thinpool": storage.thin_pool()}),
         StorageKind::Zfs => json!({"pool": "rpool/data", "sparse": 1}),
         StorageKind::Rbd => json!({"pool": storage.id, "krbd": 0}),
         StorageKind::Linstor => json!({"controller": "127.0.2.6", "resourcegroup": "pve-rg"}),

@@ -1,0 +1,161 @@
+//! Linked and full clones. The task is filed under the source, and claims the new id only once it runs.
+
+use super::{
+    call::Call,
+    config_keys::{check_bridges, with_mac},
+    create::{check_allocation, identify, undo},
+    disks::copy_drive,
+    route::{Outcome, Route, data, route},
+};
+use crate::sim::{
+    Kind,
+    cluster::{
+        Cluster,
+        config::{Config, Properties, is_drive, is_unused},
+        disks::Target,
+        guest::{At, Guest},
+        worker::Worker,
+    },
+    refusal::Result,
+};
+
+pub fn routes() -> Vec<Route> {
+    const SCHEMA: &str = "newid!:vmid name:dns@vm hostname:dns@ct description full:b storage format:raw|qcow2|vmdk@vm \
+        target snapname:id pool bwlimit:n";
+    vec![route("POST GUEST/clone", clone).takes(&[SCHEMA]).on_guest("VM.Clone")]
+}
+
+struct Order {
+    /// Where the clone is built, which is the source's node.
+    new: At,
+    target: usize,
+    full: bool,
+    config: Config,
+}
+
+fn is_copied(order: &Order, key: &str, drive: &Properties) -> bool {
+    order.full || drive.is_cloud_init() || key == "tpmstate0"
+}
+
+fn check(cluster: &Cluster, call: &Call) -> Result<Order> {
+    let new = At { vmid: call.number("newid").unwrap_or(0), ..call.at() };
+    check_allocation(cluster, call, new.vmid)?;
+    cluster.need_quorum(call.node)?;
+    let target = call.get("target").map_or(Ok(call.node), |name| cluster.node(name))?;
+    if let Some(id) = call.get("storage") {
+        cluster.disk_storage(call.node, id, new.kind)?;
+        if target != call.node && !cluster.enabled_storage(target, id)?.shared {
+            refuse!("can't clone to non-shared storage '{id}'");
+        }
+    }
+    let source = cluster.find_guest(call.at())?;
+    source.check_lock(false)?;
+    let config =
+        call.get("snapname").map_or(Ok(&source.config), |name| source.snapshot(name).map(|found| &found.config))?;
+    let full = call.get("full").map_or(!source.is_template(), |full| full == "1");
+    if let Some(name) = ["storage", "format"].into_iter().find(|name| !full && call.get(name).is_some()) {
+        refuse!("parameter '{name}' not allowed for linked clones");
+    }
+    let order = Order { new, target, full, config: config.clone() };
+    let drives = || config.volumes().filter(|(key, _)| is_drive(key));
+    for (_, drive) in drives() {
+        let own = drive.storage().unwrap_or_default();
+        if !drive.is_iso() {
+            cluster.require(
+                &call.who,
+                &format!("/storage/{}", call.get("storage").unwrap_or(own)),
+                "Datastore.AllocateSpace",
+            )?;
+        }
+        if target != call.node && !cluster.storage(own)?.shared {
+            refuse!("can't clone VM to node '{}' (VM uses local storage)", cluster.name(target));
+        }
+    }
+    check_bridges(cluster, call, config)?;
+    if cluster.guest(new).is_ok() {
+        refuse!("unable to create {new}: config file already exists");
+    } else if source.run.is_some() && config.get("tpmstate0").is_some() {
+        refuse!("cannot clone TPM state while VM is running");
+    }
+    let linked = drives().filter(|(key, drive)| !drive.is_iso() && !is_copied(&order, key, drive));
+    if let Some((key, drive)) = { linked }.find(|(_, drive)| !cluster.has_feature(&drive.head, "clone")) {
+        refuse!("Linked clone feature is not supported for '{}' ({key})", drive.head);
+    }
+    Ok(order)
+}
+
+fn clone(cluster: &mut Cluster, call: &Call) -> Outcome {
+    check(cluster, call)?;
+    let (at, request) = (call.at(), call.clone());
+    let shared = cluster.guest(at)?.run.is_none();
+    data(cluster.start_task(call.origin(), &at.task("clone"), at.vmid, move |worker| async move {
+        worker.lock_as(at, shared).await?;
+        let order = worker.with(|cluster| {
+            let order = check(cluster, &request)?;
+            if cluster.is_v9() {
+                cluster.log(worker.pid, format!("creating a clone of {at} with ID {}", order.new.vmid));
+            }
+            if cluster.guests.contains_key(&order.new.vmid) {
+                refuse!("close (rename) atomic file '/etc/pve/{}' failed: File exists", cluster.config_path(order.new));
+            }
+            let mut stub = Config::parse(at.kind.pick("lock: clone", "lock: create"));
+            if at.kind == Kind::Vm {
+                stub.set("description", " qmclone temporary file");
+            }
+            cluster.insert_guest(Guest { config: stub, ..Guest::new(order.new) });
+            Ok(order)
+        })?;
+        let mut made = Vec::new();
+        let built = build(&worker, &request, &order, &mut made).await;
+        built.map_err(|refusal| {
+            worker.with(|cluster| undo(cluster, order.new, &made));
+            refusal.after("clone failed: ")
+        })
+    }))
+}
+
+async fn build(worker: &Worker, call: &Call, order: &Order, made: &mut Vec<String>) -> Result {
+    let (new, mut config) = (order.new, order.config.clone());
+    worker.lock(new).await?;
+    let drives: Vec<_> = order.config.volumes().filter(|(key, drive)| is_drive(key) && !drive.is_iso()).collect();
+    for (key, mut drive) in drives {
+        let copied = is_copied(order, key, &drive);
+        worker.log(format!("create {} clone of drive {key} ({})", if copied { "full" } else { "linked" }, drive.head));
+        let storage = call.get("storage").or(drive.storage()).unwrap_or_default();
+        let to = Target { owner: new, storage, format: call.get("format") };
+        drive.head = match copied {
+            true => copy_drive(worker, new.node, &drive, to).await?,
+            false => worker.with(|cluster| link(cluster, worker.pid, &drive.head, to))?,
+        };
+        made.push(drive.head.clone());
+        worker.with(|cluster| cluster.label_size(new.node, &mut drive));
+        config.set(key, drive);
+    }
+    worker.work(0.8).await?;
+    worker.with(|cluster| {
+        config.0.retain(|key, _| !is_unused(key) && !["template", "parent", "vmstate", "lock"].contains(&key.as_str()));
+        for (key, nic) in order.config.nics().filter_map(|(key, _)| Some((key, order.config.get(key)?))) {
+            config.set(key, with_mac(cluster, new.kind, nic, true));
+        }
+        if new.kind == Kind::Vm {
+            config.set("name", format!("Copy-of-VM-{}", order.config.get("name").unwrap_or(call.text("vmid"))));
+            identify(cluster, &mut config, true);
+        }
+        for key in ["name", "hostname", "description"] {
+            call.get(key).into_iter().for_each(|value| config.set(key, value));
+        }
+        let guest = cluster.edit(new)?;
+        (guest.config, guest.pool, guest.at.node) = (config, call.get("pool").map(Into::into), order.target);
+        Ok(())
+    })
+}
+
+/// Makes an overlay on a base volume.
+fn link(cluster: &mut Cluster, pid: u32, base: &str, to: Target) -> Result<String> {
+    let (node, source) = (to.owner.node, cluster.existing_volume(to.owner.node, base)?.clone());
+    let blank = cluster.allocate(pid, Target { format: Some("qcow2"), ..to }, None, source.size)?;
+    let (name, parent) = (cluster.resolve(&blank)?.1, cluster.resolve(base)?.1);
+    let mut overlay = cluster.existing_volume(node, &blank)?.clone();
+    (overlay.parent, overlay.system) = (Some(parent.into()), source.system);
+    cluster.store(node, to.storage, name, overlay)
+}

@@ -1,0 +1,148 @@
+//! Creating VMs and containers.
+
+use super::{
+    call::Call,
+    config_keys::{self, CONTAINER, VM},
+    content::check_volume_access,
+    route::{Outcome, Route, data, route},
+};
+use crate::sim::{
+    Inner, Kind,
+    cluster::{
+        Cluster,
+        config::Config,
+        disks::make_drive,
+        guest::{At, Guest},
+        power, unix_time,
+        worker::{Worker, lock_timeout},
+    },
+    refusal::{Refusal, Result},
+};
+
+pub fn routes() -> Vec<Route> {
+    const COMMON: &str = "vmid!:vmid pool storage start:b force:b unique:b bwlimit:n";
+    vec![
+        route("POST N/qemu", create).takes(&[VM, COMMON, "import-working-storage"]),
+        route("POST N/lxc", create).takes(&[CONTAINER, COMMON, "ostemplate! password ssh-public-keys"]),
+    ]
+}
+
+/// The right to make a guest comes from its id, or from the pool that it will join.
+pub fn check_allocation(cluster: &Cluster, call: &Call, vmid: u32) -> Result {
+    let pool = call.get("pool");
+    if let Some(pool) = pool.filter(|pool| !cluster.pools.contains_key(*pool)) {
+        return Err(Refusal::forbidden(&format!("pool '{pool}' does not exist")));
+    }
+    let through_pool = pool.is_some_and(|pool| cluster.may(&call.who, &format!("/pool/{pool}"), "VM.Allocate"));
+    let allowed = through_pool || cluster.may_on_guest(&call.who, vmid, "VM.Allocate");
+    if allowed { Ok(()) } else { Err(Refusal::forbidden("")) }
+}
+
+fn create(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let at = call.at();
+    if at.kind == Kind::Vm && call.get("force").is_some() {
+        return Err(Refusal::parameter("archive", "missing property required by 'force'"));
+    }
+    cluster.need_quorum(at.node)?;
+    check_allocation(cluster, call, at.vmid)?;
+    let mut config = config_keys::settings(cluster, call, call.get("pool"))?;
+    if at.kind == Kind::Container {
+        prepare_container(cluster, call, &mut config)?;
+    }
+    let context = format!("unable to create {at} - ");
+    if cluster.lock_file_held(at) {
+        refuse!("{context}{}", lock_timeout(at));
+    } else if let Some(other) = cluster.guests.get(&at.vmid) {
+        refuse!("{context}{} already exists on node '{}'", other.at, cluster.name(other.at.node));
+    }
+    cluster.insert_guest(Guest { config: Config::parse("lock: create"), ..Guest::new(at) });
+
+    let request = call.clone();
+    data(cluster.start_task(call.origin(), &at.task("create"), at.vmid, move |worker| async move {
+        worker.lock(at).await?;
+        let mut made = Vec::new();
+        let built = build(&worker, &request, config, &mut made).await;
+        worker.with(|cluster| {
+            if let Err(refusal) = built {
+                undo(cluster, at, &made);
+                return Err(refusal.after(&context));
+            }
+            if request.flag("start") && !request.flag("template") {
+                cluster.log(worker.pid, "Execute autostart");
+                cluster.start_task(request.origin(), &at.task("start"), at.vmid, move |next| {
+                    power::start(next, at, false)
+                });
+            }
+            Ok(())
+        })
+    }))
+}
+
+/// What a create or a clone does when it fails in the ordinary way.
+pub fn undo(cluster: &mut Cluster, at: At, made: &[String]) {
+    made.iter().for_each(|volid| drop(cluster.free(at.node, volid)));
+    if cluster.quorate(at.node) {
+        cluster.remove_guest(at.vmid);
+    }
+}
+
+fn prepare_container(cluster: &Cluster, call: &Call, config: &mut Config) -> Result {
+    check_volume_access(cluster, call, call.text("ostemplate"))?;
+    cluster.existing_volume(call.node, call.text("ostemplate"))?;
+    if config.get("rootfs").is_none() {
+        let storage = call.get("storage").unwrap_or("local");
+        cluster.require(&call.who, &format!("/storage/{storage}"), "Datastore.AllocateSpace")?;
+        cluster.disk_storage(call.node, storage, Kind::Container)?;
+        config.set("rootfs", format!("{storage}:4"));
+    }
+    let hostname = format!("CT{}", call.at().vmid);
+    for (key, value) in
+        [("arch", "amd64"), ("ostype", "debian"), ("memory", "512"), ("swap", "512"), ("hostname", &hostname)]
+    {
+        config.0.entry(key.into()).or_insert(value.into());
+    }
+    Ok(())
+}
+
+async fn build(worker: &Worker, call: &Call, mut config: Config, made: &mut Vec<String>) -> Result {
+    let at = call.at();
+    let drives: Vec<_> = config.drives().map(|(key, drive)| (key.to_owned(), drive.to_string())).collect();
+    for (key, text) in drives {
+        let drive = make_drive(worker, at, (&key, &text), call.flag("template"), made).await?;
+        config.set(&key, drive);
+    }
+    if at.kind == Kind::Container {
+        let archive = worker
+            .with(|cluster| cluster.resolve(call.text("ostemplate")).map(|(storage, name)| storage.path(name)))?;
+        worker.log(format!("extracting archive '{archive}'"));
+    }
+    worker.work(at.kind.pick(0.5, 4.0)).await?;
+    worker.with(|cluster| {
+        if at.kind == Kind::Vm {
+            if config.get("boot").is_none() {
+                config.set_boot_order(&config.default_boot_order());
+            }
+            config_keys::check_boot_order(&config)?;
+            config.set(
+                "meta",
+                format!("creation-qemu={},ctime={}", if cluster.is_v9() { "10.1.2" } else { "9.2.0" }, unix_time()),
+            );
+            identify(cluster, &mut config, false);
+        }
+        let guest = cluster.edit(at)?;
+        (guest.config, guest.pool) = (config, call.get("pool").map(Into::into));
+        if at.kind == Kind::Container { cluster.install(at, Inner::without_agent()) } else { Ok(()) }
+    })
+}
+
+/// Gives a VM its UUIDs: where it has none, or anew.
+pub fn identify(cluster: &mut Cluster, config: &mut Config, renew: bool) {
+    if renew || config.get("smbios1").is_none() {
+        let mut smbios = config.properties("smbios1").unwrap_or_default();
+        smbios.set("uuid", cluster.uuid());
+        config.set("smbios1", smbios.to_string().trim_start_matches(','));
+    }
+    if renew == config.get("vmgenid").is_some() {
+        config.set("vmgenid", cluster.uuid());
+    }
+}

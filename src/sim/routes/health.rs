@@ -1,0 +1,222 @@
+//! Reads that tell how well a cluster is looked after: jobs, services, certificates, repositories, Ceph, firewalls.
+
+use serde_json::{Value, json};
+
+use super::{
+    call::Call,
+    resources::node_fingerprint,
+    route::{Outcome, Route, data, extend, present, route, rows},
+};
+use crate::sim::{
+    Fault, Firewall, GIB, ReplicationJob, StorageKind,
+    cluster::{Cluster, config::sha1, unix_time},
+};
+
+const DAY: i64 = 86_400;
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        route("GET /cluster/backup", backup_jobs).needs("/", "Sys.Audit"),
+        route("GET /cluster/backup-info/not-backed-up", not_backed_up).needs("/", "Sys.Audit"),
+        route("GET /cluster/replication", |cluster, call| rows(replication_jobs(cluster, call).map(|(_, row)| row))),
+        route("GET N/replication", replication_status).takes(&["guest:vmid"]),
+        route("GET /cluster/ceph/status", ceph).needs("/", "Sys.Audit|Datastore.Audit"),
+        route("GET N/ceph/status", ceph).needs("/", "Sys.Audit|Datastore.Audit"),
+        route("GET /cluster/sdn/vnets", vnets).takes(&["pending:b running:b"]),
+        route("GET /cluster/firewall/options", |cluster, _| options(&cluster.setup.firewall)).needs("/", "Sys.Audit"),
+        route("GET /cluster/firewall/rules", |cluster, _| rules(&cluster.setup.firewall)).needs("/", "Sys.Audit"),
+        route("GET GUEST/firewall/options", |cluster, call| options(&cluster.guest(call.at())?.firewall))
+            .on_guest("VM.Audit"),
+        route("GET GUEST/firewall/rules", |cluster, call| rules(&cluster.guest(call.at())?.firewall))
+            .on_guest("VM.Audit"),
+        route("GET N/services", services).on_node("Sys.Audit"),
+        route("GET N/disks/lvmthin", thin_pools).needs("/", "Sys.Audit"),
+        route("GET N/certificates/info", certificates),
+        route("GET N/subscription", subscription),
+        route("GET N/apt/repositories", repositories).on_node("Sys.Audit"),
+    ]
+}
+
+fn backup_jobs(cluster: &mut Cluster, _: &Call) -> Outcome {
+    rows(cluster.setup.backup_jobs.iter().map(|job| {
+        let selection = job.guests.as_ref().map(|guests| guests.iter().map(u32::to_string).collect::<Vec<_>>().join(","));
+        // Only a daily time is understood; the next run of any other schedule is left out.
+        let daily = job.schedule.parse::<jiff::civil::Time>().ok();
+        let next = daily.map(|time| {
+            let seconds = i64::from(time.hour()) * 3600 + i64::from(time.minute()) * 60;
+            unix_time() + (seconds - unix_time()).rem_euclid(DAY)
+        });
+        present(json!({
+            "id": job.id, "type": "vzdump", "enabled": u8::from(job.enabled), "schedule": job.schedule, "next-run": next,
+            "storage": job.storage, "mode": "snapshot", "compress": "zstd", "all": selection.is_none().then_some(1),
+            "vmid": selection,
+        }))
+    }))
+}
+
+/// A disabled job still counts as cover.
+fn not_backed_up(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let covered =
+        |vmid| cluster.setup.backup_jobs.iter().any(|job| job.guests.as_ref().is_none_or(|ids| ids.contains(&vmid)));
+    let bare = cluster.guests.values().filter(|guest| !covered(guest.at.vmid));
+    rows(bare.filter(|guest| cluster.may_on_guest(&call.who, guest.at.vmid, "VM.Audit")).map(|guest| {
+        let name = guest.config.get(guest.at.kind.pick("name", "hostname"));
+        present(json!({"vmid": guest.at.vmid, "type": guest.at.kind.api_name(), "name": name}))
+    }))
+}
+
+fn replication_jobs<'a>(cluster: &'a Cluster, call: &'a Call) -> impl Iterator<Item = (&'a ReplicationJob, Value)> {
+    let jobs = &cluster.setup.replication_jobs;
+    let visible = jobs.iter().enumerate().filter(|(_, job)| cluster.may_on_guest(&call.who, job.guest, "VM.Audit"));
+    visible.filter_map(move |(index, job)| {
+        let (at, number) = (cluster.locate(job.guest).ok()?, jobs[..index].iter().filter(|other| other.guest == job.guest).count());
+        let row = json!({
+            "id": format!("{}-{number}", job.guest), "guest": job.guest, "jobnum": number, "type": "local",
+            "source": cluster.name(at.node), "target": job.target, "schedule": "*/15", "disable": job.disabled.then_some(1),
+        });
+        Some((job, present(row)))
+    })
+}
+
+fn replication_status(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let own = replication_jobs(cluster, call).filter(|(_, row)| row["source"] == cluster.name(call.node));
+    rows(own.filter(|(job, _)| call.number("guest").is_none_or(|vmid: u32| vmid == job.guest)).map(|(job, mut row)| {
+        let (now, kind) = (unix_time(), cluster.locate(job.guest).ok().map(|at| at.kind.api_name()));
+        let last_try = now - if job.fail_count > 0 { job.seconds_since_sync.min(240) } else { job.seconds_since_sync };
+        let state = json!({
+            "vmtype": kind, "last_sync": now - job.seconds_since_sync, "last_try": last_try, "duration": 3.2,
+            "next_sync": if job.disabled { 0 } else { last_try + 900 }, "fail_count": job.fail_count, "error": job.error,
+        });
+        extend(&mut row, state);
+        row
+    }))
+}
+
+fn ceph(cluster: &mut Cluster, _: &Call) -> Outcome {
+    let ceph = cluster.setup.ceph.as_ref().ok_or("binary not installed: /usr/bin/ceph-mon".to_owned())?;
+    let worst =
+        ["HEALTH_ERR", "HEALTH_WARN"].into_iter().find(|level| ceph.checks.iter().any(|check| check.1 == *level));
+    let mut checks = json!({});
+    for (name, severity, message) in &ceph.checks {
+        checks[name] =
+            json!({"severity": severity, "summary": {"message": message, "count": 1}, "detail": [], "muted": false});
+    }
+    let recovery = Some(ceph.recovering_bytes_per_second).filter(|rate| *rate > 0);
+    let mut states = vec![json!({"state_name": "active+clean", "count": if recovery.is_some() { 97 } else { 129 }})];
+    states.extend(recovery.map(|_| json!({"state_name": "active+recovering+degraded", "count": 32})));
+    let placement = json!({
+        "num_pgs": 129, "pgs_by_state": states, "bytes_total": 6000 * GIB, "bytes_used": 1500 * GIB, "bytes_avail": 4500 * GIB,
+        "recovering_bytes_per_sec": recovery, "recovering_objects_per_sec": recovery.map(|rate| rate.div_ceil(4 << 20)),
+    });
+    data(json!({
+        "health": {"status": worst.unwrap_or("HEALTH_OK"), "checks": checks, "mutes": []}, "pgmap": present(placement),
+        "osdmap": {"num_osds": 6, "num_up_osds": 6, "num_in_osds": 6},
+    }))
+}
+
+fn vnets(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let usable = |vnet: &&String| cluster.may(&call.who, &cluster.bridge_path(vnet), "SDN.Audit|SDN.Allocate");
+    let row = |vnet: &String| json!({"vnet": vnet, "type": "vnet", "zone": "lab", "digest": sha1(vnet)});
+    rows(cluster.setup.vnets.iter().filter(usable).map(row))
+}
+
+fn options(firewall: &Firewall) -> Outcome {
+    let digest = sha1(&format!("{firewall:?}"));
+    data(present(json!({"enable": firewall.enabled.then_some(1), "policy_in": firewall.policy_in, "digest": digest})))
+}
+
+fn rules(firewall: &Firewall) -> Outcome {
+    rows(firewall.rules.iter().enumerate().map(|(position, (action, port))| {
+        json!({
+            "pos": position, "type": "in", "action": action, "proto": "tcp", "dport": port.to_string(), "enable": 1,
+            "log": "nolog", "digest": sha1(&format!("{firewall:?}")),
+        })
+    }))
+}
+
+fn services(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let services = [
+        ("corosync", "Corosync Cluster Engine"),
+        ("pve-cluster", "The Proxmox VE cluster filesystem"),
+        ("pve-ha-crm", "PVE Cluster HA Resource Manager Daemon"),
+        ("pve-ha-lrm", "PVE Local HA Resource Manager Daemon"),
+        ("pvedaemon", "PVE API Daemon"),
+        ("pveproxy", "PVE API Proxy Server"),
+        ("pvescheduler", "Proxmox VE scheduler"),
+        ("pvestatd", "PVE Status Daemon"),
+    ];
+    rows(services.map(|(name, description)| {
+        let stopped = name == "pvestatd" && cluster.suffers(call.node, Fault::SilentNode);
+        let (state, active) = if stopped { ("dead", "inactive") } else { ("running", "active") };
+        json!({"service": name, "name": name, "desc": description, "state": state, "active-state": active, "unit-state": "enabled"})
+    }))
+}
+
+fn thin_pools(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let pools = cluster
+        .storages
+        .values()
+        .filter(|storage| storage.kind == StorageKind::LvmThin && storage.enabled_on(call.node));
+    let metadata_used = (cluster.nodes[call.node].setup.thin_metadata * (8 * GIB) as f64) as u64;
+    rows(pools.map(|pool| {
+        json!({
+            "lv": pool.thin_pool(), "vg": "pve", "lv_type": "t", "lv_size": pool.capacity, "used": pool.used(call.node),
+            "metadata_size": 8 * GIB, "metadata_used": metadata_used,
+        })
+    }))
+}
+
+fn certificates(cluster: &mut Cluster, call: &Call) -> Outcome {
+    const ISSUER: &str = "/CN=Proxmox Virtual Environment/O=PVE Cluster Manager CA";
+    let node = &cluster.nodes[call.node];
+    let row = |file: &str,
+               pem: &str,
+               fingerprint: &str,
+               subject: &str,
+               names: &[&str],
+               (days_left, days): (i64, i64)| {
+        let expires = unix_time() + days_left * DAY;
+        json!({
+            "filename": file, "pem": pem, "fingerprint": fingerprint, "subject": subject, "issuer": ISSUER, "san": names,
+            "notbefore": expires - days * DAY, "notafter": expires, "public-key-type": "id-ecPublicKey", "public-key-bits": 256,
+        })
+    };
+    let (subject, names) = (format!("/CN={}.lab.test", node.name), ["127.0.0.1", "localhost", &node.name]);
+    let own = node_fingerprint(cluster, call.node);
+    rows([
+        row("pve-root-ca.pem", &cluster.ca.pem, &cluster.ca.fingerprint, ISSUER, &[], (3460, 3650)),
+        row("pve-ssl.pem", &cluster.leaf.pem, &own, &subject, &names, (node.setup.certificate_days, 730)),
+    ])
+}
+
+fn subscription(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let mut row =
+        json!({"serverid": sha1(cluster.name(call.node))[..32].to_uppercase(), "url": "https://www.proxmox.com"});
+    let state = match cluster.nodes[call.node].setup.subscribed {
+        true => {
+            json!({"status": "active", "level": "c", "productname": "Proxmox VE Community Subscription 1 CPU/year"})
+        }
+        false => json!({"status": "notfound", "message": "There is no subscription key"}),
+    };
+    extend(&mut row, state);
+    data(row)
+}
+
+fn repositories(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let enterprise = cluster.nodes[call.node].setup.enterprise_repository;
+    let (suite, kind) = if cluster.is_v9() { ("trixie", "sources") } else { ("bookworm", "list") };
+    let repositories = [
+        ("enterprise", "Enterprise", "https://enterprise.proxmox.com/debian/pve", u8::from(enterprise)),
+        ("no-subscription", "No-Subscription", "http://download.proxmox.com/debian/pve", u8::from(!enterprise)),
+    ];
+    let files = repositories.map(|(handle, _, uri, enabled)| {
+        let entry = json!({
+            "Types": ["deb"], "URIs": [uri], "Suites": [suite], "Components": [format!("pve-{handle}")],
+            "Enabled": enabled, "FileType": kind,
+        });
+        json!({"path": format!("/etc/apt/sources.list.d/pve-{handle}.{kind}"), "file-type": kind, "repositories": [entry]})
+    });
+    let standard =
+        repositories.map(|(handle, name, _, enabled)| json!({"handle": handle, "name": name, "status": enabled}));
+    data(json!({"files": files, "standard-repos": standard, "errors": [], "infos": [], "digest": sha1(suite)}))
+}

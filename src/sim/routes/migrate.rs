@@ -1,0 +1,226 @@
+//! Moving a guest to another node. Most refusals come in the task's log, behind `migration aborted`.
+
+use serde_json::{Value, json};
+
+use super::{
+    call::Call,
+    route::{Outcome, Route, data, extend, present, route},
+};
+use crate::sim::{
+    Kind, StorageKind,
+    cluster::{
+        Cluster,
+        config::{Properties, family, is_drive, is_unused, list},
+        disks::{Target, human_size},
+        guest::{At, Guest},
+        volume::{self, Volume, named_format},
+        worker::Worker,
+    },
+    refusal::{Refusal, Result},
+};
+
+pub fn routes() -> Vec<Route> {
+    const SCHEMA: &str = "target! online:b bwlimit:n targetstorage@vm with-local-disks:b@vm force:b@vm \
+        migration_type:secure|insecure@vm migration_network@vm restart:b@ct timeout:i@ct target-storage@ct";
+    vec![
+        route("GET VM/migrate", preconditions).takes(&["target"]).on_guest("VM.Migrate"),
+        route("POST GUEST/migrate", migrate).takes(&[SCHEMA]).on_guest("VM.Migrate"),
+    ]
+}
+
+fn local_volumes(cluster: &Cluster, guest: &Guest) -> Vec<(String, Properties)> {
+    let local =
+        |drive: &Properties| drive.storage().and_then(|id| cluster.storages.get(id)).is_some_and(|own| !own.shared);
+    guest.config.volumes().filter(|(_, drive)| local(drive)).map(|(key, drive)| (key.into(), drive)).collect()
+}
+
+fn local_devices(guest: &Guest) -> Vec<&str> {
+    let passed_through = |key: &str, value: &str| {
+        matches!(family(key), Some("usb" | "hostpci")) && !value.contains("mapping=") && !value.contains("spice")
+    };
+    guest.config.0.iter().filter(|(key, value)| passed_through(key, value)).map(|(key, _)| key.as_str()).collect()
+}
+
+fn preconditions(cluster: &mut Cluster, call: &Call) -> Outcome {
+    cluster.need_quorum(call.node)?;
+    let guest = cluster.guest(call.at())?;
+    guest.check_lock(false)?;
+    let (mut allowed, mut blocked) = (Vec::new(), json!({}));
+    for node in (0..cluster.nodes.len()).filter(|node| *node != call.node) {
+        let used = |id: &&String| guest.config.volumes().any(|(_, drive)| drive.storage() == Some(id));
+        let missing: Vec<_> =
+            cluster.storages.keys().filter(used).filter(|id| !cluster.storages[*id].enabled_on(node)).collect();
+        allowed.extend(missing.is_empty().then(|| cluster.name(node)));
+        blocked[cluster.name(node)] =
+            present(json!({"unavailable_storages": (!missing.is_empty()).then_some(missing)}));
+    }
+    let disks = local_volumes(cluster, guest).into_iter().map(|(key, drive)| {
+        present(json!({
+            "volid": drive.head, "drivename": is_drive(&key).then_some(&key), "size": drive.size(),
+            "cdrom": u8::from(drive.is_cdrom()), "is_attached": u8::from(is_drive(&key)), "shared": 0, "replicate": 1,
+            "is_cloudinit": u8::from(drive.is_cloud_init()), "is_tpmstate": u8::from(key == "tpmstate0"),
+            "is_unused": u8::from(is_unused(&key)), "is_vmstate": u8::from(key == "vmstate"),
+        }))
+    });
+    let mut answer = json!({
+        "running": u8::from(guest.run.is_some()), "allowed_nodes": allowed, "not_allowed_nodes": blocked,
+        "local_disks": disks.collect::<Value>(), "local_resources": local_devices(guest),
+        "mapped-resources": [], "mapped-resource-info": {},
+    });
+    extend(&mut answer, json!({"has-dbus-vmstate": cluster.is_v9().then_some(1)}));
+    data(answer)
+}
+
+/// Where a local volume goes: `targetstorage` is one storage for all, or pairs of `source:target`.
+fn destination<'a>(call: &'a Call, drive: &'a Properties) -> &'a str {
+    let (own, map) =
+        (drive.storage().unwrap_or_default(), call.text(call.kind().pick("targetstorage", "target-storage")));
+    let paired = list(map).find_map(|pair| pair.strip_prefix(own)?.strip_prefix(':'));
+    paired.or(list(map).find(|entry| !entry.contains(':') && *entry != "1")).filter(|_| !drive.is_iso()).unwrap_or(own)
+}
+
+fn migrate(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let (at, request) = (call.at(), call.clone());
+    if call.text("target") == cluster.name(at.node) {
+        return Err(Refusal::parameter("target", "target is local node."));
+    }
+    cluster.need_quorum(at.node)?;
+    let target = cluster.node(call.text("target"))?;
+    ["force", "migration_type", "migration_network"].into_iter().try_for_each(|name| call.root_only(name))?;
+    let guest = cluster.guest(at)?;
+    guest.check_lock(false)?;
+    if guest.run.is_some() && !call.flag(at.kind.pick("online", "restart")) {
+        refuse!(
+            "can't migrate running {}",
+            at.kind.pick("VM without --online", "container without --online or --restart")
+        );
+    }
+    for (_, drive) in guest.config.volumes() {
+        let own = cluster.storage(drive.storage().unwrap_or_default())?;
+        let storage = cluster.enabled_storage(target, if own.shared { &own.id } else { destination(call, &drive) })?;
+        if storage.id != own.id {
+            cluster.require(&call.who, &format!("/storage/{}", storage.id), "Datastore.AllocateSpace")?;
+            cluster.disk_storage(target, &storage.id, at.kind)?;
+        }
+    }
+    data(cluster.start_task(call.origin(), at.kind.pick("qmigrate", "vzmigrate"), at.vmid, move |worker| async move {
+        worker.lock(at).await?;
+        worker.with(|cluster| cluster.guest(at)?.check_lock(false))?;
+        let mut copies = Vec::new();
+        let Err(refusal) = transfer(&worker, &request, target, &mut copies).await else {
+            say(&worker, "migration finished successfully (duration 00:00:04)");
+            return Ok(());
+        };
+        say(&worker, &format!("ERROR: migration aborted (duration 00:00:01): {}", refusal.message));
+        worker.with(|cluster| {
+            copies.iter().for_each(|(_, volid)| drop(cluster.free(target, volid)));
+            cluster.edit(at)?.config.remove("lock");
+            refuse!("migration aborted")
+        })
+    }))
+}
+
+fn say(worker: &Worker, line: &str) {
+    worker.log(format!("{} {line}", jiff::Timestamp::now().strftime("%F %T")));
+}
+
+/// Why a local volume cannot go along, if it cannot.
+fn obstacle(cluster: &Cluster, call: &Call, drive: &Properties) -> Result<Option<String>> {
+    let (guest, (storage, name)) = (cluster.guest(call.at())?, cluster.resolve(&drive.head)?);
+    let live = guest.run.is_some() && call.kind() == Kind::Vm && !drive.is_cloud_init();
+    let snapshotted = !guest.snapshots.is_empty() && !drive.is_cloud_init();
+    let parent = cluster.volume(call.node, &drive.head).and_then(|volume| volume.parent.as_ref());
+    let reason = match parent.filter(|_| storage.shows_parents()) {
+        Some(base) => refuse!("can't migrate '{}' as it's a clone of '{}'", drive.head, volume::file_name(base)),
+        None if drive.is_iso() => "local cdrom image",
+        None if live && !call.flag("with-local-disks") => {
+            "can't live migrate attached local disks without with-local-disks option"
+        }
+        None if live && snapshotted => "online storage migration not possible if non-replicated snapshot exists",
+        None if snapshotted && storage.kind != StorageKind::Zfs && named_format(name) != "qcow2" => {
+            "non-migratable snapshot exists"
+        }
+        None if storage.has_clones_of(call.node, name) => "referenced by linked clone(s)",
+        None => return Ok(None),
+    };
+    Ok(Some(format!("can't migrate local disk '{}': {reason}", drive.head)))
+}
+
+/// Puts an empty copy of the volume on the target, under the same name where that is free.
+fn receive(cluster: &mut Cluster, call: &Call, target: usize, drive: &Properties) -> Result<(String, Volume)> {
+    let source = cluster.existing_volume(call.node, &drive.head)?.clone();
+    let ((from, name), to) = (cluster.resolve(&drive.head)?, cluster.active_storage(target, destination(call, drive))?);
+    let (format, offline) = (named_format(name), cluster.guest(call.at())?.run.is_none());
+    let same_stream =
+        (from.kind == StorageKind::Zfs) == (to.kind == StorageKind::Zfs) && (format != "qcow2" || to.holds_files());
+    if offline && !same_stream {
+        refuse!("cannot migrate from storage type '{}' to '{}'", from.plugin(), to.plugin());
+    } else if to.used(target) + source.used > to.capacity {
+        refuse!("No space left on device");
+    }
+    let (storage, owner) = (destination(call, drive), At { node: target, ..call.at() });
+    let (label, base) = (drive.is_cloud_init().then_some("cloudinit"), volume::is_base(name));
+    let own_label = volume::file_name(name).split('.').next().and_then(|stem| stem.splitn(3, '-').nth(2));
+    let to = Target { owner, storage, format: Some(format) };
+    let volid =
+        cluster.allocate(0, to, own_label, source.size).or_else(|_| cluster.allocate(0, to, label, source.size))?;
+    Ok((if base { cluster.make_base(target, &volid)? } else { volid }, source))
+}
+
+/// `copies` gains the old and new id of each volume as it is made on the target.
+async fn transfer(worker: &Worker, call: &Call, target: usize, copies: &mut Vec<(String, String)>) -> Result {
+    const SCAN: &str = "Problem found while scanning volumes - ";
+    let at = call.at();
+    let (drives, greeting) = worker.with(|cluster| {
+        let (guest, node) = (cluster.guest(at)?, &cluster.nodes[target]);
+        if node.died.is_some() {
+            refuse!("Can't connect to destination address using public key");
+        } else if !local_devices(guest).is_empty() && !call.flag("force") {
+            refuse!("can't migrate VM which uses local devices: {}", local_devices(guest).join(", "));
+        }
+        let greeting = format!("starting migration of {at} to node '{}' ({})", node.name, node.address);
+        let drives = local_volumes(cluster, guest);
+        cluster.edit(at).map(|guest| guest.config.set("lock", "migrate")).map(|()| (drives, greeting))
+    })?;
+    say(worker, &greeting);
+    for (_, drive) in &drives {
+        say(worker, &format!("found local disk '{}' (attached)", drive.head));
+        if let Some(line) =
+            worker.with(|cluster| obstacle(cluster, call, drive)).map_err(|refusal| refusal.after(SCAN))?
+        {
+            say(worker, &line);
+            refuse!("{SCAN}can't migrate VM - check log");
+        }
+    }
+    for (_, drive) in &drives {
+        let failed = |refusal: Refusal| {
+            refusal.after(&format!(
+                "storage migration for '{}' to storage '{}' failed - ",
+                drive.head,
+                destination(call, drive)
+            ))
+        };
+        let (volid, source) = worker.with(|cluster| receive(cluster, call, target, drive)).map_err(failed)?;
+        copies.push((drive.head.clone(), volid.clone()));
+        worker.work(2.0).await.map_err(failed)?;
+        say(worker, &format!("{} copied", human_size(source.size)));
+        say(worker, &format!("volume '{}' is '{volid}' on the target", drive.head));
+        worker.with(|cluster| {
+            cluster.volume_mut(target, &volid).map(|copy| (copy.used, copy.system) = (source.used, source.system))
+        });
+    }
+    worker.work(2.0).await?;
+    worker.with(|cluster| {
+        let guest = cluster.edit(at)?;
+        guest.config.remove("lock");
+        guest.at.node = target;
+        let configs = guest.snapshots.iter_mut().map(|snapshot| &mut snapshot.config).chain([&mut guest.config]);
+        for value in configs.flat_map(|config| config.0.values_mut()) {
+            if let Some((old, new)) = copies.iter().find(|(old, _)| Properties::parse(value).head == *old) {
+                *value = value.replacen(old, new, 1);
+            }
+        }
+        copies.iter().for_each(|(old, _)| drop(cluster.free(at.node, old)));
+        Ok(())
+    })
+}
