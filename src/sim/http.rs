@@ -60,7 +60,11 @@ impl Server {
         let read = incoming.read_body(&head, body);
         self.record(&incoming.request)?;
         if let Err(refusal) = read {
-            let text = if refusal.status == 400 { String::new() } else { refusal.message.clone() };
+            let text = match refusal.status {
+                400 => String::new(),
+                500 => format!("{}\n", refusal.message),
+                _ => refusal.message.clone(),
+            };
             return Ok(refused(&refusal, None, text));
         }
         let (sender, reply) = oneshot::channel();
@@ -69,7 +73,8 @@ impl Server {
             Reply::Json(body) => response(Some(JSON), body),
             Reply::Bare(refusal) => refused(&refusal, None, String::new()),
             Reply::Refused(refusal) => {
-                let mut body = json!({"data": null, "message": format!("{}\n", refusal.message)});
+                let ending = if refusal.status == 501 { "" } else { "\n" };
+                let mut body = json!({"data": null, "message": format!("{}{ending}", refusal.message)});
                 if !refusal.errors.is_empty() {
                     body["errors"] = json!(refusal.errors);
                 }

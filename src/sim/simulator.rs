@@ -159,6 +159,11 @@ impl Simulator {
         self.login(user)
     }
 
+    /// Gives a user or a token id more rights; `grants` are as for [`Self::add_token`].
+    pub fn grant(&self, who: &str, grants: &[(&str, &str)]) {
+        self.plant(|cluster| cluster.grant(who, grants));
+    }
+
     /// Makes a token, whole or by id, expire this many seconds from now; a negative number is in the past.
     pub fn expire_token(&self, token: &str, seconds: i64) {
         let id = token.split('=').next().unwrap_or_default();

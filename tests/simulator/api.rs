@@ -74,10 +74,12 @@ impl Api {
         self.sim.advance(Duration::from_secs(seconds));
     }
 
+    pub fn anonymous(&self, method: &str, path: &str) -> RequestBuilder {
+        self.http.request(Method::from_bytes(method.as_bytes()).unwrap(), format!("{}/api2/json{path}", self.sim.url()))
+    }
+
     pub fn request(&self, method: &str, path: &str) -> RequestBuilder {
-        let url = format!("{}/api2/json{path}", self.sim.url());
-        let request = self.http.request(Method::from_bytes(method.as_bytes()).unwrap(), url);
-        self.auth.iter().fold(request, |request, (name, value)| request.header(*name, value))
+        self.auth.iter().fold(self.anonymous(method, path), |request, (name, value)| request.header(*name, value))
     }
 
     /// Sends a request, moving the clock on for as long as the simulator holds it.

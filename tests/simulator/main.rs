@@ -3,3 +3,7 @@
 mod access;
 mod api;
 mod faults;
+mod guests;
+mod lab;
+mod replay;
+mod versions;

@@ -28,7 +28,8 @@ impl Cluster {
     pub fn allocate(&mut self, pid: u32, to: Target, label: Option<&str>, size: u64) -> Result<String> {
         let (node, vmid, resource) = (to.owner.node, to.owner.vmid, self.random.u32(..));
         let storage = self.active_storage(node, to.storage)?;
-        let dataset = to.owner.kind == Kind::Container && storage.kind == StorageKind::Zfs;
+        let dataset = to.owner.kind == Kind::Container
+            && (storage.kind == StorageKind::Zfs || (storage.holds_files() && size == 0));
         let format = if dataset { "subvol" } else { to.format.filter(|_| storage.holds_files()).unwrap_or("raw") };
         let taken = |label: &String| {
             let named =
@@ -51,6 +52,11 @@ impl Cluster {
             _ => size,
         };
         let line = match storage.kind {
+            _ if format == "qcow2" => Some(format!(
+                "Formatting '{}', fmt=qcow2 cluster_size=65536 extended_l2=off preallocation=metadata \
+                 compression_type=zlib size={size} lazy_refcounts=off refcount_bits=16",
+                storage.path(&name)
+            )),
             _ if storage.holds_files() => {
                 Some(format!("Formatting '{}', fmt={format} size={size}", storage.path(&name)))
             }
@@ -81,7 +87,7 @@ impl Cluster {
     pub fn has_feature(&self, volid: &str, feature: &str) -> bool {
         self.resolve(volid).is_ok_and(|(storage, name)| match feature {
             "clone" => storage.has_base_images() && volume::is_base(name),
-            "snapshot" if storage.holds_files() => named_format(name) == "qcow2",
+            "snapshot" if storage.holds_files() => named_format(name) == "qcow2" && !volume::is_base(name),
             "snapshot" => storage.kind != StorageKind::Lvm,
             _ => true,
         })

@@ -179,13 +179,14 @@ impl Guest {
 
     pub fn take_sample(&self, node: &Node) -> Sample {
         let number = |key, default| self.config.number(key).unwrap_or(default);
+        let disk = self.config.boot_disk().and_then(|disk| disk.size()).filter(|size| *size > 0);
         Sample {
             node: self.at.node,
             name: self.name(),
             template: self.is_template(),
             cpus: number("cores", self.at.kind.pick(1, node.cpus.into())) * number("sockets", 1),
             memory: number("memory", 512) * MIB,
-            disk: self.config.boot_disk().and_then(|disk| disk.size()).unwrap_or(0),
+            disk: disk.unwrap_or(self.at.kind.pick(0, 4 * GIB)),
             run: self.run,
             load: self.load,
         }

@@ -75,10 +75,12 @@ fn back_up(cluster: &mut Cluster, guests: &[At], age: u64) -> Result {
 /// A guest, minutes ago, and what happened to it.
 fn stories() -> [(u32, u64, TaskSpec); 10] {
     let done = |kind, id: u32| TaskSpec::ended(kind, id, "OK");
-    let snapshot = "snapshotting 'drive-scsi0' (local-lvm:vm-100-disk-0)\n  Logical volume \"snap_vm-100-disk-0_upgraded\" created.";
+    let snapshot = "snapshotting 'drive-scsi0' (local-lvm:vm-100-disk-0)\n\
+        Logical volume \"snap_vm-100-disk-0_upgraded\" created.";
     let clone = "create linked clone of drive scsi0 (nas:9000/base-9000-disk-0.qcow2)";
     let import = "update VM 134: -scsi0 local-lvm:0,import-from=nas:import/crm.vmdk\n\
-        transferred 40.0 GiB of 40.0 GiB (100.00%)\nscsi0: successfully created disk 'local-lvm:vm-134-disk-0,size=40G'";
+        transferred 40.0 GiB of 40.0 GiB (100.00%)\n\
+        scsi0: successfully created disk 'local-lvm:vm-134-disk-0,size=40G'";
     let backup = "INFO: starting new backup job: vzdump 133 --storage nas --mode snapshot\n\
         INFO: Starting Backup of VM 133 (qemu)\nINFO: status = running\n\
         INFO:  12% (72.0 GiB of 600.0 GiB) in 5m 51s, read: 210.0 MiB/s, write: 180.0 MiB/s";

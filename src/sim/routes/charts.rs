@@ -85,7 +85,8 @@ fn node(cluster: &mut Cluster, call: &Call) -> Outcome {
         let mut row = json!({
             "cpu": (usage.cpu * swing).min(1.0), "maxcpu": node.cpus, "iowait": usage.io_wait * swing,
             "loadavg": usage.load * swing, "memused": memory, "memtotal": node.memory,
-            "swapused": node.setup.swap * SWAP as f64, "swaptotal": SWAP, "rootused": root_used, "roottotal": root_total,
+            "swapused": node.setup.swap * SWAP as f64, "swaptotal": SWAP, "rootused": root_used,
+            "roottotal": root_total,
             "netin": usage.cpu * 4e7 * swing, "netout": usage.cpu * 6e7 * swing * swing,
         });
         if cluster.is_v9() {

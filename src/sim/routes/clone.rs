@@ -11,7 +11,7 @@ use crate::sim::{
     Kind,
     cluster::{
         Cluster,
-        config::{Config, Properties, is_drive, is_unused},
+        config::{Config, Properties, is_drive},
         disks::Target,
         guest::{At, Guest},
         worker::Worker,
@@ -109,13 +109,33 @@ fn clone(cluster: &mut Cluster, call: &Call) -> Outcome {
         let built = build(&worker, &request, &order, &mut made).await;
         built.map_err(|refusal| {
             worker.with(|cluster| undo(cluster, order.new, &made));
-            refusal.after("clone failed: ")
+            format!("clone failed: {}", refusal.message.replace("received interrupt", "interrupted by signal")).into()
         })
     }))
 }
 
+/// The clone's config before it has any disk.
+fn bare_config(cluster: &mut Cluster, call: &Call, source: &Config) -> Config {
+    let mut config = source.clone();
+    config.0.retain(|key, _| !["template", "parent", "lock"].contains(&key.as_str()));
+    source.volumes().filter(|(_, drive)| !drive.is_iso()).for_each(|(key, _)| drop(config.remove(key)));
+    for (key, nic) in source.nics().filter_map(|(key, _)| Some((key, source.get(key)?))) {
+        config.set(key, with_mac(cluster, call.kind(), nic, true));
+    }
+    if call.kind() == Kind::Vm {
+        config.set("name", format!("Copy-of-VM-{}", source.get("name").unwrap_or(call.text("vmid"))));
+        identify(cluster, &mut config, true);
+    }
+    for key in ["name", "hostname", "description"] {
+        call.get(key).into_iter().for_each(|value| config.set(key, value));
+    }
+    config.set("lock", call.kind().pick("clone", "create"));
+    config
+}
+
+/// The stub gives way to the real config, still locked, once the first disk is there.
 async fn build(worker: &Worker, call: &Call, order: &Order, made: &mut Vec<String>) -> Result {
-    let (new, mut config) = (order.new, order.config.clone());
+    let (new, mut config) = (order.new, worker.with(|cluster| bare_config(cluster, call, &order.config)));
     worker.lock(new).await?;
     let drives: Vec<_> = order.config.volumes().filter(|(key, drive)| is_drive(key) && !drive.is_iso()).collect();
     for (key, mut drive) in drives {
@@ -123,27 +143,22 @@ async fn build(worker: &Worker, call: &Call, order: &Order, made: &mut Vec<Strin
         worker.log(format!("create {} clone of drive {key} ({})", if copied { "full" } else { "linked" }, drive.head));
         let storage = call.get("storage").or(drive.storage()).unwrap_or_default();
         let to = Target { owner: new, storage, format: call.get("format") };
-        drive.head = match copied {
-            true => copy_drive(worker, new.node, &drive, to).await?,
-            false => worker.with(|cluster| link(cluster, worker.pid, &drive.head, to))?,
+        drive.head = if copied {
+            copy_drive(worker, new.node, &drive, to).await?
+        } else {
+            worker.work(0.8).await?;
+            worker.with(|cluster| link(cluster, worker.pid, &drive.head, to))?
         };
         made.push(drive.head.clone());
-        worker.with(|cluster| cluster.label_size(new.node, &mut drive));
-        config.set(key, drive);
+        worker.with(|cluster| {
+            cluster.label_size(new.node, &mut drive);
+            config.set(key, drive);
+            cluster.edit(new).map(|guest| guest.config = config.clone())
+        })?;
     }
-    worker.work(0.8).await?;
+    worker.work(0.2).await?;
+    config.remove("lock");
     worker.with(|cluster| {
-        config.0.retain(|key, _| !is_unused(key) && !["template", "parent", "vmstate", "lock"].contains(&key.as_str()));
-        for (key, nic) in order.config.nics().filter_map(|(key, _)| Some((key, order.config.get(key)?))) {
-            config.set(key, with_mac(cluster, new.kind, nic, true));
-        }
-        if new.kind == Kind::Vm {
-            config.set("name", format!("Copy-of-VM-{}", order.config.get("name").unwrap_or(call.text("vmid"))));
-            identify(cluster, &mut config, true);
-        }
-        for key in ["name", "hostname", "description"] {
-            call.get(key).into_iter().for_each(|value| config.set(key, value));
-        }
         let guest = cluster.edit(new)?;
         (guest.config, guest.pool, guest.at.node) = (config, call.get("pool").map(Into::into), order.target);
         Ok(())

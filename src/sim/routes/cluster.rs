@@ -28,7 +28,10 @@ pub fn routes() -> Vec<Route> {
 
 fn status(cluster: &mut Cluster, _: &Call) -> Outcome {
     let (count, quorate) = (cluster.nodes.len(), u8::from(cluster.quorate(ENTRY)));
-    let summary = json!({"id": "cluster", "type": "cluster", "name": "lab", "nodes": count, "quorate": quorate, "version": count + 1});
+    let summary = json!({
+        "id": "cluster", "type": "cluster", "name": "lab", "nodes": count,
+        "quorate": quorate, "version": count + 1,
+    });
     let nodes = cluster.nodes.iter().enumerate().map(|(index, node)| {
         json!({
             "id": format!("node/{}", node.name), "type": "node", "name": node.name, "ip": node.address,
@@ -41,7 +44,10 @@ fn status(cluster: &mut Cluster, _: &Call) -> Outcome {
 
 fn members(cluster: &Cluster) -> impl Iterator<Item = Value> {
     cluster.nodes.iter().zip(1..).filter(|_| cluster.nodes.len() > 1).map(|(node, id): (_, u32)| {
-        json!({"name": node.name, "node": node.name, "nodeid": id.to_string(), "quorum_votes": "1", "ring0_addr": node.address})
+        json!({
+            "name": node.name, "node": node.name, "nodeid": id.to_string(),
+            "quorum_votes": "1", "ring0_addr": node.address,
+        })
     })
 }
 
@@ -67,7 +73,10 @@ fn join(cluster: &mut Cluster, _: &Call) -> Outcome {
 fn qdevice(cluster: &mut Cluster, _: &Call) -> Outcome {
     data(match cluster.setup.qdevice {
         true => {
-            json!({"Model": "Net", "Algorithm": "Fifty-Fifty split", "QNetd host": "127.0.2.2:5403", "State": "Connected"})
+            json!({
+                "Model": "Net", "Algorithm": "Fifty-Fifty split",
+                "QNetd host": "127.0.2.2:5403", "State": "Connected",
+            })
         }
         false => json!({}),
     })

@@ -15,14 +15,16 @@ use crate::sim::{
 };
 
 pub const VM: &str = "acpi:b affinity agent allow-ksm:b@9 amd-sev arch args audio0 autostart:b balloon:i \
-    bios:seabios|ovmf boot bootdisk cdrom cicustom cipassword citype:configdrive2|nocloud|opennebula ciupgrade:b ciuser \
+    bios:seabios|ovmf boot bootdisk cdrom cicustom cipassword \
+    citype:configdrive2|nocloud|opennebula ciupgrade:b ciuser \
     cores:count cpu cpulimit:n cpuunits:i description efidisk0:drive freeze:b hookscript hostpci# hotplug hugepages \
     ide#:drive ipconfig#:ip ivshmem keephugepages:b keyboard kvm:b localtime:b machine memory:memory \
     lock:backup|clone|create|migrate|rollback|snapshot|snapshot-delete|suspending|suspended \
     migrate_downtime:n migrate_speed:i name:dns nameserver net#:nic numa:b numa# onboot:b parallel# protection:b \
     ostype:other|wxp|w2k|w2k3|w2k8|wvista|win7|win8|win10|win11|l24|l26|solaris reboot:b rng0 sata#:drive scsi#:drive \
     scsihw:lsi|lsi53c810|virtio-scsi-pci|virtio-scsi-single|megasas|pvscsi searchdomain serial# shares:i smbios1 \
-    smp:count sockets:count spice_enhancements sshkeys:urlencoded startdate startup tablet:b tags:tags tdf:b template:b \
+    smp:count sockets:count spice_enhancements sshkeys:urlencoded startdate startup tablet:b \
+    tags:tags tdf:b template:b \
     tpmstate0:drive unused# usb# vcpus:count vga virtio#:drive virtiofs# vmgenid vmstatestorage watchdog";
 pub const CONTAINER: &str = "arch cmode console:b cores:count cpulimit:n cpuunits:i debug:b description dev# features \
     hookscript hostname:dns lock memory:i mp# nameserver net# onboot:b ostype protection:b rootfs searchdomain startup \

@@ -87,9 +87,13 @@ fn content(cluster: &mut Cluster, call: &Call) -> Outcome {
     let listed = |kind: &str| {
         storage.content.contains(kind) && call.get("content").is_none_or(|wanted| list(wanted).any(|one| one == kind))
     };
-    let owned = storage
-        .volumes(call.node)
-        .filter(|(name, _)| call.get("vmid").is_none() || volume::owner(name) == call.number("vmid"));
+    // Asking for one guest's volumes does not hide the files to import.
+    let wanted = |name| {
+        call.get("vmid").is_none()
+            || volume::owner(name) == call.number("vmid")
+            || volume::folder(name) == Some("import")
+    };
+    let owned = storage.volumes(call.node).filter(|(name, _)| wanted(name));
     let all = owned.map(|(name, volume)| row(cluster, storage, name, volume));
     rows(all.filter(|row| {
         let text = |field: &str| row[field].as_str().unwrap_or_default();

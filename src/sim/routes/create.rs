@@ -95,6 +95,7 @@ fn prepare_container(cluster: &Cluster, call: &Call, config: &mut Config) -> Res
         cluster.disk_storage(call.node, storage, Kind::Container)?;
         config.set("rootfs", format!("{storage}:4"));
     }
+    config.0.retain(|key, value| key != "unprivileged" || value != "0");
     let hostname = format!("CT{}", call.at().vmid);
     for (key, value) in
         [("arch", "amd64"), ("ostype", "debian"), ("memory", "512"), ("swap", "512"), ("hostname", &hostname)]

@@ -39,7 +39,8 @@ pub fn routes() -> Vec<Route> {
 
 fn backup_jobs(cluster: &mut Cluster, _: &Call) -> Outcome {
     rows(cluster.setup.backup_jobs.iter().map(|job| {
-        let selection = job.guests.as_ref().map(|guests| guests.iter().map(u32::to_string).collect::<Vec<_>>().join(","));
+        let ids = job.guests.as_ref().map(|guests| Vec::from_iter(guests.iter().map(u32::to_string)));
+        let selection = ids.map(|ids| ids.join(","));
         // Only a daily time is understood; the next run of any other schedule is left out.
         let daily = job.schedule.parse::<jiff::civil::Time>().ok();
         let next = daily.map(|time| {
@@ -47,7 +48,8 @@ fn backup_jobs(cluster: &mut Cluster, _: &Call) -> Outcome {
             unix_time() + (seconds - unix_time()).rem_euclid(DAY)
         });
         present(json!({
-            "id": job.id, "type": "vzdump", "enabled": u8::from(job.enabled), "schedule": job.schedule, "next-run": next,
+            "id": job.id, "type": "vzdump", "enabled": u8::from(job.enabled), "schedule": job.schedule,
+            "next-run": next,
             "storage": job.storage, "mode": "snapshot", "compress": "zstd", "all": selection.is_none().then_some(1),
             "vmid": selection,
         }))
@@ -69,10 +71,12 @@ fn replication_jobs<'a>(cluster: &'a Cluster, call: &'a Call) -> impl Iterator<I
     let jobs = &cluster.setup.replication_jobs;
     let visible = jobs.iter().enumerate().filter(|(_, job)| cluster.may_on_guest(&call.who, job.guest, "VM.Audit"));
     visible.filter_map(move |(index, job)| {
-        let (at, number) = (cluster.locate(job.guest).ok()?, jobs[..index].iter().filter(|other| other.guest == job.guest).count());
+        let at = cluster.locate(job.guest).ok()?;
+        let number = jobs[..index].iter().filter(|other| other.guest == job.guest).count();
         let row = json!({
             "id": format!("{}-{number}", job.guest), "guest": job.guest, "jobnum": number, "type": "local",
-            "source": cluster.name(at.node), "target": job.target, "schedule": "*/15", "disable": job.disabled.then_some(1),
+            "source": cluster.name(at.node), "target": job.target, "schedule": "*/15",
+            "disable": job.disabled.then_some(1),
         });
         Some((job, present(row)))
     })
@@ -85,7 +89,8 @@ fn replication_status(cluster: &mut Cluster, call: &Call) -> Outcome {
         let last_try = now - if job.fail_count > 0 { job.seconds_since_sync.min(240) } else { job.seconds_since_sync };
         let state = json!({
             "vmtype": kind, "last_sync": now - job.seconds_since_sync, "last_try": last_try, "duration": 3.2,
-            "next_sync": if job.disabled { 0 } else { last_try + 900 }, "fail_count": job.fail_count, "error": job.error,
+            "next_sync": if job.disabled { 0 } else { last_try + 900 }, "fail_count": job.fail_count,
+            "error": job.error,
         });
         extend(&mut row, state);
         row
@@ -105,7 +110,8 @@ fn ceph(cluster: &mut Cluster, _: &Call) -> Outcome {
     let mut states = vec![json!({"state_name": "active+clean", "count": if recovery.is_some() { 97 } else { 129 }})];
     states.extend(recovery.map(|_| json!({"state_name": "active+recovering+degraded", "count": 32})));
     let placement = json!({
-        "num_pgs": 129, "pgs_by_state": states, "bytes_total": 6000 * GIB, "bytes_used": 1500 * GIB, "bytes_avail": 4500 * GIB,
+        "num_pgs": 129, "pgs_by_state": states, "bytes_total": 6000 * GIB, "bytes_used": 1500 * GIB,
+        "bytes_avail": 4500 * GIB,
         "recovering_bytes_per_sec": recovery, "recovering_objects_per_sec": recovery.map(|rate| rate.div_ceil(4 << 20)),
     });
     data(json!({
@@ -148,7 +154,10 @@ fn services(cluster: &mut Cluster, call: &Call) -> Outcome {
     rows(services.map(|(name, description)| {
         let stopped = name == "pvestatd" && cluster.suffers(call.node, Fault::SilentNode);
         let (state, active) = if stopped { ("dead", "inactive") } else { ("running", "active") };
-        json!({"service": name, "name": name, "desc": description, "state": state, "active-state": active, "unit-state": "enabled"})
+        json!({
+            "service": name, "name": name, "desc": description, "state": state,
+            "active-state": active, "unit-state": "enabled",
+        })
     }))
 }
 
@@ -169,18 +178,16 @@ fn thin_pools(cluster: &mut Cluster, call: &Call) -> Outcome {
 fn certificates(cluster: &mut Cluster, call: &Call) -> Outcome {
     const ISSUER: &str = "/CN=Proxmox Virtual Environment/O=PVE Cluster Manager CA";
     let node = &cluster.nodes[call.node];
-    let row = |file: &str,
-               pem: &str,
-               fingerprint: &str,
-               subject: &str,
-               names: &[&str],
-               (days_left, days): (i64, i64)| {
-        let expires = unix_time() + days_left * DAY;
-        json!({
-            "filename": file, "pem": pem, "fingerprint": fingerprint, "subject": subject, "issuer": ISSUER, "san": names,
-            "notbefore": expires - days * DAY, "notafter": expires, "public-key-type": "id-ecPublicKey", "public-key-bits": 256,
-        })
-    };
+    let row =
+        |file: &str, pem: &str, fingerprint: &str, subject: &str, names: &[&str], (days_left, days): (i64, i64)| {
+            let expires = unix_time() + days_left * DAY;
+            json!({
+                "filename": file, "pem": pem, "fingerprint": fingerprint, "subject": subject,
+                "issuer": ISSUER, "san": names,
+                "notbefore": expires - days * DAY, "notafter": expires,
+                "public-key-type": "id-ecPublicKey", "public-key-bits": 256,
+            })
+        };
     let (subject, names) = (format!("/CN={}.lab.test", node.name), ["127.0.0.1", "localhost", &node.name]);
     let own = node_fingerprint(cluster, call.node);
     rows([
@@ -214,7 +221,10 @@ fn repositories(cluster: &mut Cluster, call: &Call) -> Outcome {
             "Types": ["deb"], "URIs": [uri], "Suites": [suite], "Components": [format!("pve-{handle}")],
             "Enabled": enabled, "FileType": kind,
         });
-        json!({"path": format!("/etc/apt/sources.list.d/pve-{handle}.{kind}"), "file-type": kind, "repositories": [entry]})
+        json!({
+            "path": format!("/etc/apt/sources.list.d/pve-{handle}.{kind}"),
+            "file-type": kind, "repositories": [entry],
+        })
     });
     let standard =
         repositories.map(|(handle, name, _, enabled)| json!({"handle": handle, "name": name, "status": enabled}));

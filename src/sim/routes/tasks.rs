@@ -26,7 +26,7 @@ pub fn routes() -> Vec<Route> {
         route("GET /cluster/tasks", cluster_tasks),
         route("GET N/tasks", node_tasks).takes(&[FILTERS]),
         route("GET N/tasks/{upid}/status", status),
-        route("GET N/tasks/{upid}/log", log).takes(&["start:i limit:i download:b"]),
+        route("GET N/tasks/{upid}/log", log).takes(&["start:i limit:i"]),
         route("DELETE N/tasks/{upid}", stop),
     ]
 }
@@ -34,7 +34,8 @@ pub fn routes() -> Vec<Route> {
 fn row(cluster: &Cluster, task: &Task) -> Value {
     present(json!({
         "upid": task.upid, "node": cluster.name(task.node), "type": task.kind, "id": task.id,
-        "user": owner(&task.user), "tokenid": task.user.split_once('!').map(|(_, token)| token), "starttime": task.started,
+        "user": owner(&task.user), "tokenid": task.user.split_once('!').map(|(_, token)| token),
+        "starttime": task.started,
     }))
 }
 

@@ -114,9 +114,10 @@ fn examine(bytes: Bytes) -> Volume {
         Some(b"KDMV") => ("vmdk", field(12).map(|sectors| u64::from_le_bytes(sectors).saturating_mul(512))),
         _ => ("raw", None),
     };
-    let (used, word) = (bytes.len() as u64, b"qemu-guest-agent");
-    let installs_agent = used < 4 * MIB && bytes.windows(word.len()).any(|window| window == word);
-    let system = (!installs_agent).then(Inner::without_agent);
+    let used = bytes.len() as u64;
+    let names = |word: &[u8]| used < 4 * MIB && bytes.windows(word.len()).any(|text| text.eq_ignore_ascii_case(word));
+    let installs_agent = names(b"qemu-guest-agent");
+    let system = (!installs_agent && !names(b"cidata")).then(Inner::without_agent);
     let parent = (format == "qcow2" && field(8).is_some_and(|offset| offset != [0; 8])).then(String::new);
     let blank = Volume::blank(format, size.unwrap_or(used).min(1 << 56));
     Volume { used, system, installs_agent, parent, content: Some(bytes).filter(|_| used < 64 * MIB), ..blank }
