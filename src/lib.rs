@@ -1,4 +1,33 @@
-//! A terminal operations console for Proxmox VE.
+//! The engine of the pvedeck console: connect to a Proxmox VE cluster, list its guests, and plan and run actions.
+//!
+//! Everything is `async`, and needs a Tokio runtime with I/O and time enabled.
+//!
+//! ```no_run
+//! # async fn reboot() -> Result<(), pvedeck::Error> {
+//! let cluster = pvedeck::Cluster::connect(None).await?;
+//! let guests = cluster.guests("tag:web status:running").await?;
+//! for guest in &guests {
+//!     let plan = cluster.plan("reboot", guest, &[("grace", "2m")]).await?;
+//!     println!("{plan}");
+//!     plan.run().await?;
+//! }
+//! # Ok(())
+//! # }
+//! ```
 
+mod api;
+mod app;
+mod cli;
+mod config;
+mod model;
+mod net;
+mod plan;
+mod proxmox;
+mod service;
 #[doc(hidden)]
 pub mod sim;
+mod system;
+
+pub use api::{Cluster, Error, Guest, Plan};
+#[doc(hidden)]
+pub use app::main;

@@ -1,1 +1,3 @@
-fn main() {}
+fn main() -> color_eyre::Result<std::process::ExitCode> {
+    pvedeck::main()
+}

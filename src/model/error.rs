@@ -25,7 +25,9 @@ pub enum ErrorKind {
     /// The caller lacks a privilege.
     Denied,
     /// The server said no.
-    Server { status: u16 },
+    Server {
+        status: u16,
+    },
     /// The answer is not what this call returns.
     BadAnswer,
     /// We said no, before anything changed.

@@ -111,7 +111,9 @@ fn any_value(subject: Subject<'_>, key: Key, test: impl Fn(&str) -> bool) -> boo
     match (subject, key) {
         (Subject::Guest(guest), Key::Tag) => guest.tags.iter().any(text),
         (Subject::Guest(guest), Key::Node) => text(&guest.node),
-        (Subject::Guest(guest), Key::Status) => test(guest.status.word()) || guest.is_hibernated() && test("hibernated"),
+        (Subject::Guest(guest), Key::Status) => {
+            test(guest.status.word()) || guest.is_hibernated() && test("hibernated")
+        }
         (Subject::Guest(guest), Key::Pool) => guest.pool.iter().any(text),
         (Subject::Guest(guest), Key::Lock) => guest.lock.iter().any(text),
         (Subject::Guest(guest), Key::Kind) => {

@@ -1,11 +1,13 @@
 //! What the panes show and what the user asks for. Nothing here does I/O.
 
+mod checksum;
 mod detail;
 mod error;
 mod filter;
 mod guest;
 mod history;
 mod id;
+mod image;
 mod inventory;
 mod preview;
 mod request;
@@ -14,12 +16,14 @@ mod task;
 mod text;
 mod units;
 
+pub use checksum::*;
 pub use detail::*;
 pub use error::*;
 pub use filter::*;
 pub use guest::*;
 pub use history::*;
 pub use id::*;
+pub use image::*;
 pub use inventory::*;
 pub use preview::*;
 pub use request::*;

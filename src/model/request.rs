@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Guest, GuestId, Node, Result, Size, SourceId, Storage, Task, TaskId, escaped, parse_duration};
+use super::{
+    Error, Guest, GuestId, Node, Result, ShellCommand, Size, SourceId, Storage, Task, TaskId, escaped, parse_duration,
+    without_secrets,
+};
 
 /// A row that the user has picked.
 #[derive(Clone, Copy, Debug)]
@@ -109,6 +112,15 @@ impl Field {
             }
             FieldKind::Size => value.parse::<Size>().map(drop),
             FieldKind::Duration => parse_duration(value).map(drop),
+        }
+    }
+
+    /// Adds a value to a command line as the command would take it.
+    pub fn append_to(&self, command: ShellCommand, value: &str) -> ShellCommand {
+        match (self.presence, self.kind) {
+            (Presence::Positional, _) => command.arg(without_secrets(value)),
+            (_, FieldKind::Flag) => command.arg(format_args!("--{}", self.name)),
+            _ => command.option(self.name, value),
         }
     }
 

@@ -26,7 +26,8 @@ pub async fn run(plan: Plan, backend: Arc<dyn Backend>, permit: &Permit, options
         let why = Error::refused(preview.failures().collect::<Vec<_>>().join("; "));
         return Outcome { offers: preview.offers, ..Outcome::refused(why) };
     }
-    let context = Context { made: Vec::new(), task: None, report: options.report.clone() };
+    let context =
+        Context { made: Vec::new(), task: None, report: options.report.clone(), cancel: options.cancel.clone() };
     let mut run = Run { backend, permit, options, context, notes: Vec::new(), kept: 0, last_task: None };
     let mut ending = Ending::Done;
     for (index, step) in plan.steps.iter().enumerate() {
@@ -155,6 +156,10 @@ impl Run<'_> {
                     self.notes.extend(notes);
                     return Ok(());
                 }
+                Ok(Look::Follow(task)) => {
+                    self.follow(task, step).await?;
+                    continue;
+                }
                 Ok(Look::NotDone { why, made }) if lost_reply.is_none() || !made.is_empty() => {
                     self.context.made.extend(made);
                     return Err(Ending::Failed(Error::failed(why)));
@@ -193,4 +198,5 @@ impl Run<'_> {
     }
 }
 
-const LOOK_FIRST: &str = "The request was not sent again, because it may still run. Look at the guest and its tasks before you retry.";
+const LOOK_FIRST: &str =
+    "The request was not sent again, because it may still run. Look at the guest and its tasks before you retry.";

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
 
 use super::{Permit, Reporter};
 use crate::model::{Error, GuestId, LogPage, Result, StepAbout, TaskId, Text};
@@ -19,11 +20,19 @@ pub enum Sent {
 /// What reading back shows of a step.
 #[derive(Debug)]
 pub enum Look {
-    Done { made: Vec<Made>, notes: Vec<String> },
+    Done {
+        made: Vec<Made>,
+        notes: Vec<String>,
+    },
     /// Not so far, with what is awaited. The step fails once its patience ends.
     NotYet(String),
+    /// The server has started a further task for it, which is followed before looking again.
+    Follow(TaskId),
     /// It is proven not to have worked.
-    NotDone { why: String, made: Vec<Made> },
+    NotDone {
+        why: String,
+        made: Vec<Made>,
+    },
 }
 
 impl Look {
@@ -48,10 +57,22 @@ impl Look {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Made {
     /// A new volume, attached to a guest.
-    Disk { guest: GuestId, slot: Text, volume: Text },
+    Disk {
+        guest: GuestId,
+        slot: Text,
+        volume: Text,
+    },
     /// A file that was not on the storage before.
-    Volume { node: Text, volume: Text },
-    Setting { guest: GuestId, key: Text, before: Option<Text>, after: Option<Text> },
+    Volume {
+        node: Text,
+        volume: Text,
+    },
+    Setting {
+        guest: GuestId,
+        key: Text,
+        before: Option<Text>,
+        after: Option<Text>,
+    },
 }
 
 impl std::fmt::Display for Made {
@@ -67,9 +88,11 @@ impl std::fmt::Display for Made {
 /// What a step knows of the run so far.
 pub struct Context {
     pub made: Vec<Made>,
-    /// The task that this step started.
+    /// The task that this step last followed.
     pub task: Option<TaskId>,
     pub report: Reporter,
+    /// For a write that is long in itself, such as an upload.
+    pub cancel: CancellationToken,
 }
 
 #[async_trait]

@@ -5,6 +5,7 @@ use crate::config::Profile;
 use crate::model::{Operation, Result};
 use crate::net::Trust;
 use crate::plan::Gate;
+pub use crate::proxmox::own_token_command;
 use crate::proxmox::{self, Proxmox};
 use crate::system::Prompter;
 

@@ -5,7 +5,7 @@ mod poller;
 mod rates;
 mod source;
 
-pub use connect::{open, operations};
+pub use connect::{open, operations, own_token_command};
 pub use poller::{Poll, Poller};
 pub use source::Source;
 

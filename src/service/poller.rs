@@ -63,7 +63,9 @@ async fn poll(source: Source, mut acted: watch::Receiver<Instant>, refresh: Arc<
         failures = if result.is_ok() { 0 } else { failures + 1 };
         let acting = acted.borrow_and_update().elapsed() < ATTENTION;
         let next = match &result {
-            Ok(inventory) => Some(pace(inventory.guests.len(), acting || inventory.seen_tasks().iter().any(keeps_busy))),
+            Ok(inventory) => {
+                Some(pace(inventory.guests.len(), acting || inventory.seen_tasks().iter().any(keeps_busy)))
+            }
             Err(why) => {
                 tracing::warn!(source = %source.id(), "refresh failed: {why}");
                 retry_after(why.kind, failures)

@@ -55,16 +55,17 @@ mod tests {
     #[test]
     fn a_rate_holds_between_samples_and_is_unknown_after_a_restart() {
         let mut rates = Rates::default();
-        let seen = [(100, 0), (100, 0), (110, 5000), (110, 5000), (100, 0), (120, 5000), (3, 10)].map(|(uptime, net_in)| {
-            let mut guests = [Guest {
-                status: GuestStatus::Running,
-                uptime: Some(Duration::from_secs(uptime)),
-                totals: Some(Traffic { net_in, ..Traffic::default() }),
-                ..Guest::unknown(GuestId::with_vmid(&SourceId::new("lab"), 100), "pve1".into(), GuestKind::Vm)
-            }];
-            rates.update(&mut guests);
-            guests[0].rates.map(|rates| rates.net_in)
-        });
+        let seen =
+            [(100, 0), (100, 0), (110, 5000), (110, 5000), (100, 0), (120, 5000), (3, 10)].map(|(uptime, net_in)| {
+                let mut guests = [Guest {
+                    status: GuestStatus::Running,
+                    uptime: Some(Duration::from_secs(uptime)),
+                    totals: Some(Traffic { net_in, ..Traffic::default() }),
+                    ..Guest::unknown(GuestId::with_vmid(&SourceId::new("lab"), 100), "pve1".into(), GuestKind::Vm)
+                }];
+                rates.update(&mut guests);
+                guests[0].rates.map(|rates| rates.net_in)
+            });
         assert_eq!(seen, [None, None, Some(500), Some(500), Some(500), Some(0), None]);
     }
 }

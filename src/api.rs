@@ -1,0 +1,144 @@
+//! The library's public types. They wrap the inner ones, which may then change freely.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use secrecy::SecretString;
+
+use crate::config::{Environment, Flags, Settings, select_profiles};
+use crate::model::{self, Filter, GuestId, Request, Subject, Target, Text, escaped};
+use crate::service::{self, Ending, Prompter, Question, RunOptions, Source};
+
+/// What failed, in the server's words where it gave any, and the next step where one is known.
+#[derive(Clone, Debug)]
+pub struct Error(model::Error);
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.0)?;
+        self.0.hint.iter().try_for_each(|hint| write!(f, "\n{hint}"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// A VM, container or template. Control characters in its text are escaped.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Guest {
+    /// Its number in Proxmox.
+    pub vmid: Option<u32>,
+    /// `None` while the server has no sample of it.
+    pub name: Option<String>,
+    /// The node that it is on.
+    pub node: String,
+    /// In Proxmox's words, such as `running`; `unknown` on a dead node.
+    pub status: String,
+    /// Its lock, such as `backup`.
+    pub lock: Option<String>,
+    id: GuestId,
+}
+
+/// A connection to one cluster.
+pub struct Cluster(Source);
+
+impl Cluster {
+    /// Connects as the `pvedeck` command would: to the named profile, or else to what the environment or the config
+    /// file selects. Nobody is asked for a password.
+    pub async fn connect(profile: Option<&str>) -> Result<Self, Error> {
+        let (environment, flags) = (
+            Environment::of_process(),
+            Flags { profiles: profile.map(Into::into).into_iter().collect(), ..Flags::default() },
+        );
+        let settings = Settings::load(None, false, &environment).map_err(Error)?;
+        let profile = select_profiles(&flags, &environment, &settings).map_err(Error)?.pop();
+        let profile = profile.ok_or_else(|| usage("no cluster is configured; run `pvedeck login`".into()))?;
+        let source = service::open(profile, Arc::new(Nobody)).map_err(Error)?;
+        source.inventory().await.map_err(Error)?;
+        Ok(Self(source))
+    }
+
+    /// The guests that match a filter as `pvedeck list` takes it. An empty one matches all.
+    pub async fn guests(&self, filter: &str) -> Result<Vec<Guest>, Error> {
+        let filter: Filter = filter.parse().map_err(usage)?;
+        let inventory = self.0.inventory().await.map_err(Error)?;
+        let mut matches = filter.matcher();
+        let public = |guest: &model::Guest| Guest {
+            vmid: guest.id.vmid(),
+            name: guest.name.as_ref().map(Text::to_string),
+            node: guest.node.to_string(),
+            status: guest.status.to_string(),
+            lock: guest.lock.as_ref().map(Text::to_string),
+            id: guest.id.clone(),
+        };
+        Ok(inventory.guests.iter().filter(|guest| matches(Subject::Guest(guest))).map(public).collect())
+    }
+
+    /// Checks an action and lays out its steps, changing nothing. The action and its options are named as on the
+    /// command line; a flag's value is `"true"`.
+    pub async fn plan(&self, action: &str, guest: &Guest, options: &[(&str, &str)]) -> Result<Plan, Error> {
+        let operation = service::operations().find(|operation| operation.id == action);
+        let operation = operation.ok_or_else(|| usage(format!("there is no action '{}'", escaped(action))))?;
+        if guest.id.source != *self.0.id() {
+            return Err(usage(format!("{} is a guest of another cluster", guest.id)));
+        }
+        let mut request = Request::new(operation, Target::Guest(guest.id.clone()));
+        for (name, value) in options {
+            let field = operation.fields.iter().find(|field| field.name == *name);
+            let field = field.ok_or_else(|| usage(format!("{action} has no option '{}'", escaped(name))))?;
+            field.check(value).map_err(|why| usage(format!("{name}: {why}")))?;
+            request = request.with(field, value);
+        }
+        Ok(Plan { plan: self.0.plan(&request).await.map_err(Error)?, source: self.0.clone() })
+    }
+}
+
+/// An action's checks and steps. Displaying it shows them as `--dry-run` does.
+pub struct Plan {
+    source: Source,
+    plan: service::Plan,
+}
+
+impl Plan {
+    /// Whether a check has failed, so that running it would change nothing.
+    pub fn is_refused(&self) -> bool {
+        self.plan.is_refused()
+    }
+
+    /// Runs the steps, following each task to its end, and returns what was verified or left behind.
+    pub async fn run(self) -> Result<Vec<String>, Error> {
+        let options = RunOptions { report: Arc::new(drop), cancel: Default::default(), timeout: None };
+        let outcome = self.source.run(self.plan, options).await;
+        match outcome.ending {
+            Ending::Done => Ok(outcome.notes),
+            ending => {
+                let hints: Vec<_> =
+                    ending.error().and_then(|why| why.hint.clone()).into_iter().chain(outcome.notes).collect();
+                Err(Error(model::Error {
+                    hint: (!hints.is_empty()).then(|| hints.join("\n")),
+                    ..model::Error::failed(ending.to_string())
+                }))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&crate::cli::preview_text(&self.plan.preview()))
+    }
+}
+
+fn usage(message: String) -> Error {
+    Error(model::Error::usage(message))
+}
+
+struct Nobody;
+
+#[async_trait]
+impl Prompter for Nobody {
+    async fn ask(&self, _: Question) -> Option<SecretString> {
+        None
+    }
+}

@@ -1,0 +1,72 @@
+//! The program: it wires the arguments and the config to a front end.
+
+mod logging;
+mod simulation;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use self::simulation::Demo;
+use crate::cli::{self, Arguments, Command, Exit, Global, TerminalPrompter};
+use crate::config::{Environment, Profile, Settings, select_profiles};
+use crate::model::{Error, Result};
+use crate::service::{self, Prompter, Source};
+
+/// Runs the `pvedeck` command with this process's arguments.
+pub fn main() -> color_eyre::Result<ExitCode> {
+    color_eyre::install()?;
+    let (arguments, environment) = (Arguments::of_process(), Environment::of_process());
+    let _log = logging::start(&environment);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let exit = runtime.block_on(run(&arguments, &environment)).unwrap_or_else(|why| {
+        tracing::error!("{why}");
+        cli::complain(&why);
+        Exit::from(&why)
+    });
+    // A name look-up that hangs must not keep the process alive.
+    runtime.shutdown_background();
+    Ok(exit.into())
+}
+
+async fn run(Arguments { global, command }: &Arguments, environment: &Environment) -> Result<Exit> {
+    let settings = |required| Settings::load(global.config.as_deref(), required, environment);
+    match command {
+        Command::Simulate(arguments) => simulation::serve(arguments, global, environment).await?,
+        Command::Login(_) if global.demo => {
+            drop(cli::test_login(Demo::start(&global.flags()?)?.profile.clone()).await?)
+        }
+        Command::Login(arguments) => drop(cli::login(arguments, global, environment, &settings(false)?).await?),
+        Command::Console => console(global, environment, &settings(true)?).await?,
+        Command::OnCluster(verb) => {
+            let (profiles, _demo) = profiles(global, environment, &settings(true)?)?;
+            if profiles.is_empty() {
+                return Err(not_configured());
+            }
+            return cli::run(verb, global, &open(profiles, Arc::new(TerminalPrompter))?).await;
+        }
+    }
+    Ok(Exit::Done)
+}
+
+async fn console(_global: &Global, _environment: &Environment, _settings: &Settings) -> Result<()> {
+    // WIRING: the console goes here.
+    Err(not_configured())
+}
+
+/// The demo's cluster runs for as long as the second value is kept.
+fn profiles(global: &Global, environment: &Environment, settings: &Settings) -> Result<(Vec<Profile>, Option<Demo>)> {
+    if !global.demo {
+        return Ok((select_profiles(&global.flags()?, environment, settings)?, None));
+    }
+    let demo = Demo::start(&global.flags()?)?;
+    Ok((vec![Profile { managed_tags: settings.managed_tags.clone(), ..demo.profile.clone() }], Some(demo)))
+}
+
+fn open(profiles: Vec<Profile>, prompter: Arc<dyn Prompter>) -> Result<Vec<Source>> {
+    profiles.into_iter().map(|profile| service::open(profile, prompter.clone())).collect()
+}
+
+fn not_configured() -> Error {
+    Error::usage("no cluster is configured")
+        .hint("Run `pvedeck login`, or set PVEDECK_URL and PVEDECK_TOKEN. To look around first, add --demo.")
+}

@@ -1,0 +1,218 @@
+//! Plan, show, confirm, run and report: the way of every command that changes something.
+
+use futures_util::{StreamExt, stream};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::args::{Format, Global, Order};
+use super::exit::Exit;
+use super::output::{self, remark, say};
+use super::{ask, plan_text, progress, resolve};
+use crate::model::{Danger, Error, ErrorKind, Guest, Preview, Request, Result, Takes, Target, counted};
+use crate::service::{Ending, Outcome, Plan, RunOptions, Source};
+
+/// How many plans are made, or run, side by side.
+const AT_ONCE: usize = 4;
+
+pub struct Job<'a> {
+    pub source: &'a Source,
+    pub guest: Option<Guest>,
+    pub request: Request,
+}
+
+/// A job that has been planned, and perhaps run.
+pub struct Handled<'a> {
+    job: Job<'a>,
+    preview: Preview,
+    /// `None` after a dry run.
+    outcome: Option<Outcome>,
+}
+
+pub async fn run(order: &Order, global: &Global, sources: &[Source]) -> Result<Exit> {
+    let handled = carry_out(jobs(order, sources).await?, global).await?;
+    if global.output == Format::Json {
+        output::json(&handled.iter().map(Handled::json).collect::<Vec<_>>());
+    }
+    Ok(exit_of(&handled))
+}
+
+async fn jobs<'a>(order: &Order, sources: &'a [Source]) -> Result<Vec<Job<'a>>> {
+    let request = |target| {
+        order
+            .values
+            .iter()
+            .fold(Request::new(order.operation, target), |request, (field, value)| request.with(field, value))
+    };
+    let inventories = resolve::all_inventories(sources).await?;
+    let mut jobs: Vec<Job<'a>> = Vec::new();
+    for typed in &order.targets {
+        let job = if order.operation.takes == Takes::Task {
+            let (source, task) = resolve::task(sources, typed).await?;
+            Job { source, guest: None, request: request(Target::Task(task)) }
+        } else {
+            let (index, guest) = resolve::guest(&inventories, typed)?;
+            Job {
+                source: &sources[index],
+                guest: Some(guest.clone()),
+                request: request(Target::Guest(guest.id.clone())),
+            }
+        };
+        if jobs.iter().all(|earlier| earlier.request != job.request) {
+            jobs.push(job);
+        }
+    }
+    Ok(jobs)
+}
+
+/// Shows every plan before any runs, and asks once.
+pub async fn carry_out<'a>(jobs: Vec<Job<'a>>, global: &Global) -> Result<Vec<Handled<'a>>> {
+    let plans = stream::iter(&jobs).map(|job| plan(job, jobs.len())).buffered(AT_ONCE).collect::<Vec<_>>().await;
+    let plans = plans.into_iter().collect::<Result<Vec<_>>>()?;
+    let mut handled: Vec<_> = jobs
+        .into_iter()
+        .zip(&plans)
+        .map(|(job, plan)| Handled { job, preview: plan.preview(), outcome: None })
+        .collect();
+    let previews = handled.iter().map(|each| plan_text::preview(&each.preview)).collect::<Vec<_>>().join("\n\n");
+    // The plan is the result of a dry run, and only progress otherwise.
+    match (global.dry_run, global.output) {
+        (true, Format::Table) => drop(say(previews)),
+        (true, _) => {}
+        (false, _) => remark(previews),
+    }
+    if global.dry_run {
+        return Ok(handled);
+    }
+
+    let consent = confirm(&handled, global);
+    let (cancel, alone) = (CancellationToken::new(), handled.len() == 1);
+    let interrupts = tokio::spawn(watch_interrupts(cancel.clone()));
+    let runs = handled.iter_mut().zip(plans).map(async |(each, plan)| {
+        let outcome = match &consent {
+            Err(why) if each.needs_consent() => Outcome::refused(why.clone()),
+            _ => {
+                let options = RunOptions {
+                    report: progress::reporter(&each.preview, alone),
+                    cancel: cancel.clone(),
+                    timeout: global.timeout,
+                };
+                each.job.source.run(plan, options).await
+            }
+        };
+        each.tell(&outcome, global.output);
+        each.outcome = Some(outcome);
+    });
+    stream::iter(runs).for_each_concurrent(AT_ONCE, |run| run).await;
+    interrupts.abort();
+    Ok(handled)
+}
+
+/// Among many guests, one that cannot be planned is refused by itself.
+async fn plan(job: &Job<'_>, among: usize) -> Result<Plan> {
+    match job.source.plan(&job.request).await {
+        Err(why) if why.kind != ErrorKind::Usage && (among > 1 || Exit::from(&why) != Exit::CannotConnect) => {
+            let subject = job.guest.as_ref().map(Guest::label).unwrap_or_default();
+            let mut plan = Plan::new(&job.request, format!("{} {subject}", job.request.operation));
+            plan.fail(why.to_string());
+            Ok(plan)
+        }
+        planned => planned,
+    }
+}
+
+fn confirm(handled: &[Handled<'_>], global: &Global) -> Result<()> {
+    let asked: Vec<_> = handled.iter().filter(|each| each.needs_consent()).collect();
+    if global.yes || asked.is_empty() {
+        return Ok(());
+    } else if !ask::can_ask() {
+        return Err(Error::refused("there is no terminal to ask on; give --yes to run without asking"));
+    }
+    let destroyed: Vec<&Guest> = asked
+        .iter()
+        .filter(|each| each.preview.danger() == Danger::Destroys)
+        .filter_map(|each| each.job.guest.as_ref())
+        .collect();
+    let typed_out = |guest: &&Guest| {
+        let answer = ask::line(&format!("This destroys data of {}. Type its name or ID to go on:", guest.label()));
+        answer.is_some_and(|answer| {
+            answer == guest.id.key.to_string() || guest.name.as_ref().is_some_and(|name| *name == answer.as_str())
+        })
+    };
+    let question =
+        if asked.len() == 1 { "Run this plan?".into() } else { format!("Run {}?", counted(asked.len(), "plan")) };
+    let agreed = destroyed.iter().all(typed_out) && (destroyed.len() == asked.len() || ask::confirm(&question));
+    if agreed { Ok(()) } else { Err(Error::refused("not confirmed")) }
+}
+
+async fn watch_interrupts(cancel: CancellationToken) {
+    if tokio::signal::ctrl_c().await.is_ok() {
+        remark("Cancelling. Another Ctrl-C quits at once, without undoing anything.");
+        cancel.cancel();
+    }
+    if tokio::signal::ctrl_c().await.is_ok() {
+        std::process::exit(Exit::Failed as i32);
+    }
+}
+
+/// Refused counts as such only if nothing at all was changed.
+pub fn exit_of(handled: &[Handled<'_>]) -> Exit {
+    let faults: Vec<Exit> = handled.iter().map(Handled::exit).filter(|exit| *exit != Exit::Done).collect();
+    let changed = handled
+        .iter()
+        .any(|each| each.outcome.is_some() && each.exit() == Exit::Done && !each.preview.steps.is_empty());
+    match faults.first() {
+        None => Exit::Done,
+        Some(_) if changed || faults.contains(&Exit::Failed) => Exit::Failed,
+        Some(first) => *first,
+    }
+}
+
+impl Handled<'_> {
+    fn needs_consent(&self) -> bool {
+        !self.preview.steps.is_empty() && !self.job.source.is_read_only()
+    }
+
+    fn tell(&self, outcome: &Outcome, format: Format) {
+        let title = &self.preview.title;
+        match &outcome.ending {
+            // The reasons stand just above, in the plan.
+            Ending::Refused(_) if self.preview.is_refused() => {
+                remark(format_args!("{title}: refused; nothing was changed"))
+            }
+            Ending::Done if format != Format::Table => {}
+            Ending::Done if self.preview.steps.is_empty() => drop(say(format_args!("{title}: nothing to do"))),
+            Ending::Done => drop(say(plan_text::outcome(title, outcome))),
+            _ => remark(plan_text::outcome(title, outcome)),
+        }
+    }
+
+    fn exit(&self) -> Exit {
+        match self.outcome.as_ref().map(|outcome| &outcome.ending) {
+            None if self.preview.is_refused() => Exit::Refused,
+            None | Some(Ending::Done) => Exit::Done,
+            Some(Ending::Refused(why)) if Exit::from(why) == Exit::CannotConnect => Exit::CannotConnect,
+            Some(Ending::Refused(_)) => Exit::Refused,
+            Some(_) => Exit::Failed,
+        }
+    }
+
+    pub fn json(&self) -> Value {
+        let (preview, outcome) = (&self.preview, self.outcome.as_ref());
+        let (id, vmid) = match &self.job.request.target {
+            Target::Guest(guest) => (guest.to_string(), guest.vmid()),
+            Target::Task(task) => (task.key.to_string(), None),
+        };
+        let error = match outcome.map(|outcome| &outcome.ending) {
+            Some(Ending::StillRunning(what)) => Some(what.clone()),
+            Some(ending) => ending.error().map(Error::to_string),
+            None => preview.is_refused().then(|| preview.failures().collect::<Vec<_>>().join("; ")),
+        };
+        let unrun = if preview.is_refused() { "refused" } else { "planned" };
+        json!({
+            "id": id, "source": self.job.source.id(), "vmid": vmid, "operation": preview.request.operation,
+            "title": preview.title, "summary": preview.summary, "checks": preview.checks, "steps": preview.steps,
+            "by_hand": preview.by_hand, "outcome": outcome.map_or(unrun, |outcome| outcome.ending.word()), "error": error,
+            "notes": outcome.map_or(&[][..], |outcome| &outcome.notes), "task": outcome.and_then(|outcome| Some(&outcome.task.as_ref()?.key)),
+        })
+    }
+}

@@ -1,0 +1,270 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Subcommand, ValueEnum};
+
+use crate::config::{Flags, SecretSource};
+use crate::model::{Error, Field, FieldKind, Operation, Presence, Result, Takes, parse_duration};
+use crate::service;
+
+pub struct Arguments {
+    pub global: Global,
+    pub command: Command,
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Global {
+    /// A saved profile; repeat it for several clusters
+    #[arg(long, global = true, value_name = "NAME")]
+    profile: Vec<String>,
+    /// The config file [default: ~/.config/pvedeck/config.toml]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// A cluster's address, with the login in PVEDECK_TOKEN, or PVEDECK_USER and PVEDECK_PASSWORD
+    #[arg(long, global = true)]
+    url: Option<String>,
+    /// Use a simulated cluster that lasts as long as this command
+    #[arg(long, global = true)]
+    pub demo: bool,
+    /// Trust the certificate with this fingerprint
+    #[arg(long, global = true, value_name = "SHA256")]
+    fingerprint: Option<String>,
+    /// Trust the authorities in this PEM file
+    #[arg(long, global = true, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// Trust any certificate
+    #[arg(long, global = true)]
+    insecure: bool,
+    /// Refuse every change
+    #[arg(long, global = true)]
+    read_only: bool,
+    /// The form of standard output
+    #[arg(short, long, global = true, value_enum, ignore_case = true, default_value = "table")]
+    pub output: Format,
+    /// Run the checks, print the plan and change nothing
+    #[arg(long, global = true)]
+    pub dry_run: bool,
+    /// Run without asking; this overrides no check
+    #[arg(short, long, global = true)]
+    pub yes: bool,
+    /// How long to wait for a task, such as 90s; the task is left running
+    #[arg(long, global = true, value_name = "DURATION", value_parser = parse_duration)]
+    pub timeout: Option<Duration>,
+}
+
+impl Global {
+    pub fn flags(&self) -> Result<Flags> {
+        // Checked here, because clap does not compare flags on the two sides of the verb.
+        if [self.fingerprint.is_some(), self.ca_file.is_some(), self.insecure]
+            .into_iter()
+            .filter(|given| *given)
+            .count()
+            > 1
+        {
+            return Err(Error::usage("give only one of --fingerprint, --ca-file and --insecure"));
+        } else if self.demo && (self.url.is_some() || !self.profile.is_empty()) {
+            return Err(Error::usage("--demo brings its own cluster, so it takes neither --url nor --profile"));
+        }
+        let fingerprint = self.fingerprint.as_deref().map(str::parse).transpose();
+        Ok(Flags {
+            profiles: self.profile.clone(),
+            url: self.url.clone(),
+            fingerprint: fingerprint.map_err(|why| Error::usage(format!("--fingerprint: {why}")))?,
+            ca_file: self.ca_file.clone(),
+            insecure: self.insecure,
+            read_only: self.read_only,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    #[command(skip)]
+    Console,
+    /// Test a login and save it as a profile
+    Login(LoginArguments),
+    #[command(flatten)]
+    OnCluster(Verb),
+    /// Serve a simulated cluster on loopback, and print its settings as shell exports
+    Simulate(SimulateArguments),
+}
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// List nodes, guests, storage or tasks
+    List {
+        #[arg(value_enum, ignore_case = true)]
+        what: Listing,
+        /// Fuzzy text, tag:, node:, status:, pool:, kind: or lock:, with ! to negate
+        filter: Vec<String>,
+    },
+    /// Show one guest in detail
+    Show {
+        /// A VMID, a name, or the id from `list`
+        guest: String,
+    },
+    /// Print a task's log
+    Log {
+        upid: String,
+        /// Go on until the task ends
+        #[arg(short, long)]
+        follow: bool,
+    },
+    #[command(skip)]
+    Act(Order),
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Listing {
+    #[value(alias = "node")]
+    Nodes,
+    #[value(alias = "guest")]
+    Guests,
+    #[value(alias = "storages")]
+    Storage,
+    #[value(alias = "task")]
+    Tasks,
+}
+
+#[derive(Args, Default)]
+pub struct LoginArguments {
+    /// A host, an IP address, or the URL from your browser
+    pub address: Option<String>,
+    /// The profile's name [default: the host's]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// A user (ops@pve) or a token's id (ops@pve!deck)
+    #[arg(long)]
+    pub user: Option<String>,
+    /// Read the secret from this variable, now and later
+    #[arg(long, value_name = "VARIABLE", group = "secret")]
+    secret_env: Option<String>,
+    /// Get the secret from this command, now and later
+    #[arg(long, value_name = "COMMAND", group = "secret")]
+    secret_command: Option<String>,
+    /// Read the secret from this file with mode 0600, now and later
+    #[arg(long, value_name = "FILE", group = "secret")]
+    secret_file: Option<PathBuf>,
+    /// The SSH user for the steps that the API lacks
+    #[arg(long, value_name = "USER")]
+    pub ssh_user: Option<String>,
+}
+
+impl LoginArguments {
+    pub fn secret_source(&self) -> Option<SecretSource> {
+        let file = self.secret_file.as_ref().map(|file| std::path::absolute(file).unwrap_or(file.clone()));
+        let variable = self.secret_env.clone().map(SecretSource::Variable);
+        variable.or(self.secret_command.clone().map(SecretSource::Command)).or(file.map(SecretSource::File))
+    }
+}
+
+#[derive(Args)]
+pub struct SimulateArguments {
+    /// The port to listen on [default: any free one]
+    #[arg(long, default_value_t = 0, hide_default_value = true)]
+    pub port: u16,
+    /// The release of Proxmox VE to behave as
+    #[arg(long, value_parser = ["8.4", "9"], default_value = "9")]
+    pub release: String,
+    /// How many guests it has [default: about 40]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(..=100_000))]
+    pub guests: Option<u32>,
+    /// How many times faster than real time its tasks run
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    pub speed: u16,
+    /// A fault to start with, such as dead-node=pve3 or no-quorum; may be repeated
+    #[arg(long)]
+    pub fault: Vec<String>,
+}
+
+/// An operation as it was asked for on the command line.
+pub struct Order {
+    pub operation: &'static Operation,
+    pub targets: Vec<String>,
+    pub values: Vec<(&'static Field, String)>,
+}
+
+const TARGET: &str = "target";
+
+/// The whole command line. Each operation brings its own verb.
+fn definition() -> clap::Command {
+    let root = Command::augment_subcommands(Global::augment_args(clap::Command::new("pvedeck")));
+    root.subcommands(service::operations().map(verb_of))
+        .version(env!("CARGO_PKG_VERSION"))
+        .about("A terminal operations console for Proxmox VE. Without a command, it opens the console.")
+        .long_about(None)
+        .after_help("Exit codes: 0 done, 1 failed, 2 bad usage or config, 3 cannot connect or log in, 4 refused before any change.")
+}
+
+fn verb_of(operation: &'static Operation) -> clap::Command {
+    let guest = "A VMID, a name, or the id from `list`";
+    let target = match operation.takes {
+        Takes::Guests => Arg::new(TARGET).value_name("GUEST").num_args(1..).help(guest),
+        Takes::OneGuest => Arg::new(TARGET).value_name("GUEST").help(guest),
+        Takes::Task => Arg::new(TARGET).value_name("UPID").help("The task's id"),
+    };
+    clap::Command::new(operation.id)
+        .about(operation.about)
+        .arg(target.required(true))
+        .args(operation.fields.iter().map(argument_of))
+}
+
+fn argument_of(field: &'static Field) -> Arg {
+    let argument = Arg::new(field.name).help(field.help).required(field.is_required());
+    let argument = if field.presence == Presence::Positional { argument } else { argument.long(field.name) };
+    match field.kind {
+        FieldKind::Flag => argument.action(ArgAction::SetTrue),
+        _ => argument
+            .value_name(placeholder(field))
+            .value_parser(|text: &str| field.check(text).map(|()| text.to_owned())),
+    }
+}
+
+fn placeholder(field: &Field) -> &'static str {
+    // Made once for each field, and needed until the program ends.
+    field.name.to_uppercase().leak()
+}
+
+impl Arguments {
+    /// Exits by itself on bad usage, `--help` and `--version`.
+    pub fn of_process() -> Self {
+        Self::from_matches(&definition().get_matches()).unwrap_or_else(|why| why.exit())
+    }
+
+    fn from_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let command = match matches.subcommand() {
+            None => Command::Console,
+            Some((verb, given)) => match service::operations().find(|operation| operation.id == verb) {
+                Some(operation) => Command::OnCluster(Verb::Act(Order::from_matches(operation, given))),
+                None => Command::from_arg_matches(matches)?,
+            },
+        };
+        Ok(Self { global: Global::from_arg_matches(matches)?, command })
+    }
+}
+
+impl Order {
+    fn from_matches(operation: &'static Operation, given: &ArgMatches) -> Self {
+        let value = |field: &'static Field| match field.kind {
+            FieldKind::Flag => given.get_flag(field.name).then(|| (field, "true".into())),
+            _ => given.get_one::<String>(field.name).map(|value| (field, value.clone())),
+        };
+        let targets = given.get_many::<String>(TARGET).into_iter().flatten().cloned().collect();
+        Self { operation, targets, values: operation.fields.iter().filter_map(value).collect() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_operation_clashes_with_a_flag_of_every_command() {
+        super::definition().debug_assert();
+    }
+}

@@ -1,0 +1,44 @@
+use super::args::{Format, Global, Listing};
+use super::exit::Exit;
+use super::output::{self, complain, say, warn};
+use super::resolve::each_inventory;
+use super::rows::Row;
+use super::table::{Column, table};
+use crate::model::{Error, Filter, Inventory, Result};
+use crate::service::Source;
+
+/// A cluster that cannot be reached sets the exit code, but does not hide the others.
+pub async fn run(what: Listing, filter: &[String], global: &Global, sources: &[Source]) -> Result<Exit> {
+    let filter: Filter = filter.join(" ").parse().map_err(Error::usage)?;
+    let (mut inventories, mut faults) = (Vec::<Inventory>::new(), Vec::new());
+    for result in each_inventory(sources).await {
+        match (result, what) {
+            (Ok(Inventory { tasks: Err(why), .. }), Listing::Tasks) => {
+                faults.push(Error::failed(why).during("cannot list the tasks"))
+            }
+            (Ok(inventory), _) => inventories.push(inventory),
+            (Err(why), _) => faults.push(why),
+        }
+    }
+    let (format, merged, all) = (global.output, sources.len() > 1, inventories.iter());
+    match what {
+        _ if inventories.is_empty() => {}
+        Listing::Nodes => print(all.flat_map(|inventory| &inventory.nodes), &filter, format, merged),
+        Listing::Guests => print(all.flat_map(|inventory| &inventory.guests), &filter, format, merged),
+        Listing::Storage => print(all.flat_map(|inventory| &inventory.storage), &filter, format, merged),
+        Listing::Tasks => print(all.flat_map(Inventory::seen_tasks), &filter, format, merged),
+    }
+    inventories.iter().flat_map(|inventory| &inventory.notices).for_each(warn);
+    faults.iter().for_each(complain);
+    Ok(faults.first().map_or(Exit::Done, Exit::from))
+}
+
+fn print<'a, T: Row>(rows: impl Iterator<Item = &'a T>, filter: &Filter, format: Format, merged: bool) {
+    let mut matches = filter.matcher();
+    let rows = rows.filter(|row| matches(row.subject()));
+    if format == Format::Json {
+        return output::json(&rows.map(Row::json).collect::<Vec<_>>());
+    }
+    let source = merged.then(|| Column::text("SOURCE", |row: &T| row.source().to_string()));
+    say(table(&source.into_iter().chain(T::columns()).collect::<Vec<_>>(), rows).join("\n"));
+}

@@ -1,0 +1,148 @@
+//! `pvedeck login`: find the server, settle trust, test the login, save a profile.
+
+mod credentials;
+mod on_node;
+mod trust;
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::args::{Format, Global, LoginArguments};
+use super::ask::{self, TerminalPrompter};
+use super::output::{self, remark, say, warn};
+use crate::config::{Environment, NewProfile, Profile, SecretSource, Settings, save_profile};
+use crate::model::{Error, Inventory, Result, counted, escaped};
+use crate::net::{ShellAccess, api_roots};
+use crate::service;
+
+/// Returns the profile that was tested.
+pub async fn login(
+    arguments: &LoginArguments,
+    global: &Global,
+    environment: &Environment,
+    settings: &Settings,
+) -> Result<Profile> {
+    let flags = global.flags()?;
+    let given_name = arguments.name.clone().or(flags.profiles.first().cloned()).map(checked_name).transpose()?;
+    let given_address = arguments.address.as_deref().or(flags.url.as_deref()).or(environment.get("PVEDECK_URL"));
+    let given_login = credentials::given(arguments, environment)?;
+    let own_node = on_node::detect(given_address)
+        .filter(|node| given_login.is_none() && arguments.user.is_none() && node.is_accepted(global));
+
+    let pasted = match (given_address, &own_node) {
+        (Some(address), _) => address.to_owned(),
+        (None, Some(_)) => on_node::ADDRESS.into(),
+        (None, None) => ask::line("Address of a node (a host, or the URL from your browser):")
+            .ok_or_else(|| Error::usage("no address was given").hint("Run: pvedeck login ADDRESS"))?,
+    };
+    let roots = api_roots(&pasted).map_err(Error::usage)?;
+    let given_trust = flags.trust().map_or_else(|| environment.trust(), |trust| Ok(Some(trust)))?;
+    let (address, trust) = trust::settle(&roots, given_trust, own_node.is_some()).await?;
+    let host = own_node.as_ref().map_or(address.host_str().unwrap_or_default(), |node| &node.name);
+    let name = given_name.map_or_else(|| choose_name(host, global), Ok)?;
+    if settings.has_profile(&name)
+        && !global.yes
+        && !global.dry_run
+        && !ask::confirm(&format!("Replace the login of profile '{name}'?"))
+    {
+        return Err(Error::refused(format!("there is already a profile '{name}'"))
+            .hint("Give --name for another, or --yes to replace it."));
+    }
+
+    let credentials = match (&own_node, given_login) {
+        (Some(node), _) => node.make_token().await?,
+        (None, Some(credentials)) => credentials,
+        (None, None) => credentials::ask_for(arguments, environment)?,
+    };
+    let shell = ShellAccess {
+        // The nodes of a cluster trust each other's root.
+        ssh_user: arguments.ssh_user.clone().or(own_node.as_ref().map(|_| "root".into())),
+        local_node: own_node.map(|node| node.name),
+        ..ShellAccess::default()
+    };
+    let profile = Profile {
+        trust: trust.clone(),
+        read_only: flags.read_only,
+        shell: shell.clone(),
+        managed_tags: settings.managed_tags.clone(),
+        ..Profile::new(&name, vec![address.clone()], credentials.clone())
+    };
+    let inventory = test(profile.clone()).await?;
+    if !global.dry_run {
+        let new = NewProfile {
+            name,
+            address,
+            credentials,
+            secret: arguments.secret_source(),
+            trust,
+            read_only: flags.read_only,
+            shell,
+        };
+        tell_saved(&new, save_profile(settings, &new)?.as_ref(), settings, global);
+    }
+    if global.output == Format::Json {
+        let (login, saved) = (&inventory.login, (!global.dry_run).then(|| settings.path.to_string_lossy()));
+        output::json(
+            &json!({"id": profile.id, "source": profile.id, "user": login.user, "version": login.version, "config": saved}),
+        );
+    }
+    Ok(profile)
+}
+
+pub async fn test(profile: Profile) -> Result<Inventory> {
+    let inventory = service::open(profile, Arc::new(TerminalPrompter))?.inventory().await?;
+    let (nodes, guests) = (counted(inventory.nodes.len(), "node"), counted(inventory.guests.len(), "guest"));
+    remark(format_args!(
+        "Logged in to Proxmox VE {} as {}: {nodes}, {guests}.",
+        inventory.login.version, inventory.login.user
+    ));
+    inventory.notices.iter().for_each(warn);
+    Ok(inventory)
+}
+
+fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "-_.".contains(c)
+}
+
+fn checked_name(name: String) -> Result<String> {
+    let is_valid = name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(is_name_character);
+    if is_valid {
+        Ok(name)
+    } else {
+        Err(Error::usage("a profile's name has letters, digits, '-', '_' and '.', and starts with a letter or digit"))
+    }
+}
+
+fn choose_name(host: &str, global: &Global) -> Result<String> {
+    let short = if host.starts_with(char::is_alphabetic) { host.split('.').next().unwrap_or(host) } else { host };
+    let suggested = short.replace(|c| !is_name_character(c), "-").trim_matches('-').to_owned();
+    loop {
+        let typed = if global.yes { None } else { ask::line(&format!("Name for this profile [{suggested}]:")) };
+        match typed.filter(|name| !name.is_empty()).map(checked_name) {
+            Some(Err(why)) => remark(why),
+            Some(name) => return name,
+            None => return checked_name(suggested),
+        }
+    }
+}
+
+fn tell_saved(profile: &NewProfile, secret: Option<&SecretSource>, settings: &Settings, global: &Global) {
+    let path = |path: &std::path::Path| escaped(path.to_string_lossy());
+    let kept = match secret {
+        Some(SecretSource::File(file)) => format!("Its secret is in {}.", path(&settings.appearance.folder.join(file))),
+        Some(_) => "Its secret is not stored.".into(),
+        None => "The password is not stored: it is asked for, or read from PVEDECK_PASSWORD.".into(),
+    };
+    let flag = if settings.is_default_or_first(&profile.name) {
+        String::new()
+    } else {
+        format!(" --profile {}", profile.name)
+    };
+    let text = format!(
+        "Saved profile '{}' in {}.\n{kept}\nOpen the console with: pvedeck{flag}",
+        profile.name,
+        path(&settings.path)
+    );
+    if global.output == Format::Table { drop(say(text)) } else { remark(text) }
+}

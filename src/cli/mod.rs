@@ -1,0 +1,51 @@
+//! The command line: arguments, dialogues, and table and JSON output.
+
+mod act;
+mod args;
+mod ask;
+mod exit;
+mod list;
+mod log;
+mod login;
+mod output;
+mod plan_text;
+mod progress;
+mod resolve;
+mod rows;
+mod show;
+mod table;
+
+pub use args::{Arguments, Command, Global, SimulateArguments, Verb};
+pub use ask::TerminalPrompter;
+pub use exit::Exit;
+pub use login::{login, test as test_login};
+pub use output::complain;
+pub use plan_text::preview as preview_text;
+
+use crate::model::Result;
+use crate::service::Source;
+
+/// Runs a command that needs a cluster.
+pub async fn run(verb: &Verb, global: &Global, sources: &[Source]) -> Result<Exit> {
+    match verb {
+        Verb::List { what, filter } => list::run(*what, filter, global, sources).await,
+        Verb::Show { guest } => show::run(guest, global, sources).await,
+        Verb::Log { upid, follow } => log::run(upid, *follow, global, sources).await,
+        Verb::Act(order) => act::run(order, global, sources).await,
+    }
+}
+
+/// The variables with which to connect to a simulator that is being served.
+pub fn print_settings(settings: &[(&str, String)], global: &Global) {
+    match global.output {
+        args::Format::Json => output::json(&settings.iter().cloned().collect::<std::collections::BTreeMap<_, _>>()),
+        args::Format::Table => {
+            settings
+                .iter()
+                .all(|(name, value)| output::say(format_args!("export {name}='{}'", value.replace('\'', r"'\''"))));
+        }
+    }
+    output::remark(
+        "Serving a simulated cluster until Ctrl-C. Paste the lines above into another shell, and run pvedeck there.",
+    );
+}

@@ -1,0 +1,62 @@
+//! Standard output and standard error. A reader that has gone away is no fault, and must not cut a plan short.
+
+use std::fmt::{Display, Write as _};
+use std::io::Write;
+
+use serde::Serialize;
+
+use crate::model::{Error, Notice, is_unprintable};
+
+/// Prints a line of the result. False once nobody reads it.
+pub fn say(line: impl Display) -> bool {
+    writeln!(std::io::stdout().lock(), "{line}").is_ok()
+}
+
+/// Prints a line that is not part of the result.
+pub fn remark(line: impl Display) {
+    let _ = writeln!(std::io::stderr().lock(), "{line}");
+}
+
+pub fn complain(error: &Error) {
+    remark(with_hint(format!("error: {error}"), error.hint.as_deref()));
+}
+
+pub fn warn(notice: &Notice) {
+    remark(with_hint(format!("warning: {}", notice.summary), notice.hint.as_deref()));
+}
+
+pub fn with_hint(line: String, hint: Option<&str>) -> String {
+    hint.into_iter().flat_map(str::lines).fold(line, |text, hint| format!("{text}\n  {hint}"))
+}
+
+pub fn json(value: &impl Serialize) {
+    match serde_json::to_string_pretty(value) {
+        Ok(text) => drop(say(inert(&text))),
+        Err(why) => remark(format_args!("error: cannot write JSON: {why}")),
+    }
+}
+
+/// JSON lets C1 controls and direction marks through, so they are escaped too. The values stay the same.
+fn inert(json: &str) -> String {
+    json.chars().fold(String::with_capacity(json.len()), |mut text, c| {
+        if c != '\n' && is_unprintable(c) {
+            let _ = write!(text, "\\u{:04x}", u32::from(c));
+        } else {
+            text.push(c);
+        }
+        text
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn json_holds_no_control_character_and_reads_back_the_same() {
+        let name = "a\u{1b}[2J\u{9b}\u{202e}\u{7f}é\n";
+        let text = inert(&serde_json::to_string(name).unwrap());
+        assert!(!text.chars().any(is_unprintable), "{text}");
+        assert_eq!(serde_json::from_str::<String>(&text).unwrap(), name);
+    }
+}

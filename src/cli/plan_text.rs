@@ -1,0 +1,60 @@
+//! A plan and its outcome, as lines of text.
+
+use super::output::with_hint;
+use crate::model::{Offer, Preview, ShellCommand, Target, Verdict};
+use crate::service::{self, Outcome};
+
+pub fn preview(preview: &Preview) -> String {
+    let mut lines = vec![preview.title.clone()];
+    if !preview.is_refused() {
+        lines.extend(preview.summary.iter().map(|paragraph| format!("  {paragraph}")));
+    }
+    lines.extend(preview.checks.iter().map(|check| {
+        let verdict = match check.verdict {
+            Verdict::Passed => "ok",
+            Verdict::Warning => "warning",
+            Verdict::NotChecked => "not checked",
+            Verdict::Failed => "REFUSED",
+        };
+        format!("  {:<12} {}", format!("{verdict}:"), check.text)
+    }));
+    for (index, step) in preview.steps.iter().enumerate() {
+        let caution = step.danger.caution().map(|caution| format!(" ({caution})")).unwrap_or_default();
+        lines.push(format!("  {}. {}{caution}", index + 1, step.title));
+        lines.extend(step.command.iter().map(|command| format!("       {command}")));
+    }
+    if !preview.by_hand.is_empty() {
+        lines.push("  To do it by hand, run on the node:".into());
+        lines.extend(preview.by_hand.iter().map(|command| format!("       {command}")));
+    }
+    lines.extend(preview.offers.iter().filter_map(offer));
+    lines.join("\n")
+}
+
+pub fn outcome(title: &str, outcome: &Outcome) -> String {
+    let hint = outcome.ending.error().and_then(|error| error.hint.as_deref());
+    let notes = outcome.notes.iter().map(|note| format!("  {note}"));
+    let log = outcome.task.as_ref().filter(|_| outcome.ending != service::Ending::Done);
+    let log = log.map(|task| format!("  Its log: {}", ShellCommand::new("pvedeck log").arg(&task.key)));
+    let first = with_hint(format!("{title}: {}", outcome.ending), hint);
+    std::iter::once(first)
+        .chain(notes)
+        .chain(log)
+        .chain(outcome.offers.iter().filter_map(offer))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// The offer as the command that would take it up.
+fn offer(offer: &Offer) -> Option<String> {
+    let request = &offer.request;
+    let operation = service::operations().find(|operation| operation.id == request.operation)?;
+    let command = ShellCommand::new("pvedeck").arg(operation.id);
+    let command = match &request.target {
+        Target::Guest(guest) => command.arg(guest.key),
+        Target::Task(task) => command.arg(&task.key),
+    };
+    let given = operation.fields.iter().filter_map(|field| Some((field, request.text(field)?)));
+    let command = given.fold(command, |command, (field, value)| field.append_to(command, value));
+    Some(format!("  {}: {command}", offer.label))
+}

@@ -1,0 +1,82 @@
+//! From what the user typed to the cluster, guest or task that it means.
+
+use futures_util::future::{join_all, try_join_all};
+
+use crate::model::{Error, ErrorKind, Guest, Inventory, Result, TaskId, escaped, nearest};
+use crate::service::Source;
+
+/// Whatever keeps the first refresh from working means that there is no connection.
+async fn connect(source: &Source, among: usize) -> Result<Inventory> {
+    source.inventory().await.map_err(|why| {
+        let why = if among > 1 { why.during(source.id()) } else { why };
+        match why.kind {
+            ErrorKind::Server { .. } | ErrorKind::Denied | ErrorKind::NodeUnreachable => {
+                Error { kind: ErrorKind::Unreachable, ..why.during("cannot read the cluster") }
+            }
+            _ => why,
+        }
+    })
+}
+
+/// Each source's inventory or fault, side by side.
+pub async fn each_inventory(sources: &[Source]) -> Vec<Result<Inventory>> {
+    join_all(sources.iter().map(|source| connect(source, sources.len()))).await
+}
+
+/// A name is known to mean one guest only when every cluster has answered.
+pub async fn all_inventories(sources: &[Source]) -> Result<Vec<Inventory>> {
+    try_join_all(sources.iter().map(|source| connect(source, sources.len()))).await
+}
+
+/// The guest with this id, VMID or name, and the index of its source.
+pub fn guest<'a>(inventories: &'a [Inventory], typed: &str) -> Result<(usize, &'a Guest)> {
+    let typed = typed.trim();
+    let all = || {
+        inventories
+            .iter()
+            .enumerate()
+            .flat_map(|(index, inventory)| inventory.guests.iter().map(move |guest| (index, guest)))
+    };
+    let name_of = |guest: &'a Guest| guest.name.as_ref().map_or("", |name| name.raw());
+    let readings: [&dyn Fn(&'a Guest) -> bool; 3] = [
+        &|guest| guest.id.to_string() == typed || guest.id.key.to_string() == typed,
+        &|guest| name_of(guest) == typed,
+        &|guest| name_of(guest).eq_ignore_ascii_case(typed),
+    ];
+    let matching = |reading: &&dyn Fn(&'a Guest) -> bool| {
+        all().filter(|(_, guest)| !typed.is_empty() && reading(guest)).collect::<Vec<_>>()
+    };
+    match readings.iter().map(matching).find(|found| !found.is_empty()).as_deref() {
+        Some([only]) => Ok(*only),
+        Some(several) => {
+            let lines = several.iter().map(|(_, guest)| format!("{}  {} on {}", guest.id, guest.label(), guest.node));
+            Err(Error::usage(format!(
+                "'{}' could be any of {} guests; name one by its id",
+                escaped(typed),
+                several.len()
+            ))
+            .hint(lines.collect::<Vec<_>>().join("\n")))
+        }
+        None => {
+            let missing = Error::usage(format!("there is no guest '{}' that this login may see", escaped(typed)));
+            let blind =
+                inventories.iter().flat_map(|inventory| &inventory.notices).find_map(|notice| notice.hint.clone());
+            let similar = nearest(typed, all().map(|(_, guest)| name_of(guest)))
+                .map(|name| format!("Did you mean {}?", escaped(name)));
+            Err(Error { hint: blind.or(similar), ..missing })
+        }
+    }
+}
+
+/// The source that has this task.
+pub async fn task<'a>(sources: &'a [Source], typed: &str) -> Result<(&'a Source, TaskId)> {
+    let id = |source: &Source| TaskId { source: source.id().clone(), key: typed.trim().into() };
+    let mut fault = Error::usage("there is no cluster to ask");
+    for source in sources {
+        match source.follow(id(source)).next().await {
+            Ok(_) => return Ok((source, id(source))),
+            Err(why) => fault = why,
+        }
+    }
+    Err(fault)
+}

@@ -1,0 +1,21 @@
+//! Profiles, secrets, and the layering of flags over the environment over the file.
+
+mod appearance;
+mod credentials;
+mod environment;
+mod file;
+mod layers;
+mod profile;
+mod save;
+mod secret;
+mod settings;
+
+pub use appearance::Appearance;
+pub use credentials::{Credentials, Token, user_with_realm};
+pub use environment::Environment;
+pub use file::TomlFile;
+pub use layers::{Flags, select_profiles};
+pub use profile::Profile;
+pub use save::{NewProfile, save_profile};
+pub use secret::SecretSource;
+pub use settings::Settings;

@@ -1,0 +1,40 @@
+use secrecy::SecretString;
+use url::Url;
+
+use super::Credentials;
+use crate::model::SourceId;
+use crate::net::{ShellAccess, Trust};
+
+/// All that is needed to connect to one cluster, with every layer applied.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    pub id: SourceId,
+    /// API roots, tried in order.
+    pub addresses: Vec<Url>,
+    pub credentials: Credentials,
+    pub trust: Trust,
+    /// Ignore the proxy variables.
+    pub direct: bool,
+    pub read_only: bool,
+    /// For the steps that only `root@pam` may take.
+    pub root_password: Option<SecretString>,
+    pub shell: ShellAccess,
+    /// The tags that say that another tool manages a guest.
+    pub managed_tags: Vec<String>,
+}
+
+impl Profile {
+    pub fn new(name: &str, addresses: Vec<Url>, credentials: Credentials) -> Self {
+        Self {
+            id: SourceId::new(name),
+            addresses,
+            credentials,
+            trust: Trust::default(),
+            direct: false,
+            read_only: false,
+            root_password: None,
+            shell: ShellAccess::default(),
+            managed_tags: super::settings::default_managed_tags(),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use secrecy::{ExposeSecret, SecretString};
+use toml_edit::{DocumentMut, Item, Table, value};
+use url::Url;
+
+use super::settings::FORMAT;
+use super::{Credentials, SecretSource, Settings, TomlFile};
+use crate::model::{Error, Result, escaped};
+use crate::net::{ShellAccess, Trust};
+
+/// A login that has been tested, to be written to the config file.
+pub struct NewProfile {
+    /// Letters, digits, `-`, `_` and `.`: it also names the secret's file.
+    pub name: String,
+    pub address: Url,
+    pub credentials: Credentials,
+    /// Where the user keeps the secret. Otherwise a token's goes to a file of ours, and a password is not kept.
+    pub secret: Option<SecretSource>,
+    pub trust: Trust,
+    pub read_only: bool,
+    pub shell: ShellAccess,
+}
+
+const LOGIN_KEYS: [&str; 8] =
+    ["token", "user", "secret_env", "secret_command", "secret_file", "fingerprint", "ca_file", "insecure"];
+
+/// Adds the profile, or replaces the address, login and trust of one with its name. All else in the file stays.
+pub fn save_profile(settings: &Settings, profile: &NewProfile) -> Result<Option<SecretSource>> {
+    let path = &settings.path;
+    let text = if path.exists() { TomlFile::read(path)?.text().into() } else { format!("version = {FORMAT}\n") };
+    let mut document: DocumentMut =
+        text.parse().map_err(|_| Error::usage("the config file is no longer valid TOML"))?;
+    let secret = match (&profile.secret, &profile.credentials) {
+        (Some(source), _) => Some(source.clone()),
+        (None, Credentials::Token(token)) => {
+            Some(store_secret(&settings.appearance.folder, &profile.name, &token.secret)?)
+        }
+        (None, Credentials::Password { .. }) => None,
+    };
+    if settings.default_profile.is_none() {
+        // A second profile must not change what plain `pvedeck` connects to.
+        let first = settings.profiles.first().map_or(&profile.name, |first| &first.name);
+        document["default_profile"] = value(first);
+    }
+    let mut profiles = Table::new();
+    profiles.set_implicit(true);
+    let table = document.entry("profiles").or_insert(profiles.into())[&profile.name].or_insert(Table::new().into());
+    fill(table, profile, secret.as_ref());
+    write_privately(path, &document.to_string())?;
+    Ok(secret)
+}
+
+fn fill(table: &mut Item, profile: &NewProfile, secret: Option<&SecretSource>) {
+    if let Some(table) = table.as_table_like_mut() {
+        LOGIN_KEYS.iter().for_each(|key| drop(table.remove(key)));
+    }
+    let path = |path: &Path| value(path.to_string_lossy().as_ref());
+    let address = &profile.address;
+    let (host, port) = (address.host_str().unwrap_or_default(), address.port_or_known_default().unwrap_or(443));
+    let prefix = address.path().trim_end_matches("/api2/json");
+    table["url"] = value(format!("{}://{host}:{port}{prefix}", address.scheme()));
+    let login_key = if matches!(profile.credentials, Credentials::Token(_)) { "token" } else { "user" };
+    table[login_key] = value(profile.credentials.identity());
+    match secret {
+        Some(SecretSource::Variable(name)) => table["secret_env"] = value(name),
+        Some(SecretSource::Command(line)) => table["secret_command"] = value(line),
+        Some(SecretSource::File(file)) => table["secret_file"] = path(file),
+        None => {}
+    }
+    match &profile.trust {
+        Trust::SystemRoots => {}
+        Trust::CaFile(file) => table["ca_file"] = path(&std::path::absolute(file).unwrap_or(file.clone())),
+        Trust::Pinned(pins) if pins.len() == 1 => table["fingerprint"] = value(pins[0].to_string()),
+        Trust::Pinned(pins) => {
+            table["fingerprint"] = value(toml_edit::Array::from_iter(pins.iter().map(|pin| pin.to_string())))
+        }
+        Trust::Insecure => table["insecure"] = value(true),
+    }
+    if profile.read_only {
+        table["read_only"] = value(true);
+    }
+    for (key, name) in [("local_node", &profile.shell.local_node), ("ssh_user", &profile.shell.ssh_user)] {
+        name.iter().for_each(|name| table[key] = value(name));
+    }
+}
+
+fn store_secret(folder: &Path, profile: &str, secret: &SecretString) -> Result<SecretSource> {
+    let file = PathBuf::from(format!("secrets/{profile}"));
+    write_privately(&folder.join(&file), &format!("{}\n", secret.expose_secret()))?;
+    Ok(SecretSource::File(file))
+}
+
+/// Replaces the file whole or not at all, with mode 0600. A symbolic link stays one.
+fn write_privately(path: &Path, text: &str) -> Result<()> {
+    let write = || -> std::io::Result<()> {
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let folder = path.parent().unwrap_or(&path);
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(&path)?;
+        Ok(())
+    };
+    write().map_err(|why| Error::failed(format!("cannot write {}: {why}", escaped(path.to_string_lossy()))))
+}

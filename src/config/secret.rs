@@ -1,0 +1,59 @@
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use secrecy::SecretString;
+
+use super::Environment;
+use crate::model::{Error, Result, ShellCommand, escaped, expand_home};
+
+/// Where a profile's token secret or password is kept.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SecretSource {
+    Variable(String),
+    /// A command line that prints it. It is split into words, and not given to a shell.
+    Command(String),
+    /// Relative to the config file's folder.
+    File(PathBuf),
+}
+
+impl SecretSource {
+    pub fn read(&self, environment: &Environment, folder: &Path) -> Result<SecretString> {
+        match self {
+            Self::Variable(name) => environment
+                .secret(name)
+                .ok_or_else(|| Error::usage(format!("the secret's variable {} is not set", escaped(name)))),
+            Self::Command(line) => from_command(line),
+            Self::File(path) => from_file(&folder.join(expand_home(path))),
+        }
+    }
+}
+
+fn from_command(line: &str) -> Result<SecretString> {
+    let words = shlex::split(line).unwrap_or_default();
+    let (program, arguments) =
+        words.split_first().ok_or_else(|| Error::usage("secret_command is not a command line"))?;
+    let fault = |why: String| Error::usage(format!("the secret's command {} {why}", escaped(program)));
+    // It keeps the terminal, so that a password manager can ask to be unlocked.
+    let output = Command::new(program).args(arguments).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
+    let output = output.map_err(|why| fault(format!("cannot be run: {why}")))?;
+    if !output.status.success() {
+        return Err(fault(format!("failed with {}", output.status)));
+    }
+    first_line(&String::from_utf8_lossy(&output.stdout)).ok_or_else(|| fault("printed nothing".into()))
+}
+
+fn from_file(path: &Path) -> Result<SecretString> {
+    let fault = |why: String| Error::usage(format!("the secret's file {} {why}", escaped(path.to_string_lossy())));
+    let unreadable = |why| fault(format!("cannot be read: {why}"));
+    let mode = std::fs::metadata(path).map_err(unreadable)?.permissions().mode() & 0o777;
+    if mode & 0o077 != 0 {
+        let chmod = ShellCommand::new("chmod 600").arg(path.display());
+        return Err(fault(format!("has mode {mode:04o}, so other users can get at it")).hint(format!("Run: {chmod}")));
+    }
+    first_line(&std::fs::read_to_string(path).map_err(unreadable)?).ok_or_else(|| fault("is empty".into()))
+}
+
+fn first_line(text: &str) -> Option<SecretString> {
+    text.trim_start_matches('\u{feff}').lines().find(|line| !line.trim().is_empty()).map(SecretString::from)
+}

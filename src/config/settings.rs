@@ -1,0 +1,258 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use toml::Spanned;
+use url::Url;
+
+use super::{Appearance, Environment, SecretSource, Token, TomlFile, user_with_realm};
+use crate::model::{Error, Result, escaped, expand_home, listed};
+use crate::net::{ShellAccess, Trust, api_roots};
+
+/// The version of the file's format that this release writes, and the newest that it reads.
+pub(super) const FORMAT: u32 = 1;
+
+/// The config file, checked. Secrets are not read until a profile is chosen.
+#[derive(Debug)]
+pub struct Settings {
+    pub path: PathBuf,
+    pub appearance: Appearance,
+    pub managed_tags: Vec<String>,
+    pub(super) default_profile: Option<String>,
+    pub(super) profiles: Vec<SavedProfile>,
+}
+
+#[derive(Debug)]
+pub(super) struct SavedProfile {
+    pub name: String,
+    pub addresses: Vec<Url>,
+    /// `user@realm!name` for a token, otherwise `user@realm`.
+    pub identity: String,
+    pub is_token: bool,
+    pub secret: Option<SecretSource>,
+    pub trust: Trust,
+    pub read_only: bool,
+    pub shell: ShellAccess,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Document {
+    #[serde(rename = "version")]
+    _version: Option<u32>,
+    default_profile: Option<Spanned<String>>,
+    theme: Option<String>,
+    keymap: Option<String>,
+    #[serde(default)]
+    ascii: bool,
+    mouse: Option<bool>,
+    managed_tags: Option<Vec<String>>,
+    #[serde(default)]
+    profiles: BTreeMap<Spanned<String>, ProfileTable>,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: Option<Spanned<u32>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ProfileTable {
+    url: Spanned<OneOrMore>,
+    token: Option<Spanned<String>>,
+    user: Option<String>,
+    secret_env: Option<String>,
+    secret_command: Option<String>,
+    secret_file: Option<PathBuf>,
+    fingerprint: Option<Spanned<OneOrMore>>,
+    ca_file: Option<PathBuf>,
+    #[serde(default)]
+    insecure: bool,
+    #[serde(default)]
+    read_only: bool,
+    ssh_user: Option<String>,
+    #[serde(default)]
+    ssh_hosts: BTreeMap<String, String>,
+    local_node: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a string or a list of strings")]
+enum OneOrMore {
+    One(String),
+    More(Vec<String>),
+}
+
+pub(super) fn default_managed_tags() -> Vec<String> {
+    ["terraform", "opentofu", "tofu", "pulumi", "ansible"].map(String::from).into()
+}
+
+impl Settings {
+    /// A file that does not exist is empty, unless the user named it and it is `required`.
+    pub fn load(named: Option<&Path>, required: bool, environment: &Environment) -> Result<Self> {
+        let path = named.map_or_else(Environment::default_config_file, |path| Ok(path.into()))?;
+        let is_there = path.exists() || named.is_some() && required;
+        let file = if is_there { TomlFile::read(&path)? } else { TomlFile::from_text("config.toml", "") };
+        Self::parse(&file, path, environment)
+    }
+
+    pub(super) fn parse(file: &TomlFile, path: PathBuf, environment: &Environment) -> Result<Self> {
+        if let Some(version) = file.parse::<Versioned>()?.version.filter(|version| *version.get_ref() > FORMAT) {
+            return Err(file.fault(version.span(), "this file is from a newer pvedeck; upgrade to read it"));
+        }
+        let document: Document = file.parse()?;
+        let folder = path.parent().map(Path::to_owned).unwrap_or_default();
+        let profiles = document.profiles.into_iter().map(|(name, table)| table.check(name, file, &folder));
+        let name = |name: Option<String>| name.map_or("default".into(), |name| name.trim().into());
+        let settings = Self {
+            profiles: profiles.collect::<Result<_>>()?,
+            appearance: Appearance {
+                theme: name(document.theme),
+                keymap: name(document.keymap),
+                ascii: document.ascii,
+                colour: environment.get("NO_COLOR").is_none(),
+                mouse: document.mouse.unwrap_or(true),
+                folder,
+            },
+            path,
+            managed_tags: document.managed_tags.unwrap_or_else(default_managed_tags),
+            default_profile: document.default_profile.as_ref().map(|name| name.get_ref().clone()),
+        };
+        if let Some(name) = document.default_profile {
+            settings.profile(name.get_ref()).map_err(|why| file.fault(name.span(), &why.message))?;
+        }
+        Ok(settings)
+    }
+
+    pub fn has_profile(&self, name: &str) -> bool {
+        self.profiles.iter().any(|profile| profile.name == name)
+    }
+
+    /// Whether plain `pvedeck` uses this profile, once it is saved.
+    pub fn is_default_or_first(&self, name: &str) -> bool {
+        self.default_profile
+            .as_ref()
+            .or(self.profiles.first().map(|first| &first.name))
+            .is_none_or(|default| default == name)
+    }
+
+    pub(super) fn profile(&self, name: &str) -> Result<&SavedProfile> {
+        let name = name.trim();
+        let exact = self.profiles.iter().find(|profile| profile.name == name);
+        exact.or_else(|| self.profiles.iter().find(|profile| profile.name.eq_ignore_ascii_case(name))).ok_or_else(
+            || {
+                let known = match self.profiles.is_empty() {
+                    true => "none is saved; `pvedeck login` makes one".into(),
+                    false => format!("the profiles are {}", self.profile_names()),
+                };
+                Error::usage(format!("there is no profile '{}': {known}", escaped(name)))
+            },
+        )
+    }
+
+    pub(super) fn profile_names(&self) -> String {
+        listed(self.profiles.iter().map(|profile| escaped(&profile.name)))
+    }
+}
+
+impl ProfileTable {
+    fn check(self, name: Spanned<String>, file: &TomlFile, folder: &Path) -> Result<SavedProfile> {
+        let fault = |cause: &str| file.fault(name.span(), &format!("profile '{}' {cause}", name.get_ref()));
+        let (identity, is_token) = match (self.token, self.user) {
+            (Some(token), None) => (token_id(&token, file)?, true),
+            (None, Some(user)) => (user_with_realm(&user), false),
+            _ => return Err(fault("needs either `token` or `user`")),
+        };
+        let secrets = [
+            self.secret_env.map(|name| SecretSource::Variable(name.trim().into())),
+            self.secret_command.map(SecretSource::Command),
+            self.secret_file.map(SecretSource::File),
+        ];
+        let trusts = [
+            self.fingerprint.map(|pins| each(&pins, file, str::parse).map(Trust::Pinned)).transpose()?,
+            self.ca_file.map(|path| Trust::CaFile(folder.join(expand_home(&path)))),
+            self.insecure.then_some(Trust::Insecure),
+        ];
+        Ok(SavedProfile {
+            addresses: each(&self.url, file, api_roots)?.concat(),
+            identity,
+            is_token,
+            secret: at_most_one(secrets)
+                .ok_or_else(|| fault("may have only one of `secret_env`, `secret_command` and `secret_file`"))?,
+            trust: at_most_one(trusts)
+                .ok_or_else(|| fault("may have only one of `fingerprint`, `ca_file` and `insecure`"))?
+                .unwrap_or_default(),
+            read_only: self.read_only,
+            shell: ShellAccess { local_node: self.local_node, ssh_user: self.ssh_user, ssh_hosts: self.ssh_hosts },
+            name: name.into_inner(),
+        })
+    }
+}
+
+fn token_id(token: &Spanned<String>, file: &TomlFile) -> Result<String> {
+    let id = token.get_ref().trim();
+    let checked = match id.contains('=') {
+        true => {
+            Err("`token` takes the id alone; keep the secret in `secret_file`, `secret_command` or `secret_env`".into())
+        }
+        false => Token::check_id(id),
+    };
+    checked.map(|()| id.into()).map_err(|why| file.fault(token.span(), &why))
+}
+
+fn each<T>(list: &Spanned<OneOrMore>, file: &TomlFile, parse: impl Fn(&str) -> Result<T, String>) -> Result<Vec<T>> {
+    let parsed = match list.get_ref() {
+        OneOrMore::One(text) => parse(text).map(|value| vec![value]),
+        OneOrMore::More(texts) if texts.is_empty() => Err("the list is empty".into()),
+        OneOrMore::More(texts) => texts.iter().map(|text| parse(text)).collect(),
+    };
+    parsed.map_err(|why| file.fault(list.span(), &why))
+}
+
+/// `None` when there are several.
+fn at_most_one<T>(options: [Option<T>; 3]) -> Option<Option<T>> {
+    let mut given = options.into_iter().flatten();
+    let first = given.next();
+    given.next().is_none().then_some(first)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Settings> {
+        Settings::parse(
+            &TomlFile::from_text("config.toml", text),
+            "/etc/deck/config.toml".into(),
+            &Environment::default(),
+        )
+    }
+
+    const LAB: &str = "[profiles.lab]\nurl = \"127.0.0.1:8006\"\ntoken = \"ops@pve!deck\"\n";
+
+    #[test]
+    fn the_example_loads_however_it_is_saved() {
+        let example = include_str!("../../examples/config.toml");
+        let clean = parse(example).unwrap();
+        assert_eq!(clean.profile_names(), "lab, production");
+        let from_windows = parse(&format!("\u{feff}{}", example.replace('\n', "\r\n"))).unwrap();
+        assert_eq!(format!("{from_windows:?}"), format!("{clean:?}"));
+    }
+
+    #[test]
+    fn a_fault_names_its_line_and_cause_but_no_secret() {
+        let faults = [
+            (format!("{LAB}pasword = \"hunter2\""), "line 4: unknown field `pasword`"),
+            (LAB.replace("deck\"", "deck=hunter2\""), "line 3: `token` takes the id alone"),
+            (format!("{LAB}fingerprint = \"hunter2\""), "line 4: a fingerprint is a SHA-256 sum"),
+            (format!("{LAB}insecure = true\nca_file = \"ca.pem\""), "line 1: profile 'lab' may have only one"),
+            (format!("default_profile = \"prod\"\n{LAB}"), "line 1: there is no profile 'prod': the profiles are lab"),
+            ("version = 2\nnew_key = 1".into(), "line 1: this file is from a newer pvedeck"),
+        ];
+        for (text, cause) in faults {
+            let fault = parse(&text).unwrap_err().to_string();
+            assert!(fault.starts_with(&format!("config.toml, {cause}")) && !fault.contains("hunter2"), "{fault}");
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Reaching other machines: addresses, TLS trust, and a shell on a node.
+
+mod address;
+mod fingerprint;
+mod http;
+mod node_shell;
+mod trust;
+
+pub use address::api_roots;
+pub use fingerprint::Fingerprint;
+pub use http::{Probe, http_client, probe, transport_error};
+pub use node_shell::{NodeShell, ShellAccess, ShellFault};
+pub use trust::Trust;

@@ -1,0 +1,99 @@
+use super::client::{Client, Path};
+use super::wire::{Privileges, Version, VersionAnswer};
+use crate::model::{ErrorKind, Login, Notice, Result, ShellCommand, Task, Text, escaped};
+
+/// What this login may do, and what the server can.
+#[derive(Debug, Default)]
+pub struct Access {
+    pub caller: String,
+    release: Text,
+    /// `None` when the server would not say. Then everything is tried, and nothing is relied on.
+    privileges: Option<Privileges>,
+}
+
+impl Access {
+    pub async fn read(client: &Client) -> Result<Self> {
+        let (version, privileges) = tokio::join!(
+            client.get::<VersionAnswer>(Path::new("version")),
+            client.get(Path::new("access/permissions"))
+        );
+        let privileges = match privileges {
+            Err(why) if why.is_passing() || why.kind == ErrorKind::Login => return Err(why),
+            privileges => privileges.ok(),
+        };
+        Ok(Self { caller: client.caller().into(), release: version?.version.0.unwrap_or_default(), privileges })
+    }
+
+    pub fn login(&self) -> Login {
+        Login { user: self.caller.as_str().into(), version: self.release.clone() }
+    }
+
+    /// That of the node that we talk to; others may differ.
+    pub fn version(&self) -> Option<Version> {
+        Version::parse(self.release.raw())
+    }
+
+    /// Whether it is worth trying.
+    pub fn may(&self, path: &str, privilege: &str) -> bool {
+        self.privileges.as_ref().is_none_or(|held| held.grants(path, privilege))
+    }
+
+    /// Whether a list that the server filters by this privilege can be taken as whole.
+    pub fn surely(&self, path: &str, privilege: &str) -> bool {
+        self.privileges.as_ref().is_some_and(|held| held.grants(path, privilege))
+    }
+
+    /// The reason to dim an action.
+    pub fn needs(&self, path: &str, privilege: &str) -> Result<(), String> {
+        if self.may(path, privilege) { Ok(()) } else { Err(format!("needs {privilege} on {}", escaped(path))) }
+    }
+
+    /// Names the privilege, the path and the command that grants it.
+    pub fn lack(&self, path: &str, privilege: &str) -> String {
+        let grant = Privileges::how_to_grant(&self.caller, path, privilege);
+        format!("{} lacks {privilege} on {}. To grant it: {grant}", escaped(&self.caller), escaped(path))
+    }
+
+    /// Whether the storage's listing shows this guest's disks.
+    pub fn sees_disks(&self, storage: &str, vmid: u32) -> bool {
+        let storage = format!("/storage/{storage}");
+        self.surely(&storage, "Datastore.Allocate")
+            || self.surely(&storage, "Datastore.Audit") && self.surely(&format!("/vms/{vmid}"), "VM.Config.Disk")
+    }
+
+    /// A user owns the tasks of their tokens too.
+    pub fn owns(&self, task: &Task) -> bool {
+        task.user == self.caller.as_str() || task.user.raw().split('!').next() == Some(&self.caller)
+    }
+
+    pub fn is_token(&self) -> bool {
+        self.caller.contains('!')
+    }
+
+    /// For a login that works but may see no guest, which the server reports as an empty cluster.
+    pub fn blindness(&self) -> Option<Notice> {
+        if self.privileges.as_ref()?.grants_anywhere("VM.Audit") {
+            return None;
+        }
+        let grant = |privilege| Privileges::how_to_grant(&self.caller, "/", privilege);
+        let why = if self.is_token() {
+            "A token has only the rights that are granted both to it and to its user.\n"
+        } else {
+            ""
+        };
+        Some(Notice {
+            summary: format!("{} can log in, but may see no guest", escaped(&self.caller)),
+            hint: Some(format!(
+                "{why}To watch the cluster, run on a node:\n  {}\nTo operate it as well:\n  {}",
+                grant("VM.Audit"),
+                grant("Sys.Modify")
+            )),
+        })
+    }
+}
+
+/// Makes a token of root's with root's privileges, and prints it as JSON with the secret in `value`.
+pub fn own_token_command(name: &str) -> ShellCommand {
+    let command = ShellCommand::new("pveum user token add root@pam").arg(name).option("privsep", 0);
+    command.option("comment", "made by pvedeck login").option("output-format", "json")
+}

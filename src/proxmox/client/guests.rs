@@ -1,0 +1,115 @@
+use super::{Call, Client, Path};
+use crate::model::{Address, Error, ErrorKind, Guest, GuestKind, PendingChange, Result, ShellCommand, Snapshot, Text};
+use crate::proxmox::wire::{
+    AgentAnswer, AgentInterface, ContainerInterface, Feature, GuestConfig, LiveStatus, PendingRow, Rows, SnapshotRow,
+};
+
+/// Where a guest is, for now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub node: Text,
+    pub kind: GuestKind,
+    pub vmid: u32,
+}
+
+impl Place {
+    pub fn of(guest: &Guest) -> Result<Self> {
+        let vmid = guest.id.vmid().ok_or_else(|| Error::usage(format!("{} is not a Proxmox guest", guest.id)))?;
+        Ok(Self { node: guest.node.clone(), kind: guest.kind, vmid })
+    }
+
+    pub fn is_vm(&self) -> bool {
+        self.kind == GuestKind::Vm
+    }
+
+    pub fn root(&self) -> Path {
+        Path::node(&self.node).then(if self.is_vm() { "qemu" } else { "lxc" }).name(&self.vmid.to_string())
+    }
+
+    pub fn path(&self, parts: &'static str) -> Path {
+        self.root().then(parts)
+    }
+
+    /// The path on which its privileges are granted.
+    pub fn acl(&self) -> String {
+        format!("/vms/{}", self.vmid)
+    }
+
+    /// `qm VERB VMID`, or the same with `pct`.
+    pub fn command(&self, verb: &'static str) -> ShellCommand {
+        ShellCommand::new(if self.is_vm() { "qm" } else { "pct" }).arg(verb).arg(self.vmid)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ping {
+    Answered,
+    /// Not installed, not started, or still booting: the server cannot tell which.
+    Silent,
+    OptionOff,
+    GuestNotRunning,
+}
+
+impl Client {
+    /// The config in force.
+    pub async fn config(&self, place: &Place) -> Result<GuestConfig> {
+        self.get(place.path("config").param("current", 1)).await
+    }
+
+    /// The config as it will be once pending changes are applied.
+    pub async fn next_config(&self, place: &Place) -> Result<GuestConfig> {
+        self.get(place.path("config")).await
+    }
+
+    pub async fn live_status(&self, place: &Place) -> Result<LiveStatus> {
+        self.get(place.path("status/current")).await
+    }
+
+    pub async fn pending(&self, place: &Place) -> Result<Vec<PendingChange>> {
+        let rows = self.list(place.path("pending")).await?;
+        let mut changes: Vec<_> = rows.into_iter().filter_map(PendingRow::into_change).collect();
+        changes.sort_by(|a, b| a.key.cmp(&b.key));
+        Ok(changes)
+    }
+
+    /// Oldest first.
+    pub async fn snapshots(&self, place: &Place) -> Result<Vec<Snapshot>> {
+        let rows = self.list(place.path("snapshot")).await?;
+        let mut snapshots: Vec<_> = rows.into_iter().filter_map(SnapshotRow::into_snapshot).collect();
+        snapshots.sort_by(|a, b| (a.taken, &a.name).cmp(&(b.taken, &b.name)));
+        Ok(snapshots)
+    }
+
+    pub async fn snapshot_config(&self, place: &Place, snapshot: &Text) -> Result<GuestConfig> {
+        self.get(place.path("config").param("snapshot", snapshot.raw())).await
+    }
+
+    pub async fn can_link_clone(&self, place: &Place) -> Result<bool> {
+        Ok(self.get::<Feature>(place.path("feature").param("feature", "clone")).await?.present.is_set())
+    }
+
+    /// Takes three seconds when the agent is silent.
+    pub async fn ping(&self, place: &Place) -> Result<Ping> {
+        match self.get_bytes(Call::harmless_post(place.path("agent/ping"))).await {
+            Ok(_) => Ok(Ping::Answered),
+            Err(why) if why.kind != (ErrorKind::Server { status: 500 }) => Err(why),
+            Err(why) => match why.message.to_lowercase() {
+                words if words.contains("agent configured") => Ok(Ping::OptionOff),
+                words if words.contains("agent is not running") || words.contains("got timeout") => Ok(Ping::Silent),
+                words if words.contains("not running") => Ok(Ping::GuestNotRunning),
+                _ => Err(why),
+            },
+        }
+    }
+
+    /// Asks a VM's agent; a container's node knows them by itself.
+    pub async fn addresses(&self, place: &Place) -> Result<Vec<Address>> {
+        if !place.is_vm() {
+            let interfaces: Vec<ContainerInterface> = self.list(place.path("interfaces")).await?;
+            return Ok(interfaces.iter().flat_map(ContainerInterface::addresses).collect());
+        }
+        let answer: AgentAnswer<Rows<AgentInterface>> = self.get(place.path("agent/network-get-interfaces")).await?;
+        let interfaces = answer.result.0.ok_or_else(|| Error::failed("the agent refuses to list its addresses"))?;
+        Ok(interfaces.rows.iter().flat_map(AgentInterface::addresses).collect())
+    }
+}

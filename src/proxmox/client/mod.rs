@@ -1,0 +1,128 @@
+//! The one shared client. Deadlines, size limits and the limit on slow calls live here, where no caller can forget them.
+
+mod call;
+mod guests;
+mod limits;
+mod login;
+mod nodes;
+mod storage;
+mod tasks;
+mod transport;
+mod upload;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytes::Bytes;
+use secrecy::SecretString;
+use serde::de::DeserializeOwned;
+
+pub use call::{Call, Path, Write};
+pub use guests::{Ping, Place};
+pub use tasks::TaskQuery;
+pub use upload::Upload;
+
+use self::limits::Limits;
+use self::login::Login;
+use self::transport::Transport;
+use super::wire::{self, Rows, Str, Upid};
+use crate::config::{Credentials, Profile};
+use crate::model::{Error, ErrorKind, Result, SourceId};
+use crate::plan::{Permit, Sent};
+use crate::system::Prompter;
+
+/// Reads freely; writes only for one who holds a [`Permit`].
+#[derive(Clone)]
+pub struct Client {
+    pub source: SourceId,
+    transport: Arc<Transport>,
+    limits: Arc<Limits>,
+    login: Arc<Login>,
+    writes: Arc<AtomicU64>,
+}
+
+pub const ROOT: &str = "root@pam";
+
+impl Client {
+    pub fn new(profile: &Profile, prompter: Arc<dyn Prompter>) -> Result<Self> {
+        let reason = format!("To log in to {}.", profile.id);
+        Ok(Self {
+            source: profile.id.clone(),
+            transport: Arc::new(Transport::new(profile)?),
+            limits: Arc::default(),
+            login: Arc::new(Login::new(profile.credentials.clone(), prompter, reason)),
+            writes: Arc::default(),
+        })
+    }
+
+    /// `user@realm`, or `user@realm!name` for a token.
+    pub fn caller(&self) -> &str {
+        self.login.identity()
+    }
+
+    /// The same connection with a ticket of root's, which is forgotten when the result is dropped.
+    pub fn as_root(&self, password: Option<SecretString>, reason: String) -> Self {
+        if self.caller() == ROOT {
+            return self.clone();
+        }
+        let credentials = Credentials::Password { user: ROOT.into(), password };
+        Self { login: Arc::new(Login::new(credentials, self.login.prompter.clone(), reason)), ..self.clone() }
+    }
+
+    /// Gets a ticket if one is needed, so that the calls that follow side by side do not each try.
+    pub async fn log_in(&self) -> Result<()> {
+        self.login.headers(&self.transport).await.map(drop)
+    }
+
+    /// Counts the writes sent, so that what was read before one can be known to be old.
+    pub fn writes(&self) -> u64 {
+        self.writes.load(Ordering::Relaxed)
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, call: impl Into<Call>) -> Result<T> {
+        wire::decode(&self.get_bytes(call).await?)
+    }
+
+    /// The rows of a list that can be read.
+    pub async fn list<T: DeserializeOwned>(&self, call: impl Into<Call>) -> Result<Vec<T>> {
+        Ok(self.get::<Rows<T>>(call).await?.rows)
+    }
+
+    pub async fn get_bytes(&self, call: impl Into<Call>) -> Result<Bytes> {
+        let (call, began) = (call.into(), std::time::Instant::now());
+        match self.exchange(&call).await {
+            // The server closes idle connections and recycles its workers, so a read that dies at once is tried again.
+            Err(why) if why.kind == ErrorKind::NoAnswer && began.elapsed().as_secs() < 1 => self.exchange(&call).await,
+            result => result,
+        }
+    }
+
+    /// Sends a write, once.
+    pub async fn write(&self, _permit: &Permit, write: &Write) -> Sent {
+        if let Err(why) = self.log_in().await {
+            return Sent::Refused(why);
+        }
+        self.sent(self.exchange(&write.0).await)
+    }
+
+    fn sent(&self, answer: Result<Bytes>) -> Sent {
+        self.writes.fetch_add(1, Ordering::Relaxed);
+        match answer.and_then(|body| wire::decode::<Str>(&body)) {
+            Ok(data) => Upid::parse(data.raw()).map_or(Sent::Done, |upid| Sent::Task(upid.id(&self.source))),
+            Err(why) if matches!(why.kind, ErrorKind::NoAnswer | ErrorKind::BadAnswer) => Sent::Unknown(why),
+            Err(why) => Sent::Refused(why),
+        }
+    }
+
+    async fn exchange(&self, call: &Call) -> Result<Bytes> {
+        let _turn = self.limits.wait_turn(call).await;
+        let headers = self.login.headers(&self.transport).await?;
+        match self.transport.send(call, &headers, self.caller()).await {
+            // A request that was not let in did not run, so even a write may go again.
+            Err(Error { kind: ErrorKind::Login, .. }) if self.login.forget_ticket(&headers).await => {
+                self.transport.send(call, &self.login.headers(&self.transport).await?, self.caller()).await
+            }
+            result => result,
+        }
+    }
+}

@@ -1,0 +1,30 @@
+use super::{Client, Path};
+use crate::model::{Interface, Result, Text};
+use crate::proxmox::wire::{InterfaceRow, Membership, PackageRow, Privileges, Version, VersionAnswer};
+
+impl Client {
+    pub async fn membership(&self) -> Result<Membership> {
+        self.list(Path::new("cluster/status")).await.map(Membership)
+    }
+
+    /// Asks about one path, which also sees a `NoAccess` that the whole list leaves out.
+    pub async fn holds(&self, path: &str, privilege: &str) -> Result<bool> {
+        Ok(self.get::<Privileges>(Path::new("access/permissions").param("path", path)).await?.grants(path, privilege))
+    }
+
+    pub async fn release(&self, node: &Text) -> Result<Option<Version>> {
+        Ok(Version::parse(self.get::<VersionAnswer>(Path::node(node).then("version")).await?.version.raw()))
+    }
+
+    pub async fn package_version(&self, node: &Text, package: &str) -> Result<Option<Version>> {
+        let rows: Vec<PackageRow> = self.list(Path::node(node).then("apt/versions")).await?;
+        Ok(rows.iter().find(|row| row.package.raw() == package).and_then(|row| Version::parse(row.old_version.raw())))
+    }
+
+    pub async fn interfaces(&self, node: &Text) -> Result<Vec<Interface>> {
+        let rows = self.list(Path::node(node).then("network")).await?;
+        let mut interfaces: Vec<_> = rows.into_iter().filter_map(InterfaceRow::into_interface).collect();
+        interfaces.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(interfaces)
+    }
+}

@@ -1,0 +1,45 @@
+use super::{Call, Client, Path};
+use crate::model::{Result, Text, Volume};
+use crate::proxmox::wire::{StorageStatus, VolumeId, VolumeInfo, VolumeRow};
+
+impl Path {
+    pub fn storage(node: &Text, storage: &str) -> Self {
+        Self::node(node).then("storage").name(storage)
+    }
+
+    pub fn volume(node: &Text, volume: &VolumeId) -> Self {
+        Self::storage(node, volume.storage()).then("content").name(volume.text().raw())
+    }
+}
+
+impl Client {
+    pub async fn storage_status(&self, node: &Text, storage: &str) -> Result<StorageStatus> {
+        self.get(Path::storage(node, storage).then("status")).await
+    }
+
+    /// What the caller may see of a storage's content, or of one kind of it. The server hides the rest silently.
+    pub async fn volumes(&self, node: &Text, storage: &str, content: Option<&str>) -> Result<Vec<Volume>> {
+        let call = Call::from(Path::storage(node, storage).then("content"));
+        self.sorted_volumes(content.into_iter().fold(call, |call, content| call.param("content", content))).await
+    }
+
+    pub async fn volumes_of(&self, node: &Text, storage: &str, vmid: u32) -> Result<Vec<Volume>> {
+        self.sorted_volumes(Path::storage(node, storage).then("content").param("vmid", vmid)).await
+    }
+
+    /// Looks for an ISO or an image to import in its folder's listing.
+    pub async fn find_file(&self, node: &Text, file: &VolumeId) -> Result<Option<Volume>> {
+        let volumes = self.volumes(node, file.storage(), file.folder()).await?;
+        Ok(volumes.into_iter().find(|volume| volume.id == *file.text()))
+    }
+
+    async fn sorted_volumes(&self, call: Call) -> Result<Vec<Volume>> {
+        let mut volumes: Vec<_> = self.list(call).await?.into_iter().filter_map(VolumeRow::into_volume).collect();
+        volumes.sort_by(|a, b| a.id.cmp(&b.id));
+        Ok(volumes)
+    }
+
+    pub async fn volume_info(&self, node: &Text, volume: &VolumeId) -> Result<VolumeInfo> {
+        self.get(Path::volume(node, volume)).await
+    }
+}

@@ -1,0 +1,66 @@
+use super::{Call, Client, Path};
+use crate::model::{Error, LogPage, Result, Task, TaskId, TaskState, Text};
+use crate::proxmox::wire::{LogRow, TaskRow, TaskStatus, Upid};
+
+const LINES_PER_PAGE: usize = 2000;
+
+#[derive(Clone, Copy, Debug)]
+pub enum TaskQuery {
+    /// All that run now.
+    Running,
+    /// This many of the newest, running or not.
+    Newest(u32),
+    /// The newest that are filed under this guest.
+    OfGuest(u32),
+}
+
+impl Path {
+    /// Under the node that the id names, which need not be the one that was asked to do the work.
+    pub fn task(task: &TaskId) -> Result<Self> {
+        let upid = Upid::parse(task.key.raw()).ok_or_else(|| {
+            Error::usage(format!("'{}' is not a task id", task.key))
+                .hint("One reads UPID:node:pid:start:time:type:id:user: and `pvedeck list tasks -o json` shows them.")
+        })?;
+        Ok(Self::node(&upid.node).then("tasks").name(upid.text.raw()))
+    }
+}
+
+impl Client {
+    /// Running tasks and each node's last few. Empty for a token without `Sys.Audit` on `/`.
+    pub async fn cluster_tasks(&self) -> Result<Vec<Task>> {
+        self.sorted_tasks(Path::new("cluster/tasks").into()).await
+    }
+
+    /// Newest first. Without `Sys.Audit` on the node, only the caller's own.
+    pub async fn node_tasks(&self, node: &Text, query: TaskQuery) -> Result<Vec<Task>> {
+        let path = Path::node(node).then("tasks");
+        let mut tasks = self
+            .sorted_tasks(match query {
+                TaskQuery::Running => path.param("source", "active").param("limit", 5000),
+                TaskQuery::Newest(count) => path.param("source", "all").param("limit", count),
+                TaskQuery::OfGuest(vmid) => path.param("source", "all").param("vmid", vmid).param("limit", 25),
+            })
+            .await?;
+        tasks.retain(|task| task.is_running() || !matches!(query, TaskQuery::Running));
+        Ok(tasks)
+    }
+
+    async fn sorted_tasks(&self, call: Call) -> Result<Vec<Task>> {
+        let rows: Vec<TaskRow> = self.list(call).await?;
+        let mut tasks: Vec<_> = rows.into_iter().filter_map(|row| row.into_task(&self.source)).collect();
+        tasks.sort_by(|a, b| (b.started, &b.id).cmp(&(a.started, &a.id)));
+        tasks.dedup_by(|a, b| a.id == b.id);
+        Ok(tasks)
+    }
+
+    pub async fn task_state(&self, task: &TaskId) -> Result<TaskState> {
+        Ok(self.get::<TaskStatus>(Path::task(task)?.then("status")).await?.state())
+    }
+
+    pub async fn task_log(&self, task: &TaskId, from: usize) -> Result<LogPage> {
+        // The state comes first, so that a task that has ended has no lines still to come.
+        let state = self.task_state(task).await?;
+        let rows = self.list(Path::task(task)?.then("log").param("start", from).param("limit", LINES_PER_PAGE)).await?;
+        Ok(LogPage { more: rows.len() >= LINES_PER_PAGE, lines: LogRow::lines(rows, from), state })
+    }
+}

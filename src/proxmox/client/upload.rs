@@ -1,0 +1,75 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::TryStreamExt;
+use reqwest::multipart::{Form, Part};
+use tokio::sync::watch;
+use tokio_util::io::ReaderStream;
+use tokio_util::sync::CancellationToken;
+
+use super::{Client, Path, Write};
+use crate::model::{Checksum, Error, ErrorKind, Result, Text, escaped};
+use crate::plan::{Permit, Progress, Reporter, Sent};
+use crate::proxmox::wire::VolumeId;
+
+/// An upload may take any time, as long as it moves.
+const LONGEST_STALL: Duration = Duration::from_secs(90);
+
+#[derive(Clone, Debug)]
+pub struct Upload {
+    pub file: PathBuf,
+    pub node: Text,
+    /// What it is to become. The server overwrites a file of this name without a word.
+    pub volume: VolumeId,
+    pub checksum: Option<Checksum>,
+}
+
+impl Client {
+    /// Streams a local file to a storage.
+    pub async fn upload(
+        &self,
+        _permit: &Permit,
+        upload: &Upload,
+        report: &Reporter,
+        cancel: &CancellationToken,
+    ) -> Sent {
+        let (sent, mut moved) = watch::channel(0.0);
+        let stalled = async {
+            // The sender goes when the last byte does; the answer then gets the same time.
+            while let Ok(Ok(())) = tokio::time::timeout(LONGEST_STALL, moved.changed()).await {
+                report(Progress::Fraction(*moved.borrow_and_update()));
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+            if moved.has_changed().is_err() {
+                tokio::time::sleep(LONGEST_STALL).await;
+            }
+        };
+        tokio::select! {
+            answer = self.send_file(upload, sent) => self.sent(answer),
+            () = stalled => Sent::Unknown(Error::new(ErrorKind::NoAnswer, "the upload stalled")),
+            () = cancel.cancelled() => Sent::Refused(Error::refused("cancelled")),
+        }
+    }
+
+    async fn send_file(&self, upload: &Upload, progress: watch::Sender<f64>) -> Result<Bytes> {
+        let unreadable = |why| Error::refused(format!("cannot read {}: {why}", escaped(upload.file.to_string_lossy())));
+        let file = tokio::fs::File::open(&upload.file).await.map_err(unreadable)?;
+        let (length, mut sent) = (file.metadata().await.map_err(unreadable)?.len(), 0);
+        let chunks = ReaderStream::with_capacity(file, 256 * 1024).inspect_ok(move |chunk| {
+            sent += chunk.len();
+            progress.send_replace(sent as f64 / length as f64);
+        });
+        // The server takes the parts in this order only, and needs the length beforehand.
+        let mut form = Form::new().text("content", upload.volume.folder().unwrap_or_default().to_owned());
+        if let Some(checksum) = &upload.checksum {
+            form = form.text("checksum-algorithm", checksum.algorithm).text("checksum", checksum.digits.clone());
+        }
+        let part = Part::stream_with_length(reqwest::Body::wrap_stream(chunks), length);
+        let part = part.file_name(upload.volume.file_name().to_owned()).mime_str("application/octet-stream");
+        let form = form.part("filename", part.map_err(|why| Error::refused(why.to_string()))?);
+        let Write(call) = Write::post(Path::storage(&upload.node, upload.volume.storage()).then("upload"));
+        let headers = self.login.headers(&self.transport).await?;
+        self.transport.send_form(&call, &headers, self.caller(), form).await
+    }
+}

@@ -1,0 +1,102 @@
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use secrecy::SecretString;
+
+use super::access::Access;
+use super::client::{Client, Path, Place};
+use super::wire::{Membership, Resources};
+use crate::config::Profile;
+use crate::model::{Error, Guest, GuestId, Known, Result, known};
+use crate::net::ShellAccess;
+use crate::system::Prompter;
+
+/// Long enough for the plans of one bulk action to share a survey.
+const SURVEY_KEEPS: Duration = Duration::from_secs(2);
+
+/// What operations work with: the client, and what is known of the cluster as a whole.
+pub struct Cluster {
+    pub client: Client,
+    pub shell: ShellAccess,
+    pub root_password: Option<SecretString>,
+    managed_tags: Arc<[String]>,
+    access: Mutex<Option<Arc<Access>>>,
+    survey: tokio::sync::Mutex<Option<Arc<Survey>>>,
+}
+
+/// The cluster as a plan finds it.
+pub struct Survey {
+    pub resources: Resources,
+    pub membership: Known<Membership>,
+    pub access: Arc<Access>,
+    taken: Instant,
+    writes_before: u64,
+}
+
+impl Cluster {
+    pub fn new(profile: Profile, prompter: Arc<dyn Prompter>) -> Result<Self> {
+        Ok(Self {
+            client: Client::new(&profile, prompter)?,
+            shell: profile.shell,
+            root_password: profile.root_password,
+            managed_tags: profile.managed_tags.into(),
+            access: Mutex::default(),
+            survey: Default::default(),
+        })
+    }
+
+    /// As last read; `None` before the first refresh.
+    pub fn known_access(&self) -> Option<Arc<Access>> {
+        self.access.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub async fn access(&self) -> Result<Arc<Access>> {
+        match self.known_access() {
+            Some(access) => Ok(access),
+            None => self.reread_access().await,
+        }
+    }
+
+    pub async fn reread_access(&self) -> Result<Arc<Access>> {
+        let access = Arc::new(Access::read(&self.client).await?);
+        *self.access.lock().unwrap_or_else(PoisonError::into_inner) = Some(access.clone());
+        Ok(access)
+    }
+
+    pub async fn resources(&self) -> Result<Resources> {
+        let body = self.client.get_bytes(Path::new("cluster/resources")).await?;
+        let (source, managed_tags) = (self.client.source.clone(), self.managed_tags.clone());
+        // On a large cluster this takes long enough to hold up a key.
+        let decoded = tokio::task::spawn_blocking(move || Resources::decode(&body, &source, &managed_tags)).await;
+        decoded.map_err(|why| Error::failed(format!("cannot decode the inventory: {why}")))?
+    }
+
+    pub async fn survey(&self) -> Result<Arc<Survey>> {
+        let mut held = self.survey.lock().await;
+        let writes_before = self.client.writes();
+        let is_fresh =
+            |survey: &&Arc<Survey>| survey.taken.elapsed() < SURVEY_KEEPS && survey.writes_before == writes_before;
+        if let Some(survey) = held.as_ref().filter(is_fresh) {
+            return Ok(survey.clone());
+        }
+        self.client.log_in().await?;
+        let (resources, membership, access) =
+            tokio::join!(self.resources(), self.client.membership(), self.reread_access());
+        let (resources, membership, access) = (resources?, known(membership), access?);
+        Ok(held
+            .insert(Arc::new(Survey { resources, membership, access, taken: Instant::now(), writes_before }))
+            .clone())
+    }
+
+    /// Where a guest is now.
+    pub async fn locate(&self, guest: &GuestId) -> Result<Place> {
+        Place::of(self.survey().await?.guest(guest)?)
+    }
+}
+
+impl Survey {
+    pub fn guest(&self, id: &GuestId) -> Result<&Guest> {
+        let guest = id.vmid().and_then(|vmid| self.resources.guest(vmid));
+        guest.ok_or_else(|| Error::refused(format!("there is no guest {}, or this login may not see it", id.key)))
+    }
+}

@@ -1,0 +1,83 @@
+//! What is read about one row while someone is looking at it.
+
+use super::client::{Path, Ping, Place, TaskQuery};
+use super::cluster::Cluster;
+use super::wire::{Drive, NodeStatusAnswer, Sample};
+use crate::model::{
+    AgentState, Chart, Error, ErrorKind, Guest, GuestDetail, Node, NodeDetail, NodeStatus, Result, Storage,
+    StorageDetail, Subject, Timeframe, known,
+};
+
+pub async fn guest(cluster: &Cluster, guest: &Guest) -> Result<GuestDetail> {
+    let (client, place) = (&cluster.client, Place::of(guest)?);
+    let (config, status, pending, snapshots, tasks) = tokio::join!(
+        client.config(&place),
+        client.live_status(&place),
+        client.pending(&place),
+        client.snapshots(&place),
+        client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)),
+    );
+    let config = config?;
+    let boot_order = if place.is_vm() { config.boot_order() } else { Vec::new() };
+    Ok(GuestDetail {
+        status: known(status.map(|live| live.status())),
+        disks: config.drives().iter().map(Drive::to_disk).collect(),
+        boot_order: boot_order.into_iter().map(Into::into).collect(),
+        nics: config.nics(),
+        pending: known(pending),
+        snapshots: known(snapshots),
+        tasks: known(tasks),
+        config: config.entries().map(|(key, value)| (key.into(), value.clone())).collect(),
+    })
+}
+
+pub async fn agent(cluster: &Cluster, guest: &Guest) -> Result<AgentState> {
+    let (client, place) = (&cluster.client, Place::of(guest)?);
+    if !place.is_vm() {
+        let addresses = if guest.status.is_up() { known(client.addresses(&place).await) } else { Ok(Vec::new()) };
+        return Ok(AgentState::NotNeeded(addresses));
+    }
+    if !client.config(&place).await?.agent_enabled() {
+        return Ok(AgentState::Off);
+    }
+    // Addresses are asked for only after a ping, which is what keeps an absent agent from hanging the look-up.
+    Ok(match client.ping(&place).await? {
+        Ping::Answered => AgentState::Answering(known(client.addresses(&place).await)),
+        Ping::Silent => AgentState::Silent,
+        Ping::OptionOff => AgentState::Off,
+        Ping::GuestNotRunning => AgentState::GuestNotRunning,
+    })
+}
+
+pub async fn node(cluster: &Cluster, node: &Node) -> Result<NodeDetail> {
+    if node.status == NodeStatus::Offline {
+        return Err(Error::new(ErrorKind::NodeUnreachable, format!("{} is offline", node.name)));
+    }
+    let client = &cluster.client;
+    let (status, interfaces, tasks) = tokio::join!(
+        client.get::<NodeStatusAnswer>(Path::node(&node.name).then("status")),
+        client.interfaces(&node.name),
+        client.node_tasks(&node.name, TaskQuery::Newest(50)),
+    );
+    Ok(status?.into_detail(known(interfaces), known(tasks)))
+}
+
+pub async fn storage(cluster: &Cluster, storage: &Storage) -> Result<StorageDetail> {
+    let volumes = cluster.client.volumes(&storage.node, storage.name.raw(), None).await?;
+    let holds_guarded = storage.content.iter().any(|kind| !["iso", "vztmpl", "import"].contains(&kind.raw()));
+    let sees_all = cluster.access().await?.may(&format!("/storage/{}", storage.name.raw()), "Datastore.Allocate");
+    let hidden = (holds_guarded && !sees_all)
+        .then(|| "Without Datastore.Allocate on this storage, disks, backups and snippets may be left out.".into());
+    Ok(StorageDetail { volumes, hidden })
+}
+
+pub async fn charts(cluster: &Cluster, subject: Subject<'_>, timeframe: Timeframe) -> Result<Vec<Chart>> {
+    let path = match subject {
+        Subject::Guest(guest) => Place::of(guest)?.root(),
+        Subject::Node(node) => Path::node(&node.name),
+        Subject::Storage(storage) => Path::storage(&storage.node, storage.name.raw()),
+        Subject::Task(_) => return Ok(Vec::new()),
+    };
+    let call = path.then("rrddata").param("timeframe", timeframe.word()).param("cf", "AVERAGE");
+    Ok(Sample::charts(cluster.client.list(call).await?, subject))
+}

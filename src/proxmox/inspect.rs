@@ -1,0 +1,145 @@
+//! The checks with which every plan on a guest begins.
+
+use std::sync::Arc;
+
+use super::client::{Place, TaskQuery};
+use super::cluster::{Cluster, Survey};
+use super::locks;
+use super::wire::{GuestConfig, LiveStatus};
+use crate::model::{Error, Guest, GuestId, GuestStatus, Known, NodeStatus, Request, Result, Target, Task, Text, known};
+use crate::plan::Plan;
+
+/// What an operation asks of the cluster.
+#[derive(Clone, Copy)]
+pub struct Needs {
+    /// Put before the guest's label to make the plan's title.
+    pub verb: &'static str,
+    /// On the guest.
+    pub privileges: &'static [&'static str],
+    /// False only for what the server can finish without writing the config.
+    pub quorum: bool,
+}
+
+/// A guest as its own node reports it now.
+pub struct Inspected {
+    pub survey: Arc<Survey>,
+    pub guest: Guest,
+    pub place: Place,
+    /// The config in force.
+    pub config: GuestConfig,
+    pub live: LiveStatus,
+    /// What runs on its node, as far as this login may see.
+    pub running: Known<Vec<Task>>,
+}
+
+pub fn guest_of(request: &Request) -> Result<&GuestId> {
+    match &request.target {
+        Target::Guest(guest) => Ok(guest),
+        _ => Err(Error::usage(format!("{} is done to a guest", request.operation))),
+    }
+}
+
+/// Starts a plan. There is no guest with it when its node could not be asked, and the plan is then refused.
+pub async fn inspect(cluster: &Cluster, request: &Request, needs: Needs) -> Result<(Plan, Option<Inspected>)> {
+    let survey = cluster.survey().await?;
+    let guest = survey.guest(guest_of(request)?)?.clone();
+    let place = Place::of(&guest)?;
+    let mut plan = Plan::new(request, format!("{} {} on {}", needs.verb, guest.label(), guest.node));
+    check_quorum(&mut plan, &survey, needs.quorum);
+    if survey.resources.is_offline(&place.node) {
+        plan.fail(format!("its node {} is offline", place.node));
+        return Ok((plan, None));
+    }
+    let client = &cluster.client;
+    let running = async { Result::Ok(known(client.node_tasks(&place.node, TaskQuery::Running).await)) };
+    let (config, live, running) = match tokio::try_join!(client.config(&place), client.live_status(&place), running) {
+        Ok(answers) => answers,
+        Err(why) => {
+            plan.fail(format!("cannot read it from its node {}: {why}", place.node));
+            return Ok((plan, None));
+        }
+    };
+    plan.pass(format!("{} is up", place.node));
+    if let Some(tag) = &guest.managed_by {
+        plan.warn(format!("its tag '{tag}' says that another tool manages it, and that tool may undo this change"));
+    }
+    let seen = Inspected { survey, guest, place, config, live, running };
+    needs.privileges.iter().for_each(|privilege| seen.require(&mut plan, &seen.place.acl(), privilege));
+    Ok((plan, Some(seen)))
+}
+
+fn check_quorum(plan: &mut Plan, survey: &Survey, needed: bool) {
+    let nodes = &survey.resources.nodes;
+    let (total, present) = (nodes.len(), nodes.iter().filter(|node| node.status != NodeStatus::Offline).count());
+    let lost = match &survey.membership {
+        Ok(membership) => match membership.quorate() {
+            None => return,
+            Some(true) => return plan.pass("quorate"),
+            Some(false) => "the cluster has no quorum".into(),
+        },
+        Err(_) if total == 1 => return,
+        Err(_) if present * 2 > total => return plan.pass(format!("{present} of {total} nodes online")),
+        Err(_) => format!("only {present} of {total} nodes are online, so the cluster probably has no quorum"),
+    };
+    if needed {
+        plan.fail(format!("{lost}; without it, a change can be left half done"));
+    } else {
+        plan.warn(format!("{lost}; nothing can be started again until it is back"));
+    }
+}
+
+impl Inspected {
+    pub fn status(&self) -> GuestStatus {
+        self.live.status()
+    }
+
+    pub fn is_under_ha(&self) -> bool {
+        self.live.is_under_ha() && self.guest.ha_state.as_ref().is_none_or(|state| *state != "ignored")
+    }
+
+    /// Fails the plan, with the command that mends it, when a privilege is missing.
+    pub fn require(&self, plan: &mut Plan, path: &str, privilege: &str) {
+        if !self.survey.access.may(path, privilege) {
+            plan.fail(self.survey.access.lack(path, privilege));
+        }
+    }
+
+    /// The running tasks that hold the guest without showing a lock.
+    pub fn holders(&self) -> impl Iterator<Item = &Task> {
+        self.running.iter().flatten().filter(|task| locks::holds_file_lock(task, self.place.vmid))
+    }
+
+    /// Refuses a guest with a lock of either kind.
+    pub fn require_free(&self, plan: &mut Plan) {
+        match (self.config.lock(), self.holders().next()) {
+            (Some(lock), _) => self.refuse_lock(plan, lock),
+            (None, Some(task)) => self.refuse_holder(plan, task),
+            (None, None) => plan.pass("not locked"),
+        }
+    }
+
+    pub fn refuse_lock(&self, plan: &mut Plan, lock: &Text) {
+        if *lock == "suspended" {
+            return plan.fail("it is hibernated; start it first");
+        }
+        match self.running.iter().flatten().find(|task| locks::may_own(task, lock, &self.place)) {
+            Some(task) => plan.fail(format!("it is locked ({lock}), probably by {}", locks::describe(task))),
+            None => {
+                plan.fail(format!("it is locked ({lock})"));
+                plan.offer("See whether it can be unlocked", self.request(&super::ops::UNLOCK));
+            }
+        }
+    }
+
+    pub fn refuse_holder(&self, plan: &mut Plan, task: &Task) {
+        plan.fail(format!("it is held by {}", locks::describe(task)));
+        if locks::is_power_down(task) {
+            plan.offer("Abort that task and stop the guest", self.request(&super::ops::STOP));
+        }
+    }
+
+    /// Another operation on the same guest.
+    pub fn request(&self, operation: &crate::model::Operation) -> Request {
+        Request::new(operation, Target::Guest(self.guest.id.clone()))
+    }
+}

@@ -1,0 +1,101 @@
+//! Proxmox VE 8 and 9.
+
+mod access;
+mod base_images;
+mod client;
+mod cluster;
+mod detail;
+mod inspect;
+mod inventory;
+mod leftovers;
+mod locks;
+mod ops;
+mod root;
+mod steps;
+mod undo;
+mod wire;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub use self::access::own_token_command;
+use self::client::{Path, Write};
+use self::cluster::Cluster;
+use self::inventory::Refresher;
+pub use self::ops::operations;
+use crate::config::Profile;
+use crate::model::{
+    Action, AgentState, Chart, Choice, Guest, GuestDetail, Inventory, LogPage, Node, NodeDetail, Request, Result,
+    Storage, StorageDetail, Subject, TaskId, Timeframe,
+};
+use crate::plan::{Backend, Made, Permit, Plan, Sent};
+use crate::system::{Prompter, System};
+
+pub struct Proxmox {
+    cluster: Arc<Cluster>,
+    refresher: tokio::sync::Mutex<Refresher>,
+}
+
+impl Proxmox {
+    pub fn new(profile: Profile, prompter: Arc<dyn Prompter>) -> Result<Self> {
+        Ok(Self { cluster: Arc::new(Cluster::new(profile, prompter)?), refresher: Default::default() })
+    }
+}
+
+#[async_trait]
+impl Backend for Proxmox {
+    async fn task_log(&self, task: &TaskId, from: usize) -> Result<LogPage> {
+        self.cluster.client.task_log(task, from).await
+    }
+
+    async fn abort_task(&self, task: &TaskId, permit: &Permit) -> Sent {
+        match Path::task(task) {
+            Ok(path) => self.cluster.client.write(permit, &Write::delete(path)).await,
+            Err(why) => Sent::Refused(why),
+        }
+    }
+
+    async fn undo(&self, made: &Made, permit: &Permit) -> Result<()> {
+        undo::take_back(&self.cluster, made, permit).await
+    }
+}
+
+#[async_trait]
+impl System for Proxmox {
+    async fn inventory(&self) -> Result<Inventory> {
+        self.refresher.lock().await.refresh(&self.cluster).await
+    }
+
+    async fn guest_detail(&self, guest: &Guest) -> Result<GuestDetail> {
+        detail::guest(&self.cluster, guest).await
+    }
+
+    async fn agent(&self, guest: &Guest) -> AgentState {
+        detail::agent(&self.cluster, guest).await.unwrap_or_else(|why| AgentState::Unknown(why.to_string()))
+    }
+
+    async fn node_detail(&self, node: &Node) -> Result<NodeDetail> {
+        detail::node(&self.cluster, node).await
+    }
+
+    async fn storage_detail(&self, storage: &Storage) -> Result<StorageDetail> {
+        detail::storage(&self.cluster, storage).await
+    }
+
+    async fn charts(&self, subject: Subject<'_>, timeframe: Timeframe) -> Result<Vec<Chart>> {
+        detail::charts(&self.cluster, subject, timeframe).await
+    }
+
+    fn actions(&self, subject: Subject<'_>) -> Vec<Action> {
+        ops::actions(&self.cluster, subject)
+    }
+
+    async fn choices(&self, request: &Request) -> Result<Vec<Choice>> {
+        ops::find(request)?.choices(&self.cluster, request).await
+    }
+
+    async fn plan(&self, request: &Request) -> Result<Plan> {
+        ops::find(request)?.plan(&self.cluster, request).await
+    }
+}

@@ -1,0 +1,177 @@
+//! The import itself, and growing its disk.
+
+use async_trait::async_trait;
+
+use super::origin::Image;
+use super::target::too_small;
+use crate::model::{Error, GuestId, Result, ShellCommand, Size, StepAbout, Text};
+use crate::plan::{Context, Look, Made, Permit, Progress, Sent, Step};
+use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::inspect::Inspected;
+
+pub struct Attach {
+    client: Client,
+    guest: GuestId,
+    place: Place,
+    slot: String,
+    storage: String,
+    image: Image,
+    wanted: Option<Size>,
+}
+
+impl Attach {
+    pub fn new(
+        client: &Client,
+        seen: &Inspected,
+        slot: &str,
+        storage: &str,
+        image: Image,
+        wanted: Option<Size>,
+    ) -> Self {
+        let (guest, place) = (seen.guest.id.clone(), seen.place.clone());
+        Self { client: client.clone(), guest, place, slot: slot.into(), storage: storage.into(), image, wanted }
+    }
+
+    /// The disk takes the image's size, and any size but 0 is refused.
+    fn drive(&self, from: &Text) -> String {
+        format!("{}:0,import-from={}", self.storage, from.raw())
+    }
+
+    fn command(&self, from: &Text) -> ShellCommand {
+        self.place.command("set").option(&self.slot, self.drive(from))
+    }
+
+    async fn import(&self, permit: &Permit, context: &Context) -> Result<Sent> {
+        let (client, image, node) = (&self.client, &self.image, &self.place.node);
+        let info = client.volume_info(node, &image.volume).await?;
+        let from = match &image.root_route {
+            Some(_) => info
+                .path
+                .filled()
+                .ok_or_else(|| Error::failed(format!("the server gives no path for {}", image.volume)))?,
+            None => image.volume.text().clone(),
+        };
+        if from.raw().contains(',') {
+            return Err(Error::refused(format!(
+                "{from} has a comma in its name, which a drive's settings cannot hold"
+            )));
+        }
+        if let (None, Some(wanted), Some(size)) = (&image.root_route, self.wanted, info.size.size())
+            && wanted < size
+        {
+            return Err(Error::refused(too_small(wanted, size)));
+        }
+        let root = match &image.root_route {
+            Some(route) => Some(route.open(client, &self.command(&from), node).await?),
+            None => None,
+        };
+        let config = client.next_config(&self.place).await?;
+        if config.get(&self.slot).is_some() {
+            return Err(Error::refused(format!("{} has been taken since this plan was made", self.slot)));
+        }
+        let write = Write::post(self.place.path("config"))
+            .param(&self.slot, self.drive(&from))
+            .optional("digest", config.digest);
+        Ok(match root {
+            Some(root) => {
+                (context.report)(Progress::Waiting("importing as root".into()));
+                root.send(permit, &write).await
+            }
+            None => client.write(permit, &write).await,
+        })
+    }
+}
+
+#[async_trait]
+impl Step for Attach {
+    fn about(&self) -> StepAbout {
+        let about =
+            StepAbout::new(format!("Import {} as {} on {}", self.image.volume, self.slot, Text::from(&*self.storage)));
+        match (&self.image.root_route, &self.image.path) {
+            (None, _) => about.command(self.command(self.image.volume.text())),
+            (Some(_), Some(path)) => about.command(self.command(path)),
+            (Some(_), None) => about,
+        }
+    }
+
+    async fn send(&self, permit: &Permit, context: &Context) -> Sent {
+        self.import(permit, context).await.unwrap_or_else(Sent::Refused)
+    }
+
+    async fn look(&self, _: &Context) -> Result<Look> {
+        let (next, now) = tokio::try_join!(self.client.next_config(&self.place), self.client.config(&self.place))?;
+        let drive = next.drive(&self.slot);
+        let Some((volume, size)) =
+            drive.as_ref().and_then(|drive| Some((drive.volume()?, drive.size.unwrap_or_default())))
+        else {
+            return Ok(Look::NotYet(format!("{} to be attached", self.slot)));
+        };
+        let made = vec![Made::Disk {
+            guest: self.guest.clone(),
+            slot: self.slot.as_str().into(),
+            volume: volume.text().clone(),
+        }];
+        let fault = match (self.image.sizes.virtual_size, self.wanted) {
+            _ if size == Size(0) => Some("the imported disk is empty".into()),
+            (Some(expected), _) if size < expected => {
+                Some(format!("the imported disk is {size}, but the image is {expected}"))
+            }
+            // Storage rounds a size up to its extents, so only a size that was not known beforehand can be too large.
+            (None, Some(wanted)) if self.image.root_route.is_some() && wanted.0 + Size::mib(4).0 <= size.0 => {
+                Some(too_small(wanted, size))
+            }
+            _ => None,
+        };
+        if let Some(why) = fault {
+            return Ok(Look::NotDone { why, made });
+        }
+        let pending =
+            now.get(&self.slot).is_none().then(|| "It is pending until the guest is rebooted through Proxmox.".into());
+        Ok(Look::Done {
+            made,
+            notes: [format!("{} is {volume}, imported at {size}.", self.slot)].into_iter().chain(pending).collect(),
+        })
+    }
+
+    fn is_abortable(&self) -> bool {
+        true
+    }
+}
+
+pub struct Grow {
+    pub client: Client,
+    pub place: Place,
+    pub slot: String,
+    pub size: Size,
+}
+
+#[async_trait]
+impl Step for Grow {
+    fn about(&self) -> StepAbout {
+        let command = ShellCommand::new("qm disk resize").arg(self.place.vmid).arg(&self.slot).arg(self.size.exact());
+        StepAbout::new(format!("Grow {} to {}", self.slot, self.size.exact())).command(command)
+    }
+
+    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
+        let config = match self.client.next_config(&self.place).await {
+            Ok(config) => config,
+            Err(why) => return Sent::Refused(why),
+        };
+        if config.drive(&self.slot).and_then(|drive| drive.size) >= Some(self.size) {
+            return Sent::Done;
+        }
+        // An absolute size, so that it would be harmless even if it ran twice.
+        let write = Write::put(self.place.path("resize")).param("disk", &self.slot).param("size", self.size.exact());
+        self.client.write(permit, &write.optional("digest", config.digest)).await
+    }
+
+    async fn look(&self, _: &Context) -> Result<Look> {
+        let slot = &self.slot;
+        Ok(match self.client.next_config(&self.place).await?.drive(slot).and_then(|drive| drive.size) {
+            Some(size) if size >= self.size => {
+                Look::noting(format!("{slot} is now {size}. The guest must grow its own partitions."))
+            }
+            _ => Look::not_done(format!("{slot} has not grown")),
+        })
+    }
+}

@@ -1,0 +1,158 @@
+mod attach;
+mod origin;
+mod staging;
+mod target;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use self::attach::{Attach, Grow};
+use self::origin::Origin;
+use super::{Op, permitted, unless, unlocked};
+use crate::model::{Choice, Field, FieldKind, GuestKind, Operation, Presence, Request, Result, Size, Subject, Takes};
+use crate::plan::Plan;
+use crate::proxmox::access::Access;
+use crate::proxmox::client::Client;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::inspect::{Inspected, Needs, guest_of, inspect};
+use crate::proxmox::steps::SetConfig;
+use crate::proxmox::wire::GuestConfig;
+
+const SOURCE: Field = Field::new(
+    "source",
+    FieldKind::Text,
+    Presence::Positional,
+    "A volume (local:import/disk.qcow2), a URL or a local file",
+);
+const STORAGE: Field = Field::new("storage", FieldKind::Text, Presence::Required, "The storage for the new disk");
+const SIZE: Field = Field::new("size", FieldKind::Size, Presence::Optional, "Grow the disk to this size, such as 32G");
+const BOOT: Field = Field::new("boot", FieldKind::Flag, Presence::Optional, "Put the disk first in the boot order");
+const CHECKSUM: Field = Field::new(
+    "checksum",
+    FieldKind::Text,
+    Presence::Optional,
+    "The expected sum of a URL or file, such as sha256:HEX",
+);
+const SLOT: Field = Field::new(
+    "slot",
+    FieldKind::Text,
+    Presence::Rare,
+    "A free slot, such as scsi1 [default: the first on the boot disk's bus]",
+);
+const FORMAT: Field = Field::new(
+    "format",
+    FieldKind::Text,
+    Presence::Rare,
+    "A URL's format: qcow2, raw or vmdk [default: by its name; .img is qcow2]",
+);
+const VIA: Field = Field::new(
+    "via",
+    FieldKind::Text,
+    Presence::Rare,
+    "The storage that holds a URL or file meanwhile [default: the roomiest]",
+);
+const AS_ROOT: Field = Field::new(
+    "as-root",
+    FieldKind::Flag,
+    Presence::Rare,
+    "Ask for root's password, for an image that only root may import",
+);
+
+pub const IMPORT_DISK: Operation = Operation {
+    id: "import-disk",
+    title: "Import disk",
+    about: "Add a disk to a VM from an image on a storage, at a URL or in a local file",
+    takes: Takes::OneGuest,
+    fields: &[SOURCE, STORAGE, SIZE, BOOT, CHECKSUM, SLOT, FORMAT, VIA, AS_ROOT],
+    urgent: false,
+};
+
+pub struct ImportDisk;
+
+#[async_trait]
+impl Op for ImportDisk {
+    fn info(&self) -> &'static Operation {
+        &IMPORT_DISK
+    }
+
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        let guest = permitted(subject, access, "VM.Config.Disk")?;
+        unless(guest.kind == GuestKind::Container, "a container takes no disk image")?;
+        unless(guest.is_template(), "a template")?;
+        unlocked(guest)
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        let survey = cluster.survey().await?;
+        let node = &survey.guest(guest_of(request)?)?.node;
+        Ok([origin::choices(&cluster.client, &survey, node).await, target::choices(&survey, node, &STORAGE, "images")]
+            .concat())
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let (source, storage): (String, String) = (request.required(&SOURCE)?, request.required(&STORAGE)?);
+        let wanted: Option<Size> = request.optional(&SIZE)?;
+        let privileges =
+            if request.flag(&BOOT) { &["VM.Config.Disk", "VM.Config.Options"][..] } else { &["VM.Config.Disk"] };
+        let (mut plan, seen) =
+            inspect(cluster, request, Needs { verb: "Import a disk into", privileges, quorum: true }).await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        if !seen.place.is_vm() {
+            plan.fail("it is a container, which takes no disk image");
+            return Ok(plan);
+        }
+        if seen.config.is_template() {
+            plan.fail("it is a template: a disk added now would not be a base image, and linked clones would fail");
+        }
+        seen.require_free(&mut plan);
+        let client = &cluster.client;
+        let next = client.next_config(&seen.place).await?;
+        let slot = choose_slot(request, &seen, &next, &mut plan);
+        let image = Origin::parse(&source).examine(cluster, &seen, request, &mut plan).await?;
+        let sizes = image.as_ref().map(|image| image.sizes).unwrap_or_default();
+        target::check(client, &seen, &storage, sizes, wanted, &mut plan).await;
+        let (Some(image), Some(slot)) = (image, slot) else { return Ok(plan) };
+
+        let clean_up = image.staged.as_ref().and_then(|staged| staged.clean_up(client, &seen, &mut plan));
+        plan.step(Attach::new(client, &seen, &slot, &storage, image, wanted));
+        if let Some(size) = wanted.filter(|wanted| Some(*wanted) != sizes.virtual_size) {
+            plan.step(Grow { client: client.clone(), place: seen.place.clone(), slot: slot.clone(), size });
+        }
+        arrange_boot(client, request, &seen, &next, &slot, &mut plan);
+        clean_up.into_iter().for_each(|step| plan.step(step));
+        Ok(plan)
+    }
+}
+
+fn choose_slot(request: &Request, seen: &Inspected, next: &GuestConfig, plan: &mut Plan) -> Option<String> {
+    let is_free = |slot: &String| next.get(slot).is_none() && seen.config.get(slot).is_none();
+    let chosen = match request.text(&SLOT).map(str::to_lowercase) {
+        None => {
+            GuestConfig::slots(&next.disk_bus()).find(is_free).ok_or(format!("every {} slot is taken", next.disk_bus()))
+        }
+        Some(slot) if !GuestConfig::is_slot(&slot) => {
+            Err("a slot is a bus and a number, such as scsi1 or virtio0".into())
+        }
+        Some(slot) if !is_free(&slot) => Err(format!("{slot} is in use, and importing over it would detach its disk")),
+        Some(slot) => Ok(slot),
+    };
+    chosen.inspect(|slot| plan.pass(format!("{slot} is free"))).map_err(|why| plan.fail(why)).ok()
+}
+
+/// The server never adds an imported disk to the boot order by itself.
+fn arrange_boot(client: &Client, request: &Request, seen: &Inspected, next: &GuestConfig, slot: &str, plan: &mut Plan) {
+    let order = next.boot_order();
+    if order.first().is_some_and(|first| first == slot) {
+        return;
+    }
+    if request.flag(&BOOT) {
+        plan.step(SetConfig::boot_first(client, seen, next, slot));
+    } else if !order
+        .iter()
+        .any(|device| next.drive(device).is_some_and(|drive| drive.role == crate::model::DiskRole::Disk))
+    {
+        plan.warn("the VM has no disk to boot from, and will not boot from this one unless --boot is given");
+        plan.offer("Boot from it too", request.clone().with(&BOOT, true));
+    }
+}

@@ -1,0 +1,264 @@
+//! Where the image comes from, and what can be learnt of it beforehand.
+
+use std::io::Read;
+use std::path::{Path as FilePath, PathBuf};
+
+use futures_util::future::join_all;
+use url::Url;
+
+use super::staging::{Fetch, Staged};
+use super::{AS_ROOT, CHECKSUM, FORMAT, SOURCE};
+use crate::model::{
+    CONTAINER_ARCHIVE, Checksum, Choice, ErrorKind, INSTALLER, ImageFormat, ImageHeader, Request, Result, Size, Text,
+    escaped, expand_home,
+};
+use crate::plan::Plan;
+use crate::proxmox::client::{Client, Path};
+use crate::proxmox::cluster::{Cluster, Survey};
+use crate::proxmox::inspect::Inspected;
+use crate::proxmox::root::RootRoute;
+use crate::proxmox::wire::{UrlMetadata, VolumeId};
+
+pub enum Origin {
+    Volume(VolumeId),
+    Url(Url),
+    File(PathBuf),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sizes {
+    /// The size of the disk that it becomes.
+    pub virtual_size: Option<Size>,
+    /// About how much data it holds.
+    pub data: Option<Size>,
+}
+
+/// An image on one of the node's storages, there already or once it has been staged.
+pub struct Image {
+    pub volume: VolumeId,
+    pub sizes: Sizes,
+    /// Set for an image under `iso/`, which only root can import, by its path.
+    pub root_route: Option<RootRoute>,
+    pub path: Option<Text>,
+    pub staged: Option<Staged>,
+}
+
+impl Origin {
+    pub fn parse(text: &str) -> Self {
+        let path = expand_home(FilePath::new(text));
+        match (Url::parse(text), VolumeId::parse(text)) {
+            (Ok(url), _) if text.contains("://") => Self::Url(url),
+            (_, Some(volume)) if !path.exists() => Self::Volume(volume),
+            _ => Self::File(path),
+        }
+    }
+
+    /// Checks the image, and adds the step that stages it if it needs one. `None` when the plan has been refused for it.
+    pub async fn examine(
+        self,
+        cluster: &Cluster,
+        seen: &Inspected,
+        request: &Request,
+        plan: &mut Plan,
+    ) -> Result<Option<Image>> {
+        let checksum: Option<Checksum> = request.optional(&CHECKSUM)?;
+        let format: Option<ImageFormat> = request.optional(&FORMAT)?;
+        let (name, examined) = match self {
+            Self::Volume(volume) if checksum.is_some() => {
+                (volume.to_string(), Err("a checksum can be checked only for a URL or a file".into()))
+            }
+            Self::Volume(volume) => (volume.to_string(), on_storage(cluster, seen, request, volume, plan).await),
+            Self::Url(url) => {
+                let name = url.path_segments().and_then(Iterator::last).unwrap_or_default().to_owned();
+                let fetch = at_url(&cluster.client, seen, url, &name, format, plan).await;
+                (format!("the URL's file {name}"), stage(cluster, seen, request, fetch, checksum, plan).await)
+            }
+            Self::File(path) => {
+                let fetch = in_file(path.clone(), plan).await;
+                (escaped(path.to_string_lossy()), stage(cluster, seen, request, fetch, checksum, plan).await)
+            }
+        };
+        Ok(examined.map_err(|why| plan.fail(format!("{name}: {why}"))).ok())
+    }
+}
+
+async fn stage(
+    cluster: &Cluster,
+    seen: &Inspected,
+    request: &Request,
+    fetch: Result<Fetch, String>,
+    checksum: Option<Checksum>,
+    plan: &mut Plan,
+) -> Result<Image, String> {
+    fetch?.stage(cluster, seen, request, checksum, plan).await
+}
+
+async fn on_storage(
+    cluster: &Cluster,
+    seen: &Inspected,
+    request: &Request,
+    volume: VolumeId,
+    plan: &mut Plan,
+) -> Result<Image, String> {
+    let node = &seen.place.node;
+    let under_iso = match volume.folder() {
+        Some("vztmpl") => return Err(CONTAINER_ARCHIVE.into()),
+        Some("backup") => return Err("it is a backup, which is restored, not imported".into()),
+        Some("snippets") => return Err("it is a snippet, not a disk image".into()),
+        Some("iso") if !volume.name().to_lowercase().ends_with(".img") => return Err(INSTALLER.into()),
+        Some("import") if volume.name().contains(".ova") && !volume.name().contains(".ova/") => {
+            return Err("it is an appliance; name the disk inside it, as in x.ova/disk.vmdk".into());
+        }
+        None if volume.file_name().starts_with("subvol-") || volume.file_name().starts_with("basevol-") => {
+            return Err("it is a container's filesystem, not a disk image".into());
+        }
+        folder => folder == Some("iso"),
+    };
+    if let Some(owner) = volume.owner() {
+        seen.require(plan, &format!("/vms/{owner}"), "VM.Clone");
+        match seen.survey.resources.guest(owner) {
+            Some(owner) if owner.node != *node => {
+                return Err(format!("its owner {} is on another node, {}", owner.id.key, owner.node));
+            }
+            Some(owner) if owner.status.is_up() => {
+                plan.warn(format!("its owner {} is running, so the copy is as after a crash", owner.id.key))
+            }
+            Some(owner)
+                if owner.lock.as_ref().is_some_and(|lock| matches!(lock.raw(), "create" | "clone" | "import")) =>
+            {
+                return Err(format!(
+                    "its owner {} is still being made, or its making died, so it may be half copied",
+                    owner.id.key
+                ));
+            }
+            _ => {}
+        }
+    }
+    let info = cluster.client.volume_info(node, &volume).await.map_err(|why| {
+        match why.message.contains("volume_size_info") {
+            true => format!("it does not exist on {node}, or is no readable image"),
+            false => why.to_string(),
+        }
+    })?;
+    let mut image = Image { volume, sizes: Sizes::default(), root_route: None, path: info.path.filled(), staged: None };
+    if under_iso {
+        // Under iso/, the server calls any file raw, and gives its length as its size.
+        image.sizes.data = info.size.size();
+        image.root_route = Some(root_route(cluster, seen, request, plan).ok_or(UNDER_ISO)?);
+        plan.not_checked(
+            "its format and virtual size, which the server cannot tell under iso/; they are checked after the import",
+        );
+    } else {
+        image.sizes = Sizes { virtual_size: info.size.size(), data: info.used.size() };
+        plan.pass(format!("a {} image of {}", escaped(info.format.raw()), info.size.size().unwrap_or_default()));
+        if info.format.raw() == "raw" && image.volume.folder().is_some() {
+            plan.not_checked(RAW_ON_TRUST);
+        }
+    }
+    Ok(image)
+}
+
+const UNDER_ISO: &str = "Proxmox imports an image under iso/ only for root@pam, by its path. Give --as-root to be asked for \
+    root's password, set PVEDECK_ROOT_PASSWORD, or set ssh_user in the profile. Or, on 8.4 and later, import it from its URL or a \
+    local copy, which needs no root";
+const RAW_ON_TRUST: &str =
+    "that it is really raw: the server goes by its name, and a qcow2 under that name would not boot";
+
+/// Says how root's step is taken, or offers to ask for the password.
+pub fn root_route(cluster: &Cluster, seen: &Inspected, request: &Request, plan: &mut Plan) -> Option<RootRoute> {
+    let asking = request.flag(&AS_ROOT).then_some(RootRoute::Password(None));
+    let route = cluster.ready_root_route(&seen.survey, &seen.place.node).or(asking);
+    match &route {
+        Some(route) => {
+            plan.say(format!("Only root may import an image under iso/. This is done {}.", route.describe()))
+        }
+        None => plan.offer("Import it with root's password", request.clone().with(&AS_ROOT, true)),
+    }
+    route
+}
+
+async fn at_url(
+    client: &Client,
+    seen: &Inspected,
+    url: Url,
+    name: &str,
+    format: Option<ImageFormat>,
+    plan: &mut Plan,
+) -> Result<Fetch, String> {
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err("a node downloads only over http and https".into());
+    } else if !url.username().is_empty() || url.password().is_some() {
+        return Err(
+            "the URL holds a login, which would be written to the task's log; download the file and import that".into(),
+        );
+    }
+    let format = match (ImageFormat::from_name(name), format) {
+        (Err(why), _) if why == CONTAINER_ARCHIVE => return Err(why),
+        (_, Some(format)) => format,
+        (by_name, None) => by_name?,
+    };
+    let (access, node) = (&seen.survey.access, &seen.place.node);
+    if !(access.may("/", "Sys.Audit") && access.may("/", "Sys.Modify")) {
+        seen.require(plan, &format!("/nodes/{}", node.raw()), "Sys.AccessNetwork");
+    }
+    let length = match client.get::<UrlMetadata>(Path::node(node).then("query-url-metadata").param("url", &url)).await {
+        Ok(answer) if answer.mimetype.raw().starts_with("text/html") => {
+            return Err("it is a web page, not a disk image".into());
+        }
+        Ok(answer) => answer.size.size(),
+        Err(why)
+            if why.kind == (ErrorKind::Server { status: 500 })
+                && ["404", "410"].iter().any(|gone| why.message.contains(gone)) =>
+        {
+            return Err(why.to_string());
+        }
+        // Some servers refuse the HEAD request that this makes, and serve the file all the same.
+        Err(why) => {
+            plan.not_checked(format!("whether {node} can reach the URL: {why}"));
+            None
+        }
+    };
+    if format == ImageFormat::Raw {
+        plan.not_checked(RAW_ON_TRUST);
+    }
+    plan.not_checked("its virtual size, which is known only after the download; it is checked then");
+    Ok(Fetch::download(url, name, format, Sizes { virtual_size: None, data: length }))
+}
+
+async fn in_file(path: PathBuf, plan: &mut Plan) -> Result<Fetch, String> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let file = path.clone();
+    let read = tokio::task::spawn_blocking(move || {
+        let metadata = std::fs::metadata(&file)?;
+        if !metadata.is_file() {
+            return Err(std::io::Error::other("it is not a regular file"));
+        }
+        let mut start = Vec::new();
+        std::fs::File::open(&file)?.take(ImageHeader::LENGTH).read_to_end(&mut start)?;
+        Ok((start, Size(metadata.len())))
+    });
+    let (start, length) =
+        read.await.map_err(|why| why.to_string())?.map_err(|why| format!("cannot read it on this machine: {why}"))?;
+    let header = ImageHeader::read(&start, &name, length)?;
+    plan.pass(format!("a {} image of {}", header.format.word(), header.virtual_size));
+    if header.format == ImageFormat::Raw && start.get(510..512) != Some(&[0x55, 0xaa]) {
+        plan.warn("it has no partition table or boot sector, so it may not be a disk image at all");
+    }
+    Ok(Fetch::upload(path, &name, header.format, Sizes { virtual_size: Some(header.virtual_size), data: Some(length) }))
+}
+
+/// The images that are already on the node's storages.
+pub async fn choices(client: &Client, survey: &Survey, node: &Text) -> Vec<Choice> {
+    let folders = survey.resources.storage_on(node).filter(|storage| storage.available).flat_map(|storage| {
+        let content = ["import", "iso"].into_iter().filter(|kind| storage.content.iter().any(|held| held == kind));
+        content.map(|kind| client.volumes(node, storage.name.raw(), Some(kind)))
+    });
+    let volumes = join_all(folders).await.into_iter().flatten().flatten();
+    let images = volumes.filter(|volume| ImageFormat::from_name(volume.id.raw()).is_ok());
+    let choice = |volume: crate::model::Volume| {
+        let needs_root = if volume.id.raw().contains(":iso/") { ", needs root" } else { "" };
+        let note = format!("{} file{needs_root}", volume.size.unwrap_or_default());
+        Choice { field: SOURCE.name, value: volume.id, note, unsuitable: None }
+    };
+    images.map(choice).collect()
+}

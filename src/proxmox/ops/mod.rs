@@ -1,0 +1,92 @@
+//! The operations, one a file.
+
+mod import_disk;
+mod power_down;
+mod reboot;
+mod shutdown;
+mod start;
+mod stop;
+mod stop_task;
+mod template;
+mod unlock;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub use self::stop::STOP;
+pub use self::unlock::UNLOCK;
+use super::access::Access;
+use super::cluster::Cluster;
+use crate::model::{Action, Choice, Error, Guest, GuestStatus, Operation, Request, Result, Subject, Takes, escaped};
+use crate::plan::Plan;
+
+/// In menu order.
+const ALL: &[&dyn Op] = &[
+    &start::Start,
+    &shutdown::Shutdown,
+    &reboot::Reboot,
+    &stop::Stop,
+    &unlock::Unlock,
+    &import_disk::ImportDisk,
+    &template::Template,
+    &stop_task::StopTask,
+];
+
+#[async_trait]
+pub trait Op: Sync {
+    fn info(&self) -> &'static Operation;
+
+    /// Dims the menu entry, from what the lists already show. The plan checks again, properly.
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String>;
+
+    async fn choices(&self, _cluster: &Arc<Cluster>, _request: &Request) -> Result<Vec<Choice>> {
+        Ok(Vec::new())
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan>;
+}
+
+pub fn operations() -> impl Iterator<Item = &'static Operation> {
+    ALL.iter().map(|op| op.info())
+}
+
+pub fn find(request: &Request) -> Result<&'static dyn Op> {
+    let op = ALL.iter().copied().find(|op| op.info().id == request.operation);
+    op.ok_or_else(|| Error::usage(format!("there is no operation '{}'", escaped(&request.operation))))
+}
+
+pub fn actions(cluster: &Cluster, subject: Subject<'_>) -> Vec<Action> {
+    let access = cluster.known_access().unwrap_or_default();
+    let takes_it = |op: &&&dyn Op| {
+        matches!(
+            (op.info().takes, subject),
+            (Takes::Guests | Takes::OneGuest, Subject::Guest(_)) | (Takes::Task, Subject::Task(_))
+        )
+    };
+    let action = |op: &&dyn Op| Action { operation: op.info(), unavailable: op.applies(subject, &access).err() };
+    ALL.iter().filter(takes_it).map(action).collect()
+}
+
+/// The guest of a menu, if this login has the privilege on it.
+fn permitted<'a>(subject: Subject<'a>, access: &Access, privilege: &str) -> Result<&'a Guest, String> {
+    let Subject::Guest(guest) = subject else { return Err("not a guest".into()) };
+    access.needs(&format!("/vms/{}", guest.id.key), privilege)?;
+    Ok(guest)
+}
+
+fn unless(obstacle: bool, reason: &str) -> Result<(), String> {
+    if obstacle { Err(reason.into()) } else { Ok(()) }
+}
+
+fn unlocked(guest: &Guest) -> Result<(), String> {
+    unless(guest.is_hibernated(), "hibernated")?;
+    guest.lock.as_ref().map_or(Ok(()), |lock| Err(format!("locked ({lock})")))
+}
+
+/// What shutdown, reboot and stop all ask.
+fn can_power_down(subject: Subject<'_>, access: &Access) -> Result<(), String> {
+    let guest = permitted(subject, access, "VM.PowerMgmt")?;
+    unless(guest.status == GuestStatus::Stopped, "not running")?;
+    unlocked(guest)
+}

@@ -1,0 +1,61 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Op, permitted, unless, unlocked};
+use crate::model::{GuestStatus, Operation, Request, Result, StepAbout, Subject, Takes};
+use crate::plan::Plan;
+use crate::proxmox::access::Access;
+use crate::proxmox::client::Write;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::inspect::{Needs, inspect};
+use crate::proxmox::steps::{Goal, PowerStep};
+
+pub const START: Operation = Operation {
+    id: "start",
+    title: "Start",
+    about: "Start guests, or wake hibernated ones",
+    takes: Takes::Guests,
+    fields: &[],
+    urgent: false,
+};
+
+pub struct Start;
+
+#[async_trait]
+impl Op for Start {
+    fn info(&self) -> &'static Operation {
+        &START
+    }
+
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        let guest = permitted(subject, access, "VM.PowerMgmt")?;
+        unless(guest.is_template(), "a template cannot run")?;
+        unless(guest.status.is_up(), "already running")?;
+        if guest.is_hibernated() { Ok(()) } else { unlocked(guest) }
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let needs = Needs { verb: "Start", privileges: &["VM.PowerMgmt"], quorum: true };
+        let (mut plan, seen) = inspect(cluster, request, needs).await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        match seen.status() {
+            GuestStatus::Running => {
+                plan.say("It is already running.");
+                return Ok(plan);
+            }
+            status if status.is_up() => plan.fail(format!("it is {status}, so it must be resumed, not started")),
+            _ if seen.config.is_template() => plan.fail("it is a template, which can be cloned but cannot run"),
+            _ if seen.config.lock().is_some_and(|lock| *lock == "suspended") => {
+                plan.say("It is hibernated, and will go on from its saved memory.");
+            }
+            _ => seen.require_free(&mut plan),
+        }
+        if seen.is_under_ha() {
+            plan.say("It is under HA, which takes the request and then starts it, perhaps on another node.");
+        }
+        let about = StepAbout::new("Start it").command(seen.place.command("start"));
+        plan.step(PowerStep::new(cluster, &seen, about, Write::post(seen.place.path("status/start")), Goal::Running));
+        Ok(plan)
+    }
+}

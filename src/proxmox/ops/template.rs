@@ -1,0 +1,158 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::shutdown::SHUTDOWN;
+use super::{Op, permitted, unless, unlocked};
+use crate::model::{Danger, Operation, Request, Result, StepAbout, Subject, Takes, listed};
+use crate::plan::{Look, Plan};
+use crate::proxmox::access::Access;
+use crate::proxmox::base_images::{Conversion, TemplateDisk, template_disks};
+use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::cluster::{Cluster, Survey};
+use crate::proxmox::inspect::{Inspected, Needs, inspect};
+use crate::proxmox::steps::Verified;
+
+pub const TEMPLATE: Operation = Operation {
+    id: "template",
+    title: "Convert to template",
+    about: "Convert guests to templates, or repair ones that are only flagged as such",
+    takes: Takes::Guests,
+    fields: &[],
+    urgent: false,
+};
+
+pub struct Template;
+
+#[async_trait]
+impl Op for Template {
+    fn info(&self) -> &'static Operation {
+        &TEMPLATE
+    }
+
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        let guest = permitted(subject, access, "VM.Allocate")?;
+        unless(guest.status.is_up(), "running")?;
+        unlocked(guest)
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let needs = Needs { verb: "Make a template of", privileges: &["VM.Allocate"], quorum: true };
+        let (mut plan, seen) = inspect(cluster, request, needs).await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        let (client, place) = (&cluster.client, &seen.place);
+        let disks = template_disks(&seen.config, &seen.survey.resources);
+        let due: Vec<&TemplateDisk> = disks.iter().filter(|disk| disk.conversion == Conversion::Due).collect();
+        check_storage(&disks, &mut plan);
+        if seen.config.is_template() && due.is_empty() {
+            plan.say("It is already a template, and no disk is known to need converting.");
+            return Ok(plan);
+        }
+        check_guest(client, &seen, &mut plan).await;
+
+        if !seen.config.is_template() {
+            plan.say("A template can be cloned, but can never be started again.");
+            let renamed = listed(due.iter().map(|disk| format!("{}: {}", disk.slot, disk.renaming())));
+            let title = if due.is_empty() { "Convert it".into() } else { format!("Convert it, renaming {renamed}") };
+            let about = StepAbout::new(title).command(place.command("template")).danger(Danger::Irreversible);
+            plan.step(
+                Verified::new(client, about, place.clone(), is_flagged).after(Write::post(place.path("template"))),
+            );
+            plan.offer_on_failure("Convert the disks that are left", request.clone());
+        } else if place.is_vm() {
+            plan.retitle(format!("Repair template {} on {}", seen.guest.label(), place.node));
+            plan.say("It is flagged as a template, but was never converted, so linked clones are refused.");
+            due.iter().for_each(|disk| plan.step(convert_disk(client, place, disk)));
+        } else {
+            plan.fail("it is flagged as a template already, and the API cannot convert a container's disks afterwards");
+        }
+        let subject = (seen.survey.clone(), place.clone());
+        plan.step(Verified::new(
+            client,
+            StepAbout::new("Check each disk, and which clones are possible"),
+            subject,
+            verify,
+        ));
+        Ok(plan)
+    }
+}
+
+fn check_storage(disks: &[TemplateDisk], plan: &mut Plan) {
+    let on = |conversion| {
+        let names: std::collections::BTreeSet<_> =
+            disks.iter().filter(|disk| disk.conversion == conversion).map(TemplateDisk::storage).collect();
+        (!names.is_empty()).then(|| listed(names))
+    };
+    if let Some(storage) = on(Conversion::Due) {
+        plan.pass(format!("{storage} supports base images"));
+    }
+    if let Some(storage) = on(Conversion::Impossible) {
+        plan.warn(format!("{storage} has no base images, so only full clones will work"));
+    }
+    if let Some(storage) = on(Conversion::Unknown) {
+        plan.not_checked(format!("whether {storage} supports base images"));
+    }
+    if disks.is_empty() {
+        plan.warn("it has no disk on any storage, so its clones will have none");
+    }
+}
+
+async fn check_guest(client: &Client, seen: &Inspected, plan: &mut Plan) {
+    if seen.status().is_up() {
+        plan.fail("it is running; shut it down first");
+        plan.offer("Shut it down", seen.request(&SHUTDOWN));
+    } else {
+        plan.pass("stopped");
+    }
+    seen.require_free(plan);
+    if seen.is_under_ha() {
+        plan.warn("it is under HA, which can never start a template; remove it from HA");
+    }
+    match client.snapshots(&seen.place).await {
+        Ok(snapshots) if snapshots.is_empty() => plan.pass("no snapshots"),
+        Ok(snapshots) => {
+            plan.fail(format!(
+                "it has snapshots, which a template cannot: {}",
+                listed(snapshots.iter().map(|s| &s.name))
+            ));
+        }
+        Err(why) => plan.fail(format!("cannot read its snapshots: {why}")),
+    }
+}
+
+fn convert_disk(client: &Client, place: &Place, disk: &TemplateDisk) -> Verified {
+    let about = StepAbout::new(format!("Convert {}: {}", disk.slot, disk.renaming()))
+        .command(place.command("template").option("disk", &disk.slot))
+        .danger(Danger::Irreversible);
+    let write = Write::post(place.path("template")).param("disk", &disk.slot);
+    Verified::new(client, about, (place.clone(), disk.slot.clone()), is_base_image).after(write)
+}
+
+async fn is_flagged(client: Client, place: Place) -> Result<Look> {
+    let is_template = client.config(&place).await?.is_template();
+    Ok(if is_template { Look::done() } else { Look::NotYet("it to become a template".into()) })
+}
+
+/// The server reports success even when it has skipped the disk.
+async fn is_base_image(client: Client, (place, slot): (Place, String)) -> Result<Look> {
+    let drive = client.config(&place).await?.drive(&slot);
+    let converted = drive.is_some_and(|drive| drive.volume().is_some_and(|volume| volume.is_base_image()));
+    Ok(if converted { Look::done() } else { Look::not_done(format!("{slot} is still not a base image")) })
+}
+
+async fn verify(client: Client, (survey, place): (Arc<Survey>, Place)) -> Result<Look> {
+    let disks = template_disks(&client.config(&place).await?, &survey.resources);
+    if let Some(disk) = disks.iter().find(|disk| disk.conversion == Conversion::Due) {
+        return Ok(Look::NotYet(format!("{} to become a base image", disk.slot)));
+    }
+    let note = |disk: &TemplateDisk| match disk.conversion {
+        Conversion::Done => format!("{} is a base image: {}", disk.slot, disk.volume),
+        _ => format!("{} stays {}, as is normal on {}.", disk.slot, disk.volume, disk.storage()),
+    };
+    // An unconverted TPM state makes the server say no, although cloning works.
+    let all_converted = !disks.is_empty() && disks.iter().all(|disk| disk.conversion == Conversion::Done);
+    let has_tpm = client.config(&place).await?.get("tpmstate0").is_some();
+    let linked = client.can_link_clone(&place).await? || all_converted && has_tpm;
+    let verdict = if linked { "Linked clones are possible." } else { "Only full clones will work." };
+    Ok(Look::Done { made: Vec::new(), notes: disks.iter().map(note).chain([verdict.into()]).collect() })
+}

@@ -1,0 +1,11 @@
+//! Steps that more than one operation takes.
+
+mod abort;
+mod power;
+mod set_config;
+mod verified;
+
+pub use abort::abort_task;
+pub use power::{Goal, PowerStep};
+pub use set_config::SetConfig;
+pub use verified::Verified;

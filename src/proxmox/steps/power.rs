@@ -1,0 +1,131 @@
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+
+use crate::model::{GuestId, GuestStatus, Result, StepAbout, TaskId};
+use crate::plan::{Context, Look, Permit, Sent, Step};
+use crate::proxmox::client::{Place, TaskQuery, Write};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::inspect::Inspected;
+use crate::proxmox::wire::LiveStatus;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goal {
+    Running,
+    Stopped,
+    /// Running as a new process.
+    Restarted,
+}
+
+/// A change of power, which is done when the guest is in the new state rather than when the task ends.
+/// Under HA the task only files a request, and a reboot's task only takes the guest down:
+/// the node then runs the real work as a task of its own, which this follows too.
+pub struct PowerStep {
+    cluster: Arc<Cluster>,
+    guest: GuestId,
+    place: Place,
+    about: StepAbout,
+    write: Write,
+    goal: Goal,
+    under_ha: bool,
+    before: LiveStatus,
+    sent: OnceLock<Instant>,
+    /// The guest's tasks that are older than our request, or have been followed.
+    known_tasks: Mutex<Option<HashSet<TaskId>>>,
+}
+
+impl PowerStep {
+    pub fn new(cluster: &Arc<Cluster>, seen: &Inspected, about: StepAbout, write: Write, goal: Goal) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            guest: seen.guest.id.clone(),
+            place: seen.place.clone(),
+            about,
+            write,
+            goal,
+            under_ha: seen.is_under_ha(),
+            before: seen.live.clone(),
+            sent: OnceLock::new(),
+            known_tasks: Mutex::new(None),
+        }
+    }
+
+    fn sequels(&self) -> &'static [&'static str] {
+        match self.goal {
+            Goal::Restarted => &["qmstart", "vzstart"],
+            Goal::Running if self.under_ha => &["qmstart", "vzstart"],
+            Goal::Stopped if self.under_ha => &["qmshutdown", "qmstop", "vzshutdown", "vzstop"],
+            _ => &[],
+        }
+    }
+
+    /// A task that the node has started for our request. A login that cannot see it goes by the guest's state alone.
+    async fn next_sequel(&self, place: &Place) -> Option<TaskId> {
+        self.known_tasks.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?;
+        let tasks = self.cluster.client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)).await.ok()?;
+        let mut known = self.known_tasks.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = known.as_mut()?;
+        let mut sequels = tasks.into_iter().filter(|task| self.sequels().contains(&task.kind.raw()));
+        // On a node to which HA has moved the guest, only what runs now is known to be new.
+        sequels
+            .rfind(|task| (task.is_running() || task.node == self.place.node) && known.insert(task.id.clone()))
+            .map(|task| task.id)
+    }
+
+    fn is_new_process(&self, now: &LiveStatus) -> bool {
+        let since_sent = self.sent.get().map(Instant::elapsed).unwrap_or_default();
+        match (self.before.pid.whole(), now.pid.whole()) {
+            (Some(before), Some(now)) if before != now => true,
+            (Some(_), Some(_)) => now.uptime.seconds() < self.before.uptime.seconds(),
+            _ => now.uptime.seconds().is_none_or(|uptime| uptime <= since_sent + Duration::from_secs(1)),
+        }
+    }
+}
+
+#[async_trait]
+impl Step for PowerStep {
+    fn about(&self) -> StepAbout {
+        self.about.clone()
+    }
+
+    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
+        let client = &self.cluster.client;
+        if !self.sequels().is_empty() {
+            let earlier = client.node_tasks(&self.place.node, TaskQuery::OfGuest(self.place.vmid)).await.ok();
+            let earlier = earlier.map(|tasks| tasks.into_iter().map(|task| task.id).collect());
+            *self.known_tasks.lock().unwrap_or_else(PoisonError::into_inner) = earlier;
+        }
+        self.sent.get_or_init(Instant::now);
+        client.write(permit, &self.write).await
+    }
+
+    async fn look(&self, _: &Context) -> Result<Look> {
+        let place = if self.under_ha { self.cluster.locate(&self.guest).await? } else { self.place.clone() };
+        // The state is read first, so that a task that has brought it about is in the list that is read next.
+        let live = self.cluster.client.live_status(&place).await;
+        if let Some(task) = self.next_sequel(&place).await {
+            return Ok(Look::Follow(task));
+        }
+        let live = match live {
+            Err(why) if self.under_ha && why.message.contains("does not exist") => {
+                return Ok(Look::NotYet("HA to move it".into()));
+            }
+            live => live?,
+        };
+        let status = live.status();
+        let (reached, awaited) = match self.goal {
+            Goal::Running => (status == GuestStatus::Running, "the guest to run"),
+            Goal::Stopped => (status == GuestStatus::Stopped, "the guest to stop"),
+            Goal::Restarted => {
+                (status == GuestStatus::Running && self.is_new_process(&live), "the guest to start again")
+            }
+        };
+        Ok(if reached { Look::done() } else { Look::NotYet(format!("{awaited} (it is {status})")) })
+    }
+
+    fn patience(&self) -> Duration {
+        Duration::from_secs(if self.sequels().is_empty() { 30 } else { 600 })
+    }
+}

@@ -1,0 +1,78 @@
+use async_trait::async_trait;
+
+use crate::model::{Danger, Error, GuestId, Result, StepAbout, Text};
+use crate::plan::{Context, Look, Made, Permit, Sent, Step};
+use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::inspect::Inspected;
+use crate::proxmox::wire::GuestConfig;
+
+/// Sets one key of a guest's config, unless someone has changed that key since the plan was shown.
+pub struct SetConfig {
+    client: Client,
+    guest: GuestId,
+    place: Place,
+    title: String,
+    danger: Danger,
+    key: String,
+    before: Option<Text>,
+    value: String,
+}
+
+impl SetConfig {
+    /// `next` is the config with pending changes applied, which is what a write edits.
+    pub fn new(client: &Client, seen: &Inspected, next: &GuestConfig, title: String, key: &str, value: String) -> Self {
+        let (guest, place, before) = (seen.guest.id.clone(), seen.place.clone(), next.get(key).cloned());
+        Self { client: client.clone(), guest, place, title, danger: Danger::Ordinary, key: key.into(), before, value }
+    }
+
+    /// Puts a slot first in the boot order, keeping the devices in it that exist.
+    pub fn boot_first(client: &Client, seen: &Inspected, next: &GuestConfig, slot: &str) -> Self {
+        let others = next.boot_order().into_iter().filter(|device| device != slot && next.get(device).is_some());
+        let order: Vec<String> = std::iter::once(slot.to_owned()).chain(others).collect();
+        let title = format!("Put {slot} first in the boot order");
+        Self::new(client, seen, next, title, "boot", format!("order={}", order.join(";")))
+    }
+
+    async fn write(&self) -> Result<Write> {
+        let config = self.client.next_config(&self.place).await?;
+        if config.get(&self.key) != self.before.as_ref() {
+            return Err(Error::refused(format!("someone has changed {} since this plan was made", self.key)));
+        }
+        Ok(Write::put(self.place.path("config")).param(&self.key, &self.value).optional("digest", config.digest))
+    }
+}
+
+#[async_trait]
+impl Step for SetConfig {
+    fn about(&self) -> StepAbout {
+        StepAbout::new(&self.title)
+            .command(self.place.command("set").option(&self.key, &self.value))
+            .danger(self.danger)
+    }
+
+    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
+        match self.write().await {
+            Ok(write) => self.client.write(permit, &write).await,
+            Err(why) => Sent::Refused(why),
+        }
+    }
+
+    async fn look(&self, _: &Context) -> Result<Look> {
+        let (next, now) = tokio::try_join!(self.client.next_config(&self.place), self.client.config(&self.place))?;
+        // The server rewrites some values, so what shows that it took is that the key has changed.
+        let after = next.get(&self.key).cloned();
+        if after == self.before {
+            return Ok(Look::not_done(format!("{} did not change", self.key)));
+        }
+        let pending = now.get(&self.key) != after.as_ref();
+        let note =
+            pending.then(|| format!("The new {} is pending until the guest is rebooted through Proxmox.", self.key));
+        let made = Made::Setting {
+            guest: self.guest.clone(),
+            key: self.key.as_str().into(),
+            before: self.before.clone(),
+            after,
+        };
+        Ok(Look::Done { made: vec![made], notes: note.into_iter().collect() })
+    }
+}

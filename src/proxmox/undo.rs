@@ -1,0 +1,64 @@
+//! Takes back each kind of thing that a step can make.
+
+use std::time::Duration;
+
+use super::client::{Client, Path, Write};
+use super::cluster::Cluster;
+use super::wire::VolumeId;
+use crate::model::{Error, Result, TaskState, Text};
+use crate::plan::{Made, Permit, Sent};
+
+const PATIENCE: Duration = Duration::from_secs(300);
+
+pub async fn take_back(cluster: &Cluster, made: &Made, permit: &Permit) -> Result<()> {
+    let client = &cluster.client;
+    let changed = |what: &Text| Err(Error::failed(format!("{what} has been changed since")));
+    let write = match made {
+        Made::Disk { guest, slot, volume } => {
+            let place = cluster.locate(guest).await?;
+            let config = client.next_config(&place).await?;
+            if config.drive(slot.raw()).is_none_or(|drive| drive.volume().map(VolumeId::text) != Some(volume)) {
+                return changed(slot);
+            }
+            // Without `force` the disk would only be detached.
+            Write::put(place.path("config")).param("delete", slot).param("force", 1).optional("digest", config.digest)
+        }
+        Made::Setting { guest, key, before, after } => {
+            let place = cluster.locate(guest).await?;
+            let config = client.next_config(&place).await?;
+            if config.get(key.raw()) != after.as_ref() {
+                return changed(key);
+            }
+            let write = Write::put(place.path("config")).optional("digest", config.digest);
+            match before {
+                Some(value) => write.param(key.raw(), value.raw()),
+                None => write.param("delete", key),
+            }
+        }
+        Made::Volume { node, volume } => {
+            let volume = VolumeId::parse(volume.raw()).ok_or_else(|| Error::failed("it is no volume"))?;
+            Write::delete(Path::volume(node, &volume))
+        }
+    };
+    write_and_wait(client, permit, &write).await
+}
+
+/// For short work whose log is of no interest.
+pub async fn write_and_wait(client: &Client, permit: &Permit, write: &Write) -> Result<()> {
+    let task = match client.write(permit, write).await {
+        Sent::Done => return Ok(()),
+        Sent::Task(task) => task,
+        Sent::Refused(why) | Sent::Unknown(why) => return Err(why),
+    };
+    let ended = async {
+        loop {
+            match client.task_state(&task).await? {
+                TaskState::Running => tokio::time::sleep(Duration::from_millis(250)).await,
+                state if state.succeeded() => return Ok(()),
+                state => return Err(Error::failed(state.to_string())),
+            }
+        }
+    };
+    let still_runs = |_| Err(Error::failed(format!("the task still runs: {}", task.key)));
+    tokio::time::timeout(PATIENCE, ended).await.unwrap_or_else(still_runs)
+}

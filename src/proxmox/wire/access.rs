@@ -1,0 +1,102 @@
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::loose::{Num, OrDefault, Str};
+use crate::model::ShellCommand;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct TicketAnswer {
+    pub ticket: Str,
+    #[serde(rename = "CSRFPreventionToken")]
+    pub csrf_token: Str,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct VersionAnswer {
+    pub version: Str,
+}
+
+/// The numbers of a release or a package.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u32, pub u32, pub u32);
+
+impl Version {
+    /// Reads `8.4.1`, `8.1-3` or `9.0.0~11`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut numbers = text.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse().ok());
+        let mut next = || numbers.next().flatten();
+        Some(Self(next()?, next().unwrap_or(0), next().unwrap_or(0)))
+    }
+}
+
+/// What the caller may do, by path. A privilege's presence grants it; its value says whether it reaches down.
+#[derive(Debug, Default, Deserialize)]
+pub struct Privileges(BTreeMap<String, OrDefault<BTreeMap<String, Num>>>);
+
+impl Privileges {
+    pub fn grants(&self, path: &str, privilege: &str) -> bool {
+        let ancestors = std::iter::successors(Some(path), |path| match path.rsplit_once('/')? {
+            ("", "") => None,
+            ("", _) => Some("/"),
+            (parent, _) => Some(parent),
+        });
+        let nearest = ancestors.into_iter().find_map(|above| Some((above, self.0.get(above)?)));
+        nearest.is_some_and(|(above, held)| held.0.get(privilege).is_some_and(|down| above == path || down.is_set()))
+    }
+
+    pub fn grants_anywhere(&self, privilege: &str) -> bool {
+        self.0.values().any(|held| held.0.contains_key(privilege))
+    }
+
+    /// The command that gives `caller` the smallest built-in role with this privilege.
+    pub fn how_to_grant(caller: &str, path: &str, privilege: &str) -> ShellCommand {
+        grant_command(caller, path, privilege)
+    }
+}
+
+pub(super) fn grant_command(caller: &str, path: &str, privilege: &str) -> ShellCommand {
+    let role = match privilege {
+        audit if audit.ends_with(".Audit") => "PVEAuditor",
+        "VM.PowerMgmt" | "VM.Console" | "VM.Backup" | "VM.Config.CDROM" | "VM.Config.Cloudinit" => "PVEVMUser",
+        vm if vm.starts_with("VM.") => "PVEVMAdmin",
+        "Datastore.AllocateSpace" => "PVEDatastoreUser",
+        datastore if datastore.starts_with("Datastore.") => "PVEDatastoreAdmin",
+        "SDN.Use" => "PVESDNUser",
+        "Pool.Allocate" => "PVEPoolAdmin",
+        "Sys.Console" | "Sys.Syslog" => "PVESysAdmin",
+        _ => "Administrator",
+    };
+    let command = ShellCommand::new("pveum acl modify").arg(path).option("roles", role);
+    // A token can do no more than its user, so both need the role.
+    match caller.split_once('!') {
+        Some((user, _)) => command.option("users", user).option("tokens", caller),
+        None => command.option("users", caller),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_nearest_listed_path_decides() {
+        let privileges: Privileges = serde_json::from_str(
+            r#"{"/": {"Sys.Audit": 0, "VM.Audit": 1}, "/vms/100": {"VM.PowerMgmt": 0}, "/storage": {"Datastore.Audit": "1"}}"#,
+        )
+        .unwrap();
+        assert!(privileges.grants("/", "Sys.Audit") && !privileges.grants("/nodes/pve1", "Sys.Audit"));
+        assert!(privileges.grants("/vms/100", "VM.PowerMgmt") && !privileges.grants("/vms/1000", "VM.PowerMgmt"));
+        assert!(privileges.grants("/vms/101", "VM.Audit") && !privileges.grants("/vms/100", "VM.Audit"));
+        assert!(privileges.grants("/storage/local", "Datastore.Audit"));
+    }
+
+    #[test]
+    fn versions_compare_by_number() {
+        assert!(Version::parse("8.3.10") > Version::parse("8.3.4"));
+        assert_eq!(Version::parse("9.0.0~11"), Some(Version(9, 0, 0)));
+        assert_eq!(Version::parse("unknown"), None);
+    }
+}

@@ -1,0 +1,61 @@
+use std::net::IpAddr;
+
+use serde::Deserialize;
+
+use super::loose::{Num, OrDefault, Rows, Str};
+use crate::model::Address;
+
+/// The agent's answer; `None` when the guest rejected the command, which the server reports as a success.
+#[derive(Deserialize)]
+#[serde(bound = "T: Deserialize<'de>")]
+pub struct AgentAnswer<T> {
+    pub result: OrDefault<Option<T>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct AgentInterface {
+    name: Str,
+    #[serde(rename = "ip-addresses")]
+    addresses: OrDefault<Rows<AgentAddress>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct AgentAddress {
+    #[serde(rename = "ip-address")]
+    ip: Str,
+    prefix: Num,
+}
+
+impl AgentInterface {
+    pub fn addresses(&self) -> impl Iterator<Item = Address> {
+        self.addresses.0.rows.iter().filter_map(|row| address(&self.name, row.ip.raw(), row.prefix.count()))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ContainerInterface {
+    name: Str,
+    inet: Str,
+    inet6: Str,
+}
+
+impl ContainerInterface {
+    pub fn addresses(&self) -> impl Iterator<Item = Address> {
+        [&self.inet, &self.inet6].into_iter().filter_map(|network| {
+            let (ip, prefix) = network.raw().split_once('/').unwrap_or((network.raw(), ""));
+            address(&self.name, ip, prefix.parse().ok())
+        })
+    }
+}
+
+/// Leaves out the addresses at which nobody else can reach the guest.
+fn address(interface: &Str, ip: &str, prefix: Option<u32>) -> Option<Address> {
+    let ip: IpAddr = ip.split('%').next()?.parse().ok()?;
+    let inward = matches!(interface.raw(), "lo" | "lo0") || interface.raw().starts_with("Loopback");
+    let link_local = matches!(ip, IpAddr::V6(ip) if ip.is_unicast_link_local());
+    let prefix = prefix.and_then(|prefix| prefix.try_into().ok());
+    (!inward && !link_local).then(|| Address { interface: interface.0.clone().unwrap_or_default(), ip, prefix })
+}

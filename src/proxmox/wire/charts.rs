@@ -1,0 +1,58 @@
+use std::collections::HashMap;
+
+use serde::Deserialize;
+
+use super::loose::Num;
+use crate::model::{Chart, Series, Subject, Unit};
+
+/// A row of `rrddata`. A figure that was not sampled is absent.
+#[derive(Deserialize)]
+pub struct Sample(HashMap<String, Num>);
+
+/// A chart's title, unit, the key of its limit, and each line's name and key.
+type Layout = (&'static str, Unit, Option<&'static str>, &'static [(&'static str, &'static str)]);
+
+const NETWORK: Layout = ("Network", Unit::BytesPerSecond, None, &[("in", "netin"), ("out", "netout")]);
+
+const GUEST: &[Layout] = &[
+    ("CPU", Unit::Fraction, None, &[("used", "cpu")]),
+    ("Memory", Unit::Bytes, Some("maxmem"), &[("used", "mem")]),
+    ("Disk", Unit::BytesPerSecond, None, &[("read", "diskread"), ("write", "diskwrite")]),
+    NETWORK,
+];
+
+const NODE: &[Layout] = &[
+    ("CPU", Unit::Fraction, None, &[("used", "cpu"), ("I/O wait", "iowait")]),
+    ("Memory", Unit::Bytes, Some("memtotal"), &[("used", "memused")]),
+    ("Root disk", Unit::Bytes, Some("roottotal"), &[("used", "rootused")]),
+    NETWORK,
+];
+
+const STORAGE: &[Layout] = &[("Space", Unit::Bytes, Some("total"), &[("used", "used")])];
+
+impl Sample {
+    fn get(&self, key: &str) -> Num {
+        self.0.get(key).copied().unwrap_or_default()
+    }
+
+    pub fn charts(mut samples: Vec<Self>, subject: Subject<'_>) -> Vec<Chart> {
+        samples.sort_by_key(|sample| sample.get("time").time());
+        let layouts = match subject {
+            Subject::Guest(_) => GUEST,
+            Subject::Node(_) => NODE,
+            Subject::Storage(_) => STORAGE,
+            Subject::Task(_) => &[],
+        };
+        let points = |key| samples.iter().filter_map(|row| Some((row.get("time").time()?, row.get(key).0))).collect();
+        let chart = |&(title, unit, limit, lines): &Layout| Chart {
+            title,
+            unit,
+            ceiling: match limit {
+                Some(key) => samples.iter().filter_map(|row| row.get(key).0).reduce(f64::max),
+                None => (unit == Unit::Fraction).then_some(1.0),
+            },
+            series: lines.iter().map(|&(name, key)| Series { name, points: points(key) }).collect(),
+        };
+        layouts.iter().map(chart).collect()
+    }
+}

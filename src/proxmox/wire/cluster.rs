@@ -1,0 +1,29 @@
+use serde::Deserialize;
+
+use super::loose::{Num, Str};
+use crate::model::Text;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct MembershipRow {
+    #[serde(rename = "type")]
+    kind: Str,
+    name: Str,
+    quorate: Num,
+    ip: Str,
+}
+
+/// `/cluster/status`
+#[derive(Clone, Debug)]
+pub struct Membership(pub Vec<MembershipRow>);
+
+impl Membership {
+    /// `None` for a node that is in no cluster.
+    pub fn quorate(&self) -> Option<bool> {
+        self.0.iter().find(|row| row.kind.raw() == "cluster").map(|row| row.quorate.is_set())
+    }
+
+    pub fn address_of(&self, node: &Text) -> Option<&Text> {
+        self.0.iter().find(|row| row.kind.raw() == "node" && row.name.raw() == node.raw())?.ip.0.as_ref()
+    }
+}

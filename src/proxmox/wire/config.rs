@@ -1,0 +1,184 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::drive::numbered;
+use super::loose::Str;
+use super::properties::{Properties, is_true};
+use super::{Drive, VolumeId};
+use crate::model::{DiskRole, Nic, Size, Text};
+
+/// A guest's config. Every value is kept as text, as in its file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct GuestConfig {
+    entries: BTreeMap<String, Text>,
+    /// Sent with a write, so that the server refuses it if someone else has written since.
+    pub digest: Option<Text>,
+}
+
+impl<'de> Deserialize<'de> for GuestConfig {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let raw = BTreeMap::<String, &RawValue>::deserialize(deserializer)?;
+        // A container's raw `lxc` lines come as a list, which is kept as it was sent.
+        let text = |value: &RawValue| serde_json::from_str::<Str>(value.get()).ok()?.0;
+        let filled = raw.into_iter().filter(|(_, value)| value.get() != "null");
+        Ok(filled.map(|(key, value)| (key, text(value).unwrap_or_else(|| value.get().into()))).collect())
+    }
+}
+
+impl FromIterator<(String, Text)> for GuestConfig {
+    fn from_iter<I: IntoIterator<Item = (String, Text)>>(entries: I) -> Self {
+        let mut entries: BTreeMap<_, _> = entries.into_iter().collect();
+        Self { digest: entries.remove("digest"), entries }
+    }
+}
+
+/// How many drives each bus of a VM takes.
+const BUSES: [(&str, u32); 4] = [("ide", 4), ("scsi", 31), ("virtio", 16), ("sata", 6)];
+
+impl GuestConfig {
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &Text)> {
+        self.entries.iter().map(|(key, value)| (key.as_str(), value))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Text> {
+        self.entries.get(key)
+    }
+
+    fn properties(&self, key: &str) -> Properties<'_> {
+        Properties(self.get(key).map_or("", Text::raw))
+    }
+
+    pub fn flag(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| is_true(value.raw()))
+    }
+
+    pub fn lock(&self) -> Option<&Text> {
+        self.get("lock").filter(|lock| !lock.is_empty())
+    }
+
+    pub fn is_template(&self) -> bool {
+        self.flag("template")
+    }
+
+    pub fn agent_enabled(&self) -> bool {
+        self.properties("agent").main(&["enabled"]).is_some_and(is_true)
+    }
+
+    pub fn memory(&self) -> Option<Size> {
+        self.properties("memory").main(&["current"])?.parse().ok().map(Size::mib)
+    }
+
+    /// How long the guest's own settings give it to shut down.
+    pub fn shutdown_allowance(&self) -> Option<Duration> {
+        self.properties("startup").get("down")?.parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into()))
+    }
+
+    /// By bus, then by number.
+    pub fn drives(&self) -> Vec<Drive> {
+        let mut drives: Vec<Drive> = self.entries().filter_map(|(key, value)| Drive::parse(key, value.raw())).collect();
+        drives.sort_by(|a, b| numbered(&a.slot).cmp(&numbered(&b.slot)));
+        drives
+    }
+
+    pub fn drive(&self, slot: &str) -> Option<Drive> {
+        Drive::parse(slot, self.get(slot)?.raw())
+    }
+
+    /// Every volume that the config names, saved memory included.
+    pub fn volumes(&self) -> Vec<VolumeId> {
+        let saved_memory = self.get("vmstate").and_then(|volume| VolumeId::parse(volume.raw()));
+        self.drives().iter().filter_map(Drive::volume).cloned().chain(saved_memory).collect()
+    }
+
+    /// The slots of a bus, in order. None for a name that is no bus.
+    pub fn slots(bus: &str) -> impl Iterator<Item = String> {
+        let count = BUSES.iter().find(|(name, _)| *name == bus).map_or(0, |(_, count)| *count);
+        (0..count).map(move |number| format!("{bus}{number}"))
+    }
+
+    pub fn is_slot(name: &str) -> bool {
+        numbered(name).is_some_and(|(bus, _)| Self::slots(bus).any(|slot| slot == name))
+    }
+
+    /// The bus that the guest is known to have a driver for.
+    pub fn disk_bus(&self) -> String {
+        let disks: Vec<Drive> = self.drives().into_iter().filter(|drive| drive.role == DiskRole::Disk).collect();
+        let booted = self.boot_order().into_iter().find_map(|slot| disks.iter().find(|disk| disk.slot == slot));
+        booted.or(disks.first()).map_or("scsi", Drive::bus).into()
+    }
+
+    pub fn nics(&self) -> Vec<Nic> {
+        let mut keys: Vec<_> = self.entries.keys().filter(|key| matches!(numbered(key), Some(("net", _)))).collect();
+        keys.sort_by_key(|key| numbered(key));
+        keys.into_iter().map(|key| nic(key, self.properties(key))).collect()
+    }
+
+    /// The devices that a VM tries, in order, whichever way its config says so.
+    pub fn boot_order(&self) -> Vec<String> {
+        let boot = self.properties("boot");
+        if let Some(order) = boot.get("order") {
+            return order.split(';').map(str::trim).filter(|device| !device.is_empty()).map(String::from).collect();
+        }
+        let in_bus_order = || BUSES.iter().flat_map(|(bus, _)| Self::slots(bus)).filter_map(|slot| self.drive(&slot));
+        let devices = |letter| match letter {
+            'c' => self.get("bootdisk").map(|slot| slot.raw().into()).into_iter().collect(),
+            'd' => in_bus_order().filter(|drive| drive.role == DiskRole::Cdrom).map(|drive| drive.slot).collect(),
+            'n' => self.nics().iter().map(|nic| nic.slot.raw().into()).collect(),
+            _ => Vec::new(),
+        };
+        boot.main(&["legacy"]).unwrap_or("cdn").chars().flat_map(devices).collect()
+    }
+}
+
+fn nic(slot: &str, properties: Properties<'_>) -> Nic {
+    let is_mac = |value: &str| value.len() == 17 && value.split(':').count() == 6;
+    let with_mac = properties.pairs().find(|(_, value)| is_mac(value));
+    // A VM writes `virtio=MAC`; a container `type=veth,hwaddr=MAC`.
+    let model_as_key = with_mac.and_then(|(key, _)| key).filter(|key| !["hwaddr", "macaddr"].contains(key));
+    Nic {
+        slot: slot.into(),
+        model: model_as_key.or(properties.main(&["model", "type"])).map(Text::from),
+        mac: with_mac.map(|(_, mac)| mac.into()),
+        bridge: properties.get("bridge").map(Text::from),
+        vlan: properties.get("tag").and_then(|tag| tag.parse().ok()),
+        firewall: properties.flag("firewall"),
+        link_down: properties.flag("link_down"),
+    }
+}
+
+#[cfg(test)]
+impl GuestConfig {
+    /// From the lines of a config file.
+    pub fn from_lines(text: &str) -> Self {
+        text.lines()
+            .filter_map(|line| line.split_once(':'))
+            .map(|(key, value)| (key.trim().into(), value.trim().into()))
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DEVICES: &str = "scsi10: a:vm-1-disk-1\nscsi2: a:vm-1-disk-0\nide2: none,media=cdrom\nnet0: virtio=BC:24:11:00:00:01,bridge=vmbr0,tag=20";
+
+    #[test]
+    fn the_boot_order_reads_the_same_in_old_and_new_form() {
+        let order = |boot: &str| GuestConfig::from_lines(&format!("{DEVICES}\n{boot}")).boot_order();
+        assert_eq!(order("boot: order=scsi2;ide2;net0"), ["scsi2", "ide2", "net0"]);
+        assert_eq!(order("bootdisk: scsi2"), ["scsi2", "ide2", "net0"]);
+        assert_eq!(order("boot: nc"), ["net0"]);
+    }
+
+    #[test]
+    fn drives_sort_by_number_and_nics_are_read() {
+        let config = GuestConfig::from_lines(DEVICES);
+        assert_eq!(config.drives().iter().map(|drive| &drive.slot).collect::<Vec<_>>(), ["ide2", "scsi2", "scsi10"]);
+        let nic = config.nics().remove(0);
+        assert_eq!((nic.model, nic.bridge, nic.vlan), (Some("virtio".into()), Some("vmbr0".into()), Some(20)));
+    }
+}

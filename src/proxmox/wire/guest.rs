@@ -1,0 +1,85 @@
+use serde::Deserialize;
+
+use super::loose::{Num, OrDefault, Str};
+use crate::model::{GuestStatus, PendingChange, Snapshot};
+
+/// `status/current`, from the guest's own node.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct LiveStatus {
+    status: Str,
+    qmpstatus: Str,
+    pub pid: Num,
+    pub uptime: Num,
+    ha: OrDefault<HaStatus>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct HaStatus {
+    managed: Num,
+    state: Str,
+}
+
+impl LiveStatus {
+    /// `status` says only whether there is a process; what that is doing is in `qmpstatus`.
+    pub fn status(&self) -> GuestStatus {
+        match (self.status.raw(), self.qmpstatus.raw()) {
+            ("running", "" | "stopped") => GuestStatus::Running,
+            ("running", run_state) => GuestStatus::from_word(run_state),
+            (status, _) => GuestStatus::from_word(status),
+        }
+    }
+
+    pub fn is_under_ha(&self) -> bool {
+        self.ha.0.managed.is_set() && self.ha.0.state.raw() != "ignored"
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct PendingRow {
+    key: Str,
+    value: Str,
+    pending: Str,
+    delete: Num,
+}
+
+impl PendingRow {
+    pub fn into_change(self) -> Option<PendingChange> {
+        let key = self.key.0.filter(|_| self.pending.0.is_some() || self.delete.is_set())?;
+        Some(PendingChange { key, now: self.value.0, next: self.pending.0 })
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct SnapshotRow {
+    name: Str,
+    parent: Str,
+    snaptime: Num,
+    description: Str,
+    vmstate: Num,
+    snapstate: Str,
+}
+
+impl SnapshotRow {
+    /// `None` for the entry that stands for the present.
+    pub fn into_snapshot(self) -> Option<Snapshot> {
+        Some(Snapshot {
+            name: self.name.filled().filter(|name| *name != "current")?,
+            parent: self.parent.filled(),
+            taken: self.snaptime.time(),
+            description: self.description.filled().map(|text| text.raw().trim_end().into()),
+            has_memory: self.vmstate.is_set(),
+            unfinished: self.snapstate.filled(),
+        })
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Feature {
+    #[serde(rename = "hasFeature")]
+    pub present: Num,
+}

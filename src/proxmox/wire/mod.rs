@@ -1,0 +1,35 @@
+//! Proxmox's answers, decoded tolerantly into types. Nothing here does I/O.
+
+mod access;
+mod agent;
+mod charts;
+mod cluster;
+mod config;
+mod drive;
+mod failure;
+mod guest;
+mod loose;
+mod node;
+mod progress;
+mod properties;
+#[cfg(test)]
+mod quirks;
+mod resources;
+mod storage;
+mod task;
+mod volume_id;
+
+pub use access::{Privileges, TicketAnswer, Version, VersionAnswer};
+pub use agent::{AgentAnswer, AgentInterface, ContainerInterface};
+pub use charts::Sample;
+pub use cluster::Membership;
+pub use config::GuestConfig;
+pub use drive::Drive;
+pub use failure::failure;
+pub use guest::{Feature, LiveStatus, PendingRow, SnapshotRow};
+pub use loose::{Rows, Str, decode};
+pub use node::{InterfaceRow, NodeStatusAnswer, PackageRow, UrlMetadata};
+pub use resources::Resources;
+pub use storage::{StorageStatus, StorageType, VolumeInfo, VolumeRow};
+pub use task::{LogRow, TaskRow, TaskStatus, Upid};
+pub use volume_id::VolumeId;

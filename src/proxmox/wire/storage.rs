@@ -1,0 +1,81 @@
+use serde::Deserialize;
+
+use super::loose::{Num, Str};
+use crate::model::{Text, Volume};
+
+/// What a type of storage can do.
+#[derive(Clone, Copy, Debug)]
+pub struct StorageType<'a>(pub Option<&'a Text>);
+
+impl StorageType<'_> {
+    /// Whether a template's disks become base images here, which linked clones need. `None` for an unknown plugin.
+    pub fn has_base_images(self) -> Option<bool> {
+        match self.0?.raw() {
+            "dir" | "nfs" | "cifs" | "glusterfs" | "btrfs" | "zfspool" | "zfs" | "lvmthin" | "rbd" => Some(true),
+            "lvm" | "iscsi" | "iscsidirect" | "drbd" => Some(false),
+            _ => None,
+        }
+    }
+
+    /// Whether a new disk takes its whole size at once.
+    pub fn is_thick(self) -> bool {
+        self.0.is_some_and(|kind| *kind == "lvm")
+    }
+}
+
+impl std::fmt::Display for StorageType<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.0 {
+            Some(kind) if *kind == "drbd" => f.write_str("LINSTOR"),
+            Some(kind) if *kind == "lvm" => f.write_str("thick LVM"),
+            Some(kind) => kind.fmt(f),
+            None => f.write_str("of unknown type"),
+        }
+    }
+}
+
+/// A storage as its node sees it now.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct StorageStatus {
+    pub active: Num,
+    pub avail: Num,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct VolumeRow {
+    volid: Str,
+    content: Str,
+    format: Str,
+    size: Num,
+    used: Num,
+    vmid: Num,
+    parent: Str,
+    ctime: Num,
+}
+
+impl VolumeRow {
+    pub fn into_volume(self) -> Option<Volume> {
+        Some(Volume {
+            id: self.volid.filled()?,
+            content: self.content.filled(),
+            format: self.format.filled(),
+            size: self.size.size(),
+            used: self.used.size(),
+            owner: self.vmid.count().filter(|vmid| *vmid > 0),
+            parent: self.parent.filled(),
+            created: self.ctime.time(),
+        })
+    }
+}
+
+/// One volume, asked for by name. For an image to import, `size` is its virtual size; in a listing it is the file's.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct VolumeInfo {
+    pub size: Num,
+    pub used: Num,
+    pub format: Str,
+    pub path: Str,
+}

@@ -1,0 +1,161 @@
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::loose::{Num, Str};
+use super::progress::fraction_done;
+use crate::model::{GuestKey, LogLine, SourceId, Task, TaskId, TaskState, Text};
+
+/// A task's id: `UPID:node:pid:pstart:starttime:type:id:user:`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Upid {
+    pub text: Text,
+    /// Where the task runs, which need not be the node that was asked.
+    pub node: Text,
+    pub started: Timestamp,
+    pub kind: Text,
+    pub subject: Text,
+    pub user: Text,
+}
+
+impl Upid {
+    pub fn parse(text: &str) -> Option<Self> {
+        let fields: Vec<&str> = text.split(':').collect();
+        let ["UPID", node, pid, process_start, started, kind, subject, user, ""] = fields[..] else { return None };
+        let hex = |digits| i64::from_str_radix(digits, 16).ok();
+        hex(pid).and(hex(process_start))?;
+        (!node.is_empty()).then_some(Self {
+            text: text.into(),
+            node: node.into(),
+            started: Timestamp::from_second(hex(started)?).ok()?,
+            kind: kind.into(),
+            subject: subject.into(),
+            user: user.into(),
+        })
+    }
+
+    pub fn id(&self, source: &SourceId) -> TaskId {
+        TaskId { source: source.clone(), key: self.text.clone() }
+    }
+
+    /// The guest in `100`, `100@local-lvm` or `100-scsi0>101-scsi1`.
+    fn vmid(&self) -> Option<u32> {
+        let number = self.subject.raw().split(['@', '-']).next().filter(|_| self.kind != "download")?;
+        number.parse().ok().filter(|vmid| *vmid >= 100)
+    }
+
+    pub fn into_task(self, source: &SourceId, state: TaskState, ended: Option<Timestamp>) -> Task {
+        Task {
+            id: self.id(source),
+            title: format!("{} {}", work(&self.kind), self.subject).trim_end().into(),
+            guest: self.vmid().map(GuestKey::Vmid),
+            node: self.node,
+            kind: self.kind,
+            user: self.user,
+            started: self.started,
+            ended,
+            state,
+        }
+    }
+}
+
+fn work(kind: &Text) -> String {
+    let verb = kind.raw().strip_prefix("qm").or(kind.raw().strip_prefix("vz")).unwrap_or(kind.raw());
+    let words = match verb {
+        "start" => "Start",
+        "stop" => "Stop",
+        "shutdown" => "Shut down",
+        "reboot" => "Reboot",
+        "reset" => "Reset",
+        "pause" => "Pause",
+        "resume" => "Resume",
+        "suspend" => "Hibernate",
+        "create" => "Create",
+        "restore" => "Restore",
+        "destroy" => "Destroy",
+        "clone" => "Clone",
+        "config" => "Configure",
+        "template" => "Convert to template",
+        "snapshot" => "Snapshot",
+        "delsnapshot" => "Delete snapshot of",
+        "rollback" => "Roll back",
+        "igrate" | "migrate" => "Migrate",
+        "move" | "move_volume" => "Move disk of",
+        "resize" => "Resize disk of",
+        "dump" => "Backup",
+        "hastart" => "HA start",
+        "hastop" => "HA stop",
+        "hamigrate" => "HA migrate",
+        "download" => "Download",
+        "imgcopy" => "Upload",
+        "imgdel" => "Delete volume",
+        "vncproxy" | "spiceproxy" | "termproxy" => "Console",
+        "vncshell" | "spiceshell" => "Node shell",
+        "aptupdate" => "Update package lists",
+        "startall" => "Start all guests",
+        "stopall" => "Stop all guests",
+        "migrateall" => "Migrate all guests",
+        "srvreload" => "Reload",
+        "srvrestart" => "Restart",
+        _ => return kind.to_string(),
+    };
+    words.into()
+}
+
+fn ending(exit_status: &Str) -> TaskState {
+    match exit_status.raw().trim() {
+        "OK" => TaskState::Ok,
+        "" => TaskState::Unknown,
+        words => match words.strip_prefix("WARNINGS:").and_then(|count| count.trim().parse().ok()) {
+            Some(count) => TaskState::Warnings(count),
+            None => TaskState::Failed(words.into()),
+        },
+    }
+}
+
+/// A row of a task list, where `status` is the exit status.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct TaskRow {
+    upid: Str,
+    status: Str,
+    endtime: Num,
+}
+
+impl TaskRow {
+    pub fn into_task(self, source: &SourceId) -> Option<Task> {
+        let unfinished = self.status.filled().is_none() && self.endtime.time().is_none();
+        let running = unfinished || self.status.raw().eq_ignore_ascii_case("running");
+        let state = if running { TaskState::Running } else { ending(&self.status) };
+        Some(Upid::parse(self.upid.raw())?.into_task(source, state, self.endtime.time()))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct TaskStatus {
+    status: Str,
+    exitstatus: Str,
+}
+
+impl TaskStatus {
+    pub fn state(&self) -> TaskState {
+        if self.status.raw() == "running" { TaskState::Running } else { ending(&self.exitstatus) }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct LogRow {
+    t: Str,
+}
+
+impl LogRow {
+    pub fn lines(rows: Vec<Self>, from: usize) -> Vec<LogLine> {
+        // An empty log comes as one made-up line, which the real first line later replaces.
+        if from == 0 && matches!(&rows[..], [only] if only.t.raw() == "no content") {
+            return Vec::new();
+        }
+        let line = |row: Self| LogLine { progress: fraction_done(row.t.raw()), text: row.t.0.unwrap_or_default() };
+        rows.into_iter().map(line).collect()
+    }
+}

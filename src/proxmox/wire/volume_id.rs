@@ -1,0 +1,80 @@
+use std::fmt;
+
+use crate::model::Text;
+
+/// `storage:name`. On file storage the name is a path, and a linked clone's starts with its base image's.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct VolumeId {
+    text: Text,
+    colon: usize,
+}
+
+impl VolumeId {
+    pub fn parse(text: &str) -> Option<Self> {
+        let (storage, name) = text.split_once(':')?;
+        let is_storage_id = storage.starts_with(|c: char| c.is_ascii_alphabetic())
+            && storage.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        (is_storage_id && !name.is_empty()).then(|| Self { text: text.into(), colon: storage.len() })
+    }
+
+    pub fn text(&self) -> &Text {
+        &self.text
+    }
+
+    pub fn storage(&self) -> &str {
+        &self.text.raw()[..self.colon]
+    }
+
+    pub fn name(&self) -> &str {
+        &self.text.raw()[self.colon + 1..]
+    }
+
+    /// The volume's own name, without its folder or its base image.
+    pub fn file_name(&self) -> &str {
+        self.name().rsplit('/').next().unwrap_or_default()
+    }
+
+    /// What its folder says that it is; `None` for a guest's disk.
+    pub fn folder(&self) -> Option<&str> {
+        let (folder, _) = self.name().split_once('/')?;
+        ["iso", "import", "vztmpl", "backup", "snippets"].contains(&folder).then_some(folder)
+    }
+
+    pub fn is_base_image(&self) -> bool {
+        is_base_name(self.file_name())
+    }
+
+    pub fn is_cloud_init(&self) -> bool {
+        self.file_name().split('.').next().is_some_and(|stem| stem.ends_with("cloudinit")) && self.folder().is_none()
+    }
+
+    /// The name of the base image that a linked clone's id spells out.
+    pub fn base_image(&self) -> Option<&str> {
+        self.name().rsplit('/').skip(1).find(|part| is_base_name(part))
+    }
+
+    /// The guest that it is named after.
+    pub fn owner(&self) -> Option<u32> {
+        let name = self.file_name();
+        match name.split_once('-').filter(|_| self.folder().is_none())? {
+            ("pm", _) => name.rsplit_once('_')?.1.parse().ok(),
+            (_, rest) => rest.split('-').next()?.parse().ok(),
+        }
+    }
+
+    /// Whether both name one volume, though one may spell out a base image that the other leaves out.
+    pub fn is_same_volume(&self, other: &Self) -> bool {
+        let by_own_name = self.folder().is_none() && other.folder().is_none();
+        self == other || by_own_name && self.storage() == other.storage() && self.file_name() == other.file_name()
+    }
+}
+
+fn is_base_name(name: &str) -> bool {
+    name.starts_with("base-") || name.starts_with("basevol-")
+}
+
+impl fmt::Display for VolumeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(f)
+    }
+}

@@ -1,0 +1,4 @@
+//! End-to-end tests: the real binary against the simulator, in pipes and on a pseudo-terminal.
+
+mod commands;
+mod support;

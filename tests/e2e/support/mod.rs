@@ -1,0 +1,28 @@
+mod lab;
+mod run;
+mod terminal;
+
+use std::time::{Duration, Instant};
+
+pub use lab::{Lab, qcow2};
+pub use run::{Pvedeck, Ran};
+pub use terminal::Terminal;
+
+/// Generous, because it is reached only when a test is about to fail.
+const DEADLINE: Duration = Duration::from_secs(60);
+
+/// Waits until `probe` gives something; `None` at the deadline.
+pub fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+    let began = Instant::now();
+    loop {
+        match probe() {
+            None if began.elapsed() < DEADLINE => std::thread::sleep(Duration::from_millis(10)),
+            found => return found,
+        }
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    assert!(eventually(|| condition().then_some(())).is_some(), "gave up waiting until {what}");
+}

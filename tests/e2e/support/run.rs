@@ -1,0 +1,95 @@
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::Terminal;
+
+/// A run of the real binary that is being put together. It inherits no variable.
+pub struct Pvedeck {
+    pub(super) arguments: Vec<String>,
+    pub(super) variables: BTreeMap<String, String>,
+    pub(super) home: PathBuf,
+}
+
+impl Pvedeck {
+    /// Programs in `bin` of the home folder come first in its `PATH`.
+    pub fn new(home: &Path, arguments: &str) -> Self {
+        let run = Self { arguments: shlex::split(arguments).unwrap(), variables: BTreeMap::new(), home: home.into() };
+        let path = format!("{}/bin:/usr/bin:/bin", home.display());
+        run.env("HOME", home.display())
+            .env("PATH", path)
+            .env("TERM", "xterm-256color")
+            .env("LANG", "C.UTF-8")
+            .env("TZ", "UTC")
+    }
+
+    pub fn env(mut self, name: &str, value: impl ToString) -> Self {
+        self.variables.insert(name.into(), value.to_string());
+        self
+    }
+
+    pub fn without(mut self, name: &str) -> Self {
+        self.variables.remove(name);
+        self
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_pvedeck"));
+        command.args(&self.arguments).env_clear().envs(&self.variables).current_dir(&self.home);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    /// Runs it to its end without a terminal.
+    pub fn run(self) -> Ran {
+        self.run_with_input("")
+    }
+
+    pub fn run_with_input(self, input: impl AsRef<[u8]>) -> Ran {
+        let mut child = self.command().spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input.as_ref()).unwrap();
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    pub fn on_terminal(self, columns: u16, rows: u16) -> Terminal {
+        Terminal::start(&self, columns, rows)
+    }
+}
+
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    pub fn all(&self) -> String {
+        format!("{}{}", self.stderr, self.stdout)
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "it printed:\n{}", self.all());
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.all().contains(text), "expected {text:?} in:\n{}", self.all());
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        assert!(!self.all().contains(text), "did not expect {text:?} in:\n{}", self.all());
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|why| panic!("{why} in:\n{}", self.all()))
+    }
+}

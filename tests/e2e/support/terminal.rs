@@ -1,0 +1,74 @@
+use std::io::{Read, Write};
+use std::sync::{Arc, Mutex};
+
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+
+use super::{Pvedeck, eventually};
+
+/// The real binary on a pseudo-terminal, and what a person would see there.
+pub struct Terminal {
+    child: Box<dyn Child + Send + Sync>,
+    master: Box<dyn MasterPty + Send>,
+    keyboard: Box<dyn Write + Send>,
+    parser: Arc<Mutex<vt100::Parser>>,
+}
+
+impl Terminal {
+    pub(super) fn start(run: &Pvedeck, cols: u16, rows: u16) -> Self {
+        let pty = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_pvedeck"));
+        command.args(&run.arguments);
+        command.cwd(&run.home);
+        command.env_clear();
+        run.variables.iter().for_each(|(name, value)| command.env(name, value));
+        let child = pty.slave.spawn_command(command).unwrap();
+        let parser = Arc::new(Mutex::new(vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0)));
+        let (mut output, screen) = (pty.master.try_clone_reader().unwrap(), parser.clone());
+        std::thread::spawn(move || {
+            let mut bytes = [0; 8192];
+            while let Ok(count @ 1..) = output.read(&mut bytes) {
+                screen.lock().unwrap().process(&bytes[..count]);
+            }
+        });
+        Self { child, keyboard: pty.master.take_writer().unwrap(), master: pty.master, parser }
+    }
+
+    /// Enter is `\r`.
+    pub fn keys(&mut self, keys: &str) -> &mut Self {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    /// Types a line once the terminal has stopped echoing, as a person would see from the prompt.
+    pub fn secret(&mut self, secret: &str) -> &mut Self {
+        let is_silent = || self.master.get_termios().is_some_and(|mode| mode.local_flags.bits() & libc::ECHO == 0);
+        super::wait_until("echo is off", is_silent);
+        self.keys(&format!("{secret}\r"))
+    }
+
+    pub fn screen(&self) -> String {
+        self.parser.lock().unwrap().screen().contents()
+    }
+
+    #[track_caller]
+    pub fn wait_for(&mut self, text: &str) -> &mut Self {
+        let seen = eventually(|| self.screen().contains(text).then_some(()));
+        assert!(seen.is_some(), "gave up waiting for {text:?} on this screen:\n{}", self.screen());
+        self
+    }
+
+    #[track_caller]
+    pub fn exits(&mut self, code: u32) -> &mut Self {
+        let status = eventually(|| self.child.try_wait().unwrap());
+        assert_eq!(status.map(|status| status.exit_code()), Some(code), "with this screen:\n{}", self.screen());
+        self
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if let Ok(None) = self.child.try_wait() {
+            let _ = self.child.kill();
+        }
+    }
+}
