@@ -1,0 +1,85 @@
+//! Names the cause of a failure from its error text or task log, and says what to do next.
+
+mod catalogue;
+mod names;
+mod pattern;
+mod search;
+#[cfg(test)]
+mod tests;
+mod transcript;
+
+use names::Captured;
+use transcript::Transcript;
+
+/// What a text says about a failure.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[allow(clippy::large_enum_variant, reason = "made once for each request, and never kept in bulk")]
+pub enum Verdict {
+    Known(Explanation),
+    /// No known cause. There are no likely lines when the text is empty or tells of a task that succeeded.
+    Unknown {
+        likely_lines: Vec<String>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Explanation {
+    pub id: &'static str,
+    pub cause: String,
+    pub remedy: String,
+    /// The line that shows the cause, free of control characters and shortened if it is very long.
+    pub line: String,
+    pub names: Names,
+}
+
+/// What the failure names. The values hold no character that a shell or a terminal would act on.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Names {
+    pub vmid: Option<u32>,
+    pub storage: Option<String>,
+    pub volume: Option<String>,
+    pub lock: Option<String>,
+    pub bridge: Option<String>,
+}
+
+/// A known cause in general terms, for the reference.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    pub id: &'static str,
+    pub area: &'static str,
+    pub cause: String,
+    pub remedy: String,
+    pub source: &'static str,
+}
+
+/// Explains an error message, or a whole task log that has its exit status as a line.
+pub fn explain(text: &str) -> Verdict {
+    let transcript = Transcript::read(text);
+    recognise(&transcript)
+        .or_else(|| recognise(&transcript.unwrapped()))
+        .map_or_else(|| Verdict::Unknown { likely_lines: transcript.likely_lines() }, Verdict::Known)
+}
+
+/// Every known cause, area by area.
+pub fn entries() -> impl Iterator<Item = Entry> {
+    let nothing = Captured::default();
+    catalogue::failures().iter().map(move |failure| Entry {
+        id: &failure.id,
+        area: failure.area,
+        cause: nothing.fill(&failure.cause),
+        remedy: nothing.fill(&failure.remedy),
+        source: &failure.source,
+    })
+}
+
+fn recognise(transcript: &Transcript) -> Option<Explanation> {
+    let hit = search::best_hit(transcript)?;
+    let captured = Captured::gather(hit.pattern, hit.line, transcript);
+    Some(Explanation {
+        id: &hit.failure.id,
+        cause: captured.fill(&hit.failure.cause),
+        remedy: captured.fill(&hit.failure.remedy),
+        line: hit.line.excerpt(hit.end),
+        names: captured.names(),
+    })
+}
