@@ -27,6 +27,7 @@ mod service;
 #[doc(hidden)]
 pub mod sim;
 mod system;
+mod tui;
 
 pub use api::{Cluster, Error, Guest, Plan};
 #[doc(hidden)]

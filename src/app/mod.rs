@@ -3,6 +3,7 @@
 mod logging;
 mod simulation;
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use crate::cli::{self, Arguments, Command, Exit, Global, TerminalPrompter};
 use crate::config::{Environment, Profile, Settings, select_profiles};
 use crate::model::{Error, Result};
 use crate::service::{self, Prompter, Source};
+use crate::tui::{Console, Welcome};
 
 /// Runs the `pvedeck` command with this process's arguments.
 pub fn main() -> color_eyre::Result<ExitCode> {
@@ -48,9 +50,23 @@ async fn run(Arguments { global, command }: &Arguments, environment: &Environmen
     Ok(Exit::Done)
 }
 
-async fn console(_global: &Global, _environment: &Environment, _settings: &Settings) -> Result<()> {
-    // WIRING: the console goes here.
-    Err(not_configured())
+async fn console(global: &Global, environment: &Environment, settings: &Settings) -> Result<()> {
+    let mut console = Console::new(&settings.appearance)?;
+    let (mut profiles, mut demo) = profiles(global, environment, settings)?;
+    if !std::io::stdout().is_terminal() || !std::io::stdin().is_terminal() {
+        let no_terminal = Error::usage("the console needs a terminal").hint("In a script, use `pvedeck list guests`.");
+        return Err(if profiles.is_empty() { not_configured() } else { no_terminal });
+    }
+    let terminal_fault = |why| Error::failed(format!("cannot use the terminal: {why}"));
+    if profiles.is_empty() {
+        match console.welcome().await.map_err(terminal_fault)? {
+            Welcome::Connect => profiles.push(cli::login(&Default::default(), global, environment, settings).await?),
+            Welcome::Demo => (profiles, demo) = demo_profiles(global, settings)?,
+            Welcome::Quit => return Ok(()),
+        }
+    }
+    let sources = open(profiles, console.prompter())?;
+    console.run(sources, demo.as_ref().map(|_| "SIMULATED".into())).await.map_err(terminal_fault)
 }
 
 /// The demo's cluster runs for as long as the second value is kept.
@@ -58,6 +74,10 @@ fn profiles(global: &Global, environment: &Environment, settings: &Settings) -> 
     if !global.demo {
         return Ok((select_profiles(&global.flags()?, environment, settings)?, None));
     }
+    demo_profiles(global, settings)
+}
+
+fn demo_profiles(global: &Global, settings: &Settings) -> Result<(Vec<Profile>, Option<Demo>)> {
     let demo = Demo::start(&global.flags()?)?;
     Ok((vec![Profile { managed_tags: settings.managed_tags.clone(), ..demo.profile.clone() }], Some(demo)))
 }

@@ -1,0 +1,43 @@
+//! The commands that mean the same whatever is on show. The rest go to the view on top.
+
+use super::App;
+use crate::tui::command::Command;
+use crate::tui::event::{Effect, News};
+use crate::tui::overlays::{ConfirmQuit, Palette, PlanDialog, Sheet, actions};
+use crate::tui::view::{Context, Input, Intent, Role};
+
+impl App {
+    pub(super) fn obey(&mut self, command: Command) {
+        let picks = || self.page().picks(&self.world);
+        let intent = match command {
+            Command::Quit if self.world.jobs.running().next().is_none() || self.top().role() == Role::Quit => {
+                Intent::Effect(Effect::Quit)
+            }
+            Command::Quit => Intent::Overlay(Box::new(ConfirmQuit::default())),
+            Command::Suspend => Intent::Effect(Effect::Suspend),
+            Command::Help if self.top().role() != Role::Sheet => Intent::Overlay(Box::new(Sheet::help())),
+            _ if !self.overlays.is_empty() => return self.give(Input::Command(command)),
+            Command::Status => Intent::Overlay(Box::new(Sheet::status())),
+            Command::ShowJob(job) => Intent::Overlay(Box::new(PlanDialog::showing(job))),
+            Command::Palette => {
+                Intent::Overlay(Box::new(Palette::new(self.page().scope(&self.world), &picks(), &self.world)))
+            }
+            Command::Refresh => {
+                self.tell(&News::Outdated);
+                Intent::Effect(Effect::Refresh(None))
+            }
+            Command::Show(screen) => {
+                let cx = &mut Context { world: &mut self.world, intents: &mut self.intents };
+                self.pages.drain(..).for_each(|mut page| page.closed(cx));
+                return self.screens.show(screen);
+            }
+            Command::Actions => return self.with_top(|view, cx| actions::open_menu(&view.picks(cx.world), cx)),
+            Command::Operate(operation) => {
+                return self.with_top(|view, cx| actions::begin(operation, view.picks(cx.world), cx));
+            }
+            Command::Plans => return self.with_top(|_, cx| actions::open_plans(cx)),
+            _ => return self.give(Input::Command(command)),
+        };
+        self.intents.push(intent);
+    }
+}

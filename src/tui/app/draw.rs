@@ -1,0 +1,85 @@
+//! Lays out a frame: header, page, overlay, footer.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Margin, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Clear, Widget};
+
+use super::{App, chrome};
+use crate::tui::command::Command;
+use crate::tui::panes::Screen;
+use crate::tui::view::View;
+use crate::tui::widgets::{Doc, hint_line, put, put_lines, row};
+
+const PADDING: Margin = Margin::new(1, 0);
+
+impl App {
+    pub fn draw(&mut self, buffer: &mut Buffer) {
+        let (area, world) = (buffer.area, &self.world);
+        self.dirty = false;
+        buffer.set_style(area, world.theme.text);
+        let text_width = area.inner(PADDING).width;
+        let has_data = world.clusters.iter().any(|cluster| cluster.inventory.is_some());
+        let banner = chrome::banner(world, text_width, usize::from(area.height / if has_data { 6 } else { 2 }).max(2));
+        let [header, tabs, notices, body, footer] =
+            Layout::vertical([Length(1), Length(1), Length(banner.len() as u16), Fill(1), Length(1)]).areas(area);
+        for end in chrome::header(world, text_width.into()) {
+            put(buffer, header.inner(PADDING), end);
+        }
+        put_lines(buffer, notices.inner(PADDING), &banner);
+        self.draw_tabs(tabs.inner(PADDING), buffer);
+
+        let world = &self.world;
+        match self.pages.last_mut() {
+            Some(page) => page.draw(body, buffer, world),
+            None => self.screens.draw(body, buffer, world),
+        }
+        if let Some(overlay) = self.overlays.last_mut() {
+            // The header stays in view: it says which cluster this is, and whether it is the demo.
+            let room = Rect { y: header.bottom(), height: area.height - header.height - footer.height, ..area };
+            let faded = Style::reset().patch(world.theme.text).patch(world.theme.border);
+            buffer.set_style(body, faded);
+            overlay.draw(room, buffer, world);
+        }
+        self.draw_footer(footer, buffer);
+        self.world.theme.finish(buffer);
+    }
+
+    fn draw_tabs(&mut self, area: Rect, buffer: &mut Buffer) {
+        let (world, mut x) = (&self.world, area.x);
+        self.tab_places.clear();
+        for screen in Screen::ALL {
+            let current = screen == self.screens.current;
+            let key = world.keymap.label(Command::Show(screen)).map(|key| key + " ").unwrap_or_default();
+            let style = if current { world.theme.key.underlined() } else { Style::new() };
+            let line = Line::from(vec![Span::styled(key, world.theme.muted), Span::styled(screen.title(), style)]);
+            let place = Rect { x, width: line.width() as u16, ..area }.intersection(area);
+            x = (place.right() + 2).min(area.right());
+            put(buffer, place, line);
+            self.tab_places.push((place, screen));
+        }
+        let rest = Rect { x, width: area.right() - x, ..area };
+        put(buffer, rest, chrome::background(world, rest.width.into()));
+    }
+
+    fn draw_footer(&self, footer: Rect, buffer: &mut Buffer) {
+        let (theme, line) = (&self.world.theme, footer.inner(PADDING));
+        if let Some(message) = &self.message {
+            // A long message grows upwards, over the page.
+            let mut doc = Doc::new(theme, line.width);
+            doc.signed(message.tone, &message.text);
+            let height = (doc.lines.len().min(4) as u16).min(footer.bottom());
+            let area = Rect { y: footer.bottom() - height, height, ..footer };
+            Clear.render(area, buffer);
+            buffer.set_style(area, theme.text);
+            put_lines(buffer, area.inner(PADDING), &doc.lines);
+        } else if !self.pressed.is_empty() {
+            let keys: String = self.pressed.iter().map(|key| format!("{key} ")).collect();
+            put(buffer, row(line, 0), Span::styled(keys + "…", theme.key));
+        } else {
+            put(buffer, line, hint_line(&self.top().hints(&self.world), line.width.into(), theme));
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! From what the terminal reports to commands and input.
+
+use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::layout::Position;
+
+use super::App;
+use crate::tui::command::Command;
+use crate::tui::event::Effect;
+use crate::tui::look::{Key, Lookup};
+use crate::tui::view::{Input, Intent};
+
+const WHEEL_ROWS: usize = 3;
+
+impl App {
+    pub(super) fn terminal_event(&mut self, event: Event) {
+        match event {
+            Event::Key(key) if key.kind != KeyEventKind::Release => {
+                self.attend();
+                self.key(key.into());
+            }
+            Event::Paste(text) => {
+                self.attend();
+                self.give(Input::Paste(text));
+            }
+            Event::Mouse(mouse) => self.mouse(mouse),
+            Event::Resize(..) => self.dirty = true,
+            _ => {}
+        }
+    }
+
+    fn attend(&mut self) {
+        (self.message, self.dirty) = (None, true);
+        self.intents.push(Intent::Effect(Effect::Touch));
+    }
+
+    pub(super) fn give(&mut self, input: Input) {
+        self.with_top(|view, cx| view.input(input, cx));
+    }
+
+    fn key(&mut self, key: Key) {
+        let scope = self.top().scope(&self.world);
+        self.pressed.push(key);
+        let lookup = self.world.keymap.lookup(scope, &self.pressed);
+        if lookup == Lookup::Pending {
+            return;
+        }
+        let alone = std::mem::take(&mut self.pressed).len() == 1;
+        match lookup {
+            // As in a pager, `q` in a dialog leaves the dialog.
+            Lookup::Command(Command::Quit) if alone && key.is_text() && !self.overlays.is_empty() => {
+                self.obey(Command::Back)
+            }
+            Lookup::Command(command) => self.obey(command),
+            _ if alone => self.give(Input::Key(key.into())),
+            // A slip in a sequence does nothing, rather than whatever its last key means.
+            _ => {}
+        }
+    }
+
+    fn mouse(&mut self, mouse: MouseEvent) {
+        let at = Position::new(mouse.column, mouse.row);
+        let wheel = match mouse.kind {
+            MouseEventKind::ScrollUp => Command::Up,
+            MouseEventKind::ScrollDown => Command::Down,
+            MouseEventKind::Down(MouseButton::Left) => {
+                self.attend();
+                return match self.tab_places.iter().find(|(place, _)| self.overlays.is_empty() && place.contains(at)) {
+                    Some((_, screen)) => self.obey(Command::Show(*screen)),
+                    None => self.give(Input::Click(at)),
+                };
+            }
+            _ => return,
+        };
+        self.attend();
+        (0..if self.overlays.is_empty() { WHEEL_ROWS } else { 1 }).for_each(|_| self.give(Input::Command(wheel)));
+    }
+}

@@ -1,0 +1,163 @@
+//! The one table behind keys, hints, the palette, help and the key reference.
+
+use std::sync::LazyLock;
+
+use super::panes::Screen;
+use super::state::JobId;
+use crate::model::Operation;
+use crate::service;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Command {
+    Up,
+    Down,
+    PageUp,
+    PageDown,
+    Top,
+    Bottom,
+    Next,
+    Previous,
+    Open,
+    Back,
+    Show(Screen),
+    Filter,
+    Sort,
+    Reverse,
+    Mark,
+    MarkAll,
+    Copy,
+    Longer,
+    Shorter,
+    NextMatch,
+    PreviousMatch,
+    Actions,
+    Operate(&'static Operation),
+    Run,
+    Cancel,
+    Log,
+    Plans,
+    Status,
+    Refresh,
+    Palette,
+    Help,
+    Suspend,
+    Quit,
+    /// Chosen from a menu; it has no key.
+    SortBy(usize),
+    /// Chosen from a menu; it has no key.
+    ShowJob(JobId),
+}
+
+/// What has the keyboard. A key may mean two things where their scopes do not meet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    List,
+    Detail,
+    Log,
+    Plan,
+    Menu,
+    /// A text field, which keeps every printable key.
+    Typing,
+}
+
+#[derive(Debug)]
+pub struct Entry {
+    /// The name that keymaps and the palette use.
+    pub id: &'static str,
+    pub command: Command,
+    pub about: &'static str,
+    pub group: &'static str,
+    pub scopes: &'static [Scope],
+}
+
+pub const MOVING: &str = "Moving";
+
+const ALWAYS: &[Scope] = &[Scope::List, Scope::Detail, Scope::Log, Scope::Plan, Scope::Menu, Scope::Typing];
+const NOT_TYPING: &[Scope] = &[Scope::List, Scope::Detail, Scope::Log, Scope::Plan, Scope::Menu];
+const PAGES: &[Scope] = &[Scope::List, Scope::Detail, Scope::Log];
+const PAGES_AND_MENU: &[Scope] = &[Scope::List, Scope::Detail, Scope::Log, Scope::Menu];
+const PAGES_AND_PLAN: &[Scope] = &[Scope::List, Scope::Detail, Scope::Log, Scope::Plan];
+
+static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+    use Command::*;
+    let mut table = Vec::new();
+    let mut add = |group, rows: &[(&'static str, Command, &'static [Scope], &'static str)]| {
+        table.extend(rows.iter().map(|&(id, command, scopes, about)| Entry { id, command, about, group, scopes }));
+    };
+    add(
+        MOVING,
+        &[
+            ("up", Up, ALWAYS, "Up"),
+            ("down", Down, ALWAYS, "Down"),
+            ("page-up", PageUp, NOT_TYPING, "Up a page"),
+            ("page-down", PageDown, NOT_TYPING, "Down a page"),
+            ("top", Top, NOT_TYPING, "To the top"),
+            ("bottom", Bottom, NOT_TYPING, "To the end; follow a log"),
+            ("next", Next, PAGES_AND_PLAN, "Next pane or tab"),
+            ("previous", Previous, PAGES_AND_PLAN, "Previous pane or tab"),
+            ("open", Open, ALWAYS, "Open or choose"),
+            ("back", Back, ALWAYS, "Back; clear filter, then marks"),
+        ],
+    );
+    add("Screens", &Screen::ALL.map(|screen| (screen.id(), Show(screen), PAGES, screen.title())));
+    add("Actions", &[("actions", Actions, PAGES, "Open the action menu")]);
+    for operation in service::operations() {
+        add("Actions", &[(operation.id, Operate(operation), PAGES_AND_MENU, operation.title)]);
+    }
+    add(
+        "Lists",
+        &[
+            ("filter", Filter, &[Scope::List, Scope::Log], "Filter a list; search a log"),
+            ("sort", Sort, &[Scope::List], "Sort by a column"),
+            ("reverse", Reverse, &[Scope::List], "Reverse the order"),
+            ("mark", Mark, &[Scope::List], "Mark a guest for a bulk action"),
+            ("mark-all", MarkAll, &[Scope::List], "Mark every guest shown"),
+            ("copy", Copy, PAGES_AND_PLAN, "Copy the id, text or commands"),
+        ],
+    );
+    add(
+        "Charts and logs",
+        &[
+            ("longer", Longer, &[Scope::Detail], "Chart a longer time"),
+            ("shorter", Shorter, &[Scope::Detail], "Chart a shorter time"),
+            ("next-match", NextMatch, &[Scope::Log], "Next match"),
+            ("previous-match", PreviousMatch, &[Scope::Log], "Previous match"),
+        ],
+    );
+    add(
+        "Plans",
+        &[
+            ("run", Run, &[Scope::Plan], "Run the plan"),
+            ("cancel", Cancel, &[Scope::Plan], "Cancel the running plan"),
+            ("log", Log, &[Scope::Plan], "Open its task's whole log"),
+            ("plans", Plans, PAGES, "Bring a plan back"),
+        ],
+    );
+    add(
+        "General",
+        &[
+            ("status", Status, PAGES, "Connections and notices"),
+            ("refresh", Refresh, PAGES, "Refresh now"),
+            ("palette", Palette, PAGES, "Find a command or a guest"),
+            ("help", Help, PAGES_AND_PLAN, "List the keys"),
+            ("suspend", Suspend, ALWAYS, "Suspend to the shell"),
+            ("quit", Quit, ALWAYS, "Quit"),
+        ],
+    );
+    table
+});
+
+pub fn table() -> &'static [Entry] {
+    &TABLE
+}
+
+/// The entries of each group, in order.
+pub fn groups() -> impl Iterator<Item = &'static [Entry]> {
+    table().chunk_by(|a, b| a.group == b.group)
+}
+
+impl Entry {
+    pub fn meets(&self, other: &Self) -> bool {
+        self.scopes.iter().any(|scope| other.scopes.contains(scope))
+    }
+}

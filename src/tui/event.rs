@@ -1,0 +1,101 @@
+//! All that can happen to the console, and all that it can ask for.
+
+use secrecy::SecretString;
+use tokio::sync::oneshot;
+
+use super::state::{JobId, Pick, PlanId};
+use crate::model::{
+    AgentState, Chart, Choice, Guest, GuestDetail, Node, NodeDetail, Preview, Request, Result, SourceId, Storage,
+    StorageDetail, Subject, TaskId, Timeframe,
+};
+use crate::service::{Outcome, Poll, Progress, Question, TaskUpdate};
+
+pub enum Event {
+    Terminal(crossterm::event::Event),
+    /// A second has passed.
+    Tick,
+    Poll(Poll),
+    News(News),
+    Plan(PlanId, PlanEvent),
+    Question(Question, oneshot::Sender<SecretString>),
+    /// A signal asks the program to end.
+    Terminate,
+}
+
+pub enum PlanEvent {
+    Planned(Result<Preview>),
+    Progress(Progress),
+    Ended(Outcome),
+}
+
+/// What every open view hears of. Each takes what is meant for it.
+pub enum News {
+    /// A source was refreshed, or failed to be.
+    Polled,
+    /// What is shown may be out of date: the user said so, or a plan has ended.
+    Outdated,
+    Started(JobId),
+    Detail(Pick, Result<Detail>),
+    Agent(Pick, AgentState),
+    Charts(Pick, Timeframe, Result<Vec<Chart>>),
+    /// From the follower with this serial number.
+    Log(u64, Result<TaskUpdate>),
+    Choices(Request, Result<Vec<Choice>>),
+}
+
+#[derive(Clone)]
+pub enum Detail {
+    Guest(GuestDetail),
+    Node(NodeDetail),
+    Storage(StorageDetail),
+}
+
+/// A copy of a row that has details, for a request to take along.
+#[derive(Clone, Debug)]
+pub enum Resource {
+    Guest(Box<Guest>),
+    Node(Node),
+    Storage(Storage),
+}
+
+impl Resource {
+    pub fn of(subject: Subject<'_>) -> Option<Self> {
+        match subject {
+            Subject::Guest(guest) => Some(Self::Guest(Box::new(guest.clone()))),
+            Subject::Node(node) => Some(Self::Node(node.clone())),
+            Subject::Storage(storage) => Some(Self::Storage(storage.clone())),
+            Subject::Task(_) => None,
+        }
+    }
+
+    pub fn subject(&self) -> Subject<'_> {
+        match self {
+            Self::Guest(guest) => Subject::Guest(guest),
+            Self::Node(node) => Subject::Node(node),
+            Self::Storage(storage) => Subject::Storage(storage),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    /// The user is acting.
+    Touch,
+    /// One source, or all.
+    Refresh(Option<SourceId>),
+    Detail(Resource),
+    Agent(Box<Guest>),
+    Charts(Resource, Timeframe),
+    /// Replaces the log that is being followed.
+    Follow(u64, TaskId),
+    Unfollow,
+    Choices(Request),
+    Plan(PlanId, Request),
+    Run(PlanId),
+    Cancel(JobId),
+    /// Drops the job's plans that have not begun.
+    Forget(JobId),
+    Copy(String),
+    Suspend,
+    Quit,
+}

@@ -1,0 +1,17 @@
+//! The console. One `App` owns the state; events go in, effects come out, and `runtime` does the I/O.
+
+mod app;
+mod command;
+mod event;
+mod look;
+mod overlays;
+mod pages;
+mod panes;
+mod runtime;
+mod state;
+mod view;
+mod welcome;
+mod widgets;
+
+pub use runtime::Console;
+pub use welcome::Welcome;

@@ -1,0 +1,94 @@
+//! From an operation and the picked rows to a menu, a form or a plan. It knows no operation by name.
+
+use super::form::Form;
+use super::{Menu, MenuItem, PlanDialog};
+use crate::model::{Action, Error, Operation, Request, Takes, counted};
+use crate::tui::command::Command;
+use crate::tui::state::{Item, Pick, Stage, World};
+use crate::tui::view::{Context, Tone};
+
+fn actions_of(pick: &Pick, world: &World) -> Vec<Action> {
+    let found = world.cluster(pick.source()).zip(world.find(pick));
+    found.map(|(cluster, subject)| (cluster.actions)(subject)).unwrap_or_default()
+}
+
+fn name(picks: &[Pick], world: &World) -> String {
+    match picks {
+        [pick] => world.label(pick),
+        picks => counted(picks.len(), "guest"),
+    }
+}
+
+/// What can be done to these rows. Of many, an action is dimmed only if it suits none.
+pub fn available(picks: &[Pick], world: &World) -> Vec<Action> {
+    let mut merged: Vec<Action> = Vec::new();
+    for action in picks.iter().flat_map(|pick| actions_of(pick, world)) {
+        match merged.iter_mut().find(|known| known.operation.id == action.operation.id) {
+            Some(known) if action.unavailable.is_none() => known.unavailable = None,
+            Some(known) if known.unavailable.is_some() && known.unavailable != action.unavailable => {
+                known.unavailable = Some("it suits none of them".into());
+            }
+            Some(_) => {}
+            None => merged.push(action),
+        }
+    }
+    for action in merged.iter_mut().filter(|action| picks.len() > 1 && action.operation.takes != Takes::Guests) {
+        action.unavailable = Some("it takes one guest at a time".into());
+    }
+    merged
+}
+
+pub fn open_menu(picks: &[Pick], cx: &mut Context) {
+    let item = |Action { operation, unavailable }| {
+        MenuItem::new(Command::Operate(operation), operation.title, operation.about).unless(unavailable)
+    };
+    let items: Vec<_> = available(picks, cx.world).into_iter().map(item).collect();
+    match picks {
+        [] => cx.say(Tone::Warning, "Nothing is selected."),
+        _ if items.is_empty() => cx.say(Tone::Warning, format!("There are no actions for {}.", name(picks, cx.world))),
+        _ => cx.overlay(Menu::new(name(picks, cx.world), items)),
+    }
+}
+
+pub fn begin(operation: &'static Operation, picks: Vec<Pick>, cx: &mut Context) {
+    let title = format!("{} {}", operation.title, name(&picks, cx.world));
+    let action = available(&picks, cx.world).into_iter().find(|action| action.operation.id == operation.id);
+    match action.map(|action| action.unavailable) {
+        None => {
+            let noun = if operation.takes == Takes::Task { "task" } else { "guest" };
+            cx.say(Tone::Warning, format!("{}: select a {noun} that it suits first.", operation.title));
+        }
+        Some(Some(why)) => cx.say(Tone::Warning, format!("{title}: {why}")),
+        Some(None) if operation.needs_form() => cx.overlay(Form::new(operation, title, picks)),
+        Some(None) => {
+            let dialog = PlanDialog::open(title, items(operation, &picks, |request| request, cx.world), None, cx);
+            cx.overlay(dialog);
+        }
+    }
+}
+
+/// One item for each row. Those that the operation does not suit are named too, with the reason.
+pub fn items(operation: &Operation, picks: &[Pick], fill: impl Fn(Request) -> Request, world: &World) -> Vec<Item> {
+    let item = |pick: &Pick| {
+        let mut item = Item::new(world.label(pick), fill(Request::new(operation, pick.target()?)));
+        let action = actions_of(pick, world).into_iter().find(|action| action.operation.id == operation.id);
+        if let Some(why) = action.map_or(Some("the action does not suit it".into()), |action| action.unavailable) {
+            item.stage = Stage::Skipped(Error::refused(why));
+        }
+        Some(item)
+    };
+    picks.iter().filter_map(item).collect()
+}
+
+/// Brings back the one plan that needs attention, or offers them all.
+pub fn open_plans(cx: &mut Context) {
+    let jobs = &cx.world.jobs;
+    let pressing: Vec<_> = jobs.started().filter(|job| job.is_running() || job.unseen).map(|job| job.id).collect();
+    let item = |job: &crate::tui::state::Job| MenuItem::new(Command::ShowJob(job.id), &job.title, job.standing().1);
+    let items: Vec<_> = jobs.started().map(item).collect();
+    match pressing.as_slice() {
+        [job] => cx.overlay(PlanDialog::showing(*job)),
+        _ if items.is_empty() => cx.say(Tone::Warning, "No plan has run yet."),
+        _ => cx.overlay(Menu::new("Plans", items)),
+    }
+}

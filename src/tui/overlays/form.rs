@@ -1,0 +1,227 @@
+//! The form of any operation, built from its fields.
+
+use crossterm::event::KeyCode;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::{PlanDialog, actions};
+use crate::model::{Choice, Field, FieldKind, Operation, Presence, Request, Result};
+use crate::tui::command::{Command, Scope};
+use crate::tui::event::{Effect, News};
+use crate::tui::state::{Pick, World};
+use crate::tui::view::{Context, Input, Tone, View};
+use crate::tui::widgets::{Cursor, Dialog, Doc, Hint, TextField, highlight, pad, put, put_lines, row, width};
+
+const CHOICE_ROWS: usize = 6;
+
+#[derive(Clone)]
+pub struct Form {
+    operation: &'static Operation,
+    title: String,
+    picks: Vec<Pick>,
+    entries: Vec<Entry>,
+    focus: usize,
+    choices: Option<Result<Vec<Choice>>>,
+    /// Which of the focused field's choices is selected. With none, the text stands as typed.
+    choice: Option<usize>,
+    /// An empty field is only a fault once the user has tried to go on.
+    tried: bool,
+}
+
+#[derive(Clone)]
+struct Entry {
+    field: &'static Field,
+    text: TextField,
+}
+
+impl Entry {
+    fn fault(&self, tried: bool) -> Option<String> {
+        match self.text.value().trim() {
+            "" => (tried && self.field.is_required()).then(|| "it is required".into()),
+            value => self.field.check(value).err(),
+        }
+    }
+
+    fn is_flag(&self) -> bool {
+        self.field.kind == FieldKind::Flag
+    }
+}
+
+impl Form {
+    pub fn new(operation: &'static Operation, title: String, picks: Vec<Pick>) -> Self {
+        let fields = operation.fields.iter().filter(|field| field.presence != Presence::Rare);
+        let entries = fields.map(|field| Entry { field, text: TextField::default() }).collect();
+        Self { operation, title, picks, entries, focus: 0, choices: None, choice: None, tried: false }
+    }
+
+    fn blank_request(&self) -> Option<Request> {
+        Some(Request::new(self.operation, self.picks.first()?.target()?))
+    }
+
+    /// The focused field's choices that hold its text; all of them once it is one of them.
+    fn offered(&self) -> Vec<&Choice> {
+        let entry = &self.entries[self.focus];
+        let typed = entry.text.value().trim().to_lowercase();
+        let all = self.choices.iter().flatten().flatten().filter(|choice| choice.field == entry.field.name);
+        let whole = all.clone().any(|choice| choice.value.raw().to_lowercase() == typed);
+        all.filter(|choice| whole || choice.value.raw().to_lowercase().contains(&typed)).collect()
+    }
+
+    fn step(&mut self, forward: bool) {
+        let step = if forward { 1 } else { self.entries.len() - 1 };
+        (self.focus, self.choice) = ((self.focus + step) % self.entries.len(), None);
+    }
+
+    /// Puts the selected choice in its field, if there is one.
+    fn take_choice(&mut self) -> bool {
+        let chosen = self.choice.take().and_then(|at| Some(self.offered().get(at)?.value.clone()));
+        chosen.map(|value| self.entries[self.focus].text.set(value.raw())).is_some()
+    }
+
+    fn submit(&mut self, cx: &mut Context) {
+        if let Some(at) = self.entries.iter().position(|entry| entry.fault(true).is_some()) {
+            self.tried |= at <= self.focus;
+            self.focus = at;
+            return;
+        }
+        let fill = |request| {
+            self.entries.iter().fold(request, |request: Request, entry| request.with(entry.field, entry.text.value()))
+        };
+        let items = actions::items(self.operation, &self.picks, fill, cx.world);
+        let dialog = PlanDialog::open(self.title.clone(), items, Some(Box::new(self.clone())), cx);
+        cx.close();
+        cx.overlay(dialog);
+    }
+
+    fn write_fields(&self, doc: &mut Doc) {
+        let theme = doc.theme;
+        let indent = self.entries.iter().map(|entry| entry.field.name.len()).max().unwrap_or(0) + 2;
+        for (index, entry) in self.entries.iter().enumerate() {
+            let focused = index == self.focus;
+            let name = format!("{}{}", if focused { "› " } else { "  " }, pad(entry.field.name, indent));
+            let mut line = Line::from(Span::styled(name, if focused { theme.key } else { Style::new() }));
+            match entry.text.value() {
+                value if entry.is_flag() => line.push_span(if value.is_empty() { "[ ]" } else { "[x]" }),
+                _ if focused => line.extend(entry.text.spans(doc.width.saturating_sub(indent + 2))),
+                "" => line.push_span(Span::styled(
+                    if entry.field.is_required() { "required" } else { "optional" },
+                    theme.muted,
+                )),
+                value => line.push_span(value.to_string()),
+            }
+            doc.line(line);
+            let chosen =
+                |choice: &&Choice| choice.field == entry.field.name && choice.value == entry.text.value().trim();
+            let unsuitable =
+                self.choices.iter().flatten().flatten().find(chosen).and_then(|choice| choice.unsuitable.clone());
+            let remark = entry.fault(self.tried).map(|why| ("✗", why, theme.bad));
+            if let Some((mark, why, style)) = remark.or(unsuitable.map(|why| ("!", why, theme.warning))) {
+                doc.item(Span::styled(format!("{}{mark} ", " ".repeat(indent + 2)), style), &why, style);
+            }
+        }
+        doc.gap();
+        doc.muted(self.entries[self.focus].field.help);
+        match &self.choices {
+            None => doc.muted("Reading what the cluster offers…"),
+            Some(Err(why)) => doc.signed(Tone::Warning, &format!("Nothing to pick from, so type the values: {why}")),
+            Some(Ok(_)) => {}
+        }
+    }
+
+    fn keys(&self, world: &World) -> Vec<Hint> {
+        let mut hints =
+            vec![world.typing_hint(Command::Open, if self.choice.is_some() { "take it" } else { "review plan" })];
+        if self.entries[self.focus].is_flag() {
+            hints.push(Hint::new("space", "toggle"));
+        } else if !self.offered().is_empty() {
+            hints.push(world.typing_hint(Command::Down, "pick"));
+        }
+        hints.extend([Hint::new("tab", "next field"), world.typing_hint(Command::Back, "cancel")]);
+        hints
+    }
+}
+
+impl View for Form {
+    fn scope(&self, _: &World) -> Scope {
+        Scope::Typing
+    }
+
+    fn input(&mut self, input: Input, cx: &mut Context) {
+        let offered = self.offered().len();
+        match input {
+            Input::Command(Command::Back) if self.choice.is_some() => self.choice = None,
+            Input::Command(Command::Back) => cx.close(),
+            Input::Command(Command::Open) if self.take_choice() => self.step(true),
+            Input::Command(Command::Open) => self.submit(cx),
+            Input::Command(Command::Down) if offered > 0 => {
+                self.choice = Some(self.choice.map_or(0, |at| at + 1).min(offered - 1))
+            }
+            Input::Command(Command::Up) if self.choice.is_some() => {
+                self.choice = self.choice.and_then(|at| at.checked_sub(1))
+            }
+            Input::Command(command @ (Command::Up | Command::Down)) => self.step(command == Command::Down),
+            Input::Key(key) if matches!(key.code, KeyCode::Tab | KeyCode::BackTab) => {
+                self.take_choice();
+                self.step(key.code == KeyCode::Tab);
+            }
+            Input::Key(key) if self.entries[self.focus].is_flag() && key.code == KeyCode::Char(' ') => {
+                let text = &mut self.entries[self.focus].text;
+                text.set(if text.value().is_empty() { "true" } else { "" });
+            }
+            _ if self.entries[self.focus].is_flag() => {}
+            typed if self.entries[self.focus].text.edit(&typed) => self.choice = None,
+            _ => {}
+        }
+    }
+
+    fn shown(&mut self, cx: &mut Context) {
+        if let Some(request) = self.blank_request().filter(|_| !matches!(self.choices, Some(Ok(_)))) {
+            cx.effect(Effect::Choices(request));
+        }
+    }
+
+    fn hear(&mut self, news: &News, _: &mut Context) {
+        if let News::Choices(request, result) = news
+            && Some(request) == self.blank_request().as_ref()
+        {
+            (self.choices, self.choice) = (Some(result.clone()), None);
+        }
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
+        let (theme, offered) = (&world.theme, self.offered());
+        let dialog = Dialog::new(area, 100, theme);
+        let mut doc = Doc::new(theme, dialog.text_width());
+        self.write_fields(&mut doc);
+        let widest = offered.iter().map(|choice| width(choice.value.raw())).max().unwrap_or(0);
+        let note = |choice: &Choice| choice.unsuitable.as_ref().map_or(choice.note.clone(), |why| format!("✗ {why}"));
+        let line = |choice: &Choice| {
+            let style = if choice.unsuitable.is_some() { theme.muted } else { Style::new() };
+            let value = format!("  {}", pad(&choice.value.to_string(), widest + 2));
+            Line::from(vec![Span::styled(value, style), Span::styled(note(choice), theme.muted)])
+        };
+        let mut footer = Doc::new(theme, dialog.text_width());
+        if let Some(cut) = self.choice.and_then(|at| offered.get(at)).filter(|choice| line(choice).width() > doc.width)
+        {
+            footer.text(&note(cut));
+        }
+        footer.lines.extend(dialog.hints(&self.keys(world)));
+        let above = doc.lines.len();
+        let (pane, body) = dialog.frame(buffer, &self.title, above + offered.len().min(CHOICE_ROWS), &footer.lines);
+        put_lines(buffer, body, &doc.lines);
+        let mut cursor = Cursor::default();
+        cursor.index = self.choice.unwrap_or(0);
+        let window = cursor.window(offered.len(), usize::from(body.height).saturating_sub(above));
+        for (offset, choice) in offered[window.clone()].iter().enumerate() {
+            put(buffer, row(body, above + offset), line(choice));
+        }
+        if self.choice.is_some() {
+            highlight(buffer, row(body, above + cursor.index - window.start), theme);
+        }
+        if window.end < offered.len() {
+            pane.footnote(buffer, format!("↓ {} more", offered.len() - window.end));
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! A choice among commands.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use crate::tui::command::{Command, Scope};
+use crate::tui::state::World;
+use crate::tui::view::{Context, Input, Intent, Tone, View};
+use crate::tui::widgets::{Cursor, Dialog, Doc, highlight, pad, put, row, width};
+
+pub struct MenuItem {
+    pub command: Command,
+    pub label: String,
+    note: String,
+    /// Why it is dimmed.
+    pub unavailable: Option<String>,
+}
+
+impl MenuItem {
+    pub fn new(command: Command, label: impl Into<String>, note: impl Into<String>) -> Self {
+        Self { command, label: label.into(), note: note.into(), unavailable: None }
+    }
+
+    pub fn unless(self, unavailable: Option<String>) -> Self {
+        Self { unavailable, ..self }
+    }
+
+    fn note(&self) -> &str {
+        self.unavailable.as_ref().unwrap_or(&self.note)
+    }
+
+    /// Its key, label and note, in columns of the given widths.
+    pub fn line(&self, (key_width, label_width): (usize, usize), world: &World) -> Line<'static> {
+        let (theme, dimmed) = (&world.theme, self.unavailable.is_some());
+        let key = world.keymap.label(self.command).unwrap_or_default();
+        Line::from(vec![
+            Span::styled(pad(&key, key_width), if dimmed { theme.muted } else { theme.key }),
+            Span::styled(pad(&self.label, label_width), if dimmed { theme.muted } else { Style::new() }),
+            Span::styled(format!("{}{}", if dimmed { "✗ " } else { "" }, self.note()), theme.muted),
+        ])
+    }
+
+    pub fn widths<'a>(items: impl Iterator<Item = &'a Self> + Clone, world: &World) -> (usize, usize) {
+        let keys = items.clone().filter_map(|item| world.keymap.label(item.command)).map(|key| width(&key) + 2);
+        (keys.max().unwrap_or(0), items.map(|item| width(&item.label) + 2).max().unwrap_or(0))
+    }
+
+    /// Closes the dialog and gives the command, unless it is dimmed.
+    pub fn choose(&self, cx: &mut Context) {
+        match &self.unavailable {
+            Some(why) => cx.say(Tone::Warning, format!("{}: {why}", self.label)),
+            None => cx.intents.extend([Intent::Close, Intent::Command(self.command)]),
+        }
+    }
+}
+
+pub struct Menu {
+    title: String,
+    items: Vec<MenuItem>,
+    cursor: Cursor,
+    frame: Rect,
+    body: Rect,
+}
+
+impl Menu {
+    pub fn new(title: impl Into<String>, items: Vec<MenuItem>) -> Self {
+        let mut cursor = Cursor::default();
+        cursor.index = items.iter().position(|item| item.unavailable.is_none()).unwrap_or(0);
+        Self { title: title.into(), items, cursor, frame: Rect::ZERO, body: Rect::ZERO }
+    }
+
+    pub fn starting_at(mut self, command: Command) -> Self {
+        self.cursor.index = self.items.iter().position(|item| item.command == command).unwrap_or(0);
+        self
+    }
+
+    fn choose(&self, cx: &mut Context) {
+        self.items.get(self.cursor.index).into_iter().for_each(|item| item.choose(cx));
+    }
+
+    fn click(&mut self, at: Position, cx: &mut Context) {
+        if self.body.contains(at) {
+            self.cursor.index = self.cursor.at(at.y - self.body.y);
+            self.choose(cx);
+        } else if !self.frame.contains(at) {
+            cx.close();
+        }
+    }
+}
+
+impl View for Menu {
+    fn scope(&self, _: &World) -> Scope {
+        Scope::Menu
+    }
+
+    fn input(&mut self, input: Input, cx: &mut Context) {
+        match input {
+            Input::Command(Command::Back) => cx.close(),
+            Input::Command(Command::Open) => self.choose(cx),
+            Input::Command(command) => match self.items.iter().find(|item| item.command == command) {
+                Some(item) => item.choose(cx),
+                None => _ = self.cursor.obey(command, self.items.len()),
+            },
+            Input::Click(at) => self.click(at, cx),
+            Input::Key(_) | Input::Paste(_) => {}
+        }
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
+        let widths = MenuItem::widths(self.items.iter(), world);
+        let lines: Vec<_> = self.items.iter().map(|item| item.line(widths, world)).collect();
+        let widest = lines.iter().map(Line::width).max().unwrap_or(0).max(width(&self.title));
+        let dialog = Dialog::new(area, widest.clamp(30, 106) as u16 + 4, &world.theme);
+        // A note that is cut off in its row is given whole below.
+        let mut footer = Doc::new(&world.theme, dialog.text_width());
+        if lines.get(self.cursor.index).is_some_and(|line| line.width() > footer.width) {
+            footer.text(self.items[self.cursor.index].note());
+            footer.gap();
+        }
+        footer.lines.extend(dialog.hints(&[world.hint(Command::Open, "choose"), world.hint(Command::Back, "close")]));
+        let (pane, body) = dialog.frame(buffer, &self.title, lines.len(), &footer.lines);
+        let window = self.cursor.window(lines.len(), body.height.into());
+        for (offset, line) in lines[window.clone()].iter().enumerate() {
+            put(buffer, row(body, offset), line.clone());
+        }
+        highlight(buffer, row(body, self.cursor.index - window.start), &world.theme);
+        pane.scrollbar(buffer, &window, lines.len());
+        (self.frame, self.body) = (pane.area, body);
+    }
+}

@@ -1,0 +1,18 @@
+//! Dialogs. They stack, and the one on top has the keyboard.
+
+pub mod actions;
+mod form;
+mod menu;
+mod palette;
+mod plan;
+mod plan_text;
+mod quit;
+mod secret;
+mod sheet;
+
+pub use menu::{Menu, MenuItem};
+pub use palette::Palette;
+pub use plan::PlanDialog;
+pub use quit::ConfirmQuit;
+pub use secret::SecretPrompt;
+pub use sheet::Sheet;

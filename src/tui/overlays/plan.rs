@@ -1,0 +1,241 @@
+//! The dialog of a job, from its checks to its outcome. Closing it leaves a running job running.
+
+use crossterm::event::KeyCode;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::plan_text;
+use crate::model::{Danger, Offer, Subject, counted};
+use crate::tui::command::{Command, Scope};
+use crate::tui::event::{Effect, News};
+use crate::tui::pages::LogPage;
+use crate::tui::state::{Item, Job, JobId, Pick, World};
+use crate::tui::view::{Context, Input, Intent, Tone, View};
+use crate::tui::widgets::{Dialog, Doc, Hint, Scroll, TextField};
+
+pub struct PlanDialog {
+    job: JobId,
+    /// The form that it came from, with what was typed.
+    form: Option<Box<dyn View>>,
+    /// Which guest of a bulk job is shown on its own.
+    focus: Option<usize>,
+    /// What is being typed to confirm a plan that destroys.
+    confirmation: Option<TextField>,
+    scroll: Scroll,
+    /// Keeps the newest line of a running plan in view, until the user scrolls.
+    following: bool,
+}
+
+impl PlanDialog {
+    pub fn open(title: String, items: Vec<Item>, form: Option<Box<dyn View>>, cx: &mut Context) -> Self {
+        let (job, effects) = cx.world.jobs.add(title, items, cx.world.now);
+        cx.effects(effects);
+        Self { form, ..Self::showing(job) }
+    }
+
+    pub fn showing(job: JobId) -> Self {
+        Self { job, form: None, focus: None, confirmation: None, scroll: Scroll::default(), following: true }
+    }
+
+    fn item<'a>(&self, job: &'a Job) -> Option<&'a Item> {
+        job.items.get(self.focus.or((job.items.len() == 1).then_some(0))?)
+    }
+
+    fn commands(&self, job: &Job) -> Vec<String> {
+        let items = self.item(job).map_or(job.items.as_slice(), std::slice::from_ref);
+        items
+            .iter()
+            .flat_map(|item| &item.preview)
+            .flat_map(|preview| preview.commands())
+            .map(ToString::to_string)
+            .collect()
+    }
+
+    fn run(&mut self, cx: &mut Context) {
+        let effects = cx.world.jobs.start(self.job, cx.world.now);
+        cx.effects(effects);
+        cx.intents.push(Intent::News(News::Started(self.job)));
+        (self.confirmation, self.focus, self.following) = (None, None, true);
+    }
+
+    fn take_offer(&mut self, offer: Offer, cx: &mut Context) {
+        let label = cx.world.label(&Pick::from(&offer.request.target));
+        let dialog = Self::open(offer.label, vec![Item::new(label, offer.request)], self.form.take(), cx);
+        // The other guests of a bulk job are still to be dealt with.
+        if self.focus.is_none() {
+            cx.close();
+        }
+        cx.overlay(dialog);
+    }
+
+    fn obey(&mut self, command: Command, cx: &mut Context) {
+        let Some(job) = cx.world.jobs.get(self.job) else { return cx.close() };
+        match command {
+            Command::Run if job.can_run() && job.danger() == Danger::Destroys => {
+                self.confirmation = Some(TextField::default())
+            }
+            Command::Run if job.can_run() => self.run(cx),
+            Command::Open if job.can_run() && job.danger() == Danger::Ordinary => self.run(cx),
+            Command::Open if job.can_run() => {
+                let (caution, key) = (job.danger().caution().unwrap_or_default(), cx.world.key(Command::Run));
+                cx.say(Tone::Warning, format!("This plan {caution}, so only {key} runs it."));
+            }
+            Command::Open if job.ended.is_some() => cx.close(),
+            Command::Back if self.focus.is_some() => self.focus = None,
+            Command::Back => {
+                let form = self.form.take().filter(|_| can_edit(job));
+                cx.close();
+                cx.intents.extend(form.map(Intent::Overlay));
+            }
+            Command::Cancel => {
+                let effects = cx.world.jobs.cancel(self.job);
+                cx.effects(effects);
+            }
+            Command::Copy => match self.commands(job) {
+                commands if commands.is_empty() => cx.say(Tone::Warning, "This plan has no commands to copy."),
+                commands => cx.copy(&counted(commands.len(), "command"), commands.join("\n")),
+            },
+            Command::Log => {
+                if let Some(task) = self.item(job).and_then(|item| item.task.clone()) {
+                    let page = LogPage::new(task, job.title.clone());
+                    cx.close();
+                    cx.page(page);
+                }
+            }
+            Command::Next | Command::Previous if job.items.len() > 1 => {
+                let places = job.items.len() + 1;
+                let step = if command == Command::Next { 1 } else { places - 1 };
+                self.focus = ((self.focus.map_or(0, |at| at + 1) + step) % places).checked_sub(1);
+                (self.scroll.top, self.following) = (0, true);
+            }
+            movement if self.scroll.obey(movement) => self.following = movement == Command::Bottom,
+            _ => {}
+        }
+    }
+
+    fn confirm(&mut self, input: Input, cx: &mut Context) {
+        let (Some(field), Some(job)) = (&mut self.confirmation, cx.world.jobs.get(self.job)) else { return };
+        let answers = answers(job, cx.world);
+        match input {
+            Input::Command(Command::Back) => self.confirmation = None,
+            Input::Command(Command::Open) if answers.iter().any(|answer| answer == field.value().trim()) => {
+                self.run(cx)
+            }
+            Input::Command(Command::Open) => cx.say(Tone::Warning, format!("That is not {}.", answers.join(" or "))),
+            typed => _ = field.edit(&typed),
+        }
+    }
+
+    fn keys(&self, job: &Job, world: &World) -> Vec<Hint> {
+        if self.confirmation.is_some() {
+            return vec![world.typing_hint(Command::Open, "run"), world.typing_hint(Command::Back, "back")];
+        }
+        let runnable = job.items.iter().filter(|item| item.can_run()).count();
+        let run = if job.items.len() > 1 { format!("run on {}", counted(runnable, "guest")) } else { "run".into() };
+        let back = match () {
+            () if self.focus.is_some() => "all guests",
+            () if job.is_running() => "background",
+            () if self.form.is_some() && can_edit(job) => "back to the form",
+            () if job.can_run() || job.is_checking() => "cancel",
+            () => "close",
+        };
+        let hints = [
+            (job.can_run(), Command::Run, run.as_str()),
+            (job.is_running() && !job.cancelled, Command::Cancel, "cancel"),
+            (job.started.is_none() && !self.commands(job).is_empty(), Command::Copy, "copy commands"),
+            (self.item(job).is_some_and(|item| item.task.is_some()), Command::Log, "whole log"),
+            (job.items.len() > 1, Command::Next, "next guest"),
+            (true, Command::Back, back),
+        ];
+        hints.into_iter().filter(|hint| hint.0).map(|(_, command, label)| world.hint(command, label)).collect()
+    }
+}
+
+fn can_edit(job: &Job) -> bool {
+    !job.is_running() && !job.items.iter().any(Item::is_done)
+}
+
+/// What may be typed to confirm: a guest's name or id, or how many there are.
+fn answers(job: &Job, world: &World) -> Vec<String> {
+    let [item] = job.items.as_slice() else {
+        return vec![counted(job.items.iter().filter(|item| item.can_run()).count(), "guest")];
+    };
+    let pick = Pick::from(&item.request.target);
+    let name = match world.find(&pick) {
+        Some(Subject::Guest(guest)) => guest.name.as_ref().filter(|name| !name.is_empty()).map(ToString::to_string),
+        _ => None,
+    };
+    name.into_iter().chain([pick.id()]).collect()
+}
+
+impl View for PlanDialog {
+    fn scope(&self, _: &World) -> Scope {
+        if self.confirmation.is_some() { Scope::Typing } else { Scope::Plan }
+    }
+
+    fn input(&mut self, input: Input, cx: &mut Context) {
+        match input {
+            input if self.confirmation.is_some() => self.confirm(input, cx),
+            Input::Command(command) => self.obey(command, cx),
+            Input::Key(key) => {
+                let KeyCode::Char(digit @ '1'..='9') = key.code else { return };
+                let offers = cx.world.jobs.get(self.job).and_then(|job| self.item(job)).map(Item::offers);
+                if let Some(offer) = offers.and_then(|offers| offers.get(digit as usize - '1' as usize)) {
+                    self.take_offer(offer.clone(), cx);
+                }
+            }
+            Input::Paste(_) | Input::Click(_) => {}
+        }
+    }
+
+    fn shown(&mut self, cx: &mut Context) {
+        if let Some(job) = cx.world.jobs.get_mut(self.job) {
+            (job.watched, job.unseen) = (true, false);
+        }
+    }
+
+    fn closed(&mut self, cx: &mut Context) {
+        let Some(job) = cx.world.jobs.get_mut(self.job) else { return };
+        job.watched = false;
+        if job.started.is_none() {
+            cx.world.jobs.remove(self.job);
+            cx.effect(Effect::Forget(self.job));
+        }
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
+        let Some(job) = world.jobs.get(self.job) else { return };
+        let dialog = Dialog::new(area, 100, &world.theme);
+        let (mut doc, mut footer) =
+            (Doc::new(&world.theme, dialog.text_width()), Doc::new(&world.theme, dialog.text_width()));
+        let item = self.item(job);
+        match item {
+            Some(item) => plan_text::one(&mut doc, item, job),
+            None => plan_text::many(&mut doc, job),
+        }
+        plan_text::standing(&mut footer, item, job, world);
+        if let Some(field) = &self.confirmation {
+            footer.item("", &format!("Type {} to confirm.", answers(job, world).join(" or ")), world.theme.bad);
+            footer.line(
+                [Span::styled("› ", world.theme.key)]
+                    .into_iter()
+                    .chain(field.spans(doc.width.saturating_sub(2)))
+                    .collect::<Line>(),
+            );
+        }
+        footer.gap();
+        footer.lines.extend(dialog.hints(&self.keys(job, world)));
+        if self.following && job.started.is_some() && item.is_some() {
+            self.scroll.top = usize::MAX;
+        }
+        let title = match (self.focus, item) {
+            (Some(at), Some(item)) => {
+                let title = item.preview.as_ref().map_or(&item.label, |preview| &preview.title);
+                format!("{} of {}: {title}", at + 1, job.items.len())
+            }
+            _ => job.title.clone(),
+        };
+        dialog.draw(buffer, &title, &doc.lines, &footer.lines, &mut self.scroll);
+    }
+}

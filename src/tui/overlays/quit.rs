@@ -1,0 +1,52 @@
+//! Asks before quitting while plans run.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use crate::tui::command::{Command, Scope};
+use crate::tui::event::Effect;
+use crate::tui::state::World;
+use crate::tui::view::{Context, Input, Role, View};
+use crate::tui::widgets::{Dialog, Doc, Scroll};
+
+#[derive(Default)]
+pub struct ConfirmQuit {
+    scroll: Scroll,
+}
+
+impl View for ConfirmQuit {
+    fn scope(&self, _: &World) -> Scope {
+        Scope::Plan
+    }
+
+    fn input(&mut self, input: Input, cx: &mut Context) {
+        match input {
+            Input::Command(Command::Run) => cx.effect(Effect::Quit),
+            Input::Command(Command::Back) => cx.close(),
+            Input::Command(movement) => _ = self.scroll.obey(movement),
+            _ => {}
+        }
+    }
+
+    fn role(&self) -> Role {
+        Role::Quit
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
+        let dialog = Dialog::new(area, 76, &world.theme);
+        let mut doc = Doc::new(&world.theme, dialog.text_width());
+        for job in world.jobs.running() {
+            doc.item(Span::styled("▸ ", world.theme.accent), &job.title, Style::new());
+        }
+        if doc.lines.is_empty() {
+            doc.text("Every plan has now ended.");
+        } else {
+            doc.gap();
+            doc.text("A task that has begun goes on at the server. Later steps will not run, and nothing is undone.");
+        }
+        let hints = dialog.hints(&[world.hint(Command::Run, "quit"), world.hint(Command::Back, "stay")]);
+        dialog.draw(buffer, "Quit while a plan is running?", &doc.lines, &hints, &mut self.scroll);
+    }
+}

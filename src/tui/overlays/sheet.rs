@@ -1,0 +1,130 @@
+//! Dialogs that are only read: the keys, and the state of the connections.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use crate::tui::command::{self, Command, Entry, Scope};
+use crate::tui::state::World;
+use crate::tui::view::{Context, Input, Role, Tone, View};
+use crate::tui::widgets::{Dialog, Doc, Scroll, pad, width};
+
+pub struct Sheet {
+    title: &'static str,
+    widest: u16,
+    write: fn(&mut Doc, &World),
+    scroll: Scroll,
+}
+
+impl Sheet {
+    pub fn help() -> Self {
+        Self { title: "Keys", widest: 112, write: help, scroll: Scroll::default() }
+    }
+
+    pub fn status() -> Self {
+        Self { title: "Connections", widest: 100, write: status, scroll: Scroll::default() }
+    }
+}
+
+impl View for Sheet {
+    fn scope(&self, _: &World) -> Scope {
+        Scope::Plan
+    }
+
+    fn input(&mut self, input: Input, cx: &mut Context) {
+        match input {
+            Input::Command(Command::Back | Command::Open | Command::Help) => cx.close(),
+            Input::Command(Command::Copy) => {
+                // Unwrapped, so that a command in a hint can be pasted.
+                let mut doc = Doc::new(&cx.world.theme, u16::MAX);
+                (self.write)(&mut doc, cx.world);
+                let text = doc.lines.iter().map(|line| format!("{line}\n")).collect();
+                cx.copy("the text", text);
+            }
+            Input::Command(movement) => _ = self.scroll.obey(movement),
+            _ => {}
+        }
+    }
+
+    fn role(&self) -> Role {
+        Role::Sheet
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
+        let dialog = Dialog::new(area, self.widest, &world.theme);
+        let mut doc = Doc::new(&world.theme, dialog.text_width());
+        (self.write)(&mut doc, world);
+        let hints = [(Command::Down, "scroll"), (Command::Copy, "copy"), (Command::Back, "close")];
+        let hints = dialog.hints(&hints.map(|(command, label)| world.hint(command, label)));
+        dialog.draw(buffer, self.title, &doc.lines, &hints, &mut self.scroll);
+    }
+}
+
+fn help(doc: &mut Doc, world: &World) {
+    let groups: Vec<_> = command::groups().collect();
+    let half = command::table().len() / 2;
+    let split = (0..groups.len()).find(|at| groups[..*at].iter().map(|group| group.len()).sum::<usize>() >= half);
+    let (left, right) = groups.split_at(split.unwrap_or(groups.len()));
+    let keys_each = if doc.width >= 100 { 2 } else { 1 };
+    let (left, right) = (key_column(left, keys_each, world), key_column(right, keys_each, world));
+    let widest = |lines: &[Line]| lines.iter().map(Line::width).max().unwrap_or(0);
+    let offset = (widest(&left) + 2).max(doc.width.min(112) / 2);
+    if offset + widest(&right) > doc.width {
+        doc.lines.extend(left.into_iter().chain([Line::default()]).chain(right));
+    } else {
+        for index in 0..left.len().max(right.len()) {
+            let mut line = left.get(index).cloned().unwrap_or_default();
+            line.push_span(" ".repeat(offset - line.width()));
+            line.extend(right.get(index).cloned().unwrap_or_default());
+            doc.line(line);
+        }
+    }
+    doc.heading("Filters");
+    doc.text("Text matches loosely. tag: node: status: pool: kind: lock: match a value, or any with none; ! negates.");
+    doc.muted("web node:pve1,pve2 !status:stopped");
+    doc.heading("Signs");
+    doc.text("● up   ○ stopped   ◇ template   ? unknown   ◆ managed by another tool");
+}
+
+fn key_column(groups: &[&[Entry]], keys_each: usize, world: &World) -> Vec<Line<'static>> {
+    let keys = |entry: &Entry| match world.keymap.labels(entry.command).take(keys_each).collect::<Vec<_>>() {
+        labels if labels.is_empty() => world.key(entry.command),
+        labels => labels.join(", "),
+    };
+    let widest = groups.iter().copied().flatten().map(|entry| width(&keys(entry))).max().unwrap_or(0);
+    let mut doc = Doc::new(&world.theme, u16::MAX);
+    for group in groups {
+        doc.heading(group[0].group);
+        for entry in *group {
+            doc.item(Span::styled(pad(&keys(entry), widest + 1), world.theme.key), entry.about, Style::new());
+        }
+    }
+    doc.lines
+}
+
+fn status(doc: &mut Doc, world: &World) {
+    for cluster in &world.clusters {
+        doc.heading(&cluster.id.to_string());
+        match &cluster.inventory {
+            Some(inventory) => {
+                doc.fact("Login", &inventory.login.user.to_string());
+                doc.fact("Version", &inventory.login.version.to_string());
+                doc.fact("Refreshed", &format!("{} ago", world.age(inventory.taken)));
+            }
+            None if cluster.fault.is_none() => doc.muted("Connecting…"),
+            None => {}
+        }
+        if cluster.read_only {
+            doc.fact("Read-only", "no action can change anything");
+        }
+        if cluster.insecure {
+            doc.styled_fact("Insecure", "the server's certificate is not checked", world.theme.bad);
+        }
+        cluster.fault.iter().for_each(|why| doc.error(why));
+        for notice in cluster.inventory.iter().flat_map(|inventory| &inventory.notices) {
+            doc.signed(Tone::Warning, &notice.summary);
+            doc.hint(notice.hint.as_deref());
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! The page of one guest, node or storage: what it fetches, and when.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use super::LogPage;
+use crate::model::{AgentState, Chart, Error, Known, Result, Task, Timeframe, between};
+use crate::tui::command::{Command, Scope};
+use crate::tui::event::{Detail, Effect, News, Resource};
+use crate::tui::state::{Pick, World};
+use crate::tui::view::{Context, Input, View};
+use crate::tui::widgets::{Cursor, Hint, Scroll};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tab {
+    Summary,
+    Charts,
+    Snapshots,
+    Tasks,
+    Config,
+}
+
+/// Something that is read again from time to time. A failure keeps the last value.
+pub struct Fetched<T> {
+    pub value: Option<T>,
+    pub fault: Option<Error>,
+    pub read: Timestamp,
+    asked: Timestamp,
+}
+
+impl<T> Fetched<T> {
+    fn new() -> Self {
+        Self { value: None, fault: None, read: Timestamp::MIN, asked: Timestamp::MIN }
+    }
+
+    fn ask(&mut self, every: u64, forced: bool, now: Timestamp) -> bool {
+        let due = forced || between(self.asked, now) >= Duration::from_secs(every);
+        self.asked = if due { now } else { self.asked };
+        due
+    }
+
+    fn take(&mut self, result: Result<T>, now: Timestamp) {
+        match result {
+            Ok(value) => (self.value, self.fault, self.read) = (Some(value), None, now),
+            Err(why) => self.fault = Some(why),
+        }
+    }
+}
+
+pub struct DetailPage {
+    pub pick: Pick,
+    /// As the list last showed it.
+    pub resource: Resource,
+    pub detail: Fetched<Detail>,
+    pub agent: Fetched<AgentState>,
+    pub charts: Fetched<Vec<Chart>>,
+    pub timeframe: Timeframe,
+    pub tab: Tab,
+    pub scroll: Scroll,
+    pub cursor: Cursor,
+    /// The tab's text and the width that it was wrapped to; a storage may list thousands of volumes.
+    pub text: Option<(u16, Vec<Line<'static>>)>,
+    pub tab_places: Vec<(Rect, Tab)>,
+    pub task_rows: Rect,
+    pub charts_in_view: bool,
+}
+
+impl DetailPage {
+    pub fn new(resource: Resource) -> Self {
+        Self {
+            pick: Pick::of(resource.subject()),
+            resource,
+            detail: Fetched::new(),
+            agent: Fetched::new(),
+            charts: Fetched::new(),
+            timeframe: Timeframe::default(),
+            tab: Tab::Summary,
+            scroll: Scroll::default(),
+            cursor: Cursor::default(),
+            text: None,
+            tab_places: Vec::new(),
+            task_rows: Rect::ZERO,
+            charts_in_view: false,
+        }
+    }
+
+    pub fn tabs(&self) -> &'static [Tab] {
+        match self.resource {
+            Resource::Guest(_) => &[Tab::Summary, Tab::Charts, Tab::Snapshots, Tab::Tasks, Tab::Config],
+            Resource::Node(_) => &[Tab::Summary, Tab::Charts, Tab::Tasks],
+            Resource::Storage(_) => &[Tab::Summary, Tab::Charts],
+        }
+    }
+
+    pub fn tasks(&self) -> Option<&Known<Vec<Task>>> {
+        match self.detail.value.as_ref()? {
+            Detail::Guest(detail) => Some(&detail.tasks),
+            Detail::Node(detail) => Some(&detail.tasks),
+            Detail::Storage(_) => None,
+        }
+    }
+
+    fn seen_tasks(&self) -> &[Task] {
+        self.tasks().and_then(|tasks| tasks.as_deref().ok()).unwrap_or_default()
+    }
+
+    fn fetch(&mut self, mut forced: bool, cx: &mut Context) {
+        let Some(resource) = cx.world.find(&self.pick).and_then(Resource::of) else { return };
+        if let (Resource::Guest(now), Resource::Guest(then)) = (&resource, &self.resource) {
+            forced |= (&now.status, &now.lock, &now.node) != (&then.status, &then.lock, &then.node);
+        }
+        self.resource = resource;
+        let now = cx.world.now;
+        if self.detail.ask(10, forced, now) {
+            cx.effect(Effect::Detail(self.resource.clone()));
+        }
+        if let Resource::Guest(guest) = &self.resource
+            && self.agent.ask(30, forced, now)
+        {
+            cx.effect(Effect::Agent(guest.clone()));
+        }
+        if self.charts.ask(60, forced, now) {
+            cx.effect(Effect::Charts(self.resource.clone(), self.timeframe));
+        }
+    }
+
+    fn show(&mut self, tab: Tab) {
+        (self.tab, self.text, self.scroll.top) = (tab, None, 0);
+    }
+
+    fn obey(&mut self, command: Command, cx: &mut Context) {
+        match command {
+            Command::Back => cx.close(),
+            Command::Next | Command::Previous => {
+                let tabs = self.tabs();
+                let step = if command == Command::Next { 1 } else { tabs.len() - 1 };
+                self.show(tabs[(tabs.iter().position(|tab| *tab == self.tab).unwrap_or(0) + step) % tabs.len()]);
+            }
+            Command::Longer | Command::Shorter => {
+                if !self.charts_in_view {
+                    self.show(Tab::Charts);
+                }
+                let at = Timeframe::ALL.iter().position(|timeframe| *timeframe == self.timeframe).unwrap_or(0);
+                let at = at.checked_add_signed(if command == Command::Longer { 1 } else { -1 });
+                if let Some(timeframe) = at.and_then(|at| Timeframe::ALL.get(at)) {
+                    (self.timeframe, self.charts) = (*timeframe, Fetched::new());
+                    self.fetch(false, cx);
+                }
+            }
+            Command::Copy => match (&self.detail.value, self.tab) {
+                (Some(Detail::Guest(detail)), Tab::Config) => {
+                    cx.copy(
+                        "the config",
+                        detail.config.iter().map(|(key, value)| format!("{key}: {value}\n")).collect(),
+                    );
+                }
+                (_, Tab::Summary | Tab::Snapshots) => {
+                    let lines = self.text.iter().flat_map(|(_, lines)| lines);
+                    cx.copy("the text", lines.map(|line| format!("{}\n", line.to_string().trim_end())).collect());
+                }
+                _ => cx.copy(&self.pick.id(), self.pick.id()),
+            },
+            Command::Open if self.tab == Tab::Tasks => {
+                self.seen_tasks().get(self.cursor.index).into_iter().for_each(|task| cx.page(LogPage::of(task)));
+            }
+            movement if self.tab == Tab::Tasks => _ = self.cursor.obey(movement, self.seen_tasks().len()),
+            movement => _ = self.scroll.obey(movement),
+        }
+    }
+}
+
+impl View for DetailPage {
+    fn scope(&self, _: &World) -> Scope {
+        Scope::Detail
+    }
+
+    fn input(&mut self, input: Input, cx: &mut Context) {
+        match input {
+            Input::Command(command) => self.obey(command, cx),
+            Input::Click(at) if self.tab == Tab::Tasks && self.task_rows.contains(at) => {
+                let index = self.cursor.at(at.y - self.task_rows.y);
+                if std::mem::replace(&mut self.cursor.index, index) == index {
+                    self.obey(Command::Open, cx);
+                }
+            }
+            Input::Click(at) => {
+                if let Some((_, tab)) = self.tab_places.iter().find(|(place, _)| place.contains(at)) {
+                    self.show(*tab);
+                }
+            }
+            Input::Key(_) | Input::Paste(_) => {}
+        }
+    }
+
+    fn shown(&mut self, cx: &mut Context) {
+        self.fetch(true, cx);
+    }
+
+    fn hear(&mut self, news: &News, cx: &mut Context) {
+        let now = cx.world.now;
+        match news {
+            News::Polled => self.fetch(false, cx),
+            News::Outdated => self.fetch(true, cx),
+            News::Detail(pick, result) if *pick == self.pick => {
+                let selected = self.seen_tasks().get(self.cursor.index).map(|task| task.id.clone());
+                self.detail.take(result.clone(), now);
+                let index = self.seen_tasks().iter().position(|task| Some(&task.id) == selected.as_ref());
+                self.cursor.index = index.filter(|_| self.tab == Tab::Tasks).unwrap_or(0);
+            }
+            News::Agent(pick, state) if *pick == self.pick => self.agent.take(Ok(state.clone()), now),
+            News::Charts(pick, timeframe, result) if (pick, timeframe) == (&self.pick, &self.timeframe) => {
+                self.charts.take(result.clone(), now);
+            }
+            _ => return,
+        }
+        self.text = None;
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
+        self.draw_page(area, buffer, world);
+    }
+
+    fn hints(&self, world: &World) -> Vec<Hint> {
+        let hints = [
+            (true, Command::Back, "back"),
+            (true, Command::Next, "next tab"),
+            (self.tab == Tab::Tasks && !self.seen_tasks().is_empty(), Command::Open, "log"),
+            (self.charts_in_view, Command::Longer, "longer"),
+            (self.charts_in_view, Command::Shorter, "shorter"),
+            (matches!(self.resource, Resource::Guest(_)), Command::Actions, "actions"),
+            (!matches!(self.tab, Tab::Charts | Tab::Tasks), Command::Copy, "copy"),
+            (true, Command::Help, "help"),
+        ];
+        hints.into_iter().filter(|hint| hint.0).map(|(_, command, label)| world.hint(command, label)).collect()
+    }
+
+    fn picks(&self, _: &World) -> Vec<Pick> {
+        vec![self.pick.clone()]
+    }
+}

@@ -1,0 +1,174 @@
+//! Draws the page of one guest, node or storage.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::text::{Line, Span};
+
+use super::detail::{DetailPage, Fetched, Tab};
+use super::{guest, node, storage};
+use crate::model::{Task, Timeframe};
+use crate::tui::command::Command;
+use crate::tui::event::{Detail, Resource};
+use crate::tui::panes::{guest_status, task_duration, task_state};
+use crate::tui::state::World;
+use crate::tui::view::Tone;
+use crate::tui::widgets::{Doc, Pane, draw_charts, draw_notice, highlight, or_absent, pad, put, put_lines, row, width};
+
+/// From this width on, the charts stand beside the summary.
+const WIDE: u16 = 140;
+
+impl DetailPage {
+    pub fn draw_page(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
+        let beside = self.tab == Tab::Summary && area.width >= WIDE;
+        self.charts_in_view = beside || self.tab == Tab::Charts;
+        let [area, side] = Layout::horizontal([Fill(5), if beside { Fill(4) } else { Length(0) }]).areas(area);
+        let pane = Pane { area, theme: &world.theme, focused: true };
+        let inner = pane.draw(buffer, self.title(world));
+        let [tabs, _, body] = Layout::vertical([Length(1), Length(1), Fill(1)]).areas(inner);
+        self.draw_tabs(tabs, buffer, world);
+        if beside {
+            let inner = Pane { area: side, focused: false, ..pane }.draw(buffer, self.timeframes(world));
+            self.draw_charts(inner, buffer, world);
+        }
+        let tasks = self.tasks().and_then(|tasks| tasks.as_deref().ok()).filter(|tasks| !tasks.is_empty());
+        match (self.tab, tasks) {
+            (Tab::Charts, _) => {
+                let used = self.tab_places.last().map_or(0, |(place, _)| place.right() - tabs.x);
+                let all = self.timeframes(world);
+                let fits = usize::from(used) + all.width() + 2 <= tabs.width.into();
+                put(buffer, tabs, if fits { all } else { Line::from(self.timeframe.word()) }.right_aligned());
+                self.draw_charts(body, buffer, world);
+            }
+            (Tab::Tasks, Some(tasks)) => {
+                let lines = task_lines(tasks, world);
+                let window = self.cursor.window(lines.len(), body.height.into());
+                put_lines(buffer, body, &lines[window.clone()]);
+                highlight(buffer, row(body, self.cursor.index - window.start), &world.theme);
+                pane.scrollbar(buffer, &window, lines.len());
+                self.task_rows = body;
+            }
+            _ => {
+                let kept = self.text.take().filter(|(width, _)| *width == body.width);
+                let lines = kept.map_or_else(|| self.write(body.width, world), |(_, lines)| lines);
+                let window = self.scroll.window(lines.len(), body.height.into());
+                put_lines(buffer, body, &lines[window.clone()]);
+                pane.scrollbar(buffer, &window, lines.len());
+                self.text = Some((body.width, lines));
+            }
+        }
+    }
+
+    fn title(&self, world: &World) -> Line<'static> {
+        let name = match &self.resource {
+            Resource::Guest(guest) if world.find(&self.pick).is_none() => guest.label(),
+            Resource::Guest(_) => world.label(&self.pick),
+            Resource::Node(_) => format!("Node {}", world.label(&self.pick)),
+            Resource::Storage(_) => format!("Storage {}", world.label(&self.pick)),
+        };
+        let mut title = Line::from(Span::styled(name, world.theme.title));
+        match &self.resource {
+            _ if world.find(&self.pick).is_none() => {
+                title.push_span(Span::styled("  no longer listed", world.theme.warning))
+            }
+            Resource::Guest(guest) => {
+                title.extend([Span::from("  ")].into_iter().chain(guest_status(guest, &world.theme)))
+            }
+            _ => {}
+        }
+        title
+    }
+
+    fn draw_tabs(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
+        self.tab_places.clear();
+        let mut x = area.x;
+        for tab in self.tabs() {
+            let name = format!("{tab:?}");
+            let place = Rect { x, width: name.len() as u16, ..area }.intersection(area);
+            let style = if *tab == self.tab { world.theme.key.underlined() } else { world.theme.muted };
+            x = (place.right() + 3).min(area.right());
+            put(buffer, place, Span::styled(name, style));
+            self.tab_places.push((place, *tab));
+        }
+    }
+
+    fn timeframes(&self, world: &World) -> Line<'static> {
+        let word = |timeframe: Timeframe| match timeframe == self.timeframe {
+            true => Span::styled(format!("[{}]", timeframe.word()), world.theme.key),
+            false => Span::styled(format!(" {} ", timeframe.word()), world.theme.muted),
+        };
+        Timeframe::ALL.map(word).into_iter().collect()
+    }
+
+    fn draw_charts(&self, area: Rect, buffer: &mut Buffer, world: &World) {
+        let mut doc = Doc::new(&world.theme, area.width);
+        write_state(&mut doc, &self.charts, world);
+        let [above, area] = Layout::vertical([Length(doc.lines.len() as u16), Fill(1)]).areas(area);
+        put_lines(buffer, above, &doc.lines);
+        match self.charts.value.as_deref() {
+            Some([]) => draw_notice(buffer, area, "The server keeps no figures for this.", &world.theme),
+            Some(charts) => draw_charts(buffer, area, charts, world),
+            None => {}
+        }
+    }
+
+    fn write(&self, width: u16, world: &World) -> Vec<Line<'static>> {
+        let (mut doc, detail) = (Doc::new(&world.theme, width), self.detail.value.as_ref());
+        if detail.is_some() {
+            write_state(&mut doc, &self.detail, world);
+        }
+        match (self.tab, &self.resource, detail) {
+            (Tab::Summary, Resource::Guest(guest), Some(Detail::Guest(detail))) => {
+                guest::facts(&mut doc, guest, Some(detail), self.agent.value.as_ref());
+                guest::devices(&mut doc, guest, detail);
+            }
+            (Tab::Summary, Resource::Guest(guest), _) => guest::facts(&mut doc, guest, None, self.agent.value.as_ref()),
+            (Tab::Summary, Resource::Node(node), _) => node::facts(&mut doc, node, world),
+            (Tab::Summary, Resource::Storage(storage), _) => storage::facts(&mut doc, storage),
+            _ => {}
+        }
+        match (self.tab, detail) {
+            (_, None) => {
+                doc.gap();
+                write_state(&mut doc, &self.detail, world);
+            }
+            (Tab::Summary, Some(Detail::Node(detail))) => node::system(&mut doc, detail),
+            (Tab::Summary, Some(Detail::Storage(detail))) => storage::content(&mut doc, detail),
+            (Tab::Snapshots, Some(Detail::Guest(detail))) => guest::snapshots(&mut doc, detail, world),
+            (Tab::Config, Some(Detail::Guest(detail))) => guest::config(&mut doc, detail),
+            (Tab::Tasks, _) => {
+                self.tasks().into_iter().for_each(|tasks| _ = doc.rows_of(tasks, "It has no recent tasks."))
+            }
+            _ => {}
+        }
+        doc.lines
+    }
+}
+
+/// Says that something is still being read, or could not be.
+fn write_state<T>(doc: &mut Doc, fetched: &Fetched<T>, world: &World) {
+    match (&fetched.fault, &fetched.value) {
+        (None, Some(_)) => {}
+        (None, None) => doc.muted("Reading…"),
+        (Some(why), Some(_)) => {
+            doc.signed(Tone::Warning, &format!("As it was {} ago: {why}", world.age(fetched.read)));
+            doc.gap();
+        }
+        (Some(why), None) => {
+            doc.error(why);
+            doc.item("  ", &format!("Press {} to try again.", world.key(Command::Refresh)), doc.theme.muted);
+        }
+    }
+}
+
+fn task_lines(tasks: &[Task], world: &World) -> Vec<Line<'static>> {
+    let widest = tasks.iter().map(|task| width(&task.title)).max().unwrap_or(0);
+    let line = |task: &Task| {
+        Line::from(vec![
+            Span::styled(format!("{:>12}  ", world.clock(task.started)), world.theme.muted),
+            format!("{}  {:>4}  ", pad(&task.title, widest), or_absent(task_duration(task, world))).into(),
+            task_state(&task.state, &world.theme),
+        ])
+    };
+    tasks.iter().map(line).collect()
+}

@@ -1,0 +1,142 @@
+use ratatui::text::{Line, Span};
+
+use super::columns::{Head, Width};
+use super::table::{About, Column, SortKey, Table};
+use crate::model::{Guest, GuestKey, GuestKind, GuestStatus, Subject, Text, brief};
+use crate::tui::look::Theme;
+use crate::tui::widgets::width;
+
+pub static GUESTS: Table<Guest> = Table {
+    about: About {
+        title: "Guests",
+        headed: true,
+        sorted_by: "ID",
+        when_empty: |_| "There are no guests, or none that this login may see.".into(),
+    },
+    items: |inventory| &inventory.guests,
+    keep: |_, _| true,
+    subject: |guest| Subject::Guest(guest),
+    columns: &[
+        Column::source(),
+        Column::new(
+            Head { descending: false, ..Head::figure("ID", Width::Fit(9), 0) },
+            |guest: &Guest, _| SortKey::number(guest.id.vmid()),
+            |guest, _| guest.id.key.to_string().into(),
+        )
+        .measured(|guest| match guest.id.key {
+            GuestKey::Vmid(vmid) => vmid.checked_ilog10().unwrap_or(0) as usize + 1,
+            GuestKey::Uuid(_) => 8,
+        }),
+        Column::new(
+            Head::text("NAME", Width::Fit(16), 0),
+            |guest: &Guest, _| SortKey::text(guest.name.as_ref()),
+            |guest, cell| {
+                let mut line = cell.value(guest.name.as_ref());
+                if guest.managed_by.is_some() {
+                    line = crate::tui::widgets::fit(line, cell.width.saturating_sub(2));
+                    line.push_span(Span::styled(" ◆", cell.theme.accent));
+                }
+                line
+            },
+        )
+        .measured(|guest| {
+            guest.name.as_ref().map_or(1, |name| width(name.raw())) + 2 * usize::from(guest.managed_by.is_some())
+        }),
+        Column::new(
+            Head::text("KIND", Width::Fixed(4), 3),
+            |guest, _| SortKey::Text(guest.kind.word()),
+            |guest, cell| cell.muted(if guest.kind == GuestKind::Vm { "vm" } else { "ct" }),
+        ),
+        Column::new(
+            Head::text("NODE", Width::Fit(8), 1),
+            |guest, _| SortKey::text(Some(&guest.node)),
+            |guest, _| guest.node.to_string().into(),
+        ),
+        Column::new(
+            Head::text("STATUS", Width::Fit(16), 0),
+            |guest: &Guest, _| SortKey::Text(status_words(guest).1),
+            |guest, cell| status(guest, cell.theme),
+        )
+        .measured(|guest| 2 + status_words(guest).0.len() + width(status_words(guest).1)),
+        Column::new(
+            Head::figure("CPU", Width::Gauge(4), 1),
+            |guest, _| SortKey::share(live(guest, guest.cpu)),
+            |guest, cell| cell.share(live(guest, guest.cpu)),
+        ),
+        Column::new(
+            Head::figure("MEMORY", Width::Gauge(11), 2),
+            |guest, _| SortKey::size(live(guest, guest.memory_used)),
+            |guest, cell| cell.usage(live(guest, guest.memory_used), guest.memory_total),
+        ),
+        Column::new(
+            Head::figure("DISK", Width::Fixed(4), 8),
+            |guest, _| SortKey::size(guest.disk_total),
+            |guest, cell| cell.value(guest.disk_total.filter(|size| size.0 > 0)),
+        ),
+        Column::new(
+            Head::figure("IO/s", Width::Fixed(4), 7),
+            |guest, _| SortKey::size(guest.rates.map(|rates| rates.disk())),
+            |guest, cell| cell.value(guest.rates.map(|rates| rates.disk())),
+        ),
+        Column::new(
+            Head::figure("NET/s", Width::Fixed(4), 6),
+            |guest, _| SortKey::size(guest.rates.map(|rates| rates.net())),
+            |guest, cell| cell.value(guest.rates.map(|rates| rates.net())),
+        ),
+        Column::new(
+            Head::figure("UPTIME", Width::Fixed(4), 4),
+            |guest, _| SortKey::number(live(guest, guest.uptime).map(|uptime| uptime.as_secs())),
+            |guest, cell| cell.value(live(guest, guest.uptime).map(brief)),
+        ),
+        Column::new(
+            Head::text("HA", Width::Fit(8), 10),
+            |guest, _| SortKey::text(guest.ha_state.as_ref()),
+            |guest, _| guest.ha_state.as_ref().map(Text::to_string).unwrap_or_default().into(),
+        ),
+        Column::new(
+            Head::text("POOL", Width::Fit(8), 9),
+            |guest, _| SortKey::text(guest.pool.as_ref()),
+            |guest, _| guest.pool.as_ref().map(Text::to_string).unwrap_or_default().into(),
+        ),
+        Column::new(
+            Head::text("TAGS", Width::Fill(12), 5),
+            |guest: &Guest, _| SortKey::text(guest.tags.first()),
+            |guest, cell| cell.muted(guest.tags.iter().map(Text::to_string).collect::<Vec<_>>().join(" ")),
+        )
+        .measured(|guest| guest.tags.iter().map(|tag| width(tag.raw()) + 1).sum::<usize>().saturating_sub(1)),
+    ],
+};
+
+/// A figure that only a guest with a process has.
+fn live<T>(guest: &Guest, figure: Option<T>) -> Option<T> {
+    figure.filter(|_| guest.status.is_up())
+}
+
+/// The most telling thing about a guest's state, as a lead and a word.
+fn status_words(guest: &Guest) -> (&'static str, &str) {
+    match &guest.lock {
+        _ if matches!(guest.status, GuestStatus::IoError) => ("", guest.status.word()),
+        Some(_) if guest.is_hibernated() => ("", "hibernated"),
+        Some(lock) => ("lock: ", lock.raw()),
+        None if guest.is_template() && guest.status != GuestStatus::Unknown => ("", "template"),
+        None => ("", guest.status.word()),
+    }
+}
+
+/// The mark says whether it runs, also where a lock takes the place of the word.
+pub fn status(guest: &Guest, theme: &Theme) -> Line<'static> {
+    let (mark, style) = match guest.status {
+        GuestStatus::Running => ("● ", theme.good),
+        GuestStatus::Paused | GuestStatus::Other(_) => ("● ", theme.warning),
+        GuestStatus::IoError => ("✗ ", theme.bad),
+        GuestStatus::Stopped if guest.is_template() => ("◇ ", theme.accent),
+        GuestStatus::Stopped => ("○ ", theme.muted),
+        GuestStatus::Unknown => ("? ", theme.warning),
+    };
+    let (lead, word) = status_words(guest);
+    let words = format!("{lead}{}", crate::model::escaped(word));
+    Line::from(vec![
+        Span::styled(mark, style),
+        Span::styled(words, if lead.is_empty() { style } else { theme.warning }),
+    ])
+}

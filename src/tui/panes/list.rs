@@ -1,0 +1,186 @@
+//! The state of one list: its order, filter, selection and marks.
+
+use std::collections::BTreeSet;
+
+use ratatui::layout::{Position, Rect};
+
+use super::columns::{Head, Width};
+use super::table::{Row, Rows};
+use crate::model::{Filter, Subject};
+use crate::tui::command::Command;
+use crate::tui::state::{Pick, World};
+use crate::tui::widgets::{Cursor, TextField};
+
+/// Where a row is, until the next refresh.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Place {
+    cluster: u32,
+    index: u32,
+}
+
+impl Place {
+    pub fn row(self, world: &World) -> Option<Row<'_>> {
+        let cluster = world.clusters.get(self.cluster as usize)?;
+        Some(Row { cluster, inventory: cluster.inventory.as_deref()?, index: self.index as usize })
+    }
+}
+
+pub struct List {
+    pub table: &'static dyn Rows,
+    pub heads: Vec<Head>,
+    /// The widest cell of each column that fits its content.
+    pub contents: Vec<usize>,
+    pub sort: usize,
+    pub descending: bool,
+    pub query: TextField,
+    pub query_fault: Option<String>,
+    filter: Filter,
+    pub all: Vec<Place>,
+    pub shown: Vec<Place>,
+    pub cursor: Cursor,
+    /// Follows its row through refreshes. `None` until the user moves, so the list stays at its top.
+    selected: Option<Pick>,
+    pub marks: BTreeSet<Pick>,
+    /// Where the rows and the column titles were last drawn.
+    pub body: Rect,
+    pub titles: Vec<(Rect, usize)>,
+}
+
+impl List {
+    pub fn new(table: &'static dyn Rows) -> Self {
+        let heads = table.heads();
+        let sort = heads.iter().position(|head| head.title == table.about().sorted_by).unwrap_or(0);
+        Self {
+            table,
+            contents: vec![0; heads.len()],
+            sort,
+            descending: heads[sort].descending,
+            heads,
+            query: TextField::default(),
+            query_fault: None,
+            filter: Filter::default(),
+            all: Vec::new(),
+            shown: Vec::new(),
+            cursor: Cursor::default(),
+            selected: None,
+            marks: BTreeSet::new(),
+            body: Rect::ZERO,
+            titles: Vec::new(),
+        }
+    }
+
+    /// Must follow every change of an inventory, since places point into them.
+    pub fn reload(&mut self, world: &World) {
+        self.resort(world);
+        for (column, head) in self.heads.iter().enumerate() {
+            let fits = matches!(head.width, Width::Fit(_) | Width::Fill(_));
+            let rows = self.all.iter().take_while(|_| fits && self.offers(column, world));
+            let widths = rows.filter_map(|place| place.row(world)).map(|row| self.table.measure(column, row));
+            self.contents[column] = widths.max().unwrap_or(0);
+        }
+        self.marks.retain(|mark| world.find(mark).is_some());
+    }
+
+    pub fn offers(&self, column: usize, world: &World) -> bool {
+        self.heads[column] != Head::SOURCE || world.clusters.len() > 1
+    }
+
+    /// Sorting by the same column again reverses it.
+    pub fn sort_by(&mut self, column: usize, world: &World) {
+        let Some(head) = self.heads.get(column) else { return };
+        self.descending = if column == self.sort { !self.descending } else { head.descending };
+        self.sort = column;
+        self.resort(world);
+    }
+
+    fn resort(&mut self, world: &World) {
+        let mut keyed = Vec::new();
+        for (at, cluster) in world.clusters.iter().enumerate() {
+            let Some(inventory) = cluster.inventory.as_deref() else { continue };
+            keyed.extend(self.table.indices(inventory).into_iter().map(|index| {
+                let place = Place { cluster: at as u32, index: index as u32 };
+                (self.table.key(self.sort, Row { cluster, inventory, index }), place)
+            }));
+        }
+        keyed.sort_by(|a, b| a.0.compare(&b.0, self.descending));
+        self.all = keyed.iter().map(|(_, place)| *place).collect();
+        self.refilter(world);
+    }
+
+    /// While the query is not valid, the last one that was stays in force.
+    pub fn query_changed(&mut self, world: &World) {
+        self.query_fault = self.query.value().parse().map(|filter| self.filter = filter).err();
+        if self.selected.is_none() {
+            self.cursor.index = 0;
+        }
+        self.refilter(world);
+        if !self.selected.as_ref().is_some_and(|pick| self.subject(world).is_some_and(|row| pick.is(row))) {
+            (self.cursor.index, self.selected) = (0, None);
+        }
+    }
+
+    pub fn clear_query(&mut self, world: &World) {
+        self.hold(world);
+        self.query.set("");
+        self.query_changed(world);
+    }
+
+    fn refilter(&mut self, world: &World) {
+        let subject = |place: &Place| place.row(world).map(|row| self.table.subject(row));
+        self.shown.clear();
+        if self.filter.is_empty() {
+            self.shown.extend(&self.all);
+        } else {
+            let mut matches = self.filter.matcher();
+            self.shown.extend(self.all.iter().filter(|place| subject(place).is_some_and(&mut matches)));
+        }
+        let find = |pick: &Pick| self.shown.iter().position(|place| subject(place).is_some_and(|row| pick.is(row)));
+        let index = self.selected.as_ref().and_then(find).unwrap_or(self.cursor.index);
+        self.cursor.index = index.min(self.shown.len().saturating_sub(1));
+    }
+
+    pub fn subject<'a>(&self, world: &'a World) -> Option<Subject<'a>> {
+        Some(self.table.subject(self.shown.get(self.cursor.index)?.row(world)?))
+    }
+
+    /// From now on the selection stays with the row that it is on.
+    pub fn hold(&mut self, world: &World) {
+        self.selected = self.subject(world).map(Pick::of);
+    }
+
+    pub fn step(&mut self, command: Command, world: &World) {
+        if self.cursor.obey(command, self.shown.len()) {
+            self.hold(world);
+        }
+    }
+
+    /// Selects the row at a place on the screen, and says whether it was selected already.
+    pub fn click(&mut self, at: Position, world: &World) -> bool {
+        if let Some((_, column)) = self.titles.iter().find(|(area, _)| area.contains(at)) {
+            self.sort_by(*column, world);
+            return false;
+        }
+        let index = self.cursor.at(at.y.saturating_sub(self.body.y));
+        if !self.body.contains(at) || index >= self.shown.len() {
+            return false;
+        }
+        let again = std::mem::replace(&mut self.cursor.index, index) == index;
+        self.hold(world);
+        again
+    }
+
+    pub fn toggle_mark(&mut self, world: &World) {
+        let Some(pick) = self.subject(world).map(Pick::of) else { return };
+        if !self.marks.remove(&pick) {
+            self.marks.insert(pick);
+        }
+        self.step(Command::Down, world);
+    }
+
+    /// Marks all that are shown, or unmarks them if they are marked already.
+    pub fn toggle_all_marks(&mut self, world: &World) {
+        let rows = self.shown.iter().filter_map(|place| place.row(world));
+        let shown: BTreeSet<_> = rows.map(|row| Pick::of(self.table.subject(row))).collect();
+        self.marks = if shown.is_subset(&self.marks) { &self.marks - &shown } else { &self.marks | &shown };
+    }
+}

@@ -1,0 +1,15 @@
+//! The screens, and the lists that they are made of.
+
+mod columns;
+mod guests;
+mod list;
+mod list_draw;
+mod nodes;
+mod screens;
+mod storage;
+mod table;
+mod tasks;
+
+pub use guests::status as guest_status;
+pub use screens::{Screen, Screens};
+pub use tasks::{duration as task_duration, state as task_state};

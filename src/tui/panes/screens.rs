@@ -1,0 +1,280 @@
+//! The top-level screens: which lists each shows, where, and what keys do to them.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Position, Rect};
+use ratatui::text::{Line, Span};
+
+use super::list::List;
+use super::table::Rows;
+use super::{guests, nodes, storage, tasks};
+use crate::model::Subject;
+use crate::tui::command::{Command, Scope};
+use crate::tui::event::News;
+use crate::tui::overlays::{Menu, MenuItem};
+use crate::tui::pages;
+use crate::tui::state::{Pick, World};
+use crate::tui::view::{Context, Input, Tone, View};
+use crate::tui::widgets::{Doc, Hint, put_lines};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Screen {
+    Overview,
+    Guests,
+    Nodes,
+    Storage,
+    Tasks,
+}
+
+impl Screen {
+    pub const ALL: [Self; 5] = [Self::Overview, Self::Guests, Self::Nodes, Self::Storage, Self::Tasks];
+
+    /// Its id, its title, and its lists, of which the first starts with the focus.
+    fn about(self) -> (&'static str, &'static str, &'static [Slot]) {
+        use Slot::*;
+        match self {
+            Self::Overview => ("overview", "Overview", &[Guests, TasksInBrief, NodesInBrief, StorageInBrief]),
+            Self::Guests => ("guests", "Guests", &[Guests]),
+            Self::Nodes => ("nodes", "Nodes", &[Nodes]),
+            Self::Storage => ("storage", "Storage", &[Storage]),
+            Self::Tasks => ("tasks", "Tasks", &[Tasks]),
+        }
+    }
+
+    pub fn id(self) -> &'static str {
+        self.about().0
+    }
+
+    pub fn title(self) -> &'static str {
+        self.about().1
+    }
+}
+
+/// A list's place in `TABLES`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Slot {
+    Guests,
+    Nodes,
+    Storage,
+    Tasks,
+    NodesInBrief,
+    StorageInBrief,
+    TasksInBrief,
+}
+
+static TABLES: [&dyn Rows; 7] = [
+    &guests::GUESTS,
+    &nodes::NODES,
+    &storage::STORAGE,
+    &tasks::TASKS,
+    &nodes::NODES_IN_BRIEF,
+    &storage::STORAGE_IN_BRIEF,
+    &tasks::TASKS_IN_BRIEF,
+];
+
+pub struct Screens {
+    pub current: Screen,
+    lists: [List; 7],
+    focus: Slot,
+    filtering: bool,
+    /// Where each list was last drawn, in the order that the focus moves.
+    places: Vec<(Slot, Rect)>,
+}
+
+impl Screens {
+    pub fn new() -> Self {
+        let lists = TABLES.map(List::new);
+        Self { current: Screen::Overview, lists, focus: Slot::Guests, filtering: false, places: Vec::new() }
+    }
+
+    pub fn show(&mut self, screen: Screen) {
+        (self.current, self.focus, self.filtering) = (screen, screen.about().2[0], false);
+        self.places.clear();
+    }
+
+    fn list(&self) -> &List {
+        &self.lists[self.focus as usize]
+    }
+
+    fn list_mut(&mut self) -> &mut List {
+        &mut self.lists[self.focus as usize]
+    }
+
+    fn obey(&mut self, command: Command, cx: &mut Context) {
+        let (world, list) = (&*cx.world, &mut self.lists[self.focus as usize]);
+        list.hold(world);
+        match command {
+            Command::Open => {
+                list.subject(world).and_then(pages::open).into_iter().for_each(|page| cx.intents.push(page))
+            }
+            Command::Back if !list.query.value().is_empty() => list.clear_query(world),
+            Command::Back => list.marks.clear(),
+            Command::Filter => self.filtering = true,
+            Command::Reverse => list.sort_by(list.sort, world),
+            Command::SortBy(column) => list.sort_by(column, world),
+            Command::Sort => {
+                let menu = sort_menu(list, world);
+                cx.overlay(menu);
+            }
+            Command::Mark | Command::MarkAll if self.focus != Slot::Guests => {
+                cx.say(Tone::Warning, "Only guests can be marked.");
+            }
+            Command::Mark => list.toggle_mark(world),
+            Command::MarkAll => list.toggle_all_marks(world),
+            Command::Copy => {
+                let ids: Vec<_> = self.picks(world).iter().map(Pick::id).collect();
+                match ids.as_slice() {
+                    [] => {}
+                    [id] => cx.copy(id, id.clone()),
+                    ids => cx.copy(&format!("{} ids", ids.len()), ids.join(" ")),
+                }
+            }
+            Command::Next | Command::Previous => {
+                let Some(at) = self.places.iter().position(|(slot, _)| *slot == self.focus) else { return };
+                let step = if command == Command::Next { 1 } else { self.places.len() - 1 };
+                self.focus = self.places[(at + step) % self.places.len()].0;
+            }
+            movement => list.step(movement, world),
+        }
+    }
+
+    fn type_filter(&mut self, input: Input, world: &World) {
+        let list = &mut self.lists[self.focus as usize];
+        match input {
+            Input::Command(Command::Open) => self.filtering = list.query_fault.is_some(),
+            Input::Command(Command::Back) => {
+                list.clear_query(world);
+                self.filtering = false;
+            }
+            Input::Command(movement) => list.step(movement, world),
+            typed if list.query.edit(&typed) => list.query_changed(world),
+            _ => {}
+        }
+    }
+
+    fn click(&mut self, at: Position, cx: &mut Context) {
+        let Some((slot, _)) = self.places.iter().find(|(_, area)| area.contains(at)) else { return };
+        let had_focus = std::mem::replace(&mut self.focus, *slot) == *slot;
+        self.filtering &= had_focus;
+        if self.list_mut().click(at, cx.world) && had_focus {
+            self.filtering = false;
+            self.obey(Command::Open, cx);
+        }
+    }
+
+    fn arrange(&self, area: Rect) -> Vec<(Slot, Rect)> {
+        let slots = self.current.about().2;
+        if slots.len() == 1 || area.height < 14 || area.width < 60 {
+            return vec![(slots[0], area)];
+        }
+        let most = (area.height / 6).max(3);
+        let rows = |slot: Slot| self.lists[slot as usize].all.len().clamp(1, most.into()) as u16 + 2;
+        let above = rows(Slot::NodesInBrief).max(rows(Slot::StorageInBrief));
+        let [top, middle, bottom] =
+            Layout::vertical([Length(above), Fill(1), Length(rows(Slot::TasksInBrief))]).areas(area);
+        let [left, right] = Layout::horizontal([Fill(1), Fill(1)]).areas(top);
+        slots.iter().copied().zip([middle, bottom, left, right]).collect()
+    }
+
+    fn prompt(&self, width: u16, world: &World) -> Vec<Line<'static>> {
+        let mut doc = Doc::new(&world.theme, width);
+        if self.filtering {
+            let mut line = Line::from(Span::styled("/", world.theme.key));
+            line.extend(self.list().query.spans(usize::from(width).saturating_sub(1)));
+            if self.list().query.value().is_empty() {
+                line.push_span(Span::styled(
+                    " text, tag: node: status: pool: kind: lock:, ! to negate",
+                    world.theme.muted,
+                ));
+            }
+            doc.line(line);
+            self.list().query_fault.iter().for_each(|why| doc.signed(Tone::Bad, why));
+        }
+        doc.lines
+    }
+}
+
+fn sort_menu(list: &List, world: &World) -> Menu {
+    let columns = list.heads.iter().enumerate().filter(|(column, _)| list.offers(*column, world));
+    let item = |(column, head): (usize, &super::columns::Head)| {
+        let note = if column == list.sort { "the order now; choose it to reverse" } else { "" };
+        MenuItem::new(Command::SortBy(column), head.title, note)
+    };
+    Menu::new("Sort by", columns.map(item).collect()).starting_at(Command::SortBy(list.sort))
+}
+
+impl View for Screens {
+    fn scope(&self, _: &World) -> Scope {
+        if self.filtering { Scope::Typing } else { Scope::List }
+    }
+
+    fn input(&mut self, input: Input, cx: &mut Context) {
+        match input {
+            Input::Click(at) => self.click(at, cx),
+            input if self.filtering => self.type_filter(input, cx.world),
+            Input::Command(command) => self.obey(command, cx),
+            Input::Key(_) | Input::Paste(_) => {}
+        }
+    }
+
+    fn hear(&mut self, news: &News, cx: &mut Context) {
+        match news {
+            News::Polled => self.lists.iter_mut().for_each(|list| list.reload(cx.world)),
+            News::Started(job) => {
+                for item in cx.world.jobs.get(*job).iter().flat_map(|job| &job.items) {
+                    self.lists[Slot::Guests as usize].marks.remove(&Pick::from(&item.request.target));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
+        let prompt = self.prompt(area.width.saturating_sub(2), world);
+        let [lists, below] = Layout::vertical([Fill(1), Length(prompt.len() as u16)]).areas(area);
+        put_lines(buffer, below.inner(ratatui::layout::Margin::new(1, 0)), &prompt);
+        self.places = self.arrange(lists);
+        if !self.places.iter().any(|(slot, _)| *slot == self.focus) {
+            self.focus = self.places[0].0;
+        }
+        for (slot, place) in &self.places {
+            self.lists[*slot as usize].draw(*place, buffer, world, *slot == self.focus);
+        }
+    }
+
+    fn hints(&self, world: &World) -> Vec<Hint> {
+        let list = self.list();
+        if self.filtering {
+            return vec![world.typing_hint(Command::Open, "keep"), world.typing_hint(Command::Back, "clear")];
+        }
+        let (subject, marked) = (list.subject(world), list.marks.len());
+        let (guest, task) = (matches!(subject, Some(Subject::Guest(_))), matches!(subject, Some(Subject::Task(_))));
+        let filtered = !list.query.value().is_empty();
+        let hints = [
+            (subject.is_some(), Command::Open, if task { "log" } else { "details" }.into()),
+            (marked > 0, Command::Actions, format!("act on {marked}")),
+            (marked == 0 && (guest || task), Command::Actions, "actions".into()),
+            (filtered, Command::Back, "clear filter".into()),
+            (!filtered && marked > 0, Command::Back, "clear marks".into()),
+            (true, Command::Filter, "filter".into()),
+            (guest, Command::Mark, "mark".into()),
+            (true, Command::Palette, "command".into()),
+            (true, Command::Sort, "sort".into()),
+            (self.places.len() > 1, Command::Next, "next pane".into()),
+            (true, Command::Quit, "quit".into()),
+            (true, Command::Help, "help".into()),
+        ];
+        hints
+            .into_iter()
+            .filter(|hint| hint.0)
+            .map(|(_, command, label): (_, _, String)| world.hint(command, label))
+            .collect()
+    }
+
+    fn picks(&self, world: &World) -> Vec<Pick> {
+        match self.list() {
+            list if list.marks.is_empty() => list.subject(world).map(Pick::of).into_iter().collect(),
+            list => list.marks.iter().cloned().collect(),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+use ratatui::text::{Line, Span};
+
+use super::columns::{Head, Width};
+use super::table::{About, Cell, Column, SortKey, Table};
+use crate::model::{Inventory, Storage, Subject, listed};
+use crate::tui::widgets::{or_absent, width};
+
+const ABOUT: About = About {
+    title: "Storage",
+    headed: true,
+    sorted_by: "NAME",
+    when_empty: |_| "This login may see no storage.".into(),
+};
+
+const NAME: Column<Storage> = Column::new(
+    Head::text("NAME", Width::Fit(11), 0),
+    |storage, _| SortKey::text(Some(&storage.name)),
+    |storage, _| storage.name.to_string().into(),
+);
+
+pub static STORAGE: Table<Storage> = Table {
+    about: ABOUT,
+    items: |inventory| &inventory.storage,
+    keep: |_, _| true,
+    subject: |storage| Subject::Storage(storage),
+    columns: &[
+        Column::source(),
+        NAME,
+        Column::new(
+            Head::text("NODE", Width::Fit(8), 0),
+            |storage, _| SortKey::text(Some(&storage.node)),
+            |storage, _| storage.node.to_string().into(),
+        ),
+        Column::new(
+            Head::text("KIND", Width::Fit(8), 2),
+            |storage, _| SortKey::text(storage.kind.as_ref()),
+            |storage, cell| cell.muted(or_absent(storage.kind.as_ref())),
+        ),
+        Column::new(
+            Head::text("SHARED", Width::Fixed(6), 4),
+            |storage, _| SortKey::Number(u64::from(!storage.shared)),
+            |storage, cell| cell.muted(if storage.shared { "shared" } else { "" }),
+        ),
+        Column::new(Head::text("STATUS", Width::Fixed(11), 1), |storage, _| SortKey::Text(storage.status()), status),
+        Column::new(
+            Head::figure("USED", Width::Gauge(4), 0),
+            |storage, _| SortKey::share(storage.used_share()),
+            |storage, cell| cell.share(storage.used_share()),
+        ),
+        Column::new(
+            Head::figure("FREE", Width::Fixed(4), 1),
+            |storage, _| SortKey::size(storage.free()),
+            |storage, cell| cell.value(storage.free()),
+        ),
+        Column::new(
+            Head::figure("SIZE", Width::Fixed(4), 3),
+            |storage, _| SortKey::size(storage.total),
+            |storage, cell| cell.value(storage.total),
+        ),
+        Column::new(
+            Head::text("CONTENT", Width::Fill(24), 5),
+            |storage: &Storage, _| SortKey::text(storage.content.first()),
+            |storage, cell| cell.muted(listed(&storage.content)),
+        )
+        .measured(|storage| width(&listed(&storage.content))),
+    ],
+};
+
+/// The fullest first, and each shared storage once.
+pub static STORAGE_IN_BRIEF: Table<Storage> = Table {
+    about: About { headed: false, sorted_by: "USED", ..ABOUT },
+    items: |inventory| &inventory.storage,
+    keep: stands_for_all,
+    subject: |storage| Subject::Storage(storage),
+    columns: &[
+        Column::source(),
+        NAME,
+        Column::new(
+            Head::text("NODE", Width::Fit(6), 0),
+            |storage, _| SortKey::Text(if storage.shared { "shared" } else { storage.node.raw() }),
+            |storage, cell| cell.muted(if storage.shared { "shared".into() } else { storage.node.to_string() }),
+        ),
+        Column::new(
+            Head::figure("USED", Width::Gauge(4), 0),
+            |storage, _| SortKey::share(storage.used_share()),
+            |storage, cell| cell.share(storage.used_share()),
+        ),
+        Column::new(
+            Head::figure("FREE", Width::Fixed(9), 1),
+            |storage, _| SortKey::size(storage.free()),
+            |storage, cell| match storage.free().filter(|_| storage.available) {
+                Some(free) => Line::from(vec![free.to_string().into(), Span::styled(" free", cell.theme.muted)]),
+                None => Span::styled("? unknown", cell.theme.warning).into(),
+            },
+        ),
+    ],
+};
+
+fn stands_for_all(storage: &Storage, inventory: &Inventory) -> bool {
+    let same = || inventory.storage.iter().filter(|other| other.name == storage.name);
+    !storage.shared || same().find(|row| row.available).or(same().next()).is_some_and(|row| row.node == storage.node)
+}
+
+fn status(storage: &Storage, cell: &Cell) -> Line<'static> {
+    let (mark, style) = if storage.available { ("●", cell.theme.good) } else { ("?", cell.theme.warning) };
+    Span::styled(format!("{mark} {}", storage.status()), style).into()
+}

@@ -1,0 +1,84 @@
+use ratatui::text::{Line, Span};
+
+use super::columns::{Head, Width};
+use super::table::{About, Cell, Column, SortKey, Table};
+use crate::model::{Subject, Task, TaskState, between, brief};
+use crate::tui::look::Theme;
+use crate::tui::state::World;
+use crate::tui::widgets::{progress, width};
+
+const ABOUT: About = About {
+    title: "Tasks",
+    headed: true,
+    sorted_by: "STARTED",
+    when_empty: |inventory| match &inventory.tasks {
+        Ok(_) => "No recent tasks. Those that you start appear here.".into(),
+        Err(why) => format!("The tasks cannot be read: {why}"),
+    },
+};
+
+const STARTED: Column<Task> = Column::new(
+    Head::figure("STARTED", Width::Fixed(12), 1),
+    |task, _| SortKey::Number(task.started.as_second().max(0) as u64),
+    |task, cell| cell.muted(cell.world.clock(task.started)),
+);
+
+const TITLE: Column<Task> = Column::new(
+    Head::text("TASK", Width::Fit(22), 0),
+    |task, _| SortKey::Text(&task.title),
+    |task, _| task.title.clone().into(),
+);
+
+const NODE: Column<Task> = Column::new(
+    Head::text("NODE", Width::Fit(8), 3),
+    |task, _| SortKey::text(Some(&task.node)),
+    |task, _| task.node.to_string().into(),
+);
+
+const USER: Column<Task> = Column::new(
+    Head::text("USER", Width::Fit(16), 4),
+    |task, _| SortKey::text(Some(&task.user)),
+    |task, cell| cell.muted(task.user.to_string()),
+);
+
+const TOOK: Column<Task> = Column::new(
+    Head::figure("TOOK", Width::Fixed(4), 2),
+    |task, _| SortKey::number(task.ended.map(|ended| between(task.started, ended).as_secs())),
+    |task, cell| cell.value(duration(task, cell.world)),
+);
+
+const STATUS: Column<Task> =
+    Column::new(Head::text("STATUS", Width::Fill(18), 0), |task: &Task, _| SortKey::Text(task.state.word()), status)
+        .measured(|task| if task.is_running() { 18 } else { 2 + width(&task.state.to_string()) });
+
+pub static TASKS: Table<Task> = Table {
+    about: ABOUT,
+    items: |inventory| inventory.seen_tasks(),
+    keep: |_, _| true,
+    subject: |task| Subject::Task(task),
+    columns: &[Column::source(), STARTED, TITLE, NODE, USER, TOOK, STATUS],
+};
+
+pub static TASKS_IN_BRIEF: Table<Task> = Table { about: About { headed: false, ..ABOUT }, ..TASKS };
+
+pub fn duration(task: &Task, world: &World) -> Option<String> {
+    task.ended.or(task.is_running().then_some(world.now)).map(|end| brief(between(task.started, end)))
+}
+
+pub fn state(state: &TaskState, theme: &Theme) -> Span<'static> {
+    let (mark, style) = match state {
+        TaskState::Running => ("▸", theme.accent),
+        TaskState::Ok => ("✓", theme.good),
+        TaskState::Warnings(_) => ("!", theme.warning),
+        TaskState::Failed(_) => ("✗", theme.bad),
+        TaskState::Unknown => ("?", theme.warning),
+    };
+    Span::styled(format!("{mark} {state}"), style)
+}
+
+fn status(task: &Task, cell: &Cell) -> Line<'static> {
+    match cell.world.jobs.fraction_of(&task.id).filter(|_| task.is_running()) {
+        Some(fraction) => progress(fraction, 10, cell.theme).into(),
+        None => state(&task.state, cell.theme).into(),
+    }
+}

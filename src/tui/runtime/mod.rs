@@ -1,0 +1,133 @@
+//! The console's I/O: the terminal, signals, and the work that effects ask for.
+
+mod signals;
+mod slot;
+mod terminal;
+mod workers;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use crossterm::event::EventStream;
+use futures_util::StreamExt;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use secrecy::SecretString;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
+
+use self::terminal::Terminal;
+use self::workers::Workers;
+use super::app::App;
+use super::event::{Effect, Event};
+use super::look::{Keymap, Theme};
+use super::state::{Cluster, World};
+use super::welcome::{Welcome, WelcomeScreen};
+use crate::config::Appearance;
+use crate::model::Result;
+use crate::service::{Prompter, Question, Source};
+
+/// A flood of events is drawn no more often than this. A lone key is drawn at once.
+const FRAME_GAP: Duration = Duration::from_millis(8);
+
+type Sender = mpsc::UnboundedSender<Event>;
+
+pub struct Console {
+    theme: Theme,
+    keymap: Keymap,
+    mouse: bool,
+    sender: Sender,
+    events: mpsc::UnboundedReceiver<Event>,
+    hears_signals: bool,
+}
+
+impl Console {
+    /// Loads the theme and the keymap. It does not touch the terminal.
+    pub fn new(appearance: &Appearance) -> Result<Self> {
+        let (theme, keymap) = (Theme::load(appearance)?, Keymap::load(appearance)?);
+        let (sender, events) = mpsc::unbounded_channel();
+        Ok(Self { theme, keymap, mouse: appearance.mouse, sender, events, hears_signals: false })
+    }
+
+    /// Asks for secrets in a dialog, while the console runs.
+    pub fn prompter(&self) -> Arc<dyn Prompter> {
+        Arc::new(DialogPrompter(self.sender.clone()))
+    }
+
+    fn take_terminal(&mut self) -> io::Result<Terminal> {
+        if !std::mem::replace(&mut self.hears_signals, true) {
+            signals::watch(self.sender.clone())?;
+        }
+        Terminal::take(self.mouse)
+    }
+
+    /// Shows the first-run screen. The terminal is restored before it returns.
+    pub async fn welcome(&mut self) -> io::Result<Welcome> {
+        let mut terminal = self.take_terminal()?;
+        let (mut input, mut screen) = (EventStream::new(), WelcomeScreen::default());
+        loop {
+            terminal.draw(|buffer| screen.draw(buffer, &self.theme, &self.keymap))?;
+            let event = tokio::select! {
+                event = input.next() => event.transpose()?,
+                Some(Event::Terminate) = self.events.recv() => None,
+            };
+            if let Some(answer) = event.map_or(Some(Welcome::Quit), |event| screen.answer(&event, &self.keymap)) {
+                return Ok(answer);
+            }
+        }
+    }
+
+    /// Runs until the user quits. `badge` stays in the header.
+    pub async fn run(mut self, sources: Vec<Source>, badge: Option<String>) -> io::Result<()> {
+        let mut terminal = self.take_terminal()?;
+        let clusters = sources.iter().map(cluster_of).collect();
+        let mut world = World::new(clusters, self.theme, self.keymap, Timestamp::now(), TimeZone::system());
+        world.badge = badge;
+        let (mut app, mut workers) = (App::new(world), Workers::new(sources, self.sender));
+        let (mut input, mut ticks, mut next_frame) =
+            (EventStream::new(), interval(Duration::from_secs(1)), Instant::now());
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        loop {
+            if app.is_dirty() && Instant::now() >= next_frame {
+                terminal.draw(|buffer| app.draw(buffer))?;
+                next_frame = Instant::now() + FRAME_GAP;
+            }
+            let event = tokio::select! {
+                biased;
+                event = input.next() => event.transpose()?.map_or(Event::Terminate, Event::Terminal),
+                Some(event) = self.events.recv() => event,
+                _ = ticks.tick() => Event::Tick,
+                () = sleep_until(next_frame), if app.is_dirty() => continue,
+            };
+            terminal.check()?;
+            for effect in app.update(event, Timestamp::now()) {
+                match effect {
+                    Effect::Quit => return Ok(()),
+                    Effect::Suspend => terminal.suspend()?,
+                    Effect::Copy(text) => terminal.copy(&text)?,
+                    work => workers.perform(work),
+                }
+            }
+        }
+    }
+}
+
+fn cluster_of(source: &Source) -> Cluster {
+    let menu = source.clone();
+    let mut cluster = Cluster::new(source.id().clone(), Box::new(move |subject| menu.actions(subject)));
+    (cluster.read_only, cluster.insecure) = (source.is_read_only(), source.is_insecure());
+    cluster
+}
+
+struct DialogPrompter(Sender);
+
+#[async_trait]
+impl Prompter for DialogPrompter {
+    async fn ask(&self, question: Question) -> Option<SecretString> {
+        let (answer, answered) = oneshot::channel();
+        self.0.send(Event::Question(question, answer)).ok()?;
+        answered.await.ok()
+    }
+}

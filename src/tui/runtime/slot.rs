@@ -1,0 +1,68 @@
+use std::sync::{Arc, Mutex, PoisonError};
+
+use futures_util::future::BoxFuture;
+use tokio::sync::Notify;
+use tokio::task::JoinHandle;
+
+type Waiting = Mutex<Option<BoxFuture<'static, ()>>>;
+
+/// Runs one request at a time and keeps one waiting. A newer one displaces the waiter,
+/// so that a held key cannot flood a node.
+pub struct Slot {
+    shared: Arc<(Waiting, Notify)>,
+    worker: JoinHandle<()>,
+}
+
+impl Slot {
+    pub fn new() -> Self {
+        let shared = Arc::new((Waiting::default(), Notify::new()));
+        let theirs = shared.clone();
+        let worker = tokio::spawn(async move {
+            loop {
+                theirs.1.notified().await;
+                let work = theirs.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+                if let Some(work) = work {
+                    work.await;
+                }
+            }
+        });
+        Self { shared, worker }
+    }
+
+    pub fn offer(&self, work: impl Future<Output = ()> + Send + 'static) {
+        *self.shared.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::pin(work));
+        self.shared.1.notify_one();
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.worker.abort();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::{mpsc, oneshot};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_newer_request_displaces_the_waiting_one() {
+        let (slot, (release, released)) = (Slot::new(), oneshot::channel::<()>());
+        let (report, mut reports) = mpsc::unbounded_channel();
+        let first = report.clone();
+        slot.offer(async move {
+            first.send(1).unwrap();
+            released.await.unwrap();
+        });
+        assert_eq!(reports.recv().await, Some(1));
+        for number in 2..=9 {
+            let report = report.clone();
+            slot.offer(async move { report.send(number).unwrap() });
+        }
+        drop(report);
+        release.send(()).unwrap();
+        assert_eq!((reports.recv().await, reports.recv().await), (Some(9), None));
+    }
+}

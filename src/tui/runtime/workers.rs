@@ -1,0 +1,156 @@
+//! Does what effects ask of the sources. Each kind of work has its own lane, so none delays another.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use super::Sender;
+use super::slot::Slot;
+use crate::model::{Error, Request, SourceId, TaskId};
+use crate::service::{Poller, RunOptions, Source};
+use crate::tui::event::{Detail, Effect, Event, News, PlanEvent, Resource};
+use crate::tui::state::{Pick, PlanId};
+
+struct Lanes {
+    source: Source,
+    poller: Poller,
+    detail: Slot,
+    agent: Slot,
+    charts: Slot,
+    choices: Slot,
+}
+
+/// A plan's task holds the plan, and waits to be told to run it. Dropping `go` ends the wait.
+struct PlanHandle {
+    go: Option<oneshot::Sender<()>>,
+    cancel: CancellationToken,
+}
+
+pub struct Workers {
+    sources: Vec<Lanes>,
+    plans: HashMap<PlanId, PlanHandle>,
+    follower: Option<JoinHandle<()>>,
+    events: Sender,
+}
+
+impl Workers {
+    pub fn new(sources: Vec<Source>, events: Sender) -> Self {
+        let lanes = |source: Source| {
+            let events = events.clone();
+            let poller = Poller::spawn(source.clone(), move |poll| _ = events.send(Event::Poll(poll)));
+            Lanes { source, poller, detail: Slot::new(), agent: Slot::new(), charts: Slot::new(), choices: Slot::new() }
+        };
+        Self { sources: sources.into_iter().map(lanes).collect(), plans: HashMap::new(), follower: None, events }
+    }
+
+    fn lanes(&self, source: &SourceId) -> Option<&Lanes> {
+        self.sources.iter().find(|lanes| lanes.source.id() == source)
+    }
+
+    fn fetch<F>(&self, source: &SourceId, slot: fn(&Lanes) -> &Slot, read: impl FnOnce(Source) -> F)
+    where
+        F: Future<Output = News> + Send + 'static,
+    {
+        let Some(lanes) = self.lanes(source) else { return };
+        let (events, news) = (self.events.clone(), read(lanes.source.clone()));
+        slot(lanes).offer(async move { _ = events.send(Event::News(news.await)) });
+    }
+
+    pub fn perform(&mut self, effect: Effect) {
+        match effect {
+            Effect::Touch => self.sources.iter().for_each(|lanes| lanes.poller.touch()),
+            Effect::Refresh(only) => {
+                let wanted = |lanes: &&Lanes| only.as_ref().is_none_or(|only| only == lanes.source.id());
+                self.sources.iter().filter(wanted).for_each(|lanes| lanes.poller.refresh());
+            }
+            Effect::Detail(resource) => {
+                let pick = Pick::of(resource.subject());
+                self.fetch(
+                    &pick.source().clone(),
+                    |lanes| &lanes.detail,
+                    async move |source| {
+                        let detail = match &resource {
+                            Resource::Guest(guest) => source.guest_detail(guest).await.map(Detail::Guest),
+                            Resource::Node(node) => source.node_detail(node).await.map(Detail::Node),
+                            Resource::Storage(storage) => source.storage_detail(storage).await.map(Detail::Storage),
+                        };
+                        News::Detail(pick, detail)
+                    },
+                );
+            }
+            Effect::Agent(guest) => self.fetch(
+                &guest.id.source.clone(),
+                |lanes| &lanes.agent,
+                async move |source| News::Agent(Pick::Guest(guest.id.clone()), source.agent(&guest).await),
+            ),
+            Effect::Charts(resource, timeframe) => {
+                let pick = Pick::of(resource.subject());
+                self.fetch(
+                    &pick.source().clone(),
+                    |lanes| &lanes.charts,
+                    async move |source| {
+                        News::Charts(pick, timeframe, source.charts(resource.subject(), timeframe).await)
+                    },
+                );
+            }
+            Effect::Choices(request) => self.fetch(
+                &request.target.source().clone(),
+                |lanes| &lanes.choices,
+                async move |source| {
+                    let choices = source.choices(&request).await;
+                    News::Choices(request, choices)
+                },
+            ),
+            Effect::Follow(serial, task) => self.follow(serial, task),
+            Effect::Unfollow => self.follower.take().into_iter().for_each(|follower| follower.abort()),
+            Effect::Plan(id, request) => self.plan(id, request),
+            Effect::Run(id) => _ = self.plans.get_mut(&id).and_then(|plan| plan.go.take()).map(|go| go.send(())),
+            Effect::Cancel(job) => {
+                self.plans.iter().filter(|(id, _)| id.job == job).for_each(|(_, plan)| plan.cancel.cancel())
+            }
+            Effect::Forget(job) => self.plans.retain(|id, _| id.job != job),
+            Effect::Copy(_) | Effect::Suspend | Effect::Quit => {}
+        }
+    }
+
+    fn follow(&mut self, serial: u64, task: TaskId) {
+        let Some(lanes) = self.lanes(&task.source) else { return };
+        let (mut follower, events) = (lanes.source.follow(task), self.events.clone());
+        let following = tokio::spawn(async move {
+            loop {
+                let update = follower.next().await;
+                let goes_on = update.as_ref().map_or_else(Error::is_passing, |update| !update.is_last());
+                if events.send(Event::News(News::Log(serial, update))).is_err() || !goes_on {
+                    return;
+                }
+            }
+        });
+        self.follower.replace(following).into_iter().for_each(|earlier| earlier.abort());
+    }
+
+    fn plan(&mut self, id: PlanId, request: Request) {
+        let Some(lanes) = self.lanes(request.target.source()) else { return };
+        let (source, events) = (lanes.source.clone(), self.events.clone());
+        let ((go, mut told), cancel) = (oneshot::channel(), CancellationToken::new());
+        self.plans.insert(id, PlanHandle { go: Some(go), cancel: cancel.clone() });
+        let report = Arc::new(move |event| _ = events.send(Event::Plan(id, event)));
+        tokio::spawn(async move {
+            let planned = tokio::select! {
+                planned = source.plan(&request) => planned,
+                _ = &mut told => return,
+            };
+            report(PlanEvent::Planned(planned.as_ref().map(|plan| plan.preview()).map_err(Error::clone)));
+            let Ok(plan) = planned else { return };
+            if told.await.is_ok() {
+                let progress = report.clone();
+                let report_progress = Arc::new(move |step| progress(PlanEvent::Progress(step)));
+                report(PlanEvent::Ended(
+                    source.run(plan, RunOptions { report: report_progress, cancel, timeout: None }).await,
+                ));
+            }
+        });
+    }
+}

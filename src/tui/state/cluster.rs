@@ -1,0 +1,107 @@
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::model::{Action, Error, Inventory, SourceId, Subject, Text, between};
+use crate::service::Poll;
+
+/// How long past its due time a refresh may be before the data counts as late.
+const GRACE: Duration = Duration::from_secs(5);
+const SAMPLE_GAP: Duration = Duration::from_secs(4);
+const SAMPLES: usize = 24;
+
+pub type ActionMenu = Box<dyn Fn(Subject<'_>) -> Vec<Action>>;
+
+/// One source as last seen. It polls, fails and ages alone.
+pub struct Cluster {
+    pub id: SourceId,
+    pub read_only: bool,
+    pub insecure: bool,
+    pub actions: ActionMenu,
+    /// Kept through failures.
+    pub inventory: Option<Arc<Inventory>>,
+    /// Why the last refresh failed.
+    pub fault: Option<Error>,
+    /// When the next refresh is due; `None` while it waits for the user.
+    pub due: Option<Timestamp>,
+    nodes: HashMap<Text, NodeTrack>,
+    sampled: Timestamp,
+}
+
+/// What is worked out for a node at each refresh.
+#[derive(Default)]
+pub struct NodeTrack {
+    /// Oldest first. An outage is a hole.
+    pub cpu: VecDeque<Option<f64>>,
+    pub guests: usize,
+    pub guests_up: usize,
+}
+
+impl Cluster {
+    pub fn new(id: SourceId, actions: ActionMenu) -> Self {
+        Self {
+            id,
+            read_only: false,
+            insecure: false,
+            actions,
+            inventory: None,
+            fault: None,
+            due: None,
+            nodes: HashMap::new(),
+            sampled: Timestamp::MIN,
+        }
+    }
+
+    pub fn take(&mut self, poll: Poll, now: Timestamp) {
+        self.due = poll.next.and_then(|next| now.checked_add(next).ok());
+        self.fault = poll.result.as_ref().err().cloned();
+        if let Ok(inventory) = poll.result {
+            self.count_guests(&inventory);
+            self.inventory = Some(inventory);
+        }
+        if between(self.sampled, now) >= SAMPLE_GAP {
+            self.sampled = now;
+            self.sample();
+        }
+    }
+
+    fn count_guests(&mut self, inventory: &Inventory) {
+        let mut earlier = std::mem::take(&mut self.nodes);
+        for node in &inventory.nodes {
+            let cpu = earlier.remove(&node.name).unwrap_or_default().cpu;
+            self.nodes.insert(node.name.clone(), NodeTrack { cpu, guests: 0, guests_up: 0 });
+        }
+        for guest in inventory.guests.iter().filter(|guest| !guest.is_template()) {
+            if let Some(track) = self.nodes.get_mut(&guest.node) {
+                track.guests += 1;
+                track.guests_up += usize::from(guest.status.is_up());
+            }
+        }
+    }
+
+    fn sample(&mut self) {
+        let fresh = self.inventory.as_deref().filter(|_| self.fault.is_none());
+        for (name, track) in &mut self.nodes {
+            track.cpu.push_back(fresh.and_then(|inventory| inventory.node(name)?.cpu));
+            if track.cpu.len() > SAMPLES {
+                track.cpu.pop_front();
+            }
+        }
+    }
+
+    pub fn track(&self, node: &Text) -> Option<&NodeTrack> {
+        self.nodes.get(node)
+    }
+
+    /// The age of the data, once it is late.
+    pub fn lateness(&self, now: Timestamp) -> Option<Duration> {
+        let late = self.fault.is_some() || self.due.is_some_and(|due| between(due, now) > GRACE);
+        self.inventory.as_ref().filter(|_| late).map(|inventory| between(inventory.taken, now))
+    }
+
+    pub fn running_tasks(&self) -> usize {
+        self.inventory.iter().flat_map(|inventory| inventory.seen_tasks()).filter(|task| task.is_running()).count()
+    }
+}

@@ -1,0 +1,90 @@
+//! What every view may read: the clusters, the plans, the look and the time.
+
+mod cluster;
+mod job;
+mod jobs;
+mod pick;
+
+pub use cluster::Cluster;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+pub use job::{Item, Job, Stage, tone_of};
+pub use jobs::{JobId, Jobs, PlanId};
+pub use pick::Pick;
+
+use super::command::{Command, Scope};
+use super::look::{Keymap, Theme};
+use super::widgets::Hint;
+use crate::model::{SourceId, Subject, between, brief};
+
+pub struct World {
+    pub clusters: Vec<Cluster>,
+    pub jobs: Jobs,
+    pub theme: Theme,
+    pub keymap: Keymap,
+    pub badge: Option<String>,
+    pub now: Timestamp,
+    pub zone: TimeZone,
+    serial: u64,
+}
+
+impl World {
+    pub fn new(clusters: Vec<Cluster>, theme: Theme, keymap: Keymap, now: Timestamp, zone: TimeZone) -> Self {
+        Self { clusters, jobs: Jobs::default(), theme, keymap, badge: None, now, zone, serial: 0 }
+    }
+
+    /// A number that has not been given out before.
+    pub fn serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    pub fn cluster(&self, source: &SourceId) -> Option<&Cluster> {
+        self.clusters.iter().find(|cluster| cluster.id == *source)
+    }
+
+    pub fn find(&self, pick: &Pick) -> Option<Subject<'_>> {
+        pick.find_in(self.cluster(pick.source())?.inventory.as_deref()?)
+    }
+
+    /// A row's name, with its source where there are several.
+    pub fn label(&self, pick: &Pick) -> String {
+        let name = match self.find(pick) {
+            Some(Subject::Guest(guest)) => guest.label(),
+            Some(Subject::Task(task)) => task.title.clone(),
+            _ => pick.id(),
+        };
+        if self.clusters.len() > 1 { format!("{name} in {}", pick.source()) } else { name }
+    }
+
+    /// A command that has no key gives an empty hint, which is not drawn.
+    pub fn hint(&self, command: Command, label: impl Into<String>) -> Hint {
+        Hint::new(self.keymap.label(command).unwrap_or_default(), label)
+    }
+
+    /// A hint for use beside a text field.
+    pub fn typing_hint(&self, command: Command, label: impl Into<String>) -> Hint {
+        Hint::new(self.keymap.label_in(Scope::Typing, command).unwrap_or_default(), label)
+    }
+
+    /// How to give a command, for use in a sentence.
+    pub fn key(&self, command: Command) -> String {
+        let entry = super::command::table().iter().find(|entry| entry.command == command);
+        self.keymap.label(command).or(entry.map(|entry| format!(":{}", entry.id))).unwrap_or_default()
+    }
+
+    pub fn age(&self, then: Timestamp) -> String {
+        brief(between(then, self.now))
+    }
+
+    /// The time of day for today, and the date as well for any other.
+    pub fn clock(&self, time: Timestamp) -> String {
+        let (time, now) = (self.zone.to_datetime(time), self.zone.to_datetime(self.now));
+        let format = match () {
+            () if time.date() == now.date() => "%H:%M:%S",
+            () if time.year() == now.year() => "%b %d %H:%M",
+            () => "%Y-%m-%d",
+        };
+        time.strftime(format).to_string()
+    }
+}

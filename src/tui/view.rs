@@ -1,0 +1,120 @@
+//! What screens, pages and overlays have in common.
+
+use crossterm::event::KeyEvent;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+
+use super::command::{Command, Scope};
+use super::event::{Effect, News};
+use super::state::{Pick, World};
+use super::widgets::Hint;
+
+pub enum Input {
+    Command(Command),
+    /// A key that is text, or that is bound to nothing here.
+    Key(KeyEvent),
+    Paste(String),
+    Click(Position),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Good,
+    Warning,
+    Bad,
+}
+
+/// What a view wants done beyond itself.
+pub enum Intent {
+    /// Closes the view on top.
+    Close,
+    Page(Box<dyn View>),
+    Overlay(Box<dyn View>),
+    /// As if its key had been pressed.
+    Command(Command),
+    Effect(Effect),
+    News(News),
+    Say(Tone, String),
+}
+
+pub struct Context<'a> {
+    pub world: &'a mut World,
+    pub intents: &'a mut Vec<Intent>,
+}
+
+impl Context<'_> {
+    pub fn close(&mut self) {
+        self.intents.push(Intent::Close);
+    }
+
+    pub fn page(&mut self, page: impl View + 'static) {
+        self.intents.push(Intent::Page(Box::new(page)));
+    }
+
+    pub fn overlay(&mut self, overlay: impl View + 'static) {
+        self.intents.push(Intent::Overlay(Box::new(overlay)));
+    }
+
+    pub fn effect(&mut self, effect: Effect) {
+        self.intents.push(Intent::Effect(effect));
+    }
+
+    pub fn effects(&mut self, effects: Vec<Effect>) {
+        self.intents.extend(effects.into_iter().map(Intent::Effect));
+    }
+
+    pub fn say(&mut self, tone: Tone, message: impl Into<String>) {
+        self.intents.push(Intent::Say(tone, message.into()));
+    }
+
+    /// The terminal does not say whether it took the text, so neither do we.
+    pub fn copy(&mut self, what: &str, text: String) {
+        self.effect(Effect::Copy(text));
+        self.say(Tone::Good, format!("Sent {what} to the terminal's clipboard."));
+    }
+}
+
+/// The few views that must not simply be stacked on their like.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Ordinary,
+    Sheet,
+    Secret,
+    Quit,
+}
+
+pub trait View {
+    fn scope(&self, world: &World) -> Scope;
+
+    /// Only the view on top gets input. `Back` is its own to handle.
+    fn input(&mut self, input: Input, cx: &mut Context);
+
+    /// It is now on top: newly opened, or uncovered.
+    fn shown(&mut self, _cx: &mut Context) {}
+
+    fn closed(&mut self, _cx: &mut Context) {}
+
+    fn hear(&mut self, _news: &News, _cx: &mut Context) {}
+
+    /// Does no I/O. It may note where things were drawn, for scrolling and the mouse.
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World);
+
+    /// The keys that matter now, most needed first.
+    fn hints(&self, _world: &World) -> Vec<Hint> {
+        Vec::new()
+    }
+
+    /// The rows that an action would be done to.
+    fn picks(&self, _world: &World) -> Vec<Pick> {
+        Vec::new()
+    }
+
+    fn role(&self) -> Role {
+        Role::Ordinary
+    }
+
+    /// Whether it has lost its reason to be open.
+    fn is_spent(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,69 @@
+use crossterm::event::Event;
+use ratatui::style::Style;
+use ratatui::text::Span;
+use tui_input::InputRequest;
+use tui_input::backend::crossterm::to_input_request;
+
+use super::width;
+use crate::model::is_unprintable;
+use crate::tui::view::Input;
+
+/// Far above any real value; it keeps a stray paste from stalling the console.
+const LONGEST: usize = 4096;
+
+/// One line of text being typed.
+#[derive(Clone, Default)]
+pub struct TextField {
+    input: tui_input::Input,
+    masked: bool,
+}
+
+impl TextField {
+    pub fn masked() -> Self {
+        Self { masked: true, ..Self::default() }
+    }
+
+    pub fn value(&self) -> &str {
+        self.input.value()
+    }
+
+    pub fn set(&mut self, value: &str) {
+        self.input = value.chars().filter(|c| !is_unprintable(*c)).collect::<String>().into();
+    }
+
+    /// Takes a key or a paste, and says whether the text changed.
+    pub fn edit(&mut self, input: &Input) -> bool {
+        let requests: Vec<_> = match input {
+            Input::Key(key) => to_input_request(&Event::Key(*key)).into_iter().collect(),
+            Input::Paste(text) => {
+                let lines = text.split(['\r', '\n']).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
+                lines.chars().take(LONGEST).map(InputRequest::InsertChar).collect()
+            }
+            Input::Command(_) | Input::Click(_) => Vec::new(),
+        };
+        let mut changed = false;
+        for request in requests {
+            if !matches!(request, InputRequest::InsertChar(c) if is_unprintable(c) || self.value().len() >= LONGEST) {
+                changed |= self.input.handle(request).is_some_and(|change| change.value);
+            }
+        }
+        changed
+    }
+
+    /// The text with its cursor, scrolled so that the cursor is within `room` columns.
+    pub fn spans(&self, room: usize) -> Vec<Span<'static>> {
+        let shown: Vec<char> = self.value().chars().map(|c| if self.masked { '•' } else { c }).collect();
+        let (before, after) = shown.split_at(self.input.cursor().min(shown.len()));
+        let mut used = 2;
+        let in_view = before.iter().rev().take_while(|c| {
+            used += width(c.encode_utf8(&mut [0; 4]));
+            used <= room
+        });
+        let hidden = before.len() - in_view.count();
+        vec![
+            format!("{}{}", if hidden > 0 { "…" } else { "" }, String::from_iter(&before[hidden..])).into(),
+            Span::styled(after.first().unwrap_or(&' ').to_string(), Style::new().reversed()),
+            String::from_iter(after.iter().skip(1)).into(),
+        ]
+    }
+}
