@@ -37,7 +37,7 @@ impl Path {
         Call::from(self).param(name, value)
     }
 
-    pub(super) fn encoded(&self) -> Result<String> {
+    pub fn encoded(&self) -> Result<String> {
         // URL parsers resolve these, however they are encoded.
         if self.0.iter().any(|part| matches!(part.as_str(), "" | "." | "..")) {
             return Err(Error::usage("a name in the request is empty or only dots"));

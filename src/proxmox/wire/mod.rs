@@ -2,6 +2,8 @@
 
 mod access;
 mod agent;
+#[cfg(test)]
+mod any_answer;
 mod charts;
 mod cluster;
 mod config;
