@@ -68,3 +68,72 @@ impl TaskFollower {
         self.tail.as_ref().filter(|(_, handed_out)| !handed_out).map(|(line, _)| line)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::VecDeque;
+    use std::sync::Mutex;
+
+    use super::*;
+    use crate::model::{Error, LogPage, SourceId};
+    use crate::plan::{Made, Permit, Sent};
+
+    const PAGE: usize = 3;
+
+    /// The whole log at each read, with `|` between its lines. It has ended once it says OK, and `?` is a failed read.
+    struct Script(Mutex<VecDeque<&'static str>>);
+
+    #[async_trait::async_trait]
+    impl Backend for Script {
+        async fn task_log(&self, _: &TaskId, from: usize) -> Result<LogPage> {
+            let log = self.0.lock().unwrap().pop_front().filter(|log| *log != "?").ok_or(Error::failed("no answer"))?;
+            let lines = log.split_terminator('|').skip(from).take(PAGE);
+            let lines: Vec<_> = lines.map(|text| LogLine { text: text.into(), progress: None }).collect();
+            let state = if log.ends_with("OK") { TaskState::Ok } else { TaskState::Running };
+            Ok(LogPage { more: lines.len() == PAGE, lines, state })
+        }
+
+        async fn abort_task(&self, _: &TaskId, _: &Permit) -> Sent {
+            unreachable!()
+        }
+
+        async fn undo(&self, _: &Made, _: &Permit) -> Result<()> {
+            unreachable!()
+        }
+    }
+
+    /// What each read hands out. The last update ends in a full stop.
+    async fn follow(logs: &[&'static str]) -> Vec<String> {
+        let task = TaskId { source: SourceId::new("lab"), key: "task".into() };
+        let mut follower = TaskFollower::new(Arc::new(Script(Mutex::new(logs.iter().copied().collect()))), task);
+        let mut reads = Vec::new();
+        for _ in logs {
+            follower.pause = Duration::ZERO;
+            reads.push(follower.next().await.map_or("?".into(), |update| {
+                let lines: Vec<_> = update.lines.iter().map(|line| line.text.raw()).collect();
+                lines.join("|") + if update.is_last() { "." } else { "" }
+            }));
+        }
+        reads
+    }
+
+    #[tokio::test]
+    async fn a_half_written_line_is_held_back_until_it_is_whole() {
+        assert_eq!(follow(&["", "a|b", "a|bcd|e", "a|bcd|e|OK"]).await, ["", "a", "bcd", "e|OK."]);
+    }
+
+    #[tokio::test]
+    async fn a_last_line_that_stands_still_is_handed_out_once() {
+        assert_eq!(follow(&["a", "a", "a", "a|b", "a|b|OK"]).await, ["", "a", "", "", "b|OK."]);
+    }
+
+    #[tokio::test]
+    async fn an_ended_task_is_read_to_its_last_page() {
+        assert_eq!(follow(&["a|b|c|d|e|OK"; 3]).await, ["a|b|c", "d|e|OK", "."]);
+    }
+
+    #[tokio::test]
+    async fn a_failed_read_loses_and_repeats_nothing() {
+        assert_eq!(follow(&["a|b", "?", "a|b", "?", "a|b|OK"]).await, ["a", "?", "b", "?", "OK."]);
+    }
+}

@@ -150,3 +150,75 @@ fn headers<const N: usize>(pairs: [(HeaderName, String); N]) -> Result<HeaderMap
     };
     pairs.into_iter().map(header).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+    use crate::config::Profile;
+    use crate::net::{Trust, api_roots};
+    use crate::proxmox::client::Client;
+    use crate::proxmox::wire::VersionAnswer;
+    use crate::sim::{Options, Simulator};
+
+    /// A user who has a second factor, and counts how often it is asked for.
+    struct User {
+        sim: Simulator,
+        asked: AtomicUsize,
+    }
+
+    #[async_trait::async_trait]
+    impl Prompter for User {
+        async fn ask(&self, _: Question) -> Option<SecretString> {
+            self.asked.fetch_add(1, Ordering::Relaxed);
+            self.sim.recovery_codes().pop().map(Into::into)
+        }
+    }
+
+    impl User {
+        fn with_client() -> (Arc<Self>, Client) {
+            let sim = Simulator::start(Options { speed: 100.0, guests: 1, ..Options::default() }).unwrap();
+            let login = sim.totp_user();
+            let credentials = Credentials::Password { user: login.user, password: Some(login.password.into()) };
+            let profile = Profile::new("lab", api_roots(&sim.url()).unwrap(), credentials);
+            let user = Arc::new(Self { sim, asked: AtomicUsize::new(0) });
+            (user.clone(), Client::new(&Profile { trust: Trust::Insecure, direct: true, ..profile }, user).unwrap())
+        }
+
+        /// Lets time pass and reads twice. Returns how many tickets and codes have been asked for in all.
+        async fn read_after(&self, client: &Client, minutes: u64) -> (usize, usize) {
+            let time = Duration::from_secs(60 * minutes);
+            self.sim.advance(time);
+            client.login.ticket.lock().await.iter_mut().for_each(|ticket| ticket.issued -= time);
+            let read = || client.get::<VersionAnswer>(Path::new("version"));
+            tokio::try_join!(read(), read()).unwrap();
+            let tickets = self.sim.requests().iter().filter(|request| request.path.ends_with("/ticket")).count();
+            (tickets, self.asked.load(Ordering::Relaxed))
+        }
+    }
+
+    #[tokio::test]
+    async fn a_ticket_is_renewed_each_hour_without_the_second_factor() {
+        let (user, client) = User::with_client();
+        assert_eq!(user.read_after(&client, 0).await, (2, 1));
+        assert_eq!(user.read_after(&client, 50).await, (2, 1));
+        assert_eq!(user.read_after(&client, 20).await, (3, 1));
+        assert_eq!(user.read_after(&client, 70).await, (4, 1));
+    }
+
+    #[tokio::test]
+    async fn a_ticket_that_expired_during_sleep_takes_one_new_login() {
+        let (user, client) = User::with_client();
+        user.read_after(&client, 0).await;
+        assert_eq!(user.read_after(&client, 180).await, (5, 2));
+    }
+
+    #[tokio::test]
+    async fn a_ticket_that_the_server_rejects_early_takes_one_new_login() {
+        let (user, client) = User::with_client();
+        user.read_after(&client, 0).await;
+        user.sim.advance(Duration::from_secs(3 * 3600));
+        assert_eq!(user.read_after(&client, 0).await, (4, 2));
+    }
+}
