@@ -101,13 +101,25 @@ fn work(kind: &Text) -> String {
     words.into()
 }
 
+/// A download's task repeats its URL, whose query may hold a signature.
+fn without_signatures(words: &str) -> Text {
+    let ends_word = |c: char| c.is_whitespace() || c == '\'' || c == '"';
+    let pieces = words.split_inclusive(ends_word).map(|piece| match piece.split_once('?') {
+        Some((url, query)) if url.contains("://") => {
+            format!("{url}?...{}", query.trim_start_matches(|c| !ends_word(c)))
+        }
+        _ => piece.into(),
+    });
+    pieces.collect::<String>().into()
+}
+
 fn ending(exit_status: &Str) -> TaskState {
     match exit_status.raw().trim() {
         "OK" => TaskState::Ok,
         "" => TaskState::Unknown,
         words => match words.strip_prefix("WARNINGS:").and_then(|count| count.trim().parse().ok()) {
             Some(count) => TaskState::Warnings(count),
-            None => TaskState::Failed(words.into()),
+            None => TaskState::Failed(without_signatures(words)),
         },
     }
 }
@@ -155,7 +167,7 @@ impl LogRow {
         if from == 0 && matches!(&rows[..], [only] if only.t.raw() == "no content") {
             return Vec::new();
         }
-        let line = |row: Self| LogLine { progress: fraction_done(row.t.raw()), text: row.t.0.unwrap_or_default() };
+        let line = |row: Self| LogLine { progress: fraction_done(row.t.raw()), text: without_signatures(row.t.raw()) };
         rows.into_iter().map(line).collect()
     }
 }
