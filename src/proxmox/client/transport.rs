@@ -3,10 +3,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use bytes::{Bytes, BytesMut};
 use hyper::ext::ReasonPhrase;
 use reqwest::header::HeaderMap;
-use reqwest::{Method, RequestBuilder, Response};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use url::Url;
 
-use super::Call;
+use super::{Call, Path};
 use crate::config::Profile;
 use crate::model::{Error, ErrorKind, Result, Size};
 use crate::net::{http_client, transport_error};
@@ -29,7 +29,7 @@ impl Transport {
         Ok(Self { http, roots: profile.addresses.clone(), current: AtomicUsize::new(0) })
     }
 
-    /// Moves on to the next address only when nothing was sent to this one.
+    /// Moves on to the next address when nothing was sent to this one, or when it failed a call that is safe to repeat.
     pub async fn send(&self, call: &Call, headers: &HeaderMap, caller: &str) -> Result<Bytes> {
         let (first, mut fault) = (self.current.load(Ordering::Relaxed), None::<Error>);
         for index in (0..self.roots.len()).map(|offset| (first + offset) % self.roots.len()) {
@@ -42,11 +42,8 @@ impl Transport {
             let answer = self.answer(index, request, caller).await;
             tracing::debug!(method = %call.method, path = ?call.path, fault = answer.as_ref().err().map(Error::to_string));
             match answer {
-                Err(why) if matches!(why.kind, ErrorKind::Unreachable | ErrorKind::Untrusted) => {
-                    // A certificate says more than a closed port does.
-                    fault = fault
-                        .filter(|first| first.kind == ErrorKind::Untrusted || why.kind == first.kind)
-                        .or(Some(why));
+                Err(why) if another_address_may_do(call, &why) => {
+                    fault = fault.filter(|first| insight(first) >= insight(&why)).or(Some(why));
                 }
                 answer => {
                     self.current.store(index, Ordering::Relaxed);
@@ -85,7 +82,33 @@ impl Transport {
             return body;
         }
         // Older servers cut the connection after a refusal, which is still a refusal.
-        Err(wire::failure(status.as_u16(), phrase.as_deref(), &body.unwrap_or_default(), caller))
+        let body = body.unwrap_or_default();
+        // Proxmox answers an unknown path with 501, and its own refusals in JSON.
+        if status == StatusCode::NOT_FOUND && !body.starts_with(b"{") {
+            return Err(Error::new(ErrorKind::BadAnswer, format!("{root} is not the Proxmox API (HTTP 404)"))
+                .hint("Check the address and its port, which is 8006 on a node."));
+        }
+        Err(wire::failure(status.as_u16(), phrase.as_deref(), &body, caller))
+    }
+}
+
+fn another_address_may_do(call: &Call, why: &Error) -> bool {
+    match why.kind {
+        ErrorKind::Unreachable | ErrorKind::Untrusted => true,
+        // A call for one node may hang because of that node, whichever address it enters by.
+        ErrorKind::NoAnswer | ErrorKind::BadAnswer => {
+            call.node().is_none() && (call.method == Method::GET || call.path == Path::new("access/ticket"))
+        }
+        _ => false,
+    }
+}
+
+/// Of several addresses' faults, the one to report: a certificate says more than a closed port does.
+fn insight(why: &Error) -> u8 {
+    match why.kind {
+        ErrorKind::Unreachable => 0,
+        ErrorKind::Untrusted => 2,
+        _ => 1,
     }
 }
 
