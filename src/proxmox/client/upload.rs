@@ -35,6 +35,7 @@ impl Client {
         cancel: &CancellationToken,
     ) -> Sent {
         let (sent, mut moved) = watch::channel(0.0);
+        let share_sent = moved.clone();
         let stalled = async {
             // The sender goes when the last byte does; the answer then gets the same time.
             while let Ok(Ok(())) = tokio::time::timeout(LONGEST_STALL, moved.changed()).await {
@@ -48,7 +49,11 @@ impl Client {
         tokio::select! {
             answer = self.send_file(upload, sent) => self.sent(answer),
             () = stalled => Sent::Unknown(Error::new(ErrorKind::NoAnswer, "the upload stalled")),
-            () = cancel.cancelled() => Sent::Refused(Error::refused("cancelled")),
+            // The server drops a part of a file, but keeps a whole one whether or not we wait for its answer.
+            () = cancel.cancelled() => match *share_sent.borrow() < 1.0 {
+                true => Sent::Refused(Error::refused("cancelled")),
+                false => Sent::Unknown(Error::failed(format!("cancelled after all of {} was sent", upload.volume))),
+            },
         }
     }
 

@@ -106,7 +106,7 @@ async fn on_storage(
         Some("backup") => return Err("it is a backup, which is restored, not imported".into()),
         Some("snippets") => return Err("it is a snippet, not a disk image".into()),
         Some("iso") if !volume.name().to_lowercase().ends_with(".img") => return Err(INSTALLER.into()),
-        Some("import") if volume.name().contains(".ova") && !volume.name().contains(".ova/") => {
+        Some("import") if volume.name().ends_with(".ova") => {
             return Err("it is an appliance; name the disk inside it, as in x.ova/disk.vmdk".into());
         }
         None if volume.file_name().starts_with("subvol-") || volume.file_name().starts_with("basevol-") => {
