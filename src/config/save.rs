@@ -47,15 +47,31 @@ pub fn save_profile(settings: &Settings, profile: &NewProfile) -> Result<Option<
     let mut profiles = Table::new();
     profiles.set_implicit(true);
     let table = document.entry("profiles").or_insert(profiles.into())[&profile.name].or_insert(Table::new().into());
-    fill(table, profile, secret.as_ref());
+    let mut keys = keys_of(profile, secret.as_ref());
+    // A list that has this address keeps its other ones.
+    if settings.profiles.iter().any(|saved| saved.name == profile.name && saved.addresses.contains(&profile.address)) {
+        keys.remove("url");
+    }
+    merge(table, keys);
     write_privately(path, &document.to_string())?;
     Ok(secret)
 }
 
-fn fill(table: &mut Item, profile: &NewProfile, secret: Option<&SecretSource>) {
+/// Writes the keys into the table, where the comments around those that stay are kept.
+fn merge(table: &mut Item, keys: Table) {
     if let Some(table) = table.as_table_like_mut() {
-        LOGIN_KEYS.iter().for_each(|key| drop(table.remove(key)));
+        LOGIN_KEYS.iter().filter(|key| !keys.contains_key(key)).for_each(|key| drop(table.remove(key)));
     }
+    for (key, mut item) in keys {
+        if let (Some(old), Some(new)) = (table.get(&key).and_then(Item::as_value), item.as_value_mut()) {
+            *new.decor_mut() = old.decor().clone();
+        }
+        table[key.as_str()] = item;
+    }
+}
+
+fn keys_of(profile: &NewProfile, secret: Option<&SecretSource>) -> Table {
+    let mut table = Table::new();
     let path = |path: &Path| value(path.to_string_lossy().as_ref());
     let address = &profile.address;
     let (host, port) = (address.host_str().unwrap_or_default(), address.port_or_known_default().unwrap_or(443));
@@ -84,6 +100,7 @@ fn fill(table: &mut Item, profile: &NewProfile, secret: Option<&SecretSource>) {
     for (key, name) in [("local_node", &profile.shell.local_node), ("ssh_user", &profile.shell.ssh_user)] {
         name.iter().for_each(|name| table[key] = value(name));
     }
+    table
 }
 
 fn store_secret(folder: &Path, profile: &str, secret: &SecretString) -> Result<SecretSource> {
