@@ -23,9 +23,13 @@ impl Credentials {
 }
 
 /// A user without a realm is a Linux user, as in the web interface.
-pub fn user_with_realm(user: &str) -> String {
+pub fn user_with_realm(user: &str) -> Result<String, String> {
     let user = user.trim();
-    if user.contains('@') { user.into() } else { format!("{user}@pam") }
+    // A user's name is shown in messages, so a token pasted in its place must stop here.
+    if user.rsplit('@').next().is_some_and(|realm| realm.contains(['!', '='])) {
+        return Err("this looks like a token, where a user such as ops@pve belongs".into());
+    }
+    Ok(if user.contains('@') { user.into() } else { format!("{user}@pam") })
 }
 
 /// An API token. No fault repeats any of its text, since a secret may be in the wrong place.

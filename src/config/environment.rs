@@ -91,7 +91,9 @@ impl Environment {
             return Ok(Some(Credentials::Token(token)));
         }
         let password = self.secret(family.password);
-        Ok(self.get(family.user).map(|user| Credentials::Password { user: user_with_realm(user), password }))
+        let user = self.get(family.user).map(user_with_realm).transpose();
+        let user = user.map_err(|why| Error::usage(format!("{}: {why}", family.user)))?;
+        Ok(user.map(|user| Credentials::Password { user, password }))
     }
 
     /// The first of our own login variables that is set.

@@ -20,6 +20,10 @@ pub enum SecretSource {
 impl SecretSource {
     pub fn read(&self, environment: &Environment, folder: &Path) -> Result<SecretString> {
         match self {
+            // Not repeated, since it may be the secret itself.
+            Self::Variable(name) if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
+                Err(Error::usage("secret_env takes a variable's name, without a '$', and not its value"))
+            }
             Self::Variable(name) => environment
                 .secret(name)
                 .ok_or_else(|| Error::usage(format!("the secret's variable {} is not set", escaped(name)))),

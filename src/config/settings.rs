@@ -61,7 +61,7 @@ struct Versioned {
 struct ProfileTable {
     url: Spanned<OneOrMore>,
     token: Option<Spanned<String>>,
-    user: Option<String>,
+    user: Option<Spanned<String>>,
     secret_env: Option<String>,
     secret_command: Option<String>,
     secret_file: Option<PathBuf>,
@@ -161,7 +161,9 @@ impl ProfileTable {
         let fault = |cause: &str| file.fault(name.span(), &format!("profile '{}' {cause}", name.get_ref()));
         let (identity, is_token) = match (self.token, self.user) {
             (Some(token), None) => (token_id(&token, file)?, true),
-            (None, Some(user)) => (user_with_realm(&user), false),
+            (None, Some(user)) => {
+                (user_with_realm(user.get_ref()).map_err(|why| file.fault(user.span(), &why))?, false)
+            }
             _ => return Err(fault("needs either `token` or `user`")),
         };
         let secrets = [

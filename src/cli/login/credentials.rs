@@ -36,7 +36,7 @@ pub fn ask_for(arguments: &LoginArguments, environment: &Environment) -> Result<
         }
     };
     if !identity.contains('!') {
-        let user = user_with_realm(&identity);
+        let user = user_with_realm(&identity).map_err(Error::usage)?;
         let password = stored
             .or(environment.secret("PVEDECK_PASSWORD"))
             .or_else(|| ask::secret(&format!("Password for {}", escaped(&user))));

@@ -144,5 +144,5 @@ fn tell_saved(profile: &NewProfile, secret: Option<&SecretSource>, settings: &Se
         profile.name,
         path(&settings.path)
     );
-    if global.output == Format::Table { drop(say(text)) } else { remark(text) }
+    if global.output == Format::Table { _ = say(text) } else { remark(text) }
 }
