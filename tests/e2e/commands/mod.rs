@@ -1,1 +1,13 @@
+mod connecting;
+mod fakepve;
+mod import_disk;
 mod listing;
+mod login;
+mod plans;
+mod power;
+mod reboot;
+mod recorded;
+mod secrets;
+mod servers;
+mod template;
+mod unlock;

@@ -1,0 +1,87 @@
+use pvedeck::sim::{self, TaskSpec};
+
+use crate::support::Lab;
+
+#[test]
+fn vms_and_containers_start_shut_down_and_stop() {
+    let lab = Lab::new();
+    let reach = |arguments: &str, vmids: [u32; 2], status| {
+        lab.pvedeck(&format!("{arguments} {} {} --yes", vmids[0], vmids[1])).run().exits(0);
+        assert_eq!(vmids.map(|vmid| lab.guest(vmid).status), [status; 2]);
+    };
+    reach("start", [sim::VM_STOPPED, sim::CT_STOPPED], "running");
+    reach("stop", [sim::VM_STOPPED, sim::CT_STOPPED], "stopped");
+    reach("shutdown", [sim::VM_WITH_AGENT, sim::CT_RUNNING], "stopped");
+    let shutdowns: Vec<_> = lab.writes().into_iter().filter(|write| write.path.ends_with("shutdown")).collect();
+    assert_eq!(shutdowns.len(), 2);
+    assert!(shutdowns.iter().all(|write| write.param("timeout").is_some() && write.param("forceStop").is_none()));
+}
+
+#[test]
+fn a_guest_that_is_already_there_needs_nothing() {
+    let lab = Lab::new();
+    for arguments in ["start 100", "stop 101", "shutdown 101"] {
+        lab.pvedeck(arguments).run().exits(0).says("nothing to do");
+    }
+    assert_eq!(lab.writes(), []);
+}
+
+#[test]
+fn start_wakes_a_hibernated_vm_but_refuses_a_template_a_lock_and_a_pause() {
+    let lab = Lab::new();
+    lab.sim.set_status(100, "paused");
+    lab.pvedeck("start 9000 --yes").run().exits(4).says("it is a template");
+    lab.pvedeck("start 131 --yes").run().exits(4).says("locked (create)").says("pvedeck unlock 131");
+    lab.pvedeck("start 100 --yes").run().exits(4).says("must be resumed");
+    assert_eq!(lab.writes(), []);
+    lab.pvedeck("start 108 --yes").run().exits(0).says("saved memory");
+    assert_eq!((lab.guest(108).status, lab.setting(108, "lock")), ("running", String::new()));
+}
+
+#[test]
+fn a_task_that_fails_is_a_failure_in_the_servers_words() {
+    let lab = Lab::new();
+    lab.pvedeck("start 135 --yes").run().exits(1).says("ubuntu-22.04.iso").says("Its log: pvedeck log");
+}
+
+#[test]
+fn a_shutdown_that_is_ignored_fails_and_never_cuts_the_power() {
+    let lab = Lab::new();
+    lab.pvedeck("shutdown 105 --grace 5s --yes").run().exits(1).says("Cut its power instead: pvedeck stop 105");
+    assert_eq!((lab.guest(105).status, lab.writes().len()), ("running", 1));
+}
+
+#[test]
+fn stop_aborts_a_hung_shutdown_or_reboot_first() {
+    for verb in ["shutdown", "reboot"] {
+        let lab = Lab::new();
+        lab.pvedeck(&format!("{verb} 105 --grace 10h --timeout 1s --yes")).run().exits(1);
+        lab.pvedeck("shutdown 105 --yes").run().exits(4).says("it is held by").says("pvedeck stop 105");
+        lab.pvedeck("stop 105 --yes").run().exits(0).says("must be aborted first").says("[1/2] Abort the task");
+        assert_eq!(lab.guest(105).status, "stopped");
+        assert_eq!(lab.writes().iter().map(|write| &write.method).collect::<Vec<_>>(), ["POST", "DELETE", "POST"]);
+    }
+}
+
+#[test]
+fn stop_does_not_abort_other_work() {
+    let lab = Lab::new();
+    lab.sim.add_task(TaskSpec::running("qmmove", 100).holding(100));
+    lab.pvedeck("stop 100 --yes").run().exits(4).says("Move disk of 100");
+    lab.sim.add_task(TaskSpec::running("vzdump", "").locking(102, "backup"));
+    lab.pvedeck("stop 102 --yes").run().exits(4).says("locked (backup), probably by");
+    assert_eq!(lab.writes(), []);
+}
+
+#[test]
+fn under_ha_the_real_task_is_followed_and_the_forcing_is_warned_of() {
+    let lab = Lab::new();
+    for (verb, task, status) in
+        [("shutdown", "qmshutdown", "stopped"), ("start", "qmstart", "running"), ("stop", "qmstop", "stopped")]
+    {
+        let ran = lab.pvedeck(&format!("{verb} 106 --yes -o json")).run().exits(0);
+        assert_eq!(ran.all().contains("HA, which forces it off"), verb == "shutdown");
+        assert!(ran.json()[0]["task"].as_str().unwrap().contains(task), "{}", ran.all());
+        assert_eq!(lab.guest(106).status, status);
+    }
+}
