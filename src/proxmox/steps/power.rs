@@ -76,10 +76,15 @@ impl PowerStep {
 
     fn is_new_process(&self, now: &LiveStatus) -> bool {
         let since_sent = self.sent.get().map(Instant::elapsed).unwrap_or_default();
+        let is_young = |uptime| uptime <= since_sent + Duration::from_secs(1);
         match (self.before.pid.whole(), now.pid.whole()) {
             (Some(before), Some(now)) if before != now => true,
-            (Some(_), Some(_)) => now.uptime.seconds() < self.before.uptime.seconds(),
-            _ => now.uptime.seconds().is_none_or(|uptime| uptime <= since_sent + Duration::from_secs(1)),
+            // A pid can be used again.
+            (Some(_), Some(_)) => now
+                .uptime
+                .seconds()
+                .is_some_and(|uptime| is_young(uptime) || Some(uptime) < self.before.uptime.seconds()),
+            _ => now.uptime.seconds().is_none_or(is_young),
         }
     }
 }

@@ -38,6 +38,7 @@ fn listing_and_power_actions_work() {
     assert_eq!(column("guests lock:backup", "vmid"), json!([102]));
     assert_eq!(column("nodes pve1", "status"), json!(["online"]));
     assert_eq!(column("storage", "status")[0], "available");
+    assert_eq!(column("tasks", "kind"), json!(["vzdump"]), "its task list is a fixed one");
     run("start 101").exits(0);
     // Unlike a real server, it leaves the lock out of the config, so only the task can refuse.
     run("start 102").exits(1).says("locked (backup)");
