@@ -3,6 +3,7 @@
 mod builder;
 mod follow;
 mod gate;
+mod made;
 mod progress;
 mod runner;
 mod step;
@@ -10,6 +11,7 @@ mod step;
 pub use builder::Plan;
 pub use follow::{TaskFollower, TaskUpdate};
 pub use gate::{Gate, Permit};
+pub use made::{Made, Proof, Undone};
 pub use progress::{Ending, Outcome, Progress, Reporter};
 pub use runner::{RunOptions, run};
-pub use step::{Backend, Context, Look, Made, Sent, Step};
+pub use step::{Backend, Context, Look, Sent, Step};

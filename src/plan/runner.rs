@@ -4,11 +4,16 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::{Backend, Context, Ending, Look, Outcome, Permit, Plan, Progress, Reporter, Sent, Step, TaskFollower};
-use crate::model::{Danger, Error, TaskId, TaskState, brief};
+use super::{
+    Backend, Context, Ending, Look, Made, Outcome, Permit, Plan, Progress, Proof, Reporter, Sent, Step, TaskFollower,
+    Undone,
+};
+use crate::model::{Error, TaskId, TaskState, brief};
 
 /// How long a task's node may stay silent before its outcome is called unknown.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
+/// Each race has a winner, so this many plans can start at once.
+const MOST_RACES: usize = 50;
 
 #[derive(Clone)]
 pub struct RunOptions {
@@ -46,7 +51,8 @@ pub async fn run(plan: Plan, backend: Arc<dyn Backend>, permit: &Permit, options
         run.notes.extend(run.context.made.iter().map(|made| format!("Left in place: {made}.")));
     }
     let offers = if failed { plan.fallbacks } else { Vec::new() };
-    Outcome { ending, notes: run.notes, task: run.last_task, offers }
+    let guests = run.context.made.iter().filter_map(Made::new_guest).cloned().collect();
+    Outcome { ending, notes: run.notes, task: run.last_task, guests, offers }
 }
 
 struct Run<'a> {
@@ -70,22 +76,58 @@ impl Run<'_> {
             return Err(Ending::Refused(Error::refused("cancelled")));
         }
         self.report(Progress::Step(index));
-        self.context.task = None;
-        let lost_reply = match step.send(self.permit, &self.context).await {
-            Sent::Done => None,
-            Sent::Task(task) => {
-                self.follow(task, step).await?;
-                None
+        let mut races = 0;
+        loop {
+            match self.attempt(step).await {
+                Err(Ending::Failed(why)) if step.lost_a_race(&why) && races < MOST_RACES => races += 1,
+                ended => break ended?,
             }
-            Sent::Refused(why) if why.left_server_untouched() => return Err(Ending::Refused(why)),
-            Sent::Refused(why) => return Err(Ending::Failed(why)),
-            Sent::Unknown(why) => Some(why),
-        };
-        self.verify(step, lost_reply).await?;
-        if step.about().danger >= Danger::Irreversible {
+        }
+        if step.commits() {
             self.kept = self.context.made.len();
         }
         Ok(())
+    }
+
+    async fn attempt(&mut self, step: &dyn Step) -> Result<(), Ending> {
+        let stopped = |why: Error| if why.left_server_untouched() { Ending::Refused(why) } else { Ending::Failed(why) };
+        self.context.task = None;
+        let claim = step.claim(&self.context).await.map_err(stopped)?;
+        self.record(claim.clone());
+        let lost_reply = match step.send(self.permit, &self.context).await {
+            Sent::Done => None,
+            Sent::Task(task) => {
+                if let Some(Made::Guest { guest, proof }) = claim {
+                    self.record([Made::Guest { guest, proof: Proof { task: Some(task.clone()), ..proof } }]);
+                }
+                self.follow(task, step).await?;
+                None
+            }
+            Sent::Refused(why) => {
+                claim.iter().for_each(|claim| self.forget(claim));
+                return Err(stopped(why));
+            }
+            Sent::Unknown(why) => Some(why),
+        };
+        self.verify(step, lost_reply).await
+    }
+
+    fn record(&mut self, things: impl IntoIterator<Item = Made>) {
+        for thing in things {
+            let made = &mut self.context.made;
+            match made.iter().position(|earlier| thing.replaces(earlier)) {
+                Some(index) => made[index] = thing,
+                None if made[self.kept..].iter().any(|whole| thing.is_part_of(whole)) => {}
+                None => made.push(thing),
+            }
+        }
+    }
+
+    fn forget(&mut self, thing: &Made) {
+        if let Some(index) = self.context.made.iter().position(|earlier| thing.replaces(earlier)) {
+            self.context.made.remove(index);
+            self.kept -= usize::from(index < self.kept);
+        }
     }
 
     async fn follow(&mut self, task: TaskId, step: &dyn Step) -> Result<(), Ending> {
@@ -152,8 +194,12 @@ impl Run<'_> {
         loop {
             let (awaited, last_word) = match step.look(&self.context).await {
                 Ok(Look::Done { made, notes }) => {
-                    self.context.made.extend(made);
+                    self.record(made);
                     self.notes.extend(notes);
+                    return Ok(());
+                }
+                Ok(Look::Removed(made)) => {
+                    self.forget(&made);
                     return Ok(());
                 }
                 Ok(Look::Follow(task)) => {
@@ -161,7 +207,7 @@ impl Run<'_> {
                     continue;
                 }
                 Ok(Look::NotDone { why, made }) if lost_reply.is_none() || !made.is_empty() => {
-                    self.context.made.extend(made);
+                    self.record(made);
                     return Err(Ending::Failed(Error::failed(why)));
                 }
                 Ok(Look::NotYet(what) | Look::NotDone { why: what, .. }) => {
@@ -190,10 +236,11 @@ impl Run<'_> {
     async fn undo(&mut self) {
         for made in self.context.made.split_off(self.kept).iter().rev() {
             self.report(Progress::Undoing(made.to_string()));
-            self.notes.push(match self.backend.undo(made, self.permit).await {
-                Ok(()) => format!("Took back {made}."),
-                Err(why) => format!("Could not take back {made}: {why}"),
-            });
+            match self.backend.undo(made, self.permit).await {
+                Ok(Undone::TakenBack) => self.notes.push(format!("Took back {made}.")),
+                Ok(Undone::NothingThere) => {}
+                Err(why) => self.notes.push(format!("Could not take back {made}: {why}")),
+            }
         }
     }
 }

@@ -3,8 +3,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use super::{Permit, Reporter};
-use crate::model::{Error, GuestId, LogPage, Result, StepAbout, TaskId, Text};
+use super::{Made, Permit, Reporter, Undone};
+use crate::model::{Danger, Error, GuestId, LogPage, Mark, Result, StepAbout, TaskId};
 
 /// The four ways in which a write ends.
 #[derive(Debug)]
@@ -24,6 +24,8 @@ pub enum Look {
         made: Vec<Made>,
         notes: Vec<String>,
     },
+    /// Done, by removing something that an earlier step made.
+    Removed(Made),
     /// Not so far, with what is awaited. The step fails once its patience ends.
     NotYet(String),
     /// The server has started a further task for it, which is followed before looking again.
@@ -53,38 +55,6 @@ impl Look {
     }
 }
 
-/// Something that a step made, and that a later failure takes back.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Made {
-    /// A new volume, attached to a guest.
-    Disk {
-        guest: GuestId,
-        slot: Text,
-        volume: Text,
-    },
-    /// A file that was not on the storage before.
-    Volume {
-        node: Text,
-        volume: Text,
-    },
-    Setting {
-        guest: GuestId,
-        key: Text,
-        before: Option<Text>,
-        after: Option<Text>,
-    },
-}
-
-impl std::fmt::Display for Made {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Disk { slot, volume, .. } => write!(f, "the new disk {slot} ({volume})"),
-            Self::Volume { volume, .. } => write!(f, "the new file {volume}"),
-            Self::Setting { key, .. } => write!(f, "the change to {key}"),
-        }
-    }
-}
-
 /// What a step knows of the run so far.
 pub struct Context {
     pub made: Vec<Made>,
@@ -95,9 +65,25 @@ pub struct Context {
     pub cancel: CancellationToken,
 }
 
+impl Context {
+    /// The new guest that bears this mark.
+    pub fn guest(&self, mark: &Mark) -> Option<&GuestId> {
+        self.made.iter().find_map(|made| match made {
+            Made::Guest { guest, proof } if proof.mark == *mark => Some(guest),
+            _ => None,
+        })
+    }
+}
+
 #[async_trait]
 pub trait Step: Send + Sync {
     fn about(&self) -> StepAbout;
+
+    /// What the write is about to make. It is recorded first, so that it is taken back however the write ends.
+    /// Only for things that undo can prove to be the plan's.
+    async fn claim(&self, _context: &Context) -> Result<Option<Made>> {
+        Ok(None)
+    }
 
     /// Makes the step's one write. A step that only waits or verifies has none.
     async fn send(&self, _permit: &Permit, _context: &Context) -> Sent {
@@ -116,6 +102,16 @@ pub trait Step: Send + Sync {
     fn is_abortable(&self) -> bool {
         false
     }
+
+    /// Whether this failure means that someone else got what was claimed, so that the step should claim anew.
+    fn lost_a_race(&self, _why: &Error) -> bool {
+        false
+    }
+
+    /// Whether, once this step is done, what was made before it stays whatever follows.
+    fn commits(&self) -> bool {
+        self.about().danger >= Danger::Irreversible
+    }
 }
 
 /// What the runner needs of a system.
@@ -127,5 +123,5 @@ pub trait Backend: Send + Sync {
     async fn abort_task(&self, task: &TaskId, permit: &Permit) -> Sent;
 
     /// Takes one thing back, unless someone else has changed it since.
-    async fn undo(&self, made: &Made, permit: &Permit) -> Result<()>;
+    async fn undo(&self, made: &Made, permit: &Permit) -> Result<Undone>;
 }

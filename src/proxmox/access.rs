@@ -61,6 +61,32 @@ impl Access {
             || self.surely(&storage, "Datastore.Audit") && self.surely(&format!("/vms/{vmid}"), "VM.Config.Disk")
     }
 
+    /// Whether the storage's listing shows the disks of every guest.
+    pub fn sees_all_disks(&self, storage: &str) -> bool {
+        let storage = format!("/storage/{storage}");
+        self.surely(&storage, "Datastore.Allocate")
+            || self.surely(&storage, "Datastore.Audit") && self.surely("/vms/any", "VM.Config.Disk")
+    }
+
+    /// Whether a guest that is yet to be made will grant this, by its id or through its pool.
+    pub fn may_on_new(&self, vmid: u32, pool: Option<&str>, privilege: &str) -> bool {
+        self.may(&format!("/vms/{vmid}"), privilege)
+            || pool.is_some_and(|pool| self.may(&format!("/pool/{pool}"), privilege))
+    }
+
+    /// A vnet's zone is not known here, so a grant on any zone counts for it.
+    pub fn may_use_bridge(&self, bridge: &str) -> bool {
+        let mut zones = self.privileges.iter().flat_map(|held| held.paths_granting("SDN.Use"));
+        self.may(&format!("/sdn/zones/localnetwork/{bridge}"), "SDN.Use")
+            || zones.any(|path| path.contains(&format!("/{bridge}/")) || !path.contains("/localnetwork"))
+    }
+
+    /// The pool through which alone this login may make a guest.
+    pub fn own_pool(&self, vmid: u32) -> Option<&str> {
+        let mut paths = self.privileges.as_ref()?.paths_granting("VM.Allocate");
+        paths.find_map(|path| path.strip_prefix("/pool/")).filter(|_| !self.may_on_new(vmid, None, "VM.Allocate"))
+    }
+
     /// A user owns the tasks of their tokens too.
     pub fn owns(&self, task: &Task) -> bool {
         task.user == self.caller.as_str() || task.user.raw().split('!').next() == Some(&self.caller)

@@ -88,6 +88,12 @@ impl Cluster {
             .clone())
     }
 
+    /// For after a task, which changes the cluster later than the write that began it.
+    pub async fn fresh_survey(&self) -> Result<Arc<Survey>> {
+        self.survey.lock().await.take();
+        self.survey().await
+    }
+
     /// Where a guest is now.
     pub async fn locate(&self, guest: &GuestId) -> Result<Place> {
         Place::of(self.survey().await?.guest(guest)?)

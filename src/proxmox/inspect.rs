@@ -68,7 +68,7 @@ pub async fn inspect(cluster: &Cluster, request: &Request, needs: Needs) -> Resu
     Ok((plan, Some(seen)))
 }
 
-fn check_quorum(plan: &mut Plan, survey: &Survey, needed: bool) {
+pub fn check_quorum(plan: &mut Plan, survey: &Survey, needed: bool) {
     let nodes = &survey.resources.nodes;
     let (total, present) = (nodes.len(), nodes.iter().filter(|node| node.status != NodeStatus::Offline).count());
     let lost = match &survey.membership {

@@ -3,6 +3,7 @@
 mod access;
 mod base_images;
 mod client;
+mod cloning;
 mod cluster;
 mod detail;
 mod inspect;
@@ -29,7 +30,7 @@ use crate::model::{
     Action, AgentState, Chart, Choice, Guest, GuestDetail, Inventory, LogPage, Node, NodeDetail, Request, Result,
     Storage, StorageDetail, Subject, TaskId, Timeframe,
 };
-use crate::plan::{Backend, Made, Permit, Plan, Sent};
+use crate::plan::{Backend, Made, Permit, Plan, Sent, Undone};
 use crate::system::{Prompter, System};
 
 pub struct Proxmox {
@@ -56,7 +57,7 @@ impl Backend for Proxmox {
         }
     }
 
-    async fn undo(&self, made: &Made, permit: &Permit) -> Result<()> {
+    async fn undo(&self, made: &Made, permit: &Permit) -> Result<Undone> {
         undo::take_back(&self.cluster, made, permit).await
     }
 }

@@ -1,6 +1,6 @@
 use super::{Client, Path};
-use crate::model::{Interface, Result, Text};
-use crate::proxmox::wire::{InterfaceRow, Membership, PackageRow, Privileges, Version, VersionAnswer};
+use crate::model::{Error, ErrorKind, Interface, Result, Text};
+use crate::proxmox::wire::{InterfaceRow, Membership, Num, PackageRow, Privileges, Version, VersionAnswer};
 
 impl Client {
     pub async fn membership(&self) -> Result<Membership> {
@@ -10,6 +10,21 @@ impl Client {
     /// Asks about one path, which also sees a `NoAccess` that the whole list leaves out.
     pub async fn holds(&self, path: &str, privilege: &str) -> Result<bool> {
         Ok(self.get::<Privileges>(Path::new("access/permissions").param("path", path)).await?.grants(path, privilege))
+    }
+
+    /// The lowest free VMID. Asking reserves nothing.
+    pub async fn next_vmid(&self) -> Result<u32> {
+        let vmid = self.get::<Num>(Path::new("cluster/nextid")).await?.count();
+        vmid.ok_or_else(|| Error::new(ErrorKind::BadAnswer, "the server names no free VMID"))
+    }
+
+    /// Also sees the guests that are hidden from this login.
+    pub async fn is_vmid_free(&self, vmid: u32) -> Result<bool> {
+        match self.get_bytes(Path::new("cluster/nextid").param("vmid", vmid)).await {
+            Ok(_) => Ok(true),
+            Err(why) if why.to_string().contains("already exists") => Ok(false),
+            Err(why) => Err(why),
+        }
     }
 
     pub async fn release(&self, node: &Text) -> Result<Option<Version>> {

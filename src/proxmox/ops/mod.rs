@@ -1,5 +1,7 @@
 //! The operations, one a file.
 
+pub(super) mod clone;
+pub(super) mod destroy;
 mod import_disk;
 mod power_down;
 mod reboot;
@@ -7,7 +9,7 @@ mod shutdown;
 mod start;
 mod stop;
 mod stop_task;
-mod template;
+pub(super) mod template;
 mod unlock;
 
 use std::sync::Arc;
@@ -30,6 +32,8 @@ const ALL: &[&dyn Op] = &[
     &unlock::Unlock,
     &import_disk::ImportDisk,
     &template::Template,
+    &clone::CloneGuest,
+    &destroy::Destroy,
     &stop_task::StopTask,
 ];
 

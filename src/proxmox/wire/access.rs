@@ -47,6 +47,10 @@ impl Privileges {
         nearest.is_some_and(|(above, held)| held.0.get(privilege).is_some_and(|down| above == path || down.is_set()))
     }
 
+    pub fn paths_granting(&self, privilege: &str) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(move |(_, held)| held.0.contains_key(privilege)).map(|(path, _)| path.as_str())
+    }
+
     pub fn grants_anywhere(&self, privilege: &str) -> bool {
         self.0.values().any(|held| held.0.contains_key(privilege))
     }

@@ -59,6 +59,11 @@ impl GuestConfig {
         self.get("lock").filter(|lock| !lock.is_empty())
     }
 
+    /// Empty when there are none.
+    pub fn notes(&self) -> &str {
+        self.get("description").map_or("", Text::raw)
+    }
+
     pub fn is_template(&self) -> bool {
         self.flag("template")
     }

@@ -29,7 +29,7 @@ pub use config::GuestConfig;
 pub use drive::Drive;
 pub use failure::failure;
 pub use guest::{Feature, LiveStatus, PendingRow, SnapshotRow};
-pub use loose::{Rows, Str, decode};
+pub use loose::{Num, Rows, Str, decode};
 pub use node::{InterfaceRow, NodeStatusAnswer, PackageRow, UrlMetadata};
 pub use resources::Resources;
 pub use storage::{StorageStatus, StorageType, VolumeInfo, VolumeRow};

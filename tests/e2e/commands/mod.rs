@@ -1,4 +1,6 @@
+mod clone;
 mod connecting;
+mod destroy;
 mod fakepve;
 mod import_disk;
 mod listing;

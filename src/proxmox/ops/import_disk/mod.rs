@@ -1,7 +1,7 @@
 mod attach;
 mod origin;
 mod staging;
-mod target;
+pub(super) mod target;
 
 use std::sync::Arc;
 

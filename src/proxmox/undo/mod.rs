@@ -1,19 +1,22 @@
 //! Takes back each kind of thing that a step can make.
 
+mod guest;
+
 use std::time::Duration;
 
 use super::client::{Client, Path, Write};
 use super::cluster::Cluster;
 use super::wire::VolumeId;
 use crate::model::{Error, Result, TaskState, Text};
-use crate::plan::{Made, Permit, Sent};
+use crate::plan::{Made, Permit, Sent, Undone};
 
 const PATIENCE: Duration = Duration::from_secs(300);
 
-pub async fn take_back(cluster: &Cluster, made: &Made, permit: &Permit) -> Result<()> {
+pub async fn take_back(cluster: &Cluster, made: &Made, permit: &Permit) -> Result<Undone> {
     let client = &cluster.client;
     let changed = |what: &Text| Err(Error::failed(format!("{what} has been changed since")));
     let write = match made {
+        Made::Guest { guest, proof } => return guest::take_back(cluster, guest, proof, permit).await,
         Made::Disk { guest, slot, volume } => {
             let place = cluster.locate(guest).await?;
             let config = client.next_config(&place).await?;
@@ -37,10 +40,13 @@ pub async fn take_back(cluster: &Cluster, made: &Made, permit: &Permit) -> Resul
         }
         Made::Volume { node, volume } => {
             let volume = VolumeId::parse(volume.raw()).ok_or_else(|| Error::failed("it is no volume"))?;
+            if client.find_file(node, &volume).await?.is_none() {
+                return Ok(Undone::NothingThere);
+            }
             Write::delete(Path::volume(node, &volume))
         }
     };
-    write_and_wait(client, permit, &write).await
+    write_and_wait(client, permit, &write).await.map(|()| Undone::TakenBack)
 }
 
 /// For short work whose log is of no interest.

@@ -1,0 +1,89 @@
+use serde::{Deserialize, Serialize};
+
+use crate::model::{GuestId, Mark, TaskId, Text};
+
+/// Something that a step made, and that a later failure takes back. The journal stores it, so its fields stay.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Made {
+    /// A new guest, with all that is later done to it.
+    Guest {
+        guest: GuestId,
+        proof: Proof,
+    },
+    /// A new volume, attached to a guest.
+    Disk {
+        guest: GuestId,
+        slot: Text,
+        volume: Text,
+    },
+    /// A file that was not on the storage before.
+    Volume {
+        node: Text,
+        volume: Text,
+    },
+    Setting {
+        guest: GuestId,
+        key: Text,
+        before: Option<Text>,
+        after: Option<Text>,
+    },
+}
+
+/// How to tell that a guest, and the volumes that bear its id, are this plan's.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Proof {
+    /// Sent with the create.
+    pub mark: Mark,
+    /// The task that made it, for a husk, which never got the mark.
+    pub task: Option<TaskId>,
+    /// The storages that were searched beforehand for volumes that bear its id.
+    pub searched: Vec<Text>,
+    /// What was found there, which is not the plan's.
+    pub strangers: Vec<Text>,
+    /// It is born protected, as its source was.
+    pub protected: bool,
+}
+
+impl Made {
+    /// Whether this is a newer record of the same thing.
+    pub(super) fn replaces(&self, earlier: &Self) -> bool {
+        match (self, earlier) {
+            (Self::Guest { proof, .. }, Self::Guest { proof: earlier, .. }) => proof.mark == earlier.mark,
+            _ => self == earlier,
+        }
+    }
+
+    /// Whether it goes when the other does.
+    pub(super) fn is_part_of(&self, whole: &Self) -> bool {
+        match (self, whole) {
+            (Self::Disk { guest, .. } | Self::Setting { guest, .. }, Self::Guest { guest: whole, .. }) => {
+                guest == whole
+            }
+            _ => false,
+        }
+    }
+
+    pub fn new_guest(&self) -> Option<&GuestId> {
+        if let Self::Guest { guest, .. } = self { Some(guest) } else { None }
+    }
+}
+
+impl std::fmt::Display for Made {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Guest { guest, .. } => write!(f, "the new guest {}", guest.key),
+            Self::Disk { slot, volume, .. } => write!(f, "the new disk {slot} ({volume})"),
+            Self::Volume { volume, .. } => write!(f, "the new file {volume}"),
+            Self::Setting { key, .. } => write!(f, "the change to {key}"),
+        }
+    }
+}
+
+/// How taking something back ended, when it did not fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Undone {
+    TakenBack,
+    /// It was never made, or is gone. What now has its id is someone else's.
+    NothingThere,
+}

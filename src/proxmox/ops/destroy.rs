@@ -1,0 +1,150 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::shutdown::SHUTDOWN;
+use super::{Op, permitted, unless, unlocked};
+use crate::model::{Danger, Operation, Request, Result, StepAbout, Subject, Takes, Text, Volume, listed};
+use crate::plan::{Look, Plan};
+use crate::proxmox::access::Access;
+use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::inspect::{Inspected, Needs, inspect};
+use crate::proxmox::leftovers::{referenced_volumes, volumes_named_after};
+use crate::proxmox::steps::Verified;
+use crate::proxmox::wire::{GuestConfig, VolumeId};
+
+pub const DESTROY: Operation = Operation {
+    id: "destroy",
+    title: "Destroy",
+    about: "Destroy stopped guests, with their disks and snapshots",
+    takes: Takes::Guests,
+    fields: &[],
+    urgent: false,
+};
+
+pub struct Destroy;
+
+#[async_trait]
+impl Op for Destroy {
+    fn info(&self) -> &'static Operation {
+        &DESTROY
+    }
+
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        let guest = permitted(subject, access, "VM.Allocate")?;
+        unless(guest.status.is_up(), "running")?;
+        unlocked(guest)
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let needs = Needs { verb: "Destroy", privileges: &["VM.Allocate"], quorum: true };
+        let (mut plan, seen) = inspect(cluster, request, needs).await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        let (client, place) = (&cluster.client, &seen.place);
+        if seen.status().is_up() {
+            plan.fail("it is running; shut it down first");
+            plan.offer("Shut it down", seen.request(&SHUTDOWN));
+        } else {
+            plan.pass("stopped");
+        }
+        seen.require_free(&mut plan);
+        let lift = place.command("set").option("protection", 0);
+        let protected = format!("it is protected; if it is really to go, first run: {lift}");
+        plan.require(!seen.config.flag("protection"), "not protected", protected);
+        if seen.guest.ha_state.is_some() {
+            plan.warn("it is under HA, and will be taken out of it");
+        }
+        let mut referenced = match referenced_volumes(client, place).await {
+            Ok(volumes) => volumes,
+            Err(why) => {
+                plan.fail(format!("cannot tell which volumes would go: {why}"));
+                return Ok(plan);
+            }
+        };
+        referenced.retain(|volume| volume.folder().is_none());
+        referenced.sort();
+        referenced.dedup();
+        let (doomed, borrowed): (Vec<_>, Vec<_>) =
+            referenced.iter().cloned().partition(|volume| volume.owner() == Some(place.vmid));
+        for base in doomed.iter().filter(|volume| volume.is_base_image()) {
+            check_unused(client, &seen, base, &mut plan).await;
+        }
+        if doomed.is_empty() {
+            plan.say("It has no volume of its own.");
+        }
+        doomed.iter().for_each(|volume| plan.say(format!("Deletes {volume}")));
+        if !borrowed.is_empty() {
+            plan.say(format!("Keeps {}, which it uses but does not own.", listed(&borrowed)));
+        }
+        let named = volumes_named_after(client, &seen.survey, &place.node, place.vmid).await;
+        let named = named.into_iter().flatten().flatten().filter_map(|volume| VolumeId::parse(volume.id.raw()));
+        let strays: Vec<_> = named.filter(|id| !referenced.iter().any(|used| used.is_same_volume(id))).collect();
+        if !strays.is_empty() {
+            plan.say(format!("Keeps {}, which bears its id but is not in its config.", listed(&strays)));
+        }
+        plan.say("It is also taken out of backup and replication jobs. Its backups stay.");
+
+        let about = StepAbout::new(format!("Destroy {}", seen.guest.label()))
+            .command(place.command("destroy").option("purge", 1))
+            .danger(Danger::Destroys);
+        let subject = (place.clone(), seen.config.clone());
+        plan.step(Verified::new(client, StepAbout::new("Check that it has not changed"), subject, is_unchanged));
+        // Said outright, so that it does not rest on the server's default.
+        let write = Write::delete(place.root()).param("purge", 1).param("destroy-unreferenced-disks", 0);
+        plan.step(Verified::new(client, about, (place.clone(), doomed), is_gone).after(write));
+        Ok(plan)
+    }
+}
+
+/// The server checks this only for a guest that is still flagged as a template.
+async fn check_unused(client: &Client, seen: &Inspected, base: &VolumeId, plan: &mut Plan) {
+    let (storage, survey) = (base.storage(), &seen.survey);
+    if survey.resources.storage_type(storage).is_some_and(|kind| *kind == "lvmthin") {
+        return plan.pass(format!("clones on {} do not depend on their template", Text::from(storage)));
+    } else if !survey.access.sees_all_disks(storage) {
+        let lack = survey.access.lack(&format!("/storage/{storage}"), "Datastore.Allocate");
+        return plan.fail(format!("cannot see whether linked clones use {base}: {lack}"));
+    }
+    let content = if seen.place.is_vm() { "images" } else { "rootdir" };
+    let volumes = match client.volumes(&seen.place.node, storage, Some(content)).await {
+        Ok(volumes) => volumes,
+        Err(why) => return plan.fail(format!("cannot see whether linked clones use {base}: {why}")),
+    };
+    let is_overlay = |volume: &&Volume| {
+        let parent = volume.parent.as_ref().and_then(|parent| parent.raw().rsplit('/').next()?.split('@').next());
+        parent == Some(base.file_name())
+            || VolumeId::parse(volume.id.raw()).is_some_and(|id| id.base_image() == Some(base.file_name()))
+    };
+    let user = |volume: &Volume| {
+        let guest = volume.owner.and_then(|vmid| survey.resources.guest(vmid));
+        guest.map_or(volume.id.to_string(), |guest| guest.label())
+    };
+    let users: Vec<String> = volumes.iter().filter(is_overlay).map(user).collect();
+    let in_use = format!("{base} is in use by linked clones: {}", listed(&users));
+    plan.require(users.is_empty(), format!("no linked clone uses {base}"), in_use);
+}
+
+/// A destroy takes no digest, and the VMID may have passed to another guest while the plan was shown.
+async fn is_unchanged(client: Client, (place, shown): (Place, GuestConfig)) -> Result<Look> {
+    let unchanged = client.config(&place).await? == shown;
+    Ok(if unchanged { Look::done() } else { Look::not_done("its config has changed since this plan was made") })
+}
+
+async fn is_gone(client: Client, (place, doomed): (Place, Vec<VolumeId>)) -> Result<Look> {
+    if !client.is_vmid_free(place.vmid).await? {
+        return Ok(Look::NotYet(format!("{} to be gone", place.vmid)));
+    }
+    // The task ends well even when a volume would not go.
+    let mut notes = Vec::new();
+    for volume in doomed {
+        notes.push(match client.volumes_of(&place.node, volume.storage(), place.vmid).await {
+            Ok(left) if left.iter().any(|row| row.id == *volume.text()) => {
+                return Ok(Look::not_done(format!("it is gone, but {volume} is still there")));
+            }
+            Ok(_) => format!("Deleted {volume}."),
+            Err(why) => format!("Not checked that {volume} is gone: {why}"),
+        });
+    }
+    Ok(Look::Done { made: Vec::new(), notes })
+}

@@ -1,0 +1,188 @@
+//! Making a guest, whose VMID is certain only once it is made.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::model::{Error, GuestId, GuestKind, Mark, Result, StepAbout, Text};
+use crate::plan::{Context, Look, Made, Permit, Plan, Proof, Sent, Step};
+use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::cluster::Survey;
+
+/// A guest that a plan is to make.
+#[derive(Clone, Debug)]
+pub struct NewGuest {
+    pub mark: Mark,
+    /// Its VMID is the one in the preview. Unless that is pinned, the next free one replaces it if it is taken.
+    pub planned: Place,
+    pub pinned: bool,
+    pub pool: Option<String>,
+}
+
+impl NewGuest {
+    /// Checks the VMID that was asked for, or picks one. A login that is limited to a pool gets that pool.
+    pub async fn choose(
+        client: &Client,
+        survey: &Survey,
+        (node, kind): (&Text, GuestKind),
+        vmid: Option<u32>,
+        plan: &mut Plan,
+    ) -> Result<Self> {
+        let chosen = match vmid {
+            Some(vmid) => vmid,
+            None => client.next_vmid().await?,
+        };
+        match (vmid, survey.resources.guest(chosen)) {
+            (None, _) => plan.pass(format!("{chosen} is the next free VMID")),
+            (_, Some(holder)) => {
+                let (kind, label, node) = (holder.kind.word(), holder.label(), &holder.node);
+                plan.fail(format!("VMID {chosen} is taken by the {kind} {label} on {node}"));
+            }
+            _ => match client.is_vmid_free(chosen).await {
+                Ok(true) => plan.pass(format!("VMID {chosen} is free")),
+                Ok(false) => plan.fail(format!("VMID {chosen} is taken by a guest that this login may not see")),
+                Err(why) => plan.not_checked(format!("whether a hidden guest has VMID {chosen}: {why}")),
+            },
+        }
+        let planned = Place { node: node.clone(), kind, vmid: chosen };
+        let pool = survey.access.own_pool(chosen).map(String::from);
+        Ok(Self { mark: Mark::random(), planned, pinned: vmid.is_some(), pool })
+    }
+
+    /// Fails the plan unless the guest will grant this privilege.
+    pub fn require(&self, survey: &Survey, privilege: &str, plan: &mut Plan) {
+        if !survey.access.may_on_new(self.planned.vmid, self.pool.as_deref(), privilege) {
+            let path = self.pool.as_ref().map_or("/vms".into(), |pool| format!("/pool/{pool}"));
+            plan.fail(survey.access.lack(&path, privilege));
+        }
+    }
+
+    /// Where it is, for the steps after the one that makes it.
+    pub fn place(&self, context: &Context) -> Place {
+        let vmid = context.guest(&self.mark).and_then(GuestId::vmid);
+        Place { vmid: vmid.unwrap_or(self.planned.vmid), ..self.planned.clone() }
+    }
+}
+
+/// Creates or clones. The write must put the guest's mark in its description.
+pub struct MakeGuest {
+    pub client: Client,
+    pub guest: NewGuest,
+    pub about: StepAbout,
+    /// For the VMID that is tried.
+    pub write: Box<dyn Fn(u32) -> Write + Send + Sync>,
+    /// Where the plan will put its disks.
+    pub storages: Vec<Text>,
+    /// It will be born protected.
+    pub protected: bool,
+}
+
+impl MakeGuest {
+    /// Whether an earlier run of this plan has made it already.
+    async fn is_made(&self, place: &Place) -> Result<bool> {
+        if self.client.is_vmid_free(place.vmid).await? {
+            return Ok(false);
+        }
+        match self.client.next_config(place).await {
+            Ok(config) => Ok(self.guest.mark.is_in(config.notes())),
+            Err(why) if why.is_passing() => Err(why),
+            Err(_) => Ok(false),
+        }
+    }
+}
+
+#[async_trait]
+impl Step for MakeGuest {
+    fn about(&self) -> StepAbout {
+        self.about.clone()
+    }
+
+    async fn claim(&self, context: &Context) -> Result<Option<Made>> {
+        let (client, mut place) = (&self.client, self.guest.place(context));
+        if self.is_made(&place).await? {
+            return Ok(None);
+        }
+        if !client.is_vmid_free(place.vmid).await? {
+            if self.guest.pinned {
+                return Err(Error::refused(format!("VMID {} has been taken since this plan was made", place.vmid)));
+            }
+            place.vmid = client.next_vmid().await?;
+        }
+        let (mut searched, mut strangers) = (Vec::new(), Vec::new());
+        for storage in &self.storages {
+            if let Ok(volumes) = client.volumes_of(&place.node, storage.raw(), place.vmid).await {
+                searched.push(storage.clone());
+                strangers.extend(volumes.into_iter().map(|volume| volume.id));
+            }
+        }
+        let proof = Proof { mark: self.guest.mark.clone(), task: None, searched, strangers, protected: self.protected };
+        Ok(Some(Made::Guest { guest: GuestId::with_vmid(&client.source, place.vmid), proof }))
+    }
+
+    async fn send(&self, permit: &Permit, context: &Context) -> Sent {
+        let place = self.guest.place(context);
+        match self.is_made(&place).await {
+            Ok(true) => Sent::Done,
+            _ => self.client.write(permit, &(self.write)(place.vmid)).await,
+        }
+    }
+
+    async fn look(&self, context: &Context) -> Result<Look> {
+        let place = self.guest.place(context);
+        let config = match self.client.next_config(&place).await {
+            Ok(config) => config,
+            Err(why) if why.is_passing() => return Err(why),
+            Err(why) => return Ok(Look::NotYet(format!("{} to appear ({why})", place.vmid))),
+        };
+        let planned = self.guest.planned.vmid;
+        Ok(match config.lock() {
+            Some(lock) => Look::NotYet(format!("{} to lose its lock ({lock})", place.vmid)),
+            None if !self.guest.mark.is_in(config.notes()) => {
+                Look::not_done(format!("VMID {} is someone else's guest", place.vmid))
+            }
+            None if place.vmid != planned => {
+                Look::noting(format!("VMID {planned} was taken meanwhile, so it is {}.", place.vmid))
+            }
+            None => Look::done(),
+        })
+    }
+
+    fn patience(&self) -> Duration {
+        Duration::from_secs(60)
+    }
+
+    fn is_abortable(&self) -> bool {
+        true
+    }
+
+    fn lost_a_race(&self, why: &Error) -> bool {
+        !self.guest.pinned && is_vmid_clash(&why.message)
+    }
+}
+
+/// A create that waits in vain for the new id's lock file has met another create that holds it.
+fn is_vmid_clash(words: &str) -> bool {
+    words.contains("config file already exists")
+        || words.contains(".conf' failed: File exists")
+        || words.contains("already exists on node")
+        || words.starts_with("unable to create") && words.contains("can't lock file")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_clash_of_ids_is_a_lost_race() {
+        for words in [
+            "unable to create VM 101: config file already exists",
+            "unable to create VM 101 - VM 101 already exists on node 'pve1'",
+            "close (rename) atomic file '/etc/pve/nodes/pve1/qemu-server/101.conf' failed: File exists",
+            "unable to create VM 101 - can't lock file '/var/lock/qemu-server/lock-101.conf' - got timeout",
+        ] {
+            assert!(is_vmid_clash(words), "{words}");
+        }
+        assert!(!is_vmid_clash("clone failed: disk image '/mnt/images/101/vm-101-disk-0.raw' already exists"));
+        assert!(!is_vmid_clash("can't lock file '/var/lock/qemu-server/lock-9000.conf' - got timeout"));
+    }
+}
