@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use secrecy::SecretString;
 
 use crate::model::{
-    Action, AgentState, Chart, Choice, Guest, GuestDetail, Inventory, Node, NodeDetail, Request, Result, Storage,
-    StorageDetail, Subject, Timeframe,
+    Action, AgentState, Chart, Choice, Guest, GuestDetail, Inventory, Node, NodeDetail, Offerings, Request, Result,
+    Spec, Storage, StorageDetail, Subject, Timeframe,
 };
 use crate::plan::{Backend, Plan};
 
@@ -30,6 +30,11 @@ pub trait System: Backend {
 
     /// What the cluster offers for the fields of a request's form.
     async fn choices(&self, request: &Request) -> Result<Vec<Choice>>;
+
+    /// What the cluster offers for a new guest, given what has been chosen so far.
+    async fn offerings(&self, _draft: &Spec) -> Result<Offerings> {
+        Err(crate::model::Error::refused("guests cannot be created on this kind of system"))
+    }
 
     async fn plan(&self, request: &Request) -> Result<Plan>;
 }

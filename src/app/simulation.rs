@@ -11,6 +11,7 @@ use crate::sim::{Options, Simulator, Version};
 pub struct Demo {
     pub profile: Profile,
     _simulator: Simulator,
+    _journal: Option<tempfile::TempDir>,
 }
 
 fn start(options: Options) -> Result<Simulator> {
@@ -21,14 +22,16 @@ impl Demo {
     pub fn start(flags: &Flags) -> Result<Self> {
         let simulator = start(Options::default())?;
         let token = Credentials::Token(simulator.admin_token().parse().map_err(Error::failed)?);
+        let journal = tempfile::tempdir().ok();
         let profile = Profile {
+            journal: journal.as_ref().map(|folder| folder.path().into()),
             trust: Trust::Pinned(vec![simulator.fingerprint().parse().map_err(Error::failed)?]),
             direct: true,
             read_only: flags.read_only,
             root_password: Some(simulator.root_password().into()),
             ..Profile::new("demo", api_roots(&simulator.url()).map_err(Error::failed)?, token)
         };
-        Ok(Self { profile, _simulator: simulator })
+        Ok(Self { profile, _simulator: simulator, _journal: journal })
     }
 }
 

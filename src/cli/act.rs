@@ -201,6 +201,7 @@ impl Handled<'_> {
         let (id, vmid) = match &self.job.request.target {
             Target::Guest(guest) => (guest.to_string(), guest.vmid()),
             Target::Task(task) => (task.key.to_string(), None),
+            Target::Source(source) => (source.to_string(), None),
         };
         let error = match outcome.map(|outcome| &outcome.ending) {
             Some(Ending::StillRunning(what)) => Some(what.clone()),

@@ -53,6 +53,7 @@ fn offer(offer: &Offer) -> Option<String> {
     let command = match &request.target {
         Target::Guest(guest) => command.arg(guest.key),
         Target::Task(task) => command.arg(&task.key),
+        Target::Source(_) => command,
     };
     let given = operation.fields.iter().filter_map(|field| Some((field, request.text(field)?)));
     let command = given.fold(command, |command, (field, value)| field.append_to(command, value));

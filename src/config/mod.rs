@@ -1,6 +1,7 @@
 //! Profiles, secrets, and the layering of flags over the environment over the file.
 
 mod appearance;
+mod catalogue;
 mod credentials;
 mod environment;
 mod file;
@@ -9,8 +10,10 @@ mod profile;
 mod save;
 mod secret;
 mod settings;
+mod specs;
 
 pub use appearance::Appearance;
+pub use catalogue::catalogue;
 pub use credentials::{Credentials, Token, user_with_realm};
 pub use environment::Environment;
 pub use file::TomlFile;
@@ -19,3 +22,4 @@ pub use profile::Profile;
 pub use save::{NewProfile, save_profile};
 pub use secret::SecretSource;
 pub use settings::Settings;
+pub use specs::{anchor_paths, own_ssh_keys, read_small_text, read_specs, read_ssh_keys};

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use secrecy::SecretString;
 use url::Url;
 
@@ -21,6 +23,8 @@ pub struct Profile {
     pub shell: ShellAccess,
     /// The tags that say that another tool manages a guest.
     pub managed_tags: Vec<String>,
+    /// The folder in which plans are recorded.
+    pub journal: Option<PathBuf>,
 }
 
 impl Profile {
@@ -35,6 +39,7 @@ impl Profile {
             root_password: None,
             shell: ShellAccess::default(),
             managed_tags: super::settings::default_managed_tags(),
+            journal: super::Environment::state_folder().ok().map(|folder| folder.join("journal")),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What the panes show and what the user asks for. Nothing here does I/O.
 
+mod catalogue;
 mod checksum;
 mod detail;
 mod error;
@@ -14,10 +15,12 @@ pub mod names;
 mod preview;
 mod request;
 mod shell;
+mod spec;
 mod task;
 mod text;
 mod units;
 
+pub use catalogue::*;
 pub use checksum::*;
 pub use detail::*;
 pub use error::*;
@@ -31,6 +34,7 @@ pub use mark::*;
 pub use preview::*;
 pub use request::*;
 pub use shell::*;
+pub use spec::*;
 pub use task::*;
 pub use text::*;
 pub use units::*;

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Error, Guest, GuestId, Node, Result, ShellCommand, Size, SourceId, Storage, Task, TaskId, escaped, parse_duration,
-    without_secrets,
+    Error, Guest, GuestId, Mark, Node, Result, ShellCommand, Size, SourceId, Spec, Storage, Task, TaskId, escaped,
+    parse_duration, without_secrets,
 };
 
 /// A row that the user has picked.
@@ -25,6 +25,8 @@ pub enum Subject<'a> {
 pub enum Target {
     Guest(GuestId),
     Task(TaskId),
+    /// The cluster as a whole, for a guest that is yet to be made.
+    Source(SourceId),
 }
 
 impl Target {
@@ -32,6 +34,7 @@ impl Target {
         match self {
             Self::Guest(guest) => &guest.source,
             Self::Task(task) => &task.source,
+            Self::Source(source) => source,
         }
     }
 }
@@ -146,11 +149,31 @@ pub struct Request {
     pub operation: String,
     pub target: Target,
     values: BTreeMap<String, String>,
+    /// For a guest that is to be created.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spec: Option<Box<Spec>>,
+    /// The mark of the interrupted plan that this one goes on from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resumes: Option<Mark>,
 }
 
 impl Request {
     pub fn new(operation: &Operation, target: Target) -> Self {
-        Self { operation: operation.id.into(), target, values: BTreeMap::new() }
+        Self { operation: operation.id.into(), target, values: BTreeMap::new(), spec: None, resumes: None }
+    }
+
+    /// The id of the operation that takes a spec instead of fields, and so is in no menu.
+    pub const CREATE: &str = "create";
+
+    pub fn create(source: &SourceId, spec: Spec) -> Self {
+        let (operation, target) = (Self::CREATE.into(), Target::Source(source.clone()));
+        Self { operation, target, values: BTreeMap::new(), spec: Some(spec.into()), resumes: None }
+    }
+
+    /// For writing down. A spec leaves out its own secrets when it is written.
+    pub fn without_secrets(&self) -> Self {
+        let values = self.values.iter().map(|(name, value)| (name.clone(), without_secrets(value))).collect();
+        Self { values, ..self.clone() }
     }
 
     /// Sets a field as it was typed. A blank value leaves it unset.

@@ -1,4 +1,4 @@
-use super::Step;
+use super::{Entry, Recovery, Step};
 use crate::model::{Check, Offer, Preview, Request, ShellCommand, Verdict};
 
 /// Checks and steps, ready to be shown and then run.
@@ -7,6 +7,9 @@ pub struct Plan {
     pub(super) steps: Vec<Box<dyn Step>>,
     /// Offered if the plan runs and does not succeed.
     pub(super) fallbacks: Vec<Offer>,
+    pub(super) resume: Option<Request>,
+    /// The entry of the journal that this plan takes up.
+    pub(super) continues: Option<(Entry, Recovery)>,
 }
 
 impl Plan {
@@ -20,7 +23,7 @@ impl Plan {
             by_hand: Vec::new(),
             offers: Vec::new(),
         };
-        Self { preview, steps: Vec::new(), fallbacks: Vec::new() }
+        Self { preview, steps: Vec::new(), fallbacks: Vec::new(), resume: None, continues: None }
     }
 
     pub fn preview(&self) -> Preview {
@@ -71,6 +74,11 @@ impl Plan {
 
     pub fn step(&mut self, step: impl Step + 'static) {
         self.steps.push(Box::new(step));
+    }
+
+    /// Planning this request must give steps that go on from wherever this plan was interrupted.
+    pub fn resumable_by(&mut self, request: Request) {
+        self.resume = Some(request);
     }
 
     pub fn by_hand(&mut self, command: ShellCommand) {

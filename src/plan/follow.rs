@@ -97,7 +97,7 @@ mod tests {
             unreachable!()
         }
 
-        async fn undo(&self, _: &Made, _: &Permit) -> Result<()> {
+        async fn undo(&self, _: &Made, _: &Permit) -> Result<crate::plan::Undone> {
             unreachable!()
         }
     }

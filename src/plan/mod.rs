@@ -3,15 +3,20 @@
 mod builder;
 mod follow;
 mod gate;
+mod journal;
+mod ledger;
 mod made;
 mod progress;
+mod recovery;
 mod runner;
 mod step;
 
 pub use builder::Plan;
 pub use follow::{TaskFollower, TaskUpdate};
 pub use gate::{Gate, Permit};
+pub use journal::{Entry, Journal};
 pub use made::{Made, Proof, Undone};
 pub use progress::{Ending, Outcome, Progress, Reporter};
+pub use recovery::Recovery;
 pub use runner::{RunOptions, run};
 pub use step::{Backend, Context, Look, Sent, Step};

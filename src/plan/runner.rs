@@ -4,9 +4,10 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use super::ledger::Ledger;
 use super::{
-    Backend, Context, Ending, Look, Made, Outcome, Permit, Plan, Progress, Proof, Reporter, Sent, Step, TaskFollower,
-    Undone,
+    Backend, Context, Ending, Journal, Look, Made, Outcome, Permit, Plan, Progress, Proof, Reporter, Sent, Step,
+    TaskFollower, Undone,
 };
 use crate::model::{Error, TaskId, TaskState, brief};
 
@@ -25,15 +26,25 @@ pub struct RunOptions {
 }
 
 /// Runs the steps in order, verifying each. A failure undoes what they made, back to the last irreversible one.
-pub async fn run(plan: Plan, backend: Arc<dyn Backend>, permit: &Permit, options: RunOptions) -> Outcome {
+pub async fn run(
+    plan: Plan,
+    backend: Arc<dyn Backend>,
+    permit: &Permit,
+    journal: &Journal,
+    options: RunOptions,
+) -> Outcome {
     let preview = plan.preview();
     if preview.is_refused() {
         let why = Error::refused(preview.failures().collect::<Vec<_>>().join("; "));
         return Outcome { offers: preview.offers, ..Outcome::refused(why) };
     }
-    let context =
-        Context { made: Vec::new(), task: None, report: options.report.clone(), cancel: options.cancel.clone() };
-    let mut run = Run { backend, permit, options, context, notes: Vec::new(), kept: 0, last_task: None };
+    let ledger = match Ledger::open(&plan, journal) {
+        Ok(ledger) => ledger,
+        Err(why) => return Outcome::refused(why),
+    };
+    let (report, cancel) = (options.report.clone(), options.cancel.clone());
+    let context = Context { made: ledger.made().into(), task: None, report, cancel };
+    let mut run = Run { backend, permit, options, context, ledger, notes: Vec::new(), last_task: None };
     let mut ending = Ending::Done;
     for (index, step) in plan.steps.iter().enumerate() {
         ending = match run.step(index, step.as_ref()).await {
@@ -45,14 +56,14 @@ pub async fn run(plan: Plan, backend: Arc<dyn Backend>, permit: &Permit, options
     }
     tracing::info!(plan = preview.title, %ending);
     let failed = matches!(ending, Ending::Failed(_));
-    if failed {
+    if failed && !run.ledger.is_undo() {
         run.undo().await;
-    } else if ending != Ending::Done {
-        run.notes.extend(run.context.made.iter().map(|made| format!("Left in place: {made}.")));
     }
+    let Run { mut notes, mut ledger, last_task: task, .. } = run;
+    notes.extend(ledger.close(&ending));
     let offers = if failed { plan.fallbacks } else { Vec::new() };
-    let guests = run.context.made.iter().filter_map(Made::new_guest).cloned().collect();
-    Outcome { ending, notes: run.notes, task: run.last_task, guests, offers }
+    let guests = ledger.made().iter().filter_map(Made::new_guest).cloned().collect();
+    Outcome { ending, notes, task, guests, offers }
 }
 
 struct Run<'a> {
@@ -60,9 +71,8 @@ struct Run<'a> {
     permit: &'a Permit,
     options: RunOptions,
     context: Context,
+    ledger: Ledger,
     notes: Vec<String>,
-    /// How many of the things made lie before the last irreversible step.
-    kept: usize,
     last_task: Option<TaskId>,
 }
 
@@ -76,6 +86,7 @@ impl Run<'_> {
             return Err(Ending::Refused(Error::refused("cancelled")));
         }
         self.report(Progress::Step(index));
+        self.ledger.begin_step(step.about().title);
         let mut races = 0;
         loop {
             match self.attempt(step).await {
@@ -83,8 +94,8 @@ impl Run<'_> {
                 ended => break ended?,
             }
         }
-        if step.commits() {
-            self.kept = self.context.made.len();
+        if step.commits() && !self.ledger.is_undo() {
+            self.ledger.commit();
         }
         Ok(())
     }
@@ -93,6 +104,7 @@ impl Run<'_> {
         let stopped = |why: Error| if why.left_server_untouched() { Ending::Refused(why) } else { Ending::Failed(why) };
         self.context.task = None;
         let claim = step.claim(&self.context).await.map_err(stopped)?;
+        let claimed_before = claim.as_ref().is_some_and(|claim| self.context.made.contains(claim));
         self.record(claim.clone());
         let lost_reply = match step.send(self.permit, &self.context).await {
             Sent::Done => None,
@@ -104,7 +116,7 @@ impl Run<'_> {
                 None
             }
             Sent::Refused(why) => {
-                claim.iter().for_each(|claim| self.forget(claim));
+                claim.iter().filter(|_| !claimed_before).for_each(|claim| self.forget(claim));
                 return Err(stopped(why));
             }
             Sent::Unknown(why) => Some(why),
@@ -113,25 +125,18 @@ impl Run<'_> {
     }
 
     fn record(&mut self, things: impl IntoIterator<Item = Made>) {
-        for thing in things {
-            let made = &mut self.context.made;
-            match made.iter().position(|earlier| thing.replaces(earlier)) {
-                Some(index) => made[index] = thing,
-                None if made[self.kept..].iter().any(|whole| thing.is_part_of(whole)) => {}
-                None => made.push(thing),
-            }
-        }
+        things.into_iter().for_each(|thing| self.ledger.record(thing));
+        self.context.made = self.ledger.made().into();
     }
 
     fn forget(&mut self, thing: &Made) {
-        if let Some(index) = self.context.made.iter().position(|earlier| thing.replaces(earlier)) {
-            self.context.made.remove(index);
-            self.kept -= usize::from(index < self.kept);
-        }
+        self.ledger.forget(thing);
+        self.context.made = self.ledger.made().into();
     }
 
     async fn follow(&mut self, task: TaskId, step: &dyn Step) -> Result<(), Ending> {
         self.report(Progress::Task(task.clone()));
+        self.ledger.follow(&task);
         (self.context.task, self.last_task) = (Some(task.clone()), Some(task.clone()));
         let mut follower = TaskFollower::new(self.backend.clone(), task.clone());
         let (began, mut heard, mut aborted) = (Instant::now(), Instant::now(), false);
@@ -198,8 +203,9 @@ impl Run<'_> {
                     self.notes.extend(notes);
                     return Ok(());
                 }
-                Ok(Look::Removed(made)) => {
+                Ok(Look::Removed { made, note }) => {
                     self.forget(&made);
+                    self.notes.push(note);
                     return Ok(());
                 }
                 Ok(Look::Follow(task)) => {
@@ -234,11 +240,13 @@ impl Run<'_> {
     }
 
     async fn undo(&mut self) {
-        for made in self.context.made.split_off(self.kept).iter().rev() {
+        for made in self.ledger.to_undo() {
             self.report(Progress::Undoing(made.to_string()));
-            match self.backend.undo(made, self.permit).await {
-                Ok(Undone::TakenBack) => self.notes.push(format!("Took back {made}.")),
-                Ok(Undone::NothingThere) => {}
+            match self.backend.undo(&made, self.permit).await {
+                Ok(undone) => {
+                    self.notes.extend((undone == Undone::TakenBack).then(|| format!("Took back {made}.")));
+                    self.forget(&made);
+                }
                 Err(why) => self.notes.push(format!("Could not take back {made}: {why}")),
             }
         }

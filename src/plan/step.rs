@@ -25,7 +25,10 @@ pub enum Look {
         notes: Vec<String>,
     },
     /// Done, by removing something that an earlier step made.
-    Removed(Made),
+    Removed {
+        made: Made,
+        note: String,
+    },
     /// Not so far, with what is awaited. The step fails once its patience ends.
     NotYet(String),
     /// The server has started a further task for it, which is followed before looking again.

@@ -27,8 +27,8 @@ use self::inventory::Refresher;
 pub use self::ops::operations;
 use crate::config::Profile;
 use crate::model::{
-    Action, AgentState, Chart, Choice, Guest, GuestDetail, Inventory, LogPage, Node, NodeDetail, Request, Result,
-    Storage, StorageDetail, Subject, TaskId, Timeframe,
+    Action, AgentState, Chart, Choice, Guest, GuestDetail, Inventory, LogPage, Node, NodeDetail, Offerings, Request,
+    Result, Spec, Storage, StorageDetail, Subject, TaskId, Timeframe,
 };
 use crate::plan::{Backend, Made, Permit, Plan, Sent, Undone};
 use crate::system::{Prompter, System};
@@ -94,6 +94,10 @@ impl System for Proxmox {
 
     async fn choices(&self, request: &Request) -> Result<Vec<Choice>> {
         ops::find(request)?.choices(&self.cluster, request).await
+    }
+
+    async fn offerings(&self, draft: &Spec) -> Result<Offerings> {
+        ops::create::offerings(&self.cluster, draft).await
     }
 
     async fn plan(&self, request: &Request) -> Result<Plan> {

@@ -9,5 +9,5 @@ pub use connect::{open, operations, own_token_command};
 pub use poller::{Poll, Poller};
 pub use source::Source;
 
-pub use crate::plan::{Ending, Outcome, Plan, Progress, RunOptions, TaskUpdate};
+pub use crate::plan::{Ending, Entry, Outcome, Plan, Progress, Recovery, RunOptions, TaskUpdate};
 pub use crate::system::{Prompter, Question};

@@ -3,10 +3,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::rates::Rates;
 use crate::model::{
-    Action, AgentState, Chart, Choice, Error, Guest, GuestDetail, GuestKey, Inventory, Node, NodeDetail, Request,
-    Result, SourceId, Storage, StorageDetail, Subject, Target, TaskId, Timeframe,
+    Action, AgentState, Chart, Choice, Error, Guest, GuestDetail, GuestKey, Inventory, Node, NodeDetail, Offerings,
+    Request, Result, SourceId, Spec, Storage, StorageDetail, Subject, Target, TaskId, Timeframe,
 };
-use crate::plan::{self, Gate, Outcome, Plan, RunOptions, TaskFollower};
+use crate::plan::{self, Backend, Entry, Gate, Journal, Outcome, Plan, Recovery, RunOptions, TaskFollower};
 use crate::system::System;
 
 /// One connected profile. Clones share the connection.
@@ -16,14 +16,15 @@ pub struct Source {
     system: Arc<dyn System>,
     gate: Gate,
     insecure: bool,
+    journal: Journal,
     rates: Arc<Mutex<Rates>>,
     /// The guests on which a plan is running.
     busy: Arc<Mutex<HashSet<GuestKey>>>,
 }
 
 impl Source {
-    pub(super) fn new(id: SourceId, system: Arc<dyn System>, gate: Gate, insecure: bool) -> Self {
-        Self { id, system, gate, insecure, rates: Arc::default(), busy: Arc::default() }
+    pub(super) fn new(id: SourceId, system: Arc<dyn System>, gate: Gate, insecure: bool, journal: Journal) -> Self {
+        Self { id, system, gate, insecure, journal, rates: Arc::default(), busy: Arc::default() }
     }
 
     pub fn id(&self) -> &SourceId {
@@ -83,6 +84,37 @@ impl Source {
         self.system.choices(request).await
     }
 
+    /// What the cluster offers for a new guest, given what has been chosen so far.
+    pub async fn offerings(&self, draft: &Spec) -> Result<Offerings> {
+        self.system.offerings(draft).await
+    }
+
+    /// The plans that were run on this cluster from this machine, newest first.
+    pub async fn history(&self) -> Vec<Entry> {
+        let journal = self.journal.clone();
+        tokio::task::spawn_blocking(move || journal.entries()).await.unwrap_or_default()
+    }
+
+    /// Those that stopped with something half made.
+    pub async fn unfinished(&self) -> Vec<Entry> {
+        self.history().await.into_iter().filter(Entry::is_unfinished).collect()
+    }
+
+    /// A plan like any other, which resumes or undoes an unfinished one.
+    pub async fn recover(&self, entry: &Entry, how: Recovery) -> Result<Plan> {
+        match (how, &entry.header.resume) {
+            _ if !entry.is_unfinished() => Err(Error::refused("that plan has nothing left to resume or undo")),
+            (Recovery::Undo, _) => Ok(Plan::undoing(entry, &(self.system.clone() as Arc<dyn Backend>))),
+            (Recovery::Resume, Some(request)) => Ok(self.plan(request).await?.resuming(entry)),
+            (Recovery::Resume, None) => Err(Error::refused("that plan cannot be resumed; undo it and run it again")),
+        }
+    }
+
+    /// Stops offering an unfinished plan, and leaves what it made.
+    pub fn keep(&self, entry: &Entry) -> Result<()> {
+        self.journal.keep(entry).map_err(|why| Error::failed(format!("cannot write the history: {why}")))
+    }
+
     /// Runs the checks and lays out the steps. It changes nothing.
     pub async fn plan(&self, request: &Request) -> Result<Plan> {
         self.system.plan(request).await
@@ -90,7 +122,7 @@ impl Source {
 
     pub async fn run(&self, plan: Plan, options: RunOptions) -> Outcome {
         match self.gate.permit().and_then(|permit| Ok((permit, self.claim(plan.request())?))) {
-            Ok((permit, _claim)) => plan::run(plan, self.system.clone(), &permit, options).await,
+            Ok((permit, _claim)) => plan::run(plan, self.system.clone(), &permit, &self.journal, options).await,
             Err(why) => Outcome::refused(why),
         }
     }

@@ -5,6 +5,7 @@ mod guests;
 mod limits;
 mod login;
 mod nodes;
+mod placement;
 mod storage;
 mod tasks;
 mod transport;

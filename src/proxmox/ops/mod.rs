@@ -1,6 +1,7 @@
 //! The operations, one a file.
 
 pub(super) mod clone;
+pub(super) mod create;
 pub(super) mod destroy;
 mod import_disk;
 mod power_down;

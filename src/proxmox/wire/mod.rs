@@ -12,6 +12,7 @@ mod failure;
 mod guest;
 mod loose;
 mod node;
+mod placement;
 mod progress;
 mod properties;
 #[cfg(test)]
@@ -31,6 +32,7 @@ pub use failure::failure;
 pub use guest::{Feature, LiveStatus, PendingRow, SnapshotRow};
 pub use loose::{Num, Rows, Str, decode};
 pub use node::{InterfaceRow, NodeStatusAnswer, PackageRow, UrlMetadata};
+pub use placement::{CpuFlagsAnswer, PoolRow};
 pub use resources::Resources;
 pub use storage::{StorageStatus, StorageType, VolumeInfo, VolumeRow};
 pub use task::{LogRow, TaskRow, TaskStatus, Upid};

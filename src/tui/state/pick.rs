@@ -69,6 +69,8 @@ impl From<&Target> for Pick {
         match target {
             Target::Guest(guest) => Self::Guest(guest.clone()),
             Target::Task(task) => Self::Task(task.clone()),
+            // A cluster has no row, and goes by its name.
+            Target::Source(source) => Self::Node(source.clone(), source.name().clone()),
         }
     }
 }

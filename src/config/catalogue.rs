@@ -1,0 +1,76 @@
+//! The catalogue of cloud images: ours, and the user's over it.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use toml::Spanned;
+use url::Url;
+
+use super::{Environment, TomlFile};
+use crate::model::{CatalogueImage, Firmware, Result};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    url: Spanned<String>,
+    checksums: Spanned<String>,
+    title: Option<String>,
+    user: Option<String>,
+    #[serde(default)]
+    agent: bool,
+    #[serde(default)]
+    cpu_level: u8,
+    #[serde(default)]
+    uefi: bool,
+}
+
+/// By name.
+pub fn catalogue() -> Result<Vec<CatalogueImage>> {
+    let mut images = read(&TomlFile::from_text("the built-in catalogue", include_str!("images.toml")))?;
+    let own = Environment::default_config_file().map(|file| file.with_file_name("images.toml"));
+    if let Some(own) = own.ok().filter(|file| file.exists()) {
+        images.extend(read(&TomlFile::read(&own)?)?);
+    }
+    Ok(images.into_values().collect())
+}
+
+fn read(file: &TomlFile) -> Result<BTreeMap<String, CatalogueImage>> {
+    let address = |text: &Spanned<String>, base: Option<&Url>| {
+        let url = Url::options().base_url(base).parse(text.get_ref()).ok();
+        let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.ok_or_else(|| file.fault(text.span(), "it is not an http or https URL"))
+    };
+    let image = |(name, table): (String, Table)| {
+        let (name, url) = (name.to_lowercase(), address(&table.url, None)?);
+        let image = CatalogueImage {
+            title: table.title.unwrap_or(name.clone()),
+            name: name.clone(),
+            checksums: address(&table.checksums, Some(&url))?,
+            url,
+            user: table.user,
+            has_agent: table.agent,
+            cpu_level: table.cpu_level,
+            firmware: table.uefi.then_some(Firmware::Uefi),
+        };
+        Ok((name, image))
+    };
+    file.parse::<BTreeMap<String, Table>>()?.into_iter().map(image).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::ImageFormat;
+
+    #[test]
+    fn each_built_in_image_is_importable_and_has_its_sums_beside_it() {
+        let images = read(&TomlFile::from_text("", include_str!("images.toml"))).unwrap();
+        for family in ["debian", "ubuntu", "almalinux", "rocky", "fedora", "alpine"] {
+            assert!(images.keys().any(|name| name.starts_with(family)), "{family}");
+        }
+        for image in images.values() {
+            assert_eq!(ImageFormat::from_name(image.file_name()), Ok(ImageFormat::Qcow2));
+            assert_eq!((image.url.scheme(), image.checksums.join(".")), ("https", image.url.join(".")));
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! What was done, on disk: a file of JSON lines for each plan, to which each step is added before it is sent.
+//! A running plan holds its file's lock, so that a crash can be told from work in another terminal.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Made;
+use crate::model::{Mark, Request, SourceId, TaskId};
+
+const FORMAT: u32 = 1;
+const FINISHED_KEPT: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    format: u32,
+    /// The cluster's API roots. Two clusters can go by one name.
+    addresses: Vec<String>,
+    pub began: Timestamp,
+    pub title: String,
+    pub request: Request,
+    /// What to plan in order to go on, if the operation can.
+    pub resume: Option<Request>,
+}
+
+/// How far a plan has come. Each line after the header is one, and the last whole line counts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    /// The title of the step that was sent last, or was about to be.
+    pub step: Option<String>,
+    pub task: Option<TaskId>,
+    pub made: Vec<Made>,
+    /// How many of those a failure does not take back.
+    pub kept: usize,
+    pub end: Option<End>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct End {
+    pub at: Timestamp,
+    /// `done`, `failed`, `refused`, `running`, `unknown`, `undone` or `kept`.
+    pub outcome: String,
+    pub error: Option<String>,
+    /// Nothing is left to resume or undo.
+    pub settled: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub id: String,
+    pub header: Header,
+    pub state: State,
+    /// A process is running it now.
+    pub live: bool,
+}
+
+impl Entry {
+    /// Whether it stopped with something half made, and waits to be resumed, undone or kept.
+    pub fn is_unfinished(&self) -> bool {
+        !self.live && !self.state.made.is_empty() && self.state.end.as_ref().is_none_or(|end| !end.settled)
+    }
+
+    pub fn can_resume(&self) -> bool {
+        self.header.resume.is_some()
+    }
+
+    pub fn outcome(&self) -> &str {
+        match &self.state.end {
+            _ if self.live => "running",
+            Some(end) => &end.outcome,
+            None => "interrupted",
+        }
+    }
+}
+
+/// One cluster's part of the journal.
+#[derive(Clone, Debug)]
+pub struct Journal {
+    folder: Option<PathBuf>,
+    source: SourceId,
+    addresses: Vec<String>,
+}
+
+impl Journal {
+    pub fn new(folder: Option<PathBuf>, source: SourceId, addresses: Vec<String>) -> Self {
+        Self { folder, source, addresses }
+    }
+
+    /// Oldest first.
+    fn files(&self) -> Vec<PathBuf> {
+        let entries = self.folder.iter().flat_map(std::fs::read_dir).flatten().flatten();
+        let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
+        files.retain(|file| file.extension().is_some_and(|ending| ending == "jsonl"));
+        files.sort();
+        files
+    }
+
+    fn file(&self, id: &str) -> io::Result<PathBuf> {
+        let folder = self.folder.as_ref().ok_or_else(|| io::Error::other("there is no home folder"))?;
+        Ok(folder.join(format!("{id}.jsonl")))
+    }
+
+    /// Newest first. A file of a later format is left out, and left alone.
+    pub fn entries(&self) -> Vec<Entry> {
+        let is_ours = |header: &Header| header.addresses.iter().any(|address| self.addresses.contains(address));
+        let entries = self.files().into_iter().filter_map(|file| read(&file));
+        let mut entries: Vec<_> = entries
+            .filter(|entry| is_ours(&entry.header) && *entry.header.request.target.source() == self.source)
+            .collect();
+        entries.sort_by_key(|entry| std::cmp::Reverse(entry.header.began));
+        entries
+    }
+
+    pub(super) fn begin(&self, title: &str, request: &Request, resume: Option<&Request>) -> io::Result<Record> {
+        let began = Timestamp::now();
+        let path = self.file(&format!("{}-{}", began.strftime("%Y%m%d-%H%M%S"), Mark::random()))?;
+        DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(&path))?;
+        self.prune();
+        let mut record = Record(File::options().append(true).create_new(true).mode(0o600).open(path)?);
+        record.0.lock()?;
+        let (request, resume) = (request.without_secrets(), resume.map(Request::without_secrets));
+        let addresses = self.addresses.clone();
+        record.append(&Header { format: FORMAT, addresses, began, title: title.into(), request, resume })?;
+        Ok(record)
+    }
+
+    /// Takes up an entry, unless another process has done so since it was read.
+    pub(super) fn reopen(&self, entry: &Entry) -> io::Result<Record> {
+        let path = self.file(&entry.id)?;
+        let mut file = File::options().append(true).open(&path)?;
+        if file.try_lock().is_err() || read(&path).is_none_or(|now| now.state != entry.state) {
+            return Err(io::Error::other("another pvedeck has taken it up"));
+        }
+        // A crash may have cut the last line short.
+        file.write_all(b"\n")?;
+        Ok(Record(file))
+    }
+
+    /// Stops offering an unfinished entry, and leaves what it made.
+    pub fn keep(&self, entry: &Entry) -> io::Result<()> {
+        let end = End { at: Timestamp::now(), outcome: "kept".into(), error: None, settled: true };
+        self.reopen(entry)?.save(&State { end: Some(end), ..entry.state.clone() })
+    }
+
+    fn prune(&self) {
+        let files = self.files();
+        for file in &files[..files.len().saturating_sub(FINISHED_KEPT)] {
+            if read(file).is_some_and(|entry| !entry.live && !entry.is_unfinished()) {
+                drop(std::fs::remove_file(file));
+            }
+        }
+    }
+}
+
+fn read(path: &Path) -> Option<Entry> {
+    let live = File::open(path).ok()?.try_lock_shared().is_err();
+    let bytes = std::fs::read(path).ok()?;
+    let mut lines = bytes.split(|byte| *byte == b'\n');
+    let header: Header = serde_json::from_slice(lines.next()?).ok()?;
+    let state = lines.rev().find_map(|line| serde_json::from_slice(line).ok()).unwrap_or_default();
+    let id = path.file_stem()?.to_str()?.into();
+    (header.format == FORMAT).then_some(Entry { id, header, state, live })
+}
+
+/// The open file of a running plan.
+pub(super) struct Record(File);
+
+impl Record {
+    fn append(&mut self, line: &impl Serialize) -> io::Result<()> {
+        self.0.write_all(format!("{}\n", serde_json::to_string(line)?).as_bytes())
+    }
+
+    pub fn save(&mut self, state: &State) -> io::Result<()> {
+        self.append(state)?;
+        // Only what there is to undo is worth waiting for the disk.
+        if state.made.is_empty() { Ok(()) } else { self.0.sync_data() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Text;
+
+    /// As the first release wrote it, with a last line that a crash cut short.
+    const FORMAT_1: &str = r#"{"format":1,"addresses":["https://a"],"began":"2026-01-02T03:04:05Z","title":"Create app","request":{"operation":"create","target":{"source":"lab"},"values":{},"spec":"name: app\ntemplate: 9000\n"},"resume":null}
+{"step":"Clone","task":null,"made":[{"guest":{"guest":{"source":"lab","key":{"vmid":124}},"proof":{"mark":"ab","task":null,"searched":["nas"],"strangers":[],"protected":false}}},{"volume":{"node":"pve1","volume":"local:iso/a.iso"}}],"kept":0,"end":null}
+{"step":"Gr"#;
+
+    fn journal(folder: &Path, address: &str) -> Journal {
+        Journal::new(Some(folder.into()), SourceId::new("lab"), vec![address.into()])
+    }
+
+    #[test]
+    fn a_stored_entry_is_offered_to_its_own_cluster_until_it_is_settled() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("a.jsonl"), FORMAT_1).unwrap();
+        std::fs::write(folder.path().join("b.jsonl"), FORMAT_1.replace("\"format\":1", "\"format\":2")).unwrap();
+        assert_eq!(journal(folder.path(), "https://b").entries(), []);
+        let journal = journal(folder.path(), "https://a");
+        let [entry] = &journal.entries()[..] else { panic!("expected one entry") };
+        assert_eq!((entry.outcome(), entry.is_unfinished()), ("interrupted", true));
+        assert_eq!(entry.state.made[1], Made::Volume { node: "pve1".into(), volume: Text::from("local:iso/a.iso") });
+
+        let taken = journal.reopen(entry).unwrap();
+        assert!(journal.entries()[0].live && journal.keep(entry).is_err());
+        drop(taken);
+        journal.keep(entry).unwrap();
+        let kept = &journal.entries()[0];
+        assert_eq!((kept.outcome(), kept.is_unfinished()), ("kept", false));
+        assert!(journal.reopen(entry).is_err());
+    }
+}
