@@ -92,11 +92,11 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
             ("page-up", PageUp, NOT_TYPING, "Up a page"),
             ("page-down", PageDown, NOT_TYPING, "Down a page"),
             ("top", Top, NOT_TYPING, "To the top"),
-            ("bottom", Bottom, NOT_TYPING, "To the end; follow a log"),
+            ("bottom", Bottom, NOT_TYPING, "To the end, and follow"),
             ("next", Next, PAGES_AND_PLAN, "Next pane or tab"),
             ("previous", Previous, PAGES_AND_PLAN, "Previous pane or tab"),
             ("open", Open, ALWAYS, "Open or choose"),
-            ("back", Back, ALWAYS, "Back; clear filter, then marks"),
+            ("back", Back, ALWAYS, "Go back, or clear"),
         ],
     );
     add("Screens", &Screen::ALL.map(|screen| (screen.id(), Show(screen), PAGES, screen.title())));

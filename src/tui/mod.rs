@@ -9,6 +9,8 @@ mod pages;
 mod panes;
 mod runtime;
 mod state;
+#[cfg(test)]
+mod tests;
 mod view;
 mod welcome;
 mod widgets;

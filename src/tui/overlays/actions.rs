@@ -8,8 +8,14 @@ use crate::tui::state::{Item, Pick, Stage, World};
 use crate::tui::view::{Context, Tone};
 
 fn actions_of(pick: &Pick, world: &World) -> Vec<Action> {
-    let found = world.cluster(pick.source()).zip(world.find(pick));
-    found.map(|(cluster, subject)| (cluster.actions)(subject)).unwrap_or_default()
+    let Some((cluster, subject)) = world.cluster(pick.source()).zip(world.find(pick)) else { return Vec::new() };
+    let mut actions = (cluster.actions)(subject);
+    // The row may still say "running" after our own shutdown, so leave it to the plan's live checks.
+    if matches!(pick, Pick::Guest(_)) && pick.target().is_some_and(|target| world.jobs.just_changed(&target, world.now))
+    {
+        actions.iter_mut().for_each(|action| action.unavailable = None);
+    }
+    actions
 }
 
 fn name(picks: &[Pick], world: &World) -> String {

@@ -165,7 +165,7 @@ fn task_lines(tasks: &[Task], world: &World) -> Vec<Line<'static>> {
     let widest = tasks.iter().map(|task| width(&task.title)).max().unwrap_or(0);
     let line = |task: &Task| {
         Line::from(vec![
-            Span::styled(format!("{:>12}  ", world.clock(task.started)), world.theme.muted),
+            Span::styled(format!("{:<12}  ", world.clock(task.started)), world.theme.muted),
             format!("{}  {:>4}  ", pad(&task.title, widest), or_absent(task_duration(task, world))).into(),
             task_state(&task.state, &world.theme),
         ])

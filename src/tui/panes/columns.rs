@@ -1,7 +1,7 @@
 //! Which columns fit, and how wide each is.
 
 pub const GAP: usize = 2;
-const GAUGE: (usize, usize) = (6, 13);
+const SHORTEST_GAUGE: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Width {
@@ -56,7 +56,7 @@ impl Candidate {
 }
 
 /// The width of each column; 0 for one that is left out.
-pub fn share_out(columns: &[Candidate], room: usize) -> Vec<usize> {
+pub fn share_out(columns: &[Candidate], room: usize, longest_gauge: usize) -> Vec<usize> {
     let mut widths = vec![0; columns.len()];
     let mut by_rank: Vec<_> = columns.iter().enumerate().filter(|(_, column)| column.least() > 0).collect();
     by_rank.sort_by_key(|(_, column)| column.head.rank);
@@ -81,9 +81,9 @@ pub fn share_out(columns: &[Candidate], room: usize) -> Vec<usize> {
     };
     fitted.into_iter().for_each(|at| grow(&mut widths, &mut left, at, columns[at].content));
     // Gauges come all together or not at all, and are all as long as each other.
-    if let Some(each) = left.checked_div(gauges.len()).filter(|each| *each >= GAUGE.0) {
+    if let Some(each) = left.checked_div(gauges.len()).filter(|each| *each >= SHORTEST_GAUGE) {
         let wanted: usize = filling.iter().map(|at| columns[*at].content.saturating_sub(widths[*at])).sum();
-        let each = (left.saturating_sub(wanted) / gauges.len()).clamp(GAUGE.0, GAUGE.1).min(each);
+        let each = (left.saturating_sub(wanted) / gauges.len()).clamp(SHORTEST_GAUGE, longest_gauge).min(each);
         for at in gauges {
             let Width::Gauge(figures) = columns[at].head.width else { continue };
             grow(&mut widths, &mut left, at, figures + each);
@@ -101,9 +101,9 @@ mod tests {
     fn names_are_cut_then_columns_dropped_and_gauges_come_with_room() {
         let columns = [(Width::Fit(8), 0, 20), (Width::Gauge(4), 1, 0), (Width::Fixed(6), 2, 0), (Width::Fit(8), 1, 0)]
             .map(|(width, rank, content)| Candidate { head: Head::text("", width, rank), content, title: 0 });
-        assert_eq!(share_out(&columns, 15), [9, 4, 0, 0]);
-        assert_eq!(share_out(&columns, 22), [8, 4, 6, 0]);
-        assert_eq!(share_out(&columns, 36), [20, 4, 6, 0]);
-        assert_eq!(share_out(&columns, 200), [20, 17, 6, 0]);
+        assert_eq!(share_out(&columns, 15, 13), [9, 4, 0, 0]);
+        assert_eq!(share_out(&columns, 22, 13), [8, 4, 6, 0]);
+        assert_eq!(share_out(&columns, 36, 13), [20, 4, 6, 0]);
+        assert_eq!(share_out(&columns, 200, 13), [20, 17, 6, 0]);
     }
 }

@@ -62,7 +62,8 @@ impl List {
         };
         let candidates: Vec<_> = self.heads.iter().enumerate().map(candidate).collect();
         let mut x = area.x;
-        let widths = share_out(&candidates, area.width.into()).into_iter().enumerate();
+        let longest_gauge = if self.table.about().headed { 13 } else { 25 };
+        let widths = share_out(&candidates, area.width.into(), longest_gauge).into_iter().enumerate();
         let place = |(column, width): (usize, usize)| {
             let place = Rect { x, width: width as u16, ..area }.intersection(area);
             x = x.saturating_add((width + GAP) as u16).min(area.right());

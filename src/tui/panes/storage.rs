@@ -2,7 +2,7 @@ use ratatui::text::{Line, Span};
 
 use super::columns::{Head, Width};
 use super::table::{About, Cell, Column, SortKey, Table};
-use crate::model::{Inventory, Storage, Subject, listed};
+use crate::model::{Storage, Subject, listed};
 use crate::tui::widgets::{or_absent, width};
 
 const ABOUT: About = About {
@@ -70,7 +70,9 @@ pub static STORAGE: Table<Storage> = Table {
 pub static STORAGE_IN_BRIEF: Table<Storage> = Table {
     about: About { headed: false, sorted_by: "USED", ..ABOUT },
     items: |inventory| &inventory.storage,
-    keep: stands_for_all,
+    keep: |storage, inventory| {
+        !storage.shared || inventory.distinct_storage().into_iter().any(|row| std::ptr::eq(row, storage))
+    },
     subject: |storage| Subject::Storage(storage),
     columns: &[
         Column::source(),
@@ -93,13 +95,13 @@ pub static STORAGE_IN_BRIEF: Table<Storage> = Table {
                 None => Span::styled("? unknown", cell.theme.warning).into(),
             },
         ),
+        Column::new(
+            Head::figure("SIZE", Width::Fixed(7), 2),
+            |storage, _| SortKey::size(storage.total),
+            |storage, cell| cell.muted(format!("of {:>4}", or_absent(storage.total))),
+        ),
     ],
 };
-
-fn stands_for_all(storage: &Storage, inventory: &Inventory) -> bool {
-    let same = || inventory.storage.iter().filter(|other| other.name == storage.name);
-    !storage.shared || same().find(|row| row.available).or(same().next()).is_some_and(|row| row.node == storage.node)
-}
 
 fn status(storage: &Storage, cell: &Cell) -> Line<'static> {
     let (mark, style) = if storage.available { ("●", cell.theme.good) } else { ("?", cell.theme.warning) };

@@ -18,7 +18,7 @@ const ABOUT: About = About {
 };
 
 const STARTED: Column<Task> = Column::new(
-    Head::figure("STARTED", Width::Fixed(12), 1),
+    Head { descending: true, ..Head::text("STARTED", Width::Fixed(12), 1) },
     |task, _| SortKey::Number(task.started.as_second().max(0) as u64),
     |task, cell| cell.muted(cell.world.clock(task.started)),
 );

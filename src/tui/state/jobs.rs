@@ -1,11 +1,14 @@
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use super::{Item, Job, Stage};
-use crate::model::{Error, TaskId};
+use crate::model::{Error, Target, TaskId, between};
 use crate::tui::event::{Effect, PlanEvent};
 
 /// How many ended jobs can still be brought back.
 const KEPT: usize = 20;
+const SAMPLE_LAG: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct JobId(u64);
@@ -44,6 +47,12 @@ impl Jobs {
     /// How far a task is, if one of our own plans is following it.
     pub fn fraction_of(&self, task: &TaskId) -> Option<f64> {
         self.running().flat_map(|job| &job.items).find(|item| item.task.as_ref() == Some(task))?.fraction
+    }
+
+    /// Whether one of our plans changed it so lately that the server's samples may not show it yet.
+    pub fn just_changed(&self, target: &Target, now: Timestamp) -> bool {
+        let mut recent = self.started().filter(|job| job.ended.is_none_or(|ended| between(ended, now) < SAMPLE_LAG));
+        recent.any(|job| job.items.iter().any(|item| item.request.target == *target && item.outcome().is_some()))
     }
 
     /// Adds a job and begins its checks.

@@ -1,0 +1,121 @@
+use secrecy::ExposeSecret;
+
+use super::fixture::{self, lab, outcome, preview};
+use super::harness::Harness;
+use crate::model::*;
+use crate::service::{Ending, Question};
+use crate::tui::event::{Effect, Event, PlanEvent};
+use crate::tui::state::PlanId;
+
+fn planned(keys: &str, danger: Danger) -> Harness {
+    let mut console = Harness::new();
+    console.keys(keys).plan_with(|request| preview(request, danger));
+    console
+}
+
+fn finish(console: &mut Harness, plan: PlanId) -> &mut Harness {
+    console.send(Event::Plan(plan, PlanEvent::Ended(outcome(Ending::Done))))
+}
+
+#[test]
+fn enter_runs_only_an_ordinary_plan() {
+    assert_eq!(planned("d", Danger::Ordinary).keys("enter enter").runs().len(), 1);
+    for danger in [Danger::CutsPower, Danger::Irreversible, Danger::Destroys] {
+        assert_eq!(planned("d", danger).keys("enter enter").shows("only y runs it").runs(), []);
+    }
+}
+
+#[test]
+fn nothing_runs_while_it_is_checked_or_once_it_is_refused() {
+    let mut console = Harness::new();
+    console.keys("d y enter").plan_with(fixture::refusal);
+    assert_eq!(console.keys("y enter").runs(), []);
+    assert_eq!(console.keys("c").copied(), ["qm unlock 131"]);
+    let offered = console.keys("1").plan_with(|request| preview(request, Danger::Ordinary));
+    assert_eq!(offered[0].operation, "start");
+}
+
+#[test]
+fn destroying_needs_the_name_or_the_id() {
+    assert_eq!(planned("d", Danger::Destroys).keys("y y enter").shows("That is not web-01 or 100").runs(), []);
+    for answer in ["web-01", "100"] {
+        assert_eq!(planned("d", Danger::Destroys).keys("y").paste(answer).keys("enter").runs().len(), 1);
+    }
+}
+
+#[test]
+fn a_dimmed_action_gives_its_reason_unless_our_own_plan_has_outdated_the_row() {
+    let mut console = planned("s", Danger::Ordinary);
+    assert!(console.shows("Start 100 web-01: already running").effects.is_empty());
+    console.keys("d").plan_with(|request| preview(request, Danger::Ordinary));
+    let plan = console.keys("y").runs()[0];
+    finish(&mut console, plan).keys("esc s").shows("Checking…").keys("esc").wait(20).keys("s").shows("already running");
+}
+
+#[test]
+fn a_form_checks_its_fields_and_keeps_them_behind_the_plan() {
+    let mut console = Harness::new();
+    console.keys("i enter").shows("it is required").paste("/tmp/a.qcow2").keys("enter").paste("nas");
+    console.keys("tab 8 enter").shows("'8' needs a unit").keys("G tab space enter");
+    let requests = console.plan_with(fixture::refusal);
+    let values: Vec<_> =
+        fixture::operation("import-disk").fields.iter().filter_map(|field| requests[0].text(field)).collect();
+    assert_eq!(values, ["/tmp/a.qcow2", "nas", "8G", "true"]);
+    console.hides("a.qcow2").keys("esc").shows("/tmp/a.qcow2").shows("[x]");
+}
+
+#[test]
+fn a_bulk_plan_names_hidden_guests_runs_a_few_at_a_time_and_can_be_cancelled() {
+    let mut console = Harness::new();
+    let guests = (1..=6).map(|vmid| fixture::guest(&lab(), vmid, &format!("vm-{vmid}"), "pve1", Some(0.1))).collect();
+    console.poll(&lab(), Ok(Inventory { guests, ..fixture::inventory(&lab()) })).keys("2 * / 1 enter").hides("vm-6");
+    console
+        .keys("d")
+        .shows("6 vm-6")
+        .plan_with(|request| Preview { checks: Vec::new(), ..preview(request, Danger::Ordinary) });
+    let mut plans = console.keys("y").runs();
+    assert_eq!(plans.len(), 3);
+    let first = plans.remove(0);
+    plans.extend(finish(&mut console, first).runs());
+    assert_eq!(plans.len(), 3);
+    assert!(console.keys("x").effects.iter().any(|effect| matches!(effect, Effect::Cancel(_))));
+    plans.into_iter().for_each(|plan| _ = finish(&mut console, plan));
+    assert_eq!(console.shows("4 done, 2 skipped").keys("esc").hides("marked").runs(), []);
+}
+
+#[test]
+fn a_plan_in_the_background_reports_its_end_and_comes_back() {
+    let mut console = planned("d", Danger::Ordinary);
+    let plan = console.keys("y esc").shows("1 running").runs()[0];
+    finish(&mut console, plan).shows("on pve1: done").shows("1 ended");
+    assert!(console.effects.iter().any(|effect| matches!(effect, Effect::Refresh(Some(_)))));
+    console.keys("p").shows("✓ Done").keys("enter").hides("1 ended");
+}
+
+#[test]
+fn quitting_asks_only_while_a_plan_runs() {
+    assert!(planned("d", Danger::Ordinary).keys("ctrl-c").has_quit());
+    let mut console = planned("d", Danger::Ordinary);
+    assert!(!console.keys("y ctrl-c enter esc esc q").has_quit());
+    assert!(console.keys("y").has_quit());
+}
+
+#[test]
+fn secrets_are_asked_for_in_turn_and_can_be_declined() {
+    let mut console = Harness::new();
+    let [mut first, mut second] = ["First", "Second"].map(|prompt| {
+        let (answer, answered) = tokio::sync::oneshot::channel();
+        console.send(Event::Question(Question { prompt: prompt.into(), reason: String::new() }, answer));
+        answered
+    });
+    console
+        .shows("First")
+        .keys("enter q space j")
+        .hides("q j")
+        .keys("enter")
+        .shows("Second")
+        .keys("esc")
+        .hides("Second");
+    assert_eq!(first.try_recv().unwrap().expose_secret(), "q j");
+    assert!(matches!(second.try_recv(), Err(tokio::sync::oneshot::error::TryRecvError::Closed)));
+}

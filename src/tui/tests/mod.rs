@@ -1,0 +1,11 @@
+//! The console without a terminal or a network: events in, effects and frames out, on a fixed clock.
+
+mod acting;
+mod browsing;
+mod dialogs;
+mod fixture;
+mod harness;
+mod look;
+mod random;
+mod reference;
+mod screens;

@@ -1,0 +1,42 @@
+//! `docs/keys.md` is written from the command table.
+
+use super::harness::appearance;
+use crate::config::Appearance;
+use crate::tui::command;
+use crate::tui::look::Keymap;
+
+const INTRO: &str = "# Keys
+
+<!-- Generated from the command table: run `PVEDECK_UPDATE_DOCS=1 cargo test key_reference`. -->
+
+A command's name is what a [keymap](console.md#keymaps) binds and what the `:` palette takes.
+An empty cell under vim or emacs means the default keys. Within a plan, `1` to `9` take up its offers.
+";
+
+fn reference() -> String {
+    let keymaps = ["default", "vim", "emacs"]
+        .map(|name| Keymap::load(&Appearance { keymap: name.into(), ..appearance() }).unwrap());
+    let mut text = INTRO.to_string();
+    for group in command::groups() {
+        text +=
+            &format!("\n## {}\n\n| Command | Does | Default | vim | emacs |\n|---|---|---|---|---|\n", group[0].group);
+        for entry in group {
+            let keys =
+                |keymap: &Keymap| crate::model::listed(keymap.labels(entry.command).map(|key| format!("`{key}`")));
+            let [default, vim, emacs] = keymaps.each_ref().map(keys);
+            let [vim, emacs] = [vim, emacs].map(|keys| if keys == default { String::new() } else { keys });
+            text += &format!("| `{}` | {} | {default} | {vim} | {emacs} |\n", entry.id, entry.about);
+        }
+    }
+    text
+}
+
+#[test]
+fn the_key_reference_is_current() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/keys.md");
+    if std::env::var_os("PVEDECK_UPDATE_DOCS").is_some() {
+        std::fs::write(path, reference()).unwrap();
+    }
+    let saved = std::fs::read_to_string(path).unwrap();
+    assert!(saved == reference(), "docs/keys.md is stale: run `PVEDECK_UPDATE_DOCS=1 cargo test key_reference`");
+}
