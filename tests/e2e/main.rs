@@ -1,4 +1,5 @@
 //! End-to-end tests: the real binary against the simulator, in pipes and on a pseudo-terminal.
 
 mod commands;
+mod console;
 mod support;

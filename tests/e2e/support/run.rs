@@ -3,6 +3,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use portable_pty::CommandBuilder;
+
 use super::Terminal;
 
 /// A run of the real binary that is being put together. It inherits no variable.
@@ -55,7 +57,14 @@ impl Pvedeck {
     }
 
     pub fn on_terminal(self, columns: u16, rows: u16) -> Terminal {
-        Terminal::start(&self, columns, rows)
+        Terminal::start(CommandBuilder::new(env!("CARGO_BIN_EXE_pvedeck")), &self, columns, rows)
+    }
+
+    /// Runs it as a job of a shell, which goes on with `afterwards` once it has ended or been suspended.
+    pub fn in_shell(self, afterwards: &str, columns: u16, rows: u16) -> Terminal {
+        let mut shell = CommandBuilder::new("/bin/sh");
+        shell.args(["-m", "-c", &format!("\"$0\" \"$@\"; {afterwards}"), env!("CARGO_BIN_EXE_pvedeck")]);
+        Terminal::start(shell, &self, columns, rows)
     }
 }
 

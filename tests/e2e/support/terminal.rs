@@ -2,6 +2,7 @@ use std::io::{Read, Write};
 use std::sync::{Arc, Mutex};
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::{Pvedeck, eventually};
 
@@ -14,9 +15,8 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    pub(super) fn start(run: &Pvedeck, cols: u16, rows: u16) -> Self {
+    pub(super) fn start(mut command: CommandBuilder, run: &Pvedeck, cols: u16, rows: u16) -> Self {
         let pty = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
-        let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_pvedeck"));
         command.args(&run.arguments);
         command.cwd(&run.home);
         command.env_clear();
@@ -54,6 +54,34 @@ impl Terminal {
     pub fn wait_for(&mut self, text: &str) -> &mut Self {
         let seen = eventually(|| self.screen().contains(text).then_some(()));
         assert!(seen.is_some(), "gave up waiting for {text:?} on this screen:\n{}", self.screen());
+        self
+    }
+
+    #[track_caller]
+    pub fn wait_until_gone(&mut self, text: &str) -> &mut Self {
+        let gone = eventually(|| (!self.screen().contains(text)).then_some(()));
+        assert!(gone.is_some(), "gave up waiting for {text:?} to leave this screen:\n{}", self.screen());
+        self
+    }
+
+    /// Whether the terminal is as a shell expects it: the main screen, a cursor, echo, and no mouse or paste reports.
+    pub fn is_restored(&self) -> bool {
+        let parser = self.parser.lock().unwrap();
+        let (screen, cooked) = (parser.screen(), libc::ECHO | libc::ICANON);
+        !(screen.alternate_screen() || screen.hide_cursor() || screen.bracketed_paste())
+            && screen.mouse_protocol_mode() == vt100::MouseProtocolMode::None
+            && self.master.get_termios().is_some_and(|mode| mode.local_flags.bits() & cooked == cooked)
+    }
+
+    pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
+        self.parser.lock().unwrap().screen_mut().set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
+        self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        self
+    }
+
+    pub fn terminate(&mut self) -> &mut Self {
+        let pid = Pid::from_raw(self.child.process_id().unwrap() as i32).unwrap();
+        kill_process(pid, Signal::TERM).unwrap();
         self
     }
 

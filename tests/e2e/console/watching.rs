@@ -1,0 +1,41 @@
+use pvedeck::sim::{Fault, TaskSpec};
+
+use super::{open, open_on};
+use crate::support::{Lab, wait_until};
+
+#[test]
+fn a_task_log_is_followed_and_its_task_can_be_stopped() {
+    let lab = Lab::new();
+    let upid = lab.sim.add_task(TaskSpec::running("vzdump", 102).log("INFO: starting the backup"));
+    let mut console = open(lab.pvedeck(""));
+    console.keys("5/status:running\r").wait_for("Tasks 1 of").keys("\r").wait_for("INFO: starting the backup");
+    lab.sim.log_line(&upid, "transferred 1.0 GiB of 4.0 GiB (25.00%)");
+    console.wait_for("░  25%").keys("x").wait_for("y run").keys("y").wait_for("✓ Done");
+    wait_until("the task has ended", || lab.sim.tasks().iter().any(|task| task.upid == upid && task.exit.is_some()));
+    console.keys("\r").wait_for("TASK ERROR");
+}
+
+#[test]
+fn a_guest_shows_its_details_and_with_more_room_its_charts() {
+    let lab = Lab::new();
+    let mut console = open_on(lab.pvedeck(""), 100);
+    console.keys("\r").wait_for("local-lvm:vm-100-disk-0").wait_for("on eth0");
+    console.resize(170, 45).wait_for("[hour]").wait_for("write").keys("]]]]").wait_for("[year]").wait_for("write");
+}
+
+#[test]
+fn a_dead_node_shows_while_the_console_runs() {
+    let lab = Lab::new();
+    let mut console = open_on(lab.pvedeck(""), 103);
+    console.wait_for("● running");
+    lab.sim.inject(Fault::DeadNode("pve3".into()));
+    console.wait_for("? unknown").wait_for("2/3 nodes");
+}
+
+#[test]
+fn the_last_data_stays_with_its_age_when_the_cluster_is_lost() {
+    let lab = Lab::new();
+    let mut console = open(lab.pvedeck(""));
+    drop(lab.sim);
+    console.wait_for("s old").wait_for("Trying again").wait_for("web-01").keys("q").exits(0);
+}
