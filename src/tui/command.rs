@@ -84,6 +84,10 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     let mut add = |group, rows: &[(&'static str, Command, &'static [Scope], &'static str)]| {
         table.extend(rows.iter().map(|&(id, command, scopes, about)| Entry { id, command, about, group, scopes }));
     };
+    add("Actions", &[("actions", Actions, PAGES, "Open the action menu")]);
+    for operation in service::operations() {
+        add("Actions", &[(operation.id, Operate(operation), PAGES_AND_MENU, operation.title)]);
+    }
     add(
         MOVING,
         &[
@@ -100,10 +104,6 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         ],
     );
     add("Screens", &Screen::ALL.map(|screen| (screen.id(), Show(screen), PAGES, screen.title())));
-    add("Actions", &[("actions", Actions, PAGES, "Open the action menu")]);
-    for operation in service::operations() {
-        add("Actions", &[(operation.id, Operate(operation), PAGES_AND_MENU, operation.title)]);
-    }
     add(
         "Lists",
         &[

@@ -62,7 +62,8 @@ pub fn header(world: &World, room: usize) -> [Line<'static>; 2] {
     );
     segments.extend(world.clusters.iter().flat_map(|cluster| cluster_segments(cluster, world)));
     segments.retain(|segment| segment.span.width() > 0);
-    let tasks: usize = world.clusters.iter().map(Cluster::running_tasks).sum();
+    let current = world.clusters.iter().filter(|cluster| cluster.lateness(world.now).is_none());
+    let tasks: usize = current.map(Cluster::running_tasks).sum();
     let mut right = if tasks > 0 { format!("{} running", counted(tasks, "task")) } else { String::new() };
     for rank in (1..=7).rev() {
         if segments.iter().map(|segment| segment.span.width() + 2).sum::<usize>() + right.len() <= room {

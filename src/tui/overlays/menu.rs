@@ -27,6 +27,11 @@ impl MenuItem {
         Self { unavailable, ..self }
     }
 
+    /// The key that does the same outside the menu. What is merely opened has none.
+    fn key(&self, world: &World) -> Option<String> {
+        world.keymap.label(self.command).filter(|_| self.command != Command::Open)
+    }
+
     fn note(&self) -> &str {
         self.unavailable.as_ref().unwrap_or(&self.note)
     }
@@ -34,7 +39,7 @@ impl MenuItem {
     /// Its key, label and note, in columns of the given widths.
     pub fn line(&self, (key_width, label_width): (usize, usize), world: &World) -> Line<'static> {
         let (theme, dimmed) = (&world.theme, self.unavailable.is_some());
-        let key = world.keymap.label(self.command).unwrap_or_default();
+        let key = self.key(world).unwrap_or_default();
         Line::from(vec![
             Span::styled(pad(&key, key_width), if dimmed { theme.muted } else { theme.key }),
             Span::styled(pad(&self.label, label_width), if dimmed { theme.muted } else { Style::new() }),
@@ -43,7 +48,7 @@ impl MenuItem {
     }
 
     pub fn widths<'a>(items: impl Iterator<Item = &'a Self> + Clone, world: &World) -> (usize, usize) {
-        let keys = items.clone().filter_map(|item| world.keymap.label(item.command)).map(|key| width(&key) + 2);
+        let keys = items.clone().filter_map(|item| item.key(world)).map(|key| width(&key) + 2);
         (keys.max().unwrap_or(0), items.map(|item| width(&item.label) + 2).max().unwrap_or(0))
     }
 

@@ -175,6 +175,7 @@ pub fn standing(doc: &mut Doc, item: Option<&Item>, job: &Job, world: &World) {
         (None, _) => {}
     }
     for (index, offer) in item.map(Item::offers).unwrap_or_default().iter().take(9).enumerate() {
-        doc.item(Span::styled(format!("{} ", index + 1), theme.key), &offer.label, Style::new());
+        let lead = vec!["Press ".into(), Span::styled((index + 1).to_string(), theme.key), ": ".into()];
+        doc.item(lead, &offer.label, Style::new());
     }
 }

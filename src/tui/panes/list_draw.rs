@@ -109,7 +109,7 @@ impl List {
             }
             Some(inventory) => (self.table.about().when_empty)(inventory),
             None if world.clusters.iter().any(|cluster| cluster.fault.is_none()) => "Connecting…".into(),
-            None => format!("Not connected. Press {} to try again now.", world.key(Command::Refresh)),
+            None => format!("Not connected; {} tries now.", world.key(Command::Refresh)),
         }
     }
 }

@@ -98,7 +98,7 @@ pub static STORAGE_IN_BRIEF: Table<Storage> = Table {
         Column::new(
             Head::figure("SIZE", Width::Fixed(7), 2),
             |storage, _| SortKey::size(storage.total),
-            |storage, cell| cell.muted(format!("of {:>4}", or_absent(storage.total))),
+            |storage, cell| cell.muted(storage.total.map(|total| format!("of {total:>4}")).unwrap_or_default()),
         ),
     ],
 };

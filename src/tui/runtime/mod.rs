@@ -29,8 +29,8 @@ use crate::config::Appearance;
 use crate::model::Result;
 use crate::service::{Prompter, Question, Source};
 
-/// A flood of events is drawn no more often than this. A lone key is drawn at once.
-const FRAME_GAP: Duration = Duration::from_millis(8);
+/// What arrives from the network is drawn no more often than this. A key is drawn at once.
+const FRAME_GAP: Duration = Duration::from_millis(30);
 
 type Sender = mpsc::UnboundedSender<Event>;
 
@@ -86,20 +86,23 @@ impl Console {
         let mut world = World::new(clusters, self.theme, self.keymap, Timestamp::now(), TimeZone::system());
         world.badge = badge;
         let (mut app, mut workers) = (App::new(world), Workers::new(sources, self.sender));
-        let (mut input, mut ticks, mut next_frame) =
-            (EventStream::new(), interval(Duration::from_secs(1)), Instant::now());
+        let (mut input, mut ticks, mut next_frame) = (EventStream::new(), interval(Duration::from_secs(1)), None);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
-            if app.is_dirty() && Instant::now() >= next_frame {
-                terminal.draw(|buffer| app.draw(buffer))?;
-                next_frame = Instant::now() + FRAME_GAP;
-            }
+            // In this order, keys that have piled up are drawn once, and no flood of events delays a frame.
             let event = tokio::select! {
                 biased;
-                event = input.next() => event.transpose()?.map_or(Event::Terminate, Event::Terminal),
+                event = input.next() => {
+                    next_frame = None;
+                    event.transpose()?.map_or(Event::Terminate, Event::Terminal)
+                }
+                () = until(next_frame), if app.is_dirty() => {
+                    terminal.draw(|buffer| app.draw(buffer))?;
+                    next_frame = Some(Instant::now() + FRAME_GAP);
+                    continue;
+                }
                 Some(event) = self.events.recv() => event,
                 _ = ticks.tick() => Event::Tick,
-                () = sleep_until(next_frame), if app.is_dirty() => continue,
             };
             terminal.check()?;
             for effect in app.update(event, Timestamp::now()) {
@@ -111,6 +114,13 @@ impl Console {
                 }
             }
         }
+    }
+}
+
+/// Without a time it ends at once, where a timer would wait for its next millisecond.
+async fn until(time: Option<Instant>) {
+    if let Some(time) = time {
+        sleep_until(time).await;
     }
 }
 

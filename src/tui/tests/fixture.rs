@@ -275,5 +275,5 @@ pub fn refusal(request: &Request) -> Preview {
 }
 
 pub fn outcome(ending: Ending) -> Outcome {
-    Outcome { ending, notes: Vec::new(), task: None, offers: Vec::new() }
+    Outcome { ending, notes: Vec::new(), task: None, guests: Vec::new(), offers: Vec::new() }
 }

@@ -147,3 +147,11 @@ fn a_full_colour_theme_paints_every_cell() {
         assert_eq!(bare.count(), 0, "after {keys}");
     }
 }
+
+#[test]
+fn the_files_in_the_manual_load() {
+    let blocks = include_str!("../../../docs/console.md").split("```toml").skip(1);
+    let blocks: Vec<_> = blocks.map(|block| block.split("```").next().unwrap()).collect();
+    assert_eq!(theme(&[("mine", blocks[0])]).unwrap().selected.bg, Some(Color::Rgb(0xff, 0x87, 0)));
+    assert_eq!(keymap(blocks[1]).unwrap().labels(Command::Top).next().unwrap(), "g g");
+}

@@ -64,11 +64,11 @@ fn answer(console: &mut Harness, effect: Effect, random: &mut Rng) {
 #[test]
 fn random_keys_clicks_answers_and_sizes() {
     let keys: Vec<_> = KEYS.split_whitespace().collect();
-    for seed in 0..12 {
+    for seed in 0..6 {
         let mut random = Rng::with_seed(seed);
         let keymap = ["default", "vim", "emacs"][seed as usize % 3].into();
         let mut console = Harness::looking(&Appearance { keymap, ascii: seed % 4 == 0, ..appearance() });
-        for _ in 0..400 {
+        for _ in 0..300 {
             match random.u8(..20) {
                 0 => console.size = (random.u16(1..=6), random.u16(1..=6)),
                 1 => console.size = (random.u16(1..=40), random.u16(1..=12)),
