@@ -1,0 +1,42 @@
+use crate::site::Site;
+
+scenarios!(a_dead_nodes_guests_are_unknown, writes_are_refused_without_quorum);
+
+const CUTTABLE: &str = "three nodes, PVEDECK_LIVE_CUT and PVEDECK_LIVE_RECONNECT";
+
+fn other_nodes(site: &Site) -> Option<&[String]> {
+    (site.other_nodes.len() >= 2 && site.can_cut_off()).then_some(&site.other_nodes)
+}
+
+fn a_dead_nodes_guests_are_unknown(site: &Site) {
+    let victim = &needs!(site, other_nodes(site), CUTTABLE)[1..2];
+    let (far, near) = (site.vm_on(&victim[0], &[]).start(), site.vm(&[]));
+    let status = || {
+        let guests = site.pvedeck("list guests -o json").run().exits(0).json();
+        guests.as_array().unwrap().iter().find(|row| row["vmid"] == far.vmid).unwrap()["status"].clone()
+    };
+    site.wait_until("it is sampled", || status() == "running");
+
+    let _outage = site.cut_off(victim);
+    assert_eq!(status(), "unknown");
+    site.pvedeck(format!("stop {far} --yes")).run().exits(4).says("offline");
+    site.pvedeck(format!("start {near} --yes")).run().exits(0);
+    assert_eq!(near.status(), "running");
+}
+
+fn writes_are_refused_without_quorum(site: &Site) {
+    let others = needs!(site, other_nodes(site), CUTTABLE);
+    let (running, stopped) = (site.vm(&[]).start(), site.vm_without_agent());
+    let (pid, disks) = (running.current()["pid"].clone(), stopped.volumes());
+
+    let outage = site.cut_off(others);
+    site.wait_until("quorum is lost", || site.api.list("/cluster/status").iter().any(|row| row["quorate"] == 0));
+    for order in [format!("reboot {running}"), format!("start {stopped}"), format!("template {stopped}")] {
+        site.pvedeck(order + " --yes").run().exits(4).says("quorum");
+    }
+    assert_eq!(running.current()["pid"], pid);
+    site.pvedeck(format!("stop {running} --yes")).run().exits(0);
+    assert_eq!(running.status(), "stopped");
+    drop(outage);
+    assert_eq!(stopped.volumes(), disks);
+}

@@ -1,0 +1,6 @@
+mod access;
+mod cluster;
+mod imports;
+mod locks;
+mod power;
+mod templates;

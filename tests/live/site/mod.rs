@@ -1,0 +1,139 @@
+//! The cluster that a scenario runs on, real or simulated.
+
+mod api;
+mod guests;
+mod pin;
+mod range;
+mod sabotage;
+mod settings;
+mod simulation;
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::Write;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use api::{Api, Params, text};
+pub use guests::Vm;
+use settings::Settings;
+use simulation::Simulation;
+use tempfile::TempDir;
+
+use crate::support::Pvedeck;
+
+/// Long enough for an emulated guest to boot on a busy node.
+const DEADLINE: Duration = Duration::from_secs(300);
+
+pub struct Site {
+    pub settings: Settings,
+    pub api: Api,
+    pub home: TempDir,
+    /// The node that answers, where guests are made.
+    pub node: String,
+    pub other_nodes: Vec<String>,
+    vmids_taken: Cell<u32>,
+    simulation: Option<Arc<Simulation>>,
+    _turn: Option<File>,
+}
+
+impl Site {
+    pub fn simulated() -> Self {
+        let (simulation, settings) = Simulation::start(3);
+        Self::open(settings, Some(simulation), None)
+    }
+
+    /// Scenarios take turns on a real server, whichever runner starts them.
+    pub fn real() -> Self {
+        let settings = Settings::read(|name| std::env::var(name).ok()).unwrap_or_else(|why| panic!("{why}"));
+        let turn = File::create(concat!(env!("CARGO_TARGET_TMPDIR"), "/live.lock")).unwrap();
+        turn.lock().unwrap();
+        Self::open(settings, None, Some(turn))
+    }
+
+    fn open(settings: Settings, simulation: Option<Arc<Simulation>>, turn: Option<File>) -> Self {
+        let api = Api::new(&settings);
+        let members = api.list("/cluster/status").into_iter().filter(|row| row["type"] == "node");
+        let (local, others): (Vec<_>, Vec<_>) = members.partition(|row| row["local"] == 1);
+        let mut other_nodes: Vec<_> = others.iter().map(|row| text(&row["name"])).collect();
+        other_nodes.sort();
+        let (node, home, vmids_taken) = (text(&local[0]["name"]), TempDir::new().unwrap(), Cell::new(0));
+        let site = Self { settings, api, home, node, other_nodes, vmids_taken, simulation, _turn: turn };
+        site.claim_range().unwrap_or_else(|why| panic!("{why}"));
+        site
+    }
+
+    /// The program with an administrator's token. `arguments` is split as a shell would.
+    pub fn pvedeck(&self, arguments: impl AsRef<str>) -> Pvedeck {
+        Pvedeck::new(self.home.path(), arguments.as_ref())
+            .env("PVEDECK_URL", &self.settings.url)
+            .env("PVEDECK_TOKEN", &self.settings.token)
+            .env("PVEDECK_FINGERPRINT", &self.settings.fingerprint)
+    }
+
+    /// The same, with root's password too.
+    pub fn with_root(&self, arguments: impl AsRef<str>) -> Pvedeck {
+        self.pvedeck(arguments).env("PVEDECK_ROOT_PASSWORD", &self.settings.root_password)
+    }
+
+    /// Written past the test runner's capture, so that a skip never passes for a success.
+    pub fn skip(&self, lack: &str) {
+        assert!(self.simulation.is_none(), "the simulator lacks {lack}");
+        let scenario = std::thread::current().name().unwrap_or_default().to_owned();
+        writeln!(std::io::stderr(), "SKIPPED {scenario}: it needs {lack}").unwrap();
+    }
+
+    #[track_caller]
+    pub fn wait_until(&self, what: &str, mut condition: impl FnMut() -> bool) {
+        assert!(self.eventually(|| condition().then_some(())).is_some(), "gave up waiting until {what}");
+    }
+
+    pub fn eventually<T>(&self, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+        let began = Instant::now();
+        loop {
+            match (probe(), &self.simulation) {
+                (None, Some(simulation)) if began.elapsed() < DEADLINE => simulation.tick(),
+                (None, None) if began.elapsed() < DEADLINE => std::thread::sleep(Duration::from_millis(200)),
+                (found, _) => return found,
+            }
+        }
+    }
+
+    /// Waits for a task, and returns its exit status.
+    #[track_caller]
+    pub fn outcome(&self, upid: &str) -> String {
+        self.eventually(|| self.api.exit_status(upid)).unwrap_or_else(|| panic!("{upid} never ended"))
+    }
+
+    /// Runs a task that must succeed.
+    #[track_caller]
+    pub fn task(&self, method: &str, path: &str, params: Params) {
+        let upid = self.api.begin(method, path, params);
+        let outcome = self.outcome(&upid);
+        assert!(outcome == "OK" || outcome.starts_with("WARNINGS"), "{upid} failed:\n{}", self.api.log(&upid));
+    }
+
+    pub fn abort(&self, upid: &str) {
+        self.api.call("DELETE", &api::task_path(upid), &[]).unwrap();
+        self.outcome(upid);
+    }
+
+    /// Keeps the simulator's tasks from ending before `work` has caught them running.
+    /// On a real server, `work` makes them slow by itself.
+    pub fn unhurried<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.simulation.iter().for_each(|simulation| simulation.crawl(true));
+        let result = work();
+        self.simulation.iter().for_each(|simulation| simulation.crawl(false));
+        result
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        self.simulation.iter().for_each(|simulation| simulation.crawl(false));
+        match self.release_range() {
+            Err(why) if std::thread::panicking() => eprintln!("could not clean up: {why}"),
+            cleaned => cleaned.expect("could not clean up"),
+        }
+    }
+}

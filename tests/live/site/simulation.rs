@@ -1,0 +1,72 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use pvedeck::sim::{Inner, MIB, Options, Simulator, StorageKind, VolumeSpec};
+
+use super::Settings;
+
+const TICK: Duration = Duration::from_millis(100);
+
+/// The simulator, set up as the suite asks of a real cluster, on a fast clock that a scenario can slow down.
+pub struct Simulation {
+    pub sim: Simulator,
+    crawling: AtomicBool,
+}
+
+impl Simulation {
+    pub fn start(nodes: usize) -> (Arc<Self>, Settings) {
+        let mut options = Options { speed: 0.001, guests: 0, nodes, ..Options::default() };
+        if let Ok(release) = std::env::var("PVEDECK_TEST_RELEASE") {
+            options.version = release.parse().unwrap();
+        }
+        let sim = Simulator::start(options).unwrap();
+        let settings = Settings {
+            url: sim.url(),
+            fingerprint: sim.fingerprint(),
+            token: sim.admin_token(),
+            auditor_token: sim.auditor_token(),
+            root_password: sim.root_password(),
+            vmids: 6000..=6019,
+            storage: "data".into(),
+            agent_image: "local:import/agent.qcow2".into(),
+            plain_image: "local:import/plain.qcow2".into(),
+            bridge: "vmbr0".into(),
+            serve_on: "127.0.0.1".into(),
+            no_base_storage: Some("linstor".into()),
+            shell: None,
+            cut: None,
+        };
+        sim.add_storage("data", StorageKind::Dir, "images", false, &[]);
+        for (volid, inner) in
+            [(&settings.agent_image, Inner::default()), (&settings.plain_image, Inner::without_agent())]
+        {
+            for node in 1..=nodes {
+                let image = VolumeSpec::new(volid, 24 * MIB).virtual_size(64 * MIB).on(&format!("pve{node}"));
+                sim.add_volume(VolumeSpec { system: Some(inner), ..image });
+            }
+        }
+        let simulation = Arc::new(Self { sim, crawling: AtomicBool::new(false) });
+        let clock = Arc::downgrade(&simulation);
+        std::thread::spawn(move || {
+            while let Some(simulation) = clock.upgrade() {
+                match simulation.crawling.load(Ordering::SeqCst) {
+                    true => simulation.sim.hurry(),
+                    false => simulation.sim.advance(TICK),
+                }
+                drop(simulation);
+                std::thread::sleep(Duration::from_millis(2));
+            }
+        });
+        (simulation, settings)
+    }
+
+    /// While it crawls, time passes only for a request that is held, and by [`Self::tick`].
+    pub fn crawl(&self, crawling: bool) {
+        self.crawling.store(crawling, Ordering::SeqCst);
+    }
+
+    pub fn tick(&self) {
+        self.sim.advance(TICK);
+    }
+}
