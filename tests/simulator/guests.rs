@@ -141,3 +141,16 @@ async fn a_download_from_beyond_loopback_is_made_up() {
     assert_eq!(api.task("POST", "/nodes/pve1/storage/local/download-url", &params).await, "OK");
     assert_eq!(api.get("/nodes/pve1/storage/local/content/import%2Fa.qcow2").await["size"], 2252 * sim::MIB);
 }
+
+#[tokio::test]
+async fn a_start_right_after_a_stop_leaves_the_lock_file_held_by_no_task() {
+    let api = Api::lab(Version::V9);
+    let [stop, start] = ["stop", "start"].map(|verb| format!("{VM}/100/status/{verb}"));
+    api.post(&stop, &[]).await.data();
+    assert_eq!(api.task("POST", &start, &[]).await, "OK");
+    api.pass(1);
+    assert_eq!(api.get("/nodes/pve1/tasks?source=active&vmid=100").await, serde_json::json!([]));
+    assert!(api.task("POST", &stop, &[]).await.starts_with("can't lock file"));
+    api.pass(20);
+    assert_eq!(api.task("POST", &stop, &[]).await, "OK");
+}

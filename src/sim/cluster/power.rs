@@ -10,6 +10,8 @@ use super::{
 use crate::sim::{Fault, Inner, Kind, refusal::Result};
 
 const SHUTDOWN_TIME: f64 = 2.0;
+const CLEANUP_DELAY: f64 = 0.9;
+const CLEANUP_PATIENCE: u32 = 30;
 
 #[derive(Clone, Copy, Default)]
 pub struct Shutdown {
@@ -54,7 +56,24 @@ impl Cluster {
     pub fn power_off(&mut self, at: At) -> Result {
         let guest = self.guest_mut(at)?;
         (guest.run, guest.load.frozen) = (None, false);
+        self.clean_up_after(at);
         if self.quorate(at.node) { self.apply_pending(at) } else { Ok(()) }
+    }
+
+    /// The node cleans up a moment after QEMU exits, outside any task. If the VM runs again by then, it takes the new
+    /// process for the old one, and holds the lock file while it waits for that to end.
+    fn clean_up_after(&mut self, at: At) {
+        self.start_job(move |node| async move {
+            node.pause(CLEANUP_DELAY).await;
+            if at.kind != Kind::Vm || node.lock(at).await.is_err() {
+                return;
+            }
+            for _ in 0..CLEANUP_PATIENCE {
+                if node.with(|cluster| cluster.guest(at).is_ok_and(|guest| guest.run.is_some())) {
+                    node.pause(1.0).await;
+                }
+            }
+        });
     }
 
     pub fn install(&mut self, at: At, inner: Inner) -> Result {

@@ -165,6 +165,9 @@ impl Replay {
                 self.api.finish(&upid.as_str().into()).await;
             } else if settle && (path.ends_with("/resources") || path.ends_with("/pools")) {
                 self.api.pass(10);
+            } else if settle && path.ends_with("/status/start") {
+                // The recorder left time for the node's clean-up after a stop.
+                self.api.pass(1);
             }
             let mut answer = self.send(exchange).await;
             let ours = answer.body["data"].clone();
