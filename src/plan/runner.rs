@@ -15,6 +15,8 @@ use crate::model::{Error, TaskId, TaskState, brief};
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 /// Each race has a winner, so this many plans can start at once.
 const MOST_RACES: usize = 50;
+/// The server waits 10 s each time, so these outlast the 30 s for which a node's own clean-up can hold a guest.
+const MOST_BUSY_RETRIES: usize = 4;
 
 #[derive(Clone)]
 pub struct RunOptions {
@@ -87,10 +89,11 @@ impl Run<'_> {
         }
         self.report(Progress::Step(index));
         self.ledger.begin_step(step.about().title);
-        let mut races = 0;
+        let (mut races, mut retries) = (0, 0);
         loop {
             match self.attempt(step).await {
                 Err(Ending::Failed(why)) if step.lost_a_race(&why) && races < MOST_RACES => races += 1,
+                Err(Ending::Failed(why)) if self.tries_again(&why, &mut retries) => {}
                 ended => break ended?,
             }
         }
@@ -98,6 +101,15 @@ impl Run<'_> {
             self.ledger.commit();
         }
         Ok(())
+    }
+
+    fn tries_again(&self, why: &Error, retries: &mut usize) -> bool {
+        let again = self.backend.was_busy(why) && *retries < MOST_BUSY_RETRIES && !self.options.cancel.is_cancelled();
+        if again {
+            *retries += 1;
+            self.report(Progress::Waiting("the guest is busy and nothing was changed; trying again".into()));
+        }
+        again
     }
 
     async fn attempt(&mut self, step: &dyn Step) -> Result<(), Ending> {
@@ -242,7 +254,14 @@ impl Run<'_> {
     async fn undo(&mut self) {
         for made in self.ledger.to_undo() {
             self.report(Progress::Undoing(made.to_string()));
-            match self.backend.undo(&made, self.permit).await {
+            let mut retries = 0;
+            let undone = loop {
+                match self.backend.undo(&made, self.permit).await {
+                    Err(why) if self.tries_again(&why, &mut retries) => {}
+                    undone => break undone,
+                }
+            };
+            match undone {
                 Ok(undone) => {
                     self.notes.extend((undone == Undone::TakenBack).then(|| format!("Took back {made}.")));
                     self.forget(&made);

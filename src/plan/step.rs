@@ -125,6 +125,11 @@ pub trait Backend: Send + Sync {
 
     async fn abort_task(&self, task: &TaskId, permit: &Permit) -> Sent;
 
+    /// Whether a write failed only because its subject was held by something else, so that it has changed nothing.
+    fn was_busy(&self, _why: &Error) -> bool {
+        false
+    }
+
     /// Takes one thing back, unless someone else has changed it since.
     async fn undo(&self, made: &Made, permit: &Permit) -> Result<Undone>;
 }

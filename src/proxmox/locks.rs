@@ -97,3 +97,25 @@ pub async fn ownership(client: &Client, resources: &Resources, place: &Place, lo
     };
     verdicts.max_by_key(gravity).unwrap_or_else(|| Ownership::Unknown("its node is not listed".into()))
 }
+
+/// Whether a write gave up waiting for its guest's lock file, before it began. After a stop, the node's clean-up holds
+/// that file for 30 s if the guest has been started again, and no task shows it.
+/// Work that fails midway puts its own words in front.
+pub fn is_lock_file_timeout(words: &str) -> bool {
+    let file = words.strip_prefix("can't lock file '").and_then(|rest| rest.strip_suffix("' - got timeout"));
+    file.is_some_and(|file| file.contains("/qemu-server/lock-") || file.contains("/lxc/pve-config-"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_lock_file_timeout;
+
+    #[test]
+    fn only_a_write_that_never_got_its_guests_lock_file_counts_as_not_begun() {
+        let vm = "can't lock file '/var/lock/qemu-server/lock-100.conf' - got timeout";
+        assert!(is_lock_file_timeout(vm));
+        assert!(is_lock_file_timeout("can't lock file '/run/lock/lxc/pve-config-200.lock' - got timeout"));
+        assert!(!is_lock_file_timeout(&format!("clone failed: {vm}")));
+        assert!(!is_lock_file_timeout("can't lock file '/var/lock/pve-manager/pve-storage-local' - got timeout"));
+    }
+}

@@ -27,8 +27,8 @@ use self::inventory::Refresher;
 pub use self::ops::operations;
 use crate::config::Profile;
 use crate::model::{
-    Action, AgentState, Chart, Choice, Guest, GuestDetail, Inventory, LogPage, Node, NodeDetail, Offerings, Request,
-    Result, Spec, Storage, StorageDetail, Subject, TaskId, Timeframe,
+    Action, AgentState, Chart, Choice, Error, Guest, GuestDetail, Inventory, LogPage, Node, NodeDetail, Offerings,
+    Request, Result, Spec, Storage, StorageDetail, Subject, TaskId, Timeframe,
 };
 use crate::plan::{Backend, Made, Permit, Plan, Sent, Undone};
 use crate::system::{Prompter, System};
@@ -55,6 +55,10 @@ impl Backend for Proxmox {
             Ok(path) => self.cluster.client.write(permit, &Write::delete(path)).await,
             Err(why) => Sent::Refused(why),
         }
+    }
+
+    fn was_busy(&self, why: &Error) -> bool {
+        locks::is_lock_file_timeout(&why.message)
     }
 
     async fn undo(&self, made: &Made, permit: &Permit) -> Result<Undone> {

@@ -85,3 +85,18 @@ fn under_ha_the_real_task_is_followed_and_the_forcing_is_warned_of() {
         assert_eq!(lab.guest(106).status, status);
     }
 }
+
+#[test]
+fn a_lock_file_that_no_task_is_seen_to_hold_is_waited_out_but_not_for_ever() {
+    let lab = Lab::new();
+    let stops = || lab.writes().iter().filter(|write| write.path.ends_with("/stop")).count();
+    let holder = lab.sim.add_task(TaskSpec::running("unrelated", "").holding(100));
+    lab.pvedeck("stop 100 --yes").run().exits(1).says("trying again").says("can't lock file");
+    assert_eq!((stops(), lab.guest(100).status), (5, "running"));
+
+    let mut stop = lab.pvedeck("stop 100 --yes").command().spawn().unwrap();
+    crate::support::wait_until("it tries again", || stops() >= 7);
+    lab.sim.end_task(&holder, "OK");
+    assert!(stop.wait().unwrap().success());
+    assert_eq!(lab.guest(100).status, "stopped");
+}
