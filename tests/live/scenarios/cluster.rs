@@ -31,7 +31,7 @@ fn writes_are_refused_without_quorum(site: &Site) {
 
     let outage = site.cut_off(others);
     site.wait_until("quorum is lost", || site.api.list("/cluster/status").iter().any(|row| row["quorate"] == 0));
-    for order in [format!("reboot {running}"), format!("start {stopped}"), format!("template {stopped}")] {
+    for order in [format!("reboot {running}"), format!("start {stopped}"), format!("destroy {stopped}")] {
         site.pvedeck(order + " --yes").run().exits(4).says("quorum");
     }
     assert_eq!(running.current()["pid"], pid);

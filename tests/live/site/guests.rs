@@ -78,7 +78,7 @@ impl<'a> Vm<'a> {
 
     #[track_caller]
     pub fn set(self, settings: Params) {
-        self.site.api.call("PUT", &self.path("config"), settings).unwrap();
+        self.site.task("POST", &self.path("config"), settings);
     }
 
     /// The volume in one of its slots.
@@ -125,12 +125,8 @@ impl<'a> Vm<'a> {
     pub fn link(self) -> Result<Vm<'a>, String> {
         let clone = self.site.future_vm();
         let (vmid, name) = (clone.to_string(), clone.name());
-        let upid =
-            self.site.api.call("POST", &self.path("clone"), &[("newid", &vmid), ("name", &name), ("full", "0")])?;
-        match self.site.outcome(&text(&upid)) {
-            outcome if outcome == "OK" => Ok(clone),
-            outcome => Err(outcome),
-        }
+        let params = [("newid", &*vmid), ("name", &name), ("full", "0")];
+        self.site.try_task("POST", &self.path("clone"), &params).map(|()| clone)
     }
 }
 

@@ -43,10 +43,11 @@ impl Site {
         Self::open(settings, Some(simulation), None)
     }
 
-    /// Scenarios take turns on a real server, whichever runner starts them.
+    /// Scenarios take turns with a real server's VMIDs, whichever runner starts them.
     pub fn real() -> Self {
         let settings = Settings::read(|name| std::env::var(name).ok()).unwrap_or_else(|why| panic!("{why}"));
-        let turn = File::create(concat!(env!("CARGO_TARGET_TMPDIR"), "/live.lock")).unwrap();
+        let turn =
+            File::create(format!("{}/live-{}.lock", env!("CARGO_TARGET_TMPDIR"), settings.vmids.start())).unwrap();
         turn.lock().unwrap();
         Self::open(settings, None, Some(turn))
     }
@@ -108,9 +109,20 @@ impl Site {
     /// Runs a task that must succeed.
     #[track_caller]
     pub fn task(&self, method: &str, path: &str, params: Params) {
-        let upid = self.api.begin(method, path, params);
-        let outcome = self.outcome(&upid);
-        assert!(outcome == "OK" || outcome.starts_with("WARNINGS"), "{upid} failed:\n{}", self.api.log(&upid));
+        self.try_task(method, path, params).unwrap();
+    }
+
+    /// Tries again while the node's own clean-up after a stop holds the guest's lock file.
+    pub fn try_task(&self, method: &str, path: &str, params: Params) -> Result<(), String> {
+        let attempt = || {
+            let upid = text(&self.api.call(method, path, params)?);
+            match self.outcome(&upid) {
+                outcome if outcome == "OK" || outcome.starts_with("WARNINGS") => Ok(()),
+                _ => Err(format!("{upid} failed: {}", self.api.log(&upid))),
+            }
+        };
+        let is_settled = |result: &Result<(), String>| !result.as_ref().is_err_and(|why| why.contains("can't lock"));
+        self.eventually(|| Some(attempt()).filter(is_settled)).unwrap_or(Err(format!("{path} stays locked")))
     }
 
     pub fn abort(&self, upid: &str) {

@@ -38,7 +38,7 @@ impl Site {
         self.remove(self.guests_in(is_taken)?)?;
         while let Some((node, volid)) = self.volumes_of(is_taken)?.pop() {
             let storage = volid.split(':').next().unwrap_or_default();
-            self.settle(self.api.call("DELETE", &format!("/nodes/{node}/storage/{storage}/content/{volid}"), &[])?)?;
+            self.try_task("DELETE", &format!("/nodes/{node}/storage/{storage}/content/{volid}"), &[])?;
         }
         Ok(())
     }
@@ -75,25 +75,11 @@ impl Site {
                 self.api.call_as_root("PUT", &format!("{path}/config"), &[("delete", "lock"), ("skiplock", "1")])?;
             }
             if status["status"] != "stopped" {
-                self.insist("POST", &format!("{path}/status/stop"))?;
+                self.try_task("POST", &format!("{path}/status/stop"), &[])?;
             }
-            self.insist("DELETE", &format!("{path}?purge=1&destroy-unreferenced-disks=1"))?;
+            self.try_task("DELETE", &format!("{path}?purge=1&destroy-unreferenced-disks=1"), &[])?;
         }
         Ok(())
-    }
-
-    /// The node's own clean-up after a stop can hold the guest's lock file for half a minute.
-    fn insist(&self, method: &str, path: &str) -> Result<(), String> {
-        let attempt = || self.api.call(method, path, &[]).and_then(|upid| self.settle(upid));
-        let is_settled = |result: &Result<(), String>| !result.as_ref().is_err_and(|why| why.contains("can't lock"));
-        self.eventually(|| Some(attempt()).filter(is_settled)).unwrap_or(Err(format!("{path} stays locked")))
-    }
-
-    fn settle(&self, upid: Value) -> Result<(), String> {
-        match self.outcome(&text(&upid)) {
-            outcome if outcome == "OK" || outcome.starts_with("WARNINGS") => Ok(()),
-            outcome => Err(format!("{upid}: {outcome}")),
-        }
     }
 
     fn rows(&self, path: &str) -> Result<Vec<Value>, String> {
