@@ -3,12 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use async_trait::async_trait;
-use secrecy::SecretString;
-
 use crate::config::{Environment, Flags, Settings, select_profiles};
 use crate::model::{self, Filter, GuestId, Request, Subject, Target, Text, escaped};
-use crate::service::{self, Ending, Prompter, Question, RunOptions, Source};
+use crate::service::{self, Ending, Nobody, RunOptions, Source};
 
 /// What failed, in the server's words where it gave any, and the next step where one is known.
 #[derive(Clone, Debug)]
@@ -132,13 +129,4 @@ impl fmt::Display for Plan {
 
 fn usage(message: String) -> Error {
     Error(model::Error::usage(message))
-}
-
-struct Nobody;
-
-#[async_trait]
-impl Prompter for Nobody {
-    async fn ask(&self, _: Question) -> Option<SecretString> {
-        None
-    }
 }

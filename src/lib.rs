@@ -19,6 +19,7 @@ mod api;
 mod app;
 mod cli;
 mod config;
+mod doctor;
 mod model;
 mod net;
 mod plan;

@@ -7,6 +7,7 @@ use crate::model::{
     Action, AgentState, Chart, Choice, Guest, GuestDetail, Inventory, Node, NodeDetail, Offerings, Request, Result,
     Spec, Storage, StorageDetail, Subject, Timeframe,
 };
+use crate::model::{GuestKey, Report, ScanProgress, Scope, TaskId};
 use crate::plan::{Backend, Plan};
 
 #[async_trait]
@@ -24,6 +25,15 @@ pub trait System: Backend {
     async fn storage_detail(&self, storage: &Storage) -> Result<StorageDetail>;
 
     async fn charts(&self, subject: Subject<'_>, timeframe: Timeframe) -> Result<Vec<Chart>>;
+
+    /// Reads what the rules need and runs them. It changes nothing, and dropping it cancels it.
+    async fn examine(&self, scope: Scope, report: &(dyn Fn(ScanProgress) + Send + Sync)) -> Result<Report>;
+
+    /// Runs the rules that need only the inventory. No I/O.
+    fn glance(&self, inventory: &Inventory) -> Report;
+
+    /// The guest that a task is filed under. No I/O.
+    fn guest_of_task(&self, task: &TaskId) -> Option<GuestKey>;
 
     /// The operations for this kind of row, with the reason why each cannot be used on it. No I/O.
     fn actions(&self, subject: Subject<'_>) -> Vec<Action>;
@@ -52,4 +62,14 @@ pub struct Question {
 pub trait Prompter: Send + Sync {
     /// `None` when the user declines, or there is nobody to ask.
     async fn ask(&self, question: Question) -> Option<SecretString>;
+}
+
+/// For where there is nobody to ask.
+pub struct Nobody;
+
+#[async_trait]
+impl Prompter for Nobody {
+    async fn ask(&self, _: Question) -> Option<SecretString> {
+        None
+    }
 }

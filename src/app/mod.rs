@@ -11,7 +11,7 @@ use self::simulation::Demo;
 use crate::cli::{self, Arguments, Command, Exit, Global, TerminalPrompter};
 use crate::config::{Environment, Profile, Settings, select_profiles};
 use crate::model::{Error, Result};
-use crate::service::{self, Prompter, Source};
+use crate::service::{self, Nobody, Prompter, Source};
 use crate::tui::{Console, Welcome};
 
 /// Runs the `pvedeck` command with this process's arguments.
@@ -39,6 +39,11 @@ async fn run(Arguments { global, command }: &Arguments, environment: &Environmen
         }
         Command::Login(arguments) => drop(cli::login(arguments, global, environment, &settings(false)?).await?),
         Command::Console => console(global, environment, &settings(true)?).await?,
+        Command::OnCluster(verb) if !verb.needs_cluster() => {
+            let (profiles, _demo) =
+                settings(true).and_then(|settings| profiles(global, environment, &settings)).unwrap_or_default();
+            return cli::run(verb, global, &open(profiles, Arc::new(Nobody)).unwrap_or_default()).await;
+        }
         Command::OnCluster(verb) => {
             let (profiles, _demo) = profiles(global, environment, &settings(true)?)?;
             if profiles.is_empty() {
@@ -79,7 +84,7 @@ fn profiles(global: &Global, environment: &Environment, settings: &Settings) -> 
 
 fn demo_profiles(global: &Global, settings: &Settings) -> Result<(Vec<Profile>, Option<Demo>)> {
     let demo = Demo::start(&global.flags()?)?;
-    Ok((vec![Profile { managed_tags: settings.managed_tags.clone(), ..demo.profile.clone() }], Some(demo)))
+    Ok((vec![settings.applied_to(demo.profile.clone())], Some(demo)))
 }
 
 fn open(profiles: Vec<Profile>, prompter: Arc<dyn Prompter>) -> Result<Vec<Source>> {

@@ -9,10 +9,12 @@ use super::exit::Exit;
 use super::output::{self, remark, say};
 use super::{ask, plan_text, progress, resolve};
 use crate::model::{Danger, Error, ErrorKind, Guest, Preview, Request, Result, Takes, Target, counted};
-use crate::service::{Ending, Outcome, Plan, RunOptions, Source};
+use crate::service::{Ending, Explained, Outcome, Plan, RunOptions, Source};
 
 /// How many plans are made, or run, side by side.
 const AT_ONCE: usize = 4;
+
+const NOBODY_TO_ASK: &str = "there is no terminal to ask on; give --yes to run without asking";
 
 pub struct Job<'a> {
     pub source: &'a Source,
@@ -26,6 +28,8 @@ pub struct Handled<'a> {
     preview: Preview,
     /// `None` after a dry run.
     outcome: Option<Outcome>,
+    /// Why it failed, if that is known.
+    explained: Option<Explained>,
 }
 
 pub async fn run(order: &Order, global: &Global, sources: &[Source]) -> Result<Exit> {
@@ -71,7 +75,7 @@ pub async fn carry_out<'a>(jobs: Vec<Job<'a>>, global: &Global) -> Result<Vec<Ha
     let mut handled: Vec<_> = jobs
         .into_iter()
         .zip(&plans)
-        .map(|(job, plan)| Handled { job, preview: plan.preview(), outcome: None })
+        .map(|(job, plan)| Handled { job, preview: plan.preview(), outcome: None, explained: None })
         .collect();
     let previews = handled.iter().map(|each| plan_text::preview(&each.preview)).collect::<Vec<_>>().join("\n\n");
     // The plan is the result of a dry run, and only progress otherwise.
@@ -99,7 +103,10 @@ pub async fn carry_out<'a>(jobs: Vec<Job<'a>>, global: &Global) -> Result<Vec<Ha
                 each.job.source.run(plan, options).await
             }
         };
-        each.tell(&outcome, global.output);
+        each.tell(&outcome, global);
+        let guest = each.job.guest.as_ref().map(|guest| guest.id.key);
+        each.explained = each.job.source.explain_outcome(&outcome, guest).await;
+        each.explained.iter().for_each(|explained| remark(super::explain::text(explained, "  ")));
         each.outcome = Some(outcome);
     });
     stream::iter(runs).for_each_concurrent(AT_ONCE, |run| run).await;
@@ -125,7 +132,7 @@ fn confirm(handled: &[Handled<'_>], global: &Global) -> Result<()> {
     if global.yes || asked.is_empty() {
         return Ok(());
     } else if !ask::can_ask() {
-        return Err(Error::refused("there is no terminal to ask on; give --yes to run without asking"));
+        return Err(Error::refused(NOBODY_TO_ASK));
     }
     let destroyed: Vec<&Guest> = asked
         .iter()
@@ -172,14 +179,24 @@ impl Handled<'_> {
         !self.preview.steps.is_empty() && !self.job.source.is_read_only()
     }
 
-    fn tell(&self, outcome: &Outcome, format: Format) {
+    pub fn may_have_changed(&self) -> bool {
+        self.outcome.as_ref().is_some_and(|outcome| !matches!(outcome.ending, Ending::Refused(_)))
+    }
+
+    /// Its checks passed, and there was nobody to confirm it.
+    pub fn lacked_consent(&self) -> bool {
+        self.outcome.as_ref().is_some_and(|outcome| outcome.ending == Ending::Refused(Error::refused(NOBODY_TO_ASK)))
+    }
+
+    fn tell(&self, outcome: &Outcome, global: &Global) {
         let title = &self.preview.title;
         match &outcome.ending {
             // The reasons stand just above, in the plan.
             Ending::Refused(_) if self.preview.is_refused() => {
                 remark(format_args!("{title}: refused; nothing was changed"))
             }
-            Ending::Done if format != Format::Table => {}
+            Ending::Done if global.output != Format::Table => {}
+            Ending::Done if global.wants_markdown() => remark(plan_text::outcome(title, outcome)),
             Ending::Done if self.preview.steps.is_empty() => drop(say(format_args!("{title}: nothing to do"))),
             Ending::Done => drop(say(plan_text::outcome(title, outcome))),
             _ => remark(plan_text::outcome(title, outcome)),
@@ -212,6 +229,7 @@ impl Handled<'_> {
         json!({
             "id": id, "source": self.job.source.id(), "vmid": vmid, "operation": preview.request.operation,
             "title": preview.title, "summary": preview.summary, "checks": preview.checks, "steps": preview.steps,
+            "explanation": self.explained.as_ref().map(super::explain::json),
             "by_hand": preview.by_hand, "outcome": outcome.map_or(unrun, |outcome| outcome.ending.word()), "error": error,
             "notes": outcome.map_or(&[][..], |outcome| &outcome.notes), "task": outcome.and_then(|outcome| Some(&outcome.task.as_ref()?.key)),
         })

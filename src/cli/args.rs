@@ -40,7 +40,18 @@ pub struct Global {
     #[arg(long, global = true)]
     read_only: bool,
     /// The form of standard output
-    #[arg(short, long, global = true, value_enum, ignore_case = true, default_value = "table")]
+    #[arg(
+        id = "output",
+        short,
+        long,
+        global = true,
+        value_name = "FORMAT",
+        value_enum,
+        ignore_case = true,
+        default_value = "table"
+    )]
+    form: Form,
+    #[arg(skip = Format::Table)]
     pub output: Format,
     /// Run the checks, print the plan and change nothing
     #[arg(long, global = true)]
@@ -54,6 +65,10 @@ pub struct Global {
 }
 
 impl Global {
+    pub fn wants_markdown(&self) -> bool {
+        self.form == Form::Markdown
+    }
+
     pub fn flags(&self) -> Result<Flags> {
         // Checked here, because clap does not compare flags on the two sides of the verb.
         if [self.fingerprint.is_some(), self.ca_file.is_some(), self.insecure]
@@ -79,6 +94,15 @@ impl Global {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Form {
+    Table,
+    Json,
+    /// For `doctor` only
+    Markdown,
+}
+
+/// The forms that every command has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Table,
     Json,
@@ -117,8 +141,23 @@ pub enum Verb {
         #[arg(short, long)]
         follow: bool,
     },
+    /// Find what is broken, say why, and fix it
+    Doctor(super::doctor::DoctorArguments),
+    /// Give the cause of a failed task, and the next step
+    Explain {
+        /// A task's UPID, or - to read an error or a log from standard input
+        #[arg(value_name = "UPID|-")]
+        what: String,
+    },
     #[command(skip)]
     Act(Order),
+}
+
+impl Verb {
+    /// Otherwise a cluster only adds to the result, and nobody is asked to log in to it.
+    pub fn needs_cluster(&self) -> bool {
+        !matches!(self, Self::Explain { what } if what == "-")
+    }
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -246,7 +285,12 @@ impl Arguments {
                 None => Command::from_arg_matches(matches)?,
             },
         };
-        Ok(Self { global: Global::from_arg_matches(matches)?, command })
+        let global = Global::from_arg_matches(matches)?;
+        if global.wants_markdown() && !matches!(command, Command::OnCluster(Verb::Doctor(_))) {
+            return Err(definition().error(clap::error::ErrorKind::InvalidValue, "only `doctor` has markdown output"));
+        }
+        let output = if global.form == Form::Json { Format::Json } else { Format::Table };
+        Ok(Self { global: Global { output, ..global }, command })
     }
 }
 

@@ -3,7 +3,9 @@
 mod act;
 mod args;
 mod ask;
+mod doctor;
 mod exit;
+mod explain;
 mod list;
 mod log;
 mod login;
@@ -31,6 +33,8 @@ pub async fn run(verb: &Verb, global: &Global, sources: &[Source]) -> Result<Exi
         Verb::List { what, filter } => list::run(*what, filter, global, sources).await,
         Verb::Show { guest } => show::run(guest, global, sources).await,
         Verb::Log { upid, follow } => log::run(upid, *follow, global, sources).await,
+        Verb::Doctor(arguments) => doctor::run(arguments, global, sources).await,
+        Verb::Explain { what } => explain::run(what, global, sources).await,
         Verb::Act(order) => act::run(order, global, sources).await,
     }
 }

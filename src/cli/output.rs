@@ -1,7 +1,7 @@
 //! Standard output and standard error. A reader that has gone away is no fault, and must not cut a plan short.
 
 use std::fmt::{Display, Write as _};
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
 use serde::Serialize;
 
@@ -27,6 +27,16 @@ pub fn warn(notice: &Notice) {
 
 pub fn with_hint(line: String, hint: Option<&str>) -> String {
     hint.into_iter().flat_map(str::lines).fold(line, |text, hint| format!("{text}\n  {hint}"))
+}
+
+/// A label in a column of its own, and words beside it. On a terminal, they wrap within their column.
+pub fn labelled(indent: &str, label: &str, words: &str) -> String {
+    let colon = if label.is_empty() { "" } else { ":" };
+    let (first, rest) = (format!("{indent}{:<10}", format!("{label}{colon}")), format!("{indent}{:<10}", ""));
+    let columns = crossterm::terminal::size().ok().filter(|_| std::io::stdout().is_terminal());
+    let width = columns.map_or(usize::MAX, |(columns, _)| usize::from(columns).clamp(40, 120));
+    let options = textwrap::Options::new(width).initial_indent(&first).subsequent_indent(&rest);
+    textwrap::fill(words, options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation))
 }
 
 pub fn json(value: &impl Serialize) {

@@ -1,7 +1,7 @@
 //! A plan and its outcome, as lines of text.
 
 use super::output::with_hint;
-use crate::model::{Offer, Preview, ShellCommand, Target, Verdict};
+use crate::model::{Field, Offer, Preview, Request, ShellCommand, Target, Verdict};
 use crate::service::{self, Outcome};
 
 pub fn preview(preview: &Preview) -> String {
@@ -47,7 +47,11 @@ pub fn outcome(title: &str, outcome: &Outcome) -> String {
 
 /// The offer as the command that would take it up.
 fn offer(offer: &Offer) -> Option<String> {
-    let request = &offer.request;
+    Some(format!("  {}: {}", offer.label, command_of(&offer.request)?))
+}
+
+/// A required value that is still to be chosen stands in capitals.
+pub fn command_of(request: &Request) -> Option<ShellCommand> {
     let operation = service::operations().find(|operation| operation.id == request.operation)?;
     let command = ShellCommand::new("pvedeck").arg(operation.id);
     let command = match &request.target {
@@ -55,7 +59,9 @@ fn offer(offer: &Offer) -> Option<String> {
         Target::Task(task) => command.arg(&task.key),
         Target::Source(_) => command,
     };
-    let given = operation.fields.iter().filter_map(|field| Some((field, request.text(field)?)));
-    let command = given.fold(command, |command, (field, value)| field.append_to(command, value));
-    Some(format!("  {}: {command}", offer.label))
+    let value = |field: &Field| {
+        request.text(field).map(String::from).or(field.is_required().then(|| field.name.to_uppercase()))
+    };
+    let given = operation.fields.iter().filter_map(|field| Some((field, value(field)?)));
+    Some(given.fold(command, |command, (field, value)| field.append_to(command, &value)))
 }

@@ -35,7 +35,11 @@ impl TomlFile {
 
     /// A fault at a place that `toml::Spanned` gave. The line is not quoted, since it might hold a secret.
     pub fn fault(&self, span: Range<usize>, cause: &str) -> Error {
-        let line = 1 + self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count();
-        Error::usage(format!("{}, line {line}: {}", self.name, escaped(cause.replace('\n', "; "))))
+        Error::usage(format!("{}: {}", self.place(span), escaped(cause.replace('\n', "; "))))
+    }
+
+    /// `config.toml, line 4`
+    pub fn place(&self, span: Range<usize>) -> String {
+        format!("{}, line {}", self.name, 1 + self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count())
     }
 }

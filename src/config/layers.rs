@@ -53,7 +53,7 @@ pub fn select_profiles(flags: &Flags, environment: &Environment, settings: &Sett
     for profile in &mut profiles {
         profile.trust = flags.trust().unwrap_or(profile.trust.clone());
         profile.read_only |= flags.read_only;
-        profile.managed_tags = settings.managed_tags.clone();
+        *profile = settings.applied_to(profile.clone());
     }
     Ok(profiles)
 }

@@ -10,6 +10,7 @@ mod profile;
 mod save;
 mod secret;
 mod settings;
+mod silence;
 mod specs;
 
 pub use appearance::Appearance;

@@ -4,7 +4,7 @@ use secrecy::SecretString;
 use url::Url;
 
 use super::Credentials;
-use crate::model::SourceId;
+use crate::model::{Silence, SourceId};
 use crate::net::{ShellAccess, Trust};
 
 /// All that is needed to connect to one cluster, with every layer applied.
@@ -25,6 +25,7 @@ pub struct Profile {
     pub managed_tags: Vec<String>,
     /// The folder in which plans are recorded.
     pub journal: Option<PathBuf>,
+    pub silences: Vec<Silence>,
 }
 
 impl Profile {
@@ -40,6 +41,7 @@ impl Profile {
             shell: ShellAccess::default(),
             managed_tags: super::settings::default_managed_tags(),
             journal: super::Environment::state_folder().ok().map(|folder| folder.join("journal")),
+            silences: Vec::new(),
         }
     }
 }

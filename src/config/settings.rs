@@ -5,8 +5,9 @@ use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
 
-use super::{Appearance, Environment, SecretSource, Token, TomlFile, user_with_realm};
-use crate::model::{Error, Result, escaped, expand_home, listed};
+use super::silence::SilenceTable;
+use super::{Appearance, Environment, Profile, SecretSource, Token, TomlFile, user_with_realm};
+use crate::model::{Error, Result, Silence, escaped, expand_home, listed};
 use crate::net::{ShellAccess, Trust, api_roots};
 
 /// The version of the file's format that this release writes, and the newest that it reads.
@@ -17,7 +18,8 @@ pub(super) const FORMAT: u32 = 1;
 pub struct Settings {
     pub path: PathBuf,
     pub appearance: Appearance,
-    pub managed_tags: Vec<String>,
+    managed_tags: Vec<String>,
+    silences: Vec<Silence>,
     pub(super) default_profile: Option<String>,
     pub(super) profiles: Vec<SavedProfile>,
 }
@@ -47,6 +49,8 @@ struct Document {
     ascii: bool,
     mouse: Option<bool>,
     managed_tags: Option<Vec<String>>,
+    #[serde(default)]
+    silence: Vec<Spanned<SilenceTable>>,
     #[serde(default)]
     profiles: BTreeMap<Spanned<String>, ProfileTable>,
 }
@@ -116,6 +120,11 @@ impl Settings {
                 folder,
             },
             path,
+            silences: document
+                .silence
+                .into_iter()
+                .map(|table| SilenceTable::check(table, file))
+                .collect::<Result<_>>()?,
             managed_tags: document.managed_tags.unwrap_or_else(default_managed_tags),
             default_profile: document.default_profile.as_ref().map(|name| name.get_ref().clone()),
         };
@@ -123,6 +132,11 @@ impl Settings {
             settings.profile(name.get_ref()).map_err(|why| file.fault(name.span(), &why.message))?;
         }
         Ok(settings)
+    }
+
+    /// Adds what the file says of every cluster.
+    pub fn applied_to(&self, profile: Profile) -> Profile {
+        Profile { managed_tags: self.managed_tags.clone(), silences: self.silences.clone(), ..profile }
     }
 
     pub fn has_profile(&self, name: &str) -> bool {

@@ -7,6 +7,8 @@ pub struct Plan {
     pub(super) steps: Vec<Box<dyn Step>>,
     /// Offered if the plan runs and does not succeed.
     pub(super) fallbacks: Vec<Offer>,
+    /// Offered once it has succeeded.
+    pub(super) sequels: Vec<Offer>,
     pub(super) resume: Option<Request>,
     /// The entry of the journal that this plan takes up.
     pub(super) continues: Option<(Entry, Recovery)>,
@@ -23,7 +25,7 @@ impl Plan {
             by_hand: Vec::new(),
             offers: Vec::new(),
         };
-        Self { preview, steps: Vec::new(), fallbacks: Vec::new(), resume: None, continues: None }
+        Self { preview, steps: Vec::new(), fallbacks: Vec::new(), sequels: Vec::new(), resume: None, continues: None }
     }
 
     pub fn preview(&self) -> Preview {
@@ -87,6 +89,10 @@ impl Plan {
 
     pub fn offer(&mut self, label: impl Into<String>, request: Request) {
         self.preview.offers.push(Offer { label: label.into(), request });
+    }
+
+    pub fn offer_afterwards(&mut self, label: impl Into<String>, request: Request) {
+        self.sequels.push(Offer { label: label.into(), request });
     }
 
     pub fn offer_on_failure(&mut self, label: impl Into<String>, request: Request) {

@@ -63,7 +63,11 @@ pub async fn run(
     }
     let Run { mut notes, mut ledger, last_task: task, .. } = run;
     notes.extend(ledger.close(&ending));
-    let offers = if failed { plan.fallbacks } else { Vec::new() };
+    let offers = match ending {
+        Ending::Done => plan.sequels,
+        Ending::Failed(_) => plan.fallbacks,
+        _ => Vec::new(),
+    };
     let guests = ledger.made().iter().filter_map(Made::new_guest).cloned().collect();
     Outcome { ending, notes, task, guests, offers }
 }

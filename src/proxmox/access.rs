@@ -87,6 +87,27 @@ impl Access {
         paths.find_map(|path| path.strip_prefix("/pool/")).filter(|_| !self.may_on_new(vmid, None, "VM.Allocate"))
     }
 
+    /// The reason why a fact is hidden, unless this login surely has the privilege.
+    pub fn sees(&self, path: &str, privilege: &str) -> Result<(), String> {
+        if self.surely(path, privilege) {
+            Ok(())
+        } else {
+            Err(format!("this login lacks {privilege} on {}", escaped(path)))
+        }
+    }
+
+    /// Whether the guest list is whole.
+    pub fn sees_all_guests(&self) -> bool {
+        self.surely("/vms/any", "VM.Audit")
+    }
+
+    #[cfg(test)]
+    pub fn holding(privileges: &str) -> Self {
+        let held: std::collections::BTreeMap<_, _> = privileges.split(' ').map(|privilege| (privilege, 1)).collect();
+        let privileges = serde_json::from_str(&serde_json::json!({"/": held}).to_string()).ok();
+        Self { caller: "ops@pve!deck".into(), release: "9.0.0".into(), privileges }
+    }
+
     /// A user owns the tasks of their tokens too.
     pub fn owns(&self, task: &Task) -> bool {
         task.user == self.caller.as_str() || task.user.raw().split('!').next() == Some(&self.caller)

@@ -7,7 +7,7 @@ use super::access::Access;
 use super::client::{Client, Path, Place};
 use super::wire::{Membership, Resources};
 use crate::config::Profile;
-use crate::model::{Error, Guest, GuestId, Known, Result, known};
+use crate::model::{Error, Guest, GuestId, Known, Result, Silence, known};
 use crate::net::ShellAccess;
 use crate::system::Prompter;
 
@@ -19,6 +19,7 @@ pub struct Cluster {
     pub client: Client,
     pub shell: ShellAccess,
     pub root_password: Option<SecretString>,
+    pub silences: Vec<Silence>,
     managed_tags: Arc<[String]>,
     access: Mutex<Option<Arc<Access>>>,
     survey: tokio::sync::Mutex<Option<Arc<Survey>>>,
@@ -39,6 +40,7 @@ impl Cluster {
             client: Client::new(&profile, prompter)?,
             shell: profile.shell,
             root_password: profile.root_password,
+            silences: profile.silences,
             managed_tags: profile.managed_tags.into(),
             access: Mutex::default(),
             survey: Default::default(),

@@ -68,6 +68,19 @@ pub async fn inspect(cluster: &Cluster, request: &Request, needs: Needs) -> Resu
     Ok((plan, Some(seen)))
 }
 
+/// Starts a plan that edits the config: the guest must be free, and comes with the config that a write edits.
+pub async fn inspect_for_edit(
+    cluster: &Cluster,
+    request: &Request,
+    needs: Needs,
+) -> Result<(Plan, Option<(Inspected, GuestConfig)>)> {
+    let (mut plan, seen) = inspect(cluster, request, needs).await?;
+    let Some(seen) = seen else { return Ok((plan, None)) };
+    seen.require_free(&mut plan);
+    let next = cluster.client.next_config(&seen.place).await?;
+    Ok((plan, Some((seen, next))))
+}
+
 pub fn check_quorum(plan: &mut Plan, survey: &Survey, needed: bool) {
     let nodes = &survey.resources.nodes;
     let (total, present) = (nodes.len(), nodes.iter().filter(|node| node.status != NodeStatus::Offline).count());

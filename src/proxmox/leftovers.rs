@@ -61,7 +61,8 @@ pub async fn report(client: &Client, survey: &Survey, place: &Place, config: &Gu
     notes
 }
 
-fn by_lock(config: &GuestConfig, lock: &Text) -> Option<&'static str> {
+/// What the work that set this lock leaves when it dies.
+pub fn by_lock(config: &GuestConfig, lock: &Text) -> Option<&'static str> {
     let has_disk = config.drives().iter().any(|drive| drive.role == DiskRole::Disk);
     Some(match lock.raw() {
         "create" | "import" if !has_disk => "Its creation never finished: it has no disk.",

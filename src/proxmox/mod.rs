@@ -6,12 +6,16 @@ mod client;
 mod cloning;
 mod cluster;
 mod detail;
+mod examine;
+mod facts;
+mod husk;
 mod inspect;
 mod inventory;
 mod leftovers;
 mod locks;
 mod ops;
 mod root;
+mod rules;
 mod steps;
 mod undo;
 mod wire;
@@ -23,6 +27,7 @@ use async_trait::async_trait;
 pub use self::access::own_token_command;
 use self::client::{Path, Write};
 use self::cluster::Cluster;
+pub use self::examine::rules;
 use self::inventory::Refresher;
 pub use self::ops::operations;
 use crate::config::Profile;
@@ -30,6 +35,7 @@ use crate::model::{
     Action, AgentState, Chart, Choice, Error, Guest, GuestDetail, Inventory, LogPage, Node, NodeDetail, Offerings,
     Request, Result, Spec, Storage, StorageDetail, Subject, TaskId, Timeframe,
 };
+use crate::model::{GuestKey, Report, ScanProgress, Scope};
 use crate::plan::{Backend, Made, Permit, Plan, Sent, Undone};
 use crate::system::{Prompter, System};
 
@@ -90,6 +96,18 @@ impl System for Proxmox {
 
     async fn charts(&self, subject: Subject<'_>, timeframe: Timeframe) -> Result<Vec<Chart>> {
         detail::charts(&self.cluster, subject, timeframe).await
+    }
+
+    async fn examine(&self, scope: Scope, report: &(dyn Fn(ScanProgress) + Send + Sync)) -> Result<Report> {
+        examine::examine(&self.cluster, scope, report).await
+    }
+
+    fn glance(&self, inventory: &Inventory) -> Report {
+        examine::glance(&self.cluster, inventory)
+    }
+
+    fn guest_of_task(&self, task: &TaskId) -> Option<GuestKey> {
+        wire::Upid::parse(task.key.raw())?.vmid().map(GuestKey::Vmid)
     }
 
     fn actions(&self, subject: Subject<'_>) -> Vec<Action> {

@@ -1,13 +1,17 @@
 //! Sources, polling and the read-only gate: all that the front ends may use.
 
 mod connect;
+mod explaining;
 mod poller;
 mod rates;
 mod source;
 
 pub use connect::{open, operations, own_token_command};
+pub use explaining::Explained;
 pub use poller::{Poll, Poller};
 pub use source::Source;
 
+pub use crate::doctor::Board;
+pub use crate::doctor::explain::Verdict as Recognition;
 pub use crate::plan::{Ending, Entry, Outcome, Plan, Progress, Recovery, RunOptions, TaskUpdate};
-pub use crate::system::{Prompter, Question};
+pub use crate::system::{Nobody, Prompter, Question};

@@ -6,6 +6,7 @@ use crate::model::{
     Action, AgentState, Chart, Choice, Error, Guest, GuestDetail, GuestKey, Inventory, Node, NodeDetail, Offerings,
     Request, Result, SourceId, Spec, Storage, StorageDetail, Subject, Target, TaskId, Timeframe,
 };
+use crate::model::{Report, ScanProgress, Scope};
 use crate::plan::{self, Backend, Entry, Gate, Journal, Outcome, Plan, Recovery, RunOptions, TaskFollower};
 use crate::system::System;
 
@@ -65,6 +66,20 @@ impl Source {
 
     pub async fn charts(&self, subject: Subject<'_>, timeframe: Timeframe) -> Result<Vec<Chart>> {
         self.system.charts(subject, timeframe).await
+    }
+
+    /// Runs the doctor. It changes nothing, and dropping it cancels it.
+    pub async fn examine(&self, scope: Scope, report: &(dyn Fn(ScanProgress) + Send + Sync)) -> Result<Report> {
+        self.system.examine(scope, report).await
+    }
+
+    /// Runs the rules that need only the inventory. No I/O.
+    pub fn glance(&self, inventory: &Inventory) -> Report {
+        self.system.glance(inventory)
+    }
+
+    pub(super) fn guest_of_task(&self, task: &TaskId) -> Option<GuestKey> {
+        self.system.guest_of_task(task)
     }
 
     pub fn follow(&self, task: TaskId) -> TaskFollower {

@@ -65,8 +65,7 @@ pub async fn login(
         trust: trust.clone(),
         read_only: flags.read_only,
         shell: shell.clone(),
-        managed_tags: settings.managed_tags.clone(),
-        ..Profile::new(&name, vec![address.clone()], credentials.clone())
+        ..settings.applied_to(Profile::new(&name, vec![address.clone()], credentials.clone()))
     };
     let inventory = test(profile.clone()).await?;
     if !global.dry_run {

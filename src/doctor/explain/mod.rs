@@ -43,6 +43,7 @@ pub struct Names {
 }
 
 /// A known cause in general terms, for the reference.
+#[cfg(test)]
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Entry {
     pub id: &'static str,
@@ -61,6 +62,7 @@ pub fn explain(text: &str) -> Verdict {
 }
 
 /// Every known cause, area by area.
+#[cfg(test)]
 pub fn entries() -> impl Iterator<Item = Entry> {
     let nothing = Captured::default();
     catalogue::failures().iter().map(move |failure| Entry {

@@ -15,6 +15,10 @@ impl Client {
         Ok(bridges)
     }
 
+    pub async fn bridge_names(&self, node: &Text) -> Result<Vec<Text>> {
+        Ok(self.bridges(node).await?.into_iter().map(|bridge| bridge.name).collect())
+    }
+
     /// The pools that this login may see, each with its comment.
     pub async fn pools(&self) -> Result<Vec<(Text, Text)>> {
         let rows: Vec<PoolRow> = self.list(Path::new("pools")).await?;

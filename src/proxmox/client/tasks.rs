@@ -12,6 +12,7 @@ pub enum TaskQuery {
     Newest(u32),
     /// The newest that are filed under this guest.
     OfGuest(u32),
+    Backups,
 }
 
 impl Path {
@@ -38,6 +39,7 @@ impl Client {
             .sorted_tasks(match query {
                 TaskQuery::Running => path.param("source", "active").param("limit", 5000),
                 TaskQuery::Newest(count) => path.param("source", "all").param("limit", count),
+                TaskQuery::Backups => path.param("source", "all").param("typefilter", "vzdump").param("limit", 200),
                 TaskQuery::OfGuest(vmid) => path.param("source", "all").param("vmid", vmid).param("limit", 25),
             })
             .await?;

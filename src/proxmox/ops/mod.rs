@@ -1,23 +1,35 @@
 //! The operations, one a file.
 
+pub mod boot_disk;
 pub(super) mod clone;
 pub(super) mod create;
 pub(super) mod destroy;
-mod import_disk;
+mod disable_agent;
+pub mod eject;
+pub mod import_disk;
 mod power_down;
 mod reboot;
+mod remove_husk;
+pub mod replace_disk;
+mod resume;
+pub mod set_bridge;
 mod shutdown;
 mod start;
 mod stop;
 mod stop_task;
-pub(super) mod template;
+pub mod template;
 mod unlock;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub use self::clone::CLONE;
+pub use self::disable_agent::DISABLE_AGENT;
+pub use self::remove_husk::REMOVE_HUSK;
+pub use self::resume::RESUME;
 pub use self::stop::STOP;
+pub use self::stop_task::STOP_TASK;
 pub use self::unlock::UNLOCK;
 use super::access::Access;
 use super::cluster::Cluster;
@@ -30,12 +42,19 @@ const ALL: &[&dyn Op] = &[
     &shutdown::Shutdown,
     &reboot::Reboot,
     &stop::Stop,
+    &resume::Resume,
     &unlock::Unlock,
     &import_disk::ImportDisk,
     &template::Template,
     &clone::CloneGuest,
     &destroy::Destroy,
     &stop_task::StopTask,
+    &eject::Eject,
+    &boot_disk::BootDisk,
+    &set_bridge::SetBridge,
+    &disable_agent::DisableAgent,
+    &replace_disk::ReplaceDisk,
+    &remove_husk::RemoveHusk,
 ];
 
 #[async_trait]
@@ -87,6 +106,13 @@ fn unless(obstacle: bool, reason: &str) -> Result<(), String> {
 fn unlocked(guest: &Guest) -> Result<(), String> {
     unless(guest.is_hibernated(), "hibernated")?;
     guest.lock.as_ref().map_or(Ok(()), |lock| Err(format!("locked ({lock})")))
+}
+
+/// What an edit of a VM's config asks.
+fn editable_vm(subject: Subject<'_>, access: &Access, privilege: &str) -> Result<(), String> {
+    let guest = permitted(subject, access, privilege)?;
+    unless(guest.kind != crate::model::GuestKind::Vm, "only for VMs")?;
+    unlocked(guest)
 }
 
 /// What shutdown, reboot and stop all ask.

@@ -6,6 +6,8 @@ use super::STOP;
 use crate::model::{Field, FieldKind, GuestStatus, Presence, Request, Result, brief};
 use crate::plan::Plan;
 use crate::proxmox::client::{Client, Ping};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::examine::warn_of_obstacles;
 use crate::proxmox::inspect::Inspected;
 use crate::proxmox::wire::Version;
 
@@ -30,7 +32,7 @@ pub struct Asking {
 }
 
 /// Checks that the guest can be asked, and says by which path it will be.
-pub async fn prepare(client: &Client, request: &Request, seen: &Inspected, plan: &mut Plan) -> Result<Asking> {
+pub async fn prepare(cluster: &Cluster, request: &Request, seen: &Inspected, plan: &mut Plan) -> Result<Asking> {
     let grace = request.duration(&GRACE)?.or(seen.config.shutdown_allowance()).unwrap_or(DEFAULT_GRACE);
     let asking = |has_agent, path| Asking { grace: grace.max(Duration::from_secs(1)), has_agent, path };
     seen.require_free(plan);
@@ -40,7 +42,9 @@ pub async fn prepare(client: &Client, request: &Request, seen: &Inspected, plan:
         "running",
         format!("it is {status}, so it cannot be asked to shut down"),
     );
-    plan.offer_on_failure("Cut its power instead", seen.request(&STOP));
+    plan.offer_on_failure("If it still runs, cut its power", seen.request(&STOP));
+    warn_of_obstacles(cluster, seen, plan).await;
+    let client = &cluster.client;
     if !seen.place.is_vm() || plan.is_refused() {
         return Ok(asking(false, "through its init system"));
     }

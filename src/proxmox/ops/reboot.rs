@@ -49,7 +49,7 @@ impl Op for Reboot {
             }
             return Ok(plan);
         }
-        let asking = power_down::prepare(client, request, &seen, &mut plan).await?;
+        let asking = power_down::prepare(cluster, request, &seen, &mut plan).await?;
         match client.pending(place).await {
             Ok(changes) if changes.is_empty() => plan.pass("no pending changes"),
             Ok(changes) => plan.warn(format!("the reboot applies these pending changes: {}", listed(changes))),

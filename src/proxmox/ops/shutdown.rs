@@ -41,7 +41,7 @@ impl Op for Shutdown {
             plan.say("It is already stopped.");
             return Ok(plan);
         }
-        let asking = power_down::prepare(&cluster.client, request, &seen, &mut plan).await?;
+        let asking = power_down::prepare(cluster, request, &seen, &mut plan).await?;
         let (grace, seconds) = (brief(asking.grace), asking.grace.as_secs());
         let danger = if seen.is_under_ha() {
             plan.warn(format!("it is under HA, which forces it off if it has not shut down after {grace}"));

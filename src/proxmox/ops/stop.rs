@@ -65,7 +65,7 @@ impl Op for Stop {
         if seen.is_under_ha() {
             plan.say("It is under HA, which takes the request, stops it, and keeps it stopped.");
         }
-        let about = StepAbout::new("Cut its power").command(place.command("stop")).danger(Danger::CutsPower);
+        let about = StepAbout::new("Stop it at once").command(place.command("stop")).danger(Danger::CutsPower);
         let write = Write::post(place.path("status/stop")).optional("timeout", place.is_vm().then_some(EXIT_SECONDS));
         plan.step(PowerStep::new(cluster, &seen, about, write, Goal::Stopped));
         Ok(plan)

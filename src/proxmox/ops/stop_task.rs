@@ -3,7 +3,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, unless};
-use crate::model::{Error, Operation, Request, Result, Subject, Takes, Target, TaskState};
+use crate::model::{Error, GuestId, Operation, Request, Result, Subject, Takes, Target, TaskState};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
 use crate::proxmox::cluster::Cluster;
@@ -11,7 +11,7 @@ use crate::proxmox::locks;
 use crate::proxmox::steps::abort_task;
 use crate::proxmox::wire::Upid;
 
-const STOP_TASK: Operation = Operation {
+pub const STOP_TASK: Operation = Operation {
     id: "stop-task",
     title: "Stop task",
     about: "Abort a running task",
@@ -51,7 +51,12 @@ impl Op for StopTask {
             }
             Err(why) => plan.fail(format!("cannot read the task: {why}")),
         }
-        if !locks::is_power_down(&task) {
+        if let Some(key) = task.guest.filter(|_| locks::is_power_down(&task)) {
+            let guest = Target::Guest(GuestId { source: id.source.clone(), key });
+            plan.say("The guest keeps running, unless it has already begun to shut down.");
+            plan.offer_afterwards("Ask it to shut down again", Request::new(&super::shutdown::SHUTDOWN, guest.clone()));
+            plan.offer_afterwards("Cut its power", Request::new(&super::STOP, guest));
+        } else {
             plan.warn(
                 "it has five seconds to clean up before it is killed, so it may leave a lock or a partial volume",
             );

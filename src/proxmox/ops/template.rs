@@ -4,21 +4,30 @@ use async_trait::async_trait;
 
 use super::shutdown::SHUTDOWN;
 use super::{Op, permitted, unless, unlocked};
-use crate::model::{Danger, Operation, Request, Result, StepAbout, Subject, Takes, listed};
+use crate::model::{
+    Danger, Field, FieldKind, Operation, Presence, Request, Result, Snapshot, StepAbout, Subject, Takes, Text, listed,
+};
 use crate::plan::{Look, Plan};
 use crate::proxmox::access::Access;
 use crate::proxmox::base_images::{Conversion, TemplateDisk, template_disks};
 use crate::proxmox::client::{Client, Place, Write};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::inspect::{Inspected, Needs, inspect};
-use crate::proxmox::steps::Verified;
+use crate::proxmox::steps::{SetConfig, Verified};
+
+pub const DELETE_SNAPSHOTS: Field = Field::new(
+    "delete-snapshots",
+    FieldKind::Flag,
+    Presence::Rare,
+    "Delete the guest's snapshots, which a template cannot have",
+);
 
 pub const TEMPLATE: Operation = Operation {
     id: "template",
     title: "Convert to template",
     about: "Convert guests to templates, or repair ones that are only flagged as such",
     takes: Takes::Guests,
-    fields: &[],
+    fields: &[DELETE_SNAPSHOTS],
     urgent: false,
 };
 
@@ -48,9 +57,23 @@ impl Op for Template {
             plan.say("It is already a template, and no disk is known to need converting.");
             return Ok(plan);
         }
-        check_guest(client, &seen, &mut plan).await;
+        check_guest(&seen, &mut plan);
+        let doomed = check_snapshots(client, &seen, request, &mut plan).await;
+        // Deleting a snapshot of a template fails and leaves a lock, so the flag goes first, and the conversion sets it again.
+        let is_flag_lifted = seen.config.is_template() && !doomed.is_empty();
+        if is_flag_lifted {
+            plan.step(SetConfig::new(
+                client,
+                &seen,
+                &seen.config,
+                "Clear the template flag".into(),
+                "template",
+                "0".into(),
+            ));
+        }
+        doomed.iter().rev().for_each(|snapshot| plan.step(delete_snapshot(client, place, &snapshot.name)));
 
-        if !seen.config.is_template() {
+        if !seen.config.is_template() || is_flag_lifted {
             plan.say("A template can be cloned, but can never be started again.");
             let renamed = listed(due.iter().map(|disk| format!("{}: {}", disk.slot, disk.renaming())));
             let title = if due.is_empty() { "Convert it".into() } else { format!("Convert it, renaming {renamed}") };
@@ -84,7 +107,7 @@ fn check_storage(disks: &[TemplateDisk], plan: &mut Plan) {
         (!names.is_empty()).then(|| listed(names))
     };
     if let Some(storage) = on(Conversion::Due) {
-        plan.pass(format!("{storage} supports base images"));
+        plan.pass(format!("base images are possible on {storage}"));
     }
     if let Some(storage) = on(Conversion::Impossible) {
         plan.warn(format!("{storage} has no base images, so only full clones will work"));
@@ -97,7 +120,7 @@ fn check_storage(disks: &[TemplateDisk], plan: &mut Plan) {
     }
 }
 
-async fn check_guest(client: &Client, seen: &Inspected, plan: &mut Plan) {
+fn check_guest(seen: &Inspected, plan: &mut Plan) {
     if seen.status().is_up() {
         plan.fail("it is running; shut it down first");
         plan.offer("Shut it down", seen.request(&SHUTDOWN));
@@ -108,16 +131,39 @@ async fn check_guest(client: &Client, seen: &Inspected, plan: &mut Plan) {
     if seen.is_under_ha() {
         plan.warn("it is under HA, which can never start a template; remove it from HA");
     }
+}
+
+/// Returns the snapshots that are to be deleted.
+async fn check_snapshots(client: &Client, seen: &Inspected, request: &Request, plan: &mut Plan) -> Vec<Snapshot> {
     match client.snapshots(&seen.place).await {
         Ok(snapshots) if snapshots.is_empty() => plan.pass("no snapshots"),
+        Ok(snapshots) if request.flag(&DELETE_SNAPSHOTS) => {
+            seen.require(plan, &seen.place.acl(), "VM.Snapshot");
+            return snapshots;
+        }
         Ok(snapshots) => {
             plan.fail(format!(
                 "it has snapshots, which a template cannot: {}",
-                listed(snapshots.iter().map(|s| &s.name))
+                listed(snapshots.iter().map(|snapshot| &snapshot.name))
             ));
+            plan.offer("Delete them, and convert it", request.clone().with(&DELETE_SNAPSHOTS, true));
         }
         Err(why) => plan.fail(format!("cannot read its snapshots: {why}")),
     }
+    Vec::new()
+}
+
+fn delete_snapshot(client: &Client, place: &Place, name: &Text) -> Verified {
+    let about = StepAbout::new(format!("Delete snapshot {name}"))
+        .command(place.command("delsnapshot").arg(name))
+        .danger(Danger::Destroys);
+    Verified::new(client, about, (place.clone(), name.clone()), snapshot_is_gone)
+        .after(Write::delete(place.path("snapshot").name(name.raw())))
+}
+
+async fn snapshot_is_gone(client: Client, (place, name): (Place, Text)) -> Result<Look> {
+    let is_there = client.snapshots(&place).await?.iter().any(|snapshot| snapshot.name == name);
+    Ok(if is_there { Look::not_done(format!("snapshot {name} is still there")) } else { Look::done() })
 }
 
 fn convert_disk(client: &Client, place: &Place, disk: &TemplateDisk) -> Verified {

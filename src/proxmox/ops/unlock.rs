@@ -77,7 +77,13 @@ impl Op for Unlock {
 }
 
 /// Adds the checks and the step of an unlock. Unless `force` is set, returns why staleness is unknown, if it is.
-async fn add_unlock(cluster: &Cluster, seen: &Inspected, lock: &Text, force: bool, plan: &mut Plan) -> Option<String> {
+pub async fn add_unlock(
+    cluster: &Cluster,
+    seen: &Inspected,
+    lock: &Text,
+    force: bool,
+    plan: &mut Plan,
+) -> Option<String> {
     let (client, place) = (&cluster.client, &seen.place);
     if let Some(purpose) = locks::purpose(lock) {
         plan.fail(format!("its lock ({lock}) is not a fault: {purpose}"));

@@ -11,6 +11,7 @@ pub struct MembershipRow {
     name: Str,
     quorate: Num,
     ip: Str,
+    online: Num,
 }
 
 /// `/cluster/status`
@@ -21,6 +22,11 @@ impl Membership {
     /// `None` for a node that is in no cluster.
     pub fn quorate(&self) -> Option<bool> {
         self.0.iter().find(|row| row.kind.raw() == "cluster").map(|row| row.quorate.is_set())
+    }
+
+    /// Whether the cluster counts the node as a member now, whatever it reports.
+    pub fn counts(&self, node: &Text) -> bool {
+        self.0.iter().any(|row| row.kind.raw() == "node" && row.name.raw() == node.raw() && row.online.is_set())
     }
 
     pub fn address_of(&self, node: &Text) -> Option<&Text> {

@@ -76,6 +76,20 @@ impl GuestConfig {
         self.properties("memory").main(&["current"])?.parse().ok().map(Size::mib)
     }
 
+    /// When the VM was made, as its `meta` says.
+    pub fn created(&self) -> Option<jiff::Timestamp> {
+        jiff::Timestamp::from_second(self.properties("meta").get("ctime")?.parse().ok()?).ok()
+    }
+
+    /// The cloud-init files that `cicustom` names.
+    pub fn snippets(&self) -> Vec<VolumeId> {
+        self.properties("cicustom").pairs().filter_map(|(_, volume)| VolumeId::parse(volume)).collect()
+    }
+
+    pub fn drives_of(&self, role: DiskRole) -> Vec<Drive> {
+        self.drives().into_iter().filter(|drive| drive.role == role).collect()
+    }
+
     /// How long the guest's own settings give it to shut down.
     pub fn shutdown_allowance(&self) -> Option<Duration> {
         self.properties("startup").get("down")?.parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into()))

@@ -20,6 +20,21 @@ impl<'a> Properties<'a> {
         self.pairs().find(|(name, _)| name.is_none_or(|name| keys.contains(&name))).map(|(_, value)| value)
     }
 
+    /// The same string with another main value, and without the keys in `dropped`.
+    pub fn with_main(self, main: &str, dropped: &[&str]) -> String {
+        let kept = self
+            .pairs()
+            .filter_map(|(key, value)| Some(format!("{}={value}", key.filter(|key| !dropped.contains(key))?)));
+        std::iter::once(main.to_owned()).chain(kept).collect::<Vec<_>>().join(",")
+    }
+
+    /// The same string with another value for one key.
+    pub fn with(self, changed: &str, new: &str) -> String {
+        let others = self.pairs().filter(|(key, _)| *key != Some(changed));
+        let parts = others.map(|(key, value)| key.map_or(value.into(), |key| format!("{key}={value}")));
+        parts.chain([format!("{changed}={new}")]).collect::<Vec<_>>().join(",")
+    }
+
     pub fn flag(self, key: &str) -> bool {
         self.get(key).is_some_and(is_true)
     }

@@ -38,7 +38,7 @@ impl Upid {
     }
 
     /// The guest in `100`, `100@local-lvm` or `100-scsi0>101-scsi1`.
-    fn vmid(&self) -> Option<u32> {
+    pub fn vmid(&self) -> Option<u32> {
         let number = self.subject.raw().split(['@', '-']).next().filter(|_| self.kind != "download")?;
         number.parse().ok().filter(|vmid| *vmid >= 100)
     }

@@ -53,6 +53,12 @@ impl VolumeId {
         self.name().rsplit('/').skip(1).find(|part| is_base_name(part))
     }
 
+    /// The id of that base image.
+    pub fn base_volume(&self) -> Option<Self> {
+        let end = self.name().find(self.base_image()?)? + self.base_image()?.len();
+        Self::parse(&format!("{}:{}", self.storage(), &self.name()[..end]))
+    }
+
     /// The guest that it is named after.
     pub fn owner(&self) -> Option<u32> {
         let name = self.file_name();
@@ -62,10 +68,13 @@ impl VolumeId {
         }
     }
 
-    /// Whether both name one volume, though one may spell out a base image that the other leaves out.
+    /// The same for every id of one volume, though one may spell out a base image that another leaves out.
+    pub fn short_id(&self) -> String {
+        format!("{}:{}", self.storage(), if self.folder().is_some() { self.name() } else { self.file_name() })
+    }
+
     pub fn is_same_volume(&self, other: &Self) -> bool {
-        let by_own_name = self.folder().is_none() && other.folder().is_none();
-        self == other || by_own_name && self.storage() == other.storage() && self.file_name() == other.file_name()
+        self.short_id() == other.short_id()
     }
 }
 

@@ -1,7 +1,10 @@
 mod clone;
 mod connecting;
 mod destroy;
+mod doctor;
+mod explain;
 mod fakepve;
+mod fixes;
 mod import_disk;
 mod listing;
 mod login;

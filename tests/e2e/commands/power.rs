@@ -47,7 +47,7 @@ fn a_task_that_fails_is_a_failure_in_the_servers_words() {
 #[test]
 fn a_shutdown_that_is_ignored_fails_and_never_cuts_the_power() {
     let lab = Lab::new();
-    lab.pvedeck("shutdown 105 --grace 5s --yes").run().exits(1).says("Cut its power instead: pvedeck stop 105");
+    lab.pvedeck("shutdown 105 --grace 5s --yes").run().exits(1).says("cut its power: pvedeck stop 105");
     assert_eq!((lab.guest(105).status, lab.writes().len()), ("running", 1));
 }
 

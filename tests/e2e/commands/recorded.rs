@@ -102,3 +102,28 @@ fn the_cluster_of_three_is_listed_and_planned_on() {
         lab.run("admin", &format!("{action} --dry-run")).exits(0).says("quorate").never_says("not checked");
     }
 }
+
+#[test]
+#[ignore = "needs the recordings"]
+fn the_doctor_finds_each_broken_guest_once_and_no_healthy_one() {
+    use super::doctor::{problems, skipped};
+    let lab = Recording::serve("lab-cluster.json");
+    let mut broken = vec![
+        "2001 stale-lock",
+        "2002 no-boot-disk",
+        "2003 unconverted-template",
+        "2004 agent-silent",
+        "2005 undersized-disk",
+        "2006 missing-iso",
+    ];
+    assert_eq!(problems(&lab.run("admin", "doctor -o json").exits(1)), broken);
+    let audited = lab.run("auditor", "doctor -o json").exits(1);
+    broken.remove(4);
+    assert_eq!(problems(&audited), broken);
+    assert!(skipped(&audited, "undersized-disk").contains("2005"));
+
+    let healthy = Recording::serve("three-nodes.json");
+    for caller in CALLERS {
+        assert_eq!(problems(&healthy.run(caller, "doctor -o json").exits(0)), [""; 0]);
+    }
+}

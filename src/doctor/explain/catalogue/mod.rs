@@ -49,6 +49,7 @@ pub(super) enum Rank {
 pub(super) struct Failure {
     pub id: String,
     #[serde(skip)]
+    #[cfg_attr(not(test), expect(dead_code, reason = "read when the reference is generated"))]
     pub area: &'static str,
     #[serde(default)]
     pub rank: Rank,
@@ -59,6 +60,7 @@ pub(super) struct Failure {
     pub patterns: Vec<Pattern>,
     pub cause: String,
     pub remedy: String,
+    #[cfg_attr(not(test), expect(dead_code, reason = "read when the reference is generated"))]
     pub source: String,
     #[cfg(test)]
     #[serde(rename = "sample")]

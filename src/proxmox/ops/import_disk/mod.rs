@@ -27,7 +27,7 @@ const SOURCE: Field = Field::new(
 );
 const STORAGE: Field = Field::new("storage", FieldKind::Text, Presence::Required, "The storage for the new disk");
 const SIZE: Field = Field::new("size", FieldKind::Size, Presence::Optional, "Grow the disk to this size, such as 32G");
-const BOOT: Field = Field::new("boot", FieldKind::Flag, Presence::Optional, "Put the disk first in the boot order");
+pub const BOOT: Field = Field::new("boot", FieldKind::Flag, Presence::Optional, "Put the disk first in the boot order");
 const CHECKSUM: Field = Field::new(
     "checksum",
     FieldKind::Text,

@@ -1,0 +1,84 @@
+use super::Examined;
+use crate::cli::act::{Handled, Job, carry_out};
+use crate::cli::args::Global;
+use crate::cli::output::remark;
+use crate::cli::{ask, plan_text};
+use crate::model::{Error, Finding, Fix, Reach, Request, Result, Scope, escaped, listed};
+use crate::service;
+
+/// At a terminal, offers every fix. Otherwise applies those that are safe unasked, and lists the rest.
+pub async fn fix<'a>(examined: &[Examined<'a>], global: &Global) -> Result<Vec<Handled<'a>>> {
+    if !global.dry_run && examined.iter().all(|each| each.source.is_read_only()) {
+        return Err(Error::refused("read-only mode is on, so nothing can be fixed")
+            .hint("Leave out --fix to see the findings."));
+    }
+    let is_interactive = ask::can_ask() && !global.yes && !global.dry_run;
+    let mut handled = Vec::new();
+    for each in examined {
+        let fixable =
+            each.report.findings.iter().filter(|finding| finding.severity.is_problem() && !finding.fixes.is_empty());
+        for finding in fixable {
+            let request = if is_interactive { choose(each, finding).await } else { safe_fix(each, finding) };
+            // One at a time, since two fixes may be for the same guest.
+            if let Some(request) = request {
+                let guest = match &request.target {
+                    crate::model::Target::Guest(guest) => each.inventory.guest(guest.key).cloned(),
+                    _ => None,
+                };
+                handled.extend(carry_out(vec![Job { source: each.source, guest, request }], global).await?);
+                remark("");
+            }
+        }
+    }
+    Ok(handled)
+}
+
+fn safe_fix(examined: &Examined<'_>, finding: &Finding) -> Option<Request> {
+    let reach = if examined.report.scope == Scope::Everything { Reach::Everywhere } else { Reach::NamedGuest };
+    let manager = finding.guest().and_then(|key| examined.inventory.guest(key)?.managed_by.as_ref());
+    let best = finding.fixes.iter().min_by_key(|fix| fix.reach)?;
+    let why_not = match (manager, finding.guest()) {
+        (Some(tag), _) => format!("its tag '{tag}' says that another tool manages it"),
+        _ if best.reach <= reach => return Some(best.request.clone()),
+        (_, Some(guest)) if best.reach == Reach::NamedGuest => {
+            format!("it is applied only when the guest is named: pvedeck doctor {guest} --fix")
+        }
+        _ => "that needs your choice".into(),
+    };
+    remark(format_args!("Not fixing {} ({}): {why_not}", finding.subject(), finding.rule));
+    None
+}
+
+async fn choose(examined: &Examined<'_>, finding: &Finding) -> Option<Request> {
+    remark(format_args!("{} {}: {}", finding.severity.word(), finding.subject(), finding.summary));
+    let describe = |(index, fix): (usize, &Fix)| format!("  {}  {}", index + 1, fix.label);
+    finding
+        .advice
+        .iter()
+        .map(|advice| format!("  {advice}"))
+        .chain(finding.fixes.iter().enumerate().map(describe))
+        .for_each(remark);
+    let fix = loop {
+        let answer = ask::line("Number of the fix to plan, or Enter to skip:").filter(|answer| !answer.is_empty())?;
+        match answer.parse::<usize>().ok().and_then(|number| finding.fixes.get(number.checked_sub(1)?)) {
+            Some(fix) => break fix,
+            None => remark(format_args!("There is no fix '{}'.", escaped(answer))),
+        }
+    };
+    let mut request = fix.request.clone();
+    let operation = service::operations().find(|operation| operation.id == request.operation)?;
+    for field in operation.fields.iter().filter(|field| field.is_required() && fix.request.text(field).is_none()) {
+        let choices = examined.source.choices(&request).await.unwrap_or_default();
+        let offered = listed(
+            choices
+                .iter()
+                .filter(|choice| choice.field == field.name && choice.unsuitable.is_none())
+                .map(|choice| &choice.value),
+        );
+        let offered = if offered.is_empty() { offered } else { format!(" ({offered})") };
+        request =
+            request.with(field, ask::line(&format!("{}{offered}:", field.help)).filter(|answer| !answer.is_empty())?);
+    }
+    plan_text::command_of(&request).into_iter().for_each(|command| remark(format_args!("As a command: {command}")));
+    Some(request)
+}

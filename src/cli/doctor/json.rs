@@ -1,0 +1,47 @@
+use serde_json::{Value, json};
+
+use super::{Examined, findings, not_checked};
+use crate::cli::act::Handled;
+use crate::cli::plan_text::command_of;
+use crate::model::{Finding, Fix, GuestKey, NotChecked, Reach};
+
+pub fn report(examined: &[Examined<'_>], handled: Option<&Vec<Handled<'_>>>) -> Value {
+    json!({
+        "findings": findings(examined).map(finding).collect::<Vec<_>>(),
+        "not_checked": not_checked(examined).map(skipped).collect::<Vec<_>>(),
+        "silenced": examined.iter().map(|each| each.report.silenced).sum::<usize>(),
+        "applied": handled.map(|handled| handled.iter().map(Handled::json).collect::<Vec<_>>()),
+    })
+}
+
+fn vmid(key: &GuestKey) -> Option<u32> {
+    if let GuestKey::Vmid(vmid) = key { Some(*vmid) } else { None }
+}
+
+fn finding(finding: &Finding) -> Value {
+    let fix = |fix: &Fix| {
+        let unasked = match fix.reach {
+            Reach::Everywhere => "always",
+            Reach::NamedGuest => "when-named",
+            Reach::Chosen => "never",
+        };
+        json!({"label": fix.label, "command": command_of(&fix.request), "unasked": unasked})
+    };
+    // In one line: the best fix, or else what to do by hand.
+    let best = finding.fixes.first().and_then(|fix| Some(format!("{}: {}", fix.label, command_of(&fix.request)?)));
+    let best = best.or(finding.advice.first().cloned()).or(finding.by_hand.first().map(ToString::to_string));
+    json!({
+        "id": finding.id(), "source": finding.source, "rule": finding.rule, "severity": finding.severity,
+        "vmid": finding.guest().as_ref().and_then(vmid), "guest": finding.guest_name, "node": finding.node,
+        "subject": finding.subject(), "affects": finding.affects.iter().filter_map(vmid).collect::<Vec<_>>(),
+        "summary": finding.summary, "evidence": finding.evidence, "cause": finding.cause, "advice": finding.advice,
+        "fix": best, "fixes": finding.fixes.iter().map(fix).collect::<Vec<_>>(), "by_hand": finding.by_hand,
+    })
+}
+
+fn skipped(skipped: &NotChecked) -> Value {
+    json!({
+        "id": format!("{}/{}/{}", skipped.source, skipped.rule, skipped.reason), "source": skipped.source, "rule": skipped.rule,
+        "reason": skipped.describe(), "vmids": skipped.guests.iter().filter_map(vmid).collect::<Vec<_>>(),
+    })
+}

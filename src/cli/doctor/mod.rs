@@ -1,0 +1,110 @@
+//! `pvedeck doctor`: examine, perhaps fix, and report.
+
+mod fixing;
+mod json;
+mod markdown;
+mod text;
+
+use std::io::IsTerminal;
+
+use clap::{Args, ValueEnum};
+use futures_util::future::try_join_all;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::act::exit_of;
+use super::args::{Format, Global};
+use super::exit::Exit;
+use super::output::{self, say, warn};
+use super::resolve;
+use crate::model::{Finding, Inventory, NotChecked, Report, Result, ScanProgress, Scope, Severity};
+use crate::service::Source;
+
+#[derive(Args)]
+pub struct DoctorArguments {
+    /// Examine only these: VMIDs, names, or ids from `list`
+    #[arg(value_name = "GUEST")]
+    guests: Vec<String>,
+    /// Offer each fix. With --yes, apply only the safe ones: more of them when a guest is named
+    #[arg(long)]
+    fix: bool,
+    /// The least that makes the exit code 1
+    #[arg(long, value_enum, ignore_case = true, default_value = "warning")]
+    fail_on: FailOn,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum FailOn {
+    Error,
+    Warning,
+    Unchecked,
+}
+
+/// One source, and what was found there.
+struct Examined<'a> {
+    source: &'a Source,
+    inventory: &'a Inventory,
+    report: Report,
+}
+
+fn findings<'a>(examined: &'a [Examined<'_>]) -> impl Iterator<Item = &'a Finding> {
+    examined.iter().flat_map(|each| &each.report.findings)
+}
+
+fn not_checked<'a>(examined: &'a [Examined<'_>]) -> impl Iterator<Item = &'a NotChecked> {
+    examined.iter().flat_map(|each| &each.report.not_checked)
+}
+
+pub async fn run(arguments: &DoctorArguments, global: &Global, sources: &[Source]) -> Result<Exit> {
+    let inventories = resolve::all_inventories(sources).await?;
+    let named = arguments.guests.iter().map(|typed| resolve::guest(&inventories, typed)).collect::<Result<Vec<_>>>()?;
+    let scope = |index| match &named[..] {
+        [] => Scope::Everything,
+        named => {
+            Scope::Guests(named.iter().filter(|(source, _)| *source == index).map(|(_, guest)| guest.id.key).collect())
+        }
+    };
+    let patients = || {
+        sources
+            .iter()
+            .zip(&inventories)
+            .enumerate()
+            .map(|(index, (source, inventory))| (source, inventory, scope(index)))
+    };
+    let mut examined = examine(patients()).await?;
+
+    let handled = if arguments.fix { fixing::fix(&examined, global).await? } else { Vec::new() };
+    if handled.iter().any(|each| each.may_have_changed()) {
+        examined = examine(patients()).await?;
+    }
+    match global.output {
+        _ if global.wants_markdown() => drop(say(markdown::report(&examined))),
+        Format::Table => drop(say(text::report(&examined))),
+        Format::Json => output::json(&json::report(&examined, arguments.fix.then_some(&handled))),
+    }
+    inventories.iter().flat_map(|inventory| &inventory.notices).for_each(warn);
+
+    let least = if arguments.fail_on == FailOn::Error { Severity::Error } else { Severity::Warning };
+    let remains = findings(&examined).any(|finding| finding.severity <= least)
+        || arguments.fail_on == FailOn::Unchecked && not_checked(&examined).next().is_some();
+    Ok(match exit_of(&handled) {
+        exit if global.dry_run && arguments.fix => exit,
+        Exit::Refused if handled.iter().any(|each| each.lacked_consent()) => Exit::Refused,
+        _ if remains => Exit::Failed,
+        _ => Exit::Done,
+    })
+}
+
+async fn examine<'a>(patients: impl Iterator<Item = (&'a Source, &'a Inventory, Scope)>) -> Result<Vec<Examined<'a>>> {
+    let bar = if std::io::stderr().is_terminal() { ProgressBar::new(1) } else { ProgressBar::hidden() }
+        .with_finish(ProgressFinish::AndClear);
+    ProgressStyle::with_template("Examining {bar:30} {pos}/{len}").into_iter().for_each(|style| bar.set_style(style));
+    let show = |progress: ScanProgress| {
+        bar.set_length(progress.total as u64);
+        bar.set_position(progress.done as u64);
+    };
+    let wanted = patients.filter(|(.., scope)| *scope != Scope::Guests(Vec::new()));
+    try_join_all(wanted.map(async |(source, inventory, scope)| {
+        Ok(Examined { source, inventory, report: source.examine(scope, &show).await? })
+    }))
+    .await
+}

@@ -1,0 +1,94 @@
+use std::io::Read;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::args::{Format, Global};
+use super::exit::Exit;
+use super::output::{self, say};
+use super::resolve;
+use crate::model::{Error, Result, Size, TaskState, escaped};
+use crate::service::{Explained, Recognition, Source};
+
+const LARGEST_INPUT: Size = Size::mib(256);
+/// Text from standard input needs no cluster, so one that is slow is not waited for.
+const LIVE_FACTS_DEADLINE: Duration = Duration::from_secs(2);
+
+pub async fn run(what: &str, global: &Global, sources: &[Source]) -> Result<Exit> {
+    let (state, explained) = if what == "-" {
+        (None, of_input(sources).await?)
+    } else {
+        let (source, task) = resolve::task(sources, what).await?;
+        let (state, explained) = source.explain_task(&task).await?;
+        (Some(state), explained)
+    };
+    let has_not_failed = state.as_ref().filter(|state| state.failure().is_none());
+    let explained = match has_not_failed {
+        Some(_) => Explained { verdict: Recognition::Unknown { likely_lines: Vec::new() }, live_facts: Vec::new() },
+        None => explained,
+    };
+    match (global.output, has_not_failed) {
+        (Format::Json, _) => {
+            let mut answer = json(&explained);
+            answer["status"] = json!(state.as_ref().map(TaskState::word));
+            output::json(&answer);
+        }
+        (_, Some(state)) => drop(say(format_args!("The task has not failed: it is {state}."))),
+        (_, None) => drop(say(text(&explained, ""))),
+    }
+    Ok(if has_not_failed.is_some() || matches!(explained.verdict, Recognition::Known(_)) {
+        Exit::Done
+    } else {
+        Exit::Failed
+    })
+}
+
+async fn of_input(sources: &[Source]) -> Result<Explained> {
+    if super::ask::can_ask() {
+        output::remark("Paste an error or a task log, then press Ctrl-D.");
+    }
+    let mut input = Vec::new();
+    let read = std::io::stdin().take(LARGEST_INPUT.0 + 1).read_to_end(&mut input);
+    if read.map_err(|why| Error::usage(format!("cannot read standard input: {why}")))? as u64 > LARGEST_INPUT.0 {
+        return Err(Error::usage(format!("the input is larger than {LARGEST_INPUT}; give the end of it")));
+    } else if input.contains(&0) {
+        return Err(Error::usage(
+            "the input is not UTF-8 text; if it was saved as UTF-16 or compressed, convert it first",
+        ));
+    }
+    let explained = Explained::of_text(String::from_utf8_lossy(&input).into_owned()).await;
+    let [source] = sources else { return Ok(explained) };
+    Ok(tokio::time::timeout(LIVE_FACTS_DEADLINE, source.add_live_facts(explained.clone(), None))
+        .await
+        .unwrap_or(explained))
+}
+
+pub fn text(explained: &Explained, indent: &str) -> String {
+    let lines: Vec<String> = match &explained.verdict {
+        Recognition::Known(known) => {
+            let told = [("Cause", &known.cause), ("Shown by", &known.line), ("Next", &known.remedy)].into_iter();
+            let live = explained.live_facts.iter().map(|fact| ("Now", fact));
+            let lines = told.chain(live).map(|(label, words)| output::labelled(indent, label, &escaped(words)));
+            lines.chain([output::labelled(indent, "Id", known.id)]).collect()
+        }
+        Recognition::Unknown { likely_lines } if likely_lines.is_empty() => {
+            vec!["Not recognised: there is no sign of a failure in it.".into()]
+        }
+        Recognition::Unknown { likely_lines } => {
+            let lines = likely_lines.iter().map(|line| format!("  {}", escaped(line)));
+            std::iter::once("This failure is not recognised. The likeliest lines:".into()).chain(lines).collect()
+        }
+    };
+    lines.join("\n")
+}
+
+pub fn json(explained: &Explained) -> Value {
+    let (known, likely) = match &explained.verdict {
+        Recognition::Known(known) => (Some(known), &[][..]),
+        Recognition::Unknown { likely_lines } => (None, &likely_lines[..]),
+    };
+    json!({
+        "id": known.map(|known| known.id), "cause": known.map(|known| &known.cause), "remedy": known.map(|known| &known.remedy),
+        "line": known.map(|known| &known.line), "likely_lines": likely, "live_facts": explained.live_facts,
+    })
+}

@@ -1,0 +1,205 @@
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::runner::sort;
+use crate::model::{Finding, GuestKey, Inventory, NotChecked, Report, Scope, between};
+
+/// How long the inventory alone must show a fault before it is believed: more than one of the server's samples.
+const SETTLE: Duration = Duration::from_secs(12);
+
+/// One source's findings as the console shows them: the last scan, kept current by what each refresh shows.
+#[derive(Clone, Debug, Default)]
+pub struct Board {
+    scanned: Vec<Finding>,
+    /// What the last refresh showed, by id.
+    glimpses: HashMap<String, Glimpse>,
+    not_checked: Vec<NotChecked>,
+    last_full_scan: Option<Timestamp>,
+    /// The guests that have been examined by themselves since then.
+    looked_at: HashMap<GuestKey, Timestamp>,
+    silenced: usize,
+    shown: Vec<Finding>,
+}
+
+#[derive(Clone, Debug)]
+struct Glimpse {
+    finding: Finding,
+    since: Timestamp,
+    /// A scan has looked closer since, and found nothing.
+    overruled: bool,
+}
+
+impl Board {
+    /// The gravest first.
+    pub fn findings(&self) -> &[Finding] {
+        &self.shown
+    }
+
+    pub fn not_checked(&self) -> &[NotChecked] {
+        &self.not_checked
+    }
+
+    /// `None` until there has been one: then most rules have not run, and an empty board is no clean bill.
+    pub fn last_full_scan(&self) -> Option<Timestamp> {
+        self.last_full_scan
+    }
+
+    pub fn silenced(&self) -> usize {
+        self.silenced
+    }
+
+    /// Takes in what the quick rules make of a refresh.
+    pub fn glanced(&mut self, report: Report, inventory: &Inventory) {
+        let mut earlier = std::mem::take(&mut self.glimpses);
+        for finding in report.findings {
+            let (id, fresh) = (finding.id(), (finding.seen, false));
+            let (since, overruled) = earlier.remove(&id).map_or(fresh, |glimpse| (glimpse.since, glimpse.overruled));
+            self.glimpses.insert(id, Glimpse { finding, since, overruled });
+        }
+        self.scanned.retain(|finding| {
+            let has_passed = earlier.contains_key(&finding.id()) && finding.seen <= report.taken;
+            !has_passed && finding.guest().is_none_or(|guest| inventory.guest(guest).is_some())
+        });
+        if self.last_full_scan.is_none() {
+            self.not_checked = report.not_checked;
+        }
+        self.merge();
+    }
+
+    /// Takes in a scan, of everything or of some guests.
+    pub fn scanned(&mut self, report: Report) {
+        // A slow scan must not bring back what a later look at one guest has seen fixed.
+        let is_covered = |finding: &Finding| match finding.guest() {
+            Some(guest) => {
+                report.scope.includes(guest) && self.looked_at.get(&guest).is_none_or(|when| *when <= report.taken)
+            }
+            None => report.scope == Scope::Everything,
+        };
+        self.scanned.retain(|finding| !is_covered(finding));
+        for finding in report.findings.iter().filter(|finding| is_covered(finding)) {
+            let is_folded = |other: &Finding| {
+                other.rule == finding.rule && finding.guest().is_some_and(|guest| other.affects.contains(&guest))
+            };
+            if !self.scanned.iter().any(|other| other.id() == finding.id() || is_folded(other)) {
+                self.scanned.push(finding.clone());
+            }
+        }
+        for glimpse in self.glimpses.values_mut().filter(|glimpse| is_covered(&glimpse.finding)) {
+            glimpse.overruled |= glimpse.since <= report.taken;
+        }
+        match report.scope {
+            Scope::Guests(guests) => self.looked_at.extend(guests.into_iter().map(|guest| (guest, report.taken))),
+            Scope::Everything => {
+                self.looked_at.retain(|_, when| *when > report.taken);
+                (self.not_checked, self.silenced, self.last_full_scan) =
+                    (report.not_checked, report.silenced, Some(report.taken));
+            }
+        }
+        self.merge();
+    }
+
+    fn merge(&mut self) {
+        let mut unmatched: HashMap<&String, &Glimpse> = self.glimpses.iter().collect();
+        let current = |finding: &Finding| match unmatched.remove(&finding.id()) {
+            Some(glimpse)
+                if glimpse.finding.severity != finding.severity && glimpse.finding.seen > finding.seen + SETTLE =>
+            {
+                glimpse.finding.clone()
+            }
+            _ => finding.clone(),
+        };
+        self.shown = self.scanned.iter().map(current).collect();
+        let is_settled =
+            |glimpse: &&Glimpse| !glimpse.overruled && between(glimpse.since, glimpse.finding.seen) >= SETTLE;
+        self.shown.extend(unmatched.into_values().filter(is_settled).map(|glimpse| glimpse.finding.clone()));
+        sort(&mut self.shown);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Concern, Guest, GuestId, GuestKind, Severity, SourceId};
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    fn report(second: i64, scope: Scope, found: &[(&'static str, u32)]) -> Report {
+        let finding = |&(rule, vmid): &(&'static str, u32)| Finding {
+            source: SourceId::new("lab"),
+            rule,
+            severity: Severity::Error,
+            concern: Concern::Guest(GuestKey::Vmid(vmid)),
+            guest_name: None,
+            node: None,
+            affects: Vec::new(),
+            summary: String::new(),
+            evidence: Vec::new(),
+            cause: String::new(),
+            advice: Vec::new(),
+            fixes: Vec::new(),
+            by_hand: Vec::new(),
+            seen: at(second),
+        };
+        Report {
+            scope,
+            taken: at(second),
+            findings: found.iter().map(finding).collect(),
+            not_checked: Vec::new(),
+            silenced: 0,
+        }
+    }
+
+    fn glance(board: &mut Board, second: i64, found: &[(&'static str, u32)]) -> Vec<&'static str> {
+        let source = SourceId::new("lab");
+        let guests =
+            [100, 101].map(|vmid| Guest::unknown(GuestId::with_vmid(&source, vmid), "pve1".into(), GuestKind::Vm));
+        let inventory = Inventory {
+            source,
+            taken: at(second),
+            login: Default::default(),
+            quorate: None,
+            nodes: Vec::new(),
+            guests: guests.into(),
+            storage: Vec::new(),
+            tasks: Ok(Vec::new()),
+            notices: Vec::new(),
+        };
+        board.glanced(report(second, Scope::Everything, found), &inventory);
+        board.findings().iter().map(|finding| finding.rule).collect()
+    }
+
+    #[test]
+    fn a_fault_seen_only_in_the_inventory_must_last() {
+        let mut board = Board::default();
+        assert!(glance(&mut board, 0, &[("stale-lock", 100)]).is_empty());
+        assert!(glance(&mut board, 4, &[]).is_empty());
+        assert!(glance(&mut board, 14, &[("stale-lock", 100)]).is_empty());
+        assert_eq!(glance(&mut board, 26, &[("stale-lock", 100)]), ["stale-lock"]);
+    }
+
+    #[test]
+    fn a_scans_finding_stays_until_the_inventory_shows_it_gone() {
+        let mut board = Board::default();
+        glance(&mut board, 0, &[("stale-lock", 100)]);
+        board.scanned(report(
+            1,
+            Scope::Everything,
+            &[("stale-lock", 100), ("missing-iso", 101), ("no-boot-disk", 102)],
+        ));
+        assert_eq!(glance(&mut board, 2, &[("stale-lock", 100)]), ["stale-lock", "missing-iso"]);
+        assert_eq!(glance(&mut board, 4, &[]), ["missing-iso"]);
+    }
+
+    #[test]
+    fn a_closer_look_at_one_guest_overrules_a_lagging_inventory() {
+        let mut board = Board::default();
+        glance(&mut board, 0, &[("frozen-guest", 100)]);
+        board.scanned(report(1, Scope::Everything, &[("frozen-guest", 100), ("missing-iso", 101)]));
+        board.scanned(report(20, Scope::Guests(vec![GuestKey::Vmid(100)]), &[]));
+        assert_eq!(glance(&mut board, 22, &[("frozen-guest", 100)]), ["missing-iso"]);
+    }
+}

@@ -1,0 +1,64 @@
+use crate::model::{Concern, Fix, GuestKey, Reach, Request, Severity, ShellCommand};
+
+/// A finding as a rule writes it. The runner adds the rule, the time, and the guest or node that was being checked.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub(super) severity: Severity,
+    pub(super) summary: String,
+    pub(super) concern: Option<Concern>,
+    pub(super) affects: Vec<GuestKey>,
+    pub(super) evidence: Vec<String>,
+    pub(super) cause: String,
+    pub(super) advice: Vec<String>,
+    pub(super) fixes: Vec<Fix>,
+    pub(super) by_hand: Vec<ShellCommand>,
+}
+
+impl Draft {
+    pub fn new(severity: Severity, summary: impl Into<String>, cause: impl Into<String>) -> Self {
+        Self {
+            severity,
+            summary: summary.into(),
+            cause: cause.into(),
+            concern: None,
+            affects: Vec::new(),
+            evidence: Vec::new(),
+            advice: Vec::new(),
+            fixes: Vec::new(),
+            by_hand: Vec::new(),
+        }
+    }
+
+    pub fn about(self, concern: Concern) -> Self {
+        Self { concern: Some(concern), ..self }
+    }
+
+    pub fn affects(mut self, guests: impl IntoIterator<Item = GuestKey>) -> Self {
+        self.affects.extend(guests);
+        self
+    }
+
+    pub fn seen(self, evidence: impl Into<String>) -> Self {
+        self.seen_all([evidence.into()])
+    }
+
+    pub fn seen_all(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
+        self.evidence.extend(evidence);
+        self
+    }
+
+    pub fn advise(mut self, paragraph: impl Into<String>) -> Self {
+        self.advice.push(paragraph.into());
+        self
+    }
+
+    pub fn fix(mut self, reach: Reach, label: impl Into<String>, request: Request) -> Self {
+        self.fixes.push(Fix { label: label.into(), request, reach });
+        self
+    }
+
+    pub fn by_hand(mut self, commands: impl IntoIterator<Item = ShellCommand>) -> Self {
+        self.by_hand.extend(commands);
+        self
+    }
+}

@@ -1,0 +1,12 @@
+//! The rule runner, the console's board of findings, and explanations of failures. Nothing here does I/O.
+
+mod board;
+mod draft;
+pub mod explain;
+mod live_facts;
+mod runner;
+
+pub use board::Board;
+pub use draft::Draft;
+pub use live_facts::live_facts;
+pub use runner::{Case, Check, Rule, Sheet, judge};

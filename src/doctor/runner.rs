@@ -1,0 +1,222 @@
+use std::collections::{BTreeMap, HashSet};
+
+use jiff::Timestamp;
+
+use super::Draft;
+use crate::model::{
+    Concern, Finding, Guest, GuestKey, Known, Node, NotChecked, Report, RuleInfo, Scope, Severity, Silence, SourceId,
+    some_of,
+};
+
+/// More notes of one rule than this are folded into one.
+const MOST_SINGLE_NOTES: usize = 3;
+
+/// What the runner needs to know of a system's facts.
+pub trait Case: 'static {
+    /// A kind of fact that takes a request of its own.
+    type Need: 'static;
+
+    fn source(&self) -> &SourceId;
+    fn taken(&self) -> Timestamp;
+    fn scope(&self) -> &Scope;
+    /// By key.
+    fn guests(&self) -> &[Guest];
+    fn nodes(&self) -> &[Node];
+    /// Why the list of guests may lack some, if it may.
+    fn hidden_guests(&self) -> Option<String>;
+}
+
+/// A check is pure. Returning an error lists its rule as not checked, with that reason.
+pub enum Check<F> {
+    Guest(fn(&F, &Guest, &mut Sheet) -> Known<()>),
+    Node(fn(&F, &Node, &mut Sheet) -> Known<()>),
+    Cluster(fn(&F, &mut Sheet) -> Known<()>),
+}
+
+pub struct Rule<F: Case> {
+    pub info: RuleInfo,
+    pub check: Check<F>,
+    /// What a scan reads for it.
+    pub needs: &'static [F::Need],
+    /// It can also judge by the inventory alone, and so runs on every refresh.
+    pub quick: bool,
+    /// Rules whose finding on the same thing tells this story too.
+    pub yields_to: &'static [&'static str],
+    /// How to say it of many guests at once, after their number.
+    pub of_many: Option<&'static str>,
+}
+
+impl<F: Case> Rule<F> {
+    pub const fn new(info: RuleInfo, check: Check<F>, needs: &'static [F::Need]) -> Self {
+        Self { info, check, needs, quick: false, yields_to: &[], of_many: None }
+    }
+
+    pub const fn quick(self) -> Self {
+        Self { quick: true, ..self }
+    }
+
+    pub const fn yields_to(self, rules: &'static [&'static str]) -> Self {
+        Self { yields_to: rules, ..self }
+    }
+
+    pub const fn of_many(self, words: &'static str) -> Self {
+        Self { of_many: Some(words), ..self }
+    }
+}
+
+/// Where a check writes what it finds.
+#[derive(Default)]
+pub struct Sheet {
+    drafts: Vec<Draft>,
+    skipped: Vec<String>,
+}
+
+impl Sheet {
+    pub fn found(&mut self, draft: Draft) {
+        self.drafts.push(draft);
+    }
+
+    /// Lists one part as not checked, so that the check can go on with the others.
+    pub fn seen<T>(&mut self, fact: Known<T>) -> Option<T> {
+        fact.map_err(|why| self.skipped.push(why)).ok()
+    }
+}
+
+pub fn judge<F: Case>(rules: &[&Rule<F>], facts: &F, silences: &[Silence]) -> Report {
+    let mut tally = Tally { facts, silences, findings: Vec::new(), skipped: BTreeMap::new() };
+    for rule in rules {
+        match rule.check {
+            Check::Cluster(check) => tally.run(rule, Concern::Cluster, |sheet| check(facts, sheet)),
+            Check::Node(check) => {
+                for node in facts.nodes() {
+                    tally.run(rule, Concern::Node(node.name.clone()), |sheet| check(facts, node, sheet));
+                }
+            }
+            Check::Guest(check) => {
+                for guest in facts.guests().iter().filter(|guest| facts.scope().includes(guest.id.key)) {
+                    tally.run(rule, Concern::Guest(guest.id.key), |sheet| check(facts, guest, sheet));
+                }
+                if let Some(why) = facts.hidden_guests().filter(|_| *facts.scope() == Scope::Everything) {
+                    tally.run(rule, Concern::Cluster, |_| Err(why));
+                }
+            }
+        }
+    }
+    tally.into_report(rules)
+}
+
+struct Tally<'a, F> {
+    facts: &'a F,
+    silences: &'a [Silence],
+    findings: Vec<Finding>,
+    skipped: BTreeMap<(&'static str, String), Vec<GuestKey>>,
+}
+
+impl<F: Case> Tally<'_, F> {
+    fn guest(&self, concern: &Concern) -> Option<&Guest> {
+        let (Concern::Guest(key), guests) = (concern, self.facts.guests()) else { return None };
+        guests.binary_search_by_key(key, |guest| guest.id.key).ok().map(|index| &guests[index])
+    }
+
+    fn is_silenced(&self, rule: &str, concern: &Concern) -> bool {
+        self.silences.iter().any(|silence| silence.covers(rule, self.guest(concern)))
+    }
+
+    fn run(&mut self, rule: &Rule<F>, concern: Concern, check: impl FnOnce(&mut Sheet) -> Known<()>) {
+        let (id, mut sheet) = (rule.info.id, Sheet::default());
+        let ended = check(&mut sheet);
+        sheet.seen(ended);
+        for reason in sheet.skipped {
+            if !self.is_silenced(id, &concern) {
+                let guests = self.skipped.entry((id, reason)).or_default();
+                guests.extend(if let Concern::Guest(key) = concern { Some(key) } else { None });
+                guests.dedup();
+            }
+        }
+        for draft in sheet.drafts {
+            self.findings.push(self.finish(id, &concern, draft));
+        }
+    }
+
+    fn finish(&self, rule: &'static str, checked: &Concern, draft: Draft) -> Finding {
+        let concern = draft.concern.unwrap_or(checked.clone());
+        let guest = self.guest(&concern);
+        Finding {
+            source: self.facts.source().clone(),
+            rule,
+            severity: draft.severity,
+            guest_name: guest.and_then(|guest| guest.name.clone()),
+            node: match &concern {
+                Concern::Node(node) => Some(node.clone()),
+                Concern::Storage { node, .. } => node.clone(),
+                _ => guest.map(|guest| guest.node.clone()),
+            },
+            concern,
+            affects: draft.affects,
+            summary: draft.summary,
+            evidence: draft.evidence,
+            cause: draft.cause,
+            advice: draft.advice,
+            fixes: draft.fixes,
+            by_hand: draft.by_hand,
+            seen: self.facts.taken(),
+        }
+    }
+
+    fn into_report(mut self, rules: &[&Rule<F>]) -> Report {
+        let (scope, mut findings) = (self.facts.scope().clone(), std::mem::take(&mut self.findings));
+        let told: HashSet<_> = findings.iter().map(|finding| (finding.rule, finding.concern.clone())).collect();
+        findings.retain(|finding| {
+            let rule = rules.iter().find(|rule| rule.info.id == finding.rule);
+            let is_retold = rule.is_some_and(|rule| {
+                rule.yields_to.iter().any(|other| told.contains(&(*other, finding.concern.clone())))
+            });
+            let in_scope = match &scope {
+                Scope::Everything => true,
+                Scope::Guests(guests) => guests.iter().any(|guest| finding.touches(*guest)),
+            };
+            in_scope && !is_retold
+        });
+        let found = findings.len();
+        findings.retain(|finding| !self.is_silenced(finding.rule, &finding.concern));
+        let silenced = found - findings.len();
+        if scope == Scope::Everything {
+            rules
+                .iter()
+                .filter_map(|rule| Some((rule.info.id, rule.of_many?)))
+                .for_each(|(id, words)| fold(&mut findings, id, words));
+        }
+        sort(&mut findings);
+        let source = self.facts.source();
+        let not_checked = self.skipped.into_iter().map(|((rule, reason), guests)| NotChecked {
+            source: source.clone(),
+            rule,
+            reason,
+            guests,
+        });
+        Report { scope, taken: self.facts.taken(), findings, not_checked: not_checked.collect(), silenced }
+    }
+}
+
+pub(super) fn sort(findings: &mut [Finding]) {
+    findings.sort_by(|a, b| (a.severity, &a.concern, a.rule).cmp(&(b.severity, &b.concern, b.rule)));
+}
+
+fn fold(findings: &mut Vec<Finding>, rule: &str, words: &str) {
+    let is_note = |finding: &Finding| finding.rule == rule && finding.severity == Severity::Note;
+    if findings.iter().filter(|finding| is_note(finding)).count() <= MOST_SINGLE_NOTES {
+        return;
+    }
+    let notes: Vec<Finding> = findings.extract_if(.., |finding| is_note(finding)).collect();
+    findings.push(Finding {
+        concern: Concern::Cluster,
+        guest_name: None,
+        node: None,
+        affects: notes.iter().filter_map(Finding::guest).collect(),
+        summary: format!("{} {words}", notes.len()),
+        evidence: vec![some_of(&notes.iter().map(Finding::subject).collect::<Vec<_>>(), 50)],
+        fixes: Vec::new(),
+        by_hand: Vec::new(),
+        ..notes[0].clone()
+    });
+}

@@ -1,0 +1,232 @@
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Guest, GuestKey, Request, ShellCommand, SourceId, Text};
+
+/// The gravest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// It is broken.
+    Error,
+    /// It is about to break.
+    Warning,
+    /// A matter of taste, or of age alone.
+    Note,
+}
+
+impl Severity {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        }
+    }
+
+    pub fn is_problem(self) -> bool {
+        self != Self::Note
+    }
+}
+
+/// What a finding is about.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Concern {
+    Cluster,
+    Node(Text),
+    /// Without a node, it is shared.
+    Storage {
+        name: Text,
+        node: Option<Text>,
+    },
+    Guest(GuestKey),
+}
+
+/// When `doctor --fix --yes` may apply a fix by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// Even over a whole cluster.
+    Everywhere,
+    /// When its guest is named: it loses nothing and needs no choice.
+    NamedGuest,
+    /// Never: a person must choose it.
+    Chosen,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fix {
+    pub label: String,
+    /// A required field that is not set is the user's to choose.
+    pub request: Request,
+    pub reach: Reach,
+}
+
+/// One thing that is wrong, with its whole story.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub source: SourceId,
+    pub rule: &'static str,
+    pub severity: Severity,
+    pub concern: Concern,
+    /// The name of the guest that it is about.
+    pub guest_name: Option<Text>,
+    pub node: Option<Text>,
+    /// Other guests that it touches.
+    pub affects: Vec<GuestKey>,
+    /// One line, which does not repeat what it is about.
+    pub summary: String,
+    pub evidence: Vec<String>,
+    pub cause: String,
+    /// What to do, in words, a paragraph each.
+    pub advice: Vec<String>,
+    /// The best comes first.
+    pub fixes: Vec<Fix>,
+    /// What to run on the node instead, or where there is no fix.
+    pub by_hand: Vec<ShellCommand>,
+    /// When it was last seen to hold.
+    pub seen: Timestamp,
+}
+
+impl Finding {
+    /// The same for the same fault in a later scan.
+    pub fn id(&self) -> String {
+        let concern = match &self.concern {
+            Concern::Cluster => "cluster".into(),
+            Concern::Node(node) => node.to_string(),
+            Concern::Storage { name, node: None } => name.to_string(),
+            Concern::Storage { name, node: Some(node) } => format!("{node}/{name}"),
+            Concern::Guest(key) => key.to_string(),
+        };
+        format!("{}/{concern}/{}", self.source, self.rule)
+    }
+
+    /// What it is about: `131 db-new`, `pve2`, `local-lvm on pve1` or `cluster`.
+    pub fn subject(&self) -> String {
+        match (&self.concern, &self.guest_name) {
+            (Concern::Cluster, _) => "cluster".into(),
+            (Concern::Node(node), _) => node.to_string(),
+            (Concern::Storage { name, node: None }, _) => name.to_string(),
+            (Concern::Storage { name, node: Some(node) }, _) => format!("{name} on {node}"),
+            (Concern::Guest(key), Some(name)) => format!("{key} {name}"),
+            (Concern::Guest(key), None) => key.to_string(),
+        }
+    }
+
+    pub fn guest(&self) -> Option<GuestKey> {
+        if let Concern::Guest(key) = self.concern { Some(key) } else { None }
+    }
+
+    pub fn touches(&self, guest: GuestKey) -> bool {
+        self.guest() == Some(guest) || self.affects.contains(&guest)
+    }
+}
+
+/// What a rule could not look at. It is neither a finding nor a clean bill.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NotChecked {
+    pub source: SourceId,
+    pub rule: &'static str,
+    pub reason: String,
+    /// The guests that this hides, if it is about guests.
+    pub guests: Vec<GuestKey>,
+}
+
+impl NotChecked {
+    /// The reason, and the guests that it hides.
+    pub fn describe(&self) -> String {
+        if self.guests.is_empty() {
+            self.reason.clone()
+        } else {
+            format!("{} ({})", self.reason, some_of(&self.guests, 20))
+        }
+    }
+}
+
+/// `100, 101, 102 and 7 more`
+pub fn some_of<T: std::fmt::Display>(items: &[T], most: usize) -> String {
+    match items.split_at_checked(most) {
+        Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", super::listed(shown), rest.len()),
+        _ => super::listed(items),
+    }
+}
+
+/// How much of a source to examine.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Scope {
+    #[default]
+    Everything,
+    /// These guests, and whatever touches them.
+    Guests(Vec<GuestKey>),
+}
+
+impl Scope {
+    pub fn includes(&self, guest: GuestKey) -> bool {
+        match self {
+            Self::Everything => true,
+            Self::Guests(guests) => guests.contains(&guest),
+        }
+    }
+}
+
+/// What one examination of a source found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub scope: Scope,
+    /// When its first fact was read.
+    pub taken: Timestamp,
+    /// The gravest first.
+    pub findings: Vec<Finding>,
+    pub not_checked: Vec<NotChecked>,
+    /// How many findings the config silenced.
+    pub silenced: usize,
+}
+
+/// How far a scan is. The total may grow as suspects turn up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ScanProgress {
+    pub done: usize,
+    pub total: usize,
+}
+
+/// A rule as the reference describes it.
+#[derive(Debug, PartialEq, Eq)]
+pub struct RuleInfo {
+    /// Stable: scripts and silences name it.
+    pub id: &'static str,
+    pub title: &'static str,
+    /// What it takes as evidence.
+    pub finds: &'static str,
+    /// The healthy look-alikes that it leaves alone.
+    pub spares: &'static str,
+    pub remedy: &'static str,
+}
+
+/// A config entry that hides findings. All that it names must match.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Silence {
+    pub rule: Option<String>,
+    /// A VMID, a name or an id.
+    pub guest: Option<String>,
+    pub tag: Option<String>,
+    /// Its file and line.
+    pub origin: String,
+}
+
+impl Silence {
+    pub fn covers(&self, rule: &str, guest: Option<&Guest>) -> bool {
+        let is = |wanted: &str, text: &str| wanted.trim().eq_ignore_ascii_case(text);
+        let names_guest = |wanted: &String| {
+            guest.is_some_and(|guest| {
+                is(wanted, &guest.id.key.to_string())
+                    || is(wanted, &guest.id.to_string())
+                    || guest.name.iter().any(|name| is(wanted, name.raw()))
+            })
+        };
+        self.rule.as_ref().is_none_or(|wanted| is(wanted, rule))
+            && self.guest.as_ref().is_none_or(names_guest)
+            && self
+                .tag
+                .as_ref()
+                .is_none_or(|wanted| guest.is_some_and(|guest| guest.tags.iter().any(|tag| is(wanted, tag.raw()))))
+    }
+}

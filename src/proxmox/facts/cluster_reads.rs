@@ -1,0 +1,65 @@
+use std::collections::BTreeMap;
+
+use serde::de::IgnoredAny;
+
+use super::scan::Reader;
+use super::{ClusterFacts, Need, Votes};
+use crate::model::{ErrorKind, Result, Text};
+use crate::proxmox::client::{Client, Path};
+use crate::proxmox::cluster::Survey;
+use crate::proxmox::wire::health::{CephStatus, User, Vnet, Voter};
+
+pub async fn read(reader: &Reader<'_>, survey: &Survey) -> ClusterFacts {
+    let client = reader.client;
+    let has_ceph_storage = survey
+        .resources
+        .storage
+        .iter()
+        .any(|storage| matches!(storage.kind.as_ref().map(Text::raw), Some("rbd" | "cephfs")));
+    let vnets = async {
+        Ok(client
+            .list::<Vnet>(Path::new("cluster/sdn/vnets"))
+            .await?
+            .into_iter()
+            .filter_map(|row| row.vnet.0)
+            .collect())
+    };
+    let tokens = async {
+        Ok(client
+            .list::<User>(Path::new("access/users").param("full", 1))
+            .await?
+            .iter()
+            .flat_map(User::expiring_tokens)
+            .collect())
+    };
+    let (storage, vnets, backup_jobs, replication_jobs, ceph, expiring_tokens, votes) = tokio::join!(
+        reader.read(Need::Content, client.list(Path::new("storage"))),
+        reader.read(Need::Bridges, vnets),
+        reader.read_with(Need::Backups, "/", "Sys.Audit", client.list(Path::new("cluster/backup"))),
+        reader.read(Need::Replication, client.list(Path::new("cluster/replication"))),
+        reader.read_with(Need::Ceph, "/", "Sys.Audit", ceph(client, has_ceph_storage)),
+        reader.read(Need::Tokens, tokens),
+        reader.read_with(Need::Votes, "/", "Sys.Audit", votes(client, survey.resources.nodes.len())),
+    );
+    let membership = survey.membership.clone().into();
+    ClusterFacts { membership, storage, vnets, backup_jobs, replication_jobs, ceph, expiring_tokens, votes }
+}
+
+async fn ceph(client: &Client, has_ceph_storage: bool) -> Result<Option<CephStatus>> {
+    match client.get(Path::new("cluster/ceph/status")).await {
+        // A node without Ceph refuses in several ways. With storage on it, that is a Ceph run elsewhere, or one that is down.
+        Err(why) if matches!(why.kind, ErrorKind::Server { .. }) && !has_ceph_storage => Ok(None),
+        status => status.map(Some),
+    }
+}
+
+async fn votes(client: &Client, nodes: usize) -> Result<Votes> {
+    if nodes == 1 {
+        return Ok(Votes::default());
+    }
+    let qdevice = client.get::<Option<BTreeMap<String, IgnoredAny>>>(Path::new("cluster/config/qdevice"));
+    let (qdevice, voters) = tokio::join!(qdevice, client.list::<Voter>(Path::new("cluster/config/nodes")));
+    let by_node =
+        voters.unwrap_or_default().into_iter().filter_map(|voter| Some((voter.name.0?, voter.quorum_votes.count()?)));
+    Ok(Votes { by_node: by_node.collect(), has_qdevice: qdevice?.is_some_and(|state| !state.is_empty()) })
+}

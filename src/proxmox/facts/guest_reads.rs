@@ -1,0 +1,49 @@
+use std::time::Duration;
+
+use super::scan::Reader;
+use super::{Fact, GuestFacts, Need};
+use crate::model::{Guest, GuestStatus, Result};
+use crate::proxmox::client::{Ping, Place, TaskQuery};
+
+/// Healthy guests have been seen to take 100 s to start their agent.
+pub const BOOT_ALLOWANCE: Duration = Duration::from_secs(600);
+
+pub fn unread(why: &str) -> GuestFacts {
+    GuestFacts { config: Fact::missing(why), snapshots: Fact::missing(why), ..GuestFacts::default() }
+}
+
+/// The config and the snapshots of every guest; the rest only of those that give reason to ask.
+pub async fn read(reader: &Reader<'_>, guest: &Guest) -> GuestFacts {
+    let (client, Ok(place)) = (reader.client, Place::of(guest)) else { return GuestFacts::default() };
+    let (config, snapshots) = tokio::join!(
+        reader.read(Need::Config, client.next_config(&place)),
+        reader.read(Need::Snapshots, client.snapshots(&place))
+    );
+    let mut facts = GuestFacts { snapshots, ..GuestFacts::default() };
+    if let Some(config) = config.ok() {
+        let has_booted = guest.status == GuestStatus::Running && guest.uptime > Some(BOOT_ALLOWANCE);
+        if place.is_vm() && config.agent_enabled() && has_booted && config.lock().is_none() {
+            facts.ping = reader.read(Need::Agent, ping(reader, &place)).await;
+        }
+        if place.is_vm() && config.is_template() {
+            facts.can_link_clone = reader.read(Need::LinkedClones, client.can_link_clone(&place)).await;
+        }
+        if config.lock().is_some() || config.entries().next().is_none() {
+            facts.history =
+                reader.read(Need::Tasks, client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid))).await;
+        }
+    }
+    if matches!(guest.status, GuestStatus::IoError | GuestStatus::Other(_)) {
+        facts.run_state = reader.read(Need::RunState, async { Ok(client.live_status(&place).await?.status()) }).await;
+    }
+    GuestFacts { config, ..facts }
+}
+
+/// An option that is only pending has no device behind it yet, so that agent cannot be answering.
+async fn ping(reader: &Reader<'_>, place: &Place) -> Result<Ping> {
+    if reader.client.config(place).await?.agent_enabled() {
+        reader.client.ping(place).await
+    } else {
+        Ok(Ping::OptionOff)
+    }
+}

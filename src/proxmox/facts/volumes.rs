@@ -1,0 +1,140 @@
+//! Whether a volume is there, which is not the same as whether it is listed.
+
+use super::Facts;
+use crate::model::{Guest, GuestStatus, Known, NodeStatus, Storage, Text, Volume, escaped};
+use crate::proxmox::wire::{StorageType, VolumeId};
+
+pub enum Presence<'a> {
+    Listed(&'a Volume),
+    /// With the evidence.
+    Missing(String),
+}
+
+pub(super) fn content_key(storage: &Storage) -> (Text, Option<Text>) {
+    (storage.name.clone(), (!storage.shared).then(|| storage.node.clone()))
+}
+
+impl Facts {
+    /// By the node's own word where that was read, and otherwise by the last sample.
+    pub fn is_inactive(&self, storage: &Storage) -> bool {
+        let own = self
+            .of_node(&storage.node)
+            .storage
+            .ok()
+            .map(|rows| rows.iter().find(|row| row.storage.raw() == storage.name.raw()));
+        match own {
+            Some(row) => row.is_some_and(|row| row.enabled.flag() != Some(false) && row.active.flag() == Some(false)),
+            None => !storage.available,
+        }
+    }
+
+    /// What the listing shows, which privilege may have thinned out.
+    pub fn listing(&self, storage: &Storage) -> Known<&[Volume]> {
+        let (name, node) = (&storage.name, &storage.node);
+        self.reachable(node)?;
+        if self.resources.node(node).is_some_and(|node| node.status == NodeStatus::Unknown) {
+            return Err(format!("{node} reports nothing of its storage"));
+        } else if !storage.available || self.is_inactive(storage) {
+            return Err(format!("storage {name} is not active on {node}"));
+        }
+        let listing = self.content.get(&content_key(storage)).ok_or(super::NOT_READ)?;
+        listing.as_deref().map_err(|why| format!("storage {name} cannot be listed: {why}"))
+    }
+
+    /// Looks for a volume from a guest's node. An error where its absence would prove nothing.
+    pub fn presence(&self, guest: &Guest, volume: &VolumeId) -> Known<Presence<'_>> {
+        let (name, shown, node) = (volume.storage(), escaped(volume.storage()), &guest.node);
+        let path = format!("/storage/{name}");
+        let Some(storage) = self.resources.storage(node, name) else { return self.without_storage(node, name) };
+        let listing = self.listing(storage)?;
+        if let Some(row) = find(listing, volume) {
+            return Ok(Presence::Listed(row));
+        }
+        match volume.folder() {
+            Some("iso" | "vztmpl" | "import") => self.access.sees(&path, "Datastore.Audit")?,
+            Some(_) => self.access.sees(&path, "Datastore.Allocate")?,
+            None if volume.owner().is_some_and(|owner| self.access.sees_disks(name, owner)) => {}
+            None => self.access.sees(&path, "Datastore.Allocate").map_err(|_| {
+                format!(
+                    "the disks on {shown} are hidden from this login, which lacks VM.Config.Disk or Datastore.Allocate"
+                )
+            })?,
+        }
+        // Older LINSTOR plugins list only what has a replica on the node, and a foreign plugin may do the same.
+        let lists_all = StorageType(storage.kind.as_ref()).has_base_images().is_some();
+        let is_linstor = storage.kind.as_ref().is_some_and(|kind| *kind == "drbd");
+        if !lists_all || is_linstor && guest.status.is_up() {
+            return Err(format!("the plugin of {shown} may not list every volume"));
+        }
+        Ok(Presence::Missing(format!("{shown} is active on {node}, and does not list {volume}")))
+    }
+
+    fn without_storage(&self, node: &Text, name: &str) -> Known<Presence<'_>> {
+        let shown = escaped(name);
+        self.access.sees(&format!("/storage/{name}"), "Datastore.Audit")?;
+        match self.cluster.storage.get()?.iter().find(|defined| defined.storage.raw() == name) {
+            None => Ok(Presence::Missing(format!("no storage {shown} is defined"))),
+            Some(defined) if defined.disable.is_set() => Err(format!("storage {shown} is disabled")),
+            Some(defined) if defined.nodes.filled().is_some() && !defined.nodes.items().contains(node) => {
+                Ok(Presence::Missing(format!("storage {shown} is restricted to other nodes than {node}")))
+            }
+            Some(_) => Err(format!("{node} reports nothing of storage {shown}")),
+        }
+    }
+
+    /// The row of the base image that an overlay rests on, if the listing has it.
+    pub fn base_of(&self, guest: &Guest, volume: &VolumeId, row: &Volume) -> Option<&Volume> {
+        let parent = row.parent.as_ref().and_then(|parent| parent.raw().rsplit('/').next()?.split('@').next());
+        let base = VolumeId::parse(&format!("{}:{}", volume.storage(), volume.base_image().or(parent)?))?;
+        let listing = self.listing(self.resources.storage(&guest.node, volume.storage())?).ok()?;
+        find(listing, &base).filter(|_| base.is_base_image())
+    }
+
+    /// When the newest of a guest's backups that can be seen was begun.
+    pub fn newest_backup(&self, guest: &Guest) -> Option<jiff::Timestamp> {
+        let newest = self.newest_backups.get_or_init(|| {
+            let is_backup = |row: &&Volume| row.content.as_ref().is_some_and(|content| *content == "backup");
+            let mut made: Vec<_> = self
+                .content
+                .values()
+                .flatten()
+                .flatten()
+                .filter(is_backup)
+                .filter_map(|row| Some((row.owner?, row.created?)))
+                .collect();
+            made.sort();
+            made.into_iter().collect()
+        });
+        newest.get(&guest.id.vmid()?).copied()
+    }
+
+    /// The guests that are frozen on an I/O error and use this storage, or may, where their configs were not read.
+    pub fn frozen_on<'a>(&'a self, storage: &'a Storage) -> impl Iterator<Item = &'a Guest> {
+        let holds_disks = storage.content.iter().any(|content| *content == "images");
+        let frozen = self.resources.guests.iter().filter(|guest| *self.run_state(guest) == GuestStatus::IoError);
+        frozen.filter(move |guest| {
+            self.uses(guest, storage).unwrap_or(holds_disks && (storage.shared || guest.node == storage.node))
+        })
+    }
+
+    fn uses(&self, guest: &Guest, storage: &Storage) -> Option<bool> {
+        let volumes = self.of_guest(guest).config.ok()?.volumes();
+        Some(
+            (storage.shared || guest.node == storage.node)
+                && volumes.iter().any(|volume| storage.name == volume.storage()),
+        )
+    }
+
+    /// The guests of a node, or of all nodes for shared storage, that have a drive on this storage.
+    pub fn users_of<'a>(&'a self, storage: &'a Storage) -> impl Iterator<Item = &'a Guest> {
+        self.resources.guests.iter().filter(|guest| self.uses(guest, storage) == Some(true))
+    }
+}
+
+fn find<'a>(listing: &'a [Volume], volume: &VolumeId) -> Option<&'a Volume> {
+    if let Ok(index) = listing.binary_search_by(|row| row.id.cmp(volume.text())) {
+        return Some(&listing[index]);
+    }
+    let mut namesakes = listing.iter().filter(|row| row.id.raw().ends_with(volume.file_name()));
+    namesakes.find(|row| VolumeId::parse(row.id.raw()).is_some_and(|id| id.is_same_volume(volume)))
+}

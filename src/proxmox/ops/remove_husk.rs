@@ -1,0 +1,162 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::unlock::add_unlock;
+use super::{Op, permitted, unless};
+use crate::model::{
+    Danger, Error, Operation, Request, Result, ShellCommand, StepAbout, Subject, Takes, Task, TaskId, Text,
+};
+use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
+use crate::proxmox::access::Access;
+use crate::proxmox::client::{Client, Path, Place, TaskQuery, Write};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::inspect::{Inspected, Needs, inspect};
+use crate::proxmox::steps::Verified;
+use crate::proxmox::wire::VolumeId;
+use crate::proxmox::{husk, leftovers};
+
+pub const REMOVE_HUSK: Operation = Operation {
+    id: "remove-husk",
+    title: "Remove husk",
+    about: "Remove the empty VM that an interrupted create left, with the volumes that it made",
+    takes: Takes::OneGuest,
+    fields: &[],
+    urgent: false,
+};
+
+pub struct RemoveHusk;
+
+#[async_trait]
+impl Op for RemoveHusk {
+    fn info(&self) -> &'static Operation {
+        &REMOVE_HUSK
+    }
+
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        let guest = permitted(subject, access, "VM.Allocate")?;
+        unless(guest.disk_total.is_some_and(|size| size.0 > 0), "it has a disk")
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let (mut plan, seen) =
+            inspect(cluster, request, Needs { verb: "Remove the husk", privileges: &["VM.Allocate"], quorum: true })
+                .await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        let (client, place) = (&cluster.client, &seen.place);
+        let history = client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)).await?;
+        let Some(task) = husk::dead_creator(&seen.config, &history).filter(|_| place.is_vm()) else {
+            plan.fail("it is not a husk: that is a VM with nothing but the lock in its config, and a dead create task that this login can see");
+            return Ok(plan);
+        };
+        plan.pass("nothing in its config, and its create task is dead");
+        if let Some(lock) = seen.config.lock()
+            && let Some(unseen) = add_unlock(cluster, &seen, lock, false, &mut plan).await
+        {
+            plan.fail(format!("whether the lock is stale is unknown: {unseen}"));
+        }
+        plan.step(RemoveConfig { client: client.clone(), place: place.clone(), creator: task.id.clone() });
+        for volume in volumes_made(client, &seen, task, &mut plan).await {
+            seen.require(&mut plan, &format!("/storage/{}", volume.storage()), "Datastore.Allocate");
+            let about = StepAbout::new(format!("Delete {volume}"))
+                .command(ShellCommand::new("pvesm free").arg(&volume))
+                .danger(Danger::Destroys);
+            let write = Write::delete(Path::volume(&place.node, &volume));
+            plan.step(Verified::new(client, about, (place.clone(), volume), is_deleted).after(write));
+        }
+        Ok(plan)
+    }
+}
+
+/// Only what the dead task made, and only if no guest has attached it since.
+async fn volumes_made(client: &Client, seen: &Inspected, task: &Task, plan: &mut Plan) -> Vec<VolumeId> {
+    let log: Vec<Text> = client
+        .task_log(&task.id, 0)
+        .await
+        .map(|page| page.lines.into_iter().map(|line| line.text).collect())
+        .unwrap_or_default();
+    let mut made = Vec::new();
+    for search in leftovers::volumes_named_after(client, &seen.survey, &seen.place.node, seen.place.vmid).await {
+        for volume in search.map_err(|why| plan.not_checked(format!("what it left behind: {why}"))).unwrap_or_default()
+        {
+            match VolumeId::parse(volume.id.raw()).filter(|_| husk::was_made_by(&volume, task, &log)) {
+                Some(id) => made.push(id),
+                None => plan.warn(format!(
+                    "{} is kept: it bears this id, but is not known to be from the dead task",
+                    volume.id
+                )),
+            }
+        }
+    }
+    if !made.is_empty() {
+        let resources = &seen.survey.resources;
+        let is_shared = made
+            .iter()
+            .any(|id| resources.storage(&seen.place.node, id.storage()).is_some_and(|storage| storage.shared));
+        let others = resources
+            .guests
+            .iter()
+            .filter(|guest| (is_shared || guest.node == seen.place.node) && !resources.is_offline(&guest.node));
+        let configs = others
+            .filter_map(|guest| Place::of(guest).ok())
+            .map(async |place| (place.vmid, client.next_config(&place).await));
+        for (vmid, config) in futures_util::future::join_all(configs).await {
+            match config.map(|config| config.volumes()) {
+                Ok(used) => made
+                    .extract_if(.., |id| used.iter().any(|used| used.is_same_volume(id)))
+                    .for_each(|id| plan.warn(format!("{id} is kept: {vmid} uses it"))),
+                Err(why) => plan.fail(format!("cannot tell whether {vmid} uses one of its volumes: {why}")),
+            }
+        }
+    }
+    made
+}
+
+async fn is_deleted(client: Client, (place, volume): (Place, VolumeId)) -> Result<Look> {
+    let left = client.volumes_of(&place.node, volume.storage(), place.vmid).await?;
+    Ok(if left.iter().any(|row| row.id == *volume.text()) {
+        Look::not_done(format!("{volume} is still there"))
+    } else {
+        Look::noting(format!("Deleted {volume}."))
+    })
+}
+
+struct RemoveConfig {
+    client: Client,
+    place: Place,
+    creator: TaskId,
+}
+
+impl RemoveConfig {
+    /// A destroy takes no digest, and the id may have been reused while the user was confirming.
+    async fn is_still_the_husk(&self) -> Result<bool> {
+        let (config, history) = tokio::try_join!(
+            self.client.config(&self.place),
+            self.client.node_tasks(&self.place.node, TaskQuery::OfGuest(self.place.vmid))
+        )?;
+        Ok(husk::dead_creator(&config, &history).is_some_and(|task| task.id == self.creator))
+    }
+}
+
+#[async_trait]
+impl Step for RemoveConfig {
+    fn about(&self) -> StepAbout {
+        StepAbout::new("Remove the empty VM").command(self.place.command("destroy")).danger(Danger::Destroys)
+    }
+
+    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
+        match self.is_still_the_husk().await {
+            Ok(true) => self.client.write(permit, &Write::delete(self.place.root())).await,
+            Ok(false) => Sent::Refused(Error::refused("it is no longer the husk that this plan was made for")),
+            Err(why) => Sent::Refused(why),
+        }
+    }
+
+    async fn look(&self, _: &Context) -> Result<Look> {
+        match self.client.config(&self.place).await {
+            Ok(_) => Ok(Look::not_done("it is still there")),
+            Err(why) if why.message.contains("does not exist") => Ok(Look::done()),
+            Err(why) => Err(why),
+        }
+    }
+}

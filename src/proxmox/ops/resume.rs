@@ -1,0 +1,85 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Op, permitted, unless};
+use crate::model::{DiskRole, GuestStatus, Operation, Request, Result, Size, StepAbout, Subject, Takes, escaped};
+use crate::plan::Plan;
+use crate::proxmox::access::Access;
+use crate::proxmox::client::{Client, Write};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::inspect::{Inspected, Needs, inspect};
+use crate::proxmox::steps::{Goal, PowerStep};
+
+pub const RESUME: Operation = Operation {
+    id: "resume",
+    title: "Resume",
+    about: "Let VMs that are paused, or frozen on an I/O error, run on",
+    takes: Takes::Guests,
+    fields: &[],
+    urgent: false,
+};
+
+/// With less than this free, the guest would freeze again at once.
+const ROOM: Size = Size::mib(256);
+
+pub struct Resume;
+
+#[async_trait]
+impl Op for Resume {
+    fn info(&self) -> &'static Operation {
+        &RESUME
+    }
+
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        let status = &permitted(subject, access, "VM.PowerMgmt")?.status;
+        unless(matches!(status, GuestStatus::Running | GuestStatus::Stopped), "not paused")
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let needs = Needs { verb: "Resume", privileges: &["VM.PowerMgmt"], quorum: false };
+        let (mut plan, seen) = inspect(cluster, request, needs).await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        match seen.status() {
+            GuestStatus::Running => {
+                plan.say("It is already running.");
+                return Ok(plan);
+            }
+            GuestStatus::Stopped => plan.fail("it is stopped or hibernated, so it must be started, not resumed"),
+            GuestStatus::IoError => {
+                plan.say("It is frozen on an I/O error. Resuming retries the writes that failed.");
+                check_room(&cluster.client, &seen, &mut plan).await;
+            }
+            _ => {}
+        }
+        // A backup keeps a guest that it has started paused, and a migration pauses it to move it.
+        seen.require_free(&mut plan);
+        let about = StepAbout::new("Resume it").command(seen.place.command("resume"));
+        plan.step(PowerStep::new(cluster, &seen, about, Write::post(seen.place.path("status/resume")), Goal::Running));
+        Ok(plan)
+    }
+}
+
+async fn check_room(client: &Client, seen: &Inspected, plan: &mut Plan) {
+    let disks = seen.config.drives_of(DiskRole::Disk);
+    let stores: std::collections::BTreeSet<&str> =
+        disks.iter().filter_map(|disk| Some(disk.volume()?.storage())).collect();
+    for storage in stores {
+        let name = escaped(storage);
+        match client
+            .storage_status(&seen.place.node, storage)
+            .await
+            .map(|status| (status.active.flag(), status.avail.size()))
+        {
+            Ok((Some(false), _)) => plan.fail(format!("{name} is not active, so it would freeze again")),
+            Ok((_, Some(free))) => {
+                let is_thick =
+                    crate::proxmox::wire::StorageType(seen.survey.resources.storage_type(storage)).is_thick();
+                let no_room = format!("{name} has only {free} free, so it would freeze again; make room first");
+                plan.require(free >= ROOM || is_thick, format!("{name} has {free} free"), no_room);
+            }
+            Ok(_) => plan.not_checked(format!("the free space on {name}")),
+            Err(why) => plan.not_checked(format!("the free space on {name}: {why}")),
+        }
+    }
+}

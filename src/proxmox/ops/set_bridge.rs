@@ -1,0 +1,75 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Op, permitted, unlocked};
+use crate::model::{Choice, Field, FieldKind, Operation, Presence, Request, Result, Subject, Takes, escaped, listed};
+use crate::plan::Plan;
+use crate::proxmox::access::Access;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::inspect::{Needs, guest_of, inspect_for_edit};
+use crate::proxmox::steps::SetConfig;
+use crate::proxmox::wire::Properties;
+
+pub const BRIDGE: Field =
+    Field::new("bridge", FieldKind::Text, Presence::Required, "A bridge or vnet of the guest's node");
+pub const NIC: Field = Field::new("nic", FieldKind::Text, Presence::Optional, "The NIC to move [default: net0]");
+
+pub const SET_BRIDGE: Operation = Operation {
+    id: "set-bridge",
+    title: "Change bridge",
+    about: "Move a guest's NIC to another bridge, keeping its address and VLAN",
+    takes: Takes::OneGuest,
+    fields: &[BRIDGE, NIC],
+    urgent: false,
+};
+
+pub struct SetBridge;
+
+#[async_trait]
+impl Op for SetBridge {
+    fn info(&self) -> &'static Operation {
+        &SET_BRIDGE
+    }
+
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        unlocked(permitted(subject, access, "VM.Config.Network")?)
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        let bridges = cluster.client.bridge_names(&cluster.locate(guest_of(request)?).await?.node).await?;
+        Ok(bridges
+            .into_iter()
+            .map(|value| Choice { field: BRIDGE.name, value, note: String::new(), unsuitable: None })
+            .collect())
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let (bridge, slot): (String, _) =
+            (request.required(&BRIDGE)?, request.text(&NIC).unwrap_or("net0").to_lowercase());
+        let needs = Needs { verb: "Change the bridge of", privileges: &["VM.Config.Network"], quorum: true };
+        let (mut plan, seen) = inspect_for_edit(cluster, request, needs).await?;
+        let Some((seen, next)) = seen else { return Ok(plan) };
+        let (node, bridges) = (&seen.place.node, cluster.client.bridge_names(&seen.place.node).await?);
+        let missing =
+            format!("{node} has no bridge '{}' that this login may use; it has {}", escaped(&bridge), listed(&bridges));
+        plan.require(
+            bridges.iter().any(|known| *known == bridge.as_str()),
+            format!("{node} has {}", escaped(&bridge)),
+            missing,
+        );
+        match (next.nics().into_iter().find(|nic| nic.slot == slot.as_str()), next.get(&slot)) {
+            (Some(nic), _) if nic.bridge.as_ref().is_some_and(|old| *old == bridge.as_str()) => {
+                plan.say(format!("{slot} is already there."))
+            }
+            (Some(_), Some(value)) => {
+                plan.say("This decides which network the guest is on, and takes effect at once if it runs.");
+                let (title, value) =
+                    (format!("Move {slot} to {}", escaped(&bridge)), Properties(value.raw()).with("bridge", &bridge));
+                plan.step(SetConfig::new(&cluster.client, &seen, &next, title, &slot, value));
+            }
+            _ => plan.fail(format!("it has no NIC {}", escaped(&slot))),
+        }
+        Ok(plan)
+    }
+}

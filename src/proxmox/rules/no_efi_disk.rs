@@ -1,0 +1,54 @@
+use super::{Rule, command};
+use crate::doctor::{Check, Draft, Sheet};
+use crate::model::{Guest, Known, RuleInfo, Severity};
+use crate::proxmox::facts::{Facts, Need};
+
+pub const RULE: Rule = Rule::new(
+    RuleInfo {
+        id: "no-efi-disk",
+        title: "UEFI without an EFI disk",
+        finds: "A VM has `bios: ovmf` and no `efidisk0`. It is a note: many systems boot all the same, from the fallback path.",
+        spares: "VMs that use SeaBIOS, and confidential VMs, which cannot have one.",
+        remedy: "Add an EFI disk, then let the guest write its boot entry again.",
+    },
+    Check::Guest(check),
+    &[Need::Config, Need::Tasks],
+)
+.of_many("UEFI VMs have no EFI disk");
+
+fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+    let Some(config) = facts.settled_vm_config(guest)? else { return Ok(()) };
+    if config.get("bios").is_some_and(|bios| *bios == "ovmf")
+        && ["efidisk0", "amd-sev", "intel-tdx"].iter().all(|key| config.get(key).is_none())
+    {
+        let storage = config
+            .drives()
+            .iter()
+            .find_map(|drive| Some(drive.volume()?.storage().to_owned()))
+            .unwrap_or("STORAGE".into());
+        let cause =
+            "The firmware has nowhere to keep its boot entries, so after a stop the guest may land in the UEFI shell.";
+        sheet.found(
+            Draft::new(Severity::Note, "it forgets its UEFI boot entries at each stop", cause)
+                .seen("it has `bios: ovmf`, and no efidisk0")
+                .advise("Add an EFI disk, then let the guest write its boot entry again.")
+                .by_hand([command(guest, "set").option("efidisk0", format!("{storage}:1,efitype=4m"))]),
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::proxmox::facts::fixture::Lab;
+
+    #[test]
+    fn only_uefi_needs_one() {
+        let vm = |more: &str| Lab::new().vm(100, &format!("scsi0: thin:vm-100-disk-0|{more}"));
+        vm("bios: ovmf").finds(&RULE, Severity::Note);
+        for more in ["bios: seabios", "bios: ovmf|efidisk0: thin:vm-100-disk-1", "bios: ovmf|amd-sev: snp"] {
+            vm(more).spares(&RULE);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+use super::Rule;
+use crate::doctor::{Check, Draft, Sheet};
+use crate::model::{Known, Node, NodeStatus, RuleInfo, Severity, ShellCommand, listed};
+use crate::proxmox::facts::{Facts, Need};
+
+pub const RULE: Rule = Rule::new(
+    RuleInfo {
+        id: "quorum",
+        title: "Quorum is lost, or one failure away",
+        finds: "The cluster has no quorum; or every node is online, and losing one would lose it, as with two nodes and no QDevice.",
+        spares: "A single node, two nodes with a QDevice, and weighted votes that leave a margin.",
+        remedy: "Bring back the nodes or the link, or add a QDevice. `pvecm expected 1` is never offered: with the others still running, it splits the cluster.",
+    },
+    Check::Cluster(check),
+    &[Need::Votes],
+)
+.quick();
+
+/// Whether any one more node's failure would cost the cluster its quorum.
+pub fn is_one_failure_away(facts: &Facts) -> Known<bool> {
+    let (votes, nodes) = (facts.cluster.votes.get()?, &facts.resources.nodes);
+    let of = |node: &Node| u64::from(*votes.by_node.get(&node.name).unwrap_or(&1));
+    // A QDevice has one vote beside an even number of nodes, and one fewer than the nodes otherwise.
+    let qdevice = u64::from(votes.has_qdevice) * if nodes.len() % 2 == 0 { 1 } else { nodes.len() as u64 - 1 };
+    let online = || nodes.iter().filter(|node| node.status != NodeStatus::Offline).map(of);
+    let (present, needed) = (online().sum::<u64>() + qdevice, (nodes.iter().map(of).sum::<u64>() + qdevice) / 2 + 1);
+    Ok(online().filter(|own| *own > 0).all(|own| present - own < needed))
+}
+
+fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
+    let nodes = &facts.resources.nodes;
+    let offline: Vec<&Node> = nodes.iter().filter(|node| node.status == NodeStatus::Offline).collect();
+    match facts.quorate {
+        _ if nodes.len() < 2 => {}
+        None => return facts.access.sees("/", "Sys.Audit").and(facts.cluster.membership.get().map(drop)),
+        Some(false) => {
+            let cause = "The node that answers sees no majority of the votes, so the shared config is read-only. Running guests go on unless HA fences their node, but nothing can be started or changed.";
+            sheet.found(
+                Draft::new(Severity::Error, format!("no quorum: {} of {} nodes can be seen", nodes.len() - offline.len(), nodes.len()), cause)
+                    .seen("the cluster reports `quorate: 0`")
+                    .seen_all((!offline.is_empty()).then(|| format!("offline or cut off: {}", listed(offline.iter().map(|node| &node.name)))))
+                    .affects(facts.resources.guests.iter().map(|guest| guest.id.key))
+                    .advise("Bring back the missing nodes or the corosync link. Lower the expected votes only when the others are known to be powered off.")
+                    .by_hand([ShellCommand::new("pvecm status"), ShellCommand::new("journalctl -u corosync -n 50")]),
+            );
+        }
+        // With a node offline, that node's finding tells how thin the margin is.
+        Some(true) if offline.is_empty() && is_one_failure_away(facts)? => sheet.found(
+            Draft::new(
+                Severity::Warning,
+                "losing any one node loses quorum",
+                "The nodes that would remain hold no majority, so they could start and change nothing.",
+            )
+            .seen(format!("it has {} nodes, and no QDevice", nodes.len()))
+            .advise("Add a third node, or a QDevice on any small machine outside the cluster.")
+            .by_hand([ShellCommand::new("pvecm qdevice setup ADDRESS")]),
+        ),
+        Some(true) => {}
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::proxmox::facts::Votes;
+    use crate::proxmox::facts::fixture::Lab;
+
+    fn two_nodes(votes: Votes) -> Lab {
+        Lab::of_nodes(&["pve1", "pve2"]).with(|facts| facts.cluster.votes = Ok(votes).into())
+    }
+
+    #[test]
+    fn lost_quorum_is_one_finding_however_many_nodes_are_away() {
+        let lab = Lab::new().node_status("pve2", NodeStatus::Offline).node_status("pve3", NodeStatus::Offline);
+        let finding = lab.with(|facts| facts.quorate = Some(false)).finds(&RULE, Severity::Error);
+        assert!(finding.shows("pve2, pve3") && finding.fixes.is_empty());
+    }
+
+    #[test]
+    fn two_equal_nodes_need_a_qdevice() {
+        two_nodes(Votes::default()).finds(&RULE, Severity::Warning);
+        two_nodes(Votes { has_qdevice: true, ..Votes::default() }).spares(&RULE);
+        two_nodes(Votes { by_node: [("pve1".into(), 3)].into(), has_qdevice: false }).spares(&RULE);
+        Lab::of_nodes(&["pve1"]).spares(&RULE);
+        Lab::new().spares(&RULE);
+    }
+}

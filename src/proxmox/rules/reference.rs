@@ -1,0 +1,64 @@
+//! The generated pages of the manual. `UPDATE_DOCS=1 cargo test reference` writes them again.
+
+use std::fmt::Write;
+
+use crate::doctor::explain::entries;
+
+fn check(page: &str, text: &str) {
+    let path = format!("{}/docs/{page}", env!("CARGO_MANIFEST_DIR"));
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&path, text).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(&path).is_ok_and(|saved| saved == text),
+        "docs/{page} is stale: run `UPDATE_DOCS=1 cargo test reference`"
+    );
+}
+
+#[test]
+fn the_rule_reference_is_current() {
+    let mut text = String::from(
+        "# Rules\n\nWhat the [doctor](troubleshooting.md) looks for. This page is generated from the rules.\n",
+    );
+    for rule in super::ALL {
+        let (info, when) = (&rule.info, if rule.quick { " It also runs on every refresh of the console." } else { "" });
+        write!(
+            text,
+            "\n## `{}`: {}\n\n{}{when}\n\n- **Left alone:** {}\n- **Remedy:** {}\n",
+            info.id, info.title, info.finds, info.spares, info.remedy
+        )
+        .unwrap();
+    }
+    check("rules.md", &text);
+}
+
+#[test]
+fn the_failure_reference_is_current() {
+    let mut text = String::from(
+        "# Failures\n\nWhat [`explain`](troubleshooting.md#explain) recognises. This page is generated from the catalogue. Each id links to \
+         the source or report that the failure comes from; causes and remedies are model-written.\n",
+    );
+    let mut area = "";
+    for entry in entries() {
+        if std::mem::replace(&mut area, entry.area) != entry.area {
+            write!(text, "\n## {area}\n\n| Id | Cause | Next step |\n|---|---|---|\n").unwrap();
+        }
+        writeln!(
+            text,
+            "| [`{}`]({}) | {} | {} |",
+            entry.id,
+            entry.source,
+            entry.cause.replace('|', "\\|"),
+            entry.remedy.replace('|', "\\|")
+        )
+        .unwrap();
+    }
+    check("failures.md", &text);
+}
+
+#[test]
+fn rule_ids_are_unique_and_every_rule_that_is_yielded_to_exists() {
+    let ids: std::collections::HashSet<_> = super::ALL.iter().map(|rule| rule.info.id).collect();
+    assert_eq!(ids.len(), super::ALL.len());
+    assert!(super::ALL.iter().flat_map(|rule| rule.yields_to).all(|id| ids.contains(id)));
+}

@@ -1,0 +1,225 @@
+//! The answers that only the doctor reads.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::loose::{Num, OrDefault, Rows, Str};
+use crate::model::Guest;
+
+/// A storage as `/storage` defines it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct StorageDefinition {
+    pub storage: Str,
+    pub disable: Num,
+    /// Empty for all.
+    pub nodes: Str,
+}
+
+/// A storage as its node finds it now.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct NodeStorage {
+    pub storage: Str,
+    pub enabled: Num,
+    pub active: Num,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ThinPool {
+    pub vg: Str,
+    pub lv: Str,
+    pub metadata_size: Num,
+    pub metadata_used: Num,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct BackupJob {
+    pub id: Str,
+    enabled: Num,
+    all: Num,
+    vmid: Str,
+    exclude: Str,
+    pool: Str,
+    node: Str,
+    pub storage: Str,
+    pub schedule: Str,
+}
+
+impl BackupJob {
+    pub fn is_enabled(&self) -> bool {
+        self.enabled.flag().unwrap_or(true)
+    }
+
+    pub fn selects_by_pool(&self) -> bool {
+        self.pool.filled().is_some()
+    }
+
+    pub fn selects(&self, guest: &Guest) -> bool {
+        let lists = |list: &Str| list.items().iter().any(|vmid| vmid.raw() == guest.id.key.to_string());
+        let chosen = self.all.is_set() && !lists(&self.exclude)
+            || lists(&self.vmid)
+            || self.selects_by_pool() && self.pool.0 == guest.pool;
+        chosen && self.node.filled().is_none_or(|node| node == guest.node)
+    }
+}
+
+/// A job's definition from `/cluster/replication`, or that with its state from its node.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ReplicationJob {
+    pub id: Str,
+    pub guest: Num,
+    pub target: Str,
+    pub disable: Num,
+    pub fail_count: Num,
+    pub error: Str,
+    pub last_sync: Num,
+    pub next_sync: Num,
+    /// Set while it runs.
+    pub pid: Num,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct CephStatus {
+    health: OrDefault<CephHealth>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct CephHealth {
+    status: Str,
+    checks: OrDefault<BTreeMap<String, OrDefault<CephCheck>>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct CephCheck {
+    summary: OrDefault<CephMessage>,
+    muted: Num,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct CephMessage {
+    message: Str,
+}
+
+impl CephStatus {
+    pub fn health(&self) -> &str {
+        self.health.0.status.raw()
+    }
+
+    /// The name and the summary of each failing check that nobody has muted.
+    pub fn checks(&self) -> impl Iterator<Item = (&str, &str)> {
+        let unmuted = self.health.0.checks.0.iter().filter(|(_, check)| !check.0.muted.is_set());
+        unmuted.map(|(name, check)| (name.as_str(), check.0.summary.0.message.raw()))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Repositories {
+    files: OrDefault<Rows<RepositoryFile>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RepositoryFile {
+    path: Str,
+    repositories: OrDefault<Rows<Repository>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Repository {
+    #[serde(rename = "Enabled")]
+    enabled: Num,
+    #[serde(rename = "URIs")]
+    uris: OrDefault<Vec<Str>>,
+}
+
+impl Repositories {
+    /// The files in which one of Proxmox's enterprise repositories is enabled.
+    pub fn enterprise_files(self) -> Vec<crate::model::Text> {
+        let is_enterprise = |entry: &Repository| {
+            entry.enabled.is_set() && entry.uris.0.iter().any(|uri| uri.raw().contains("enterprise.proxmox.com"))
+        };
+        self.files
+            .0
+            .rows
+            .into_iter()
+            .filter(|file| file.repositories.0.rows.iter().any(is_enterprise))
+            .filter_map(|file| file.path.0)
+            .collect()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Subscription {
+    pub status: Str,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Certificate {
+    pub filename: Str,
+    pub notafter: Num,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct User {
+    userid: Str,
+    enable: Num,
+    expire: Num,
+    tokens: OrDefault<Rows<UserToken>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct UserToken {
+    tokenid: Str,
+    expire: Num,
+}
+
+impl User {
+    /// The id of each token that ever expires, and when: by its own date or its user's, whichever is sooner.
+    pub fn expiring_tokens(&self) -> impl Iterator<Item = (crate::model::Text, jiff::Timestamp)> {
+        self.tokens.0.rows.iter().filter(|_| self.enable.flag().unwrap_or(true)).filter_map(|token| {
+            let expiry = [token.expire, self.expire].into_iter().filter_map(Num::time).min()?;
+            Some((format!("{}!{}", self.userid.raw(), token.tokenid.raw()).into(), expiry))
+        })
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Voter {
+    pub name: Str,
+    pub quorum_votes: Num,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Service {
+    pub name: Str,
+    pub state: Str,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct NodeTime {
+    pub time: Num,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Vnet {
+    pub vnet: Str,
+}
