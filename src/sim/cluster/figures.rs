@@ -3,6 +3,7 @@
 use super::{
     Cluster,
     guest::{Run, Sample},
+    limits::READS,
 };
 
 #[derive(Default)]
@@ -54,19 +55,26 @@ impl Cluster {
             return Usage { uptime: uptime as u64, cpu: 0.01, memory: 40 << 20, disk_read: 512, ..Usage::default() };
         }
         let active = state == "running";
-        let total = |offset: u64, rate: f64| {
-            let seconds = if active { counted(key.wrapping_add(offset), uptime) } else { (-since).max(0.0) };
-            (seconds * rate) as u64
+        let limits = sample.limits;
+        let total = |offset: u64, rate: f64, limit: f64| {
+            let moving = if rate < limit { counted(key.wrapping_add(offset), uptime) } else { uptime };
+            let seconds = if active { moving } else { (-since).max(0.0) };
+            (seconds * rate.min(limit)) as u64
         };
         let swing = wander(key, time) - 1.0;
+        let most_cpu = (limits.cpu / sample.cpus.max(1) as f64).min(1.0);
         Usage {
             uptime: uptime as u64,
-            cpu: if active { (load.cpu + swing * load.cpu.min(1.0 - load.cpu) * 2.0).clamp(0.0, 1.0) } else { 0.0 },
+            cpu: if active {
+                (load.cpu + swing * load.cpu.min(1.0 - load.cpu) * 2.0).clamp(0.0, most_cpu)
+            } else {
+                0.0
+            },
             memory: ((load.memory * (1.0 + swing / 15.0)).min(1.0) * sample.memory as f64) as u64,
-            net_in: total(0, load.network * 0.4),
-            net_out: total(90, load.network * 0.6),
-            disk_read: total(200, load.disk * 0.35) + (uptime.min(8.0) * 25e6) as u64,
-            disk_write: total(330, load.disk * 0.65),
+            net_in: total(0, load.network * 0.4, limits.network),
+            net_out: total(90, load.network * 0.6, limits.network),
+            disk_read: total(200, load.disk * READS, limits.disk_read) + (uptime.min(8.0) * 25e6) as u64,
+            disk_write: total(330, load.disk * (1.0 - READS), limits.disk_write),
         }
     }
 

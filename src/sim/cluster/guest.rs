@@ -3,6 +3,7 @@ use std::{collections::BTreeMap, fmt};
 use super::{
     Cluster, Node,
     config::{Config, sha1},
+    limits::Limits,
     volume::named_format,
 };
 use crate::sim::{Firewall, GIB, GuestSpec, Inner, Kind, Load, MIB, VolumeSpec, refusal::Result};
@@ -77,6 +78,7 @@ pub struct Sample {
     pub disk: u64,
     pub run: Option<Run>,
     pub load: Load,
+    pub limits: Limits,
 }
 
 impl Sample {
@@ -189,6 +191,7 @@ impl Guest {
             disk: disk.unwrap_or(self.at.kind.pick(0, 4 * GIB)),
             run: self.run,
             load: self.load,
+            limits: Limits::of(self),
         }
     }
 

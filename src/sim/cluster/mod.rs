@@ -6,6 +6,7 @@ pub mod disks;
 mod faults;
 pub mod figures;
 pub mod guest;
+pub mod limits;
 pub mod power;
 pub mod roles;
 pub mod setup;

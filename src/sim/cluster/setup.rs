@@ -20,6 +20,10 @@ pub struct Load {
     pub filesystem: f64,
     /// Its filesystems were frozen through the agent and never thawed.
     pub frozen: bool,
+    /// The fraction of its memory that the balloon has taken back.
+    pub ballooned: f64,
+    /// It has a squashfs image mounted, which always reads as full.
+    pub mounted_image: bool,
 }
 
 impl Default for Load {
@@ -36,6 +40,8 @@ impl Default for Load {
             swapping: 0.0,
             filesystem: 0.4,
             frozen: false,
+            ballooned: 0.0,
+            mounted_image: false,
         }
     }
 }

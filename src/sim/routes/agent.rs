@@ -14,6 +14,7 @@ use crate::sim::{
 
 /// How long cloud-init goes on after the agent has come up.
 const CLOUD_INIT_TIME: f64 = 4.0;
+const ALLOWED_FROZEN: [&str; 4] = ["ping", "info", "fsfreeze-status", "fsfreeze-thaw"];
 const SUCCEED_SILENTLY: [&str; 10] =
     ["true", "sh", "bash", "rm", "sync", "truncate", "touch", "systemctl", "fstrim", "cloud-init"];
 
@@ -68,19 +69,19 @@ fn ask(cluster: &mut Cluster, call: &Call, answer: fn(&mut Guest) -> Value) -> O
         return silence;
     }
     let guest = cluster.guest_mut(call.at())?;
-    let allowed_frozen = ["ping", "info", "fsfreeze-status", "fsfreeze-thaw"].contains(&call.last_segment.as_str());
-    if guest.load.frozen && !allowed_frozen {
+    if guest.load.frozen && !ALLOWED_FROZEN.contains(&call.last_segment.as_str()) {
         let desc = format!("Command guest-{} has been disabled: the command is not allowed", call.last_segment);
         return data(json!({"result": {"error": {"class": "CommandNotFound", "desc": desc}}}));
     }
     data(json!({"result": answer(guest)}))
 }
 
-fn info(_: &mut Guest) -> Value {
-    let commands =
-        ["ping", "info", "exec", "exec-status", "get-osinfo", "get-fsinfo", "network-get-interfaces", "shutdown"];
-    let commands =
-        commands.map(|name| json!({"name": format!("guest-{name}"), "enabled": true, "success-response": true}));
+fn info(guest: &mut Guest) -> Value {
+    let others = ["exec", "exec-status", "get-osinfo", "get-fsinfo", "network-get-interfaces", "shutdown"];
+    let commands = Vec::from_iter(ALLOWED_FROZEN.iter().chain(&others).map(|name| {
+        let enabled = !guest.load.frozen || ALLOWED_FROZEN.contains(name);
+        json!({"name": format!("guest-{name}"), "enabled": enabled, "success-response": true})
+    }));
     json!({"version": "10.0.13", "supported_commands": commands})
 }
 
@@ -112,11 +113,16 @@ fn system(guest: &mut Guest) -> Value {
 fn filesystems(guest: &mut Guest) -> Value {
     let total = guest.config.boot_disk().and_then(|disk| disk.size()).unwrap_or(0) / 100 * 97;
     let (mountpoint, kind) = if is_windows(guest) { ("C:\\", "NTFS") } else { ("/", "ext4") };
-    json!([{
+    let root = json!({
         "name": "sda1", "mountpoint": mountpoint, "type": kind, "total-bytes": total,
         "used-bytes": (total as f64 * guest.load.filesystem) as u64,
         "disk": [{"dev": "/dev/sda1", "bus-type": "scsi", "bus": 0, "target": 0, "unit": 0}],
-    }])
+    });
+    let image = json!({
+        "name": "loop0", "mountpoint": "/snap/core22/1748", "type": "squashfs", "total-bytes": 77_594_624,
+        "used-bytes": 77_594_624, "disk": [],
+    });
+    std::iter::once(root).chain(guest.load.mounted_image.then_some(image)).collect()
 }
 
 fn exec(cluster: &mut Cluster, call: &Call) -> Outcome {

@@ -13,6 +13,7 @@ use crate::sim::{
         Cluster,
         figures::{Usage, wander},
         guest::Guest,
+        limits::REQUEST,
         unix_time,
     },
 };
@@ -87,12 +88,13 @@ fn from_qemu(cluster: &Cluster, guest: &Guest, usage: &Usage, memory: u64) -> Va
         let usage = if index == 0 { usage } else { &idle };
         nics[format!("tap{}i{}", guest.at.vmid, &key[3..])] = json!({"netin": usage.net_in, "netout": usage.net_out});
     }
-    let mut balloon = json!({"actual": memory, "max_mem": memory});
-    let free = guest.run.is_some_and(|run| run.booted(cluster.now)).then(|| memory.saturating_sub(usage.memory));
+    let actual = (memory as f64 * (1.0 - guest.load.ballooned)) as u64;
+    let mut balloon = json!({"actual": actual, "max_mem": memory});
+    let free = guest.run.is_some_and(|run| run.booted(cluster.now)).then(|| actual.saturating_sub(usage.memory));
     if free.is_some() {
         let swapped = (guest.load.swapping * usage.uptime as f64) as u64;
         let from_driver = json!({
-            "total_mem": memory, "free_mem": free, "mem_swapped_in": swapped, "mem_swapped_out": swapped,
+            "total_mem": actual, "free_mem": free, "mem_swapped_in": swapped, "mem_swapped_out": swapped,
             "major_page_faults": swapped / 4096, "minor_page_faults": usage.uptime * 60, "last_update": unix_time(),
         });
         extend(&mut balloon, from_driver);
@@ -102,7 +104,7 @@ fn from_qemu(cluster: &Cluster, guest: &Guest, usage: &Usage, memory: u64) -> Va
         if guest.config.get("machine").is_some_and(|machine| machine.contains("q35")) { "q35" } else { "i440fx" };
     json!({
         "blockstat": blockstat, "nics": guest.config.nics().next().map(|_| nics),
-        "balloon": memory, "ballooninfo": balloon, "freemem": free,
+        "balloon": actual, "ballooninfo": balloon, "freemem": free,
         "running-qemu": qemu, "running-machine": format!("pc-{board}-{machine}"),
         "proxmox-support": {"backup-fleecing": true, "backup-max-workers": true, "pbs-dirty-bitmap": true},
     })
@@ -112,7 +114,7 @@ fn block_counters(usage: &Usage, load: &Load) -> Value {
     let mut counters =
         json!({"account_failed": true, "account_invalid": true, "timed_stats": [], "wr_highest_offset": 0});
     for (name, bytes) in [("rd", usage.disk_read), ("wr", usage.disk_write), ("flush", 0), ("unmap", 0)] {
-        let operations = if name == "flush" { usage.disk_write >> 20 } else { bytes.div_ceil(32 << 10) };
+        let operations = if name == "flush" { usage.disk_write >> 20 } else { bytes.div_ceil(REQUEST) };
         counters[format!("{name}_operations")] = json!(operations);
         counters[format!("{name}_total_time_ns")] = json!((operations as f64 * load.disk_latency_ms * 1e6) as u64);
         counters[format!("failed_{name}_operations")] = json!(0);
