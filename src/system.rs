@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use secrecy::SecretString;
 
 use crate::model::{
-    Action, AgentState, Chart, Choice, Guest, GuestDetail, Inventory, Node, NodeDetail, Offerings, Request, Result,
-    Spec, Storage, StorageDetail, Subject, Timeframe,
+    Action, AgentState, Chart, Choice, Diagnosis, Guest, GuestDetail, Inventory, Node, NodeDetail, Offerings, Request,
+    Result, Spec, Storage, StorageDetail, Subject, Timeframe,
 };
 use crate::model::{GuestKey, Report, ScanProgress, Scope, TaskId};
 use crate::plan::{Backend, Plan};
@@ -19,6 +19,9 @@ pub trait System: Backend {
 
     /// Apart from the detail, because a silent agent takes seconds to say so.
     async fn agent(&self, guest: &Guest) -> AgentState;
+
+    /// Watches the guest for a few seconds, to tell why it is slow or cannot be reached.
+    async fn why(&self, guest: &Guest) -> Result<Diagnosis>;
 
     async fn node_detail(&self, node: &Node) -> Result<NodeDetail>;
 

@@ -134,6 +134,11 @@ pub enum Verb {
         /// A VMID, a name, or the id from `list`
         guest: String,
     },
+    /// Find out why a guest is slow or cannot be reached
+    Why {
+        /// A VMID, a name, or the id from `list`
+        guest: String,
+    },
     /// Print a task's log
     Log {
         upid: String,

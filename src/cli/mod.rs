@@ -16,6 +16,7 @@ mod resolve;
 mod rows;
 mod show;
 mod table;
+mod why;
 
 pub use args::{Arguments, Command, Global, SimulateArguments, Verb};
 pub use ask::TerminalPrompter;
@@ -32,6 +33,7 @@ pub async fn run(verb: &Verb, global: &Global, sources: &[Source]) -> Result<Exi
     match verb {
         Verb::List { what, filter } => list::run(*what, filter, global, sources).await,
         Verb::Show { guest } => show::run(guest, global, sources).await,
+        Verb::Why { guest } => why::run(guest, global, sources).await,
         Verb::Log { upid, follow } => log::run(upid, *follow, global, sources).await,
         Verb::Doctor(arguments) => doctor::run(arguments, global, sources).await,
         Verb::Explain { what } => explain::run(what, global, sources).await,

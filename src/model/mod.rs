@@ -20,6 +20,7 @@ mod spec;
 mod task;
 mod text;
 mod units;
+mod why;
 
 pub use catalogue::*;
 pub use checksum::*;
@@ -40,3 +41,4 @@ pub use spec::*;
 pub use task::*;
 pub use text::*;
 pub use units::*;
+pub use why::*;

@@ -18,6 +18,7 @@ mod root;
 mod rules;
 mod steps;
 mod undo;
+mod why;
 mod wire;
 
 use std::sync::Arc;
@@ -32,8 +33,8 @@ use self::inventory::Refresher;
 pub use self::ops::operations;
 use crate::config::Profile;
 use crate::model::{
-    Action, AgentState, Chart, Choice, Error, Guest, GuestDetail, Inventory, LogPage, Node, NodeDetail, Offerings,
-    Request, Result, Spec, Storage, StorageDetail, Subject, TaskId, Timeframe,
+    Action, AgentState, Chart, Choice, Diagnosis, Error, Guest, GuestDetail, Inventory, LogPage, Node, NodeDetail,
+    Offerings, Request, Result, Spec, Storage, StorageDetail, Subject, TaskId, Timeframe,
 };
 use crate::model::{GuestKey, Report, ScanProgress, Scope};
 use crate::plan::{Backend, Made, Permit, Plan, Sent, Undone};
@@ -84,6 +85,10 @@ impl System for Proxmox {
 
     async fn agent(&self, guest: &Guest) -> AgentState {
         detail::agent(&self.cluster, guest).await.unwrap_or_else(|why| AgentState::Unknown(why.to_string()))
+    }
+
+    async fn why(&self, guest: &Guest) -> Result<Diagnosis> {
+        why::diagnose(&self.cluster, guest).await
     }
 
     async fn node_detail(&self, node: &Node) -> Result<NodeDetail> {

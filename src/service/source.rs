@@ -3,8 +3,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::rates::Rates;
 use crate::model::{
-    Action, AgentState, Chart, Choice, Error, Guest, GuestDetail, GuestKey, Inventory, Node, NodeDetail, Offerings,
-    Request, Result, SourceId, Spec, Storage, StorageDetail, Subject, Target, TaskId, Timeframe,
+    Action, AgentState, Chart, Choice, Diagnosis, Error, Guest, GuestDetail, GuestKey, Inventory, Node, NodeDetail,
+    Offerings, Request, Result, SourceId, Spec, Storage, StorageDetail, Subject, Target, TaskId, Timeframe,
 };
 use crate::model::{Report, ScanProgress, Scope};
 use crate::plan::{self, Backend, Entry, Gate, Journal, Outcome, Plan, Recovery, RunOptions, TaskFollower};
@@ -54,6 +54,11 @@ impl Source {
     /// May take three seconds, when the agent is silent.
     pub async fn agent(&self, guest: &Guest) -> AgentState {
         self.system.agent(guest).await
+    }
+
+    /// Takes about three seconds, and changes nothing.
+    pub async fn why(&self, guest: &Guest) -> Result<Diagnosis> {
+        self.system.why(guest).await
     }
 
     pub async fn node_detail(&self, node: &Node) -> Result<NodeDetail> {

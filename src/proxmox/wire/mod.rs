@@ -31,7 +31,7 @@ pub use config::GuestConfig;
 pub use drive::{Drive, DriveSource, numbered};
 pub use failure::failure;
 pub use guest::{Feature, LiveStatus, PendingRow, SnapshotRow};
-pub use loose::{Num, Rows, Str, decode};
+pub use loose::{Num, OrDefault, Rows, Str, decode};
 pub use node::{InterfaceRow, NodeStatusAnswer, PackageRow, UrlMetadata};
 pub use placement::{CpuFlagsAnswer, PoolRow};
 pub use properties::Properties;

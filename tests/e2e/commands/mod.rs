@@ -16,3 +16,4 @@ mod secrets;
 mod servers;
 mod template;
 mod unlock;
+mod why;
