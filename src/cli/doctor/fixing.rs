@@ -15,8 +15,14 @@ pub async fn fix<'a>(examined: &[Examined<'a>], global: &Global) -> Result<Vec<H
     let is_interactive = ask::can_ask() && !global.yes && !global.dry_run;
     let mut handled = Vec::new();
     for each in examined {
-        let fixable =
-            each.report.findings.iter().filter(|finding| finding.severity.is_problem() && !finding.fixes.is_empty());
+        let mut fixable: Vec<_> = each
+            .report
+            .findings
+            .iter()
+            .filter(|finding| finding.severity.is_problem() && !finding.fixes.is_empty())
+            .collect();
+        // A lock refuses every other fix.
+        fixable.sort_by_key(|finding| finding.rule != "stale-lock");
         for finding in fixable {
             let request = if is_interactive { choose(each, finding).await } else { safe_fix(each, finding) };
             // One at a time, since two fixes may be for the same guest.

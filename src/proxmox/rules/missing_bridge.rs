@@ -14,8 +14,7 @@ pub const RULE: Rule = Rule::new(
     },
     Check::Guest(check),
     &[Need::Config, Need::Bridges, Need::Tasks],
-)
-.yields_to(&["stale-lock"]);
+);
 
 fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     let Some(config) = facts.settled_config(guest)? else { return Ok(()) };

@@ -14,8 +14,7 @@ pub const RULE: Rule = Rule::new(
     },
     Check::Guest(check),
     &[Need::Config, Need::Content, Need::StorageState, Need::Tasks],
-)
-.yields_to(&["stale-lock"]);
+);
 
 fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     let Some(config) = facts.settled_vm_config(guest)? else { return Ok(()) };
@@ -73,6 +72,12 @@ mod tests {
         assert!(
             with_drive(&format!("{gone}|template: 1")).finds(&RULE, Severity::Error).summary.contains("its clones")
         );
+    }
+
+    #[test]
+    fn a_stale_lock_is_another_cause_and_hides_nothing() {
+        let findings = with_drive("local:iso/gone.iso,media=cdrom|lock: backup").report().findings;
+        assert_eq!(findings.iter().map(|finding| finding.rule).collect::<Vec<_>>(), ["missing-iso", "stale-lock"]);
     }
 
     #[test]

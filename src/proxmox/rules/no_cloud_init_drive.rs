@@ -17,7 +17,6 @@ pub const RULE: Rule = Rule::new(
     Check::Guest(check),
     &[Need::Config, Need::Tasks],
 )
-.yields_to(&["stale-lock"])
 .of_many("VMs have cloud-init settings, but no drive for them");
 
 const IN_USE: Duration = Duration::from_secs(3600);

@@ -15,8 +15,7 @@ pub const RULE: Rule = Rule::new(
     },
     Check::Guest(check),
     &[Need::Config, Need::Content, Need::StorageState, Need::Tasks],
-)
-.yields_to(&["stale-lock"]);
+);
 
 /// More than an overlay's own tables take, so a guest has been running from it.
 const WRITTEN: Size = Size::mib(32);

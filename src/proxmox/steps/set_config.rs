@@ -61,7 +61,9 @@ impl Step for SetConfig {
         let (next, now) = tokio::try_join!(self.client.next_config(&self.place), self.client.config(&self.place))?;
         // The server rewrites some values, so what shows that it took is that the key has changed.
         let after = next.get(&self.key).cloned();
-        if after == self.before {
+        if after == self.before && after.as_ref().is_some_and(|value| *value == self.value.as_str()) {
+            return Ok(Look::done());
+        } else if after == self.before {
             return Ok(Look::not_done(format!("{} did not change", self.key)));
         }
         let pending = now.get(&self.key) != after.as_ref();

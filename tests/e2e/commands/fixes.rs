@@ -202,6 +202,8 @@ fn over_a_whole_cluster_only_isos_are_ejected_and_backup_locks_cleared() {
         .says("pvedeck doctor 134 --fix");
     let written: Vec<String> = lab.writes().into_iter().map(|write| write.path).collect();
     assert!(matches!(&written[..], [a, b] if a.ends_with("/133/config") && b.ends_with("/135/config")), "{written:?}");
-    assert!(problems(&ran).iter().all(|problem| !problem.starts_with("133") && !problem.starts_with("135")));
+    let left: Vec<String> =
+        problems(&ran).into_iter().filter(|problem| ["133", "135"].contains(&&problem[..3])).collect();
+    assert_eq!(left, ["133 backup-failed"], "the lock is gone, but that backup was never made");
     lab.assert_boots(sim::VM_MISSING_ISO);
 }
