@@ -32,6 +32,10 @@ pub enum Command {
     PreviousMatch,
     Actions,
     Operate(&'static Operation),
+    Fix,
+    Why,
+    Scan,
+    ProblemsOnly,
     Run,
     Cancel,
     Log,
@@ -104,6 +108,15 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         ],
     );
     add("Screens", &Screen::ALL.map(|screen| (screen.id(), Show(screen), PAGES, screen.title())));
+    add(
+        "Troubleshooting",
+        &[
+            ("fix", Fix, PAGES_AND_MENU, "Fix what the doctor found"),
+            ("why", Why, PAGES_AND_MENU, "Why is it slow?"),
+            ("scan", Scan, PAGES, "Scan, or cancel the scan"),
+            ("problems-only", ProblemsOnly, &[Scope::List], "Show only problems"),
+        ],
+    );
     add(
         "Lists",
         &[

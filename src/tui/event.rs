@@ -1,14 +1,16 @@
 //! All that can happen to the console, and all that it can ask for.
 
+use std::sync::Arc;
+
 use secrecy::SecretString;
 use tokio::sync::oneshot;
 
 use super::state::{JobId, Pick, PlanId};
 use crate::model::{
-    AgentState, Chart, Choice, Guest, GuestDetail, Node, NodeDetail, Preview, Request, Result, SourceId, Storage,
-    StorageDetail, Subject, TaskId, Timeframe,
+    AgentState, Chart, Choice, Diagnosis, Guest, GuestDetail, GuestKey, Inventory, Node, NodeDetail, Preview, Report,
+    Request, Result, ScanProgress, Scope, SourceId, Storage, StorageDetail, Subject, TaskId, Timeframe,
 };
-use crate::service::{Outcome, Poll, Progress, Question, TaskUpdate};
+use crate::service::{Explained, Outcome, Poll, Progress, Question, TaskUpdate};
 
 pub enum Event {
     Terminal(crossterm::event::Event),
@@ -17,6 +19,7 @@ pub enum Event {
     Poll(Poll),
     News(News),
     Plan(PlanId, PlanEvent),
+    Doctor(SourceId, DoctorEvent),
     Question(Question, oneshot::Sender<SecretString>),
     /// A signal asks the program to end.
     Terminate,
@@ -28,12 +31,26 @@ pub enum PlanEvent {
     Ended(Outcome),
 }
 
+pub enum DoctorEvent {
+    /// What the quick rules make of a refresh.
+    Glanced(Report, Arc<Inventory>),
+    /// From the full scan with this serial number.
+    Progress(u64, ScanProgress),
+    Scanned(u64, Result<Report>),
+    Rechecked(JobId, Result<Report>),
+    Explained(PlanId, Box<Explained>),
+}
+
 /// What every open view hears of. Each takes what is meant for it.
 pub enum News {
     /// A source was refreshed, or failed to be.
     Polled,
     /// What is shown may be out of date: the user said so, or a plan has ended.
     Outdated,
+    /// The findings have changed, or which of them are wanted.
+    Examined,
+    Explained(u64, Result<Box<Explained>>),
+    Diagnosed(u64, Result<Diagnosis>),
     Started(JobId),
     Detail(Pick, Result<Detail>),
     Agent(Pick, AgentState),
@@ -77,6 +94,17 @@ impl Resource {
     }
 }
 
+/// Each number is a serial, which the answer carries.
+#[derive(Debug)]
+pub enum DoctorEffect {
+    Scan(u64),
+    CancelScan,
+    Recheck(JobId, Scope),
+    ExplainOutcome(PlanId, Box<Outcome>, Option<GuestKey>),
+    ExplainTask(u64, TaskId),
+    Why(u64, Box<Guest>),
+}
+
 #[derive(Debug)]
 pub enum Effect {
     /// The user is acting.
@@ -95,6 +123,7 @@ pub enum Effect {
     Cancel(JobId),
     /// Drops the job's plans that have not begun.
     Forget(JobId),
+    Doctor(SourceId, DoctorEffect),
     Copy(String),
     Suspend,
     Quit,

@@ -2,6 +2,7 @@
 
 mod app;
 mod command;
+mod doctor;
 mod event;
 mod look;
 mod overlays;

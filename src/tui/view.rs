@@ -8,6 +8,7 @@ use super::command::{Command, Scope};
 use super::event::{Effect, News};
 use super::state::{Pick, World};
 use super::widgets::Hint;
+use crate::model::Finding;
 
 pub enum Input {
     Command(Command),
@@ -80,6 +81,7 @@ pub enum Role {
     Ordinary,
     Sheet,
     Secret,
+    Why,
     Quit,
 }
 
@@ -107,6 +109,11 @@ pub trait View {
     /// The rows that an action would be done to.
     fn picks(&self, _world: &World) -> Vec<Pick> {
         Vec::new()
+    }
+
+    /// What a fix would be for.
+    fn findings(&self, world: &World) -> Vec<Finding> {
+        world.findings_on(&self.picks(world))
     }
 
     fn role(&self) -> Role {

@@ -4,6 +4,7 @@ use ratatui::text::{Line, Span};
 
 use crate::model::{NodeStatus, between, brief, counted, listed};
 use crate::tui::command::Command;
+use crate::tui::doctor;
 use crate::tui::state::{Cluster, World};
 use crate::tui::view::Tone;
 use crate::tui::widgets::{Doc, fit, sign};
@@ -65,6 +66,8 @@ pub fn header(world: &World, room: usize) -> [Line<'static>; 2] {
     let current = world.clusters.iter().filter(|cluster| cluster.lateness(world.now).is_none());
     let tasks: usize = current.map(Cluster::running_tasks).sum();
     let mut right = if tasks > 0 { format!("{} running", counted(tasks, "task")) } else { String::new() };
+    let counts: Vec<Span> = doctor::counts(world).into_iter().flat_map(|count| ["  ".into(), count]).collect();
+    let room = room.saturating_sub(counts.iter().map(Span::width).sum::<usize>() + 2);
     for rank in (1..=7).rev() {
         if segments.iter().map(|segment| segment.span.width() + 2).sum::<usize>() + right.len() <= room {
             break;
@@ -77,7 +80,8 @@ pub fn header(world: &World, room: usize) -> [Line<'static>; 2] {
     let left = segments.into_iter().flat_map(|segment| [segment.span, "  ".into()]);
     let mut left: Line = left.collect();
     left.spans.pop();
-    [left, Line::from(Span::styled(right, theme.accent)).right_aligned()]
+    let running = (!right.is_empty()).then(|| Span::styled(format!("  {right}"), theme.accent));
+    [left, counts.into_iter().chain(running).collect::<Line>().right_aligned()]
 }
 
 /// The plans that are out of sight, and the key that brings them back.
@@ -93,7 +97,12 @@ pub fn background(world: &World, room: usize) -> Line<'static> {
         Line::from(vec![mark, text.into(), key.clone(), "show".into()]).right_aligned()
     };
     let counts = [(running.len(), "running"), (ended.len(), "ended")];
-    let short = line(listed(counts.iter().filter(|count| count.0 > 0).map(|(count, word)| format!("{count} {word}"))));
+    let mut short =
+        line(listed(counts.iter().filter(|count| count.0 > 0).map(|(count, word)| format!("{count} {word}"))));
+    if short.width() > room {
+        short = if running.is_empty() || ended.is_empty() { short } else { line(counted(jobs.len(), "plan")) };
+        short.spans.pop();
+    }
     match jobs.as_slice() {
         [] => Line::default(),
         [job] => Some(line(format!("{}: {}", job.title, job.standing().1)))

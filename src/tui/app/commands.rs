@@ -2,8 +2,9 @@
 
 use super::App;
 use crate::tui::command::Command;
+use crate::tui::doctor;
 use crate::tui::event::{Effect, News};
-use crate::tui::overlays::{ConfirmQuit, Palette, PlanDialog, Sheet, actions};
+use crate::tui::overlays::{ConfirmQuit, Palette, PlanDialog, Sheet, actions, fixes};
 use crate::tui::view::{Context, Input, Intent, Role};
 
 impl App {
@@ -29,11 +30,20 @@ impl App {
             Command::Show(screen) => {
                 let cx = &mut Context { world: &mut self.world, intents: &mut self.intents };
                 self.pages.drain(..).for_each(|mut page| page.closed(cx));
-                return self.screens.show(screen);
+                return self.screens.show(screen, &self.world);
             }
             Command::Actions => return self.with_top(|view, cx| actions::open_menu(&view.picks(cx.world), cx)),
             Command::Operate(operation) => {
                 return self.with_top(|view, cx| actions::begin(operation, view.picks(cx.world), cx));
+            }
+            Command::Fix => return self.with_top(|view, cx| fixes::begin(view.findings(cx.world), cx)),
+            Command::Why if self.top().role() != Role::Why => {
+                return self.with_top(|view, cx| doctor::open_why(&view.picks(cx.world), cx));
+            }
+            Command::Scan => return self.toggle_scan(),
+            Command::ProblemsOnly => {
+                self.world.problems_only = !self.world.problems_only;
+                Intent::News(News::Examined)
             }
             Command::Plans => return self.with_top(|_, cx| actions::open_plans(cx)),
             _ => return self.give(Input::Command(command)),

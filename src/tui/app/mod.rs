@@ -3,6 +3,7 @@
 mod chrome;
 mod commands;
 mod draw;
+mod examining;
 mod keys;
 
 use jiff::Timestamp;
@@ -72,6 +73,7 @@ impl App {
             }
             Event::News(news) => self.tell(&news),
             Event::Plan(plan, event) => self.plan_event(plan, event),
+            Event::Doctor(source, event) => self.doctor_event(source, event),
             Event::Question(question, answer) => {
                 // A second question waits beneath the first, which may be half answered.
                 let at = self
@@ -103,11 +105,15 @@ impl App {
         let ended = matches!(event, PlanEvent::Ended(_));
         let effects = self.world.jobs.update(plan, event, self.world.now);
         self.intents.extend(effects.into_iter().map(Intent::Effect));
+        if ended {
+            self.explain_failure(plan);
+        }
         let Some(job) = self.world.jobs.get(plan.job).filter(|job| ended && !job.is_running()) else { return };
         if job.unseen {
             let (tone, standing) = job.standing();
             self.intents.push(Intent::Say(tone, format!("{}: {standing}", job.title)));
         }
+        self.recheck(plan.job);
         self.tell(&News::Outdated);
     }
 

@@ -48,7 +48,14 @@ pub fn open_menu(picks: &[Pick], cx: &mut Context) {
     let item = |Action { operation, unavailable }| {
         MenuItem::new(Command::Operate(operation), operation.title, operation.about).unless(unavailable)
     };
-    let items: Vec<_> = available(picks, cx.world).into_iter().map(item).collect();
+    let fix = picks.iter().any(|pick| cx.world.has_fix(pick));
+    let fix = fix.then(|| MenuItem::new(Command::Fix, "Fix", "Repair what the doctor found"));
+    let why = matches!(picks, [Pick::Guest(_)]);
+    let why = why.then(|| MenuItem::new(Command::Why, "Why", "Find out why it is slow or unreachable"));
+    let mut items: Vec<_> =
+        fix.into_iter().chain(available(picks, cx.world).into_iter().map(item)).chain(why).collect();
+    // A small screen cannot hold them all, so what can be chosen comes first.
+    items.sort_by_key(|item| item.unavailable.is_some());
     match picks {
         [] => cx.say(Tone::Warning, "Nothing is selected."),
         _ if items.is_empty() => cx.say(Tone::Warning, format!("There are no actions for {}.", name(picks, cx.world))),

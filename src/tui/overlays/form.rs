@@ -7,7 +7,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{PlanDialog, actions};
-use crate::model::{Choice, Field, FieldKind, Operation, Presence, Request, Result};
+use crate::model::{Choice, Field, FieldKind, Finding, Operation, Presence, Request, Result};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Effect, News};
 use crate::tui::state::{Pick, World};
@@ -28,6 +28,8 @@ pub struct Form {
     choice: Option<usize>,
     /// An empty field is only a fault once the user has tried to go on.
     tried: bool,
+    /// The fix that it completes: the request so far, and its finding.
+    fix: Option<(Request, Finding)>,
 }
 
 #[derive(Clone)]
@@ -53,7 +55,15 @@ impl Form {
     pub fn new(operation: &'static Operation, title: String, picks: Vec<Pick>) -> Self {
         let fields = operation.fields.iter().filter(|field| field.presence != Presence::Rare);
         let entries = fields.map(|field| Entry { field, text: TextField::default() }).collect();
-        Self { operation, title, picks, entries, focus: 0, choices: None, choice: None, tried: false }
+        Self { operation, title, picks, entries, focus: 0, choices: None, choice: None, tried: false, fix: None }
+    }
+
+    /// Starts with what the fix knows, on the first field that it leaves to the user.
+    pub fn fixing(operation: &'static Operation, title: String, request: Request, finding: Finding) -> Self {
+        let mut form = Self::new(operation, title, vec![Pick::from(&request.target)]);
+        form.entries.iter_mut().for_each(|entry| entry.text.set(request.text(entry.field).unwrap_or_default()));
+        let focus = form.entries.iter().position(|entry| entry.fault(true).is_some()).unwrap_or(0);
+        Self { focus, fix: Some((request, finding)), ..form }
     }
 
     fn blank_request(&self) -> Option<Request> {
@@ -87,9 +97,11 @@ impl Form {
             return;
         }
         let fill = |request| {
+            let request = self.fix.as_ref().map_or(request, |fix| fix.0.clone());
             self.entries.iter().fold(request, |request: Request, entry| request.with(entry.field, entry.text.value()))
         };
         let items = actions::items(self.operation, &self.picks, fill, cx.world);
+        let items = items.into_iter().map(|item| item.fixing(self.fix.as_ref().map(|fix| fix.1.clone()))).collect();
         let dialog = PlanDialog::open(self.title.clone(), items, Some(Box::new(self.clone())), cx);
         cx.close();
         cx.overlay(dialog);

@@ -132,6 +132,9 @@ impl View for Menu {
         }
         highlight(buffer, row(body, self.cursor.index - window.start), &world.theme);
         pane.scrollbar(buffer, &window, lines.len());
+        if window.end < lines.len() {
+            pane.footnote(buffer, format!("↓ {} more", lines.len() - window.end));
+        }
         (self.frame, self.body) = (pane.area, body);
     }
 }

@@ -61,7 +61,10 @@ impl PlanDialog {
 
     fn take_offer(&mut self, offer: Offer, cx: &mut Context) {
         let label = cx.world.label(&Pick::from(&offer.request.target));
-        let dialog = Self::open(offer.label, vec![Item::new(label, offer.request)], self.form.take(), cx);
+        // Another way to the same end is a fix for the same finding.
+        let undone = cx.world.jobs.get(self.job).and_then(|job| self.item(job)).filter(|item| !item.is_done());
+        let item = Item::new(label, offer.request).fixing(undone.and_then(|item| item.aftermath.finding.clone()));
+        let dialog = Self::open(offer.label, vec![item], self.form.take(), cx);
         // The other guests of a bulk job are still to be dealt with.
         if self.focus.is_none() {
             cx.close();

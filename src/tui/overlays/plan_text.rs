@@ -5,6 +5,7 @@ use ratatui::text::{Line, Span};
 
 use crate::model::{Check, Preview, StepAbout, Verdict, between, brief, counted, percent};
 use crate::service::{Ending, Outcome};
+use crate::tui::doctor::text::aftermath;
 use crate::tui::look::Theme;
 use crate::tui::state::{Item, Job, Stage, World, tone_of};
 use crate::tui::view::Tone;
@@ -22,6 +23,7 @@ pub fn one(doc: &mut Doc, item: &Item, job: &Job) {
                 step_as_it_runs(doc, item, index, step, job);
             }
             item.outcome().into_iter().for_each(|outcome| after(doc, outcome));
+            aftermath(doc, &item.aftermath);
         }
     }
 }
@@ -147,6 +149,12 @@ pub fn many(doc: &mut Doc, job: &Job) {
         }
         for note in item.outcome().iter().flat_map(|outcome| &outcome.notes) {
             doc.item(INDENT, note, theme.muted);
+        }
+        let mut cause = Doc::new(theme, doc.width.saturating_sub(INDENT.len()) as u16);
+        aftermath(&mut cause, &item.aftermath);
+        for mut line in cause.lines.into_iter().filter(|line| line.width() > 0) {
+            line.spans.insert(0, INDENT.into());
+            doc.line(line);
         }
     }
 }

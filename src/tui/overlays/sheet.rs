@@ -85,6 +85,7 @@ fn help(doc: &mut Doc, world: &World) {
     doc.muted("web node:pve1,pve2 !status:stopped");
     doc.heading("Signs");
     doc.text("● up   ○ stopped   ◇ template   ? unknown   ◆ managed by another tool");
+    doc.text("✗ broken   ! about to break   · a note; the capital beside a finding jumps to it");
 }
 
 fn key_column(groups: &[&[Entry]], keys_each: usize, world: &World) -> Vec<Line<'static>> {

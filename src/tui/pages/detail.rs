@@ -215,6 +215,7 @@ impl View for DetailPage {
             News::Charts(pick, timeframe, result) if (pick, timeframe) == (&self.pick, &self.timeframe) => {
                 self.charts.take(result.clone(), now);
             }
+            News::Examined => {}
             _ => return,
         }
         self.text = None;
@@ -227,11 +228,13 @@ impl View for DetailPage {
     fn hints(&self, world: &World) -> Vec<Hint> {
         let hints = [
             (true, Command::Back, "back"),
+            (world.has_fix(&self.pick), Command::Fix, "fix"),
             (true, Command::Next, "next tab"),
             (self.tab == Tab::Tasks && !self.seen_tasks().is_empty(), Command::Open, "log"),
             (self.charts_in_view, Command::Longer, "longer"),
             (self.charts_in_view, Command::Shorter, "shorter"),
             (matches!(self.resource, Resource::Guest(_)), Command::Actions, "actions"),
+            (matches!(self.resource, Resource::Guest(_)), Command::Why, "why slow"),
             (!matches!(self.tab, Tab::Charts | Tab::Tasks), Command::Copy, "copy"),
             (true, Command::Help, "help"),
         ];

@@ -9,6 +9,7 @@ use super::detail::{DetailPage, Fetched, Tab};
 use super::{guest, node, storage};
 use crate::model::{Task, Timeframe};
 use crate::tui::command::Command;
+use crate::tui::doctor;
 use crate::tui::event::{Detail, Resource};
 use crate::tui::panes::{guest_status, task_duration, task_state};
 use crate::tui::state::World;
@@ -116,6 +117,9 @@ impl DetailPage {
         let (mut doc, detail) = (Doc::new(&world.theme, width), self.detail.value.as_ref());
         if detail.is_some() {
             write_state(&mut doc, &self.detail, world);
+        }
+        if self.tab == Tab::Summary {
+            doctor::text::findings_of(&mut doc, &self.pick, world);
         }
         match (self.tab, &self.resource, detail) {
             (Tab::Summary, Resource::Guest(guest), Some(Detail::Guest(detail))) => {

@@ -6,11 +6,13 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use super::log_text::LogText;
-use crate::model::{Error, Subject, Task, TaskId, TaskState, counted};
+use crate::model::{Error, Result, Subject, Task, TaskId, TaskState, counted};
+use crate::service::Explained;
 use crate::tui::command::{Command, Scope};
-use crate::tui::event::{Effect, News};
+use crate::tui::doctor;
+use crate::tui::event::{DoctorEffect, Effect, News};
 use crate::tui::panes::{task_duration, task_state};
-use crate::tui::state::{Pick, World};
+use crate::tui::state::{Asked, Pick, World};
 use crate::tui::view::{Context, Input, View};
 use crate::tui::widgets::{Doc, Hint, Pane, TextField, draw_notice, or_absent, put_lines};
 
@@ -23,6 +25,7 @@ pub struct LogPage {
     state: Option<TaskState>,
     fault: Option<Error>,
     follower: u64,
+    explained: Asked<Result<Box<Explained>>>,
     text: LogText,
     /// The first line in view; `None` keeps to the end.
     top: Option<usize>,
@@ -44,6 +47,7 @@ impl LogPage {
             state: None,
             fault: None,
             follower: 0,
+            explained: Asked::No,
             text: LogText::default(),
             top: None,
             last_top: 0,
@@ -122,6 +126,12 @@ impl LogPage {
             doc.muted(&format!("The first {} are not kept.", counted(self.text.dropped, "line")));
         }
         self.fault.iter().for_each(|why| doc.error(why));
+        match &self.explained {
+            Asked::No => {}
+            Asked::Waiting => doc.muted("Looking for the cause…"),
+            Asked::Answered(Ok(explained)) => doctor::text::explanation(&mut doc, explained),
+            Asked::Answered(Err(why)) => doc.muted(&format!("The cause could not be looked for: {why}")),
+        }
         doc.gap();
         doc.lines
     }
@@ -159,6 +169,7 @@ impl View for LogPage {
     fn shown(&mut self, cx: &mut Context) {
         (self.follower, self.text, self.state, self.fault) = (cx.world.serial(), LogText::default(), None, None);
         self.text.search(self.query.value());
+        self.explained = Asked::No;
         self.note_task(cx.world);
         cx.effect(Effect::Follow(self.follower, self.id.clone()));
     }
@@ -170,13 +181,23 @@ impl View for LogPage {
     fn hear(&mut self, news: &News, cx: &mut Context) {
         match news {
             News::Polled => self.note_task(cx.world),
-            News::Outdated if self.fault.is_some() => self.shown(cx),
+            News::Outdated if self.fault.is_some() || matches!(self.explained, Asked::Answered(Err(_))) => {
+                self.shown(cx)
+            }
             News::Log(follower, Err(why)) if *follower == self.follower => self.fault = Some(why.clone()),
             News::Log(follower, Ok(update)) if *follower == self.follower => {
                 let dropped = self.text.extend(&update.lines);
                 self.top = self.top.map(|top| top.saturating_sub(dropped));
                 self.found = self.found.and_then(|found| found.checked_sub(dropped));
                 (self.state, self.fault) = (Some(update.state.clone()), None);
+                if update.state.failure().is_some() && matches!(self.explained, Asked::No) {
+                    self.explained = Asked::Waiting;
+                    let explain = DoctorEffect::ExplainTask(self.follower, self.id.clone());
+                    cx.effect(Effect::Doctor(self.id.source.clone(), explain));
+                }
+            }
+            News::Explained(follower, result) if *follower == self.follower => {
+                self.explained = Asked::Answered(result.clone());
             }
             _ => {}
         }
@@ -190,7 +211,8 @@ impl View for LogPage {
         }
         let inner = pane.draw(buffer, title);
         let (heading, search) = (self.heading(inner.width, world), self.search_line(inner.width, world));
-        let heights = [Length(heading.len() as u16), Fill(1), Length(search.is_some().into())];
+        let heights =
+            [Length((heading.len() as u16).min(inner.height * 3 / 4)), Fill(1), Length(search.is_some().into())];
         let [above, body, below] = Layout::vertical(heights).areas(inner);
         put_lines(buffer, above, &heading);
         put_lines(buffer, below, search.as_slice());

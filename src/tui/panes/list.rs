@@ -37,6 +37,8 @@ pub struct List {
     filter: Filter,
     pub all: Vec<Place>,
     pub shown: Vec<Place>,
+    /// Whether the doctor has marked any of them.
+    pub flagged: bool,
     pub cursor: Cursor,
     /// Follows its row through refreshes. `None` until the user moves, so the list stays at its top.
     selected: Option<Pick>,
@@ -61,6 +63,7 @@ impl List {
             filter: Filter::default(),
             all: Vec::new(),
             shown: Vec::new(),
+            flagged: false,
             cursor: Cursor::default(),
             selected: None,
             marks: BTreeSet::new(),
@@ -125,7 +128,7 @@ impl List {
         self.query_changed(world);
     }
 
-    fn refilter(&mut self, world: &World) {
+    pub fn refilter(&mut self, world: &World) {
         let subject = |place: &Place| place.row(world).map(|row| self.table.subject(row));
         self.shown.clear();
         if self.filter.is_empty() {
@@ -133,6 +136,13 @@ impl List {
         } else {
             let mut matches = self.filter.matcher();
             self.shown.extend(self.all.iter().filter(|place| subject(place).is_some_and(&mut matches)));
+        }
+        let marked = |place: &Place| place.row(world).and_then(|row| row.cluster.health.mark(self.table.subject(row)));
+        self.flagged = self.all.iter().any(|place| marked(place).is_some());
+        if world.problems_only {
+            let failed =
+                |place: &Place| matches!(subject(place), Some(Subject::Task(task)) if task.state.failure().is_some());
+            self.shown.retain(|place| marked(place).is_some() || failed(place));
         }
         let find = |pick: &Pick| self.shown.iter().position(|place| subject(place).is_some_and(|row| pick.is(row)));
         let index = self.selected.as_ref().and_then(find).unwrap_or(self.cursor.index);

@@ -9,6 +9,7 @@ use super::list::List;
 use super::table::Cell;
 use crate::model::brief;
 use crate::tui::command::Command;
+use crate::tui::doctor;
 use crate::tui::state::{Pick, World};
 use crate::tui::widgets::{Pane, draw_notice, highlight, put, row};
 
@@ -25,7 +26,7 @@ impl List {
         if self.shown.is_empty() {
             return draw_notice(buffer, inner, &self.why_empty(world), theme);
         }
-        let gutter = u16::from(!self.marks.is_empty()).min(inner.width);
+        let gutter = (u16::from(!self.marks.is_empty()) + u16::from(self.flagged)).min(inner.width);
         let columns = self.place_columns(Rect { x: inner.x + gutter, width: inner.width - gutter, ..inner });
         for (place, column) in columns.iter().filter(|_| heading > 0) {
             self.titles.push((row(*place, 0), *column));
@@ -39,6 +40,10 @@ impl List {
                 let mut text = self.table.cell(*column, item, &cell);
                 text.alignment = text.alignment.or(self.heads[*column].right.then_some(Alignment::Right));
                 put(buffer, Rect { y: line.y, height: 1, ..*place }, text);
+            }
+            if let Some(severity) = item.cluster.health.mark(self.table.subject(item)) {
+                let place = Rect { x: (line.x + gutter).saturating_sub(1), width: 2, ..line }.intersection(line);
+                put(buffer, place, doctor::text::mark(severity, theme));
             }
             if item.cluster.lateness(world.now).is_some() {
                 buffer.set_style(line, theme.text.patch(theme.muted));
@@ -88,8 +93,13 @@ impl List {
         if !self.query.value().is_empty() {
             title.push_span(Span::styled(format!(" {} of {}", self.shown.len(), self.all.len()), theme.muted));
             title.push_span(Span::styled(format!("  /{}", self.query.value()), theme.accent));
+        } else if world.problems_only {
+            title.push_span(Span::styled(format!(" {} of {}", self.shown.len(), self.all.len()), theme.muted));
         } else if !self.all.is_empty() {
             title.push_span(Span::styled(format!(" {}", self.all.len()), theme.muted));
+        }
+        if world.problems_only {
+            title.push_span(Span::styled("  problems only", theme.accent));
         }
         if !self.marks.is_empty() {
             title.push_span(Span::styled(format!("  {} marked", self.marks.len()), theme.marked));
@@ -104,6 +114,10 @@ impl List {
     fn why_empty(&self, world: &World) -> String {
         let inventory = world.clusters.iter().find_map(|cluster| cluster.inventory.as_deref());
         match inventory {
+            _ if !self.all.is_empty() && self.query.value().is_empty() => {
+                let why = doctor::unscanned(world).unwrap_or("No problem was found here.".into());
+                format!("{why} Press {} to show all.", world.key(Command::ProblemsOnly))
+            }
             _ if !self.all.is_empty() => {
                 format!("Nothing matches the filter. Press {} to clear it.", world.key(Command::Back))
             }

@@ -5,11 +5,13 @@ mod guests;
 mod list;
 mod list_draw;
 mod nodes;
+mod screen;
 mod screens;
 mod storage;
 mod table;
 mod tasks;
 
 pub use guests::status as guest_status;
-pub use screens::{Screen, Screens};
+pub use screen::Screen;
+pub use screens::Screens;
 pub use tasks::{duration as task_duration, state as task_state};

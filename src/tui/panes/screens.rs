@@ -1,4 +1,4 @@
-//! The top-level screens: which lists each shows, where, and what keys do to them.
+//! Where the screen on show puts its lists, and what keys do to them.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -6,10 +6,10 @@ use ratatui::layout::{Layout, Position, Rect};
 use ratatui::text::{Line, Span};
 
 use super::list::List;
-use super::table::Rows;
-use super::{guests, nodes, storage, tasks};
-use crate::model::Subject;
+use super::screen::{Screen, Slot, TABLES};
+use crate::model::{Finding, Subject};
 use crate::tui::command::{Command, Scope};
+use crate::tui::doctor::Findings;
 use crate::tui::event::News;
 use crate::tui::overlays::{Menu, MenuItem};
 use crate::tui::pages;
@@ -17,64 +17,10 @@ use crate::tui::state::{Pick, World};
 use crate::tui::view::{Context, Input, Tone, View};
 use crate::tui::widgets::{Doc, Hint, put_lines};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Screen {
-    Overview,
-    Guests,
-    Nodes,
-    Storage,
-    Tasks,
-}
-
-impl Screen {
-    pub const ALL: [Self; 5] = [Self::Overview, Self::Guests, Self::Nodes, Self::Storage, Self::Tasks];
-
-    /// Its id, its title, and its lists, of which the first starts with the focus.
-    fn about(self) -> (&'static str, &'static str, &'static [Slot]) {
-        use Slot::*;
-        match self {
-            Self::Overview => ("overview", "Overview", &[Guests, TasksInBrief, NodesInBrief, StorageInBrief]),
-            Self::Guests => ("guests", "Guests", &[Guests]),
-            Self::Nodes => ("nodes", "Nodes", &[Nodes]),
-            Self::Storage => ("storage", "Storage", &[Storage]),
-            Self::Tasks => ("tasks", "Tasks", &[Tasks]),
-        }
-    }
-
-    pub fn id(self) -> &'static str {
-        self.about().0
-    }
-
-    pub fn title(self) -> &'static str {
-        self.about().1
-    }
-}
-
-/// A list's place in `TABLES`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Slot {
-    Guests,
-    Nodes,
-    Storage,
-    Tasks,
-    NodesInBrief,
-    StorageInBrief,
-    TasksInBrief,
-}
-
-static TABLES: [&dyn Rows; 7] = [
-    &guests::GUESTS,
-    &nodes::NODES,
-    &storage::STORAGE,
-    &tasks::TASKS,
-    &nodes::NODES_IN_BRIEF,
-    &storage::STORAGE_IN_BRIEF,
-    &tasks::TASKS_IN_BRIEF,
-];
-
 pub struct Screens {
     pub current: Screen,
     lists: [List; 7],
+    findings: Findings,
     focus: Slot,
     filtering: bool,
     /// Where each list was last drawn, in the order that the focus moves.
@@ -84,10 +30,18 @@ pub struct Screens {
 impl Screens {
     pub fn new() -> Self {
         let lists = TABLES.map(List::new);
-        Self { current: Screen::Overview, lists, focus: Slot::Guests, filtering: false, places: Vec::new() }
+        Self {
+            current: Screen::Overview,
+            lists,
+            findings: Findings::default(),
+            focus: Slot::Guests,
+            filtering: false,
+            places: Vec::new(),
+        }
     }
 
-    pub fn show(&mut self, screen: Screen) {
+    pub fn show(&mut self, screen: Screen, world: &World) {
+        self.findings.show(screen == Screen::Doctor, world);
         (self.current, self.focus, self.filtering) = (screen, screen.about().2[0], false);
         self.places.clear();
     }
@@ -129,13 +83,14 @@ impl Screens {
                     ids => cx.copy(&format!("{} ids", ids.len()), ids.join(" ")),
                 }
             }
-            Command::Next | Command::Previous => {
-                let Some(at) = self.places.iter().position(|(slot, _)| *slot == self.focus) else { return };
-                let step = if command == Command::Next { 1 } else { self.places.len() - 1 };
-                self.focus = self.places[(at + step) % self.places.len()].0;
-            }
             movement => list.step(movement, world),
         }
+    }
+
+    fn move_focus(&mut self, forward: bool) {
+        let Some(at) = self.places.iter().position(|(slot, _)| *slot == self.focus) else { return };
+        let step = if forward { 1 } else { self.places.len() - 1 };
+        self.focus = self.places[(at + step) % self.places.len()].0;
     }
 
     fn type_filter(&mut self, input: Input, world: &World) {
@@ -156,7 +111,11 @@ impl Screens {
         let Some((slot, _)) = self.places.iter().find(|(_, area)| area.contains(at)) else { return };
         let had_focus = std::mem::replace(&mut self.focus, *slot) == *slot;
         self.filtering &= had_focus;
-        if self.list_mut().click(at, cx.world) && had_focus {
+        if self.focus == Slot::Findings {
+            if self.findings.click(at, cx.world) && had_focus {
+                self.findings.input(Input::Command(Command::Open), cx);
+            }
+        } else if self.list_mut().click(at, cx.world) && had_focus {
             self.filtering = false;
             self.obey(Command::Open, cx);
         }
@@ -170,10 +129,11 @@ impl Screens {
         let most = (area.height / 6).max(3);
         let rows = |slot: Slot| self.lists[slot as usize].all.len().clamp(1, most.into()) as u16 + 2;
         let above = rows(Slot::NodesInBrief).max(rows(Slot::StorageInBrief));
-        let [top, middle, bottom] =
-            Layout::vertical([Length(above), Fill(1), Length(rows(Slot::TasksInBrief))]).areas(area);
+        let below = rows(Slot::TasksInBrief).max(self.findings.len().min(most.into()) as u16 + 2).max(4);
+        let [top, middle, bottom] = Layout::vertical([Length(above), Fill(1), Length(below)]).areas(area);
         let [left, right] = Layout::horizontal([Fill(1), Fill(1)]).areas(top);
-        slots.iter().copied().zip([middle, bottom, left, right]).collect()
+        let [problems, tasks] = Layout::horizontal([Fill(1), Fill(1)]).areas(bottom);
+        slots.iter().copied().zip([middle, problems, tasks, left, right]).collect()
     }
 
     fn prompt(&self, width: u16, world: &World) -> Vec<Line<'static>> {
@@ -204,21 +164,28 @@ fn sort_menu(list: &List, world: &World) -> Menu {
 }
 
 impl View for Screens {
-    fn scope(&self, _: &World) -> Scope {
-        if self.filtering { Scope::Typing } else { Scope::List }
+    fn scope(&self, world: &World) -> Scope {
+        if self.filtering { Scope::Typing } else { self.findings.scope(world) }
     }
 
     fn input(&mut self, input: Input, cx: &mut Context) {
         match input {
             Input::Click(at) => self.click(at, cx),
             input if self.filtering => self.type_filter(input, cx.world),
+            Input::Command(command @ (Command::Next | Command::Previous)) if self.current != Screen::Doctor => {
+                self.move_focus(command == Command::Next);
+            }
+            input if self.focus == Slot::Findings => self.findings.input(input, cx),
             Input::Command(command) => self.obey(command, cx),
+            Input::Key(key) if self.current == Screen::Overview => self.findings.jump(key, cx),
             Input::Key(_) | Input::Paste(_) => {}
         }
     }
 
     fn hear(&mut self, news: &News, cx: &mut Context) {
+        self.findings.hear(news, cx);
         match news {
+            News::Examined => self.lists.iter_mut().for_each(|list| list.refilter(cx.world)),
             News::Polled => self.lists.iter_mut().for_each(|list| list.reload(cx.world)),
             News::Started(job) => {
                 for item in cx.world.jobs.get(*job).iter().flat_map(|job| &job.items) {
@@ -238,11 +205,18 @@ impl View for Screens {
             self.focus = self.places[0].0;
         }
         for (slot, place) in &self.places {
-            self.lists[*slot as usize].draw(*place, buffer, world, *slot == self.focus);
+            match self.lists.get_mut(*slot as usize) {
+                Some(list) => list.draw(*place, buffer, world, *slot == self.focus),
+                None if self.current == Screen::Doctor => self.findings.draw(*place, buffer, world),
+                None => self.findings.draw_pane(*place, buffer, world, *slot == self.focus),
+            }
         }
     }
 
     fn hints(&self, world: &World) -> Vec<Hint> {
+        if self.focus == Slot::Findings {
+            return self.findings.hints(world);
+        }
         let list = self.list();
         if self.filtering {
             return vec![world.typing_hint(Command::Open, "keep"), world.typing_hint(Command::Back, "clear")];
@@ -252,13 +226,17 @@ impl View for Screens {
         let filtered = !list.query.value().is_empty();
         let hints = [
             (subject.is_some(), Command::Open, if task { "log" } else { "details" }.into()),
+            (marked == 0 && subject.is_some_and(|row| world.has_fix(&Pick::of(row))), Command::Fix, "fix".into()),
+            (world.problems_only, Command::ProblemsOnly, "show all".into()),
             (marked > 0, Command::Actions, format!("act on {marked}")),
             (marked == 0 && (guest || task), Command::Actions, "actions".into()),
             (filtered, Command::Back, "clear filter".into()),
             (!filtered && marked > 0, Command::Back, "clear marks".into()),
             (true, Command::Filter, "filter".into()),
+            (guest, Command::Why, "why slow".into()),
             (guest, Command::Mark, "mark".into()),
             (true, Command::Palette, "command".into()),
+            (!world.problems_only, Command::ProblemsOnly, "problems only".into()),
             (true, Command::Sort, "sort".into()),
             (self.places.len() > 1, Command::Next, "next pane".into()),
             (true, Command::Quit, "quit".into()),
@@ -271,7 +249,14 @@ impl View for Screens {
             .collect()
     }
 
+    fn findings(&self, world: &World) -> Vec<Finding> {
+        if self.focus == Slot::Findings { self.findings.findings(world) } else { world.findings_on(&self.picks(world)) }
+    }
+
     fn picks(&self, world: &World) -> Vec<Pick> {
+        if self.focus == Slot::Findings {
+            return self.findings.picks(world);
+        }
         match self.list() {
             list if list.marks.is_empty() => list.subject(world).map(Pick::of).into_iter().collect(),
             list => list.marks.iter().cloned().collect(),

@@ -1,5 +1,6 @@
 //! The console's I/O: the terminal, signals, and the work that effects ask for.
 
+mod examiner;
 mod signals;
 mod slot;
 mod terminal;

@@ -8,6 +8,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::Sender;
+use super::examiner::{self, Examiner};
 use super::slot::Slot;
 use crate::model::{Error, Request, SourceId, TaskId};
 use crate::service::{Poller, RunOptions, Source};
@@ -17,6 +18,7 @@ use crate::tui::state::{Pick, PlanId};
 struct Lanes {
     source: Source,
     poller: Poller,
+    examiner: Examiner,
     detail: Slot,
     agent: Slot,
     charts: Slot,
@@ -40,8 +42,17 @@ impl Workers {
     pub fn new(sources: Vec<Source>, events: Sender) -> Self {
         let lanes = |source: Source| {
             let events = events.clone();
-            let poller = Poller::spawn(source.clone(), move |poll| _ = events.send(Event::Poll(poll)));
-            Lanes { source, poller, detail: Slot::new(), agent: Slot::new(), charts: Slot::new(), choices: Slot::new() }
+            let (examiner, polled) = (Examiner::new(source.clone(), events.clone()), source.clone());
+            let poller = Poller::spawn(source.clone(), move |poll| examiner::deliver(poll, &polled, &events));
+            Lanes {
+                source,
+                poller,
+                examiner,
+                detail: Slot::new(),
+                agent: Slot::new(),
+                charts: Slot::new(),
+                choices: Slot::new(),
+            }
         };
         Self { sources: sources.into_iter().map(lanes).collect(), plans: HashMap::new(), follower: None, events }
     }
@@ -104,6 +115,11 @@ impl Workers {
                     News::Choices(request, choices)
                 },
             ),
+            Effect::Doctor(source, effect) => {
+                if let Some(lanes) = self.sources.iter_mut().find(|lanes| *lanes.source.id() == source) {
+                    lanes.examiner.perform(effect);
+                }
+            }
             Effect::Follow(serial, task) => self.follow(serial, task),
             Effect::Unfollow => self.follower.take().into_iter().for_each(|follower| follower.abort()),
             Effect::Plan(id, request) => self.plan(id, request),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::Health;
 use crate::model::{Action, Error, Inventory, SourceId, Subject, Text, between};
 use crate::service::Poll;
 
@@ -26,6 +27,7 @@ pub struct Cluster {
     pub fault: Option<Error>,
     /// When the next refresh is due; `None` while it waits for the user.
     pub due: Option<Timestamp>,
+    pub health: Health,
     nodes: HashMap<Text, NodeTrack>,
     sampled: Timestamp,
 }
@@ -49,6 +51,7 @@ impl Cluster {
             inventory: None,
             fault: None,
             due: None,
+            health: Health::default(),
             nodes: HashMap::new(),
             sampled: Timestamp::MIN,
         }

@@ -2,8 +2,8 @@ use std::collections::VecDeque;
 
 use jiff::Timestamp;
 
-use super::{JobId, PlanId};
-use crate::model::{Danger, Error, LogLine, Offer, Preview, Request, TaskId, listed, percent};
+use super::{Aftermath, JobId, PlanId};
+use crate::model::{Danger, Error, Finding, LogLine, Offer, Preview, Request, TaskId, listed, percent};
 use crate::service::{Ending, Outcome, Progress};
 use crate::tui::event::Effect;
 use crate::tui::view::Tone;
@@ -47,12 +47,29 @@ pub struct Item {
     pub fraction: Option<f64>,
     pub waiting: Option<String>,
     pub log: VecDeque<LogLine>,
+    pub aftermath: Aftermath,
 }
 
 impl Item {
     pub fn new(label: String, request: Request) -> Self {
-        let (stage, log) = (Stage::Unchecked, VecDeque::new());
-        Self { label, request, stage, preview: None, step: 0, task: None, fraction: None, waiting: None, log }
+        let (stage, log, aftermath) = (Stage::Unchecked, VecDeque::new(), Aftermath::default());
+        Self {
+            label,
+            request,
+            stage,
+            preview: None,
+            step: 0,
+            task: None,
+            fraction: None,
+            waiting: None,
+            log,
+            aftermath,
+        }
+    }
+
+    pub fn fixing(mut self, finding: Option<Finding>) -> Self {
+        self.aftermath.finding = finding;
+        self
     }
 
     pub fn can_run(&self) -> bool {

@@ -1,11 +1,15 @@
 //! What every view may read: the clusters, the plans, the look and the time.
 
+mod aftermath;
 mod cluster;
+mod health;
 mod job;
 mod jobs;
 mod pick;
 
+pub use aftermath::{Aftermath, Asked, Recheck};
 pub use cluster::Cluster;
+pub use health::{Health, is_small};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 pub use job::{Item, Job, Stage, tone_of};
@@ -15,7 +19,7 @@ pub use pick::Pick;
 use super::command::{Command, Scope};
 use super::look::{Keymap, Theme};
 use super::widgets::Hint;
-use crate::model::{SourceId, Subject, between, brief};
+use crate::model::{Finding, SourceId, Subject, between, brief};
 
 pub struct World {
     pub clusters: Vec<Cluster>,
@@ -25,12 +29,14 @@ pub struct World {
     pub badge: Option<String>,
     pub now: Timestamp,
     pub zone: TimeZone,
+    /// Whether the lists leave out the rows that have no problem.
+    pub problems_only: bool,
     serial: u64,
 }
 
 impl World {
     pub fn new(clusters: Vec<Cluster>, theme: Theme, keymap: Keymap, now: Timestamp, zone: TimeZone) -> Self {
-        Self { clusters, jobs: Jobs::default(), theme, keymap, badge: None, now, zone, serial: 0 }
+        Self { clusters, jobs: Jobs::default(), theme, keymap, badge: None, now, zone, problems_only: false, serial: 0 }
     }
 
     /// A number that has not been given out before.
@@ -45,6 +51,25 @@ impl World {
 
     pub fn find(&self, pick: &Pick) -> Option<Subject<'_>> {
         pick.find_in(self.cluster(pick.source())?.inventory.as_deref()?)
+    }
+
+    pub fn findings_of(&self, pick: &Pick) -> Vec<&Finding> {
+        self.cluster(pick.source()).map(|cluster| cluster.health.findings_of(pick)).unwrap_or_default()
+    }
+
+    /// Each once, though it may affect several of the rows.
+    pub fn findings_on(&self, picks: &[Pick]) -> Vec<Finding> {
+        let mut seen = std::collections::HashSet::new();
+        picks
+            .iter()
+            .flat_map(|pick| self.findings_of(pick))
+            .filter(|finding| seen.insert(finding.id()))
+            .cloned()
+            .collect()
+    }
+
+    pub fn has_fix(&self, pick: &Pick) -> bool {
+        self.findings_of(pick).iter().any(|finding| !finding.fixes.is_empty())
     }
 
     /// A row's name, with its source where there are several.

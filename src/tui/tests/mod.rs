@@ -3,6 +3,9 @@
 mod acting;
 mod browsing;
 mod dialogs;
+mod doctor;
+mod explaining;
+mod findings;
 mod fixture;
 mod harness;
 mod look;

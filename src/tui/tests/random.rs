@@ -3,16 +3,17 @@
 use crossterm::event::{Event::Mouse, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use fastrand::Rng;
 
+use super::findings;
 use super::fixture::{self, lab};
 use super::harness::{Harness, appearance};
 use crate::config::Appearance;
 use crate::model::*;
 use crate::service::{Ending, Progress, TaskUpdate};
-use crate::tui::event::{Detail, Effect, Event, News, PlanEvent, Resource};
+use crate::tui::event::{Detail, DoctorEffect, DoctorEvent, Effect, Event, News, PlanEvent, Resource};
 use crate::tui::state::Pick;
 
 const KEYS: &str = "j k g G enter enter enter esc esc esc tab tab shift-tab up down pageup pagedown space space * / : ? ! \
-    a o O c [ ] n N s d D u t i x y y y L p 1 2 2 3 4 5 ctrl-r ctrl-c backspace left 語";
+    a o O c [ ] n N s d D u t i x y y y L p 1 2 2 3 4 5 6 6 f f w S P A C ctrl-r ctrl-c backspace left 語";
 
 fn answer(console: &mut Harness, effect: Effect, random: &mut Rng) {
     let event = match effect {
@@ -56,6 +57,14 @@ fn answer(console: &mut Harness, effect: Effect, random: &mut Rng) {
             Event::Plan(plan, PlanEvent::Progress(progress))
         }
         Effect::Run(plan) => Event::Plan(plan, PlanEvent::Ended(fixture::outcome(Ending::Done))),
+        Effect::Doctor(source, DoctorEffect::Scan(serial)) => {
+            let mut report = findings::report();
+            report.findings.retain(|_| random.bool());
+            Event::Doctor(source, DoctorEvent::Scanned(serial, Ok(report)))
+        }
+        Effect::Doctor(_, DoctorEffect::Why(serial, _)) => {
+            Event::News(News::Diagnosed(serial, Ok(findings::diagnosis())))
+        }
         _ => return,
     };
     console.send(event);
@@ -68,6 +77,7 @@ fn random_keys_clicks_answers_and_sizes() {
         let mut random = Rng::with_seed(seed);
         let keymap = ["default", "vim", "emacs"][seed as usize % 3].into();
         let mut console = Harness::looking(&Appearance { keymap, ascii: seed % 4 == 0, ..appearance() });
+        console.scanned(findings::report());
         for _ in 0..300 {
             match random.u8(..20) {
                 0 => console.size = (random.u16(1..=6), random.u16(1..=6)),

@@ -11,6 +11,7 @@ const INTRO: &str = "# Keys
 
 A command's name is what a [keymap](console.md#keymaps) binds and what the `:` palette takes.
 An empty cell under vim or emacs means the default keys. Within a plan, `1` to `9` take up its offers.
+A capital that no command has jumps to the finding that it stands beside.
 ";
 
 fn reference() -> String {

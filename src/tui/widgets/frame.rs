@@ -29,6 +29,11 @@ impl Pane<'_> {
         self.caption(buffer, self.area.height.saturating_sub(1), Span::styled(note, self.theme.muted).into(), true);
     }
 
+    /// Writes on the left of the bottom border.
+    pub fn underline(&self, buffer: &mut Buffer, text: Line<'_>) {
+        self.caption(buffer, self.area.height.saturating_sub(1), text, false);
+    }
+
     fn caption(&self, buffer: &mut Buffer, at: u16, text: Line<'_>, right: bool) {
         let border = row(self.area, at.into()).inner(Margin::new(1, 0));
         if text.width() == 0 || border.width < 4 {

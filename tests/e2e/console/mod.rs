@@ -1,4 +1,5 @@
 mod actions;
+mod doctor;
 mod lifecycle;
 mod watching;
 

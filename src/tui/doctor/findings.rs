@@ -1,0 +1,243 @@
+//! The list of findings. The Doctor screen shows all of it, and the overview its errors and warnings.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+
+use super::query::{Query, subject_of};
+use super::standing;
+use crate::model::{Finding, Subject, counted};
+use crate::tui::command::{Command, Scope};
+use crate::tui::event::News;
+use crate::tui::look::{Key, Lookup};
+use crate::tui::pages;
+use crate::tui::panes::Screen;
+use crate::tui::state::{Pick, World};
+use crate::tui::view::{Context, Input, Intent, Tone, View};
+use crate::tui::widgets::{Cursor, Hint, Scroll, TextField};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Row {
+    /// A place on a source's board, until that changes.
+    Finding {
+        cluster: usize,
+        index: usize,
+    },
+    NotChecked,
+}
+
+impl Row {
+    pub fn finding(self, world: &World) -> Option<&Finding> {
+        let Self::Finding { cluster, index } = self else { return None };
+        world.clusters.get(cluster)?.health.board().findings().get(index)
+    }
+
+    fn id(self, world: &World) -> String {
+        self.finding(world).map(Finding::id).unwrap_or_default()
+    }
+}
+
+#[derive(Default)]
+pub struct Findings {
+    /// Whether it is the Doctor screen, rather than a pane of the overview.
+    pub(super) whole: bool,
+    pub(super) rows: Vec<Row>,
+    pub(super) cursor: Cursor,
+    /// Follows its finding through scans. `None` until the user moves, so the list stays at its top.
+    selected: Option<String>,
+    pub(super) field: TextField,
+    query: Query,
+    pub(super) query_fault: Option<String>,
+    pub(super) filtering: bool,
+    /// Whether the keys scroll the selected finding's text, rather than the list.
+    pub(super) reading: bool,
+    pub(super) scroll: Scroll,
+    /// Where the rows were last drawn.
+    pub(super) body: Rect,
+}
+
+/// The capitals that the keymap leaves free, one for each row from the top.
+pub fn jump_keys(world: &World) -> impl Iterator<Item = char> {
+    let is_free = |key: Key| world.keymap.lookup(Scope::List, &[key]) == Lookup::Unbound;
+    ('A'..='Z').filter(move |letter| is_free(KeyEvent::from(KeyCode::Char(*letter)).into()))
+}
+
+impl Findings {
+    /// A filter would hide problems from the overview, so it ends with the Doctor screen.
+    pub fn show(&mut self, whole: bool, world: &World) {
+        if std::mem::replace(&mut self.whole, whole) != whole {
+            (self.filtering, self.reading) = (false, false);
+            self.clear_filter(world);
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn reload(&mut self, world: &World) {
+        let (mut matches, mut ranked) = (self.query.matcher(), Vec::new());
+        for (at, cluster) in world.clusters.iter().enumerate() {
+            for (index, finding) in cluster.health.board().findings().iter().enumerate() {
+                let wanted = finding.severity.is_problem() || self.whole && !world.problems_only;
+                if wanted && matches(finding, cluster.inventory.as_deref()) {
+                    ranked.push((finding.severity, Row::Finding { cluster: at, index }));
+                }
+            }
+        }
+        ranked.sort_by_key(|(severity, _)| *severity);
+        self.rows = ranked.into_iter().map(|(_, row)| row).collect();
+        if self.whole && self.field.value().is_empty() && standing::not_checked(world).next().is_some() {
+            self.rows.push(Row::NotChecked);
+        }
+        let followed = self.selected.as_ref().and_then(|id| self.rows.iter().position(|row| row.id(world) == *id));
+        self.cursor.index = followed.unwrap_or(self.cursor.index).min(self.rows.len().saturating_sub(1));
+    }
+
+    pub(super) fn row(&self) -> Option<Row> {
+        self.rows.get(self.cursor.index).copied()
+    }
+
+    fn finding<'a>(&self, world: &'a World) -> Option<&'a Finding> {
+        self.row()?.finding(world)
+    }
+
+    fn subject<'a>(&self, world: &'a World) -> Option<Subject<'a>> {
+        let finding = self.finding(world)?;
+        subject_of(finding, world.cluster(&finding.source)?.inventory.as_deref()?)
+    }
+
+    fn select(&mut self, index: usize, world: &World) {
+        (self.cursor.index, self.scroll.top) = (index, 0);
+        self.selected = self.row().map(|row| row.id(world));
+    }
+
+    fn step(&mut self, movement: Command, world: &World) {
+        if self.cursor.obey(movement, self.rows.len()) {
+            self.select(self.cursor.index, world);
+        }
+    }
+
+    /// Shows the finding that has this key beside it.
+    pub fn jump(&mut self, key: KeyEvent, cx: &mut Context) {
+        let index =
+            jump_keys(cx.world).position(|letter| Key::from(key).is_text() && key.code == KeyCode::Char(letter));
+        if let Some(index) = index.filter(|index| *index < self.rows.len()) {
+            self.select(index, cx.world);
+            self.reading = false;
+            cx.intents.push(Intent::Command(Command::Show(Screen::Doctor)));
+        }
+    }
+
+    /// Selects the row at a place on the screen, and says whether it was selected already.
+    pub fn click(&mut self, at: Position, world: &World) -> bool {
+        let (index, before) = (self.cursor.at(at.y.saturating_sub(self.body.y)), self.cursor.index);
+        self.reading = self.whole && !self.body.contains(at);
+        let hit = self.body.contains(at) && index < self.rows.len();
+        if hit {
+            self.select(index, world);
+        }
+        hit && index == before
+    }
+
+    fn clear_filter(&mut self, world: &World) {
+        self.field.set("");
+        (self.query, self.query_fault) = (Query::default(), None);
+        self.reload(world);
+    }
+
+    fn type_filter(&mut self, input: Input, world: &World) {
+        match input {
+            Input::Command(Command::Open) => self.filtering = self.query_fault.is_some(),
+            Input::Command(Command::Back) => {
+                self.filtering = false;
+                self.clear_filter(world);
+            }
+            Input::Command(movement) => self.step(movement, world),
+            typed if self.field.edit(&typed) => {
+                self.query_fault = self.field.value().parse().map(|query| self.query = query).err();
+                self.reload(world);
+                self.select(0, world);
+            }
+            _ => {}
+        }
+    }
+
+    fn obey(&mut self, command: Command, cx: &mut Context) {
+        match command {
+            Command::Open | Command::Filter if !self.whole => {
+                self.select(self.cursor.index, cx.world);
+                cx.intents.push(Intent::Command(Command::Show(Screen::Doctor)));
+                cx.intents.extend((command == Command::Filter).then_some(Intent::Command(command)));
+            }
+            Command::Open => cx.intents.extend(self.subject(cx.world).and_then(pages::open)),
+            Command::Filter => (self.filtering, self.reading) = (true, false),
+            Command::Back if self.reading => self.reading = false,
+            Command::Back => self.clear_filter(cx.world),
+            Command::Next | Command::Previous => self.reading = !self.reading && self.row().is_some(),
+            Command::Copy => {
+                let commands = self.finding(cx.world).into_iter().flat_map(|finding| &finding.by_hand);
+                match commands.map(ToString::to_string).collect::<Vec<_>>() {
+                    commands if commands.is_empty() => cx.say(Tone::Warning, "There are no commands to copy."),
+                    commands => cx.copy(&counted(commands.len(), "command"), commands.join("\n")),
+                }
+            }
+            Command::Sort | Command::Reverse => cx.say(Tone::Warning, "Findings stay in order, the gravest first."),
+            Command::Mark | Command::MarkAll => cx.say(Tone::Warning, "Only guests can be marked."),
+            movement if self.reading => _ = self.scroll.obey(movement),
+            movement => self.step(movement, cx.world),
+        }
+    }
+}
+
+impl View for Findings {
+    fn scope(&self, _: &World) -> Scope {
+        if self.filtering { Scope::Typing } else { Scope::List }
+    }
+
+    fn input(&mut self, input: Input, cx: &mut Context) {
+        match input {
+            input if self.filtering => self.type_filter(input, cx.world),
+            Input::Command(command) => self.obey(command, cx),
+            Input::Key(key) => self.jump(key, cx),
+            Input::Paste(_) | Input::Click(_) => {}
+        }
+    }
+
+    fn hear(&mut self, news: &News, cx: &mut Context) {
+        if matches!(news, News::Examined) {
+            self.reload(cx.world);
+        }
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
+        self.draw_screen(area, buffer, world);
+    }
+
+    fn hints(&self, world: &World) -> Vec<Hint> {
+        if self.filtering {
+            return vec![world.typing_hint(Command::Open, "keep"), world.typing_hint(Command::Back, "clear")];
+        }
+        let finding = self.finding(world);
+        let hints = [
+            (finding.is_some_and(|finding| !finding.fixes.is_empty()), Command::Fix, "fix"),
+            (!self.whole && finding.is_some(), Command::Open, "read"),
+            (!self.field.value().is_empty(), Command::Back, "clear filter"),
+            (finding.is_some_and(|finding| !finding.by_hand.is_empty()), Command::Copy, "copy commands"),
+            (true, Command::Scan, if standing::is_scanning(world) { "cancel scan" } else { "scan" }),
+            (self.whole, Command::Filter, "filter"),
+            (self.whole && self.subject(world).is_some(), Command::Open, "details"),
+            (true, Command::Next, "next pane"),
+            (true, Command::Help, "help"),
+        ];
+        hints.into_iter().filter(|hint| hint.0).map(|(_, command, label)| world.hint(command, label)).collect()
+    }
+
+    fn picks(&self, world: &World) -> Vec<Pick> {
+        self.subject(world).map(Pick::of).into_iter().collect()
+    }
+
+    fn findings(&self, world: &World) -> Vec<Finding> {
+        self.finding(world).cloned().into_iter().collect()
+    }
+}

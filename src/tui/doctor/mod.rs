@@ -1,0 +1,12 @@
+//! Troubleshooting: the Doctor screen and the Problems pane, and the words for findings and failures.
+
+mod draw;
+mod findings;
+mod query;
+mod standing;
+pub mod text;
+mod why;
+
+pub use findings::Findings;
+pub use standing::{counts, unscanned};
+pub use why::open as open_why;

@@ -1,0 +1,137 @@
+//! How findings and failures read.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use super::standing;
+use crate::model::{Finding, GuestKey, Severity, escaped, listed, some_of};
+use crate::service::{Explained, Recognition};
+use crate::tui::command::Command;
+use crate::tui::look::Theme;
+use crate::tui::state::{Aftermath, Asked, Pick, Recheck, World};
+use crate::tui::view::Tone;
+use crate::tui::widgets::{Doc, pad, sign};
+
+pub fn mark(severity: Severity, theme: &Theme) -> Span<'static> {
+    match severity {
+        Severity::Error => sign(Tone::Bad, theme),
+        Severity::Warning => sign(Tone::Warning, theme),
+        Severity::Note => Span::styled("· ", theme.muted),
+    }
+}
+
+/// What a finding is about, with its source where there are several.
+pub fn subject(finding: &Finding, world: &World) -> String {
+    if world.clusters.len() > 1 { format!("{} in {}", finding.subject(), finding.source) } else { finding.subject() }
+}
+
+/// Paragraphs beside one label. It is narrower than a fact's, so that a whole finding fits a small screen.
+pub fn labelled(doc: &mut Doc, label: &str, paragraphs: impl IntoIterator<Item = impl AsRef<str>>, style: Style) {
+    for (index, paragraph) in paragraphs.into_iter().enumerate() {
+        let lead = Span::styled(pad(if index == 0 { label } else { "" }, 6), doc.theme.muted);
+        doc.item(lead, paragraph.as_ref(), style);
+    }
+}
+
+pub fn headline(doc: &mut Doc, finding: &Finding, world: &World) {
+    let text = format!("{}: {}", subject(finding, world), finding.summary);
+    doc.item(mark(finding.severity, doc.theme), &text, doc.theme.title);
+}
+
+/// All of a finding but its summary.
+pub fn story(doc: &mut Doc, finding: &Finding) {
+    labelled(doc, "Seen", &finding.evidence, Style::new());
+    labelled(doc, "Cause", [&finding.cause], Style::new());
+    labelled(doc, "Next", &finding.advice, Style::new());
+    labelled(doc, "Fix", finding.fixes.iter().map(|fix| &fix.label), doc.theme.good);
+    labelled(doc, "Shell", finding.by_hand.iter().map(ToString::to_string), doc.theme.accent);
+}
+
+/// The findings of a guest, node or storage, at the top of its page.
+pub fn findings_of(doc: &mut Doc, pick: &Pick, world: &World) {
+    for finding in world.findings_of(pick) {
+        let is_own = !matches!(pick, Pick::Guest(guest) if finding.guest() != Some(guest.key));
+        match is_own {
+            true => doc.item(mark(finding.severity, doc.theme), &finding.summary, doc.theme.title),
+            false => headline(doc, finding, world),
+        }
+        if finding.severity.is_problem() {
+            doc.hint(Some(&finding.cause));
+        }
+        if !finding.fixes.is_empty() {
+            let fixes = finding.fixes.iter().map(|fix| fix.label.as_str()).collect::<Vec<_>>().join("; or ");
+            doc.item(Span::styled(format!("  {} ", world.key(Command::Fix)), doc.theme.key), &fixes, Style::new());
+        }
+    }
+    doc.gap();
+}
+
+/// One reason, such as a dead node, often stands in the way of many rules.
+pub fn not_checked(doc: &mut Doc, world: &World) {
+    let mut reasons: BTreeMap<_, (BTreeSet<&str>, BTreeSet<GuestKey>)> = BTreeMap::new();
+    for skipped in standing::not_checked(world) {
+        let (rules, guests) = reasons.entry((&skipped.source, &skipped.reason)).or_default();
+        rules.insert(skipped.rule);
+        guests.extend(&skipped.guests);
+    }
+    for ((source, reason), (rules, guests)) in reasons {
+        let source = if world.clusters.len() > 1 { format!("{source}: ") } else { String::new() };
+        doc.item(Span::styled("? ", doc.theme.warning), &format!("{source}{reason}"), Style::new());
+        let guests = Vec::from_iter(guests);
+        let of = if guests.is_empty() { String::new() } else { format!(" (of {})", some_of(&guests, 8)) };
+        doc.item("  ", &format!("{}{of}", listed(rules)), doc.theme.muted);
+    }
+}
+
+pub fn explanation(doc: &mut Doc, explained: &Explained) {
+    match &explained.verdict {
+        Recognition::Known(known) => {
+            labelled(doc, "Cause", [escaped(&known.cause)], doc.theme.title);
+            labelled(doc, "Next", [escaped(&known.remedy)], Style::new());
+            labelled(doc, "Now", &explained.live_facts, Style::new());
+            labelled(doc, "Line", [escaped(&known.line)], doc.theme.muted);
+        }
+        Recognition::Unknown { likely_lines } => {
+            let lead = if likely_lines.is_empty() { "" } else { " The likeliest lines:" };
+            let text = format!("This failure is not recognised.{lead}");
+            doc.item(Span::styled("? ", doc.theme.warning), &text, Style::new());
+            likely_lines.iter().for_each(|line| doc.item("  ", &escaped(line), doc.theme.muted));
+        }
+    }
+}
+
+/// What follows a plan's own result.
+pub fn aftermath(doc: &mut Doc, after: &Aftermath) {
+    match &after.explained {
+        Asked::No => {}
+        Asked::Waiting => doc.muted("Looking for the cause…"),
+        Asked::Answered(explained) => {
+            doc.gap();
+            explanation(doc, explained);
+            doc.gap();
+        }
+    }
+    let Some(finding) = &after.finding else { return };
+    let (rule, subject) = (finding.rule, finding.subject());
+    match &after.recheck {
+        Asked::No => {}
+        Asked::Waiting => doc.item(Span::styled("▸ ", doc.theme.accent), "Checking again…", Style::new()),
+        Asked::Answered(Recheck::Gone(others)) => {
+            doc.signed(Tone::Good, &format!("Checked again: {rule} no longer finds {subject}."));
+            for other in others {
+                let text = format!("But {} does: {}", other.rule, other.summary);
+                doc.item(mark(other.severity, doc.theme), &text, Style::new());
+            }
+        }
+        Asked::Answered(Recheck::Remains(summary)) => {
+            doc.signed(Tone::Warning, &format!("Checked again: {rule} still finds {subject}: {summary}"));
+        }
+        Asked::Answered(Recheck::Unknown(why)) => {
+            let text = format!("Not known whether {rule} still finds {subject}: {why}");
+            doc.item(Span::styled("? ", doc.theme.warning), &text, Style::new());
+        }
+    }
+    doc.lines.pop_if(|line| line.width() == 0);
+}

@@ -1,0 +1,63 @@
+//! The top-level screens, and the lists that each shows.
+
+use super::table::Rows;
+use super::{guests, nodes, storage, tasks};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Screen {
+    Overview,
+    Guests,
+    Nodes,
+    Storage,
+    Tasks,
+    Doctor,
+}
+
+impl Screen {
+    pub const ALL: [Self; 6] = [Self::Overview, Self::Guests, Self::Nodes, Self::Storage, Self::Tasks, Self::Doctor];
+
+    /// Its id, its title, and its lists, of which the first starts with the focus.
+    pub(super) fn about(self) -> (&'static str, &'static str, &'static [Slot]) {
+        use Slot::*;
+        match self {
+            Self::Overview => ("overview", "Overview", &[Guests, Findings, TasksInBrief, NodesInBrief, StorageInBrief]),
+            Self::Guests => ("guests", "Guests", &[Guests]),
+            Self::Nodes => ("nodes", "Nodes", &[Nodes]),
+            Self::Storage => ("storage", "Storage", &[Storage]),
+            Self::Tasks => ("tasks", "Tasks", &[Tasks]),
+            Self::Doctor => ("doctor", "Doctor", &[Findings]),
+        }
+    }
+
+    pub fn id(self) -> &'static str {
+        self.about().0
+    }
+
+    pub fn title(self) -> &'static str {
+        self.about().1
+    }
+}
+
+/// A list's place in `TABLES`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Slot {
+    Guests,
+    Nodes,
+    Storage,
+    Tasks,
+    NodesInBrief,
+    StorageInBrief,
+    TasksInBrief,
+    /// It is no table, and has a view of its own.
+    Findings,
+}
+
+pub(super) static TABLES: [&dyn Rows; 7] = [
+    &guests::GUESTS,
+    &nodes::NODES,
+    &storage::STORAGE,
+    &tasks::TASKS,
+    &nodes::NODES_IN_BRIEF,
+    &storage::STORAGE_IN_BRIEF,
+    &tasks::TASKS_IN_BRIEF,
+];

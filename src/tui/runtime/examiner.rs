@@ -1,0 +1,85 @@
+//! Does the doctor's reading for one source.
+
+use tokio::task::JoinHandle;
+
+use super::Sender;
+use super::slot::Slot;
+use crate::model::{GuestKey, Scope};
+use crate::service::{Explained, Outcome, Poll, Recognition, Source};
+use crate::tui::event::{DoctorEffect, DoctorEvent, Event, News};
+
+pub struct Examiner {
+    source: Source,
+    events: Sender,
+    scan: Option<JoinHandle<()>>,
+    explaining: Slot,
+    sampling: Slot,
+}
+
+/// Runs in the poller's task, so that the quick rules never hold up a key.
+pub fn deliver(poll: Poll, source: &Source, events: &Sender) {
+    let inventory = poll.result.as_ref().ok().cloned();
+    _ = events.send(Event::Poll(poll));
+    if let Some(inventory) = inventory {
+        _ = events.send(Event::Doctor(source.id().clone(), DoctorEvent::Glanced(source.glance(&inventory), inventory)));
+    }
+}
+
+impl Examiner {
+    pub fn new(source: Source, events: Sender) -> Self {
+        Self { source, events, scan: None, explaining: Slot::new(), sampling: Slot::new() }
+    }
+
+    pub fn perform(&mut self, effect: DoctorEffect) {
+        let (source, events) = (self.source.clone(), self.events.clone());
+        let (id, reports) = (source.id().clone(), events.clone());
+        let report = move |event| _ = reports.send(Event::Doctor(id.clone(), event));
+        let tell = move |news| _ = events.send(Event::News(news));
+        match effect {
+            DoctorEffect::Scan(serial) => {
+                self.cancel_scan();
+                self.scan = Some(tokio::spawn(async move {
+                    let advance = |progress| report(DoctorEvent::Progress(serial, progress));
+                    let result = source.examine(Scope::Everything, &advance).await;
+                    report(DoctorEvent::Scanned(serial, result));
+                }));
+            }
+            DoctorEffect::CancelScan => self.cancel_scan(),
+            DoctorEffect::Recheck(job, scope) => {
+                tokio::spawn(async move {
+                    let result = source.examine(scope, &|_| {}).await;
+                    report(DoctorEvent::Rechecked(job, result));
+                });
+            }
+            DoctorEffect::ExplainOutcome(plan, outcome, guest) => {
+                tokio::spawn(async move {
+                    let explained = explain(&source, &outcome, guest).await;
+                    report(DoctorEvent::Explained(plan, explained));
+                });
+            }
+            DoctorEffect::ExplainTask(serial, task) => self.explaining.offer(async move {
+                let result = source.explain_task(&task).await;
+                tell(News::Explained(serial, result.map(|(_, explained)| Box::new(explained))));
+            }),
+            DoctorEffect::Why(serial, guest) => self.sampling.offer(async move {
+                let result = source.why(&guest).await;
+                tell(News::Diagnosed(serial, result));
+            }),
+        }
+    }
+
+    fn cancel_scan(&mut self) {
+        self.scan.take().into_iter().for_each(|scan| scan.abort());
+    }
+}
+
+/// What is not recognised still has its likeliest lines, if a task of the plan failed.
+async fn explain(source: &Source, outcome: &Outcome, guest: Option<GuestKey>) -> Box<Explained> {
+    let mut explained = source.explain_outcome(outcome, guest).await;
+    if let (None, Some(task)) = (&explained, &outcome.task) {
+        let read = source.explain_task(task).await.ok();
+        explained = read.filter(|(state, _)| state.failure().is_some()).map(|(_, explained)| explained);
+    }
+    let unknown = Explained { verdict: Recognition::Unknown { likely_lines: Vec::new() }, live_facts: Vec::new() };
+    Box::new(explained.unwrap_or(unknown))
+}

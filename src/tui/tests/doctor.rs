@@ -1,0 +1,132 @@
+//! Findings on the screens, scans, and fixes.
+
+use super::findings::{nothing, report, request};
+use super::fixture::{self, lab};
+use super::harness::Harness;
+use crate::model::*;
+use crate::service::Ending;
+use crate::tui::event::{DoctorEffect, DoctorEvent, Event, PlanEvent};
+
+fn examined() -> Harness {
+    let mut console = Harness::new();
+    console.scanned(report());
+    console
+}
+
+fn plans(console: &mut Harness) -> Vec<Request> {
+    console.plan_with(|request| fixture::preview(request, Danger::Ordinary))
+}
+
+/// Runs the plan that the keys lead to, and answers the look that follows. Returns what that was to examine.
+fn run(console: &mut Harness, keys: &str, answer: impl FnOnce(Scope) -> Result<Report>) -> Scope {
+    plans(console.keys(keys));
+    let plan = console.keys("y").runs()[0];
+    console.send(Event::Plan(plan, PlanEvent::Ended(fixture::outcome(Ending::Done))));
+    let mut scopes =
+        console.asked(|effect| if let DoctorEffect::Recheck(_, scope) = effect { Some(scope.clone()) } else { None });
+    console.doctor(DoctorEvent::Rechecked(plan.job, answer(scopes[0].clone())));
+    scopes.remove(0)
+}
+
+#[test]
+fn the_screens() {
+    let mut console = examined();
+    console.snapshot("problems", (170, 45));
+    console.keys("C").snapshot("doctor", (170, 24));
+    console.keys("f").snapshot("fixes", (120, 24));
+    console.keys("esc G").snapshot("doctor_not_checked", (120, 24));
+    console.keys("C enter").snapshot("guest_findings", (140, 24));
+}
+
+#[test]
+fn rows_are_marked_for_problems_but_not_for_notes() {
+    let mut console = examined();
+    console.shows("✗ 4  ! 1").keys("2").shows("│✗  103").shows("│✗ 9001").shows("│   100");
+    console.keys("P").shows("Guests 4 of 8  problems only").hides("web-01");
+    console.keys("3").shows("✗ pve3").hides("pve1").keys("4").shows("Storage 2 of 4").shows("! nas");
+    console.keys("5").shows("Reboot 104").hides("Clone 9001").keys("P").shows("Clone 9001");
+}
+
+#[test]
+fn an_empty_board_is_no_clean_bill_until_a_scan_has_run() {
+    let mut console = Harness::new();
+    console.shows("not scanned").keys("6").shows("No full scan yet").hides("No problem found");
+    console.scanned(Report { findings: Vec::new(), ..report() }).shows("2 rules could not check everything");
+    let serial = console.keys("S").scans()[0];
+    console.doctor(DoctorEvent::Scanned(serial, Ok(nothing(Scope::Everything)))).shows("No problem found.");
+}
+
+#[test]
+fn only_a_small_source_is_scanned_unasked_and_again_after_a_quarter_of_an_hour() {
+    let of_size = |count| Inventory {
+        guests: (0..count).map(|vmid| fixture::guest(&lab(), vmid, "vm", "pve1", None)).collect(),
+        ..fixture::inventory(&lab())
+    };
+    assert!(Harness::new().glance(of_size(201)).scans().is_empty());
+    let mut console = examined();
+    assert!(console.wait(899).glance(of_size(200)).scans().is_empty());
+    assert_eq!(console.wait(1).glance(of_size(200)).scans().len(), 1);
+}
+
+#[test]
+fn a_scan_shows_its_progress_and_can_be_cancelled_or_fail() {
+    let mut console = examined();
+    let serial = console.keys("6 S").scans()[0];
+    console.doctor(DoctorEvent::Progress(serial, ScanProgress { done: 1, total: 4 })).shows("scanning 25%");
+    assert_eq!(console.keys("S").asked(|effect| matches!(effect, DoctorEffect::CancelScan).then_some(())).len(), 1);
+    console.doctor(DoctorEvent::Scanned(serial, Ok(nothing(Scope::Everything)))).shows("Findings 6");
+    let serial = console.keys("S").scans()[0];
+    console.doctor(DoctorEvent::Scanned(serial, Err(Error::failed("no answer"))));
+    console.shows("The scan of lab failed: no answer").shows("Findings 6");
+}
+
+#[test]
+fn findings_are_filtered_and_the_filter_stays_off_the_overview() {
+    let mut console = examined();
+    console.keys("6 /").paste("ERROR node:pve1 !stale").shows("Findings 2").hides("db-new");
+    console.keys("enter 1").shows("Problems 5");
+}
+
+#[test]
+fn the_selection_follows_its_finding_and_its_commands_are_copied() {
+    let mut console = examined();
+    let serial = console.keys("C S").scans()[0];
+    console.doctor(DoctorEvent::Scanned(serial, Ok(Report { findings: report().findings.split_off(2), ..report() })));
+    assert_eq!(console.keys("c").copied(), ["qm unlock 131\nqm destroy 131"]);
+}
+
+#[test]
+fn a_fix_goes_to_its_plan_a_choice_or_a_prefilled_form() {
+    assert_eq!(plans(examined().keys("G f")), [request("template", 9001)]);
+    assert_eq!(plans(examined().keys("C f 2")), [request("unlock", 131)]);
+    examined().keys("A f").shows("There is no fix to run for pve3");
+    examined().keys("f").shows("no finding on what is selected");
+    let mut console = examined();
+    assert!(plans(console.keys("B f").shows("› source")).is_empty());
+    let source = fixture::operation("import-disk").fields.iter().find(|field| field.name == "source").unwrap();
+    let wanted = report().findings[1].fixes[0].request.clone().with(source, "nas:import/a.qcow2");
+    assert_eq!(plans(console.paste("nas:import/a.qcow2").keys("enter")), [wanted]);
+}
+
+#[test]
+fn a_fix_says_what_its_rule_finds_afterwards() {
+    let mut console = examined();
+    assert_eq!(run(&mut console, "G f", |scope| Ok(nothing(scope))), Scope::Guests(vec![GuestKey::Vmid(9001)]));
+    console.shows("unconverted-template no longer finds 9001").shows("✗ 3  ! 1").snapshot("fixed", (120, 24));
+
+    let mut console = examined();
+    run(&mut console, "G f", |scope| Ok(Report { scope, ..report() }));
+    console.shows("unconverted-template still finds 9001");
+
+    let hidden =
+        NotChecked { source: lab(), rule: "unconverted-template", reason: "hidden".into(), guests: Vec::new() };
+    let mut console = examined();
+    run(&mut console, "G f", |scope| Ok(Report { not_checked: vec![hidden], ..nothing(scope) }));
+    console.shows("? Not known whether").hides("no longer");
+}
+
+#[test]
+fn any_plan_has_its_guest_examined_and_a_storages_fix_everything() {
+    assert_eq!(run(&mut examined(), "d", |scope| Ok(nothing(scope))), Scope::Guests(vec![GuestKey::Vmid(100)]));
+    assert_eq!(run(&mut examined(), "4 G f", |scope| Ok(nothing(scope))), Scope::Everything);
+}
