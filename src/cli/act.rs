@@ -33,7 +33,20 @@ pub struct Handled<'a> {
 }
 
 pub async fn run(order: &Order, global: &Global, sources: &[Source]) -> Result<Exit> {
-    let handled = carry_out(jobs(order, sources).await?, global).await?;
+    finish(jobs(order, sources).await?, global).await
+}
+
+/// Carries the jobs out, and gives their result.
+pub async fn finish(jobs: Vec<Job<'_>>, global: &Global) -> Result<Exit> {
+    carried_out(carry_out(jobs, global).await?, global)
+}
+
+/// The same for a plan that is already made.
+pub async fn finish_planned(job: Job<'_>, plan: Plan, global: &Global) -> Result<Exit> {
+    carried_out(show_and_run(vec![job], vec![plan], global).await?, global)
+}
+
+fn carried_out(handled: Vec<Handled<'_>>, global: &Global) -> Result<Exit> {
     if global.output == Format::Json {
         output::json(&handled.iter().map(Handled::json).collect::<Vec<_>>());
     }
@@ -71,7 +84,15 @@ async fn jobs<'a>(order: &Order, sources: &'a [Source]) -> Result<Vec<Job<'a>>> 
 /// Shows every plan before any runs, and asks once.
 pub async fn carry_out<'a>(jobs: Vec<Job<'a>>, global: &Global) -> Result<Vec<Handled<'a>>> {
     let plans = stream::iter(&jobs).map(|job| plan(job, jobs.len())).buffered(AT_ONCE).collect::<Vec<_>>().await;
-    let plans = plans.into_iter().collect::<Result<Vec<_>>>()?;
+    show_and_run(jobs, plans.into_iter().collect::<Result<_>>()?, global).await
+}
+
+async fn show_and_run<'a>(jobs: Vec<Job<'a>>, plans: Vec<Plan>, global: &Global) -> Result<Vec<Handled<'a>>> {
+    // A guest that takes the next free VMID, or a template's trial clone, could take one that another spec asks for.
+    let specs = || jobs.iter().filter_map(|job| job.request.spec.as_ref());
+    let may_clash =
+        specs().any(|spec| spec.vmid.is_some()) && specs().any(|spec| spec.vmid.is_none() || spec.is_template());
+    let at_once = if may_clash { 1 } else { AT_ONCE };
     let mut handled: Vec<_> = jobs
         .into_iter()
         .zip(&plans)
@@ -109,7 +130,7 @@ pub async fn carry_out<'a>(jobs: Vec<Job<'a>>, global: &Global) -> Result<Vec<Ha
         each.explained.iter().for_each(|explained| remark(super::explain::text(explained, "  ")));
         each.outcome = Some(outcome);
     });
-    stream::iter(runs).for_each_concurrent(AT_ONCE, |run| run).await;
+    stream::iter(runs).for_each_concurrent(at_once, |run| run).await;
     interrupts.abort();
     Ok(handled)
 }
@@ -218,7 +239,12 @@ impl Handled<'_> {
         let (id, vmid) = match &self.job.request.target {
             Target::Guest(guest) => (guest.to_string(), guest.vmid()),
             Target::Task(task) => (task.key.to_string(), None),
-            Target::Source(source) => (source.to_string(), None),
+            Target::Source(source) => {
+                match outcome.and_then(|outcome| outcome.guests.first()).or(preview.guest.as_ref()) {
+                    Some(guest) => (guest.to_string(), guest.vmid()),
+                    None => (source.to_string(), None),
+                }
+            }
         };
         let error = match outcome.map(|outcome| &outcome.ending) {
             Some(Ending::StillRunning(what)) => Some(what.clone()),

@@ -154,6 +154,14 @@ pub enum Verb {
         #[arg(value_name = "UPID|-")]
         what: String,
     },
+    /// Create the guests that a spec describes, and verify that they boot
+    Create {
+        /// A YAML or JSON file, or - for standard input
+        #[arg(short, long, value_name = "SPEC")]
+        file: PathBuf,
+    },
+    /// List what was done from this machine; resume or undo what was cut short
+    History(super::history::HistoryArguments),
     #[command(skip)]
     Act(Order),
 }

@@ -3,9 +3,11 @@
 mod act;
 mod args;
 mod ask;
+mod create;
 mod doctor;
 mod exit;
 mod explain;
+mod history;
 mod list;
 mod log;
 mod login;
@@ -30,7 +32,12 @@ use crate::service::Source;
 
 /// Runs a command that needs a cluster.
 pub async fn run(verb: &Verb, global: &Global, sources: &[Source]) -> Result<Exit> {
+    if !matches!(verb, Verb::History(_)) {
+        history::offer_unfinished(sources).await;
+    }
     match verb {
+        Verb::Create { file } => create::run(file, global, sources).await,
+        Verb::History(arguments) => history::run(arguments, global, sources).await,
         Verb::List { what, filter } => list::run(*what, filter, global, sources).await,
         Verb::Show { guest } => show::run(guest, global, sources).await,
         Verb::Why { guest } => why::run(guest, global, sources).await,

@@ -27,7 +27,7 @@ pub fn preview(preview: &Preview) -> String {
         lines.push("  To do it by hand, run on the node:".into());
         lines.extend(preview.by_hand.iter().map(|command| format!("       {command}")));
     }
-    lines.extend(preview.offers.iter().filter_map(offer));
+    lines.extend(preview.offers.iter().filter_map(|offered| amendment(preview, offered).or_else(|| offer(offered))));
     lines.join("\n")
 }
 
@@ -64,4 +64,11 @@ pub fn command_of(request: &Request) -> Option<ShellCommand> {
     };
     let given = operation.fields.iter().filter_map(|field| Some((field, value(field)?)));
     Some(given.fold(command, |command, (field, value)| field.append_to(command, &value)))
+}
+
+/// An offer of another spec, as the keys to change.
+fn amendment(preview: &Preview, offer: &Offer) -> Option<String> {
+    let (given, offered) = (preview.request.spec.as_ref()?.to_yaml(), offer.request.spec.as_ref()?.to_yaml());
+    let new = offered.lines().filter(|line| given.lines().all(|old| old != *line));
+    Some(format!("  {}: put `{}` in the spec", offer.label, crate::model::listed(new)))
 }

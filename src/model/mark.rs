@@ -20,6 +20,10 @@ impl Mark {
         Self(format!("{}-{name}", self.0).into())
     }
 
+    pub fn is_branch(&self) -> bool {
+        self.0.raw().contains('-')
+    }
+
     /// Notes with this mark in place of any other. It is a Markdown comment, which the web interface hides.
     pub fn put_in(&self, notes: &str) -> String {
         format!("{}\n\n{}", Self::take_out(notes), self.line()).trim().into()

@@ -78,6 +78,8 @@ pub struct Offer {
 pub struct Preview {
     pub request: Request,
     pub title: String,
+    /// The guest that a spec means: the one that exists, or the id that is planned for it.
+    pub guest: Option<super::GuestId>,
     /// What will happen and why, a paragraph each.
     pub summary: Vec<String>,
     pub checks: Vec<Check>,

@@ -170,6 +170,10 @@ impl Request {
         Self { operation, target, values: BTreeMap::new(), spec: Some(spec.into()), resumes: None }
     }
 
+    pub fn resuming(self, mark: Mark) -> Self {
+        Self { resumes: Some(mark), ..self }
+    }
+
     /// For writing down. A spec leaves out its own secrets when it is written.
     pub fn without_secrets(&self) -> Self {
         let values = self.values.iter().map(|(name, value)| (name.clone(), without_secrets(value))).collect();

@@ -1,12 +1,14 @@
 //! Reaching other machines: addresses, TLS trust, and a shell on a node.
 
 mod address;
+mod download;
 mod fingerprint;
 mod http;
 mod node_shell;
 mod trust;
 
 pub use address::api_roots;
+pub use download::Download;
 pub use fingerprint::Fingerprint;
 pub use http::{Probe, http_client, probe, transport_error};
 pub use node_shell::{NodeShell, ShellAccess, ShellFault};

@@ -19,6 +19,7 @@ impl Plan {
         let preview = Preview {
             request: request.clone(),
             title,
+            guest: None,
             summary: Vec::new(),
             checks: Vec::new(),
             steps: Vec::new(),
@@ -43,6 +44,10 @@ impl Plan {
 
     pub fn retitle(&mut self, title: String) {
         self.preview.title = title;
+    }
+
+    pub fn name_guest(&mut self, guest: crate::model::GuestId) {
+        self.preview.guest = Some(guest);
     }
 
     pub fn say(&mut self, paragraph: impl Into<String>) {

@@ -69,6 +69,15 @@ impl Entry {
         self.header.resume.is_some()
     }
 
+    /// What to plan in order to go on, on the VMID that it had claimed.
+    pub fn resume_request(&self) -> Option<Request> {
+        let mut request = self.header.resume.clone()?;
+        if let Some(spec) = &mut request.spec {
+            spec.vmid = self.state.made.iter().find_map(Made::new_guest).and_then(|guest| guest.vmid()).or(spec.vmid);
+        }
+        Some(request)
+    }
+
     pub fn outcome(&self) -> &str {
         match &self.state.end {
             _ if self.live => "running",

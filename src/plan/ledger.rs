@@ -49,6 +49,11 @@ impl Ledger {
         self.state.made.get(self.state.kept..).unwrap_or_default()
     }
 
+    /// Whether a failure now would take back a new guest.
+    pub fn has_loose_guest(&self) -> bool {
+        self.recovery.is_none() && self.loose().iter().any(|made| made.new_guest().is_some())
+    }
+
     /// Newest first.
     pub fn to_undo(&self) -> Vec<Made> {
         self.loose().iter().rev().cloned().collect()

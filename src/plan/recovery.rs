@@ -113,6 +113,6 @@ impl Step for TakeBack {
             Some(Undone::TakenBack) => format!("Took back {}.", self.made),
             _ => format!("Nothing is left of {}; whatever has its id now is someone else's.", self.made),
         };
-        Ok(Look::Removed { made: self.made.clone(), note })
+        Ok(Look::Removed { made: self.made.clone(), note: Some(note) })
     }
 }

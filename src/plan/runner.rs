@@ -58,7 +58,8 @@ pub async fn run(
     }
     tracing::info!(plan = preview.title, %ending);
     let failed = matches!(ending, Ending::Failed(_));
-    if failed && !run.ledger.is_undo() {
+    // What an earlier run made may have been in use since, so it goes only when the user asks.
+    if failed && plan.continues.is_none() {
         run.undo().await;
     }
     let Run { mut notes, mut ledger, last_task: task, .. } = run;
@@ -156,11 +157,13 @@ impl Run<'_> {
         (self.context.task, self.last_task) = (Some(task.clone()), Some(task.clone()));
         let mut follower = TaskFollower::new(self.backend.clone(), task.clone());
         let (began, mut heard, mut aborted) = (Instant::now(), Instant::now(), false);
+        // A guest that is to be taken back must first be left by its task.
+        let waits_it_out = !step.is_abortable() && self.ledger.has_loose_guest();
         let still_runs = |when: &str| Ending::StillRunning(format!("{when}the task still runs: {}", task.key));
         loop {
             let update = tokio::select! {
                 update = follower.next() => update,
-                () = self.options.cancel.cancelled(), if !aborted => {
+                () = self.options.cancel.cancelled(), if !aborted && !waits_it_out => {
                     if !step.is_abortable() {
                         return Err(still_runs("stopped waiting; "));
                     }
@@ -221,7 +224,7 @@ impl Run<'_> {
                 }
                 Ok(Look::Removed { made, note }) => {
                     self.forget(&made);
-                    self.notes.push(note);
+                    self.notes.extend(note);
                     return Ok(());
                 }
                 Ok(Look::Follow(task)) => {
@@ -249,7 +252,10 @@ impl Run<'_> {
             let gave_up = |when: String| unproven(Ending::StillRunning(format!("{when} waiting for {awaited}")));
             tokio::select! {
                 () = sleep(pause) => pause = (pause * 2).min(Duration::from_secs(1)),
-                () = self.options.cancel.cancelled() => return Err(gave_up("stopped".into())),
+                () = self.options.cancel.cancelled() => return Err(match self.ledger.has_loose_guest() && !step.commits() {
+                    true => unproven(Ending::Failed(Error::failed("cancelled"))),
+                    false => gave_up("stopped".into()),
+                }),
                 waited = self.timeout(began) => return Err(gave_up(format!("after {}, still", brief(waited)))),
             }
         }

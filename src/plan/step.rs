@@ -27,7 +27,7 @@ pub enum Look {
     /// Done, by removing something that an earlier step made.
     Removed {
         made: Made,
-        note: String,
+        note: Option<String>,
     },
     /// Not so far, with what is awaited. The step fails once its patience ends.
     NotYet(String),

@@ -9,6 +9,7 @@ mod detail;
 mod examine;
 mod facts;
 mod husk;
+mod images;
 mod inspect;
 mod inventory;
 mod leftovers;
@@ -128,6 +129,9 @@ impl System for Proxmox {
     }
 
     async fn plan(&self, request: &Request) -> Result<Plan> {
-        ops::find(request)?.plan(&self.cluster, request).await
+        match request.operation.as_str() {
+            Request::CREATE => ops::create::plan(&self.cluster, request).await,
+            _ => ops::find(request)?.plan(&self.cluster, request).await,
+        }
     }
 }

@@ -122,10 +122,10 @@ impl Source {
 
     /// A plan like any other, which resumes or undoes an unfinished one.
     pub async fn recover(&self, entry: &Entry, how: Recovery) -> Result<Plan> {
-        match (how, &entry.header.resume) {
+        match (how, entry.resume_request()) {
             _ if !entry.is_unfinished() => Err(Error::refused("that plan has nothing left to resume or undo")),
             (Recovery::Undo, _) => Ok(Plan::undoing(entry, &(self.system.clone() as Arc<dyn Backend>))),
-            (Recovery::Resume, Some(request)) => Ok(self.plan(request).await?.resuming(entry)),
+            (Recovery::Resume, Some(request)) => Ok(self.system.plan(&request).await?.resuming(entry)),
             (Recovery::Resume, None) => Err(Error::refused("that plan cannot be resumed; undo it and run it again")),
         }
     }
@@ -137,7 +137,33 @@ impl Source {
 
     /// Runs the checks and lays out the steps. It changes nothing.
     pub async fn plan(&self, request: &Request) -> Result<Plan> {
-        self.system.plan(request).await
+        match &request.spec {
+            Some(spec) => self.plan_creation(request, spec).await,
+            None => self.system.plan(request).await,
+        }
+    }
+
+    /// A spec whose last run was cut short is resumed, so that a half-made guest never passes for the finished one.
+    async fn plan_creation(&self, request: &Request, spec: &Spec) -> Result<Plan> {
+        let is_of_same_guest = |entry: &Entry| {
+            let earlier = entry.header.request.spec.as_ref();
+            earlier.is_some_and(|earlier| earlier.name == spec.name && earlier.vmid == spec.vmid)
+        };
+        let Some(entry) = self.unfinished().await.into_iter().find(is_of_same_guest) else {
+            return self.system.plan(request).await;
+        };
+        let is_unchanged =
+            entry.header.request.spec.as_ref().is_some_and(|earlier| earlier.to_yaml() == spec.to_yaml());
+        let Some(mut resume) = entry.resume_request().filter(|_| is_unchanged) else {
+            let mut plan = Plan::new(request, format!("Create {}", spec.name));
+            plan.fail("another spec of that name was left unfinished; resume, undo or keep it with `pvedeck history`");
+            return Ok(plan);
+        };
+        // The journal has no secrets.
+        if let Some(resumed) = &mut resume.spec {
+            (resumed.source, resumed.cloud_init) = (spec.source.clone(), spec.cloud_init.clone());
+        }
+        Ok(self.system.plan(&resume).await?.resuming(&entry))
     }
 
     pub async fn run(&self, plan: Plan, options: RunOptions) -> Outcome {

@@ -26,7 +26,10 @@ use super::{
 const REQUESTS_KEPT: usize = 50_000;
 const JSON: &str = "application/json;charset=UTF-8";
 
+pub type WriteHook = Box<dyn FnMut(&Request) -> Option<super::Fault> + Send>;
+
 pub struct Server {
+    pub write_hook: Mutex<Option<WriteHook>>,
     pub engine: Engine,
     pub requests: Mutex<VecDeque<Request>>,
     pub log: Option<File>,
@@ -66,6 +69,12 @@ impl Server {
                 _ => refusal.message.clone(),
             };
             return Ok(refused(&refusal, None, text));
+        }
+        let is_write = incoming.request.method != "GET";
+        if let Some(fault) =
+            lock(&self.write_hook).as_mut().filter(|_| is_write).and_then(|hook| hook(&incoming.request))
+        {
+            self.engine.with(|cluster| cluster.faults.push(fault));
         }
         let (sender, reply) = oneshot::channel();
         self.engine.with(|cluster| cluster.start_job(|worker| routes::serve(worker, incoming, sender)));

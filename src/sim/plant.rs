@@ -85,6 +85,11 @@ impl Simulator {
         self.plant(|cluster| cluster.add_volume(spec));
     }
 
+    /// The bytes of a file that was uploaded or downloaded.
+    pub fn file_content(&self, node: &str, volid: &str) -> Option<Vec<u8>> {
+        self.with(|cluster| Some(cluster.volume(cluster.node(node).ok()?, volid)?.content.as_ref()?.to_vec()))
+    }
+
     pub fn remove_volume(&self, node: &str, volid: &str) {
         self.plant(|cluster| Ok(cluster.free(cluster.node(node)?, volid).ok_or(format!("no volume {volid}"))?));
     }

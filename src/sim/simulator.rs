@@ -49,7 +49,12 @@ impl Simulator {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port))?;
         listener.set_nonblocking(true)?;
         let port = listener.local_addr()?.port();
-        let server = Arc::new(Server { engine: Engine::new(cluster, options.speed), requests: Mutex::default(), log });
+        let server = Arc::new(Server {
+            engine: Engine::new(cluster, options.speed),
+            requests: Mutex::default(),
+            write_hook: Mutex::default(),
+            log,
+        });
 
         let (stop, stopped) = oneshot::channel();
         let (report, started) = std::sync::mpsc::channel();
@@ -175,6 +180,11 @@ impl Simulator {
 
     pub fn inject(&self, fault: Fault) {
         self.plant(|cluster| cluster.inject(fault));
+    }
+
+    /// Calls `hook` as each request but a GET arrives. It may give a fault for one request or task, to strike it.
+    pub fn before_each_write(&self, hook: impl FnMut(&Request) -> Option<Fault> + Send + 'static) {
+        *lock(&self.server.write_hook) = Some(Box::new(hook));
     }
 
     pub fn heal(&self, fault: Fault) {

@@ -68,7 +68,7 @@ spec_keys! {
     Description "description" Text, "Its notes";
     OnBoot "onboot" Flag, "Start it whenever its node boots";
     Start "start" Flag, "Start it, and verify that it boots";
-    AsTemplate "as_template" Flag, "Convert it to a template, and prove that by a clone";
+    AsTemplate "as_template" Flag, "Convert it to a template instead of starting it";
     Agent "agent" Words(&["true", "false", "preinstalled"]), "Whether it gets the guest agent, or already has it";
     RebootAfterCloudInit "reboot_after_cloud_init" Flag, "Reboot it once cloud-init has finished";
     BootTimeout "boot_timeout" Text, "How long to wait for it to boot, and again for cloud-init";

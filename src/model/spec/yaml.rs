@@ -176,6 +176,12 @@ impl Spec {
     }
 }
 
+/// The line at which some other YAML cannot be read.
+pub fn yaml_fault(text: &str) -> Option<u64> {
+    let options = serde_saphyr::options! { duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
+    serde_saphyr::from_str_with_options::<IgnoredAny>(text, options).err().map(|why| syntax_fault(&why).0)
+}
+
 fn syntax_fault(error: &serde_saphyr::Error) -> (u64, String) {
     let words = match error.without_snippet() {
         serde_saphyr::Error::Unexpected { expected, .. } if expected.contains("mapping") => {

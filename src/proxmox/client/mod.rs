@@ -1,6 +1,7 @@
 //! The one shared client. Deadlines, size limits and the limit on slow calls live here, where no caller can forget them.
 
 mod call;
+mod exec;
 mod guests;
 mod limits;
 mod login;
@@ -21,7 +22,7 @@ use serde::de::DeserializeOwned;
 pub use call::{Call, Path, Write};
 pub use guests::{Ping, Place};
 pub use tasks::TaskQuery;
-pub use upload::Upload;
+pub use upload::{Content, Upload};
 
 use self::limits::Limits;
 use self::login::Login;
@@ -59,6 +60,11 @@ impl Client {
     /// `user@realm`, or `user@realm!name` for a token.
     pub fn caller(&self) -> &str {
         self.login.identity()
+    }
+
+    /// Asks the user for a secret.
+    pub async fn ask(&self, question: crate::system::Question) -> Option<SecretString> {
+        self.login.prompter.ask(question).await
     }
 
     /// The same connection with a ticket of root's, which is forgotten when the result is dropped.

@@ -1,8 +1,8 @@
 //! The reads that decide where a new guest goes.
 
 use super::{Client, Path};
-use crate::model::{Interface, Result, Text};
-use crate::proxmox::wire::{CpuFlagsAnswer, InterfaceRow, PoolRow};
+use crate::model::{GuestKind, Interface, Result, Text};
+use crate::proxmox::wire::{CpuFlagsAnswer, InterfaceRow, NameRow, PoolRow, StorageContent};
 
 impl Client {
     /// The bridges and SDN vnets on a node that this login may see.
@@ -26,6 +26,17 @@ impl Client {
         let mut pools: Vec<_> = rows.into_iter().filter_map(named).collect();
         pools.sort();
         Ok(pools)
+    }
+
+    /// The names of a node's guests, as their configs have them now.
+    pub async fn names(&self, node: &Text, kind: GuestKind) -> Result<Vec<(u32, Text)>> {
+        let rows = self.list(Path::node(node).then(if kind == GuestKind::Vm { "qemu" } else { "lxc" })).await?;
+        Ok(rows.into_iter().filter_map(|row: NameRow| row.vmid.count().zip(row.name.filled())).collect())
+    }
+
+    /// The kinds of content that a storage accepts.
+    pub async fn storage_content(&self, storage: &Text) -> Result<Vec<Text>> {
+        Ok(self.get::<StorageContent>(Path::new("storage").name(storage.raw())).await?.content.items())
     }
 
     pub async fn cpu_flags(&self, node: &Text) -> Result<Option<Text>> {

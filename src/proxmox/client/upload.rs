@@ -17,8 +17,33 @@ use crate::proxmox::wire::VolumeId;
 const LONGEST_STALL: Duration = Duration::from_secs(90);
 
 #[derive(Clone, Debug)]
+pub enum Content {
+    Path(PathBuf),
+    /// A file of our own making, which has no name.
+    Open(std::sync::Arc<std::fs::File>),
+}
+
+impl Content {
+    fn open(&self) -> std::io::Result<std::fs::File> {
+        match self {
+            Self::Path(path) => std::fs::File::open(path),
+            Self::Open(file) => std::io::Seek::rewind(&mut &**file).and_then(|()| file.try_clone()),
+        }
+    }
+}
+
+impl std::fmt::Display for Content {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Path(path) => escaped(path.to_string_lossy()).fmt(f),
+            Self::Open(_) => f.write_str("a temporary file"),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
 pub struct Upload {
-    pub file: PathBuf,
+    pub file: Content,
     pub node: Text,
     /// What it is to become. The server overwrites a file of this name without a word.
     pub volume: VolumeId,
@@ -58,8 +83,8 @@ impl Client {
     }
 
     async fn send_file(&self, upload: &Upload, progress: watch::Sender<f64>) -> Result<Bytes> {
-        let unreadable = |why| Error::refused(format!("cannot read {}: {why}", escaped(upload.file.to_string_lossy())));
-        let file = tokio::fs::File::open(&upload.file).await.map_err(unreadable)?;
+        let unreadable = |why| Error::refused(format!("cannot read {}: {why}", upload.file));
+        let file = tokio::fs::File::from_std(upload.file.open().map_err(unreadable)?);
         let (length, mut sent) = (file.metadata().await.map_err(unreadable)?.len(), 0);
         let chunks = ReaderStream::with_capacity(file, 256 * 1024).inspect_ok(move |chunk| {
             sent += chunk.len();

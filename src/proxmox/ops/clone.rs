@@ -56,7 +56,7 @@ impl Op for CloneGuest {
             note: String::new(),
             unsuitable: survey.resources.is_offline(&node.name).then(|| "offline".into()),
         });
-        Ok(nodes.chain(super::import_disk::target::choices(&survey, &source.node, &STORAGE, content)).collect())
+        Ok(nodes.chain(crate::proxmox::images::target::choices(&survey, &source.node, &STORAGE, content)).collect())
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {

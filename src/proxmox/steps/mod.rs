@@ -1,12 +1,14 @@
 //! Steps that more than one operation takes.
 
 mod abort;
+mod later;
 mod new_guest;
 mod power;
 mod set_config;
 mod verified;
 
 pub use abort::abort_task;
+pub use later::Later;
 pub use new_guest::{MakeGuest, NewGuest};
 pub use power::{Goal, PowerStep};
 pub use set_config::SetConfig;

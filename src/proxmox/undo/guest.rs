@@ -60,7 +60,7 @@ async fn was_cut_short(client: &Client, task: &TaskId) -> Result<bool> {
 /// A husk has no mark. It is ours if our task died, and no other has been filed under its id since.
 async fn is_our_husk(client: &Client, place: &Place, config: &GuestConfig, proof: &Proof) -> Result<bool> {
     let is_bare = config.entries().all(|(key, _)| ["lock", "description"].contains(&key));
-    if !is_bare || config.lock().is_none() {
+    if !is_bare {
         return Ok(false);
     }
     let Some(task) = &proof.task else {
@@ -94,7 +94,7 @@ async fn unlock(cluster: &Cluster, survey: &Survey, place: &Place, lock: &Text, 
 }
 
 /// Deletes the half-written volumes of a task that died. Returns those that would not go.
-async fn remove_strays(client: &Client, place: &Place, proof: &Proof, permit: &Permit) -> Result<Vec<String>> {
+pub async fn remove_strays(client: &Client, place: &Place, proof: &Proof, permit: &Permit) -> Result<Vec<String>> {
     let referenced = crate::proxmox::leftovers::referenced_volumes(client, place).await?;
     let mut left = Vec::new();
     for storage in &proof.searched {

@@ -1,9 +1,12 @@
 //! Takes back each kind of thing that a step can make.
 
 mod guest;
+mod tasks;
 
 use std::time::Duration;
 
+pub use self::guest::remove_strays;
+pub use self::tasks::task_at_work;
 use super::client::{Client, Path, Write};
 use super::cluster::Cluster;
 use super::wire::VolumeId;
@@ -14,6 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 
 pub async fn take_back(cluster: &Cluster, made: &Made, permit: &Permit) -> Result<Undone> {
     let client = &cluster.client;
+    tasks::wait_for_rest(cluster, made).await?;
     let changed = |what: &Text| Err(Error::failed(format!("{what} has been changed since")));
     let write = match made {
         Made::Guest { guest, proof } => return guest::take_back(cluster, guest, proof, permit).await,

@@ -11,6 +11,8 @@ pub struct LiveStatus {
     qmpstatus: Str,
     pub pid: Num,
     pub uptime: Num,
+    pub diskread: Num,
+    pub netout: Num,
     ha: OrDefault<HaStatus>,
 }
 

@@ -1,6 +1,6 @@
 use serde::Deserialize;
 
-use super::loose::{OrDefault, Str};
+use super::loose::{Num, OrDefault, Str};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -19,4 +19,17 @@ pub struct CpuFlagsAnswer {
 #[serde(default)]
 pub struct CpuFlags {
     pub flags: Str,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct NameRow {
+    pub vmid: Num,
+    pub name: Str,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct StorageContent {
+    pub content: Str,
 }

@@ -1,5 +1,6 @@
 mod clone;
 mod connecting;
+mod create;
 mod destroy;
 mod doctor;
 mod explain;

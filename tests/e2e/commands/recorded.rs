@@ -11,20 +11,20 @@ use crate::support::{Pvedeck, Ran};
 
 const CALLERS: [&str; 2] = ["admin", "auditor"];
 
-struct Recording {
+pub struct Recording {
     server: Foreign,
-    home: TempDir,
+    pub home: TempDir,
 }
 
 impl Recording {
-    fn serve(name: &str) -> Self {
+    pub fn serve(name: &str) -> Self {
         let shared = PathBuf::from(std::env::var_os("PVEDECK_TEST_SHARED").unwrap_or("../shared".into()));
         let mut command = Command::new("python3");
         command.arg(shared.join("bin/replay-cluster")).arg("--recording").arg(shared.join("proxmox").join(name));
         Self { server: Foreign::start(&mut command, 3), home: TempDir::new().unwrap() }
     }
 
-    fn run(&self, caller: &str, arguments: &str) -> Ran {
+    pub fn run(&self, caller: &str, arguments: &str) -> Ran {
         let export = |run: Pvedeck, line: &String| {
             let (name, value) = line.trim_start_matches("export ").split_once('=').unwrap();
             run.env(name, value.trim_matches('\'').replace("!admin", &format!("!{caller}")))

@@ -1,7 +1,126 @@
-//! Creates a guest from a spec.
+//! Creates a guest from a spec: every check first, then the steps in the safe order, then the proof.
+//! Each step skips what is already done, so that planning the same request again resumes it.
 
+mod as_template;
+mod boot;
+mod checks;
 mod defaults;
+mod existing;
+mod from_image;
+mod from_template;
+mod hardware;
+mod housekeeping;
+mod identity;
+mod installed;
 mod offerings;
+mod power;
+mod seed;
+mod settings;
 mod template_choice;
+mod verdict;
 
+use std::sync::Arc;
+
+use self::housekeeping::Settle;
+use self::identity::Identity;
 pub use self::offerings::offerings;
+use self::template_choice::pick_template;
+use crate::config::{anchor_paths, catalogue};
+use crate::model::{CatalogueImage, Error, GuestKind, Request, Result, Spec, SpecSource, listed};
+use crate::plan::Plan;
+use crate::proxmox::client::{Client, Place};
+use crate::proxmox::cluster::{Cluster, Survey};
+use crate::proxmox::images::Site;
+use crate::proxmox::inspect::check_quorum;
+use crate::proxmox::steps::NewGuest;
+
+/// A creation as far as it is decided, whatever its source.
+struct Job<'a> {
+    cluster: &'a Arc<Cluster>,
+    client: &'a Client,
+    survey: &'a Survey,
+    request: &'a Request,
+    /// As the user gave it.
+    asked: &'a Spec,
+    /// With its defaults.
+    spec: Spec,
+    guest: NewGuest,
+    identity: Identity,
+    listed_image: Option<&'a CatalogueImage>,
+}
+
+impl Job<'_> {
+    fn site(&self) -> Site<'_> {
+        Site { cluster: self.cluster, survey: self.survey, node: &self.guest.planned.node }
+    }
+
+    /// The same request with a changed spec, to offer.
+    fn amended(&self, change: impl FnOnce(&mut Spec)) -> Request {
+        let mut spec = self.asked.clone();
+        change(&mut spec);
+        Request::create(self.request.target.source(), spec)
+    }
+}
+
+pub async fn plan(cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+    let asked = request.spec.as_deref().ok_or_else(|| Error::usage("create needs a spec"))?;
+    let faults = asked.faults();
+    let (Some(source), true) = (&asked.source, faults.is_empty()) else {
+        return Err(Error::usage(listed(faults.iter().map(|(key, why)| format!("{}: {why}", key.name())))));
+    };
+    let (client, survey, catalogue) = (&cluster.client, cluster.survey().await?, catalogue()?);
+    let mut plan = Plan::new(request, format!("Create {}", asked.name));
+    let node = defaults::choose_node(client, &survey, asked).await.ok_or(Error::refused("no node is online"))?;
+    let template = match source {
+        SpecSource::Template(wanted) => Some(pick_template(&survey, wanted, Some(&node))),
+        _ => None,
+    };
+    let kind = source.kind().or(template.as_ref().and_then(|found| Some(found.as_ref().ok()?.kind)));
+    if request.resumes.is_none() && existing::report(client, &survey, asked, kind, &mut plan).await {
+        return Ok(plan);
+    }
+    plan.retitle(format!("Create {} on {node}", asked.name));
+    check_quorum(&mut plan, &survey, true);
+    let kind = kind.unwrap_or(GuestKind::Vm);
+    let mut guest = match (&request.resumes, asked.vmid) {
+        (Some(mark), Some(vmid)) => {
+            let planned = Place { node: node.clone(), kind, vmid };
+            NewGuest { mark: mark.clone(), planned, pinned: true, pool: None }
+        }
+        _ => NewGuest::choose(client, &survey, (&node, kind), asked.vmid, &mut plan).await?,
+    };
+    guest.pool = asked.pool.clone().or(guest.pool);
+    plan.name_guest(crate::model::GuestId::with_vmid(&client.source, guest.planned.vmid));
+    let identity = Identity::read(asked, &mut plan);
+    if !checks::node(&survey, &node, &mut plan) {
+        return Ok(plan);
+    }
+    let listed_image = defaults::catalogue_entry(asked, &catalogue);
+    let spec = defaults::fill(client, &survey, asked, &node, listed_image).await;
+    let job = Job { cluster, client, survey: &survey, request, asked, spec, guest, identity, listed_image };
+    checks::common(&job, &mut plan).await;
+
+    job.identity.ask_for_password(&job, &mut plan);
+    if request.resumes.is_some() {
+        plan.step(Settle(cluster.clone()));
+    }
+    match (source, template) {
+        (_, Some(Err(why))) => plan.fail(why),
+        (_, Some(Ok(template))) => from_template::plan(&job, template, &mut plan).await?,
+        (SpecSource::Iso(iso), _) => installed::from_iso(&job, iso, &mut plan).await,
+        (SpecSource::OsTemplate(archive), _) => installed::container(&job, archive, &mut plan).await,
+        (image, _) => from_image::plan(&job, image.text(), &mut plan).await,
+    }
+    plan.resumable_by(resume_request(&job));
+    Ok(plan)
+}
+
+/// Pins the defaults that depend on the state of the cluster.
+fn resume_request(job: &Job<'_>) -> Request {
+    let request = job.amended(|spec| {
+        let Spec { node, storage, bridge, cpu, drivers, .. } = job.spec.clone();
+        *spec = Spec { node, storage, bridge, cpu, drivers, pool: job.guest.pool.clone(), ..spec.clone() };
+        anchor_paths(spec, std::path::Path::new("."));
+    });
+    request.resuming(job.guest.mark.clone())
+}

@@ -12,7 +12,7 @@ use crate::model::{
 use crate::proxmox::base_images::{Conversion, template_disks};
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::ops::import_disk::target;
+use crate::proxmox::images::target;
 
 fn choice(key: Key, value: impl Into<Text>, note: impl Into<String>) -> Choice {
     Choice { field: key.name(), value: value.into(), note: note.into(), unsuitable: None }

@@ -7,7 +7,6 @@ use super::target::too_small;
 use crate::model::{Error, GuestId, Result, ShellCommand, Size, StepAbout, Text};
 use crate::plan::{Context, Look, Made, Permit, Progress, Sent, Step};
 use crate::proxmox::client::{Client, Place, Write};
-use crate::proxmox::inspect::Inspected;
 
 pub struct Attach {
     client: Client,
@@ -17,24 +16,32 @@ pub struct Attach {
     storage: String,
     image: Image,
     wanted: Option<Size>,
+    options: &'static str,
 }
 
 impl Attach {
-    pub fn new(
-        client: &Client,
-        seen: &Inspected,
-        slot: &str,
-        storage: &str,
-        image: Image,
-        wanted: Option<Size>,
-    ) -> Self {
-        let (guest, place) = (seen.guest.id.clone(), seen.place.clone());
-        Self { client: client.clone(), guest, place, slot: slot.into(), storage: storage.into(), image, wanted }
+    pub fn new(client: &Client, place: &Place, slot: &str, storage: &str, image: Image, wanted: Option<Size>) -> Self {
+        let (guest, place) = (GuestId::with_vmid(&client.source, place.vmid), place.clone());
+        Self {
+            client: client.clone(),
+            guest,
+            place,
+            slot: slot.into(),
+            storage: storage.into(),
+            image,
+            wanted,
+            options: "",
+        }
+    }
+
+    /// More of the drive's settings, each after a comma.
+    pub fn with_options(self, options: &'static str) -> Self {
+        Self { options, ..self }
     }
 
     /// The disk takes the image's size, and any size but 0 is refused.
     fn drive(&self, from: &Text) -> String {
-        format!("{}:0,import-from={}", self.storage, from.raw())
+        format!("{}:0,import-from={}{}", self.storage, from.raw(), self.options)
     }
 
     fn command(&self, from: &Text) -> ShellCommand {
@@ -148,7 +155,8 @@ pub struct Grow {
 #[async_trait]
 impl Step for Grow {
     fn about(&self) -> StepAbout {
-        let command = ShellCommand::new("qm disk resize").arg(self.place.vmid).arg(&self.slot).arg(self.size.exact());
+        let tool = if self.place.is_vm() { "qm disk resize" } else { "pct resize" };
+        let command = ShellCommand::new(tool).arg(self.place.vmid).arg(&self.slot).arg(self.size.exact());
         StepAbout::new(format!("Grow {} to {}", self.slot, self.size.exact())).command(command)
     }
 

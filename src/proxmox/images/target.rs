@@ -1,11 +1,9 @@
 //! The storage that a new disk goes to.
 
-use super::origin::Sizes;
+use super::{Site, Sizes};
 use crate::model::{Choice, Field, Size, Storage, Text, escaped, listed};
 use crate::plan::Plan;
-use crate::proxmox::client::Client;
 use crate::proxmox::cluster::Survey;
-use crate::proxmox::inspect::Inspected;
 use crate::proxmox::wire::StorageType;
 
 fn obstacle(survey: &Survey, storage: &Storage, content: &str) -> Option<String> {
@@ -35,8 +33,8 @@ pub fn choices(survey: &Survey, node: &Text, field: &Field, content: &str) -> Ve
 }
 
 /// Checks that the storage takes disks and has room, and that the wanted size is not below the image's.
-pub async fn check(client: &Client, seen: &Inspected, name: &str, sizes: Sizes, wanted: Option<Size>, plan: &mut Plan) {
-    let (survey, node, shown) = (&seen.survey, &seen.place.node, escaped(name));
+pub async fn check(site: Site<'_>, name: &str, content: &str, sizes: Sizes, wanted: Option<Size>, plan: &mut Plan) {
+    let (survey, node, shown) = (site.survey, site.node, escaped(name));
     if let (Some(wanted), Some(image)) = (wanted, sizes.virtual_size)
         && wanted < image
     {
@@ -47,7 +45,7 @@ pub async fn check(client: &Client, seen: &Inspected, name: &str, sizes: Sizes, 
             survey
                 .resources
                 .storage_on(node)
-                .filter(|other| obstacle(survey, other, "images").is_none())
+                .filter(|other| obstacle(survey, other, content).is_none())
                 .map(|other| &other.name),
         )
     };
@@ -58,12 +56,12 @@ pub async fn check(client: &Client, seen: &Inspected, name: &str, sizes: Sizes, 
         ));
     };
     let path = format!("/storage/{name}");
-    match obstacle(survey, storage, "images") {
-        Some(why) if why.starts_with("needs") => return seen.require(plan, &path, "Datastore.AllocateSpace"),
+    match obstacle(survey, storage, content) {
+        Some(why) if why.starts_with("needs") => return site.require(plan, &path, "Datastore.AllocateSpace"),
         Some(why) => return plan.fail(format!("{shown} {why}; the storages for disks are: {}", usable())),
         None => {}
     }
-    let free = match client.storage_status(node, name).await {
+    let free = match site.cluster.client.storage_status(node, name).await {
         Ok(status) if status.active.flag() == Some(false) => {
             return plan.fail(format!("{shown} is not active on {node}"));
         }
@@ -71,6 +69,9 @@ pub async fn check(client: &Client, seen: &Inspected, name: &str, sizes: Sizes, 
         Err(_) => storage.free(),
     };
     let Some(free) = free else { return plan.not_checked(format!("the free space on {shown}")) };
+    if free < Size::mib(64) {
+        return plan.fail(format!("{shown} is full: it has only {free} free"));
+    }
     let whole = wanted.max(sizes.virtual_size);
     let needed = if StorageType(storage.kind.as_ref()).is_thick() { whole.or(sizes.data) } else { sizes.data };
     match (needed, whole) {

@@ -6,16 +6,18 @@ use std::path::{Path as FilePath, PathBuf};
 use futures_util::future::join_all;
 use url::Url;
 
-use super::staging::{Fetch, Staged};
-use super::{AS_ROOT, CHECKSUM, FORMAT, SOURCE};
+use super::packed::{self, Packing};
+use super::put::{Staged, Transfer};
+use super::staging::Fetch;
+use super::{Order, Site};
 use crate::model::{
-    CONTAINER_ARCHIVE, Checksum, Choice, ErrorKind, INSTALLER, ImageFormat, ImageHeader, Request, Result, Size, Text,
-    escaped, expand_home,
+    CONTAINER_ARCHIVE, Choice, ErrorKind, Field, INSTALLER, ImageFormat, ImageHeader, Result, Size, Text, escaped,
+    expand_home,
 };
+use crate::net::Download;
 use crate::plan::Plan;
-use crate::proxmox::client::{Client, Path};
-use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::inspect::Inspected;
+use crate::proxmox::client::{Client, Content, Path};
+use crate::proxmox::cluster::Survey;
 use crate::proxmox::root::RootRoute;
 use crate::proxmox::wire::{UrlMetadata, VolumeId};
 
@@ -34,6 +36,7 @@ pub struct Sizes {
 }
 
 /// An image on one of the node's storages, there already or once it has been staged.
+#[derive(Clone)]
 pub struct Image {
     pub volume: VolumeId,
     pub sizes: Sizes,
@@ -53,54 +56,38 @@ impl Origin {
         }
     }
 
-    /// Checks the image, and adds the step that stages it if it needs one. `None` when the plan has been refused for it.
-    pub async fn examine(
-        self,
-        cluster: &Cluster,
-        seen: &Inspected,
-        request: &Request,
-        plan: &mut Plan,
-    ) -> Result<Option<Image>> {
-        let checksum: Option<Checksum> = request.optional(&CHECKSUM)?;
-        let format: Option<ImageFormat> = request.optional(&FORMAT)?;
+    /// Checks the image. `None` when the plan has been refused for it.
+    pub async fn examine(self, site: Site<'_>, order: &Order<'_>, plan: &mut Plan) -> Option<Image> {
         let (name, examined) = match self {
-            Self::Volume(volume) if checksum.is_some() => {
+            Self::Volume(volume) if order.checksum.is_some() => {
                 (volume.to_string(), Err("a checksum can be checked only for a URL or a file".into()))
             }
-            Self::Volume(volume) => (volume.to_string(), on_storage(cluster, seen, request, volume, plan).await),
+            Self::Volume(volume) => (volume.to_string(), on_storage(site, order, volume, plan).await),
             Self::Url(url) => {
                 let name = url.path_segments().and_then(Iterator::last).unwrap_or_default().to_owned();
-                let fetch = at_url(&cluster.client, seen, url, &name, format, plan).await;
-                (format!("the URL's file {name}"), stage(cluster, seen, request, fetch, checksum, plan).await)
+                let fetch = at_url(site, order, url, &name, plan).await;
+                (format!("the URL's file {name}"), stage(site, order, fetch, plan).await)
             }
             Self::File(path) => {
-                let fetch = in_file(path.clone(), plan).await;
-                (escaped(path.to_string_lossy()), stage(cluster, seen, request, fetch, checksum, plan).await)
+                let fetch = in_file(path.clone(), order, plan).await;
+                (escaped(path.to_string_lossy()), stage(site, order, fetch, plan).await)
             }
         };
-        Ok(examined.map_err(|why| plan.fail(format!("{name}: {why}"))).ok())
+        examined.map_err(|why| plan.fail(format!("{name}: {why}"))).ok()
     }
 }
 
 async fn stage(
-    cluster: &Cluster,
-    seen: &Inspected,
-    request: &Request,
+    site: Site<'_>,
+    order: &Order<'_>,
     fetch: Result<Fetch, String>,
-    checksum: Option<Checksum>,
     plan: &mut Plan,
 ) -> Result<Image, String> {
-    fetch?.stage(cluster, seen, request, checksum, plan).await
+    fetch?.stage(site, order, plan).await
 }
 
-async fn on_storage(
-    cluster: &Cluster,
-    seen: &Inspected,
-    request: &Request,
-    volume: VolumeId,
-    plan: &mut Plan,
-) -> Result<Image, String> {
-    let node = &seen.place.node;
+async fn on_storage(site: Site<'_>, order: &Order<'_>, volume: VolumeId, plan: &mut Plan) -> Result<Image, String> {
+    let node = site.node;
     let under_iso = match volume.folder() {
         Some("vztmpl") => return Err(CONTAINER_ARCHIVE.into()),
         Some("backup") => return Err("it is a backup, which is restored, not imported".into()),
@@ -115,8 +102,8 @@ async fn on_storage(
         folder => folder == Some("iso"),
     };
     if let Some(owner) = volume.owner() {
-        seen.require(plan, &format!("/vms/{owner}"), "VM.Clone");
-        match seen.survey.resources.guest(owner) {
+        site.require(plan, &format!("/vms/{owner}"), "VM.Clone");
+        match site.survey.resources.guest(owner) {
             Some(owner) if owner.node != *node => {
                 return Err(format!("its owner {} is on another node, {}", owner.id.key, owner.node));
             }
@@ -134,7 +121,7 @@ async fn on_storage(
             _ => {}
         }
     }
-    let info = cluster.client.volume_info(node, &volume).await.map_err(|why| {
+    let info = site.cluster.client.volume_info(node, &volume).await.map_err(|why| {
         match why.message.contains("volume_size_info") {
             true => format!("it does not exist on {node}, or is no readable image"),
             false => why.to_string(),
@@ -144,7 +131,7 @@ async fn on_storage(
     if under_iso {
         // Under iso/, the server calls any file raw, and gives its length as its size.
         image.sizes.data = info.size.size();
-        image.root_route = Some(root_route(cluster, seen, request, plan).ok_or(UNDER_ISO)?);
+        image.root_route = Some(root_route(site, order, plan).ok_or_else(|| under_iso_refusal(order))?);
         plan.not_checked(
             "its format and virtual size, which the server cannot tell under iso/; they are checked after the import",
         );
@@ -158,33 +145,33 @@ async fn on_storage(
     Ok(image)
 }
 
-const UNDER_ISO: &str = "Proxmox imports an image under iso/ only for root@pam, by its path. Give --as-root to be asked for \
-    root's password, set PVEDECK_ROOT_PASSWORD, or set ssh_user in the profile. Or, on 8.4 and later, import it from its URL or a \
-    local copy, which needs no root";
+fn under_iso_refusal(order: &Order<'_>) -> String {
+    format!(
+        "Proxmox imports an image under iso/ only for root@pam, by its path. That takes {}. Or, on 8.4 and later, \
+         import it from its URL or a local copy, which needs no root",
+        order.ways_to_root()
+    )
+}
+
 const RAW_ON_TRUST: &str =
     "that it is really raw: the server goes by its name, and a qcow2 under that name would not boot";
 
 /// Says how root's step is taken, or offers to ask for the password.
-pub fn root_route(cluster: &Cluster, seen: &Inspected, request: &Request, plan: &mut Plan) -> Option<RootRoute> {
-    let asking = request.flag(&AS_ROOT).then_some(RootRoute::Password(None));
-    let route = cluster.ready_root_route(&seen.survey, &seen.place.node).or(asking);
+pub fn root_route(site: Site<'_>, order: &Order<'_>, plan: &mut Plan) -> Option<RootRoute> {
+    let asking = order.as_root.then_some(RootRoute::Password(None));
+    let route = site.cluster.ready_root_route(site.survey, site.node).or(asking);
     match &route {
         Some(route) => {
             plan.say(format!("Only root may import an image under iso/. This is done {}.", route.describe()))
         }
-        None => plan.offer("Import it with root's password", request.clone().with(&AS_ROOT, true)),
+        None => {
+            order.with_root.iter().for_each(|request| plan.offer("Import it with root's password", request.clone()))
+        }
     }
     route
 }
 
-async fn at_url(
-    client: &Client,
-    seen: &Inspected,
-    url: Url,
-    name: &str,
-    format: Option<ImageFormat>,
-    plan: &mut Plan,
-) -> Result<Fetch, String> {
+async fn at_url(site: Site<'_>, order: &Order<'_>, url: Url, name: &str, plan: &mut Plan) -> Result<Fetch, String> {
     if !matches!(url.scheme(), "http" | "https") {
         return Err("a node downloads only over http and https".into());
     } else if !url.username().is_empty() || url.password().is_some() {
@@ -192,14 +179,21 @@ async fn at_url(
             "the URL holds a login, which would be written to the task's log; download the file and import that".into(),
         );
     }
-    let format = match (ImageFormat::from_name(name), format) {
+    let format = match (ImageFormat::from_name(name), order.format) {
         (Err(why), _) if why == CONTAINER_ARCHIVE => return Err(why),
+        _ if Packing::inner_name(name).is_some() => {
+            let head = async { Download::start(&url).await?.first(packed::HEAD).await };
+            let head = head.await.map_err(|why| format!("cannot fetch it to this machine, to unpack it: {why}"))?;
+            let packing = Packing::of(&head).ok_or("it is not compressed, though its name says so")?;
+            return compressed(Transfer::UnpackUrl(url, packing), name, packing.peek(&head)?, order, plan);
+        }
         (_, Some(format)) => format,
-        (by_name, None) => by_name?,
+        (by_name, None) => by_name.map_err(|why| why.replace("--format", &order.setting("format")))?,
     };
-    let (access, node) = (&seen.survey.access, &seen.place.node);
+    let client = &site.cluster.client;
+    let (access, node) = (&site.survey.access, site.node);
     if !(access.may("/", "Sys.Audit") && access.may("/", "Sys.Modify")) {
-        seen.require(plan, &format!("/nodes/{}", node.raw()), "Sys.AccessNetwork");
+        site.require(plan, &format!("/nodes/{}", node.raw()), "Sys.AccessNetwork");
     }
     let length = match client.get::<UrlMetadata>(Path::node(node).then("query-url-metadata").param("url", &url)).await {
         Ok(answer) if answer.mimetype.raw().starts_with("text/html") => {
@@ -222,10 +216,30 @@ async fn at_url(
         plan.not_checked(RAW_ON_TRUST);
     }
     plan.not_checked("its virtual size, which is known only after the download; it is checked then");
-    Ok(Fetch::download(url, name, format, Sizes { virtual_size: None, data: length }))
+    Ok(Fetch::new(Transfer::Download(url), name, format, Sizes { virtual_size: None, data: length }))
 }
 
-async fn in_file(path: PathBuf, plan: &mut Plan) -> Result<Fetch, String> {
+fn compressed(
+    transfer: Transfer,
+    name: &str,
+    (format, virtual_size): (ImageFormat, Option<Size>),
+    order: &Order<'_>,
+    plan: &mut Plan,
+) -> Result<Fetch, String> {
+    if let Some(sum) = order.checksum.as_ref().filter(|sum| packed::algorithm(sum).is_none()) {
+        return Err(format!(
+            "a compressed image is verified here, with SHA-1, -256, -384 or -512, not {}",
+            sum.algorithm
+        ));
+    }
+    match virtual_size {
+        Some(size) => plan.pass(format!("a compressed {} image of {size}", format.word())),
+        None => plan.not_checked("the size of the compressed raw image; it is checked once that is unpacked"),
+    }
+    Ok(Fetch::new(transfer, Packing::inner_name(name).unwrap_or(name), format, Sizes { virtual_size, data: None }))
+}
+
+async fn in_file(path: PathBuf, order: &Order<'_>, plan: &mut Plan) -> Result<Fetch, String> {
     let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let file = path.clone();
     let read = tokio::task::spawn_blocking(move || {
@@ -234,21 +248,31 @@ async fn in_file(path: PathBuf, plan: &mut Plan) -> Result<Fetch, String> {
             return Err(std::io::Error::other("it is not a regular file"));
         }
         let mut start = Vec::new();
-        std::fs::File::open(&file)?.take(ImageHeader::LENGTH).read_to_end(&mut start)?;
+        std::fs::File::open(&file)?.take(packed::HEAD as u64).read_to_end(&mut start)?;
         Ok((start, Size(metadata.len())))
     });
     let (start, length) =
         read.await.map_err(|why| why.to_string())?.map_err(|why| format!("cannot read it on this machine: {why}"))?;
+    if let Some(packing) =
+        Packing::of(&start).filter(|_| ImageFormat::from_name(&name) != Err(CONTAINER_ARCHIVE.into()))
+    {
+        return compressed(Transfer::UnpackFile(path, packing), &name, packing.peek(&start)?, order, plan);
+    }
     let header = ImageHeader::read(&start, &name, length)?;
     plan.pass(format!("a {} image of {}", header.format.word(), header.virtual_size));
     if header.format == ImageFormat::Raw && start.get(510..512) != Some(&[0x55, 0xaa]) {
         plan.warn("it has no partition table or boot sector, so it may not be a disk image at all");
     }
-    Ok(Fetch::upload(path, &name, header.format, Sizes { virtual_size: Some(header.virtual_size), data: Some(length) }))
+    Ok(Fetch::new(
+        Transfer::Upload(Content::Path(path)),
+        &name,
+        header.format,
+        Sizes { virtual_size: Some(header.virtual_size), data: Some(length) },
+    ))
 }
 
 /// The images that are already on the node's storages.
-pub async fn choices(client: &Client, survey: &Survey, node: &Text) -> Vec<Choice> {
+pub async fn choices(client: &Client, survey: &Survey, node: &Text, field: &Field) -> Vec<Choice> {
     let folders = survey.resources.storage_on(node).filter(|storage| storage.available).flat_map(|storage| {
         let content = ["import", "iso"].into_iter().filter(|kind| storage.content.iter().any(|held| held == kind));
         content.map(|kind| client.volumes(node, storage.name.raw(), Some(kind)))
@@ -258,7 +282,7 @@ pub async fn choices(client: &Client, survey: &Survey, node: &Text) -> Vec<Choic
     let choice = |volume: crate::model::Volume| {
         let needs_root = if volume.id.raw().contains(":iso/") { ", needs root" } else { "" };
         let note = format!("{} file{needs_root}", volume.size.unwrap_or_default());
-        Choice { field: SOURCE.name, value: volume.id, note, unsuitable: None }
+        Choice { field: field.name, value: volume.id, note, unsuitable: None }
     };
     images.map(choice).collect()
 }

@@ -1,20 +1,14 @@
-mod attach;
-mod origin;
-mod staging;
-pub(super) mod target;
-
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use self::attach::{Attach, Grow};
-use self::origin::Origin;
 use super::{Op, permitted, unless, unlocked};
 use crate::model::{Choice, Field, FieldKind, GuestKind, Operation, Presence, Request, Result, Size, Subject, Takes};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
 use crate::proxmox::client::Client;
 use crate::proxmox::cluster::Cluster;
+use crate::proxmox::images::{self, Attach, Grow, Order, Origin, Site, target};
 use crate::proxmox::inspect::{Inspected, Needs, guest_of, inspect};
 use crate::proxmox::steps::SetConfig;
 use crate::proxmox::wire::GuestConfig;
@@ -23,7 +17,7 @@ const SOURCE: Field = Field::new(
     "source",
     FieldKind::Text,
     Presence::Positional,
-    "A volume (local:import/disk.qcow2), a URL or a local file",
+    "A volume (local:import/disk.qcow2), a URL or a local file; those two may be compressed",
 );
 const STORAGE: Field = Field::new("storage", FieldKind::Text, Presence::Required, "The storage for the new disk");
 const SIZE: Field = Field::new("size", FieldKind::Size, Presence::Optional, "Grow the disk to this size, such as 32G");
@@ -86,8 +80,11 @@ impl Op for ImportDisk {
     async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
         let survey = cluster.survey().await?;
         let node = &survey.guest(guest_of(request)?)?.node;
-        Ok([origin::choices(&cluster.client, &survey, node).await, target::choices(&survey, node, &STORAGE, "images")]
-            .concat())
+        Ok([
+            images::choices(&cluster.client, &survey, node, &SOURCE).await,
+            target::choices(&survey, node, &STORAGE, "images"),
+        ]
+        .concat())
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
@@ -109,13 +106,23 @@ impl Op for ImportDisk {
         let client = &cluster.client;
         let next = client.next_config(&seen.place).await?;
         let slot = choose_slot(request, &seen, &next, &mut plan);
-        let image = Origin::parse(&source).examine(cluster, &seen, request, &mut plan).await?;
+        let site = Site { cluster, survey: &seen.survey, node: &seen.place.node };
+        let order = Order {
+            checksum: request.optional(&CHECKSUM)?,
+            format: request.optional(&FORMAT)?,
+            via: request.text(&VIA),
+            as_root: request.flag(&AS_ROOT),
+            with_root: Some(request.clone().with(&AS_ROOT, true)),
+            ..Order::default()
+        };
+        let image = Origin::parse(&source).examine(site, &order, &mut plan).await;
         let sizes = image.as_ref().map(|image| image.sizes).unwrap_or_default();
-        target::check(client, &seen, &storage, sizes, wanted, &mut plan).await;
+        target::check(site, &storage, "images", sizes, wanted, &mut plan).await;
         let (Some(image), Some(slot)) = (image, slot) else { return Ok(plan) };
 
-        let clean_up = image.staged.as_ref().and_then(|staged| staged.clean_up(client, &seen, &mut plan));
-        plan.step(Attach::new(client, &seen, &slot, &storage, image, wanted));
+        let clean_up = image.staged.as_ref().and_then(|staged| staged.clean_up(site, &mut plan));
+        image.staged.iter().for_each(|staged| plan.step(staged.put(client)));
+        plan.step(Attach::new(client, &seen.place, &slot, &storage, image, wanted));
         if let Some(size) = wanted.filter(|wanted| Some(*wanted) != sizes.virtual_size) {
             plan.step(Grow { client: client.clone(), place: seen.place.clone(), slot: slot.clone(), size });
         }

@@ -1,0 +1,40 @@
+//! `create -f SPEC`
+
+use std::path::Path;
+
+use super::act::{self, Job};
+use super::args::Global;
+use super::exit::Exit;
+use super::resolve;
+use crate::config::read_specs;
+use crate::model::{Error, Request, Result, Spec};
+use crate::service::Source;
+
+pub async fn run(file: &Path, global: &Global, sources: &[Source]) -> Result<Exit> {
+    let mut specs = read_specs(file)?;
+    let [source] = sources else { return Err(Error::usage("create works on one cluster; give one --profile")) };
+    refuse_twins(&specs)?;
+    resolve::all_inventories(sources).await?;
+    // The next free VMID may be one that a later spec asks for.
+    specs.sort_by_key(|spec| spec.vmid.is_none());
+    let jobs = specs.into_iter().map(|spec| Job { source, guest: None, request: Request::create(source.id(), spec) });
+    act::finish(jobs.collect(), global).await
+}
+
+fn refuse_twins(specs: &[Spec]) -> Result<()> {
+    for (index, spec) in specs.iter().enumerate() {
+        for earlier in &specs[..index] {
+            match (earlier.vmid, spec.vmid) {
+                (Some(one), Some(other)) if one == other => {
+                    return Err(Error::usage(format!("two specs have VMID {one}")));
+                }
+                (Some(_), Some(_)) => {}
+                _ if earlier.name.eq_ignore_ascii_case(&spec.name) => {
+                    return Err(Error::usage(format!("two specs are called {}; give each a vmid", spec.name)));
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}

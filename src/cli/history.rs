@@ -1,0 +1,111 @@
+//! `history`: what was done, and taking up what was cut short.
+
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::act::{self, Job};
+use super::args::{Format, Global};
+use super::exit::Exit;
+use super::output::{self, say};
+use super::resolve;
+use super::table::{Column, table};
+use crate::model::{Error, Guest, GuestId, Notice, Result, Target, escaped, listed};
+use crate::service::{Entry, Recovery, Source};
+
+#[derive(Args)]
+#[group(multiple = false)]
+pub struct HistoryArguments {
+    /// Go on with an unfinished plan
+    #[arg(long, value_name = "ID")]
+    resume: Option<String>,
+    /// Take back what an unfinished plan made
+    #[arg(long, value_name = "ID")]
+    undo: Option<String>,
+    /// Leave what an unfinished plan made, and stop offering it
+    #[arg(long, value_name = "ID")]
+    keep: Option<String>,
+}
+
+/// The random end of an entry's id, which is enough to name it.
+fn short_id(entry: &Entry) -> String {
+    escaped(entry.id.rsplit('-').next().unwrap_or_default())
+}
+
+/// What it made, or else what it was done to.
+fn guests(entry: &Entry) -> Vec<&GuestId> {
+    let made: Vec<_> = entry.state.made.iter().filter_map(|made| made.new_guest()).collect();
+    match &entry.header.request.target {
+        Target::Guest(guest) if made.is_empty() => vec![guest],
+        _ => made,
+    }
+}
+
+pub async fn run(arguments: &HistoryArguments, global: &Global, sources: &[Source]) -> Result<Exit> {
+    let mut entries = Vec::new();
+    for source in sources {
+        entries.extend(source.history().await.into_iter().map(|entry| (source, entry)));
+    }
+    entries.sort_by_key(|(_, entry)| entry.header.began);
+    let Some(id) = arguments.resume.as_ref().or(arguments.undo.as_ref()).or(arguments.keep.as_ref()) else {
+        list(entries.into_iter().map(|(_, entry)| entry).collect(), global);
+        return Ok(Exit::Done);
+    };
+    let found = entries.into_iter().find(|(_, entry)| short_id(entry).eq_ignore_ascii_case(id.trim()));
+    let (source, entry) = found.ok_or_else(|| Error::usage(format!("the history has no plan '{}'", escaped(id))))?;
+    if !entry.is_unfinished() {
+        return Err(Error::refused(format!("that plan is {}, with nothing to take up", escaped(entry.outcome()))));
+    } else if arguments.keep.is_some() {
+        return if global.dry_run { Ok(Exit::Done) } else { source.keep(&entry).map(|()| Exit::Done) };
+    }
+    let inventories = resolve::all_inventories(std::slice::from_ref(source)).await?;
+    let seen = |id: &&GuestId| inventories.iter().find_map(|inventory| inventory.guest(id.key));
+    let guest: Option<Guest> = guests(&entry).first().and_then(seen).cloned();
+    let how = if arguments.undo.is_some() { Recovery::Undo } else { Recovery::Resume };
+    let plan = source.recover(&entry, how).await?;
+    act::finish_planned(Job { source, guest, request: plan.request().clone() }, plan, global).await
+}
+
+fn list(entries: Vec<Entry>, global: &Global) {
+    if global.output == Format::Json {
+        return output::json(&entries.iter().map(row).collect::<Vec<_>>());
+    }
+    let local = |entry: &Entry| entry.header.began.to_zoned_datetime(jiff::tz::TimeZone::system());
+    let columns = [
+        Column::text("ID", short_id),
+        Column::text("WHEN", move |entry| local(entry).strftime("%Y-%m-%d %H:%M:%S").to_string()),
+        Column::text("GUEST", |entry| listed(guests(entry))),
+        Column::text("OUTCOME", |entry: &Entry| escaped(entry.outcome())),
+        Column::text("PLAN", |entry: &Entry| escaped(&entry.header.title)),
+    ];
+    table(&columns, &entries).iter().all(say);
+    entries.iter().filter(|entry| entry.is_unfinished()).for_each(offer);
+}
+
+fn row(entry: &Entry) -> Value {
+    let (header, end) = (&entry.header, entry.state.end.as_ref());
+    json!({
+        "id": short_id(entry), "source": header.request.target.source(), "operation": header.request.operation,
+        "title": header.title, "vmid": guests(entry).first().and_then(|guest| guest.vmid()),
+        "began": header.began, "ended": end.map(|end| end.at), "outcome": entry.outcome(),
+        "error": end.and_then(|end| end.error.as_ref()), "step": entry.state.step, "unfinished": entry.is_unfinished(),
+        "made": entry.state.made.iter().map(ToString::to_string).collect::<Vec<_>>(),
+    })
+}
+
+pub async fn offer_unfinished(sources: &[Source]) {
+    for source in sources {
+        source.unfinished().await.iter().for_each(offer);
+    }
+}
+
+fn offer(entry: &Entry) {
+    let (id, step) = (short_id(entry), escaped(entry.state.step.as_deref().unwrap_or_default()));
+    let resume = entry.can_resume().then(|| format!("To go on: pvedeck history --resume {id}\n")).unwrap_or_default();
+    output::warn(&Notice {
+        summary: format!("\"{}\" is unfinished; it stopped at: {step}", escaped(&entry.header.title)),
+        hint: Some(format!(
+            "{resume}To take back {}: pvedeck history --undo {id}\nTo leave it: pvedeck history --keep {id}",
+            listed(&entry.state.made)
+        )),
+    });
+}

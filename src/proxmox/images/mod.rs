@@ -1,0 +1,63 @@
+//! From a disk image, wherever it is, to a disk of a VM.
+
+mod attach;
+mod origin;
+mod packed;
+mod put;
+mod staging;
+pub mod target;
+
+pub use self::attach::{Attach, Grow};
+pub use self::origin::{Image, Origin, Sizes, choices};
+pub use self::put::{Staged, Transfer, scratch_file};
+pub use self::staging::storage_to_enable;
+use super::cluster::{Cluster, Survey};
+use crate::model::{Checksum, ImageFormat, Mark, Request, Text};
+use crate::plan::Plan;
+
+/// The node on which an image is needed.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub cluster: &'a Cluster,
+    pub survey: &'a Survey,
+    pub node: &'a Text,
+}
+
+impl Site<'_> {
+    /// Fails the plan, with the command that mends it, when a privilege is missing.
+    pub fn require(&self, plan: &mut Plan, path: &str, privilege: &str) {
+        if !self.survey.access.may(path, privilege) {
+            plan.fail(self.survey.access.lack(path, privilege));
+        }
+    }
+}
+
+/// What the user said of an image, besides where it is.
+#[derive(Default)]
+pub struct Order<'a> {
+    pub checksum: Option<Checksum>,
+    pub format: Option<ImageFormat>,
+    pub via: Option<&'a str>,
+    /// Root's password may be asked for.
+    pub as_root: bool,
+    /// The request that would allow that.
+    pub with_root: Option<Request>,
+    /// For a new guest. It goes into the staged file's name, which then proves the file to be the plan's.
+    pub mark: Option<&'a Mark>,
+    /// A storage that will accept `import` content by the time that it is needed.
+    pub enabled: Option<&'a Text>,
+}
+
+impl Order<'_> {
+    /// A setting as this user writes it: a spec's key, or a flag.
+    fn setting(&self, name: &str) -> String {
+        if self.mark.is_some() { format!("`{name}`") } else { format!("--{name}") }
+    }
+
+    fn ways_to_root(&self) -> &'static str {
+        match self.with_root {
+            Some(_) => "--as-root, PVEDECK_ROOT_PASSWORD or ssh_user in the profile",
+            None => "PVEDECK_ROOT_PASSWORD or ssh_user in the profile",
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! Puts a file on a storage, and removes it again.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use tokio::io::AsyncWriteExt;
+use url::Url;
+
+use super::Site;
+use super::packed::Packing;
+use crate::model::{Checksum, Error, Result, ShellCommand, StepAbout, Text, without_secrets};
+use crate::net::Download;
+use crate::plan::{Context, Look, Made, Permit, Plan, Progress, Sent, Step};
+use crate::proxmox::client::{Client, Content, Path, Upload, Write};
+use crate::proxmox::undo::write_and_wait;
+use crate::proxmox::wire::VolumeId;
+
+#[derive(Clone)]
+pub enum Transfer {
+    /// By the node.
+    Download(Url),
+    Upload(Content),
+    UnpackFile(PathBuf, Packing),
+    UnpackUrl(Url, Packing),
+}
+
+#[derive(Clone)]
+pub struct Staged {
+    pub node: Text,
+    pub volume: VolumeId,
+    pub transfer: Transfer,
+    /// Of the file as it is published.
+    pub checksum: Option<Checksum>,
+    /// Its name holds the plan's mark, so no other file can have that name.
+    pub marked: bool,
+}
+
+impl Staged {
+    pub fn put(&self, client: &Client) -> Put {
+        Put { client: client.clone(), staged: self.clone() }
+    }
+
+    fn made(&self) -> Made {
+        Made::Volume { node: self.node.clone(), volume: self.volume.text().clone() }
+    }
+
+    /// The step that removes the copy once it has been imported, if this login may.
+    pub fn clean_up(&self, site: Site<'_>, plan: &mut Plan) -> Option<Remove> {
+        let path = format!("/storage/{}", self.volume.storage());
+        let allowed = site.survey.access.may(&path, "Datastore.Allocate");
+        if !allowed {
+            plan.warn(format!(
+                "{} stays afterwards, because removing it needs Datastore.Allocate on {path}",
+                self.volume
+            ));
+        }
+        allowed.then(|| Remove { client: site.cluster.client.clone(), staged: self.clone() })
+    }
+
+    async fn exists(&self, client: &Client) -> Result<bool> {
+        Ok(client.find_file(&self.node, &self.volume).await?.is_some())
+    }
+}
+
+pub struct Put {
+    client: Client,
+    staged: Staged,
+}
+
+/// A file without a name, so that nothing is left of it however the process ends. `/tmp` is often in memory.
+pub fn scratch_file() -> std::io::Result<File> {
+    match std::env::var_os("TMPDIR") {
+        Some(_) => tempfile::tempfile(),
+        None => tempfile::tempfile_in("/var/tmp").or_else(|_| tempfile::tempfile()),
+    }
+}
+
+fn local_fault(why: impl std::fmt::Display) -> Error {
+    Error::failed(format!("cannot unpack it on this machine: {why}"))
+}
+
+async fn download(url: &Url, context: &Context) -> Result<File> {
+    let mut file = tokio::fs::File::from_std(scratch_file().map_err(local_fault)?);
+    let (mut download, mut got, mut told) = (Download::start(url).await?, 0, 0);
+    let length = download.length().filter(|length| *length > 0);
+    while let Some(chunk) = download.chunk().await? {
+        file.write_all(&chunk).await.map_err(local_fault)?;
+        got += chunk.len() as u64;
+        if let Some(percent) = length.map(|length| got * 100 / length).filter(|percent| *percent > told) {
+            told = percent;
+            (context.report)(Progress::Fraction(percent as f64 / 100.0));
+        }
+    }
+    file.flush().await.map_err(local_fault)?;
+    Ok(file.into_std().await)
+}
+
+impl Put {
+    async fn unpack(&self, packing: Packing, packed: File, context: &Context) -> Result<Content> {
+        (context.report)(Progress::Waiting("unpacking it".into()));
+        let (checksum, cancel) = (self.staged.checksum.clone(), context.cancel.clone());
+        let unpacked = tokio::task::spawn_blocking(move || {
+            let image = scratch_file()?;
+            packing.unpack_file(&packed, &image, checksum.as_ref(), &cancel).map(|()| image)
+        });
+        Ok(Content::Open(unpacked.await.map_err(local_fault)?.map_err(local_fault)?.into()))
+    }
+
+    async fn transfer(&self, permit: &Permit, context: &Context) -> Result<Sent> {
+        let Staged { node, volume, transfer, checksum, marked } = self.staged.clone();
+        match (self.staged.exists(&self.client).await?, marked, &transfer) {
+            (true, false, _) => return Err(Error::refused(format!("{volume} has appeared since this plan was made"))),
+            // A download gets its name only once it is whole. An upload may have been cut short.
+            (true, true, Transfer::Download(_)) => return Ok(Sent::Done),
+            _ => {}
+        }
+        let (file, checksum) = match transfer {
+            Transfer::Upload(file) => (file, checksum),
+            Transfer::UnpackFile(path, packing) => {
+                (self.unpack(packing, File::open(path).map_err(local_fault)?, context).await?, None)
+            }
+            Transfer::UnpackUrl(url, packing) => {
+                let packed = context.cancel.run_until_cancelled(download(&url, context)).await;
+                (self.unpack(packing, packed.ok_or(Error::refused("cancelled"))??, context).await?, None)
+            }
+            Transfer::Download(url) => {
+                let write = Write::post(Path::storage(&node, volume.storage()).then("download-url"))
+                    .param("url", url)
+                    .param("content", volume.folder().unwrap_or_default())
+                    .param("filename", volume.file_name())
+                    .optional("checksum-algorithm", checksum.as_ref().map(|sum| sum.algorithm))
+                    .optional("checksum", checksum.as_ref().map(|sum| &sum.digits));
+                return Ok(self.client.write(permit, &write).await);
+            }
+        };
+        let upload = Upload { file, node, volume, checksum };
+        Ok(self.client.upload(permit, &upload, &context.report, &context.cancel).await)
+    }
+}
+
+#[async_trait]
+impl Step for Put {
+    fn about(&self) -> StepAbout {
+        let Staged { node, volume, transfer, checksum, .. } = &self.staged;
+        let verified =
+            checksum.as_ref().map(|sum| format!(", and verify its {} sum", sum.algorithm)).unwrap_or_default();
+        match transfer {
+            Transfer::Upload(file) => StepAbout::new(format!("Upload {file} to {volume}{verified}")),
+            Transfer::UnpackFile(..) => StepAbout::new(format!("Unpack it here, upload it to {volume}{verified}")),
+            Transfer::UnpackUrl(..) => {
+                StepAbout::new(format!("Download and unpack it here, upload it to {volume}{verified}"))
+            }
+            Transfer::Download(url) => {
+                let url = without_secrets(url.as_str());
+                let command = ShellCommand::new("pvesh create")
+                    .arg(format_args!("/nodes/{node}/storage/{}/download-url", volume.storage()));
+                let command = command
+                    .option("content", volume.folder().unwrap_or_default())
+                    .option("filename", volume.file_name())
+                    .option("url", url);
+                let command = checksum.iter().fold(command, |command, sum| {
+                    command.option("checksum-algorithm", sum.algorithm).option("checksum", &sum.digits)
+                });
+                StepAbout::new(format!("Download it to {volume}{verified}")).command(command)
+            }
+        }
+    }
+
+    async fn claim(&self, _: &Context) -> Result<Option<Made>> {
+        Ok(self.staged.marked.then(|| self.staged.made()))
+    }
+
+    async fn send(&self, permit: &Permit, context: &Context) -> Sent {
+        self.transfer(permit, context).await.unwrap_or_else(Sent::Refused)
+    }
+
+    async fn look(&self, context: &Context) -> Result<Look> {
+        let volume = &self.staged.volume;
+        // An upload's file appears while it is still being copied, so only its task can vouch for it.
+        let vouched = context.task.is_some() || matches!(self.staged.transfer, Transfer::Download(_));
+        Ok(match self.staged.exists(&self.client).await? && vouched {
+            true => Look::making(self.staged.made()),
+            false => Look::NotYet(format!("{volume} to appear")),
+        })
+    }
+
+    fn is_abortable(&self) -> bool {
+        true
+    }
+}
+
+pub struct Remove {
+    client: Client,
+    staged: Staged,
+}
+
+#[async_trait]
+impl Step for Remove {
+    fn about(&self) -> StepAbout {
+        let volume = &self.staged.volume;
+        StepAbout::new(format!("Remove {volume} again")).command(ShellCommand::new("pvesm free").arg(volume))
+    }
+
+    /// A copy that will not go is no reason to undo the import, so this never fails; `look` tells.
+    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
+        let write = Write::delete(Path::volume(&self.staged.node, &self.staged.volume));
+        if let Err(why) = write_and_wait(&self.client, permit, &write).await {
+            tracing::warn!("cannot remove {}: {why}", self.staged.volume);
+        }
+        Sent::Done
+    }
+
+    async fn look(&self, _: &Context) -> Result<Look> {
+        Ok(match self.staged.exists(&self.client).await {
+            Ok(false) => Look::done(),
+            _ => Look::noting(format!("{} could not be removed, and is no longer needed.", self.staged.volume)),
+        })
+    }
+}

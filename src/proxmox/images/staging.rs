@@ -1,0 +1,123 @@
+//! Decides where a URL or a local file is put, so that the node can import it from there.
+
+use super::origin::{Image, Sizes, root_route};
+use super::put::{Staged, Transfer};
+use super::{Order, Site};
+use crate::model::{ImageFormat, ShellCommand, Storage, listed};
+use crate::plan::Plan;
+use crate::proxmox::wire::{Version, VolumeId};
+
+/// The first release whose `import` folders take plain disk images.
+const TAKES_IMAGES: Version = Version(8, 4, 0);
+
+pub struct Fetch {
+    transfer: Transfer,
+    /// The file's name without its extension, in the characters that the server keeps.
+    stem: String,
+    format: ImageFormat,
+    sizes: Sizes,
+}
+
+impl Fetch {
+    pub fn new(transfer: Transfer, name: &str, format: ImageFormat, sizes: Sizes) -> Self {
+        Self { transfer, stem: stem(name), format, sizes }
+    }
+
+    /// Picks a storage and an unused name for it.
+    pub async fn stage(self, site: Site<'_>, order: &Order<'_>, plan: &mut Plan) -> Result<Image, String> {
+        let (client, node, too_old) = (&site.cluster.client, site.node, is_too_old(site).await);
+        let (storage, folder, extension, root_route) = match holder(site, order, "import").filter(|_| !too_old) {
+            Some(storage) => (storage, "import", self.format.word(), None),
+            None => {
+                let via_iso =
+                    holder(site, order, "iso").and_then(|storage| Some((storage, root_route(site, order, plan)?)));
+                let (storage, route) = via_iso.ok_or_else(|| no_holder(site, order, too_old, plan))?;
+                (storage, "iso", "img", Some(route))
+            }
+        };
+        let name = &storage.name;
+        site.require(plan, &format!("/storage/{}", name.raw()), "Datastore.AllocateTemplate");
+        if let (Some(needed), Some(free)) = (self.sizes.data, storage.free())
+            && needed > free
+        {
+            return Err(format!(
+                "it is {needed}, and {name} has only {free} free to hold it; name another storage with {}",
+                order.setting("via")
+            ));
+        }
+        let (stem, taken) = match order.mark {
+            Some(mark) => (format!("{}-{mark}", self.stem), Ok(Vec::new())),
+            None => (self.stem, client.volumes(node, name.raw(), Some(folder)).await),
+        };
+        let taken = taken.map_err(|why| format!("cannot see whether its name is taken on {name}: {why}"))?;
+        let suffixes = std::iter::once(String::new()).chain((1..).map(|number| format!("-{number}")));
+        let mut names =
+            suffixes.map(|suffix| format!("{}:{folder}/{}{suffix}.{extension}", name.raw(), stem)).enumerate();
+        let (skipped, free_name) =
+            names.find(|(_, id)| !taken.iter().any(|volume| volume.id == id.as_str())).unwrap_or_default();
+        let volume = VolumeId::parse(&free_name).ok_or_else(|| format!("{name} is no storage id"))?;
+        if skipped > 0 {
+            plan.warn(format!(
+                "{name} already holds a file of that name, which is left alone; this one becomes {volume}"
+            ));
+        }
+        let staged = Staged {
+            node: node.clone(),
+            volume: volume.clone(),
+            transfer: self.transfer,
+            checksum: order.checksum.clone(),
+            marked: order.mark.is_some(),
+        };
+        Ok(Image { volume, sizes: self.sizes, root_route, path: None, staged: Some(staged) })
+    }
+}
+
+fn stem(name: &str) -> String {
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    let safe = |c: char| if c.is_ascii_alphanumeric() || "-_.".contains(c) { c } else { '_' };
+    let stem: String = stem.trim_matches(['.', '-']).chars().take(200).map(safe).collect();
+    if stem.is_empty() { "image".into() } else { stem.replace("..", "_") }
+}
+
+/// The storage that the user named, or else the roomiest on which this login may put such content.
+fn holder<'a>(site: Site<'a>, order: &Order<'_>, content: &str) -> Option<&'a Storage> {
+    let fits = |storage: &&Storage| {
+        storage.available
+            && (storage.content.iter().any(|held| *held == content)
+                || content == "import" && order.enabled == Some(&storage.name))
+            && order.via.is_none_or(|via| storage.name == via)
+    };
+    let allowed = |storage: &Storage| {
+        site.survey.access.may(&format!("/storage/{}", storage.name.raw()), "Datastore.AllocateTemplate")
+    };
+    site.survey.resources.storage_on(site.node).filter(fits).max_by_key(|storage| (allowed(storage), storage.free()))
+}
+
+async fn is_too_old(site: Site<'_>) -> bool {
+    let release = site.cluster.client.release(site.node).await.ok().flatten().or(site.survey.access.version());
+    release.is_some_and(|release| release < TAKES_IMAGES)
+}
+
+/// A storage of files that could hold images for import, with the `content` setting that would let it.
+fn candidate<'a>(site: Site<'a>, order: &Order<'_>) -> Option<(&'a Storage, String)> {
+    let storage = holder(site, order, "iso")?;
+    Some((storage, format!("{},import", listed(&storage.content).replace(' ', ""))))
+}
+
+/// Where `import` content is to be enabled, if that is all that keeps an image from being staged.
+pub async fn storage_to_enable<'a>(site: Site<'a>, order: &Order<'_>) -> Option<(&'a Storage, String)> {
+    if holder(site, order, "import").is_some() || is_too_old(site).await { None } else { candidate(site, order) }
+}
+
+fn no_holder(site: Site<'_>, order: &Order<'_>, too_old: bool, plan: &mut Plan) -> String {
+    let (node, as_root) = (site.node, format!("go through an ISO storage as root, with {}", order.ways_to_root()));
+    if too_old {
+        return format!("{node} is older than 8.4, and takes no disk image for import. Update it, or {as_root}");
+    }
+    if let Some((storage, content)) = candidate(site, order) {
+        plan.by_hand(ShellCommand::new("pvesm set").arg(&storage.name).option("content", content));
+    }
+    format!(
+        "no chosen and available storage on {node} accepts `import` content to hold it. Enable that on one, or {as_root}"
+    )
+}

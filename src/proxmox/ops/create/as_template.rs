@@ -1,0 +1,112 @@
+//! Ends a creation with a template. Until that is proven, the guest is only scaffolding, and a failure undoes it.
+
+use async_trait::async_trait;
+
+use super::Job;
+use super::boot::{Agent, Boot, InGuest, Purpose, Watch};
+use super::housekeeping::ClearAway;
+use super::power::{Power, Switch};
+use super::seed::Seed;
+use super::settings::{Settings, has_cloud_init_drive};
+use crate::model::{Result, StepAbout, Text};
+use crate::plan::{Context, Look, Plan, Step};
+use crate::proxmox::base_images::{Conversion, template_disks};
+use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::steps::{Later, MakeGuest, NewGuest, Verified};
+use crate::proxmox::wire::{GuestConfig, StorageType};
+
+/// Proxmox's own drive replaces the seed once the guest has been booted and cleaned.
+pub fn is_built(config: &GuestConfig) -> bool {
+    has_cloud_init_drive(config)
+}
+
+/// Boots it once from its seed, cleans it, gives it `drive`, converts it and tries a clone.
+pub async fn build(job: &Job<'_>, seed: &Seed, drive: Settings, plan: &mut Plan) {
+    plan.say("It is booted once and cleaned, so that no seed, secret or host key stays in it.");
+    job.guest.require(job.survey, "VM.PowerMgmt", plan);
+    job.guest.require(job.survey, "VM.Clone", plan);
+    let boot = Boot::new(job, Agent::Demanded, true);
+    let unbuilt = || Box::new(|config: &GuestConfig| !is_built(config));
+    plan.step(Power::new(job, &job.guest, Switch::On, "Boot it once", unbuilt()));
+    plan.step(Watch::new(&boot).strict());
+    plan.step(InGuest::new(&boot, Purpose::Clean));
+    plan.step(Power::new(job, &job.guest, Switch::Off, "Shut it down", unbuilt()));
+    plan.step(drive.step(job, "Replace the seed with Proxmox's own cloud-init drive"));
+    plan.step(ClearAway::seed(job, &seed.volume));
+    convert(job, plan);
+    try_a_clone(job, boot, plan).await;
+}
+
+pub fn convert(job: &Job<'_>, plan: &mut Plan) {
+    if job.spec.cloud_init.fixed_address().is_some() {
+        plan.warn("its clones inherit its fixed address, unless each is given its own");
+    }
+    let about = StepAbout::new("Convert it to a template").command(job.guest.planned.command("template"));
+    let (client, shown) = (job.client.clone(), about.clone());
+    plan.step(Later::new(job.client, &job.guest, shown, move |place, config| {
+        let step = Verified::new(&client, about.clone(), place.clone(), is_flagged);
+        Ok((!config.is_template()).then(|| step.after(Write::post(place.path("template")))))
+    }));
+    plan.step(Converted { cluster: job.cluster.clone(), guest: job.guest.clone() });
+}
+
+async fn is_flagged(client: Client, place: Place) -> Result<Look> {
+    let is_template = client.config(&place).await?.is_template();
+    Ok(if is_template { Look::done() } else { Look::NotYet("it to become a template".into()) })
+}
+
+/// The flag is set first, and the server silently skips a disk that it cannot convert.
+struct Converted {
+    cluster: std::sync::Arc<Cluster>,
+    guest: NewGuest,
+}
+
+#[async_trait]
+impl Step for Converted {
+    fn about(&self) -> StepAbout {
+        StepAbout::new("Check each disk, and which clones are possible")
+    }
+
+    async fn look(&self, context: &Context) -> Result<Look> {
+        let (_, config) = self.guest.read(&self.cluster.client, context).await?;
+        let disks = template_disks(&config, &self.cluster.survey().await?.resources);
+        let with = |conversion| disks.iter().find(|disk| disk.conversion == conversion);
+        Ok(match (with(Conversion::Due), with(Conversion::Impossible).or(with(Conversion::Unknown))) {
+            (Some(disk), _) => Look::NotYet(format!("{} to become a base image", disk.slot)),
+            (_, Some(disk)) => Look::noting(format!("It is a template. On {}, only full clones work.", disk.storage())),
+            _ => Look::noting("Verified: it is a template whose disks are base images, so linked clones work."),
+        })
+    }
+}
+
+async fn try_a_clone(job: &Job<'_>, boot: Boot, plan: &mut Plan) {
+    let (template, storage) = (job.guest.clone(), job.spec.storage.as_deref().unwrap_or_default());
+    // The template is not made yet, so the next free VMID may be its own; the trial then takes the one after.
+    let vmid = job.client.next_vmid().await.unwrap_or(template.planned.vmid);
+    let planned = Place { vmid, ..template.planned.clone() };
+    let trial = NewGuest { mark: template.mark.branch("trial"), planned, pinned: false, pool: template.pool.clone() };
+    let full = StorageType(job.survey.resources.storage_type(storage)).has_base_images() != Some(true);
+    let (client, storages) = (job.client.clone(), vec![Text::from(storage)]);
+    let (about, guest) = (StepAbout::new("Make a trial clone"), trial.clone());
+    plan.step(Later::new(job.client, &template, about.clone(), move |source, _| {
+        let write = Write::post(source.path("clone"))
+            .param("name", "pvedeck-trial")
+            .param("full", u8::from(full))
+            .param("description", guest.mark.put_in(""))
+            .optional("pool", guest.pool.as_ref());
+        Ok(Some(MakeGuest {
+            client: client.clone(),
+            guest: guest.clone(),
+            about: about.clone(),
+            write: Box::new(move |vmid| write.clone().param("newid", vmid)),
+            storages: storages.clone(),
+            protected: false,
+        }))
+    }));
+    plan.step(Power::new(job, &trial, Switch::On, "Start the trial clone", Box::new(|_| true)));
+    let mut boot = boot;
+    boot.guest = trial.clone();
+    plan.step(Watch::new(&boot).strict());
+    plan.step(ClearAway::guest(job, StepAbout::new("Destroy the trial clone"), trial.mark));
+}

@@ -1,0 +1,107 @@
+//! The first boot: waiting for signs of life, and saying exactly what was and was not verified.
+
+mod command;
+mod conclusion;
+mod watch;
+
+use std::net::IpAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+pub use self::command::{InGuest, Purpose};
+use self::conclusion::Conclusion;
+pub use self::watch::Watch;
+use super::Job;
+use super::power::{Power, Switch};
+use crate::plan::Plan;
+use crate::proxmox::client::Client;
+use crate::proxmox::steps::NewGuest;
+
+/// Enough to install the agent from a slow mirror.
+const USUAL_DEADLINE: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Agent {
+    None,
+    /// If it stays silent, its option is turned off again.
+    Expected,
+    /// If it stays silent, the plan fails.
+    Demanded,
+}
+
+/// What the steps of one boot share.
+#[derive(Clone)]
+pub struct Boot {
+    client: Client,
+    pub guest: NewGuest,
+    agent: Agent,
+    cloud_init: bool,
+    seeded: bool,
+    deadline: Duration,
+    user: Option<String>,
+    fixed_address: Option<IpAddr>,
+    seen: Arc<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    agent_answered: AtomicBool,
+    agent_stayed_silent: AtomicBool,
+    cloud_init_finished: AtomicBool,
+    /// Told only at the end, so that the seed is removed whatever has gone wrong.
+    faults: Mutex<Vec<String>>,
+}
+
+impl Boot {
+    pub fn new(job: &Job<'_>, agent: Agent, cloud_init: bool) -> Self {
+        let cloud = &job.spec.cloud_init;
+        let root = (!job.guest.planned.is_vm()).then(|| "root".into());
+        Self {
+            client: job.client.clone(),
+            guest: job.guest.clone(),
+            agent,
+            cloud_init,
+            seeded: false,
+            deadline: job.spec.boot_timeout.unwrap_or(USUAL_DEADLINE),
+            user: cloud.user.clone().or(job.listed_image.and_then(|image| image.user.clone())).or(root),
+            fixed_address: cloud.fixed_address(),
+            seen: Arc::default(),
+        }
+    }
+
+    pub fn seeded(self, seeded: bool) -> Self {
+        Self { seeded, ..self }
+    }
+
+    fn has_agent(&self) -> bool {
+        self.seen.agent_answered.load(Ordering::Relaxed)
+    }
+
+    fn fault(&self, why: String) {
+        self.seen.faults.lock().unwrap_or_else(PoisonError::into_inner).push(why);
+    }
+
+    /// From the start to the `ssh` line. `once_booted` adds the steps for when cloud-init has read its data.
+    pub fn steps(self, job: &Job<'_>, plan: &mut Plan, once_booted: impl FnOnce(&mut Plan)) {
+        let asks_cloud_init = self.cloud_init && self.agent != Agent::None;
+        plan.step(Power::start(job));
+        if self.guest.planned.is_vm() {
+            plan.step(Watch::new(&self));
+        }
+        if asks_cloud_init {
+            plan.step(InGuest::new(&self, Purpose::AwaitCloudInit));
+        }
+        once_booted(plan);
+        let reboots = job.spec.reboot_after_cloud_init == Some(true);
+        if reboots && !asks_cloud_init {
+            plan.fail("reboot_after_cloud_init needs cloud-init, and an agent to tell when that has finished");
+        } else if reboots {
+            let seen = self.seen.clone();
+            let due = Box::new(move |_: &_| seen.cloud_init_finished.load(Ordering::Relaxed));
+            plan.step(Power::new(job, &self.guest, Switch::Reboot, "Reboot it", due));
+            plan.step(Watch::new(&self).after_reboot());
+        }
+        plan.step(Conclusion::new(&self, reboots));
+    }
+}

@@ -1,0 +1,136 @@
+//! The pre-flight checks that do not depend on the source.
+
+use super::Job;
+use super::defaults::{cpu_level, free_memory};
+use crate::model::{Text, escaped, listed};
+use crate::plan::Plan;
+use crate::proxmox::cluster::Survey;
+use crate::proxmox::wire::VolumeId;
+
+/// False when the node cannot be asked anything.
+pub fn node(survey: &Survey, node: &Text, plan: &mut Plan) -> bool {
+    let nodes = &survey.resources;
+    if nodes.node(node).is_none() {
+        plan.fail(format!("there is no node '{node}'; the nodes are: {}", listed(nodes.nodes.iter().map(|n| &n.name))));
+    } else if nodes.is_offline(node) {
+        plan.fail(format!("{node} is offline"));
+    }
+    nodes.node(node).is_some() && !nodes.is_offline(node)
+}
+
+pub async fn common(job: &Job<'_>, plan: &mut Plan) {
+    privileges(job, plan);
+    capacity(job, plan);
+    bridge(job, plan).await;
+    pool(job, plan).await;
+    if let Some(snippet) = &job.spec.cloud_init.snippet {
+        file(job, snippet, "snippets", plan).await;
+    }
+}
+
+fn privileges(job: &Job<'_>, plan: &mut Plan) {
+    let spec = &job.spec;
+    let is_clone = spec.source.as_ref().is_some_and(|source| source.kind().is_none());
+    let is_new_vm = !is_clone && job.guest.planned.is_vm();
+    let needs = [
+        // A clone's own checks ask for this one.
+        ("VM.Allocate", !is_clone),
+        ("VM.Audit", true),
+        ("VM.Config.Options", !is_clone || !spec.tags.is_empty() || spec.onboot.is_some() || spec.agent.is_some()),
+        ("VM.Config.Disk", spec.disk.is_some()),
+        ("VM.Config.CPU", spec.cores.is_some() || spec.cpu.is_some()),
+        ("VM.Config.Memory", spec.memory.is_some()),
+        ("VM.Config.Network", spec.bridge.is_some() || spec.vlan.is_some()),
+        ("VM.Config.HWType", is_new_vm),
+        ("VM.Config.CDROM", is_new_vm),
+        ("VM.Config.Cloudinit", job.guest.planned.is_vm() && !spec.cloud_init.is_empty()),
+        ("VM.PowerMgmt", spec.starts()),
+    ];
+    let (access, vmid, pool) = (&job.survey.access, job.guest.planned.vmid, job.guest.pool.as_deref());
+    let lacking = needs.iter().filter(|(privilege, needed)| *needed && !access.may_on_new(vmid, pool, privilege));
+    let lacking: Vec<&str> = lacking.map(|(privilege, _)| *privilege).collect();
+    // One role holds them all, so they are one fault.
+    if !lacking.is_empty() {
+        plan.fail(access.lack(&pool.map_or("/vms".into(), |pool| format!("/pool/{pool}")), &listed(lacking)));
+    }
+}
+
+fn capacity(job: &Job<'_>, plan: &mut Plan) {
+    let (spec, name) = (&job.spec, &job.guest.planned.node);
+    let Some(node) = job.survey.resources.node(name) else { return };
+    if let Some((wanted, cores)) = spec.cores.zip(node.cores).filter(|(wanted, cores)| wanted > cores) {
+        plan.fail(format!("it asks for {wanted} cores, and {name} has {cores}"));
+    }
+    match (spec.memory, free_memory(node), node.memory_total) {
+        (None, ..) => {}
+        (Some(wanted), _, Some(total)) if wanted > total && spec.starts() => {
+            plan.fail(format!("it asks for {wanted} of memory, and {name} has {total} in all"));
+        }
+        (Some(wanted), Some(free), _) if wanted > free => {
+            plan.warn(format!("it asks for {wanted} of memory, and {name} has only {free} free"));
+        }
+        (_, Some(free), _) => plan.pass(format!("{name} has {free} of memory free")),
+        (_, None, _) => plan.not_checked(format!("the free memory of {name}")),
+    }
+    if let (Some(image), Some(cpu)) = (job.listed_image, &spec.cpu)
+        && cpu_level(cpu).is_some_and(|level| level < image.cpu_level)
+    {
+        let why = if job.asked.cpu.is_some() { "" } else { ", the best that every node has; set `cpu` for this node" };
+        plan.fail(format!("{} needs x86-64-v{}, and cannot run on {cpu}{why}", escaped(&image.title), image.cpu_level));
+    }
+}
+
+async fn bridge(job: &Job<'_>, plan: &mut Plan) {
+    let (Some(bridge), node) = (job.spec.bridge.as_deref(), &job.guest.planned.node) else { return };
+    if !job.survey.access.may_use_bridge(bridge) {
+        // The server also hides the bridge from such a login.
+        return plan.fail(job.survey.access.lack(&format!("/sdn/zones/localnetwork/{bridge}"), "SDN.Use"));
+    }
+    match job.client.bridges(node).await {
+        Ok(bridges) => plan.require(
+            bridges.iter().any(|known| known.name == bridge),
+            format!("{node} has the bridge {}", escaped(bridge)),
+            format!("{node} has no bridge {}; it has: {}", escaped(bridge), listed(bridges.iter().map(|b| &b.name))),
+        ),
+        Err(why) => plan.not_checked(format!("whether {node} has the bridge {}: {why}", escaped(bridge))),
+    }
+}
+
+async fn pool(job: &Job<'_>, plan: &mut Plan) {
+    let Some(pool) = job.guest.pool.as_deref() else { return };
+    match job.client.pools().await {
+        Ok(pools) if pools.iter().any(|(name, _)| *name == pool) => plan.pass(format!("it joins the pool {pool}")),
+        Ok(pools) if job.survey.access.surely(&format!("/pool/{pool}"), "Pool.Audit") => {
+            plan.fail(format!(
+                "there is no pool {pool}; the pools are: {}",
+                listed(pools.iter().map(|(name, _)| name))
+            ));
+        }
+        _ => plan.not_checked(format!("whether the pool {} exists", escaped(pool))),
+    }
+}
+
+/// Checks that a volume is a file of this kind, and is on the node.
+pub async fn file(job: &Job<'_>, text: &str, folder: &str, plan: &mut Plan) {
+    let (node, shown) = (&job.guest.planned.node, escaped(text));
+    let Some(volume) = VolumeId::parse(text) else { return plan.fail(format!("{shown} is not a volume")) };
+    match volume.folder() {
+        Some("iso") if folder == "iso" && text.to_lowercase().ends_with(".img") => {
+            plan.warn(format!("{shown} may be a disk image, which goes under `image`; as a CD it would not boot"));
+        }
+        Some(its) if its == folder => {}
+        Some("vztmpl") => return plan.fail(format!("{shown} is a container archive, which goes under `ostemplate`")),
+        Some("iso") => return plan.fail(format!("{shown} is an installer or a VM's image, and not in {folder}/")),
+        Some("import") | None => return plan.fail(format!("{shown} is a disk image, which goes under `image`")),
+        Some(_) => return plan.fail(format!("{shown} is not in {folder}/")),
+    }
+    match job.client.volumes(node, volume.storage(), Some(folder)).await {
+        Ok(files) if files.iter().any(|file| file.id == text) => plan.pass(format!("{shown} is on {node}")),
+        Ok(files) if files.is_empty() => plan.fail(format!("{shown} does not exist on {node}")),
+        Ok(files) => {
+            let others = listed(files.iter().take(10).map(|file| &file.id));
+            plan.fail(format!("{shown} does not exist on {node}, which has: {others}"));
+        }
+        Err(why) => plan.fail(format!("{shown} cannot be found on {node}: {why}")),
+    }
+}

@@ -1,0 +1,183 @@
+//! A VM from a disk image: create, import, grow, boot order, cloud-init; then convert or start.
+
+use super::boot::{Agent, Boot};
+use super::from_template::grow;
+use super::hardware::{self, Devices};
+use super::housekeeping::{ClearAway, enable_import};
+use super::seed::Seed;
+use super::settings::Settings;
+use super::verdict::ReadBack;
+use super::{Job, as_template, installed};
+use crate::model::{AgentWish, CatalogueImage, Checksum, Os, escaped, listed, listed_checksum, nearest};
+use crate::net::Download;
+use crate::plan::{Plan, Step};
+use crate::proxmox::images::{Attach, Image, Order, Origin, storage_to_enable};
+use crate::proxmox::steps::Later;
+
+pub async fn plan(job: &Job<'_>, source: &str, plan: &mut Plan) {
+    let (spec, devices) = (&job.spec, Devices::of(&job.spec));
+    // An earlier run may have used up the source, or the room on the storage.
+    let imported = job.request.resumes.is_some()
+        && job.client.next_config(&job.guest.planned).await.is_ok_and(|config| config.get(devices.disk).is_some());
+    let image = if imported { None } else { examine(job, source, plan).await };
+    let sizes = image.as_ref().map(|image| image.sizes).unwrap_or_default();
+    // A default size gives way to a larger image.
+    let size = job.asked.disk.or(spec.disk.max(sizes.virtual_size));
+    if !imported {
+        installed::new_disk(job, sizes, size, plan).await;
+    }
+    let (agent, seed) = agent_and_seed(job, plan);
+    let is_linux = spec.os != Some(Os::Windows);
+    // Some cloud images do not boot without a serial port.
+    let hardware = hardware::vm(spec, agent != Agent::None).optional("serial0", is_linux.then_some("socket"));
+    plan.step(hardware::create(job, hardware));
+
+    let staged = image.as_ref().and_then(|image| image.staged.clone());
+    let removable = staged.as_ref().is_some_and(|staged| staged.clean_up(job.site(), plan).is_some());
+    image.into_iter().for_each(|image| import(job, image, devices, plan));
+    if let Some(size) = size.filter(|size| Some(*size) != sizes.virtual_size) {
+        plan.step(grow(job, devices.disk, size));
+    }
+    let order = Settings::default().with("boot", format!("order={}", devices.disk));
+    plan.step(order.step(job, format!("Boot from {}", devices.disk)));
+    if removable || imported {
+        plan.step(ClearAway::staged_image(job, staged.as_ref().map(|staged| &staged.volume)));
+    }
+
+    let has_cloud_init = is_linux || !spec.cloud_init.is_empty();
+    let drive = Settings::default()
+        .with(devices.cloud_init, format!("{}:cloudinit", spec.storage.as_deref().unwrap_or_default()))
+        .and(job.identity.clone().or_dhcp().settings());
+    match &seed {
+        Some(seed) => seed.insert(job, plan),
+        None if has_cloud_init => plan.step(drive.clone().step(job, "Set up cloud-init")),
+        None => {}
+    }
+    if runs_cloud_init(job) && !job.identity.lets_anyone_in() && !spec.is_template() {
+        plan.warn("it gets no SSH key and no password, so nobody can log in to it");
+    }
+    plan.step(ReadBack::new(job, size));
+    match (spec.is_template(), seed) {
+        (true, Some(seed)) => as_template::build(job, &seed, drive, plan).await,
+        (true, None) => as_template::convert(job, plan),
+        (false, seed) if spec.starts() => {
+            Boot::new(job, agent, is_linux)
+                .seeded(seed.is_some())
+                .steps(job, plan, |plan| seed.iter().for_each(|seed| seed.eject(job, plan)))
+        }
+        (false, _) => {}
+    }
+}
+
+/// An image of which nothing is known may be any old disk.
+fn runs_cloud_init(job: &Job<'_>) -> bool {
+    job.spec.os != Some(Os::Windows) && (job.listed_image.is_some() || !job.spec.cloud_init.is_empty())
+}
+
+/// Whether the guest will have an agent, and the seed that installs it or carries the user's own cloud-config.
+fn agent_and_seed(job: &Job<'_>, plan: &mut Plan) -> (Agent, Option<Seed>) {
+    let spec = &job.spec;
+    let ships = job.listed_image.is_some_and(|image| image.has_agent) || spec.agent == Some(AgentWish::Preinstalled);
+    let wanted = spec.agent.map_or(ships || runs_cloud_init(job), |wish| wish != AgentWish::Off);
+    let (install, has_user_data) = (wanted && !ships, spec.cloud_init.user_data.is_some());
+    let certain = if spec.agent.is_some() { Agent::Demanded } else { Agent::Expected };
+    let agent = if wanted { certain } else { Agent::None };
+    if !install && !has_user_data {
+        if spec.agent.is_none() && !wanted {
+            plan.say("Nothing says that the image has an agent or cloud-init, so the agent option stays off.");
+        }
+        return (agent, None);
+    }
+    match Seed::plan(job, install, wanted) {
+        Ok(seed) => (agent, Some(seed)),
+        Err(why) if has_user_data => {
+            plan.fail(format!("the user data cannot be passed: {why}"));
+            (agent, None)
+        }
+        Err(why) if spec.agent.is_some() => {
+            plan.warn(format!("the agent option is on as asked, but pvedeck does not install the agent: {why}"));
+            (agent, None)
+        }
+        Err(why) => {
+            plan.warn(format!("the agent is not installed, so its option stays off: {why}"));
+            (Agent::None, None)
+        }
+    }
+}
+
+async fn examine(job: &Job<'_>, source: &str, plan: &mut Plan) -> Option<Image> {
+    let (spec, site) = (&job.spec, job.site());
+    let mut order = Order {
+        checksum: spec.checksum.clone(),
+        format: spec.format,
+        via: spec.via.as_deref(),
+        mark: Some(&job.guest.mark),
+        ..Order::default()
+    };
+    let origin = match (job.listed_image, Origin::parse(source)) {
+        (Some(image), _) => {
+            if order.checksum.is_none() {
+                order.checksum = published_sum(image, plan).await;
+            }
+            Origin::Url(image.url.clone())
+        }
+        (_, Origin::Url(url)) if url.query() == Some("...") => {
+            plan.fail("the URL's query was left out when it was saved, since it may be secret; give it again");
+            return None;
+        }
+        (_, Origin::File(path)) if !source.contains('/') && !path.exists() => {
+            let catalogue = crate::config::catalogue().unwrap_or_default();
+            let names = || catalogue.iter().map(|image| image.name.as_str());
+            let others = nearest(source, names()).map_or(listed(names()), |name| format!("perhaps {name}"));
+            plan.fail(format!("'{}' is neither a file nor in the catalogue ({})", escaped(source), escaped(others)));
+            return None;
+        }
+        (_, origin) => origin,
+    };
+    if !matches!(origin, Origin::Volume(_))
+        && let Some((storage, content)) = storage_to_enable(site, &order).await
+    {
+        if spec.enable_import == Some(true) {
+            site.require(plan, "/storage", "Datastore.Allocate");
+            plan.step(enable_import(job.client, &storage.name, content));
+            order.enabled = Some(&storage.name);
+        } else {
+            let label = format!("Enable `import` content on {}", storage.name);
+            plan.offer(label, job.amended(|spec| spec.enable_import = Some(true)));
+        }
+    }
+    origin.examine(site, &order, plan).await
+}
+
+async fn published_sum(image: &CatalogueImage, plan: &mut Plan) -> Option<Checksum> {
+    let list = async { Download::start(&image.checksums).await?.first(4 << 20).await };
+    let sum = list.await.map_err(|why| why.to_string()).and_then(|list| {
+        listed_checksum(&String::from_utf8_lossy(&list), image.file_name()).ok_or("it does not list the image".into())
+    });
+    let list = crate::model::without_secrets(image.checksums.as_str());
+    match &sum {
+        Ok(sum) => plan.pass(format!("its publisher lists a {} sum", sum.algorithm)),
+        Err(why) => plan.fail(format!("the image cannot be verified against {list}: {why}; or give `checksum`")),
+    }
+    sum.ok()
+}
+
+fn import(job: &Job<'_>, image: Image, devices: Devices, plan: &mut Plan) {
+    let is_due = move |config: &crate::proxmox::wire::GuestConfig| config.get(devices.disk).is_none();
+    if let Some(staged) = image.staged.clone() {
+        let (client, about) = (job.client.clone(), staged.put(job.client).about());
+        let put = move |_: &_, config: &_| Ok(is_due(config).then(|| staged.put(&client)));
+        plan.step(Later::new(job.client, &job.guest, about, put));
+    }
+    let (client, storage, wanted) = (job.client.clone(), job.spec.storage.clone().unwrap_or_default(), job.asked.disk);
+    let attach = move |place: &_| {
+        Attach::new(&client, place, devices.disk, &storage, image.clone(), wanted).with_options(devices.disk_options)
+    };
+    let about = attach(&job.guest.planned).about();
+    plan.step(Later::new(
+        job.client,
+        &job.guest,
+        about,
+        move |place, config| Ok(is_due(config).then(|| attach(place))),
+    ));
+}

@@ -1,0 +1,98 @@
+//! A NoCloud seed: the API cannot upload snippets, so what Proxmox's own drive cannot say goes on an ISO of ours.
+
+mod disc;
+
+use std::io::Write as _;
+
+use super::Job;
+use super::defaults::holds;
+use super::hardware::Devices;
+use super::housekeeping::ClearAway;
+use super::identity::Identity;
+use super::settings::Settings;
+use crate::model::{CloudInit, Error, Os, StepAbout, Storage};
+use crate::plan::Plan;
+use crate::proxmox::client::Content;
+use crate::proxmox::images::{Staged, Transfer, scratch_file};
+use crate::proxmox::steps::Later;
+use crate::proxmox::wire::VolumeId;
+
+pub struct Seed {
+    pub volume: VolumeId,
+    installs_agent: bool,
+}
+
+impl Seed {
+    /// Or why there can be none.
+    pub fn plan(job: &Job<'_>, installs_agent: bool, has_agent: bool) -> Result<Self, String> {
+        let (spec, node, access) = (&job.spec, &job.guest.planned.node, &job.survey.access);
+        let may_exec = ["VM.GuestAgent.Unrestricted", "VM.Monitor"]
+            .iter()
+            .any(|privilege| access.may_on_new(job.guest.planned.vmid, job.guest.pool.as_deref(), privilege));
+        let obstacles = [
+            (spec.os == Some(Os::Windows), "a seed is for Linux"),
+            (spec.cloud_init.snippet.is_some(), "with a snippet, that is up to the snippet"),
+            (!spec.starts() && !spec.is_template(), "that takes a first boot, and the guest is not started"),
+            (spec.is_template() && !has_agent, "a template is cleaned through its agent"),
+            (spec.is_template() && !may_exec, "cleaning a template needs VM.GuestAgent.Unrestricted (VM.Monitor on 8)"),
+        ];
+        if let Some((_, why)) = obstacles.iter().find(|(applies, _)| *applies) {
+            return Err((*why).into());
+        }
+        let is_allowed = |storage: &&Storage| {
+            let path = format!("/storage/{}", storage.name.raw());
+            access.may(&path, "Datastore.AllocateTemplate") && access.may(&path, "Datastore.Allocate")
+        };
+        let stores = job.survey.resources.storage_on(node).filter(|storage| holds(storage, "iso")).filter(is_allowed);
+        // It holds secrets, so the fewer nodes see it, the better.
+        let storage = stores.min_by_key(|storage| storage.shared).map(|storage| storage.name.raw());
+        let volume = storage.and_then(|name| VolumeId::parse(&format!("{name}:iso/seed-{}.iso", job.guest.mark)));
+        let nowhere = format!(
+            "{node} has no storage for ISOs with Datastore.AllocateTemplate and Datastore.Allocate for this login"
+        );
+        Ok(Self { volume: volume.ok_or(nowhere)?, installs_agent })
+    }
+
+    /// An empty slot means that this is still to do: afterwards it holds the seed, no disc, or Proxmox's own drive.
+    pub fn insert(&self, job: &Job<'_>, plan: &mut Plan) {
+        if self.installs_agent {
+            plan.say("The agent is installed at the first boot, from the guest's own package mirrors.");
+        }
+        let (slot, identity) = (Devices::of(&job.spec).cloud_init, job.identity.clone().or_dhcp());
+        let identity = match job.spec.is_template() {
+            // Its logins are for its clones, and reach them through Proxmox's drive.
+            true => Identity { keys: Vec::new(), cloud: CloudInit { user: None, ..identity.cloud }, ..identity },
+            false => identity,
+        };
+        let contents =
+            disc::Contents { identity, instance: job.guest.mark.clone(), installs_agent: self.installs_agent };
+        let (client, volume) = (job.client.clone(), self.volume.clone());
+        let about = StepAbout::new(format!("Build its cloud-init seed, and upload it to {volume}"));
+        plan.step(Later::new(job.client, &job.guest, about, move |place, config| {
+            if config.get(slot).is_some() {
+                return Ok(None);
+            }
+            let mac = config.nics().into_iter().find_map(|nic| nic.mac).unwrap_or_default();
+            let file = contents.iso(mac.raw()).and_then(|iso| {
+                let mut file = scratch_file()?;
+                file.write_all(&iso).map(|()| file)
+            });
+            let file = file.map_err(|why| Error::failed(format!("cannot build the seed: {why}")))?;
+            let transfer = Transfer::Upload(Content::Open(file.into()));
+            let seed =
+                Staged { node: place.node.clone(), volume: volume.clone(), transfer, checksum: None, marked: true };
+            Ok(Some(seed.put(&client)))
+        }));
+        let (client, inserted) =
+            (job.client.clone(), Settings::default().with(slot, format!("{},media=cdrom", self.volume)));
+        plan.step(Later::new(job.client, &job.guest, inserted.about(job, "Insert the seed"), move |place, config| {
+            Ok(inserted.apply(&client, place, config).filter(|_| config.get(slot).is_none()))
+        }));
+    }
+
+    pub fn eject(&self, job: &Job<'_>, plan: &mut Plan) {
+        let empty = Settings::default().with(Devices::of(&job.spec).cloud_init, "none,media=cdrom");
+        plan.step(empty.step(job, "Eject the seed, which holds secrets and blocks migration"));
+        plan.step(ClearAway::seed(job, &self.volume));
+    }
+}

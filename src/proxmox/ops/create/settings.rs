@@ -1,0 +1,113 @@
+//! Config keys on their way to a guest.
+
+use std::fmt::Display;
+use std::sync::{Arc, OnceLock};
+
+use secrecy::{ExposeSecret, SecretString};
+
+use super::Job;
+use crate::model::{Result, ShellCommand, StepAbout};
+use crate::plan::Look;
+use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::steps::{Later, Verified};
+use crate::proxmox::wire::GuestConfig;
+
+/// Known when the plan is made, or asked for by its first step.
+pub type SharedPassword = Arc<OnceLock<SecretString>>;
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    values: Vec<(String, String)>,
+    /// Apart from the rest, so that it cannot reach a command.
+    password: Option<(&'static str, SharedPassword)>,
+}
+
+impl Settings {
+    pub fn with(mut self, key: &str, value: impl Display) -> Self {
+        self.values.push((key.into(), value.to_string()));
+        self
+    }
+
+    pub fn optional(self, key: &str, value: Option<impl Display>) -> Self {
+        value.into_iter().fold(self, |settings, value| settings.with(key, value))
+    }
+
+    pub fn password(self, key: &'static str, password: Option<SharedPassword>) -> Self {
+        Self { password: password.map(|password| (key, password)), ..self }
+    }
+
+    pub fn and(mut self, more: Self) -> Self {
+        self.values.extend(more.values);
+        Self { password: self.password.or(more.password), ..self }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty() && self.password.is_none()
+    }
+
+    pub fn add_to(&self, write: Write) -> Write {
+        let write = self.values.iter().fold(write, |write, (key, value)| write.param(key, value));
+        let password = self.password.as_ref().and_then(|(key, password)| Some((key, password.get()?)));
+        password.into_iter().fold(write, |write, (key, password)| write.param(key, password.expose_secret()))
+    }
+
+    /// On the node, keys are given as a file, and a password option without a value asks for it.
+    pub fn command(&self, start: ShellCommand) -> ShellCommand {
+        let command = self.values.iter().fold(start, |command, (key, value)| match key.as_str() {
+            "description" => command,
+            "sshkeys" | "ssh-public-keys" => command.option(key, "KEYS.pub"),
+            _ => command.option(key, value),
+        });
+        self.password.iter().fold(command, |command, (key, _)| command.arg(format_args!("--{key}")))
+    }
+
+    /// Without those that the config already has.
+    fn missing_from(&self, config: &GuestConfig) -> Self {
+        let values = self.values.iter().filter(|(key, value)| !holds(config, key, value)).cloned().collect();
+        Self { values, password: self.password.clone() }
+    }
+
+    /// The write, with the read that verifies it. `None` when there is nothing left to set.
+    pub fn apply(&self, client: &Client, place: &Place, config: &GuestConfig) -> Option<Verified> {
+        let due = Some(self.missing_from(config)).filter(|due| !due.is_empty())?;
+        let write = due.add_to(Write::put(place.path("config"))).optional("digest", config.digest.as_ref());
+        Some(Verified::new(client, StepAbout::new("Set its config"), (place.clone(), due), are_set).after(write))
+    }
+
+    pub fn about(&self, job: &Job<'_>, title: impl Into<String>) -> StepAbout {
+        StepAbout::new(title).command(self.command(job.guest.planned.command("set")))
+    }
+
+    pub fn step(self, job: &Job<'_>, title: impl Into<String>) -> Later {
+        let (client, about) = (job.client.clone(), self.about(job, title));
+        Later::new(job.client, &job.guest, about, move |place, config| Ok(self.apply(&client, place, config)))
+    }
+}
+
+async fn are_set(client: Client, (place, settings): (Place, Settings)) -> Result<Look> {
+    Ok(match settings.missing_from(&client.next_config(&place).await?).values.first() {
+        Some((key, _)) => Look::not_done(format!("{key} was not set")),
+        None => Look::done(),
+    })
+}
+
+/// The server sorts a value's parts, and adds some of its own.
+fn holds(config: &GuestConfig, key: &str, value: &str) -> bool {
+    let Some(stored) = config.get(key) else { return false };
+    let parts = |text: &str, signs: &[char]| -> Vec<String> { text.split(signs).map(str::to_lowercase).collect() };
+    let has_all = |signs| parts(value, signs).iter().all(|part| parts(stored.raw(), signs).contains(part));
+    match key {
+        _ if value.ends_with(":cloudinit") => has_cloud_init_drive(config),
+        "tags" => has_all(&[';']),
+        "net0" => parts(value, &[',']).iter().all(|part| {
+            let is_model = |held: &String| held.split('=').next() == Some(part);
+            parts(stored.raw(), &[',']).iter().any(|held| held == part || is_model(held))
+        }),
+        _ if GuestConfig::is_slot(key) => has_all(&[',']),
+        _ => parts(value, &[',']).len() == parts(stored.raw(), &[',']).len() && has_all(&[',']),
+    }
+}
+
+pub fn has_cloud_init_drive(config: &GuestConfig) -> bool {
+    config.volumes().iter().any(|volume| volume.is_cloud_init())
+}

@@ -1,0 +1,95 @@
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::NewGuest;
+use crate::model::{Error, Result, StepAbout};
+use crate::plan::{Context, Look, Made, Permit, Sent, Step};
+use crate::proxmox::client::{Client, Place};
+use crate::proxmox::wire::GuestConfig;
+
+type Build = dyn Fn(&Place, &GuestConfig) -> Result<Option<Box<dyn Step>>> + Send + Sync;
+
+/// A step on a new guest, which is put together only when its turn comes and the VMID is certain.
+/// Only its claim, its write and its verdict count: what it says on success is dropped.
+pub struct Later {
+    client: Client,
+    guest: NewGuest,
+    about: StepAbout,
+    build: Box<Build>,
+    step: OnceLock<Option<Box<dyn Step>>>,
+}
+
+impl Later {
+    /// `build` gives `None` when the config shows that an earlier run has done the step.
+    pub fn new<S: Step + 'static>(
+        client: &Client,
+        guest: &NewGuest,
+        about: StepAbout,
+        build: impl Fn(&Place, &GuestConfig) -> Result<Option<S>> + Send + Sync + 'static,
+    ) -> Self {
+        let build: Box<Build> =
+            Box::new(move |place, config| Ok(build(place, config)?.map(|step| Box::new(step) as _)));
+        Self { client: client.clone(), guest: guest.clone(), about, build, step: OnceLock::new() }
+    }
+
+    fn step(&self) -> Option<&dyn Step> {
+        self.step.get()?.as_deref()
+    }
+}
+
+#[async_trait]
+impl Step for Later {
+    fn about(&self) -> StepAbout {
+        self.about.clone()
+    }
+
+    async fn claim(&self, context: &Context) -> Result<Option<Made>> {
+        let (place, config) = self.guest.read(&self.client, context).await?;
+        let built = (self.build)(&place, &config)?;
+        match self.step.get_or_init(|| built) {
+            Some(step) => step.claim(context).await,
+            None => Ok(None),
+        }
+    }
+
+    async fn send(&self, permit: &Permit, context: &Context) -> Sent {
+        match self.step() {
+            Some(step) => step.send(permit, context).await,
+            None => Sent::Done,
+        }
+    }
+
+    async fn look(&self, context: &Context) -> Result<Look> {
+        let Some(step) = self.step() else { return Ok(Look::done()) };
+        Ok(match step.look(context).await? {
+            Look::Done { made, .. } => Look::Done { made, notes: Vec::new() },
+            other => other,
+        })
+    }
+
+    fn patience(&self) -> Duration {
+        self.step().map(Step::patience).unwrap_or_default()
+    }
+
+    fn is_abortable(&self) -> bool {
+        self.step().is_some_and(Step::is_abortable)
+    }
+
+    fn lost_a_race(&self, why: &Error) -> bool {
+        self.step().is_some_and(|step| step.lost_a_race(why))
+    }
+}
+
+impl NewGuest {
+    /// Where it is and its config, once that proves it to be still the plan's.
+    pub async fn read(&self, client: &Client, context: &Context) -> Result<(Place, GuestConfig)> {
+        let place = self.place(context);
+        let config = client.next_config(&place).await?;
+        if !self.mark.is_in(config.notes()) {
+            return Err(Error::failed(format!("{} no longer bears this plan's mark in its notes", place.vmid)));
+        }
+        Ok((place, config))
+    }
+}

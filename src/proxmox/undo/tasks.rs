@@ -1,0 +1,62 @@
+//! A plan that was cut off may have sent a write whose task it never heard of.
+
+use std::time::Duration;
+
+use super::PATIENCE;
+use crate::model::{Error, Result, Task, Text};
+use crate::plan::Made;
+use crate::proxmox::client::{Client, TaskQuery};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::locks;
+use crate::proxmox::wire::VolumeId;
+
+/// A task of this login that may still be making or changing the thing.
+pub async fn task_at_work(cluster: &Cluster, made: &Made) -> Result<Option<Task>> {
+    let client = &cluster.client;
+    let tasks: Vec<Task> = match made {
+        Made::Guest { guest, .. } => {
+            let resources = cluster.resources().await?;
+            let Some(seen) = guest.vmid().and_then(|vmid| resources.guest(vmid)) else { return Ok(None) };
+            // A clone is filed under its source.
+            let is_about = |task: &Task| match task.kind.raw() {
+                "qmclone" | "vzclone" => seen.lock.is_some(),
+                "vncproxy" | "spiceproxy" | "termproxy" => false,
+                _ => task.guest == Some(guest.key),
+            };
+            running(client, &seen.node).await?.into_iter().filter(is_about).collect()
+        }
+        Made::Volume { node, volume } => {
+            let name = VolumeId::parse(volume.raw()).map(|id| format!(":{}:", id.file_name())).unwrap_or_default();
+            // An upload's task names no file, and runs on the node that we talk to.
+            let mut elsewhere = client.cluster_tasks().await.unwrap_or_default();
+            elsewhere.retain(|task| task.kind == "imgcopy" && task.is_running() && task.node != *node);
+            let mut tasks = running(client, node).await?;
+            tasks.retain(|task| task.kind == "imgcopy" || task.id.key.raw().contains(&name));
+            for task in elsewhere {
+                // That list lags.
+                if client.task_state(&task.id).await.is_ok_and(|state| state == task.state) {
+                    tasks.push(task);
+                }
+            }
+            tasks
+        }
+        Made::Disk { .. } | Made::Setting { .. } => Vec::new(),
+    };
+    let user = |name: &str| name.split('!').next().map(String::from);
+    Ok(tasks.into_iter().find(|task| user(task.user.raw()) == user(client.caller())))
+}
+
+async fn running(client: &Client, node: &Text) -> Result<Vec<Task>> {
+    client.node_tasks(node, TaskQuery::Running).await
+}
+
+pub(super) async fn wait_for_rest(cluster: &Cluster, made: &Made) -> Result<()> {
+    let began = tokio::time::Instant::now();
+    while let Some(task) = task_at_work(cluster, made).await? {
+        if began.elapsed() > PATIENCE {
+            return Err(Error::failed(format!("it may be in use by {}", locks::describe(&task))));
+        }
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+    Ok(())
+}
