@@ -49,6 +49,16 @@ pub trait System: Backend {
         Err(crate::model::Error::refused("guests cannot be created on this kind of system"))
     }
 
+    /// Which node has which template, and whether each copy is current.
+    async fn templates(&self) -> Result<Vec<crate::model::Template>> {
+        Ok(Vec::new())
+    }
+
+    /// The requests that this one stands for, each with a plan of its own.
+    async fn expand(&self, request: &Request) -> Result<Vec<Request>> {
+        Ok(vec![request.clone()])
+    }
+
     async fn plan(&self, request: &Request) -> Result<Plan>;
 }
 

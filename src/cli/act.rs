@@ -67,7 +67,7 @@ async fn jobs<'a>(order: &Order, sources: &'a [Source]) -> Result<Vec<Job<'a>>> 
             let (source, task) = resolve::task(sources, typed).await?;
             Job { source, guest: None, request: request(Target::Task(task)) }
         } else {
-            let (index, guest) = resolve::guest(&inventories, typed)?;
+            let (index, guest) = resolve::guest(sources, &inventories, typed).await?;
             Job {
                 source: &sources[index],
                 guest: Some(guest.clone()),
@@ -83,6 +83,7 @@ async fn jobs<'a>(order: &Order, sources: &'a [Source]) -> Result<Vec<Job<'a>>> 
 
 /// Shows every plan before any runs, and asks once.
 pub async fn carry_out<'a>(jobs: Vec<Job<'a>>, global: &Global) -> Result<Vec<Handled<'a>>> {
+    let jobs = expanded(jobs).await?;
     let plans = stream::iter(&jobs).map(|job| plan(job, jobs.len())).buffered(AT_ONCE).collect::<Vec<_>>().await;
     show_and_run(jobs, plans.into_iter().collect::<Result<_>>()?, global).await
 }
@@ -133,6 +134,15 @@ async fn show_and_run<'a>(jobs: Vec<Job<'a>>, plans: Vec<Plan>, global: &Global)
     stream::iter(runs).for_each_concurrent(at_once, |run| run).await;
     interrupts.abort();
     Ok(handled)
+}
+
+async fn expanded(jobs: Vec<Job<'_>>) -> Result<Vec<Job<'_>>> {
+    let mut all = Vec::new();
+    for job in jobs {
+        let requests = job.source.expand(&job.request).await?;
+        all.extend(requests.into_iter().map(|request| Job { source: job.source, guest: job.guest.clone(), request }));
+    }
+    Ok(all)
 }
 
 /// Among many guests, one that cannot be planned is refused by itself.
@@ -254,6 +264,8 @@ impl Handled<'_> {
         let unrun = if preview.is_refused() { "refused" } else { "planned" };
         json!({
             "id": id, "source": self.job.source.id(), "vmid": vmid, "operation": preview.request.operation,
+            "part": self.job.request.part.as_ref().map(|part| &part.label),
+            "made": outcome.iter().flat_map(|outcome| &outcome.guests).map(|guest| guest.vmid()).collect::<Vec<_>>(),
             "title": preview.title, "summary": preview.summary, "checks": preview.checks, "steps": preview.steps,
             "explanation": self.explained.as_ref().map(super::explain::json),
             "by_hand": preview.by_hand, "outcome": outcome.map_or(unrun, |outcome| outcome.ending.word()), "error": error,

@@ -122,7 +122,7 @@ pub enum Command {
 
 #[derive(Subcommand)]
 pub enum Verb {
-    /// List nodes, guests, storage or tasks
+    /// List nodes, guests, storage, tasks or templates
     List {
         #[arg(value_enum, ignore_case = true)]
         what: Listing,
@@ -183,6 +183,8 @@ pub enum Listing {
     Storage,
     #[value(alias = "task")]
     Tasks,
+    #[value(alias = "template")]
+    Templates,
 }
 
 #[derive(Args, Default)]

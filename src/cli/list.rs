@@ -11,8 +11,16 @@ use crate::service::Source;
 pub async fn run(what: Listing, filter: &[String], global: &Global, sources: &[Source]) -> Result<Exit> {
     let filter: Filter = filter.join(" ").parse().map_err(Error::usage)?;
     let (mut inventories, mut faults) = (Vec::<Inventory>::new(), Vec::new());
-    for result in each_inventory(sources).await {
+    let mut templates = Vec::new();
+    for (source, result) in sources.iter().zip(each_inventory(sources).await) {
         match (result, what) {
+            (Ok(inventory), Listing::Templates) => match source.templates().await {
+                Ok(rows) => {
+                    templates.extend(rows);
+                    inventories.push(inventory);
+                }
+                Err(why) => faults.push(why.during("cannot list the templates")),
+            },
             (Ok(Inventory { tasks: Err(why), .. }), Listing::Tasks) => {
                 faults.push(Error::failed(why).during("cannot list the tasks"))
             }
@@ -26,6 +34,7 @@ pub async fn run(what: Listing, filter: &[String], global: &Global, sources: &[S
         Listing::Nodes => print(all.flat_map(|inventory| &inventory.nodes), &filter, format, merged),
         Listing::Guests => print(all.flat_map(|inventory| &inventory.guests), &filter, format, merged),
         Listing::Storage => print(all.flat_map(|inventory| &inventory.storage), &filter, format, merged),
+        Listing::Templates => print(templates.iter(), &filter, format, merged),
         Listing::Tasks => print(all.flat_map(Inventory::seen_tasks), &filter, format, merged),
     }
     inventories.iter().flat_map(|inventory| &inventory.notices).for_each(warn);

@@ -2,7 +2,7 @@
 
 use futures_util::future::{join_all, try_join_all};
 
-use crate::model::{Error, ErrorKind, Guest, Inventory, Result, TaskId, escaped, nearest};
+use crate::model::{Error, ErrorKind, Guest, Inventory, Result, Standing, TaskId, Template, escaped, nearest};
 use crate::service::Source;
 
 /// Whatever keeps the first refresh from working means that there is no connection.
@@ -29,7 +29,7 @@ pub async fn all_inventories(sources: &[Source]) -> Result<Vec<Inventory>> {
 }
 
 /// The guest with this id, VMID or name, and the index of its source.
-pub fn guest<'a>(inventories: &'a [Inventory], typed: &str) -> Result<(usize, &'a Guest)> {
+pub async fn guest<'a>(sources: &[Source], inventories: &'a [Inventory], typed: &str) -> Result<(usize, &'a Guest)> {
     let typed = typed.trim();
     let all = || {
         inventories
@@ -46,9 +46,13 @@ pub fn guest<'a>(inventories: &'a [Inventory], typed: &str) -> Result<(usize, &'
     let matching = |reading: &&dyn Fn(&'a Guest) -> bool| {
         all().filter(|(_, guest)| !typed.is_empty() && reading(guest)).collect::<Vec<_>>()
     };
-    match readings.iter().map(matching).find(|found| !found.is_empty()).as_deref() {
+    let found = readings.iter().map(matching).find(|found| !found.is_empty());
+    match found.as_deref() {
         Some([only]) => Ok(*only),
         Some(several) => {
+            if let Some(original) = original_among(sources, several).await {
+                return Ok(original);
+            }
             let lines = several.iter().map(|(_, guest)| format!("{}  {} on {}", guest.id, guest.label(), guest.node));
             Err(Error::usage(format!(
                 "'{}' could be any of {} guests; name one by its id",
@@ -66,6 +70,19 @@ pub fn guest<'a>(inventories: &'a [Inventory], typed: &str) -> Result<(usize, &'
             Err(Error { hint: blind.or(similar), ..missing })
         }
     }
+}
+
+/// The template of which all the others are copies. One on a node that is down is taken for a copy too.
+async fn original_among<'a>(sources: &[Source], guests: &[(usize, &'a Guest)]) -> Option<(usize, &'a Guest)> {
+    let (index, _) = guests.iter().find(|(_, guest)| guest.is_template())?;
+    let templates = sources.get(*index)?.templates().await.ok()?;
+    let row = |guest: &Guest| templates.iter().find(|row| row.guest.id == guest.id);
+    let rows = guests.iter().map(|(_, guest)| row(guest)).collect::<Option<Vec<_>>>()?;
+    let key = rows.iter().find_map(|row| row.copy_of)?;
+    let is_kin = |row: &&Template| {
+        row.guest.id.key == key || row.copy_of.map_or(row.standing == Standing::Unknown, |original| original == key)
+    };
+    guests.iter().copied().find(|(_, guest)| guest.id.key == key).filter(|_| rows.iter().all(is_kin))
 }
 
 /// The source that has this task.

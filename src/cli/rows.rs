@@ -7,7 +7,9 @@ use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
 use super::table::{Column, or_dash};
-use crate::model::{Guest, GuestKey, Node, Size, SourceId, Storage, Subject, Task, between, brief, listed, percent};
+use crate::model::{
+    Guest, GuestKey, Node, Size, SourceId, Storage, Subject, Task, Template, between, brief, listed, percent,
+};
 
 pub trait Row: Sized + 'static {
     fn subject(&self) -> Subject<'_>;
@@ -70,6 +72,40 @@ impl Row for Guest {
             Column::number("MEMORY", |guest: &Self| usage(live(guest, guest.memory_used), guest.memory_total)),
             Column::number("UPTIME", |guest: &Self| or_dash(live(guest, guest.uptime).map(brief))),
             Column::text("TAGS", |guest: &Self| listed(&guest.tags).replace(", ", ",")),
+        ]
+    }
+}
+
+impl Row for Template {
+    fn subject(&self) -> Subject<'_> {
+        Subject::Guest(&self.guest)
+    }
+
+    fn source(&self) -> &SourceId {
+        &self.guest.id.source
+    }
+
+    fn json(&self) -> Value {
+        let guest = &self.guest;
+        let original = self.copy_of.and_then(|key| if let GuestKey::Vmid(vmid) = key { Some(vmid) } else { None });
+        json!({
+            "id": guest.id.to_string(), "source": guest.id.source, "vmid": guest.id.vmid(), "name": guest.name,
+            "node": guest.node, "kind": guest.kind, "storage": self.storage, "linked_clones": self.linked_clones,
+            "copy_of": original, "state": self.standing.word(),
+        })
+    }
+
+    fn columns() -> Vec<Column<Self>> {
+        vec![
+            Column::text("NAME", |row: &Self| or_dash(row.guest.name.as_ref())),
+            Column::text("NODE", |row: &Self| row.guest.node.to_string()),
+            Column::number("ID", |row: &Self| row.guest.id.key.to_string()),
+            Column::text("STORAGE", |row: &Self| or_dash((!row.storage.is_empty()).then(|| listed(&row.storage)))),
+            Column::text("CLONES", |row: &Self| {
+                or_dash(row.linked_clones.map(|can| if can { "linked" } else { "full" }))
+            }),
+            Column::number("COPY OF", |row: &Self| or_dash(row.copy_of)),
+            Column::text("STATE", |row: &Self| row.standing.word().into()),
         ]
     }
 }

@@ -16,7 +16,7 @@ use crate::service::Source;
 
 pub async fn run(typed: &str, global: &Global, sources: &[Source]) -> Result<Exit> {
     let inventories = resolve::all_inventories(sources).await?;
-    let (index, guest) = resolve::guest(&inventories, typed)?;
+    let (index, guest) = resolve::guest(sources, &inventories, typed).await?;
     let (detail, agent) = match inventories[index].node(&guest.node).map(|node| node.status) {
         Some(NodeStatus::Offline) => (
             Err(Error::failed(format!("its node {} is offline", guest.node))),

@@ -9,7 +9,7 @@ use crate::service::Source;
 
 pub async fn run(typed: &str, global: &Global, sources: &[Source]) -> Result<Exit> {
     let inventories = resolve::all_inventories(sources).await?;
-    let (index, guest) = resolve::guest(&inventories, typed)?;
+    let (index, guest) = resolve::guest(sources, &inventories, typed).await?;
     let diagnosis = sources[index].why(guest).await?;
     match global.output {
         Format::Json => output::json(&json!({

@@ -155,11 +155,22 @@ pub struct Request {
     /// The mark of the interrupted plan that this one goes on from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resumes: Option<Mark>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<Part>,
+}
+
+/// One of the requests into which another was expanded. They only read their guest, so they may share it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Part {
+    /// What sets it apart, such as its node.
+    pub label: String,
+    /// It must not run beside the others.
+    pub in_turn: bool,
 }
 
 impl Request {
     pub fn new(operation: &Operation, target: Target) -> Self {
-        Self { operation: operation.id.into(), target, values: BTreeMap::new(), spec: None, resumes: None }
+        Self { operation: operation.id.into(), target, values: BTreeMap::new(), spec: None, resumes: None, part: None }
     }
 
     /// The id of the operation that takes a spec instead of fields, and so is in no menu.
@@ -167,7 +178,7 @@ impl Request {
 
     pub fn create(source: &SourceId, spec: Spec) -> Self {
         let (operation, target) = (Self::CREATE.into(), Target::Source(source.clone()));
-        Self { operation, target, values: BTreeMap::new(), spec: Some(spec.into()), resumes: None }
+        Self { operation, target, values: BTreeMap::new(), spec: Some(spec.into()), resumes: None, part: None }
     }
 
     pub fn resuming(self, mark: Mark) -> Self {
@@ -178,6 +189,10 @@ impl Request {
     pub fn without_secrets(&self) -> Self {
         let values = self.values.iter().map(|(name, value)| (name.clone(), without_secrets(value))).collect();
         Self { values, ..self.clone() }
+    }
+
+    pub fn into_part(self, part: Part) -> Self {
+        Self { part: Some(part), ..self }
     }
 
     /// Sets a field as it was typed. A blank value leaves it unset.

@@ -43,6 +43,17 @@ pub struct Proof {
     pub strangers: Vec<Text>,
     /// It is born protected, as its source was.
     pub protected: bool,
+    /// For a guest that moves, in place of `searched`: each storage on its way.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stops: Vec<Stop>,
+}
+
+/// A node's storage that was searched beforehand for volumes that bear a new guest's id.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stop {
+    pub node: Text,
+    pub storage: Text,
+    pub strangers: Vec<Text>,
 }
 
 impl Made {

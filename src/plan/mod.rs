@@ -15,7 +15,7 @@ pub use builder::Plan;
 pub use follow::{TaskFollower, TaskUpdate};
 pub use gate::{Gate, Permit};
 pub use journal::{Entry, Journal};
-pub use made::{Made, Proof, Undone};
+pub use made::{Made, Proof, Stop, Undone};
 pub use progress::{Ending, Outcome, Progress, Reporter};
 pub use recovery::Recovery;
 pub use runner::{RunOptions, run};

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::base_images::{Conversion, template_disks};
 use super::client::{Client, Write};
+use super::copies::Record;
 use super::inspect::Inspected;
 use super::ops::template::TEMPLATE;
 use super::steps::{MakeGuest, NewGuest};
@@ -31,6 +32,18 @@ pub async fn clone_step(
     plan: &mut Plan,
 ) -> MakeGuest {
     let linked = decide(client, source, wishes, plan).await;
+    clone_step_as(client, source, guest, wishes, linked, plan)
+}
+
+/// The same once the kind of clone is decided.
+pub fn clone_step_as(
+    client: &Client,
+    source: &Inspected,
+    guest: &NewGuest,
+    wishes: Wishes<'_>,
+    linked: bool,
+    plan: &mut Plan,
+) -> MakeGuest {
     let storage = wishes.storage.filter(|_| !linked);
     let storages = check_storage(source, guest, storage, linked, plan);
     check_source(source, guest, plan);
@@ -45,7 +58,7 @@ pub async fn clone_step(
     let command = options.iter().fold(command, |command, (key, value)| command.option(key, value));
     let kind = if linked { "linked" } else { "full" };
     let title = format!("Make a {kind} clone of {} as {} {} on {}", from.vmid, to.vmid, wishes.name, to.node);
-    options.push(("description", guest.mark.put_in(wishes.notes.unwrap_or(source.config.notes()))));
+    options.push(("description", guest.mark.put_in(&Record::take_out(wishes.notes.unwrap_or(source.config.notes())))));
     let write = move |vmid| {
         let write = Write::post(from.path("clone")).param("newid", vmid);
         options.iter().fold(write, |write, (key, value)| write.param(key, value))
@@ -108,7 +121,7 @@ async fn obstacle_to_linking(
 }
 
 /// The drives that a clone gets its own volume for.
-fn copied_drives(source: &Inspected) -> Vec<Drive> {
+pub fn copied_drives(source: &Inspected) -> Vec<Drive> {
     let mut drives = source.config.drives();
     drives.retain(|drive| matches!(drive.role, DiskRole::Disk | DiskRole::Firmware | DiskRole::CloudInit));
     drives

@@ -5,6 +5,7 @@ mod base_images;
 mod client;
 mod cloning;
 mod cluster;
+mod copies;
 mod detail;
 mod examine;
 mod facts;
@@ -126,6 +127,15 @@ impl System for Proxmox {
 
     async fn offerings(&self, draft: &Spec) -> Result<Offerings> {
         ops::create::offerings(&self.cluster, draft).await
+    }
+
+    async fn templates(&self) -> Result<Vec<crate::model::Template>> {
+        let resources = self.cluster.resources().await?;
+        Ok(copies::templates(&self.cluster.client, &resources, copies::possible_templates(&resources)).await)
+    }
+
+    async fn expand(&self, request: &Request) -> Result<Vec<Request>> {
+        ops::find(request)?.expand(&self.cluster, request).await
     }
 
     async fn plan(&self, request: &Request) -> Result<Plan> {

@@ -1,4 +1,3 @@
-use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::rates::Rates;
@@ -19,13 +18,14 @@ pub struct Source {
     insecure: bool,
     journal: Journal,
     rates: Arc<Mutex<Rates>>,
-    /// The guests on which a plan is running.
-    busy: Arc<Mutex<HashSet<GuestKey>>>,
+    busy: Arc<Mutex<Vec<Holder>>>,
+    /// Held by a running part that must not run beside the others.
+    turn: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Source {
     pub(super) fn new(id: SourceId, system: Arc<dyn System>, gate: Gate, insecure: bool, journal: Journal) -> Self {
-        Self { id, system, gate, insecure, journal, rates: Arc::default(), busy: Arc::default() }
+        Self { id, system, gate, insecure, journal, rates: Arc::default(), busy: Arc::default(), turn: Arc::default() }
     }
 
     pub fn id(&self) -> &SourceId {
@@ -135,6 +135,15 @@ impl Source {
         self.journal.keep(entry).map_err(|why| Error::failed(format!("cannot write the history: {why}")))
     }
 
+    pub async fn templates(&self) -> Result<Vec<crate::model::Template>> {
+        self.system.templates().await
+    }
+
+    /// The requests that this one stands for: itself, or a part for each node or each clone.
+    pub async fn expand(&self, request: &Request) -> Result<Vec<Request>> {
+        if request.part.is_some() { Ok(vec![request.clone()]) } else { self.system.expand(request).await }
+    }
+
     /// Runs the checks and lays out the steps. It changes nothing.
     pub async fn plan(&self, request: &Request) -> Result<Plan> {
         match &request.spec {
@@ -167,6 +176,8 @@ impl Source {
     }
 
     pub async fn run(&self, plan: Plan, options: RunOptions) -> Outcome {
+        let in_turn = plan.request().part.as_ref().is_some_and(|part| part.in_turn);
+        let _turn = if in_turn { Some(self.turn.lock().await) } else { None };
         match self.gate.permit().and_then(|permit| Ok((permit, self.claim(plan.request())?))) {
             Ok((permit, _claim)) => plan::run(plan, self.system.clone(), &permit, &self.journal, options).await,
             Err(why) => Outcome::refused(why),
@@ -176,21 +187,36 @@ impl Source {
     fn claim(&self, request: &Request) -> Result<Option<Claim<'_>>> {
         let urgent = super::operations().any(|operation| operation.id == request.operation && operation.urgent);
         let (Target::Guest(guest), false) = (&request.target, urgent) else { return Ok(None) };
-        if self.busy.lock().unwrap_or_else(PoisonError::into_inner).insert(guest.key) {
-            Ok(Some(Claim { busy: &self.busy, guest: guest.key }))
-        } else {
-            Err(Error::refused(format!("another plan is still running on {}", guest.key)))
+        let holder = Holder { guest: guest.key, part: request.part.as_ref().map(|part| part.label.clone()) };
+        let mut busy = self.busy.lock().unwrap_or_else(PoisonError::into_inner);
+        if busy.iter().any(|other| other.excludes(&holder)) {
+            return Err(Error::refused(format!("another plan is still running on {}", guest.key)));
         }
+        busy.push(holder.clone());
+        Ok(Some(Claim { busy: &self.busy, holder }))
+    }
+}
+
+/// A running plan. It has its guest to itself, unless it is a part.
+#[derive(Clone, PartialEq)]
+struct Holder {
+    guest: GuestKey,
+    part: Option<String>,
+}
+
+impl Holder {
+    fn excludes(&self, other: &Self) -> bool {
+        self.guest == other.guest && (self.part.is_none() || other.part.is_none() || self.part == other.part)
     }
 }
 
 struct Claim<'a> {
-    busy: &'a Mutex<HashSet<GuestKey>>,
-    guest: GuestKey,
+    busy: &'a Mutex<Vec<Holder>>,
+    holder: Holder,
 }
 
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
-        self.busy.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.guest);
+        self.busy.lock().unwrap_or_else(PoisonError::into_inner).retain(|holder| *holder != self.holder);
     }
 }

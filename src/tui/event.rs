@@ -26,6 +26,8 @@ pub enum Event {
 }
 
 pub enum PlanEvent {
+    /// The request stands for these, which take its place.
+    Expanded(Vec<Request>),
     Planned(Result<Preview>),
     Progress(Progress),
     Ended(Outcome),

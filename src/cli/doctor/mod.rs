@@ -56,7 +56,8 @@ fn not_checked<'a>(examined: &'a [Examined<'_>]) -> impl Iterator<Item = &'a Not
 
 pub async fn run(arguments: &DoctorArguments, global: &Global, sources: &[Source]) -> Result<Exit> {
     let inventories = resolve::all_inventories(sources).await?;
-    let named = arguments.guests.iter().map(|typed| resolve::guest(&inventories, typed)).collect::<Result<Vec<_>>>()?;
+    let named = arguments.guests.iter().map(|typed| resolve::guest(sources, &inventories, typed));
+    let named = futures_util::future::try_join_all(named).await?;
     let scope = |index| match &named[..] {
         [] => Scope::Everything,
         named => {

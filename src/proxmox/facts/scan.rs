@@ -10,6 +10,7 @@ use crate::model::{Guest, GuestKey, Known, Node, NodeStatus, Result, ScanProgres
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Path, Place, TaskQuery};
 use crate::proxmox::cluster::Cluster;
+use crate::proxmox::copies::namesakes;
 use crate::proxmox::leftovers::referenced_volumes;
 use crate::proxmox::wire::health::NodeTime;
 use crate::proxmox::wire::{GuestConfig, Resources, VolumeId};
@@ -86,7 +87,13 @@ pub async fn scan(
     facts.quorate = survey.membership.as_ref().ok().and_then(|membership| membership.quorate());
 
     let resources = &survey.resources;
-    let guests: Vec<&Guest> = resources.guests.iter().filter(|guest| facts.scope.includes(guest.id.key)).collect();
+    let (mut guests, others): (Vec<&Guest>, Vec<&Guest>) =
+        resources.guests.iter().partition(|guest| facts.scope.includes(guest.id.key));
+    // A template is judged together with its copies.
+    let templates = guests.iter().filter(|guest| guest.is_template() && !others.is_empty());
+    let copies: HashSet<GuestKey> =
+        templates.flat_map(|guest| namesakes(guest, resources)).map(|copy| copy.id.key).collect();
+    guests.extend(others.into_iter().filter(|guest| copies.contains(&guest.id.key)));
     // A migration's task stays on the node that the guest has left.
     let all_nodes = facts.scope == Scope::Everything || guests.iter().any(|guest| guest.lock.is_some());
     let is_asked = |node: &&Node| {

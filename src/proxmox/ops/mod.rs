@@ -5,6 +5,7 @@ pub(super) mod clone;
 pub(super) mod create;
 pub(super) mod destroy;
 mod disable_agent;
+pub(super) mod distribute;
 pub mod eject;
 pub mod import_disk;
 mod power_down;
@@ -47,6 +48,7 @@ const ALL: &[&dyn Op] = &[
     &import_disk::ImportDisk,
     &template::Template,
     &clone::CloneGuest,
+    &distribute::Distribute,
     &destroy::Destroy,
     &stop_task::StopTask,
     &eject::Eject,
@@ -66,6 +68,11 @@ pub trait Op: Sync {
 
     async fn choices(&self, _cluster: &Arc<Cluster>, _request: &Request) -> Result<Vec<Choice>> {
         Ok(Vec::new())
+    }
+
+    /// Turns a request for several things into a part for each, since plans do not nest.
+    async fn expand(&self, _cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Request>> {
+        Ok(vec![request.clone()])
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan>;

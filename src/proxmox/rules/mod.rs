@@ -5,6 +5,7 @@ mod backup_failed;
 mod backup_overdue;
 mod ceph_health;
 mod certificate_expiry;
+mod copies;
 mod enterprise_repository;
 mod failed_start;
 mod frozen_guest;

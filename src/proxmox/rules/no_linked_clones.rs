@@ -1,17 +1,20 @@
+use super::copies::unserved_nodes;
 use super::{Rule, command, ended, request};
 use crate::doctor::{Check, Draft, Sheet};
-use crate::model::{Guest, Known, Reach, RuleInfo, Severity};
+use crate::model::{Guest, Known, Reach, RuleInfo, Severity, listed};
 use crate::proxmox::base_images::{Conversion, template_disks};
+use crate::proxmox::copies::Record;
 use crate::proxmox::facts::{Facts, Need};
 use crate::proxmox::ops::CLONE;
+use crate::proxmox::ops::distribute::{DISTRIBUTE, REFRESH};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
         id: "no-linked-clones",
         title: "A template on storage without linked clones",
         finds: "A template has a disk on LINSTOR, thick LVM or iSCSI. It is a note, and a warning only when its last clone failed for this reason.",
-        spares: "Templates on storage with base images, and guests that are not templates.",
-        remedy: "Make full clones, or keep a copy of the template on LVM-thin, ZFS, Ceph or file storage.",
+        spares: "Templates on storage with base images, templates with a current copy for every online node, and guests that are not templates.",
+        remedy: "`distribute` keeps a copy on each node, on LVM-thin, ZFS, Ceph or file storage. Or make full clones.",
     },
     Check::Guest(check),
     &[Need::Config, Need::Tasks],
@@ -25,6 +28,10 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     let mut disks = template_disks(config, &facts.resources);
     disks.retain(|disk| disk.conversion == Conversion::Impossible);
     let Some(first) = disks.first() else { return Ok(()) };
+    let unserved = unserved_nodes(facts, guest, config);
+    if unserved.is_empty() || Record::of(guest, config).is_some() {
+        return Ok(());
+    }
     let last_clone = facts.recent(&guest.node).find(|task| task.kind == "qmclone" && task.guest == Some(guest.id.key));
     let failed =
         last_clone.filter(|task| task.state.failure().is_some_and(|why| why.raw().contains("Linked clone feature")));
@@ -33,8 +40,10 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     sheet.found(
         Draft::new(severity, format!("template on {} allows only full clones", first.storage()), cause)
             .seen_all(disks.iter().map(|disk| format!("{} is {}, on {}", disk.slot, disk.volume, disk.storage())))
+            .seen_all([format!("no current copy allows linked clones on {}", listed(unserved))])
             .seen_all(failed.map(|task| ended(facts, task)))
-            .advise("Ask for full clones (`full = true` in Terraform), or keep a copy of the template on LVM-thin, ZFS, Ceph or file storage.")
+            .advise("Keep a copy on each node, on LVM-thin, ZFS, Ceph or file storage, or ask for full clones (`full = true` in Terraform).")
+            .fix(Reach::Chosen, "Put a copy on every node", request(&DISTRIBUTE, guest).with(&REFRESH, true))
             .fix(Reach::Chosen, "Make a full clone", request(&CLONE, guest))
             .by_hand([command(guest, "clone").arg("NEWID").option("full", 1)]),
     );

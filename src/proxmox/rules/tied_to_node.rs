@@ -1,6 +1,8 @@
 use super::Rule;
+use super::copies::unserved_nodes;
 use crate::doctor::{Check, Draft, Sheet};
 use crate::model::{DiskRole, Guest, Known, RuleInfo, Severity, escaped};
+use crate::proxmox::copies::Record;
 use crate::proxmox::facts::{Facts, Need};
 use crate::proxmox::wire::{Drive, DriveSource, GuestConfig, Properties, numbered};
 
@@ -9,7 +11,7 @@ pub const RULE: Rule = Rule::new(
         id: "tied-to-node",
         title: "An HA guest or a template that is tied to one node",
         finds: "A guest under HA has a local disk, a local ISO or a host device, so it cannot be recovered elsewhere. For a template on local storage it is a note.",
-        spares: "Single nodes, guests that HA does not manage, ZFS disks with a replication job, and mapped devices.",
+        spares: "Single nodes, guests that HA does not manage, ZFS disks with a replication job, mapped devices, copies that `distribute` made, and templates with a current copy for every online node.",
         remedy: "Eject local ISOs; move disks to shared storage, or replicate them; use resource mappings for devices.",
     },
     Check::Guest(check),
@@ -24,6 +26,9 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         return Ok(());
     }
     let Some(config) = facts.settled_config(guest)? else { return Ok(()) };
+    if !under_ha && (Record::of(guest, config).is_some() || unserved_nodes(facts, guest, config).is_empty()) {
+        return Ok(());
+    }
     let drives =
         config.drives().into_iter().filter_map(|drive| sheet.seen(tie(facts, guest, config, &drive)).flatten());
     let ties: Vec<String> = drives.chain(host_devices(config).filter(|_| under_ha)).collect();
@@ -35,7 +40,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         false => (
             Severity::Note,
             format!("template can be cloned only on {}", guest.node),
-            "Move it to shared storage, or keep a copy on each node.",
+            "Move it to shared storage, or keep a copy on each node with `pvedeck distribute`.",
         ),
     };
     sheet.found(

@@ -115,7 +115,8 @@ impl Step for MakeGuest {
                 strangers.extend(volumes.into_iter().map(|volume| volume.id));
             }
         }
-        let proof = Proof { mark: self.guest.mark.clone(), task: None, searched, strangers, protected: self.protected };
+        let (mark, protected) = (self.guest.mark.clone(), self.protected);
+        let proof = Proof { mark, task: None, searched, strangers, protected, stops: Vec::new() };
         Ok(Some(Made::Guest { guest: GuestId::with_vmid(&client.source, place.vmid), proof }))
     }
 

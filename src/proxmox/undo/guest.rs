@@ -76,7 +76,7 @@ async fn is_our_husk(client: &Client, place: &Place, config: &GuestConfig, proof
 async fn unlock(cluster: &Cluster, survey: &Survey, place: &Place, lock: &Text, permit: &Permit) -> Result<()> {
     let (client, command) = (&cluster.client, place.command("unlock"));
     match locks::ownership(client, &survey.resources, place, lock).await {
-        Ownership::Stale if matches!(lock.raw(), "create" | "clone") => {}
+        Ownership::Stale if matches!(lock.raw(), "create" | "clone" | "migrate") => {}
         Ownership::Owned(task) => return Err(Error::failed(format!("it is held by {}", locks::describe(&task)))),
         _ => return Err(Error::failed(format!("it is locked ({lock})"))),
     }
@@ -97,12 +97,23 @@ async fn unlock(cluster: &Cluster, survey: &Survey, place: &Place, lock: &Text, 
 pub async fn remove_strays(client: &Client, place: &Place, proof: &Proof, permit: &Permit) -> Result<Vec<String>> {
     let referenced = crate::proxmox::leftovers::referenced_volumes(client, place).await?;
     let mut left = Vec::new();
-    for storage in &proof.searched {
-        let volumes = client.volumes_of(&place.node, storage.raw(), place.vmid).await?;
-        let new = volumes.iter().filter(|volume| !proof.strangers.contains(&volume.id));
+    let here = proof.searched.iter().map(|storage| (&place.node, storage, &proof.strangers));
+    let on_the_way = proof.stops.iter().map(|stop| (&stop.node, &stop.storage, &stop.strangers));
+    for (node, storage, strangers) in here.chain(on_the_way).collect::<Vec<_>>() {
+        let is_here = *node == place.node;
+        let volumes = match client.volumes_of(node, storage.raw(), place.vmid).await {
+            Err(why) if !is_here => {
+                left.push(format!("what {storage} on {node} may hold of it ({why})"));
+                continue;
+            }
+            volumes => volumes?,
+        };
+        // On another node's own storage, a volume is a stray even if it has the name of one in use here.
+        let is_apart = !is_here && client.storage_status(node, storage.raw()).await?.shared.flag() == Some(false);
+        let new = volumes.iter().filter(|volume| !strangers.contains(&volume.id));
         let disks = new.filter_map(|volume| VolumeId::parse(volume.id.raw())).filter(|id| id.folder().is_none());
-        for stray in disks.filter(|disk| !referenced.iter().any(|used| used.is_same_volume(disk))) {
-            if let Err(why) = write_and_wait(client, permit, &Write::delete(Path::volume(&place.node, &stray))).await {
+        for stray in disks.filter(|disk| is_apart || !referenced.iter().any(|used| used.is_same_volume(disk))) {
+            if let Err(why) = write_and_wait(client, permit, &Write::delete(Path::volume(node, &stray))).await {
                 left.push(format!("{stray} ({why})"));
             }
         }

@@ -40,6 +40,7 @@ impl std::fmt::Display for StorageType<'_> {
 pub struct StorageStatus {
     pub active: Num,
     pub avail: Num,
+    pub shared: Num,
 }
 
 #[derive(Default, Deserialize)]

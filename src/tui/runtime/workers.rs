@@ -154,10 +154,19 @@ impl Workers {
         self.plans.insert(id, PlanHandle { go: Some(go), cancel: cancel.clone() });
         let report = Arc::new(move |event| _ = events.send(Event::Plan(id, event)));
         tokio::spawn(async move {
+            let planning = async {
+                let requests = source.expand(&request).await?;
+                if requests.iter().eq([&request]) {
+                    return source.plan(&request).await.map(Some);
+                }
+                report(PlanEvent::Expanded(requests));
+                Ok(None)
+            };
             let planned = tokio::select! {
-                planned = source.plan(&request) => planned,
+                planned = planning => planned,
                 _ = &mut told => return,
             };
+            let Some(planned) = planned.transpose() else { return };
             report(PlanEvent::Planned(planned.as_ref().map(|plan| plan.preview()).map_err(Error::clone)));
             let Ok(plan) = planned else { return };
             if told.await.is_ok() {

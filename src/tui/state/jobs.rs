@@ -3,7 +3,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Item, Job, Stage};
-use crate::model::{Error, Target, TaskId, between};
+use crate::model::{Error, Request, Target, TaskId, between};
 use crate::tui::event::{Effect, PlanEvent};
 
 /// How many ended jobs can still be brought back.
@@ -94,6 +94,16 @@ impl Jobs {
         let Some(item) = job.items.get_mut(plan.index) else { return Vec::new() };
         let mut effects = Vec::new();
         match event {
+            PlanEvent::Expanded(requests) => {
+                let label = |request: &Request| request.part.as_ref().map(|part| part.label.clone());
+                let mut parts = requests.into_iter().map(|part| Item::new(label(&part).unwrap_or_default(), part));
+                // The rest go last, since other items' plans are known by their place.
+                match parts.next() {
+                    Some(first) => *item = first,
+                    None => item.stage = Stage::Skipped(Error::refused("there is nothing to do")),
+                }
+                job.items.extend(parts);
+            }
             PlanEvent::Planned(Ok(preview)) => {
                 if alone {
                     job.title.clone_from(&preview.title);

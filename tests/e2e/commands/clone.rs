@@ -32,7 +32,9 @@ fn what_cannot_work_is_refused_before_any_write() {
     for (arguments, why) in [
         ("9001 --linked", "pvedeck clone 9001 --full"),
         ("9000 --vmid 200", "taken by the container 200 dns-01"),
-        ("101 --node pve2", "is on local storage"),
+        ("101 --node pve2 --linked", "must be copied to the storage of pve2"),
+        ("101 --node pve9", "there is no node"),
+        ("101 --ip 127.0.9.5/24", "no cloud-init drive"),
         ("101 --storage local", "does not accept `images` content"),
         ("200", "running container"),
         ("133", "it is locked (backup)"),
@@ -40,6 +42,8 @@ fn what_cannot_work_is_refused_before_any_write() {
         lab.pvedeck(&format!("clone {arguments} --yes")).run().exits(4).says(why);
     }
     lab.pvedeck("clone 9000 --name a_b --yes").run().exits(2).says("no host name");
+    lab.pvedeck("clone 9000 --count 0 --yes").run().exits(2).says("from 1 to 500");
+    lab.pvedeck("clone 9000 --count 3 --ip 127.0.9.253/24 --yes").run().exits(2).says("leaves its network");
     assert!(lab.writes().is_empty());
 }
 
@@ -72,4 +76,42 @@ fn a_lost_reply_is_looked_up_and_not_sent_again() {
     lab.sim.inject(Fault::LostReply("/clone".into()));
     lab.pvedeck("clone 9000 --name once --yes").run().exits(0);
     assert_eq!((lab.writes().len(), lab.setting(124, "name")), (1, "once".into()));
+}
+
+#[test]
+fn many_clones_each_get_a_name_a_vmid_and_an_address_without_a_race() {
+    let lab = Lab::new();
+    let command = "clone 9000 --count 8 --name app-08 --ip 127.0.9.10/24 --gateway 127.0.9.1 --node pve3 --yes -o json";
+    let rows = lab.pvedeck(command).run().exits(0).json();
+    for (index, vmid) in [124, 125, 126, 127, 128, 129, 130, 136].into_iter().enumerate() {
+        assert_eq!((&rows[index]["made"][0], lab.guest(vmid).node), (&vmid.into(), "pve3".into()));
+        assert_eq!(lab.setting(vmid, "name"), format!("app-{:02}", 8 + index));
+        let address = lab.setting(vmid, "ipconfig0");
+        assert!(address.contains(&format!("ip=127.0.9.{}/24", 10 + index)) && address.contains("gw=127.0.9.1"));
+    }
+    assert_eq!(lab.writes().iter().filter(|write| write.path.ends_with("/clone")).count(), 8);
+}
+
+#[test]
+fn a_static_address_of_the_source_counts_up_too() {
+    let lab = Lab::new();
+    lab.sim.set_config(201, "net0", "name=eth0,bridge=vmbr0,hwaddr=BC:24:11:00:00:01,ip=127.0.9.5/24,type=veth");
+    lab.pvedeck("clone 201 --count 2 --vmid 300 --node pve2 --yes").run().exits(0);
+    for (vmid, name, address) in
+        [(300, "sandbox-clone-1", "ip=127.0.9.6/24"), (301, "sandbox-clone-2", "ip=127.0.9.7/24")]
+    {
+        let nic = lab.setting(vmid, "net0");
+        assert!(nic.contains(address) && !nic.contains("BC:24:11:00:00:01"), "{nic}");
+        assert_eq!((lab.guest(vmid).node, lab.setting(vmid, "hostname")), ("pve2".into(), name.into()));
+    }
+}
+
+#[test]
+fn clones_of_a_running_vm_take_turns_and_reach_another_nodes_local_storage() {
+    let lab = Lab::new();
+    lab.pvedeck("clone 100 --count 3 --vmid 300 --node pve2 --storage local-zfs --yes").run().exits(0);
+    for vmid in 300..303 {
+        assert_eq!(lab.guest(vmid).node, "pve2");
+        assert!(lab.setting(vmid, "scsi0").starts_with(&format!("local-zfs:vm-{vmid}-disk-")));
+    }
 }

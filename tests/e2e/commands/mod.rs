@@ -2,6 +2,7 @@ mod clone;
 mod connecting;
 mod create;
 mod destroy;
+mod distribute;
 mod doctor;
 mod explain;
 mod fakepve;

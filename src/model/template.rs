@@ -1,0 +1,37 @@
+use super::{Guest, GuestKey, Text};
+
+/// How a template stands to the others of its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Original,
+    Current,
+    /// Its original has changed since it was copied.
+    Outdated,
+    /// A copy whose original is gone, or has another name.
+    Orphaned,
+    /// Its config, or its original's, could not be read.
+    Unknown,
+}
+
+impl Standing {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Original => "original",
+            Self::Current => "current",
+            Self::Outdated => "outdated",
+            Self::Orphaned => "orphaned",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+/// One row of the template list.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Template {
+    pub guest: Guest,
+    pub standing: Standing,
+    pub copy_of: Option<GuestKey>,
+    /// Where its disks are.
+    pub storage: Vec<Text>,
+    pub linked_clones: Option<bool>,
+}

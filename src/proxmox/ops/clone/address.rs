@@ -1,0 +1,182 @@
+//! Gives each clone its own address.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::str::FromStr;
+
+use crate::model::{DiskRole, StepAbout, escaped, listed};
+use crate::plan::Plan;
+use crate::proxmox::client::{Client, Write};
+use crate::proxmox::inspect::Inspected;
+use crate::proxmox::steps::{ChangeNew, NewGuest};
+use crate::proxmox::wire::{GuestConfig, Properties};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ip {
+    Dhcp,
+    Fixed(IpAddr, u32),
+}
+
+impl FromStr for Ip {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let fixed = || {
+            let (address, prefix) = text.split_once('/')?;
+            let (address, prefix): (IpAddr, u32) = (address.parse().ok()?, prefix.parse().ok()?);
+            (1..=if address.is_ipv4() { 32 } else { 128 }).contains(&prefix).then_some(Self::Fixed(address, prefix))
+        };
+        let ip = text.eq_ignore_ascii_case("dhcp").then_some(Self::Dhcp).or_else(fixed);
+        ip.ok_or_else(|| format!("'{}' is neither dhcp nor an address with its prefix, as 10.0.0.5/24", escaped(text)))
+    }
+}
+
+impl fmt::Display for Ip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Dhcp => f.write_str("dhcp"),
+            Self::Fixed(address, prefix) => write!(f, "{address}/{prefix}"),
+        }
+    }
+}
+
+impl Ip {
+    /// Counts up within its network, passing over the gateway.
+    pub fn plus(self, steps: usize, gateway: Option<IpAddr>) -> Result<Self, String> {
+        let Self::Fixed(first, prefix) = self else { return Ok(self) };
+        let next = |address: &IpAddr| match *address {
+            IpAddr::V4(v4) => {
+                let (bits, hosts) = (v4.to_bits().checked_add(1)?, u32::MAX.checked_shr(prefix).unwrap_or(0));
+                (![0, hosts].contains(&(bits & hosts))).then(|| Ipv4Addr::from_bits(bits).into())
+            }
+            IpAddr::V6(v6) => {
+                let (bits, hosts) = (v6.to_bits().checked_add(1)?, u128::MAX.checked_shr(prefix).unwrap_or(0));
+                (bits & hosts != 0).then(|| Ipv6Addr::from_bits(bits).into())
+            }
+        };
+        let free = |address: &IpAddr| *address == first || Some(*address) != gateway;
+        let address = std::iter::successors(Some(first), next).filter(free).nth(steps);
+        address.map(|address| Self::Fixed(address, prefix)).ok_or(format!("counting up from {self} leaves its network"))
+    }
+
+    /// The keys of its address and its gateway.
+    pub fn keys(self) -> (&'static str, &'static str) {
+        if matches!(self, Self::Fixed(IpAddr::V6(_), _)) { ("ip6", "gw6") } else { ("ip", "gw") }
+    }
+}
+
+/// What was asked for the first network device.
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    pub ip: Option<Ip>,
+    pub gateway: Option<IpAddr>,
+    /// Which of several clones this is, from 1.
+    pub number: Option<usize>,
+}
+
+/// The setting that holds the addresses of a guest's devices, without its number.
+fn family(is_vm: bool) -> &'static str {
+    if is_vm { "ipconfig" } else { "net" }
+}
+
+/// The gateway that the first device has for this kind of address.
+pub fn own_gateway(config: &GuestConfig, is_vm: bool, ip: Ip) -> Option<IpAddr> {
+    Properties(config.get(&format!("{}0", family(is_vm)))?.raw()).get(ip.keys().1)?.parse().ok()
+}
+
+/// One property of one setting, and its new value or none.
+type Edit = (String, &'static str, Option<String>);
+
+fn edits(source: &Inspected, wanted: Wanted, plan: &mut Plan) -> Vec<Edit> {
+    let family = family(source.place.is_vm());
+    let (first, mut edits) = (format!("{family}0"), Vec::<Edit>::new());
+    if let Some(ip) = wanted.ip {
+        edits.push((first.clone(), ip.keys().0, Some(ip.to_string())));
+        if ip == Ip::Dhcp || wanted.gateway.is_some() {
+            edits.push((first.clone(), ip.keys().1, wanted.gateway.map(|gateway| gateway.to_string())));
+        }
+    }
+    for (key, value) in source.config.entries().filter(|(key, _)| key.starts_with(family)) {
+        let properties = Properties(value.raw());
+        for (name, gateway) in [("ip", "gw"), ("ip6", "gw6")] {
+            let is_given = key == first && wanted.ip.is_some_and(|ip| ip.keys().0 == name);
+            let own = properties.get(name).and_then(|text| text.parse::<Ip>().ok());
+            let Some(own) = own.filter(|own| *own != Ip::Dhcp && !is_given) else { continue };
+            let gateway = properties.get(gateway).and_then(|text| text.parse().ok());
+            match wanted.number.map(|number| own.plus(number, gateway)) {
+                Some(Ok(ip)) => edits.push((key.into(), name, Some(ip.to_string()))),
+                Some(Err(why)) => plan.fail(why),
+                None => plan.warn(format!("the clone will have its source's address, {own}")),
+            }
+        }
+    }
+    edits
+}
+
+/// The settings that change, each with its whole new value.
+fn apply(edits: &[Edit], config: &GuestConfig) -> Vec<(String, String)> {
+    let mut settings = std::collections::BTreeMap::<String, String>::new();
+    for (key, name, value) in edits {
+        let setting = settings.entry(key.clone()).or_insert(config.get(key).map_or("", |own| own.raw()).into());
+        let others = setting.split(',').filter(|part| !part.is_empty() && part.split('=').next() != Some(*name));
+        let parts = others.map(String::from).chain(value.iter().map(|value| format!("{name}={value}")));
+        *setting = parts.collect::<Vec<_>>().join(",");
+    }
+    settings.into_iter().collect()
+}
+
+/// Adds the step that sets the clone's addresses, if any is to differ from its source's.
+pub fn assign(client: &Client, source: &Inspected, guest: &NewGuest, wanted: Wanted, plan: &mut Plan) {
+    let (edits, place) = (edits(source, wanted, plan), &guest.planned);
+    if edits.is_empty() {
+        return;
+    }
+    let has_cloud_init = source.config.drives().iter().any(|drive| drive.role == DiskRole::CloudInit);
+    if wanted.ip.is_some() && source.config.get("net0").is_none() {
+        plan.fail("it has no net0 to give an address to");
+    } else if wanted.ip.is_some() && place.is_vm() && !has_cloud_init {
+        plan.fail("it has no cloud-init drive, through which alone a VM can be given an address");
+    }
+    guest.require(&source.survey, "VM.Config.Network", plan);
+    let addresses = edits.iter().filter(|(_, name, _)| name.starts_with("ip")).filter_map(|(.., ip)| ip.as_ref());
+    let mut about = StepAbout::new(format!("Give it the address {}", listed(addresses)));
+    // A container's setting also holds its MAC, which is not known yet.
+    if place.is_vm() {
+        let settings = apply(&edits, &source.config);
+        about = about.command(settings.iter().fold(place.command("set"), |set, (key, value)| set.option(key, value)));
+    }
+    let expected = edits.clone();
+    plan.step(ChangeNew {
+        client: client.clone(),
+        guest: guest.clone(),
+        nodes: (place.node.clone(), place.node.clone()),
+        about,
+        write: Box::new(move |place, config| {
+            let write = Write::put(place.path("config")).optional("digest", config.digest.as_ref());
+            apply(&edits, config).iter().fold(write, |write, (key, value)| write.param(key, value))
+        }),
+        is_done: Box::new(move |config| {
+            let now = |key: &str, name: &str| Properties(config.get(key)?.raw()).get(name);
+            expected.iter().all(|(key, name, value)| now(key, name) == value.as_deref())
+        }),
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_counts_up_past_the_gateway_and_never_out_of_its_network() {
+        let plus = |ip: &str, steps| {
+            ip.parse::<Ip>().and_then(|ip| ip.plus(steps, "10.0.0.3".parse().ok())).ok().map(|ip| ip.to_string())
+        };
+        assert_eq!(plus("10.0.0.1/24", 2).unwrap(), "10.0.0.4/24");
+        assert_eq!(plus("10.0.0.255/23", 1).unwrap(), "10.0.1.0/23");
+        assert_eq!(plus("fd00::ff/64", 1).unwrap(), "fd00::100/64");
+        assert_eq!(plus("DHCP", 5).unwrap(), "dhcp");
+        for ip in ["10.0.0.254/24", "10.0.0.9/32", "255.255.255.255/1", "fd00::1/128", "10.0.0.1", "10.0.0.1/33"] {
+            assert_eq!(plus(ip, 1), None, "{ip}");
+        }
+    }
+}

@@ -1,0 +1,170 @@
+mod address;
+mod moving;
+pub mod route;
+mod series;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use self::address::{Ip, Wanted};
+pub use self::series::free_vmids;
+use super::{Op, permitted, unlocked};
+use crate::model::{
+    Choice, Error, Field, FieldKind, Guest, Operation, Presence, Request, Result, Subject, Takes, Target, Text, names,
+};
+use crate::plan::Plan;
+use crate::proxmox::access::Access;
+use crate::proxmox::cloning::Wishes;
+use crate::proxmox::cluster::{Cluster, Survey};
+use crate::proxmox::copies::copy_for;
+use crate::proxmox::inspect::{Needs, guest_of, inspect};
+use crate::proxmox::steps::NewGuest;
+
+pub const NAME: Field =
+    Field::new("name", FieldKind::Text, Presence::Optional, "The clone's name [default: the source's, with -clone]");
+pub const VMID: Field =
+    Field::new("vmid", FieldKind::Number, Presence::Optional, "The clone's VMID [default: the next free one]");
+pub const NODE: Field = Field::new("node", FieldKind::Text, Presence::Optional, "Its node [default: the source's]");
+pub const STORAGE: Field =
+    Field::new("storage", FieldKind::Text, Presence::Optional, "The storage for its disks [default: the source's]");
+pub const FULL: Field =
+    Field::new("full", FieldKind::Flag, Presence::Optional, "Copy the disks, even where they could be shared");
+pub const LINKED: Field =
+    Field::new("linked", FieldKind::Flag, Presence::Rare, "Refuse, rather than make a full clone");
+const COUNT: Field =
+    Field::new("count", FieldKind::Number, Presence::Optional, "How many; names, VMIDs and addresses count up");
+const IP: Field = Field::new("ip", FieldKind::Text, Presence::Optional, "Its address, as 10.0.0.5/24, or dhcp");
+const GATEWAY: Field =
+    Field::new("gateway", FieldKind::Text, Presence::Optional, "Its gateway [default: the source's]");
+
+/// These two are set only in the parts of a series, and so are no flags.
+const NUMBER: Field = Field::new("number", FieldKind::Number, Presence::Rare, "Which clone of the series it is");
+const PREFERRED_VMID: Field = Field::new("preferred-vmid", FieldKind::Number, Presence::Rare, "The VMID to try first");
+
+const MOST_CLONES: usize = 500;
+
+pub const CLONE: Operation = Operation {
+    id: "clone",
+    title: "Clone",
+    about: "Clone a guest or a template, once or many times: linked where possible, otherwise full",
+    takes: Takes::OneGuest,
+    fields: &[NAME, VMID, NODE, STORAGE, COUNT, IP, GATEWAY, FULL, LINKED],
+    urgent: false,
+};
+
+pub struct CloneGuest;
+
+#[async_trait]
+impl Op for CloneGuest {
+    fn info(&self) -> &'static Operation {
+        &CLONE
+    }
+
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        unlocked(permitted(subject, access, "VM.Clone")?)
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        let survey = cluster.survey().await?;
+        let source = survey.guest(guest_of(request)?)?;
+        let content = if source.kind == crate::model::GuestKind::Vm { "images" } else { "rootdir" };
+        let nodes = survey.resources.nodes.iter().map(|node| Choice {
+            field: NODE.name,
+            value: node.name.clone(),
+            note: String::new(),
+            unsuitable: survey.resources.is_offline(&node.name).then(|| "offline".into()),
+        });
+        Ok(nodes.chain(crate::proxmox::images::target::choices(&survey, &source.node, &STORAGE, content)).collect())
+    }
+
+    async fn expand(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Request>> {
+        let order = Order::of(request)?;
+        if order.count == 1 { Ok(vec![request.clone()]) } else { series::expand(cluster, request, order).await }
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let order = Order::of(request)?;
+        if order.count > 1 {
+            return Err(Error::usage("count: each clone has a plan of its own, so plan them one by one"));
+        }
+        let (client, survey) = (&cluster.client, cluster.survey().await?);
+        let (named, storage) = (survey.guest(guest_of(request)?)?, request.text(&STORAGE));
+        let node = request.text(&NODE).map_or(named.node.clone(), Text::from);
+        let copy = copy_for(client, &survey.resources, named, (&node, storage)).await;
+        let mut of_source = request.clone();
+        of_source.target = Target::Guest(copy.unwrap_or(named).id.clone());
+        let needs = Needs { verb: "Clone", privileges: &["VM.Clone"], quorum: true };
+        let (mut plan, source) = inspect(cluster, &of_source, needs).await?;
+        let Some(source) = source else { return Ok(plan) };
+        if let Some(copy) = copy {
+            plan.say(format!(
+                "It is made from {}, the current copy of {} on {}.",
+                copy.id.key, named.id.key, copy.node
+            ));
+        }
+
+        if let Some(name) = order.name.as_ref().filter(|name| is_name_taken(&survey, name)) {
+            plan.warn(format!("another guest is already called {name}"));
+        }
+        let stem = default_name(named);
+        let mut spare = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
+        let name = order.name.or_else(|| spare.find(|name| !is_name_taken(&survey, name))).unwrap_or_default();
+        if request.part.is_some() {
+            plan.retitle(format!("Clone {} as {name}", named.label()));
+        }
+
+        let preferred = request.optional(&PREFERRED_VMID)?.filter(|vmid| survey.resources.guest(*vmid).is_none());
+        let guest = NewGuest::choose(client, &survey, (&node, named.kind), order.vmid.or(preferred), &mut plan).await?;
+        let guest = NewGuest { pinned: order.vmid.is_some(), ..guest };
+        let wishes = Wishes { name: &name, storage, linked: order.linked, notes: None };
+        route::add_clone(client, &source, &guest, wishes, &mut plan).await;
+        address::assign(client, &source, &guest, order.address, &mut plan);
+        if plan.preview().failures().any(|failure| failure.starts_with("a linked clone")) {
+            plan.offer("Make a full clone", request.clone().with(&LINKED, "").with(&FULL, true));
+        }
+        Ok(plan)
+    }
+}
+
+/// A request's values, as far as they can be checked without the server.
+struct Order {
+    name: Option<String>,
+    vmid: Option<u32>,
+    count: usize,
+    linked: Option<bool>,
+    address: Wanted,
+}
+
+impl Order {
+    fn of(request: &Request) -> Result<Self> {
+        let usage = |field: &Field, why: String| Error::usage(format!("{}: {why}", field.name));
+        let linked = match (request.flag(&LINKED), request.flag(&FULL)) {
+            (true, true) => return Err(Error::usage("give only one of --linked and --full")),
+            (linked, full) => (linked || full).then_some(linked),
+        };
+        let name = request.text(&NAME).map(names::guest_name).transpose().map_err(|why| usage(&NAME, why))?;
+        let vmid = request.text(&VMID).map(names::vmid).transpose().map_err(|why| usage(&VMID, why))?;
+        let count = request.optional(&COUNT)?.unwrap_or(1);
+        if !(1..=MOST_CLONES).contains(&count) {
+            return Err(usage(&COUNT, format!("it is a number from 1 to {MOST_CLONES}")));
+        }
+        let (ip, gateway) = (request.optional::<Ip>(&IP)?, request.optional::<IpAddr>(&GATEWAY)?);
+        match (ip, gateway) {
+            (Some(Ip::Fixed(address, _)), Some(gateway)) if address.is_ipv4() == gateway.is_ipv4() => {}
+            (_, Some(_)) => return Err(usage(&GATEWAY, "it needs a static --ip of the same family".into())),
+            (_, None) => {}
+        }
+        Ok(Self { name, vmid, count, linked, address: Wanted { ip, gateway, number: request.optional(&NUMBER)? } })
+    }
+}
+
+fn default_name(source: &Guest) -> String {
+    let name = source.name.as_ref().and_then(|name| names::guest_name(&format!("{name}-clone")).ok());
+    name.unwrap_or(format!("guest-{}-clone", source.id.key))
+}
+
+fn is_name_taken(survey: &Survey, name: &str) -> bool {
+    survey.resources.guests.iter().any(|guest| guest.name.as_ref().is_some_and(|held| *held == name))
+}

@@ -1,0 +1,97 @@
+//! The steps of a clone that is made in one place and ends in another.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::model::{Error, Result, StepAbout, Text};
+use crate::plan::{Context, Look, Made, Permit, Sent, Step, Stop};
+use crate::proxmox::client::{Client, Write};
+use crate::proxmox::steps::{ChangeNew, MakeGuest, NewGuest};
+use crate::proxmox::wire::GuestConfig;
+
+/// Makes the clone, having noted what bears its VMID on each storage on its way, which an undo must leave.
+pub struct MakeMoving {
+    pub make: MakeGuest,
+    /// Node and storage.
+    pub stops: Vec<(Text, Text)>,
+}
+
+#[async_trait]
+impl Step for MakeMoving {
+    fn about(&self) -> StepAbout {
+        self.make.about()
+    }
+
+    async fn claim(&self, context: &Context) -> Result<Option<Made>> {
+        let mut claim = self.make.claim(context).await?;
+        if let Some(Made::Guest { guest, proof }) = &mut claim
+            && let Some(vmid) = guest.vmid()
+        {
+            for (node, storage) in self.stops.clone() {
+                if let Ok(volumes) = self.make.client.volumes_of(&node, storage.raw(), vmid).await {
+                    let strangers = volumes.into_iter().map(|volume| volume.id).collect();
+                    proof.stops.push(Stop { node, storage, strangers });
+                }
+            }
+        }
+        Ok(claim)
+    }
+
+    async fn send(&self, permit: &Permit, context: &Context) -> Sent {
+        self.make.send(permit, context).await
+    }
+
+    async fn look(&self, context: &Context) -> Result<Look> {
+        self.make.look(context).await
+    }
+
+    fn patience(&self) -> Duration {
+        self.make.patience()
+    }
+
+    fn is_abortable(&self) -> bool {
+        self.make.is_abortable()
+    }
+
+    fn lost_a_race(&self, why: &Error) -> bool {
+        self.make.lost_a_race(why)
+    }
+}
+
+pub fn migrate(client: &Client, guest: &NewGuest, to: &Text, storage: Option<Text>) -> ChangeNew {
+    let (place, target) = (&guest.planned, to.clone());
+    let option = if place.is_vm() { "targetstorage" } else { "target-storage" };
+    let command = storage.iter().fold(place.command("migrate").arg(to), |command, name| command.option(option, name));
+    let mark = guest.mark.clone();
+    ChangeNew {
+        client: client.clone(),
+        guest: guest.clone(),
+        nodes: (place.node.clone(), to.clone()),
+        about: StepAbout::new(format!("Migrate {} to {to}", place.vmid)).command(command),
+        write: Box::new(move |place, _| {
+            let write = Write::post(place.path("migrate")).param("target", target.raw());
+            write.optional(option, storage.as_ref().map(Text::raw))
+        }),
+        is_done: Box::new(move |config| mark.is_in(config.notes())),
+    }
+}
+
+pub fn move_disk(client: &Client, guest: &NewGuest, slot: String, storage: Text) -> ChangeNew {
+    let place = &guest.planned;
+    let command = place.command("move-disk").arg(&slot).arg(&storage).option("delete", 1);
+    let (disk, goal) = (slot.clone(), storage.clone());
+    ChangeNew {
+        client: client.clone(),
+        guest: guest.clone(),
+        nodes: (place.node.clone(), place.node.clone()),
+        about: StepAbout::new(format!("Move {slot} to {storage}")).command(command),
+        write: Box::new(move |place, config| {
+            let write = Write::post(place.path("move_disk")).param("disk", &disk).param("storage", goal.raw());
+            write.param("delete", 1).optional("digest", config.digest.as_ref())
+        }),
+        is_done: Box::new(move |config: &GuestConfig| {
+            config.drive(&slot).is_some_and(|drive| drive.volume().is_some_and(|volume| storage == volume.storage()))
+        }),
+    }
+}

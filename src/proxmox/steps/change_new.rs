@@ -1,0 +1,58 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::NewGuest;
+use crate::model::{Error, Result, StepAbout, Text};
+use crate::plan::{Context, Look, Permit, Sent, Step};
+use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::wire::GuestConfig;
+
+type MakeWrite = Box<dyn Fn(&Place, &GuestConfig) -> Write + Send + Sync>;
+
+/// A write to the plan's new guest, which is sent only while that bears the plan's mark.
+pub struct ChangeNew {
+    pub client: Client,
+    pub guest: NewGuest,
+    /// Its node before the write, and after.
+    pub nodes: (Text, Text),
+    pub about: StepAbout,
+    pub write: MakeWrite,
+    pub is_done: Box<dyn Fn(&GuestConfig) -> bool + Send + Sync>,
+}
+
+#[async_trait]
+impl Step for ChangeNew {
+    fn about(&self) -> StepAbout {
+        self.about.clone()
+    }
+
+    async fn send(&self, permit: &Permit, context: &Context) -> Sent {
+        let place = Place { node: self.nodes.0.clone(), ..self.guest.place(context) };
+        match self.client.next_config(&place).await {
+            Ok(config) if self.guest.mark.is_in(config.notes()) => {
+                self.client.write(permit, &(self.write)(&place, &config)).await
+            }
+            Ok(_) => Sent::Refused(Error::refused(format!("VMID {} is someone else's guest", place.vmid))),
+            Err(why) => Sent::Refused(why),
+        }
+    }
+
+    async fn look(&self, context: &Context) -> Result<Look> {
+        let place = Place { node: self.nodes.1.clone(), ..self.guest.place(context) };
+        Ok(match self.client.next_config(&place).await {
+            Ok(config) if config.lock().is_none() && (self.is_done)(&config) => Look::done(),
+            Ok(_) => Look::NotYet(format!("the config of {} to show the change", place.vmid)),
+            Err(why) if why.is_passing() => return Err(why),
+            Err(why) => Look::NotYet(format!("{} to appear on {} ({why})", place.vmid, place.node)),
+        })
+    }
+
+    fn patience(&self) -> Duration {
+        Duration::from_secs(60)
+    }
+
+    fn is_abortable(&self) -> bool {
+        true
+    }
+}
