@@ -36,6 +36,11 @@ pub enum Command {
     Why,
     Scan,
     ProblemsOnly,
+    New,
+    Review,
+    StartOver,
+    SaveSpec,
+    Unfinished,
     Run,
     Cancel,
     Log,
@@ -135,6 +140,16 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
             ("shorter", Shorter, &[Scope::Detail], "Chart a shorter time"),
             ("next-match", NextMatch, &[Scope::Log], "Next match"),
             ("previous-match", PreviousMatch, &[Scope::Log], "Previous match"),
+        ],
+    );
+    add(
+        "Creating",
+        &[
+            ("new", New, &[Scope::List, Scope::Detail], "Create a guest"),
+            ("review", Review, &[Scope::Typing], "Skip to the review"),
+            ("start-over", StartOver, &[Scope::Typing], "Clear the draft"),
+            ("save-spec", SaveSpec, &[Scope::Plan], "Save the spec to a file"),
+            ("unfinished", Unfinished, PAGES, "Resume or undo a plan"),
         ],
     );
     add(

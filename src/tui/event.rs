@@ -6,11 +6,12 @@ use secrecy::SecretString;
 use tokio::sync::oneshot;
 
 use super::state::{JobId, Pick, PlanId};
+use super::wizard::{Errand, Reply};
 use crate::model::{
-    AgentState, Chart, Choice, Diagnosis, Guest, GuestDetail, GuestKey, Inventory, Node, NodeDetail, Preview, Report,
+    AgentState, Chart, Choice, Diagnosis, Guest, GuestDetail, GuestId, GuestKey, Inventory, Node, NodeDetail, Preview, Report,
     Request, Result, ScanProgress, Scope, SourceId, Storage, StorageDetail, Subject, TaskId, Timeframe,
 };
-use crate::service::{Explained, Outcome, Poll, Progress, Question, TaskUpdate};
+use crate::service::{Entry, Recovery, Explained, Outcome, Poll, Progress, Question, TaskUpdate};
 
 pub enum Event {
     Terminal(crossterm::event::Event),
@@ -60,6 +61,9 @@ pub enum News {
     /// From the follower with this serial number.
     Log(u64, Result<TaskUpdate>),
     Choices(Request, Result<Vec<Choice>>),
+    /// The plan that the user is watching has made this guest.
+    Made(GuestId),
+    Wizard(Reply),
 }
 
 #[derive(Clone)]
@@ -121,6 +125,8 @@ pub enum Effect {
     Unfollow,
     Choices(Request),
     Plan(PlanId, Request),
+    Recover(PlanId, Box<Entry>, Recovery),
+    Wizard(Errand),
     Run(PlanId),
     Cancel(JobId),
     /// Drops the job's plans that have not begun.

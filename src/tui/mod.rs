@@ -15,6 +15,7 @@ mod tests;
 mod view;
 mod welcome;
 mod widgets;
+mod wizard;
 
 pub use runtime::Console;
 pub use welcome::Welcome;

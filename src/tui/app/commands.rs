@@ -6,14 +6,15 @@ use crate::tui::doctor;
 use crate::tui::event::{Effect, News};
 use crate::tui::overlays::{ConfirmQuit, Palette, PlanDialog, Sheet, actions, fixes};
 use crate::tui::view::{Context, Input, Intent, Role};
+use crate::tui::wizard::{self, Errand, Occasion};
 
 impl App {
     pub(super) fn obey(&mut self, command: Command) {
         let picks = || self.page().picks(&self.world);
+        let loses_nothing =
+            || self.world.jobs.running().next().is_none() && self.world.drafts.titles(&self.world.jobs).is_empty();
         let intent = match command {
-            Command::Quit if self.world.jobs.running().next().is_none() || self.top().role() == Role::Quit => {
-                Intent::Effect(Effect::Quit)
-            }
+            Command::Quit if loses_nothing() || self.top().role() == Role::Quit => Intent::Effect(Effect::Quit),
             Command::Quit => Intent::Overlay(Box::new(ConfirmQuit::default())),
             Command::Suspend => Intent::Effect(Effect::Suspend),
             Command::Help if self.top().role() != Role::Sheet => Intent::Overlay(Box::new(Sheet::help())),
@@ -45,6 +46,8 @@ impl App {
                 self.world.problems_only = !self.world.problems_only;
                 Intent::News(News::Examined)
             }
+            Command::New => return self.with_top(|view, cx| wizard::open(&view.picks(cx.world), cx)),
+            Command::Unfinished => Intent::Effect(Errand::Unfinished(Occasion::Asked).into()),
             Command::Plans => return self.with_top(|_, cx| actions::open_plans(cx)),
             _ => return self.give(Input::Command(command)),
         };

@@ -15,6 +15,7 @@ use super::overlays::SecretPrompt;
 use super::panes::{Screen, Screens};
 use super::state::{PlanId, World};
 use super::view::{Context, Intent, Role, Tone, View};
+use super::wizard;
 use crate::model::between;
 
 const MESSAGE_SECONDS: u64 = 8;
@@ -114,12 +115,14 @@ impl App {
             self.intents.push(Intent::Say(tone, format!("{}: {standing}", job.title)));
         }
         self.recheck(plan.job);
+        wizard::job_ended(plan.job, &mut Context { world: &mut self.world, intents: &mut self.intents });
         self.tell(&News::Outdated);
     }
 
     /// A covered page hears nothing, so it asks the cluster nothing.
     fn tell(&mut self, news: &News) {
         let cx = &mut Context { world: &mut self.world, intents: &mut self.intents };
+        wizard::hear(news, cx);
         self.screens.hear(news, cx);
         self.pages.last_mut().into_iter().chain(&mut self.overlays).for_each(|view| view.hear(news, cx));
     }

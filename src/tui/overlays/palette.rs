@@ -7,10 +7,10 @@ use ratatui::text::{Line, Span};
 use super::{MenuItem, actions};
 use crate::model::{Filter, Subject};
 use crate::tui::command::{self, Command, Scope};
-use crate::tui::pages;
 use crate::tui::state::{Pick, World};
 use crate::tui::view::{Context, Input, View};
 use crate::tui::widgets::{Cursor, Dialog, TextField, highlight, put, row};
+use crate::tui::{pages, wizard};
 
 const ROWS: usize = 12;
 const MOST_GUESTS: usize = 50;
@@ -33,6 +33,9 @@ impl Palette {
         let actions = actions::available(picks, world);
         let item = |entry: &command::Entry| {
             let item = MenuItem::new(entry.command, entry.id, entry.about);
+            if entry.command == Command::New {
+                return item.unless(wizard::unavailable(picks, world));
+            }
             let Command::Operate(operation) = entry.command else { return item };
             let action = actions.iter().find(|action| action.operation.id == operation.id);
             item.unless(action.map_or(Some("not for what is selected".into()), |action| action.unavailable.clone()))

@@ -6,13 +6,14 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::plan_text;
-use crate::model::{Danger, Offer, Subject, counted};
+use crate::model::{Danger, Offer, Spec, Subject, counted};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Effect, News};
 use crate::tui::pages::LogPage;
 use crate::tui::state::{Item, Job, JobId, Pick, World};
 use crate::tui::view::{Context, Input, Intent, Tone, View};
 use crate::tui::widgets::{Dialog, Doc, Hint, Scroll, TextField};
+use crate::tui::wizard::SaveSpec;
 
 pub struct PlanDialog {
     job: JobId,
@@ -99,6 +100,11 @@ impl PlanDialog {
                 commands if commands.is_empty() => cx.say(Tone::Warning, "This plan has no commands to copy."),
                 commands => cx.copy(&counted(commands.len(), "command"), commands.join("\n")),
             },
+            Command::SaveSpec => {
+                if let Some(dialog) = spec_of(job).cloned().map(SaveSpec::new) {
+                    cx.overlay(dialog);
+                }
+            }
             Command::Log => {
                 if let Some(task) = self.item(job).and_then(|item| item.task.clone()) {
                     let page = LogPage::new(task, job.title.clone());
@@ -148,11 +154,16 @@ impl PlanDialog {
             (job.is_running() && !job.cancelled, Command::Cancel, "cancel"),
             (job.started.is_none() && !self.commands(job).is_empty(), Command::Copy, "copy commands"),
             (self.item(job).is_some_and(|item| item.task.is_some()), Command::Log, "whole log"),
+            (spec_of(job).is_some() && !job.is_running(), Command::SaveSpec, "save spec"),
             (job.items.len() > 1, Command::Next, "next guest"),
             (true, Command::Back, back),
         ];
         hints.into_iter().filter(|hint| hint.0).map(|(_, command, label)| world.hint(command, label)).collect()
     }
+}
+
+fn spec_of(job: &Job) -> Option<&Spec> {
+    job.items.first().filter(|item| item.recovers.is_none())?.request.spec.as_deref()
 }
 
 fn can_edit(job: &Job) -> bool {

@@ -1,4 +1,4 @@
-//! Asks before quitting while plans run.
+//! Asks before quitting while plans run or a draft waits.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -8,7 +8,7 @@ use ratatui::text::Span;
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::Effect;
 use crate::tui::state::World;
-use crate::tui::view::{Context, Input, Role, View};
+use crate::tui::view::{Context, Input, Role, Tone, View};
 use crate::tui::widgets::{Dialog, Doc, Scroll};
 
 #[derive(Default)]
@@ -40,13 +40,16 @@ impl View for ConfirmQuit {
         for job in world.jobs.running() {
             doc.item(Span::styled("▸ ", world.theme.accent), &job.title, Style::new());
         }
-        if doc.lines.is_empty() {
+        let (runs, drafts) = (!doc.lines.is_empty(), world.drafts.titles(&world.jobs));
+        if !runs && drafts.is_empty() {
             doc.text("Every plan has now ended.");
-        } else {
+        } else if runs {
             doc.gap();
             doc.text("A task that has begun goes on at the server. Later steps will not run, and nothing is undone.");
         }
+        drafts.iter().for_each(|draft| doc.signed(Tone::Warning, &format!("{draft} will be lost.")));
+        let title = if runs || drafts.is_empty() { "Quit while a plan is running?" } else { "Quit?" };
         let hints = dialog.hints(&[world.hint(Command::Run, "quit"), world.hint(Command::Back, "stay")]);
-        dialog.draw(buffer, "Quit while a plan is running?", &doc.lines, &hints, &mut self.scroll);
+        dialog.draw(buffer, title, &doc.lines, &hints, &mut self.scroll);
     }
 }

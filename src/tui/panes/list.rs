@@ -158,6 +158,13 @@ impl List {
         self.selected = self.subject(world).map(Pick::of);
     }
 
+    /// Selects a row, now or when a refresh brings it.
+    pub fn select(&mut self, pick: Pick, world: &World) {
+        self.clear_query(world);
+        self.selected = Some(pick);
+        self.refilter(world);
+    }
+
     pub fn step(&mut self, command: Command, world: &World) {
         if self.cursor.obey(command, self.shown.len()) {
             self.hold(world);

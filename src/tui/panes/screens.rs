@@ -187,6 +187,10 @@ impl View for Screens {
         match news {
             News::Examined => self.lists.iter_mut().for_each(|list| list.refilter(cx.world)),
             News::Polled => self.lists.iter_mut().for_each(|list| list.reload(cx.world)),
+            News::Made(guest) => {
+                self.show(if self.current == Screen::Overview { Screen::Overview } else { Screen::Guests });
+                self.list_mut().select(Pick::Guest(guest.clone()), cx.world);
+            }
             News::Started(job) => {
                 for item in cx.world.jobs.get(*job).iter().flat_map(|job| &job.items) {
                     self.lists[Slot::Guests as usize].marks.remove(&Pick::from(&item.request.target));
@@ -234,6 +238,7 @@ impl View for Screens {
             (!filtered && marked > 0, Command::Back, "clear marks".into()),
             (true, Command::Filter, "filter".into()),
             (guest, Command::Why, "why slow".into()),
+            (!world.clusters.iter().all(|cluster| cluster.read_only), Command::New, "new".into()),
             (guest, Command::Mark, "mark".into()),
             (true, Command::Palette, "command".into()),
             (!world.problems_only, Command::ProblemsOnly, "problems only".into()),

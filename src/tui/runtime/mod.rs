@@ -1,6 +1,7 @@
 //! The console's I/O: the terminal, signals, and the work that effects ask for.
 
 mod examiner;
+mod errands;
 mod signals;
 mod slot;
 mod terminal;
@@ -26,6 +27,7 @@ use super::event::{Effect, Event};
 use super::look::{Keymap, Theme};
 use super::state::{Cluster, World};
 use super::welcome::{Welcome, WelcomeScreen};
+use super::wizard::{Errand, Occasion};
 use crate::config::Appearance;
 use crate::model::Result;
 use crate::service::{Prompter, Question, Source};
@@ -87,6 +89,7 @@ impl Console {
         let mut world = World::new(clusters, self.theme, self.keymap, Timestamp::now(), TimeZone::system());
         world.badge = badge;
         let (mut app, mut workers) = (App::new(world), Workers::new(sources, self.sender));
+        workers.perform(Errand::Unfinished(Occasion::Start).into());
         let (mut input, mut ticks, mut next_frame) = (EventStream::new(), interval(Duration::from_secs(1)), None);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {

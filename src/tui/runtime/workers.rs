@@ -7,13 +7,14 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::Sender;
 use super::examiner::{self, Examiner};
 use super::slot::Slot;
-use crate::model::{Error, Request, SourceId, TaskId};
-use crate::service::{Poller, RunOptions, Source};
+use super::{Sender, errands};
+use crate::model::{Error, Request, Result, SourceId, TaskId};
+use crate::service::{Plan, Poller, RunOptions, Source};
 use crate::tui::event::{Detail, Effect, Event, News, PlanEvent, Resource};
 use crate::tui::state::{Pick, PlanId};
+use crate::tui::wizard::Errand;
 
 struct Lanes {
     source: Source,
@@ -23,6 +24,18 @@ struct Lanes {
     agent: Slot,
     charts: Slot,
     choices: Slot,
+}
+
+enum Planned {
+    One(Box<Plan>),
+    /// The request stands for these, each with a plan of its own.
+    Many(Vec<Request>),
+}
+
+impl Planned {
+    fn one(plan: Plan) -> Self {
+        Self::One(plan.into())
+    }
 }
 
 /// A plan's task holds the plan, and waits to be told to run it. Dropping `go` ends the wait.
@@ -122,7 +135,16 @@ impl Workers {
             }
             Effect::Follow(serial, task) => self.follow(serial, task),
             Effect::Unfollow => self.follower.take().into_iter().for_each(|follower| follower.abort()),
-            Effect::Plan(id, request) => self.plan(id, request),
+            Effect::Plan(id, request) => self.plan(id, &request.target.source().clone(), async move |source| {
+                let request = errands::anchored(request).await;
+                let requests = source.expand(&request).await?;
+                if requests.iter().eq([&request]) { source.plan(&request).await.map(Planned::one) } else { Ok(Planned::Many(requests)) }
+            }),
+            Effect::Recover(id, entry, how) => {
+                let source = entry.header.request.target.source().clone();
+                self.plan(id, &source, async move |source| source.recover(&entry, how).await.map(Planned::one));
+            }
+            Effect::Wizard(errand) => self.errand(errand),
             Effect::Run(id) => _ = self.plans.get_mut(&id).and_then(|plan| plan.go.take()).map(|go| go.send(())),
             Effect::Cancel(job) => {
                 self.plans.iter().filter(|(id, _)| id.job == job).for_each(|(_, plan)| plan.cancel.cancel())
@@ -147,26 +169,39 @@ impl Workers {
         self.follower.replace(following).into_iter().for_each(|earlier| earlier.abort());
     }
 
-    fn plan(&mut self, id: PlanId, request: Request) {
-        let Some(lanes) = self.lanes(request.target.source()) else { return };
-        let (source, events) = (lanes.source.clone(), self.events.clone());
+    fn errand(&self, errand: Errand) {
+        let lanes = if let Errand::Offerings(source, _) = &errand { self.lanes(source) } else { None };
+        let (sources, events) = (self.sources.iter().map(|lanes| lanes.source.clone()).collect(), self.events.clone());
+        let work = async move {
+            if let Some(reply) = errands::run(errand, sources).await {
+                _ = events.send(Event::News(News::Wizard(reply)));
+            }
+        };
+        match lanes {
+            Some(lanes) => lanes.choices.offer(work),
+            None => drop(tokio::spawn(work)),
+        }
+    }
+
+    fn plan<F>(&mut self, id: PlanId, source: &SourceId, make: impl FnOnce(Source) -> F)
+    where
+        F: Future<Output = Result<Planned>> + Send + 'static,
+    {
+        let Some(lanes) = self.lanes(source) else { return };
+        let (source, events, planning) = (lanes.source.clone(), self.events.clone(), make(lanes.source.clone()));
         let ((go, mut told), cancel) = (oneshot::channel(), CancellationToken::new());
         self.plans.insert(id, PlanHandle { go: Some(go), cancel: cancel.clone() });
         let report = Arc::new(move |event| _ = events.send(Event::Plan(id, event)));
         tokio::spawn(async move {
-            let planning = async {
-                let requests = source.expand(&request).await?;
-                if requests.iter().eq([&request]) {
-                    return source.plan(&request).await.map(Some);
-                }
-                report(PlanEvent::Expanded(requests));
-                Ok(None)
-            };
             let planned = tokio::select! {
                 planned = planning => planned,
                 _ = &mut told => return,
             };
-            let Some(planned) = planned.transpose() else { return };
+            let planned = match planned {
+                Ok(Planned::Many(requests)) => return report(PlanEvent::Expanded(requests)),
+                Ok(Planned::One(plan)) => Ok(*plan),
+                Err(why) => Err(why),
+            };
             report(PlanEvent::Planned(planned.as_ref().map(|plan| plan.preview()).map_err(Error::clone)));
             let Ok(plan) = planned else { return };
             if told.await.is_ok() {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{Aftermath, JobId, PlanId};
 use crate::model::{Danger, Error, Finding, LogLine, Offer, Preview, Request, TaskId, listed, percent};
-use crate::service::{Ending, Outcome, Progress};
+use crate::service::{Ending, Entry, Recovery, Outcome, Progress};
 use crate::tui::event::Effect;
 use crate::tui::view::Tone;
 
@@ -39,6 +39,8 @@ pub enum Stage {
 pub struct Item {
     pub label: String,
     pub request: Request,
+    /// The unfinished plan that it takes up, in place of planning `request` anew.
+    pub recovers: Option<(Box<Entry>, Recovery)>,
     pub stage: Stage,
     pub preview: Option<Preview>,
     /// The step that began last. What follows is about that step.
@@ -56,6 +58,7 @@ impl Item {
         Self {
             label,
             request,
+            recovers: None,
             stage,
             preview: None,
             step: 0,
@@ -161,7 +164,10 @@ impl Job {
                 break;
             } else if matches!(item.stage, Stage::Unchecked) {
                 item.stage = Stage::Checking;
-                effects.push(Effect::Plan(plan, item.request.clone()));
+                effects.push(match item.recovers.clone() {
+                    Some((entry, how)) => Effect::Recover(plan, entry, how),
+                    None => Effect::Plan(plan, item.request.clone()),
+                });
             } else if self.started.is_some() && item.can_run() {
                 item.stage = Stage::Running;
                 effects.push(Effect::Run(plan));

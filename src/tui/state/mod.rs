@@ -19,11 +19,13 @@ pub use pick::Pick;
 use super::command::{Command, Scope};
 use super::look::{Keymap, Theme};
 use super::widgets::Hint;
+use super::wizard::Drafts;
 use crate::model::{Finding, SourceId, Subject, between, brief};
 
 pub struct World {
     pub clusters: Vec<Cluster>,
     pub jobs: Jobs,
+    pub drafts: Drafts,
     pub theme: Theme,
     pub keymap: Keymap,
     pub badge: Option<String>,
@@ -36,7 +38,18 @@ pub struct World {
 
 impl World {
     pub fn new(clusters: Vec<Cluster>, theme: Theme, keymap: Keymap, now: Timestamp, zone: TimeZone) -> Self {
-        Self { clusters, jobs: Jobs::default(), theme, keymap, badge: None, now, zone, problems_only: false, serial: 0 }
+        Self {
+            clusters,
+            jobs: Jobs::default(),
+            drafts: Drafts::default(),
+            theme,
+            keymap,
+            badge: None,
+            now,
+            zone,
+            problems_only: false,
+ serial: 0,
+        }
     }
 
     /// A number that has not been given out before.

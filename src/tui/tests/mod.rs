@@ -12,3 +12,4 @@ mod look;
 mod random;
 mod reference;
 mod screens;
+mod wizard;

@@ -11,6 +11,7 @@ use crate::model::*;
 use crate::service::{Ending, Progress, TaskUpdate};
 use crate::tui::event::{Detail, DoctorEffect, DoctorEvent, Effect, Event, News, PlanEvent, Resource};
 use crate::tui::state::Pick;
+use crate::tui::wizard::{Errand, Reply};
 
 const KEYS: &str = "j k g G enter enter enter esc esc esc tab tab shift-tab up down pageup pagedown space space * / : ? ! \
     a o O c [ ] n N s d D u t i x y y y L p 1 2 2 3 4 5 6 6 f f w S P A C ctrl-r ctrl-c backspace left 語";
@@ -43,6 +44,10 @@ fn answer(console: &mut Harness, effect: Effect, random: &mut Rng) {
                 unsuitable: None,
             };
             Event::News(News::Choices(request, Ok((0..9).map(choice).collect())))
+        }
+        Effect::Wizard(Errand::Offerings(source, draft)) => {
+            let offerings = super::wizard::offerings(&draft).into();
+            Event::News(News::Wizard(Reply::Offerings(source, draft, Ok(offerings))))
         }
         Effect::Plan(plan, request) => {
             let danger = random.choice([Danger::Ordinary, Danger::CutsPower, Danger::Destroys]).unwrap();

@@ -2,6 +2,7 @@ mod actions;
 mod doctor;
 mod lifecycle;
 mod watching;
+mod wizard;
 
 use crate::support::{Pvedeck, Terminal};
 

@@ -1,0 +1,62 @@
+//! The I/O behind the wizard's dialogs. Files are touched off the console's thread.
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio::task::spawn_blocking;
+
+use crate::config::anchor_paths;
+use crate::model::{Error, Request, Result, Spec, escaped, expand_home};
+use crate::service::Source;
+use crate::tui::wizard::{Errand, Reply, Saved};
+
+pub async fn run(errand: Errand, sources: Vec<Source>) -> Option<Reply> {
+    let find = |id| sources.iter().find(|source| *source.id() == id).cloned();
+    Some(match errand {
+        Errand::Offerings(id, draft) => {
+            let offerings = find(id.clone())?.offerings(&draft).await;
+            Reply::Offerings(id, draft, offerings.map(Arc::new))
+        }
+        Errand::Save { spec, file, replace } => {
+            Reply::Saved(spawn_blocking(move || save(*spec, &file, replace)).await.ok()?)
+        }
+        Errand::Unfinished(occasion) => {
+            let mut entries = Vec::new();
+            for source in &sources {
+                entries.extend(source.unfinished().await);
+            }
+            Reply::Unfinished(occasion, entries)
+        }
+        Errand::Keep(entry) => {
+            let source = find(entry.header.request.target.source().clone())?;
+            Reply::Kept(spawn_blocking(move || source.keep(&entry)).await.ok()?)
+        }
+    })
+}
+
+/// The request with its spec's paths made whole, so that it can be resumed from any folder.
+pub async fn anchored(mut request: Request) -> Request {
+    let Some(mut spec) = request.spec.clone() else { return request };
+    let anchoring = spawn_blocking(move || {
+        anchor_paths(&mut spec, Path::new("."));
+        spec
+    });
+    request.spec = anchoring.await.ok().or(request.spec.take());
+    request
+}
+
+fn save(mut spec: Spec, file: &Path, replace: bool) -> Result<Saved> {
+    anchor_paths(&mut spec, Path::new("."));
+    let file: PathBuf = std::path::absolute(expand_home(file)).unwrap_or(file.into());
+    let opened = if replace { File::create(&file) } else { File::create_new(&file) };
+    match opened.and_then(|mut opened| opened.write_all(spec.to_yaml().as_bytes())) {
+        Ok(()) => Ok(Saved::To(file)),
+        Err(why) if why.kind() == ErrorKind::AlreadyExists && file.is_file() => Ok(Saved::Exists(file)),
+        Err(why) => {
+            let why = if file.is_dir() { "it is a folder".into() } else { why.to_string() };
+            Err(Error::failed(format!("cannot write {}: {why}", escaped(file.to_string_lossy()))))
+        }
+    }
+}

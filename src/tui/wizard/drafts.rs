@@ -1,0 +1,33 @@
+use super::form::Wizard;
+use crate::model::Request;
+use crate::tui::state::Jobs;
+
+/// Wizards that hold something typed, kept until their guests exist. The one used last is last.
+#[derive(Default)]
+pub struct Drafts(Vec<Wizard>);
+
+impl Drafts {
+    pub(super) fn keep(&mut self, wizard: &Wizard) {
+        self.0.retain(|kept| kept.id != wizard.id);
+        self.0.extend(wizard.draft.is_touched().then(|| wizard.clone()));
+    }
+
+    pub(super) fn fulfil(&mut self, request: &Request) {
+        self.0.retain(|wizard| !wizard.led_to(request));
+    }
+
+    /// Newest first, without those whose plans are running.
+    pub(super) fn waiting<'a>(&'a self, jobs: &'a Jobs) -> impl Iterator<Item = &'a Wizard> {
+        let runs = |wizard: &Wizard| jobs.running().flat_map(|job| &job.items).any(|item| wizard.led_to(&item.request));
+        self.0.iter().rev().filter(move |wizard| !runs(wizard))
+    }
+
+    /// What quitting would lose.
+    pub fn titles(&self, jobs: &Jobs) -> Vec<String> {
+        let title = |wizard: &Wizard| match wizard.draft.name() {
+            "" => "The draft of a new guest".into(),
+            name => format!("The draft of {name}"),
+        };
+        self.waiting(jobs).map(title).collect()
+    }
+}

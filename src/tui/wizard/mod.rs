@@ -1,0 +1,86 @@
+//! Creating a guest: the wizard, saving its spec, and taking up plans that were interrupted.
+
+mod draft;
+mod drafts;
+mod draw;
+mod errand;
+mod fields;
+mod form;
+mod rows;
+mod save;
+mod unfinished;
+
+pub use drafts::Drafts;
+pub use errand::{Errand, Occasion, Reply, Saved};
+pub use save::SaveSpec;
+
+use self::form::Wizard;
+use self::unfinished::Unfinished;
+use super::event::News;
+use super::state::{Cluster, JobId, Pick, World};
+use super::view::{Context, Intent, Tone};
+use crate::model::{Subject, escaped};
+
+const READ_ONLY: &str = "read-only mode is on";
+
+/// A new guest goes where the selected row is.
+fn cluster_of<'a>(picks: &[Pick], world: &'a World) -> Option<&'a Cluster> {
+    picks.first().and_then(|pick| world.cluster(pick.source())).or(world.clusters.first())
+}
+
+pub fn unavailable(picks: &[Pick], world: &World) -> Option<String> {
+    cluster_of(picks, world)?.read_only.then(|| READ_ONLY.into())
+}
+
+/// Opens the wizard, on the draft that was left if there is one.
+pub fn open(picks: &[Pick], cx: &mut Context) {
+    if let Some(why) = unavailable(picks, cx.world) {
+        return cx.say(Tone::Warning, format!("New guest: {why}"));
+    }
+    let Some(source) = cluster_of(picks, cx.world).map(|cluster| cluster.id.clone()) else { return };
+    let left = cx.world.drafts.waiting(&cx.world.jobs).find(|wizard| wizard.source == source).cloned();
+    let mut wizard = left.map_or_else(|| Wizard::new(cx.world.serial(), source), Wizard::reopened);
+    if let [pick] = picks
+        && let Some(Subject::Guest(guest)) = cx.world.find(pick)
+        && guest.is_template()
+    {
+        wizard.start_from(pick.id());
+    }
+    cx.overlay(wizard);
+}
+
+/// Drops the draft of a guest that now exists, and selects the guest unless the user has gone on to other things.
+pub fn job_ended(job: JobId, cx: &mut Context) {
+    let Some(job) = cx.world.jobs.get(job) else { return };
+    for item in &job.items {
+        let Some(guest) = item.outcome().and_then(|outcome| outcome.guests.first()) else { continue };
+        if item.is_done() {
+            cx.world.drafts.fulfil(&item.request);
+        }
+        if job.watched {
+            cx.intents.push(Intent::News(News::Made(guest.clone())));
+        }
+    }
+}
+
+/// The replies that matter whether or not a dialog waits for them.
+pub fn hear(news: &News, cx: &mut Context) {
+    let News::Wizard(reply) = news else { return };
+    match reply {
+        Reply::Unfinished(Occasion::Asked, entries) if entries.is_empty() => {
+            cx.say(Tone::Good, "No plan is unfinished.");
+        }
+        Reply::Unfinished(Occasion::Asked, entries) => cx.overlay(Unfinished::new(entries.clone())),
+        Reply::Unfinished(Occasion::Start, entries) => {
+            if entries.iter().any(|entry| !unfinished::is_read_only(entry, cx.world)) {
+                cx.overlay(Unfinished::new(entries.clone()));
+            }
+        }
+        Reply::Saved(Ok(Saved::To(file))) => {
+            let file = escaped(file.to_string_lossy());
+            cx.say(Tone::Good, format!("Saved {file}; `pvedeck create -f` runs it."));
+        }
+        Reply::Saved(Err(why)) | Reply::Kept(Err(why)) => cx.say(Tone::Bad, why.to_string()),
+        _ => {}
+    }
+}

@@ -1,0 +1,153 @@
+//! Offers to resume, undo or keep each plan that stopped with something half made.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::{Errand, READ_ONLY};
+use crate::model::{Target, escaped, listed};
+use crate::service::{Entry, Recovery};
+use crate::tui::command::{Command, Scope};
+use crate::tui::event::News;
+use crate::tui::overlays::PlanDialog;
+use crate::tui::state::{Item, World};
+use crate::tui::view::{Context, Input, Tone, View};
+use crate::tui::widgets::{Cursor, Dialog, Doc, highlight, pad, put_lines, row};
+
+const OPTIONS: [(Option<Recovery>, &str, &str); 3] = [
+    (Some(Recovery::Resume), "Resume", "Verify what was done, and do the rest"),
+    (Some(Recovery::Undo), "Undo", "Remove what it made, and nothing else"),
+    (None, "Keep", "Leave it as it is, and stop asking"),
+];
+
+pub struct Unfinished {
+    /// The first is on show.
+    entries: Vec<Entry>,
+    /// How many have been dealt with or put off.
+    passed: usize,
+    cursor: Cursor,
+    options: Rect,
+}
+
+pub fn is_read_only(entry: &Entry, world: &World) -> bool {
+    world.cluster(entry.header.request.target.source()).is_some_and(|cluster| cluster.read_only)
+}
+
+fn obstacle(entry: &Entry, how: Option<Recovery>, world: &World) -> Option<&'static str> {
+    match how {
+        _ if is_read_only(entry, world) => Some(READ_ONLY),
+        Some(Recovery::Resume) if !entry.can_resume() => Some("it cannot be resumed; undo it and run it again"),
+        _ => None,
+    }
+}
+
+fn plan(entry: &Entry, how: Recovery, verb: &str, cx: &mut Context) {
+    let mut request = entry.header.request.clone();
+    // It is the new guest whose name confirms an undo.
+    if let Some(guest) = entry.state.made.iter().find_map(|made| made.new_guest()).filter(|_| how == Recovery::Undo) {
+        request.target = Target::Guest(guest.clone());
+    }
+    let title = format!("{verb}: {}", escaped(&entry.header.title));
+    let item = Item { recovers: Some((entry.clone().into(), how)), ..Item::new(title.clone(), request) };
+    let dialog = PlanDialog::open(title, vec![item], None, cx);
+    cx.overlay(dialog);
+}
+
+impl Unfinished {
+    pub fn new(entries: Vec<Entry>) -> Self {
+        Self { entries, passed: 0, cursor: Cursor::default(), options: Rect::ZERO }
+    }
+
+    fn pass(&mut self) {
+        if !self.entries.is_empty() {
+            self.entries.remove(0);
+            (self.passed, self.cursor.index) = (self.passed + 1, 0);
+        }
+    }
+
+    fn choose(&mut self, cx: &mut Context) {
+        let (Some(entry), Some((how, verb, _))) = (self.entries.first(), OPTIONS.get(self.cursor.index)) else {
+            return;
+        };
+        match (obstacle(entry, *how, cx.world), how) {
+            (Some(why), _) => cx.say(Tone::Warning, format!("{verb}: {why}")),
+            (None, Some(how)) => plan(entry, *how, verb, cx),
+            (None, None) => {
+                cx.effect(Errand::Keep(entry.clone().into()).into());
+                self.pass();
+            }
+        }
+    }
+}
+
+impl View for Unfinished {
+    fn scope(&self, _: &World) -> Scope {
+        Scope::Menu
+    }
+
+    fn input(&mut self, input: Input, cx: &mut Context) {
+        match input {
+            Input::Command(Command::Open) => self.choose(cx),
+            Input::Command(Command::Back) => {
+                self.pass();
+                let key = cx.world.key(Command::Unfinished);
+                cx.say(Tone::Warning, format!("It is left unfinished; {key} offers it again."));
+            }
+            Input::Command(movement) => _ = self.cursor.obey(movement, OPTIONS.len()),
+            Input::Click(at) if self.options.contains(at) => {
+                self.cursor.index = (at.y - self.options.y).into();
+                self.choose(cx);
+            }
+            _ => {}
+        }
+    }
+
+    fn hear(&mut self, news: &News, cx: &mut Context) {
+        let News::Started(job) = news else { return };
+        let items = cx.world.jobs.get(*job).into_iter().flat_map(|job| &job.items);
+        let mut recovered = items.filter_map(|item| item.recovers.as_ref());
+        if recovered.any(|(entry, _)| self.entries.first().is_some_and(|first| first.id == entry.id)) {
+            self.pass();
+        }
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
+        let Some(entry) = self.entries.first() else { return };
+        let (theme, dialog) = (&world.theme, Dialog::new(area, 76, &world.theme));
+        let mut doc = Doc::new(theme, dialog.text_width());
+        doc.heading(&escaped(&entry.header.title));
+        if world.clusters.len() > 1 {
+            doc.fact("Source", &entry.header.request.target.source().to_string());
+        }
+        doc.fact("Began", &format!("{}, {} ago", world.clock(entry.header.began), world.age(entry.header.began)));
+        let error = entry.state.end.as_ref().and_then(|end| end.error.as_ref());
+        let why = error.map(|why| format!(": {why}")).unwrap_or_default();
+        doc.fact("Outcome", &escaped(format!("{}{why}", entry.outcome())));
+        entry.state.step.iter().for_each(|step| doc.fact("Last step", &escaped(step)));
+        doc.fact("It made", &listed(&entry.state.made));
+
+        let option = |&(how, verb, about): &(Option<Recovery>, &str, &str)| {
+            let (style, note) = match obstacle(entry, how, world) {
+                Some(why) => (theme.muted, format!("✗ {why}")),
+                None => (Style::new(), about.into()),
+            };
+            Line::from(vec![Span::styled(pad(verb, 12), style), Span::styled(note, theme.muted)])
+        };
+        let hints = dialog.hints(&[world.hint(Command::Open, "choose"), world.hint(Command::Back, "later")]);
+        let footer: Vec<_> = OPTIONS.iter().map(option).chain([Line::default()]).chain(hints).collect();
+        let title = match self.passed + self.entries.len() {
+            1 => "An unfinished plan".into(),
+            all => format!("Unfinished plan {} of {all}", self.passed + 1),
+        };
+        let (pane, body) = dialog.frame(buffer, &title, doc.lines.len(), &footer);
+        put_lines(buffer, body, &doc.lines);
+        let top = pane.area.bottom().saturating_sub(footer.len() as u16 + 1).max(body.y);
+        self.options = Rect { y: top, height: OPTIONS.len() as u16, ..body }.intersection(pane.area);
+        highlight(buffer, row(self.options, self.cursor.index), theme);
+    }
+
+    fn is_spent(&self) -> bool {
+        self.entries.is_empty()
+    }
+}
