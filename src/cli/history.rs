@@ -100,7 +100,7 @@ pub async fn offer_unfinished(sources: &[Source]) {
 
 fn offer(entry: &Entry) {
     let (id, step) = (short_id(entry), escaped(entry.state.step.as_deref().unwrap_or_default()));
-    let resume = entry.can_resume().then(|| format!("To go on: pvedeck history --resume {id}\n")).unwrap_or_default();
+    let resume = if entry.can_resume() { format!("To go on: pvedeck history --resume {id}\n") } else { String::new() };
     output::warn(&Notice {
         summary: format!("\"{}\" is unfinished; it stopped at: {step}", escaped(&entry.header.title)),
         hint: Some(format!(

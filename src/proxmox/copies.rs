@@ -134,6 +134,26 @@ pub async fn copy_for<'a>(
     usable.min_by_key(|(_, rank)| *rank).map(|(guest, _)| guest)
 }
 
+/// Leaves out each copy whose original is there too.
+pub async fn without_copies<'a>(client: &Client, resources: &Resources, mut guests: Vec<&'a Guest>) -> Vec<&'a Guest> {
+    let has_namesake = |guest: &&Guest| guests.iter().any(|other| other.id != guest.id && other.name == guest.name);
+    let found = read(client, resources, guests.iter().copied().filter(has_namesake).collect()).await;
+    let is_among = |vmid| found.iter().any(|(guest, _)| guest.id.vmid() == Some(vmid));
+    let records = found.iter().filter_map(|(guest, config)| Record::of(guest, config.as_ref()?));
+    let copies: Vec<u32> = records.filter(|record| is_among(record.original)).map(|record| record.vmid).collect();
+    // One on a node that is down cannot be asked, and is taken for a copy where there are others.
+    let is_lost_copy = |guest: &Guest| {
+        let is_original = |(copy, config): &(&Guest, Option<GuestConfig>)| {
+            config.as_ref().and_then(|config| Record::of(copy, config)).map(|record| record.original) == guest.id.vmid()
+        };
+        let is_like_a_copy =
+            copies.iter().filter_map(|vmid| resources.guest(*vmid)).any(|copy| copy.name == guest.name);
+        resources.is_offline(&guest.node) && is_like_a_copy && !found.iter().any(is_original)
+    };
+    guests.retain(|guest| !guest.id.vmid().is_some_and(|vmid| copies.contains(&vmid)) && !is_lost_copy(guest));
+    guests
+}
+
 /// The VMIDs that unfinished refreshes have vacated, and mean to take again.
 pub async fn awaited_vmids(client: &Client, resources: &Resources, template: &Guest) -> Vec<u32> {
     let found = read(client, resources, namesakes(template, resources).collect()).await;

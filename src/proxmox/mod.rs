@@ -135,7 +135,10 @@ impl System for Proxmox {
     }
 
     async fn expand(&self, request: &Request) -> Result<Vec<Request>> {
-        ops::find(request)?.expand(&self.cluster, request).await
+        match request.operation.as_str() {
+            Request::CREATE => Ok(vec![request.clone()]),
+            _ => ops::find(request)?.expand(&self.cluster, request).await,
+        }
     }
 
     async fn plan(&self, request: &Request) -> Result<Plan> {

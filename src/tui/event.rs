@@ -8,10 +8,10 @@ use tokio::sync::oneshot;
 use super::state::{JobId, Pick, PlanId};
 use super::wizard::{Errand, Reply};
 use crate::model::{
-    AgentState, Chart, Choice, Diagnosis, Guest, GuestDetail, GuestId, GuestKey, Inventory, Node, NodeDetail, Preview, Report,
-    Request, Result, ScanProgress, Scope, SourceId, Storage, StorageDetail, Subject, TaskId, Timeframe,
+    AgentState, Chart, Choice, Diagnosis, Guest, GuestDetail, GuestId, GuestKey, Inventory, Node, NodeDetail, Preview,
+    Report, Request, Result, ScanProgress, Scope, SourceId, Storage, StorageDetail, Subject, TaskId, Timeframe,
 };
-use crate::service::{Entry, Recovery, Explained, Outcome, Poll, Progress, Question, TaskUpdate};
+use crate::service::{Entry, Explained, Outcome, Poll, Progress, Question, Recovery, TaskUpdate};
 
 pub enum Event {
     Terminal(crossterm::event::Event),

@@ -37,7 +37,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
                 break;
             }
             None if volume.base_image().is_some() => {
-                drop(sheet.seen::<()>(Err("the base image is not in the storage's listing".into())))
+                sheet.seen::<()>(Err("the base image is not in the storage's listing".into()));
             }
             _ => {}
         }

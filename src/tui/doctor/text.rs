@@ -110,7 +110,6 @@ pub fn aftermath(doc: &mut Doc, after: &Aftermath) {
         Asked::Answered(explained) => {
             doc.gap();
             explanation(doc, explained);
-            doc.gap();
         }
     }
     let Some(finding) = &after.finding else { return };
@@ -133,5 +132,4 @@ pub fn aftermath(doc: &mut Doc, after: &Aftermath) {
             doc.item(Span::styled("? ", doc.theme.warning), &text, Style::new());
         }
     }
-    doc.lines.pop_if(|line| line.width() == 0);
 }

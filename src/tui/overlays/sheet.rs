@@ -90,6 +90,8 @@ fn help(doc: &mut Doc, world: &World) {
 
 fn key_column(groups: &[&[Entry]], keys_each: usize, world: &World) -> Vec<Line<'static>> {
     let keys = |entry: &Entry| match world.keymap.labels(entry.command).take(keys_each).collect::<Vec<_>>() {
+        // Long names would cost a small screen its second column, and the palette finds them anyway.
+        labels if labels.is_empty() && keys_each == 1 => world.key(Command::Palette),
         labels if labels.is_empty() => world.key(entry.command),
         labels => labels.join(", "),
     };

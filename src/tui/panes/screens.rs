@@ -188,7 +188,7 @@ impl View for Screens {
             News::Examined => self.lists.iter_mut().for_each(|list| list.refilter(cx.world)),
             News::Polled => self.lists.iter_mut().for_each(|list| list.reload(cx.world)),
             News::Made(guest) => {
-                self.show(if self.current == Screen::Overview { Screen::Overview } else { Screen::Guests });
+                self.show(if self.current == Screen::Overview { Screen::Overview } else { Screen::Guests }, cx.world);
                 self.list_mut().select(Pick::Guest(guest.clone()), cx.world);
             }
             News::Started(job) => {

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use ratatui::text::{Line, Span};
 
-use super::columns::Head;
+use super::columns::{Head, Width};
 use crate::model::{Inventory, Size, Subject, Text, percent};
 use crate::tui::look::Theme;
 use crate::tui::state::{Cluster, World};
@@ -105,6 +105,14 @@ impl<T> Column<T> {
             |_, cluster| SortKey::text(Some(cluster.id.name())),
             |_, cell| cell.cluster.id.to_string().into(),
         )
+    }
+
+    pub const fn narrowed(self, width: Width) -> Self {
+        Self { head: Head { width, ..self.head }, ..self }
+    }
+
+    pub const fn drawn(self, width: Width, cell: fn(&T, &Cell) -> Line<'static>) -> Self {
+        Self { cell, ..self.narrowed(width) }
     }
 
     /// For a column whose cells are not as wide as the text that it sorts by.

@@ -59,7 +59,18 @@ pub static TASKS: Table<Task> = Table {
     columns: &[Column::source(), STARTED, TITLE, NODE, USER, TOOK, STATUS],
 };
 
-pub static TASKS_IN_BRIEF: Table<Task> = Table { about: About { headed: false, ..ABOUT }, ..TASKS };
+/// It has half the screen's width, and must still show how each task ended.
+pub static TASKS_IN_BRIEF: Table<Task> = Table {
+    about: About { headed: false, ..ABOUT },
+    columns: &[
+        Column::source(),
+        STARTED.drawn(Width::Fixed(4), |task, cell| cell.muted(cell.world.age(task.started))),
+        TITLE.narrowed(Width::Fit(16)),
+        NODE,
+        STATUS.narrowed(Width::Fill(12)),
+    ],
+    ..TASKS
+};
 
 pub fn duration(task: &Task, world: &World) -> Option<String> {
     task.ended.or(task.is_running().then_some(world.now)).map(|end| brief(between(task.started, end)))

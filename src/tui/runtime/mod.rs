@@ -1,7 +1,7 @@
 //! The console's I/O: the terminal, signals, and the work that effects ask for.
 
-mod examiner;
 mod errands;
+mod examiner;
 mod signals;
 mod slot;
 mod terminal;

@@ -138,7 +138,11 @@ impl Workers {
             Effect::Plan(id, request) => self.plan(id, &request.target.source().clone(), async move |source| {
                 let request = errands::anchored(request).await;
                 let requests = source.expand(&request).await?;
-                if requests.iter().eq([&request]) { source.plan(&request).await.map(Planned::one) } else { Ok(Planned::Many(requests)) }
+                if requests.iter().eq([&request]) {
+                    source.plan(&request).await.map(Planned::one)
+                } else {
+                    Ok(Planned::Many(requests))
+                }
             }),
             Effect::Recover(id, entry, how) => {
                 let source = entry.header.request.target.source().clone();

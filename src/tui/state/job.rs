@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{Aftermath, JobId, PlanId};
 use crate::model::{Danger, Error, Finding, LogLine, Offer, Preview, Request, TaskId, listed, percent};
-use crate::service::{Ending, Entry, Recovery, Outcome, Progress};
+use crate::service::{Ending, Entry, Outcome, Progress, Recovery};
 use crate::tui::event::Effect;
 use crate::tui::view::Tone;
 

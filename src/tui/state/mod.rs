@@ -48,7 +48,7 @@ impl World {
             now,
             zone,
             problems_only: false,
- serial: 0,
+            serial: 0,
         }
     }
 

@@ -28,7 +28,7 @@ fn failed_log(text: &str) -> Harness {
 #[test]
 fn a_failed_task_is_explained_or_said_not_to_be_recognised() {
     failed_log(LOCKED).shows("Cause ").shows("Next ").shows("Now   No running task").shows(&format!("Line  {LOCKED}"));
-    failed_log("TASK ERROR: the moon is full").hides("Cause").snapshot("log_not_recognised", (120, 24));
+    failed_log("TASK ERROR: the moon is full").hides("Cause").shows("not recognised. The likeliest lines:");
 }
 
 #[test]

@@ -46,7 +46,7 @@ pub fn offerings(draft: &Spec) -> Offerings {
 }
 
 impl Harness {
-    fn asked(&mut self) -> Vec<(SourceId, Box<Spec>)> {
+    fn offerings_asked(&mut self) -> Vec<(SourceId, Box<Spec>)> {
         self.take(|effect| match effect {
             Effect::Wizard(Errand::Offerings(source, draft)) => Some((source.clone(), draft.clone())),
             _ => None,
@@ -54,7 +54,7 @@ impl Harness {
     }
 
     fn offer(&mut self) -> &mut Self {
-        for (source, draft) in self.asked() {
+        for (source, draft) in self.offerings_asked() {
             let answer = Ok(Arc::new(offerings(&draft)));
             self.news(News::Wizard(Reply::Offerings(source, draft, answer)));
         }
@@ -105,7 +105,7 @@ fn keys_that_outrun_the_cluster_still_reach_the_review() {
 #[test]
 fn without_offerings_the_values_can_be_typed() {
     let mut console = Harness::new();
-    let (source, draft) = console.keys("n a").asked().remove(0);
+    let (source, draft) = console.keys("n a").offerings_asked().remove(0);
     console.news(News::Wizard(Reply::Offerings(source, draft, Err(Error::failed("no answer"))))).shows("no answer");
     console.keys("ctrl-r").shows("✗ it is required").keys("9 0 0 1 ctrl-r");
     assert_eq!(console.reviewed().get(Key::Template).unwrap(), "9001");

@@ -71,10 +71,10 @@ pub fn hear(news: &News, cx: &mut Context) {
             cx.say(Tone::Good, "No plan is unfinished.");
         }
         Reply::Unfinished(Occasion::Asked, entries) => cx.overlay(Unfinished::new(entries.clone())),
-        Reply::Unfinished(Occasion::Start, entries) => {
-            if entries.iter().any(|entry| !unfinished::is_read_only(entry, cx.world)) {
-                cx.overlay(Unfinished::new(entries.clone()));
-            }
+        Reply::Unfinished(Occasion::Start, entries)
+            if entries.iter().any(|entry| !unfinished::is_read_only(entry, cx.world)) =>
+        {
+            cx.overlay(Unfinished::new(entries.clone()));
         }
         Reply::Saved(Ok(Saved::To(file))) => {
             let file = escaped(file.to_string_lossy());

@@ -209,3 +209,17 @@ fn the_doctor_is_content_once_every_node_has_a_current_copy() {
     lab.sim.set_config(9002, "memory", "4096");
     assert!(findings("9002").contains("linked clones on pve1, pve2, pve3"));
 }
+
+#[test]
+fn a_spec_gets_a_linked_clone_of_its_nodes_copy_by_name_or_by_vmid() {
+    let lab = distributed("local-zfs");
+    for (vmid, template, node, copy) in [(300, "rocky-9", "pve2", 9004), (301, "9002", "pve3", 9005)] {
+        lab.file(
+            "vm.yaml",
+            format!("name: app-{vmid}\nvmid: {vmid}\ntemplate: {template}\nnode: {node}\nstart: false"),
+        );
+        lab.pvedeck("create -f vm.yaml --yes").run().exits(0).says("A linked clone");
+        assert!(lab.setting(vmid, "scsi0").starts_with(&format!("local-zfs:base-{copy}-disk-0/")));
+        assert!(!lab.setting(vmid, "description").contains("pvedeck copy"));
+    }
+}

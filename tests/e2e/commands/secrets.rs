@@ -59,7 +59,7 @@ fn a_secret_in_the_wrong_place_is_not_repeated() {
 }
 
 #[test]
-fn no_secret_reaches_the_output_or_the_log() {
+fn no_secret_reaches_the_output_the_log_or_the_journal() {
     let lab = Lab::new();
     let (login, token) = (lab.sim.password_user(), lab.sim.admin_token());
     let with_password = |run: Pvedeck| {
@@ -67,8 +67,12 @@ fn no_secret_reaches_the_output_or_the_log() {
     };
     let runs = [lab.with_root("unlock 133 --yes -o json"), with_password(lab.pvedeck("start 101 --yes"))];
     let mut seen: String = runs.map(|run| run.env("PVEDECK_LOG", "trace").run().exits(0).all()).concat();
-    for log in std::fs::read_dir(lab.home.path().join(".local/state/pvedeck")).unwrap() {
-        seen += &std::fs::read_to_string(log.unwrap().path()).unwrap();
+    let mut unread = vec![lab.home.path().join(".local/state/pvedeck")];
+    while let Some(path) = unread.pop() {
+        match std::fs::read_dir(&path) {
+            Ok(entries) => unread.extend(entries.map(|entry| entry.unwrap().path())),
+            Err(_) => seen += &std::fs::read_to_string(path).unwrap(),
+        }
     }
     assert!(seen.contains("ticket"), "the log should name the calls:\n{seen}");
     for secret in [token.split_once('=').unwrap().1, &login.password, &lab.sim.root_password(), "PVE:"] {

@@ -44,7 +44,7 @@ impl Visit {
 #[test]
 fn an_interrupted_create_is_removed_in_five_keys() {
     let lab = Lab::new();
-    let mut visit = Visit::reading(lab.pvedeck(""), 131, &["Its creation was killed", "qm destroy 131"]);
+    let mut visit = Visit::reading(lab.with_root(""), 131, &["Its creation was killed", "qm destroy 131"]);
     visit.press('f', "Choose a fix").press('1', "y run").press('y', "to confirm").console.keys("131\r");
     visit.is_fixed("stale-lock");
     assert!(lab.sim.guest(131).is_none());
@@ -63,7 +63,7 @@ fn an_undersized_overlay_is_replaced_in_five_keys() {
 fn fixes_a_setting(vmid: u32, story: &str, rule: &str, setting: &str) {
     let lab = Lab::new();
     let before = lab.setting(vmid, setting);
-    Visit::reading(lab.pvedeck(""), vmid, &[story]).press('f', "y run").press('y', "✓ Done").is_fixed(rule);
+    Visit::reading(lab.with_root(""), vmid, &[story]).press('f', "y run").press('y', "✓ Done").is_fixed(rule);
     assert_ne!(lab.setting(vmid, setting), before);
 }
 

@@ -33,9 +33,9 @@ fn privileges(job: &Job<'_>, plan: &mut Plan) {
     let is_clone = spec.source.as_ref().is_some_and(|source| source.kind().is_none());
     let is_new_vm = !is_clone && job.guest.planned.is_vm();
     let needs = [
+        ("VM.Audit", true),
         // A clone's own checks ask for this one.
         ("VM.Allocate", !is_clone),
-        ("VM.Audit", true),
         ("VM.Config.Options", !is_clone || !spec.tags.is_empty() || spec.onboot.is_some() || spec.agent.is_some()),
         ("VM.Config.Disk", spec.disk.is_some()),
         ("VM.Config.CPU", spec.cores.is_some() || spec.cpu.is_some()),

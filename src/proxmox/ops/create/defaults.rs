@@ -10,7 +10,7 @@ use crate::model::{
 };
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::Survey;
-use crate::proxmox::wire::VolumeId;
+use crate::proxmox::wire::{StorageType, VolumeId};
 
 const GIB: u64 = 1024;
 
@@ -53,13 +53,17 @@ pub async fn obstacle_on(client: &Client, survey: &Survey, spec: &Spec, node: &T
         return Some(format!("has no storage {storage}"));
     }
     match &spec.source {
-        Some(SpecSource::Template(wanted)) => match pick_template(survey, wanted, Some(node)) {
-            Ok(template) if template.node != *node && !is_on_shared_storage(client, survey, template, spec).await => {
-                return Some(format!("{} is tied to {} by local storage", template.label(), template.node));
+        Some(SpecSource::Template(wanted)) => {
+            match pick_template(client, survey, wanted, (Some(node), spec.storage.as_deref())).await {
+                Ok(template)
+                    if template.node != *node && !is_on_shared_storage(client, survey, template, spec).await =>
+                {
+                    return Some(format!("{} is tied to {} by local storage", template.label(), template.node));
+                }
+                Ok(_) => {}
+                Err(why) => return Some(why),
             }
-            Ok(_) => {}
-            Err(why) => return Some(why),
-        },
+        }
         Some(source) if source.url().is_none() => {
             if let Some(volume) = VolumeId::parse(source.text()) {
                 let owner = volume.owner().and_then(|vmid| resources.guest(vmid));
@@ -94,7 +98,7 @@ pub async fn choose_node(client: &Client, survey: &Survey, spec: &Spec) -> Optio
         }
     }
     let template = match &spec.source {
-        Some(SpecSource::Template(wanted)) => pick_template(survey, wanted, None).ok(),
+        Some(SpecSource::Template(wanted)) => pick_template(client, survey, wanted, (None, None)).await.ok(),
         _ => None,
     };
     template.map(|template| template.node.clone()).or(nodes.first().map(|node| node.name.clone()))
@@ -107,7 +111,7 @@ pub async fn fill(client: &Client, survey: &Survey, spec: &Spec, node: &Text, im
         return spec;
     };
     if spec.storage.is_none() {
-        spec.storage = roomiest_storage(survey, node, disk_content(kind));
+        spec.storage = roomiest_storage(survey, node, disk_content(kind), spec.is_template());
     }
     if spec.bridge.is_none() {
         let bridges = client.bridges(node).await.unwrap_or_default();
@@ -144,16 +148,18 @@ pub async fn fill(client: &Client, survey: &Survey, spec: &Spec, node: &Text, im
     spec
 }
 
-/// Block storage goes before files, which are slower.
-fn roomiest_storage(survey: &Survey, node: &Text, content: &str) -> Option<String> {
+/// For a template, storage that allows linked clones goes first. Then block storage goes before files.
+fn roomiest_storage(survey: &Survey, node: &Text, content: &str, is_template: bool) -> Option<String> {
     let allowed =
         |storage: &Storage| survey.access.may(&format!("/storage/{}", storage.name.raw()), "Datastore.AllocateSpace");
     let is_block = |storage: &Storage| {
         storage.kind.as_ref().is_some_and(|kind| !matches!(kind.raw(), "dir" | "nfs" | "cifs" | "glusterfs"))
     };
     let has_room = |storage: &Storage| storage.used_share().is_none_or(|share| share < 0.9);
+    let links = |storage: &Storage| is_template && StorageType(storage.kind.as_ref()).has_base_images() == Some(true);
     let stores = survey.resources.storage_on(node).filter(|storage| holds(storage, content));
-    let best = stores.max_by_key(|storage| (allowed(storage), has_room(storage), is_block(storage), storage.free()));
+    let best = stores
+        .max_by_key(|storage| (allowed(storage), has_room(storage), links(storage), is_block(storage), storage.free()));
     best.map(|storage| storage.name.raw().into())
 }
 

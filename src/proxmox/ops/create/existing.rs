@@ -7,11 +7,15 @@ use crate::model::{AgentWish, DiskRole, Guest, GuestKind, Size, Spec, SpecKey, T
 use crate::plan::Plan;
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::Survey;
+use crate::proxmox::copies::without_copies;
 use crate::proxmox::wire::GuestConfig;
 
 /// True when the plan is complete with that: there is nothing to do, or it is unclear which guest is meant.
 pub async fn report(client: &Client, survey: &Survey, spec: &Spec, kind: Option<GuestKind>, plan: &mut Plan) -> bool {
-    let named = named(client, survey, &spec.name).await;
+    let mut named = named(client, survey, &spec.name).await;
+    if spec.vmid.is_none() {
+        named = without_copies(client, &survey.resources, named).await;
+    }
     let found = match (spec.vmid, &named[..]) {
         (Some(vmid), _) => named.iter().find(|guest| guest.id.vmid() == Some(vmid)),
         (None, []) => None,

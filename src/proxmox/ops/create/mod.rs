@@ -72,7 +72,9 @@ pub async fn plan(cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
     let mut plan = Plan::new(request, format!("Create {}", asked.name));
     let node = defaults::choose_node(client, &survey, asked).await.ok_or(Error::refused("no node is online"))?;
     let template = match source {
-        SpecSource::Template(wanted) => Some(pick_template(&survey, wanted, Some(&node))),
+        SpecSource::Template(wanted) => {
+            Some(pick_template(client, &survey, wanted, (Some(&node), asked.storage.as_deref())).await)
+        }
         _ => None,
     };
     let kind = source.kind().or(template.as_ref().and_then(|found| Some(found.as_ref().ok()?.kind)));

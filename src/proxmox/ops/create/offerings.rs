@@ -12,6 +12,7 @@ use crate::model::{
 use crate::proxmox::base_images::{Conversion, template_disks};
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::{Cluster, Survey};
+use crate::proxmox::copies::without_copies;
 use crate::proxmox::images::target;
 
 fn choice(key: Key, value: impl Into<Text>, note: impl Into<String>) -> Choice {
@@ -46,7 +47,9 @@ pub async fn offerings(cluster: &Cluster, draft: &Spec) -> Result<Offerings> {
     );
     let vmid = *filled.vmid.get_or_insert(vmid?);
     let kind = match &draft.source {
-        Some(SpecSource::Template(name)) => pick_template(&survey, name, Some(&node)).ok().map(|guest| guest.kind),
+        Some(SpecSource::Template(name)) => {
+            pick_template(&cluster.client, &survey, name, (Some(&node), None)).await.ok().map(|guest| guest.kind)
+        }
         source => source.as_ref().and_then(SpecSource::kind),
     };
     let storage = Field::new(Key::Storage.name(), FieldKind::Text, Presence::Optional, "");
@@ -90,7 +93,8 @@ async fn node_choice(client: &Client, survey: &Survey, draft: &Spec, node: &Node
 /// The best first: what is ready on the cluster goes before what must be downloaded or installed.
 async fn sources(cluster: &Cluster, survey: &Survey, draft: &Spec, catalogue: &[CatalogueImage]) -> Vec<Choice> {
     let (client, guests) = (&cluster.client, &survey.resources.guests);
-    let templates = guests.iter().filter(|guest| guest.is_template());
+    let templates = guests.iter().filter(|guest| guest.is_template()).collect();
+    let templates = without_copies(client, &survey.resources, templates).await.into_iter();
     let mut templates = join_all(templates.map(|guest| template_choice(client, survey, guest))).await;
     templates.sort_by_key(|(is_ready, _)| !is_ready);
     let (ready, others): (Vec<_>, Vec<_>) = templates.into_iter().partition(|(is_ready, _)| *is_ready);

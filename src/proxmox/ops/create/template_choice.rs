@@ -1,17 +1,36 @@
 use crate::model::{Guest, Text, escaped, listed, nearest};
+use crate::proxmox::client::Client;
 use crate::proxmox::cluster::Survey;
+use crate::proxmox::copies::{copy_for, without_copies};
 
-/// The guest that a spec's `template:` means for a new guest on `node`. Among guests of one name, templates go
-/// first, and then the one on that node. Without a node, any of several templates will do.
-pub fn pick_template<'a>(survey: &'a Survey, wanted: &str, node: Option<&Text>) -> Result<&'a Guest, String> {
+/// The guest that a spec's `template:` means for a new guest on `node`: that node's current copy, if it has one.
+pub async fn pick_template<'a>(
+    client: &Client,
+    survey: &'a Survey,
+    wanted: &str,
+    (node, storage): (Option<&Text>, Option<&str>),
+) -> Result<&'a Guest, String> {
+    let named = match wanted.parse().ok().and_then(|vmid| survey.resources.guest(vmid)) {
+        Some(guest) => guest,
+        None => by_name(client, survey, wanted, node).await?,
+    };
+    let Some(node) = node else { return Ok(named) };
+    Ok(copy_for(client, &survey.resources, named, (node, storage)).await.unwrap_or(named))
+}
+
+/// Among guests of one name, templates go first, and then the one on that node. Without a node, any template will do.
+async fn by_name<'a>(
+    client: &Client,
+    survey: &'a Survey,
+    wanted: &str,
+    node: Option<&Text>,
+) -> Result<&'a Guest, String> {
     let guests = &survey.resources.guests;
-    if let Some(guest) = wanted.parse().ok().and_then(|vmid| survey.resources.guest(vmid)) {
-        return Ok(guest);
-    }
     let is_named = |guest: &&Guest| guest.name.as_ref().is_some_and(|name| name.raw().eq_ignore_ascii_case(wanted));
+    let named = without_copies(client, &survey.resources, guests.iter().filter(is_named).collect()).await;
     let rank = |guest: &Guest| (guest.is_template(), guest.is_template() && Some(&guest.node) == node);
-    let best = guests.iter().filter(is_named).map(rank).max();
-    match guests.iter().filter(is_named).filter(|guest| Some(rank(guest)) == best).collect::<Vec<_>>()[..] {
+    let best = named.iter().copied().map(rank).max();
+    match named.into_iter().filter(|guest| Some(rank(guest)) == best).collect::<Vec<_>>()[..] {
         [only] => Ok(only),
         [first, ..] if node.is_none() && first.is_template() => Ok(first),
         [] => {

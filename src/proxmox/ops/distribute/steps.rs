@@ -217,7 +217,9 @@ impl Step for Remove {
         }
         let is_it = |made: &&Made| made.new_guest().is_some_and(|guest| guest.vmid() == Some(vmid));
         Ok(match context.made.iter().find(is_it) {
-            Some(made) => Look::Removed { made: made.clone(), note: format!("The stand-in {vmid} is gone again.") },
+            Some(made) => {
+                Look::Removed { made: made.clone(), note: Some(format!("The stand-in {vmid} is gone again.")) }
+            }
             None => Look::done(),
         })
     }
