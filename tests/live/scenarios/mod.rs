@@ -1,5 +1,6 @@
 mod access;
 mod cluster;
+mod failures;
 mod imports;
 mod locks;
 mod power;

@@ -81,7 +81,7 @@ impl Site {
     pub fn skip(&self, lack: &str) {
         assert!(self.simulation.is_none(), "the simulator lacks {lack}");
         let scenario = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(std::io::stderr(), "SKIPPED {scenario}: it needs {lack}").unwrap();
+        std::io::stderr().write_all(format!("SKIPPED {scenario}: it needs {lack}\n").as_bytes()).unwrap();
     }
 
     #[track_caller]
@@ -97,6 +97,14 @@ impl Site {
                 (None, None) if began.elapsed() < DEADLINE => std::thread::sleep(Duration::from_millis(200)),
                 (found, _) => return found,
             }
+        }
+    }
+
+    /// For what the product judges by a guest's uptime.
+    pub fn let_pass(&self, time: Duration) {
+        match &self.simulation {
+            Some(simulation) => simulation.sim.advance(time),
+            None => std::thread::sleep(time),
         }
     }
 

@@ -3,7 +3,7 @@
 
 use std::process::Command;
 
-use pvedeck::sim::Fault;
+use pvedeck::sim::{Fault, VolumeSpec};
 
 use super::{Site, Vm, text};
 
@@ -40,6 +40,19 @@ impl Site {
             None => self.on_node(fields[1], &format!("kill -KILL -{}", u32::from_str_radix(fields[2], 16).unwrap())),
         }
         assert_eq!(self.outcome(upid), "unexpected status");
+    }
+
+    /// Cuts a linked clone's qcow2 overlay down to 1 KiB.
+    pub fn shrink_overlay(&self, volid: &str) -> Option<()> {
+        self.has_shell().then_some(())?;
+        match &self.simulation {
+            Some(simulation) => {
+                let overlay = simulation.sim.volumes().into_iter().find(|volume| volume.volid == volid).unwrap();
+                simulation.sim.add_volume(VolumeSpec { virtual_size: 1024, system: None, ..overlay });
+            }
+            None => self.on_node(&self.node, &format!("qemu-img resize --shrink \"$(pvesm path {volid})\" 1K")),
+        }
+        Some(())
     }
 
     pub fn can_cut_off(&self) -> bool {
