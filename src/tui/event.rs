@@ -9,7 +9,8 @@ use super::state::{JobId, Pick, PlanId};
 use super::wizard::{Errand, Reply};
 use crate::model::{
     AgentState, Chart, Choice, Diagnosis, Guest, GuestDetail, GuestId, GuestKey, Inventory, Node, NodeDetail, Preview,
-    Report, Request, Result, ScanProgress, Scope, SourceId, Storage, StorageDetail, Subject, TaskId, Timeframe,
+    Program, Report, Request, Result, ScanProgress, Scope, SourceId, Storage, StorageDetail, Subject, TaskId,
+    Timeframe,
 };
 use crate::service::{Entry, Explained, Outcome, Poll, Progress, Question, Recovery, TaskUpdate};
 
@@ -64,6 +65,8 @@ pub enum News {
     /// The plan that the user is watching has made this guest.
     Made(GuestId),
     Wizard(Reply),
+    /// The program that was lent the terminal under this serial number has ended.
+    Returned(u64, Result<()>),
 }
 
 #[derive(Clone)]
@@ -133,6 +136,15 @@ pub enum Effect {
     Forget(JobId),
     Doctor(SourceId, DoctorEffect),
     Copy(String),
+    /// Gives the terminal to a program until it ends.
+    Lend(u64, Program, Pause),
     Suspend,
     Quit,
+}
+
+/// When what a program has printed stays in view until Enter is pressed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    OnFailure,
+    Always,
 }

@@ -2,6 +2,7 @@
 
 mod errands;
 mod examiner;
+mod keyboard;
 mod signals;
 mod slot;
 mod terminal;
@@ -20,10 +21,11 @@ use secrecy::SecretString;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
+use self::keyboard::Keyboard;
 use self::terminal::Terminal;
 use self::workers::Workers;
 use super::app::App;
-use super::event::{Effect, Event};
+use super::event::{Effect, Event, News};
 use super::look::{Keymap, Theme};
 use super::state::{Cluster, World};
 use super::welcome::{Welcome, WelcomeScreen};
@@ -90,17 +92,18 @@ impl Console {
         world.badge = badge;
         let (mut app, mut workers) = (App::new(world), Workers::new(sources, self.sender));
         workers.perform(Errand::Unfinished(Occasion::Start).into());
-        let (mut input, mut ticks, mut next_frame) = (EventStream::new(), interval(Duration::from_secs(1)), None);
+        let (mut keyboard, mut ticks, mut next_frame) = (Keyboard::new(), interval(Duration::from_secs(1)), None);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
+            let is_to_draw = app.is_dirty() && keyboard.is_ours();
             // In this order, keys that have piled up are drawn once, and no flood of events delays a frame.
             let event = tokio::select! {
                 biased;
-                event = input.next() => {
+                event = keyboard.next(&mut terminal) => {
                     next_frame = None;
-                    event.transpose()?.map_or(Event::Terminate, Event::Terminal)
+                    event?
                 }
-                () = until(next_frame), if app.is_dirty() => {
+                () = until(next_frame), if is_to_draw => {
                     terminal.draw(|buffer| app.draw(buffer))?;
                     next_frame = Some(Instant::now() + FRAME_GAP);
                     continue;
@@ -114,6 +117,9 @@ impl Console {
                     Effect::Quit => return Ok(()),
                     Effect::Suspend => terminal.suspend()?,
                     Effect::Copy(text) => terminal.copy(&text)?,
+                    Effect::Lend(serial, program, pause) => keyboard.lend(&mut terminal, async move {
+                        Event::News(News::Returned(serial, keyboard::run(program, pause).await))
+                    }),
                     work => workers.perform(work),
                 }
             }

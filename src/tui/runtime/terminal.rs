@@ -14,9 +14,14 @@ use rustix::process::{Signal, kill_current_process_group};
 
 /// A static, because the panic hook and the signal watcher must know it too.
 static TAKEN: AtomicBool = AtomicBool::new(false);
+static LENT: AtomicBool = AtomicBool::new(false);
 
 pub fn is_taken() -> bool {
     TAKEN.load(Ordering::SeqCst)
+}
+
+pub fn is_lent() -> bool {
+    LENT.load(Ordering::SeqCst)
 }
 
 pub struct Terminal {
@@ -31,6 +36,7 @@ impl Terminal {
             let report = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |panic| {
                 restore();
+                LENT.store(false, Ordering::SeqCst);
                 report(panic);
             }));
         });
@@ -55,7 +61,11 @@ impl Terminal {
 
     /// Fails once a panic in background work has given the terminal back to report itself.
     pub fn check(&self) -> io::Result<()> {
-        if is_taken() { Ok(()) } else { Err(io::Error::other("the console stopped after the fault above")) }
+        if is_taken() || is_lent() {
+            Ok(())
+        } else {
+            Err(io::Error::other("the console stopped after the fault above"))
+        }
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Buffer)) -> io::Result<()> {
@@ -67,6 +77,17 @@ impl Terminal {
 
     pub fn copy(&mut self, text: &str) -> io::Result<()> {
         execute!(self.screen.backend_mut(), CopyToClipboard::to_clipboard_from(text))
+    }
+
+    pub fn lend(&mut self) {
+        LENT.store(true, Ordering::SeqCst);
+        restore();
+    }
+
+    pub fn take_back(&mut self) -> io::Result<()> {
+        self.enter()?;
+        LENT.store(false, Ordering::SeqCst);
+        Ok(())
     }
 
     /// Returns when the shell lets the program go on.

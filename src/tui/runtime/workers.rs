@@ -154,7 +154,7 @@ impl Workers {
                 self.plans.iter().filter(|(id, _)| id.job == job).for_each(|(_, plan)| plan.cancel.cancel())
             }
             Effect::Forget(job) => self.plans.retain(|id, _| id.job != job),
-            Effect::Copy(_) | Effect::Suspend | Effect::Quit => {}
+            Effect::Copy(_) | Effect::Lend(..) | Effect::Suspend | Effect::Quit => {}
         }
     }
 

@@ -1,0 +1,35 @@
+use std::process::ExitStatus;
+
+use super::{Error, Result, escaped};
+
+/// A program on this machine, and what it is given. No shell comes between.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Program {
+    pub name: String,
+    pub arguments: Vec<String>,
+    /// Added to our own environment.
+    pub variables: Vec<(String, String)>,
+}
+
+impl Program {
+    pub fn new(name: impl Into<String>, arguments: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { name: name.into(), arguments: arguments.into_iter().map(Into::into).collect(), variables: Vec::new() }
+    }
+
+    pub fn command(&self) -> std::process::Command {
+        let mut command = std::process::Command::new(&self.name);
+        command.args(&self.arguments).envs(self.variables.iter().cloned());
+        command
+    }
+
+    pub fn cannot_run(&self, why: std::io::Error) -> Error {
+        Error::failed(format!("cannot run {}: {why}", escaped(&self.name)))
+    }
+
+    pub fn outcome(&self, status: std::io::Result<ExitStatus>) -> Result<()> {
+        match status.map_err(|why| self.cannot_run(why))? {
+            status if status.success() => Ok(()),
+            status => Err(Error::failed(format!("{} ended with {status}", escaped(&self.name)))),
+        }
+    }
+}

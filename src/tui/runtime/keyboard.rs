@@ -1,0 +1,58 @@
+//! The terminal's input, which is not read while a program has the terminal.
+
+use std::io::{self, Write};
+
+use crossterm::event::EventStream;
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt};
+
+use super::terminal::Terminal;
+use crate::model::{Program, Result};
+use crate::tui::event::{Event, Pause};
+
+pub enum Keyboard {
+    Ours(EventStream),
+    /// Until this work ends. Polls and plans go on meanwhile.
+    Lent(BoxFuture<'static, Event>),
+}
+
+impl Keyboard {
+    pub fn new() -> Self {
+        Self::Ours(EventStream::new())
+    }
+
+    pub fn is_ours(&self) -> bool {
+        matches!(self, Self::Ours(_))
+    }
+
+    pub fn lend(&mut self, terminal: &mut Terminal, work: impl Future<Output = Event> + Send + 'static) {
+        *self = Self::Lent(work.boxed());
+        terminal.lend();
+    }
+
+    /// Dropping it loses nothing.
+    pub async fn next(&mut self, terminal: &mut Terminal) -> io::Result<Event> {
+        match self {
+            Self::Ours(input) => Ok(input.next().await.transpose()?.map_or(Event::Terminate, Event::Terminal)),
+            Self::Lent(work) => {
+                let event = work.await;
+                terminal.take_back()?;
+                *self = Self::new();
+                Ok(event)
+            }
+        }
+    }
+}
+
+/// Runs a program on the plain terminal.
+pub async fn run(program: Program, pause: Pause) -> Result<()> {
+    let status = tokio::process::Command::from(program.command()).status().await;
+    if status.as_ref().is_ok_and(|status| pause == Pause::Always || !status.success()) {
+        let wait = || {
+            write!(io::stderr(), "\nPress Enter to return to pvedeck. ")?;
+            io::stdin().read_line(&mut String::new())
+        };
+        let _ = tokio::task::spawn_blocking(wait).await;
+    }
+    program.outcome(status)
+}
