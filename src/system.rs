@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use secrecy::SecretString;
 
+use crate::model::listing::{Listing, Query, Table};
 use crate::model::{
     Action, AgentState, Chart, Choice, Diagnosis, Guest, GuestDetail, Inventory, Node, NodeDetail, Offerings, Request,
     Result, Spec, Storage, StorageDetail, Subject, Timeframe,
@@ -40,6 +41,15 @@ pub trait System: Backend {
 
     /// The operations for this kind of row, with the reason why each cannot be used on it. No I/O.
     fn actions(&self, subject: Subject<'_>) -> Vec<Action>;
+
+    /// The listings that `list` answers. No I/O.
+    fn listings(&self) -> Vec<&'static Listing> {
+        Vec::new()
+    }
+
+    async fn list(&self, query: Query<'_>) -> Result<Table> {
+        Err(crate::model::Error::refused(format!("this kind of system has no {}", query.listing.id)))
+    }
 
     /// What the cluster offers for the fields of a request's form.
     async fn choices(&self, request: &Request) -> Result<Vec<Choice>>;

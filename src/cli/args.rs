@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Subcommand, ValueEnum};
 
+use super::{listing, verbs};
 use crate::config::{Flags, SecretSource};
 use crate::model::{Error, Field, FieldKind, Operation, Presence, Result, Takes, parse_duration};
 use crate::service;
@@ -164,6 +165,8 @@ pub enum Verb {
     History(super::history::HistoryArguments),
     #[command(skip)]
     Act(Order),
+    #[command(skip)]
+    Listed(listing::Asked),
 }
 
 impl Verb {
@@ -247,30 +250,32 @@ pub struct Order {
 
 const TARGET: &str = "target";
 
-/// The whole command line. Each operation brings its own verb.
+/// The whole command line. Each operation and each listing brings its own verb.
 fn definition() -> clap::Command {
     let root = Command::augment_subcommands(Global::augment_args(clap::Command::new("pvedeck")));
-    root.subcommands(service::operations().map(verb_of))
+    let made = service::operations().map(verb_of).chain(service::listings().map(listing::verb_of));
+    verbs::attach(root, made.collect())
         .version(env!("CARGO_PKG_VERSION"))
         .about("A terminal operations console for Proxmox VE. Without a command, it opens the console.")
         .long_about(None)
         .after_help("Exit codes: 0 done, 1 failed, 2 bad usage or config, 3 cannot connect or log in, 4 refused before any change.")
 }
 
-fn verb_of(operation: &'static Operation) -> clap::Command {
+fn verb_of(operation: &'static Operation) -> verbs::Made {
     let guest = "A VMID, a name, or the id from `list`";
     let target = match operation.takes {
         Takes::Guests => Arg::new(TARGET).value_name("GUEST").num_args(1..).help(guest),
         Takes::OneGuest => Arg::new(TARGET).value_name("GUEST").help(guest),
         Takes::Task => Arg::new(TARGET).value_name("UPID").help("The task's id"),
     };
-    clap::Command::new(operation.id)
+    let command = verbs::named(operation.id)
         .about(operation.about)
         .arg(target.required(true))
-        .args(operation.fields.iter().map(argument_of))
+        .args(operation.fields.iter().map(argument_of));
+    verbs::Made { id: operation.id, group: operation.group, command }
 }
 
-fn argument_of(field: &'static Field) -> Arg {
+pub(super) fn argument_of(field: &'static Field) -> Arg {
     let argument = Arg::new(field.name).help(field.help).required(field.is_required());
     let argument = if field.presence == Presence::Positional { argument } else { argument.long(field.name) };
     match field.kind {
@@ -293,12 +298,13 @@ impl Arguments {
     }
 
     fn from_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let command = match matches.subcommand() {
-            None => Command::Console,
-            Some((verb, given)) => match service::operations().find(|operation| operation.id == verb) {
-                Some(operation) => Command::OnCluster(Verb::Act(Order::from_matches(operation, given))),
-                None => Command::from_arg_matches(matches)?,
-            },
+        let act = |it: &'static Operation| Some(Verb::Act(Order::from_matches(it, verbs::given(it.id, matches)?)));
+        let mut listed = service::listings()
+            .filter_map(|it| Some(Verb::Listed(listing::Asked::from_matches(it, verbs::given(it.id, matches)?))));
+        let command = match service::operations().find_map(act).or_else(|| listed.next()) {
+            Some(verb) => Command::OnCluster(verb),
+            None if matches.subcommand().is_none() => Command::Console,
+            None => Command::from_arg_matches(matches)?,
         };
         let global = Global::from_arg_matches(matches)?;
         if global.wants_markdown() && !matches!(command, Command::OnCluster(Verb::Doctor(_))) {
@@ -311,13 +317,17 @@ impl Arguments {
 
 impl Order {
     fn from_matches(operation: &'static Operation, given: &ArgMatches) -> Self {
-        let value = |field: &'static Field| match field.kind {
-            FieldKind::Flag => given.get_flag(field.name).then(|| (field, "true".into())),
-            _ => given.get_one::<String>(field.name).map(|value| (field, value.clone())),
-        };
         let targets = given.get_many::<String>(TARGET).into_iter().flatten().cloned().collect();
-        Self { operation, targets, values: operation.fields.iter().filter_map(value).collect() }
+        Self { operation, targets, values: values_of(operation.fields, given) }
     }
+}
+
+pub(super) fn values_of(fields: &'static [Field], given: &ArgMatches) -> Vec<(&'static Field, String)> {
+    let value = |field: &'static Field| match field.kind {
+        FieldKind::Flag => given.get_flag(field.name).then(|| (field, "true".into())),
+        _ => given.get_one::<String>(field.name).map(|value| (field, value.clone())),
+    };
+    fields.iter().filter_map(value).collect()
 }
 
 #[cfg(test)]

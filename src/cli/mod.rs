@@ -9,6 +9,7 @@ mod exit;
 mod explain;
 mod history;
 mod list;
+mod listing;
 mod log;
 mod login;
 mod output;
@@ -18,6 +19,7 @@ mod resolve;
 mod rows;
 mod show;
 mod table;
+mod verbs;
 mod why;
 
 pub use args::{Arguments, Command, Global, SimulateArguments, Verb};
@@ -44,6 +46,7 @@ pub async fn run(verb: &Verb, global: &Global, sources: &[Source]) -> Result<Exi
         Verb::Log { upid, follow } => log::run(upid, *follow, global, sources).await,
         Verb::Doctor(arguments) => doctor::run(arguments, global, sources).await,
         Verb::Explain { what } => explain::run(what, global, sources).await,
+        Verb::Listed(asked) => listing::run(asked, global, sources).await,
         Verb::Act(order) => act::run(order, global, sources).await,
     }
 }

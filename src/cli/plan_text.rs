@@ -1,7 +1,7 @@
 //! A plan and its outcome, as lines of text.
 
 use super::output::with_hint;
-use crate::model::{Field, Offer, Preview, Request, ShellCommand, Target, Verdict};
+use crate::model::{Field, Offer, Preview, Request, ShellCommand, Target, Verdict, spelling};
 use crate::service::{self, Outcome};
 
 pub fn preview(preview: &Preview) -> String {
@@ -53,7 +53,8 @@ fn offer(offer: &Offer) -> Option<String> {
 /// A required value that is still to be chosen stands in capitals.
 pub fn command_of(request: &Request) -> Option<ShellCommand> {
     let operation = service::operations().find(|operation| operation.id == request.operation)?;
-    let command = ShellCommand::new("pvedeck").arg(operation.id);
+    let (noun, verb) = spelling(operation.id);
+    let command = noun.iter().fold(ShellCommand::new("pvedeck"), |command, noun| command.arg(noun.name)).arg(verb);
     let command = match &request.target {
         Target::Guest(guest) => command.arg(guest.key),
         Target::Task(task) => command.arg(&task.key),

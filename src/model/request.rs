@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Error, Guest, GuestId, Mark, Node, Result, ShellCommand, Size, SourceId, Spec, Storage, Task, TaskId, escaped,
-    parse_duration, without_secrets,
+    Error, Group, Guest, GuestId, Mark, Node, Result, ShellCommand, Size, SourceId, Spec, Storage, Task, TaskId,
+    escaped, parse_duration, without_secrets,
 };
 
 /// A row that the user has picked.
@@ -50,10 +50,11 @@ pub enum Takes {
 /// An operation as the front ends know it. Its command, menu entry and form are made from this.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Operation {
-    /// Stable: it is the command's name, and the name that keymaps bind.
+    /// Stable: it is the name that keymaps bind, and the command's name as `spelling` gives it.
     pub id: &'static str,
     pub title: &'static str,
     pub about: &'static str,
+    pub group: Group,
     pub takes: Takes,
     pub fields: &'static [Field],
     /// It may go ahead of a plan that is already running on the guest.

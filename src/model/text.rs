@@ -20,6 +20,14 @@ impl Text {
     }
 }
 
+/// How a piece of news is to be taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Good,
+    Warning,
+    Bad,
+}
+
 /// Whether a terminal would act on the character, or reorder its neighbours, instead of showing it.
 pub fn is_unprintable(c: char) -> bool {
     c.is_control()

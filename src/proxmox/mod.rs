@@ -14,6 +14,7 @@ mod images;
 mod inspect;
 mod inventory;
 mod leftovers;
+mod listings;
 mod locks;
 mod ops;
 mod root;
@@ -32,8 +33,10 @@ use self::client::{Path, Write};
 use self::cluster::Cluster;
 pub use self::examine::rules;
 use self::inventory::Refresher;
+pub use self::listings::listings;
 pub use self::ops::operations;
 use crate::config::Profile;
+use crate::model::listing::{Listing, Query, Table};
 use crate::model::{
     Action, AgentState, Chart, Choice, Diagnosis, Error, Guest, GuestDetail, Inventory, LogPage, Node, NodeDetail,
     Offerings, Request, Result, Spec, Storage, StorageDetail, Subject, TaskId, Timeframe,
@@ -119,6 +122,14 @@ impl System for Proxmox {
 
     fn actions(&self, subject: Subject<'_>) -> Vec<Action> {
         ops::actions(&self.cluster, subject)
+    }
+
+    fn listings(&self) -> Vec<&'static Listing> {
+        listings().collect()
+    }
+
+    async fn list(&self, query: Query<'_>) -> Result<Table> {
+        listings::list(&self.cluster, query).await
     }
 
     async fn choices(&self, request: &Request) -> Result<Vec<Choice>> {

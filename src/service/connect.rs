@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use super::Source;
 use crate::config::Profile;
+use crate::model::listing::Listing;
 use crate::model::{Error, Operation, Result, Silence, escaped, nearest};
 use crate::net::Trust;
 use crate::plan::{Gate, Journal};
@@ -28,6 +29,11 @@ fn check_silence(silence: &Silence) -> Result<()> {
     };
     let hint = nearest(unknown, ids()).map(|id| format!("Did you mean {id}?"));
     Err(Error { hint, ..Error::usage(format!("{}: there is no rule '{}'", silence.origin, escaped(unknown))) })
+}
+
+/// Every listing of every system, each id once.
+pub fn listings() -> impl Iterator<Item = &'static Listing> {
+    proxmox::listings()
 }
 
 /// Every operation of every system, in menu order.

@@ -6,7 +6,7 @@ mod poller;
 mod rates;
 mod source;
 
-pub use connect::{open, operations, own_token_command};
+pub use connect::{listings, open, operations, own_token_command};
 pub use explaining::Explained;
 pub use poller::{Poll, Poller};
 pub use source::Source;

@@ -1,6 +1,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::rates::Rates;
+use crate::model::listing::{Listing, Query, Table};
 use crate::model::{
     Action, AgentState, Chart, Choice, Diagnosis, Error, Guest, GuestDetail, GuestKey, Inventory, Node, NodeDetail,
     Offerings, Request, Result, SourceId, Spec, Storage, StorageDetail, Subject, Target, TaskId, Timeframe,
@@ -98,6 +99,14 @@ impl Source {
             actions.iter_mut().for_each(|action| action.unavailable = Some(why.to_string()));
         }
         actions
+    }
+
+    pub fn listings(&self) -> Vec<&'static Listing> {
+        self.system.listings()
+    }
+
+    pub async fn list(&self, query: Query<'_>) -> Result<Table> {
+        self.system.list(query).await
     }
 
     pub async fn choices(&self, request: &Request) -> Result<Vec<Choice>> {

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use super::panes::Screen;
 use super::state::JobId;
 use crate::model::Operation;
+use crate::model::listing::{Listing, Of};
 use crate::service;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +21,8 @@ pub enum Command {
     Open,
     Back,
     Show(Screen),
+    /// The page of a listing of the whole source.
+    List(&'static Listing),
     Filter,
     Sort,
     Reverse,
@@ -113,6 +116,9 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         ],
     );
     add("Screens", &Screen::ALL.map(|screen| (screen.id(), Show(screen), PAGES, screen.title())));
+    for listing in service::listings().filter(|listing| listing.of.contains(&Of::Source)) {
+        add("Screens", &[(listing.id, List(listing), PAGES, listing.title)]);
+    }
     add(
         "Troubleshooting",
         &[

@@ -7,6 +7,7 @@ use tokio::sync::oneshot;
 
 use super::state::{JobId, Pick, PlanId};
 use super::wizard::{Errand, Reply};
+use crate::model::listing::{Listing, Table};
 use crate::model::{
     AgentState, Chart, Choice, Diagnosis, Guest, GuestDetail, GuestId, GuestKey, Inventory, Node, NodeDetail, Preview,
     Program, Report, Request, Result, ScanProgress, Scope, SourceId, Storage, StorageDetail, Subject, TaskId,
@@ -59,6 +60,8 @@ pub enum News {
     Detail(Pick, Result<Detail>),
     Agent(Pick, AgentState),
     Charts(Pick, Timeframe, Result<Vec<Chart>>),
+    /// The listing with this id, of a row or of the whole source.
+    Listed(&'static str, SourceId, Option<Pick>, Result<Table>),
     /// From the follower with this serial number.
     Log(u64, Result<TaskUpdate>),
     Choices(Request, Result<Vec<Choice>>),
@@ -123,6 +126,7 @@ pub enum Effect {
     Detail(Resource),
     Agent(Box<Guest>),
     Charts(Resource, Timeframe),
+    List(&'static Listing, SourceId, Option<Resource>),
     /// Replaces the log that is being followed.
     Follow(u64, TaskId),
     Unfollow,

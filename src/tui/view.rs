@@ -8,7 +8,8 @@ use super::command::{Command, Scope};
 use super::event::{Effect, News};
 use super::state::{Pick, World};
 use super::widgets::Hint;
-use crate::model::Finding;
+pub use crate::model::Tone;
+use crate::model::{Finding, Offer};
 
 pub enum Input {
     Command(Command),
@@ -16,13 +17,6 @@ pub enum Input {
     Key(KeyEvent),
     Paste(String),
     Click(Position),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tone {
-    Good,
-    Warning,
-    Bad,
 }
 
 /// What a view wants done beyond itself.
@@ -108,6 +102,11 @@ pub trait View {
 
     /// The rows that an action would be done to.
     fn picks(&self, _world: &World) -> Vec<Pick> {
+        Vec::new()
+    }
+
+    /// What the selected row of a listing adds to the action menu.
+    fn offers(&self) -> Vec<Offer> {
         Vec::new()
     }
 

@@ -1,4 +1,5 @@
 use super::{Call, Client, Path};
+use crate::model::snapshots::Tree;
 use crate::model::{Address, Error, ErrorKind, Guest, GuestKind, PendingChange, Result, ShellCommand, Snapshot, Text};
 use crate::proxmox::wire::{
     AgentAnswer, AgentInterface, ContainerInterface, Feature, GuestConfig, LiveStatus, PendingRow, Rows, SnapshotRow,
@@ -74,10 +75,15 @@ impl Client {
 
     /// Oldest first.
     pub async fn snapshots(&self, place: &Place) -> Result<Vec<Snapshot>> {
-        let rows = self.list(place.path("snapshot")).await?;
+        Ok(self.snapshot_tree(place).await?.snapshots)
+    }
+
+    pub async fn snapshot_tree(&self, place: &Place) -> Result<Tree> {
+        let rows: Vec<SnapshotRow> = self.list(place.path("snapshot")).await?;
+        let current = rows.iter().find_map(SnapshotRow::parent_of_present);
         let mut snapshots: Vec<_> = rows.into_iter().filter_map(SnapshotRow::into_snapshot).collect();
         snapshots.sort_by(|a, b| (a.taken, &a.name).cmp(&(b.taken, &b.name)));
-        Ok(snapshots)
+        Ok(Tree { snapshots, current })
     }
 
     pub async fn snapshot_config(&self, place: &Place, snapshot: &Text) -> Result<GuestConfig> {

@@ -3,7 +3,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, editable_vm};
-use crate::model::{Choice, DiskRole, Field, FieldKind, Operation, Presence, Request, Result, Subject, Takes, escaped};
+use crate::model::{
+    Choice, DiskRole, Field, FieldKind, Group, Operation, Presence, Request, Result, Subject, Takes, escaped,
+};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
 use crate::proxmox::cluster::Cluster;
@@ -18,6 +20,7 @@ pub const BOOT_DISK: Operation = Operation {
     id: "boot-disk",
     title: "Boot from disk",
     about: "Put a disk first in a VM's boot order, reattaching it if it is unused",
+    group: Group::Repair,
     takes: Takes::OneGuest,
     fields: &[DISK],
     urgent: false,

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::shutdown::SHUTDOWN;
 use super::{Op, permitted, unless, unlocked};
-use crate::model::{Danger, Operation, Request, Result, StepAbout, Subject, Takes, Text, Volume, listed};
+use crate::model::{Danger, Group, Operation, Request, Result, StepAbout, Subject, Takes, Text, Volume, listed};
 use crate::plan::{Look, Plan};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Place, Write};
@@ -18,6 +18,7 @@ pub const DESTROY: Operation = Operation {
     id: "destroy",
     title: "Destroy",
     about: "Destroy stopped guests, with their disks and snapshots",
+    group: Group::Remove,
     takes: Takes::Guests,
     fields: &[],
     urgent: false,

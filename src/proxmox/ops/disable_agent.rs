@@ -3,7 +3,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, editable_vm};
-use crate::model::{Operation, Request, Result, Subject, Takes};
+use crate::model::{Group, Operation, Request, Result, Subject, Takes};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
 use crate::proxmox::cluster::Cluster;
@@ -15,6 +15,7 @@ pub const DISABLE_AGENT: Operation = Operation {
     id: "disable-agent",
     title: "Turn agent off",
     about: "Turn VMs' agent option off, for guests that have no agent",
+    group: Group::Repair,
     takes: Takes::Guests,
     fields: &[],
     urgent: false,

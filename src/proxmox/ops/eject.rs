@@ -3,7 +3,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, editable_vm};
-use crate::model::{DiskRole, Field, FieldKind, Operation, Presence, Request, Result, Subject, Takes, escaped};
+use crate::model::{DiskRole, Field, FieldKind, Group, Operation, Presence, Request, Result, Subject, Takes, escaped};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
 use crate::proxmox::cluster::Cluster;
@@ -18,6 +18,7 @@ pub const EJECT: Operation = Operation {
     id: "eject",
     title: "Eject CD",
     about: "Empty VMs' CD drives; the ISOs and cloud-init drives are left alone",
+    group: Group::Edit,
     takes: Takes::Guests,
     fields: &[DRIVE],
     urgent: false,

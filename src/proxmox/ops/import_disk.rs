@@ -3,7 +3,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, permitted, unless, unlocked};
-use crate::model::{Choice, Field, FieldKind, GuestKind, Operation, Presence, Request, Result, Size, Subject, Takes};
+use crate::model::{
+    Choice, Field, FieldKind, Group, GuestKind, Operation, Presence, Request, Result, Size, Subject, Takes,
+};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
 use crate::proxmox::client::Client;
@@ -57,6 +59,7 @@ pub const IMPORT_DISK: Operation = Operation {
     id: "import-disk",
     title: "Import disk",
     about: "Add a disk to a VM from an image on a storage, at a URL or in a local file",
+    group: Group::Disks,
     takes: Takes::OneGuest,
     fields: &[SOURCE, STORAGE, SIZE, BOOT, CHECKSUM, SLOT, FORMAT, VIA, AS_ROOT],
     urgent: false,

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use super::power_down::{self, GRACE};
 use super::start::START;
 use super::{Op, can_power_down};
-use crate::model::{GuestStatus, Operation, Request, Result, StepAbout, Subject, Takes, brief, listed};
+use crate::model::{Group, GuestStatus, Operation, Request, Result, StepAbout, Subject, Takes, brief, listed};
 use crate::plan::{Look, Plan};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Ping, Place, Write};
@@ -18,6 +18,7 @@ const REBOOT: Operation = Operation {
     id: "reboot",
     title: "Reboot",
     about: "Reboot guests through their agent, or else with ACPI, and wait until they are back",
+    group: Group::Power,
     takes: Takes::Guests,
     fields: &[GRACE],
     urgent: false,

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use super::unlock::add_unlock;
 use super::{Op, permitted, unless};
 use crate::model::{
-    Danger, Error, Operation, Request, Result, ShellCommand, StepAbout, Subject, Takes, Task, TaskId, Text,
+    Danger, Error, Group, Operation, Request, Result, ShellCommand, StepAbout, Subject, Takes, Task, TaskId, Text,
 };
 use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
 use crate::proxmox::access::Access;
@@ -20,6 +20,7 @@ pub const REMOVE_HUSK: Operation = Operation {
     id: "remove-husk",
     title: "Remove husk",
     about: "Remove the empty VM that an interrupted create left, with the volumes that it made",
+    group: Group::Repair,
     takes: Takes::OneGuest,
     fields: &[],
     urgent: false,

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::{Op, editable_vm, unless};
 use crate::model::{
-    DiskRole, Field, FieldKind, Operation, Presence, Request, Result, Size, StepAbout, Subject, Takes, escaped,
+    DiskRole, Field, FieldKind, Group, Operation, Presence, Request, Result, Size, StepAbout, Subject, Takes, escaped,
 };
 use crate::plan::{Look, Plan};
 use crate::proxmox::access::Access;
@@ -21,6 +21,7 @@ pub const REPLACE_DISK: Operation = Operation {
     id: "replace-disk",
     title: "Replace overlay",
     about: "Give a linked clone a fresh, full copy of its base image, keeping the old disk as unused",
+    group: Group::Repair,
     takes: Takes::OneGuest,
     fields: &[DISK],
     urgent: false,

@@ -3,7 +3,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, permitted, unless};
-use crate::model::{DiskRole, GuestStatus, Operation, Request, Result, Size, StepAbout, Subject, Takes, escaped};
+use crate::model::{
+    DiskRole, Group, GuestStatus, Operation, Request, Result, Size, StepAbout, Subject, Takes, escaped,
+};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Write};
@@ -15,6 +17,7 @@ pub const RESUME: Operation = Operation {
     id: "resume",
     title: "Resume",
     about: "Let VMs that are paused, or frozen on an I/O error, run on",
+    group: Group::Power,
     takes: Takes::Guests,
     fields: &[],
     urgent: false,

@@ -3,7 +3,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, permitted, unlocked};
-use crate::model::{Choice, Field, FieldKind, Operation, Presence, Request, Result, Subject, Takes, escaped, listed};
+use crate::model::{
+    Choice, Field, FieldKind, Group, Operation, Presence, Request, Result, Subject, Takes, escaped, listed,
+};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
 use crate::proxmox::cluster::Cluster;
@@ -19,6 +21,7 @@ pub const SET_BRIDGE: Operation = Operation {
     id: "set-bridge",
     title: "Change bridge",
     about: "Move a guest's NIC to another bridge, keeping its address and VLAN",
+    group: Group::Repair,
     takes: Takes::OneGuest,
     fields: &[BRIDGE, NIC],
     urgent: false,

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::power_down::{self, GRACE};
 use super::{Op, can_power_down};
-use crate::model::{Danger, GuestStatus, Operation, Request, Result, StepAbout, Subject, Takes, brief};
+use crate::model::{Danger, Group, GuestStatus, Operation, Request, Result, StepAbout, Subject, Takes, brief};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
 use crate::proxmox::client::Write;
@@ -16,6 +16,7 @@ pub const SHUTDOWN: Operation = Operation {
     id: "shutdown",
     title: "Shut down",
     about: "Ask guests to shut down cleanly",
+    group: Group::Power,
     takes: Takes::Guests,
     fields: &[GRACE],
     urgent: false,

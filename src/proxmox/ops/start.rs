@@ -3,7 +3,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, permitted, unless, unlocked};
-use crate::model::{GuestStatus, Operation, Request, Result, StepAbout, Subject, Takes};
+use crate::model::{Group, GuestStatus, Operation, Request, Result, StepAbout, Subject, Takes};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
 use crate::proxmox::client::Write;
@@ -15,6 +15,7 @@ pub const START: Operation = Operation {
     id: "start",
     title: "Start",
     about: "Start guests, or wake hibernated ones",
+    group: Group::Power,
     takes: Takes::Guests,
     fields: &[],
     urgent: false,

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, can_power_down};
-use crate::model::{Danger, GuestStatus, Operation, Request, Result, StepAbout, Subject, Takes};
+use crate::model::{Danger, Group, GuestStatus, Operation, Request, Result, StepAbout, Subject, Takes};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
 use crate::proxmox::client::Write;
@@ -16,6 +16,7 @@ pub const STOP: Operation = Operation {
     id: "stop",
     title: "Stop",
     about: "Cut guests' power, first aborting a shutdown or reboot that hangs",
+    group: Group::Power,
     takes: Takes::Guests,
     fields: &[],
     urgent: true,

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, unless};
-use crate::model::{Error, GuestId, Operation, Request, Result, Subject, Takes, Target, TaskState};
+use crate::model::{Error, Group, GuestId, Operation, Request, Result, Subject, Takes, Target, TaskState};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
 use crate::proxmox::cluster::Cluster;
@@ -15,6 +15,7 @@ pub const STOP_TASK: Operation = Operation {
     id: "stop-task",
     title: "Stop task",
     about: "Abort a running task",
+    group: Group::Repair,
     takes: Takes::Task,
     fields: &[],
     urgent: true,

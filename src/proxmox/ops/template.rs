@@ -5,7 +5,8 @@ use async_trait::async_trait;
 use super::shutdown::SHUTDOWN;
 use super::{Op, permitted, unless, unlocked};
 use crate::model::{
-    Danger, Field, FieldKind, Operation, Presence, Request, Result, Snapshot, StepAbout, Subject, Takes, Text, listed,
+    Danger, Field, FieldKind, Group, Operation, Presence, Request, Result, Snapshot, StepAbout, Subject, Takes, Text,
+    listed,
 };
 use crate::plan::{Look, Plan};
 use crate::proxmox::access::Access;
@@ -26,6 +27,7 @@ pub const TEMPLATE: Operation = Operation {
     id: "template",
     title: "Convert to template",
     about: "Convert guests to templates, or repair ones that are only flagged as such",
+    group: Group::Templates,
     takes: Takes::Guests,
     fields: &[DELETE_SNAPSHOTS],
     urgent: false,

@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{Op, permitted};
 use crate::model::{
-    Error, Field, FieldKind, Operation, Presence, Request, Result, StepAbout, Subject, Takes, Text, listed,
+    Error, Field, FieldKind, Group, Operation, Presence, Request, Result, StepAbout, Subject, Takes, Text, listed,
 };
 use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
 use crate::proxmox::access::Access;
@@ -29,6 +29,7 @@ pub const UNLOCK: Operation = Operation {
     id: "unlock",
     title: "Unlock",
     about: "Remove a lock that no running task owns",
+    group: Group::Repair,
     takes: Takes::Guests,
     fields: &[FORCE],
     urgent: false,

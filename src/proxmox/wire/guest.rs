@@ -1,7 +1,7 @@
 use serde::Deserialize;
 
 use super::loose::{Num, OrDefault, Str};
-use crate::model::{GuestStatus, PendingChange, Snapshot};
+use crate::model::{GuestStatus, PendingChange, Snapshot, Text};
 
 /// `status/current`, from the guest's own node.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -66,6 +66,10 @@ pub struct SnapshotRow {
 }
 
 impl SnapshotRow {
+    pub fn parent_of_present(&self) -> Option<Text> {
+        self.parent.0.clone().filter(|parent| self.name.raw() == "current" && !parent.is_empty())
+    }
+
     /// `None` for the entry that stands for the present.
     pub fn into_snapshot(self) -> Option<Snapshot> {
         Some(Snapshot {

@@ -5,6 +5,7 @@ use crate::tui::command::Command;
 use crate::tui::doctor;
 use crate::tui::event::{Effect, News};
 use crate::tui::overlays::{ConfirmQuit, Palette, PlanDialog, Sheet, actions, fixes};
+use crate::tui::pages;
 use crate::tui::view::{Context, Input, Intent, Role};
 use crate::tui::wizard::{self, Errand, Occasion};
 
@@ -33,7 +34,12 @@ impl App {
                 self.pages.drain(..).for_each(|mut page| page.closed(cx));
                 return self.screens.show(screen, &self.world);
             }
-            Command::Actions => return self.with_top(|view, cx| actions::open_menu(&view.picks(cx.world), cx)),
+            Command::Actions => {
+                return self.with_top(|view, cx| actions::open_menu(&view.picks(cx.world), view.offers(), cx));
+            }
+            Command::List(listing) => {
+                return self.with_top(|view, cx| pages::open_listing(listing, &view.picks(cx.world), cx));
+            }
             Command::Operate(operation) => {
                 return self.with_top(|view, cx| actions::begin(operation, view.picks(cx.world), cx));
             }

@@ -2,10 +2,14 @@
 
 use super::form::Form;
 use super::{Menu, MenuItem, PlanDialog};
-use crate::model::{Action, Error, Operation, Request, Takes, counted};
+use crate::model::{Action, Error, Group, Offer, Operation, Presence, Request, Takes, counted};
+use crate::service;
 use crate::tui::command::Command;
 use crate::tui::state::{Item, Pick, Stage, World};
 use crate::tui::view::{Context, Tone};
+
+/// A longer menu is folded into its groups.
+const MOST_UNFOLDED: usize = 10;
 
 fn actions_of(pick: &Pick, world: &World) -> Vec<Action> {
     let Some((cluster, subject)) = world.cluster(pick.source()).zip(world.find(pick)) else { return Vec::new() };
@@ -44,22 +48,59 @@ pub fn available(picks: &[Pick], world: &World) -> Vec<Action> {
     merged
 }
 
-pub fn open_menu(picks: &[Pick], cx: &mut Context) {
-    let item = |Action { operation, unavailable }| {
-        MenuItem::new(Command::Operate(operation), operation.title, operation.about).unless(unavailable)
+fn menu_items(mut actions: Vec<Action>) -> Vec<MenuItem> {
+    let item = |Action { operation, unavailable }: &Action| {
+        MenuItem::new(Command::Operate(operation), operation.title, operation.about).unless(unavailable.clone())
     };
-    let fix = picks.iter().any(|pick| cx.world.has_fix(pick));
-    let fix = fix.then(|| MenuItem::new(Command::Fix, "Fix", "Repair what the doctor found"));
-    let why = matches!(picks, [Pick::Guest(_)]);
-    let why = why.then(|| MenuItem::new(Command::Why, "Why", "Find out why it is slow or unreachable"));
-    let mut items: Vec<_> =
-        fix.into_iter().chain(available(picks, cx.world).into_iter().map(item)).chain(why).collect();
-    // A small screen cannot hold them all, so what can be chosen comes first.
-    items.sort_by_key(|item| item.unavailable.is_some());
+    // What can be chosen comes first.
+    actions.sort_by_key(|action| action.unavailable.is_some());
+    if actions.len() <= MOST_UNFOLDED {
+        return actions.iter().map(item).collect();
+    }
+    let row = |group: &Group| {
+        let mut members: Vec<_> = actions.iter().filter(|action| action.operation.group == *group).map(item).collect();
+        if members.len() > 1 { Some(MenuItem::group(group.title(), members)) } else { members.pop() }
+    };
+    Group::ALL.iter().filter_map(row).collect()
+}
+
+/// `offers` are those of the selected row of a listing, and come first.
+pub fn open_menu(picks: &[Pick], offers: Vec<Offer>, cx: &mut Context) {
+    let offered = |offer: Offer| {
+        let pick = Pick::from(&offer.request.target);
+        let read_only = cx.world.cluster(pick.source()).filter(|cluster| cluster.read_only);
+        MenuItem::offer(offer).unless(read_only.map(|cluster| format!("{} is read-only", cluster.id)))
+    };
+    let mut items: Vec<_> = offers.into_iter().map(offered).collect();
+    if picks.iter().any(|pick| cx.world.has_fix(pick)) {
+        items.push(MenuItem::new(Command::Fix, "Fix", "Repair what the doctor found"));
+    }
+    let actions = available(picks, cx.world);
+    let is_folded = actions.len() > MOST_UNFOLDED;
+    items.extend(menu_items(actions));
+    if matches!(picks, [Pick::Guest(_)]) {
+        items.push(MenuItem::new(Command::Why, "Why", "Find out why it is slow or unreachable"));
+    }
+    // Groups keep their places, so that the hand learns them.
+    items.sort_by_key(|item| !is_folded && item.unavailable.is_some());
     match picks {
-        [] => cx.say(Tone::Warning, "Nothing is selected."),
+        [] if items.is_empty() => cx.say(Tone::Warning, "Nothing is selected."),
+        [] => cx.overlay(Menu::new("Actions", items)),
         _ if items.is_empty() => cx.say(Tone::Warning, format!("There are no actions for {}.", name(picks, cx.world))),
         _ => cx.overlay(Menu::new(name(picks, cx.world), items)),
+    }
+}
+
+/// Opens its plan, or first its form where it leaves something to choose.
+pub fn take_offer(Offer { label, request }: &Offer, cx: &mut Context) {
+    let is_open = |field: &crate::model::Field| field.presence != Presence::Rare && request.text(field).is_none();
+    match service::operations().find(|it| it.id == request.operation && it.fields.iter().any(is_open)) {
+        Some(operation) => cx.overlay(Form::completing(operation, label.clone(), request.clone(), None)),
+        None => {
+            let item = Item::new(cx.world.label(&Pick::from(&request.target)), request.clone());
+            let dialog = PlanDialog::open(label.clone(), vec![item], None, cx);
+            cx.overlay(dialog);
+        }
     }
 }
 

@@ -45,7 +45,7 @@ fn plan(finding: &Finding, fix: &Fix, cx: &mut Context) {
             && operation.fields.iter().any(|field| field.is_required() && request.text(field).is_none())
     });
     if let Some(operation) = incomplete.next() {
-        return cx.overlay(Form::fixing(operation, title, request.clone(), finding.clone()));
+        return cx.overlay(Form::completing(operation, title, request.clone(), Some(finding.clone())));
     }
     let item = Item::new(cx.world.label(&Pick::from(&request.target)), request.clone());
     let dialog = PlanDialog::open(title, vec![item.fixing(Some(finding.clone()))], None, cx);

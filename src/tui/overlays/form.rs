@@ -28,8 +28,8 @@ pub struct Form {
     choice: Option<usize>,
     /// An empty field is only a fault once the user has tried to go on.
     tried: bool,
-    /// The fix that it completes: the request so far, and its finding.
-    fix: Option<(Request, Finding)>,
+    /// The request that it completes, and the finding that this would fix.
+    fix: Option<(Request, Option<Finding>)>,
 }
 
 #[derive(Clone)]
@@ -58,8 +58,13 @@ impl Form {
         Self { operation, title, picks, entries, focus: 0, choices: None, choice: None, tried: false, fix: None }
     }
 
-    /// Starts with what the fix knows, on the first field that it leaves to the user.
-    pub fn fixing(operation: &'static Operation, title: String, request: Request, finding: Finding) -> Self {
+    /// Starts with what the request holds, on the first field that it leaves to the user.
+    pub fn completing(
+        operation: &'static Operation,
+        title: String,
+        request: Request,
+        finding: Option<Finding>,
+    ) -> Self {
         let mut form = Self::new(operation, title, vec![Pick::from(&request.target)]);
         form.entries.iter_mut().for_each(|entry| entry.text.set(request.text(entry.field).unwrap_or_default()));
         let focus = form.entries.iter().position(|entry| entry.fault(true).is_some()).unwrap_or(0);
@@ -101,7 +106,8 @@ impl Form {
             self.entries.iter().fold(request, |request: Request, entry| request.with(entry.field, entry.text.value()))
         };
         let items = actions::items(self.operation, &self.picks, fill, cx.world);
-        let items = items.into_iter().map(|item| item.fixing(self.fix.as_ref().map(|fix| fix.1.clone()))).collect();
+        let items =
+            items.into_iter().map(|item| item.fixing(self.fix.as_ref().and_then(|fix| fix.1.clone()))).collect();
         let dialog = PlanDialog::open(self.title.clone(), items, Some(Box::new(self.clone())), cx);
         cx.close();
         cx.overlay(dialog);

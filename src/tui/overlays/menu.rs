@@ -5,6 +5,8 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
+use super::actions;
+use crate::model::Offer;
 use crate::tui::command::{Command, Scope};
 use crate::tui::state::World;
 use crate::tui::view::{Context, Input, Intent, Tone, View};
@@ -16,11 +18,40 @@ pub struct MenuItem {
     note: String,
     /// Why it is dimmed.
     pub unavailable: Option<String>,
+    leads: Leads,
+}
+
+enum Leads {
+    ToCommand,
+    ToOffer(Box<Offer>),
+    ToGroup(Vec<MenuItem>),
 }
 
 impl MenuItem {
     pub fn new(command: Command, label: impl Into<String>, note: impl Into<String>) -> Self {
-        Self { command, label: label.into(), note: note.into(), unavailable: None }
+        Self { command, label: label.into(), note: note.into(), unavailable: None, leads: Leads::ToCommand }
+    }
+
+    pub fn offer(offer: Offer) -> Self {
+        let item = Self::new(Command::Open, &offer.label, "");
+        Self { leads: Leads::ToOffer(offer.into()), ..item }
+    }
+
+    /// One row that opens its members. It names those that can be chosen.
+    pub fn group(title: String, members: Vec<Self>) -> Self {
+        let open: Vec<_> = members.iter().filter(|item| item.unavailable.is_none()).map(|item| &item.label).collect();
+        let item = Self::new(Command::Open, format!("{title} ›"), crate::model::listed(&open));
+        let shared = members.iter().map(|item| &item.unavailable).reduce(|a, b| if a == b { a } else { &None });
+        let unavailable = open.is_empty().then(|| shared.cloned().flatten().unwrap_or("none applies now".into()));
+        Self { unavailable, leads: Leads::ToGroup(members), ..item }
+    }
+
+    /// Itself or the member that this command's key stands for.
+    fn bound_to(&self, command: Command) -> Option<&Self> {
+        match &self.leads {
+            Leads::ToGroup(members) => members.iter().find(|item| item.command == command),
+            _ => Some(self).filter(|item| item.command == command),
+        }
     }
 
     pub fn unless(self, unavailable: Option<String>) -> Self {
@@ -54,9 +85,13 @@ impl MenuItem {
 
     /// Closes the dialog and gives the command, unless it is dimmed.
     pub fn choose(&self, cx: &mut Context) {
-        match &self.unavailable {
-            Some(why) => cx.say(Tone::Warning, format!("{}: {why}", self.label)),
-            None => cx.intents.extend([Intent::Close, Intent::Command(self.command)]),
+        match (&self.unavailable, &self.leads) {
+            (Some(why), _) => cx.say(Tone::Warning, format!("{}: {why}", self.label)),
+            (None, Leads::ToOffer(offer)) => {
+                cx.close();
+                actions::take_offer(offer, cx);
+            }
+            (None, _) => cx.intents.extend([Intent::Close, Intent::Command(self.command)]),
         }
     }
 }
@@ -64,6 +99,8 @@ impl MenuItem {
 pub struct Menu {
     title: String,
     items: Vec<MenuItem>,
+    /// The group that is open, by its row.
+    opened: Option<usize>,
     cursor: Cursor,
     frame: Rect,
     body: Rect,
@@ -73,7 +110,7 @@ impl Menu {
     pub fn new(title: impl Into<String>, items: Vec<MenuItem>) -> Self {
         let mut cursor = Cursor::default();
         cursor.index = items.iter().position(|item| item.unavailable.is_none()).unwrap_or(0);
-        Self { title: title.into(), items, cursor, frame: Rect::ZERO, body: Rect::ZERO }
+        Self { title: title.into(), items, opened: None, cursor, frame: Rect::ZERO, body: Rect::ZERO }
     }
 
     pub fn starting_at(mut self, command: Command) -> Self {
@@ -81,8 +118,22 @@ impl Menu {
         self
     }
 
-    fn choose(&self, cx: &mut Context) {
-        self.items.get(self.cursor.index).into_iter().for_each(|item| item.choose(cx));
+    fn shown_items(&self) -> &[MenuItem] {
+        match self.opened.map(|at| &self.items[at].leads) {
+            Some(Leads::ToGroup(members)) => members,
+            _ => &self.items,
+        }
+    }
+
+    fn choose(&mut self, cx: &mut Context) {
+        match self.shown_items().get(self.cursor.index) {
+            // A dimmed group opens too, to give each member's reason.
+            Some(MenuItem { leads: Leads::ToGroup(_), .. }) => {
+                self.opened = Some(std::mem::take(&mut self.cursor).index)
+            }
+            Some(item) => item.choose(cx),
+            None => {}
+        }
     }
 
     fn click(&mut self, at: Position, cx: &mut Context) {
@@ -102,11 +153,14 @@ impl View for Menu {
 
     fn input(&mut self, input: Input, cx: &mut Context) {
         match input {
-            Input::Command(Command::Back) => cx.close(),
+            Input::Command(Command::Back) => match self.opened.take() {
+                Some(at) => self.cursor.index = at,
+                None => cx.close(),
+            },
             Input::Command(Command::Open) => self.choose(cx),
-            Input::Command(command) => match self.items.iter().find(|item| item.command == command) {
+            Input::Command(command) => match self.items.iter().find_map(|item| item.bound_to(command)) {
                 Some(item) => item.choose(cx),
-                None => _ = self.cursor.obey(command, self.items.len()),
+                None => _ = self.cursor.obey(command, self.shown_items().len()),
             },
             Input::Click(at) => self.click(at, cx),
             Input::Key(_) | Input::Paste(_) => {}
@@ -114,18 +168,21 @@ impl View for Menu {
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
-        let widths = MenuItem::widths(self.items.iter(), world);
-        let lines: Vec<_> = self.items.iter().map(|item| item.line(widths, world)).collect();
-        let widest = lines.iter().map(Line::width).max().unwrap_or(0).max(width(&self.title));
+        let (items, leave) = (self.shown_items(), if self.opened.is_some() { "back" } else { "close" });
+        let group = self.opened.map(|at| format!(": {}", self.items[at].label.trim_end_matches(" ›")));
+        let title = format!("{}{}", self.title, group.unwrap_or_default());
+        let widths = MenuItem::widths(items.iter(), world);
+        let lines: Vec<_> = items.iter().map(|item| item.line(widths, world)).collect();
+        let widest = lines.iter().map(Line::width).max().unwrap_or(0).max(width(&title));
         let dialog = Dialog::new(area, widest.clamp(30, 106) as u16 + 4, &world.theme);
         // A note that is cut off in its row is given whole below.
         let mut footer = Doc::new(&world.theme, dialog.text_width());
         if lines.get(self.cursor.index).is_some_and(|line| line.width() > footer.width) {
-            footer.text(self.items[self.cursor.index].note());
+            footer.text(items[self.cursor.index].note());
             footer.gap();
         }
-        footer.lines.extend(dialog.hints(&[world.hint(Command::Open, "choose"), world.hint(Command::Back, "close")]));
-        let (pane, body) = dialog.frame(buffer, &self.title, lines.len(), &footer.lines);
+        footer.lines.extend(dialog.hints(&[world.hint(Command::Open, "choose"), world.hint(Command::Back, leave)]));
+        let (pane, body) = dialog.frame(buffer, &title, lines.len(), &footer.lines);
         let window = self.cursor.window(lines.len(), body.height.into());
         for (offset, line) in lines[window.clone()].iter().enumerate() {
             put(buffer, row(body, offset), line.clone());

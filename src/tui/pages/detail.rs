@@ -8,7 +8,9 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::LogPage;
-use crate::model::{AgentState, Chart, Error, Known, Result, Task, Timeframe, between};
+use super::listing::ListingView;
+use crate::model::listing::Of;
+use crate::model::{AgentState, Chart, Error, Known, Offer, Result, Task, Timeframe, between};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Detail, Effect, News, Resource};
 use crate::tui::state::{Pick, World};
@@ -19,7 +21,8 @@ use crate::tui::widgets::{Cursor, Hint, Scroll};
 pub enum Tab {
     Summary,
     Charts,
-    Snapshots,
+    /// By its place among the page's listings.
+    Listing(usize),
     Tasks,
     Config,
 }
@@ -33,17 +36,17 @@ pub struct Fetched<T> {
 }
 
 impl<T> Fetched<T> {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self { value: None, fault: None, read: Timestamp::MIN, asked: Timestamp::MIN }
     }
 
-    fn ask(&mut self, every: u64, forced: bool, now: Timestamp) -> bool {
+    pub fn ask(&mut self, every: u64, forced: bool, now: Timestamp) -> bool {
         let due = forced || between(self.asked, now) >= Duration::from_secs(every);
         self.asked = if due { now } else { self.asked };
         due
     }
 
-    fn take(&mut self, result: Result<T>, now: Timestamp) {
+    pub fn take(&mut self, result: Result<T>, now: Timestamp) {
         match result {
             Ok(value) => (self.value, self.fault, self.read) = (Some(value), None, now),
             Err(why) => self.fault = Some(why),
@@ -58,6 +61,7 @@ pub struct DetailPage {
     pub detail: Fetched<Detail>,
     pub agent: Fetched<AgentState>,
     pub charts: Fetched<Vec<Chart>>,
+    pub listings: Vec<ListingView>,
     pub timeframe: Timeframe,
     pub tab: Tab,
     pub scroll: Scroll,
@@ -77,6 +81,7 @@ impl DetailPage {
             detail: Fetched::new(),
             agent: Fetched::new(),
             charts: Fetched::new(),
+            listings: Vec::new(),
             timeframe: Timeframe::default(),
             tab: Tab::Summary,
             scroll: Scroll::default(),
@@ -88,12 +93,14 @@ impl DetailPage {
         }
     }
 
-    pub fn tabs(&self) -> &'static [Tab] {
-        match self.resource {
-            Resource::Guest(_) => &[Tab::Summary, Tab::Charts, Tab::Snapshots, Tab::Tasks, Tab::Config],
-            Resource::Node(_) => &[Tab::Summary, Tab::Charts, Tab::Tasks],
-            Resource::Storage(_) => &[Tab::Summary, Tab::Charts],
-        }
+    pub fn tabs(&self) -> Vec<Tab> {
+        let last: &[Tab] = match self.resource {
+            Resource::Guest(_) => &[Tab::Tasks, Tab::Config],
+            Resource::Node(_) => &[Tab::Tasks],
+            Resource::Storage(_) => &[],
+        };
+        let listings = (0..self.listings.len()).map(Tab::Listing);
+        [Tab::Summary, Tab::Charts].into_iter().chain(listings).chain(last.iter().copied()).collect()
     }
 
     pub fn tasks(&self) -> Option<&Known<Vec<Task>>> {
@@ -128,8 +135,14 @@ impl DetailPage {
         }
     }
 
-    fn show(&mut self, tab: Tab) {
+    /// A listing is read only while its tab is on show.
+    fn listing(&mut self) -> Option<&mut ListingView> {
+        if let Tab::Listing(at) = self.tab { self.listings.get_mut(at) } else { None }
+    }
+
+    fn show(&mut self, tab: Tab, cx: &mut Context) {
         (self.tab, self.text, self.scroll.top) = (tab, None, 0);
+        self.listing().into_iter().for_each(|listing| listing.shown(cx));
     }
 
     fn obey(&mut self, command: Command, cx: &mut Context) {
@@ -138,11 +151,11 @@ impl DetailPage {
             Command::Next | Command::Previous => {
                 let tabs = self.tabs();
                 let step = if command == Command::Next { 1 } else { tabs.len() - 1 };
-                self.show(tabs[(tabs.iter().position(|tab| *tab == self.tab).unwrap_or(0) + step) % tabs.len()]);
+                self.show(tabs[(tabs.iter().position(|tab| *tab == self.tab).unwrap_or(0) + step) % tabs.len()], cx);
             }
             Command::Longer | Command::Shorter => {
                 if !self.charts_in_view {
-                    self.show(Tab::Charts);
+                    self.show(Tab::Charts, cx);
                 }
                 let at = Timeframe::ALL.iter().position(|timeframe| *timeframe == self.timeframe).unwrap_or(0);
                 let at = at.checked_add_signed(if command == Command::Longer { 1 } else { -1 });
@@ -151,6 +164,9 @@ impl DetailPage {
                     self.fetch(false, cx);
                 }
             }
+            _ if matches!(self.tab, Tab::Listing(_)) => {
+                self.listing().into_iter().for_each(|listing| listing.input(Input::Command(command), cx));
+            }
             Command::Copy => match (&self.detail.value, self.tab) {
                 (Some(Detail::Guest(detail)), Tab::Config) => {
                     cx.copy(
@@ -158,7 +174,7 @@ impl DetailPage {
                         detail.config.iter().map(|(key, value)| format!("{key}: {value}\n")).collect(),
                     );
                 }
-                (_, Tab::Summary | Tab::Snapshots) => {
+                (_, Tab::Summary) => {
                     let lines = self.text.iter().flat_map(|(_, lines)| lines);
                     cx.copy("the text", lines.map(|line| format!("{}\n", line.to_string().trim_end())).collect());
                 }
@@ -187,20 +203,28 @@ impl View for DetailPage {
                     self.obey(Command::Open, cx);
                 }
             }
-            Input::Click(at) => {
-                if let Some((_, tab)) = self.tab_places.iter().find(|(place, _)| place.contains(at)) {
-                    self.show(*tab);
-                }
-            }
+            Input::Click(at) => match self.tab_places.iter().find(|(place, _)| place.contains(at)) {
+                Some((_, tab)) => self.show(*tab, cx),
+                None => self.listing().into_iter().for_each(|listing| listing.input(Input::Click(at), cx)),
+            },
             Input::Key(_) | Input::Paste(_) => {}
         }
     }
 
     fn shown(&mut self, cx: &mut Context) {
+        if let Some((cluster, of)) = cx.world.cluster(self.pick.source()).zip(Of::subject(self.resource.subject()))
+            && self.listings.is_empty()
+        {
+            let listings = cluster.listings.iter().filter(|listing| listing.of.contains(&of));
+            self.listings =
+                listings.map(|it| ListingView::new(it, cluster.id.clone(), Some(self.pick.clone()))).collect();
+        }
         self.fetch(true, cx);
+        self.listing().into_iter().for_each(|listing| listing.shown(cx));
     }
 
     fn hear(&mut self, news: &News, cx: &mut Context) {
+        self.listing().into_iter().for_each(|listing| listing.hear(news, cx));
         let now = cx.world.now;
         match news {
             News::Polled => self.fetch(false, cx),
@@ -233,12 +257,17 @@ impl View for DetailPage {
             (self.tab == Tab::Tasks && !self.seen_tasks().is_empty(), Command::Open, "log"),
             (self.charts_in_view, Command::Longer, "longer"),
             (self.charts_in_view, Command::Shorter, "shorter"),
-            (matches!(self.resource, Resource::Guest(_)), Command::Actions, "actions"),
+            (matches!(self.resource, Resource::Guest(_)) || !self.offers().is_empty(), Command::Actions, "actions"),
             (matches!(self.resource, Resource::Guest(_)), Command::Why, "why slow"),
             (!matches!(self.tab, Tab::Charts | Tab::Tasks), Command::Copy, "copy"),
             (true, Command::Help, "help"),
         ];
         hints.into_iter().filter(|hint| hint.0).map(|(_, command, label)| world.hint(command, label)).collect()
+    }
+
+    fn offers(&self) -> Vec<Offer> {
+        let Tab::Listing(at) = self.tab else { return Vec::new() };
+        self.listings.get(at).map(ListingView::offers).unwrap_or_default()
     }
 
     fn picks(&self, _: &World) -> Vec<Pick> {

@@ -41,6 +41,7 @@ impl DetailPage {
                 put(buffer, tabs, if fits { all } else { Line::from(self.timeframe.word()) }.right_aligned());
                 self.draw_charts(body, buffer, world);
             }
+            (Tab::Listing(at), _) => self.listings[at].draw_in(&pane, body, buffer, world),
             (Tab::Tasks, Some(tasks)) => {
                 let lines = task_lines(tasks, world);
                 let window = self.cursor.window(lines.len(), body.height.into());
@@ -84,12 +85,13 @@ impl DetailPage {
         self.tab_places.clear();
         let mut x = area.x;
         for tab in self.tabs() {
-            let name = format!("{tab:?}");
+            let name =
+                if let Tab::Listing(at) = tab { self.listings[at].listing.title.into() } else { format!("{tab:?}") };
             let place = Rect { x, width: name.len() as u16, ..area }.intersection(area);
-            let style = if *tab == self.tab { world.theme.key.underlined() } else { world.theme.muted };
+            let style = if tab == self.tab { world.theme.key.underlined() } else { world.theme.muted };
             x = (place.right() + 3).min(area.right());
             put(buffer, place, Span::styled(name, style));
-            self.tab_places.push((place, *tab));
+            self.tab_places.push((place, tab));
         }
     }
 
@@ -138,7 +140,6 @@ impl DetailPage {
             }
             (Tab::Summary, Some(Detail::Node(detail))) => node::system(&mut doc, detail),
             (Tab::Summary, Some(Detail::Storage(detail))) => storage::content(&mut doc, detail),
-            (Tab::Snapshots, Some(Detail::Guest(detail))) => guest::snapshots(&mut doc, detail, world),
             (Tab::Config, Some(Detail::Guest(detail))) => guest::config(&mut doc, detail),
             (Tab::Tasks, _) => {
                 self.tasks().into_iter().for_each(|tasks| _ = doc.rows_of(tasks, "It has no recent tasks."))
@@ -150,7 +151,7 @@ impl DetailPage {
 }
 
 /// Says that something is still being read, or could not be.
-fn write_state<T>(doc: &mut Doc, fetched: &Fetched<T>, world: &World) {
+pub fn write_state<T>(doc: &mut Doc, fetched: &Fetched<T>, world: &World) {
     match (&fetched.fault, &fetched.value) {
         (None, Some(_)) => {}
         (None, None) => doc.muted("Reading…"),

@@ -3,8 +3,7 @@
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use crate::model::{AgentState, Guest, GuestDetail, GuestKind, GuestStatus, Nic, Snapshot, brief, counted, listed};
-use crate::tui::state::World;
+use crate::model::{AgentState, Guest, GuestDetail, GuestKind, GuestStatus, Nic, brief, counted, listed};
 use crate::tui::view::Tone;
 use crate::tui::widgets::{Doc, or_absent, pad, width};
 
@@ -100,25 +99,6 @@ fn nic(nic: &Nic) -> [String; 4] {
         nic.link_down.then(|| "link down".into()),
     ];
     [nic.slot.to_string(), or_absent(nic.model.as_ref()), or_absent(nic.mac.as_ref()), listed(notes.iter().flatten())]
-}
-
-pub fn snapshots(doc: &mut Doc, detail: &GuestDetail, world: &World) {
-    let row = |snapshot: &Snapshot| {
-        let notes = [
-            snapshot.unfinished.as_ref().map(|what| format!("unfinished: {what}")),
-            snapshot.has_memory.then(|| "with memory".into()),
-            snapshot.description.as_ref().map(lines_of),
-        ];
-        let taken = snapshot.taken.map(|taken| format!("{} ago", world.age(taken)));
-        [
-            snapshot.name.to_string(),
-            or_absent(snapshot.parent.as_ref()),
-            or_absent(taken),
-            listed(notes.iter().flatten()),
-        ]
-    };
-    let snapshots = doc.rows_of(&detail.snapshots, "It has no snapshots.");
-    doc.grid(["NAME", "PARENT", ">TAKEN", "NOTES"], snapshots.iter().map(row));
 }
 
 pub fn config(doc: &mut Doc, detail: &GuestDetail) {

@@ -138,6 +138,7 @@ fn cluster_of(source: &Source) -> Cluster {
     let menu = source.clone();
     let mut cluster = Cluster::new(source.id().clone(), Box::new(move |subject| menu.actions(subject)));
     (cluster.read_only, cluster.insecure) = (source.is_read_only(), source.is_insecure());
+    cluster.listings = source.listings();
     cluster
 }
 

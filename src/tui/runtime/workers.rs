@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::examiner::{self, Examiner};
 use super::slot::Slot;
 use super::{Sender, errands};
+use crate::model::listing::Query;
 use crate::model::{Error, Request, Result, SourceId, TaskId};
 use crate::service::{Plan, Poller, RunOptions, Source};
 use crate::tui::event::{Detail, Effect, Event, News, PlanEvent, Resource};
@@ -23,6 +24,7 @@ struct Lanes {
     detail: Slot,
     agent: Slot,
     charts: Slot,
+    listing: Slot,
     choices: Slot,
 }
 
@@ -64,6 +66,7 @@ impl Workers {
                 detail: Slot::new(),
                 agent: Slot::new(),
                 charts: Slot::new(),
+                listing: Slot::new(),
                 choices: Slot::new(),
             }
         };
@@ -120,6 +123,15 @@ impl Workers {
                     },
                 );
             }
+            Effect::List(listing, id, resource) => self.fetch(
+                &id.clone(),
+                |lanes| &lanes.listing,
+                async move |source| {
+                    let subject = resource.as_ref().map(Resource::subject);
+                    let table = source.list(Query { listing, subject, values: &[] }).await;
+                    News::Listed(listing.id, id, subject.map(Pick::of), table)
+                },
+            ),
             Effect::Choices(request) => self.fetch(
                 &request.target.source().clone(),
                 |lanes| &lanes.choices,

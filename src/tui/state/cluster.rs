@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Health;
+use crate::model::listing::Listing;
 use crate::model::{Action, Error, Inventory, SourceId, Subject, Text, between};
 use crate::service::Poll;
 
@@ -21,6 +22,7 @@ pub struct Cluster {
     pub read_only: bool,
     pub insecure: bool,
     pub actions: ActionMenu,
+    pub listings: Vec<&'static Listing>,
     /// Kept through failures.
     pub inventory: Option<Arc<Inventory>>,
     /// Why the last refresh failed.
@@ -48,6 +50,7 @@ impl Cluster {
             read_only: false,
             insecure: false,
             actions,
+            listings: crate::service::listings().collect(),
             inventory: None,
             fault: None,
             due: None,

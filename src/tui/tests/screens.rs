@@ -6,6 +6,7 @@ use ratatui::layout::Rect;
 use super::fixture::{self, lab};
 use super::harness::{Harness, appearance, text_of};
 use crate::config::Appearance;
+use crate::model::snapshots::Tree;
 use crate::model::*;
 use crate::service::TaskUpdate;
 use crate::tui::event::{Detail, News};
@@ -32,10 +33,13 @@ fn a_guest() {
     let address = Address { interface: "eth0".into(), ip: [127, 0, 0, 9].into(), prefix: Some(8) };
     console.news(News::Detail(pick.clone(), Ok(Detail::Guest(fixture::guest_detail()))));
     console.news(News::Agent(pick.clone(), AgentState::Answering(Ok(vec![address]))));
-    console.news(News::Charts(pick, Timeframe::Hour, Ok(fixture::charts()))).snapshot("guest", WIDE);
-    for name in ["guest_charts", "guest_snapshots", "guest_tasks", "guest_config"] {
-        console.keys("tab").snapshot(name, WIDER);
-    }
+    console.news(News::Charts(pick.clone(), Timeframe::Hour, Ok(fixture::charts()))).snapshot("guest", WIDE);
+    console.keys("tab").snapshot("guest_charts", WIDER).keys("tab").shows("Reading…");
+    let snapshots = fixture::guest_detail().snapshots.unwrap();
+    let table = Tree { current: Some(snapshots[0].name.clone()), snapshots }.table();
+    console.news(News::Listed("snapshot-list", lab(), Some(pick), Ok(table))).snapshot("guest_snapshots", WIDER);
+    while !console.keys("tab").screen().contains("enter log") {}
+    console.snapshot("guest_tasks", WIDER).keys("tab").snapshot("guest_config", WIDER);
 }
 
 #[test]

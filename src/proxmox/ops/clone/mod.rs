@@ -12,7 +12,8 @@ use self::address::{Ip, Wanted};
 pub use self::series::free_vmids;
 use super::{Op, permitted, unlocked};
 use crate::model::{
-    Choice, Error, Field, FieldKind, Guest, Operation, Presence, Request, Result, Subject, Takes, Target, Text, names,
+    Choice, Error, Field, FieldKind, Group, Guest, Operation, Presence, Request, Result, Subject, Takes, Target, Text,
+    names,
 };
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
@@ -49,6 +50,7 @@ pub const CLONE: Operation = Operation {
     id: "clone",
     title: "Clone",
     about: "Clone a guest or a template, once or many times: linked where possible, otherwise full",
+    group: Group::Templates,
     takes: Takes::OneGuest,
     fields: &[NAME, VMID, NODE, STORAGE, COUNT, IP, GATEWAY, FULL, LINKED],
     urgent: false,

@@ -13,8 +13,8 @@ use super::clone::{free_vmids, route};
 use super::destroy::{DESTROY, Destroy};
 use super::{Op, permitted, unless, unlocked};
 use crate::model::{
-    Choice, Error, Field, FieldKind, GuestKind, Operation, Part, Presence, Request, Result, Subject, Takes, Target,
-    Text, escaped, listed, names,
+    Choice, Error, Field, FieldKind, Group, GuestKind, Operation, Part, Presence, Request, Result, Subject, Takes,
+    Target, Text, escaped, listed, names,
 };
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
@@ -40,6 +40,7 @@ pub const DISTRIBUTE: Operation = Operation {
     id: "distribute",
     title: "Distribute",
     about: "Keep a copy of a template on every node, so that each can make linked clones",
+    group: Group::Templates,
     takes: Takes::OneGuest,
     fields: &[STORAGE, NODES, REFRESH, VMID],
     urgent: false,

@@ -1,0 +1,145 @@
+//! The command of any listing.
+
+use clap::{Arg, ArgMatches};
+use futures_util::future::join_all;
+use serde_json::{Map, Value, json};
+
+use super::args::{Format, Global, argument_of, values_of};
+use super::exit::Exit;
+use super::output::{self, complain, remark, say};
+use super::rows::local_time;
+use super::table::{Column, or_dash, table};
+use super::{resolve, verbs};
+use crate::model::listing::{Listing, Of, Query, Row, Table};
+use crate::model::{Error, Field, Inventory, Result, SourceId, Subject, Tone, escaped, listed};
+use crate::service::Source;
+
+/// A listing as it was asked for on the command line.
+pub struct Asked {
+    listing: &'static Listing,
+    subject: Option<String>,
+    /// Which node's storage.
+    node: Option<String>,
+    values: Vec<(&'static Field, String)>,
+}
+
+const SUBJECT: &str = "subject";
+const NODE: &str = "node";
+
+fn kind_of(listing: &Listing) -> Of {
+    listing.of.iter().copied().find(|of| *of != Of::Source).unwrap_or(Of::Source)
+}
+
+pub fn verb_of(listing: &'static Listing) -> verbs::Made {
+    let subject = Arg::new(SUBJECT).required(!listing.of.contains(&Of::Source));
+    let node =
+        Arg::new(NODE).long(NODE).value_name("NODE").help("Whose storage, where several nodes have one of that name");
+    let arguments = match kind_of(listing) {
+        Of::Guest => vec![subject.value_name("GUEST").help("A VMID, a name, or the id from `list`")],
+        Of::Node => vec![subject.value_name("NODE").help("A node's name")],
+        Of::Storage => vec![subject.value_name("STORAGE").help("A storage's name"), node],
+        Of::Source => Vec::new(),
+    };
+    let command = verbs::named(listing.id).about(listing.about).args(arguments);
+    verbs::Made { id: listing.id, group: listing.group, command: command.args(listing.fields.iter().map(argument_of)) }
+}
+
+impl Asked {
+    pub fn from_matches(listing: &'static Listing, given: &ArgMatches) -> Self {
+        let text = |name| given.try_get_one::<String>(name).ok().flatten().map(|text| text.trim().to_owned());
+        Self { listing, subject: text(SUBJECT), node: text(NODE), values: values_of(listing.fields, given) }
+    }
+
+    async fn subject<'a>(&self, typed: &str, sources: &[Source], all: &'a [Inventory]) -> Result<(usize, Subject<'a>)> {
+        let kind = kind_of(self.listing);
+        if kind == Of::Guest {
+            return resolve::guest(sources, all, typed).await.map(|(index, guest)| (index, Subject::Guest(guest)));
+        }
+        let mut found = Vec::new();
+        for (index, inventory) in all.iter().enumerate() {
+            if kind == Of::Node {
+                let nodes = inventory.nodes.iter().filter(|node| node.name.raw().eq_ignore_ascii_case(typed));
+                found.extend(nodes.map(|node| (index, Subject::Node(node), node.source.to_string())));
+                continue;
+            }
+            let mut storages: Vec<_> = inventory.storage.iter().filter(|storage| storage.name == typed).collect();
+            storages
+                .retain(|storage| self.node.as_ref().is_none_or(|node| storage.node.raw().eq_ignore_ascii_case(node)));
+            if storages.iter().all(|storage| storage.shared) {
+                storages.sort_by_key(|storage| !storage.available);
+                storages.truncate(1);
+            }
+            found.extend(
+                storages.into_iter().map(|it| (index, Subject::Storage(it), format!("{} in {}", it.node, it.source))),
+            );
+        }
+        let (noun, flag) = if kind == Of::Node { ("node", "--profile") } else { ("storage", "--node or --profile") };
+        match &found[..] {
+            [(index, subject, _)] => Ok((*index, *subject)),
+            [] => Err(Error::usage(format!("there is no {noun} '{}' that this login may see", escaped(typed)))),
+            several => Err(Error::usage(format!("several have a {noun} '{}'; choose with {flag}", escaped(typed)))
+                .hint(listed(several.iter().map(|(_, _, place)| place)))),
+        }
+    }
+}
+
+/// A cluster that cannot be read sets the exit code, but does not hide the others.
+pub async fn run(asked: &Asked, global: &Global, sources: &[Source]) -> Result<Exit> {
+    let query = Query { listing: asked.listing, subject: None, values: &asked.values };
+    let results: Vec<(&Source, Result<Table>)> = match &asked.subject {
+        Some(typed) => {
+            let inventories = resolve::all_inventories(sources).await?;
+            let (index, subject) = asked.subject(typed, sources, &inventories).await?;
+            vec![(&sources[index], sources[index].list(Query { subject: Some(subject), ..query }).await)]
+        }
+        None => {
+            let connected = sources.iter().zip(resolve::each_inventory(sources).await);
+            join_all(connected.map(async |(source, inventory)| match inventory {
+                Ok(_) => (source, source.list(query).await),
+                Err(why) => (source, Err(why)),
+            }))
+            .await
+        }
+    };
+    let (asked_of, mut rows, mut faults) = (results.len(), Vec::new(), Vec::new());
+    for (source, result) in results {
+        match result {
+            Ok(table) => {
+                let lead = |tone: &Tone| if *tone == Tone::Good { "" } else { "warning: " };
+                table.notes.iter().for_each(|(tone, note)| remark(format_args!("{}{note}", lead(tone))));
+                rows.extend(table.rows.into_iter().map(|row| (source.id().clone(), row)));
+            }
+            Err(why) => faults.push(why),
+        }
+    }
+    match global.output {
+        _ if faults.len() == asked_of => {}
+        Format::Json => output::json(&rows.iter().map(|row| as_json(asked.listing, row)).collect::<Vec<_>>()),
+        Format::Table if rows.is_empty() => remark(asked.listing.empty),
+        Format::Table => drop(say(as_text(asked, &rows, asked_of > 1))),
+    }
+    faults.iter().for_each(complain);
+    Ok(faults.first().map_or(Exit::Done, Exit::from))
+}
+
+type Sourced = (SourceId, Row);
+
+fn as_json(listing: &Listing, (source, row): &Sourced) -> Map<String, Value> {
+    let cells = listing.columns.iter().zip(&row.cells).map(|(column, cell)| (column.field.into(), json!(cell)));
+    [("id".into(), json!(row.id)), ("source".into(), json!(source))].into_iter().chain(cells).collect()
+}
+
+fn as_text(asked: &Asked, rows: &[Sourced], merged: bool) -> String {
+    let drawn = asked.listing.drawn_columns(asked.subject.is_none()).into_iter().enumerate();
+    let columns = drawn.map(|(place, (index, column))| {
+        let cell = move |(_, row): &Sourced| {
+            format!("{}{}", if place == 0 { &row.branch } else { "" }, or_dash(row.cell(index).words(local_time)))
+        };
+        match rows.iter().any(|(_, row)| row.cell(index).is_figure()) {
+            true => Column::number(column.title, cell),
+            false => Column::text(column.title, cell),
+        }
+    });
+    let source = merged.then(|| Column::text("SOURCE", |(source, _): &Sourced| source.to_string()));
+    table(&source.into_iter().chain(columns).collect::<Vec<_>>(), rows).join("\n")
+}

@@ -1,0 +1,22 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::Lister;
+use crate::model::listing::{Listing, Query, Table};
+use crate::model::{Result, snapshots};
+use crate::proxmox::client::Place;
+use crate::proxmox::cluster::Cluster;
+
+pub struct Snapshots;
+
+#[async_trait]
+impl Lister for Snapshots {
+    fn info(&self) -> &'static Listing {
+        &snapshots::LIST
+    }
+
+    async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
+        Ok(cluster.client.snapshot_tree(&Place::of(query.guest()?)?).await?.table())
+    }
+}
