@@ -8,7 +8,7 @@ use super::args::{Format, Global, Order};
 use super::exit::Exit;
 use super::output::{self, remark, say};
 use super::{ask, plan_text, progress, resolve};
-use crate::model::{Danger, Error, ErrorKind, Guest, Preview, Request, Result, Takes, Target, counted};
+use crate::model::{Danger, Error, ErrorKind, Guest, Preview, Request, Result, Target, counted};
 use crate::service::{Ending, Explained, Outcome, Plan, RunOptions, Source};
 
 /// How many plans are made, or run, side by side.
@@ -63,17 +63,8 @@ async fn jobs<'a>(order: &Order, sources: &'a [Source]) -> Result<Vec<Job<'a>>> 
     let inventories = resolve::all_inventories(sources).await?;
     let mut jobs: Vec<Job<'a>> = Vec::new();
     for typed in &order.targets {
-        let job = if order.operation.takes == Takes::Task {
-            let (source, task) = resolve::task(sources, typed).await?;
-            Job { source, guest: None, request: request(Target::Task(task)) }
-        } else {
-            let (index, guest) = resolve::guest(sources, &inventories, typed).await?;
-            Job {
-                source: &sources[index],
-                guest: Some(guest.clone()),
-                request: request(Target::Guest(guest.id.clone())),
-            }
-        };
+        let (source, target, guest) = resolve::target(sources, &inventories, order.operation.takes, typed).await?;
+        let job = Job { source, guest: guest.cloned(), request: request(target) };
         if jobs.iter().all(|earlier| earlier.request != job.request) {
             jobs.push(job);
         }
@@ -149,7 +140,7 @@ async fn expanded(jobs: Vec<Job<'_>>) -> Result<Vec<Job<'_>>> {
 async fn plan(job: &Job<'_>, among: usize) -> Result<Plan> {
     match job.source.plan(&job.request).await {
         Err(why) if why.kind != ErrorKind::Usage && (among > 1 || Exit::from(&why) != Exit::CannotConnect) => {
-            let subject = job.guest.as_ref().map(Guest::label).unwrap_or_default();
+            let subject = job.guest.as_ref().map(Guest::label).or(job.request.target.argument()).unwrap_or_default();
             let mut plan = Plan::new(&job.request, format!("{} {subject}", job.request.operation));
             plan.fail(why.to_string());
             Ok(plan)
@@ -165,12 +156,17 @@ fn confirm(handled: &[Handled<'_>], global: &Global) -> Result<()> {
     } else if !ask::can_ask() {
         return Err(Error::refused(NOBODY_TO_ASK));
     }
-    let destroyed: Vec<&Guest> = asked
+    let destroyed: Vec<&Job> = asked
         .iter()
         .filter(|each| each.preview.danger() == Danger::Destroys)
-        .filter_map(|each| each.job.guest.as_ref())
+        .map(|each| &each.job)
+        .filter(|job| job.guest.is_some() || job.request.target.short_name().is_some())
         .collect();
-    let typed_out = |guest: &&Guest| {
+    let typed_out = |job: &&Job| {
+        let Some(guest) = &job.guest else {
+            let name = job.request.target.short_name().unwrap_or_default();
+            return ask::line(&format!("This destroys data. Type {name} to go on:")) == Some(name);
+        };
         let answer = ask::line(&format!("This destroys data of {}. Type its name or ID to go on:", guest.label()));
         answer.is_some_and(|answer| {
             answer == guest.id.key.to_string() || guest.name.as_ref().is_some_and(|name| *name == answer.as_str())
@@ -249,6 +245,9 @@ impl Handled<'_> {
         let (id, vmid) = match &self.job.request.target {
             Target::Guest(guest) => (guest.to_string(), guest.vmid()),
             Target::Task(task) => (task.key.to_string(), None),
+            place @ (Target::Node(_) | Target::Storage(_) | Target::Volume(_)) => {
+                (format!("{}/{}", place.source(), place.argument().unwrap_or_default()), None)
+            }
             Target::Source(source) => {
                 match outcome.and_then(|outcome| outcome.guests.first()).or(preview.guest.as_ref()) {
                     Some(guest) => (guest.to_string(), guest.vmid()),

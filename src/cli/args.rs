@@ -267,6 +267,11 @@ fn verb_of(operation: &'static Operation) -> verbs::Made {
         Takes::Guests => Arg::new(TARGET).value_name("GUEST").num_args(1..).help(guest),
         Takes::OneGuest => Arg::new(TARGET).value_name("GUEST").help(guest),
         Takes::Task => Arg::new(TARGET).value_name("UPID").help("The task's id"),
+        Takes::Node => Arg::new(TARGET).value_name("NODE").help("A node's name"),
+        Takes::Storage => Arg::new(TARGET).value_name("STORAGE").help("A storage's name, or NODE/STORAGE"),
+        Takes::Volumes => {
+            Arg::new(TARGET).value_name("VOLUME").num_args(1..).help("Such as local:iso/a.iso, or NODE/VOLUME")
+        }
     };
     let command = verbs::named(operation.id)
         .about(operation.about)

@@ -1,7 +1,7 @@
 //! A plan and its outcome, as lines of text.
 
 use super::output::with_hint;
-use crate::model::{Field, Offer, Preview, Request, ShellCommand, Target, Verdict, spelling};
+use crate::model::{Field, Offer, Preview, Request, ShellCommand, Verdict, spelling};
 use crate::service::{self, Outcome};
 
 pub fn preview(preview: &Preview) -> String {
@@ -55,11 +55,7 @@ pub fn command_of(request: &Request) -> Option<ShellCommand> {
     let operation = service::operations().find(|operation| operation.id == request.operation)?;
     let (noun, verb) = spelling(operation.id);
     let command = noun.iter().fold(ShellCommand::new("pvedeck"), |command, noun| command.arg(noun.name)).arg(verb);
-    let command = match &request.target {
-        Target::Guest(guest) => command.arg(guest.key),
-        Target::Task(task) => command.arg(&task.key),
-        Target::Source(_) => command,
-    };
+    let command = request.target.argument().into_iter().fold(command, ShellCommand::arg);
     let value = |field: &Field| {
         request.text(field).map(String::from).or(field.is_required().then(|| field.name.to_uppercase()))
     };

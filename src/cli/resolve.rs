@@ -1,8 +1,11 @@
-//! From what the user typed to the cluster, guest or task that it means.
+//! From what the user typed to the cluster, guest, task, node, storage or volume that it means.
 
 use futures_util::future::{join_all, try_join_all};
 
-use crate::model::{Error, ErrorKind, Guest, Inventory, Result, Standing, TaskId, Template, escaped, nearest};
+use crate::model::{
+    Error, ErrorKind, Guest, Inventory, Node, Result, Standing, Storage, StoredVolume, Takes, Target, TaskId, Template,
+    escaped, nearest,
+};
 use crate::service::Source;
 
 /// Whatever keeps the first refresh from working means that there is no connection.
@@ -26,6 +29,26 @@ pub async fn each_inventory(sources: &[Source]) -> Vec<Result<Inventory>> {
 /// A name is known to mean one guest only when every cluster has answered.
 pub async fn all_inventories(sources: &[Source]) -> Result<Vec<Inventory>> {
     try_join_all(sources.iter().map(|source| connect(source, sources.len()))).await
+}
+
+/// What an operation is to be done to, with its source, and its row if it is a guest.
+pub async fn target<'s, 'i>(
+    sources: &'s [Source],
+    inventories: &'i [Inventory],
+    takes: Takes,
+    typed: &str,
+) -> Result<(&'s Source, Target, Option<&'i Guest>)> {
+    let (index, target) = match takes {
+        Takes::Task => return task(sources, typed).await.map(|(source, task)| (source, Target::Task(task), None)),
+        Takes::Guests | Takes::OneGuest => {
+            let (index, guest) = guest(sources, inventories, typed).await?;
+            return Ok((&sources[index], Target::Guest(guest.id.clone()), Some(guest)));
+        }
+        Takes::Node => node(inventories, typed).map(|(index, node)| (index, Target::Node(node.id())))?,
+        Takes::Storage => storage(inventories, typed).map(|(index, row)| (index, Target::Storage(row.id())))?,
+        Takes::Volumes => volume(inventories, typed).map(|(index, volume)| (index, Target::Volume(volume)))?,
+    };
+    Ok((&sources[index], target, None))
 }
 
 /// The guest with this id, VMID or name, and the index of its source.
@@ -96,4 +119,64 @@ pub async fn task<'a>(sources: &'a [Source], typed: &str) -> Result<(&'a Source,
         }
     }
     Err(fault)
+}
+
+/// The node with this name or id, and the index of its source.
+pub fn node<'a>(inventories: &'a [Inventory], typed: &str) -> Result<(usize, &'a Node)> {
+    let rows = inventories.iter().enumerate().flat_map(|(index, each)| each.nodes.iter().map(move |row| (index, row)));
+    let id = |node: &Node| format!("{}/{}", node.source, node.name);
+    only("node", typed, ending_in(rows.collect(), typed, "node", id)?, id)
+}
+
+/// The storage that `[[SOURCE/]NODE/]NAME` means. Any node that reaches a shared one will do.
+pub fn storage<'a>(inventories: &'a [Inventory], typed: &str) -> Result<(usize, &'a Storage)> {
+    let rows = inventories.iter().enumerate().flat_map(|(at, each)| each.storage.iter().map(move |row| (at, row)));
+    let id = |row: &Storage| format!("{}/{}/{}", row.source, row.node, row.name);
+    let mut found = ending_in(rows.collect(), typed, "storage", id)?;
+    found.sort_by_key(|(index, row)| (*index, !row.available));
+    found.dedup_by(|(later, row), (earlier, _)| later == earlier && row.shared);
+    only("storage", typed, found, id)
+}
+
+/// A volume's id, which may be led by the node and the source as its storage's name may.
+fn volume(inventories: &[Inventory], typed: &str) -> Result<(usize, StoredVolume)> {
+    let Some((place, name)) = typed.trim().split_once(':').filter(|(_, name)| !name.is_empty()) else {
+        return Err(Error::usage(format!("'{}' is not a volume's id, such as local:iso/a.iso", escaped(typed))));
+    };
+    let (index, row) = storage(inventories, place)?;
+    Ok((index, StoredVolume { storage: row.id(), key: format!("{}:{name}", row.name.raw()).into() }))
+}
+
+/// The rows whose id ends in the typed parts. Letter case counts only where it tells rows apart.
+fn ending_in<'a, T>(
+    rows: Vec<(usize, &'a T)>,
+    typed: &str,
+    noun: &str,
+    id: impl Fn(&T) -> String,
+) -> Result<Vec<(usize, &'a T)>> {
+    let tail = format!("/{}", typed.trim());
+    let matching = |fold: fn(&str) -> String| {
+        let ends_so = |(_, row): &(usize, &T)| fold(&format!("/{}", id(row))).ends_with(&fold(&tail));
+        Some(rows.iter().copied().filter(ends_so).collect::<Vec<_>>()).filter(|found| !found.is_empty())
+    };
+    matching(str::to_owned).or_else(|| matching(str::to_lowercase)).ok_or_else(|| {
+        let ids: Vec<_> = rows.iter().map(|(_, row)| id(row)).collect();
+        let similar = nearest(typed, ids.iter().filter_map(|id| id.rsplit('/').next()));
+        let missing = Error::usage(format!("there is no {noun} '{}' that this login may see", escaped(typed)));
+        Error { hint: similar.map(|name| format!("Did you mean {name}?")), ..missing }
+    })
+}
+
+fn only<'a, T>(
+    noun: &str,
+    typed: &str,
+    found: Vec<(usize, &'a T)>,
+    id: impl Fn(&T) -> String,
+) -> Result<(usize, &'a T)> {
+    if let [only] = found[..] {
+        return Ok(only);
+    }
+    let ids: Vec<_> = found.iter().map(|(_, row)| id(row)).collect();
+    Err(Error::usage(format!("'{}' could be more than one {noun}; name it in full", escaped(typed)))
+        .hint(ids.join("\n")))
 }

@@ -76,3 +76,31 @@ pub struct TaskId {
     /// The system's own name for the task, such as a UPID.
     pub key: Text,
 }
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct NodeId {
+    pub source: SourceId,
+    pub name: Text,
+}
+
+/// A storage as one node reaches it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct StorageId {
+    pub source: SourceId,
+    pub node: Text,
+    pub name: Text,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct StoredVolume {
+    pub storage: StorageId,
+    /// The system's own name for it, such as `local:iso/debian.iso`.
+    pub key: Text,
+}
+
+impl StoredVolume {
+    /// Without its storage and its folder.
+    pub fn file_name(&self) -> Text {
+        self.key.raw().rsplit([':', '/']).next().unwrap_or_default().into()
+    }
+}

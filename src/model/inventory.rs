@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Guest, GuestKey, Known, Size, SourceId, Task, Text};
+use super::{Guest, GuestKey, Known, NodeId, Size, SourceId, StorageId, Task, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum NodeStatus {
@@ -38,6 +38,10 @@ pub struct Node {
 }
 
 impl Node {
+    pub fn id(&self) -> NodeId {
+        NodeId { source: self.source.clone(), name: self.name.clone() }
+    }
+
     pub fn memory_share(&self) -> Option<f64> {
         self.memory_used?.share_of(self.memory_total?)
     }
@@ -60,6 +64,10 @@ pub struct Storage {
 }
 
 impl Storage {
+    pub fn id(&self) -> StorageId {
+        StorageId { source: self.source.clone(), node: self.node.clone(), name: self.name.clone() }
+    }
+
     pub fn status(&self) -> &'static str {
         if self.available { "available" } else { "unknown" }
     }

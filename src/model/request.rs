@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Error, Group, Guest, GuestId, Mark, Node, Result, ShellCommand, Size, SourceId, Spec, Storage, Task, TaskId,
-    escaped, parse_duration, without_secrets,
+    Error, Group, Guest, GuestId, Mark, Node, NodeId, Result, ShellCommand, Size, SourceId, Spec, Storage, StorageId,
+    StoredVolume, Task, TaskId, escaped, parse_duration, without_secrets,
 };
 
 /// A row that the user has picked.
@@ -27,6 +27,9 @@ pub enum Target {
     Task(TaskId),
     /// The cluster as a whole, for a guest that is yet to be made.
     Source(SourceId),
+    Node(NodeId),
+    Storage(StorageId),
+    Volume(StoredVolume),
 }
 
 impl Target {
@@ -35,6 +38,29 @@ impl Target {
             Self::Guest(guest) => &guest.source,
             Self::Task(task) => &task.source,
             Self::Source(source) => source,
+            Self::Node(node) => &node.source,
+            Self::Storage(storage) | Self::Volume(StoredVolume { storage, .. }) => &storage.source,
+        }
+    }
+
+    /// What a command takes for it within its source.
+    pub fn argument(&self) -> Option<String> {
+        match self {
+            Self::Guest(guest) => Some(guest.key.to_string()),
+            Self::Task(task) => Some(task.key.to_string()),
+            Self::Source(_) => None,
+            Self::Node(node) => Some(node.name.to_string()),
+            Self::Storage(storage) => Some(format!("{}/{}", storage.node, storage.name)),
+            Self::Volume(volume) => Some(format!("{}/{}", volume.storage.node, volume.key)),
+        }
+    }
+
+    /// What must be typed to destroy it, for those that are not guests.
+    pub fn short_name(&self) -> Option<String> {
+        match self {
+            Self::Guest(_) | Self::Task(_) | Self::Source(_) => None,
+            Self::Node(NodeId { name, .. }) | Self::Storage(StorageId { name, .. }) => Some(name.to_string()),
+            Self::Volume(volume) => Some(volume.file_name().to_string()),
         }
     }
 }
@@ -45,6 +71,32 @@ pub enum Takes {
     Guests,
     OneGuest,
     Task,
+    Node,
+    Storage,
+    /// One volume or many. They are no rows of the inventory, so a storage's content offers their requests.
+    Volumes,
+}
+
+impl Takes {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Guests | Self::OneGuest => "guest",
+            Self::Task => "task",
+            Self::Node => "node",
+            Self::Storage => "storage",
+            Self::Volumes => "volume",
+        }
+    }
+
+    pub fn suits(self, subject: Subject<'_>) -> bool {
+        matches!(
+            (self, subject),
+            (Self::Guests | Self::OneGuest, Subject::Guest(_))
+                | (Self::Task, Subject::Task(_))
+                | (Self::Node, Subject::Node(_))
+                | (Self::Storage, Subject::Storage(_))
+        )
+    }
 }
 
 /// An operation as the front ends know it. Its command, menu entry and form are made from this.

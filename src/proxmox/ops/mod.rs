@@ -34,7 +34,7 @@ pub use self::stop_task::STOP_TASK;
 pub use self::unlock::UNLOCK;
 use super::access::Access;
 use super::cluster::Cluster;
-use crate::model::{Action, Choice, Error, Guest, GuestStatus, Operation, Request, Result, Subject, Takes, escaped};
+use crate::model::{Action, Choice, Error, Guest, GuestStatus, Operation, Request, Result, Subject, escaped};
 use crate::plan::Plan;
 
 /// In menu order.
@@ -89,12 +89,7 @@ pub fn find(request: &Request) -> Result<&'static dyn Op> {
 
 pub fn actions(cluster: &Cluster, subject: Subject<'_>) -> Vec<Action> {
     let access = cluster.known_access().unwrap_or_default();
-    let takes_it = |op: &&&dyn Op| {
-        matches!(
-            (op.info().takes, subject),
-            (Takes::Guests | Takes::OneGuest, Subject::Guest(_)) | (Takes::Task, Subject::Task(_))
-        )
-    };
+    let takes_it = |op: &&&dyn Op| op.info().takes.suits(subject);
     let action = |op: &&dyn Op| Action { operation: op.info(), unavailable: op.applies(subject, &access).err() };
     ALL.iter().filter(takes_it).map(action).collect()
 }

@@ -43,7 +43,7 @@ pub fn available(picks: &[Pick], world: &World) -> Vec<Action> {
         }
     }
     for action in merged.iter_mut().filter(|action| picks.len() > 1 && action.operation.takes != Takes::Guests) {
-        action.unavailable = Some("it takes one guest at a time".into());
+        action.unavailable = Some(format!("it takes one {} at a time", action.operation.takes.noun()));
     }
     merged
 }
@@ -109,7 +109,7 @@ pub fn begin(operation: &'static Operation, picks: Vec<Pick>, cx: &mut Context) 
     let action = available(&picks, cx.world).into_iter().find(|action| action.operation.id == operation.id);
     match action.map(|action| action.unavailable) {
         None => {
-            let noun = if operation.takes == Takes::Task { "task" } else { "guest" };
+            let noun = operation.takes.noun();
             cx.say(Tone::Warning, format!("{}: select a {noun} that it suits first.", operation.title));
         }
         Some(Some(why)) => cx.say(Tone::Warning, format!("{title}: {why}")),

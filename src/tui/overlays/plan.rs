@@ -175,6 +175,9 @@ fn answers(job: &Job, world: &World) -> Vec<String> {
     let [item] = job.items.as_slice() else {
         return vec![counted(job.items.iter().filter(|item| item.can_run()).count(), "guest")];
     };
+    if let Some(name) = item.request.target.short_name() {
+        return vec![name];
+    }
     let pick = Pick::from(&item.request.target);
     let name = match world.find(&pick) {
         Some(Subject::Guest(guest)) => guest.name.as_ref().filter(|name| !name.is_empty()).map(ToString::to_string),

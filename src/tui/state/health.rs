@@ -102,6 +102,6 @@ fn concerns(pick: &Pick) -> Vec<Concern> {
         Pick::Storage { name, node, .. } => {
             [Some(node.clone()), None].map(|node| Concern::Storage { name: name.clone(), node }).into()
         }
-        Pick::Task(_) => Vec::new(),
+        Pick::Task(_) | Pick::Volume(_) => Vec::new(),
     }
 }

@@ -1,4 +1,4 @@
-use crate::model::{GuestId, Inventory, SourceId, Subject, Target, TaskId, Text};
+use crate::model::{GuestId, Inventory, NodeId, SourceId, StorageId, StoredVolume, Subject, Target, TaskId, Text};
 
 /// What names a row from one refresh to the next.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -7,6 +7,7 @@ pub enum Pick {
     Node(SourceId, Text),
     Storage { source: SourceId, name: Text, node: Text },
     Task(TaskId),
+    Volume(StoredVolume),
 }
 
 impl Pick {
@@ -34,6 +35,7 @@ impl Pick {
             Self::Guest(guest) => &guest.source,
             Self::Node(source, _) | Self::Storage { source, .. } => source,
             Self::Task(task) => &task.source,
+            Self::Volume(volume) => &volume.storage.source,
         }
     }
 
@@ -43,6 +45,7 @@ impl Pick {
             Self::Guest(guest) => guest.key.to_string(),
             Self::Node(_, name) | Self::Storage { name, .. } => name.to_string(),
             Self::Task(task) => task.key.to_string(),
+            Self::Volume(volume) => volume.key.to_string(),
         }
     }
 
@@ -50,7 +53,11 @@ impl Pick {
         match self {
             Self::Guest(guest) => Some(Target::Guest(guest.clone())),
             Self::Task(task) => Some(Target::Task(task.clone())),
-            Self::Node(..) | Self::Storage { .. } => None,
+            Self::Node(source, name) => Some(Target::Node(NodeId { source: source.clone(), name: name.clone() })),
+            Self::Storage { source, name, node } => {
+                Some(Target::Storage(StorageId { source: source.clone(), node: node.clone(), name: name.clone() }))
+            }
+            Self::Volume(volume) => Some(Target::Volume(volume.clone())),
         }
     }
 
@@ -60,6 +67,7 @@ impl Pick {
             Self::Node(_, name) => inventory.node(name).map(Subject::Node),
             Self::Storage { .. } => inventory.storage.iter().map(Subject::Storage).find(|row| self.is(*row)),
             Self::Task(id) => inventory.seen_tasks().iter().find(|task| task.id == *id).map(Subject::Task),
+            Self::Volume(_) => None,
         }
     }
 }
@@ -69,6 +77,11 @@ impl From<&Target> for Pick {
         match target {
             Target::Guest(guest) => Self::Guest(guest.clone()),
             Target::Task(task) => Self::Task(task.clone()),
+            Target::Node(node) => Self::Node(node.source.clone(), node.name.clone()),
+            Target::Storage(StorageId { source, node, name }) => {
+                Self::Storage { source: source.clone(), name: name.clone(), node: node.clone() }
+            }
+            Target::Volume(volume) => Self::Volume(volume.clone()),
             // A cluster has no row, and goes by its name.
             Target::Source(source) => Self::Node(source.clone(), source.name().clone()),
         }
