@@ -253,12 +253,17 @@ const TARGET: &str = "target";
 /// The whole command line. Each operation and each listing brings its own verb.
 fn definition() -> clap::Command {
     let root = Command::augment_subcommands(Global::augment_args(clap::Command::new("pvedeck")));
-    let made = service::operations().map(verb_of).chain(service::listings().map(listing::verb_of));
+    let made = service::operations().map(verb_of).chain(listings().map(listing::verb_of));
     verbs::attach(root, made.collect())
         .version(env!("CARGO_PKG_VERSION"))
         .about("A terminal operations console for Proxmox VE. Without a command, it opens the console.")
         .long_about(None)
         .after_help("Exit codes: 0 done, 1 failed, 2 bad usage or config, 3 cannot connect or log in, 4 refused before any change.")
+}
+
+/// Those that `list` has need no verb of their own.
+fn listings() -> impl Iterator<Item = &'static crate::model::listing::Listing> {
+    service::listings().filter(|listing| Listing::from_str(listing.id, false).is_err())
 }
 
 fn verb_of(operation: &'static Operation) -> verbs::Made {
@@ -304,7 +309,7 @@ impl Arguments {
 
     fn from_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let act = |it: &'static Operation| Some(Verb::Act(Order::from_matches(it, verbs::given(it.id, matches)?)));
-        let mut listed = service::listings()
+        let mut listed = listings()
             .filter_map(|it| Some(Verb::Listed(listing::Asked::from_matches(it, verbs::given(it.id, matches)?))));
         let command = match service::operations().find_map(act).or_else(|| listed.next()) {
             Some(verb) => Command::OnCluster(verb),

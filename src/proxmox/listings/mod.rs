@@ -1,6 +1,7 @@
 //! The read-only listings, one a file.
 
 mod snapshots;
+mod templates;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use crate::model::{Error, Result};
 const ALL: &[&dyn Lister] = &[
     // One a line.
     &snapshots::Snapshots,
+    &templates::Templates,
 ];
 
 #[async_trait]

@@ -39,3 +39,16 @@ fn the_last_data_stays_with_its_age_when_the_cluster_is_lost() {
     drop(lab.sim);
     console.wait_for("s old").wait_for("Trying again").wait_for("web-01").keys("q").exits(0);
 }
+
+#[test]
+fn one_view_shows_which_node_has_which_template() {
+    let lab = Lab::new();
+    lab.pvedeck("distribute 9002 --storage local-zfs --nodes pve2 --yes").run().exits(0);
+    let mut console = open(lab.pvedeck(""));
+    console.keys(":templates\r").wait_for("NO LINKED CLONES ON").wait_for("✓ current");
+    let screen = console.screen();
+    let row = |word: &str| screen.lines().find(|line| line.contains(word)).unwrap().to_owned();
+    assert!(row("current").contains("pve2") && row("linstor").contains("pve1, pve3"), "{screen}");
+    assert!(!row(" nas ").contains("pve2"), "{screen}");
+    console.keys("\r").wait_for("Copy to every node");
+}

@@ -1,0 +1,84 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::Lister;
+use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
+use crate::model::{Group, GuestKind, Node, Request, Result, Standing, Target, Template, Text, Tone};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::copies;
+use crate::proxmox::ops::clone::CLONE;
+use crate::proxmox::ops::distribute::{DISTRIBUTE, REFRESH};
+use crate::proxmox::wire::Resources;
+
+static LIST: Listing = Listing {
+    id: "templates",
+    title: "Templates",
+    about: "Which node has which template",
+    group: Group::Templates,
+    of: &[Of::Source],
+    fields: &[],
+    columns: &[
+        Column::new("name", "NAME"),
+        Column::new("node", "NODE"),
+        Column::new("vmid", "ID"),
+        Column::new("storage", "STORAGE"),
+        Column::new("clones", "CLONES"),
+        Column::new("state", "STATE"),
+        Column::new("lacking", "NO LINKED CLONES ON"),
+    ],
+    empty: "There are no templates. A stopped guest's action menu converts it to one.",
+};
+
+pub struct Templates;
+
+#[async_trait]
+impl Lister for Templates {
+    fn info(&self) -> &'static Listing {
+        &LIST
+    }
+
+    async fn list(&self, cluster: &Arc<Cluster>, _: Query<'_>) -> Result<Table> {
+        let resources = cluster.resources().await?;
+        let all = copies::templates(&cluster.client, &resources, copies::possible_templates(&resources)).await;
+        Ok(all.iter().map(|template| row(template, &all, &resources)).collect::<Vec<_>>().into())
+    }
+}
+
+fn row(template: &Template, all: &[Template], resources: &Resources) -> Row {
+    let (guest, word) = (&template.guest, template.standing.word());
+    let state = match template.standing {
+        Standing::Original => word.into(),
+        Standing::Current => Cell::State(word.into(), Tone::Good),
+        Standing::Outdated | Standing::Orphaned | Standing::Unknown => Cell::State(word.into(), Tone::Warning),
+    };
+    let cells = [
+        guest.name.clone().into(),
+        guest.node.clone().into(),
+        guest.id.vmid().into(),
+        template.storage.clone().into(),
+        template.linked_clones.map(|can| if can { "linked" } else { "full" }).into(),
+        state,
+        (template.standing == Standing::Original).then(|| unserved_nodes(template, all, resources)).into(),
+    ];
+    let original = all.iter().find(|other| Some(other.guest.id.key) == template.copy_of).unwrap_or(template);
+    let request = |operation| Request::new(operation, Target::Guest(original.guest.id.clone()));
+    let row = Row::new(guest.id.key.to_string(), cells).offering("Clone", request(&CLONE));
+    match template.standing {
+        Standing::Outdated => row.offering("Refresh the copies", request(&DISTRIBUTE).with(&REFRESH, true)),
+        Standing::Original if guest.kind == GuestKind::Vm => row.offering("Copy to every node", request(&DISTRIBUTE)),
+        _ => row,
+    }
+}
+
+/// The nodes on which neither this original nor a current copy of it can be linked-cloned.
+fn unserved_nodes(original: &Template, all: &[Template], resources: &Resources) -> Vec<Text> {
+    let is_current =
+        |copy: &&Template| copy.copy_of == Some(original.guest.id.key) && copy.standing == Standing::Current;
+    let usable = || all.iter().filter(is_current).chain([original]).filter(|it| it.linked_clones != Some(false));
+    let is_served = |node: &Node| {
+        let is_shared = |name: &Text| resources.storage(&node.name, name.raw()).is_some_and(|row| row.shared);
+        usable().any(|template| template.guest.node == node.name || template.storage.iter().all(is_shared))
+    };
+    resources.nodes.iter().filter(|node| !is_served(node)).map(|node| node.name.clone()).collect()
+}
