@@ -33,6 +33,7 @@ pub struct Server {
     pub engine: Engine,
     pub requests: Mutex<VecDeque<Request>>,
     pub log: Option<File>,
+    pub latency: Duration,
 }
 
 impl Server {
@@ -59,6 +60,9 @@ impl Server {
     async fn answer(&self, request: hyper::Request<hyper::body::Incoming>) -> io::Result<Response<Full<Bytes>>> {
         let (head, body) = request.into_parts();
         let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
+        if !self.latency.is_zero() {
+            tokio::time::sleep(self.latency).await;
+        }
         let mut incoming = Incoming::new(&head);
         let read = incoming.read_body(&head, body);
         self.record(&incoming.request)?;

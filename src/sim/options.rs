@@ -1,4 +1,4 @@
-use std::{fmt, path::PathBuf, str::FromStr};
+use std::{fmt, path::PathBuf, str::FromStr, time::Duration};
 
 use super::{Fault, lab};
 
@@ -40,6 +40,8 @@ pub struct Options {
     /// How much faster than real time tasks, boots, samples, holds and timeouts run.
     /// Timestamps and the age of tickets follow the wall clock at any speed.
     pub speed: f64,
+    /// How long each request takes to arrive, in real time.
+    pub latency: Duration,
     pub faults: Vec<Fault>,
     /// 0 takes any free port.
     pub port: u16,
@@ -55,6 +57,7 @@ impl Default for Options {
             guests: lab::GUESTS,
             nodes: 3,
             speed: 1.0,
+            latency: Duration::ZERO,
             faults: Vec::new(),
             port: 0,
             request_log: None,

@@ -54,6 +54,7 @@ impl Simulator {
             requests: Mutex::default(),
             write_hook: Mutex::default(),
             log,
+            latency: options.latency,
         });
 
         let (stop, stopped) = oneshot::channel();

@@ -1,0 +1,33 @@
+//! Runs the release binary against the simulator, and prints the figures of `docs/performance.md`. Linux only.
+//!
+//! `cargo bench` runs every part; `cargo bench -- 10000 doctor` runs those named.
+
+mod bulk;
+mod console;
+mod process;
+mod site;
+mod watching;
+
+const SIZES: [usize; 4] = [100, 1_000, 10_000, 100_000];
+
+fn main() {
+    let named: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let is_wanted = |part: &str| named.is_empty() || named.iter().any(|name| name == part);
+    let sizes: Vec<usize> = SIZES.into_iter().filter(|size| is_wanted(&size.to_string())).collect();
+    let parts: [(&str, fn() -> String); 4] =
+        [("doctor", bulk::doctor), ("log", bulk::log), ("upload", bulk::upload), ("polling", bulk::polling)];
+    let parts: Vec<_> = parts.into_iter().filter(|(name, _)| is_wanted(name)).collect();
+    assert!(
+        sizes.len() + parts.len() >= named.len(),
+        "the parts are 100, 1000, 10000, 100000, doctor, log, upload and polling"
+    );
+
+    let columns: Vec<_> = sizes.iter().map(|guests| watching::measure(*guests)).collect();
+    for (index, (title, _)) in columns.first().into_iter().flatten().enumerate() {
+        let cells: Vec<&str> = columns.iter().map(|column| column[index].1.as_str()).collect();
+        println!("| {title} | {} |", cells.join(" | "));
+    }
+    for (name, measure) in parts {
+        println!("{name}: {}", measure());
+    }
+}
