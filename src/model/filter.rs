@@ -1,8 +1,6 @@
 use std::str::FromStr;
 
-use nucleo_matcher::pattern::{Atom, AtomKind, CaseMatching, Normalization};
-use nucleo_matcher::{Matcher, Utf32Str};
-
+use super::needle::{Needle, Scratch};
 use super::{Subject, Text, escaped, listed};
 
 /// The one filter language of the console and of `list`. Every term must hold.
@@ -19,7 +17,7 @@ struct Term {
 
 #[derive(Clone, Debug)]
 enum Test {
-    Text(Atom),
+    Text(Needle),
     /// Any of the values; with none, any value at all.
     Key(Key, Vec<String>),
 }
@@ -58,9 +56,7 @@ impl Term {
         let Some((name, values)) = word.split_once(':') else {
             // Scattered digits would match half the ids, and a scattered negation would hide half the rows.
             let exact = negated || word.bytes().all(|byte| byte.is_ascii_digit());
-            let kind = if exact { AtomKind::Substring } else { AtomKind::Fuzzy };
-            let atom = Atom::new(word, CaseMatching::Ignore, Normalization::Smart, kind, false);
-            return Ok(Self { negated, test: Test::Text(atom) });
+            return Ok(Self { negated, test: Test::Text(Needle::new(word, !exact)) });
         };
         let Some((_, key)) = KEYS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
             let known = listed(KEYS.iter().map(|(known, _)| format!("{known}:")));
@@ -78,13 +74,11 @@ impl Filter {
 
     /// A test to run over many rows. It holds the matcher's scratch space, so make one for each pass.
     pub fn matcher(&self) -> impl FnMut(Subject<'_>) -> bool {
-        let (mut matcher, mut buffer) = (Matcher::default(), Vec::new());
+        let mut scratch = Scratch::default();
         move |subject| {
             self.terms.iter().all(|term| {
                 let holds = match &term.test {
-                    Test::Text(atom) => {
-                        any_text(subject, |text| atom.score(Utf32Str::new(text, &mut buffer), &mut matcher).is_some())
-                    }
+                    Test::Text(needle) => any_text(subject, needle, &mut scratch),
                     Test::Key(key, wanted) => any_value(subject, *key, |value| {
                         wanted.is_empty() || wanted.iter().any(|wanted| wanted.eq_ignore_ascii_case(value))
                     }),
@@ -95,10 +89,12 @@ impl Filter {
     }
 }
 
-fn any_text(subject: Subject<'_>, mut test: impl FnMut(&str) -> bool) -> bool {
+fn any_text(subject: Subject<'_>, needle: &Needle, scratch: &mut Scratch) -> bool {
+    let mut test = |text: &str| needle.is_in(text, scratch);
     match subject {
         Subject::Guest(guest) => {
-            guest.name.iter().chain(&guest.tags).any(|text| test(text.raw())) || test(&guest.id.key.to_string())
+            guest.name.iter().chain(&guest.tags).any(|text| test(text.raw()))
+                || needle.may_be_in_an_id(guest.id.vmid().is_none()) && test(&guest.id.key.to_string())
         }
         Subject::Node(node) => test(node.name.raw()),
         Subject::Storage(storage) => test(storage.name.raw()),

@@ -15,6 +15,7 @@ mod inventory;
 pub mod listing;
 mod mark;
 pub mod names;
+mod needle;
 mod preview;
 mod program;
 mod request;

@@ -1,4 +1,3 @@
-use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::model::{Guest, GuestKey, Traffic};
@@ -6,7 +5,7 @@ use crate::model::{Guest, GuestKey, Traffic};
 /// Turns traffic counters into rates. The counters move once a sample, not once a poll,
 /// so the time between two samples is taken from the uptime that came with them.
 #[derive(Default)]
-pub struct Rates(HashMap<GuestKey, Sample>);
+pub struct Rates(Vec<(GuestKey, Sample)>);
 
 #[derive(Clone, Copy)]
 struct Sample {
@@ -19,17 +18,19 @@ struct Sample {
 const REPLAYED: Duration = Duration::from_secs(30);
 
 impl Rates {
+    /// The guests are sorted by key, as in an inventory.
     pub fn update(&mut self, guests: &mut [Guest]) {
-        let earlier = std::mem::take(&mut self.0);
+        let earlier = std::mem::replace(&mut self.0, Vec::with_capacity(guests.len()));
+        let last = |key| earlier.binary_search_by_key(&key, |(key, _)| *key).ok().map(|index| &earlier[index].1);
         for guest in guests.iter_mut().filter(|guest| guest.status.is_up()) {
             let (Some(uptime), Some(totals)) = (guest.uptime, guest.totals) else { continue };
-            let sample = match earlier.get(&guest.id.key) {
+            let sample = match last(guest.id.key) {
                 Some(last) if uptime > last.uptime => Sample { uptime, totals, rates: last.rates_to(uptime, totals) },
                 Some(last) if last.uptime - uptime < REPLAYED => *last,
                 _ => Sample { uptime, totals, rates: None },
             };
             guest.rates = sample.rates;
-            self.0.insert(guest.id.key, sample);
+            self.0.push((guest.id.key, sample));
         }
     }
 }

@@ -1,8 +1,11 @@
+use std::ops::RangeInclusive;
+
 use super::{Call, Client, Path};
 use crate::model::{Error, LogPage, Result, Task, TaskId, TaskState, Text};
 use crate::proxmox::wire::{LogRow, TaskRow, TaskStatus, Upid};
 
-const LINES_PER_PAGE: usize = 2000;
+/// The server reads a log from its start for each page, so pages grow with the log.
+const LINES_PER_PAGE: RangeInclusive<usize> = 2000..=20_000;
 
 #[derive(Clone, Copy, Debug)]
 pub enum TaskQuery {
@@ -62,7 +65,8 @@ impl Client {
     pub async fn task_log(&self, task: &TaskId, from: usize) -> Result<LogPage> {
         // The state comes first, so that a task that has ended has no lines still to come.
         let state = self.task_state(task).await?;
-        let rows = self.list(Path::task(task)?.then("log").param("start", from).param("limit", LINES_PER_PAGE)).await?;
-        Ok(LogPage { more: rows.len() >= LINES_PER_PAGE, lines: LogRow::lines(rows, from), state })
+        let page = from.clamp(*LINES_PER_PAGE.start(), *LINES_PER_PAGE.end());
+        let rows = self.list(Path::task(task)?.then("log").param("start", from).param("limit", page)).await?;
+        Ok(LogPage { more: rows.len() >= page, lines: LogRow::lines(rows, from), state })
     }
 }

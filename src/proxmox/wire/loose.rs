@@ -15,12 +15,28 @@ use crate::model::{Error, ErrorKind, Result, Size, Text};
 
 /// Decodes the `data` of an answer.
 pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    decode_text(&String::from_utf8_lossy(body))
+}
+
+/// Hands over the rows of a list one by one, so that they are never all held at once. `begin` is told their number.
+pub fn decode_rows<T: DeserializeOwned, A>(
+    body: &[u8],
+    begin: impl FnOnce(usize) -> A,
+    mut take: impl FnMut(&mut A, Option<T>),
+) -> Result<A> {
+    let text = String::from_utf8_lossy(body);
+    let rows = decode_text::<RawRows>(&text)?.0.unwrap_or_default();
+    let mut all = begin(rows.len());
+    rows.into_iter().for_each(|row| take(&mut all, serde_json::from_str(row.get()).ok()));
+    Ok(all)
+}
+
+fn decode_text<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
     #[derive(Deserialize)]
     struct Envelope<T> {
         data: T,
     }
-    let text = String::from_utf8_lossy(body);
-    serde_json::from_str(&text).map(|envelope: Envelope<T>| envelope.data).map_err(|why| {
+    serde_json::from_str(text).map(|envelope: Envelope<T>| envelope.data).map_err(|why| {
         // The parser's own message may quote the answer, which might be a ticket.
         let what = match why.classify() {
             serde_json::error::Category::Eof => "is cut short",
@@ -31,6 +47,11 @@ pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
         Error::new(ErrorKind::BadAnswer, format!("the server's answer {what}"))
     })
 }
+
+/// A list whose rows are yet to be decoded.
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct RawRows<'a>(#[serde(borrow)] Option<Vec<&'a RawValue>>);
 
 /// A list whose rows are decoded one by one, so that an odd row hides no other.
 #[derive(Debug)]
@@ -47,7 +68,7 @@ impl<T> Default for Rows<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Rows<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let raw = Option::<Vec<&RawValue>>::deserialize(deserializer)?.unwrap_or_default();
+        let raw = RawRows::deserialize(deserializer)?.0.unwrap_or_default();
         let rows: Vec<T> = raw.iter().filter_map(|row| serde_json::from_str(row.get()).ok()).collect();
         Ok(Self { unreadable: raw.len() - rows.len(), rows })
     }

@@ -2,7 +2,7 @@ use std::collections::HashSet;
 
 use serde::Deserialize;
 
-use super::loose::{Num, Rows, Str, decode};
+use super::loose::{Num, Str, decode_rows};
 use crate::model::{
     Guest, GuestId, GuestKind, GuestStatus, Node, NodeStatus, Result, SourceId, Storage, Text, Traffic,
 };
@@ -48,22 +48,41 @@ struct Row {
     content: Str,
 }
 
+/// One copy of each word that thousands of guests repeat.
+#[derive(Default)]
+struct Words(HashSet<Text>);
+
+impl Words {
+    fn share(&mut self, mut guest: Guest) -> Guest {
+        guest.tags.shrink_to_fit();
+        for word in guest.tags.iter_mut().chain(&mut guest.pool).chain(&mut guest.ha_state).chain([&mut guest.node]) {
+            match self.0.get(word) {
+                Some(shared) => *word = shared.clone(),
+                None => _ = self.0.insert(word.clone()),
+            }
+        }
+        guest
+    }
+}
+
 impl Resources {
     pub fn decode(body: &[u8], source: &SourceId, managed_tags: &[String]) -> Result<Self> {
-        let Rows { rows, unreadable } = decode::<Rows<Row>>(body)?;
-        let mut all = Self { unreadable, ..Self::default() };
-        for row in rows {
+        let mut words = Words::default();
+        let begin = |rows| Self { guests: Vec::with_capacity(rows), ..Self::default() };
+        let mut all = decode_rows(body, begin, |all, row: Option<Row>| {
+            let Some(row) = row else { return all.unreadable += 1 };
+            let mut add = |guest| all.guests.push(words.share(guest));
             let read = match row.kind.raw() {
                 "node" => row.into_node(source).map(|node| all.nodes.push(node)),
-                "qemu" => row.into_guest(source, GuestKind::Vm, managed_tags).map(|guest| all.guests.push(guest)),
-                "lxc" => row.into_guest(source, GuestKind::Container, managed_tags).map(|guest| all.guests.push(guest)),
+                "qemu" => row.into_guest(source, GuestKind::Vm, managed_tags).map(&mut add),
+                "lxc" => row.into_guest(source, GuestKind::Container, managed_tags).map(&mut add),
                 "storage" => row.into_storage(source).map(|storage| all.storage.push(storage)),
                 _ => Some(()),
             };
             all.unreadable += usize::from(read.is_none());
-        }
+        })?;
         all.nodes.sort_by(|a, b| a.name.cmp(&b.name));
-        all.guests.sort_by_key(|guest| guest.id.key);
+        all.guests.sort_unstable_by_key(|guest| guest.id.key);
         all.storage.sort_by(|a, b| (&a.name, &a.node).cmp(&(&b.name, &b.node)));
         all.forget_dead_nodes_samples();
         Ok(all)

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use ratatui::layout::{Position, Rect};
 
 use super::columns::{Head, Width};
-use super::table::{Row, Rows};
+use super::order::sorted;
+use super::table::{Row, Rows, SortKey};
 use crate::model::{Filter, Subject};
 use crate::tui::command::Command;
 use crate::tui::state::{Pick, World};
@@ -75,6 +76,7 @@ impl List {
     /// Must follow every change of an inventory, since places point into them.
     pub fn reload(&mut self, world: &World) {
         self.resort(world);
+        self.look_for_flags(world);
         for (column, head) in self.heads.iter().enumerate() {
             let fits = matches!(head.width, Width::Fit(_) | Width::Fill(_));
             let rows = self.all.iter().take_while(|_| fits && self.offers(column, world));
@@ -82,6 +84,17 @@ impl List {
             self.contents[column] = widths.max().unwrap_or(0);
         }
         self.marks.retain(|mark| world.find(mark).is_some());
+    }
+
+    /// Must follow every change of the doctor's findings.
+    pub fn examined(&mut self, world: &World) {
+        self.look_for_flags(world);
+        self.refilter(world);
+    }
+
+    fn look_for_flags(&mut self, world: &World) {
+        let mut rows = self.all.iter().filter_map(|place| place.row(world));
+        self.flagged = rows.any(|row| row.cluster.health.mark(self.table.subject(row)).is_some());
     }
 
     pub fn offers(&self, column: usize, world: &World) -> bool {
@@ -97,16 +110,13 @@ impl List {
     }
 
     fn resort(&mut self, world: &World) {
-        let mut keyed = Vec::new();
+        let mut places = Vec::new();
         for (at, cluster) in world.clusters.iter().enumerate() {
-            let Some(inventory) = cluster.inventory.as_deref() else { continue };
-            keyed.extend(self.table.indices(inventory).into_iter().map(|index| {
-                let place = Place { cluster: at as u32, index: index as u32 };
-                (self.table.key(self.sort, Row { cluster, inventory, index }), place)
-            }));
+            let indices = cluster.inventory.iter().flat_map(|inventory| self.table.indices(inventory));
+            places.extend(indices.map(|index| Place { cluster: at as u32, index: index as u32 }));
         }
-        keyed.sort_by(|a, b| a.0.compare(&b.0, self.descending));
-        self.all = keyed.iter().map(|(_, place)| *place).collect();
+        let key = |place: Place| place.row(world).map_or(SortKey::Unknown, |row| self.table.key(self.sort, row));
+        self.all = sorted(places, key, self.descending);
         self.refilter(world);
     }
 
@@ -138,7 +148,6 @@ impl List {
             self.shown.extend(self.all.iter().filter(|place| subject(place).is_some_and(&mut matches)));
         }
         let marked = |place: &Place| place.row(world).and_then(|row| row.cluster.health.mark(self.table.subject(row)));
-        self.flagged = self.all.iter().any(|place| marked(place).is_some());
         if world.problems_only {
             let failed =
                 |place: &Place| matches!(subject(place), Some(Subject::Task(task)) if task.state.failure().is_some());

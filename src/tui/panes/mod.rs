@@ -5,6 +5,7 @@ mod guests;
 mod list;
 mod list_draw;
 mod nodes;
+mod order;
 mod screen;
 mod screens;
 mod storage;

@@ -185,7 +185,7 @@ impl View for Screens {
     fn hear(&mut self, news: &News, cx: &mut Context) {
         self.findings.hear(news, cx);
         match news {
-            News::Examined => self.lists.iter_mut().for_each(|list| list.refilter(cx.world)),
+            News::Examined => self.lists.iter_mut().for_each(|list| list.examined(cx.world)),
             News::Polled => self.lists.iter_mut().for_each(|list| list.reload(cx.world)),
             News::Made(guest) => {
                 self.show(if self.current == Screen::Overview { Screen::Overview } else { Screen::Guests }, cx.world);

@@ -16,12 +16,16 @@ pub struct Examiner {
     sampling: Slot,
 }
 
-/// Runs in the poller's task, so that the quick rules never hold up a key.
 pub fn deliver(poll: Poll, source: &Source, events: &Sender) {
     let inventory = poll.result.as_ref().ok().cloned();
     _ = events.send(Event::Poll(poll));
     if let Some(inventory) = inventory {
-        _ = events.send(Event::Doctor(source.id().clone(), DoctorEvent::Glanced(source.glance(&inventory), inventory)));
+        let (source, events) = (source.clone(), events.clone());
+        // On a large cluster even the quick rules would hold up a key.
+        tokio::task::spawn_blocking(move || {
+            let glanced = DoctorEvent::Glanced(source.glance(&inventory), inventory);
+            _ = events.send(Event::Doctor(source.id().clone(), glanced));
+        });
     }
 }
 

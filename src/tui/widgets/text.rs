@@ -1,7 +1,7 @@
 use std::fmt::Display;
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Alignment, Rect};
 use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
@@ -19,7 +19,7 @@ pub fn or_absent(value: Option<impl Display>) -> String {
 }
 
 pub fn width(text: &str) -> usize {
-    text.width()
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) { text.len() } else { text.width() }
 }
 
 pub fn pad(text: &str, to: usize) -> String {
@@ -98,7 +98,43 @@ pub fn row(area: Rect, index: usize) -> Rect {
 
 /// Draws a line on the first row of an area.
 pub fn put<'a>(buffer: &mut Buffer, area: Rect, line: impl Into<Line<'a>>) {
-    fit(line.into(), area.width.into()).render(row(area, 0), buffer);
+    let (line, area) = (line.into(), row(area, 0));
+    if !put_simple(buffer, area, &line) {
+        fit(line, area.width.into()).render(area, buffer);
+    }
+}
+
+/// Takes one cell whatever stands beside it: ASCII, and the lines, blocks and shapes that we draw with.
+fn is_simple(c: char) -> bool {
+    matches!(c, ' '..='~' | '–' | '─'..='◻')
+}
+
+/// Most of a frame is such text, and drawing it without looking for graphemes halves the time from key to frame.
+fn put_simple(buffer: &mut Buffer, area: Rect, line: &Line<'_>) -> bool {
+    let mut chars = line.spans.iter().flat_map(|span| span.content.chars());
+    let cells = chars.try_fold(0_u16, |cells, c| cells.checked_add(1).filter(|_| is_simple(c)));
+    let Some(spare) = cells.filter(|cells| *cells > 0).and_then(|cells| area.width.checked_sub(cells)) else {
+        return false;
+    };
+    if area.is_empty() || area.intersection(buffer.area) != area {
+        return false;
+    }
+    let mut x = area.x
+        + match line.alignment {
+            Some(Alignment::Right) => spare,
+            Some(Alignment::Center) => spare / 2,
+            _ => 0,
+        };
+    if line.style != Style::new() {
+        buffer.set_style(area, line.style);
+    }
+    for span in &line.spans {
+        for c in span.content.chars() {
+            buffer[(x, area.y)].set_char(c).set_style(span.style);
+            x += 1;
+        }
+    }
+    true
 }
 
 pub fn put_lines(buffer: &mut Buffer, area: Rect, lines: &[Line<'_>]) {
@@ -123,6 +159,19 @@ mod tests {
         assert_eq!(wrap("abcdefgh", 3), ["abc", "def", "gh"]);
         assert_eq!(wrap("日本語", 3), ["日", "本", "語"]);
         assert_eq!(wrap("日本", 0), ["日", "本"]);
+    }
+
+    #[test]
+    fn simple_text_is_drawn_as_ratatui_would_draw_it() {
+        assert!((' '..='\u{3000}').filter(|c| is_simple(*c)).all(|c| c.to_string().width() == 1));
+        for alignment in [Alignment::Left, Alignment::Center, Alignment::Right] {
+            let line = Line::from(vec![Span::styled("● up", Style::new().green()), " ██░ –".into()]);
+            let (line, area) = (line.style(Style::new().bold()).alignment(alignment), Rect::new(2, 1, 15, 1));
+            let [mut ours, mut theirs] = [(); 2].map(|()| Buffer::empty(Rect::new(0, 0, 20, 3)));
+            assert!(put_simple(&mut ours, area, &line));
+            line.render(area, &mut theirs);
+            assert_eq!(ours, theirs);
+        }
     }
 
     #[test]
