@@ -23,6 +23,7 @@ mod doctor;
 mod model;
 mod net;
 mod plan;
+mod provision;
 mod proxmox;
 mod service;
 #[doc(hidden)]

@@ -169,7 +169,7 @@ fn confirm(handled: &[Handled<'_>], global: &Global) -> Result<()> {
         };
         let answer = ask::line(&format!("This destroys data of {}. Type its name or ID to go on:", guest.label()));
         answer.is_some_and(|answer| {
-            answer == guest.id.key.to_string() || guest.name.as_ref().is_some_and(|name| *name == answer.as_str())
+            answer == guest.id.key.short() || guest.name.as_ref().is_some_and(|name| *name == answer.as_str())
         })
     };
     let question =

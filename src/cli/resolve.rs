@@ -62,7 +62,7 @@ pub async fn guest<'a>(sources: &[Source], inventories: &'a [Inventory], typed: 
     };
     let name_of = |guest: &'a Guest| guest.name.as_ref().map_or("", |name| name.raw());
     let readings: [&dyn Fn(&'a Guest) -> bool; 3] = [
-        &|guest| guest.id.to_string() == typed || guest.id.key.to_string() == typed,
+        &|guest| [guest.id.to_string(), guest.id.key.to_string(), guest.id.key.short()].iter().any(|id| id == typed),
         &|guest| name_of(guest) == typed,
         &|guest| name_of(guest).eq_ignore_ascii_case(typed),
     ];

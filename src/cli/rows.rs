@@ -60,7 +60,7 @@ impl Row for Guest {
             figure.filter(|_| guest.status.is_up())
         }
         vec![
-            Column::number("ID", |guest: &Self| guest.id.key.to_string()),
+            Column::number("ID", |guest: &Self| guest.id.key.short()),
             Column::text("NAME", |guest: &Self| or_dash(guest.name.as_ref())),
             Column::text("NODE", |guest: &Self| guest.node.to_string()),
             Column::text("KIND", |guest: &Self| {
@@ -99,7 +99,7 @@ impl Row for Template {
         vec![
             Column::text("NAME", |row: &Self| or_dash(row.guest.name.as_ref())),
             Column::text("NODE", |row: &Self| row.guest.node.to_string()),
-            Column::number("ID", |row: &Self| row.guest.id.key.to_string()),
+            Column::number("ID", |row: &Self| row.guest.id.key.short()),
             Column::text("STORAGE", |row: &Self| or_dash((!row.storage.is_empty()).then(|| listed(&row.storage)))),
             Column::text("CLONES", |row: &Self| {
                 or_dash(row.linked_clones.map(|can| if can { "linked" } else { "full" }))

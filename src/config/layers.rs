@@ -175,7 +175,7 @@ mod tests {
 
     fn chosen(flags: Flags, variables: &[(&str, &str)], file: &str) -> (u16, String) {
         let profile = select(flags, variables, file).unwrap().remove(0);
-        (profile.addresses[0].port().unwrap(), profile.credentials.identity().into())
+        (profile.addresses[0].port().unwrap(), profile.credentials.unwrap().identity().into())
     }
 
     #[test]
@@ -216,6 +216,9 @@ mod tests {
         let elsewhere = [("PVEDECK_URL", "127.0.0.1:2"), ("PVEDECK_PASSWORD", "x"), ("PVEDECK_ROOT_PASSWORD", "y")];
         let lab =
             select(Flags { profiles: vec!["lab".into()], ..Flags::default() }, &elsewhere, LAB).unwrap().remove(0);
-        assert!(lab.root_password.is_none() && matches!(lab.credentials, Credentials::Password { password: None, .. }));
+        assert!(
+            lab.root_password.is_none()
+                && matches!(lab.credentials, Some(Credentials::Password { password: None, .. }))
+        );
     }
 }

@@ -13,7 +13,8 @@ pub struct Profile {
     pub id: SourceId,
     /// API roots, tried in order.
     pub addresses: Vec<Url>,
-    pub credentials: Credentials,
+    /// `None` for a daemon, whose socket or `ssh` knows who is calling.
+    pub credentials: Option<Credentials>,
     pub trust: Trust,
     /// Ignore the proxy variables.
     pub direct: bool,
@@ -29,11 +30,11 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn new(name: &str, addresses: Vec<Url>, credentials: Credentials) -> Self {
+    pub fn new(name: &str, addresses: Vec<Url>, credentials: impl Into<Option<Credentials>>) -> Self {
         Self {
             id: SourceId::new(name),
             addresses,
-            credentials,
+            credentials: credentials.into(),
             trust: Trust::default(),
             direct: false,
             read_only: false,

@@ -107,8 +107,7 @@ impl Finding {
             (Concern::Node(node), _) => node.to_string(),
             (Concern::Storage { name, node: None }, _) => name.to_string(),
             (Concern::Storage { name, node: Some(node) }, _) => format!("{name} on {node}"),
-            (Concern::Guest(key), Some(name)) => format!("{key} {name}"),
-            (Concern::Guest(key), None) => key.to_string(),
+            (Concern::Guest(key), name) => key.label(name.as_ref()),
         }
     }
 
@@ -137,7 +136,7 @@ impl NotChecked {
         if self.guests.is_empty() {
             self.reason.clone()
         } else {
-            format!("{} ({})", self.reason, some_of(&self.guests, 20))
+            format!("{} ({})", self.reason, some_of(&self.guests.iter().map(|key| key.short()).collect::<Vec<_>>(), 20))
         }
     }
 }

@@ -155,9 +155,6 @@ impl Guest {
 
     /// `100 web-01`, or the id alone where there is no name.
     pub fn label(&self) -> String {
-        match &self.name {
-            Some(name) => format!("{} {name}", self.id.key),
-            None => self.id.key.to_string(),
-        }
+        self.id.key.label(self.name.as_ref())
     }
 }

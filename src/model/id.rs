@@ -33,6 +33,25 @@ pub enum GuestKey {
     Uuid([u8; 16]),
 }
 
+impl GuestKey {
+    /// What lists show and commands take: a VMID, or the first group of a UUID.
+    pub fn short(self) -> String {
+        match self {
+            Self::Vmid(vmid) => vmid.to_string(),
+            Self::Uuid(bytes) => hex::encode(&bytes[..4]),
+        }
+    }
+
+    /// `100 web-01`. A UUID tells a person nothing, so it stands only where there is no name.
+    pub fn label(self, name: Option<&Text>) -> String {
+        match (self, name) {
+            (Self::Vmid(vmid), Some(name)) => format!("{vmid} {name}"),
+            (Self::Uuid(_), Some(name)) => name.to_string(),
+            (key, None) => key.short(),
+        }
+    }
+}
+
 impl fmt::Display for GuestKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

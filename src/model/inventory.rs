@@ -85,6 +85,8 @@ impl Storage {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Login {
     pub user: Text,
+    /// Such as `Proxmox VE`.
+    pub product: &'static str,
     pub version: Text,
 }
 

@@ -39,7 +39,9 @@ impl Needle {
 
     /// Whether a VMID or a UUID could hold it, which saves writing each one out.
     pub fn may_be_in_an_id(&self, is_uuid: bool) -> bool {
-        is_uuid || self.plain.as_ref().is_some_and(|word| word.iter().all(u8::is_ascii_digit))
+        // A short word, such as `db`, is scattered through most UUIDs.
+        let fits = |word: &Vec<u8>| if is_uuid { word.len() >= 8 } else { word.iter().all(u8::is_ascii_digit) };
+        self.plain.as_ref().is_some_and(fits)
     }
 }
 

@@ -46,7 +46,7 @@ impl Target {
     /// What a command takes for it within its source.
     pub fn argument(&self) -> Option<String> {
         match self {
-            Self::Guest(guest) => Some(guest.key.to_string()),
+            Self::Guest(guest) => Some(guest.key.short()),
             Self::Task(task) => Some(task.key.to_string()),
             Self::Source(_) => None,
             Self::Node(node) => Some(node.name.to_string()),

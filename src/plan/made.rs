@@ -83,7 +83,7 @@ impl Made {
 impl std::fmt::Display for Made {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Guest { guest, .. } => write!(f, "the new guest {}", guest.key),
+            Self::Guest { guest, .. } => write!(f, "the new guest {}", guest.key.short()),
             Self::Disk { slot, volume, .. } => write!(f, "the new disk {slot} ({volume})"),
             Self::Volume { volume, .. } => write!(f, "the new file {volume}"),
             Self::Setting { key, .. } => write!(f, "the change to {key}"),

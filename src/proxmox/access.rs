@@ -25,7 +25,7 @@ impl Access {
     }
 
     pub fn login(&self) -> Login {
-        Login { user: self.caller.as_str().into(), version: self.release.clone() }
+        Login { user: self.caller.as_str().into(), product: "Proxmox VE", version: self.release.clone() }
     }
 
     /// That of the node that we talk to; others may differ.

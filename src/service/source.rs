@@ -199,7 +199,7 @@ impl Source {
         let holder = Holder { guest: guest.key, part: request.part.as_ref().map(|part| part.label.clone()) };
         let mut busy = self.busy.lock().unwrap_or_else(PoisonError::into_inner);
         if busy.iter().any(|other| other.excludes(&holder)) {
-            return Err(Error::refused(format!("another plan is still running on {}", guest.key)));
+            return Err(Error::refused(format!("another plan is still running on {}", guest.key.short())));
         }
         busy.push(holder.clone());
         Ok(Some(Claim { busy: &self.busy, holder }))

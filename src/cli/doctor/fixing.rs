@@ -47,7 +47,7 @@ fn safe_fix(examined: &Examined<'_>, finding: &Finding) -> Option<Request> {
         (Some(tag), _) => format!("its tag '{tag}' says that another tool manages it"),
         _ if best.reach <= reach => return Some(best.request.clone()),
         (_, Some(guest)) if best.reach == Reach::NamedGuest => {
-            format!("it is applied only when the guest is named: pvedeck doctor {guest} --fix")
+            format!("it is applied only when the guest is named: pvedeck doctor {} --fix", guest.short())
         }
         _ => "that needs your choice".into(),
     };

@@ -12,7 +12,8 @@ pub fn report(examined: &[Examined<'_>]) -> String {
     let cluster = |each: &Examined<'_>| {
         let (inventory, date) = (each.inventory, each.report.taken.strftime("%Y-%m-%d %H:%M UTC"));
         let (nodes, guests) = (counted(inventory.nodes.len(), "node"), counted(inventory.guests.len(), "guest"));
-        format!("Proxmox VE {}, {nodes}, {guests}. Examined on {date}.", prose(&inventory.login.version.to_string()))
+        let (product, version) = (inventory.login.product, prose(&inventory.login.version.to_string()));
+        format!("{product} {version}, {nodes}, {guests}. Examined on {date}.")
     };
     let mut blocks = vec![format!("# Report of pvedeck {}", env!("CARGO_PKG_VERSION"))];
     blocks.extend(examined.iter().map(cluster).chain([format!("**{}**", tally(examined))]));

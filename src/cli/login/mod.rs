@@ -93,8 +93,8 @@ pub async fn test(profile: Profile) -> Result<Inventory> {
     let inventory = service::open(profile, Arc::new(TerminalPrompter))?.inventory().await?;
     let (nodes, guests) = (counted(inventory.nodes.len(), "node"), counted(inventory.guests.len(), "guest"));
     remark(format_args!(
-        "Logged in to Proxmox VE {} as {}: {nodes}, {guests}.",
-        inventory.login.version, inventory.login.user
+        "Logged in to {} {} as {}: {nodes}, {guests}.",
+        inventory.login.product, inventory.login.version, inventory.login.user
     ));
     inventory.notices.iter().for_each(warn);
     Ok(inventory)

@@ -136,6 +136,8 @@ pub struct Offerings {
     pub choices: Vec<Choice>,
     /// The draft with what a plan would fill in, and with a source and SSH keys if it had none.
     pub defaults: Spec,
+    /// The keys that mean nothing on this kind of system.
+    pub lacking: &'static [SpecKey],
 }
 
 impl Offerings {

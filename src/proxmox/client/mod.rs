@@ -48,11 +48,12 @@ pub const ROOT: &str = "root@pam";
 impl Client {
     pub fn new(profile: &Profile, prompter: Arc<dyn Prompter>) -> Result<Self> {
         let reason = format!("To log in to {}.", profile.id);
+        let credentials = profile.credentials.clone().ok_or_else(|| Error::usage("a cluster needs a login"))?;
         Ok(Self {
             source: profile.id.clone(),
             transport: Arc::new(Transport::new(profile)?),
             limits: Arc::default(),
-            login: Arc::new(Login::new(profile.credentials.clone(), prompter, reason)),
+            login: Arc::new(Login::new(credentials, prompter, reason)),
             writes: Arc::default(),
         })
     }
@@ -62,9 +63,8 @@ impl Client {
         self.login.identity()
     }
 
-    /// Asks the user for a secret.
-    pub async fn ask(&self, question: crate::system::Question) -> Option<SecretString> {
-        self.login.prompter.ask(question).await
+    pub fn prompter(&self) -> Arc<dyn Prompter> {
+        self.login.prompter.clone()
     }
 
     /// The same connection with a ticket of root's, which is forgotten when the result is dropped.

@@ -2,14 +2,13 @@
 
 mod attach;
 mod origin;
-mod packed;
 mod put;
 mod staging;
 pub mod target;
 
 pub use self::attach::{Attach, Grow};
 pub use self::origin::{Image, Origin, Sizes, choices};
-pub use self::put::{Staged, Transfer, scratch_file};
+pub use self::put::{Staged, Transfer};
 pub use self::staging::storage_to_enable;
 use super::cluster::{Cluster, Survey};
 use crate::model::{Checksum, ImageFormat, Mark, Request, Text};

@@ -1,12 +1,10 @@
 //! Where the image comes from, and what can be learnt of it beforehand.
 
-use std::io::Read;
 use std::path::{Path as FilePath, PathBuf};
 
 use futures_util::future::join_all;
 use url::Url;
 
-use super::packed::{self, Packing};
 use super::put::{Staged, Transfer};
 use super::staging::Fetch;
 use super::{Order, Site};
@@ -16,6 +14,8 @@ use crate::model::{
 };
 use crate::net::Download;
 use crate::plan::Plan;
+use crate::provision::fetch::head_of_file;
+use crate::provision::packed::{self, Packing};
 use crate::proxmox::client::{Client, Content, Path};
 use crate::proxmox::cluster::Survey;
 use crate::proxmox::root::RootRoute;
@@ -241,18 +241,7 @@ fn compressed(
 
 async fn in_file(path: PathBuf, order: &Order<'_>, plan: &mut Plan) -> Result<Fetch, String> {
     let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let file = path.clone();
-    let read = tokio::task::spawn_blocking(move || {
-        let metadata = std::fs::metadata(&file)?;
-        if !metadata.is_file() {
-            return Err(std::io::Error::other("it is not a regular file"));
-        }
-        let mut start = Vec::new();
-        std::fs::File::open(&file)?.take(packed::HEAD as u64).read_to_end(&mut start)?;
-        Ok((start, Size(metadata.len())))
-    });
-    let (start, length) =
-        read.await.map_err(|why| why.to_string())?.map_err(|why| format!("cannot read it on this machine: {why}"))?;
+    let (start, length) = head_of_file(path.clone()).await?;
     if let Some(packing) =
         Packing::of(&start).filter(|_| ImageFormat::from_name(&name) != Err(CONTAINER_ARCHIVE.into()))
     {

@@ -4,14 +4,13 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use tokio::io::AsyncWriteExt;
 use url::Url;
 
 use super::Site;
-use super::packed::Packing;
 use crate::model::{Checksum, Error, Result, ShellCommand, StepAbout, Text, without_secrets};
-use crate::net::Download;
-use crate::plan::{Context, Look, Made, Permit, Plan, Progress, Sent, Step};
+use crate::plan::{Context, Look, Made, Permit, Plan, Sent, Step};
+use crate::provision::fetch::{download, local_fault, unpack};
+use crate::provision::packed::Packing;
 use crate::proxmox::client::{Client, Content, Path, Upload, Write};
 use crate::proxmox::undo::write_and_wait;
 use crate::proxmox::wire::VolumeId;
@@ -68,43 +67,9 @@ pub struct Put {
     staged: Staged,
 }
 
-/// A file without a name, so that nothing is left of it however the process ends. `/tmp` is often in memory.
-pub fn scratch_file() -> std::io::Result<File> {
-    match std::env::var_os("TMPDIR") {
-        Some(_) => tempfile::tempfile(),
-        None => tempfile::tempfile_in("/var/tmp").or_else(|_| tempfile::tempfile()),
-    }
-}
-
-fn local_fault(why: impl std::fmt::Display) -> Error {
-    Error::failed(format!("cannot unpack it on this machine: {why}"))
-}
-
-async fn download(url: &Url, context: &Context) -> Result<File> {
-    let mut file = tokio::fs::File::from_std(scratch_file().map_err(local_fault)?);
-    let (mut download, mut got, mut told) = (Download::start(url).await?, 0, 0);
-    let length = download.length().filter(|length| *length > 0);
-    while let Some(chunk) = download.chunk().await? {
-        file.write_all(&chunk).await.map_err(local_fault)?;
-        got += chunk.len() as u64;
-        if let Some(percent) = length.map(|length| got * 100 / length).filter(|percent| *percent > told) {
-            told = percent;
-            (context.report)(Progress::Fraction(percent as f64 / 100.0));
-        }
-    }
-    file.flush().await.map_err(local_fault)?;
-    Ok(file.into_std().await)
-}
-
 impl Put {
     async fn unpack(&self, packing: Packing, packed: File, context: &Context) -> Result<Content> {
-        (context.report)(Progress::Waiting("unpacking it".into()));
-        let (checksum, cancel) = (self.staged.checksum.clone(), context.cancel.clone());
-        let unpacked = tokio::task::spawn_blocking(move || {
-            let image = scratch_file()?;
-            packing.unpack_file(&packed, &image, checksum.as_ref(), &cancel).map(|()| image)
-        });
-        Ok(Content::Open(unpacked.await.map_err(local_fault)?.map_err(local_fault)?.into()))
+        Ok(Content::Open(unpack(packing, packed, self.staged.checksum.clone(), context).await?.into()))
     }
 
     async fn transfer(&self, permit: &Permit, context: &Context) -> Result<Sent> {
@@ -121,8 +86,7 @@ impl Put {
                 (self.unpack(packing, File::open(path).map_err(local_fault)?, context).await?, None)
             }
             Transfer::UnpackUrl(url, packing) => {
-                let packed = context.cancel.run_until_cancelled(download(&url, context)).await;
-                (self.unpack(packing, packed.ok_or(Error::refused("cancelled"))??, context).await?, None)
+                (self.unpack(packing, download(&url, context).await?, context).await?, None)
             }
             Transfer::Download(url) => {
                 let write = Write::post(Path::storage(&node, volume.storage()).then("download-url"))

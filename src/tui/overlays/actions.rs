@@ -107,6 +107,8 @@ pub fn take_offer(Offer { label, request }: &Offer, cx: &mut Context) {
 pub fn begin(operation: &'static Operation, picks: Vec<Pick>, cx: &mut Context) {
     let title = format!("{} {}", operation.title, name(&picks, cx.world));
     let action = available(&picks, cx.world).into_iter().find(|action| action.operation.id == operation.id);
+    // A system may take fewer of its fields.
+    let operation = action.as_ref().map_or(operation, |action| action.operation);
     match action.map(|action| action.unavailable) {
         None => {
             let noun = operation.takes.noun();

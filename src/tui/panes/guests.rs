@@ -21,7 +21,7 @@ pub static GUESTS: Table<Guest> = Table {
         Column::new(
             Head { descending: false, ..Head::figure("ID", Width::Fit(9), 0) },
             |guest: &Guest, _| SortKey::number(guest.id.vmid()),
-            |guest, _| guest.id.key.to_string().into(),
+            |guest, _| guest.id.key.short().into(),
         )
         .measured(|guest| match guest.id.key {
             GuestKey::Vmid(vmid) => vmid.checked_ilog10().unwrap_or(0) as usize + 1,

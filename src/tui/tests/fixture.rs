@@ -82,7 +82,7 @@ pub fn inventory(source: &SourceId) -> Inventory {
     Inventory {
         source: source.clone(),
         taken: now(),
-        login: Login { user: "ops@pve!deck".into(), version: "9.1.2".into() },
+        login: Login { user: "ops@pve!deck".into(), product: "Proxmox VE", version: "9.1.2".into() },
         quorate: Some(true),
         nodes: vec![node("pve1", Some(0.23)), node("pve2", Some(0.07)), node("pve3", None)],
         guests: vec![

@@ -42,7 +42,7 @@ pub fn offerings(draft: &Spec) -> Offerings {
     for (key, value) in sized.into_iter().filter(|_| draft.has(Key::Image)) {
         defaults.set(key, value).unwrap();
     }
-    Offerings { choices: choices.map(choice).into(), defaults }
+    Offerings { choices: choices.map(choice).into(), defaults, lacking: &[] }
 }
 
 impl Harness {

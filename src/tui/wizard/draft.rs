@@ -58,6 +58,10 @@ impl Draft {
         self.kind.or(self.suggested.first().map(|(key, _)| *key)).unwrap_or(Key::Template)
     }
 
+    fn kinds(&self) -> impl Iterator<Item = (Key, &'static str)> {
+        KINDS.into_iter().filter(|(key, _)| !self.offerings.lacking.contains(key))
+    }
+
     pub fn start_from(&mut self, template: String) {
         self.kind = Some(Key::Template);
         self.texts.remove(&Key::Template);
@@ -118,6 +122,7 @@ impl Draft {
         let is_fetched = source.url().is_some() || !source.text().contains(':') && source.text().contains(['/', '.']);
         let is_fixed = |address| self.text(address).contains(['.', ':']);
         let wanted = match key {
+            _ if self.offerings.lacking.contains(&key) => false,
             _ if Key::SOURCES.contains(&key) => return key == source.key(),
             Key::Checksum | Key::Format | Key::Via => {
                 is_fetched && !self.choices(Key::Image).any(|choice| choice.value == source.text())
@@ -161,8 +166,8 @@ impl Draft {
 
     pub fn words(&self, field: Field) -> Option<Words> {
         let Field::Key(key) = field else {
-            let chosen = KINDS.iter().position(|(key, _)| *key == self.kind())?;
-            return Some(Words { all: KINDS.map(|(_, word)| word).into(), chosen, usual: None });
+            let chosen = self.kinds().position(|(key, _)| key == self.kind())?;
+            return Some(Words { all: self.kinds().map(|(_, word)| word).collect(), chosen, usual: None });
         };
         let (mut all, usual) = match key.value() {
             SpecValue::Flag => (vec!["true", "false"], self.fallback(key)),
@@ -182,7 +187,10 @@ impl Draft {
         let Some(Words { all, chosen, usual }) = self.words(field) else { return };
         let at = (chosen + if forward { 1 } else { all.len() - 1 }) % all.len();
         match field {
-            Field::Kind => self.kind = Some(KINDS[at].0),
+            Field::Kind => {
+                let chosen = self.kinds().nth(at);
+                self.kind = chosen.map(|(key, _)| key);
+            }
             // The cluster is told the system, so its default is only an echo.
             Field::Key(Key::Os) if all[at] != AUTO => self.edit(Key::Os).set(all[at]),
             Field::Key(key) => self.edit(key).set(if Some(at) == usual { "" } else { all[at] }),

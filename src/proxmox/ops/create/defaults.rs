@@ -40,11 +40,6 @@ pub async fn files(client: &Client, survey: &Survey, node: &Text, content: &str)
     lists.into_iter().flatten().flatten().collect()
 }
 
-pub fn catalogue_entry<'a>(spec: &Spec, catalogue: &'a [CatalogueImage]) -> Option<&'a CatalogueImage> {
-    let Some(SpecSource::Image(name)) = &spec.source else { return None };
-    catalogue.iter().find(|image| image.name.eq_ignore_ascii_case(name))
-}
-
 /// Why the guest cannot be made on this node.
 pub async fn obstacle_on(client: &Client, survey: &Survey, spec: &Spec, node: &Text) -> Option<String> {
     let resources = &survey.resources;

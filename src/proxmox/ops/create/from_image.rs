@@ -8,9 +8,10 @@ use super::seed::Seed;
 use super::settings::Settings;
 use super::verdict::ReadBack;
 use super::{Job, as_template, installed};
-use crate::model::{AgentWish, CatalogueImage, Checksum, Os, escaped, listed, listed_checksum, nearest};
-use crate::net::Download;
+use crate::model::{AgentWish, Os};
 use crate::plan::{Plan, Step};
+use crate::provision::catalogue::{published_sum, unknown_image};
+use crate::provision::fetch::QUERY_LEFT_OUT;
 use crate::proxmox::images::{Attach, Image, Order, Origin, storage_to_enable};
 use crate::proxmox::steps::Later;
 
@@ -122,14 +123,11 @@ async fn examine(job: &Job<'_>, source: &str, plan: &mut Plan) -> Option<Image> 
             Origin::Url(image.url.clone())
         }
         (_, Origin::Url(url)) if url.query() == Some("...") => {
-            plan.fail("the URL's query was left out when it was saved, since it may be secret; give it again");
+            plan.fail(QUERY_LEFT_OUT);
             return None;
         }
         (_, Origin::File(path)) if !source.contains('/') && !path.exists() => {
-            let catalogue = crate::config::catalogue().unwrap_or_default();
-            let names = || catalogue.iter().map(|image| image.name.as_str());
-            let others = nearest(source, names()).map_or(listed(names()), |name| format!("perhaps {name}"));
-            plan.fail(format!("'{}' is neither a file nor in the catalogue ({})", escaped(source), escaped(others)));
+            plan.fail(unknown_image(source));
             return None;
         }
         (_, origin) => origin,
@@ -147,19 +145,6 @@ async fn examine(job: &Job<'_>, source: &str, plan: &mut Plan) -> Option<Image> 
         }
     }
     origin.examine(site, &order, plan).await
-}
-
-async fn published_sum(image: &CatalogueImage, plan: &mut Plan) -> Option<Checksum> {
-    let list = async { Download::start(&image.checksums).await?.first(4 << 20).await };
-    let sum = list.await.map_err(|why| why.to_string()).and_then(|list| {
-        listed_checksum(&String::from_utf8_lossy(&list), image.file_name()).ok_or("it does not list the image".into())
-    });
-    let list = crate::model::without_secrets(image.checksums.as_str());
-    match &sum {
-        Ok(sum) => plan.pass(format!("its publisher lists a {} sum", sum.algorithm)),
-        Err(why) => plan.fail(format!("the image cannot be verified against {list}: {why}; or give `checksum`")),
-    }
-    sum.ok()
 }
 
 fn import(job: &Job<'_>, image: Image, devices: Devices, plan: &mut Plan) {

@@ -1,65 +1,14 @@
-//! Who may log in to the guest, and where it is on the network.
+//! An identity as the keys of a guest's config.
 
-use async_trait::async_trait;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::Job;
-use super::settings::{Settings, SharedPassword};
-use crate::config::{read_small_text, read_ssh_keys};
-use crate::model::{Addressing, CloudInit, Error, Password, Result, Spec, StepAbout, escaped, listed};
-use crate::plan::{Context, Look, Made, Plan, Step};
-use crate::proxmox::client::Client;
-use crate::system::Question;
-
-/// A spec's `cloud_init`, with the files and variables that it names read.
-#[derive(Clone, Default)]
-pub struct Identity {
-    pub name: String,
-    pub cloud: CloudInit,
-    pub keys: Vec<String>,
-    pub password: Option<SharedPassword>,
-    pub user_data: Option<String>,
-}
-
-/// The first lines by which cloud-init knows a part of its user data.
-const USER_DATA_STARTS: [&str; 5] = ["#cloud-config", "#!", "## template: jinja", "#include", "#cloud-boothook"];
+use super::settings::Settings;
+use crate::model::listed;
+pub use crate::provision::Identity;
 
 impl Identity {
-    pub fn read(spec: &Spec, plan: &mut Plan) -> Self {
-        let cloud = spec.cloud_init.clone();
-        let keys = cloud.ssh_keys.iter().map(read_ssh_keys);
-        let keys = keys.filter_map(|keys| keys.map_err(|why| plan.fail(format!("the SSH key {why}"))).ok());
-        let keys = keys.flatten().collect();
-        let password = cloud.password.as_ref().map(|password| match password {
-            Password::Given(secret) => SharedPassword::new(secret.clone().into()),
-            Password::Ask => SharedPassword::default(),
-            Password::Variable(name) => {
-                let secret = std::env::var(name).unwrap_or_default();
-                if secret.is_empty() {
-                    plan.fail("the variable that password_env names is not set");
-                }
-                SharedPassword::new(secrecy::SecretString::from(secret).into())
-            }
-        });
-        let user_data = cloud.user_data.as_ref().and_then(|path| {
-            let text = read_small_text(path).and_then(checked_user_data);
-            text.map_err(|why| plan.fail(format!("the user data {}: {why}", escaped(path.to_string_lossy())))).ok()
-        });
-        Self { name: spec.name.clone(), cloud, keys, password, user_data }
-    }
-
-    pub fn ask_for_password(&self, job: &Job<'_>, plan: &mut Plan) {
-        if let Some(password) = self.password.clone().filter(|password| password.get().is_none()) {
-            plan.step(AskPassword { client: job.client.clone(), name: self.name.clone(), password });
-        }
-    }
-
-    pub fn lets_anyone_in(&self) -> bool {
-        !self.keys.is_empty() || self.password.is_some() || self.user_data.is_some() || self.cloud.snippet.is_some()
-    }
-
     /// The parts of `ipconfig0`, or of a container's `net0`. None when the spec gives no address.
-    pub fn addresses(&self) -> Vec<(&'static str, String)> {
+    pub(super) fn addresses(&self) -> Vec<(&'static str, String)> {
         let cloud = &self.cloud;
         let parts = [
             ("ip", cloud.ip.map(|ip| ip.to_string())),
@@ -70,21 +19,13 @@ impl Identity {
         parts.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
     }
 
-    /// With DHCP, unless the spec gives an address.
-    pub fn or_dhcp(mut self) -> Self {
-        if self.cloud.ip6.is_none() {
-            self.cloud.ip.get_or_insert(Addressing::Dhcp);
-        }
-        self
-    }
-
-    pub fn dns_settings(&self) -> Settings {
+    pub(super) fn dns_settings(&self) -> Settings {
         let servers = (!self.cloud.dns.is_empty()).then(|| listed(&self.cloud.dns).replace(',', ""));
         Settings::default().optional("nameserver", servers).optional("searchdomain", self.cloud.search_domain.as_ref())
     }
 
     /// For Proxmox's own cloud-init drive.
-    pub fn settings(&self) -> Settings {
+    pub(super) fn settings(&self) -> Settings {
         let keys =
             (!self.keys.is_empty()).then(|| utf8_percent_encode(&self.keys.join("\n"), NON_ALPHANUMERIC).to_string());
         let addresses: Vec<_> = self.addresses().iter().map(|(key, value)| format!("{key}={value}")).collect();
@@ -94,44 +35,5 @@ impl Identity {
             .optional("ipconfig0", (!addresses.is_empty()).then(|| addresses.join(",")))
             .optional("cicustom", self.cloud.snippet.as_ref().map(|snippet| format!("vendor={snippet}")))
             .password("cipassword", self.password.clone())
-    }
-}
-
-/// Cloud-init ignores what it does not recognise, and boots all the same. A fault never quotes the file.
-fn checked_user_data(text: String) -> Result<String, String> {
-    let text = text.trim_start();
-    if !USER_DATA_STARTS.iter().any(|start| text.starts_with(start)) || text.starts_with("#cloud-config-") {
-        return Err("its first line must be #cloud-config, or #! for a script".into());
-    }
-    match crate::model::yaml_fault(text).filter(|_| text.starts_with("#cloud-config")) {
-        Some(line) => Err(format!("it is not valid YAML at line {line}")),
-        None => Ok(text.into()),
-    }
-}
-
-struct AskPassword {
-    client: Client,
-    name: String,
-    password: SharedPassword,
-}
-
-#[async_trait]
-impl Step for AskPassword {
-    fn about(&self) -> StepAbout {
-        StepAbout::new("Ask for its password")
-    }
-
-    async fn claim(&self, _: &Context) -> Result<Option<Made>> {
-        let reason = "To log in to the new guest. It is not stored here.".into();
-        let given = self.client.ask(Question { prompt: format!("Password for {}", self.name), reason }).await;
-        let given = given.ok_or_else(|| {
-            Error::refused("no password was given").hint("Without a terminal, use password_env in the spec.")
-        })?;
-        self.password.get_or_init(|| given);
-        Ok(None)
-    }
-
-    async fn look(&self, _: &Context) -> Result<Look> {
-        Ok(Look::done())
     }
 }

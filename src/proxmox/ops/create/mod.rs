@@ -28,6 +28,7 @@ use self::template_choice::pick_template;
 use crate::config::{anchor_paths, catalogue};
 use crate::model::{CatalogueImage, Error, GuestKind, Request, Result, Spec, SpecSource, listed};
 use crate::plan::Plan;
+use crate::provision::catalogue::catalogue_entry;
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::images::Site;
@@ -97,12 +98,12 @@ pub async fn plan(cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
     if !checks::node(&survey, &node, &mut plan) {
         return Ok(plan);
     }
-    let listed_image = defaults::catalogue_entry(asked, &catalogue);
+    let listed_image = catalogue_entry(asked, &catalogue);
     let spec = defaults::fill(client, &survey, asked, &node, listed_image).await;
     let job = Job { cluster, client, survey: &survey, request, asked, spec, guest, identity, listed_image };
     checks::common(&job, &mut plan).await;
 
-    job.identity.ask_for_password(&job, &mut plan);
+    job.identity.ask_for_password(client.prompter(), &mut plan);
     if request.resumes.is_some() {
         plan.step(Settle(cluster.clone()));
     }

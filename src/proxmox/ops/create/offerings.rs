@@ -9,6 +9,7 @@ use crate::model::{
     CatalogueImage, Choice, Field, FieldKind, Guest, GuestKind, ImageFormat, Node, NodeStatus, Offerings, Presence,
     Result, Spec, SpecKey as Key, SpecSource, SshKey, Text, Volume, escaped,
 };
+use crate::provision::catalogue::catalogue_entry;
 use crate::proxmox::base_images::{Conversion, template_disks};
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::{Cluster, Survey};
@@ -32,9 +33,9 @@ pub async fn offerings(cluster: &Cluster, draft: &Spec) -> Result<Offerings> {
         drop(draft.set(key, first.value.raw()));
     }
     let Some(node) = defaults::choose_node(client, &survey, &draft).await else {
-        return Ok(Offerings { choices, defaults: draft });
+        return Ok(Offerings { choices, defaults: draft, lacking: &[] });
     };
-    let image = defaults::catalogue_entry(&draft, &catalogue);
+    let image = catalogue_entry(&draft, &catalogue);
     let nodes = join_all(survey.resources.nodes.iter().map(|node| node_choice(client, &survey, &draft, node)));
     let (mut filled, nodes, bridges, pools, snippets, isos, vmid) = tokio::join!(
         defaults::fill(client, &survey, &draft, &node, image),
@@ -78,7 +79,7 @@ pub async fn offerings(cluster: &Cluster, draft: &Spec) -> Result<Offerings> {
     filled.cloud_init.user = filled.cloud_init.user.or(image.and_then(|image| image.user.clone()));
     filled.start = Some(filled.starts());
     choices.sort_by_key(|choice| choice.unsuitable.is_some());
-    Ok(Offerings { choices, defaults: filled })
+    Ok(Offerings { choices, defaults: filled, lacking: &[] })
 }
 
 async fn node_choice(client: &Client, survey: &Survey, draft: &Spec, node: &Node) -> Choice {

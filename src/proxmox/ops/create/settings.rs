@@ -1,19 +1,16 @@
 //! Config keys on their way to a guest.
 
 use std::fmt::Display;
-use std::sync::{Arc, OnceLock};
 
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 
 use super::Job;
 use crate::model::{Result, ShellCommand, StepAbout};
 use crate::plan::Look;
+use crate::provision::SharedPassword;
 use crate::proxmox::client::{Client, Place, Write};
 use crate::proxmox::steps::{Later, Verified};
 use crate::proxmox::wire::GuestConfig;
-
-/// Known when the plan is made, or asked for by its first step.
-pub type SharedPassword = Arc<OnceLock<SecretString>>;
 
 #[derive(Clone, Default)]
 pub struct Settings {

@@ -1,4 +1,4 @@
-//! Compressed images, which Proxmox does not unpack, so that it is done here.
+//! Compressed images, which no system unpacks, and the sums of files.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -73,21 +73,7 @@ impl Packing {
         checksum: Option<&Checksum>,
         cancel: &CancellationToken,
     ) -> io::Result<()> {
-        if let Some((checksum, algorithm)) = checksum.and_then(|sum| Some((sum, algorithm(sum)?))) {
-            packed.rewind()?;
-            let mut sum = digest::Context::new(algorithm);
-            io::copy(
-                &mut packed,
-                &mut Each(cancel, |bytes: &[u8]| {
-                    sum.update(bytes);
-                    Ok(())
-                }),
-            )?;
-            let actual = hex::encode(sum.finish());
-            if actual != checksum.digits {
-                return Err(io::Error::other(format!("checksum mismatch: it is {actual}, not {}", checksum.digits)));
-            }
-        }
+        verify(packed, checksum, cancel)?;
         packed.rewind()?;
         let mut file = image;
         // Most of a raw image is zeros, which need take no room here.
@@ -100,7 +86,27 @@ impl Packing {
     }
 }
 
-/// `None` for the sums that only the server can calculate.
+/// It blocks.
+pub fn verify(mut file: &File, checksum: Option<&Checksum>, cancel: &CancellationToken) -> io::Result<()> {
+    if let Some((checksum, algorithm)) = checksum.and_then(|sum| Some((sum, algorithm(sum)?))) {
+        file.rewind()?;
+        let mut sum = digest::Context::new(algorithm);
+        io::copy(
+            &mut file,
+            &mut Each(cancel, |bytes: &[u8]| {
+                sum.update(bytes);
+                Ok(())
+            }),
+        )?;
+        let actual = hex::encode(sum.finish());
+        if actual != checksum.digits {
+            return Err(io::Error::other(format!("checksum mismatch: it is {actual}, not {}", checksum.digits)));
+        }
+    }
+    Ok(())
+}
+
+/// `None` for the sums that cannot be calculated here.
 pub fn algorithm(checksum: &Checksum) -> Option<&'static digest::Algorithm> {
     match checksum.algorithm {
         "sha1" => Some(&digest::SHA1_FOR_LEGACY_USE_ONLY),

@@ -1,4 +1,4 @@
-//! The files of a seed, and their ISO. They are written as JSON, which cloud-init reads as YAML.
+//! The files of a NoCloud seed, and their ISO. They are written as JSON, which cloud-init reads as YAML.
 
 use std::io::{self, Cursor};
 
@@ -9,14 +9,14 @@ use hadris_iso::write::{InputEntry, InputTree, IsoImageWriter};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
+use super::Identity;
 use crate::model::{Addressing, Mark};
-use crate::proxmox::ops::create::identity::Identity;
 
 /// Without this, cloud-init takes a boot without the seed for a new instance, with new host keys and DHCP.
 const KEEP_INSTANCE: &str = "mkdir -p /etc/cloud/cloud.cfg.d\n\
     echo 'manual_cache_clean: true' > /etc/cloud/cloud.cfg.d/99-pvedeck.cfg\n";
 
-pub struct Contents {
+pub struct SeedContents {
     pub identity: Identity,
     pub instance: Mark,
     pub installs_agent: bool,
@@ -39,7 +39,7 @@ fn yaml(value: &Value) -> String {
     format!("{value:#}\n").chars().map(escape).collect()
 }
 
-impl Contents {
+impl SeedContents {
     fn user_data(&self) -> String {
         let Identity { name, cloud, keys, password, user_data } = &self.identity;
         let password = password.as_ref().and_then(|password| password.get()).map(ExposeSecret::expose_secret);

@@ -1,7 +1,5 @@
 //! A NoCloud seed: the API cannot upload snippets, so what Proxmox's own drive cannot say goes on an ISO of ours.
 
-mod disc;
-
 use std::io::Write as _;
 
 use super::Job;
@@ -12,8 +10,10 @@ use super::identity::Identity;
 use super::settings::Settings;
 use crate::model::{CloudInit, Error, Os, StepAbout, Storage};
 use crate::plan::Plan;
+use crate::provision::SeedContents;
+use crate::provision::fetch::scratch_file;
 use crate::proxmox::client::Content;
-use crate::proxmox::images::{Staged, Transfer, scratch_file};
+use crate::proxmox::images::{Staged, Transfer};
 use crate::proxmox::steps::Later;
 use crate::proxmox::wire::VolumeId;
 
@@ -64,8 +64,7 @@ impl Seed {
             true => Identity { keys: Vec::new(), cloud: CloudInit { user: None, ..identity.cloud }, ..identity },
             false => identity,
         };
-        let contents =
-            disc::Contents { identity, instance: job.guest.mark.clone(), installs_agent: self.installs_agent };
+        let contents = SeedContents { identity, instance: job.guest.mark.clone(), installs_agent: self.installs_agent };
         let (client, volume) = (job.client.clone(), self.volume.clone());
         let about = StepAbout::new(format!("Build its cloud-init seed, and upload it to {volume}"));
         plan.step(Later::new(job.client, &job.guest, about, move |place, config| {
