@@ -1,6 +1,8 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use secrecy::SecretString;
 
 use super::access::Access;
@@ -73,7 +75,12 @@ impl Cluster {
         decoded.map_err(|why| Error::failed(format!("cannot decode the inventory: {why}")))?
     }
 
-    pub async fn survey(&self) -> Result<Arc<Survey>> {
+    /// Boxed, as the client's calls are: nearly every operation awaits it.
+    pub fn survey(&self) -> BoxFuture<'_, Result<Arc<Survey>>> {
+        self.recent_survey().boxed()
+    }
+
+    async fn recent_survey(&self) -> Result<Arc<Survey>> {
         let mut held = self.survey.lock().await;
         let writes_before = self.client.writes();
         let is_fresh =

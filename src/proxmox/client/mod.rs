@@ -12,10 +12,13 @@ mod tasks;
 mod transport;
 mod upload;
 
+use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 
@@ -37,7 +40,8 @@ use crate::system::Prompter;
 #[derive(Clone)]
 pub struct Client {
     pub source: SourceId,
-    transport: Arc<Transport>,
+    /// Opaque for the reason that `exchange` is boxed.
+    transport: Arc<dyn Deref<Target = Transport> + Send + Sync>,
     limits: Arc<Limits>,
     login: Arc<Login>,
     writes: Arc<AtomicU64>,
@@ -51,7 +55,7 @@ impl Client {
         let credentials = profile.credentials.clone().ok_or_else(|| Error::usage("a cluster needs a login"))?;
         Ok(Self {
             source: profile.id.clone(),
-            transport: Arc::new(Transport::new(profile)?),
+            transport: Arc::new(Box::new(Transport::new(profile)?)),
             limits: Arc::default(),
             login: Arc::new(Login::new(credentials, prompter, reason)),
             writes: Arc::default(),
@@ -77,8 +81,8 @@ impl Client {
     }
 
     /// Gets a ticket if one is needed, so that the calls that follow side by side do not each try.
-    pub async fn log_in(&self) -> Result<()> {
-        self.login.headers(&self.transport).await.map(drop)
+    pub fn log_in(&self) -> BoxFuture<'_, Result<()>> {
+        async { self.login.headers(&self.transport).await.map(drop) }.boxed()
     }
 
     /// Counts the writes sent, so that what was read before one can be known to be old.
@@ -121,7 +125,12 @@ impl Client {
         }
     }
 
-    async fn exchange(&self, call: &Call) -> Result<Bytes> {
+    /// Boxed, because the compiler would otherwise prove the whole HTTP stack `Send` anew in every caller.
+    fn exchange<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Result<Bytes>> {
+        self.exchange_in_turn(call).boxed()
+    }
+
+    async fn exchange_in_turn(&self, call: &Call) -> Result<Bytes> {
         let _turn = self.limits.wait_turn(call).await;
         let headers = self.login.headers(&self.transport).await?;
         match self.transport.send(call, &headers, self.caller()).await {
