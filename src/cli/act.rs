@@ -90,7 +90,12 @@ async fn show_and_run<'a>(jobs: Vec<Job<'a>>, plans: Vec<Plan>, global: &Global)
         .zip(&plans)
         .map(|(job, plan)| Handled { job, preview: plan.preview(), outcome: None, explained: None })
         .collect();
-    let previews = handled.iter().map(|each| plan_text::preview(&each.preview)).collect::<Vec<_>>().join("\n\n");
+    let previews: Vec<&Preview> = handled.iter().map(|each| &each.preview).collect();
+    let are_of_a_node = handled.iter().all(|each| each.job.guest.is_none() && each.job.request.part.is_some());
+    let previews = match are_of_a_node && previews.len() > 1 {
+        true => plan_text::overview(&previews),
+        false => previews.into_iter().map(plan_text::preview).collect::<Vec<_>>().join("\n\n"),
+    };
     // The plan is the result of a dry run, and only progress otherwise.
     match (global.dry_run, global.output) {
         (true, Format::Table) => drop(say(previews)),

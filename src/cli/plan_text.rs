@@ -9,15 +9,7 @@ pub fn preview(preview: &Preview) -> String {
     if !preview.is_refused() {
         lines.extend(preview.summary.iter().map(|paragraph| format!("  {paragraph}")));
     }
-    lines.extend(preview.checks.iter().map(|check| {
-        let verdict = match check.verdict {
-            Verdict::Passed => "ok",
-            Verdict::Warning => "warning",
-            Verdict::NotChecked => "not checked",
-            Verdict::Failed => "REFUSED",
-        };
-        format!("  {:<12} {}", format!("{verdict}:"), check.text)
-    }));
+    lines.extend(preview.checks.iter().map(|check| format!("  {:<12} {}", lead(check.verdict), check.text)));
     for (index, step) in preview.steps.iter().enumerate() {
         let caution = step.danger.caution().map(|caution| format!(" ({caution})")).unwrap_or_default();
         lines.push(format!("  {}. {}{caution}", index + 1, step.title));
@@ -28,6 +20,34 @@ pub fn preview(preview: &Preview) -> String {
         lines.extend(preview.by_hand.iter().map(|command| format!("       {command}")));
     }
     lines.extend(preview.offers.iter().filter_map(|offered| amendment(preview, offered).or_else(|| offer(offered))));
+    lines.join("\n")
+}
+
+fn lead(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Passed => "ok:",
+        Verdict::Warning => "warning:",
+        Verdict::NotChecked => "not checked:",
+        Verdict::Failed => "REFUSED:",
+    }
+}
+
+/// The parts of one request, each with its first step and the checks that did not pass.
+pub fn overview(parts: &[&Preview]) -> String {
+    let label = |preview: &Preview| preview.request.part.as_ref().map(|part| part.label.clone()).unwrap_or_default();
+    let widest = parts.iter().map(|part| label(part).chars().count()).max().unwrap_or(0);
+    let mut lines = Vec::new();
+    for part in parts {
+        let step = match part.steps.first() {
+            Some(step) => Some(step.danger.caution().map_or(step.title.clone(), |it| format!("{} ({it})", step.title))),
+            None => (!part.is_refused()).then(|| part.why_idle().into()),
+        };
+        let remarks = part.checks.iter().filter(|check| check.verdict != Verdict::Passed);
+        let mut label = label(part);
+        for text in step.into_iter().chain(remarks.map(|check| format!("{} {}", lead(check.verdict), check.text))) {
+            lines.push(format!("{:<widest$}  {text}", std::mem::take(&mut label)));
+        }
+    }
     lines.join("\n")
 }
 

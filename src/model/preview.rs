@@ -99,6 +99,11 @@ impl Preview {
         self.failures().next().is_some()
     }
 
+    /// One line for a plan without steps.
+    pub fn why_idle(&self) -> &str {
+        self.summary.first().map_or("nothing to do", String::as_str)
+    }
+
     pub fn danger(&self) -> Danger {
         self.steps.iter().map(|step| step.danger).max().unwrap_or_default()
     }

@@ -55,6 +55,12 @@ impl Size {
     }
 }
 
+impl std::iter::Sum for Size {
+    fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
+        Self(sizes.fold(0, |sum, size| size.0.saturating_add(sum)))
+    }
+}
+
 /// What a person types. A bare number is refused: they rarely mean bytes, and might mean M or G.
 impl FromStr for Size {
     type Err = String;

@@ -10,6 +10,7 @@ mod progress;
 mod recovery;
 mod runner;
 mod step;
+mod stillness;
 
 pub use builder::Plan;
 pub use follow::{TaskFollower, TaskUpdate};

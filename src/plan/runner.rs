@@ -5,6 +5,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::ledger::Ledger;
+use super::stillness::Stillness;
 use super::{
     Backend, Context, Ending, Journal, Look, Made, Outcome, Permit, Plan, Progress, Proof, Reporter, Sent, Step,
     TaskFollower, Undone,
@@ -157,6 +158,7 @@ impl Run<'_> {
         (self.context.task, self.last_task) = (Some(task.clone()), Some(task.clone()));
         let mut follower = TaskFollower::new(self.backend.clone(), task.clone());
         let (began, mut heard, mut aborted) = (Instant::now(), Instant::now(), false);
+        let mut stillness = Stillness::new(began);
         // A guest that is to be taken back must first be left by its task.
         let waits_it_out = !step.is_abortable() && self.ledger.has_loose_guest();
         let still_runs = |when: &str| Ending::StillRunning(format!("{when}the task still runs: {}", task.key));
@@ -187,12 +189,17 @@ impl Run<'_> {
             heard = Instant::now();
             let warnings = update.lines.iter().filter(|line| line.text.raw().starts_with("WARN: "));
             self.notes.extend(warnings.map(|line| line.text.to_string()));
-            if let Some(fraction) = update.lines.iter().rev().find_map(|line| line.progress) {
+            if let Some(fraction) = stillness.hear(&update.lines, heard) {
                 self.report(Progress::Fraction(fraction));
             }
             let is_last = update.is_last();
             if !update.lines.is_empty() {
                 self.report(Progress::Log(update.lines));
+            }
+            if let Some(still) = stillness.due(heard).filter(|_| !is_last && !aborted)
+                && let Some(stall) = step.stall(still).await
+            {
+                self.report(Progress::Waiting(stall));
             }
             match update.state {
                 _ if !is_last => {}

@@ -106,6 +106,11 @@ pub trait Step: Send + Sync {
         false
     }
 
+    /// Asked every few seconds while its task shows no progress: what to tell the user, if anything.
+    async fn stall(&self, _still: Duration) -> Option<String> {
+        None
+    }
+
     /// Whether this failure means that someone else got what was claimed, so that the step should claim anew.
     fn lost_a_race(&self, _why: &Error) -> bool {
         false

@@ -76,13 +76,17 @@ impl RootHand {
     pub async fn send(self, permit: &Permit, write: &Write) -> Sent {
         match self {
             Self::Ticket(root) => root.write(permit, write).await,
-            Self::Shell(shell, command) => match shell.run(&command).await {
-                Ok(_) => Sent::Done,
-                Err(ShellFault::Failed(why)) => {
-                    Sent::Refused(Error::failed(why).hint(format!("The command was: {}", shell.wrap(&command))))
-                }
-                Err(ShellFault::CutOff(why)) => Sent::Unknown(Error::new(ErrorKind::NoAnswer, why)),
-            },
+            Self::Shell(shell, command) => run_in_shell(permit, &shell, &command).await,
         }
+    }
+}
+
+pub async fn run_in_shell(_permit: &Permit, shell: &NodeShell, command: &ShellCommand) -> Sent {
+    match shell.run(command).await {
+        Ok(_) => Sent::Done,
+        Err(ShellFault::Failed(why)) => {
+            Sent::Refused(Error::failed(why).hint(format!("The command was: {}", shell.wrap(command))))
+        }
+        Err(ShellFault::CutOff(why)) => Sent::Unknown(Error::new(ErrorKind::NoAnswer, why)),
     }
 }

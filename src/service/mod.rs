@@ -5,6 +5,7 @@ mod explaining;
 mod poller;
 mod rates;
 mod source;
+mod undraining;
 
 pub use connect::{listings, open, operations, own_token_command};
 pub use explaining::Explained;

@@ -150,7 +150,10 @@ impl Source {
 
     /// The requests that this one stands for: itself, or a part for each node or each clone.
     pub async fn expand(&self, request: &Request) -> Result<Vec<Request>> {
-        if request.part.is_some() { Ok(vec![request.clone()]) } else { self.system.expand(request).await }
+        match request.part {
+            Some(_) => Ok(vec![request.clone()]),
+            None => self.system.expand(&self.with_history(request).await).await,
+        }
     }
 
     /// Runs the checks and lays out the steps. It changes nothing.

@@ -23,7 +23,7 @@ mod simulator;
 mod spec;
 mod tls;
 
-pub use cluster::setup::{BackupJob, Ceph, ClusterSetup, Firewall, Load, NodeSetup, ReplicationJob};
+pub use cluster::setup::{BackupJob, Ceph, ClusterSetup, Firewall, HaRule, Load, NodeSetup, ReplicationJob};
 pub use fault::Fault;
 pub use lab::ids::*;
 pub use options::{Options, Version};

@@ -99,7 +99,7 @@ impl Op for Destroy {
 }
 
 /// The server checks this only for a guest that is still flagged as a template.
-async fn check_unused(client: &Client, seen: &Inspected, base: &VolumeId, plan: &mut Plan) {
+pub(super) async fn check_unused(client: &Client, seen: &Inspected, base: &VolumeId, plan: &mut Plan) {
     let (storage, survey) = (base.storage(), &seen.survey);
     if survey.resources.storage_type(storage).is_some_and(|kind| *kind == "lvmthin") {
         return plan.pass(format!("clones on {} do not depend on their template", Text::from(storage)));

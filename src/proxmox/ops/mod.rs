@@ -6,8 +6,11 @@ pub(super) mod create;
 pub(super) mod destroy;
 mod disable_agent;
 pub(super) mod distribute;
+pub(super) mod drain;
 pub mod eject;
 pub mod import_disk;
+mod migrate;
+mod on_node;
 mod power_down;
 mod reboot;
 mod remove_husk;
@@ -46,6 +49,9 @@ const ALL: &[&dyn Op] = &[
     &resume::Resume,
     &unlock::Unlock,
     &import_disk::ImportDisk,
+    &migrate::Migrate,
+    &drain::Drain,
+    &drain::Undrain,
     &template::Template,
     &clone::CloneGuest,
     &distribute::Distribute,

@@ -62,6 +62,8 @@ pub struct NodeSetup {
     pub subscribed: bool,
     /// Days until its certificate expires, as `certificates/info` tells it; negative once it has.
     pub certificate_days: i64,
+    /// While it is in HA's maintenance mode, the guests that HA will bring back.
+    pub maintenance: Option<Vec<u32>>,
 }
 
 impl Default for NodeSetup {
@@ -77,6 +79,7 @@ impl Default for NodeSetup {
             enterprise_repository: false,
             subscribed: false,
             certificate_days: 540,
+            maintenance: None,
         }
     }
 }
@@ -91,6 +94,20 @@ pub struct ClusterSetup {
     pub vnets: Vec<String>,
     pub backup_jobs: Vec<BackupJob>,
     pub replication_jobs: Vec<ReplicationJob>,
+    /// Named `rule1`, `rule2`… Before version 9 only those on nodes count, as groups.
+    pub ha_rules: Vec<HaRule>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum HaRule {
+    /// `nodes` reads `pve1:2,pve2`, where a higher number is preferred.
+    Nodes {
+        guest: u32,
+        nodes: String,
+        strict: bool,
+    },
+    Together(Vec<u32>),
+    Apart(Vec<u32>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

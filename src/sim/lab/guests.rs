@@ -2,7 +2,7 @@ use std::{fmt::Write, time::Duration};
 
 use super::{CLOUD_IMAGE_SIZE, ids::*};
 use crate::sim::{
-    GIB, GuestSpec, Inner, Kind, Load, ReplicationJob, VolumeSpec,
+    GIB, GuestSpec, HaRule, Inner, Kind, Load, ReplicationJob, VolumeSpec,
     cluster::{Cluster, Node, config::format_size, unix_time},
     refusal::Result,
 };
@@ -164,6 +164,9 @@ pub fn add_named(cluster: &mut Cluster, count: usize) -> Result {
             120 if cluster.nodes.len() > 2 => cluster.setup.replication_jobs.push(ReplicationJob::healthy(120, "pve3")),
             _ => {}
         }
+    }
+    if cluster.nodes.len() > 2 && cluster.guests.contains_key(&111) {
+        cluster.setup.ha_rules.push(HaRule::Apart(vec![VM_HA, 111]));
     }
     for (pool, comment) in [("prod", "Production"), ("dev", "Development"), ("k8s", "Kubernetes nodes")] {
         cluster.pools.entry(pool.into()).and_modify(|known| *known = comment.into());

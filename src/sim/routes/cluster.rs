@@ -1,4 +1,4 @@
-//! The cluster's membership, ids and HA.
+//! The cluster's membership and ids.
 
 use serde_json::{Value, json};
 
@@ -18,8 +18,6 @@ pub fn routes() -> Vec<Route> {
         route("GET /cluster/config/nodes", |cluster, _| rows(members(cluster))),
         route("GET /cluster/config/join", join).takes(&["node"]),
         route("GET /cluster/config/qdevice", qdevice),
-        route("GET /cluster/ha/resources", ha_resources).takes(&["type:ct|vm"]),
-        route("GET /cluster/ha/status/current", ha_status),
     ];
     let mut routes = Vec::from(audited.map(|route| route.needs("/", "Sys.Audit")));
     routes.push(route("GET /cluster/nextid", next_id).takes(&["vmid:vmid"]));
@@ -89,37 +87,4 @@ fn next_id(cluster: &mut Cluster, call: &Call) -> Outcome {
         }
         wanted => data(wanted.or((100..).find(|vmid| !cluster.guests.contains_key(vmid))).map(|id| id.to_string())),
     }
-}
-
-/// The state that was asked for, of which `error` and the passing states are outcomes.
-fn requested(state: &str) -> &str {
-    match state {
-        "stopped" | "request_stop" => "stopped",
-        "disabled" | "ignored" => state,
-        _ => "started",
-    }
-}
-
-fn ha_resources(cluster: &mut Cluster, call: &Call) -> Outcome {
-    rows(cluster.guests.values().filter_map(|guest| {
-        let (state, kind, sid) = (requested(guest.ha?), guest.at.kind.pick("vm", "ct"), guest.at.ha_id());
-        let row = json!({"sid": sid, "type": kind, "state": state, "digest": sha1(&sid)});
-        call.get("type").is_none_or(|wanted| wanted == kind).then_some(row)
-    }))
-}
-
-fn ha_status(cluster: &mut Cluster, _: &Call) -> Outcome {
-    let (node, quorate) = (cluster.name(ENTRY), cluster.quorate(ENTRY));
-    let status = if quorate { "OK".into() } else { format!("No quorum on node '{node}'!") };
-    let quorum =
-        json!({"id": "quorum", "type": "quorum", "node": node, "quorate": u8::from(quorate), "status": status});
-    let services = cluster.guests.values().filter_map(|guest| {
-        let (state, sid, node) = (guest.ha?, guest.at.ha_id(), cluster.name(guest.at.node));
-        Some(json!({
-            "id": format!("service:{sid}"), "type": "service", "sid": sid, "node": node, "state": state,
-            "crm_state": state, "request_state": requested(state), "status": format!("{sid} ({node}, {state})"),
-            "max_restart": 1, "max_relocate": 1,
-        }))
-    });
-    rows([quorum].into_iter().chain(services))
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     call::Call,
+    ha,
     route::{Outcome, Route, data, extend, present, route},
 };
 use crate::sim::{
@@ -71,43 +72,84 @@ fn preconditions(cluster: &mut Cluster, call: &Call) -> Outcome {
     data(answer)
 }
 
-/// Where a local volume goes: `targetstorage` is one storage for all, or pairs of `source:target`.
-fn destination<'a>(call: &'a Call, drive: &'a Properties) -> &'a str {
-    let (own, map) =
-        (drive.storage().unwrap_or_default(), call.text(call.kind().pick("targetstorage", "target-storage")));
+/// A migration, as a caller or the HA manager asks for it.
+#[derive(Clone)]
+pub struct Order {
+    pub at: At,
+    pub target: usize,
+    /// One storage for all, or pairs of `source:target`.
+    pub storage_map: String,
+    pub with_local_disks: bool,
+    pub force: bool,
+}
+
+/// How long a copy goes on after its target has died.
+const TCP_PATIENCE: u32 = 940;
+
+fn destination<'a>(order: &'a Order, drive: &'a Properties) -> &'a str {
+    let (own, map) = (drive.storage().unwrap_or_default(), &order.storage_map);
     let paired = list(map).find_map(|pair| pair.strip_prefix(own)?.strip_prefix(':'));
     paired.or(list(map).find(|entry| !entry.contains(':') && *entry != "1")).filter(|_| !drive.is_iso()).unwrap_or(own)
 }
 
+fn replicas(cluster: &Cluster, at: At) -> Vec<&str> {
+    cluster.setup.replication_jobs.iter().filter(|job| job.guest == at.vmid).map(|job| job.target.as_str()).collect()
+}
+
 fn migrate(cluster: &mut Cluster, call: &Call) -> Outcome {
-    let (at, request) = (call.at(), call.clone());
+    let at = call.at();
     if call.text("target") == cluster.name(at.node) {
         return Err(Refusal::parameter("target", "target is local node."));
     }
     cluster.need_quorum(at.node)?;
-    let target = cluster.node(call.text("target"))?;
+    let (name, target) = (call.text("target"), cluster.node(call.text("target"))?);
     ["force", "migration_type", "migration_network"].into_iter().try_for_each(|name| call.root_only(name))?;
-    let guest = cluster.guest(at)?;
+    let storage_map = call.text(at.kind.pick("targetstorage", "target-storage")).into();
+    let order =
+        Order { at, target, storage_map, with_local_disks: call.flag("with-local-disks"), force: call.flag("force") };
+    let (guest, replicas) = (cluster.guest(at)?, replicas(cluster, at));
     guest.check_lock(false)?;
     if guest.run.is_some() && !call.flag(at.kind.pick("online", "restart")) {
         refuse!(
             "can't migrate running {}",
             at.kind.pick("VM without --online", "container without --online or --restart")
         );
+    } else if guest.run.is_some()
+        && at.kind == Kind::Vm
+        && !order.force
+        && !replicas.is_empty()
+        && !replicas.contains(&name)
+    {
+        refuse!(
+            "Cannot live-migrate replicated VM to node '{name}' - not a replication target. Use 'force' to override."
+        );
+    }
+    if !matches!(order.storage_map.as_str(), "" | "1") {
+        cluster.require(&call.who, &call.fill("/vms/{vmid}"), "VM.Config.Disk")?;
     }
     for (_, drive) in guest.config.volumes() {
         let own = cluster.storage(drive.storage().unwrap_or_default())?;
-        let storage = cluster.enabled_storage(target, if own.shared { &own.id } else { destination(call, &drive) })?;
+        let storage =
+            cluster.enabled_storage(target, if own.shared { &own.id } else { destination(&order, &drive) })?;
         if storage.id != own.id {
             cluster.require(&call.who, &format!("/storage/{}", storage.id), "Datastore.AllocateSpace")?;
             cluster.disk_storage(target, &storage.id, at.kind)?;
         }
     }
-    data(cluster.start_task(call.origin(), at.kind.pick("qmigrate", "vzmigrate"), at.vmid, move |worker| async move {
+    match guest.ha.is_some_and(|state| state != "ignored") {
+        true => ha::request_migration(cluster, call, target),
+        false => data(start(cluster, &call.who, order)),
+    }
+}
+
+/// Returns the task's UPID.
+pub fn start(cluster: &mut Cluster, user: &str, order: Order) -> String {
+    let (at, target) = (order.at, order.target);
+    cluster.start_task((at.node, user), at.kind.pick("qmigrate", "vzmigrate"), at.vmid, move |worker| async move {
         worker.lock(at).await?;
         worker.with(|cluster| cluster.guest(at)?.check_lock(false))?;
         let mut copies = Vec::new();
-        let Err(refusal) = transfer(&worker, &request, target, &mut copies).await else {
+        let Err(refusal) = transfer(&worker, &order, &mut copies).await else {
             say(&worker, "migration finished successfully (duration 00:00:04)");
             return Ok(());
         };
@@ -117,7 +159,25 @@ fn migrate(cluster: &mut Cluster, call: &Call) -> Outcome {
             cluster.edit(at)?.config.remove("lock");
             refuse!("migration aborted")
         })
-    }))
+    })
+}
+
+/// Writes the line for each quarter that is sent. With its target dead, it repeats the last one for a long time.
+async fn copy(worker: &Worker, target: usize, line: impl Fn(u64) -> Option<String>) -> Result {
+    for quarters in 1..=4 {
+        worker.work(0.5).await?;
+        let mut silence = 0;
+        while worker.with(|cluster| cluster.nodes[target].died.is_some()) {
+            if silence == TCP_PATIENCE {
+                refuse!("client_loop: send disconnect: Broken pipe");
+            }
+            line(quarters - 1).filter(|line| line.contains("transferred")).into_iter().for_each(|it| worker.log(it));
+            worker.wait(1.0).await?;
+            silence += 1;
+        }
+        line(quarters).into_iter().for_each(|line| worker.log(line));
+    }
+    Ok(())
 }
 
 fn say(worker: &Worker, line: &str) {
@@ -125,32 +185,37 @@ fn say(worker: &Worker, line: &str) {
 }
 
 /// Why a local volume cannot go along, if it cannot.
-fn obstacle(cluster: &Cluster, call: &Call, drive: &Properties) -> Result<Option<String>> {
-    let (guest, (storage, name)) = (cluster.guest(call.at())?, cluster.resolve(&drive.head)?);
-    let live = guest.run.is_some() && call.kind() == Kind::Vm && !drive.is_cloud_init();
+fn obstacle(cluster: &Cluster, order: &Order, drive: &Properties) -> Result<Option<String>> {
+    let (guest, (storage, name)) = (cluster.guest(order.at)?, cluster.resolve(&drive.head)?);
+    let live = guest.run.is_some() && order.at.kind == Kind::Vm && !drive.is_cloud_init();
     let snapshotted = !guest.snapshots.is_empty() && !drive.is_cloud_init();
-    let parent = cluster.volume(call.node, &drive.head).and_then(|volume| volume.parent.as_ref());
+    let parent = cluster.volume(order.at.node, &drive.head).and_then(|volume| volume.parent.as_ref());
     let reason = match parent.filter(|_| storage.shows_parents()) {
         Some(base) => refuse!("can't migrate '{}' as it's a clone of '{}'", drive.head, volume::file_name(base)),
         None if drive.is_iso() => "local cdrom image",
-        None if live && !call.flag("with-local-disks") => {
+        None if live && !order.with_local_disks => {
             "can't live migrate attached local disks without with-local-disks option"
         }
-        None if live && snapshotted => "online storage migration not possible if non-replicated snapshot exists",
+        None if live && snapshotted && !replicas(cluster, order.at).contains(&cluster.name(order.target)) => {
+            "online storage migration not possible if non-replicated snapshot exists"
+        }
         None if snapshotted && storage.kind != StorageKind::Zfs && named_format(name) != "qcow2" => {
             "non-migratable snapshot exists"
         }
-        None if storage.has_clones_of(call.node, name) => "referenced by linked clone(s)",
+        None if storage.has_clones_of(order.at.node, name) => "referenced by linked clone(s)",
         None => return Ok(None),
     };
     Ok(Some(format!("can't migrate local disk '{}': {reason}", drive.head)))
 }
 
 /// Puts an empty copy of the volume on the target, under the same name where that is free.
-fn receive(cluster: &mut Cluster, call: &Call, target: usize, drive: &Properties) -> Result<(String, Volume)> {
-    let source = cluster.existing_volume(call.node, &drive.head)?.clone();
-    let ((from, name), to) = (cluster.resolve(&drive.head)?, cluster.active_storage(target, destination(call, drive))?);
-    let (format, offline) = (named_format(name), cluster.guest(call.at())?.run.is_none());
+fn receive(cluster: &mut Cluster, order: &Order, drive: &Properties) -> Result<(String, Volume)> {
+    let target = order.target;
+    let source = cluster.existing_volume(order.at.node, &drive.head)?.clone();
+    let ((from, name), to) =
+        (cluster.resolve(&drive.head)?, cluster.active_storage(target, destination(order, drive))?);
+    let is_mirrored = order.at.kind == Kind::Vm && cluster.guest(order.at)?.run.is_some() && !drive.is_cloud_init();
+    let (format, offline) = (if to.holds_files() || !is_mirrored { named_format(name) } else { "raw" }, !is_mirrored);
     let same_stream =
         (from.kind == StorageKind::Zfs) == (to.kind == StorageKind::Zfs) && (format != "qcow2" || to.holds_files());
     if offline && !same_stream {
@@ -158,7 +223,7 @@ fn receive(cluster: &mut Cluster, call: &Call, target: usize, drive: &Properties
     } else if to.used(target) + source.used > to.capacity {
         refuse!("No space left on device");
     }
-    let (storage, owner) = (destination(call, drive), At { node: target, ..call.at() });
+    let (storage, owner) = (destination(order, drive), At { node: target, ..order.at });
     let (label, base) = (drive.is_cloud_init().then_some("cloudinit"), volume::is_base(name));
     let own_label = volume::file_name(name).split('.').next().and_then(|stem| stem.splitn(3, '-').nth(2));
     let to = Target { owner, storage, format: Some(format) };
@@ -168,14 +233,16 @@ fn receive(cluster: &mut Cluster, call: &Call, target: usize, drive: &Properties
 }
 
 /// `copies` gains the old and new id of each volume as it is made on the target.
-async fn transfer(worker: &Worker, call: &Call, target: usize, copies: &mut Vec<(String, String)>) -> Result {
+async fn transfer(worker: &Worker, order: &Order, copies: &mut Vec<(String, String)>) -> Result {
     const SCAN: &str = "Problem found while scanning volumes - ";
-    let at = call.at();
+    let (at, target) = (order.at, order.target);
+    let is_up = worker.with(|cluster| cluster.guest(at).is_ok_and(|guest| guest.run.is_some()));
+    let live = is_up && at.kind == Kind::Vm;
     let (drives, greeting) = worker.with(|cluster| {
         let (guest, node) = (cluster.guest(at)?, &cluster.nodes[target]);
         if node.died.is_some() {
             refuse!("Can't connect to destination address using public key");
-        } else if !local_devices(guest).is_empty() && !call.flag("force") {
+        } else if !local_devices(guest).is_empty() && !order.force {
             refuse!("can't migrate VM which uses local devices: {}", local_devices(guest).join(", "));
         }
         let greeting = format!("starting migration of {at} to node '{}' ({})", node.name, node.address);
@@ -186,32 +253,54 @@ async fn transfer(worker: &Worker, call: &Call, target: usize, copies: &mut Vec<
     for (_, drive) in &drives {
         say(worker, &format!("found local disk '{}' (attached)", drive.head));
         if let Some(line) =
-            worker.with(|cluster| obstacle(cluster, call, drive)).map_err(|refusal| refusal.after(SCAN))?
+            worker.with(|cluster| obstacle(cluster, order, drive)).map_err(|refusal| refusal.after(SCAN))?
         {
             say(worker, &line);
             refuse!("{SCAN}can't migrate VM - check log");
         }
     }
-    for (_, drive) in &drives {
+    if is_up && !live {
+        say(worker, &format!("shutdown {at}"));
+        worker.work(2.0).await?;
+    }
+    for (key, drive) in &drives {
         let failed = |refusal: Refusal| {
             refusal.after(&format!(
                 "storage migration for '{}' to storage '{}' failed - ",
                 drive.head,
-                destination(call, drive)
+                destination(order, drive)
             ))
         };
-        let (volid, source) = worker.with(|cluster| receive(cluster, call, target, drive)).map_err(failed)?;
+        let (volid, source) = worker.with(|cluster| receive(cluster, order, drive)).map_err(failed)?;
         copies.push((drive.head.clone(), volid.clone()));
-        worker.work(2.0).await.map_err(failed)?;
-        say(worker, &format!("{} copied", human_size(source.size)));
+        let line = |quarters: u64| {
+            let (done, whole) = (source.size / 4 * quarters, human_size(source.size));
+            Some(match live && is_drive(key) && !drive.is_cloud_init() {
+                true => format!(
+                    "mirror-{key}: transferred {} of {whole} ({}.00%) in {quarters}s",
+                    human_size(done),
+                    25 * quarters
+                ),
+                false => format!("{done} bytes ({}) copied, {quarters} s", human_size(done)),
+            })
+        };
+        copy(worker, target, line).await.map_err(failed)?;
         say(worker, &format!("volume '{}' is '{volid}' on the target", drive.head));
         worker.with(|cluster| {
             cluster.volume_mut(target, &volid).map(|copy| (copy.used, copy.system) = (source.used, source.system))
         });
     }
-    worker.work(2.0).await?;
+    let memory =
+        worker.with(|cluster| cluster.guest(at).map(|guest| guest.config.number("memory").unwrap_or(512)))? << 20;
+    let line = |quarters: u64| {
+        let (done, whole) = (human_size(memory / 4 * quarters), human_size(memory));
+        live.then(|| format!("migration active, transferred {done} of {whole} VM-state, 1.1 GiB/s"))
+    };
+    copy(worker, target, line).await?;
     worker.with(|cluster| {
+        let (pid, now) = (cluster.next_pid(), cluster.now);
         let guest = cluster.edit(at)?;
+        guest.run.iter_mut().for_each(|run| (run.pid, run.since) = (pid, if live { run.since } else { now }));
         guest.config.remove("lock");
         guest.at.node = target;
         let configs = guest.snapshots.iter_mut().map(|snapshot| &mut snapshot.config).chain([&mut guest.config]);

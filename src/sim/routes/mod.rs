@@ -13,6 +13,7 @@ mod create;
 mod destroy;
 mod disks;
 mod guests;
+mod ha;
 mod health;
 mod migrate;
 mod nodes;
@@ -58,6 +59,7 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         destroy::routes,
         disks::routes,
         guests::routes,
+        ha::routes,
         health::routes,
         migrate::routes,
         nodes::routes,

@@ -135,7 +135,7 @@ pub fn many(doc: &mut Doc, job: &Job) {
                 format!("refused: {}", preview.failures().collect::<Vec<_>>().join("; ")),
                 Style::new(),
             ),
-            (_, Some(preview)) if preview.steps.is_empty() => (pending, "nothing to do".into(), theme.muted),
+            (_, Some(preview)) if preview.steps.is_empty() => (pending, preview.why_idle().into(), theme.muted),
             (_, Some(_)) if job.started.is_some() => (pending, "waiting its turn".into(), theme.muted),
             (_, Some(preview)) => {
                 (pending, preview.steps.first().map(|step| step.title.clone()).unwrap_or_default(), Style::new())

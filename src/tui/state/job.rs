@@ -107,6 +107,9 @@ impl Item {
             Progress::Waiting(what) => self.waiting = Some(what),
             Progress::Undoing(what) => self.waiting = Some(format!("taking back {what}")),
             Progress::Log(lines) => {
+                if lines.iter().any(|line| line.progress.is_none()) {
+                    self.waiting = None;
+                }
                 // The bar stands for the lines that only report progress.
                 self.log.extend(lines.into_iter().filter(|line| line.progress.is_none()));
                 self.log.drain(..self.log.len().saturating_sub(LOG_TAIL));

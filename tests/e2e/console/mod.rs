@@ -1,6 +1,7 @@
 mod actions;
 mod doctor;
 mod lifecycle;
+mod nodes;
 mod watching;
 mod wizard;
 

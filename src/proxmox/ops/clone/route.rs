@@ -138,7 +138,7 @@ fn find_route(source: &Inspected, to: &Text, storage: Option<&str>, plan: &mut P
 }
 
 /// An offline migration needs a stream format that both ends know.
-fn can_send(from: &Storage, to: &Storage) -> bool {
+pub fn can_send(from: &Storage, to: &Storage) -> bool {
     let stream = |storage: &Storage| match storage.kind.as_ref()?.raw() {
         "zfspool" => Some("zfs"),
         "dir" | "nfs" | "cifs" | "lvm" | "lvmthin" => Some("raw"),

@@ -1,0 +1,55 @@
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::model::LogLine;
+
+const ASK_EVERY: Duration = Duration::from_secs(4);
+
+/// How long a task has shown no progress. A stuck copy goes on writing lines, but with the same figure.
+pub struct Stillness {
+    fraction: Option<f64>,
+    moved: Instant,
+    asked: Instant,
+}
+
+impl Stillness {
+    pub fn new(now: Instant) -> Self {
+        Self { fraction: None, moved: now, asked: now }
+    }
+
+    /// Takes the new lines, and gives how far the task is if that has changed.
+    pub fn hear(&mut self, lines: &[LogLine], now: Instant) -> Option<f64> {
+        let fraction = lines.iter().rev().find_map(|line| line.progress).filter(|it| Some(*it) != self.fraction);
+        if fraction.is_some() || lines.iter().any(|line| line.progress.is_none()) {
+            *self = Self { fraction: fraction.or(self.fraction), ..Self::new(now) };
+        }
+        fraction
+    }
+
+    /// Every few seconds of it, how long it has lasted.
+    pub fn due(&mut self, now: Instant) -> Option<Duration> {
+        (now - self.asked >= ASK_EVERY).then(|| {
+            self.asked = now;
+            now - self.moved
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repeated_figure_is_no_progress() {
+        let began = Instant::now();
+        let (at, line) =
+            (|seconds| began + Duration::from_secs(seconds), |progress| [LogLine { text: "".into(), progress }]);
+        let mut stillness = Stillness::new(began);
+        assert_eq!(stillness.hear(&line(Some(0.2)), at(1)), Some(0.2));
+        assert_eq!(stillness.hear(&line(Some(0.2)), at(70)), None);
+        assert_eq!([stillness.due(at(71)), stillness.due(at(72))], [Some(Duration::from_secs(70)), None]);
+        stillness.hear(&line(None), at(80));
+        assert_eq!(stillness.due(at(90)), Some(Duration::from_secs(10)));
+    }
+}

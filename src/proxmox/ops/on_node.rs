@@ -1,0 +1,35 @@
+//! The checks with which a plan on a node, or on one of its storages, begins.
+
+use std::sync::Arc;
+
+use crate::model::{Error, Node, NodeStatus, Request, Result, StoredVolume, Subject, Target, Text};
+use crate::plan::Plan;
+use crate::proxmox::cluster::{Cluster, Survey};
+use crate::proxmox::inspect::check_quorum;
+
+/// The node of a menu, unless it is down.
+pub fn online(subject: Subject<'_>) -> Result<&Node, String> {
+    match subject {
+        Subject::Node(node) if node.status == NodeStatus::Offline => Err("offline".into()),
+        Subject::Node(node) => Ok(node),
+        _ => Err("not a node".into()),
+    }
+}
+
+/// `lead` is put before the node's name to make the plan's title.
+pub async fn begin(cluster: &Cluster, request: &Request, lead: &str) -> Result<(Plan, Arc<Survey>, Text)> {
+    let node = match &request.target {
+        Target::Node(node) => node.name.clone(),
+        Target::Storage(storage) | Target::Volume(StoredVolume { storage, .. }) => storage.node.clone(),
+        _ => return Err(Error::usage(format!("{} is not done to a guest or a task", request.operation))),
+    };
+    let survey = cluster.survey().await?;
+    let mut plan = Plan::new(request, format!("{lead} {node}"));
+    check_quorum(&mut plan, &survey, true);
+    match survey.resources.node(&node).map(|row| row.status) {
+        None => plan.fail(format!("there is no node '{node}'")),
+        Some(NodeStatus::Offline) => plan.fail(format!("{node} is offline")),
+        Some(_) => plan.pass(format!("{node} is up")),
+    }
+    Ok((plan, survey, node))
+}
