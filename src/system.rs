@@ -54,6 +54,11 @@ pub trait System: Backend {
     /// What the cluster offers for the fields of a request's form.
     async fn choices(&self, request: &Request) -> Result<Vec<Choice>>;
 
+    /// The values with which a request's form or editor opens.
+    async fn present(&self, _request: &Request) -> Result<crate::model::Present> {
+        Ok(Default::default())
+    }
+
     /// What the cluster offers for a new guest, given what has been chosen so far.
     async fn offerings(&self, _draft: &Spec) -> Result<Offerings> {
         Err(crate::model::Error::refused("guests cannot be created on this kind of system"))

@@ -33,7 +33,11 @@ pub struct Handled<'a> {
 }
 
 pub async fn run(order: &Order, global: &Global, sources: &[Source]) -> Result<Exit> {
-    finish(jobs(order, sources).await?, global).await
+    let mut jobs = jobs(order, sources).await?;
+    match order.operation.document().and_then(|field| Some((field, jobs.pop()?))) {
+        Some((field, job)) => super::edit::run(field, job, global).await,
+        None => finish(jobs, global).await,
+    }
 }
 
 /// Carries the jobs out, and gives their result.

@@ -269,8 +269,11 @@ fn listings() -> impl Iterator<Item = &'static crate::model::listing::Listing> {
 fn verb_of(operation: &'static Operation) -> verbs::Made {
     let guest = "A VMID, a name, or the id from `list`";
     let target = match operation.takes {
-        Takes::Guests => Arg::new(TARGET).value_name("GUEST").num_args(1..).help(guest),
-        Takes::OneGuest => Arg::new(TARGET).value_name("GUEST").help(guest),
+        // An optional last word could not be told from one more guest.
+        Takes::Guests if operation.fields.iter().all(|field| field.presence != Presence::Trailing) => {
+            Arg::new(TARGET).value_name("GUEST").num_args(1..).help(guest)
+        }
+        Takes::Guests | Takes::OneGuest => Arg::new(TARGET).value_name("GUEST").help(guest),
         Takes::Task => Arg::new(TARGET).value_name("UPID").help("The task's id"),
         Takes::Node => Arg::new(TARGET).value_name("NODE").help("A node's name"),
         Takes::Storage => Arg::new(TARGET).value_name("STORAGE").help("A storage's name, or NODE/STORAGE"),
@@ -281,13 +284,14 @@ fn verb_of(operation: &'static Operation) -> verbs::Made {
     let command = verbs::named(operation.id)
         .about(operation.about)
         .arg(target.required(true))
-        .args(operation.fields.iter().map(argument_of));
+        .args(operation.fields.iter().filter(|field| field.kind != FieldKind::Document).map(argument_of));
     verbs::Made { id: operation.id, group: operation.group, command }
 }
 
 pub(super) fn argument_of(field: &'static Field) -> Arg {
     let argument = Arg::new(field.name).help(field.help).required(field.is_required());
-    let argument = if field.presence == Presence::Positional { argument } else { argument.long(field.name) };
+    let is_unnamed = matches!(field.presence, Presence::Positional | Presence::Trailing);
+    let argument = if is_unnamed { argument } else { argument.long(field.name) };
     match field.kind {
         FieldKind::Flag => argument.action(ArgAction::SetTrue),
         _ => argument
@@ -298,7 +302,7 @@ pub(super) fn argument_of(field: &'static Field) -> Arg {
 
 fn placeholder(field: &Field) -> &'static str {
     // Made once for each field, and needed until the program ends.
-    field.name.to_uppercase().leak()
+    if field.kind == FieldKind::Switch { "on|off" } else { field.name.to_uppercase().leak() }
 }
 
 impl Arguments {
@@ -335,6 +339,7 @@ impl Order {
 pub(super) fn values_of(fields: &'static [Field], given: &ArgMatches) -> Vec<(&'static Field, String)> {
     let value = |field: &'static Field| match field.kind {
         FieldKind::Flag => given.get_flag(field.name).then(|| (field, "true".into())),
+        FieldKind::Document => None,
         _ => given.get_one::<String>(field.name).map(|value| (field, value.clone())),
     };
     fields.iter().filter_map(value).collect()

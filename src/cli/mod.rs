@@ -5,6 +5,7 @@ mod args;
 mod ask;
 mod create;
 mod doctor;
+mod edit;
 mod exit;
 mod explain;
 mod history;

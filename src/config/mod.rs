@@ -3,6 +3,7 @@
 mod appearance;
 mod catalogue;
 mod credentials;
+mod editor;
 mod environment;
 mod file;
 mod layers;
@@ -16,6 +17,7 @@ mod specs;
 pub use appearance::Appearance;
 pub use catalogue::catalogue;
 pub use credentials::{Credentials, Token, user_with_realm};
+pub use editor::{Scratch, chosen_editor};
 pub use environment::Environment;
 pub use file::TomlFile;
 pub use layers::{Flags, select_profiles};

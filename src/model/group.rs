@@ -8,12 +8,15 @@ pub enum Group {
     Backups,
     Edit,
     Disks,
+    Network,
     Move,
     Templates,
     Storage,
     Node,
     Repair,
     Remove,
+    /// Short cuts for the doctor's fixes. The menu leaves them out, since its other entries can do the same.
+    Fixes,
 }
 
 impl Group {
@@ -23,12 +26,14 @@ impl Group {
         Self::Backups,
         Self::Edit,
         Self::Disks,
+        Self::Network,
         Self::Move,
         Self::Templates,
         Self::Storage,
         Self::Node,
         Self::Repair,
         Self::Remove,
+        Self::Fixes,
     ];
 
     pub fn title(self) -> String {

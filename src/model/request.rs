@@ -118,6 +118,11 @@ impl Operation {
     pub fn needs_form(&self) -> bool {
         self.fields.iter().any(|field| field.presence != Presence::Rare)
     }
+
+    /// The field for which the user's editor is opened, in place of a form or a flag.
+    pub fn document(&self) -> Option<&'static Field> {
+        self.fields.iter().find(|field| field.kind == FieldKind::Document)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,12 +133,20 @@ pub enum FieldKind {
     Number,
     Size,
     Duration,
+    /// On or off. Left unset, it changes nothing.
+    Switch,
+    /// Text whose empty value is meant, and removes the setting.
+    Setting,
+    /// Many lines, written in the user's editor.
+    Document,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
     /// Required, and given without its name on the command line.
     Positional,
+    /// Optional, and given last and without its name.
+    Trailing,
     Required,
     Optional,
     /// Optional, and left out of the form. A plan offers it when it would help.
@@ -161,7 +174,8 @@ impl Field {
     /// Says what is wrong with a value, as far as that can be told without the server.
     pub fn check(&self, value: &str) -> Result<(), String> {
         match self.kind {
-            FieldKind::Text => Ok(()),
+            FieldKind::Text | FieldKind::Setting | FieldKind::Document => Ok(()),
+            FieldKind::Switch => value.parse::<Switch>().map(drop),
             FieldKind::Flag => value.parse::<bool>().map(drop).map_err(|_| "it is true or false".into()),
             FieldKind::Number => {
                 value.trim().parse::<u32>().map(drop).map_err(|_| format!("'{}' is not a number", escaped(value)))
@@ -174,14 +188,53 @@ impl Field {
     /// Adds a value to a command line as the command would take it.
     pub fn append_to(&self, command: ShellCommand, value: &str) -> ShellCommand {
         match (self.presence, self.kind) {
-            (Presence::Positional, _) => command.arg(without_secrets(value)),
+            (Presence::Positional | Presence::Trailing, _) => command.arg(without_secrets(value)),
             (_, FieldKind::Flag) => command.arg(format_args!("--{}", self.name)),
             _ => command.option(self.name, value),
         }
     }
 
-    fn fault(&self, why: impl Display) -> Error {
+    pub fn fault(&self, why: impl Display) -> Error {
         Error::usage(format!("{}: {why}", self.name))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Switch(pub bool);
+
+impl FromStr for Switch {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().to_lowercase().as_str() {
+            "on" | "yes" | "true" | "1" => Ok(Self(true)),
+            "off" | "no" | "false" | "0" => Ok(Self(false)),
+            _ => Err(format!("'{}' is neither on nor off", escaped(text))),
+        }
+    }
+}
+
+impl Display for Switch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if self.0 { "on" } else { "off" })
+    }
+}
+
+/// A guest's settings by key, as the user was shown them.
+pub type Seen = BTreeMap<String, super::Text>;
+
+/// What a form or an editor starts from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Present {
+    pub values: Vec<(&'static Field, String)>,
+    /// The fields that mean nothing for this kind of guest.
+    pub unsuited: &'static [Field],
+    pub seen: Option<Seen>,
+}
+
+impl Present {
+    pub fn value(&self, field: &Field) -> &str {
+        self.values.iter().find(|(known, _)| *known == field).map_or("", |(_, value)| value)
     }
 }
 
@@ -210,6 +263,12 @@ pub struct Request {
     pub resumes: Option<Mark>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part: Option<Part>,
+    /// What the user started from. A setting that someone has changed since is not overwritten.
+    #[serde(skip)]
+    pub seen: Option<Seen>,
+    /// Never written down, since it may hold a password.
+    #[serde(skip)]
+    document: Option<String>,
 }
 
 /// One of the requests into which another was expanded. They only read their guest, so they may share it.
@@ -223,15 +282,19 @@ pub struct Part {
 
 impl Request {
     pub fn new(operation: &Operation, target: Target) -> Self {
-        Self { operation: operation.id.into(), target, values: BTreeMap::new(), spec: None, resumes: None, part: None }
+        Self::named(operation.id, target)
+    }
+
+    fn named(operation: &str, target: Target) -> Self {
+        let (operation, values) = (operation.into(), BTreeMap::new());
+        Self { operation, target, values, spec: None, resumes: None, part: None, seen: None, document: None }
     }
 
     /// The id of the operation that takes a spec instead of fields, and so is in no menu.
     pub const CREATE: &str = "create";
 
     pub fn create(source: &SourceId, spec: Spec) -> Self {
-        let (operation, target) = (Self::CREATE.into(), Target::Source(source.clone()));
-        Self { operation, target, values: BTreeMap::new(), spec: Some(spec.into()), resumes: None, part: None }
+        Self { spec: Some(spec.into()), ..Self::named(Self::CREATE, Target::Source(source.clone())) }
     }
 
     pub fn resuming(self, mark: Mark) -> Self {
@@ -248,17 +311,21 @@ impl Request {
         Self { part: Some(part), ..self }
     }
 
-    /// Sets a field as it was typed. A blank value leaves it unset.
+    /// Sets a field as it was typed. A blank value leaves it unset, unless it is a `Setting`.
     pub fn with(mut self, field: &Field, value: impl Display) -> Self {
         match value.to_string().trim() {
-            "" => self.values.remove(field.name),
+            _ if field.kind == FieldKind::Document => self.document.replace(value.to_string()),
+            "" if field.kind != FieldKind::Setting => self.values.remove(field.name),
             value => self.values.insert(field.name.into(), value.into()),
         };
         self
     }
 
     pub fn text(&self, field: &Field) -> Option<&str> {
-        self.values.get(field.name).map(String::as_str)
+        match field.kind {
+            FieldKind::Document => self.document.as_deref(),
+            _ => self.values.get(field.name).map(String::as_str),
+        }
     }
 
     pub fn flag(&self, field: &Field) -> bool {

@@ -1,9 +1,64 @@
-//! Snapshots as every system lists them.
+//! Snapshots as every system lists and changes them.
 
 use std::collections::HashSet;
 
 use super::listing::{Cell, Column, Listing, Of, Row, Table};
-use super::{Group, Snapshot, Text, Tone};
+use super::{
+    Choice, Field, FieldKind, Group, Operation, Presence, Request, Snapshot, Takes, Target, Text, Tone, between, brief,
+    escaped, listed,
+};
+
+pub const NEW_NAME: Field =
+    Field::new("name", FieldKind::Text, Presence::Trailing, "The snapshot's name [default: the date and time]");
+pub const DESCRIPTION: Field = Field::new("description", FieldKind::Text, Presence::Optional, "What it is for");
+pub const MEMORY: Field = Field::new(
+    "memory",
+    FieldKind::Flag,
+    Presence::Optional,
+    "Save a running VM's memory too, so that it goes on from here",
+);
+pub const NAME: Field = Field::new("name", FieldKind::Text, Presence::Positional, "The snapshot's name");
+pub const START: Field = Field::new("start", FieldKind::Flag, Presence::Rare, "Start the guest afterwards");
+
+pub const CREATE: Operation = Operation {
+    id: "snapshot-create",
+    title: "Take snapshot",
+    about: "Take a snapshot of a guest's disks and config",
+    group: Group::Snapshots,
+    takes: Takes::Guests,
+    fields: &[NEW_NAME, DESCRIPTION, MEMORY],
+    urgent: false,
+};
+
+pub const ROLLBACK: Operation = Operation {
+    id: "snapshot-rollback",
+    title: "Roll back",
+    about: "Return a guest to a snapshot, cutting its power and losing all that came after",
+    group: Group::Snapshots,
+    takes: Takes::OneGuest,
+    fields: &[NAME, START],
+    urgent: false,
+};
+
+pub const DELETE: Operation = Operation {
+    id: "snapshot-delete",
+    title: "Delete snapshot",
+    about: "Delete a snapshot, leaving the guest as it is",
+    group: Group::Snapshots,
+    takes: Takes::OneGuest,
+    fields: &[NAME],
+    urgent: false,
+};
+
+pub fn default_name() -> String {
+    jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).strftime("snap-%Y%m%d-%H%M%S").to_string()
+}
+
+/// `3d ago`
+pub fn age(snapshot: &Snapshot) -> String {
+    let ago = |taken| format!("{} ago", brief(between(taken, jiff::Timestamp::now())));
+    snapshot.taken.map_or("at an unknown time".into(), ago)
+}
 
 pub const LIST: Listing = Listing {
     id: "snapshot-list",
@@ -38,6 +93,34 @@ const DEEPEST: usize = 8;
 impl Tree {
     pub fn find(&self, name: &str) -> Option<&Snapshot> {
         self.snapshots.iter().find(|snapshot| snapshot.name == name)
+    }
+
+    /// The snapshot with this name, or the words for a failed check.
+    pub fn named(&self, name: &str) -> Result<&Snapshot, String> {
+        let names = listed(self.snapshots.iter().map(|snapshot| &snapshot.name));
+        let has = if self.snapshots.is_empty() { "none" } else { &names };
+        self.find(name).ok_or_else(|| format!("it has no snapshot '{}'; it has {has}", escaped(name)))
+    }
+
+    /// For `NAME`, newest first.
+    pub fn choices(&self) -> Vec<Choice> {
+        let choice = |snapshot: &Snapshot| {
+            let purpose = snapshot.description.as_ref().and_then(|text| text.raw().lines().next()).map(escaped);
+            let note = listed([age(snapshot)].into_iter().chain(purpose));
+            Choice { field: NAME.name, value: snapshot.name.clone(), note, unsuitable: None }
+        };
+        self.snapshots.iter().rev().map(choice).collect()
+    }
+
+    /// The table, with what can be done to each snapshot of this guest.
+    pub fn table_of(&self, guest: &Target) -> Table {
+        let offering = |row: Row| {
+            let name = row.id.clone();
+            let request = |operation| Request::new(operation, guest.clone()).with(&NAME, name.raw());
+            row.offering(format!("Roll back to {name}"), request(&ROLLBACK))
+                .offering(format!("Delete {name}"), request(&DELETE))
+        };
+        self.table().rows.into_iter().map(offering).collect::<Vec<_>>().into()
     }
 
     /// Each snapshot below its parent, with the lines that lead to it.

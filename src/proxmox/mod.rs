@@ -7,6 +7,7 @@ mod cloning;
 mod cluster;
 mod copies;
 mod detail;
+mod editing;
 mod examine;
 mod facts;
 mod ha;
@@ -20,6 +21,7 @@ mod locks;
 mod ops;
 mod root;
 mod rules;
+mod saved_memory;
 mod steps;
 mod undo;
 mod why;
@@ -136,6 +138,10 @@ impl System for Proxmox {
 
     async fn choices(&self, request: &Request) -> Result<Vec<Choice>> {
         ops::find(request)?.choices(&self.cluster, request).await
+    }
+
+    async fn present(&self, request: &Request) -> Result<crate::model::Present> {
+        ops::present(&self.cluster, request).await
     }
 
     async fn offerings(&self, draft: &Spec) -> Result<Offerings> {

@@ -113,6 +113,10 @@ impl Source {
         self.system.choices(request).await
     }
 
+    pub async fn present(&self, request: &Request) -> Result<crate::model::Present> {
+        self.system.present(request).await
+    }
+
     /// What the cluster offers for a new guest, given what has been chosen so far.
     pub async fn offerings(&self, draft: &Spec) -> Result<Offerings> {
         self.system.offerings(draft).await

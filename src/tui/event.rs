@@ -65,6 +65,9 @@ pub enum News {
     /// From the follower with this serial number.
     Log(u64, Result<TaskUpdate>),
     Choices(Request, Result<Vec<Choice>>),
+    Present(Request, Result<crate::model::Present>),
+    /// What was saved in the editor that was opened under this serial number.
+    Edited(u64, Result<String>),
     /// The plan that the user is watching has made this guest.
     Made(GuestId),
     Wizard(Reply),
@@ -131,6 +134,9 @@ pub enum Effect {
     Follow(u64, TaskId),
     Unfollow,
     Choices(Request),
+    Present(Request),
+    /// Gives the terminal to the user's editor, with this text.
+    Edit(u64, String),
     Plan(PlanId, Request),
     Recover(PlanId, Box<Entry>, Recovery),
     Wizard(Errand),

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::Lister;
 use crate::model::listing::{Listing, Query, Table};
-use crate::model::{Result, snapshots};
+use crate::model::{Result, Target, snapshots};
 use crate::proxmox::client::Place;
 use crate::proxmox::cluster::Cluster;
 
@@ -17,6 +17,7 @@ impl Lister for Snapshots {
     }
 
     async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
-        Ok(cluster.client.snapshot_tree(&Place::of(query.guest()?)?).await?.table())
+        let guest = query.guest()?;
+        Ok(cluster.client.snapshot_tree(&Place::of(guest)?).await?.table_of(&Target::Guest(guest.id.clone())))
     }
 }

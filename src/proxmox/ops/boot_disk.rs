@@ -20,7 +20,7 @@ pub const BOOT_DISK: Operation = Operation {
     id: "boot-disk",
     title: "Boot from disk",
     about: "Put a disk first in a VM's boot order, reattaching it if it is unused",
-    group: Group::Repair,
+    group: Group::Fixes,
     takes: Takes::OneGuest,
     fields: &[DISK],
     urgent: false,

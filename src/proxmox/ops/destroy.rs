@@ -11,8 +11,8 @@ use crate::proxmox::client::{Client, Place, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::inspect::{Inspected, Needs, inspect};
 use crate::proxmox::leftovers::{referenced_volumes, volumes_named_after};
-use crate::proxmox::steps::Verified;
-use crate::proxmox::wire::{GuestConfig, VolumeId};
+use crate::proxmox::steps::{Verified, unchanged};
+use crate::proxmox::wire::VolumeId;
 
 pub const DESTROY: Operation = Operation {
     id: "destroy",
@@ -50,7 +50,7 @@ impl Op for Destroy {
             plan.pass("stopped");
         }
         seen.require_free(&mut plan);
-        let lift = place.command("set").option("protection", 0);
+        let lift = crate::model::ShellCommand::new("pvedeck set").arg(place.vmid).option("protection", "off");
         let protected = format!("it is protected; if it is really to go, first run: {lift}");
         plan.require(!seen.config.flag("protection"), "not protected", protected);
         if seen.guest.ha_state.is_some() {
@@ -89,8 +89,7 @@ impl Op for Destroy {
         let about = StepAbout::new(format!("Destroy {}", seen.guest.label()))
             .command(place.command("destroy").option("purge", 1))
             .danger(Danger::Destroys);
-        let subject = (place.clone(), seen.config.clone());
-        plan.step(Verified::new(client, StepAbout::new("Check that it has not changed"), subject, is_unchanged));
+        plan.step(unchanged(client, &seen));
         // Said outright, so that it does not rest on the server's default.
         let write = Write::delete(place.root()).param("purge", 1).param("destroy-unreferenced-disks", 0);
         plan.step(Verified::new(client, about, (place.clone(), doomed), is_gone).after(write));
@@ -124,12 +123,6 @@ pub(super) async fn check_unused(client: &Client, seen: &Inspected, base: &Volum
     let users: Vec<String> = volumes.iter().filter(is_overlay).map(user).collect();
     let in_use = format!("{base} is in use by linked clones: {}", listed(&users));
     plan.require(users.is_empty(), format!("no linked clone uses {base}"), in_use);
-}
-
-/// A destroy takes no digest, and the VMID may have passed to another guest while the plan was shown.
-async fn is_unchanged(client: Client, (place, shown): (Place, GuestConfig)) -> Result<Look> {
-    let unchanged = client.config(&place).await? == shown;
-    Ok(if unchanged { Look::done() } else { Look::not_done("its config has changed since this plan was made") })
 }
 
 async fn is_gone(client: Client, (place, doomed): (Place, Vec<VolumeId>)) -> Result<Look> {

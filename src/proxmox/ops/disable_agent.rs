@@ -15,7 +15,7 @@ pub const DISABLE_AGENT: Operation = Operation {
     id: "disable-agent",
     title: "Turn agent off",
     about: "Turn VMs' agent option off, for guests that have no agent",
-    group: Group::Repair,
+    group: Group::Fixes,
     takes: Takes::Guests,
     fields: &[],
     urgent: false,

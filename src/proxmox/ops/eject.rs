@@ -18,7 +18,7 @@ pub const EJECT: Operation = Operation {
     id: "eject",
     title: "Eject CD",
     about: "Empty VMs' CD drives; the ISOs and cloud-init drives are left alone",
-    group: Group::Edit,
+    group: Group::Disks,
     takes: Takes::Guests,
     fields: &[DRIVE],
     urgent: false,

@@ -2,25 +2,37 @@
 
 pub mod boot_disk;
 pub(super) mod clone;
+mod cloud_init;
 pub(super) mod create;
 pub(super) mod destroy;
 mod disable_agent;
+mod disk;
 pub(super) mod distribute;
 pub(super) mod drain;
+mod edit;
 pub mod eject;
+mod hibernate;
 pub mod import_disk;
+mod insert;
 mod migrate;
+mod nic;
 mod on_node;
+mod pause;
 mod power_down;
 mod reboot;
 mod remove_husk;
 pub mod replace_disk;
+mod reset;
 mod resume;
+mod revert;
+mod set;
 pub mod set_bridge;
 mod shutdown;
+mod snapshot;
 mod start;
 mod stop;
 mod stop_task;
+mod tag;
 pub mod template;
 mod unlock;
 
@@ -37,7 +49,10 @@ pub use self::stop_task::STOP_TASK;
 pub use self::unlock::UNLOCK;
 use super::access::Access;
 use super::cluster::Cluster;
-use crate::model::{Action, Choice, Error, Guest, GuestStatus, Operation, Request, Result, Subject, escaped};
+use super::wire::GuestConfig;
+use crate::model::{
+    Action, Choice, Error, Group, Guest, GuestStatus, Operation, Present, Request, Result, Subject, escaped,
+};
 use crate::plan::Plan;
 
 /// In menu order.
@@ -46,7 +61,29 @@ const ALL: &[&dyn Op] = &[
     &shutdown::Shutdown,
     &reboot::Reboot,
     &stop::Stop,
+    &pause::Pause,
     &resume::Resume,
+    &hibernate::Hibernate,
+    &reset::Reset,
+    &snapshot::Create,
+    &snapshot::Rollback,
+    &snapshot::Delete,
+    &set::Set,
+    &cloud_init::CloudInit,
+    &edit::EditConfig,
+    &revert::Revert,
+    &tag::Add,
+    &tag::Remove,
+    &disk::Add,
+    &disk::Grow,
+    &disk::Move,
+    &disk::Detach,
+    &disk::Attach,
+    &disk::Delete,
+    &insert::Insert,
+    &nic::Add,
+    &nic::Set,
+    &nic::Remove,
     &unlock::Unlock,
     &import_disk::ImportDisk,
     &migrate::Migrate,
@@ -76,6 +113,11 @@ pub trait Op: Sync {
         Ok(Vec::new())
     }
 
+    /// What the form of an edit opens with, given the config that it edits.
+    fn present(&self, _config: &GuestConfig, _is_vm: bool) -> Present {
+        Present::default()
+    }
+
     /// Turns a request for several things into a part for each, since plans do not nest.
     async fn expand(&self, _cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Request>> {
         Ok(vec![request.clone()])
@@ -91,6 +133,17 @@ pub fn operations() -> impl Iterator<Item = &'static Operation> {
 pub fn find(request: &Request) -> Result<&'static dyn Op> {
     let op = ALL.iter().copied().find(|op| op.info().id == request.operation);
     op.ok_or_else(|| Error::usage(format!("there is no operation '{}'", escaped(&request.operation))))
+}
+
+pub async fn present(cluster: &Cluster, request: &Request) -> Result<Present> {
+    let op = find(request)?;
+    if ![Group::Edit, Group::Network, Group::Disks].contains(&op.info().group) {
+        return Ok(Present::default());
+    }
+    let place = cluster.locate(super::inspect::guest_of(request)?).await?;
+    let config = cluster.client.next_config(&place).await?;
+    let seen = config.entries().map(|(key, value)| (key.into(), value.clone())).collect();
+    Ok(Present { seen: Some(seen), ..op.present(&config, place.is_vm()) })
 }
 
 pub fn actions(cluster: &Cluster, subject: Subject<'_>) -> Vec<Action> {
@@ -121,6 +174,12 @@ fn editable_vm(subject: Subject<'_>, access: &Access, privilege: &str) -> Result
     let guest = permitted(subject, access, privilege)?;
     unless(guest.kind != crate::model::GuestKind::Vm, "only for VMs")?;
     unlocked(guest)
+}
+
+/// What pause, hibernate and reset all ask.
+fn running_vm(subject: Subject<'_>, access: &Access) -> Result<(), String> {
+    editable_vm(subject, access, "VM.PowerMgmt")?;
+    can_power_down(subject, access)
 }
 
 /// What shutdown, reboot and stop all ask.

@@ -16,7 +16,7 @@ use crate::proxmox::steps::{Goal, PowerStep};
 pub const RESUME: Operation = Operation {
     id: "resume",
     title: "Resume",
-    about: "Let VMs that are paused, or frozen on an I/O error, run on",
+    about: "Let VMs that are paused, hibernated or frozen on an I/O error run on",
     group: Group::Power,
     takes: Takes::Guests,
     fields: &[],
@@ -35,20 +35,26 @@ impl Op for Resume {
     }
 
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
-        let status = &permitted(subject, access, "VM.PowerMgmt")?.status;
-        unless(matches!(status, GuestStatus::Running | GuestStatus::Stopped), "not paused")
+        let guest = permitted(subject, access, "VM.PowerMgmt")?;
+        unless(
+            matches!(guest.status, GuestStatus::Running | GuestStatus::Stopped) && !guest.is_hibernated(),
+            "not paused",
+        )
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let needs = Needs { verb: "Resume", privileges: &["VM.PowerMgmt"], quorum: false };
         let (mut plan, seen) = inspect(cluster, request, needs).await?;
         let Some(seen) = seen else { return Ok(plan) };
+        if seen.config.lock().is_some_and(|lock| *lock == "suspended") {
+            return super::start::Start.plan(cluster, request).await;
+        }
         match seen.status() {
             GuestStatus::Running => {
                 plan.say("It is already running.");
                 return Ok(plan);
             }
-            GuestStatus::Stopped => plan.fail("it is stopped or hibernated, so it must be started, not resumed"),
+            GuestStatus::Stopped => plan.fail("it is stopped, so it must be started, not resumed"),
             GuestStatus::IoError => {
                 plan.say("It is frozen on an I/O error. Resuming retries the writes that failed.");
                 check_room(&cluster.client, &seen, &mut plan).await;

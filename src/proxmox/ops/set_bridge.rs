@@ -21,7 +21,7 @@ pub const SET_BRIDGE: Operation = Operation {
     id: "set-bridge",
     title: "Change bridge",
     about: "Move a guest's NIC to another bridge, keeping its address and VLAN",
-    group: Group::Repair,
+    group: Group::Fixes,
     takes: Takes::OneGuest,
     fields: &[BRIDGE, NIC],
     urgent: false,

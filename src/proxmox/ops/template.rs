@@ -3,10 +3,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::shutdown::SHUTDOWN;
+use super::snapshot::deletion;
 use super::{Op, permitted, unless, unlocked};
 use crate::model::{
-    Danger, Field, FieldKind, Group, Operation, Presence, Request, Result, Snapshot, StepAbout, Subject, Takes, Text,
-    listed,
+    Danger, Field, FieldKind, Group, Operation, Presence, Request, Result, Snapshot, StepAbout, Subject, Takes, listed,
 };
 use crate::plan::{Look, Plan};
 use crate::proxmox::access::Access;
@@ -73,7 +73,7 @@ impl Op for Template {
                 "0".into(),
             ));
         }
-        doomed.iter().rev().for_each(|snapshot| plan.step(delete_snapshot(client, place, &snapshot.name)));
+        doomed.iter().rev().for_each(|snapshot| plan.step(deletion(client, place, &snapshot.name, Danger::Destroys)));
 
         if !seen.config.is_template() || is_flag_lifted {
             plan.say("A template can be cloned, but can never be started again.");
@@ -153,19 +153,6 @@ async fn check_snapshots(client: &Client, seen: &Inspected, request: &Request, p
         Err(why) => plan.fail(format!("cannot read its snapshots: {why}")),
     }
     Vec::new()
-}
-
-fn delete_snapshot(client: &Client, place: &Place, name: &Text) -> Verified {
-    let about = StepAbout::new(format!("Delete snapshot {name}"))
-        .command(place.command("delsnapshot").arg(name))
-        .danger(Danger::Destroys);
-    Verified::new(client, about, (place.clone(), name.clone()), snapshot_is_gone)
-        .after(Write::delete(place.path("snapshot").name(name.raw())))
-}
-
-async fn snapshot_is_gone(client: Client, (place, name): (Place, Text)) -> Result<Look> {
-    let is_there = client.snapshots(&place).await?.iter().any(|snapshot| snapshot.name == name);
-    Ok(if is_there { Look::not_done(format!("snapshot {name} is still there")) } else { Look::done() })
 }
 
 fn convert_disk(client: &Client, place: &Place, disk: &TemplateDisk) -> Verified {

@@ -14,6 +14,7 @@ use crate::proxmox::wire::LiveStatus;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Goal {
     Running,
+    Paused,
     Stopped,
     /// Running as a new process.
     Restarted,
@@ -122,6 +123,7 @@ impl Step for PowerStep {
         let status = live.status();
         let (reached, awaited) = match self.goal {
             Goal::Running => (status == GuestStatus::Running, "the guest to run"),
+            Goal::Paused => (status == GuestStatus::Paused, "the guest to pause"),
             Goal::Stopped => (status == GuestStatus::Stopped, "the guest to stop"),
             Goal::Restarted => {
                 (status == GuestStatus::Running && self.is_new_process(&live), "the guest to start again")

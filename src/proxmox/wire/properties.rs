@@ -35,6 +35,15 @@ impl<'a> Properties<'a> {
         parts.chain([format!("{changed}={new}")]).collect::<Vec<_>>().join(",")
     }
 
+    /// The same string without one key.
+    pub fn without(self, dropped: &str) -> String {
+        let others = self.pairs().filter(|(key, _)| *key != Some(dropped));
+        others
+            .map(|(key, value)| key.map_or(value.into(), |key| format!("{key}={value}")))
+            .collect::<Vec<_>>()
+            .join(",")
+    }
+
     pub fn flag(self, key: &str) -> bool {
         self.get(key).is_some_and(is_true)
     }

@@ -17,6 +17,11 @@ impl StorageType<'_> {
         }
     }
 
+    /// Whether a disk is a file here, which must be qcow2 to take snapshots.
+    pub fn holds_files(self) -> bool {
+        self.0.is_some_and(|kind| ["dir", "nfs", "cifs"].contains(&kind.raw()))
+    }
+
     /// Whether a new disk takes its whole size at once.
     pub fn is_thick(self) -> bool {
         self.0.is_some_and(|kind| *kind == "lvm")

@@ -150,6 +150,10 @@ pub fn add_named(cluster: &mut Cluster, count: usize) -> Result {
             VM_PENDING => drop(guest.pending.insert("memory".into(), Some("8192".into()))),
             VM_WITH_AGENT | 118 | 203 => {
                 guest.take_snapshot("before-upgrade", "Before the distribution upgrade", days_ago(6));
+                if at.vmid == 118 {
+                    guest.take_snapshot("first-try", "The database migration failed", days_ago(5));
+                    guest.config.set("parent", "before-upgrade");
+                }
                 guest.take_snapshot("upgraded", "", days_ago(2));
             }
             VM_HUSK => {

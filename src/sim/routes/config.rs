@@ -176,7 +176,22 @@ impl Change {
             );
         }
         guest.pending.remove(key);
+        let volid = guest.config.get(key).filter(|_| is_unused(key) && self.at.kind == Kind::Vm);
+        let mut in_snapshots = guest.snapshots.iter().flat_map(|snapshot| snapshot.config.volumes());
+        if let Some(volid) = volid.filter(|volid| in_snapshots.any(|(_, drive)| drive.head == *volid)) {
+            refuse!("unable to delete '{volid}' - volume is still in use (snapshot?)");
+        }
+        drop(in_snapshots);
+        // A PCI card leaves only when the guest's system lets it go.
+        let is_card = self.at.kind == Kind::Vm && matches!(family(key), Some("net" | "virtio"));
+        let holds_on = guest.run.is_some_and(|run| run.system.is_none_or(|system| !system.acpi));
         match guest.config.get(key) {
+            Some(_) if is_card && holds_on => {
+                guest.pending.insert(key.into(), None);
+                let problem =
+                    format!("hotplug problem - error on hot-unplugging device '{key}' - still busy in guest?\n");
+                Err(Refusal::parameter(key, problem))
+            }
             Some(old) if guest.run.is_some() && !config_keys::is_live(self.at.kind, key, Some(old), None) => {
                 guest.pending.insert(key.into(), None);
                 Ok(())

@@ -52,7 +52,8 @@ pub fn is_live(kind: Kind, key: &str, old: Option<&str>, new: Option<&str>) -> b
     let is_cdrom = |value: Option<&str>| value.is_some_and(|value| Properties::parse(value).is_cdrom());
     match family(key).unwrap_or(key) {
         "name" | "description" | "tags" | "onboot" | "protection" | "startup" | "lock" | "hookscript" | "shares"
-        | "balloon" | "cpulimit" | "cpuunits" | "vmstatestorage" | "tablet" | "net" | "usb" | "unused" | "mp" => true,
+        | "balloon" | "cpulimit" | "cpuunits" | "vmstatestorage" | "tablet" | "net" | "usb" | "unused" => true,
+        "mp" => old.is_none(),
         "scsi" | "virtio" if old.is_none() || new.is_none() => true,
         "hostname" | "memory" | "swap" | "cores" => kind == Kind::Container,
         _ if is_drive(key) => is_cdrom(old) && is_cdrom(new),
@@ -67,7 +68,7 @@ pub fn check_privilege(cluster: &Cluster, call: &Call, key: &str, value: &str, p
         "startup" => return cluster.require(&call.who, "/", "Sys.Modify"),
         _ if is_drive(key) && Properties::parse(value).is_cdrom() => "VM.Config.CDROM",
         _ if is_drive(key) || is_unused(key) => "VM.Config.Disk",
-        "boot" | "bootdisk" | "vmstate" => "VM.Config.Disk",
+        "boot" | "bootdisk" | "vmstate" | "vmstatestorage" => "VM.Config.Disk",
         "cores" | "cpu" | "cpulimit" | "cpuunits" | "numa" | "smp" | "sockets" | "vcpus" => "VM.Config.CPU",
         "memory" | "balloon" | "shares" | "swap" => "VM.Config.Memory",
         "net" | "hostname" => "VM.Config.Network",
@@ -154,7 +155,8 @@ pub fn settings(cluster: &mut Cluster, call: &Call, pool: Option<&str>) -> Resul
         match family(key).unwrap_or(key) {
             "cdrom" => config.set("ide2", format!("{value},media=cdrom")),
             "net" => config.set(key, with_mac(cluster, call.kind(), value, false)),
-            "tags" => config.set(key, Vec::from_iter(std::collections::BTreeSet::from_iter(list(value))).join(";")),
+            "tags" => config
+                .set(key, Vec::from_iter(std::collections::BTreeSet::from_iter(list(&value.to_lowercase()))).join(";")),
             "sshkeys" if !decode(value).lines().all(is_ssh_key) => refuse!("SSH public key validation error"),
             _ => config.set(key, value),
         }

@@ -25,6 +25,9 @@ pub fn routes() -> Vec<Route> {
         route("POST VM/move_disk", move_disk)
             .takes(&["disk! storage! format:raw|qcow2|vmdk delete:b digest bwlimit:i"])
             .on_guest("VM.Config.Disk"),
+        route("POST CT/move_volume", move_volume)
+            .takes(&["volume! storage! delete:b digest bwlimit:n"])
+            .on_guest("VM.Config.Disk"),
         route("POST GUEST/template", template).takes(&["disk@vm"]).on_guest("VM.Allocate"),
         route("GET GUEST/feature", feature).takes(&["feature!:snapshot|clone|copy snapname:id"]).on_guest("VM.Audit"),
     ]
@@ -110,6 +113,40 @@ fn move_disk(cluster: &mut Cluster, call: &Call) -> Outcome {
                 cluster.free_and_log(worker.pid, at.node, &old);
             } else if !request.flag("delete") {
                 cluster.edit(at)?.config.add_unused(&old);
+            }
+            Ok(())
+        })
+    }))
+}
+
+fn move_volume(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let (at, request, key) = (call.at(), call.clone(), call.text("volume").to_owned());
+    cluster.require(&call.who, &call.fill("/storage/{storage}"), "Datastore.AllocateSpace")?;
+    let guest = cluster.edit(at)?;
+    guest.check_lock(false)?;
+    if guest.run.is_some() {
+        refuse!("cannot move volumes of a running container");
+    }
+    let mut drive =
+        guest.config.properties(&key).filter(|_| is_drive(&key)).ok_or(format!("cannot move volume '{key}'"))?;
+    let old = drive.head.clone();
+    if call.flag("delete") && guest.snapshots.iter().any(|it| it.config.disks().any(|(_, disk)| disk.head == old)) {
+        refuse!("you can't move a volume with snapshots and delete the source");
+    }
+    guest.check_digest(call.get("digest"))?;
+    guest.config.set("lock", "disk");
+    data(cluster.start_task(call.origin(), "move_volume", at.vmid, move |worker| async move {
+        let copied =
+            copy_drive(&worker, at.node, &drive, Target { owner: at, storage: request.text("storage"), format: None })
+                .await;
+        worker.with(|cluster| {
+            let config = &mut cluster.edit(at)?.config;
+            config.remove("lock");
+            drive.head = copied?;
+            config.set(&key, drive);
+            match request.flag("delete") {
+                true => cluster.free_and_log(worker.pid, at.node, &old),
+                false => config.add_unused(&old),
             }
             Ok(())
         })

@@ -209,6 +209,13 @@ fn suspend(cluster: &mut Cluster, call: &Call) -> Outcome {
         });
     }
     need_running(cluster, at)?;
+    if under_ha(cluster, at) {
+        refuse!("Cannot suspend HA managed VM to disk");
+    }
+    cluster.require(&call.who, &call.fill("/vms/{vmid}"), "VM.Config.Disk")?;
+    if let Some(storage) = &chosen {
+        cluster.require(&call.who, &format!("/storage/{storage}"), "Datastore.AllocateSpace")?;
+    }
     task(cluster, call, "suspend", move |worker| async move {
         worker.lock(at).await?;
         worker.with(|cluster| {

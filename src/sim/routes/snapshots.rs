@@ -7,8 +7,14 @@ use super::{
     route::{Outcome, Route, data, present, route, rows},
 };
 use crate::sim::{
-    Kind,
-    cluster::{Cluster, config::is_unused, guest::At, unix_time, worker::Worker},
+    Kind, StorageKind,
+    cluster::{
+        Cluster,
+        config::is_unused,
+        guest::{At, Snapshot},
+        unix_time,
+        worker::Worker,
+    },
     refusal::Result,
 };
 
@@ -146,8 +152,12 @@ fn delete(cluster: &mut Cluster, call: &Call) -> Outcome {
 
 fn roll_back(cluster: &mut Cluster, call: &Call) -> Outcome {
     let (at, name, start) = (call.at(), call.text("snapname").to_owned(), call.flag("start"));
+    if start && at.kind == Kind::Vm && cluster.is_v9() {
+        cluster.require(&call.who, &call.fill("/vms/{vmid}"), "VM.PowerMgmt")?;
+    }
     data(cluster.start_task(call.origin(), &at.task("rollback"), at.vmid, move |worker| async move {
         let prepare = |cluster: &mut Cluster| {
+            check_newest_on_zfs(cluster, at, &name)?;
             let guest = cluster.edit(at)?;
             if guest.is_template() {
                 refuse!("you can't rollback if vm is a template");
@@ -168,8 +178,23 @@ fn roll_back(cluster: &mut Cluster, call: &Call) -> Outcome {
             config.set("parent", &name);
             let kept = guest.config.0.iter().filter(|(key, _)| is_unused(key) || *key == "description");
             config.0.extend(kept.map(|(key, value)| (key.clone(), value.clone())));
-            guest.config = config;
+            let attached = std::mem::replace(&mut guest.config, config);
+            let volumes = attached.disks().filter(|(_, disk)| disk.storage().is_some());
+            volumes.for_each(|(_, disk)| guest.config.add_unused(&disk.head));
+            guest.pending.clear();
             if start || had_memory { cluster.power_on(at, 0.0) } else { Ok(()) }
         })
     }))
+}
+
+fn check_newest_on_zfs(cluster: &Cluster, at: At, name: &str) -> Result {
+    let guest = cluster.guest(at)?;
+    for (_, disk) in guest.snapshot(name)?.config.disks() {
+        let holds = |snapshot: &&Snapshot| snapshot.config.disks().any(|(_, other)| other.head == disk.head);
+        let is_newest = guest.snapshots.iter().rfind(holds).is_some_and(|newest| newest.name == name);
+        if !is_newest && cluster.resolve(&disk.head).is_ok_and(|(storage, _)| storage.kind == StorageKind::Zfs) {
+            refuse!("can't rollback, '{name}' is not most recent snapshot on '{}'", disk.head);
+        }
+    }
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! From an operation and the picked rows to a menu, a form or a plan. It knows no operation by name.
 
+use super::editor::Editor;
 use super::form::Form;
 use super::{Menu, MenuItem, PlanDialog};
 use crate::model::{Action, Error, Group, Offer, Operation, Presence, Request, Takes, counted};
@@ -75,7 +76,8 @@ pub fn open_menu(picks: &[Pick], offers: Vec<Offer>, cx: &mut Context) {
     if picks.iter().any(|pick| cx.world.has_fix(pick)) {
         items.push(MenuItem::new(Command::Fix, "Fix", "Repair what the doctor found"));
     }
-    let actions = available(picks, cx.world);
+    let mut actions = available(picks, cx.world);
+    actions.retain(|action| action.operation.group != Group::Fixes);
     let is_folded = actions.len() > MOST_UNFOLDED;
     items.extend(menu_items(actions));
     if matches!(picks, [Pick::Guest(_)]) {
@@ -115,6 +117,11 @@ pub fn begin(operation: &'static Operation, picks: Vec<Pick>, cx: &mut Context) 
             cx.say(Tone::Warning, format!("{}: select a {noun} that it suits first.", operation.title));
         }
         Some(Some(why)) => cx.say(Tone::Warning, format!("{title}: {why}")),
+        Some(None) if operation.document().is_some() => {
+            if let Some((field, target)) = operation.document().zip(picks.first().and_then(Pick::target)) {
+                Editor::open(title, field, Request::new(operation, target), cx);
+            }
+        }
         Some(None) if operation.needs_form() => cx.overlay(Form::new(operation, title, picks)),
         Some(None) => {
             let dialog = PlanDialog::open(title, items(operation, &picks, |request| request, cx.world), None, cx);

@@ -7,14 +7,16 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{PlanDialog, actions};
-use crate::model::{Choice, Field, FieldKind, Finding, Operation, Presence, Request, Result};
+use crate::model::{Choice, Field, FieldKind, Finding, Operation, Presence, Present, Request, Result};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Effect, News};
-use crate::tui::state::{Pick, World};
+use crate::tui::state::{Item, Pick, World};
 use crate::tui::view::{Context, Input, Tone, View};
 use crate::tui::widgets::{Cursor, Dialog, Doc, Hint, TextField, highlight, pad, put, put_lines, row, width};
 
 const CHOICE_ROWS: usize = 6;
+/// Stands for a line break in a value that has several lines.
+const BREAK: &str = "¶";
 
 #[derive(Clone)]
 pub struct Form {
@@ -30,6 +32,8 @@ pub struct Form {
     tried: bool,
     /// The request that it completes, and the finding that this would fix.
     fix: Option<(Request, Option<Finding>)>,
+    /// What the guest had when the form opened. Only what differs from it is asked for.
+    present: Option<Present>,
 }
 
 #[derive(Clone)]
@@ -47,15 +51,58 @@ impl Entry {
     }
 
     fn is_flag(&self) -> bool {
-        self.field.kind == FieldKind::Flag
+        matches!(self.field.kind, FieldKind::Flag | FieldKind::Switch)
     }
+
+    /// A switch whose present state is not known can be left alone again.
+    fn toggle(&mut self, is_known: bool) {
+        let next = match (self.field.kind, self.text.value()) {
+            (FieldKind::Flag, "") => "true",
+            (FieldKind::Switch, "on") => "off",
+            (FieldKind::Switch, value) if value.is_empty() || is_known => "on",
+            _ => "",
+        };
+        self.text.set(next);
+    }
+
+    fn mark(&self) -> &'static str {
+        match self.text.value() {
+            "" if self.field.kind == FieldKind::Switch => "[-]",
+            "" | "off" => "[ ]",
+            _ => "[x]",
+        }
+    }
+
+    /// What to ask for; `None` where the text is still as the form opened with it.
+    fn changed_from(&self, present: &str) -> Option<String> {
+        let typed = self.text.value();
+        let value = if present.contains('\n') { typed.replace(BREAK, "\n") } else { typed.into() };
+        (typed != one_line(present).value()).then_some(value)
+    }
+}
+
+fn one_line(value: &str) -> TextField {
+    let mut text = TextField::default();
+    text.set(&value.replace('\n', BREAK));
+    text
 }
 
 impl Form {
     pub fn new(operation: &'static Operation, title: String, picks: Vec<Pick>) -> Self {
         let fields = operation.fields.iter().filter(|field| field.presence != Presence::Rare);
         let entries = fields.map(|field| Entry { field, text: TextField::default() }).collect();
-        Self { operation, title, picks, entries, focus: 0, choices: None, choice: None, tried: false, fix: None }
+        Self {
+            operation,
+            title,
+            picks,
+            entries,
+            focus: 0,
+            choices: None,
+            choice: None,
+            tried: false,
+            fix: None,
+            present: None,
+        }
     }
 
     /// Starts with what the request holds, on the first field that it leaves to the user.
@@ -84,6 +131,21 @@ impl Form {
         all.filter(|choice| whole || choice.value.raw().to_lowercase().contains(&typed)).collect()
     }
 
+    fn present_value(&self, field: &Field) -> &str {
+        self.present.as_ref().map_or("", |present| present.value(field))
+    }
+
+    /// What has been typed meanwhile stays.
+    fn start_from(&mut self, present: &Present) {
+        let focused = self.entries[self.focus].field;
+        self.entries.retain(|entry| !present.unsuited.contains(entry.field));
+        for entry in self.entries.iter_mut().filter(|entry| entry.text.value().is_empty()) {
+            entry.text = one_line(present.value(entry.field));
+        }
+        self.focus = self.entries.iter().position(|entry| entry.field == focused).unwrap_or(0);
+        self.present = Some(present.clone());
+    }
+
     fn step(&mut self, forward: bool) {
         let step = if forward { 1 } else { self.entries.len() - 1 };
         (self.focus, self.choice) = ((self.focus + step) % self.entries.len(), None);
@@ -102,10 +164,17 @@ impl Form {
             return;
         }
         let fill = |request| {
-            let request = self.fix.as_ref().map_or(request, |fix| fix.0.clone());
-            self.entries.iter().fold(request, |request: Request, entry| request.with(entry.field, entry.text.value()))
+            let mut request = self.entries.iter().fold(request, |request: Request, entry| {
+                let given = request.text(entry.field).unwrap_or(self.present_value(entry.field));
+                entry.changed_from(given).into_iter().fold(request, |request, value| request.with(entry.field, value))
+            });
+            request.seen = self.present.as_ref().and_then(|present| present.seen.clone());
+            request
         };
-        let items = actions::items(self.operation, &self.picks, fill, cx.world);
+        let items = match &self.fix {
+            Some((request, _)) => vec![Item::new(cx.world.label(&Pick::from(&request.target)), fill(request.clone()))],
+            None => actions::items(self.operation, &self.picks, fill, cx.world),
+        };
         let items =
             items.into_iter().map(|item| item.fixing(self.fix.as_ref().and_then(|fix| fix.1.clone()))).collect();
         let dialog = PlanDialog::open(self.title.clone(), items, Some(Box::new(self.clone())), cx);
@@ -121,7 +190,7 @@ impl Form {
             let name = format!("{}{}", if focused { "› " } else { "  " }, pad(entry.field.name, indent));
             let mut line = Line::from(Span::styled(name, if focused { theme.key } else { Style::new() }));
             match entry.text.value() {
-                value if entry.is_flag() => line.push_span(if value.is_empty() { "[ ]" } else { "[x]" }),
+                _ if entry.is_flag() => line.push_span(entry.mark()),
                 _ if focused => line.extend(entry.text.spans(doc.width.saturating_sub(indent + 2))),
                 "" => line.push_span(Span::styled(
                     if entry.field.is_required() { "required" } else { "optional" },
@@ -185,8 +254,8 @@ impl View for Form {
                 self.step(key.code == KeyCode::Tab);
             }
             Input::Key(key) if self.entries[self.focus].is_flag() && key.code == KeyCode::Char(' ') => {
-                let text = &mut self.entries[self.focus].text;
-                text.set(if text.value().is_empty() { "true" } else { "" });
+                let is_known = !self.present_value(self.entries[self.focus].field).is_empty();
+                self.entries[self.focus].toggle(is_known);
             }
             _ if self.entries[self.focus].is_flag() => {}
             typed if self.entries[self.focus].text.edit(&typed) => self.choice = None,
@@ -198,9 +267,18 @@ impl View for Form {
         if let Some(request) = self.blank_request().filter(|_| !matches!(self.choices, Some(Ok(_)))) {
             cx.effect(Effect::Choices(request));
         }
+        if let Some(request) = self.blank_request().filter(|_| self.picks.len() == 1 && self.present.is_none()) {
+            cx.effect(Effect::Present(request));
+        }
     }
 
     fn hear(&mut self, news: &News, _: &mut Context) {
+        if let News::Present(request, Ok(present)) = news
+            && Some(request) == self.blank_request().as_ref()
+            && self.present.is_none()
+        {
+            self.start_from(present);
+        }
         if let News::Choices(request, result) = news
             && Some(request) == self.blank_request().as_ref()
         {

@@ -1,6 +1,7 @@
 //! Dialogs. They stack, and the one on top has the keyboard.
 
 pub mod actions;
+mod editor;
 pub mod fixes;
 mod form;
 mod menu;

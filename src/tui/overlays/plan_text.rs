@@ -30,7 +30,11 @@ pub fn one(doc: &mut Doc, item: &Item, job: &Job) {
 
 fn before(doc: &mut Doc, preview: &Preview) {
     for paragraph in &preview.summary {
-        doc.text(paragraph);
+        match paragraph.split_at_checked(2) {
+            Some((sign @ "- ", line)) => doc.item(Span::styled(sign.to_owned(), doc.theme.bad), line, doc.theme.bad),
+            Some((sign @ "+ ", line)) => doc.item(Span::styled(sign.to_owned(), doc.theme.good), line, doc.theme.good),
+            _ => doc.text(paragraph),
+        }
     }
     doc.gap();
     checks(doc, &preview.checks);

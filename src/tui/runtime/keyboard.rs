@@ -56,3 +56,10 @@ pub async fn run(program: Program, pause: Pause) -> Result<()> {
     }
     program.outcome(status)
 }
+
+/// Runs the user's editor on this text, and gives what was saved.
+pub async fn edit(text: String) -> Result<String> {
+    let scratch = crate::config::Scratch::holding(&text)?;
+    run(scratch.editor()?, Pause::OnFailure).await?;
+    scratch.read().map_err(|why| why.hint(scratch.keep()))
+}

@@ -120,6 +120,9 @@ impl Console {
                     Effect::Lend(serial, program, pause) => keyboard.lend(&mut terminal, async move {
                         Event::News(News::Returned(serial, keyboard::run(program, pause).await))
                     }),
+                    Effect::Edit(serial, text) => keyboard.lend(&mut terminal, async move {
+                        Event::News(News::Edited(serial, keyboard::edit(text).await))
+                    }),
                     work => workers.perform(work),
                 }
             }

@@ -26,6 +26,7 @@ struct Lanes {
     charts: Slot,
     listing: Slot,
     choices: Slot,
+    present: Slot,
 }
 
 enum Planned {
@@ -68,6 +69,7 @@ impl Workers {
                 charts: Slot::new(),
                 listing: Slot::new(),
                 choices: Slot::new(),
+                present: Slot::new(),
             }
         };
         Self { sources: sources.into_iter().map(lanes).collect(), plans: HashMap::new(), follower: None, events }
@@ -140,6 +142,14 @@ impl Workers {
                     News::Choices(request, choices)
                 },
             ),
+            Effect::Present(request) => self.fetch(
+                &request.target.source().clone(),
+                |lanes| &lanes.present,
+                async move |source| {
+                    let present = source.present(&request).await;
+                    News::Present(request, present)
+                },
+            ),
             Effect::Doctor(source, effect) => {
                 if let Some(lanes) = self.sources.iter_mut().find(|lanes| *lanes.source.id() == source) {
                     lanes.examiner.perform(effect);
@@ -166,7 +176,7 @@ impl Workers {
                 self.plans.iter().filter(|(id, _)| id.job == job).for_each(|(_, plan)| plan.cancel.cancel())
             }
             Effect::Forget(job) => self.plans.retain(|id, _| id.job != job),
-            Effect::Copy(_) | Effect::Lend(..) | Effect::Suspend | Effect::Quit => {}
+            Effect::Copy(_) | Effect::Edit(..) | Effect::Lend(..) | Effect::Suspend | Effect::Quit => {}
         }
     }
 

@@ -1,5 +1,6 @@
 mod actions;
 mod doctor;
+mod editing;
 mod lifecycle;
 mod nodes;
 mod watching;

@@ -1,0 +1,41 @@
+//! An operation whose value is written in the user's editor.
+
+use super::act::{self, Job};
+use super::args::Global;
+use super::ask;
+use super::exit::Exit;
+use super::output::{complain, remark};
+use crate::config::{Scratch, chosen_editor};
+use crate::model::{Error, Field, Result, Subject};
+
+pub async fn run(field: &Field, job: Job<'_>, global: &Global) -> Result<Exit> {
+    // Better said now than after the editing.
+    let actions = job.guest.iter().flat_map(|guest| job.source.actions(Subject::Guest(guest)));
+    let obstacle =
+        actions.filter(|action| action.operation.id == job.request.operation).find_map(|action| action.unavailable);
+    if let Some(why) = obstacle.filter(|_| !global.dry_run) {
+        return Err(Error::refused(format!("it cannot be edited now: {why}")));
+    } else if !ask::can_ask() && chosen_editor().is_none() {
+        return Err(Error::usage("there is no terminal for an editor, and neither VISUAL nor EDITOR names one"));
+    }
+    let present = job.source.present(&job.request).await?;
+    let scratch = Scratch::holding(present.value(field))?;
+    let editor = scratch.editor()?;
+    let attempt = async || {
+        editor
+            .outcome(tokio::process::Command::from(editor.command()).status().await)
+            .map_err(|why| Error::refused(why.message))?;
+        let mut request = job.request.clone().with(field, scratch.read()?);
+        request.seen = present.seen.clone();
+        act::finish(vec![Job { source: job.source, guest: job.guest.clone(), request }], global).await
+    };
+    loop {
+        let exit = attempt().await.inspect_err(complain).unwrap_or_else(|why| Exit::from(&why));
+        if exit == Exit::Done || scratch.read().is_ok_and(|text| text == present.value(field)) {
+            return Ok(exit);
+        } else if global.yes || !ask::confirm("Edit it again?") {
+            remark(scratch.keep());
+            return Ok(exit);
+        }
+    }
+}

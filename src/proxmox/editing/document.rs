@@ -1,0 +1,87 @@
+//! A config as the text that is edited by hand.
+
+use std::collections::BTreeMap;
+
+use super::keys::{is_managed, plain};
+use crate::model::{Text, escaped};
+
+/// These have a line of the text for each line of their value.
+const MANY_LINES: [&str; 2] = ["description", "sshkeys"];
+
+const GUIDE: &str = "\
+# Change, add or remove lines. You will see a diff before anything is applied.
+# Lines that begin with # are ignored. Repeat `description` or `sshkeys` for more lines.
+";
+
+pub fn write<'a>(config: impl Iterator<Item = (&'a str, &'a Text)>) -> String {
+    let (mut editable, mut managed) = (String::new(), String::new());
+    for (key, value) in config {
+        for line in plain(key, value.raw()).lines() {
+            let (key, line) = (escaped(key), line.split('\t').map(escaped).collect::<Vec<_>>().join("\t"));
+            match is_managed(&key) {
+                true => managed += &format!("# {key}: {line}\n"),
+                false => editable += &format!("{key}: {line}\n"),
+            }
+        }
+    }
+    let heading = if managed.is_empty() { "" } else { "\n# Kept by Proxmox, and not edited here:\n" };
+    format!("{GUIDE}\n{editable}{heading}{managed}")
+}
+
+/// The plain value of each key. A fault never quotes a value, which may be a password.
+pub fn read(text: &str) -> Result<BTreeMap<String, String>, String> {
+    let mut values = BTreeMap::<String, String>::new();
+    for (index, line) in text.trim_start_matches('\u{feff}').lines().map(str::trim).enumerate() {
+        let fault = |why: String| Err(format!("line {}: {why}", index + 1));
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        let is_key = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        let Some((key, value)) = line.split_once(':').filter(|(key, _)| is_key(key.trim_end())) else {
+            return fault("it must read `key: value`".into());
+        };
+        let key = key.trim_end().to_lowercase();
+        let has_many = MANY_LINES.contains(&key.as_str());
+        // Notes are Markdown, in which indentation counts.
+        let value = if has_many { value.strip_prefix(' ').unwrap_or(value) } else { value.trim() };
+        match values.get_mut(&key) {
+            _ if is_managed(&key) => return fault(format!("{key} is kept by Proxmox, and cannot be edited here")),
+            _ if ["delete", "revert", "force", "skiplock", "node", "vmid"].contains(&key.as_str()) => {
+                return fault(format!("{key} is not a setting"));
+            }
+            Some(so_far) if has_many => *so_far += &format!("\n{value}"),
+            Some(_) => return fault(format!("{key} is given twice")),
+            None => drop(values.insert(key, value.into())),
+        }
+    }
+    if values.is_empty() { Err("it is empty".into()) } else { Ok(values) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_written_reads_back_however_it_is_saved() {
+        let config =
+            [("cores", "2"), ("description", "# Title\n\n  a: b\n"), ("sshkeys", "a%20b%0Ac"), ("unused0", "x:y")];
+        let config = config.map(|(key, value)| (key, Text::from(value)));
+        let text = write(config.iter().map(|(key, value)| (*key, value)));
+        let expected = [("cores", "2"), ("description", "# Title\n\n  a: b"), ("sshkeys", "a b\nc")];
+        let expected = BTreeMap::from(expected.map(|(key, value)| (key.to_owned(), value.to_owned())));
+        let windows = format!("\u{feff}{}", text.replace('\n', " \r\n\r\n").replace("cores:", " Cores :"));
+        assert_eq!([read(&text), read(&windows)], [Ok(expected.clone()), Ok(expected)]);
+    }
+
+    #[test]
+    fn a_fault_names_its_line() {
+        for (text, why) in [
+            ("a: 1\nA: 2", "line 2: a is given twice"),
+            ("\ncipassword hunter2", "line 2: it must read `key: value`"),
+            ("delete: unused0", "line 1: delete is not a setting"),
+            ("# a: 1\n", "it is empty"),
+        ] {
+            assert_eq!(read(text), Err(why.into()));
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What is known of each key of a config.
+
+use std::collections::BTreeSet;
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+use crate::model::{DiskRole, escaped};
+use crate::proxmox::wire::{Drive, numbered};
+
+/// It reads back as stars, whatever it is.
+pub const PASSWORD: &str = "cipassword";
+
+/// `net` for `net0`.
+pub fn family(key: &str) -> &str {
+    numbered(key).map_or(key, |(family, _)| family)
+}
+
+/// Whether the server writes it in the course of other work, so that no edit may.
+pub fn is_managed(key: &str) -> bool {
+    let own = ["digest", "lock", "lxc", "meta", "parent", "snapstate", "snaptime", "template", "unused", "vmstate"];
+    own.contains(&family(key)) || key.starts_with("running")
+}
+
+fn is_cloud_init(key: &str) -> bool {
+    key.starts_with("ci") || ["ipconfig", "nameserver", "searchdomain", "sshkeys"].contains(&family(key))
+}
+
+/// Whether it goes into the data from which the server derives cloud-init's instance id.
+pub fn feeds_cloud_init(key: &str) -> bool {
+    is_cloud_init(key) || key == "name"
+}
+
+/// The privileges on the guest of which one is needed. None where only the server can tell.
+pub fn privilege(is_vm: bool, key: &str, value: &str) -> &'static [&'static str] {
+    match Drive::parse(key, value).map(|drive| drive.role) {
+        Some(DiskRole::Cdrom | DiskRole::CloudInit) => return &["VM.Config.CDROM"],
+        Some(_) => return &["VM.Config.Disk"],
+        None => {}
+    }
+    match family(key) {
+        "boot" | "bootdisk" | "vmstatestorage" => &["VM.Config.Disk"],
+        "cores" | "cpu" | "cpulimit" | "cpuunits" | "numa" | "sockets" | "vcpus" => &["VM.Config.CPU"],
+        "memory" | "balloon" | "shares" | "swap" => &["VM.Config.Memory"],
+        "acpi" | "hotplug" | "kvm" | "machine" | "scsihw" | "serial" | "smbios" | "vga" => &["VM.Config.HWType"],
+        "agent" | "bios" | "description" | "name" | "onboot" | "ostype" | "protection" | "tags" => {
+            &["VM.Config.Options"]
+        }
+        _ if is_vm && is_cloud_init(key) => &["VM.Config.Cloudinit", "VM.Config.Network"],
+        "net" | "hostname" | "nameserver" | "searchdomain" => &["VM.Config.Network"],
+        _ => &[],
+    }
+}
+
+/// A value as a person reads and writes it.
+pub fn plain(key: &str, value: &str) -> String {
+    match key {
+        "sshkeys" => percent_decode_str(value).decode_utf8_lossy().trim_end().into(),
+        _ => value.trim_end().into(),
+    }
+}
+
+/// The value of `sshkeys`.
+pub fn encoded_keys(keys: &[String]) -> String {
+    utf8_percent_encode(&keys.join("\n"), NON_ALPHANUMERIC).to_string()
+}
+
+/// Its lines, safe to draw.
+pub fn shown(key: &str, value: Option<&str>) -> Vec<String> {
+    let value = if key == PASSWORD { value.map(|_| "**********") } else { value };
+    plain(key, value.unwrap_or_default()).lines().map(escaped).collect()
+}
+
+/// Whether two values differ only in what the server tidies.
+pub fn is_same(key: &str, one: Option<&str>, other: Option<&str>) -> bool {
+    let parts = |value: Option<&str>| -> BTreeSet<String> {
+        let text = plain(key, value.unwrap_or_default());
+        let separators: &[char] = match key {
+            "description" | "sshkeys" => &[],
+            "tags" => &[',', ';', ' '],
+            _ => &[','],
+        };
+        text.split(separators).filter(|part| !part.is_empty()).map(String::from).collect()
+    };
+    parts(one) == parts(other)
+}

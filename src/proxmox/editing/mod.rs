@@ -1,0 +1,163 @@
+//! Edits of a guest's config: the checks that they all share, their diff, and their one write.
+
+pub mod document;
+mod keys;
+mod write;
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+pub use self::keys::{PASSWORD, encoded_keys, family, is_managed, plain};
+use self::keys::{feeds_cloud_init, is_same, privilege, shown};
+use self::write::ChangeConfig;
+use super::cluster::Cluster;
+use super::images::Site;
+use super::inspect::{Inspected, Needs, inspect_for_edit};
+use super::wire::{Drive, GuestConfig, Properties};
+use crate::model::{Danger, DiskRole, Request, Result, Seen, ShellCommand, Text, escaped, listed};
+use crate::plan::Plan;
+
+/// New values by key. `None` removes the key.
+type Changes = BTreeMap<String, Option<String>>;
+
+/// An edit that is being put together.
+pub struct Edit {
+    pub seen: Inspected,
+    /// The config with its pending changes, which is what a write edits.
+    pub next: GuestConfig,
+    pub danger: Danger,
+    changes: Changes,
+}
+
+/// There is no edit with the plan when the guest could not be read, and the plan is then refused.
+pub async fn begin(cluster: &Cluster, request: &Request, verb: &'static str) -> Result<(Plan, Option<Edit>)> {
+    let (plan, seen) = inspect_for_edit(cluster, request, Needs { verb, privileges: &[], quorum: true }).await?;
+    Ok((plan, seen.map(|(seen, next)| Edit { seen, next, danger: Danger::Ordinary, changes: Changes::new() })))
+}
+
+impl Edit {
+    /// Empty when it is not set.
+    pub fn value(&self, key: &str) -> &str {
+        self.next.get(key).map_or("", Text::raw)
+    }
+
+    /// An empty value removes the key.
+    pub fn set(&mut self, key: &str, value: impl Display) {
+        self.changes.insert(key.into(), Some(value.to_string()).filter(|value| !value.is_empty()));
+    }
+
+    pub fn remove(&mut self, key: &str) {
+        self.set(key, "");
+    }
+
+    /// Sets one property of a value such as a NIC's. An empty one is removed.
+    pub fn set_property(&mut self, key: &str, name: &str, value: impl Display) {
+        let so_far = self.changes.get(key).map_or(self.value(key), |value| value.as_deref().unwrap_or_default());
+        let changed = match value.to_string().as_str() {
+            "" => Properties(so_far).without(name),
+            value => Properties(so_far).with(name, value),
+        };
+        self.set(key, changed);
+    }
+
+    /// The first of these keys that is neither in force nor pending.
+    pub fn first_free(&self, mut keys: impl Iterator<Item = String>) -> Option<String> {
+        keys.find(|key| self.next.get(key).is_none() && self.seen.config.get(key).is_none())
+    }
+
+    pub fn site<'a>(&'a self, cluster: &'a Cluster) -> Site<'a> {
+        Site { cluster, survey: &self.seen.survey, node: &self.seen.place.node }
+    }
+
+    /// A running guest is unplugged before the server finds that the new bridge is not there.
+    pub async fn check_bridges(&self, cluster: &Cluster, plan: &mut Plan) {
+        let node = &self.seen.place.node;
+        for (key, value) in self.changes.iter().filter(|(key, _)| family(key) == "net") {
+            let bridge = value.as_deref().and_then(|value| Properties(value).get("bridge"));
+            let Some(bridge) = bridge.filter(|bridge| Some(*bridge) != Properties(self.value(key)).get("bridge"))
+            else {
+                continue;
+            };
+            let shown = escaped(bridge);
+            match cluster.client.bridge_names(node).await {
+                Ok(known) => plan.require(
+                    known.iter().any(|name| *name == bridge),
+                    format!("{node} has {shown}"),
+                    format!("{node} has no bridge '{shown}' that this login may use; it has {}", listed(&known)),
+                ),
+                Err(why) => plan.not_checked(format!("whether {node} has {shown}: {why}")),
+            }
+        }
+    }
+
+    /// Adds the diff, the checks and the step, whose title is by default made from the keys.
+    pub fn finish(mut self, cluster: &Cluster, title: Option<String>, plan: &mut Plan) {
+        let next = &self.next;
+        self.changes.retain(|key, value| !is_same(key, next.get(key).map(Text::raw), value.as_deref()));
+        if self.changes.is_empty() {
+            return plan.say("Nothing changes.");
+        }
+        self.check(plan);
+        self.check_protection(plan);
+        for (key, value) in &self.changes {
+            let (before, after) = (shown(key, next.get(key).map(Text::raw)), shown(key, value.as_deref()));
+            let only_in = |lines: &[String], others: &[String], sign: char| {
+                let own = lines.iter().filter(|line| key == PASSWORD || !others.contains(line));
+                own.map(|line| format!("{sign} {}: {line}", escaped(key))).collect::<Vec<_>>()
+            };
+            [only_in(&before, &after, '-'), only_in(&after, &before, '+')]
+                .concat()
+                .into_iter()
+                .for_each(|line| plan.say(line));
+        }
+        if !next.drives_of(DiskRole::CloudInit).is_empty() && self.changes.keys().any(|key| feeds_cloud_init(key)) {
+            plan.warn(
+                "cloud-init will take its next start for a first boot, so its SSH host keys may change, \
+                 and its users and network are set up again",
+            );
+        }
+        let title = title.unwrap_or_else(|| format!("Change {}", listed(self.changes.keys().map(escaped))));
+        plan.step(ChangeConfig::new(&cluster.client, title, self));
+    }
+
+    /// That nobody else has changed these keys since the form opened, and that this login may.
+    pub fn check(&self, plan: &mut Plan) {
+        if let Some(opened) = plan.request().seen.clone() {
+            self.check_nobody_else(&opened, plan);
+        }
+        self.check_privileges(plan);
+    }
+
+    fn check_nobody_else(&self, opened: &Seen, plan: &mut Plan) {
+        for key in self.changes.keys().filter(|key| opened.get(*key) != self.next.get(key)) {
+            let now = shown(key, self.next.get(key).map(Text::raw)).join(" ");
+            plan.fail(format!(
+                "someone has changed {} since you began, and it is now {}; begin again to change it",
+                escaped(key),
+                if now.is_empty() { "unset" } else { &now }
+            ));
+        }
+    }
+
+    fn check_protection(&self, plan: &mut Plan) {
+        let is_guarded = |(key, value): &(&String, &Option<String>)| {
+            Drive::parse(key, "").is_some() && (value.is_none() || !self.seen.place.is_vm())
+        };
+        let guarded = listed(self.changes.iter().filter(is_guarded).map(|(key, _)| key));
+        if self.seen.config.flag("protection") && !guarded.is_empty() {
+            let lift = ShellCommand::new("pvedeck set").arg(self.seen.place.vmid).option("protection", "off");
+            plan.fail(format!("it is protected, which guards {guarded}; first run: {lift}"));
+        }
+    }
+
+    fn check_privileges(&self, plan: &mut Plan) {
+        let (access, place) = (&self.seen.survey.access, &self.seen.place);
+        let needed = self.changes.iter().filter_map(|(key, value)| {
+            let any_of = privilege(place.is_vm(), key, value.as_deref().unwrap_or(self.value(key)));
+            any_of.first().filter(|_| !any_of.iter().any(|privilege| access.may(&place.acl(), privilege)))
+        });
+        for privilege in needed.collect::<std::collections::BTreeSet<_>>() {
+            plan.fail(access.lack(&place.acl(), privilege));
+        }
+    }
+}

@@ -1,0 +1,67 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{DISK, named_volume, operation, snapshots_using};
+use crate::model::{Choice, Danger, DiskRole, Operation, Request, Result, StepAbout, Subject};
+use crate::plan::{Look, Plan};
+use crate::proxmox::access::Access;
+use crate::proxmox::client::{Client, Place};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::editing;
+use crate::proxmox::ops::Op;
+use crate::proxmox::steps::Verified;
+use crate::proxmox::wire::VolumeId;
+
+const DELETE: Operation = operation("disk-delete", "Delete disk", "Delete an unused disk, with its data", &[DISK]);
+
+pub struct Delete;
+
+#[async_trait]
+impl Op for Delete {
+    fn info(&self) -> &'static Operation {
+        &DELETE
+    }
+
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        super::applies(subject, access)
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        super::choices(cluster, request, &[DiskRole::Unused]).await
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let (mut plan, edit) = editing::begin(cluster, request, "Delete a disk of").await?;
+        let Some(mut edit) = edit else { return Ok(plan) };
+        let Some((drive, volume)) = named_volume(&edit, request, &[DiskRole::Unused], &mut plan)? else {
+            return Ok(plan);
+        };
+        let place = edit.seen.place.clone();
+        edit.remove(&drive.slot);
+        if volume.owner() != Some(place.vmid) {
+            plan.say(format!("{volume} is not the guest's own, so its data stays."));
+            edit.finish(cluster, Some(format!("Forget {volume}")), &mut plan);
+            return Ok(plan);
+        }
+        edit.seen.require(&mut plan, &format!("/storage/{}", volume.storage()), "Datastore.AllocateSpace");
+        match snapshots_using(cluster, &place, &volume).await {
+            Ok(users) => {
+                plan.require(users.is_empty(), "no snapshot uses it", format!("these snapshots use it: {users}"))
+            }
+            Err(why) => plan.fail(format!("cannot tell whether a snapshot uses it: {why}")),
+        }
+        edit.danger = Danger::Destroys;
+        edit.finish(cluster, Some(format!("Delete {volume}")), &mut plan);
+        plan.step(Verified::new(&cluster.client, StepAbout::new("Check that it is gone"), (place, volume), is_gone));
+        Ok(plan)
+    }
+}
+
+async fn is_gone(client: Client, (place, volume): (Place, VolumeId)) -> Result<Look> {
+    let left = client.volumes_of(&place.node, volume.storage(), place.vmid).await?;
+    Ok(match left.iter().filter_map(|row| VolumeId::parse(row.id.raw())).any(|id| id.is_same_volume(&volume)) {
+        true => Look::not_done(format!("the config no longer names {volume}, but it is still there")),
+        false => Look::noting(format!("Deleted {volume}.")),
+    })
+}

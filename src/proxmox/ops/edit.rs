@@ -1,0 +1,86 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::Op;
+use crate::model::{
+    DiskRole, Field, FieldKind, Group, Operation, Presence, Present, Request, Result, Subject, Takes, public_keys,
+};
+use crate::plan::Plan;
+use crate::proxmox::access::Access;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::editing::{self, Edit, document, encoded_keys};
+use crate::proxmox::wire::{Drive, GuestConfig, Properties};
+
+const CONFIG: Field = Field::new("config", FieldKind::Document, Presence::Required, "The whole config");
+
+const EDIT: Operation = Operation {
+    id: "edit",
+    title: "Whole config",
+    about: "Edit a guest's whole config in $EDITOR, and see a diff before it is applied",
+    group: Group::Edit,
+    takes: Takes::OneGuest,
+    fields: &[CONFIG],
+    urgent: false,
+};
+
+pub struct EditConfig;
+
+#[async_trait]
+impl Op for EditConfig {
+    fn info(&self) -> &'static Operation {
+        &EDIT
+    }
+
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        super::set::may_edit(subject, access)
+    }
+
+    fn present(&self, config: &GuestConfig, _: bool) -> Present {
+        Present { values: vec![(&CONFIG, document::write(config.entries()))], ..Present::default() }
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let saved = document::read(&request.required::<String>(&CONFIG)?).map_err(|why| CONFIG.fault(why))?;
+        let (mut plan, edit) = editing::begin(cluster, request, "Edit").await?;
+        let Some(mut edit) = edit else { return Ok(plan) };
+        // Only what the user has changed is written, so that others' changes to other keys stay.
+        let opened = match &request.seen {
+            Some(seen) => document::write(seen.iter().map(|(key, value)| (key.as_str(), value))),
+            None => document::write(edit.next.entries()),
+        };
+        let opened = document::read(&opened).unwrap_or_default();
+        let keys: std::collections::BTreeSet<&String> = opened.keys().chain(saved.keys()).collect();
+        for key in keys.into_iter().filter(|key| opened.get(*key) != saved.get(*key)) {
+            let value = saved.get(key).map_or("", String::as_str);
+            check_drive(&edit, key, value, &mut plan);
+            if key == "sshkeys" && !value.is_empty() {
+                let keys = public_keys(value).map_err(|why| CONFIG.fault(format_args!("sshkeys: {why}")))?;
+                edit.set(key, encoded_keys(&keys));
+            } else {
+                edit.set(key, value);
+            }
+        }
+        edit.check_bridges(cluster, &mut plan).await;
+        edit.finish(cluster, None, &mut plan);
+        Ok(plan)
+    }
+}
+
+fn check_drive(edit: &Edit, key: &str, value: &str, plan: &mut Plan) {
+    let (old, Some(new)) = (edit.next.drive(key), Drive::parse(key, value)) else { return };
+    if Properties(value).get("import-from").is_some() {
+        plan.fail(format!("{key}: an image is imported with `import-disk`, which checks it first"));
+    }
+    match old.filter(|old| matches!(old.role, DiskRole::Disk | DiskRole::Firmware)) {
+        Some(old) if old.source != new.source => {
+            plan.warn(format!(
+                "the guest loses its disk {key}; its data stays, as an unused disk if it is the guest's own"
+            ));
+        }
+        Some(old) if new.size.is_some() && old.size != new.size => {
+            plan.fail(format!("{key}: size= is only a label, and changing it resizes nothing; use `disk grow`"));
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,232 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::cloud_init::{checked, set_addresses};
+use super::set::require_some;
+use super::{Op, permitted, unlocked};
+use crate::model::{
+    Choice, Field, FieldKind, Group, Nic, Operation, Presence, Present, Request, Result, SpecKey, Subject, Switch,
+    Takes, Text, escaped, listed,
+};
+use crate::plan::Plan;
+use crate::proxmox::access::Access;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::editing::{self, Edit};
+use crate::proxmox::inspect::guest_of;
+use crate::proxmox::wire::{GuestConfig, Properties};
+
+const NIC: Field = Field::new("nic", FieldKind::Text, Presence::Positional, "Which NIC, such as net0");
+const BRIDGE: Field = Field::new("bridge", FieldKind::Text, Presence::Optional, "A bridge or vnet of the guest's node");
+const VLAN: Field = Field::new("vlan", FieldKind::Setting, Presence::Optional, "A VLAN tag from 1 to 4094, or none");
+const FIREWALL: Field =
+    Field::new("firewall", FieldKind::Switch, Presence::Optional, "Whether the firewall filters it");
+const LINK: Field = Field::new("link", FieldKind::Switch, Presence::Optional, "Whether its cable is plugged in");
+const MODEL: Field = Field::new("model", FieldKind::Text, Presence::Optional, "A VM's card; a new one is virtio");
+const MAC: Field =
+    Field::new("mac", FieldKind::Text, Presence::Optional, "Its MAC address; a new one gets a random one");
+const IP: Field =
+    Field::new("ip", FieldKind::Setting, Presence::Optional, "A container's address with its prefix, or dhcp");
+const GATEWAY: Field = Field::new("gateway", FieldKind::Setting, Presence::Optional, "A container's gateway");
+
+const MODELS: [&str; 5] = ["virtio", "e1000", "e1000e", "rtl8139", "vmxnet3"];
+
+const ADD: Operation = Operation {
+    id: "nic-add",
+    title: "Add NIC",
+    about: "Give a guest another network card",
+    group: Group::Network,
+    takes: Takes::OneGuest,
+    fields: &[Field { presence: Presence::Required, ..BRIDGE }, VLAN, FIREWALL, MODEL, MAC, IP, GATEWAY],
+    urgent: false,
+};
+
+const SET: Operation = Operation {
+    id: "nic-set",
+    title: "Change NIC",
+    about: "Change a network card; what is not given stays as it is",
+    fields: &[NIC, BRIDGE, VLAN, FIREWALL, LINK, MODEL, MAC, IP, GATEWAY],
+    ..ADD
+};
+
+const REMOVE: Operation =
+    Operation { id: "nic-remove", title: "Remove NIC", about: "Remove a network card", fields: &[NIC], ..ADD };
+
+pub struct Add;
+pub struct Set;
+pub struct Remove;
+
+#[async_trait]
+impl Op for Add {
+    fn info(&self) -> &'static Operation {
+        &ADD
+    }
+
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        unlocked(permitted(subject, access, "VM.Config.Network")?)
+    }
+
+    fn present(&self, _: &GuestConfig, is_vm: bool) -> Present {
+        Present { unsuited: unsuited(is_vm), ..Present::default() }
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        let place = cluster.locate(guest_of(request)?).await?;
+        let (config, bridges) =
+            tokio::try_join!(cluster.client.next_config(&place), cluster.client.bridge_names(&place.node))?;
+        let choice = |field: &Field, value: Text, note| Choice { field: field.name, value, note, unsuitable: None };
+        let nics = config.nics().into_iter().map(|nic| {
+            let note = config.get(nic.slot.raw()).map(Text::to_string).unwrap_or_default();
+            choice(&NIC, nic.slot, note)
+        });
+        let bridges = bridges.into_iter().map(|bridge| choice(&BRIDGE, bridge, String::new()));
+        Ok(nics.chain(bridges).chain(MODELS.map(|model| choice(&MODEL, model.into(), String::new()))).collect())
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        request.required::<String>(&BRIDGE)?;
+        let (mut plan, edit) = editing::begin(cluster, request, "Add a NIC to").await?;
+        let Some(mut edit) = edit else { return Ok(plan) };
+        let Some(slot) = edit.first_free((0..32).map(|number| format!("net{number}"))) else {
+            plan.fail("it has 32 NICs, which is the most");
+            return Ok(plan);
+        };
+        if edit.seen.place.is_vm() {
+            edit.set(&slot, "virtio");
+        } else {
+            let is_taken =
+                |name: &String| edit.next.entries().any(|(_, value)| Properties(value.raw()).get("name") == Some(name));
+            let name = (0..).map(|number| format!("eth{number}")).find(|name| !is_taken(name)).unwrap_or_default();
+            edit.set(&slot, format!("name={name}"));
+        }
+        configure(&mut edit, &slot, None, request, &mut plan)?;
+        edit.check_bridges(cluster, &mut plan).await;
+        edit.finish(cluster, Some(format!("Add {slot}")), &mut plan);
+        Ok(plan)
+    }
+}
+
+#[async_trait]
+impl Op for Set {
+    fn info(&self) -> &'static Operation {
+        &SET
+    }
+
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        Add.applies(subject, access)
+    }
+
+    fn present(&self, config: &GuestConfig, is_vm: bool) -> Present {
+        Add.present(config, is_vm)
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        Add.choices(cluster, request).await
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        require_some(&SET, request)?;
+        let (mut plan, edit) = editing::begin(cluster, request, "Change a NIC of").await?;
+        let Some(mut edit) = edit else { return Ok(plan) };
+        let Some(nic) = named(&edit, request, &mut plan)? else { return Ok(plan) };
+        configure(&mut edit, nic.slot.raw(), Some(&nic), request, &mut plan)?;
+        edit.check_bridges(cluster, &mut plan).await;
+        if edit.seen.status().is_up() {
+            plan.warn("it is running, and may lose its connections at once");
+        }
+        edit.finish(cluster, None, &mut plan);
+        Ok(plan)
+    }
+}
+
+#[async_trait]
+impl Op for Remove {
+    fn info(&self) -> &'static Operation {
+        &REMOVE
+    }
+
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        Add.applies(subject, access)
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        Add.choices(cluster, request).await
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let (mut plan, edit) = editing::begin(cluster, request, "Remove a NIC of").await?;
+        let Some(mut edit) = edit else { return Ok(plan) };
+        let Some(nic) = named(&edit, request, &mut plan)? else { return Ok(plan) };
+        if edit.next.nics().len() == 1 {
+            plan.warn("this is its only NIC, so it will have no network");
+        }
+        edit.remove(nic.slot.raw());
+        edit.finish(cluster, Some(format!("Remove {}", nic.slot)), &mut plan);
+        Ok(plan)
+    }
+}
+
+fn unsuited(is_vm: bool) -> &'static [Field] {
+    if is_vm { &[IP, GATEWAY] } else { &[MODEL] }
+}
+
+fn named(edit: &Edit, request: &Request, plan: &mut Plan) -> Result<Option<Nic>> {
+    let (slot, nics) = (request.required::<String>(&NIC)?.to_lowercase(), edit.next.nics());
+    let found = nics.iter().find(|nic| nic.slot == slot.as_str()).cloned();
+    if found.is_none() {
+        let has = if nics.is_empty() { "none".into() } else { listed(nics.iter().map(|nic| &nic.slot)) };
+        plan.fail(format!("it has no NIC {}; it has {has}", escaped(&slot)));
+    }
+    Ok(found)
+}
+
+/// The server takes only unicast addresses.
+fn mac(typed: &str) -> Result<String> {
+    let bytes: Option<Vec<u8>> =
+        typed.split([':', '-']).map(|part| hex::decode(part).ok().filter(|byte| byte.len() == 1)?.pop()).collect();
+    match bytes.filter(|bytes| bytes.len() == 6 && bytes[0] % 2 == 0) {
+        Some(_) => Ok(typed.replace('-', ":").to_uppercase()),
+        None => {
+            Err(MAC.fault(format_args!("'{}' is not a unicast address, such as BC:24:11:00:00:01", escaped(typed))))
+        }
+    }
+}
+
+fn configure(edit: &mut Edit, slot: &str, old: Option<&Nic>, request: &Request, plan: &mut Plan) -> Result<()> {
+    let is_vm = edit.seen.place.is_vm();
+    for field in unsuited(is_vm).iter().filter(|field| request.text(field).is_some()) {
+        let instead = if is_vm { "a VM's address is set by `cloud-init`, or inside it" } else { "it is a container" };
+        plan.fail(format!("its NICs have no {}: {instead}", field.name));
+    }
+    let (model, mac) = (request.text(&MODEL).map(str::to_lowercase), request.text(&MAC).map(mac).transpose()?);
+    if model.as_ref().is_some_and(|model| !MODELS.contains(&model.as_str())) {
+        return Err(MODEL.fault(format_args!("it is one of {}", listed(MODELS))));
+    }
+    if !is_vm {
+        mac.into_iter().for_each(|mac| edit.set_property(slot, "hwaddr", mac));
+        let addresses =
+            [(checked(request, &IP, SpecKey::Ip)?, "ip"), (checked(request, &GATEWAY, SpecKey::Gateway)?, "gw")];
+        set_addresses(edit, slot, addresses, plan);
+    } else if model.is_some() || mac.is_some() {
+        // A VM's NIC begins `MODEL=MAC`.
+        let kept = |part: fn(&Nic) -> &Option<Text>| old.and_then(|nic| Some(part(nic).as_ref()?.raw().to_owned()));
+        let old_model = kept(|nic| &nic.model).unwrap_or("virtio".into());
+        let card: Vec<String> =
+            [model.unwrap_or(old_model.clone())].into_iter().chain(mac.or(kept(|nic| &nic.mac))).collect();
+        let value = Properties(edit.value(slot)).with_main(&card.join("="), &[&old_model, "model", "macaddr"]);
+        edit.set(slot, value);
+    }
+    checked(request, &BRIDGE, SpecKey::Bridge)?
+        .into_iter()
+        .for_each(|bridge| edit.set_property(slot, "bridge", bridge));
+    match request.text(&VLAN) {
+        Some(none) if none.eq_ignore_ascii_case("none") => edit.set_property(slot, "tag", ""),
+        _ => checked(request, &VLAN, SpecKey::Vlan)?.into_iter().for_each(|tag| edit.set_property(slot, "tag", tag)),
+    }
+    for (field, name, set_when) in [(&FIREWALL, "firewall", true), (&LINK, "link_down", false)] {
+        if let Some(Switch(on)) = request.optional(field)? {
+            edit.set_property(slot, name, if on == set_when { "1" } else { "" });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,95 @@
+//! Takes the place of a form where the value is written in the user's editor.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::PlanDialog;
+use crate::model::{Error, Field, Present, Request};
+use crate::tui::command::{Command, Scope};
+use crate::tui::event::{Effect, News};
+use crate::tui::state::{Item, Pick, World};
+use crate::tui::view::{Context, Input, Tone, View};
+use crate::tui::widgets::{Dialog, Doc, Scroll};
+
+#[derive(Clone)]
+pub struct Editor {
+    title: String,
+    field: &'static Field,
+    request: Request,
+    /// What the text began as; `None` until it has been read.
+    present: Option<Present>,
+    text: String,
+    serial: u64,
+    fault: Option<Error>,
+}
+
+impl Editor {
+    pub fn open(title: String, field: &'static Field, request: Request, cx: &mut Context) {
+        cx.effect(Effect::Present(request.clone()));
+        let serial = cx.world.serial();
+        cx.overlay(Self { title, field, request, present: None, text: String::new(), serial, fault: None });
+    }
+
+    fn is_untouched(&self) -> bool {
+        self.present.as_ref().is_none_or(|present| present.value(self.field) == self.text)
+    }
+
+    fn review(&self, cx: &mut Context) {
+        cx.close();
+        if self.is_untouched() {
+            return cx.say(Tone::Good, "Nothing was changed.");
+        }
+        let mut request = self.request.clone().with(self.field, &self.text);
+        request.seen = self.present.as_ref().and_then(|present| present.seen.clone());
+        let item = Item::new(cx.world.label(&Pick::from(&request.target)), request);
+        let dialog = PlanDialog::open(self.title.clone(), vec![item], Some(Box::new(self.clone())), cx);
+        cx.overlay(dialog);
+    }
+}
+
+impl View for Editor {
+    fn scope(&self, _: &World) -> Scope {
+        Scope::Menu
+    }
+
+    fn input(&mut self, input: Input, cx: &mut Context) {
+        match input {
+            Input::Command(Command::Back) => cx.close(),
+            Input::Command(Command::Open) if self.present.is_some() => {
+                cx.effect(Effect::Edit(self.serial, self.text.clone()))
+            }
+            _ => {}
+        }
+    }
+
+    fn hear(&mut self, news: &News, cx: &mut Context) {
+        match news {
+            News::Present(request, Ok(present)) if *request == self.request && self.present.is_none() => {
+                (self.text, self.present) = (present.value(self.field).into(), Some(present.clone()));
+                cx.effect(Effect::Edit(self.serial, self.text.clone()));
+            }
+            News::Edited(serial, Ok(text)) if *serial == self.serial => {
+                (self.text, self.fault) = (text.clone(), None);
+                self.review(cx);
+            }
+            News::Present(request, Err(why)) if *request == self.request => self.fault = Some(why.clone()),
+            News::Edited(serial, Err(why)) if *serial == self.serial => self.fault = Some(why.clone()),
+            _ => {}
+        }
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
+        let dialog = Dialog::new(area, 70, &world.theme);
+        let mut doc = Doc::new(&world.theme, dialog.text_width());
+        match &self.fault {
+            Some(why) => doc.error(why),
+            None if self.is_untouched() => doc.muted("Opening your editor…"),
+            None => doc.text("What you wrote has not been applied."),
+        }
+        let again = self.present.as_ref().map(|_| world.hint(Command::Open, "edit again"));
+        let leave = world.hint(Command::Back, if self.is_untouched() { "cancel" } else { "discard it" });
+        let hints: Vec<_> = again.into_iter().chain([leave]).collect();
+        let footer = dialog.hints(&hints);
+        dialog.draw(buffer, &self.title, &doc.lines, &footer, &mut Scroll::default());
+    }
+}
