@@ -29,6 +29,7 @@ mod service;
 #[doc(hidden)]
 pub mod sim;
 mod system;
+mod text_file;
 mod tui;
 
 pub use api::{Cluster, Error, Guest, Plan};

@@ -26,6 +26,7 @@ impl Demo {
         let profile = Profile {
             journal: journal.as_ref().map(|folder| folder.path().into()),
             trust: Trust::Pinned(vec![simulator.fingerprint().parse().map_err(Error::failed)?]),
+            peers: None,
             direct: true,
             read_only: flags.read_only,
             root_password: Some(simulator.root_password().into()),

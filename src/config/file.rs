@@ -14,7 +14,7 @@ pub struct TomlFile {
 impl TomlFile {
     pub fn read(path: &Path) -> Result<Self> {
         let name = escaped(path.to_string_lossy());
-        match std::fs::read_to_string(path) {
+        match crate::text_file::read(path) {
             Ok(text) => Ok(Self { name, text }),
             Err(why) => Err(Error::usage(format!("cannot read {name}: {why}"))),
         }

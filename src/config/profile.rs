@@ -26,6 +26,8 @@ pub struct Profile {
     pub managed_tags: Vec<String>,
     /// The folder in which plans are recorded.
     pub journal: Option<PathBuf>,
+    /// The folder in which the other nodes' addresses are kept.
+    pub peers: Option<PathBuf>,
     pub silences: Vec<Silence>,
 }
 
@@ -42,6 +44,7 @@ impl Profile {
             shell: ShellAccess::default(),
             managed_tags: super::settings::default_managed_tags(),
             journal: super::Environment::state_folder().ok().map(|folder| folder.join("journal")),
+            peers: super::Environment::state_folder().ok().map(|folder| folder.join("nodes")),
             silences: Vec::new(),
         }
     }

@@ -29,6 +29,7 @@ const LOGIN_KEYS: [&str; 8] =
 /// Adds the profile, or replaces the address, login and trust of one with its name. All else in the file stays.
 pub fn save_profile(settings: &Settings, profile: &NewProfile) -> Result<Option<SecretSource>> {
     let path = &settings.path;
+    let _turn = wait_turn(path);
     let text = if path.exists() { TomlFile::read(path)?.text().into() } else { format!("version = {FORMAT}\n") };
     let mut document: DocumentMut =
         text.parse().map_err(|_| Error::usage("the config file is no longer valid TOML"))?;
@@ -55,6 +56,14 @@ pub fn save_profile(settings: &Settings, profile: &NewProfile) -> Result<Option<
     merge(table, keys);
     write_privately(path, &document.to_string())?;
     Ok(secret)
+}
+
+/// Keeps two logins at once from losing each other's profile. The file itself is replaced, so its folder is locked.
+/// Where that fails, the write tells why, or the filesystem has no locks.
+fn wait_turn(file: &Path) -> Option<std::fs::File> {
+    let folder = std::path::absolute(file).ok()?.parent()?.to_owned();
+    std::fs::create_dir_all(&folder).ok()?;
+    std::fs::File::open(folder).ok().filter(|folder| folder.lock().is_ok())
 }
 
 /// Writes the keys into the table, where the comments around those that stay are kept.

@@ -55,7 +55,7 @@ fn from_file(path: &Path) -> Result<SecretString> {
         let chmod = ShellCommand::new("chmod 600").arg(path.display());
         return Err(fault(format!("has mode {mode:04o}, so other users can get at it")).hint(format!("Run: {chmod}")));
     }
-    first_line(&std::fs::read_to_string(path).map_err(unreadable)?).ok_or_else(|| fault("is empty".into()))
+    first_line(&crate::text_file::read(path).map_err(unreadable)?).ok_or_else(|| fault("is empty".into()))
 }
 
 fn first_line(text: &str) -> Option<SecretString> {

@@ -1,15 +1,15 @@
 //! Spec files, and the local files that specs name.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::model::{Error, Result, Spec, SpecSource, SshKey, escaped, expand_home, public_keys};
+use crate::text_file;
 
 /// Reads a file, or standard input for `-`. Relative paths in it are taken from its folder.
 pub fn read_specs(file: &Path) -> Result<Vec<Spec>> {
     let (name, text) = match file == Path::new("-") {
-        true => ("standard input".into(), std::io::read_to_string(std::io::stdin())),
-        false => (escaped(file.to_string_lossy()), std::fs::read_to_string(file)),
+        true => ("standard input".into(), text_file::read_from(std::io::stdin())),
+        false => (escaped(file.to_string_lossy()), text_file::read(file)),
     };
     let text = text.map_err(|why| Error::usage(format!("cannot read {name}: {why}")))?;
     let mut specs = Spec::parse(&text).map_err(|faults| {
@@ -42,10 +42,7 @@ pub fn anchor_paths(spec: &mut Spec, folder: &Path) {
 
 /// A text file of at most 1 MiB, without a BOM or carriage returns.
 pub fn read_small_text(path: &Path) -> Result<String, String> {
-    const MOST: u64 = 1 << 20;
-    let text = std::fs::File::open(expand_home(path)).and_then(|file| std::io::read_to_string(file.take(MOST + 1)));
-    match text {
-        Ok(text) if text.len() as u64 > MOST => Err("it is larger than 1M".into()),
+    match text_file::read(&expand_home(path)) {
         Ok(text) => Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n")),
         Err(why) => Err(format!("cannot read it: {why}")),
     }

@@ -20,7 +20,7 @@ impl Download {
     /// Follows redirects, as mirrors need, but never from https to http.
     pub async fn start(url: &Url) -> Result<Self> {
         let client = reqwest::Client::builder()
-            .tls_backend_preconfigured(Trust::SystemRoots.tls_config(None)?)
+            .tls_backend_preconfigured(Trust::SystemRoots.tls_config(&[], None)?)
             .user_agent(concat!("pvedeck/", env!("CARGO_PKG_VERSION")))
             .https_only(url.scheme() == "https")
             // A sum covers the file as it is stored, even where a server labels a .gz as an encoding.

@@ -8,9 +8,9 @@ use super::trust::Presented;
 use super::{Fingerprint, Trust};
 use crate::model::{Error, ErrorKind, Result, escaped};
 
-/// An HTTP client that holds to `trust`. It obeys the usual proxy variables unless `direct` is set.
-pub fn http_client(trust: &Trust, direct: bool) -> Result<reqwest::Client> {
-    build(trust.tls_config(None)?, direct)
+/// An HTTP client that holds to `trust`, but takes `pins` too. It obeys the usual proxy variables unless `direct` is set.
+pub fn http_client(trust: &Trust, pins: &[Fingerprint], direct: bool) -> Result<reqwest::Client> {
+    build(trust.tls_config(pins, None)?, direct)
 }
 
 fn build(tls: rustls::ClientConfig, direct: bool) -> Result<reqwest::Client> {
@@ -40,7 +40,7 @@ pub struct Probe {
 /// Looks at the certificate behind an API root. No credential is sent.
 pub async fn probe(root: &Url, trust: &Trust) -> Result<Probe> {
     let witness = Arc::new(OnceLock::new());
-    let client = build(trust.tls_config(Some(witness.clone()))?, false)?;
+    let client = build(trust.tls_config(&[], Some(witness.clone()))?, false)?;
     let request = client.get(format!("{root}/access/domains")).timeout(Duration::from_secs(10));
     request.send().await.map_err(|why| transport_error(&why, root))?;
     let presented = witness.get();

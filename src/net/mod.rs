@@ -5,6 +5,7 @@ mod download;
 mod fingerprint;
 mod http;
 mod node_shell;
+mod peers;
 mod trust;
 
 pub use address::api_roots;
@@ -12,4 +13,5 @@ pub use download::Download;
 pub use fingerprint::Fingerprint;
 pub use http::{Probe, http_client, probe, transport_error};
 pub use node_shell::{NodeShell, ShellAccess, ShellFault};
+pub use peers::{Peer, PeerFile, Peers};
 pub use trust::Trust;

@@ -41,13 +41,19 @@ enum Anchor {
 #[derive(Debug)]
 struct Verifier {
     anchor: Anchor,
+    /// Trusted whatever the anchor says.
+    pins: Vec<Fingerprint>,
     provider: Arc<CryptoProvider>,
     /// When set, the verdict is kept here and the handshake goes on regardless.
     witness: Option<Arc<OnceLock<Presented>>>,
 }
 
 impl Trust {
-    pub(super) fn tls_config(&self, witness: Option<Arc<OnceLock<Presented>>>) -> Result<ClientConfig> {
+    pub(super) fn tls_config(
+        &self,
+        pins: &[Fingerprint],
+        witness: Option<Arc<OnceLock<Presented>>>,
+    ) -> Result<ClientConfig> {
         #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but launches 50 ms sooner than aws-lc")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let roots = |certificates: Vec<CertificateDer<'static>>| {
@@ -63,7 +69,7 @@ impl Trust {
         };
         let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions();
         let builder = builder.map_err(|why| Error::failed(format!("cannot set up TLS: {why}")))?;
-        let verifier = Arc::new(Verifier { anchor, provider, witness });
+        let verifier = Arc::new(Verifier { anchor, pins: pins.into(), provider, witness });
         Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
     }
 }
@@ -71,7 +77,7 @@ impl Trust {
 fn read_ca_file(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     let fault =
         |why: String| Error::usage(format!("cannot use the CA file {}: {why}", escaped(path.to_string_lossy())));
-    let text = std::fs::read_to_string(path).map_err(|why| fault(why.to_string()))?;
+    let text = crate::text_file::read(path).map_err(|why| fault(why.to_string()))?;
     let certificates = CertificateDer::pem_slice_iter(text.trim_start_matches('\u{feff}').as_bytes());
     match certificates.collect::<Result<Vec<_>, _>>() {
         Ok(certificates) if certificates.is_empty() => Err(fault("it holds no PEM certificate".into())),
@@ -92,6 +98,7 @@ impl ServerCertVerifier for Verifier {
         const UNKNOWN_ISSUER: &str = "no trusted authority signed it";
         let fingerprint = Fingerprint::of(leaf);
         let doubt = match &self.anchor {
+            _ if self.pins.contains(&fingerprint) => None,
             Anchor::Roots(None) => Some(UNKNOWN_ISSUER.into()),
             Anchor::Roots(Some(roots)) => match roots.verify_server_cert(leaf, intermediates, name, ocsp, now) {
                 Ok(_) => None,

@@ -1,18 +1,22 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use futures_util::future::join_all;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 
 use super::access::Access;
 use super::client::{Client, TaskQuery};
 use super::cluster::Cluster;
+use super::stillness::Stillness;
 use super::wire::{Resources, Version};
-use crate::model::{Inventory, Known, Node, NodeStatus, Notice, Result, Task, TaskState, Text, counted, known};
+use crate::model::{Inventory, Known, Node, NodeStatus, Notice, Result, Task, TaskState, Text, counted, known, listed};
 
 const QUORUM_EVERY: Duration = Duration::from_secs(30);
 const ACCESS_EVERY: Duration = Duration::from_secs(600);
 /// A node that hangs must not hold up the whole refresh.
 const OWN_TASKS_DEADLINE: Duration = Duration::from_secs(2);
+/// Nor the first screen: how long that waits for the other nodes once one has answered.
+const FIRST_TASKS_GRACE: Duration = Duration::from_millis(700);
 
 /// Refreshes the inventory in two requests, and remembers what is read less often.
 #[derive(Default)]
@@ -22,6 +26,7 @@ pub struct Refresher {
     quorate: Option<bool>,
     node_states: Vec<(Text, NodeStatus)>,
     own_tasks: OwnTasks,
+    stillness: Stillness,
 }
 
 impl Refresher {
@@ -54,12 +59,15 @@ impl Refresher {
         for task in tasks.iter_mut().flatten().filter(|task| task.is_running() && resources.is_offline(&task.node)) {
             task.state = TaskState::Unknown;
         }
+        client.learn_peers(&resources.nodes, access.may("/", "Sys.Audit")).await;
+        let mut notices = notices(&access, &resources);
+        notices.extend(client.notices().chain(self.stillness.notices(&resources.nodes)).chain(self.own_tasks.notice()));
         Ok(Inventory {
             source: client.source.clone(),
             taken: jiff::Timestamp::now(),
             login: access.login(),
             quorate: self.quorate,
-            notices: notices(&access, &resources),
+            notices,
             nodes: resources.nodes,
             guests: resources.guests,
             storage: resources.storage,
@@ -82,6 +90,8 @@ fn notices(access: &Access, resources: &Resources) -> Vec<Notice> {
 #[derive(Default)]
 struct OwnTasks {
     by_node: HashMap<Text, Known<Vec<Task>>>,
+    /// The nodes that did not answer when last asked.
+    silent: Vec<Text>,
     turn: usize,
     writes_seen: u64,
 }
@@ -97,13 +107,14 @@ impl OwnTasks {
             let is_idle = |tasks: &Known<Vec<Task>>| !tasks.iter().flatten().any(Task::is_running);
             have_written || index == self.turn || !self.by_node.get(node).is_some_and(is_idle)
         };
-        let reads = online.iter().copied().enumerate().filter(is_due).map(|(_, node)| async move {
-            let tasks = tokio::time::timeout(OWN_TASKS_DEADLINE, client.node_tasks(node, TaskQuery::Newest(25))).await;
-            (node.clone(), tasks.map_or_else(|_| Err(format!("{node} does not answer")), known))
-        });
-        for (node, tasks) in join_all(reads).await {
-            if tasks.is_ok() || !self.by_node.contains_key(&node) {
-                self.by_node.insert(node, tasks);
+        let due: Vec<&Text> = online.iter().copied().enumerate().filter(is_due).map(|(_, node)| node).collect();
+        let mut answers = own_tasks_on(client, &due, self.by_node.is_empty()).await;
+        self.silent.retain(|node| online.contains(&node) && !due.contains(&node));
+        for node in due {
+            let tasks = answers.remove(node).unwrap_or_else(|| Err(format!("{node} does not answer")));
+            self.silent.extend(tasks.is_err().then(|| node.clone()));
+            if tasks.is_ok() || !self.by_node.contains_key(node) {
+                self.by_node.insert(node.clone(), tasks);
             }
         }
         if let Some(why) = self.by_node.values().map(|tasks| tasks.as_ref().err()).collect::<Option<Vec<_>>>()
@@ -115,4 +126,27 @@ impl OwnTasks {
         tasks.sort_by(|a, b| (b.started, &b.id).cmp(&(a.started, &a.id)));
         Ok(tasks)
     }
+
+    /// Where no node has answered, the list itself says so.
+    fn notice(&self) -> Option<Notice> {
+        let is_partial = !self.silent.is_empty() && self.by_node.values().any(Result::is_ok);
+        is_partial
+            .then(|| Notice { summary: format!("the tasks on {} cannot be read", listed(&self.silent)), hint: None })
+    }
+}
+
+/// The answers that come in time.
+async fn own_tasks_on(client: &Client, nodes: &[&Text], is_first: bool) -> HashMap<Text, Known<Vec<Task>>> {
+    let mut reads = FuturesUnordered::new();
+    for &node in nodes {
+        reads.push(async move { (node.clone(), known(client.node_tasks(node, TaskQuery::Newest(25)).await)) });
+    }
+    let (mut answers, mut deadline) = (HashMap::new(), Instant::now() + OWN_TASKS_DEADLINE);
+    while let Ok(Some((node, tasks))) = tokio::time::timeout_at(deadline.into(), reads.next()).await {
+        answers.insert(node, tasks);
+        if is_first {
+            deadline = deadline.min(Instant::now() + FIRST_TASKS_GRACE);
+        }
+    }
+    answers
 }

@@ -23,6 +23,7 @@ mod root;
 mod rules;
 mod saved_memory;
 mod steps;
+mod stillness;
 mod undo;
 mod why;
 mod wire;

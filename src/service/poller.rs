@@ -104,9 +104,14 @@ fn retry_after(fault: ErrorKind, failures: u32) -> Option<Duration> {
         // Asking again unbidden would nag.
         ErrorKind::Declined => None,
         // Quick retries of a bad login get an address banned.
-        ErrorKind::Login => Some(Duration::from_secs(60)),
-        _ => Some(Duration::from_secs(1 << failures.min(4)).mul_f64(0.5 + fastrand::f64() / 2.0)),
+        ErrorKind::Login => Some(jittered(8 << failures.min(5))),
+        _ => Some(jittered(1 << failures.min(4))),
     }
+}
+
+/// From half to all of it, so that consoles that lost the cluster together do not come back together.
+fn jittered(seconds: u64) -> Duration {
+    Duration::from_secs(seconds).mul_f64(0.5 + fastrand::f64() / 2.0)
 }
 
 #[cfg(test)]
@@ -124,6 +129,8 @@ mod tests {
         let after = |failures| retry_after(ErrorKind::Unreachable, failures).unwrap().as_secs_f64();
         assert!((1.0..=2.0).contains(&after(1)));
         assert!((8.0..=16.0).contains(&after(1000)));
+        assert!((0..20).any(|_| after(3) != after(3)));
+        assert!((128..=256).contains(&retry_after(ErrorKind::Login, 1000).unwrap().as_secs()));
         assert_eq!(retry_after(ErrorKind::Declined, 1), None);
     }
 }

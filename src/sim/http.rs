@@ -13,14 +13,15 @@ use http_body_util::{BodyExt, Full};
 use hyper::{Response, StatusCode, ext::ReasonPhrase, header::HeaderValue, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use serde_json::json;
-use tokio::{net::TcpListener, sync::oneshot};
-use tokio_rustls::TlsAcceptor;
+use tokio::{net::TcpStream, sync::oneshot};
+use tokio_rustls::server::TlsStream;
 
 use super::{
     engine::{Engine, lock},
     refusal::Refusal,
     request::{Incoming, Request},
     routes::{self, Reply},
+    spoil::spoil,
 };
 
 const REQUESTS_KEPT: usize = 50_000;
@@ -37,33 +38,31 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn listen(self: Arc<Self>, listener: TcpListener, tls: TlsAcceptor) {
-        loop {
-            let Ok((socket, _)) = listener.accept().await else {
-                tokio::time::sleep(Duration::from_millis(50)).await;
-                continue;
-            };
-            let (server, tls) = (self.clone(), tls.clone());
-            tokio::spawn(async move {
-                let _ = socket.set_nodelay(true);
-                let Ok(stream) = tls.accept(socket).await else { return };
-                let _ = http1::Builder::new()
-                    .timer(TokioTimer::new())
-                    .header_read_timeout(Duration::from_secs(5))
-                    .serve_connection(TokioIo::new(stream), service_fn(|request| server.answer(request)))
-                    .await;
-            });
-        }
+    /// Answers the requests of one connection to `node`.
+    pub async fn converse(self: Arc<Self>, node: usize, stream: TlsStream<TcpStream>) {
+        let answer = |request| {
+            let server = self.clone();
+            async move { spoil(server.clone(), server.answer(node, request).await?).await }
+        };
+        let _ = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(Duration::from_secs(5))
+            .serve_connection(TokioIo::new(stream), service_fn(answer))
+            .await;
     }
 
     /// An error closes the connection without a reply.
-    async fn answer(&self, request: hyper::Request<hyper::body::Incoming>) -> io::Result<Response<Full<Bytes>>> {
+    async fn answer(
+        &self,
+        node: usize,
+        request: hyper::Request<hyper::body::Incoming>,
+    ) -> io::Result<Response<Full<Bytes>>> {
         let (head, body) = request.into_parts();
         let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
         if !self.latency.is_zero() {
             tokio::time::sleep(self.latency).await;
         }
-        let mut incoming = Incoming::new(&head);
+        let mut incoming = Incoming::new(&head, node);
         let read = incoming.read_body(&head, body);
         self.record(&incoming.request)?;
         if let Err(refusal) = read {

@@ -10,6 +10,7 @@ macro_rules! refuse {
 }
 
 mod cluster;
+mod endpoint;
 mod engine;
 mod fault;
 mod http;
@@ -21,6 +22,7 @@ mod request;
 mod routes;
 mod simulator;
 mod spec;
+mod spoil;
 mod tls;
 
 pub use cluster::setup::{BackupJob, Ceph, ClusterSetup, Firewall, HaRule, Load, NodeSetup, ReplicationJob};

@@ -40,6 +40,8 @@ impl Request {
 }
 
 pub struct Incoming {
+    /// The node that took the connection.
+    pub entry: usize,
     pub request: Request,
     pub token: Option<String>,
     pub ticket: Option<String>,
@@ -76,7 +78,7 @@ fn json_values(value: Value) -> Vec<String> {
 }
 
 impl Incoming {
-    pub fn new(head: &Parts) -> Self {
+    pub fn new(head: &Parts, entry: usize) -> Self {
         let named = |header_name, name: &str| {
             let mut items = header(head, header_name)?.split(';');
             items.find_map(|item| item.trim().strip_prefix(name)?.strip_prefix(['=', ' '])).map(decode)
@@ -88,6 +90,7 @@ impl Incoming {
             credential: ["authorization", "cookie"].iter().any(|name| head.headers.contains_key(*name)),
         };
         Self {
+            entry,
             request,
             token: named("authorization", "PVEAPIToken"),
             ticket: named("cookie", "PVEAuthCookie").or_else(|| named("authorization", "PVEAuthCookie")),

@@ -1,7 +1,6 @@
 use std::{
     fs::File,
     io,
-    net::{Ipv4Addr, TcpListener},
     sync::{Arc, Mutex},
     thread::JoinHandle,
     time::Duration,
@@ -11,12 +10,13 @@ use tokio::sync::oneshot;
 
 use super::{
     Fault, Options, Request,
-    cluster::{Cluster, access, unix_time},
+    cluster::{Cluster, ENTRY, access, unix_time},
+    endpoint::{self, Certificates},
     engine::{Engine, lock},
     http::Server,
     lab::{self, accounts},
     refusal::Result,
-    tls::Identity,
+    tls::Authority,
 };
 
 /// A running simulated cluster. It stops when dropped.
@@ -25,7 +25,7 @@ use super::{
 pub struct Simulator {
     server: Arc<Server>,
     port: u16,
-    identity: Identity,
+    certificates: Certificates,
     thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
@@ -40,15 +40,14 @@ fn invalid(problem: impl Into<String>) -> io::Error {
 }
 
 impl Simulator {
-    /// Serves on 127.0.0.1 from a thread of its own.
+    /// Serves pve1 on 127.0.0.1, and the first five nodes at their own addresses, from a thread of its own.
     pub fn start(options: Options) -> io::Result<Self> {
         options.check().map_err(invalid)?;
-        let identity = Identity::new().map_err(io::Error::other)?;
-        let cluster = lab::build(&options, &identity).map_err(|refusal| invalid(refusal.message))?;
+        let authority = Authority::new().map_err(io::Error::other)?;
+        let mut cluster =
+            lab::build(&options, authority.certificate.clone()).map_err(|refusal| invalid(refusal.message))?;
         let log = options.request_log.map(|path| File::options().create(true).append(true).open(path)).transpose()?;
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port))?;
-        listener.set_nonblocking(true)?;
-        let port = listener.local_addr()?.port();
+        let (port, endpoints, certificates) = endpoint::bind(&mut cluster, authority, options.port)?;
         let server = Arc::new(Server {
             engine: Engine::new(cluster, options.speed),
             requests: Mutex::default(),
@@ -59,11 +58,11 @@ impl Simulator {
 
         let (stop, stopped) = oneshot::channel();
         let (report, started) = std::sync::mpsc::channel();
-        let (shared, tls) = (server.clone(), identity.config.clone().into());
+        let shared = server.clone();
         let serve = move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             runtime.block_on(async {
-                tokio::spawn(shared.clone().listen(tokio::net::TcpListener::from_std(listener)?, tls));
+                endpoints.into_iter().try_for_each(|endpoint| endpoint.spawn(shared.clone()))?;
                 shared.engine.with(|cluster| cluster.runtime = Some(runtime.handle().clone()));
                 tokio::spawn(async move { shared.engine.drive().await });
                 io::Result::Ok(())
@@ -79,7 +78,7 @@ impl Simulator {
         })?;
         match started.recv() {
             Ok(error) => Err(error),
-            Err(_) => Ok(Self { server, port, identity, thread: Some((stop, thread)) }),
+            Err(_) => Ok(Self { server, port, certificates, thread: Some((stop, thread)) }),
         }
     }
 
@@ -94,12 +93,25 @@ impl Simulator {
 
     /// The SHA-256 of the served certificate, in upper case with colons.
     pub fn fingerprint(&self) -> String {
-        self.identity.leaf.fingerprint.clone()
+        self.with(|cluster| cluster.nodes[ENTRY].certificate.fingerprint.clone())
+    }
+
+    /// `https://127.0.2.12:PORT`
+    pub fn node_url(&self, node: &str) -> String {
+        self.plant(|cluster| Ok(format!("https://{}:{}", cluster.nodes[cluster.node(node)?].address, self.port)))
+    }
+
+    /// Gives a node a new certificate from the cluster's CA.
+    pub fn renew_certificate(&self, node: &str) {
+        self.plant(|cluster| {
+            let node = cluster.node(node)?;
+            Ok(self.certificates.renew(cluster, node).map_err(|why| why.to_string())?)
+        });
     }
 
     /// The cluster CA, which signed the certificate for 127.0.0.1 and localhost.
     pub fn ca_pem(&self) -> String {
-        self.identity.ca.pem.clone()
+        self.with(|cluster| cluster.ca.pem.clone())
     }
 
     /// Every privilege, but not root. Like all tokens here, it is the whole `user@realm!name=secret`.

@@ -2,4 +2,5 @@
 
 mod commands;
 mod console;
+mod faults;
 mod support;

@@ -1,11 +1,15 @@
 //! The one shared client. Deadlines, size limits and the limit on slow calls live here, where no caller can forget them.
 
 mod call;
+mod clock;
+mod door;
+mod doors;
 mod exec;
 mod guests;
 mod limits;
 mod login;
 mod nodes;
+mod peers;
 mod placement;
 mod storage;
 mod tasks;
@@ -29,10 +33,11 @@ pub use upload::{Content, Upload};
 
 use self::limits::Limits;
 use self::login::Login;
+use self::peers::Learner;
 use self::transport::Transport;
 use super::wire::{self, Rows, Str, Upid};
 use crate::config::{Credentials, Profile};
-use crate::model::{Error, ErrorKind, Result, SourceId};
+use crate::model::{Error, ErrorKind, Notice, Result, SourceId};
 use crate::plan::{Permit, Sent};
 use crate::system::Prompter;
 
@@ -42,6 +47,7 @@ pub struct Client {
     pub source: SourceId,
     /// Opaque for the reason that `exchange` is boxed.
     transport: Arc<dyn Deref<Target = Transport> + Send + Sync>,
+    learner: Arc<tokio::sync::Mutex<Option<Learner>>>,
     limits: Arc<Limits>,
     login: Arc<Login>,
     writes: Arc<AtomicU64>,
@@ -53,9 +59,12 @@ impl Client {
     pub fn new(profile: &Profile, prompter: Arc<dyn Prompter>) -> Result<Self> {
         let reason = format!("To log in to {}.", profile.id);
         let credentials = profile.credentials.clone().ok_or_else(|| Error::usage("a cluster needs a login"))?;
+        let (transport, learner) = (Transport::new(profile)?, Learner::new(profile));
+        learner.iter().for_each(|learner| transport.doors.learn(learner.known()));
         Ok(Self {
             source: profile.id.clone(),
-            transport: Arc::new(Box::new(Transport::new(profile)?)),
+            transport: Arc::new(Box::new(transport)),
+            learner: Arc::new(learner.into()),
             limits: Arc::default(),
             login: Arc::new(Login::new(credentials, prompter, reason)),
             writes: Arc::default(),
@@ -69,6 +78,11 @@ impl Client {
 
     pub fn prompter(&self) -> Arc<dyn Prompter> {
         self.login.prompter.clone()
+    }
+
+    /// What is amiss with a connection that works.
+    pub fn notices(&self) -> impl Iterator<Item = Notice> {
+        self.transport.doors.notice().into_iter().chain(self.clock_notice())
     }
 
     /// The same connection with a ticket of root's, which is forgotten when the result is dropped.

@@ -1,60 +1,81 @@
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
+use std::time::Duration;
 
-use bytes::{Bytes, BytesMut};
-use hyper::ext::ReasonPhrase;
+use bytes::Bytes;
 use reqwest::header::HeaderMap;
-use reqwest::{Method, RequestBuilder, Response, StatusCode};
-use url::Url;
+use reqwest::{Method, RequestBuilder};
 
+use super::door::{Door, may_be_the_doors_fault};
+use super::doors::{Doors, STAGGER, first_to_answer, more_telling};
 use super::{Call, Path};
 use crate::config::Profile;
-use crate::model::{Error, ErrorKind, Result, Size};
-use crate::net::{http_client, transport_error};
-use crate::proxmox::wire;
+use crate::model::{Error, ErrorKind, Result};
 
-/// Above the inventory of 100,000 guests, which is about 40 MiB.
-const LARGEST_ANSWER: Size = Size::mib(128);
+/// How long an address that left a call unanswered has to show that it is still there.
+const SECOND_CHANCE: Duration = Duration::from_secs(2);
 
-/// HTTP to whichever of a profile's addresses answers.
+/// HTTP to whichever of a cluster's addresses answers.
 pub struct Transport {
-    http: reqwest::Client,
-    roots: Vec<Url>,
-    /// The address that answered last.
-    current: AtomicUsize,
+    pub doors: Arc<Doors>,
 }
 
 impl Transport {
     pub fn new(profile: &Profile) -> Result<Self> {
-        let http = http_client(&profile.trust, profile.direct)?;
-        Ok(Self { http, roots: profile.addresses.clone(), current: AtomicUsize::new(0) })
+        Ok(Self { doors: Arc::new(Doors::new(profile)?) })
     }
 
-    /// Moves on to the next address when nothing was sent to this one, or when it failed a call that is safe to repeat.
+    /// Moves on from an address that is lost. The call goes again only if it was never sent, or is safe to repeat.
     pub async fn send(&self, call: &Call, headers: &HeaderMap, caller: &str) -> Result<Bytes> {
-        let (first, mut fault) = (self.current.load(Ordering::Relaxed), None::<Error>);
-        for index in (0..self.roots.len()).map(|offset| (first + offset) % self.roots.len()) {
-            let request = self.request(index, call, headers)?.timeout(call.deadline());
-            // The server refuses a body on GET and DELETE, even an empty one.
-            let request = match call.method {
-                Method::GET | Method::DELETE => request.query(&call.params),
-                _ => request.form(&call.params),
-            };
-            let answer = self.answer(index, request, caller).await;
-            tracing::debug!(method = %call.method, path = ?call.path, fault = answer.as_ref().err().map(Error::to_string));
-            match answer {
-                Err(why) if another_address_may_do(call, &why) => {
-                    fault = fault.filter(|first| insight(first) >= insight(&why)).or(Some(why));
+        self.doors.try_home();
+        let is_login = call.path == Path::new("access/ticket");
+        let is_repeatable = call.method == Method::GET || is_login;
+        let (mut door, mut failed, mut fault) = (self.doors.current(), Vec::new(), None);
+        loop {
+            failed.push(door.root().clone());
+            let others = || self.doors.all_but(&failed);
+            let (why, quicker) = tokio::select! {
+                biased;
+                answer = send_through(&door, call, headers, caller) => match answer {
+                    Err(why) if may_be_the_doors_fault(&why) => (why, None),
+                    answer => return answer,
+                },
+                Some(other) = quicker_than(&door, others), if is_repeatable => {
+                    (Error::new(ErrorKind::NoAnswer, format!("no answer from {}", door.name())), Some(other))
                 }
-                answer => {
-                    self.current.store(index, Ordering::Relaxed);
-                    return answer;
+            };
+            let was_sent = !matches!(why.kind, ErrorKind::Unreachable | ErrorKind::Untrusted);
+            let next = match (quicker, others()) {
+                (Some(other), _) => Ok(other),
+                // The call may have hung on another node or on a storage. A login depends on this node alone.
+                (None, others) if was_sent && !is_login && !others.is_empty() => {
+                    first_to_answer([vec![door.clone()], others].concat(), SECOND_CHANCE).await
+                }
+                (None, others) => first_to_answer(others, STAGGER).await,
+            };
+            if let Ok(next) = &next
+                && next.root() != door.root()
+            {
+                self.doors.switch(&door, &why, next.clone());
+            }
+            // Another address's fault must not pass a write that may have arrived off as one that was never sent.
+            if was_sent && !is_repeatable {
+                return Err(why);
+            }
+            match next {
+                Ok(next) if next.root() == door.root() => return Err(why),
+                Ok(next) => (door, fault) = (next, Some(more_telling(fault, why))),
+                Err(last) => {
+                    let mut why = more_telling(fault, why);
+                    if let Some(last) = last {
+                        why = more_telling(Some(why), last);
+                    }
+                    return Err(if was_sent { why } else { never_sent(why) });
                 }
             }
         }
-        Err(fault.unwrap_or_else(|| Error::usage("the profile has no address")))
     }
 
-    /// Sends a body that can be read only once, to the address that answered last.
+    /// Sends a body that can be read only once, to the address in use.
     pub async fn send_form(
         &self,
         call: &Call,
@@ -62,66 +83,38 @@ impl Transport {
         caller: &str,
         form: reqwest::multipart::Form,
     ) -> Result<Bytes> {
-        let index = self.current.load(Ordering::Relaxed);
-        self.answer(index, self.request(index, call, headers)?.multipart(form), caller).await
-    }
-
-    fn request(&self, root: usize, call: &Call, headers: &HeaderMap) -> Result<RequestBuilder> {
-        let url = format!("{}{}", self.roots[root], call.path.encoded()?);
-        Ok(self.http.request(call.method.clone(), url).headers(headers.clone()))
-    }
-
-    async fn answer(&self, root: usize, request: RequestBuilder, caller: &str) -> Result<Bytes> {
-        let root = &self.roots[root];
-        let response = request.send().await.map_err(|why| transport_error(&why, root))?;
-        let status = response.status();
-        let phrase = response.extensions().get::<ReasonPhrase>();
-        let phrase = phrase.map(|phrase| String::from_utf8_lossy(phrase.as_bytes()).into_owned());
-        let body = read_body(response, root).await;
-        if status.is_success() {
-            return body;
-        }
-        // Older servers cut the connection after a refusal, which is still a refusal.
-        let body = body.unwrap_or_default();
-        // Proxmox answers an unknown path with 501, and its own refusals in JSON.
-        if status == StatusCode::NOT_FOUND && !body.starts_with(b"{") {
-            return Err(Error::new(ErrorKind::BadAnswer, format!("{root} is not the Proxmox API (HTTP 404)"))
-                .hint("Check the address and its port, which is 8006 on a node."));
-        }
-        Err(wire::failure(status.as_u16(), phrase.as_deref(), &body, caller))
+        let door = self.doors.current();
+        door.answer(request(&door, call, headers)?.multipart(form), caller).await
     }
 }
 
-fn another_address_may_do(call: &Call, why: &Error) -> bool {
-    match why.kind {
-        ErrorKind::Unreachable | ErrorKind::Untrusted => true,
-        // A call for one node may hang because of that node, whichever address it enters by.
-        ErrorKind::NoAnswer | ErrorKind::BadAnswer => {
-            call.node().is_none() && (call.method == Method::GET || call.path == Path::new("access/ticket"))
-        }
-        _ => false,
-    }
+/// A knock that got a bad answer says nothing of the call, which went nowhere.
+fn never_sent(why: Error) -> Error {
+    if why.kind == ErrorKind::Untrusted { why } else { Error { kind: ErrorKind::Unreachable, ..why } }
 }
 
-/// Of several addresses' faults, the one to report: a certificate says more than a closed port does.
-fn insight(why: &Error) -> u8 {
-    match why.kind {
-        ErrorKind::Unreachable => 0,
-        ErrorKind::Untrusted => 2,
-        _ => 1,
-    }
+fn request(door: &Door, call: &Call, headers: &HeaderMap) -> Result<RequestBuilder> {
+    let url = format!("{}{}", door.root(), call.path.encoded()?);
+    Ok(door.http()?.request(call.method.clone(), url).headers(headers.clone()))
 }
 
-async fn read_body(mut response: Response, root: &Url) -> Result<Bytes> {
-    let mut body = BytesMut::new();
-    while let Some(chunk) = response.chunk().await.map_err(|why| transport_error(&why, root))? {
-        if (body.len() + chunk.len()) as u64 > LARGEST_ANSWER.0 {
-            return Err(Error::new(
-                ErrorKind::BadAnswer,
-                format!("the server's answer is larger than {LARGEST_ANSWER}"),
-            ));
-        }
-        body.extend_from_slice(&chunk);
+async fn send_through(door: &Door, call: &Call, headers: &HeaderMap, caller: &str) -> Result<Bytes> {
+    let request = request(door, call, headers)?.timeout(call.deadline());
+    // The server refuses a body on GET and DELETE, even an empty one.
+    let request = match call.method {
+        Method::GET | Method::DELETE => request.query(&call.params),
+        _ => request.form(&call.params),
+    };
+    let answer = door.answer(request, caller).await;
+    tracing::debug!(method = %call.method, path = ?call.path, fault = answer.as_ref().err().map(Error::to_string));
+    answer
+}
+
+/// Another address that answers while this one has yet to say anything, so that a start never waits for a lost node.
+async fn quicker_than(door: &Arc<Door>, others: impl Fn() -> Vec<Arc<Door>>) -> Option<Arc<Door>> {
+    if !door.has_answered() {
+        tokio::time::sleep(STAGGER).await;
     }
-    Ok(body.freeze())
+    let others = Some(others()).filter(|others| !door.has_answered() && !others.is_empty())?;
+    first_to_answer([vec![door.clone()], others].concat(), STAGGER).await.ok().filter(|_| !door.has_answered())
 }

@@ -72,8 +72,8 @@ pub async fn scan(
     needs: HashSet<Need>,
     report: &(dyn Fn(ScanProgress) + Send + Sync),
 ) -> Result<Facts> {
-    let (client, now) = (&cluster.client, jiff::Timestamp::now());
     let survey = cluster.survey().await?;
+    let (client, now) = (&cluster.client, cluster.client.now());
     let reader = Reader {
         client,
         access: &survey.access,

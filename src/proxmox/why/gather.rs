@@ -55,7 +55,7 @@ pub async fn facts(cluster: &Cluster, id: &GuestId) -> Result<Facts> {
         tasks(client, &survey, &place, &config),
     );
     Ok(Facts {
-        now: Timestamp::now(),
+        now: client.now(),
         guest: Guest { status: status.unwrap_or(guest.status.clone()), ..guest.clone() },
         resources: survey.resources.clone(),
         quorate: quorate(&survey),

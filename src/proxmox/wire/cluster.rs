@@ -12,6 +12,15 @@ pub struct MembershipRow {
     quorate: Num,
     ip: Str,
     online: Num,
+    local: Num,
+}
+
+/// A row of `/nodes`, with the certificate that the node presents, whether the cluster's or a custom one.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct NodeCertificate {
+    pub node: Str,
+    pub ssl_fingerprint: Str,
 }
 
 /// `/cluster/status`
@@ -27,6 +36,11 @@ impl Membership {
     /// Whether the cluster counts the node as a member now, whatever it reports.
     pub fn counts(&self, node: &Text) -> bool {
         self.0.iter().any(|row| row.kind.raw() == "node" && row.name.raw() == node.raw() && row.online.is_set())
+    }
+
+    /// Whether it is the node that answered.
+    pub fn is_local(&self, node: &Text) -> bool {
+        self.0.iter().any(|row| row.name.raw() == node.raw() && row.local.is_set())
     }
 
     pub fn address_of(&self, node: &Text) -> Option<&Text> {

@@ -44,6 +44,10 @@ pub fn failure(status: u16, phrase: Option<&str>, body: &[u8], caller: &str) -> 
             None => Error::new(ErrorKind::Denied, words),
         },
         595 => Error::new(ErrorKind::NodeUnreachable, format!("the node cannot be reached: {words}")),
+        502..=504 if text.trim_start().starts_with('<') => {
+            Error::new(ErrorKind::NoAnswer, format!("a proxy sent its error page: {words}"))
+                .hint("The proxy in front of the cluster gets no answer from it.")
+        }
         502..=504 | 596..=599 => Error::new(ErrorKind::NoAnswer, format!("the node did not answer: {words}")),
         _ => Error::new(ErrorKind::Server { status }, words),
     };

@@ -29,7 +29,7 @@ mod volume_id;
 pub use access::{Privileges, TicketAnswer, Version, VersionAnswer};
 pub use agent::{AgentAnswer, AgentInterface, ContainerInterface};
 pub use charts::Sample;
-pub use cluster::Membership;
+pub use cluster::{Membership, NodeCertificate};
 pub use config::GuestConfig;
 pub use drive::{Drive, DriveSource, numbered};
 pub use exec::{ExecStarted, ExecStatus};

@@ -1,9 +1,14 @@
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::loose::{Num, Str};
 use super::progress::fraction_done;
-use crate::model::{GuestKey, LogLine, SourceId, Task, TaskId, TaskState, Text};
+use crate::model::{GuestKey, LogLine, Size, SourceId, Task, TaskId, TaskState, Text};
+
+/// In characters. QEMU's command line, which a failed start quotes, has up to about 10,000.
+const LONGEST_LINE: usize = 1 << 16;
 
 /// A task's id: `UPID:node:pid:pstart:starttime:type:id:user:`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -113,6 +118,13 @@ fn without_signatures(words: &str) -> Text {
     pieces.collect::<String>().into()
 }
 
+fn shortened(line: &str) -> Cow<'_, str> {
+    match line.char_indices().nth(LONGEST_LINE) {
+        Some((end, _)) => format!("{} [cut: {} more]", &line[..end], Size((line.len() - end) as u64)).into(),
+        None => line.into(),
+    }
+}
+
 fn ending(exit_status: &Str) -> TaskState {
     match exit_status.raw().trim() {
         "OK" => TaskState::Ok,
@@ -167,7 +179,10 @@ impl LogRow {
         if from == 0 && matches!(&rows[..], [only] if only.t.raw() == "no content") {
             return Vec::new();
         }
-        let line = |row: Self| LogLine { progress: fraction_done(row.t.raw()), text: without_signatures(row.t.raw()) };
+        let line = |row: Self| {
+            let text = shortened(row.t.raw());
+            LogLine { progress: fraction_done(&text), text: without_signatures(&text) }
+        };
         rows.into_iter().map(line).collect()
     }
 }

@@ -11,8 +11,10 @@ impl Cluster {
                 let node = self.node(name)?;
                 self.nodes[node].died.get_or_insert(self.now);
             }
-            Fault::HungNode(name) | Fault::SilentNode(name) | Fault::OldNode(name) => drop(self.node(name)?),
-            Fault::InactiveStorage(id) => drop(self.storage(id)?),
+            Fault::HungNode(name) | Fault::SilentNode(name) | Fault::OldNode(name) | Fault::FrozenProxy(name) => {
+                _ = self.node(name)?;
+            }
+            Fault::InactiveStorage(id) | Fault::HungStorage(id) => drop(self.storage(id)?),
             Fault::FullStorage(id) => (0..self.nodes.len()).try_for_each(|node| self.fill_storage(node, id, 1.0))?,
             _ => {}
         }

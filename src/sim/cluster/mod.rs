@@ -27,10 +27,10 @@ use self::{
 use super::{
     Fault, GIB, Kind, Options, Version,
     refusal::Result,
-    tls::{Certificate, Identity},
+    tls::{self, Certificate},
 };
 
-/// The node that answers the client.
+/// The node that answers at 127.0.0.1.
 pub const ENTRY: usize = 0;
 const SAMPLE_PERIOD: f64 = 10.0;
 const SAMPLE_LIFETIME: f64 = 300.0;
@@ -42,6 +42,8 @@ pub fn unix_time() -> i64 {
 pub struct Node {
     pub name: String,
     pub address: String,
+    /// Made up, for a node that takes no connections.
+    pub certificate: Certificate,
     pub cpus: u32,
     pub memory: u64,
     /// On the simulated clock, like the two times below.
@@ -60,6 +62,7 @@ impl Node {
         Self {
             name: format!("pve{}", index + 1),
             address: format!("127.0.{}.{}", 2 + host / 250, host % 250 + host / 250),
+            certificate: Certificate { pem: String::new(), fingerprint: tls::fingerprint(&index.to_le_bytes()) },
             cpus: 32,
             memory: 128 * GIB,
             booted: -86_400.0 * (61 + index % 7) as f64 - 4321.0,
@@ -89,7 +92,6 @@ pub struct Cluster {
     pub setup: ClusterSetup,
     pub faults: Vec<Fault>,
     pub ca: Certificate,
-    pub leaf: Certificate,
     /// A pattern, an exit code and the output.
     pub exec_scripts: Vec<(String, i32, String)>,
     /// For fetching from loopback, the one thing that does not run on the simulated clock.
@@ -105,7 +107,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(options: &Options, identity: &Identity) -> Self {
+    pub fn new(options: &Options, ca: Certificate) -> Self {
         Self {
             version: options.version,
             seed: options.seed,
@@ -119,8 +121,7 @@ impl Cluster {
             access: Access::default(),
             setup: ClusterSetup::default(),
             faults: Vec::new(),
-            ca: identity.ca.clone(),
-            leaf: identity.leaf.clone(),
+            ca,
             exec_scripts: Vec::new(),
             runtime: None,
             new_jobs: Vec::new(),

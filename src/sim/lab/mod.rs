@@ -10,13 +10,13 @@ use super::{
     GIB, Inner, MIB, Options, StorageKind, VolumeSpec,
     cluster::{Cluster, storage::Storage},
     refusal::Result,
-    tls::Identity,
+    tls::Certificate,
 };
 
 pub const CLOUD_IMAGE_SIZE: u64 = 2252 * MIB;
 
-pub fn build(options: &Options, identity: &Identity) -> Result<Cluster> {
-    let mut cluster = Cluster::new(options, identity);
+pub fn build(options: &Options, ca: Certificate) -> Result<Cluster> {
+    let mut cluster = Cluster::new(options, ca);
     accounts::add(&mut cluster)?;
     for storage in [
         Storage::new("local", StorageKind::Dir, "iso,vztmpl,import,backup,snippets", 94 * GIB),

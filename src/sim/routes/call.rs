@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use crate::sim::{
     Kind,
-    cluster::{ENTRY, access::ROOT, guest::At},
+    cluster::{access::ROOT, guest::At},
     refusal::{Refusal, Result},
     request::Incoming,
 };
@@ -15,6 +15,8 @@ pub struct Call {
     /// A user or token id.
     pub who: String,
     pub node: usize,
+    /// The node that took the connection.
+    pub entry: usize,
     /// The values of the route's placeholders.
     pub path: BTreeMap<String, String>,
     pub last_segment: String,
@@ -25,7 +27,8 @@ pub struct Call {
 impl Call {
     pub fn new(who: String, path: BTreeMap<String, String>, incoming: Incoming) -> Self {
         let last_segment = incoming.request.path.rsplit('/').next().unwrap_or_default().into();
-        Self { who, node: ENTRY, path, last_segment, params: incoming.request.params, upload: incoming.upload }
+        let entry = incoming.entry;
+        Self { who, node: entry, entry, path, last_segment, params: incoming.request.params, upload: incoming.upload }
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {

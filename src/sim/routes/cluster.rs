@@ -24,7 +24,7 @@ pub fn routes() -> Vec<Route> {
     routes
 }
 
-fn status(cluster: &mut Cluster, _: &Call) -> Outcome {
+fn status(cluster: &mut Cluster, call: &Call) -> Outcome {
     let (count, quorate) = (cluster.nodes.len(), u8::from(cluster.quorate(ENTRY)));
     let summary = json!({
         "id": "cluster", "type": "cluster", "name": "lab", "nodes": count,
@@ -34,7 +34,7 @@ fn status(cluster: &mut Cluster, _: &Call) -> Outcome {
         json!({
             "id": format!("node/{}", node.name), "type": "node", "name": node.name, "ip": node.address,
             "nodeid": if count > 1 { index + 1 } else { 0 }, "level": if node.setup.subscribed { "c" } else { "" },
-            "local": u8::from(index == ENTRY), "online": u8::from(cluster.online(index)),
+            "local": u8::from(index == call.entry), "online": u8::from(cluster.online(index)),
         })
     });
     rows((count > 1).then_some(summary).into_iter().chain(nodes))

@@ -192,7 +192,7 @@ fn certificates(cluster: &mut Cluster, call: &Call) -> Outcome {
     let own = node_fingerprint(cluster, call.node);
     rows([
         row("pve-root-ca.pem", &cluster.ca.pem, &cluster.ca.fingerprint, ISSUER, &[], (3460, 3650)),
-        row("pve-ssl.pem", &cluster.leaf.pem, &own, &subject, &names, (node.setup.certificate_days, 730)),
+        row("pve-ssl.pem", &node.certificate.pem, &own, &subject, &names, (node.setup.certificate_days, 730)),
     ])
 }
 

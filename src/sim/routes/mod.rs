@@ -14,6 +14,7 @@ mod destroy;
 mod disks;
 mod guests;
 mod ha;
+mod hangs;
 mod health;
 mod migrate;
 mod nodes;
@@ -37,7 +38,7 @@ use self::{
 };
 use super::{
     Fault,
-    cluster::{Cluster, ENTRY, unix_time, worker::Worker},
+    cluster::{Cluster, unix_time, worker::Worker},
     refusal::{Refusal, Result},
     request::{Incoming, decode},
 };
@@ -92,7 +93,10 @@ pub async fn serve(worker: Worker, incoming: Incoming, sender: Sender<Reply>) {
 }
 
 async fn answer(worker: &Worker, incoming: Incoming, sender: &mut Option<Sender<Reply>>) -> Option<Reply> {
-    if worker.with(|cluster| cluster.nodes[ENTRY].died.is_some()) {
+    while worker.with(|cluster| cluster.suffers(incoming.entry, Fault::FrozenProxy)) {
+        worker.pause(1.0).await;
+    }
+    if worker.with(|cluster| cluster.nodes[incoming.entry].died.is_some()) {
         return None;
     }
     let Some(path) = incoming.request.path.strip_prefix("/api2/json") else {
@@ -118,13 +122,17 @@ async fn answer(worker: &Worker, incoming: Incoming, sender: &mut Option<Sender<
         return Some(Reply::Bare(Refusal::new(595, "No route to host")));
     }
     let mut waited = 0.0;
-    while route.is_proxied() && worker.with(|cluster| cluster.suffers(call.node, Fault::HungNode)) {
+    while route.is_proxied() && worker.with(|cluster| hangs::is_stuck(cluster, &call)) {
         if let Some(sender) = sender.take_if(|_| waited >= PROXY_TIMEOUT) {
             let _ = sender.send(Reply::Bare(Refusal::new(596, "Connection timed out")));
             writes.then_some(())?;
         }
         worker.pause(1.0).await;
         waited += 1.0;
+    }
+    if let Some(refusal) = worker.with(|cluster| hangs::agent_timeout(cluster, &call, &path)) {
+        worker.pause(hangs::AGENT_TIMEOUT).await;
+        return Some(Reply::Refused(refusal));
     }
 
     let strikes =

@@ -11,7 +11,6 @@ use crate::sim::{
     Kind,
     cluster::{Cluster, ENTRY, guest::Guest},
     refusal::Result,
-    tls,
 };
 
 pub fn routes() -> Vec<Route> {
@@ -192,7 +191,7 @@ fn resources(cluster: &mut Cluster, call: &Call) -> Outcome {
 }
 
 pub fn node_fingerprint(cluster: &Cluster, node: usize) -> String {
-    if node == ENTRY { cluster.leaf.fingerprint.clone() } else { tls::fingerprint(cluster.name(node).as_bytes()) }
+    cluster.nodes[node].certificate.fingerprint.clone()
 }
 
 fn nodes(cluster: &mut Cluster, call: &Call) -> Outcome {

@@ -12,7 +12,7 @@ use super::{
 use crate::sim::{
     Inner, MIB,
     cluster::{
-        Cluster, ENTRY,
+        Cluster,
         disks::human_size,
         volume::{Volume, named_format},
         worker::Worker,
@@ -260,7 +260,7 @@ fn upload(cluster: &mut Cluster, call: &Call) -> Outcome {
     let bytes = call.upload.clone().ok_or("missing temporary file name".to_owned())?;
     let (temporary, target) =
         (format!("/var/tmp/pveupload-{:032x}", cluster.random.u128(..)), cluster.name(call.node).to_owned());
-    data(cluster.start_task((ENTRY, &call.who), "imgcopy", "", |worker| async move {
+    data(cluster.start_task((call.entry, &call.who), "imgcopy", "", |worker| async move {
         worker.log(format!("starting file import from: {temporary}"));
         file.verify(&worker, Some(&bytes), VERIFIED)?;
         let volume = examine(bytes);

@@ -6,6 +6,7 @@ mod keyboard;
 mod signals;
 mod slot;
 mod terminal;
+mod waking;
 mod workers;
 
 use std::io;
@@ -23,6 +24,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
 use self::keyboard::Keyboard;
 use self::terminal::Terminal;
+use self::waking::Waking;
 use self::workers::Workers;
 use super::app::App;
 use super::event::{Effect, Event, News};
@@ -94,6 +96,7 @@ impl Console {
         workers.perform(Errand::Unfinished(Occasion::Start).into());
         let (mut keyboard, mut ticks, mut next_frame) = (Keyboard::new(), interval(Duration::from_secs(1)), None);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let mut waking = Waking::new(Timestamp::now());
         loop {
             let is_to_draw = app.is_dirty() && keyboard.is_ours();
             // In this order, keys that have piled up are drawn once, and no flood of events delays a frame.
@@ -112,6 +115,9 @@ impl Console {
                 _ = ticks.tick() => Event::Tick,
             };
             terminal.check()?;
+            if waking.has_slept(Timestamp::now()) {
+                workers.perform(Effect::Refresh(None));
+            }
             for effect in app.update(event, Timestamp::now()) {
                 match effect {
                     Effect::Quit => return Ok(()),

@@ -1,8 +1,12 @@
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
+
+/// A request that takes longer is left to end by itself, so that a hung node holds up no other.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 type Waiting = Mutex<Option<BoxFuture<'static, ()>>>;
 
@@ -22,7 +26,7 @@ impl Slot {
                 theirs.1.notified().await;
                 let work = theirs.0.lock().unwrap_or_else(PoisonError::into_inner).take();
                 if let Some(work) = work {
-                    work.await;
+                    _ = tokio::time::timeout(PATIENCE, tokio::spawn(work)).await;
                 }
             }
         });
@@ -64,5 +68,17 @@ mod tests {
         drop(report);
         release.send(()).unwrap();
         assert_eq!((reports.recv().await, reports.recv().await), (Some(9), None));
+    }
+
+    #[tokio::test]
+    async fn a_request_that_hangs_lets_the_next_one_run() {
+        let (slot, (begin, begun), (end, ended)) = (Slot::new(), oneshot::channel(), oneshot::channel());
+        slot.offer(async move {
+            begin.send(()).unwrap();
+            std::future::pending().await
+        });
+        begun.await.unwrap();
+        slot.offer(async move { end.send(()).unwrap() });
+        tokio::time::timeout(Duration::from_secs(60), ended).await.unwrap().unwrap();
     }
 }

@@ -20,7 +20,7 @@ mod power;
 mod reboot;
 mod recorded;
 mod secrets;
-mod servers;
+pub mod servers;
 mod snapshots;
 mod suspending;
 mod tags;

@@ -1,5 +1,7 @@
 use std::os::unix::fs::PermissionsExt;
 
+use pvedeck::sim::Fault;
+
 use crate::support::{Lab, Pvedeck};
 
 /// Saves a profile whose secret comes from `source`, and returns that secret.
@@ -59,7 +61,7 @@ fn a_secret_in_the_wrong_place_is_not_repeated() {
 }
 
 #[test]
-fn no_secret_reaches_the_output_the_log_or_the_journal() {
+fn no_secret_reaches_the_output_errors_help_the_log_or_the_journal() {
     let lab = Lab::new();
     let (login, token) = (lab.sim.password_user(), lab.sim.admin_token());
     let with_password = |run: Pvedeck| {
@@ -67,6 +69,17 @@ fn no_secret_reaches_the_output_the_log_or_the_journal() {
     };
     let runs = [lab.with_root("unlock 133 --yes -o json"), with_password(lab.pvedeck("start 101 --yes"))];
     let mut seen: String = runs.map(|run| run.env("PVEDECK_LOG", "trace").run().exits(0).all()).concat();
+    let wrong_pin = format!("list nodes --fingerprint {}", "00".repeat(32));
+    for (arguments, code) in [("--help", 0), ("login --help", 0), ("history", 0), ("show 999", 2), (&wrong_pin, 3)] {
+        seen += &lab.with_root(arguments).env("PVEDECK_LOG", "trace").run().exits(code).all();
+    }
+    for fault in [Fault::CutAnswers, Fault::ErrorPage] {
+        lab.sim.inject(fault.clone());
+        for run in [lab.with_root("doctor"), with_password(lab.pvedeck("doctor"))] {
+            seen += &run.env("PVEDECK_LOG", "trace").run().exits(3).all();
+        }
+        lab.sim.heal(fault);
+    }
     let mut unread = vec![lab.home.path().join(".local/state/pvedeck")];
     while let Some(path) = unread.pop() {
         match std::fs::read_dir(&path) {

@@ -1,13 +1,14 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use portable_pty::CommandBuilder;
 
 use super::Terminal;
 
 /// A run of the real binary that is being put together. It inherits no variable.
+#[derive(Clone)]
 pub struct Pvedeck {
     pub(super) arguments: Vec<String>,
     pub(super) variables: BTreeMap<String, String>,
@@ -51,9 +52,15 @@ impl Pvedeck {
     pub fn run_with_input(self, input: impl AsRef<[u8]>) -> Ran {
         let mut child = self.command().spawn().unwrap();
         child.stdin.take().unwrap().write_all(input.as_ref()).unwrap();
-        let output = child.wait_with_output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        child.wait_with_output().unwrap().into()
+    }
+
+    /// Runs it where no file can grow, as on a full disk.
+    pub fn run_on_full_disk(&self) -> Ran {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", "trap '' XFSZ; ulimit -f 0; exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_pvedeck")]);
+        shell.args(&self.arguments).env_clear().envs(&self.variables).current_dir(&self.home);
+        shell.output().unwrap().into()
     }
 
     pub fn on_terminal(self, columns: u16, rows: u16) -> Terminal {
@@ -72,6 +79,13 @@ pub struct Ran {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
 }
 
 impl Ran {

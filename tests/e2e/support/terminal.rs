@@ -12,6 +12,7 @@ pub struct Terminal {
     master: Box<dyn MasterPty + Send>,
     keyboard: Box<dyn Write + Send>,
     parser: Arc<Mutex<vt100::Parser>>,
+    received: Arc<Mutex<Vec<u8>>>,
 }
 
 impl Terminal {
@@ -24,13 +25,16 @@ impl Terminal {
         let child = pty.slave.spawn_command(command).unwrap();
         let parser = Arc::new(Mutex::new(vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0)));
         let (mut output, screen) = (pty.master.try_clone_reader().unwrap(), parser.clone());
+        let received = Arc::new(Mutex::new(Vec::new()));
+        let record = received.clone();
         std::thread::spawn(move || {
             let mut bytes = [0; 8192];
             while let Ok(count @ 1..) = output.read(&mut bytes) {
+                record.lock().unwrap().extend(&bytes[..count]);
                 screen.lock().unwrap().process(&bytes[..count]);
             }
         });
-        Self { child, keyboard: pty.master.take_writer().unwrap(), master: pty.master, parser }
+        Self { child, keyboard: pty.master.take_writer().unwrap(), master: pty.master, parser, received }
     }
 
     /// Enter is `\r`.
@@ -48,6 +52,11 @@ impl Terminal {
 
     pub fn screen(&self) -> String {
         self.parser.lock().unwrap().screen().contents()
+    }
+
+    /// All that the program has written, escape sequences included.
+    pub fn received(&self) -> String {
+        String::from_utf8_lossy(&self.received.lock().unwrap()).into_owned()
     }
 
     #[track_caller]
@@ -80,8 +89,12 @@ impl Terminal {
     }
 
     pub fn terminate(&mut self) -> &mut Self {
+        self.signal(Signal::TERM)
+    }
+
+    pub fn signal(&mut self, signal: Signal) -> &mut Self {
         let pid = Pid::from_raw(self.child.process_id().unwrap() as i32).unwrap();
-        kill_process(pid, Signal::TERM).unwrap();
+        kill_process(pid, signal).unwrap();
         self
     }
 

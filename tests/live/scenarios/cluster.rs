@@ -1,6 +1,6 @@
-use crate::site::Site;
+use crate::site::{Site, text};
 
-scenarios!(a_dead_nodes_guests_are_unknown, writes_are_refused_without_quorum);
+scenarios!(a_dead_nodes_guests_are_unknown, writes_are_refused_without_quorum, another_node_stands_in_for_a_lost_one);
 
 const CUTTABLE: &str = "three nodes, PVEDECK_LIVE_CUT and PVEDECK_LIVE_RECONNECT";
 
@@ -22,6 +22,28 @@ fn a_dead_nodes_guests_are_unknown(site: &Site) {
     site.pvedeck(format!("stop {far} --yes")).run().exits(4).says("offline");
     site.pvedeck(format!("start {near} --yes")).run().exits(0);
     assert_eq!(near.status(), "running");
+}
+
+fn another_node_stands_in_for_a_lost_one(site: &Site) {
+    let entry = &needs!(site, other_nodes(site), CUTTABLE)[1..2];
+    let field =
+        |path, key, field| text(&site.api.list(path).iter().find(|row| text(&row[key]) == entry[0]).unwrap()[field]);
+    let (port, ip) = (site.settings.url.rsplit(':').next().unwrap(), field("/cluster/status", "name", "ip"));
+    let fingerprint = field("/nodes", "node", "ssl_fingerprint");
+    let pvedeck = |arguments: String| {
+        site.pvedeck(arguments).env("PVEDECK_URL", format!("{ip}:{port}")).env("PVEDECK_FINGERPRINT", &fingerprint)
+    };
+    let vm = site.vm(&[]);
+    pvedeck("list nodes".into()).run().exits(0).never_says("connected through");
+
+    let outage = site.cut_off(entry);
+    pvedeck("list nodes".into()).run().exits(0).says("connected through").says("offline");
+    pvedeck(format!("start {vm} --yes")).run().exits(0);
+    assert_eq!(vm.status(), "running");
+    drop(outage);
+    site.wait_until("it is used again", || {
+        !pvedeck("list nodes".into()).run().exits(0).all().contains("connected through")
+    });
 }
 
 fn writes_are_refused_without_quorum(site: &Site) {

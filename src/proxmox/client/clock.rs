@@ -1,0 +1,28 @@
+//! The cluster's clock, which stamps its tasks, against ours.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::Client;
+use crate::model::{Notice, brief};
+
+/// Less than this may be the time that an answer took.
+const TOLERANCE: SignedDuration = SignedDuration::from_mins(2);
+
+impl Client {
+    fn clock_lead(&self) -> Option<SignedDuration> {
+        Some(self.transport.doors.current().clock_lead()).filter(|lead| lead.abs() > TOLERANCE)
+    }
+
+    /// The time in the cluster, against which the times that it reports are judged.
+    pub fn now(&self) -> Timestamp {
+        let now = Timestamp::now();
+        now.checked_add(self.clock_lead().unwrap_or_default()).unwrap_or(now)
+    }
+
+    pub(super) fn clock_notice(&self) -> Option<Notice> {
+        let lead = self.clock_lead()?;
+        let (gap, side) = (brief(lead.unsigned_abs()), if lead.is_positive() { "behind" } else { "ahead of" });
+        let summary = format!("this machine's clock is {gap} {side} the cluster's, so ages are off");
+        Some(Notice { summary, hint: None })
+    }
+}
