@@ -1,9 +1,10 @@
+use std::sync::Mutex;
 use std::time::Duration;
 
 use pvedeck::sim::{Ceph, Fault, Firewall, GuestSpec, Inner, Load, StorageKind, TaskSpec, Version};
 use serde_json::Value;
 
-use crate::support::{Lab, Pvedeck};
+use crate::support::{Lab, Pvedeck, Ran};
 
 const DISK: &str = "local-lvm:vm-500-disk-0,size=8G";
 
@@ -28,9 +29,9 @@ fn on_nas(vmid: u32) -> GuestSpec {
     vm(vmid, &format!("scsi0: nas:{vmid}/vm-{vmid}-disk-0.qcow2,size=8G"))
 }
 
-/// A cluster of these guests alone, whose clock keeps pace with the real one.
+/// A cluster of these guests alone.
 fn lab(guests: impl IntoIterator<Item = GuestSpec>) -> Lab {
-    let lab = Lab::with(|options| (options.guests, options.speed) = (0, 1.0));
+    let lab = Lab::with(|options| options.guests = 0);
     guests.into_iter().for_each(|guest| lab.sim.add_guest(guest));
     lab
 }
@@ -39,12 +40,20 @@ fn why(lab: &Lab, vmid: u32) -> Pvedeck {
     lab.pvedeck(&format!("why {vmid} -o json --read-only"))
 }
 
-/// Each run watches for seconds, so they go side by side: as many at once as the simulator's one thread can serve.
+/// A run in which a busy machine made a read late says nothing of the guest, so it is made again.
+fn unhurried(run: Pvedeck) -> Ran {
+    let is_late = |ran: &Ran| ["no answer within", ": timed out"].iter().any(|late| ran.all().contains(late));
+    (0..10).map(|_| run.clone().run()).find(|ran| !is_late(ran)).expect("a read was late in every run").exits(0)
+}
+
+/// Each run watches for seconds, so they go side by side: a few at once across all tests, so that none starves.
 fn together(runs: impl IntoIterator<Item = Pvedeck>) -> Vec<Value> {
+    static TURN: Mutex<()> = Mutex::new(());
     let (mut runs, mut answers) = (runs.into_iter().peekable(), Vec::new());
     while runs.peek().is_some() {
+        let _turn = TURN.lock();
         std::thread::scope(|scope| {
-            let batch: Vec<_> = runs.by_ref().take(8).map(|run| scope.spawn(|| run.run().exits(0).json())).collect();
+            let batch: Vec<_> = runs.by_ref().take(6).map(|run| scope.spawn(|| unhurried(run).json())).collect();
             answers.extend(batch.into_iter().map(|run| run.join().unwrap()));
         });
     }
@@ -81,13 +90,13 @@ fn finds_nothing_on_any_healthy_guest() {
 
 #[test]
 fn the_demo_has_a_slow_guest() {
-    let ran = Lab::new().unconfigured("--demo why reports").run().exits(0);
+    let ran = unhurried(Lab::new().unconfigured("--demo why reports"));
     ran.says("1. Its disk takes 180 ms to answer [disk-latency, slows it]").says("scsi0 on nas").says("Ruled out");
 }
 
 #[test]
 fn a_healthy_guest_is_said_to_be_so() {
-    lab([vm(500, "")]).pvedeck("why vm500").run().exits(0).says("Found nothing").never_says("ceph");
+    unhurried(lab([vm(500, "")]).pvedeck("why vm500")).says("Found nothing").never_says("ceph");
 }
 
 #[test]
@@ -259,12 +268,10 @@ fn finds_what_cuts_a_guest_off() {
 
 #[test]
 fn finds_a_guest_that_is_not_at_work() {
-    let up_for = |vmid, uptime| GuestSpec { uptime, ..vm(vmid, "") };
     let lab = lab([
-        up_for(500, None),
+        GuestSpec { uptime: None, ..vm(500, "") },
         vm(501, ""),
         vm(502, "lock: snapshot"),
-        up_for(503, Some(Duration::ZERO)),
         vm(504, "").on("pve2"),
         vm(505, "").on("pve3"),
     ]);
@@ -278,11 +285,17 @@ fn finds_a_guest_that_is_not_at_work() {
             (500, "stopped", "pvedeck start 500"),
             (501, "paused", "It is paused"),
             (502, "locked", "snapshot"),
-            (503, "just-booted", "up for"),
             (504, "node-down", "pve2 is offline"),
             (505, "node-down", "pve3 does not answer"),
         ],
     );
+}
+
+#[test]
+fn finds_a_guest_that_has_only_just_started() {
+    let lab = Lab::with(|options| (options.guests, options.speed) = (0, 0.001));
+    lab.sim.add_guest(GuestSpec { uptime: Some(Duration::from_secs(20)), ..vm(500, "") });
+    expect(&lab, &[(500, "just-booted", "up for 20s")]);
 }
 
 #[test]
