@@ -1,5 +1,5 @@
-use super::client::{Client, Path};
-use super::wire::{Privileges, Version, VersionAnswer};
+use super::client::{Call, Client, Path};
+use super::wire::{self, Privileges, Version, VersionAnswer};
 use crate::model::{ErrorKind, Login, Notice, Result, ShellCommand, Task, Text, escaped};
 
 /// What this login may do, and what the server can.
@@ -9,19 +9,31 @@ pub struct Access {
     release: Text,
     /// `None` when the server would not say. Then everything is tried, and nothing is relied on.
     privileges: Option<Privileges>,
+    /// Only those on `/` have been read so far, so a lack elsewhere proves nothing.
+    pub is_partial: bool,
 }
 
 impl Access {
     pub async fn read(client: &Client) -> Result<Self> {
+        Self::ask(client, Path::new("access/permissions").into()).await
+    }
+
+    /// Enough for a first screen. The whole answer has a kilobyte for each guest that is in a pool.
+    pub async fn read_root(client: &Client) -> Result<Self> {
+        Ok(Self { is_partial: true, ..Self::ask(client, Path::new("access/permissions").param("path", "/")).await? })
+    }
+
+    async fn ask(client: &Client, permissions: Call) -> Result<Self> {
         let (version, privileges) = tokio::join!(
             client.get::<VersionAnswer>(Path::new("version")),
-            client.get(Path::new("access/permissions"))
+            client.get_large(permissions, wire::decode)
         );
         let privileges = match privileges {
             Err(why) if why.is_passing() || why.kind == ErrorKind::Login => return Err(why),
             privileges => privileges.ok(),
         };
-        Ok(Self { caller: client.caller().into(), release: version?.version.0.unwrap_or_default(), privileges })
+        let release = version?.version.0.unwrap_or_default();
+        Ok(Self { caller: client.caller().into(), release, privileges, is_partial: false })
     }
 
     pub fn login(&self) -> Login {
@@ -35,7 +47,7 @@ impl Access {
 
     /// Whether it is worth trying.
     pub fn may(&self, path: &str, privilege: &str) -> bool {
-        self.privileges.as_ref().is_none_or(|held| held.grants(path, privilege))
+        self.is_partial && path != "/" || self.privileges.as_ref().is_none_or(|held| held.grants(path, privilege))
     }
 
     /// Whether a list that the server filters by this privilege can be taken as whole.
@@ -105,7 +117,7 @@ impl Access {
     pub fn holding(privileges: &str) -> Self {
         let held: std::collections::BTreeMap<_, _> = privileges.split(' ').map(|privilege| (privilege, 1)).collect();
         let privileges = serde_json::from_str(&serde_json::json!({"/": held}).to_string()).ok();
-        Self { caller: "ops@pve!deck".into(), release: "9.0.0".into(), privileges }
+        Self { caller: "ops@pve!deck".into(), release: "9.0.0".into(), privileges, is_partial: false }
     }
 
     /// A user owns the tasks of their tokens too.

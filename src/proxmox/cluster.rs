@@ -55,24 +55,32 @@ impl Cluster {
     }
 
     pub async fn access(&self) -> Result<Arc<Access>> {
-        match self.known_access() {
+        match self.known_access().filter(|access| !access.is_partial) {
             Some(access) => Ok(access),
             None => self.reread_access().await,
         }
     }
 
     pub async fn reread_access(&self) -> Result<Arc<Access>> {
-        let access = Arc::new(Access::read(&self.client).await?);
-        *self.access.lock().unwrap_or_else(PoisonError::into_inner) = Some(access.clone());
-        Ok(access)
+        Ok(self.keep(Access::read(&self.client).await?))
+    }
+
+    /// As last read, or else what can be had quickly.
+    pub async fn any_access(&self) -> Result<Arc<Access>> {
+        match self.known_access() {
+            Some(access) => Ok(access),
+            None => Ok(self.keep(Access::read_root(&self.client).await?)),
+        }
+    }
+
+    fn keep(&self, access: Access) -> Arc<Access> {
+        self.access.lock().unwrap_or_else(PoisonError::into_inner).insert(Arc::new(access)).clone()
     }
 
     pub async fn resources(&self) -> Result<Resources> {
-        let body = self.client.get_bytes(Path::new("cluster/resources")).await?;
         let (source, managed_tags) = (self.client.source.clone(), self.managed_tags.clone());
-        // On a large cluster this takes long enough to hold up a key.
-        let decoded = tokio::task::spawn_blocking(move || Resources::decode(&body, &source, &managed_tags)).await;
-        decoded.map_err(|why| Error::failed(format!("cannot decode the inventory: {why}")))?
+        let decode = move |body: &[u8]| Resources::decode(body, &source, &managed_tags);
+        self.client.get_large(Path::new("cluster/resources"), decode).await
     }
 
     /// Boxed, as the client's calls are: nearly every operation awaits it.

@@ -13,6 +13,8 @@ use crate::model::{Inventory, Known, Node, NodeStatus, Notice, Result, Task, Tas
 
 const QUORUM_EVERY: Duration = Duration::from_secs(30);
 const ACCESS_EVERY: Duration = Duration::from_secs(600);
+/// With this many, the first screen does not wait for the privileges on each of them.
+const MANY_GUESTS: usize = 500;
 /// A node that hangs must not hold up the whole refresh.
 const OWN_TASKS_DEADLINE: Duration = Duration::from_secs(2);
 /// Nor the first screen: how long that waits for the other nodes once one has answered.
@@ -34,16 +36,17 @@ impl Refresher {
         let client = &cluster.client;
         client.log_in().await?;
         let is_due = |read: Option<Instant>, every| read.is_none_or(|read| read.elapsed() >= every);
-        // A login that sees nothing is probably being mended at this moment.
-        let blind = cluster.known_access().is_some_and(|access| access.blindness().is_some());
-        let reread = blind || is_due(self.access_read, ACCESS_EVERY);
+        let is_first = cluster.known_access().is_none();
         let access_and_tasks = async {
-            let access = if reread { cluster.reread_access().await? } else { cluster.access().await? };
+            let access = cluster.any_access().await?;
             let listed_for_us = !access.is_token() || access.may("/", "Sys.Audit");
             Result::Ok((access, if listed_for_us { Some(known(client.cluster_tasks().await)) } else { None }))
         };
-        let (resources, (access, tasks)) = tokio::try_join!(cluster.resources(), access_and_tasks)?;
-        if reread {
+        let (resources, (mut access, tasks)) = tokio::try_join!(cluster.resources(), access_and_tasks)?;
+        let can_wait = is_first && resources.guests.len() >= MANY_GUESTS;
+        // A login that sees nothing is probably being mended at this moment.
+        if !can_wait && (access.blindness().is_some() || is_due(self.access_read, ACCESS_EVERY)) {
+            access = cluster.reread_access().await?;
             self.access_read = Some(Instant::now());
         }
 

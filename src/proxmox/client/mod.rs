@@ -108,6 +108,17 @@ impl Client {
         wire::decode(&self.get_bytes(call).await?)
     }
 
+    /// For an answer that grows with the cluster: decoding it here would hold up a key.
+    pub async fn get_large<T: Send + 'static>(
+        &self,
+        call: impl Into<Call>,
+        decode: impl FnOnce(&[u8]) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let body = self.get_bytes(call).await?;
+        let decoded = tokio::task::spawn_blocking(move || decode(&body)).await;
+        decoded.map_err(|why| Error::failed(format!("cannot decode the server's answer: {why}")))?
+    }
+
     /// The rows of a list that can be read.
     pub async fn list<T: DeserializeOwned>(&self, call: impl Into<Call>) -> Result<Vec<T>> {
         Ok(self.get::<Rows<T>>(call).await?.rows)

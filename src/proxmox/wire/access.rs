@@ -1,8 +1,10 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 
-use super::loose::{Num, OrDefault, Str};
+use super::loose::{Num, Str};
 use crate::model::ShellCommand;
 
 #[derive(Default, Deserialize)]
@@ -33,8 +35,24 @@ impl Version {
 }
 
 /// What the caller may do, by path. A privilege's presence grants it; its value says whether it reaches down.
-#[derive(Debug, Default, Deserialize)]
-pub struct Privileges(BTreeMap<String, OrDefault<BTreeMap<String, Num>>>);
+#[derive(Debug, Default)]
+pub struct Privileges(BTreeMap<String, Arc<BTreeMap<String, bool>>>);
+
+/// The server lists every guest of every pool, nearly all with the same privileges. So equal sets are kept once.
+impl<'de> Deserialize<'de> for Privileges {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut sets = HashMap::new();
+        let share = |(path, held): (String, &'de RawValue)| {
+            let held: BTreeMap<&str, Num> = serde_json::from_str(held.get()).unwrap_or_default();
+            let held: Vec<(&str, bool)> = held.into_iter().map(|(name, down)| (name, down.is_set())).collect();
+            let shared: &Arc<_> = sets.entry(held).or_insert_with_key(|held: &Vec<(&str, bool)>| {
+                Arc::new(held.iter().map(|(name, down)| (name.to_string(), *down)).collect::<BTreeMap<_, _>>())
+            });
+            (path, shared.clone())
+        };
+        Ok(Self(BTreeMap::<String, &RawValue>::deserialize(deserializer)?.into_iter().map(share).collect()))
+    }
+}
 
 impl Privileges {
     pub fn grants(&self, path: &str, privilege: &str) -> bool {
@@ -44,15 +62,15 @@ impl Privileges {
             (parent, _) => Some(parent),
         });
         let nearest = ancestors.into_iter().find_map(|above| Some((above, self.0.get(above)?)));
-        nearest.is_some_and(|(above, held)| held.0.get(privilege).is_some_and(|down| above == path || down.is_set()))
+        nearest.is_some_and(|(above, held)| held.get(privilege).is_some_and(|down| above == path || *down))
     }
 
     pub fn paths_granting(&self, privilege: &str) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(move |(_, held)| held.0.contains_key(privilege)).map(|(path, _)| path.as_str())
+        self.0.iter().filter(move |(_, held)| held.contains_key(privilege)).map(|(path, _)| path.as_str())
     }
 
     pub fn grants_anywhere(&self, privilege: &str) -> bool {
-        self.0.values().any(|held| held.0.contains_key(privilege))
+        self.0.values().any(|held| held.contains_key(privilege))
     }
 
     /// The command that gives `caller` the smallest built-in role with this privilege.
@@ -95,6 +113,13 @@ mod tests {
         assert!(privileges.grants("/vms/100", "VM.PowerMgmt") && !privileges.grants("/vms/1000", "VM.PowerMgmt"));
         assert!(privileges.grants("/vms/101", "VM.Audit") && !privileges.grants("/vms/100", "VM.Audit"));
         assert!(privileges.grants("/storage/local", "Datastore.Audit"));
+    }
+
+    #[test]
+    fn equal_sets_are_kept_once_in_whatever_order_they_come() {
+        let text = r#"{"/vms/1": {"A": 0, "B": 0}, "/vms/2": {"B": 0, "A": 0}, "/vms/3": {"A": 1, "B": 0}}"#;
+        let sets = serde_json::from_str::<Privileges>(text).unwrap().0;
+        assert!(Arc::ptr_eq(&sets["/vms/1"], &sets["/vms/2"]) && sets["/vms/1"] != sets["/vms/3"]);
     }
 
     #[test]

@@ -116,7 +116,7 @@ impl List {
             places.extend(indices.map(|index| Place { cluster: at as u32, index: index as u32 }));
         }
         let key = |place: Place| place.row(world).map_or(SortKey::Unknown, |row| self.table.key(self.sort, row));
-        self.all = sorted(places, key, self.descending);
+        self.all = sorted(&places, key, self.descending);
         self.refilter(world);
     }
 

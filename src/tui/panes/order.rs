@@ -1,57 +1,76 @@
-//! Sorts rows by small keys that stand beside their places, so that comparing follows no pointer.
+//! Sorts rows as plain numbers, each a part of a row's key above the row's index, so that comparing follows no pointer.
 
 use super::table::SortKey;
 
-const HEAD: usize = size_of::<u128>();
+const PART_BYTES: usize = 12;
+const INDEX_BITS: u32 = u32::BITS;
+/// Texts that agree this far count as equal.
+const DEEPEST: usize = 20 * PART_BYTES;
 
-/// Rows with equal keys keep the order of their places, and unknown ones come last either way.
-pub fn sorted<'a, P: Copy>(places: Vec<P>, key: impl Fn(P) -> SortKey<'a>, descending: bool) -> Vec<P> {
-    let (mut known, mut unknown, mut has_tails) = (Vec::with_capacity(places.len()), Vec::new(), false);
-    for place in places {
-        let head = match key(place) {
-            SortKey::Number(number) => number.into(),
-            SortKey::Text(text) => {
-                has_tails |= text.len() > HEAD;
-                head_of(text)
-            }
-            SortKey::Unknown => {
-                unknown.push(place);
-                continue;
-            }
-        };
-        known.push((if descending { !head } else { head }, place));
-    }
-    known.sort_by_key(|(head, _)| *head);
-    for ties in known.chunk_by_mut(|a, b| a.0 == b.0).take_while(|_| has_tails).filter(|ties| ties.len() > 1) {
-        let mut keyed: Vec<_> = ties.iter().map(|tie| (key(tie.1), *tie)).collect();
-        keyed.sort_by(|a, b| a.0.compare(&b.0, descending));
-        ties.iter_mut().zip(keyed).for_each(|(tie, (_, sorted))| *tie = sorted);
-    }
-    known.into_iter().map(|(_, place)| place).chain(unknown).collect()
+/// Text is sorted in any letter case. Rows with equal keys keep their order, and unknown ones come last either way.
+pub fn sorted<'a, P: Copy>(places: &[P], key: impl Fn(P) -> SortKey<'a>, descending: bool) -> Vec<P> {
+    let mut order: Vec<u128> = (0..places.len() as u128).collect();
+    sort_from(0, &mut order, &|index| key(places[index]), descending);
+    order.into_iter().map(|entry| places[index_of(entry)]).collect()
 }
 
-fn head_of(text: &str) -> u128 {
-    let (mut head, start) = ([0; HEAD], &text.as_bytes()[..text.len().min(HEAD)]);
-    head[..start.len()].copy_from_slice(start);
-    head.make_ascii_lowercase();
-    u128::from_be_bytes(head)
+fn index_of(entry: u128) -> usize {
+    entry as u32 as usize
+}
+
+fn sort_from<'a>(depth: usize, order: &mut [u128], key: &impl Fn(usize) -> SortKey<'a>, descending: bool) {
+    let (mut goes_on, flip) = (false, if descending { u128::MAX >> INDEX_BITS } else { 0 });
+    for entry in order.iter_mut() {
+        let index = index_of(*entry);
+        // A known key is never zero, so that flipping cannot make it equal to an unknown one.
+        let part = match key(index) {
+            SortKey::Number(number) => (u128::from(number) + 1) ^ flip,
+            SortKey::Text(text) => {
+                goes_on |= text.len() > depth + PART_BYTES;
+                part_of(text.as_bytes().get(depth..).unwrap_or_default()).max(1) ^ flip
+            }
+            SortKey::Unknown => u128::MAX,
+        };
+        *entry = part << INDEX_BITS | index as u128;
+    }
+    order.sort_unstable();
+    if goes_on && depth < DEEPEST {
+        let ties = order.chunk_by_mut(|a, b| a >> INDEX_BITS == b >> INDEX_BITS).filter(|ties| ties.len() > 1);
+        ties.for_each(|ties| sort_from(depth + PART_BYTES, ties, key, descending));
+    }
+}
+
+fn part_of(text: &[u8]) -> u128 {
+    let byte = |at| text.get(at).map_or(0, u8::to_ascii_lowercase);
+    (0..PART_BYTES).fold(0, |part, at| part << 8 | u128::from(byte(at)))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::cmp::Reverse;
+
     use super::*;
 
     #[test]
-    fn it_agrees_with_comparing_whole_keys() {
+    fn text_is_in_the_order_of_its_lower_case_with_the_unknown_last() {
         let mut random = fastrand::Rng::with_seed(7);
-        let starts = ["", "web", "WEB", "a-prefix-longer-than-the-head-", "A-PREFIX-LONGER-THAN-THE-HEAD-", "é"];
-        let mut name = |_| (random.u8(..10) > 0).then(|| format!("{}{}", starts[random.usize(..6)], random.u8(..20)));
-        let names: Vec<Option<String>> = (0..500).map(&mut name).collect();
+        let starts = ["", "web", "WEB", "a-prefix-longer-than-two-parts-", "A-PREFIX-LONGER-THAN-TWO-PARTS-", "é"];
+        let ends = ["", "1", "10", "2", "b"];
+        let name = |_| (random.u8(..10) > 0).then(|| [starts[random.usize(..6)], ends[random.usize(..5)]].concat());
+        let names: Vec<Option<String>> = (0..500).map(name).collect();
         let key = |place: usize| names[place].as_deref().map_or(SortKey::Unknown, SortKey::Text);
-        for descending in [false, true] {
-            let mut expected: Vec<usize> = (0..names.len()).collect();
-            expected.sort_by(|a, b| key(*a).compare(&key(*b), descending));
-            assert_eq!(sorted((0..names.len()).collect(), key, descending), expected);
-        }
+        let lower = |place: &usize| names[*place].as_deref().map(str::to_ascii_lowercase);
+        let places: Vec<usize> = (0..names.len()).collect();
+        let (mut up, mut down) = (places.clone(), places.clone());
+        up.sort_by_key(|place| (names[*place].is_none(), lower(place)));
+        down.sort_by_key(|place| Reverse(lower(place)));
+        assert_eq!([sorted(&places, key, false), sorted(&places, key, true)], [up, down]);
+    }
+
+    #[test]
+    fn an_unknown_figure_comes_after_zero_and_after_the_greatest() {
+        let figures = [None, Some(0), Some(u64::MAX), Some(5)];
+        assert_eq!(sorted(&figures, SortKey::number, false), [Some(0), Some(5), Some(u64::MAX), None]);
+        assert_eq!(sorted(&figures, SortKey::number, true), [Some(u64::MAX), Some(5), Some(0), None]);
     }
 }

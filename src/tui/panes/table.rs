@@ -1,7 +1,5 @@
 //! A table is data: its columns say how to sort and draw one kind of row.
 
-use std::cmp::Ordering;
-
 use ratatui::text::{Line, Span};
 
 use super::columns::{Head, Width};
@@ -33,16 +31,6 @@ impl<'a> SortKey<'a> {
 
     pub fn share(share: Option<f64>) -> Self {
         Self::number(share.map(|share| (share * 1e6) as u64))
-    }
-
-    pub fn compare(&self, other: &Self, descending: bool) -> Ordering {
-        let folded = |text: &'a str| text.bytes().map(|byte| byte.to_ascii_lowercase());
-        let order = match (self, other) {
-            (Self::Number(a), Self::Number(b)) => a.cmp(b),
-            (Self::Text(a), Self::Text(b)) => folded(a).cmp(folded(b)),
-            _ => return matches!(self, Self::Unknown).cmp(&matches!(other, Self::Unknown)),
-        };
-        if descending { order.reverse() } else { order }
     }
 }
 

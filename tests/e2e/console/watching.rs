@@ -52,3 +52,16 @@ fn one_view_shows_which_node_has_which_template() {
     assert!(!row(" nas ").contains("pve2"), "{screen}");
     console.keys("\r").wait_for("Copy to every node");
 }
+
+#[test]
+fn the_first_screen_of_a_large_cluster_does_not_wait_for_every_privilege() {
+    let lab = Lab::with(|options| options.guests = 500);
+    let whole_reads = || {
+        let requests = lab.sim.requests();
+        requests.iter().filter(|it| it.path.ends_with("/access/permissions") && it.param("path").is_none()).count()
+    };
+    lab.pvedeck("list guests").run().exits(0);
+    assert_eq!(whole_reads(), 0);
+    let _console = open(lab.pvedeck(""));
+    wait_until("a later refresh reads them", || whole_reads() == 1);
+}
