@@ -11,20 +11,17 @@ use super::rows::local_time;
 use super::table::{Column, or_dash, table};
 use super::{resolve, verbs};
 use crate::model::listing::{Listing, Of, Query, Row, Table};
-use crate::model::{Error, Field, Inventory, Result, SourceId, Subject, Tone, escaped, listed};
+use crate::model::{Field, Inventory, Result, SourceId, Subject, Tone};
 use crate::service::Source;
 
 /// A listing as it was asked for on the command line.
 pub struct Asked {
     listing: &'static Listing,
     subject: Option<String>,
-    /// Which node's storage.
-    node: Option<String>,
     values: Vec<(&'static Field, String)>,
 }
 
 const SUBJECT: &str = "subject";
-const NODE: &str = "node";
 
 fn kind_of(listing: &Listing) -> Of {
     listing.of.iter().copied().find(|of| *of != Of::Source).unwrap_or(Of::Source)
@@ -32,12 +29,10 @@ fn kind_of(listing: &Listing) -> Of {
 
 pub fn verb_of(listing: &'static Listing) -> verbs::Made {
     let subject = Arg::new(SUBJECT).required(!listing.of.contains(&Of::Source));
-    let node =
-        Arg::new(NODE).long(NODE).value_name("NODE").help("Whose storage, where several nodes have one of that name");
     let arguments = match kind_of(listing) {
         Of::Guest => vec![subject.value_name("GUEST").help("A VMID, a name, or the id from `list`")],
         Of::Node => vec![subject.value_name("NODE").help("A node's name")],
-        Of::Storage => vec![subject.value_name("STORAGE").help("A storage's name"), node],
+        Of::Storage => vec![subject.value_name("STORAGE").help("A storage's name, or NODE/STORAGE")],
         Of::Source => Vec::new(),
     };
     let command = verbs::named(listing.id).about(listing.about).args(arguments);
@@ -47,38 +42,14 @@ pub fn verb_of(listing: &'static Listing) -> verbs::Made {
 impl Asked {
     pub fn from_matches(listing: &'static Listing, given: &ArgMatches) -> Self {
         let text = |name| given.try_get_one::<String>(name).ok().flatten().map(|text| text.trim().to_owned());
-        Self { listing, subject: text(SUBJECT), node: text(NODE), values: values_of(listing.fields, given) }
+        Self { listing, subject: text(SUBJECT), values: values_of(listing.fields, given) }
     }
 
     async fn subject<'a>(&self, typed: &str, sources: &[Source], all: &'a [Inventory]) -> Result<(usize, Subject<'a>)> {
-        let kind = kind_of(self.listing);
-        if kind == Of::Guest {
-            return resolve::guest(sources, all, typed).await.map(|(index, guest)| (index, Subject::Guest(guest)));
-        }
-        let mut found = Vec::new();
-        for (index, inventory) in all.iter().enumerate() {
-            if kind == Of::Node {
-                let nodes = inventory.nodes.iter().filter(|node| node.name.raw().eq_ignore_ascii_case(typed));
-                found.extend(nodes.map(|node| (index, Subject::Node(node), node.source.to_string())));
-                continue;
-            }
-            let mut storages: Vec<_> = inventory.storage.iter().filter(|storage| storage.name == typed).collect();
-            storages
-                .retain(|storage| self.node.as_ref().is_none_or(|node| storage.node.raw().eq_ignore_ascii_case(node)));
-            if storages.iter().all(|storage| storage.shared) {
-                storages.sort_by_key(|storage| !storage.available);
-                storages.truncate(1);
-            }
-            found.extend(
-                storages.into_iter().map(|it| (index, Subject::Storage(it), format!("{} in {}", it.node, it.source))),
-            );
-        }
-        let (noun, flag) = if kind == Of::Node { ("node", "--profile") } else { ("storage", "--node or --profile") };
-        match &found[..] {
-            [(index, subject, _)] => Ok((*index, *subject)),
-            [] => Err(Error::usage(format!("there is no {noun} '{}' that this login may see", escaped(typed)))),
-            several => Err(Error::usage(format!("several have a {noun} '{}'; choose with {flag}", escaped(typed)))
-                .hint(listed(several.iter().map(|(_, _, place)| place)))),
+        match kind_of(self.listing) {
+            Of::Node => resolve::node(all, typed).map(|(index, node)| (index, Subject::Node(node))),
+            Of::Storage => resolve::storage(all, typed).map(|(index, storage)| (index, Subject::Storage(storage))),
+            _ => resolve::guest(sources, all, typed).await.map(|(index, guest)| (index, Subject::Guest(guest))),
         }
     }
 }

@@ -179,6 +179,8 @@ pub struct StorageDetail {
     pub volumes: Vec<Volume>,
     /// Set when the server leaves volumes out of the list for this login.
     pub hidden: Option<String>,
+    /// `None` where the system keeps no history.
+    pub growth: Option<Known<super::Growth>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -194,4 +196,12 @@ pub struct Volume {
     /// The image that it is an overlay of.
     pub parent: Option<Text>,
     pub created: Option<Timestamp>,
+}
+
+impl Volume {
+    /// `base` is the image's own name, without its folder.
+    pub fn is_overlay_of(&self, base: &str) -> bool {
+        let parent = self.parent.as_ref().and_then(|parent| parent.raw().rsplit('/').next()?.split('@').next());
+        parent == Some(base) || self.id.raw().rsplit([':', '/']).skip(1).any(|part| part == base)
+    }
 }

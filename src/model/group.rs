@@ -55,6 +55,8 @@ pub const NOUNS: &[Noun] = &[
     Noun { name: "tag", about: "Guests' tags" },
     Noun { name: "disk", about: "A guest's disks" },
     Noun { name: "nic", about: "A guest's network cards" },
+    Noun { name: "volume", about: "What a storage holds" },
+    Noun { name: "node", about: "A node's software, hardware and power" },
 ];
 
 /// The words that are typed for the id of an operation or a listing.

@@ -196,6 +196,20 @@ impl<'a> Query<'a> {
         }
     }
 
+    pub fn node(&self) -> Result<&'a super::Node> {
+        match self.subject {
+            Some(Subject::Node(node)) => Ok(node),
+            _ => Err(Error::usage(format!("{} lists a node", self.listing.id))),
+        }
+    }
+
+    pub fn storage(&self) -> Result<&'a super::Storage> {
+        match self.subject {
+            Some(Subject::Storage(storage)) => Ok(storage),
+            _ => Err(Error::usage(format!("{} lists a storage", self.listing.id))),
+        }
+    }
+
     pub fn optional<T: FromStr<Err: Display>>(&self, field: &Field) -> Result<Option<T>> {
         let given = self.values.iter().find(|(given, _)| *given == field);
         let parsed = given.map(|(_, text)| text.trim().parse()).transpose();

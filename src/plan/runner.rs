@@ -178,7 +178,7 @@ impl Run<'_> {
                 }
                 waited = self.timeout(began) => return Err(still_runs(&format!("after {}, ", brief(waited)))),
             };
-            let update = match update {
+            let mut update = match update {
                 Ok(update) => update,
                 Err(why) if why.is_passing() && heard.elapsed() < LONGEST_SILENCE => {
                     self.report(Progress::Waiting(format!("cannot read the task: {why}")));
@@ -187,6 +187,7 @@ impl Run<'_> {
                 Err(why) => return Err(Ending::Unknown(why.during(format_args!("lost sight of {}", task.key)))),
             };
             heard = Instant::now();
+            update.lines.iter_mut().for_each(|line| line.progress = line.progress.or_else(|| step.measure(&line.text)));
             let warnings = update.lines.iter().filter(|line| line.text.raw().starts_with("WARN: "));
             self.notes.extend(warnings.map(|line| line.text.to_string()));
             if let Some(fraction) = stillness.hear(&update.lines, heard) {

@@ -106,6 +106,11 @@ pub trait Step: Send + Sync {
         false
     }
 
+    /// How far its task is, from a line of the log that tells this only together with what the step knows.
+    fn measure(&self, _line: &crate::model::Text) -> Option<f64> {
+        None
+    }
+
     /// Asked every few seconds while its task shows no progress: what to tell the user, if anything.
     async fn stall(&self, _still: Duration) -> Option<String> {
         None

@@ -4,8 +4,8 @@ use super::client::{Path, Ping, Place, TaskQuery};
 use super::cluster::Cluster;
 use super::wire::{Drive, NodeStatusAnswer, Sample};
 use crate::model::{
-    AgentState, Chart, Error, ErrorKind, Guest, GuestDetail, Node, NodeDetail, NodeStatus, Result, Storage,
-    StorageDetail, Subject, Timeframe, known,
+    AgentState, Chart, Error, ErrorKind, Growth, Guest, GuestDetail, Known, Node, NodeDetail, NodeStatus, Result,
+    Storage, StorageDetail, Subject, Timeframe, known,
 };
 
 pub async fn guest(cluster: &Cluster, guest: &Guest) -> Result<GuestDetail> {
@@ -63,12 +63,24 @@ pub async fn node(cluster: &Cluster, node: &Node) -> Result<NodeDetail> {
 }
 
 pub async fn storage(cluster: &Cluster, storage: &Storage) -> Result<StorageDetail> {
+    let (content, growth) = tokio::join!(content(cluster, storage), growth(cluster, storage));
+    Ok(StorageDetail { growth: Some(growth), ..content? })
+}
+
+pub async fn growth(cluster: &Cluster, storage: &Storage) -> Known<Growth> {
+    let free = storage.free().filter(|_| storage.available).ok_or("it is not available")?;
+    let charts = known(charts(cluster, Subject::Storage(storage), Timeframe::Week).await)?;
+    let used = charts.first().and_then(|space| space.series.first());
+    Growth::of(used.map_or(&[], |used| &used.points), free)
+}
+
+pub async fn content(cluster: &Cluster, storage: &Storage) -> Result<StorageDetail> {
     let volumes = cluster.client.volumes(&storage.node, storage.name.raw(), None).await?;
     let holds_guarded = storage.content.iter().any(|kind| !["iso", "vztmpl", "import"].contains(&kind.raw()));
     let sees_all = cluster.access().await?.may(&format!("/storage/{}", storage.name.raw()), "Datastore.Allocate");
     let hidden = (holds_guarded && !sees_all)
         .then(|| "Without Datastore.Allocate on this storage, disks, backups and snippets may be left out.".into());
-    Ok(StorageDetail { volumes, hidden })
+    Ok(StorageDetail { volumes, hidden, growth: None })
 }
 
 pub async fn charts(cluster: &Cluster, subject: Subject<'_>, timeframe: Timeframe) -> Result<Vec<Chart>> {

@@ -15,6 +15,7 @@ use crate::proxmox::wire::VolumeId;
 
 /// An upload may take any time, as long as it moves.
 const LONGEST_STALL: Duration = Duration::from_secs(90);
+const DROPPED: &str = "Proxmox drops an upload that a busy node does not take over within five seconds";
 
 #[derive(Clone, Debug)]
 pub enum Content {
@@ -72,7 +73,12 @@ impl Client {
             }
         };
         tokio::select! {
-            answer = self.send_file(upload, sent) => self.sent(answer),
+            answer = self.send_file(upload, sent) => self.sent(answer.map_err(|why| match why.kind {
+                ErrorKind::NoAnswer if *share_sent.borrow() >= 1.0 => {
+                    Error { message: format!("{why}; {DROPPED}"), ..why }
+                }
+                _ => why,
+            })),
             () = stalled => Sent::Unknown(Error::new(ErrorKind::NoAnswer, "the upload stalled")),
             // The server drops a part of a file, but keeps a whole one whether or not we wait for its answer.
             () = cancel.cancelled() => match *share_sent.borrow() < 1.0 {

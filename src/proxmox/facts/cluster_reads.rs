@@ -7,15 +7,11 @@ use super::{ClusterFacts, Need, Votes};
 use crate::model::{ErrorKind, Result, Text};
 use crate::proxmox::client::{Client, Path};
 use crate::proxmox::cluster::Survey;
+use crate::proxmox::wire::Resources;
 use crate::proxmox::wire::health::{CephStatus, User, Vnet, Voter};
 
 pub async fn read(reader: &Reader<'_>, survey: &Survey) -> ClusterFacts {
     let client = reader.client;
-    let has_ceph_storage = survey
-        .resources
-        .storage
-        .iter()
-        .any(|storage| matches!(storage.kind.as_ref().map(Text::raw), Some("rbd" | "cephfs")));
     let vnets = async {
         Ok(client
             .list::<Vnet>(Path::new("cluster/sdn/vnets"))
@@ -37,7 +33,7 @@ pub async fn read(reader: &Reader<'_>, survey: &Survey) -> ClusterFacts {
         reader.read(Need::Bridges, vnets),
         reader.read_with(Need::Backups, "/", "Sys.Audit", client.list(Path::new("cluster/backup"))),
         reader.read(Need::Replication, client.list(Path::new("cluster/replication"))),
-        reader.read_with(Need::Ceph, "/", "Sys.Audit", ceph(client, has_ceph_storage)),
+        reader.read_with(Need::Ceph, "/", "Sys.Audit", ceph(client, &survey.resources)),
         reader.read(Need::Tokens, tokens),
         reader.read_with(Need::Votes, "/", "Sys.Audit", votes(client, survey.resources.nodes.len())),
     );
@@ -45,7 +41,10 @@ pub async fn read(reader: &Reader<'_>, survey: &Survey) -> ClusterFacts {
     ClusterFacts { membership, storage, vnets, backup_jobs, replication_jobs, ceph, expiring_tokens, votes }
 }
 
-async fn ceph(client: &Client, has_ceph_storage: bool) -> Result<Option<CephStatus>> {
+/// `None` where Ceph is not set up.
+pub async fn ceph(client: &Client, resources: &Resources) -> Result<Option<CephStatus>> {
+    let has_ceph_storage =
+        resources.storage.iter().any(|storage| matches!(storage.kind.as_ref().map(Text::raw), Some("rbd" | "cephfs")));
     match client.get(Path::new("cluster/ceph/status")).await {
         // A node without Ceph refuses in several ways. With storage on it, that is a Ceph run elsewhere, or one that is down.
         Err(why) if matches!(why.kind, ErrorKind::Server { .. }) && !has_ceph_storage => Ok(None),
@@ -53,7 +52,7 @@ async fn ceph(client: &Client, has_ceph_storage: bool) -> Result<Option<CephStat
     }
 }
 
-async fn votes(client: &Client, nodes: usize) -> Result<Votes> {
+pub async fn votes(client: &Client, nodes: usize) -> Result<Votes> {
     if nodes == 1 {
         return Ok(Votes::default());
     }

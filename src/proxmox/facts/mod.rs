@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+pub use self::cluster_reads::{ceph as read_ceph, votes as read_votes};
 pub use self::guest_reads::BOOT_ALLOWANCE;
 pub use self::scan::scan;
 pub use self::volumes::Presence;
@@ -131,6 +132,21 @@ pub struct Votes {
     /// Where a node is not listed, it has one.
     pub by_node: HashMap<Text, u32>,
     pub has_qdevice: bool,
+}
+
+impl Votes {
+    pub fn of(&self, node: &Text) -> u64 {
+        u64::from(*self.by_node.get(node).unwrap_or(&1))
+    }
+
+    /// The votes that are present, and those that quorum takes.
+    pub fn tally(&self, nodes: &[Node]) -> (u64, u64) {
+        // A QDevice has one vote beside an even number of nodes, and one fewer than the nodes otherwise.
+        let qdevice = u64::from(self.has_qdevice) * if nodes.len() % 2 == 0 { 1 } else { nodes.len() as u64 - 1 };
+        let online = nodes.iter().filter(|node| node.status != crate::model::NodeStatus::Offline);
+        let of = |node: &Node| self.of(&node.name);
+        (online.map(of).sum::<u64>() + qdevice, (nodes.iter().map(of).sum::<u64>() + qdevice) / 2 + 1)
+    }
 }
 
 #[derive(Default)]

@@ -7,7 +7,7 @@ mod staging;
 pub mod target;
 
 pub use self::attach::{Attach, Grow};
-pub use self::origin::{Image, Origin, Sizes, choices};
+pub use self::origin::{Image, Origin, Sizes, check_url, choices, probe_url};
 pub use self::put::{Staged, Transfer};
 pub use self::staging::storage_to_enable;
 use super::cluster::{Cluster, Survey};

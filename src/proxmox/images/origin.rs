@@ -171,33 +171,29 @@ pub fn root_route(site: Site<'_>, order: &Order<'_>, plan: &mut Plan) -> Option<
     route
 }
 
-async fn at_url(site: Site<'_>, order: &Order<'_>, url: Url, name: &str, plan: &mut Plan) -> Result<Fetch, String> {
+/// Whether a node may be told to fetch it.
+pub fn check_url(url: &Url) -> Result<(), String> {
     if !matches!(url.scheme(), "http" | "https") {
         return Err("a node downloads only over http and https".into());
     } else if !url.username().is_empty() || url.password().is_some() {
         return Err(
-            "the URL holds a login, which would be written to the task's log; download the file and import that".into(),
+            "the URL holds a login, which would be written to the task's log; download the file here and use that"
+                .into(),
         );
     }
-    let format = match (ImageFormat::from_name(name), order.format) {
-        (Err(why), _) if why == CONTAINER_ARCHIVE => return Err(why),
-        _ if Packing::inner_name(name).is_some() => {
-            let head = async { Download::start(&url).await?.first(packed::HEAD).await };
-            let head = head.await.map_err(|why| format!("cannot fetch it to this machine, to unpack it: {why}"))?;
-            let packing = Packing::of(&head).ok_or("it is not compressed, though its name says so")?;
-            return compressed(Transfer::UnpackUrl(url, packing), name, packing.peek(&head)?, order, plan);
-        }
-        (_, Some(format)) => format,
-        (by_name, None) => by_name.map_err(|why| why.replace("--format", &order.setting("format")))?,
-    };
+    Ok(())
+}
+
+/// Has the node ask for the file's length.
+pub async fn probe_url(site: Site<'_>, url: &Url, plan: &mut Plan) -> Result<Option<Size>, String> {
     let client = &site.cluster.client;
     let (access, node) = (&site.survey.access, site.node);
     if !(access.may("/", "Sys.Audit") && access.may("/", "Sys.Modify")) {
         site.require(plan, &format!("/nodes/{}", node.raw()), "Sys.AccessNetwork");
     }
-    let length = match client.get::<UrlMetadata>(Path::node(node).then("query-url-metadata").param("url", &url)).await {
+    let length = match client.get::<UrlMetadata>(Path::node(node).then("query-url-metadata").param("url", url)).await {
         Ok(answer) if answer.mimetype.raw().starts_with("text/html") => {
-            return Err("it is a web page, not a disk image".into());
+            return Err("it is a web page, not an image".into());
         }
         Ok(answer) => answer.size.size(),
         Err(why)
@@ -212,6 +208,23 @@ async fn at_url(site: Site<'_>, order: &Order<'_>, url: Url, name: &str, plan: &
             None
         }
     };
+    Ok(length)
+}
+
+async fn at_url(site: Site<'_>, order: &Order<'_>, url: Url, name: &str, plan: &mut Plan) -> Result<Fetch, String> {
+    check_url(&url)?;
+    let format = match (ImageFormat::from_name(name), order.format) {
+        (Err(why), _) if why == CONTAINER_ARCHIVE => return Err(why),
+        _ if Packing::inner_name(name).is_some() => {
+            let head = async { Download::start(&url).await?.first(packed::HEAD).await };
+            let head = head.await.map_err(|why| format!("cannot fetch it to this machine, to unpack it: {why}"))?;
+            let packing = Packing::of(&head).ok_or("it is not compressed, though its name says so")?;
+            return compressed(Transfer::UnpackUrl(url, packing), name, packing.peek(&head)?, order, plan);
+        }
+        (_, Some(format)) => format,
+        (by_name, None) => by_name.map_err(|why| why.replace("--format", &order.setting("format")))?,
+    };
+    let length = probe_url(site, &url, plan).await?;
     if format == ImageFormat::Raw {
         plan.not_checked(RAW_ON_TRUST);
     }

@@ -1,7 +1,11 @@
 //! The read-only listings, one a file.
 
+mod forecast;
+mod health;
+mod host;
 mod snapshots;
 mod templates;
+mod volumes;
 
 use std::sync::Arc;
 
@@ -15,6 +19,14 @@ use crate::model::{Error, Result};
 const ALL: &[&dyn Lister] = &[
     // One a line.
     &snapshots::Snapshots,
+    &volumes::Volumes,
+    &forecast::Forecast,
+    &host::Versions,
+    &host::Updates,
+    &host::Services,
+    &host::Disks,
+    &host::Log,
+    &health::Health,
     &templates::Templates,
 ];
 

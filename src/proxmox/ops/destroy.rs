@@ -111,11 +111,7 @@ pub(super) async fn check_unused(client: &Client, seen: &Inspected, base: &Volum
         Ok(volumes) => volumes,
         Err(why) => return plan.fail(format!("cannot see whether linked clones use {base}: {why}")),
     };
-    let is_overlay = |volume: &&Volume| {
-        let parent = volume.parent.as_ref().and_then(|parent| parent.raw().rsplit('/').next()?.split('@').next());
-        parent == Some(base.file_name())
-            || VolumeId::parse(volume.id.raw()).is_some_and(|id| id.base_image() == Some(base.file_name()))
-    };
+    let is_overlay = |volume: &&Volume| volume.is_overlay_of(base.file_name());
     let user = |volume: &Volume| {
         let guest = volume.owner.and_then(|vmid| survey.resources.guest(vmid));
         guest.map_or(volume.id.to_string(), |guest| guest.label())

@@ -20,6 +20,7 @@ mod on_node;
 mod pause;
 mod power_down;
 mod reboot;
+mod reboot_node;
 mod remove_husk;
 pub mod replace_disk;
 mod reset;
@@ -35,6 +36,7 @@ mod stop_task;
 mod tag;
 pub mod template;
 mod unlock;
+pub(super) mod volume;
 
 use std::sync::Arc;
 
@@ -89,6 +91,10 @@ const ALL: &[&dyn Op] = &[
     &migrate::Migrate,
     &drain::Drain,
     &drain::Undrain,
+    &reboot_node::RebootNode,
+    &volume::Download,
+    &volume::Upload,
+    &volume::Delete,
     &template::Template,
     &clone::CloneGuest,
     &distribute::Distribute,

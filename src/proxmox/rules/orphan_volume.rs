@@ -75,8 +75,9 @@ fn whole_listing<'a>(facts: &'a Facts, storage: &Storage) -> Known<&'a [Volume]>
 }
 
 fn is_disk(row: &Volume, id: &VolumeId) -> bool {
-    let is_special =
-        id.is_cloud_init() || ["-state-", "-fleece-", "-pvc-"].iter().any(|mark| id.file_name().contains(mark));
+    let is_special = id.is_cloud_init()
+        || id.is_kubernetes_claim()
+        || ["-state-", "-fleece-"].iter().any(|mark| id.file_name().contains(mark));
     let is_firmware = row.size.is_some_and(|size| size > Size(0) && size <= FIRMWARE);
     row.content.as_ref().is_some_and(|content| matches!(content.raw(), "images" | "rootdir"))
         && !is_special

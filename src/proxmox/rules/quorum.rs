@@ -19,12 +19,9 @@ pub const RULE: Rule = Rule::new(
 /// Whether any one more node's failure would cost the cluster its quorum.
 pub fn is_one_failure_away(facts: &Facts) -> Known<bool> {
     let (votes, nodes) = (facts.cluster.votes.get()?, &facts.resources.nodes);
-    let of = |node: &Node| u64::from(*votes.by_node.get(&node.name).unwrap_or(&1));
-    // A QDevice has one vote beside an even number of nodes, and one fewer than the nodes otherwise.
-    let qdevice = u64::from(votes.has_qdevice) * if nodes.len() % 2 == 0 { 1 } else { nodes.len() as u64 - 1 };
-    let online = || nodes.iter().filter(|node| node.status != NodeStatus::Offline).map(of);
-    let (present, needed) = (online().sum::<u64>() + qdevice, (nodes.iter().map(of).sum::<u64>() + qdevice) / 2 + 1);
-    Ok(online().filter(|own| *own > 0).all(|own| present - own < needed))
+    let online = nodes.iter().filter(|node| node.status != NodeStatus::Offline).map(|node| votes.of(&node.name));
+    let (present, needed) = votes.tally(nodes);
+    Ok(online.filter(|own| *own > 0).all(|own| present - own < needed))
 }
 
 fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {

@@ -13,6 +13,7 @@ mod failure;
 mod guest;
 pub mod ha;
 pub mod health;
+pub mod host;
 mod loose;
 mod migration;
 mod node;

@@ -48,6 +48,11 @@ impl VolumeId {
         self.file_name().split('.').next().is_some_and(|stem| stem.ends_with("cloudinit")) && self.folder().is_none()
     }
 
+    /// Kubernetes' CSI driver names its volumes after a VMID that no guest has, and attaches them only while in use.
+    pub fn is_kubernetes_claim(&self) -> bool {
+        self.folder().is_none() && self.file_name().contains("-pvc-")
+    }
+
     /// The name of the base image that a linked clone's id spells out.
     pub fn base_image(&self) -> Option<&str> {
         self.name().rsplit('/').skip(1).find(|part| is_base_name(part))

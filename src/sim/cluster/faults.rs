@@ -41,7 +41,7 @@ impl Cluster {
         }
     }
 
-    fn boot_node(&mut self, node: usize) -> Result {
+    pub fn boot_node(&mut self, node: usize) -> Result {
         self.nodes[node].died = None;
         self.nodes[node].booted = self.now;
         let cut_off: Vec<_> = self.tasks.values().filter(|task| task.node == node).map(|task| task.pid).collect();

@@ -62,6 +62,8 @@ pub struct NodeSetup {
     pub subscribed: bool,
     /// Days until its certificate expires, as `certificates/info` tells it; negative once it has.
     pub certificate_days: i64,
+    /// SMART gives up on its `/dev/sdb`.
+    pub failing_disk: bool,
     /// While it is in HA's maintenance mode, the guests that HA will bring back.
     pub maintenance: Option<Vec<u32>>,
 }
@@ -79,6 +81,7 @@ impl Default for NodeSetup {
             enterprise_repository: false,
             subscribed: false,
             certificate_days: 540,
+            failing_disk: false,
             maintenance: None,
         }
     }

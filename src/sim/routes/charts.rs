@@ -128,5 +128,13 @@ fn guest(cluster: &mut Cluster, call: &Call) -> Outcome {
 fn storage(cluster: &mut Cluster, call: &Call) -> Outcome {
     let storage = cluster.storage(call.text("storage"))?;
     let used = storage.used(call.node) as f64;
-    chart(cluster, call, 0, 0, |age, _| json!({"total": storage.capacity, "used": used * (1.0 - age / 6e7)}))
+    // Shared backup storage has filled faster than the rest.
+    let lifetime = if storage.shared && storage.content.contains("backup") { 6e6 } else { 6e7 };
+    chart(
+        cluster,
+        call,
+        0,
+        0,
+        |age, _| json!({"total": storage.capacity, "used": used * (1.0 - age / lifetime).max(0.0)}),
+    )
 }

@@ -16,6 +16,7 @@ mod guests;
 mod ha;
 mod hangs;
 mod health;
+mod host;
 mod migrate;
 mod nodes;
 mod power;
@@ -62,6 +63,7 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         guests::routes,
         ha::routes,
         health::routes,
+        host::routes,
         migrate::routes,
         nodes::routes,
         power::routes,

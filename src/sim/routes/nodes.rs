@@ -53,6 +53,7 @@ fn version(cluster: &mut Cluster, call: &Call) -> Outcome {
 fn packages(cluster: &mut Cluster, call: &Call) -> Outcome {
     let software = software(cluster, call.node);
     let packages = [
+        ("proxmox-ve", if cluster.is_v9() { "9.2.0" } else { "8.4.0" }, "Proxmox Virtual Environment"),
         ("pve-manager", software.manager, "Proxmox Virtual Environment Management Tools"),
         ("qemu-server", software.qemu_server, "Qemu Server Tools"),
         ("libpve-storage-perl", software.storage, "Proxmox VE storage management library"),
@@ -62,6 +63,7 @@ fn packages(cluster: &mut Cluster, call: &Call) -> Outcome {
             "Package": package, "Version": version, "OldVersion": version, "CurrentState": "Installed",
             "Title": title, "Description": title, "Origin": "Proxmox", "Section": "admin", "Priority": "optional",
             "Arch": "amd64", "ManagerVersion": (package == "pve-manager").then_some(version),
+            "RunningKernel": (package == "proxmox-ve").then_some(software.kernel),
         }))
     }))
 }

@@ -257,7 +257,7 @@ impl View for DetailPage {
             (self.tab == Tab::Tasks && !self.seen_tasks().is_empty(), Command::Open, "log"),
             (self.charts_in_view, Command::Longer, "longer"),
             (self.charts_in_view, Command::Shorter, "shorter"),
-            (matches!(self.resource, Resource::Guest(_)) || !self.offers().is_empty(), Command::Actions, "actions"),
+            (true, Command::Actions, "actions"),
             (matches!(self.resource, Resource::Guest(_)), Command::Why, "why slow"),
             (!matches!(self.tab, Tab::Charts | Tab::Tasks), Command::Copy, "copy"),
             (true, Command::Help, "help"),

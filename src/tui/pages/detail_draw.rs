@@ -84,12 +84,17 @@ impl DetailPage {
     fn draw_tabs(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
         self.tab_places.clear();
         let mut x = area.x;
-        for tab in self.tabs() {
-            let name =
-                if let Tab::Listing(at) = tab { self.listings[at].listing.title.into() } else { format!("{tab:?}") };
+        let name = |tab| match tab {
+            Tab::Listing(at) => self.listings[at].listing.title.into(),
+            tab => format!("{tab:?}"),
+        };
+        let tabs: Vec<(Tab, String)> = self.tabs().into_iter().map(|tab| (tab, name(tab))).collect();
+        let spare = usize::from(area.width).saturating_sub(tabs.iter().map(|(_, name)| name.len()).sum());
+        let gap = (spare / (tabs.len() - 1)).clamp(1, 3) as u16;
+        for (tab, name) in tabs {
             let place = Rect { x, width: name.len() as u16, ..area }.intersection(area);
             let style = if tab == self.tab { world.theme.key.underlined() } else { world.theme.muted };
-            x = (place.right() + 3).min(area.right());
+            x = (place.right() + gap).min(area.right());
             put(buffer, place, Span::styled(name, style));
             self.tab_places.push((place, tab));
         }

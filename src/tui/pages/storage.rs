@@ -1,6 +1,8 @@
 //! The text of a storage's summary.
 
-use crate::model::{Storage, StorageDetail, Volume, counted, listed};
+use std::collections::BTreeMap;
+
+use crate::model::{Size, Storage, StorageDetail, counted, listed};
 use crate::tui::view::Tone;
 use crate::tui::widgets::{Doc, or_absent};
 
@@ -14,13 +16,22 @@ pub fn facts(doc: &mut Doc, storage: &Storage) {
     doc.fact("May hold", &listed(&storage.content));
 }
 
+/// What it holds, by kind. The volumes themselves have a tab.
 pub fn content(doc: &mut Doc, detail: &StorageDetail) {
+    match &detail.growth {
+        Some(Ok(growth)) if growth.tone() == Tone::Good => doc.fact("Full", &growth.to_string()),
+        Some(Ok(growth)) => doc.styled_fact("Full", &growth.to_string(), doc.theme.warning),
+        Some(Err(why)) => doc.fact("Full", &format!("not known when: {why}")),
+        None => {}
+    }
     doc.heading(&counted(detail.volumes.len(), "volume"));
     detail.hidden.iter().for_each(|why| doc.signed(Tone::Warning, why));
-    let row = |volume: &Volume| {
-        let parent = volume.parent.as_ref().map(|parent| format!(", on {parent}")).unwrap_or_default();
-        let [content, format] = [&volume.content, &volume.format].map(|text| or_absent(text.as_ref()));
-        [content, format, or_absent(volume.size), or_absent(volume.owner), format!("{}{parent}", volume.id)]
-    };
-    doc.grid(["CONTENT", "FORMAT", ">SIZE", ">GUEST", "VOLUME"], detail.volumes.iter().map(row));
+    let mut kinds = BTreeMap::<_, Vec<Size>>::new();
+    for volume in &detail.volumes {
+        kinds.entry(&volume.content).or_default().push(volume.size.unwrap_or_default());
+    }
+    let rows = kinds.into_iter().map(|(kind, sizes)| {
+        [or_absent(kind.as_ref()), sizes.len().to_string(), sizes.into_iter().sum::<Size>().to_string()]
+    });
+    doc.grid(["CONTENT", ">VOLUMES", ">SIZE"], rows);
 }

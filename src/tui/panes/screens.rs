@@ -233,7 +233,7 @@ impl View for Screens {
             (marked == 0 && subject.is_some_and(|row| world.has_fix(&Pick::of(row))), Command::Fix, "fix".into()),
             (world.problems_only, Command::ProblemsOnly, "show all".into()),
             (marked > 0, Command::Actions, format!("act on {marked}")),
-            (marked == 0 && (guest || task), Command::Actions, "actions".into()),
+            (marked == 0 && subject.is_some(), Command::Actions, "actions".into()),
             (filtered, Command::Back, "clear filter".into()),
             (!filtered && marked > 0, Command::Back, "clear marks".into()),
             (true, Command::Filter, "filter".into()),

@@ -211,7 +211,10 @@ pub fn storage_detail() -> StorageDetail {
         parent: None,
         created: None,
     };
-    StorageDetail { volumes: vec![volume], hidden: Some("Other guests' disks are hidden from this login.".into()) }
+    let hidden = Some("Other guests' disks are hidden from this login.".into());
+    let history = std::time::Duration::from_secs(7 * 86_400);
+    let growth = crate::model::Growth { per_day: Size::mib(6000), days_left: Some(12), history };
+    StorageDetail { volumes: vec![volume], hidden, growth: Some(Ok(growth)) }
 }
 
 /// Each has an outage in its middle.

@@ -14,6 +14,7 @@ fn a_running_vm_moves_live_with_its_disk_and_a_stopped_one_offline() {
         .says("100%");
     let state = |vmid| (lab.guest(vmid).node, lab.guest(vmid).status, lab.setting(vmid, "lock"));
     assert_eq!([104, 101].map(state), ["running", "stopped"].map(|status| ("pve2".into(), status, String::new())));
+    lab.pvedeck("migrate 134 --to pve2 --yes").run().exits(0).says("100%").never_says(") copied");
     lab.pvedeck("migrate 101 --to pve2").run().exits(0).says("nothing to do");
     lab.pvedeck("migrate 101 --to pve9").run().exits(2).says("the nodes are: pve1, pve2, pve3");
 }

@@ -1,3 +1,5 @@
+use pvedeck::sim::VolumeSpec;
+
 use super::{open, open_on};
 use crate::support::Lab;
 
@@ -26,4 +28,28 @@ fn a_node_is_drained_and_its_guests_are_moved_back() {
     console.keys("\r").wait_until_gone("3 done").keys(":undrain\r").wait_for("review plan").keys("\r");
     console.wait_for("run on 3 guests").keys("y").wait_for("3 done");
     assert!([101, 102, 104].iter().all(|vmid| lab.guest(*vmid).node == "pve1"));
+}
+
+#[test]
+fn a_volume_is_deleted_from_its_storages_content_once_its_name_is_typed() {
+    let lab = Lab::new();
+    lab.sim.add_volume(VolumeSpec::new("linstor:vm-9555-disk-0", 1 << 30));
+    let mut console = open(lab.pvedeck(""));
+    console.keys("4/linstor\r\r").wait_for("a day over 7d").keys("\t\t").wait_for("106 db-01").keys("G\r");
+    console.wait_for("Delete this volume").keys("\r").wait_for("y run").keys("y").wait_for("Type vm-9555-disk-0");
+    assert!(lab.writes().is_empty());
+    console.keys("vm-9555-disk-0\r").wait_for("✓ Done").keys("\r").wait_until_gone("vm-9555");
+    assert!(!lab.has_volume("linstor:vm-9555-disk-0"));
+}
+
+#[test]
+fn a_nodes_tabs_fit_and_its_reboot_offers_a_drain() {
+    let lab = Lab::new();
+    let mut console = open(lab.pvedeck(""));
+    console.keys("3j\r").wait_for("Node pve2").wait_for("Tasks").keys("\t");
+    for seen in ["running kernel", "openssl", "pvestatd", "/dev/nvme0n1", "pvedaemon["] {
+        console.keys("\t").wait_for(seen);
+    }
+    console.keys(":node-reboot\r").wait_for("Drain it first").keys("1").wait_for("run on").wait_for("leaving");
+    assert!(lab.writes().is_empty());
 }

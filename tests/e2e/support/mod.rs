@@ -1,10 +1,12 @@
 mod lab;
+mod roles;
 mod run;
 mod terminal;
 
 use std::time::{Duration, Instant};
 
 pub use lab::{Lab, qcow2};
+pub use roles::documented_role;
 pub use run::{Pvedeck, Ran};
 pub use terminal::Terminal;
 

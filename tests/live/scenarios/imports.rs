@@ -8,7 +8,7 @@ scenarios!(import_from_a_volume, import_from_a_url, import_from_a_local_file, a_
 const CLUSTER: usize = 1 << 16;
 
 /// An empty qcow2 image of 32 MiB: a header, a refcount table, its one block, and an L1 table.
-fn empty_image() -> Vec<u8> {
+pub fn empty_image() -> Vec<u8> {
     let mut image = vec![0; 4 * CLUSTER];
     let mut put = |at: usize, bytes: &[u8]| image[at..at + bytes.len()].copy_from_slice(bytes);
     put(0, b"QFI\xfb\0\0\0\x02");
@@ -23,7 +23,7 @@ fn empty_image() -> Vec<u8> {
 }
 
 /// Serves the image to the node, and returns its URL.
-fn serve(site: &Site) -> String {
+pub fn serve(site: &Site) -> String {
     let listener = TcpListener::bind((&*site.settings.serve_on, 0)).unwrap();
     let url = format!("http://{}/pvedeck-live.qcow2", listener.local_addr().unwrap());
     std::thread::spawn(move || {

@@ -3,5 +3,8 @@ mod cluster;
 mod failures;
 mod imports;
 mod locks;
+mod migration;
+mod nodes;
 mod power;
 mod templates;
+mod volumes;

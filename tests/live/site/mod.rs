@@ -64,11 +64,11 @@ impl Site {
         site
     }
 
-    /// The program with an administrator's token. `arguments` is split as a shell would.
+    /// The program with an operator's token, or else an administrator's. `arguments` is split as a shell would.
     pub fn pvedeck(&self, arguments: impl AsRef<str>) -> Pvedeck {
         Pvedeck::new(self.home.path(), arguments.as_ref())
             .env("PVEDECK_URL", &self.settings.url)
-            .env("PVEDECK_TOKEN", &self.settings.token)
+            .env("PVEDECK_TOKEN", self.settings.operator_token.as_ref().unwrap_or(&self.settings.token))
             .env("PVEDECK_FINGERPRINT", &self.settings.fingerprint)
     }
 

@@ -6,6 +6,8 @@ pub struct Settings {
     pub fingerprint: String,
     pub token: String,
     pub auditor_token: String,
+    /// What the program is given in place of `token`.
+    pub operator_token: Option<String>,
     pub root_password: String,
     pub vmids: RangeInclusive<u32>,
     pub storage: String,
@@ -52,6 +54,7 @@ impl Settings {
             fingerprint,
             token,
             auditor_token,
+            operator_token: optional("OPERATOR_TOKEN"),
             root_password,
             vmids,
             storage,

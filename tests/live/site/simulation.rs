@@ -5,6 +5,7 @@ use std::time::Duration;
 use pvedeck::sim::{Inner, MIB, Options, Simulator, StorageKind, VolumeSpec};
 
 use super::Settings;
+use crate::support::documented_role;
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -20,12 +21,15 @@ impl Simulation {
         if let Ok(release) = std::env::var("PVEDECK_TEST_RELEASE") {
             options.version = release.parse().unwrap();
         }
+        let [monitor, operator] =
+            ["DeckMonitor", "DeckOperator"].map(|role| documented_role(role, options.version).join(","));
         let sim = Simulator::start(options).unwrap();
         let settings = Settings {
             url: sim.url(),
             fingerprint: sim.fingerprint(),
             token: sim.admin_token(),
-            auditor_token: sim.auditor_token(),
+            auditor_token: sim.add_token("monitor", &[("/", &monitor)]),
+            operator_token: Some(sim.add_token("operator", &[("/", &operator)])),
             root_password: sim.root_password(),
             vmids: 6000..=6019,
             storage: "data".into(),

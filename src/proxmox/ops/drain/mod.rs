@@ -37,7 +37,7 @@ const MOVED_BY_HA: Field = Field::new("moved-by-ha", FieldKind::Text, Presence::
 pub const DRAIN: Operation = Operation {
     id: "drain",
     title: "Drain",
-    about: "Move a node's guests to the others, placed by free memory",
+    about: "Move a node's guests to the others, by free memory",
     group: Group::Move,
     takes: Takes::Node,
     fields: &[NODES, RUNNING_ONLY, RESTART, LIMIT],

@@ -1,5 +1,6 @@
 //! Moves a guest to another node: live if it is a running VM.
 
+mod copying;
 mod destination;
 mod mapping;
 mod steps;
@@ -12,6 +13,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::future::join_all;
 
+use self::copying::Copying;
 pub use self::destination::Destination;
 use self::mapping::StorageMap;
 pub use self::steps::is_migration;
@@ -234,6 +236,7 @@ fn move_step(
     };
     let room = request.optional(&LEAVES_FREE)?.map(|free| format!(", leaving {} free", Size(free))).unwrap_or_default();
     let danger = if restarts { Danger::CutsPower } else { Danger::Ordinary };
+    let offline = guest.copied().filter(|item| !item.is_mirrored);
     let sees_tasks = seen.survey.access.surely(&format!("/nodes/{}", place.node.raw()), "Sys.Audit");
     Ok(Move {
         cluster: cluster.clone(),
@@ -250,6 +253,7 @@ fn move_step(
             (true, false) => HA_PATIENCE * 6,
         },
         earlier: Default::default(),
+        copying: Copying::new(offline.map(|item| (item.volume.clone(), item.size)).collect()).into(),
     })
 }
 

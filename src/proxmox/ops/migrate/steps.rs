@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
+use super::copying::Copying;
 use crate::model::{Error, ErrorKind, GuestId, GuestStatus, Result, StepAbout, Task, TaskId, Text, brief};
 use crate::plan::{Context, Look, Permit, Sent, Step};
 use crate::proxmox::client::{Client, Place, TaskQuery, Write};
@@ -30,6 +31,7 @@ pub struct Move {
     pub patience: Duration,
     /// The guest's tasks that had ended before our request.
     pub earlier: Mutex<Option<HashSet<TaskId>>>,
+    pub copying: Mutex<Copying>,
 }
 
 impl Move {
@@ -95,6 +97,10 @@ impl Step for Move {
 
     fn is_abortable(&self) -> bool {
         true
+    }
+
+    fn measure(&self, line: &Text) -> Option<f64> {
+        self.copying.lock().unwrap_or_else(PoisonError::into_inner).measure(line.raw())
     }
 
     async fn stall(&self, still: Duration) -> Option<String> {

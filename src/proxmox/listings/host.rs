@@ -1,0 +1,211 @@
+//! A node's software, services, disks and log.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+
+use super::Lister;
+use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
+use crate::model::{Error, ErrorKind, Field, FieldKind, Group, NodeStatus, Presence, Result, Text, Tone};
+use crate::proxmox::client::{Call, Path};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::wire::Str;
+use crate::proxmox::wire::host::{HostDisk, Package, Unit};
+
+const fn of_node(id: &'static str, title: &'static str, about: &'static str, empty: &'static str) -> Listing {
+    Listing { id, title, about, group: Group::Node, of: &[Of::Node], fields: &[], columns: &[], empty }
+}
+
+/// Asks the node, unless that is known to be in vain.
+async fn rows<T: DeserializeOwned>(
+    cluster: &Cluster,
+    query: Query<'_>,
+    call: impl FnOnce(Path) -> Call,
+) -> Result<Vec<T>> {
+    let node = query.node()?;
+    if node.status == NodeStatus::Offline {
+        return Err(Error::new(ErrorKind::NodeUnreachable, format!("{} is offline", node.name)));
+    }
+    cluster.client.list(call(Path::node(&node.name))).await
+}
+
+fn sorted(mut rows: Vec<Row>) -> Table {
+    rows.sort_by(|a, b| a.id.cmp(&b.id));
+    rows.into()
+}
+
+pub struct Versions;
+
+#[async_trait]
+impl Lister for Versions {
+    fn info(&self) -> &'static Listing {
+        const COLUMNS: &[Column] = &[Column::new("package", "PACKAGE"), Column::new("version", "VERSION")];
+        const VERSIONS: Listing = Listing {
+            columns: COLUMNS,
+            ..of_node("node-versions", "Versions", "List the versions of Proxmox's packages", "It names no package.")
+        };
+        &VERSIONS
+    }
+
+    async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
+        let packages: Vec<Package> = rows(cluster, query, |node| node.then("apt/versions").into()).await?;
+        let kernel = packages.iter().find_map(|package| package.running_kernel.filled());
+        let kernel = kernel.map(|kernel| Row::new("kernel", ["running kernel".into(), kernel.into()]));
+        let row = |package: &Package| {
+            let (name, version) = (package.package.filled()?, package.old_version.filled()?);
+            let version = match package.current_state.raw() {
+                "" | "Installed" => version.into(),
+                "ConfigFiles" | "NotInstalled" => return None,
+                _ => Cell::State(format!("{}, not fully installed", version.raw()).into(), Tone::Bad),
+            };
+            Some(Row::new(name.clone(), [name.into(), version]))
+        };
+        Ok(kernel.into_iter().chain(packages.iter().filter_map(row)).collect::<Vec<_>>().into())
+    }
+}
+
+pub struct Updates;
+
+#[async_trait]
+impl Lister for Updates {
+    fn info(&self) -> &'static Listing {
+        const COLUMNS: &[Column] = &[
+            Column::new("package", "PACKAGE"),
+            Column::new("installed", "INSTALLED"),
+            Column::new("available", "AVAILABLE"),
+            Column::new("origin", "FROM"),
+        ];
+        const EMPTY: &str = "No update was pending when the node last asked its repositories.";
+        const UPDATES: Listing =
+            Listing { columns: COLUMNS, ..of_node("node-updates", "Updates", "List the pending updates", EMPTY) };
+        &UPDATES
+    }
+
+    async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
+        let packages: Vec<Package> = rows(cluster, query, |node| node.then("apt/update").into()).await?;
+        let row = |it: Package| {
+            let cells = [&it.package, &it.old_version, &it.version, &it.origin].map(|text| Cell::from(text.filled()));
+            Some(Row::new(it.package.filled()?, cells))
+        };
+        Ok(sorted(packages.into_iter().filter_map(row).collect()))
+    }
+}
+
+/// Without one of these, a node's guests, API or statistics suffer. Others are off on healthy nodes too.
+const ESSENTIAL: [&str; 6] = ["pve-cluster", "pvedaemon", "pveproxy", "pvescheduler", "pvestatd", "qmeventd"];
+
+pub struct Services;
+
+#[async_trait]
+impl Lister for Services {
+    fn info(&self) -> &'static Listing {
+        const COLUMNS: &[Column] = &[
+            Column::new("name", "SERVICE"),
+            Column::new("state", "STATE"),
+            Column::new("at_boot", "AT BOOT"),
+            Column::new("description", "DESCRIPTION"),
+        ];
+        const SERVICES: Listing = Listing {
+            columns: COLUMNS,
+            ..of_node("node-services", "Services", "List the services and their state", "It names no service.")
+        };
+        &SERVICES
+    }
+
+    async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
+        let units: Vec<Unit> = rows(cluster, query, |node| node.then("services").into()).await?;
+        let row = |unit: Unit| {
+            let name = unit.name.filled().filter(|_| unit.unit_state.raw() != "not-found")?;
+            let state = match (unit.active_state.raw(), unit.state.filled()) {
+                ("failed", _) => Cell::State("failed".into(), Tone::Bad),
+                ("active", Some(state)) => Cell::State(state, Tone::Good),
+                ("inactive", Some(state)) if ESSENTIAL.contains(&name.raw()) => Cell::State(state, Tone::Bad),
+                (_, state) => state.into(),
+            };
+            Some(Row::new(
+                name.clone(),
+                [name.into(), state, unit.unit_state.filled().into(), unit.desc.filled().into()],
+            ))
+        };
+        Ok(sorted(units.into_iter().filter_map(row).collect()))
+    }
+}
+
+pub struct Disks;
+
+#[async_trait]
+impl Lister for Disks {
+    fn info(&self) -> &'static Listing {
+        const COLUMNS: &[Column] = &[
+            Column::new("device", "DEVICE"),
+            Column::new("kind", "KIND"),
+            Column::new("size", "SIZE"),
+            Column::new("health", "HEALTH"),
+            Column::new("worn_percent", "WORN %"),
+            Column::new("used_by", "USED BY"),
+            Column::new("model", "MODEL"),
+            Column::json_only("serial"),
+        ];
+        const DISKS: Listing = Listing {
+            columns: COLUMNS,
+            ..of_node("node-disks", "Disks", "List the physical disks and their health", "It names no disk.")
+        };
+        &DISKS
+    }
+
+    async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
+        let disks: Vec<HostDisk> = rows(cluster, query, |node| node.then("disks/list").into()).await?;
+        let row = |disk: HostDisk| {
+            let worn = disk.wearout.whole().map(|left| 100u64.saturating_sub(left));
+            let health = match disk.health.raw() {
+                "" | "UNKNOWN" | "SMART Disabled" => Cell::Absent,
+                "PASSED" | "OK" if worn >= Some(90) => Cell::State("worn".into(), Tone::Warning),
+                "PASSED" | "OK" => Cell::State("passed".into(), Tone::Good),
+                failure => Cell::State(failure.to_lowercase().into(), Tone::Bad),
+            };
+            let told = |text: &Str| Cell::from(text.filled().filter(|text| *text != "unknown"));
+            let (device, size) = (disk.devpath.filled()?, disk.size.size().into());
+            let [kind, used, model, serial] = [&disk.kind, &disk.used, &disk.model, &disk.serial].map(told);
+            Some(Row::new(device.clone(), [device.into(), kind, size, health, worn.into(), used, model, serial]))
+        };
+        Ok(sorted(disks.into_iter().filter_map(row).collect()))
+    }
+}
+
+const LINES: Field =
+    Field::new("lines", FieldKind::Number, Presence::Optional, "How many of the last lines [default: 200]");
+
+pub struct Log;
+
+#[async_trait]
+impl Lister for Log {
+    fn info(&self) -> &'static Listing {
+        const COLUMNS: &[Column] = &[Column::new("time", "TIME"), Column::new("message", "MESSAGE")];
+        const LOG: Listing = Listing {
+            columns: COLUMNS,
+            fields: &[LINES],
+            ..of_node("node-log", "Log", "Show the end of the system log, newest first", "The log is empty.")
+        };
+        &LOG
+    }
+
+    async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
+        // The server takes zero for the whole journal.
+        let count = query.optional::<std::num::NonZeroU32>(&LINES)?.map_or(200, u32::from);
+        let lines: Vec<Str> = rows(cluster, query, |node| node.then("journal").param("lastentries", count)).await?;
+        let is_cursor = |line: &Text| line.raw().starts_with("s=") && line.raw().contains(";i=");
+        let lines = lines.iter().rev().filter_map(Str::filled).filter(|line| !is_cursor(line));
+        Ok(lines.map(log_row).collect::<Vec<_>>().into())
+    }
+}
+
+/// `Jan 02 03:04:05 pve1 unit[7]: words`, in the node's time zone. The marks between boots have no time.
+fn log_row(line: Text) -> Row {
+    let parts = line.raw().split_at_checked(15).filter(|(time, _)| time.matches(':').count() == 2);
+    let cells = match parts.and_then(|(time, rest)| Some((time, rest.trim_start().split_once(' ')?.1))) {
+        Some((time, message)) => [time.into(), message.into()],
+        None => [Cell::Absent, line.clone().into()],
+    };
+    Row::new(line, cells)
+}

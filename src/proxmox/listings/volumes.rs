@@ -1,0 +1,42 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::Lister;
+use crate::model::listing::{Cell, Listing, Query, Table};
+use crate::model::{Request, Result, StoredVolume, Target, Tone, Volume, volumes};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::detail;
+use crate::proxmox::ops::volume::DELETE;
+use crate::proxmox::wire::VolumeId;
+
+pub struct Volumes;
+
+#[async_trait]
+impl Lister for Volumes {
+    fn info(&self) -> &'static Listing {
+        &volumes::LIST
+    }
+
+    async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
+        let storage = query.storage()?;
+        let (content, survey) = tokio::try_join!(detail::content(cluster, storage), cluster.survey())?;
+        let owner = |volume: &Volume| {
+            let Some(vmid) = volume.owner else { return Cell::Absent };
+            let is_disk = volume.content.as_ref().is_none_or(|content| *content != "backup");
+            match survey.resources.guest(vmid) {
+                _ if VolumeId::parse(volume.id.raw()).is_some_and(|id| id.is_kubernetes_claim()) => "Kubernetes".into(),
+                Some(guest) if is_disk && !storage.shared && guest.node != storage.node => {
+                    format!("{}, on {}", guest.label(), guest.node).into()
+                }
+                Some(guest) => guest.label().into(),
+                None if survey.access.sees_all_guests() => Cell::State(format!("{vmid}, gone").into(), Tone::Warning),
+                None => vmid.to_string().into(),
+            }
+        };
+        Ok(content.table(|volume| {
+            let target = Target::Volume(StoredVolume { storage: storage.id(), key: volume.id.clone() });
+            volumes::row(volume, owner(volume)).offering("Delete this volume", Request::new(&DELETE, target))
+        }))
+    }
+}

@@ -1,0 +1,130 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::users::objections;
+use crate::model::{
+    Danger, Error, Group, Operation, Request, Result, ShellCommand, StepAbout, Subject, Takes, Target, Text, Volume,
+    nearest,
+};
+use crate::plan::{Look, Plan};
+use crate::proxmox::access::Access;
+use crate::proxmox::client::{Client, Path, Write};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::ops::{Op, on_node};
+use crate::proxmox::steps::Verified;
+use crate::proxmox::wire::VolumeId;
+use crate::proxmox::wire::host::Protection;
+
+pub const DELETE: Operation = Operation {
+    id: "volume-delete",
+    title: "Delete a volume",
+    about: "Delete volumes that no guest uses",
+    group: Group::Storage,
+    takes: Takes::Volumes,
+    fields: &[],
+    urgent: false,
+};
+
+pub struct Delete;
+
+#[async_trait]
+impl Op for Delete {
+    fn info(&self) -> &'static Operation {
+        &DELETE
+    }
+
+    fn applies(&self, _: Subject<'_>, _: &Access) -> Result<(), String> {
+        Err("choose a volume in a storage's content".into())
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let Target::Volume(named) = &request.target else { return Err(Error::usage("name a volume")) };
+        let volume =
+            VolumeId::parse(named.key.raw()).ok_or_else(|| Error::usage(format!("{} is no volume", named.key)))?;
+        let (mut plan, survey, node) = on_node::begin(cluster, request, &format!("Delete {volume} on")).await?;
+        let (client, path) = (&cluster.client, format!("/storage/{}", volume.storage()));
+        // It is also what makes the listing whole.
+        if !survey.access.may(&path, "Datastore.Allocate") {
+            plan.fail(survey.access.lack(&path, "Datastore.Allocate"));
+        }
+        let storage = survey.resources.storage(&node, volume.storage()).filter(|storage| storage.available);
+        if storage.is_none() {
+            plan.fail(format!("{} is not available on {node}", named.storage.name));
+        }
+        let Some(storage) = storage.filter(|_| !plan.is_refused()) else { return Ok(plan) };
+        let content = client.volumes(&node, volume.storage(), None).await?;
+        let Some((row, volume)) = find(&content, &volume) else {
+            let similar = nearest(named.key.raw(), content.iter().map(|row| row.id.raw()));
+            let similar = similar.map(|id| format!("; the nearest is {}", Text::from(id))).unwrap_or_default();
+            plan.fail(format!("there is no {volume} on {node}{similar}"));
+            return Ok(plan);
+        };
+        let made = row.created.map(|time| format!(", and was made on {}", time.strftime("%F"))).unwrap_or_default();
+        plan.say(format!("It holds {}{made}.", row.used.or(row.size).unwrap_or_default()));
+        match &objections(client, &survey, storage, &volume, &content).await[..] {
+            [] => plan.pass("no config, snapshot or pending change of any guest names it"),
+            objections => objections.iter().for_each(|why| plan.fail(why)),
+        }
+        if volume.folder() == Some("backup") {
+            check_backup(client, &node, row, &volume, &content, &mut plan).await;
+        } else if storage.shared && volume.owner().is_some_and(|vmid| survey.resources.guest(vmid).is_none()) {
+            plan.warn("its owner is not in this cluster; if another cluster uses this storage, it may be theirs");
+        }
+        let doomed =
+            Doomed { cluster: cluster.clone(), node: node.clone(), volume: volume.clone(), shown: row.clone() };
+        plan.step(Verified::new(client, StepAbout::new("Check that it is still unused"), doomed.clone(), is_unused));
+        let about = StepAbout::new(format!("Delete {volume}")).command(ShellCommand::new("pvesm free").arg(&volume));
+        let delete = Verified::new(client, about.danger(Danger::Destroys), doomed, is_gone);
+        plan.step(delete.after(Write::delete(Path::volume(&node, &volume))));
+        Ok(plan)
+    }
+}
+
+/// Its row, and its id as the storage spells it.
+fn find<'a>(content: &'a [Volume], volume: &VolumeId) -> Option<(&'a Volume, VolumeId)> {
+    content.iter().find_map(|row| Some((row, VolumeId::parse(row.id.raw()).filter(|id| id.is_same_volume(volume))?)))
+}
+
+async fn check_backup(
+    client: &Client,
+    node: &Text,
+    row: &Volume,
+    volume: &VolumeId,
+    content: &[Volume],
+    plan: &mut Plan,
+) {
+    if client.get::<Protection>(Path::volume(node, volume)).await.is_ok_and(|backup| backup.protected.is_set()) {
+        plan.fail("the backup is protected");
+    }
+    let is_as_new =
+        |other: &&Volume| (&other.content, other.owner) == (&row.content, row.owner) && other.created >= row.created;
+    if let Some(vmid) = row.owner.filter(|_| content.iter().filter(is_as_new).count() == 1) {
+        plan.warn(format!("it is the newest backup of {vmid} on this storage"));
+    }
+}
+
+#[derive(Clone)]
+struct Doomed {
+    cluster: Arc<Cluster>,
+    node: Text,
+    volume: VolumeId,
+    shown: Volume,
+}
+
+/// A delete takes no digest, and the plan may have been on show for long.
+async fn is_unused(client: Client, Doomed { cluster, node, volume, shown }: Doomed) -> Result<Look> {
+    let (survey, content) = tokio::try_join!(cluster.fresh_survey(), client.volumes(&node, volume.storage(), None))?;
+    let is_same =
+        find(&content, &volume).is_some_and(|(now, _)| (now.size, now.created) == (shown.size, shown.created));
+    let Some(storage) = survey.resources.storage(&node, volume.storage()).filter(|_| is_same) else {
+        return Ok(Look::not_done("it has changed since this plan was made"));
+    };
+    let objections = objections(&client, &survey, storage, &volume, &content).await;
+    Ok(if objections.is_empty() { Look::done() } else { Look::not_done(objections.join("; ")) })
+}
+
+async fn is_gone(client: Client, Doomed { node, volume, .. }: Doomed) -> Result<Look> {
+    let is_there = find(&client.volumes(&node, volume.storage(), None).await?, &volume).is_some();
+    Ok(if is_there { Look::NotYet(format!("{volume} to be gone")) } else { Look::done() })
+}

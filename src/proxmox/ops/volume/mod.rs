@@ -1,0 +1,8 @@
+//! Putting files on a storage, and deleting volumes.
+
+mod add;
+mod delete;
+mod users;
+
+pub use self::add::{Download, Upload};
+pub use self::delete::{DELETE, Delete};

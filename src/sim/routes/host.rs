@@ -1,0 +1,92 @@
+//! A node's pending updates, disks and journal, and its reboot.
+
+use serde_json::{Value, json};
+
+use super::{
+    call::Call,
+    route::{Outcome, Route, data, present, route, rows},
+};
+use crate::sim::{
+    GIB,
+    cluster::{Cluster, config::sha1},
+};
+
+const SHUTDOWN_TIME: f64 = 8.0;
+const BOOT_TIME: f64 = 30.0;
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        route("GET N/apt/update", updates).on_node("Sys.Modify"),
+        route("GET N/disks/list", disks).takes(&["include-partitions:b skipsmart:b"]).on_node("Sys.Audit"),
+        route("GET N/journal", journal).takes(&["lastentries:i"]).on_node("Sys.Syslog"),
+        route("POST N/status", power).takes(&["command!:reboot|shutdown"]).on_node("Sys.PowerMgmt"),
+    ]
+}
+
+/// The first node is up to date.
+fn updates(_: &mut Cluster, call: &Call) -> Outcome {
+    let pending = [
+        ("openssl", "3.5.1-1", "3.5.4-1", "Debian"),
+        ("pve-qemu-kvm", "10.1.2-3", "10.1.2-5", "Proxmox"),
+        ("tzdata", "2025b-4", "2025c-1", "Debian"),
+    ];
+    rows(pending.into_iter().filter(|_| call.node > 0).map(|(package, old, new, origin)| {
+        json!({
+            "Package": package, "OldVersion": old, "Version": new, "Origin": origin, "Title": package,
+            "Description": package, "Section": "admin", "Priority": "optional", "Arch": "amd64",
+        })
+    }))
+}
+
+fn disks(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let node = &cluster.nodes[call.node];
+    let last = if node.setup.failing_disk { "FAILED!" } else { "PASSED" };
+    let disks = [
+        ("nvme0n1", "nvme", 894, "LVM", "PASSED", json!(97 - 4 * (call.node % 5))),
+        ("sda", "ssd", 1788, "ZFS", "PASSED", json!(88)),
+        ("sdb", "hdd", 1863, "partitions", last, json!("N/A")),
+    ];
+    rows(disks.map(|(name, kind, size, used, health, wearout)| {
+        present(json!({
+            "devpath": format!("/dev/{name}"), "type": kind, "size": size * GIB, "used": used, "health": health,
+            "wearout": wearout, "model": format!("LAB_{}_{size}", kind.to_uppercase()), "vendor": "unknown",
+            "serial": sha1(&format!("{} {name}", node.name))[..12].to_uppercase(), "gpt": 1, "osdid": -1,
+            "rpm": if kind == "hdd" { 7200 } else { 0 }, "wwn": "unknown",
+        }))
+    }))
+}
+
+/// What the daemon logs of its tasks, between the two cursors that the reader prints.
+fn journal(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let mut entries = Vec::new();
+    for task in cluster.tasks.values().filter(|task| task.node == call.node) {
+        let lead = format!("{} pvedaemon[{}]: <{}>", cluster.name(call.node), task.pid, task.user);
+        entries.push((task.started, format!("{lead} starting task {}", task.upid)));
+        entries.extend(task.ended.iter().map(|(time, exit)| (*time, format!("{lead} end task {} {exit}", task.upid))));
+    }
+    entries.sort_by_key(|(time, _)| *time);
+    let first = call.number("lastentries").filter(|count| *count > 0).map_or(0, |it| entries.len().saturating_sub(it));
+    let line = |(time, text): &(i64, String)| {
+        format!("{} {text}", jiff::Timestamp::from_second(*time).unwrap_or_default().strftime("%b %d %T"))
+    };
+    let cursor = |index: usize| format!("s={};i={index:x}", &sha1(cluster.name(call.node))[..32]);
+    let lines = [cursor(first)].into_iter().chain(entries[first..].iter().map(line)).chain([cursor(entries.len())]);
+    rows(lines.map(Value::from))
+}
+
+fn power(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let (node, comes_back) = (call.node, call.text("command") == "reboot");
+    cluster.start_job(move |init| async move {
+        init.pause(SHUTDOWN_TIME).await;
+        init.with(|cluster| {
+            let running: Vec<_> = cluster.guests_on(node).filter(|it| it.run.is_some()).map(|it| it.at).collect();
+            running.into_iter().for_each(|at| drop(cluster.power_off(at)));
+            cluster.nodes[node].died = Some(cluster.now);
+        });
+        if comes_back {
+            init.pause(BOOT_TIME).await;
+            init.with(|cluster| drop(cluster.boot_node(node)));
+        }
+    });
+    data(Value::Null)
+}
