@@ -17,6 +17,8 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(test)]
+mod any_input;
 mod api;
 mod app;
 mod cli;

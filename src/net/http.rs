@@ -62,7 +62,14 @@ pub fn transport_error(error: &reqwest::Error, root: &Url) -> Error {
         return Error::new(ErrorKind::Untrusted, format!("the certificate of {server} is not trusted: {presented}"))
             .hint(hint);
     }
-    let cause = if error.is_timeout() { "timed out".into() } else { root_cause(error) };
+    let is_hang_up = |cause: Cause<'_>| {
+        cause.downcast_ref::<std::io::Error>().is_some_and(|why| why.kind() == std::io::ErrorKind::UnexpectedEof)
+    };
+    let cause = match error.is_timeout() {
+        true => "timed out".into(),
+        false if causes(error).any(is_hang_up) => "it closed the connection".into(),
+        false => root_cause(error),
+    };
     if error.is_connect() {
         Error::new(ErrorKind::Unreachable, format!("cannot connect to {server}: {cause}"))
             .hint("Check the address, that the node is up, and any HTTPS_PROXY or ALL_PROXY setting.")

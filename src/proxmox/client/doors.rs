@@ -13,7 +13,7 @@ use crate::model::{Error, ErrorKind, Notice, Result};
 use crate::net::{Peer, Trust, api_roots};
 
 /// How long one address has to answer before the next is tried beside it.
-pub const STAGGER: Duration = Duration::from_millis(250);
+pub const STAGGER: Duration = Duration::from_millis(200);
 const MOST_LEARNT: usize = 8;
 const TRY_HOME_EVERY: Duration = Duration::from_secs(10);
 

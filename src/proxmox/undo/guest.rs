@@ -1,6 +1,8 @@
 //! Removes a guest that a plan made, after proving that it did.
 
-use super::write_and_wait;
+use futures_util::TryFutureExt;
+
+use super::{write_and_settle, write_and_wait};
 use crate::model::{Error, GuestId, Result, TaskId, TaskState, Text, listed};
 use crate::plan::{Permit, Proof, Sent, Undone};
 use crate::proxmox::client::{Client, Path, Place, TaskQuery, Write};
@@ -36,11 +38,13 @@ pub async fn take_back(cluster: &Cluster, guest: &GuestId, proof: &Proof, permit
         return Err(Error::failed("someone has protected it since"));
     }
     if client.live_status(&place).await?.status().is_up() {
-        write_and_wait(client, permit, &Write::post(place.path("status/stop"))).await?;
+        let is_down = || client.live_status(&place).map_ok(|live| !live.status().is_up());
+        write_and_settle(client, permit, &Write::post(place.path("status/stop")), is_down).await?;
     }
     // While the guest still holds the id, no other can make a volume that bears it.
     let left = remove_strays(client, &place, proof, permit).await?;
-    write_and_wait(client, permit, &Write::delete(place.root()).param("purge", 1)).await?;
+    let destroy = Write::delete(place.root()).param("purge", 1);
+    write_and_settle(client, permit, &destroy, || client.is_vmid_free(place.vmid)).await?;
     if left.is_empty() {
         Ok(Undone::TakenBack)
     } else {

@@ -10,10 +10,12 @@ pub use self::tasks::task_at_work;
 use super::client::{Client, Path, Write};
 use super::cluster::Cluster;
 use super::wire::VolumeId;
-use crate::model::{Error, Result, TaskState, Text};
+use crate::model::{Error, ErrorKind, Result, TaskState, Text};
 use crate::plan::{Made, Permit, Sent, Undone};
 
 const PATIENCE: Duration = Duration::from_secs(300);
+/// How long a write whose reply was lost has to show its effect.
+const SETTLING: Duration = Duration::from_secs(15);
 
 pub async fn take_back(cluster: &Cluster, made: &Made, permit: &Permit) -> Result<Undone> {
     let client = &cluster.client;
@@ -50,7 +52,41 @@ pub async fn take_back(cluster: &Cluster, made: &Made, permit: &Permit) -> Resul
             Write::delete(Path::volume(node, &volume))
         }
     };
-    write_and_wait(client, permit, &write).await.map(|()| Undone::TakenBack)
+    write_and_settle(client, permit, &write, || is_taken_back(cluster, made)).await.map(|()| Undone::TakenBack)
+}
+
+async fn is_taken_back(cluster: &Cluster, made: &Made) -> Result<bool> {
+    let (guest, key, wanted) = match made {
+        Made::Disk { guest, slot, .. } => (guest, slot, None),
+        Made::Setting { guest, key, before, .. } => (guest, key, before.as_ref()),
+        Made::Volume { node, volume } => {
+            let Some(volume) = VolumeId::parse(volume.raw()) else { return Ok(false) };
+            return Ok(cluster.client.find_file(node, &volume).await?.is_none());
+        }
+        _ => return Ok(false),
+    };
+    Ok(cluster.client.next_config(&cluster.locate(guest).await?).await?.get(key.raw()) == wanted)
+}
+
+/// Where the reply is lost, `is_done` tells what happened, and the write is not sent again.
+async fn write_and_settle<Look: Future<Output = Result<bool>>>(
+    client: &Client,
+    permit: &Permit,
+    write: &Write,
+    is_done: impl Fn() -> Look,
+) -> Result<()> {
+    let lost = match write_and_wait(client, permit, write).await {
+        Err(why) if matches!(why.kind, ErrorKind::NoAnswer | ErrorKind::BadAnswer) => why,
+        ended => return ended,
+    };
+    let began = tokio::time::Instant::now();
+    while began.elapsed() < SETTLING {
+        if is_done().await == Ok(true) {
+            return Ok(());
+        }
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+    Err(lost.during("the request may still run"))
 }
 
 /// For short work whose log is of no interest.

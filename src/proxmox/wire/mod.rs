@@ -4,6 +4,8 @@ mod access;
 mod agent;
 #[cfg(test)]
 mod any_answer;
+#[cfg(test)]
+mod any_text;
 mod charts;
 mod cluster;
 mod config;

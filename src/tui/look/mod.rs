@@ -1,5 +1,7 @@
 //! Themes and keymaps: built-in files, and the user's patches over them.
 
+#[cfg(test)]
+mod any_file;
 mod ascii;
 mod key;
 mod keymap;

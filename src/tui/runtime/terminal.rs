@@ -111,3 +111,42 @@ fn restore() {
         let _ = crossterm::terminal::disable_raw_mode();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    use super::*;
+
+    const IS_CHILD: &str = "PVEDECK_TEST_PANIC";
+
+    /// Runs itself on a pseudo-terminal, where it panics with the terminal taken.
+    #[test]
+    fn a_panic_gives_the_terminal_back_before_it_is_reported() {
+        if std::env::var_os(IS_CHILD).is_some() {
+            std::mem::forget(Terminal::take(true).unwrap());
+            panic!("on purpose");
+        }
+        let pty = native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["--nocapture", "a_panic_gives_the_terminal_back"]);
+        command.env(IS_CHILD, "1");
+        command.env("RUST_BACKTRACE", "0");
+        let mut child = pty.slave.spawn_command(command).unwrap();
+        drop(pty.slave);
+        let mut output = Vec::new();
+        // A pseudo-terminal ends in an error.
+        let _ = io::copy(&mut pty.master.try_clone_reader().unwrap(), &mut output);
+        assert!(!child.wait().unwrap().success());
+
+        let output = String::from_utf8_lossy(&output);
+        let (before_report, _) = output.split_once("on purpose").expect("it never panicked");
+        assert!(before_report.contains("\x1b[?1049h"), "it never took the terminal");
+        let mut parser = vt100::Parser::default();
+        parser.process(before_report.as_bytes());
+        let (screen, cooked) = (parser.screen(), libc::ECHO | libc::ICANON);
+        assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
+        assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
+        assert_eq!(pty.master.get_termios().unwrap().local_flags.bits() & cooked, cooked);
+    }
+}

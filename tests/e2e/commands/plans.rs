@@ -144,7 +144,7 @@ fn a_lost_reply_that_nothing_settles_is_called_unknown() {
     let lab = Lab::new();
     lab.sim.inject(Fault::LostReply("status/shutdown".into()));
     let ran = lab.pvedeck("shutdown 105 --timeout 1s --yes").run();
-    ran.exits(1).says("outcome unknown").says("was not sent again");
+    ran.exits(1).says("outcome unknown").says("it closed the connection").says("was not sent again");
     assert_eq!(lab.writes().len(), 1);
 }
 

@@ -8,6 +8,8 @@ use pvedeck::sim::{Fault, GuestView, Request};
 
 use crate::support::{Lab, wait_until};
 
+const SPEC: &str = "{name: a, image: local:import/cloud.qcow2, disk: 4G}";
+
 struct Case {
     command: &'static str,
     /// The one guest that it may make, change or remove.
@@ -77,7 +79,7 @@ fn unleash(lab: &Lab, case: &Case, mut random: Rng) -> Arc<Mutex<Vec<Request>>> 
 /// Returns whether the plan succeeded.
 fn run(seed: u64) -> bool {
     let (case, lab) = (&CASES[seed as usize % CASES.len()], Lab::with(|options| options.speed = 300.0));
-    lab.file("spec.yaml", "{name: a, image: local:import/cloud.qcow2, disk: 4G}");
+    lab.file("spec.yaml", SPEC);
     let (mut guests_before, volumes_before) = (guests(&lab), volumes(&lab));
     let lost = unleash(&lab, case, Rng::with_seed(seed));
     let ran = lab.with_root(&format!("{} --yes --timeout 4s", case.command)).run();
@@ -93,6 +95,8 @@ fn run(seed: u64) -> bool {
         assert_eq!(lab.writes().iter().filter(|sent| *sent == write).count(), 1, "seed {seed}: sent again: {write:?}");
     }
 
+    let blames_lost_reply = |line: &str| line.contains("Could not take back") && line.contains("no answer from");
+    assert!(is.is_some() || !said.lines().any(blames_lost_reply), "seed {seed}: it is gone, but said to be left");
     let new_volumes: Vec<_> = volumes_after.difference(&volumes_before).map(|(_, volid)| volid).collect();
     let is_attached = |volid: &&String| is.iter().flat_map(|it| it.config.values()).any(|value| value.contains(*volid));
     let is_locked = has(is.as_ref(), "lock", "");
@@ -110,6 +114,22 @@ fn run(seed: u64) -> bool {
         code => assert!(matches!(code, Some(1 | 4)), "seed {seed}: exited with {code:?}"),
     }
     ran.code == Some(0)
+}
+
+#[test]
+fn an_undo_whose_replies_are_lost_is_looked_up_too() {
+    for (case, task) in [(&CASES[3], "resize"), (&CASES[6], "qmstart")] {
+        let lab = Lab::with(|options| options.speed = 300.0);
+        lab.file("spec.yaml", SPEC);
+        let before = (guests(&lab), volumes(&lab));
+        lab.sim.inject(Fault::TaskFails(task.into()));
+        lab.sim.before_each_write(|write| {
+            let undoes = write.method == "DELETE" || write.param("force").is_some();
+            undoes.then(|| Fault::LostReply(write.method.clone()))
+        });
+        lab.pvedeck(&format!("{} --yes", case.command)).run().exits(1).says("Took back").never_says("Left in place");
+        assert_eq!((guests(&lab), volumes(&lab)), before);
+    }
 }
 
 /// `PVEDECK_TEST_SEEDS` runs more.
