@@ -16,7 +16,11 @@ pub const PARSERS: &[Parser] = &[
         samples: &[include_bytes!("../../../themes/default.toml"), include_bytes!("../../../themes/gruvbox.toml")],
         check: |bytes| with_file("themes", bytes, |look| _ = accepted(Theme::load(look))),
     },
-    Parser { name: "key", samples: &[b"G", b"ctrl-alt-v", b"shift-tab", b"f12", b"ctrl--"], check: key },
+    Parser {
+        name: "key",
+        samples: &[b"G", b"ctrl-alt-v", b"shift-tab", b"f12", b"ctrl--", b"shift-ctrl-V"],
+        check: key,
+    },
 ];
 
 fn with_file(kind: &str, bytes: &[u8], load: fn(&Appearance)) {

@@ -71,6 +71,10 @@ impl fmt::Display for Key {
         }
         match self.code {
             KeyCode::Char(' ') => f.write_str("space"),
+            // `ctrl-V` would be read as `ctrl-v`.
+            KeyCode::Char(c @ 'A'..='Z') if self.modifiers.contains(Held::CONTROL) => {
+                write!(f, "shift-{}", c.to_ascii_lowercase())
+            }
             KeyCode::Char(c) => f.write_str(&crate::model::escaped(c.to_string())),
             KeyCode::F(number) => write!(f, "f{number}"),
             KeyCode::BackTab => f.write_str("shift-tab"),
