@@ -59,7 +59,9 @@ impl Cluster {
     /// The guests that match a filter as `pvedeck list` takes it. An empty one matches all.
     pub async fn guests(&self, filter: &str) -> Result<Vec<Guest>, Error> {
         let filter: Filter = filter.parse().map_err(usage)?;
-        let inventory = self.0.inventory().await.map_err(Error)?;
+        let mut inventory = self.0.inventory().await.map_err(Error)?;
+        self.0.scan_for(&filter, &inventory, |_| {}).await;
+        self.0.add_networks(&mut inventory.guests);
         let mut matches = filter.matcher();
         let public = |guest: &model::Guest| Guest {
             vmid: guest.id.vmid(),

@@ -8,8 +8,10 @@ use crate::model::{
     Action, AgentState, Chart, Choice, Diagnosis, Guest, GuestDetail, Inventory, Node, NodeDetail, Offerings, Request,
     Result, Spec, Storage, StorageDetail, Subject, Timeframe,
 };
+use crate::model::{Executed, GuestCommand, Network, Obstacle, Opening, SshLogin, Way};
 use crate::model::{GuestKey, Report, ScanProgress, Scope, TaskId};
-use crate::plan::{Backend, Plan};
+use crate::net::Line;
+use crate::plan::{Backend, Permit, Plan};
 
 #[async_trait]
 pub trait System: Backend {
@@ -39,8 +41,46 @@ pub trait System: Backend {
     /// The guest that a task is filed under. No I/O.
     fn guest_of_task(&self, task: &TaskId) -> Option<GuestKey>;
 
+    /// The ways into this kind of row, with the reason why each cannot be taken. No I/O.
+    fn ways(&self, subject: Subject<'_>) -> Vec<Opening> {
+        let Subject::Guest(guest) = subject else { return Vec::new() };
+        let runs = || if guest.status.is_up() { Ok(()) } else { Err("not running".into()) };
+        vec![Way::Console.when(runs()), Way::Ssh.when(runs())]
+    }
+
+    /// Opens a guest's console or a node's shell.
+    async fn console(&self, _subject: Subject<'_>, _permit: &Permit) -> Result<Line, Obstacle> {
+        Err(crate::model::Error::refused("this kind of system has no consoles").into())
+    }
+
+    /// Runs a command through the guest's agent, and waits for its end.
+    async fn execute(&self, _guest: &Guest, _command: &GuestCommand, _permit: &Permit) -> Result<Executed> {
+        Err(crate::model::Error::refused("this kind of system runs no commands in its guests"))
+    }
+
+    /// Asking the guest itself takes seconds where its agent is silent.
+    async fn network(&self, guest: &Guest, ask_guest: bool) -> Result<Network> {
+        let nics = self.guest_detail(guest).await?.nics;
+        let agent = if ask_guest { Some(self.agent(guest).await) } else { None };
+        Ok(Network::new(&nics, Vec::new(), agent.as_ref()))
+    }
+
+    async fn node_login(&self, node: &Node) -> SshLogin {
+        SshLogin { user: None, host: node.name.clone() }
+    }
+
+    /// No I/O.
+    fn web_page(&self, _subject: Subject<'_>) -> Option<url::Url> {
+        None
+    }
+
     /// The operations for this kind of row, with the reason why each cannot be used on it. No I/O.
     fn actions(&self, subject: Subject<'_>) -> Vec<Action>;
+
+    /// What it has on record of a guest, or of everything, for the timeline.
+    async fn records(&self, _guest: Option<&Guest>) -> Result<crate::model::timeline::Records> {
+        Ok(Default::default())
+    }
 
     /// The listings that `list` answers. No I/O.
     fn listings(&self) -> Vec<&'static Listing> {

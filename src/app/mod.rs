@@ -2,6 +2,7 @@
 
 mod logging;
 mod simulation;
+mod switching;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -32,37 +33,51 @@ pub fn main() -> color_eyre::Result<ExitCode> {
 
 async fn run(Arguments { global, command }: &Arguments, environment: &Environment) -> Result<Exit> {
     let settings = |required| Settings::load(global.config.as_deref(), required, environment);
+    let connect = |settings: &Settings| match profiles(global, environment, settings)? {
+        (profiles, _) if profiles.is_empty() => Err::<_, Error>(not_configured()),
+        (profiles, demo) => Ok((open(needed(profiles, command.names()), Arc::new(TerminalPrompter))?, demo)),
+    };
     match command {
         Command::Simulate(arguments) => simulation::serve(arguments, global, environment).await?,
         Command::Login(_) if global.demo => {
             drop(cli::test_login(Demo::start(&global.flags()?)?.profile.clone()).await?)
         }
         Command::Login(arguments) => drop(cli::login(arguments, global, environment, &settings(false)?).await?),
-        Command::Console => console(global, environment, &settings(true)?).await?,
+        Command::Console => console(global, environment, settings(true)?.into()).await?,
+        Command::Attach(machine) => {
+            let settings = settings(true)?;
+            let (console, (sources, _demo)) = (Console::new(&settings)?, connect(&settings)?);
+            let (line, title, source) = cli::open_console(machine, global, &sources).await?;
+            if let Some(last) = console.attach(line, &title, source).await.map_err(terminal_fault)?? {
+                cli::remark(format_args!("The console closed after: {last}"));
+            }
+        }
         Command::OnCluster(verb) if !verb.needs_cluster() => {
             let (profiles, _demo) =
                 settings(true).and_then(|settings| profiles(global, environment, &settings)).unwrap_or_default();
             return cli::run(verb, global, &open(profiles, Arc::new(Nobody)).unwrap_or_default()).await;
         }
+        Command::Run(arguments) => {
+            let settings = settings(true)?;
+            let (sources, _demo) = connect(&settings)?;
+            return cli::run_own(arguments, &settings.commands, global, &sources).await;
+        }
         Command::OnCluster(verb) => {
-            let (profiles, _demo) = profiles(global, environment, &settings(true)?)?;
-            if profiles.is_empty() {
-                return Err(not_configured());
-            }
-            return cli::run(verb, global, &open(profiles, Arc::new(TerminalPrompter))?).await;
+            let (sources, _demo) = connect(&settings(true)?)?;
+            return cli::run(verb, global, &sources).await;
         }
     }
     Ok(Exit::Done)
 }
 
-async fn console(global: &Global, environment: &Environment, settings: &Settings) -> Result<()> {
-    let mut console = Console::new(&settings.appearance)?;
+async fn console(global: &Global, environment: &Environment, shared: Arc<Settings>) -> Result<()> {
+    let settings = &*shared;
+    let mut console = Console::new(settings)?;
     let (mut profiles, mut demo) = profiles(global, environment, settings)?;
     if !std::io::stdout().is_terminal() || !std::io::stdin().is_terminal() {
         let no_terminal = Error::usage("the console needs a terminal").hint("In a script, use `pvedeck list guests`.");
         return Err(if profiles.is_empty() { not_configured() } else { no_terminal });
     }
-    let terminal_fault = |why| Error::failed(format!("cannot use the terminal: {why}"));
     if profiles.is_empty() {
         match console.welcome().await.map_err(terminal_fault)? {
             Welcome::Connect => profiles.push(cli::login(&Default::default(), global, environment, settings).await?),
@@ -71,7 +86,12 @@ async fn console(global: &Global, environment: &Environment, settings: &Settings
         }
     }
     let sources = open(profiles, console.prompter())?;
-    console.run(sources, demo.as_ref().map(|_| "SIMULATED".into())).await.map_err(terminal_fault)
+    let opener = if demo.is_some() { switching::demo } else { switching::saved };
+    let opener = opener(shared.clone(), global.flags()?.read_only, console.prompter());
+    if demo.is_some() {
+        console.profiles = switching::demo_cards();
+    }
+    console.run(sources, opener, demo.as_ref().map(|_| "SIMULATED".into())).await.map_err(terminal_fault)
 }
 
 /// The demo's cluster runs for as long as the second value is kept.
@@ -87,8 +107,21 @@ fn demo_profiles(global: &Global, settings: &Settings) -> Result<(Vec<Profile>, 
     Ok((vec![settings.applied_to(demo.profile.clone())], Some(demo)))
 }
 
+/// Where every name begins with its profile's, the other clusters are not asked, and so may be down.
+fn needed(mut profiles: Vec<Profile>, names: &[String]) -> Vec<Profile> {
+    let leads = |profile: &Profile, name: &String| name.trim().starts_with(&format!("{}/", profile.id));
+    if !names.is_empty() && names.iter().all(|name| profiles.iter().any(|profile| leads(profile, name))) {
+        profiles.retain(|profile| names.iter().any(|name| leads(profile, name)));
+    }
+    profiles
+}
+
 fn open(profiles: Vec<Profile>, prompter: Arc<dyn Prompter>) -> Result<Vec<Source>> {
     profiles.into_iter().map(|profile| service::open(profile, prompter.clone())).collect()
+}
+
+fn terminal_fault(why: std::io::Error) -> Error {
+    Error::failed(format!("cannot use the terminal: {why}"))
 }
 
 fn not_configured() -> Error {

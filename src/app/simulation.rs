@@ -4,7 +4,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::{Global, SimulateArguments, print_settings};
 use crate::config::{Credentials, Environment, Flags, Profile};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, SourceId};
 use crate::net::{Trust, api_roots};
 use crate::sim::{Options, Simulator, Version};
 
@@ -20,7 +20,15 @@ fn start(options: Options) -> Result<Simulator> {
 
 impl Demo {
     pub fn start(flags: &Flags) -> Result<Self> {
-        let simulator = start(Options::default())?;
+        Self::with("demo", Options::default(), flags)
+    }
+
+    pub fn second(id: &SourceId, flags: &Flags) -> Result<Self> {
+        Self::with(id.name().raw(), Options { nodes: 5, guests: 90, seed: 2, ..Options::default() }, flags)
+    }
+
+    fn with(name: &str, options: Options, flags: &Flags) -> Result<Self> {
+        let simulator = start(options)?;
         let token = Credentials::Token(simulator.admin_token().parse().map_err(Error::failed)?);
         let journal = tempfile::tempdir().ok();
         let profile = Profile {
@@ -30,7 +38,7 @@ impl Demo {
             direct: true,
             read_only: flags.read_only,
             root_password: Some(simulator.root_password().into()),
-            ..Profile::new("demo", api_roots(&simulator.url()).map_err(Error::failed)?, token)
+            ..Profile::new(name, api_roots(&simulator.url()).map_err(Error::failed)?, token)
         };
         Ok(Self { profile, _simulator: simulator, _journal: journal })
     }

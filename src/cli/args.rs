@@ -19,6 +19,9 @@ pub struct Global {
     /// A saved profile; repeat it for several clusters
     #[arg(long, global = true, value_name = "NAME")]
     profile: Vec<String>,
+    /// Every saved profile
+    #[arg(long, global = true)]
+    all_profiles: bool,
     /// The config file [default: ~/.config/pvedeck/config.toml]
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -79,12 +82,13 @@ impl Global {
             > 1
         {
             return Err(Error::usage("give only one of --fingerprint, --ca-file and --insecure"));
-        } else if self.demo && (self.url.is_some() || !self.profile.is_empty()) {
+        } else if self.demo && (self.url.is_some() || !self.profile.is_empty() || self.all_profiles) {
             return Err(Error::usage("--demo brings its own cluster, so it takes neither --url nor --profile"));
         }
         let fingerprint = self.fingerprint.as_deref().map(str::parse).transpose();
         Ok(Flags {
             profiles: self.profile.clone(),
+            all_profiles: self.all_profiles,
             url: self.url.clone(),
             fingerprint: fingerprint.map_err(|why| Error::usage(format!("--fingerprint: {why}")))?,
             ca_file: self.ca_file.clone(),
@@ -117,6 +121,11 @@ pub enum Command {
     Login(LoginArguments),
     #[command(flatten)]
     OnCluster(Verb),
+    /// Open a guest's console or a node's shell in this terminal
+    #[command(name = "console")]
+    Attach(super::reach::Machine),
+    /// Run one of your own commands from the config
+    Run(super::own::RunArguments),
     /// Serve a simulated cluster on loopback, and print its settings as shell exports
     Simulate(SimulateArguments),
 }
@@ -127,7 +136,7 @@ pub enum Verb {
     List {
         #[arg(value_enum, ignore_case = true)]
         what: Listing,
-        /// Fuzzy text, tag:, node:, status:, pool:, kind: or lock:, with ! to negate
+        /// Fuzzy text, tag:, node:, status:, pool:, kind:, lock:, ip: or mac:, with ! to negate
         filter: Vec<String>,
     },
     /// Show one guest in detail
@@ -163,10 +172,32 @@ pub enum Verb {
     },
     /// List what was done from this machine; resume or undo what was cut short
     History(super::history::HistoryArguments),
+    #[command(flatten)]
+    Reach(super::reach::ReachVerb),
     #[command(skip)]
     Act(Order),
     #[command(skip)]
     Listed(listing::Asked),
+}
+
+impl Command {
+    /// The guests and nodes that it is about, as they were typed.
+    pub fn names(&self) -> &[String] {
+        use super::reach::ReachVerb::{Exec, Ssh, Web};
+        match self {
+            Self::Attach(machine) | Self::OnCluster(Verb::Reach(Ssh { machine, .. } | Web(machine))) => {
+                std::slice::from_ref(&machine.name)
+            }
+            Self::OnCluster(Verb::Show { guest } | Verb::Why { guest } | Verb::Reach(Exec { guest, .. })) => {
+                std::slice::from_ref(guest)
+            }
+            Self::OnCluster(Verb::Act(order)) if ["guest", "node"].contains(&order.operation.takes.noun()) => {
+                &order.targets
+            }
+            Self::OnCluster(Verb::Listed(asked)) => asked.names(),
+            _ => &[],
+        }
+    }
 }
 
 impl Verb {

@@ -1,10 +1,12 @@
+use futures_util::future::join_all;
+
 use super::args::{Format, Global, Listing};
 use super::exit::Exit;
 use super::output::{self, complain, say, warn};
 use super::resolve::each_inventory;
 use super::rows::Row;
 use super::table::{Column, table};
-use crate::model::{Error, Filter, Inventory, Result};
+use crate::model::{Error, Filter, Inventory, Notice, Result};
 use crate::service::Source;
 
 /// A cluster that cannot be reached sets the exit code, but does not hide the others.
@@ -28,6 +30,9 @@ pub async fn run(what: Listing, filter: &[String], global: &Global, sources: &[S
             (Err(why), _) => faults.push(why),
         }
     }
+    if matches!(what, Listing::Guests) {
+        join_all(inventories.iter_mut().map(|inventory| scan(inventory, &filter, sources))).await;
+    }
     let (format, merged, all) = (global.output, sources.len() > 1, inventories.iter());
     match what {
         _ if inventories.is_empty() => {}
@@ -40,6 +45,15 @@ pub async fn run(what: Listing, filter: &[String], global: &Global, sources: &[S
     inventories.iter().flat_map(|inventory| &inventory.notices).for_each(warn);
     faults.iter().for_each(complain);
     Ok(faults.first().map_or(Exit::Done, Exit::from))
+}
+
+/// Reads the guests' addresses, if the filter asks for any.
+async fn scan(inventory: &mut Inventory, filter: &Filter, sources: &[Source]) {
+    let Some(source) = sources.iter().find(|source| *source.id() == inventory.source) else { return };
+    let gaps = source.scan_for(filter, inventory, |_| {}).await.gaps();
+    source.add_networks(&mut inventory.guests);
+    let lead = if sources.len() > 1 { format!("{}: ", source.id()) } else { String::new() };
+    inventory.notices.extend(gaps.into_iter().map(|gap| Notice { summary: format!("{lead}{gap}"), hint: None }));
 }
 
 fn print<'a, T: Row>(rows: impl Iterator<Item = &'a T>, filter: &Filter, format: Format, merged: bool) {

@@ -40,6 +40,11 @@ pub fn verb_of(listing: &'static Listing) -> verbs::Made {
 }
 
 impl Asked {
+    /// The guest or node that was named. A storage's name may begin with its node's, which is no profile's.
+    pub fn names(&self) -> &[String] {
+        if kind_of(self.listing) == Of::Storage { &[] } else { self.subject.as_slice() }
+    }
+
     pub fn from_matches(listing: &'static Listing, given: &ArgMatches) -> Self {
         let text = |name| given.try_get_one::<String>(name).ok().flatten().map(|text| text.trim().to_owned());
         Self { listing, subject: text(SUBJECT), values: values_of(listing.fields, given) }

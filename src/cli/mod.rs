@@ -14,8 +14,10 @@ mod listing;
 mod log;
 mod login;
 mod output;
+mod own;
 mod plan_text;
 mod progress;
+mod reach;
 mod resolve;
 mod rows;
 mod show;
@@ -27,8 +29,10 @@ pub use args::{Arguments, Command, Global, SimulateArguments, Verb};
 pub use ask::TerminalPrompter;
 pub use exit::Exit;
 pub use login::{login, test as test_login};
-pub use output::complain;
+pub use output::{complain, remark};
+pub use own::run as run_own;
 pub use plan_text::preview as preview_text;
+pub use reach::open_console;
 
 use crate::model::Result;
 use crate::service::Source;
@@ -47,6 +51,7 @@ pub async fn run(verb: &Verb, global: &Global, sources: &[Source]) -> Result<Exi
         Verb::Log { upid, follow } => log::run(upid, *follow, global, sources).await,
         Verb::Doctor(arguments) => doctor::run(arguments, global, sources).await,
         Verb::Explain { what } => explain::run(what, global, sources).await,
+        Verb::Reach(verb) => reach::run(verb, global, sources).await,
         Verb::Listed(asked) => listing::run(asked, global, sources).await,
         Verb::Act(order) => act::run(order, global, sources).await,
     }

@@ -28,7 +28,11 @@ pub async fn each_inventory(sources: &[Source]) -> Vec<Result<Inventory>> {
 
 /// A name is known to mean one guest only when every cluster has answered.
 pub async fn all_inventories(sources: &[Source]) -> Result<Vec<Inventory>> {
-    try_join_all(sources.iter().map(|source| connect(source, sources.len()))).await
+    try_join_all(sources.iter().map(|source| connect(source, sources.len()))).await.map_err(|why| {
+        let narrowly = "A name is looked up in every cluster. An id from `list`, such as lab/100, needs only its own.";
+        let hints = why.hint.iter().map(String::as_str).chain((sources.len() > 1).then_some(narrowly));
+        Error { hint: hints.map(String::from).reduce(|hint, more| format!("{hint}\n{more}")), ..why }
+    })
 }
 
 /// What an operation is to be done to, with its source, and its row if it is a guest.

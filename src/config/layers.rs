@@ -12,6 +12,7 @@ use crate::net::{Fingerprint, Trust, api_roots};
 #[derive(Clone, Debug, Default)]
 pub struct Flags {
     pub profiles: Vec<String>,
+    pub all_profiles: bool,
     pub url: Option<String>,
     pub fingerprint: Option<Fingerprint>,
     pub ca_file: Option<PathBuf>,
@@ -39,12 +40,15 @@ impl Environment {
 pub fn select_profiles(flags: &Flags, environment: &Environment, settings: &Settings) -> Result<Vec<Profile>> {
     let layers = Layers { environment, settings };
     let mut profiles = match &flags.url {
-        Some(_) if !flags.profiles.is_empty() => {
+        Some(_) if !flags.profiles.is_empty() || flags.all_profiles => {
             return Err(Error::usage(
                 "--url and --profile exclude each other: a profile's login goes only to its own address",
             ));
         }
         Some(url) => vec![layers.at_address("--url", url)?],
+        None if flags.all_profiles => {
+            settings.profiles.iter().map(|saved| layers.saved(saved)).collect::<Result<_>>()?
+        }
         None if flags.profiles.is_empty() => layers.without_flags()?.into_iter().collect(),
         None => flags.profiles.iter().map(|name| layers.saved(settings.profile(name)?)).collect::<Result<_>>()?,
     };

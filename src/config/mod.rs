@@ -1,7 +1,9 @@
 //! Profiles, secrets, and the layering of flags over the environment over the file.
 
 mod appearance;
+mod card;
 mod catalogue;
+mod commands;
 mod credentials;
 mod editor;
 mod environment;
@@ -15,6 +17,7 @@ mod silence;
 mod specs;
 
 pub use appearance::Appearance;
+pub use card::ProfileCard;
 pub use catalogue::catalogue;
 pub use credentials::{Credentials, Token, user_with_realm};
 pub use editor::{Scratch, chosen_editor};

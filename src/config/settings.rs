@@ -7,7 +7,8 @@ use url::Url;
 
 use super::silence::SilenceTable;
 use super::{Appearance, Environment, Profile, SecretSource, Token, TomlFile, user_with_realm};
-use crate::model::{Error, Result, Silence, escaped, expand_home, listed};
+use crate::model::own_command::OwnCommand;
+use crate::model::{Colour, Error, Result, Silence, escaped, expand_home, listed};
 use crate::net::{ShellAccess, Trust, api_roots};
 
 /// The version of the file's format that this release writes, and the newest that it reads.
@@ -18,6 +19,7 @@ pub(super) const FORMAT: u32 = 1;
 pub struct Settings {
     pub path: PathBuf,
     pub appearance: Appearance,
+    pub commands: Vec<OwnCommand>,
     managed_tags: Vec<String>,
     silences: Vec<Silence>,
     pub(super) default_profile: Option<String>,
@@ -35,6 +37,7 @@ pub(super) struct SavedProfile {
     pub trust: Trust,
     pub read_only: bool,
     pub shell: ShellAccess,
+    pub colour: Option<Colour>,
 }
 
 #[derive(Deserialize)]
@@ -51,6 +54,8 @@ struct Document {
     managed_tags: Option<Vec<String>>,
     #[serde(default)]
     silence: Vec<Spanned<SilenceTable>>,
+    #[serde(default, alias = "commands")]
+    command: Vec<super::commands::CommandTable>,
     #[serde(default)]
     profiles: BTreeMap<Spanned<String>, ProfileTable>,
 }
@@ -79,13 +84,31 @@ struct ProfileTable {
     #[serde(default)]
     ssh_hosts: BTreeMap<String, String>,
     local_node: Option<String>,
+    #[serde(alias = "color")]
+    colour: Option<Spanned<ColourValue>>,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a string or a list of strings")]
-enum OneOrMore {
+pub(super) enum OneOrMore {
     One(String),
     More(Vec<String>),
+}
+
+impl OneOrMore {
+    pub fn into_list(self) -> Vec<String> {
+        match self {
+            Self::One(text) => vec![text],
+            Self::More(texts) => texts,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a colour, such as \"red\", 208 or \"#ff8700\"")]
+enum ColourValue {
+    Number(u8),
+    Word(String),
 }
 
 pub(super) fn default_managed_tags() -> Vec<String> {
@@ -111,6 +134,7 @@ impl Settings {
         let name = |name: Option<String>| name.map_or("default".into(), |name| name.trim().into());
         let settings = Self {
             profiles: profiles.collect::<Result<_>>()?,
+            commands: super::commands::check(document.command, file, &folder)?,
             appearance: Appearance {
                 theme: name(document.theme),
                 keymap: name(document.keymap),
@@ -190,6 +214,10 @@ impl ProfileTable {
             self.ca_file.map(|path| Trust::CaFile(folder.join(expand_home(&path)))),
             self.insecure.then_some(Trust::Insecure),
         ];
+        let colour = self.colour.map(|value| match value.get_ref() {
+            ColourValue::Number(number) => Ok(Colour::Numbered(*number)),
+            ColourValue::Word(word) => word.parse().map_err(|why: String| file.fault(value.span(), &why)),
+        });
         Ok(SavedProfile {
             addresses: each(&self.url, file, api_roots)?.concat(),
             identity,
@@ -200,6 +228,7 @@ impl ProfileTable {
                 .ok_or_else(|| fault("may have only one of `fingerprint`, `ca_file` and `insecure`"))?
                 .unwrap_or_default(),
             read_only: self.read_only,
+            colour: colour.transpose()?,
             shell: ShellAccess { local_node: self.local_node, ssh_user: self.ssh_user, ssh_hosts: self.ssh_hosts },
             name: name.into_inner(),
         })

@@ -1,7 +1,7 @@
 use std::str::FromStr;
 
 use super::needle::{Needle, Scratch};
-use super::{Subject, Text, escaped, listed};
+use super::{Sought, Subject, Text, escaped, listed};
 
 /// The one filter language of the console and of `list`. Every term must hold.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,7 @@ enum Test {
     Text(Needle),
     /// Any of the values; with none, any value at all.
     Key(Key, Vec<String>),
+    Address(Sought),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -58,9 +59,12 @@ impl Term {
             let exact = negated || word.bytes().all(|byte| byte.is_ascii_digit());
             return Ok(Self { negated, test: Test::Text(Needle::new(word, !exact)) });
         };
+        if let Some(sought) = Sought::parse(name, values) {
+            return Ok(Self { negated, test: Test::Address(sought?) });
+        }
         let Some((_, key)) = KEYS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
             let known = listed(KEYS.iter().map(|(known, _)| format!("{known}:")));
-            return Err(format!("'{}:' is not a filter key; the keys are {known}", escaped(name)));
+            return Err(format!("'{}:' is not a filter key; the keys are {known}, ip:, mac:", escaped(name)));
         };
         let values = values.split(',').filter(|value| !value.is_empty()).map(String::from).collect();
         Ok(Self { negated, test: Test::Key(*key, values) })
@@ -72,6 +76,14 @@ impl Filter {
         self.terms.is_empty()
     }
 
+    /// Where it asks for addresses: its other terms, and whether the guests themselves must be asked.
+    pub fn before_scan(&self) -> Option<(Self, bool)> {
+        let (sought, terms): (Vec<_>, _) =
+            self.terms.iter().cloned().partition(|it| matches!(it.test, Test::Address(_)));
+        let asks_guests = sought.iter().any(|term: &Term| matches!(term.test, Test::Address(Sought::Ip(_))));
+        (!sought.is_empty()).then_some((Self { terms }, asks_guests))
+    }
+
     /// A test to run over many rows. It holds the matcher's scratch space, so make one for each pass.
     pub fn matcher(&self) -> impl FnMut(Subject<'_>) -> bool {
         let mut scratch = Scratch::default();
@@ -79,6 +91,9 @@ impl Filter {
             self.terms.iter().all(|term| {
                 let holds = match &term.test {
                     Test::Text(needle) => any_text(subject, needle, &mut scratch),
+                    Test::Address(sought) => {
+                        matches!(subject, Subject::Guest(guest) if guest.network.as_ref().is_some_and(|it| sought.is_in(it)))
+                    }
                     Test::Key(key, wanted) => any_value(subject, *key, |value| {
                         wanted.is_empty() || wanted.iter().any(|wanted| wanted.eq_ignore_ascii_case(value))
                     }),

@@ -116,6 +116,8 @@ pub struct Guest {
     pub totals: Option<Traffic>,
     /// Known once two samples have been seen.
     pub rates: Option<Traffic>,
+    /// Known once a scan for addresses has reached it.
+    pub network: Option<std::sync::Arc<super::Network>>,
 }
 
 impl Guest {
@@ -141,6 +143,7 @@ impl Guest {
             uptime: None,
             totals: None,
             rates: None,
+            network: None,
         }
     }
 

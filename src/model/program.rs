@@ -33,3 +33,21 @@ impl Program {
         }
     }
 }
+
+/// Splits a command line as a shell would. What only a shell could carry out is refused, not passed on as text.
+pub fn words_without_shell(line: &str) -> Result<Vec<String>, String> {
+    let (mut quote, mut characters, mut starts_word) = (None, line.chars(), true);
+    while let Some(c) = characters.next() {
+        match (quote, c) {
+            (None | Some('"'), '\\') => _ = characters.next(),
+            (None, '"' | '\'') => quote = Some(c),
+            (Some(open), _) if open == c => quote = None,
+            (None, '|' | '&' | ';' | '<' | '>' | '`' | '$' | '#') if c != '#' || starts_word => {
+                return Err(format!("no shell reads this, so '{c}' would do nothing; quote it, or use sh -c '…'"));
+            }
+            _ => {}
+        }
+        starts_word = c.is_whitespace();
+    }
+    shlex::split(line).ok_or_else(|| "a quote is not closed".into())
+}

@@ -2,7 +2,7 @@
 
 use super::client::{Path, Ping, Place, TaskQuery};
 use super::cluster::Cluster;
-use super::wire::{Drive, NodeStatusAnswer, Sample};
+use super::wire::{Drive, GuestConfig, NodeStatusAnswer, Sample};
 use crate::model::{
     AgentState, Chart, Error, ErrorKind, Growth, Guest, GuestDetail, Known, Node, NodeDetail, NodeStatus, Result,
     Storage, StorageDetail, Subject, Timeframe, known,
@@ -37,12 +37,26 @@ pub async fn agent(cluster: &Cluster, guest: &Guest) -> Result<AgentState> {
         let addresses = if guest.status.is_up() { known(client.addresses(&place).await) } else { Ok(Vec::new()) };
         return Ok(AgentState::NotNeeded(addresses));
     }
-    if !client.config(&place).await?.agent_enabled() {
+    ask_agent(cluster, &place, &client.config(&place).await?).await
+}
+
+/// The same, for one who has read the config already.
+pub async fn agent_with(cluster: &Cluster, guest: &Guest, config: &GuestConfig) -> AgentState {
+    let state = match Place::of(guest) {
+        Ok(place) if place.is_vm() => ask_agent(cluster, &place, config).await,
+        _ => agent(cluster, guest).await,
+    };
+    state.unwrap_or_else(|why| AgentState::Unknown(why.to_string()))
+}
+
+async fn ask_agent(cluster: &Cluster, place: &Place, config: &GuestConfig) -> Result<AgentState> {
+    let client = &cluster.client;
+    if !config.agent_enabled() {
         return Ok(AgentState::Off);
     }
     // Addresses are asked for only after a ping, which is what keeps an absent agent from hanging the look-up.
-    Ok(match client.ping(&place).await? {
-        Ping::Answered => AgentState::Answering(known(client.addresses(&place).await)),
+    Ok(match client.ping(place).await? {
+        Ping::Answered => AgentState::Answering(known(client.addresses(place).await)),
         Ping::Silent => AgentState::Silent,
         Ping::OptionOff => AgentState::Off,
         Ping::GuestNotRunning => AgentState::GuestNotRunning,

@@ -19,6 +19,8 @@ mod leftovers;
 mod listings;
 mod locks;
 mod ops;
+mod reach;
+mod records;
 mod root;
 mod rules;
 mod saved_memory;
@@ -46,7 +48,9 @@ use crate::model::{
     Action, AgentState, Chart, Choice, Diagnosis, Error, Guest, GuestDetail, Inventory, LogPage, Node, NodeDetail,
     Offerings, Request, Result, Spec, Storage, StorageDetail, Subject, TaskId, Timeframe,
 };
+use crate::model::{Executed, GuestCommand, Network, Obstacle, Opening, SshLogin};
 use crate::model::{GuestKey, Report, ScanProgress, Scope};
+use crate::net::Line;
 use crate::plan::{Backend, Made, Permit, Plan, Sent, Undone};
 use crate::system::{Prompter, System};
 
@@ -125,8 +129,36 @@ impl System for Proxmox {
         wire::Upid::parse(task.key.raw())?.vmid().map(GuestKey::Vmid)
     }
 
+    fn ways(&self, subject: Subject<'_>) -> Vec<Opening> {
+        reach::ways(&self.cluster, subject)
+    }
+
+    async fn console(&self, subject: Subject<'_>, permit: &Permit) -> Result<Line, Obstacle> {
+        reach::console(&self.cluster, subject, permit).await
+    }
+
+    async fn execute(&self, guest: &Guest, command: &GuestCommand, permit: &Permit) -> Result<Executed> {
+        reach::execute(&self.cluster, guest, command, permit).await
+    }
+
+    async fn network(&self, guest: &Guest, ask_guest: bool) -> Result<Network> {
+        reach::network(&self.cluster, guest, ask_guest).await
+    }
+
+    async fn node_login(&self, node: &Node) -> SshLogin {
+        reach::node_login(&self.cluster, node).await
+    }
+
+    fn web_page(&self, subject: Subject<'_>) -> Option<url::Url> {
+        reach::web_page(&self.cluster, subject)
+    }
+
     fn actions(&self, subject: Subject<'_>) -> Vec<Action> {
         ops::actions(&self.cluster, subject)
+    }
+
+    async fn records(&self, guest: Option<&Guest>) -> Result<crate::model::timeline::Records> {
+        records::read(&self.cluster, guest).await
     }
 
     fn listings(&self) -> Vec<&'static Listing> {

@@ -33,7 +33,7 @@ fn check_silence(silence: &Silence) -> Result<()> {
 
 /// Every listing of every system, each id once.
 pub fn listings() -> impl Iterator<Item = &'static Listing> {
-    proxmox::listings()
+    proxmox::listings().chain([&crate::model::timeline::TIMELINE])
 }
 
 /// Every operation of every system, in menu order.

@@ -56,9 +56,12 @@ impl Drop for Poller {
 }
 
 async fn poll(source: Source, mut acted: watch::Receiver<Instant>, refresh: Arc<Notify>, deliver: impl Fn(Poll)) {
-    let mut failures = 0;
+    let (mut failures, mut last) = (0, None::<Arc<Inventory>>);
     loop {
         let result = source.inventory().await.map(Arc::new);
+        if let Ok(now) = &result {
+            last.replace(now.clone()).into_iter().for_each(|before| source.note_changes(&before, now));
+        }
         let polled = Instant::now();
         failures = if result.is_ok() { 0 } else { failures + 1 };
         let acting = acted.borrow_and_update().elapsed() < ATTENTION;

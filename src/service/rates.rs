@@ -15,7 +15,7 @@ struct Sample {
 }
 
 /// An uptime that falls by less than this is an older sample served again, not a restart.
-const REPLAYED: Duration = Duration::from_secs(30);
+pub const REPLAYED: Duration = Duration::from_secs(30);
 
 impl Rates {
     /// The guests are sorted by key, as in an inventory.

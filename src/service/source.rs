@@ -2,6 +2,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::rates::Rates;
 use crate::model::listing::{Listing, Query, Table};
+use crate::model::timeline::TIMELINE;
 use crate::model::{
     Action, AgentState, Chart, Choice, Diagnosis, Error, Guest, GuestDetail, GuestKey, Inventory, Node, NodeDetail,
     Offerings, Request, Result, SourceId, Spec, Storage, StorageDetail, Subject, Target, TaskId, Timeframe,
@@ -14,11 +15,13 @@ use crate::system::System;
 #[derive(Clone)]
 pub struct Source {
     id: SourceId,
-    system: Arc<dyn System>,
-    gate: Gate,
+    pub(super) system: Arc<dyn System>,
+    pub(super) gate: Gate,
     insecure: bool,
     journal: Journal,
     rates: Arc<Mutex<Rates>>,
+    pub(super) networks: Arc<super::finding::Networks>,
+    pub(super) seen: Arc<Mutex<super::watching::Seen>>,
     busy: Arc<Mutex<Vec<Holder>>>,
     /// Held by a running part that must not run beside the others.
     turn: Arc<tokio::sync::Mutex<()>>,
@@ -26,7 +29,18 @@ pub struct Source {
 
 impl Source {
     pub(super) fn new(id: SourceId, system: Arc<dyn System>, gate: Gate, insecure: bool, journal: Journal) -> Self {
-        Self { id, system, gate, insecure, journal, rates: Arc::default(), busy: Arc::default(), turn: Arc::default() }
+        Self {
+            id,
+            system,
+            gate,
+            insecure,
+            journal,
+            rates: Arc::default(),
+            networks: Arc::default(),
+            seen: Arc::default(),
+            busy: Arc::default(),
+            turn: Arc::default(),
+        }
     }
 
     pub fn id(&self) -> &SourceId {
@@ -45,6 +59,7 @@ impl Source {
     pub async fn inventory(&self) -> Result<Inventory> {
         let mut inventory = self.system.inventory().await?;
         self.rates.lock().unwrap_or_else(PoisonError::into_inner).update(&mut inventory.guests);
+        self.add_networks(&mut inventory.guests);
         Ok(inventory)
     }
 
@@ -102,11 +117,11 @@ impl Source {
     }
 
     pub fn listings(&self) -> Vec<&'static Listing> {
-        self.system.listings()
+        self.system.listings().into_iter().chain([&TIMELINE]).collect()
     }
 
     pub async fn list(&self, query: Query<'_>) -> Result<Table> {
-        self.system.list(query).await
+        if query.listing.id == TIMELINE.id { self.timeline(query).await } else { self.system.list(query).await }
     }
 
     pub async fn choices(&self, request: &Request) -> Result<Vec<Choice>> {

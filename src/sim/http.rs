@@ -48,15 +48,17 @@ impl Server {
             .timer(TokioTimer::new())
             .header_read_timeout(Duration::from_secs(5))
             .serve_connection(TokioIo::new(stream), service_fn(answer))
+            .with_upgrades()
             .await;
     }
 
     /// An error closes the connection without a reply.
     async fn answer(
-        &self,
+        self: Arc<Self>,
         node: usize,
-        request: hyper::Request<hyper::body::Incoming>,
+        mut request: hyper::Request<hyper::body::Incoming>,
     ) -> io::Result<Response<Full<Bytes>>> {
+        let upgrade = hyper::upgrade::on(&mut request);
         let (head, body) = request.into_parts();
         let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
         if !self.latency.is_zero() {
@@ -79,10 +81,19 @@ impl Server {
         {
             self.engine.with(|cluster| cluster.faults.push(fault));
         }
+        let is_console = incoming.request.path.ends_with("/vncwebsocket") && head.headers.contains_key("upgrade");
+        let port = incoming.request.param("port").and_then(|port| port.parse().ok()).filter(|_| is_console);
+        let websocket = port.zip(head.headers.get("sec-websocket-key"));
         let (sender, reply) = oneshot::channel();
         self.engine.with(|cluster| cluster.start_job(|worker| routes::serve(worker, incoming, sender)));
         Ok(match reply.await.map_err(io::Error::other)? {
-            Reply::Json(body) => response(Some(JSON), body),
+            Reply::Json(body) => match websocket {
+                Some((port, key)) => {
+                    tokio::spawn(super::terminal::serve(self.clone(), upgrade, port));
+                    switched(key)?
+                }
+                None => response(Some(JSON), body),
+            },
             Reply::Bare(refusal) => refused(&refusal, None, String::new()),
             Reply::Refused(refusal) => {
                 let ending = if refusal.status == 501 { "" } else { "\n" };
@@ -112,6 +123,13 @@ fn response(content_type: Option<&'static str>, body: String) -> Response<Full<B
         response.headers_mut().insert("content-type", HeaderValue::from_static(content_type));
     }
     response
+}
+
+fn switched(key: &HeaderValue) -> io::Result<Response<Full<Bytes>>> {
+    let proof = tokio_tungstenite::tungstenite::handshake::derive_accept_key(key.as_bytes());
+    let response = Response::builder().status(StatusCode::SWITCHING_PROTOCOLS).header("sec-websocket-accept", proof);
+    let response = response.header("upgrade", "websocket").header("connection", "upgrade");
+    response.header("sec-websocket-protocol", "binary").body(Full::default()).map_err(io::Error::other)
 }
 
 fn refused(refusal: &Refusal, content_type: Option<&'static str>, body: String) -> Response<Full<Bytes>> {

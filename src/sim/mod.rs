@@ -23,6 +23,7 @@ mod routes;
 mod simulator;
 mod spec;
 mod spoil;
+mod terminal;
 mod tls;
 
 pub use cluster::setup::{BackupJob, Ceph, ClusterSetup, Firewall, HaRule, Load, NodeSetup, ReplicationJob};

@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use super::panes::Screen;
 use super::state::JobId;
-use crate::model::Operation;
 use crate::model::listing::{Listing, Of};
+use crate::model::own_command::OwnCommand;
+use crate::model::{Operation, Way, escaped};
 use crate::service;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +36,10 @@ pub enum Command {
     PreviousMatch,
     Actions,
     Operate(&'static Operation),
+    Reach(Way),
+    Leave,
+    ScrollBack,
+    ScrollForward,
     Fix,
     Why,
     Scan,
@@ -58,6 +63,11 @@ pub enum Command {
     SortBy(usize),
     /// Chosen from a menu; it has no key.
     ShowJob(JobId),
+    Profiles,
+    /// To the profile at this place, or to all. Chosen from a menu; it has no key.
+    Switch(Option<usize>),
+    /// One of the user's own, by its place in the config.
+    Own(usize),
 }
 
 /// What has the keyboard. A key may mean two things where their scopes do not meet.
@@ -70,6 +80,8 @@ pub enum Scope {
     Menu,
     /// A text field, which keeps every printable key.
     Typing,
+    /// A guest's console, which keeps every key but its own few.
+    Console,
 }
 
 #[derive(Debug)]
@@ -119,6 +131,18 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     for listing in service::listings().filter(|listing| listing.of.contains(&Of::Source)) {
         add("Screens", &[(listing.id, List(listing), PAGES, listing.title)]);
     }
+    add(
+        "Connecting",
+        &[
+            ("console", Reach(Way::Console), PAGES_AND_MENU, "Open its console or shell"),
+            ("ssh", Reach(Way::Ssh), PAGES_AND_MENU, "Log in with ssh"),
+            ("exec", Reach(Way::Exec), PAGES_AND_MENU, "Run a command by its agent"),
+            ("web", Reach(Way::Web), PAGES_AND_MENU, "Open it in the web interface"),
+            ("leave", Leave, &[Scope::Console], "Leave a console"),
+            ("scroll-back", ScrollBack, &[Scope::Console], "Scroll a console back"),
+            ("scroll-forward", ScrollForward, &[Scope::Console], "Scroll it forward"),
+        ],
+    );
     add(
         "Troubleshooting",
         &[
@@ -170,6 +194,7 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     add(
         "General",
         &[
+            ("profiles", Profiles, PAGES, "Switch or merge clusters"),
             ("status", Status, PAGES, "Connections and notices"),
             ("refresh", Refresh, PAGES, "Refresh now"),
             ("palette", Palette, PAGES, "Find a command or a guest"),
@@ -183,6 +208,15 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
 
 pub fn table() -> &'static [Entry] {
     &TABLE
+}
+
+/// Made once, and needed until the program ends.
+pub fn own_entries(commands: &[OwnCommand]) -> &'static [Entry] {
+    let entry = |(index, command): (usize, &OwnCommand)| {
+        let name: &str = escaped(&command.name).leak();
+        Entry { id: name, command: Command::Own(index), about: name, group: "Yours", scopes: PAGES_AND_MENU }
+    };
+    commands.iter().enumerate().map(entry).collect::<Vec<_>>().leak()
 }
 
 /// The entries of each group, in order.

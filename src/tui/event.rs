@@ -5,15 +5,18 @@ use std::sync::Arc;
 use secrecy::SecretString;
 use tokio::sync::oneshot;
 
+use super::reach::{Visit, Visited};
 use super::state::{JobId, Pick, PlanId};
 use super::wizard::{Errand, Reply};
+use crate::config::ProfileCard;
 use crate::model::listing::{Listing, Table};
 use crate::model::{
     AgentState, Chart, Choice, Diagnosis, Guest, GuestDetail, GuestId, GuestKey, Inventory, Node, NodeDetail, Preview,
     Program, Report, Request, Result, ScanProgress, Scope, SourceId, Storage, StorageDetail, Subject, TaskId,
     Timeframe,
 };
-use crate::service::{Entry, Explained, Outcome, Poll, Progress, Question, Recovery, TaskUpdate};
+use crate::model::{Filter, Tally};
+use crate::service::{Entry, Explained, Outcome, Poll, Progress, Question, Recovery, Source, TaskUpdate};
 
 pub enum Event {
     Terminal(crossterm::event::Event),
@@ -24,6 +27,8 @@ pub enum Event {
     Plan(PlanId, PlanEvent),
     Doctor(SourceId, DoctorEvent),
     Question(Question, oneshot::Sender<SecretString>),
+    /// The profiles that the user has chosen.
+    Opened(Vec<Result<Source>>),
     /// A signal asks the program to end.
     Terminate,
 }
@@ -70,6 +75,10 @@ pub enum News {
     Edited(u64, Result<String>),
     /// The plan that the user is watching has made this guest.
     Made(GuestId),
+    /// From the scan for addresses with this serial number.
+    Sought(u64, SourceId, Tally),
+    /// From the visit with this serial number.
+    Visited(u64, Visited),
     Wizard(Reply),
     /// The program that was lent the terminal under this serial number has ended.
     Returned(u64, Result<()>),
@@ -139,6 +148,15 @@ pub enum Effect {
     Edit(u64, String),
     Plan(PlanId, Request),
     Recover(PlanId, Box<Entry>, Recovery),
+    /// Its news carries the serial number. It displaces the one before.
+    Visit(u64, Visit),
+    /// Hangs up, or stops waiting.
+    EndVisit,
+    /// Scans these for the addresses in the filter, in place of any earlier scan.
+    Seek(u64, Filter, Vec<Arc<Inventory>>),
+    Open(Vec<ProfileCard>),
+    /// Polls these sources from now on, and no others.
+    Watch(Vec<SourceId>),
     Wizard(Errand),
     Run(PlanId),
     Cancel(JobId),

@@ -8,6 +8,7 @@ mod look;
 mod overlays;
 mod pages;
 mod panes;
+mod reach;
 mod runtime;
 mod state;
 #[cfg(test)]
@@ -17,5 +18,5 @@ mod welcome;
 mod widgets;
 mod wizard;
 
-pub use runtime::Console;
+pub use runtime::{Console, Opener};
 pub use welcome::Welcome;

@@ -115,6 +115,11 @@ pub trait View {
         world.findings_on(&self.picks(world))
     }
 
+    /// Whether it is drawn over the header and the footer too.
+    fn fills_screen(&self) -> bool {
+        false
+    }
+
     fn role(&self) -> Role {
         Role::Ordinary
     }

@@ -54,8 +54,26 @@ fn not_checked<'a>(examined: &'a [Examined<'_>]) -> impl Iterator<Item = &'a Not
     examined.iter().flat_map(|each| &each.report.not_checked)
 }
 
+/// Unless guests are named, a cluster that cannot be reached sets the exit code but does not hide the others.
 pub async fn run(arguments: &DoctorArguments, global: &Global, sources: &[Source]) -> Result<Exit> {
-    let inventories = resolve::all_inventories(sources).await?;
+    if !arguments.guests.is_empty() || sources.len() == 1 {
+        return run_on(arguments, global, sources, resolve::all_inventories(sources).await?).await;
+    }
+    let answers = resolve::each_inventory(sources).await;
+    let faults: Vec<_> = answers.iter().filter_map(|answer| answer.as_ref().err().cloned()).collect();
+    faults.iter().for_each(super::complain);
+    let (reached, inventories): (Vec<_>, Vec<_>) =
+        sources.iter().zip(answers).filter_map(|(source, answer)| Some((source.clone(), answer.ok()?))).unzip();
+    let exit = if reached.is_empty() { Exit::Done } else { run_on(arguments, global, &reached, inventories).await? };
+    Ok(faults.first().map_or(exit, Exit::from))
+}
+
+async fn run_on(
+    arguments: &DoctorArguments,
+    global: &Global,
+    sources: &[Source],
+    inventories: Vec<Inventory>,
+) -> Result<Exit> {
     let named = arguments.guests.iter().map(|typed| resolve::guest(sources, &inventories, typed));
     let named = futures_util::future::try_join_all(named).await?;
     let scope = |index| match &named[..] {

@@ -75,6 +75,11 @@ impl Call {
         self.path.0.get(1).filter(|_| self.path.0[0] == "nodes").map(String::as_str)
     }
 
+    /// An agent's refusal quotes the command, which may hold a secret.
+    pub(super) fn loggable(&self, why: &Error) -> String {
+        if self.params.iter().any(|(name, _)| name == "command") { format!("{:?}", why.kind) } else { why.to_string() }
+    }
+
     /// Whether it can hold one of a node's three workers for seconds.
     pub(super) fn is_slow(&self) -> bool {
         let parts: Vec<&str> = self.path.0.iter().skip(2).map(String::as_str).collect();

@@ -84,8 +84,12 @@ impl Door {
     }
 
     pub async fn answer(&self, request: RequestBuilder, caller: &str) -> Result<Bytes> {
+        let response = request.send().await.map_err(|why| transport_error(&why, self.root()))?;
+        self.read(response, caller).await
+    }
+
+    pub async fn read(&self, response: Response, caller: &str) -> Result<Bytes> {
         let root = self.root();
-        let response = request.send().await.map_err(|why| transport_error(&why, root))?;
         self.has_answered.store(true, Relaxed);
         let date = response.headers().get(DATE);
         if let Some(date) = date.and_then(|date| DateTimeParser::new().parse_timestamp(date.as_bytes()).ok()) {

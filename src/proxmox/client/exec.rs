@@ -1,15 +1,22 @@
 //! Commands inside a guest, through its agent.
 
 use super::{Client, Place, Write};
-use crate::model::{Error, Result};
+use crate::model::{Error, GuestCommand, Result};
 use crate::plan::Permit;
 use crate::proxmox::wire::{self, ExecStarted, ExecStatus};
 
 impl Client {
     /// Starts a command, without a shell, and gives its pid.
-    pub async fn exec(&self, _permit: &Permit, place: &Place, words: &[&str]) -> Result<u32> {
-        let write =
-            words.iter().fold(Write::post(place.path("agent/exec")), |write, word| write.param("command", word));
+    pub async fn exec(&self, permit: &Permit, place: &Place, words: &[&str]) -> Result<u32> {
+        let words = words.iter().map(ToString::to_string).collect();
+        self.exec_with_input(permit, place, &GuestCommand { words, input: None }).await
+    }
+
+    pub async fn exec_with_input(&self, _permit: &Permit, place: &Place, command: &GuestCommand) -> Result<u32> {
+        // The server makes one byte of each character.
+        let input = command.input.as_ref().map(|bytes| bytes.iter().copied().map(char::from).collect::<String>());
+        let write = Write::post(place.path("agent/exec")).optional("input-data", input);
+        let write = command.words.iter().fold(write, |write, word| write.param("command", word));
         let started: ExecStarted = wire::decode(&self.exchange(&write.0).await?)?;
         started.pid.count().ok_or_else(|| Error::failed("the agent names no process"))
     }

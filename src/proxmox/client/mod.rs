@@ -13,6 +13,7 @@ mod peers;
 mod placement;
 mod storage;
 mod tasks;
+mod termproxy;
 mod transport;
 mod upload;
 
@@ -92,6 +93,17 @@ impl Client {
         }
         let credentials = Credentials::Password { user: ROOT.into(), password };
         Self { login: Arc::new(Login::new(credentials, self.login.prompter.clone(), reason)), ..self.clone() }
+    }
+
+    /// The same with a ticket of this user's, whose password is asked for.
+    pub fn as_user(&self, user: &str, reason: String) -> Self {
+        let credentials = Credentials::Password { user: user.into(), password: None };
+        Self { login: Arc::new(Login::new(credentials, self.login.prompter.clone(), reason)), ..self.clone() }
+    }
+
+    /// The API root in use.
+    pub fn address(&self) -> url::Url {
+        self.transport.doors.current().root().clone()
     }
 
     /// Gets a ticket if one is needed, so that the calls that follow side by side do not each try.

@@ -3,13 +3,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use reqwest::header::HeaderMap;
-use reqwest::{Method, RequestBuilder};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 
 use super::door::{Door, may_be_the_doors_fault};
 use super::doors::{Doors, STAGGER, first_to_answer, more_telling};
 use super::{Call, Path};
 use crate::config::Profile;
 use crate::model::{Error, ErrorKind, Result};
+use crate::net::transport_error;
 
 /// How long an address that left a call unanswered has to show that it is still there.
 const SECOND_CHANCE: Duration = Duration::from_secs(2);
@@ -86,6 +87,16 @@ impl Transport {
         let door = self.doors.current();
         door.answer(request(&door, call, headers)?.multipart(form), caller).await
     }
+
+    /// Asks the address in use to change protocols. `None` when it answers as to any other request.
+    pub async fn upgrade(&self, call: &Call, headers: &HeaderMap, caller: &str) -> Result<Option<Response>> {
+        let door = self.doors.current();
+        let request = request(&door, call, headers)?.query(&call.params).timeout(call.deadline());
+        match request.send().await.map_err(|why| transport_error(&why, door.root()))? {
+            response if response.status() == StatusCode::SWITCHING_PROTOCOLS => Ok(Some(response)),
+            response => door.read(response, caller).await.map(|_| None),
+        }
+    }
 }
 
 /// A knock that got a bad answer says nothing of the call, which went nowhere.
@@ -106,7 +117,7 @@ async fn send_through(door: &Door, call: &Call, headers: &HeaderMap, caller: &st
         _ => request.form(&call.params),
     };
     let answer = door.answer(request, caller).await;
-    tracing::debug!(method = %call.method, path = ?call.path, fault = answer.as_ref().err().map(Error::to_string));
+    tracing::debug!(method = %call.method, path = ?call.path, fault = answer.as_ref().err().map(|why| call.loggable(why)));
     answer
 }
 

@@ -1,5 +1,6 @@
 //! The operations, one a file.
 
+mod add_serial;
 pub mod boot_disk;
 pub(super) mod clone;
 mod cloud_init;
@@ -103,6 +104,7 @@ const ALL: &[&dyn Op] = &[
     &eject::Eject,
     &boot_disk::BootDisk,
     &set_bridge::SetBridge,
+    &add_serial::AddSerial,
     &disable_agent::DisableAgent,
     &replace_disk::ReplaceDisk,
     &remove_husk::RemoveHusk,

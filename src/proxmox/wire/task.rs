@@ -125,7 +125,7 @@ fn shortened(line: &str) -> Cow<'_, str> {
     }
 }
 
-fn ending(exit_status: &Str) -> TaskState {
+pub(super) fn ending(exit_status: &Str) -> TaskState {
     match exit_status.raw().trim() {
         "OK" => TaskState::Ok,
         "" => TaskState::Unknown,

@@ -75,6 +75,16 @@ impl Node {
     }
 }
 
+#[derive(Clone)]
+pub struct LogLine {
+    pub uid: u32,
+    pub time: i64,
+    pub node: usize,
+    pub user: String,
+    pub priority: u8,
+    pub message: String,
+}
+
 pub struct Cluster {
     pub version: Version,
     pub seed: u64,
@@ -88,6 +98,10 @@ pub struct Cluster {
     pub pools: BTreeMap<String, String>,
     /// By process id.
     pub tasks: BTreeMap<u32, Task>,
+    /// The consoles, by port.
+    pub proxies: BTreeMap<u16, super::terminal::Proxy>,
+    /// Those of the cluster log that are not about a task.
+    pub log_lines: Vec<LogLine>,
     pub access: Access,
     pub setup: ClusterSetup,
     pub faults: Vec<Fault>,
@@ -118,6 +132,8 @@ impl Cluster {
             storages: BTreeMap::new(),
             pools: BTreeMap::new(),
             tasks: BTreeMap::new(),
+            proxies: BTreeMap::new(),
+            log_lines: Vec::new(),
             access: Access::default(),
             setup: ClusterSetup::default(),
             faults: Vec::new(),

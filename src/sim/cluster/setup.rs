@@ -92,6 +92,8 @@ pub struct ClusterSetup {
     /// `None` where Ceph is not installed.
     pub ceph: Option<Ceph>,
     pub qdevice: bool,
+    /// As before qemu-server 8.4.7, termproxy checks its ticket as a password, which no token can pass.
+    pub old_termproxy: bool,
     pub firewall: Firewall,
     /// SDN vnets, all in the zone `lab`.
     pub vnets: Vec<String>,

@@ -131,6 +131,14 @@ fn exec(cluster: &mut Cluster, call: &Call) -> Outcome {
     }
     let (guest, now, words) = (cluster.guest(call.at())?, cluster.now, &call.params["command"]);
     let (line, program) = (words.join(" "), words[0].rsplit('/').next().unwrap_or_default());
+    let Ok(input) = call.text("input-data").chars().map(u8::try_from).collect::<std::result::Result<Vec<_>, _>>()
+    else {
+        refuse!("Wide character in subroutine entry at /usr/share/perl5/PVE/QemuServer/Agent.pm line 135.");
+    };
+    // The request is cut short by the bytes that outnumber its characters, and can spare only its newline.
+    if line.len() > line.chars().count() + 1 {
+        refuse!("{} qga command 'guest-exec' failed - got timeout", guest.at);
+    }
     let booted = guest.run.and_then(|run| Some(run.since + run.system?.boot_time.as_secs_f64())).unwrap_or(now);
     let settled = booted + CLOUD_INIT_TIME;
     let result = match cluster.exec_scripts.iter().find(|(pattern, ..)| line.contains(pattern)) {
@@ -142,6 +150,7 @@ fn exec(cluster: &mut Cluster, call: &Call) -> Outcome {
         None if line.contains("cloud-init status") => {
             (now, 0, format!("status: {}\n", if now < settled { "running" } else { "done" }))
         }
+        None if program == "cat" => (now, 0, String::from_utf8_lossy(&input).into()),
         None if program == "echo" => (now, 0, words[1..].join(" ") + "\n"),
         None if program == "hostname" => (now, 0, guest.name() + "\n"),
         None if program == "false" => (now, 1, String::new()),

@@ -110,6 +110,9 @@ impl Change {
             let old = cluster.guest(call.at())?.config.get(key).unwrap_or_default();
             config_keys::check_privilege(cluster, call, key, old, None)?;
         }
+        if call.kind() == Kind::Vm {
+            super::cluster_log::note_update(cluster, call);
+        }
         let digest = call.get("digest").map(Into::into);
         let change = Self { at: call.at(), set, delete, revert, digest, skip_lock, force: call.flag("force") };
         // Version 8 looks at the config only once it holds the lock file.

@@ -6,8 +6,10 @@ mod call;
 mod charts;
 mod clone;
 mod cluster;
+mod cluster_log;
 mod config;
 mod config_keys;
+mod consoles;
 mod content;
 mod create;
 mod destroy;
@@ -55,7 +57,9 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         charts::routes,
         clone::routes,
         cluster::routes,
+        cluster_log::routes,
         config::routes,
+        consoles::routes,
         content::routes,
         create::routes,
         destroy::routes,

@@ -95,9 +95,10 @@ impl Route {
         self.needs("/storage/{storage}", any_of)
     }
 
-    /// Charts are replicated, so the entry node answers those itself.
+    /// The entry node itself answers for charts, which are replicated, and for consoles.
     pub fn is_proxied(&self) -> bool {
-        self.line.contains("{node}") && !self.line.ends_with("rrddata")
+        self.line.contains("{node}")
+            && !["rrddata", "termproxy", "vncwebsocket"].iter().any(|end| self.line.ends_with(end))
     }
 
     /// The values of the path's placeholders, and the `kind` of guest that it names.

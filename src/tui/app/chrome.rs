@@ -18,7 +18,10 @@ struct Segment {
 fn cluster_segments(cluster: &Cluster, world: &World) -> Vec<Segment> {
     let (theme, mut segments) = (&world.theme, Vec::new());
     let mut add = |rank, text: String, style| segments.push(Segment { rank, span: Span::styled(text, style) });
-    add(0, cluster.id.to_string(), theme.title);
+    match world.flag(&cluster.id) {
+        Some(flag) => add(0, format!(" {} ", cluster.id), flag.bold()),
+        None => add(0, cluster.id.to_string(), theme.title),
+    }
     if cluster.read_only {
         add(0, "read-only".into(), theme.warning);
     }

@@ -5,9 +5,9 @@ use crate::tui::command::Command;
 use crate::tui::doctor;
 use crate::tui::event::{Effect, News};
 use crate::tui::overlays::{ConfirmQuit, Palette, PlanDialog, Sheet, actions, fixes};
-use crate::tui::pages;
 use crate::tui::view::{Context, Input, Intent, Role};
 use crate::tui::wizard::{self, Errand, Occasion};
+use crate::tui::{pages, reach};
 
 impl App {
     pub(super) fn obey(&mut self, command: Command) {
@@ -43,6 +43,12 @@ impl App {
             Command::Operate(operation) => {
                 return self.with_top(|view, cx| actions::begin(operation, view.picks(cx.world), cx));
             }
+            Command::Reach(way) => return self.with_top(|view, cx| reach::begin(way, &view.picks(cx.world), cx)),
+            Command::Own(index) => {
+                return self.with_top(|view, cx| reach::own::begin(index, &view.picks(cx.world), cx));
+            }
+            Command::Profiles => self.profile_menu(),
+            Command::Switch(only) => self.choose_profiles(only),
             Command::Fix => return self.with_top(|view, cx| fixes::begin(view.findings(cx.world), cx)),
             Command::Why if self.top().role() != Role::Why => {
                 return self.with_top(|view, cx| doctor::open_why(&view.picks(cx.world), cx));

@@ -19,6 +19,11 @@ impl App {
     pub fn draw(&mut self, buffer: &mut Buffer) {
         let (area, world) = (buffer.area, &self.world);
         self.dirty = false;
+        if let Some(page) = self.pages.last_mut().filter(|page| page.fills_screen()) {
+            page.draw(area, buffer, world);
+            self.overlays.last_mut().into_iter().for_each(|overlay| overlay.draw(area, buffer, world));
+            return world.theme.finish(buffer);
+        }
         buffer.set_style(area, world.theme.text);
         let text_width = area.inner(PADDING).width;
         let has_data = world.clusters.iter().any(|cluster| cluster.inventory.is_some());
@@ -27,6 +32,9 @@ impl App {
             Layout::vertical([Length(1), Length(1), Length(banner.len() as u16), Fill(1), Length(1)]).areas(area);
         for end in chrome::header(world, text_width.into()) {
             put(buffer, header.inner(PADDING), end);
+        }
+        if let [only] = &world.clusters[..] {
+            world.flag(&only.id).into_iter().for_each(|flag| buffer.set_style(header, flag));
         }
         put_lines(buffer, notices.inner(PADDING), &banner);
         self.draw_tabs(tabs.inner(PADDING), buffer);

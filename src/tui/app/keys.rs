@@ -4,7 +4,7 @@ use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEvent, MouseEventK
 use ratatui::layout::Position;
 
 use super::App;
-use crate::tui::command::Command;
+use crate::tui::command::{Command, Scope};
 use crate::tui::event::Effect;
 use crate::tui::look::{Key, Lookup};
 use crate::tui::view::{Input, Intent};
@@ -30,7 +30,10 @@ impl App {
 
     fn attend(&mut self) {
         (self.message, self.dirty) = (None, true);
-        self.intents.push(Intent::Effect(Effect::Touch));
+        // Typing in a console is no reason to refresh lists that it hides.
+        if !self.page().fills_screen() {
+            self.intents.push(Intent::Effect(Effect::Touch));
+        }
     }
 
     pub(super) fn give(&mut self, input: Input) {
@@ -44,14 +47,17 @@ impl App {
         if lookup == Lookup::Pending {
             return;
         }
-        let alone = std::mem::take(&mut self.pressed).len() == 1;
+        let pressed = std::mem::take(&mut self.pressed);
+        let alone = pressed.len() == 1;
         match lookup {
             // As in a pager, `q` in a dialog leaves the dialog.
             Lookup::Command(Command::Quit) if alone && key.is_text() && !self.overlays.is_empty() => {
                 self.obey(Command::Back)
             }
             Lookup::Command(command) => self.obey(command),
-            _ if alone => self.give(Input::Key(key.into())),
+            _ if alone || scope == Scope::Console => {
+                pressed.into_iter().for_each(|key| self.give(Input::Key(key.into())))
+            }
             // A slip in a sequence does nothing, rather than whatever its last key means.
             _ => {}
         }
@@ -62,7 +68,7 @@ impl App {
         let wheel = match mouse.kind {
             MouseEventKind::ScrollUp => Command::Up,
             MouseEventKind::ScrollDown => Command::Down,
-            MouseEventKind::Down(MouseButton::Left) => {
+            MouseEventKind::Down(MouseButton::Left) if !self.top().fills_screen() => {
                 self.attend();
                 return match self.tab_places.iter().find(|(place, _)| self.overlays.is_empty() && place.contains(at)) {
                     Some((_, screen)) => self.obey(Command::Show(*screen)),

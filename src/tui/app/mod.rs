@@ -5,6 +5,7 @@ mod commands;
 mod draw;
 mod examining;
 mod keys;
+mod switching;
 
 use jiff::Timestamp;
 use ratatui::layout::Rect;
@@ -84,6 +85,7 @@ impl App {
                     .unwrap_or(self.overlays.len());
                 self.overlays.insert(at, Box::new(SecretPrompt::new(question, answer)));
             }
+            Event::Opened(sources) => self.switch_to(sources),
             Event::Terminate => self.intents.push(Intent::Effect(Effect::Quit)),
         }
         let open = self.overlays.len();

@@ -15,6 +15,10 @@ impl Key {
     fn new(code: KeyCode, modifiers: KeyModifiers) -> Self {
         let (shifted, rest) = (modifiers.contains(KeyModifiers::SHIFT), modifiers - KeyModifiers::SHIFT);
         match code {
+            // A terminal sends one byte for both, which is reported as the digit.
+            KeyCode::Char(c @ '4'..='7') if modifiers.contains(KeyModifiers::CONTROL) => {
+                Self { code: KeyCode::Char(char::from(c as u8 - b'4' + b'\\')), modifiers: rest }
+            }
             KeyCode::Char(c) if shifted => Self { code: KeyCode::Char(c.to_ascii_uppercase()), modifiers: rest },
             KeyCode::Tab | KeyCode::BackTab if shifted => Self { code: KeyCode::BackTab, modifiers: rest },
             _ => Self { code, modifiers },

@@ -6,12 +6,15 @@ use toml::Spanned;
 use super::Key;
 use super::layers::{self, Layer, Patch, normal, unknown};
 use crate::config::Appearance;
-use crate::model::Result;
+use crate::model::own_command::OwnCommand;
+use crate::model::{Error, Result, escaped};
 use crate::tui::command::{self, Command, Entry, Scope};
 
 #[derive(Clone, Debug, Default)]
 pub struct Keymap {
     bindings: Vec<Binding>,
+    /// The user's own commands.
+    pub own: &'static [Entry],
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +61,25 @@ impl Keymap {
         Ok(keymap)
     }
 
+    /// Their keys are taken from whatever had them in the keymap.
+    pub fn with_own(mut self, commands: &[OwnCommand]) -> Result<Self> {
+        self.own = command::own_entries(commands);
+        for (entry, command) in self.own.iter().zip(commands) {
+            let fault = |why: String| Error::usage(format!("{}: {}", command.origin, escaped(why)));
+            for keys in sequences(&command.keys.clone().into()).map_err(fault)? {
+                let binding = Binding { keys, entry };
+                let mut own = self.bindings.iter().filter(|it| matches!(it.entry.command, Command::Own(_)));
+                if let Some(other) = own.find(|other| other.clashes(&binding)) {
+                    return Err(fault(format!("'{}' clashes with the key of {}", binding.label(), other.entry.id)));
+                }
+                self.bindings.retain(|old| !old.clashes(&binding));
+                self.bindings.push(binding);
+            }
+            self.trap().map_or(Ok(()), |(_, why)| Err(fault(why)))?;
+        }
+        Ok(self)
+    }
+
     /// A line replaces its command's keys, and takes them from whatever had them in an earlier file.
     fn patch(&mut self, layer: &Layer<KeymapFile>) -> Result<()> {
         let mut lines: Vec<_> = layer.patch.keys.iter().collect();
@@ -80,15 +102,20 @@ impl Keymap {
             }
         }
         self.bindings.extend(added);
-        // Without these there would be no way out of a text field.
-        for needed in command::table().iter().filter(|entry| [Command::Back, Command::Open].contains(&entry.command)) {
-            if self.label_in(Scope::Typing, needed.command).is_none() {
-                let line = lines.iter().find(|(name, _)| normal(name) == needed.id).or(lines.last());
-                let why = format!("{} is left without a key that works in a text field, such as esc", needed.id);
-                return Err(layer.file.fault(line.map(|(_, value)| value.span()).unwrap_or_default(), &why));
-            }
-        }
-        Ok(())
+        let Some((id, why)) = self.trap() else { return Ok(()) };
+        let line = lines.iter().find(|(name, _)| normal(name) == id).or(lines.last());
+        Err(layer.file.fault(line.map(|(_, value)| value.span()).unwrap_or_default(), &why))
+    }
+
+    /// The command for want of whose key there would be no way out of a text field or a console.
+    fn trap(&self) -> Option<(&'static str, String)> {
+        let field = (Scope::Typing, "a text field, such as esc");
+        let console = (Scope::Console, "a console, such as ctrl-]");
+        let needed =
+            [("back", Command::Back, field), ("open", Command::Open, field), ("leave", Command::Leave, console)];
+        let (id, _, (_, place)) =
+            needed.into_iter().find(|(_, it, (scope, _))| self.label_in(*scope, *it).is_none())?;
+        Some((id, format!("{id} is left without a key that works in {place}")))
     }
 
     pub fn lookup(&self, scope: Scope, pressed: &[Key]) -> Lookup {
@@ -116,7 +143,8 @@ impl Keymap {
 
 impl Binding {
     fn works_in(&self, scope: Scope) -> bool {
-        self.entry.scopes.contains(&scope) && !(scope == Scope::Typing && self.keys[0].is_text())
+        self.entry.scopes.contains(&scope)
+            && !(matches!(scope, Scope::Typing | Scope::Console) && self.keys[0].is_text())
     }
 
     fn clashes(&self, other: &Self) -> bool {

@@ -7,7 +7,7 @@ use toml::Spanned;
 
 use super::layers::{self, Patch, normal, unknown};
 use crate::config::Appearance;
-use crate::model::Result;
+use crate::model::{Colour, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Theme {
@@ -28,6 +28,7 @@ pub struct Theme {
     pub chart: Style,
     pub second_chart: Style,
     ascii: bool,
+    is_colourless: bool,
 }
 
 #[derive(Deserialize)]
@@ -117,6 +118,7 @@ impl Theme {
             badge: reversed,
             found: reversed,
             second_chart: dim,
+            is_colourless: true,
             ascii,
             ..Self::default()
         }
@@ -129,6 +131,16 @@ impl Theme {
             0.8.. => self.warning,
             _ => self.good,
         }
+    }
+
+    /// The style of whatever bears a profile's colour.
+    pub fn flag(&self, colour: Colour) -> Style {
+        let ground = match colour {
+            _ if self.is_colourless => return self.badge,
+            Colour::Numbered(number) => Color::Indexed(number),
+            Colour::Rgb(red, green, blue) => Color::Rgb(red, green, blue),
+        };
+        Style::new().bg(ground).fg(Color::Indexed(if colour.is_light() { 16 } else { 231 })).not_dim()
     }
 
     /// The last pass over a frame.

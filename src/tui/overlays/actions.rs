@@ -80,6 +80,8 @@ pub fn open_menu(picks: &[Pick], offers: Vec<Offer>, cx: &mut Context) {
     actions.retain(|action| action.operation.group != Group::Fixes);
     let is_folded = actions.len() > MOST_UNFOLDED;
     items.extend(menu_items(actions));
+    items.extend(crate::tui::reach::menu_group(picks, cx.world));
+    items.extend(crate::tui::reach::own::menu_group(picks, cx.world));
     if matches!(picks, [Pick::Guest(_)]) {
         items.push(MenuItem::new(Command::Why, "Why", "Find out why it is slow or unreachable"));
     }

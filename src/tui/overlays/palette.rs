@@ -36,11 +36,18 @@ impl Palette {
             if entry.command == Command::New {
                 return item.unless(wizard::unavailable(picks, world));
             }
+            if let Command::Reach(way) = entry.command {
+                return item.unless(crate::tui::reach::unavailable(way, picks, world));
+            }
+            if let Command::Own(index) = entry.command {
+                let item = MenuItem::new(entry.command, entry.id.to_lowercase(), "Your own command");
+                return item.unless(crate::tui::reach::own::unavailable(index, picks, world));
+            }
             let Command::Operate(operation) = entry.command else { return item };
             let action = actions.iter().find(|action| action.operation.id == operation.id);
             item.unless(action.map_or(Some("not for what is selected".into()), |action| action.unavailable.clone()))
         };
-        let entries = command::table().iter().filter(|entry| {
+        let entries = command::table().iter().chain(world.keymap.own).filter(|entry| {
             entry.group != command::MOVING && entry.command != Command::Palette && entry.scopes.contains(&scope)
         });
         let commands: Vec<_> = entries.map(item).collect();

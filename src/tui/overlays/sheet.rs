@@ -62,7 +62,7 @@ impl View for Sheet {
 }
 
 fn help(doc: &mut Doc, world: &World) {
-    let groups: Vec<_> = command::groups().collect();
+    let groups: Vec<_> = command::groups().chain(Some(world.keymap.own).filter(|own| !own.is_empty())).collect();
     let half = command::table().len() / 2;
     let split = (0..groups.len()).find(|at| groups[..*at].iter().map(|group| group.len()).sum::<usize>() >= half);
     let (left, right) = groups.split_at(split.unwrap_or(groups.len()));
@@ -83,6 +83,7 @@ fn help(doc: &mut Doc, world: &World) {
     doc.heading("Filters");
     doc.text("Text matches loosely. tag: node: status: pool: kind: lock: match a value, or any with none; ! negates.");
     doc.muted("web node:pve1,pve2 !status:stopped");
+    doc.text("ip: and mac: find a guest by its address; enter then scans the guests.");
     doc.heading("Signs");
     doc.text("● up   ○ stopped   ◇ template   ? unknown   ◆ managed by another tool");
     doc.text("✗ broken   ! about to break   · a note; the capital beside a finding jumps to it");
@@ -95,11 +96,13 @@ fn key_column(groups: &[&[Entry]], keys_each: usize, world: &World) -> Vec<Line<
         labels if labels.is_empty() => world.key(entry.command),
         labels => labels.join(", "),
     };
-    let widest = groups.iter().copied().flatten().map(|entry| width(&keys(entry))).max().unwrap_or(0);
+    // A console's bar names its own keys, and this cannot be opened over one.
+    let is_listed = |entry: &&Entry| entry.scopes != [Scope::Console];
+    let widest = groups.iter().copied().flatten().filter(is_listed).map(|entry| width(&keys(entry))).max().unwrap_or(0);
     let mut doc = Doc::new(&world.theme, u16::MAX);
     for group in groups {
         doc.heading(group[0].group);
-        for entry in *group {
+        for entry in group.iter().filter(is_listed) {
             doc.item(Span::styled(pad(&keys(entry), widest + 1), world.theme.key), entry.about, Style::new());
         }
     }

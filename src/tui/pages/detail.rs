@@ -13,6 +13,7 @@ use crate::model::listing::Of;
 use crate::model::{AgentState, Chart, Error, Known, Offer, Result, Task, Timeframe, between};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Detail, Effect, News, Resource};
+use crate::tui::reach::{self, CONSOLE};
 use crate::tui::state::{Pick, World};
 use crate::tui::view::{Context, Input, View};
 use crate::tui::widgets::{Cursor, Hint, Scroll};
@@ -258,6 +259,7 @@ impl View for DetailPage {
             (self.charts_in_view, Command::Longer, "longer"),
             (self.charts_in_view, Command::Shorter, "shorter"),
             (true, Command::Actions, "actions"),
+            (reach::has_console(&self.pick, world), CONSOLE, "console"),
             (matches!(self.resource, Resource::Guest(_)), Command::Why, "why slow"),
             (!matches!(self.tab, Tab::Charts | Tab::Tasks), Command::Copy, "copy"),
             (true, Command::Help, "help"),

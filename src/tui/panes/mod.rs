@@ -1,5 +1,6 @@
 //! The screens, and the lists that they are made of.
 
+mod address_scan;
 mod columns;
 mod guests;
 mod list;

@@ -5,14 +5,16 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Position, Rect};
 use ratatui::text::{Line, Span};
 
+use super::address_scan::{self, AddressScan};
 use super::list::List;
 use super::screen::{Screen, Slot, TABLES};
 use crate::model::{Finding, Subject};
 use crate::tui::command::{Command, Scope};
 use crate::tui::doctor::Findings;
-use crate::tui::event::News;
+use crate::tui::event::{Effect, News};
 use crate::tui::overlays::{Menu, MenuItem};
 use crate::tui::pages;
+use crate::tui::reach::{self, CONSOLE};
 use crate::tui::state::{Pick, World};
 use crate::tui::view::{Context, Input, Tone, View};
 use crate::tui::widgets::{Doc, Hint, put_lines};
@@ -23,6 +25,7 @@ pub struct Screens {
     findings: Findings,
     focus: Slot,
     filtering: bool,
+    scan: Option<AddressScan>,
     /// Where each list was last drawn, in the order that the focus moves.
     places: Vec<(Slot, Rect)>,
 }
@@ -36,6 +39,7 @@ impl Screens {
             findings: Findings::default(),
             focus: Slot::Guests,
             filtering: false,
+            scan: None,
             places: Vec::new(),
         }
     }
@@ -107,6 +111,16 @@ impl Screens {
         }
     }
 
+    fn would_scan(&self) -> bool {
+        self.focus == Slot::Guests && address_scan::is_needed(self.list().query.value())
+    }
+
+    fn end_outdated_scan(&mut self, cx: &mut Context) {
+        if self.scan.take_if(|scan| scan.query != self.lists[Slot::Guests as usize].query.value()).is_some() {
+            cx.effect(Effect::Seek(0, Default::default(), Vec::new()));
+        }
+    }
+
     fn click(&mut self, at: Position, cx: &mut Context) {
         let Some((slot, _)) = self.places.iter().find(|(_, area)| area.contains(at)) else { return };
         let had_focus = std::mem::replace(&mut self.focus, *slot) == *slot;
@@ -143,12 +157,19 @@ impl Screens {
             line.extend(self.list().query.spans(usize::from(width).saturating_sub(1)));
             if self.list().query.value().is_empty() {
                 line.push_span(Span::styled(
-                    " text, tag: node: status: pool: kind: lock:, ! to negate",
+                    " text, tag: node: status: pool: kind: lock: ip: mac:, ! to negate",
                     world.theme.muted,
                 ));
             }
             doc.line(line);
             self.list().query_fault.iter().for_each(|why| doc.signed(Tone::Bad, why));
+        }
+        match &self.scan {
+            Some(scan) if self.current.about().2.contains(&Slot::Guests) => scan.write(&mut doc),
+            None if self.filtering && self.would_scan() => {
+                doc.muted("A guest is found by its address once a scan has reached it.")
+            }
+            _ => {}
         }
         doc.lines
     }
@@ -171,6 +192,9 @@ impl View for Screens {
     fn input(&mut self, input: Input, cx: &mut Context) {
         match input {
             Input::Click(at) => self.click(at, cx),
+            Input::Command(Command::Open) if self.filtering && self.would_scan() => {
+                (self.scan, self.filtering) = (AddressScan::start(self.list().query.value(), cx), false);
+            }
             input if self.filtering => self.type_filter(input, cx.world),
             Input::Command(command @ (Command::Next | Command::Previous)) if self.current != Screen::Doctor => {
                 self.move_focus(command == Command::Next);
@@ -180,10 +204,13 @@ impl View for Screens {
             Input::Key(key) if self.current == Screen::Overview => self.findings.jump(key, cx),
             Input::Key(_) | Input::Paste(_) => {}
         }
+        self.end_outdated_scan(cx);
     }
 
     fn hear(&mut self, news: &News, cx: &mut Context) {
         self.findings.hear(news, cx);
+        self.end_outdated_scan(cx);
+        self.scan.iter_mut().for_each(|scan| scan.hear(news, cx));
         match news {
             News::Examined => self.lists.iter_mut().for_each(|list| list.examined(cx.world)),
             News::Polled => self.lists.iter_mut().for_each(|list| list.reload(cx.world)),
@@ -223,7 +250,8 @@ impl View for Screens {
         }
         let list = self.list();
         if self.filtering {
-            return vec![world.typing_hint(Command::Open, "keep"), world.typing_hint(Command::Back, "clear")];
+            let keep = if self.would_scan() { "scan" } else { "keep" };
+            return vec![world.typing_hint(Command::Open, keep), world.typing_hint(Command::Back, "clear")];
         }
         let (subject, marked) = (list.subject(world), list.marks.len());
         let (guest, task) = (matches!(subject, Some(Subject::Guest(_))), matches!(subject, Some(Subject::Task(_))));
@@ -237,9 +265,15 @@ impl View for Screens {
             (filtered, Command::Back, "clear filter".into()),
             (!filtered && marked > 0, Command::Back, "clear marks".into()),
             (true, Command::Filter, "filter".into()),
+            (
+                marked == 0 && subject.is_some_and(|row| reach::has_console(&Pick::of(row), world)),
+                CONSOLE,
+                "console".into(),
+            ),
             (guest, Command::Why, "why slow".into()),
             (!world.clusters.iter().all(|cluster| cluster.read_only), Command::New, "new".into()),
             (guest, Command::Mark, "mark".into()),
+            (world.profiles.len() > 1, Command::Profiles, "profiles".into()),
             (true, Command::Palette, "command".into()),
             (!world.problems_only, Command::ProblemsOnly, "problems only".into()),
             (true, Command::Sort, "sort".into()),

@@ -91,7 +91,9 @@ impl<T> Column<T> {
         Self::new(
             Head::SOURCE,
             |_, cluster| SortKey::text(Some(cluster.id.name())),
-            |_, cell| cell.cluster.id.to_string().into(),
+            |_, cell| {
+                Span::styled(cell.cluster.id.to_string(), cell.world.flag(&cell.cluster.id).unwrap_or_default()).into()
+            },
         )
     }
 

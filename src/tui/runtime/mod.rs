@@ -3,9 +3,11 @@
 mod errands;
 mod examiner;
 mod keyboard;
+mod profiles;
 mod signals;
 mod slot;
 mod terminal;
+mod visits;
 mod waking;
 mod workers;
 
@@ -23,6 +25,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
 use self::keyboard::Keyboard;
+pub use self::profiles::Opener;
+use self::profiles::Profiles;
 use self::terminal::Terminal;
 use self::waking::Waking;
 use self::workers::Workers;
@@ -32,8 +36,9 @@ use super::look::{Keymap, Theme};
 use super::state::{Cluster, World};
 use super::welcome::{Welcome, WelcomeScreen};
 use super::wizard::{Errand, Occasion};
-use crate::config::Appearance;
+use crate::config::{ProfileCard, Settings};
 use crate::model::Result;
+use crate::model::own_command::OwnCommand;
 use crate::service::{Prompter, Question, Source};
 
 /// What arrives from the network is drawn no more often than this. A key is drawn at once.
@@ -42,6 +47,9 @@ const FRAME_GAP: Duration = Duration::from_millis(30);
 type Sender = mpsc::UnboundedSender<Event>;
 
 pub struct Console {
+    /// Those that it can switch to.
+    pub profiles: Vec<ProfileCard>,
+    own_commands: Vec<OwnCommand>,
     theme: Theme,
     keymap: Keymap,
     mouse: bool,
@@ -52,10 +60,20 @@ pub struct Console {
 
 impl Console {
     /// Loads the theme and the keymap. It does not touch the terminal.
-    pub fn new(appearance: &Appearance) -> Result<Self> {
-        let (theme, keymap) = (Theme::load(appearance)?, Keymap::load(appearance)?);
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let (appearance, profiles, own_commands) = (&settings.appearance, settings.cards(), settings.commands.clone());
+        let (theme, keymap) = (Theme::load(appearance)?, Keymap::load(appearance)?.with_own(&own_commands)?);
         let (sender, events) = mpsc::unbounded_channel();
-        Ok(Self { theme, keymap, mouse: appearance.mouse, sender, events, hears_signals: false })
+        Ok(Self {
+            profiles,
+            own_commands,
+            theme,
+            keymap,
+            mouse: appearance.mouse,
+            sender,
+            events,
+            hears_signals: false,
+        })
     }
 
     /// Asks for secrets in a dialog, while the console runs.
@@ -87,11 +105,17 @@ impl Console {
     }
 
     /// Runs until the user quits. `badge` stays in the header.
-    pub async fn run(mut self, sources: Vec<Source>, badge: Option<String>) -> io::Result<()> {
+    pub async fn run(mut self, sources: Vec<Source>, opener: Opener, badge: Option<String>) -> io::Result<()> {
         let mut terminal = self.take_terminal()?;
-        let clusters = sources.iter().map(cluster_of).collect();
+        let clusters = sources.iter().map(Cluster::of).collect();
         let mut world = World::new(clusters, self.theme, self.keymap, Timestamp::now(), TimeZone::system());
-        world.badge = badge;
+        (world.badge, world.profiles, world.own_commands) = (badge, self.profiles, self.own_commands);
+        for source in sources.iter().rev() {
+            if world.profiles.iter().all(|card| card.id != *source.id()) {
+                world.profiles.insert(0, ProfileCard::plain(source.id().clone()));
+            }
+        }
+        let (profiles, sender) = (Profiles::new(opener, sources.clone()), self.sender.clone());
         let (mut app, mut workers) = (App::new(world), Workers::new(sources, self.sender));
         workers.perform(Errand::Unfinished(Occasion::Start).into());
         let (mut keyboard, mut ticks, mut next_frame) = (Keyboard::new(), interval(Duration::from_secs(1)), None);
@@ -129,6 +153,16 @@ impl Console {
                     Effect::Edit(serial, text) => keyboard.lend(&mut terminal, async move {
                         Event::News(News::Edited(serial, keyboard::edit(text).await))
                     }),
+                    Effect::Open(cards) => {
+                        let may_ask = cards.iter().any(|card| card.needs_terminal && profiles.get(&card.id).is_none());
+                        let (opening, sender) =
+                            (profiles.clone().open(cards.into_iter().map(|it| it.id).collect()), sender.clone());
+                        match may_ask {
+                            true => keyboard.lend(&mut terminal, opening),
+                            false => drop(tokio::spawn(async move { _ = sender.send(opening.await) })),
+                        }
+                    }
+                    Effect::Watch(ids) => workers.watch(ids.iter().filter_map(|id| profiles.get(id)).collect()),
                     work => workers.perform(work),
                 }
             }
@@ -141,14 +175,6 @@ async fn until(time: Option<Instant>) {
     if let Some(time) = time {
         sleep_until(time).await;
     }
-}
-
-fn cluster_of(source: &Source) -> Cluster {
-    let menu = source.clone();
-    let mut cluster = Cluster::new(source.id().clone(), Box::new(move |subject| menu.actions(subject)));
-    (cluster.read_only, cluster.insecure) = (source.is_read_only(), source.is_insecure());
-    cluster.listings = source.listings();
-    cluster
 }
 
 struct DialogPrompter(Sender);

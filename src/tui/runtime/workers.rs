@@ -4,16 +4,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use super::examiner::{self, Examiner};
 use super::slot::Slot;
-use super::{Sender, errands};
+use super::{Sender, errands, visits};
 use crate::model::listing::Query;
-use crate::model::{Error, Request, Result, SourceId, TaskId};
+use crate::model::{Error, Filter, Inventory, Request, Result, SourceId, Tally, TaskId};
 use crate::service::{Plan, Poller, RunOptions, Source};
-use crate::tui::event::{Detail, Effect, Event, News, PlanEvent, Resource};
+use crate::tui::event::{Detail, DoctorEffect, Effect, Event, News, PlanEvent, Resource};
 use crate::tui::state::{Pick, PlanId};
 use crate::tui::wizard::Errand;
 
@@ -27,6 +27,24 @@ struct Lanes {
     listing: Slot,
     choices: Slot,
     present: Slot,
+}
+
+impl Lanes {
+    fn new(source: Source, events: Sender) -> Self {
+        let (examiner, polled) = (Examiner::new(source.clone(), events.clone()), source.clone());
+        let poller = Poller::spawn(source.clone(), move |poll| examiner::deliver(poll, &polled, &events));
+        Self {
+            source,
+            poller,
+            examiner,
+            detail: Slot::new(),
+            agent: Slot::new(),
+            charts: Slot::new(),
+            listing: Slot::new(),
+            choices: Slot::new(),
+            present: Slot::new(),
+        }
+    }
 }
 
 enum Planned {
@@ -51,28 +69,36 @@ pub struct Workers {
     sources: Vec<Lanes>,
     plans: HashMap<PlanId, PlanHandle>,
     follower: Option<JoinHandle<()>>,
+    visit: Option<JoinHandle<()>>,
+    seeking: JoinSet<Tally>,
     events: Sender,
 }
 
 impl Workers {
     pub fn new(sources: Vec<Source>, events: Sender) -> Self {
-        let lanes = |source: Source| {
-            let events = events.clone();
-            let (examiner, polled) = (Examiner::new(source.clone(), events.clone()), source.clone());
-            let poller = Poller::spawn(source.clone(), move |poll| examiner::deliver(poll, &polled, &events));
-            Lanes {
-                source,
-                poller,
-                examiner,
-                detail: Slot::new(),
-                agent: Slot::new(),
-                charts: Slot::new(),
-                listing: Slot::new(),
-                choices: Slot::new(),
-                present: Slot::new(),
-            }
-        };
-        Self { sources: sources.into_iter().map(lanes).collect(), plans: HashMap::new(), follower: None, events }
+        let sources = sources.into_iter().map(|source| Lanes::new(source, events.clone())).collect();
+        Self { sources, plans: HashMap::new(), follower: None, visit: None, seeking: JoinSet::new(), events }
+    }
+
+    /// A source that is out of view is asked nothing.
+    pub fn watch(&mut self, sources: Vec<Source>) {
+        let mut left = std::mem::take(&mut self.sources);
+        for source in sources {
+            let kept = left.iter().position(|lanes| lanes.source.id() == source.id()).map(|at| left.remove(at));
+            self.sources.push(kept.unwrap_or_else(|| Lanes::new(source, self.events.clone())));
+        }
+        left.iter_mut().for_each(|lanes| lanes.examiner.perform(DoctorEffect::CancelScan));
+    }
+
+    fn seek(&mut self, serial: u64, filter: &Filter, inventories: Vec<Arc<Inventory>>) {
+        self.seeking = JoinSet::new();
+        for inventory in inventories {
+            let Some(source) = self.lanes(&inventory.source).map(|lanes| lanes.source.clone()) else { continue };
+            let (filter, events, id) = (filter.clone(), self.events.clone(), inventory.source.clone());
+            let report =
+                move |tally: &Tally| _ = events.send(Event::News(News::Sought(serial, id.clone(), tally.clone())));
+            self.seeking.spawn(async move { source.scan_for(&filter, &inventory, report).await });
+        }
     }
 
     fn lanes(&self, source: &SourceId) -> Option<&Lanes> {
@@ -170,13 +196,26 @@ impl Workers {
                 let source = entry.header.request.target.source().clone();
                 self.plan(id, &source, async move |source| source.recover(&entry, how).await.map(Planned::one));
             }
+            Effect::Visit(serial, visit) => {
+                let sources = self.sources.iter().map(|lanes| lanes.source.clone()).collect();
+                let visit = tokio::spawn(visits::run(visit, serial, sources, self.events.clone()));
+                self.visit.replace(visit).into_iter().for_each(|earlier| earlier.abort());
+            }
+            Effect::EndVisit => self.visit.take().into_iter().for_each(|visit| visit.abort()),
+            Effect::Seek(serial, filter, inventories) => self.seek(serial, &filter, inventories),
             Effect::Wizard(errand) => self.errand(errand),
             Effect::Run(id) => _ = self.plans.get_mut(&id).and_then(|plan| plan.go.take()).map(|go| go.send(())),
             Effect::Cancel(job) => {
                 self.plans.iter().filter(|(id, _)| id.job == job).for_each(|(_, plan)| plan.cancel.cancel())
             }
             Effect::Forget(job) => self.plans.retain(|id, _| id.job != job),
-            Effect::Copy(_) | Effect::Edit(..) | Effect::Lend(..) | Effect::Suspend | Effect::Quit => {}
+            Effect::Copy(_)
+            | Effect::Edit(..)
+            | Effect::Open(_)
+            | Effect::Watch(_)
+            | Effect::Lend(..)
+            | Effect::Suspend
+            | Effect::Quit => {}
         }
     }
 

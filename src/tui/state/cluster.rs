@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::Health;
 use crate::model::listing::Listing;
-use crate::model::{Action, Error, Inventory, SourceId, Subject, Text, between};
-use crate::service::Poll;
+use crate::model::{Action, Error, Inventory, Opening, SourceId, Subject, Text, between};
+use crate::service::{Poll, Source};
 
 /// How long past its due time a refresh may be before the data counts as late.
 const GRACE: Duration = Duration::from_secs(5);
@@ -15,6 +15,7 @@ const SAMPLE_GAP: Duration = Duration::from_secs(4);
 const SAMPLES: usize = 24;
 
 pub type ActionMenu = Box<dyn Fn(Subject<'_>) -> Vec<Action>>;
+pub type Ways = Box<dyn Fn(Subject<'_>) -> Vec<Opening>>;
 
 /// One source as last seen. It polls, fails and ages alone.
 pub struct Cluster {
@@ -22,6 +23,7 @@ pub struct Cluster {
     pub read_only: bool,
     pub insecure: bool,
     pub actions: ActionMenu,
+    pub ways: Ways,
     pub listings: Vec<&'static Listing>,
     /// Kept through failures.
     pub inventory: Option<Arc<Inventory>>,
@@ -50,6 +52,7 @@ impl Cluster {
             read_only: false,
             insecure: false,
             actions,
+            ways: Box::new(|_| Vec::new()),
             listings: crate::service::listings().collect(),
             inventory: None,
             fault: None,
@@ -57,6 +60,17 @@ impl Cluster {
             health: Health::default(),
             nodes: HashMap::new(),
             sampled: Timestamp::MIN,
+        }
+    }
+
+    pub fn of(source: &Source) -> Self {
+        let (menu, ways) = (source.clone(), source.clone());
+        Self {
+            read_only: source.is_read_only(),
+            insecure: source.is_insecure(),
+            ways: Box::new(move |subject| ways.ways(subject)),
+            listings: source.listings(),
+            ..Self::new(source.id().clone(), Box::new(move |subject| menu.actions(subject)))
         }
     }
 

@@ -20,10 +20,15 @@ use super::command::{Command, Scope};
 use super::look::{Keymap, Theme};
 use super::widgets::Hint;
 use super::wizard::Drafts;
+use crate::config::ProfileCard;
+use crate::model::own_command::OwnCommand;
 use crate::model::{Finding, SourceId, Subject, between, brief};
 
 pub struct World {
     pub clusters: Vec<Cluster>,
+    /// In view or not.
+    pub profiles: Vec<ProfileCard>,
+    pub own_commands: Vec<OwnCommand>,
     pub jobs: Jobs,
     pub drafts: Drafts,
     pub theme: Theme,
@@ -40,6 +45,8 @@ impl World {
     pub fn new(clusters: Vec<Cluster>, theme: Theme, keymap: Keymap, now: Timestamp, zone: TimeZone) -> Self {
         Self {
             clusters,
+            profiles: Vec::new(),
+            own_commands: Vec::new(),
             jobs: Jobs::default(),
             drafts: Drafts::default(),
             theme,
@@ -60,6 +67,11 @@ impl World {
 
     pub fn cluster(&self, source: &SourceId) -> Option<&Cluster> {
         self.clusters.iter().find(|cluster| cluster.id == *source)
+    }
+
+    /// The style of its profile's colour, if it has one.
+    pub fn flag(&self, source: &SourceId) -> Option<ratatui::style::Style> {
+        Some(self.theme.flag(self.profiles.iter().find(|card| card.id == *source)?.colour?))
     }
 
     pub fn find(&self, pick: &Pick) -> Option<Subject<'_>> {

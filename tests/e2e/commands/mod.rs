@@ -18,6 +18,7 @@ mod migrate;
 mod nodes;
 mod plans;
 mod power;
+mod reaching;
 mod reboot;
 mod recorded;
 mod roles;

@@ -1,8 +1,13 @@
 mod actions;
+mod clusters;
 mod doctor;
 mod editing;
+mod finding;
 mod lifecycle;
 mod nodes;
+mod own_commands;
+mod reaching;
+mod timeline;
 mod watching;
 mod wizard;
 

@@ -59,9 +59,22 @@ impl Terminal {
         String::from_utf8_lossy(&self.received.lock().unwrap()).into_owned()
     }
 
+    pub fn background(&self, row: u16, column: u16) -> vt100::Color {
+        self.parser.lock().unwrap().screen().cell(row, column).unwrap().bgcolor()
+    }
+
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) -> &mut Self {
         let seen = eventually(|| self.screen().contains(text).then_some(()));
+        assert!(seen.is_some(), "gave up waiting for {text:?} on this screen:\n{}", self.screen());
+        self
+    }
+
+    /// For text that spans rows, whose ends are blank.
+    #[track_caller]
+    pub fn wait_for_rows(&mut self, text: &str) -> &mut Self {
+        let trimmed = || self.screen().lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
+        let seen = eventually(|| trimmed().contains(text).then_some(()));
         assert!(seen.is_some(), "gave up waiting for {text:?} on this screen:\n{}", self.screen());
         self
     }

@@ -6,5 +6,6 @@ mod locks;
 mod migration;
 mod nodes;
 mod power;
+mod reaching;
 mod templates;
 mod volumes;

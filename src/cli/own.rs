@@ -1,0 +1,56 @@
+//! `run`: one of the user's own commands.
+
+use clap::Args;
+
+use super::args::Global;
+use super::exit::Exit;
+use super::{reach, resolve};
+use crate::model::listing::Of;
+use crate::model::own_command::OwnCommand;
+use crate::model::{Error, Inventory, Result, Subject, escaped, listed};
+use crate::service::Source;
+
+#[derive(Args)]
+pub struct RunArguments {
+    /// The name of a [[command]] in the config
+    name: String,
+    /// The guests, node or storage to give it
+    #[arg(required = true, value_name = "TARGET")]
+    targets: Vec<String>,
+}
+
+pub async fn run(
+    arguments: &RunArguments,
+    commands: &[OwnCommand],
+    global: &Global,
+    sources: &[Source],
+) -> Result<Exit> {
+    let command = commands.iter().find(|it| it.name.eq_ignore_ascii_case(arguments.name.trim())).ok_or_else(|| {
+        let known =
+            (!commands.is_empty()).then(|| format!("It has {}.", listed(commands.iter().map(|it| escaped(&it.name)))));
+        Error { hint: known, ..Error::usage(format!("the config has no command '{}'", escaped(&arguments.name))) }
+    })?;
+    let (inventories, mut rows) = (resolve::all_inventories(sources).await?, Vec::new());
+    for typed in &arguments.targets {
+        let (index, subject) = find(&command.on, typed, sources, &inventories).await?;
+        rows.push(sources[index].facts_for(command, subject).await?);
+    }
+    reach::hand_over(&command.program_for(&rows)?, global)
+}
+
+/// The first of these kinds that has such a row.
+async fn find<'a>(kinds: &[Of], typed: &str, sources: &[Source], all: &'a [Inventory]) -> Result<(usize, Subject<'a>)> {
+    let mut fault = None;
+    for kind in kinds {
+        let found = match kind {
+            Of::Node => resolve::node(all, typed).map(|(index, node)| (index, Subject::Node(node))),
+            Of::Storage => resolve::storage(all, typed).map(|(index, storage)| (index, Subject::Storage(storage))),
+            _ => resolve::guest(sources, all, typed).await.map(|(index, guest)| (index, Subject::Guest(guest))),
+        };
+        match found {
+            Ok(found) => return Ok(found),
+            Err(why) => fault = fault.or(Some(why)),
+        }
+    }
+    Err(fault.unwrap_or_else(|| Error::usage("the command's `on` is empty")))
+}

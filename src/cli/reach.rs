@@ -1,0 +1,191 @@
+//! The commands that go into a guest or a node.
+
+use std::io::{IsTerminal, Read};
+
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use super::args::{Format, Global};
+use super::exit::Exit;
+use super::output::{self, complain, remark, say};
+use super::resolve;
+use crate::model::{
+    Error, Executed, GuestCommand, Inventory, Obstacle, Program, Result, ShellCommand, Subject, Text, brief, escaped,
+};
+use crate::service::{self, Line, Source};
+
+#[derive(Args)]
+pub struct Machine {
+    /// A VMID, a guest's name, the id from `list`, or a node's name
+    #[arg(value_name = "GUEST|NODE")]
+    pub name: String,
+    /// It is the node of that name, not the guest
+    #[arg(long)]
+    node: bool,
+}
+
+#[derive(Subcommand)]
+pub enum ReachVerb {
+    /// Log in to a guest or a node with your own ssh
+    Ssh {
+        #[command(flatten)]
+        machine: Machine,
+        /// Whom to log in as [default: a guest's cloud-init user, a node's ssh_user]
+        #[arg(short = 'l', long)]
+        user: Option<String>,
+        /// What to run there, in place of a shell
+        #[arg(last = true)]
+        command: Vec<String>,
+    },
+    /// Run a command in a VM through its agent, without a shell
+    Exec {
+        /// A VMID, a name, or the id from `list`
+        guest: String,
+        /// Pass standard input on to the command, up to 64 KiB
+        #[arg(long)]
+        stdin: bool,
+        #[arg(last = true, required = true)]
+        command: Vec<String>,
+    },
+    /// Open a guest or a node in the web interface, and print the address
+    Web(Machine),
+}
+
+impl Machine {
+    async fn find<'s, 'i>(&self, sources: &'s [Source], all: &'i [Inventory]) -> Result<(&'s Source, Subject<'i>)> {
+        let node = resolve::node(all, &self.name).map(|(index, node)| (&sources[index], Subject::Node(node)));
+        if self.node {
+            return node;
+        }
+        match (resolve::guest(sources, all, &self.name).await, node) {
+            (Ok((_, guest)), Ok(_)) => Err(Error::usage(format!("'{}' is a guest and a node", escaped(&self.name)))
+                .hint(format!("Name the guest as {}, or add --node.", guest.id))),
+            (Ok((index, guest)), Err(_)) => Ok((&sources[index], Subject::Guest(guest))),
+            (Err(_), Ok(node)) => Ok(node),
+            (Err(_), Err(several)) if several.message.contains("more than one") => Err(several),
+            (Err(why), Err(_)) => Err(why),
+        }
+    }
+}
+
+/// The console, its title and its source.
+pub async fn open_console<'a>(
+    machine: &Machine,
+    global: &Global,
+    sources: &'a [Source],
+) -> Result<(Line, String, &'a Source)> {
+    if global.dry_run {
+        return Err(Error::usage("a console has no plan to show, so it takes no --dry-run"));
+    } else if !std::io::stdout().is_terminal() || !std::io::stdin().is_terminal() {
+        return Err(
+            Error::usage("a console needs a terminal").hint("In a script, use `pvedeck exec` or `pvedeck ssh`.")
+        );
+    }
+    let inventories = resolve::all_inventories(sources).await?;
+    let (source, subject) = machine.find(sources, &inventories).await?;
+    let line = source.console(subject).await.map_err(|Obstacle { why, fix }| {
+        let fix = fix.map(|fix| {
+            let command = ShellCommand::new("pvedeck").arg(&fix.request.operation);
+            format!("{}: {}", fix.label, command.arg(fix.request.target.argument().unwrap_or_default()))
+        });
+        Error { hint: why.hint.clone().into_iter().chain(fix).reduce(|hint, fix| format!("{hint}\n{fix}")), ..why }
+    })?;
+    let title = if let Subject::Guest(guest) = subject { guest.label() } else { escaped(machine.name.trim()) };
+    Ok((line, title, source))
+}
+
+pub async fn run(verb: &ReachVerb, global: &Global, sources: &[Source]) -> Result<Exit> {
+    let inventories = resolve::all_inventories(sources).await?;
+    match verb {
+        ReachVerb::Ssh { machine, user, command } => {
+            let (source, subject) = machine.find(sources, &inventories).await?;
+            let mut login = source.ssh_login(subject).await?;
+            login.user = user.as_deref().map(Text::from).or(login.user);
+            hand_over(&login.program(command)?, global)
+        }
+        ReachVerb::Web(machine) => {
+            let (source, subject) = machine.find(sources, &inventories).await?;
+            let page = source.web_page(subject)?;
+            match global.output {
+                Format::Json => output::json(&json!({"source": source.id(), "url": page.as_str()})),
+                Format::Table => drop(say(&page)),
+            }
+            if !global.dry_run && std::io::stdout().is_terminal() {
+                service::browse(&page).unwrap_or_else(|why| remark(format_args!("warning: {why}")));
+            }
+            Ok(Exit::Done)
+        }
+        ReachVerb::Exec { guest, stdin, command } => {
+            let (index, guest) = resolve::guest(sources, &inventories, guest).await?;
+            let command = GuestCommand { words: command.clone(), input: stdin.then(read_input).transpose()? };
+            if global.dry_run {
+                remark(format_args!("The command would run in {}, through its agent.", guest.label()));
+                return Ok(Exit::Done);
+            }
+            let running = sources[index].execute(guest, &command);
+            let ended = match global.timeout {
+                None => running.await,
+                Some(limit) => tokio::time::timeout(limit, running).await.unwrap_or_else(|_| {
+                    Err(Error::failed(format!("the command has not ended after {}, and is left running", brief(limit))))
+                }),
+            };
+            // The agent's refusal quotes the command, so it is not returned: that would put it in the log.
+            Ok(match ended {
+                Ok(executed) => {
+                    report(&executed, json!({"id": guest.id.to_string(), "source": guest.id.source}), global)
+                }
+                Err(why) => {
+                    complain(&why);
+                    Exit::from(&why)
+                }
+            })
+        }
+    }
+}
+
+/// Gives the terminal to the program, and ends as it does.
+pub fn hand_over(program: &Program, global: &Global) -> Result<Exit> {
+    if global.dry_run {
+        let words: Vec<_> = std::iter::once(&program.name).chain(&program.arguments).map(String::as_str).collect();
+        match global.output {
+            Format::Json => output::json(&words),
+            Format::Table => drop(say(escaped(shlex::try_join(words).unwrap_or_default()))),
+        }
+        return Ok(Exit::Done);
+    }
+    program.outcome(program.command().status()).map(|()| Exit::Done)
+}
+
+fn read_input() -> Result<Vec<u8>> {
+    const LONGEST: u64 = 64 << 10;
+    let mut bytes = Vec::new();
+    match std::io::stdin().take(LONGEST + 1).read_to_end(&mut bytes) {
+        Ok(length) if length as u64 <= LONGEST => Ok(bytes),
+        Ok(_) => Err(Error::usage("standard input is longer than the 64 KiB that the server takes")),
+        Err(why) => Err(Error::usage(format!("cannot read standard input: {why}"))),
+    }
+}
+
+fn report(executed: &Executed, mut fields: serde_json::Value, global: &Global) -> Exit {
+    // Tabs are kept, for the sake of the next program in a pipe.
+    let inert = |line: &str| line.split('\t').map(escaped).collect::<Vec<_>>().join("\t");
+    match global.output {
+        Format::Json => {
+            (fields["exit_code"], fields["signal"]) = (json!(executed.exit_code), json!(executed.signal));
+            (fields["stdout"], fields["stderr"]) = (json!(executed.output), json!(executed.errors));
+            fields["truncated"] = json!(executed.truncated);
+            output::json(&fields);
+        }
+        Format::Table => {
+            executed.output.raw().lines().map(inert).all(say);
+            executed.errors.raw().lines().map(inert).for_each(remark);
+        }
+    }
+    if executed.truncated {
+        remark("warning: the agent kept only the start of the output");
+    }
+    executed.failure().map_or(Exit::Done, |why| {
+        complain(&Error::failed(why));
+        Exit::Failed
+    })
+}

@@ -1,0 +1,158 @@
+//! The addresses by which a guest is found.
+
+use std::net::IpAddr;
+
+use super::{AgentState, Nic, Text, counted, escaped};
+
+/// What a guest's config says of its network, and what the guest itself does.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Network {
+    pub macs: Vec<Text>,
+    /// Those that it reports come before those that are only configured.
+    pub ips: Vec<IpAddr>,
+    /// Why a guest that runs did not report its addresses.
+    pub silence: Option<String>,
+    /// The account that was made for logging in.
+    pub user: Option<Text>,
+}
+
+impl Network {
+    /// `agent` is `None` where the guest was not asked.
+    pub fn new(nics: &[Nic], configured: Vec<IpAddr>, agent: Option<&AgentState>) -> Self {
+        let (reported, silence) = match agent.map(|agent| (agent, agent.addresses())) {
+            None | Some((AgentState::GuestNotRunning, _)) => (&[][..], None),
+            Some((_, Some(Ok(addresses)))) => (&addresses[..], None),
+            Some((_, Some(Err(why)))) => (&[][..], Some(why.clone())),
+            Some((agent, None)) => (&[][..], Some(format!("its agent is {}", agent.describe()))),
+        };
+        let mut ips: Vec<_> = reported.iter().map(|address| address.ip).collect();
+        ips.extend(configured.into_iter().filter(|ip| reported.iter().all(|address| address.ip != *ip)));
+        Self { macs: nics.iter().filter_map(|nic| nic.mac.clone()).collect(), ips, silence, user: None }
+    }
+
+    /// The one to call: the first of version 4 that is not self-assigned, or else the first.
+    pub fn main_address(&self) -> Option<IpAddr> {
+        let is_usual = |ip: &&IpAddr| matches!(ip, IpAddr::V4(ip) if !ip.is_link_local());
+        self.ips.iter().find(is_usual).or(self.ips.iter().find(|ip| ip.is_ipv6())).copied()
+    }
+}
+
+/// A term of a filter that is about a guest's addresses. Any of its values will do; with none, any address at all.
+#[derive(Clone, Debug)]
+pub enum Sought {
+    Ip(Vec<IpPattern>),
+    /// Hex digits, in lower case.
+    Mac(Vec<String>),
+}
+
+#[derive(Clone, Debug)]
+pub enum IpPattern {
+    /// With the number of its bits that count. A whole address has them all.
+    Subnet(IpAddr, u32),
+    Start(String),
+}
+
+impl Sought {
+    /// `None` for another key.
+    pub fn parse(key: &str, values: &str) -> Option<Result<Self, String>> {
+        let values = values.split(',').filter(|value| !value.is_empty());
+        match key.to_lowercase().as_str() {
+            "ip" => Some(values.map(IpPattern::parse).collect::<Result<_, _>>().map(Self::Ip)),
+            "mac" => Some(values.map(mac_pattern).collect::<Result<_, _>>().map(Self::Mac)),
+            _ => None,
+        }
+    }
+
+    pub fn is_in(&self, network: &Network) -> bool {
+        match self {
+            Self::Ip(all) => network.ips.iter().any(|ip| all.is_empty() || all.iter().any(|it| it.matches(*ip))),
+            Self::Mac(all) => {
+                let mut macs = network.macs.iter().map(|mac| digits(mac.raw()));
+                macs.any(|mac| all.is_empty() || all.iter().any(|part| mac.contains(part)))
+            }
+        }
+    }
+}
+
+fn digits(mac: &str) -> String {
+    mac.replace([':', '-', '.'], "").to_lowercase()
+}
+
+fn mac_pattern(text: &str) -> Result<String, String> {
+    Some(digits(text))
+        .filter(|digits| digits.len() <= 12 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .ok_or_else(|| format!("'{}' is not a MAC address, or a part of one", escaped(text)))
+}
+
+/// The bits of an address from the top, and how many it has.
+fn bits(ip: IpAddr) -> (u128, u32) {
+    match ip {
+        IpAddr::V4(ip) => (u128::from(ip.to_bits()) << 96, 32),
+        IpAddr::V6(ip) => (ip.to_bits(), 128),
+    }
+}
+
+impl IpPattern {
+    fn parse(text: &str) -> Result<Self, String> {
+        let (address, length) = text.split_once('/').map_or((text, None), |(address, length)| (address, Some(length)));
+        let is_part = |c: char| c.is_ascii_hexdigit() || ".:".contains(c);
+        let pattern = match (address.parse::<IpAddr>(), length) {
+            (Ok(ip), None | Some("")) => Some(Self::Subnet(ip, bits(ip).1)),
+            (Ok(ip), Some(length)) => length.parse().ok().filter(|it| *it <= bits(ip).1).map(|it| Self::Subnet(ip, it)),
+            (Err(_), None) if text.chars().all(is_part) => Some(Self::Start(text.to_lowercase())),
+            (Err(_), _) => None,
+        };
+        pattern.ok_or_else(|| format!("'{}' is not an IP address, the start of one, or a subnet", escaped(text)))
+    }
+
+    fn matches(&self, ip: IpAddr) -> bool {
+        match self {
+            Self::Start(start) => ip.to_string().starts_with(start),
+            Self::Subnet(subnet, length) => {
+                ip.is_ipv4() == subnet.is_ipv4() && (bits(ip).0 ^ bits(*subnet).0).leading_zeros() >= *length
+            }
+        }
+    }
+}
+
+/// How far a scan for addresses is, and what it could not learn.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub done: usize,
+    pub total: usize,
+    /// They run, and did not report their addresses.
+    pub silent: usize,
+    pub unread: usize,
+    pub first_fault: Option<String>,
+}
+
+impl Tally {
+    /// Why a guest may be missing from the result.
+    pub fn gaps(&self) -> Vec<String> {
+        let silent = format!("{} reported no address, for want of an agent", counted(self.silent, "running guest"));
+        let unread =
+            self.first_fault.as_ref().map(|why| format!("{} could not be read: {why}", counted(self.unread, "guest")));
+        (self.silent > 0).then_some(silent).into_iter().chain(unread).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_are_found_however_they_are_written() {
+        let ips = ["10.0.3.17", "fd00::a:1"].map(|ip| ip.parse().unwrap()).into();
+        let network = Network { macs: vec!["BC:24:11:0A:5F:E2".into()], ips, ..Network::default() };
+        let finds = |term: &str| {
+            let (key, values) = term.split_once(':').unwrap();
+            Sought::parse(key, values).unwrap().map(|sought| sought.is_in(&network))
+        };
+        let found = "ip:10.0.3.17 IP:10.0.3. ip:10.0.0.0/22 ip:FD00:0::A:1 ip:fd00::/8 ip:1.1.1.1,10.0.3.17 ip: \
+            mac:bc:24:11:0a:5f:e2 mac:BC-24-11-0A-5F-E2 mac:bc24.110a.5fe2 mac:5f:e2";
+        found.split(' ').for_each(|term| assert_eq!(finds(term), Ok(true), "{term}"));
+        let missed = "ip:10.0.3.1 ip:0.3 ip:10.0.0.0/23 ip:a00::/8 mac:5f:e3";
+        missed.split(' ').for_each(|term| assert_eq!(finds(term), Ok(false), "{term}"));
+        "ip:web ip:10.0.0.0/33 mac:xyz".split(' ').for_each(|term| assert!(finds(term).is_err(), "{term}"));
+    }
+}

@@ -1,0 +1,174 @@
+//! What happened, in order: a system's own records, and the changes that were seen while watching.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::listing::{Cell, Column, Listing, Of, Row, Table};
+use super::{Field, FieldKind, Group, GuestKey, Presence, Task, TaskState, Text, Tone};
+
+pub const SINCE: Field = Field::new("since", FieldKind::Duration, Presence::Optional, "Only this far back, such as 2h");
+
+pub const TIMELINE: Listing = Listing {
+    id: "timeline",
+    title: "Timeline",
+    about: "List what happened to a guest or to the cluster, newest first, and who did it",
+    group: Group::Repair,
+    of: &[Of::Guest, Of::Source],
+    fields: &[SINCE],
+    columns: &[
+        Column::new("time", "TIME"),
+        Column::new("user", "WHO"),
+        Column::new("what", "WHAT"),
+        Column::json_only("origin"),
+        Column::json_only("vmid"),
+        Column::json_only("node"),
+        Column::json_only("state"),
+    ],
+    empty: "Nothing is on record.",
+};
+
+const MOST_ROWS: usize = 1000;
+/// How long after its cause a change may show: the server's sample, our refresh, and two clocks.
+const LAG: SignedDuration = SignedDuration::from_secs(30);
+const CLOCKS: SignedDuration = SignedDuration::from_secs(2);
+
+/// What about a guest a change is to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aspect {
+    Power,
+    Place,
+    Settings,
+    Lock,
+    Existence,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Task {
+        state: TaskState,
+        ended: Option<Timestamp>,
+    },
+    Log,
+    /// The difference between two refreshes.
+    Seen,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Happening {
+    pub id: Text,
+    pub time: Timestamp,
+    pub origin: Origin,
+    pub what: String,
+    pub tone: Option<Tone>,
+    pub user: Option<Text>,
+    pub guest: Option<GuestKey>,
+    pub node: Option<Text>,
+    /// What was seen to change, or what a record could account for.
+    pub aspects: &'static [Aspect],
+}
+
+/// A system's records, and what it knows to be missing from them.
+#[derive(Default)]
+pub struct Records {
+    pub happenings: Vec<Happening>,
+    pub gaps: Vec<String>,
+}
+
+impl Happening {
+    pub fn of_task(task: Task, aspects: &'static [Aspect]) -> Self {
+        let title = if task.guest.is_some() { task.title } else { format!("{} on {}", task.title, task.node) };
+        let (what, tone) = match &task.state {
+            TaskState::Ok => (title, None),
+            TaskState::Running => (format!("{title}: running"), None),
+            TaskState::Failed(why) => (format!("{title} failed: {why}"), Some(Tone::Bad)),
+            state => (format!("{title}: {state}"), Some(Tone::Warning)),
+        };
+        Self {
+            id: task.id.key,
+            time: task.started,
+            origin: Origin::Task { state: task.state, ended: task.ended },
+            what,
+            tone,
+            user: Some(task.user),
+            guest: task.guest,
+            node: Some(task.node),
+            aspects,
+        }
+    }
+
+    fn accounts_for(&self, seen: &Self) -> bool {
+        let end = match &self.origin {
+            Origin::Task { state: TaskState::Running, .. } => seen.time,
+            Origin::Task { state: TaskState::Failed(_), .. } if seen.aspects != [Aspect::Lock] => return false,
+            Origin::Task { ended, .. } => ended.unwrap_or(self.time),
+            _ => self.time,
+        };
+        self.guest == seen.guest
+            && seen.aspects.iter().any(|aspect| self.aspects.contains(aspect))
+            && self.time.duration_since(seen.time) <= CLOCKS
+            && seen.time.duration_since(end) <= LAG
+    }
+
+    fn into_row(self) -> Row {
+        let (origin, state) = match &self.origin {
+            Origin::Task { state, .. } => ("task", Some(state.word())),
+            Origin::Log => ("log", None),
+            Origin::Seen => ("seen", None),
+        };
+        let what = Text::from(self.what);
+        let what = self.tone.map_or(Cell::Text(what.clone()), |tone| Cell::State(what, tone));
+        let vmid = if let Some(GuestKey::Vmid(vmid)) = self.guest { Some(vmid) } else { None };
+        Row::new(
+            self.id,
+            [self.time.into(), self.user.into(), what, origin.into(), vmid.into(), self.node.into(), state.into()],
+        )
+    }
+}
+
+impl Records {
+    /// A change that was seen is put down to the user of the latest record that could have caused it. Both come newest first.
+    pub fn into_table(mut self, mut seen: Vec<Happening>, since: Timestamp) -> Table {
+        self.happenings.sort_by_key(|record| std::cmp::Reverse(record.time));
+        for change in &mut seen {
+            change.user =
+                self.happenings.iter().find(|record| record.accounts_for(change)).and_then(|it| it.user.clone());
+        }
+        seen.extend(self.happenings);
+        seen.retain(|happening| happening.time >= since);
+        seen.sort_by_key(|happening| std::cmp::Reverse(happening.time));
+        self.gaps.extend((seen.len() > MOST_ROWS).then(|| format!("Only the newest {MOST_ROWS} are listed.")));
+        let rows = seen.into_iter().take(MOST_ROWS).map(Happening::into_row).collect();
+        Table { rows, notes: self.gaps.into_iter().map(|gap| (Tone::Warning, gap)).collect() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_is_put_down_only_to_what_could_have_caused_it() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let seen = Happening {
+            id: "seen".into(),
+            time: at(1000),
+            origin: Origin::Seen,
+            what: String::new(),
+            tone: None,
+            user: None,
+            guest: Some(GuestKey::Vmid(100)),
+            node: None,
+            aspects: &[Aspect::Power],
+        };
+        let task = |ended, state| Origin::Task { state, ended: Some(at(ended)) };
+        let stop = Happening { time: at(900), origin: task(990, TaskState::Ok), ..seen.clone() };
+        assert!(stop.accounts_for(&seen));
+        let others = [
+            Happening { origin: task(950, TaskState::Ok), ..stop.clone() },
+            Happening { origin: task(990, TaskState::Failed("timeout".into())), ..stop.clone() },
+            Happening { time: at(1010), origin: task(1011, TaskState::Ok), ..stop.clone() },
+            Happening { guest: Some(GuestKey::Vmid(101)), ..stop.clone() },
+            Happening { aspects: &[Aspect::Settings], ..stop.clone() },
+        ];
+        others.iter().for_each(|other| assert!(!other.accounts_for(&seen), "{other:?}"));
+    }
+}

@@ -1,0 +1,39 @@
+//! A console as the front end holds it, whichever system carries it.
+
+use bytes::Bytes;
+use tokio::sync::mpsc;
+
+use crate::model::Result;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum LineInput {
+    /// Keys, or a paste of any length.
+    Bytes(Bytes),
+    Resize {
+        columns: u16,
+        rows: u16,
+    },
+}
+
+/// A two-way stream of bytes. Dropping it hangs up.
+pub struct Line {
+    pub input: mpsc::Sender<LineInput>,
+    /// It ends when the far end hangs up, after an error if the connection broke.
+    pub output: mpsc::Receiver<Result<Bytes>>,
+    /// A serial line carries no size, and shows nothing that was printed before it opened.
+    pub is_serial: bool,
+}
+
+/// The system's end of a [`Line`]. A task of its own serves it until either channel closes.
+pub struct FarEnd {
+    pub input: mpsc::Receiver<LineInput>,
+    pub output: mpsc::Sender<Result<Bytes>>,
+}
+
+impl Line {
+    pub fn new(is_serial: bool) -> (Self, FarEnd) {
+        // Little output is held, so that a guest which floods its console is slowed to the pace of the screen.
+        let ((input, typed), (printed, output)) = (mpsc::channel(4096), mpsc::channel(4));
+        (Self { input, output, is_serial }, FarEnd { input: typed, output: printed })
+    }
+}

@@ -1,0 +1,156 @@
+//! A console: termproxy's ticket, its websocket, and its framing.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{SinkExt, StreamExt};
+use reqwest::header::{self, HeaderValue};
+use tokio::time::{Instant, interval_at, timeout};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::handshake::{client::generate_key, derive_accept_key};
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
+use tokio_tungstenite::tungstenite::{self, Message, error::ProtocolError};
+
+use super::{Client, Path, Write};
+use crate::model::{Error, ErrorKind, Result, TaskId, escaped};
+use crate::net::{FarEnd, Line, LineInput};
+use crate::plan::Permit;
+use crate::proxmox::wire::{self, Termproxy};
+
+type Socket = WebSocketStream<reqwest::Upgraded>;
+
+const KEEP_ALIVE: Duration = Duration::from_secs(30);
+/// Above the three seconds for which termproxy's own check of the ticket is held back when it fails.
+const GREETING: Duration = Duration::from_secs(15);
+/// Half of the largest frame that the server takes.
+const LARGEST_INPUT: usize = 64 << 10;
+
+impl Client {
+    /// Opens the console of the guest or node at `owner`. A ticket that termproxy rejects is a `Login` error.
+    pub async fn console(&self, _permit: &Permit, owner: &Path, serial: Option<&str>) -> Result<Line> {
+        let start = Write::post(owner.clone().then("termproxy")).optional("serial", serial);
+        let proxy: Termproxy = wire::decode(&self.exchange(&start.0).await?)?;
+        let mut socket = self.websocket(owner, &proxy).await?;
+        let greeting = timeout(GREETING, greet(&mut socket, &proxy)).await;
+        let Some(first) = greeting.map_err(|_| Error::new(ErrorKind::NoAnswer, "the console does not answer"))? else {
+            return Err(self.rejection(&proxy).await);
+        };
+        let (line, far_end) = Line::new(serial.is_some());
+        tokio::spawn(carry(socket, first, far_end));
+        Ok(line)
+    }
+
+    async fn websocket(&self, owner: &Path, proxy: &Termproxy) -> Result<Socket> {
+        let call = owner.clone().then("vncwebsocket").param("port", proxy.port.raw());
+        let (call, key) = (call.param("vncticket", proxy.ticket.raw()), generate_key());
+        let mut headers = self.login.headers(&self.transport).await?;
+        let asked = [
+            (header::CONNECTION, "Upgrade"),
+            (header::UPGRADE, "websocket"),
+            (header::SEC_WEBSOCKET_VERSION, "13"),
+            (header::SEC_WEBSOCKET_PROTOCOL, "binary"),
+            (header::SEC_WEBSOCKET_KEY, key.as_str()),
+        ];
+        headers.extend(asked.into_iter().filter_map(|(name, text)| Some((name, HeaderValue::from_str(text).ok()?))));
+        let response = self.transport.upgrade(&call, &headers, self.caller()).await?;
+        let no_websocket = || {
+            Error::new(ErrorKind::BadAnswer, "the server did not open a websocket")
+                .hint("A reverse proxy in front of Proxmox must pass on the Upgrade and Connection headers.")
+        };
+        let accepted = |response: &reqwest::Response| {
+            let proof = response.headers().get(header::SEC_WEBSOCKET_ACCEPT);
+            proof.is_some_and(|proof| proof.as_bytes() == derive_accept_key(key.as_bytes()).as_bytes())
+        };
+        let stream = response.filter(accepted).ok_or_else(no_websocket)?.upgrade().await.map_err(|_| no_websocket())?;
+        let limits = WebSocketConfig::default().max_message_size(Some(1 << 20)).max_frame_size(Some(1 << 20));
+        Ok(WebSocketStream::from_raw_socket(stream, Role::Client, Some(limits)).await)
+    }
+
+    /// termproxy only hangs up, and leaves its reason in its task's log.
+    async fn rejection(&self, proxy: &Termproxy) -> Error {
+        let task = TaskId { source: self.source.clone(), key: proxy.upid.raw().into() };
+        let lines = self.task_log(&task, 0).await.map(|page| page.lines).unwrap_or_default();
+        let is_routine = |text: &str| text.starts_with("client connection") || text.starts_with("TASK ");
+        let reason = lines.iter().find(|line| !is_routine(line.text.raw())).map(|line| format!(": {}", line.text));
+        let caller = escaped(self.caller());
+        Error::new(ErrorKind::Login, format!("the console did not let {caller} in{}", reason.unwrap_or_default()))
+    }
+}
+
+/// What follows the `OK`; `None` when the ticket is rejected.
+async fn greet(socket: &mut Socket, proxy: &Termproxy) -> Option<Bytes> {
+    socket.send(Message::binary(format!("{}:{}\n", proxy.user.raw(), proxy.ticket.raw()))).await.ok()?;
+    let mut answer = Vec::new();
+    while answer.len() < 2 {
+        answer.extend(printed(socket.next().await?.ok()?));
+    }
+    answer.strip_prefix(b"OK").map(Bytes::copy_from_slice)
+}
+
+fn printed(message: Message) -> Bytes {
+    if message.is_binary() || message.is_text() { message.into_data() } else { Bytes::new() }
+}
+
+fn frames(input: LineInput) -> Vec<Vec<u8>> {
+    match input {
+        LineInput::Resize { columns, rows } => vec![format!("1:{columns}:{rows}:").into()],
+        LineInput::Bytes(bytes) => {
+            bytes.chunks(LARGEST_INPUT).map(|part| [format!("0:{}:", part.len()).as_bytes(), part].concat()).collect()
+        }
+    }
+}
+
+/// The two directions run side by side, or a long paste and its echo would wait for each other.
+async fn carry(socket: Socket, first: Bytes, FarEnd { mut input, output }: FarEnd) {
+    let (mut sink, mut stream) = socket.split();
+    let sending = async {
+        let mut idle = interval_at(Instant::now() + KEEP_ALIVE, KEEP_ALIVE);
+        loop {
+            let frames = tokio::select! {
+                typed = input.recv() => match typed {
+                    Some(typed) => frames(typed),
+                    None => return sink.close().await,
+                },
+                _ = idle.tick() => vec![b"2".to_vec()],
+            };
+            for frame in frames {
+                sink.send(Message::binary(frame)).await?;
+            }
+        }
+    };
+    let receiving = async {
+        let mut bytes = first;
+        while output.send(Ok(bytes)).await.is_ok() {
+            match stream.next().await.transpose()? {
+                Some(message) if !message.is_close() => bytes = printed(message),
+                _ => break,
+            }
+        }
+        Ok::<(), tungstenite::Error>(())
+    };
+    let ended = tokio::select! {
+        ended = sending => ended,
+        ended = receiving => ended,
+    };
+    match ended {
+        // When the program ends, the server drops the connection without a word.
+        Ok(()) | Err(tungstenite::Error::Protocol(ProtocolError::ResetWithoutClosingHandshake)) => {}
+        Err(tungstenite::Error::Io(why)) if why.kind() == std::io::ErrorKind::UnexpectedEof => {}
+        Err(why) => {
+            let why = format!("the connection broke: {}", escaped(why.to_string()));
+            let _ = output.send(Err(Error::new(ErrorKind::NoAnswer, why))).await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn input_is_counted_in_bytes_and_split_to_fit_a_frame() {
+        assert_eq!(frames(LineInput::Bytes("é\r".into())), ["0:3:é\r".as_bytes()]);
+        let long = frames(LineInput::Bytes(vec![b'x'; LARGEST_INPUT + 1].into()));
+        assert!(long[0].starts_with(b"0:65536:x") && long[1] == b"0:1:x");
+    }
+}

@@ -1,0 +1,78 @@
+//! The ways into a guest or a node. All but the web interface pass the read-only gate here.
+
+use std::net::IpAddr;
+
+use url::Url;
+
+use super::{Line, Source};
+use crate::model::own_command::{ADDRESS, OwnCommand, RowFacts, facts_of};
+use crate::model::{
+    Error, Executed, Guest, GuestCommand, GuestStatus, Obstacle, Opening, Result, SshLogin, Subject, Text, Way,
+};
+
+impl Source {
+    /// No I/O.
+    pub fn ways(&self, subject: Subject<'_>) -> Vec<Opening> {
+        let mut ways = self.system.ways(subject);
+        if let Err(why) = self.gate.permit() {
+            ways.iter_mut().filter(|it| it.way != Way::Web).for_each(|it| it.unavailable = Some(why.to_string()));
+        }
+        ways
+    }
+
+    pub async fn console(&self, subject: Subject<'_>) -> Result<Line, Obstacle> {
+        self.system.console(subject, &self.gate.permit()?).await
+    }
+
+    /// Waits for the command's end. Dropping it leaves the command running.
+    pub async fn execute(&self, guest: &Guest, command: &GuestCommand) -> Result<Executed> {
+        self.system.execute(guest, command, &self.gate.permit()?).await
+    }
+
+    pub async fn ssh_login(&self, subject: Subject<'_>) -> Result<SshLogin> {
+        self.gate.permit()?;
+        match subject {
+            Subject::Node(node) => Ok(self.system.node_login(node).await),
+            Subject::Guest(guest) => {
+                let (address, user) = self.address_of(guest).await?;
+                Ok(SshLogin { user, host: address.to_string().into() })
+            }
+            _ => Err(Error::usage("only guests and nodes have an address")),
+        }
+    }
+
+    /// What one of the user's own commands is told of a row.
+    pub async fn facts_for(&self, command: &OwnCommand, subject: Subject<'_>) -> Result<RowFacts> {
+        self.gate.permit()?;
+        let mut facts = facts_of(subject);
+        if command.needs_address() {
+            facts.insert(ADDRESS, self.ssh_login(subject).await?.host.raw().into());
+        }
+        Ok(facts)
+    }
+
+    async fn address_of(&self, guest: &Guest) -> Result<(IpAddr, Option<Text>)> {
+        let network = self.system.network(guest, true).await?;
+        match network.main_address() {
+            Some(address) => Ok((address, network.user)),
+            None if guest.status == GuestStatus::Stopped => {
+                Err(Error::refused(format!("{} is not running", guest.label())))
+            }
+            None => {
+                let why = network.silence.unwrap_or("it reports none".into());
+                Err(Error::refused(format!("no address of {} is known: {why}", guest.label()))
+                    .hint("Its console needs no address."))
+            }
+        }
+    }
+
+    /// No I/O.
+    pub fn web_page(&self, subject: Subject<'_>) -> Result<Url> {
+        self.system.web_page(subject).ok_or_else(|| Error::refused("it has no page in a web interface"))
+    }
+}
+
+/// Shows a page in the desktop's browser, without waiting for that.
+pub fn browse(page: &Url) -> Result<()> {
+    open::that_detached(page.as_str()).map_err(|why| Error::failed(format!("cannot open a browser: {why}")))
+}

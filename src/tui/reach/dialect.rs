@@ -1,0 +1,73 @@
+//! What full-screen programs send and the emulator lacks, put in terms that it has.
+
+/// The VT100's line-drawing set, from `_` to `~`.
+const DRAWING: &str = " ◆▒␉␌␍␊°±␤␋┘┐┌└┼⎺⎻─⎼⎽├┤┴┬│≤≥π≠£·";
+
+#[derive(Default)]
+pub struct Dialect {
+    within: Within,
+    /// Whether each of the two character sets is the line-drawing one.
+    draws: [bool; 2],
+    shifted: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Within {
+    #[default]
+    Text,
+    Escape,
+    /// Its next byte names the character set with this number, if it is one of ours.
+    Designation(usize),
+    Control {
+        is_bare: bool,
+    },
+    String,
+}
+
+impl Dialect {
+    /// A sequence may be split anywhere between two calls.
+    pub fn translate(&mut self, bytes: &[u8]) -> Vec<u8> {
+        let mut plain = Vec::with_capacity(bytes.len());
+        for &byte in bytes {
+            if let (Within::Text, b'_'..=b'~', true) = (self.within, byte, self.draws[usize::from(self.shifted)]) {
+                plain.extend(DRAWING.chars().nth(usize::from(byte - b'_')).unwrap_or(' ').to_string().bytes());
+            } else {
+                plain.push(byte);
+                plain.extend(self.advance(byte).bytes());
+            }
+        }
+        plain
+    }
+
+    /// Gives what is to follow this byte.
+    fn advance(&mut self, byte: u8) -> &'static str {
+        let (next, added) = match (self.within, byte) {
+            (_, 0x1b) => (Within::Escape, ""),
+            (_, 0x18 | 0x1a) | (Within::String, 0x07) => (Within::Text, ""),
+            (Within::Text, 0x0e | 0x0f) => {
+                self.shifted = byte == 0x0e;
+                (Within::Text, "")
+            }
+            (within @ (Within::Text | Within::String), _) | (within, ..0x20) => (within, ""),
+            (Within::Escape, b'[') => (Within::Control { is_bare: true }, ""),
+            (Within::Escape, b']' | b'P' | b'X' | b'^' | b'_') => (Within::String, ""),
+            (Within::Escape, 0x20..0x30) => (Within::Designation(usize::from(byte.wrapping_sub(b'('))), ""),
+            (Within::Escape, b'D') => (Within::Text, "\n"),
+            (Within::Escape, b'E') => (Within::Text, "\r\n"),
+            (Within::Escape, b'c') => {
+                *self = Self::default();
+                (Within::Text, "")
+            }
+            (Within::Designation(set), _) => {
+                self.draws.get_mut(set).into_iter().for_each(|draws| *draws = byte == b'0');
+                (Within::Text, "")
+            }
+            (Within::Control { is_bare: true }, b's') => (Within::Text, "\x1b7"),
+            (Within::Control { is_bare: true }, b'u') => (Within::Text, "\x1b8"),
+            (Within::Control { .. }, ..0x40) => (Within::Control { is_bare: false }, ""),
+            (Within::Escape | Within::Control { .. }, _) => (Within::Text, ""),
+        };
+        self.within = next;
+        added
+    }
+}

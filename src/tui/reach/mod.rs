@@ -1,0 +1,102 @@
+//! Going into a guest or a node: its console, SSH, a command through its agent, and its web page.
+
+mod dialect;
+mod exec;
+mod launch;
+pub mod own;
+mod page;
+mod session;
+mod typing;
+
+use bytes::Bytes;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+
+pub use self::session::Session;
+use self::{exec::ExecDialog, launch::Launch, page::ConsolePage};
+use super::command::Command;
+use super::event::Resource;
+use super::overlays::MenuItem;
+use super::state::{Pick, World};
+use super::view::{Context, Tone};
+use crate::model::own_command::OwnCommand;
+use crate::model::{Error, Executed, Guest, GuestCommand, Obstacle, Opening, Program, Result, Way};
+use crate::service::LineInput;
+
+pub const CONSOLE: Command = Command::Reach(Way::Console);
+
+#[derive(Debug)]
+pub enum Visit {
+    Console(Resource),
+    Exec(Box<Guest>, GuestCommand),
+    Ssh(Resource),
+    Web(Resource),
+    Own(Box<OwnCommand>, Vec<Resource>),
+}
+
+pub enum Visited {
+    /// With whether it is a serial line.
+    Opened(mpsc::Sender<LineInput>, bool),
+    /// No more is read until the permit is dropped.
+    Printed {
+        bytes: Bytes,
+        _turn: OwnedSemaphorePermit,
+    },
+    Closed(Option<Error>),
+    Refused(Obstacle),
+    Executed(Executed),
+    /// It is ready to be given the terminal.
+    Program(Program),
+    /// The page's address, and whether a browser took it.
+    Browsed(String, Result<()>),
+}
+
+fn openings(picks: &[Pick], world: &World) -> Vec<Opening> {
+    let [pick] = picks else { return Vec::new() };
+    world.cluster(pick.source()).zip(world.find(pick)).map(|(cluster, row)| (cluster.ways)(row)).unwrap_or_default()
+}
+
+/// Why this way cannot be taken into what is selected.
+pub fn unavailable(way: Way, picks: &[Pick], world: &World) -> Option<String> {
+    let opening = openings(picks, world).into_iter().find(|opening| opening.way == way);
+    opening.map_or(Some("not for what is selected".into()), |opening| opening.unavailable)
+}
+
+/// Whether its console is worth a hint.
+pub fn has_console(pick: &Pick, world: &World) -> bool {
+    let is_off = matches!(world.find(pick), Some(crate::model::Subject::Guest(guest)) if !guest.status.is_up());
+    !is_off && unavailable(Way::Console, std::slice::from_ref(pick), world).is_none()
+}
+
+fn words(way: Way) -> (&'static str, &'static str) {
+    match way {
+        Way::Console => ("Console", "Open its console or shell here"),
+        Way::Ssh => ("SSH", "Log in with your own ssh"),
+        Way::Exec => ("Run a command", "Through its agent"),
+        Way::Web => ("Web interface", "Open its page in a browser"),
+    }
+}
+
+/// The action menu's row for all of these.
+pub fn menu_group(picks: &[Pick], world: &World) -> Option<MenuItem> {
+    let item = |Opening { way, unavailable }| {
+        let (label, note) = words(way);
+        MenuItem::new(Command::Reach(way), label, note).unless(unavailable)
+    };
+    let members: Vec<_> = openings(picks, world).into_iter().map(item).collect();
+    (!members.is_empty()).then(|| MenuItem::group("Connect".into(), members))
+}
+
+pub fn begin(way: Way, picks: &[Pick], cx: &mut Context) {
+    let resource = picks.first().and_then(|pick| cx.world.find(pick)).and_then(Resource::of);
+    let (resource, title) = match (unavailable(way, picks, cx.world), resource) {
+        (None, Some(resource)) => (resource, cx.world.label(&picks[0])),
+        (why, _) => return cx.say(Tone::Warning, format!("{}: {}", words(way).0, why.unwrap_or_default())),
+    };
+    match (way, resource) {
+        (Way::Console, resource) => cx.page(ConsolePage::new(resource)),
+        (Way::Exec, Resource::Guest(guest)) => cx.overlay(ExecDialog::new(title, guest)),
+        (Way::Exec, _) => {}
+        (Way::Ssh, resource) => Launch::start(format!("SSH to {title}"), Visit::Ssh(resource), cx),
+        (Way::Web, resource) => Launch::start(format!("Web page of {title}"), Visit::Web(resource), cx),
+    }
+}
