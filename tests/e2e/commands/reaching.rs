@@ -19,13 +19,19 @@ fn exec_prints_what_the_command_did_and_fails_with_it() {
     assert_eq!(lab.writes().len(), sent);
 }
 
+fn all_text(path: &std::path::Path) -> String {
+    match std::fs::read_dir(path) {
+        Ok(entries) => entries.map(|entry| all_text(&entry.unwrap().path())).collect(),
+        Err(_) => std::fs::read_to_string(path).unwrap(),
+    }
+}
+
 #[test]
 fn no_word_of_a_command_is_written_down() {
     let lab = Lab::new();
     lab.pvedeck("exec 100 -- echo hunter2").env("PVEDECK_LOG", "trace").run().exits(0);
     lab.pvedeck("exec 100 -- 'mysql -phunter2'").env("PVEDECK_LOG", "trace").run().exits(1);
-    let files = std::fs::read_dir(lab.home.path().join(".local/state/pvedeck")).unwrap();
-    let written: String = files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let written = all_text(lab.home.path());
     assert!(written.contains("\"exec\"") && !written.contains("hunter2"), "{written}");
 }
 
