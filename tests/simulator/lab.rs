@@ -98,7 +98,7 @@ async fn planted_conditions_show_in_their_reads() {
     for (path, field, expected) in [
         ("/cluster/ceph/status", "/health/status", "\"HEALTH_WARN\""),
         ("/cluster/sdn/vnets", "/0/vnet", "\"tenant\""),
-        ("/cluster/ha/status/current", "/1/state", "\"error\""),
+        ("/cluster/ha/status/current", "/5/state", "\"error\""),
         ("/cluster/backup-info/not-backed-up", "/0/vmid", "131"),
         ("/nodes/pve2/replication", "/0/fail_count", "3"),
         ("/nodes/pve1/apt/repositories", "/standard-repos/0/status", "1"),

@@ -23,8 +23,8 @@ fn a_token_lists_what_the_server_has(site: &Site) {
     assert!(storage.iter().any(|row| row["name"] == *site.settings.storage && row["status"] == "available"));
 
     let listed = || rows(site.pvedeck("list guests -o json")).into_iter().find(|row| row["vmid"] == vm.vmid).unwrap();
-    site.wait_until("the new guest is sampled", || listed()["name"] == vm.name());
-    assert_eq!(listed()["status"], "stopped");
+    // Until then, the row holds the sample of the last guest with this VMID.
+    site.wait_until("the new guest is sampled", || listed()["name"] == vm.name() && listed()["status"] == "stopped");
     assert_eq!(listed()["tags"], serde_json::json!(["blue", "green"]));
     site.pvedeck(format!("show {}", vm.name())).run().exits(0).says(&site.settings.bridge);
 
