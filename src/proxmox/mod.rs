@@ -1,6 +1,7 @@
 //! Proxmox VE 8 and 9.
 
 mod access;
+mod backups;
 mod base_images;
 mod client;
 mod cloning;

@@ -31,7 +31,8 @@ pub fn write<'a>(config: impl Iterator<Item = (&'a str, &'a Text)>) -> String {
 /// The plain value of each key. A fault never quotes a value, which may be a password.
 pub fn read(text: &str) -> Result<BTreeMap<String, String>, String> {
     let mut values = BTreeMap::<String, String>::new();
-    for (index, line) in text.trim_start_matches('\u{feff}').lines().map(str::trim).enumerate() {
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    for (index, line) in text.split(['\r', '\n']).map(str::trim).enumerate() {
         let fault = |why: String| Err(format!("line {}: {why}", index + 1));
         if line.is_empty() || line.starts_with('#') {
             continue;
@@ -70,7 +71,7 @@ mod tests {
         let expected = [("cores", "2"), ("description", "# Title\n\n  a: b"), ("sshkeys", "a b\nc")];
         let expected = BTreeMap::from(expected.map(|(key, value)| (key.to_owned(), value.to_owned())));
         let windows = format!("\u{feff}{}", text.replace('\n', " \r\n\r\n").replace("cores:", " Cores :"));
-        assert_eq!([read(&text), read(&windows)], [Ok(expected.clone()), Ok(expected)]);
+        assert_eq!([read(&text), read(&windows), read(&text.replace('\n', "\r"))].to_vec(), vec![Ok(expected); 3]);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The read-only listings, one a file.
 
+mod backups;
 mod forecast;
 mod health;
 mod host;
@@ -19,6 +20,8 @@ use crate::model::{Error, Result};
 const ALL: &[&dyn Lister] = &[
     // One a line.
     &snapshots::Snapshots,
+    &backups::Backups,
+    &backups::BackupStatus,
     &volumes::Volumes,
     &forecast::Forecast,
     &host::Versions,

@@ -24,6 +24,8 @@ const EDIT: Operation = Operation {
     urgent: false,
 };
 
+const FREE_TEXT: [&str; 4] = ["args", "description", "sshkeys", editing::PASSWORD];
+
 pub struct EditConfig;
 
 #[async_trait]
@@ -53,6 +55,11 @@ impl Op for EditConfig {
         let keys: std::collections::BTreeSet<&String> = opened.keys().chain(saved.keys()).collect();
         for key in keys.into_iter().filter(|key| opened.get(*key) != saved.get(*key)) {
             let value = saved.get(key).map_or("", String::as_str);
+            if !FREE_TEXT.contains(&key.as_str()) && (value.starts_with(['"', '\'']) || value.contains(" #")) {
+                return Err(
+                    CONFIG.fault(format_args!("{key}: a value takes no quotes, and a comment needs its own line"))
+                );
+            }
             check_drive(&edit, key, value, &mut plan);
             if key == "sshkeys" && !value.is_empty() {
                 let keys = public_keys(value).map_err(|why| CONFIG.fault(format_args!("sshkeys: {why}")))?;

@@ -1,6 +1,7 @@
 //! The operations, one a file.
 
 mod add_serial;
+pub mod backup;
 pub mod boot_disk;
 pub(super) mod clone;
 mod cloud_init;
@@ -71,6 +72,9 @@ const ALL: &[&dyn Op] = &[
     &snapshot::Create,
     &snapshot::Rollback,
     &snapshot::Delete,
+    &backup::Create,
+    &backup::Restore,
+    &backup::RestoreInPlace,
     &set::Set,
     &cloud_init::CloudInit,
     &edit::EditConfig,

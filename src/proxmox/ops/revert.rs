@@ -60,6 +60,12 @@ impl Op for Revert {
             for key in named.iter().filter(|key| changes.iter().all(|change| change.key != **key)) {
                 plan.fail(format!("no change to {} is pending; {has}", escaped(key)));
             }
+            // Removing a device also takes it out of the boot order, as a pending change of its own.
+            let booted = edit.seen.config.boot_order();
+            let is_dropped = |key: &&&str| booted.iter().any(|it| it == **key) && edit.next.get(key).is_none();
+            for key in named.iter().filter(is_dropped).filter(|_| !named.contains(&"boot")) {
+                plan.warn(format!("{} will still leave the boot order, unless `boot` is reverted too", escaped(key)));
+            }
             changes.retain(|change| named.contains(&change.key.raw()));
         }
         if changes.is_empty() {

@@ -6,6 +6,7 @@ mod agent;
 mod any_answer;
 #[cfg(test)]
 mod any_text;
+mod backup;
 mod charts;
 mod cluster;
 mod cluster_log;
@@ -32,6 +33,7 @@ mod volume_id;
 
 pub use access::{Privileges, TicketAnswer, Version, VersionAnswer};
 pub use agent::{AgentAnswer, AgentInterface, ContainerInterface};
+pub use backup::{Backup, BackupDefaults, BackupRow, backed_up_config};
 pub use charts::Sample;
 pub use cluster::{Membership, NodeCertificate};
 pub use cluster_log::ClusterLogRow;

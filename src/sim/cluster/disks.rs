@@ -93,6 +93,18 @@ impl Cluster {
         })
     }
 
+    /// A guest's config and disks as a backup takes them.
+    pub fn archive_of(&self, at: At, notes: Option<String>, protected: bool) -> Result<volume::Archive> {
+        let mut config = self.guest(at)?.config.clone();
+        config.0.retain(|key, _| !is_unused(key) && key != "lock" && key != "parent");
+        let is_taken =
+            |key: &str, disk: &Properties| disk.get("backup").map_or(!key.starts_with("mp"), |says| says == "1");
+        let taken = config.disks().filter(|(key, disk)| is_taken(key, disk));
+        let disks =
+            taken.filter_map(|(key, disk)| Some((key.to_owned(), self.volume(at.node, &disk.head)?.clone()))).collect();
+        Ok(volume::Archive { config, disks, notes, protected })
+    }
+
     /// Records a drive's real size in its `size=`.
     pub fn label_size(&self, node: usize, drive: &mut Properties) {
         if let Some(volume) = self.volume(node, &drive.head) {

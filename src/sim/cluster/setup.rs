@@ -98,6 +98,8 @@ pub struct ClusterSetup {
     /// SDN vnets, all in the zone `lab`.
     pub vnets: Vec<String>,
     pub backup_jobs: Vec<BackupJob>,
+    /// How many of a guest's backups every storage keeps; by default all.
+    pub backups_kept: Option<usize>,
     pub replication_jobs: Vec<ReplicationJob>,
     /// Named `rule1`, `rule2`… Before version 9 only those on nodes count, as groups.
     pub ha_rules: Vec<HaRule>,

@@ -258,6 +258,7 @@ impl Cluster {
             created: unix_time() - spec.age.as_secs() as i64,
             system: spec.system,
             content: None,
+            archive: None,
             installs_agent: volume::folder(name) == Some("snippets") && spec.system.is_some_and(|inner| inner.agent),
         };
         self.store(self.node(&spec.node)?, id, name, volume).map(drop)

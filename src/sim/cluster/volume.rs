@@ -18,6 +18,16 @@ pub struct Volume {
     pub installs_agent: bool,
     /// The bytes of a small file that really arrived, for checksums.
     pub content: Option<bytes::Bytes>,
+    pub archive: Option<std::sync::Arc<Archive>>,
+}
+
+/// What a backup holds.
+pub struct Archive {
+    pub config: super::config::Config,
+    /// By slot.
+    pub disks: std::collections::BTreeMap<String, Volume>,
+    pub notes: Option<String>,
+    pub protected: bool,
 }
 
 impl Volume {
@@ -32,6 +42,7 @@ impl Volume {
             system: None,
             installs_agent: false,
             content: None,
+            archive: None,
         }
     }
 }

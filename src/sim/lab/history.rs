@@ -61,6 +61,10 @@ fn back_up(cluster: &mut Cluster, guests: &[At], age: u64) -> Result {
         let size = cluster.guest(*at)?.config.disks().filter_map(|(_, disk)| disk.size()).sum::<u64>() / 4;
         let archive = VolumeSpec::new(&format!("nas:backup/{file}"), size);
         cluster.add_volume(VolumeSpec { age: Duration::from_secs(age), system: None, ..archive })?;
+        let held = cluster.archive_of(*at, Some(cluster.guest(*at)?.name()), false)?;
+        if let Some(volume) = cluster.volume_mut(at.node, &format!("nas:backup/{file}")) {
+            volume.archive = Some(held.into());
+        }
         log += &format!(
             "INFO: Starting Backup of VM {vmid} ({kind})\nINFO: creating vzdump archive '/mnt/pve/nas/dump/{file}'\n\
              INFO: archive file size: {:.2}GB\nINFO: Finished Backup of VM {vmid} (00:01:10)\n",

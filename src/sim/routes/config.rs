@@ -188,6 +188,13 @@ impl Change {
         // A PCI card leaves only when the guest's system lets it go.
         let is_card = self.at.kind == Kind::Vm && matches!(family(key), Some("net" | "virtio"));
         let holds_on = guest.run.is_some_and(|run| run.system.is_none_or(|system| !system.acpi));
+        let mut order = guest.future_config().boot_order();
+        if guest.run.is_some() && guest.config.get("boot").is_some() && order.iter().any(|device| device == key) {
+            order.retain(|device| device != key);
+            let mut future = Config::default();
+            future.set_boot_order(&order);
+            guest.pending.insert("boot".into(), future.remove("boot"));
+        }
         match guest.config.get(key) {
             Some(_) if is_card && holds_on => {
                 guest.pending.insert(key.into(), None);
@@ -208,7 +215,7 @@ impl Change {
         guest.pending.remove(key);
         let (old, mut order) = (guest.config.get(key), guest.future_config().boot_order());
         let waits = guest.run.is_some() && !config_keys::is_live(self.at.kind, key, old, Some(value));
-        let bootable = family(key) == Some("net") || (is_drive(key) && Properties::parse(value).is_iso());
+        let bootable = is_drive(key) && Properties::parse(value).is_iso();
         let joins_order = bootable && old.is_none() && self.set.get("boot").is_none() && !order.contains(&key.into());
         let has_order = guest.config.get("boot").is_some_and(|boot| boot.contains("order="));
         if old == Some(value) || (key == "tags" && value.is_empty()) {

@@ -79,6 +79,9 @@ fn row(cluster: &Cluster, storage: &Storage, name: &str, volume: &Volume) -> Val
         _ => (extension.to_owned(), None),
     };
     extend(&mut row, json!({"content": folder, "format": format, "size": volume.used, "subtype": subtype}));
+    if let Some(archive) = &volume.archive {
+        extend(&mut row, json!({"notes": archive.notes, "protected": archive.protected.then_some(1)}));
+    }
     row
 }
 

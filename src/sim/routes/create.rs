@@ -22,8 +22,8 @@ use crate::sim::{
 pub fn routes() -> Vec<Route> {
     const COMMON: &str = "vmid!:vmid pool storage start:b force:b unique:b bwlimit:n";
     vec![
-        route("POST N/qemu", create).takes(&[VM, COMMON, "import-working-storage"]),
-        route("POST N/lxc", create).takes(&[CONTAINER, COMMON, "ostemplate! password ssh-public-keys"]),
+        route("POST N/qemu", create).takes(&[VM, COMMON, "import-working-storage archive"]),
+        route("POST N/lxc", create).takes(&[CONTAINER, COMMON, "ostemplate! password ssh-public-keys restore:b"]),
     ]
 }
 
@@ -40,7 +40,9 @@ pub fn check_allocation(cluster: &Cluster, call: &Call, vmid: u32) -> Result {
 
 fn create(cluster: &mut Cluster, call: &Call) -> Outcome {
     let at = call.at();
-    if at.kind == Kind::Vm && call.get("force").is_some() {
+    if call.get("archive").is_some() || call.flag("restore") {
+        return super::restore::restore(cluster, call);
+    } else if at.kind == Kind::Vm && call.get("force").is_some() {
         return Err(Refusal::parameter("archive", "missing property required by 'force'"));
     }
     cluster.need_quorum(at.node)?;

@@ -2,6 +2,7 @@
 
 mod access;
 mod agent;
+mod backup;
 mod call;
 mod charts;
 mod clone;
@@ -23,6 +24,7 @@ mod migrate;
 mod nodes;
 mod power;
 mod resources;
+mod restore;
 mod route;
 mod schema;
 mod snapshots;
@@ -54,6 +56,7 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
     let areas = [
         access::routes,
         agent::routes,
+        backup::routes,
         charts::routes,
         clone::routes,
         cluster::routes,

@@ -40,7 +40,12 @@ fn what_would_lose_data_or_cannot_work_is_refused() {
     let lab = Lab::new();
     lab.sim.set_config(118, "unused0", lab.setting(118, "scsi0").split(',').next().unwrap());
     lab.sim.remove_config(118, "scsi0");
+    lab.sim.set_config(101, "unused0", "local-lvm:vm-101-disk-5");
+    lab.sim.set_config(134, "scsi3", "local-lvm:vm-101-disk-5");
+    lab.sim.set_config(135, "scsi3", "local-lvm:vm-101-disk-0");
     for (command, code, why) in [
+        ("delete 101 unused0", 4, "134 imported-crm uses local-lvm:vm-101-disk-5 too"),
+        ("move 101 scsi0 --storage nas --delete-source", 4, "135 test-install uses"),
         ("add 101 --storage local --size 1G", 4, "does not accept"),
         ("add 201 --storage local-lvm --size 1G", 2, "folder to mount"),
         ("add 101 --storage nas --size 1G --slot scsi0", 4, "not a free slot"),

@@ -32,6 +32,7 @@ fn a_text_that_is_refused_is_kept() {
         ("echo 'cores: 4' >> $1", 2, "cores is given twice"),
         ("echo 'lock: backup' >> $1", 2, "kept by Proxmox"),
         ("printf 'name: \\377' >> $1", 2, "UTF-8"),
+        ("echo 'sockets: 2 # more' >> $1", 2, "a comment needs its own line"),
         (": > $1", 2, "it is empty"),
         ("sed s/size=8G/size=9G/ $1 > new; mv new $1", 4, "use `disk grow`"),
         ("sed s/vmbr0/nope/ $1 > new; mv new $1", 4, "no bridge 'nope'"),

@@ -1,3 +1,4 @@
+mod backups;
 mod clone;
 mod connecting;
 mod create;

@@ -11,7 +11,7 @@ fn the_menu_fits_and_leads_to_a_form_with_the_present_values() {
     let mut console = open_on(lab.pvedeck(""), 101);
     console.keys("a").wait_for("Snapshots ›").wait_for("Why");
     assert!(!console.screen().contains(" more"), "{}", console.screen());
-    console.keys("jj\r").wait_for("Revert pending").keys("\r").wait_for("one¶two");
+    console.keys("jjj\r").wait_for("Revert pending").keys("\r").wait_for("one¶two");
     lab.sim.set_config(101, "memory", "1024");
     console
         .keys(&format!("\t{CLEAR}4\t\t!\t \r"))
@@ -67,4 +67,16 @@ fn a_snapshot_is_rolled_back_to_from_its_tree() {
     console.wait_for("Roll back to before-upgrade").keys("\r").wait_for("cuts its power").wait_for("y run");
     console.keys("y").wait_for("to confirm").keys("web-01\r").wait_for("✓ Done").wait_for("Start it");
     assert_eq!((lab.guest(100).status, lab.setting(100, "parent").as_str()), ("stopped", "before-upgrade"));
+}
+
+#[test]
+fn a_backup_is_made_and_restored_from_its_tab() {
+    let lab = Lab::new();
+    let mut console = open_on(lab.pvedeck(""), 101);
+    console.keys("\r").wait_for("Backups").keys("\t\t\t").wait_for("Last good backup: 7h");
+    console.keys(":backup-create\r").wait_for("review plan").keys("\t\tfresh\r").wait_for("y run");
+    console.keys("y").wait_for("✓ Done").keys("\r").wait_until_gone("Last good backup: 7h").wait_for("fresh");
+    console.keys("\r").wait_for("Restore as a new guest").keys("\r").wait_for("review plan").keys("555\r");
+    console.wait_for("y run").keys("y").wait_for("✓ Done");
+    assert_eq!(lab.setting(555, "name"), "db-staging");
 }

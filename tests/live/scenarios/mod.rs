@@ -1,5 +1,6 @@
 mod access;
 mod cluster;
+mod editing;
 mod failures;
 mod imports;
 mod locks;
@@ -7,5 +8,6 @@ mod migration;
 mod nodes;
 mod power;
 mod reaching;
+mod snapshots;
 mod templates;
 mod volumes;

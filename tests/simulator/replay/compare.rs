@@ -18,6 +18,7 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
         r"\.tmp(_dwnl)?\.\d+",
         r"creation-qemu=.*",
         r"^transferred .*",
+        r"\d{4}(_\d\d){2}-\d\d(_\d\d){2}",
         r" -r \d+K",
         r"^1\d{9}$",
         r" at /usr/share/perl5/\S+ line \d+\.",
@@ -54,6 +55,8 @@ fn identity(row: &Value) -> String {
         } else {
             row.to_string()
         };
+    } else if row["content"] == "backup" {
+        return steady(&row["volid"]);
     } else if row["type"] == "eth" {
         // Not all of the recorded nodes' ports were up.
         return format!("port {}", row["active"]);
@@ -80,7 +83,9 @@ impl Comparison {
                 for key in keys.into_iter().filter(|key| !ignored.clone().any(|word| key.contains(word))) {
                     let exact = self.exact
                         || among(EXACT, key)
-                        || (among("size maxmem maxdisk", key) && real.contains_key("vmid"));
+                        || (among("size maxmem maxdisk", key)
+                            && real.contains_key("vmid")
+                            && !real.contains_key("subtype"));
                     match (real.get(key), simulated.get(key)) {
                         (Some(real), Some(simulated)) => self.values(&format!("{at}.{key}"), real, simulated, exact),
                         (Some(_), None) => self.differences.push(format!("{at}.{key} is missing")),

@@ -261,6 +261,16 @@ async fn destroy() {
 }
 
 #[tokio::test]
+async fn backups() {
+    let mut replay = node("22-vzdump").await;
+    replay.racing(4).await;
+    let ours = replay.api.sim.volumes().into_iter().find(|volume| volume.volid.contains("vzdump")).unwrap().volid;
+    replay.ours.insert("local:backup/vzdump-qemu-100-2026_12_25-10_51_11.vma.zst".into(), ours);
+    replay.except(10, "a backup's config is not written out letter for letter").await;
+    replay.finish(32).await;
+}
+
+#[tokio::test]
 async fn charts() {
     let mut replay = node("24-rrddata").await;
     replay.finish(5).await;

@@ -51,6 +51,7 @@ impl Op for Delete {
             }
             Err(why) => plan.fail(format!("cannot tell whether a snapshot uses it: {why}")),
         }
+        super::check_other_guests(cluster, &edit, &volume, &mut plan).await;
         edit.danger = Danger::Destroys;
         edit.finish(cluster, Some(format!("Delete {volume}")), &mut plan);
         plan.step(Verified::new(&cluster.client, StepAbout::new("Check that it is gone"), (place, volume), is_gone));

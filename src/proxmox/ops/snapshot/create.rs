@@ -87,8 +87,9 @@ async fn check_disks(client: &Client, seen: &Inspected, plan: &mut Plan) {
         DriveSource::Volume(volume) => {
             let kind = seen.survey.resources.storage_type(volume.storage());
             let is_plain = kind.is_some_and(|kind| ["dir", "nfs", "cifs", "lvm", "iscsi"].contains(&kind.raw()));
+            let what = if seen.place.is_vm() { "is not qcow2" } else { "is a container's" };
             (is_plain && !volume.name().ends_with(".qcow2"))
-                .then(|| format!("{} is not qcow2, and its storage is {}", drive.slot, StorageType(kind)))
+                .then(|| format!("{} {what}, and its storage is {}", drive.slot, StorageType(kind)))
         }
         DriveSource::Host(_) => Some(format!("{} is a path on the node", drive.slot)),
         DriveSource::Empty => None,

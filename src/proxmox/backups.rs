@@ -1,0 +1,119 @@
+//! Finds guests' backups, and the jobs that make them.
+
+use futures_util::future::join_all;
+
+use super::access::Access;
+use super::client::{Client, Path};
+use super::cluster::Survey;
+use super::wire::health::BackupJob;
+use super::wire::{Backup, BackupRow};
+use crate::model::{Guest, Known, Result, Storage, Text, between, brief, known};
+
+/// What every storage for backups shows.
+#[derive(Default)]
+pub struct Found {
+    /// Newest first.
+    pub backups: Vec<Backup>,
+    /// The storages that were read.
+    read: Vec<Text>,
+    /// Those that could not be, each with its node unless it is shared, and the reason.
+    unread: Vec<(Option<Text>, String)>,
+}
+
+pub fn holds_backups(storage: &Storage) -> bool {
+    storage.content.iter().any(|kind| *kind == "backup")
+}
+
+pub async fn on_storage(client: &Client, node: &Text, storage: &str, vmid: Option<u32>) -> Result<Vec<Backup>> {
+    let call = Path::storage(node, storage).then("content").param("content", "backup");
+    let rows: Vec<BackupRow> = client.list(vmid.into_iter().fold(call, |call, vmid| call.param("vmid", vmid))).await?;
+    Ok(rows.into_iter().filter_map(|row| row.into_backup(node)).collect())
+}
+
+/// Looks on every node, since a guest that has moved leaves its local backups behind.
+pub async fn find(client: &Client, survey: &Survey, guest: Option<&Guest>) -> Found {
+    let is_down = |storage: &Storage| !storage.available || survey.resources.is_offline(&storage.node);
+    let mut storages: Vec<&Storage> =
+        survey.resources.storage.iter().filter(|storage| holds_backups(storage)).collect();
+    storages.sort_by_key(|it| (it.name.clone(), is_down(it), guest.is_none_or(|guest| guest.node != it.node)));
+    storages.dedup_by(|later, first| later.shared && later.name == first.name);
+    let vmid = guest.and_then(|guest| guest.id.vmid());
+    let reads: Vec<_> = storages.iter().map(|storage| read(client, storage, is_down(storage), vmid)).collect();
+    let listings = join_all(reads).await;
+    let mut found = Found::default();
+    for (storage, listed) in storages.iter().zip(listings) {
+        match listed {
+            Ok(backups) => {
+                found.backups.extend(backups);
+                found.read.push(storage.name.clone());
+            }
+            Err(why) => {
+                let node = (!storage.shared).then(|| storage.node.clone());
+                found.unread.push((node, format!("{} on {} was not read: {why}", storage.name, storage.node)));
+            }
+        }
+    }
+    found.read.dedup();
+    found.backups.retain(|backup| guest.is_none_or(|guest| is_of(backup, guest)));
+    found.backups.sort_by(|a, b| (b.taken, a.vmid).cmp(&(a.taken, b.vmid)));
+    found
+}
+
+async fn read(client: &Client, storage: &Storage, is_down: bool, vmid: Option<u32>) -> Known<Vec<Backup>> {
+    if is_down {
+        Err("it is not available".into())
+    } else {
+        known(on_storage(client, &storage.node, storage.name.raw(), vmid).await)
+    }
+}
+
+pub fn is_of(backup: &Backup, guest: &Guest) -> bool {
+    backup.vmid == guest.id.vmid() && backup.kind.is_none_or(|kind| kind == guest.kind)
+}
+
+impl Found {
+    /// Why there may be more backups than were found: of this VMID, or of any.
+    pub fn gaps(&self, access: &Access, vmid: Option<u32>) -> Vec<String> {
+        let unread = self.unread.iter().map(|(_, why)| why.clone());
+        unread.chain(self.hidden(access, vmid)).collect()
+    }
+
+    /// Whether a backup that this guest's node has made would have been found.
+    pub fn would_show(&self, access: &Access, guest: &Guest) -> bool {
+        self.hidden(access, guest.id.vmid()).is_none()
+            && self.unread.iter().all(|(node, _)| node.as_ref().is_some_and(|node| *node != guest.node))
+    }
+
+    fn hidden(&self, access: &Access, vmid: Option<u32>) -> Option<String> {
+        let guest = vmid.map_or("/vms/any".into(), |vmid| format!("/vms/{vmid}"));
+        let shows = |storage: &&Text| {
+            let path = format!("/storage/{}", storage.raw());
+            access.surely(&path, "Datastore.Allocate")
+                || access.surely(&path, "Datastore.AllocateSpace") && access.surely(&guest, "VM.Backup")
+        };
+        match self.read.iter().find(|storage| !shows(storage)) {
+            Some(storage) => Some(format!(
+                "backups on {storage} are hidden without Datastore.AllocateSpace on it and VM.Backup on the guest"
+            )),
+            None if access.surely("/storage/any", "Datastore.Audit") => None,
+            None => self.read.is_empty().then(|| "this login sees no storage for backups".into()),
+        }
+    }
+}
+
+pub async fn jobs(client: &Client, access: &Access) -> Known<Vec<BackupJob>> {
+    access.needs("/", "Sys.Audit").map_err(|why| format!("seeing them {why}"))?;
+    let jobs: Vec<BackupJob> = known(client.list(Path::new("cluster/backup")).await)?;
+    if jobs.iter().any(BackupJob::selects_by_pool) {
+        access
+            .needs("/pool/any", "Pool.Audit")
+            .map_err(|why| format!("a job selects by pool, and seeing pools {why}"))?;
+    }
+    Ok(jobs)
+}
+
+/// `7h ago`
+pub fn age(backup: &Backup) -> String {
+    let ago = |taken| format!("{} ago", brief(between(taken, jiff::Timestamp::now())));
+    backup.taken.map_or("at an unknown time".into(), ago)
+}

@@ -1,0 +1,121 @@
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::loose::{Num, OrDefault, Str};
+use super::{GuestConfig, Properties, VolumeId};
+use crate::model::{GuestKind, Size, Text};
+
+/// A row of a storage's `backup` content.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct BackupRow {
+    volid: Str,
+    vmid: Num,
+    subtype: Str,
+    ctime: Num,
+    size: Num,
+    notes: Str,
+    protected: Num,
+    verification: OrDefault<Verification>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Verification {
+    state: Str,
+}
+
+#[derive(Clone, Debug)]
+pub struct Backup {
+    pub volume: VolumeId,
+    /// A node that can read it.
+    pub node: Text,
+    pub vmid: Option<u32>,
+    pub kind: Option<GuestKind>,
+    pub taken: Option<Timestamp>,
+    pub size: Option<Size>,
+    pub notes: Option<Text>,
+    pub is_protected: bool,
+    /// What a backup server found when it last read it through: `ok` or `failed`.
+    pub verified: Option<Text>,
+}
+
+impl BackupRow {
+    pub fn into_backup(self, node: &Text) -> Option<Backup> {
+        let volume = VolumeId::parse(self.volid.raw())?;
+        let says = |words: [&str; 2]| words.iter().any(|word| volume.name().contains(word));
+        let kind = match self.subtype.raw() {
+            subtype if subtype == "qemu" || says(["vzdump-qemu-", "backup/vm/"]) => Some(GuestKind::Vm),
+            subtype if subtype == "lxc" || says(["vzdump-lxc-", "backup/ct/"]) => Some(GuestKind::Container),
+            _ => None,
+        };
+        Some(Backup {
+            volume,
+            node: node.clone(),
+            vmid: self.vmid.count(),
+            kind,
+            taken: self.ctime.time(),
+            size: self.size.size(),
+            notes: self.notes.filled(),
+            is_protected: self.protected.is_set(),
+            verified: self.verification.0.state.filled(),
+        })
+    }
+}
+
+impl Backup {
+    /// Why it is not to be relied on. A backup server lists one that is still being written, with a size of 1.
+    pub fn flaw(&self) -> Option<&'static str> {
+        match &self.verified {
+            Some(state) if *state == "failed" => Some("failed verification"),
+            _ => self.size.is_some_and(|size| size.0 <= 1).then_some("unfinished"),
+        }
+    }
+}
+
+/// The config that a backup holds, as the text of its file.
+pub fn backed_up_config(text: &str) -> GuestConfig {
+    let own = text.lines().take_while(|line| !line.starts_with('[')).filter(|line| !line.starts_with('#'));
+    own.filter_map(|line| line.split_once(':')).map(|(key, value)| (key.trim().into(), value.trim().into())).collect()
+}
+
+/// A node's settings for backups to one storage.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct BackupDefaults {
+    #[serde(rename = "prune-backups")]
+    retention: Str,
+}
+
+impl BackupDefaults {
+    /// How many backups of a guest its retention keeps at most; `None` when it keeps all.
+    pub fn limit(&self) -> Option<usize> {
+        let retention = Properties(self.retention.raw());
+        let total = retention.pairs().filter_map(|(_, count)| count.parse().ok()).fold(0, usize::saturating_add);
+        (total > 0 && !retention.flag("keep-all")).then_some(total)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_backups_config_ends_where_its_sections_begin() {
+        let config =
+            backed_up_config("#line%3A two\nname: a\n#qmdump#map:scsi0:drive-scsi0:data:qcow2:\n[PENDING]\nname: b\n");
+        assert_eq!(config, GuestConfig::from_lines("name: a"));
+    }
+
+    #[test]
+    fn a_backup_servers_unfinished_and_failed_backups_are_flawed() {
+        let read = |more: &str| {
+            let row = format!(r#"{{"volid":"pbs:backup/ct/200/2026-01-02T03:04:05Z","vmid":200,{more}}}"#);
+            serde_json::from_str::<BackupRow>(&row).unwrap().into_backup(&"pve1".into()).unwrap()
+        };
+        let good = read(r#""size":9,"verification":{"state":"ok"}"#);
+        assert_eq!((good.flaw(), good.kind), (None, Some(GuestKind::Container)));
+        assert_eq!(read(r#""size":1"#).flaw(), Some("unfinished"));
+        assert_eq!(read(r#""size":9,"verification":{"state":"failed"}"#).flaw(), Some("failed verification"));
+    }
+}
