@@ -45,6 +45,8 @@ impl GuestKey {
     /// `100 web-01`. A UUID tells a person nothing, so it stands only where there is no name.
     pub fn label(self, name: Option<&Text>) -> String {
         match (self, name) {
+            // Proxmox makes up this name for a VM that has none.
+            (Self::Vmid(vmid), Some(name)) if name.raw() == format!("VM {vmid}") => self.short(),
             (Self::Vmid(vmid), Some(name)) => format!("{vmid} {name}"),
             (Self::Uuid(_), Some(name)) => name.to_string(),
             (key, None) => key.short(),

@@ -97,4 +97,16 @@ pub enum Undone {
     TakenBack,
     /// It was never made, or is gone. What now has its id is someone else's.
     NothingThere,
+    /// Its running guest holds on to it, and the server removes it when that stops.
+    AtNextStop,
+}
+
+impl Undone {
+    pub(super) fn note(self, made: &Made) -> Option<String> {
+        match self {
+            Self::TakenBack => Some(format!("Took back {made}.")),
+            Self::NothingThere => None,
+            Self::AtNextStop => Some(format!("The guest holds on to {made}, which is deleted when it next stops.")),
+        }
+    }
 }

@@ -109,10 +109,9 @@ impl Step for TakeBack {
     }
 
     async fn look(&self, _: &Context) -> Result<Look> {
-        let note = match self.undone.get() {
-            Some(Undone::TakenBack) => format!("Took back {}.", self.made),
-            _ => format!("Nothing is left of {}; whatever has its id now is someone else's.", self.made),
-        };
+        let note = self.undone.get().and_then(|undone| undone.note(&self.made));
+        let note = note
+            .unwrap_or_else(|| format!("Nothing is left of {}; whatever has its id now is someone else's.", self.made));
         Ok(Look::Removed { made: self.made.clone(), note: Some(note) })
     }
 }

@@ -8,7 +8,7 @@ use super::ledger::Ledger;
 use super::stillness::Stillness;
 use super::{
     Backend, Context, Ending, Journal, Look, Made, Outcome, Permit, Plan, Progress, Proof, Reporter, Sent, Step,
-    TaskFollower, Undone,
+    TaskFollower,
 };
 use crate::model::{Error, TaskId, TaskState, brief};
 
@@ -63,7 +63,9 @@ pub async fn run(
     if failed && plan.continues.is_none() {
         run.undo().await;
     }
-    let Run { mut notes, mut ledger, last_task: task, .. } = run;
+    let Run { mut notes, mut ledger, last_task, context, .. } = run;
+    // An earlier step's task says nothing of why this one stopped.
+    let task = if ending == Ending::Done { last_task } else { context.task };
     notes.extend(ledger.close(&ending));
     let offers = match ending {
         Ending::Done => plan.sequels,
@@ -90,6 +92,7 @@ impl Run<'_> {
     }
 
     async fn step(&mut self, index: usize, step: &dyn Step) -> Result<(), Ending> {
+        self.context.task = None;
         if self.options.cancel.is_cancelled() {
             return Err(Ending::Refused(Error::refused("cancelled")));
         }
@@ -281,7 +284,7 @@ impl Run<'_> {
             };
             match undone {
                 Ok(undone) => {
-                    self.notes.extend((undone == Undone::TakenBack).then(|| format!("Took back {made}.")));
+                    self.notes.extend(undone.note(&made));
                     self.forget(&made);
                 }
                 Err(why) => self.notes.push(format!("Could not take back {made}: {why}")),

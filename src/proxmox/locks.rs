@@ -78,7 +78,8 @@ pub async fn ownership(client: &Client, resources: &Resources, place: &Place, lo
         let acl = format!("/nodes/{}", node.raw());
         let (tasks, sees_all) =
             tokio::join!(client.node_tasks(node, TaskQuery::Running), client.holds(&acl, "Sys.Audit"));
-        let owner = tasks.map(|tasks| tasks.into_iter().find(|task| may_own(task, lock, place)));
+        let owner = tasks
+            .map(|tasks| tasks.into_iter().filter(|task| may_own(task, lock, place)).min_by_key(|task| task.started));
         match (owner, sees_all) {
             (Ok(Some(task)), _) => Ownership::Owned(task.into()),
             (Ok(None), Ok(true)) => Ownership::Stale,
@@ -91,9 +92,10 @@ pub async fn ownership(client: &Client, resources: &Resources, place: &Place, lo
     let unseen = (*lock == "fstrim").then(|| Ownership::Unknown("`pct fstrim` runs without a task".into()));
     let verdicts = join_all(nodes.map(on_node)).await.into_iter().chain(unseen);
     let gravity = |verdict: &Ownership| match verdict {
-        Ownership::Stale => 0,
-        Ownership::Unknown(_) => 1,
-        Ownership::Owned(_) => 2,
+        Ownership::Stale => (0, None),
+        Ownership::Unknown(_) => (1, None),
+        // The oldest is named: a live migration, and not the start on its target that it has set off.
+        Ownership::Owned(task) => (2, Some(std::cmp::Reverse(task.started))),
     };
     verdicts.max_by_key(gravity).unwrap_or_else(|| Ownership::Unknown("its node is not listed".into()))
 }

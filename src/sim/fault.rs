@@ -24,6 +24,8 @@ pub enum Fault {
     FullStorage(String),
     /// The next write whose `METHOD /path` contains this text runs, and the connection closes without a reply.
     LostReply(String),
+    /// The next such write does not run, and the connection closes: as with an upload to a busy node.
+    DroppedWrite(String),
     /// The next write whose `METHOD /path` contains this text gets a 500, and does not run.
     RefusedWrite(String),
     /// The next task of this type fails halfway and cleans up as the real one would.
@@ -53,7 +55,7 @@ const PLAIN: [(&str, Fault); 6] = [
     ("late-date", Fault::LateDate),
 ];
 
-const NAMES: [(&str, &str, Maker); 13] = [
+const NAMES: [(&str, &str, Maker); 14] = [
     ("dead-node", "NODE", Fault::DeadNode),
     ("hung-node", "NODE", Fault::HungNode),
     ("frozen-proxy", "NODE", Fault::FrozenProxy),
@@ -64,6 +66,7 @@ const NAMES: [(&str, &str, Maker); 13] = [
     ("hung-agent", "VMID", Fault::HungAgent),
     ("full-storage", "STORAGE", Fault::FullStorage),
     ("lost-reply", "PATH", Fault::LostReply),
+    ("dropped-write", "PATH", Fault::DroppedWrite),
     ("refused-write", "PATH", Fault::RefusedWrite),
     ("task-fails", "TYPE", Fault::TaskFails),
     ("task-killed", "TYPE", Fault::TaskKilled),
@@ -99,6 +102,7 @@ impl fmt::Display for Fault {
             Self::InactiveStorage(storage) => write!(f, "inactive-storage={storage}"),
             Self::FullStorage(storage) => write!(f, "full-storage={storage}"),
             Self::LostReply(path) => write!(f, "lost-reply={path}"),
+            Self::DroppedWrite(path) => write!(f, "dropped-write={path}"),
             Self::RefusedWrite(path) => write!(f, "refused-write={path}"),
             Self::TaskFails(kind) => write!(f, "task-fails={kind}"),
             Self::TaskKilled(kind) => write!(f, "task-killed={kind}"),

@@ -95,6 +95,7 @@ impl Server {
                 None => response(Some(JSON), body),
             },
             Reply::Bare(refusal) => refused(&refusal, None, String::new()),
+            Reply::Refused(refusal) if refusal.status == 596 => refused(&refusal, None, String::new()),
             Reply::Refused(refusal) => {
                 let ending = if refusal.status == 501 { "" } else { "\n" };
                 let mut body = json!({"data": null, "message": format!("{}{ending}", refusal.message)});

@@ -80,6 +80,11 @@ impl Simulator {
         self.with(|cluster| cluster.exec_scripts.insert(0, (pattern.into(), exit_code, output.into())));
     }
 
+    /// From now on, no agent can start this program.
+    pub fn remove_program(&self, name: &str) {
+        self.with(|cluster| cluster.missing_programs.push(name.into()));
+    }
+
     /// Adds a volume, or replaces the one with that id.
     pub fn add_volume(&self, spec: VolumeSpec) {
         self.plant(|cluster| cluster.add_volume(spec));

@@ -17,12 +17,20 @@ impl Client {
         let input = command.input.as_ref().map(|bytes| bytes.iter().copied().map(char::from).collect::<String>());
         let write = Write::post(place.path("agent/exec")).optional("input-data", input);
         let write = command.words.iter().fold(write, |write, word| write.param("command", word));
-        let started: ExecStarted = wire::decode(&self.exchange(&write.0).await?)?;
+        let started: ExecStarted = wire::decode(&self.exchange(&write.0).await.map_err(explain_cut_off)?)?;
         started.pid.count().ok_or_else(|| Error::failed("the agent names no process"))
     }
 
     /// The agent forgets a command once it has told of its end.
     pub async fn exec_status(&self, place: &Place, pid: u32) -> Result<ExecStatus> {
         self.get(place.path("agent/exec-status").param("pid", pid)).await
+    }
+}
+
+/// The agent puts a program that it cannot start in curly quotes. The server fails to send those, and cuts the call off.
+fn explain_cut_off(why: Error) -> Error {
+    match why.message.ends_with("Broken pipe") {
+        true => Error::failed("the agent could not start the program, which the guest probably lacks"),
+        false => why,
     }
 }

@@ -7,13 +7,15 @@ use async_trait::async_trait;
 use url::Url;
 
 use super::Site;
-use crate::model::{Checksum, Error, Result, ShellCommand, StepAbout, Text, without_secrets};
-use crate::plan::{Context, Look, Made, Permit, Plan, Sent, Step};
+use crate::model::{Checksum, Error, ErrorKind, Result, ShellCommand, StepAbout, Text, without_secrets};
+use crate::plan::{Context, Look, Made, Permit, Plan, Progress, Sent, Step};
 use crate::provision::fetch::{download, local_fault, unpack};
 use crate::provision::packed::Packing;
 use crate::proxmox::client::{Client, Content, Path, Upload, Write};
 use crate::proxmox::undo::write_and_wait;
 use crate::proxmox::wire::VolumeId;
+
+const MOST_RESENDS: usize = 2;
 
 #[derive(Clone)]
 pub enum Transfer {
@@ -99,7 +101,18 @@ impl Put {
             }
         };
         let upload = Upload { file, node, volume, checksum };
-        Ok(self.client.upload(permit, &upload, &context.report, &context.cancel).await)
+        let send = || self.client.upload(permit, &upload, &context.report, &context.cancel);
+        // The server drops an upload that a busy node does not take over in time. Sending it again can overwrite only
+        // what this plan sent, if the name is the plan's own.
+        for _ in 0..if marked { MOST_RESENDS } else { 0 } {
+            match send().await {
+                Sent::Unknown(why) if why.kind == ErrorKind::NoAnswer => {
+                    (context.report)(Progress::Waiting(format!("{why}; sending it again")));
+                }
+                sent => return Ok(sent),
+            }
+        }
+        Ok(send().await)
     }
 }
 

@@ -127,6 +127,11 @@ impl Op for ImportDisk {
         image.staged.iter().for_each(|staged| plan.step(staged.put(client)));
         plan.step(Attach::new(client, &seen.place, &slot, &storage, image, wanted));
         if let Some(size) = wanted.filter(|wanted| Some(*wanted) != sizes.virtual_size) {
+            if seen.status().is_up() && !seen.config.hot_plugs(&slot) {
+                plan.fail(format!(
+                    "it runs and cannot hot-plug {slot}, and a pending disk cannot grow; shut it down, or leave out --size"
+                ));
+            }
             plan.step(Grow { client: client.clone(), place: seen.place.clone(), slot: slot.clone(), size });
         }
         arrange_boot(client, request, &seen, &next, &slot, &mut plan);

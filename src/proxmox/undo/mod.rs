@@ -1,5 +1,6 @@
 //! Takes back each kind of thing that a step can make.
 
+mod disk;
 mod guest;
 mod tasks;
 
@@ -29,8 +30,7 @@ pub async fn take_back(cluster: &Cluster, made: &Made, permit: &Permit) -> Resul
             if config.drive(slot.raw()).is_none_or(|drive| drive.volume().map(VolumeId::text) != Some(volume)) {
                 return changed(slot);
             }
-            // Without `force` the disk would only be detached.
-            Write::put(place.path("config")).param("delete", slot).param("force", 1).optional("digest", config.digest)
+            return disk::take_back(client, &place, config, volume, permit).await;
         }
         Made::Setting { guest, key, before, after } => {
             let place = cluster.locate(guest).await?;
@@ -57,7 +57,6 @@ pub async fn take_back(cluster: &Cluster, made: &Made, permit: &Permit) -> Resul
 
 async fn is_taken_back(cluster: &Cluster, made: &Made) -> Result<bool> {
     let (guest, key, wanted) = match made {
-        Made::Disk { guest, slot, .. } => (guest, slot, None),
         Made::Setting { guest, key, before, .. } => (guest, key, before.as_ref()),
         Made::Volume { node, volume } => {
             let Some(volume) = VolumeId::parse(volume.raw()) else { return Ok(false) };

@@ -122,6 +122,12 @@ impl GuestConfig {
         numbered(name).is_some_and(|(bus, _)| Self::slots(bus).any(|slot| slot == name))
     }
 
+    /// Whether a disk that is added to the running guest appears at once.
+    pub fn hot_plugs(&self, slot: &str) -> bool {
+        let is_on = |kinds: &Text| kinds.raw().split([',', ';', ' ']).any(|kind| matches!(kind, "1" | "disk"));
+        matches!(numbered(slot), Some(("scsi" | "virtio", _))) && self.get("hotplug").is_none_or(is_on)
+    }
+
     /// The bus that the guest is known to have a driver for.
     pub fn disk_bus(&self) -> String {
         let disks: Vec<Drive> = self.drives().into_iter().filter(|drive| drive.role == DiskRole::Disk).collect();

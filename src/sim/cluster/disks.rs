@@ -113,7 +113,7 @@ impl Cluster {
     }
 
     /// Keeps a volume that left its slot as unused, or frees it.
-    fn retire(&mut self, at: At, old: &Properties, destroy: bool) -> Result {
+    pub fn retire(&mut self, at: At, old: &Properties, destroy: bool) -> Result {
         let owned = self.resolve(&old.head).is_ok_and(|(_, name)| volume::owner(name) == Some(at.vmid));
         if owned && (destroy || old.is_cloud_init()) {
             self.free(at.node, &old.head);
@@ -152,9 +152,10 @@ impl Cluster {
     }
 
     pub fn apply_pending(&mut self, at: At) -> Result {
+        let forced = std::mem::take(&mut self.guest_mut(at)?.forced);
         std::mem::take(&mut self.guest_mut(at)?.pending).into_iter().try_for_each(|(key, value)| match value {
             Some(value) => self.set_key(at, &key, &value),
-            None => self.remove_key(at, &key, false),
+            None => self.remove_key(at, &key, forced.contains(&key)),
         })
     }
 

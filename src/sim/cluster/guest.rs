@@ -1,4 +1,7 @@
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use super::{
     Cluster, Node,
@@ -96,6 +99,8 @@ pub struct Guest {
     pub config: Config,
     /// `None` is a pending removal.
     pub pending: BTreeMap<String, Option<String>>,
+    /// The pending removals that also free their volume.
+    pub forced: BTreeSet<String>,
     pub snapshots: Vec<Snapshot>,
     pub run: Option<Run>,
     pub load: Load,
@@ -115,6 +120,7 @@ impl Guest {
             at,
             config: Config::default(),
             pending: BTreeMap::new(),
+            forced: BTreeSet::new(),
             snapshots: Vec::new(),
             run: None,
             load: Load::default(),

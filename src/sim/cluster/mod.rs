@@ -108,6 +108,7 @@ pub struct Cluster {
     pub ca: Certificate,
     /// A pattern, an exit code and the output.
     pub exec_scripts: Vec<(String, i32, String)>,
+    pub missing_programs: Vec<String>,
     /// For fetching from loopback, the one thing that does not run on the simulated clock.
     pub runtime: Option<tokio::runtime::Handle>,
     pub new_jobs: Vec<NewJob>,
@@ -139,6 +140,7 @@ impl Cluster {
             faults: Vec::new(),
             ca,
             exec_scripts: Vec::new(),
+            missing_programs: Vec::new(),
             runtime: None,
             new_jobs: Vec::new(),
             nap: 0.0,

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::sim::{
     cluster::{Cluster, guest::Guest},
-    refusal::Result,
+    refusal::{Refusal, Result},
 };
 
 /// How long cloud-init goes on after the agent has come up.
@@ -145,6 +145,7 @@ fn exec(cluster: &mut Cluster, call: &Call) -> Outcome {
         _ if guest.load.frozen => {
             refuse!("Agent error: Command guest-exec has been disabled: the command is not allowed")
         }
+        _ if cluster.missing_programs.iter().any(|missing| missing == program) => return cut_off(),
         Some((_, code, output)) => (now, *code, output.clone()),
         None if line.contains("cloud-init status --wait") => (settled, 0, "status: done\n".into()),
         None if line.contains("cloud-init status") => {
@@ -155,15 +156,19 @@ fn exec(cluster: &mut Cluster, call: &Call) -> Outcome {
         None if program == "hostname" => (now, 0, guest.name() + "\n"),
         None if program == "false" => (now, 1, String::new()),
         None if SUCCEED_SILENTLY.contains(&program) => (now, 0, String::new()),
-        None => refuse!(
-            "Agent error: Guest agent command failed, error was 'Failed to execute child process “{}” \
-             (No such file or directory)'",
-            words[0]
-        ),
+        None => return cut_off(),
     };
     let pid = cluster.next_pid();
     cluster.guest_mut(call.at())?.commands.insert(pid, result);
     data(json!({"pid": pid}))
+}
+
+/// The agent names a missing program in curly quotes, which the server fails to put in its status line.
+fn cut_off() -> Outcome {
+    later(|worker| async move {
+        worker.pause(5.0).await;
+        Err(Refusal::new(596, "Broken pipe"))
+    })
 }
 
 fn exec_status(cluster: &mut Cluster, call: &Call) -> Outcome {

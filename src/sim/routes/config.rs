@@ -178,16 +178,14 @@ impl Change {
                 if is_drive(key) { "drive" } else { "unused disk" }
             );
         }
-        guest.pending.remove(key);
+        let pending = guest.pending.remove(key);
+        guest.forced.remove(key);
         let volid = guest.config.get(key).filter(|_| is_unused(key) && self.at.kind == Kind::Vm);
         let mut in_snapshots = guest.snapshots.iter().flat_map(|snapshot| snapshot.config.volumes());
         if let Some(volid) = volid.filter(|volid| in_snapshots.any(|(_, drive)| drive.head == *volid)) {
             refuse!("unable to delete '{volid}' - volume is still in use (snapshot?)");
         }
         drop(in_snapshots);
-        // A PCI card leaves only when the guest's system lets it go.
-        let is_card = self.at.kind == Kind::Vm && matches!(family(key), Some("net" | "virtio"));
-        let holds_on = guest.run.is_some_and(|run| run.system.is_none_or(|system| !system.acpi));
         let mut order = guest.future_config().boot_order();
         if guest.run.is_some() && guest.config.get("boot").is_some() && order.iter().any(|device| device == key) {
             order.retain(|device| device != key);
@@ -195,18 +193,32 @@ impl Change {
             future.set_boot_order(&order);
             guest.pending.insert("boot".into(), future.remove("boot"));
         }
-        match guest.config.get(key) {
-            Some(_) if is_card && holds_on => {
-                guest.pending.insert(key.into(), None);
-                let problem =
-                    format!("hotplug problem - error on hot-unplugging device '{key}' - still busy in guest?\n");
-                Err(Refusal::parameter(key, problem))
-            }
-            Some(old) if guest.run.is_some() && !config_keys::is_live(self.at.kind, key, Some(old), None) => {
-                guest.pending.insert(key.into(), None);
-                Ok(())
-            }
-            _ => cluster.remove_key(self.at, key, self.force),
+        // A PCI card leaves only when the guest's system lets it go. A SCSI disk leaves before its own controller,
+        // and a second attempt looks only for the disk.
+        let has_controller = guest.config.get("scsihw") == Some("virtio-scsi-single") && pending.is_none();
+        let card = match family(key).filter(|_| self.at.kind == Kind::Vm) {
+            Some("net" | "virtio") => Some(key.to_owned()),
+            Some("scsi") if has_controller => Some(format!("virtio{key}")),
+            _ => None,
+        };
+        let old = guest.config.get(key);
+        let holds_on = old.is_some() && guest.run.is_some_and(|run| run.system.is_none_or(|system| !system.acpi));
+        let busy = card.filter(|_| holds_on);
+        let waits = old.is_some() && guest.run.is_some() && !config_keys::is_live(self.at.kind, key, old, None);
+        if waits || busy.is_some() {
+            guest.pending.insert(key.into(), None);
+            guest.forced.extend(self.force.then(|| key.into()));
+        } else {
+            cluster.remove_key(self.at, key, self.force)?;
+        }
+        match (busy, pending) {
+            (Some(card), _) => Err(Refusal::parameter(
+                key,
+                format!("hotplug problem - error on hot-unplugging device '{card}' - still busy in guest?\n"),
+            )),
+            // A disk that was never plugged in is kept as unused, even with `force`.
+            (_, Some(Some(drive))) if is_drive(key) => cluster.retire(self.at, &Properties::parse(&drive), false),
+            _ => Ok(()),
         }
     }
 

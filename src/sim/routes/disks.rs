@@ -19,6 +19,8 @@ use crate::sim::{
     refusal::{Refusal, Result},
 };
 
+const LARGEST_QCOW2: u64 = 2 << 50;
+
 pub fn routes() -> Vec<Route> {
     vec![
         route("PUT GUEST/resize", resize).takes(&["disk! size!:size digest skiplock:b@vm"]).on_guest("VM.Config.Disk"),
@@ -63,6 +65,8 @@ fn resize(cluster: &mut Cluster, call: &Call) -> Outcome {
             return Ok(());
         } else if named_format(&drive.head) == "vmdk" {
             refuse!("can't resize this image format");
+        } else if named_format(&drive.head) == "qcow2" && new > LARGEST_QCOW2 {
+            refuse!("{at} qmp command 'block_resize' failed - Failed to grow the L1 table: File too large");
         }
         worker.work(0.5).await?;
         worker.log("Image resized.");

@@ -144,10 +144,13 @@ async fn answer(worker: &Worker, incoming: Incoming, sender: &mut Option<Sender<
         return Some(Reply::Refused(refusal));
     }
 
-    let strikes =
-        |fault: &Fault| matches!(fault, Fault::LostReply(text) | Fault::RefusedWrite(text) if line.contains(text));
+    let strikes = |fault: &Fault| match fault {
+        Fault::LostReply(text) | Fault::DroppedWrite(text) | Fault::RefusedWrite(text) => line.contains(text),
+        _ => false,
+    };
     match worker.with(|cluster| cluster.strike(|fault| writes && strikes(fault))) {
         Some(Fault::LostReply(_)) => *sender = None,
+        Some(Fault::DroppedWrite(_)) => return None,
         Some(_) => return Some(Reply::Refused(Refusal::new(500, "Input/output error"))),
         None => {}
     }

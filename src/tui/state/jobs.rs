@@ -114,7 +114,7 @@ impl Jobs {
             PlanEvent::Progress(progress) => item.advance(progress),
             PlanEvent::Ended(outcome) => {
                 effects.push(Effect::Refresh(Some(item.request.target.source().clone())));
-                item.task = outcome.task.clone().or(item.task.take());
+                item.task.clone_from(&outcome.task);
                 item.stage = Stage::Ended(outcome);
             }
         }

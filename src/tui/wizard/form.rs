@@ -32,6 +32,8 @@ pub struct Wizard {
     /// Where things were last drawn.
     pub spots: Vec<(Rect, Spot)>,
     asked: Option<Spec>,
+    /// The question that the draft's offerings answer.
+    answered: Option<Spec>,
     opened_on: Option<String>,
 }
 
@@ -73,6 +75,7 @@ impl Wizard {
             offering: Offering::Awaited,
             spots: Vec::new(),
             asked: None,
+            answered: None,
             opened_on: None,
         }
     }
@@ -190,7 +193,11 @@ impl Wizard {
             self.mood = Mood::AwaitingReview;
             return;
         }
-        let spec = self.draft.spec();
+        let mut spec = self.draft.spec();
+        // By now another node may have the most free memory, but the form's choices were this one's.
+        if self.answered == Some(self.draft.question()) && self.draft.shows(Field::Key(Key::Node)) {
+            spec.node = self.draft.value(Key::Node);
+        }
         let title = format!("Create {}", spec.name);
         let item = Item::new(spec.name.clone(), Request::create(&self.source, spec));
         let dialog = PlanDialog::open(title, vec![item], Some(Box::new(self.clone())), cx);
@@ -312,6 +319,7 @@ impl View for Wizard {
         self.offering = match result {
             Ok(offerings) => {
                 self.draft.take(offerings.clone());
+                self.answered.clone_from(&self.asked);
                 Offering::Heard
             }
             Err(why) => Offering::Failed(why.clone()),

@@ -64,7 +64,7 @@ fn an_interrupted_restore_and_a_volume_in_use_are_never_removed() {
     lab.with_root("remove-husk 101 --yes").run().exits(4);
     assert!(lab.writes().is_empty());
     lab.sim.set_config(sim::VM_STOPPED, "scsi5", "local-lvm:vm-131-disk-0");
-    lab.with_root("remove-husk 131 --yes").run().exits(0).says("is kept: 101 uses it");
+    lab.with_root("remove-husk 131 --yes").run().exits(0).says("is kept: 101 uses it").never_says("131 VM 131");
     assert!(lab.has_volume("local-lvm:vm-131-disk-0"));
 }
 

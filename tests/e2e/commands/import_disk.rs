@@ -217,3 +217,35 @@ fn an_upload_whose_reply_is_lost_is_not_sent_again() {
     import(&lab, "tiny.qcow2", "--timeout 1s").run().exits(1).says("outcome unknown");
     assert_eq!(lab.writes().len(), 1);
 }
+
+#[test]
+fn a_failed_write_without_a_task_points_to_no_log() {
+    let lab = Lab::new();
+    lab.sim.inject(Fault::RefusedWrite("PUT".into()));
+    import(&lab, "local:import/cloud.qcow2", "--boot").run().exits(1).says("Took back").never_says("Its log");
+}
+
+#[test]
+fn a_disk_that_is_still_pending_is_deleted_and_not_only_detached() {
+    let lab = Lab::new();
+    lab.pvedeck("start 101 --yes").run().exits(0);
+    lab.sim.inject(Fault::RefusedWrite("PUT".into()));
+    leaves_no_trace(&lab, || {
+        import(&lab, "local:import/cloud.qcow2", "--slot sata1 --boot").run().exits(1).says("Took back the new disk");
+    });
+}
+
+#[test]
+fn a_disk_that_cannot_be_unplugged_goes_when_the_guest_stops() {
+    let lab = Lab::new();
+    leaves_no_trace(&lab, || {
+        lab.sim.inject(Fault::TaskFails("resize".into()));
+        lab.sim.before_each_write(|write| write.param("force").map(|_| Fault::RefusedWrite("PUT".into())));
+        import(&lab, "local:import/cloud.qcow2", "--slot sata1 --size 9G").run().exits(1).says("Left in place");
+        lab.sim.before_each_write(|_| None);
+        let plan = lab.pvedeck("history -o json").run().exits(0).json()[0]["id"].clone();
+        lab.pvedeck("start 101 --yes").run().exits(0);
+        lab.pvedeck(&format!("history --undo {plan} --yes")).run().exits(0).says("deleted when it next stops");
+        lab.pvedeck("stop 101 --yes").run().exits(0);
+    });
+}

@@ -147,3 +147,12 @@ fn roots_password_is_asked_for_each_guest_of_a_bulk_unlock() {
     terminal.exits(0);
     assert_eq!([lab.setting(101, "lock"), lab.setting(133, "lock")], ["", ""]);
 }
+
+#[test]
+fn a_live_migration_is_named_rather_than_the_start_on_its_target() {
+    let lab = Lab::new();
+    let migration = TaskSpec::running("qmigrate", 100).ago(std::time::Duration::from_secs(90));
+    lab.sim.add_task(migration.locking(100, "migrate"));
+    lab.sim.add_task(TaskSpec::running("qmstart", 100).on("pve2"));
+    lab.with_root("unlock 100 --force --yes").run().exits(4).says("Migrate 100");
+}

@@ -120,3 +120,12 @@ fn an_interrupted_create_that_is_kept_is_left_alone() {
     wait_until("the history says so", || lab.pvedeck("history").run().all().contains("kept"));
     assert_eq!((lab.writes().len(), lab.sim.guest(300).is_some()), (writes, true));
 }
+
+#[test]
+fn the_review_keeps_the_node_that_the_form_showed() {
+    let lab = Lab::new();
+    let mut console = open(lab.pvedeck(""));
+    console.keys("n").wait_for("9000").keys("mine\t ").wait_for("cloud.qcow2").keys("\r\r").wait_for("x86-64-v");
+    console.keys(CTRL_R).wait_for("y run").keys("s\r").wait_for("Saved");
+    assert!(std::fs::read_to_string(lab.home.path().join("mine.yaml")).unwrap().contains("node: pve1"));
+}

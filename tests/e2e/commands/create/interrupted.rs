@@ -190,3 +190,13 @@ fn ctrl_c_takes_back_a_guest_that_has_not_started() {
     terminal.exits(1).wait_for("Took back the new guest");
     assert_eq!(everything(&lab), before);
 }
+
+#[test]
+fn an_upload_that_the_server_drops_is_sent_again() {
+    for fault in [Fault::DroppedWrite, Fault::LostReply] {
+        let (lab, before) = stocked_lab();
+        lab.sim.inject(fault("/upload".into()));
+        create(&lab, SEEDED).run().exits(0).says("sending it again");
+        assert_whole(&lab, &before, SEEDED);
+    }
+}

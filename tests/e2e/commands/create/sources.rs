@@ -192,3 +192,11 @@ fn the_demo_reaches_a_running_vm() {
     assert_eq!((&result[0]["vmid"], &result[0]["outcome"]), (&124.into(), &"done".into()));
     assert!(!lab.home.path().join(".local/state/pvedeck/journal").exists());
 }
+
+#[test]
+fn a_guest_without_cloud_init_is_said_to_lack_it() {
+    let lab = lab();
+    lab.sim.remove_program("cloud-init");
+    let ran = create(&lab, &format!("name: app, {IMAGE}, agent: true")).run().exits(0);
+    ran.says("Not verified: that cloud-init has finished (the agent could not start").never_says("Broken pipe");
+}
