@@ -29,11 +29,14 @@ pub fn problems(site: &Site, vm: Vm) -> Vec<String> {
     findings.map(|finding| text(&finding["rule"])).collect()
 }
 
-/// Runs the first fix that the doctor prints for this rule, as it is printed.
+/// The arguments of the first fix that the doctor prints for this rule, if the rule finds anything.
+pub fn first_fix(site: &Site, vm: Vm, rule: &str) -> Option<String> {
+    let finding = findings(site, vm).into_iter().find(|finding| finding["rule"] == rule)?;
+    Some(text(&finding["fixes"][0]["command"]).strip_prefix("pvedeck ").unwrap().into())
+}
+
 fn apply_fix(site: &Site, vm: Vm, rule: &str) {
-    let finding = findings(site, vm).into_iter().find(|finding| finding["rule"] == rule).unwrap();
-    let command = text(&finding["fixes"][0]["command"]);
-    site.with_root(format!("{} --yes", command.strip_prefix("pvedeck ").unwrap())).run().exits(0);
+    site.with_root(format!("{} --yes", first_fix(site, vm, rule).unwrap())).run().exits(0);
 }
 
 fn an_interrupted_import(site: &Site) {

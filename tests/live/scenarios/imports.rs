@@ -3,7 +3,13 @@ use std::net::TcpListener;
 
 use crate::site::{Site, Vm, text};
 
-scenarios!(import_from_a_volume, import_from_a_url, import_from_a_local_file, a_wrong_checksum_leaves_nothing);
+scenarios!(
+    import_from_a_volume,
+    import_from_a_url,
+    import_from_a_local_file,
+    a_wrong_checksum_leaves_nothing,
+    a_failed_import_into_a_running_vm_leaves_nothing
+);
 
 const CLUSTER: usize = 1 << 16;
 
@@ -82,4 +88,12 @@ fn a_wrong_checksum_leaves_nothing(site: &Site) {
     import(site, vm, &format!("{} --checksum sha256:{}", serve(site), "0".repeat(64))).exits(1).says("checksum");
     assert_eq!(vm.volumes(), [""; 0]);
     assert_eq!(staged(site), [""; 0]);
+}
+
+/// With no system running in it, the guest does not let go of the new disk's controller.
+fn a_failed_import_into_a_running_vm_leaves_nothing(site: &Site) {
+    let (vm, image) = (site.vm(&[]).start(), &site.settings.plain_image);
+    import(site, vm, &format!("{image} --slot sata0 --size 16G")).exits(4).says("cannot hot-plug sata0");
+    import(site, vm, &format!("{image} --size 4000T")).exits(1).says("Took back the new disk");
+    assert_eq!((vm.setting("scsi0"), vm.volumes()), (String::new(), Vec::new()));
 }

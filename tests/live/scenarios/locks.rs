@@ -1,6 +1,10 @@
-use crate::site::{Site, Vm};
+use crate::site::{Params, Site, Vm};
 
-scenarios!(unlock_waits_for_a_clone_and_follows_its_death, unlock_is_refused_during_a_migration);
+scenarios!(
+    unlock_waits_for_a_clone_and_follows_its_death,
+    unlock_is_refused_during_a_migration,
+    unlock_is_refused_during_a_live_migration
+);
 
 /// In KiB/s: the copy outlasts the scenario.
 const CRAWL: (&str, &str) = ("bwlimit", "32");
@@ -26,14 +30,25 @@ fn unlock_waits_for_a_clone_and_follows_its_death(site: &Site) {
     });
 }
 
-fn unlock_is_refused_during_a_migration(site: &Site) {
-    let target = needs!(site, site.other_nodes.first(), "a second node");
-    let vm = site.vm_without_agent();
+fn refuses_unlock_while_migrating(site: &Site, vm: Vm, how: Params) {
     site.unhurried(|| {
-        let upid = site.api.begin("POST", &vm.path("migrate"), &[("target", target), CRAWL]);
+        let upid = site.api.begin("POST", &vm.path("migrate"), &[how, &[CRAWL]].concat());
         await_lock(site, vm, "migrate");
+        site.wait_until("its disk is on the way", || vm.volumes().len() == 2);
         site.with_root(format!("unlock {vm} --force --yes")).run().exits(4).says(&format!("Migrate {vm}"));
         assert_eq!(vm.setting("lock"), "migrate");
         site.abort(&upid);
     });
+}
+
+fn unlock_is_refused_during_a_migration(site: &Site) {
+    let target = needs!(site, site.other_nodes.first(), "a second node");
+    refuses_unlock_while_migrating(site, site.vm_without_agent(), &[("target", target)]);
+}
+
+fn unlock_is_refused_during_a_live_migration(site: &Site) {
+    let target = needs!(site, site.other_nodes.first(), "a second node");
+    let vm = site.vm_without_agent().start();
+    refuses_unlock_while_migrating(site, vm, &[("target", target), ("online", "1"), ("with-local-disks", "1")]);
+    assert_eq!((vm.status(), vm.node()), ("running".into(), Some(site.node.clone())));
 }

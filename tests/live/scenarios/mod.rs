@@ -1,5 +1,7 @@
 mod access;
 mod cluster;
+mod creation;
+mod distribution;
 mod editing;
 mod failures;
 mod imports;
