@@ -142,7 +142,8 @@ impl Votes {
     /// The votes that are present, and those that quorum takes.
     pub fn tally(&self, nodes: &[Node]) -> (u64, u64) {
         // A QDevice has one vote beside an even number of nodes, and one fewer than the nodes otherwise.
-        let qdevice = u64::from(self.has_qdevice) * if nodes.len() % 2 == 0 { 1 } else { nodes.len() as u64 - 1 };
+        let qdevice =
+            u64::from(self.has_qdevice) * if nodes.len().is_multiple_of(2) { 1 } else { nodes.len() as u64 - 1 };
         let online = nodes.iter().filter(|node| node.status != crate::model::NodeStatus::Offline);
         let of = |node: &Node| self.of(&node.name);
         (online.map(of).sum::<u64>() + qdevice, (nodes.iter().map(of).sum::<u64>() + qdevice) / 2 + 1)
