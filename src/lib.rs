@@ -1,4 +1,4 @@
-//! The engine of the pvedeck console: connect to a Proxmox VE cluster, list its guests, and plan and run actions.
+//! The engine of the pvedeck console: connect to a Proxmox VE cluster or a libvirt host, list its guests, and plan and run actions.
 //!
 //! Everything is `async`, and needs a Tokio runtime with I/O and time enabled.
 //!
@@ -24,6 +24,7 @@ mod app;
 mod cli;
 mod config;
 mod doctor;
+mod libvirt;
 mod model;
 mod net;
 mod plan;

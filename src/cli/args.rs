@@ -25,7 +25,7 @@ pub struct Global {
     /// The config file [default: ~/.config/pvedeck/config.toml]
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// A cluster's address, with the login in PVEDECK_TOKEN, or PVEDECK_USER and PVEDECK_PASSWORD
+    /// A cluster's address, with the login in PVEDECK_TOKEN, or PVEDECK_USER and PVEDECK_PASSWORD; or a libvirt URI
     #[arg(long, global = true)]
     url: Option<String>,
     /// Use a simulated cluster that lasts as long as this command
@@ -223,7 +223,7 @@ pub enum Listing {
 
 #[derive(Args, Default)]
 pub struct LoginArguments {
-    /// A host, an IP address, or the URL from your browser
+    /// A host, an IP address, the URL from your browser, or a libvirt URI
     pub address: Option<String>,
     /// The profile's name [default: the host's]
     #[arg(long)]
@@ -287,7 +287,7 @@ fn definition() -> clap::Command {
     let made = service::operations().map(verb_of).chain(listings().map(listing::verb_of));
     verbs::attach(root, made.collect())
         .version(env!("CARGO_PKG_VERSION"))
-        .about("A terminal operations console for Proxmox VE. Without a command, it opens the console.")
+        .about("A terminal operations console for Proxmox VE and libvirt. Without a command, it opens the console.")
         .long_about(None)
         .after_help("Exit codes: 0 done, 1 failed, 2 bad usage or config, 3 cannot connect or log in, 4 refused before any change.")
 }

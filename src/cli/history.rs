@@ -73,7 +73,9 @@ fn list(entries: Vec<Entry>, global: &Global) {
     let columns = [
         Column::text("ID", short_id),
         Column::text("WHEN", move |entry| local(entry).strftime("%Y-%m-%d %H:%M:%S").to_string()),
-        Column::text("GUEST", |entry| listed(guests(entry))),
+        Column::text("GUEST", |entry| {
+            listed(guests(entry).iter().map(|it| format!("{}/{}", it.source, it.key.short())))
+        }),
         Column::text("OUTCOME", |entry: &Entry| escaped(entry.outcome())),
         Column::text("PLAN", |entry: &Entry| escaped(&entry.header.title)),
     ];

@@ -6,7 +6,7 @@ use super::output::{self, complain, say, warn};
 use super::resolve::each_inventory;
 use super::rows::Row;
 use super::table::{Column, table};
-use crate::model::{Error, Filter, Inventory, Notice, Result};
+use crate::model::{Error, Filter, Guest, Inventory, Notice, Result};
 use crate::service::Source;
 
 /// A cluster that cannot be reached sets the exit code, but does not hide the others.
@@ -37,7 +37,7 @@ pub async fn run(what: Listing, filter: &[String], global: &Global, sources: &[S
     match what {
         _ if inventories.is_empty() => {}
         Listing::Nodes => print(all.flat_map(|inventory| &inventory.nodes), &filter, format, merged),
-        Listing::Guests => print(all.flat_map(|inventory| &inventory.guests), &filter, format, merged),
+        Listing::Guests => print(all.flat_map(in_reading_order), &filter, format, merged),
         Listing::Storage => print(all.flat_map(|inventory| &inventory.storage), &filter, format, merged),
         Listing::Templates => print(templates.iter(), &filter, format, merged),
         Listing::Tasks => print(all.flat_map(Inventory::seen_tasks), &filter, format, merged),
@@ -54,6 +54,13 @@ async fn scan(inventory: &mut Inventory, filter: &Filter, sources: &[Source]) {
     source.add_networks(&mut inventory.guests);
     let lead = if sources.len() > 1 { format!("{}: ", source.id()) } else { String::new() };
     inventory.notices.extend(gaps.into_iter().map(|gap| Notice { summary: format!("{lead}{gap}"), hint: None }));
+}
+
+/// By VMID, and those that have none by name.
+fn in_reading_order(inventory: &Inventory) -> Vec<&Guest> {
+    let mut guests: Vec<_> = inventory.guests.iter().collect();
+    guests.sort_by_key(|guest| (guest.id.vmid(), &guest.name));
+    guests
 }
 
 fn print<'a, T: Row>(rows: impl Iterator<Item = &'a T>, filter: &Filter, format: Format, merged: bool) {

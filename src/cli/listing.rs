@@ -69,7 +69,10 @@ pub async fn run(asked: &Asked, global: &Global, sources: &[Source]) -> Result<E
             vec![(&sources[index], sources[index].list(Query { subject: Some(subject), ..query }).await)]
         }
         None => {
+            // A system that lacks it is asked, and refuses, only if all do.
+            let has_it = |source: &Source| source.listings().contains(&asked.listing);
             let connected = sources.iter().zip(resolve::each_inventory(sources).await);
+            let connected = connected.filter(|(source, _)| has_it(source) || !sources.iter().any(has_it));
             join_all(connected.map(async |(source, inventory)| match inventory {
                 Ok(_) => (source, source.list(query).await),
                 Err(why) => (source, Err(why)),

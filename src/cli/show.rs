@@ -125,7 +125,10 @@ fn sections(detail: &GuestDetail) -> [(&'static str, Vec<String>); 6] {
     ];
     let pending: Known<Vec<String>> =
         detail.pending.clone().map(|changes| changes.iter().map(ToString::to_string).collect());
-    let config = detail.config.iter().map(|(key, value)| format!("{key}: {}", escaped(value.raw().trim_end())));
+    let config = detail.config.iter().map(|(key, value)| {
+        let lines: Vec<_> = value.raw().trim_end().lines().map(escaped).collect();
+        format!("{key}: {}", lines.join("\n    "))
+    });
     [
         ("Disks", rows(&disks, Ok(&detail.disks))),
         ("Network", rows(&nics, Ok(&detail.nics))),

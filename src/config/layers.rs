@@ -6,7 +6,9 @@ use super::environment::{Family, OTHERS, OURS};
 use super::settings::SavedProfile;
 use super::{Credentials, Environment, Profile, Settings, Token};
 use crate::model::{Error, Result, escaped};
-use crate::net::{Fingerprint, Trust, api_roots};
+use crate::net::{DaemonAddress, Fingerprint, Trust, api_roots};
+
+const LIBVIRT_URI: &str = "LIBVIRT_DEFAULT_URI";
 
 /// What the command line says about where to connect.
 #[derive(Clone, Debug, Default)]
@@ -77,7 +79,12 @@ impl Layers<'_> {
             return self.saved(settings.profile(name)?).map(Some);
         }
         match (&settings.profiles[..], environment.own_login_variable()) {
-            ([], None) => OTHERS.iter().find_map(|family| self.of_other_tool(family).transpose()).transpose(),
+            ([], None) => {
+                let of_proxmox = OTHERS.iter().find_map(|family| self.of_other_tool(family).transpose());
+                of_proxmox
+                    .or_else(|| environment.get(LIBVIRT_URI).map(|uri| self.at_daemon(LIBVIRT_URI, uri)))
+                    .transpose()
+            }
             ([], Some(name)) => {
                 Err(Error::usage(format!("{name} is set, but no address is")).hint("Set PVEDECK_URL too."))
             }
@@ -89,6 +96,9 @@ impl Layers<'_> {
 
     /// An address that the user gave, with the login in our variables, or else that of the profile for this address.
     fn at_address(&self, origin: &str, url: &str) -> Result<Profile> {
+        if DaemonAddress::is_meant(url) {
+            return self.at_daemon(origin, url);
+        }
         let addresses = addresses(origin, url)?;
         if let Some(credentials) = self.environment.credentials()? {
             return self.with_variables(unsaved(addresses, credentials));
@@ -98,6 +108,14 @@ impl Layers<'_> {
             Some(saved) => self.saved(saved),
             None => Err(Error::usage(format!("{origin} is set, but there is no login for it"))
                 .hint("Set PVEDECK_TOKEN, or PVEDECK_USER and PVEDECK_PASSWORD; or run `pvedeck login`.")),
+        }
+    }
+
+    fn at_daemon(&self, origin: &str, uri: &str) -> Result<Profile> {
+        let address: DaemonAddress = uri.parse().map_err(|why| Error::usage(format!("{origin}: {why}")))?;
+        match self.settings.profiles.iter().find(|saved| saved.addresses.contains(&address.url)) {
+            Some(saved) => self.saved(saved),
+            None => Ok(Profile::new(address.name(), vec![address.url.clone()], None)),
         }
     }
 
@@ -124,26 +142,29 @@ impl Layers<'_> {
             ..Profile::new(
                 &saved.name,
                 saved.addresses.clone(),
-                self.login(saved, variables_apply).map_err(in_profile)?,
+                saved
+                    .identity
+                    .as_deref()
+                    .map(|identity| self.login(saved, identity, variables_apply))
+                    .transpose()
+                    .map_err(in_profile)?,
             )
         };
         if variables_apply { self.with_variables(profile) } else { Ok(profile) }
     }
 
-    fn login(&self, saved: &SavedProfile, variables_apply: bool) -> Result<Credentials> {
+    fn login(&self, saved: &SavedProfile, identity: &str, variables_apply: bool) -> Result<Credentials> {
         let secret = match &saved.secret {
             Some(source) => Some(source.read(self.environment, &self.settings.appearance.folder)?),
             None if !variables_apply => None,
             None => self.environment.secret(if saved.is_token { "PVEDECK_TOKEN" } else { "PVEDECK_PASSWORD" }),
         };
         match (saved.is_token, secret) {
-            (true, Some(secret)) => {
-                Token::from_parts(&saved.identity, &secret).map(Credentials::Token).map_err(Error::usage)
-            }
+            (true, Some(secret)) => Token::from_parts(identity, &secret).map(Credentials::Token).map_err(Error::usage),
             (true, None) => {
                 Err(Error::usage("its token has no secret").hint("Set secret_file, secret_command or secret_env."))
             }
-            (false, password) => Ok(Credentials::Password { user: saved.identity.clone(), password }),
+            (false, password) => Ok(Credentials::Password { user: identity.into(), password }),
         }
     }
 

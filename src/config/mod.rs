@@ -25,7 +25,7 @@ pub use environment::Environment;
 pub use file::TomlFile;
 pub use layers::{Flags, select_profiles};
 pub use profile::Profile;
-pub use save::{NewProfile, save_profile};
+pub use save::{NewProfile, save_daemon_profile, save_profile};
 pub use secret::SecretSource;
 pub use settings::Settings;
 pub use specs::{anchor_paths, own_ssh_keys, read_small_text, read_specs, read_ssh_keys};

@@ -28,11 +28,6 @@ const LOGIN_KEYS: [&str; 8] =
 
 /// Adds the profile, or replaces the address, login and trust of one with its name. All else in the file stays.
 pub fn save_profile(settings: &Settings, profile: &NewProfile) -> Result<Option<SecretSource>> {
-    let path = &settings.path;
-    let _turn = wait_turn(path);
-    let text = if path.exists() { TomlFile::read(path)?.text().into() } else { format!("version = {FORMAT}\n") };
-    let mut document: DocumentMut =
-        text.parse().map_err(|_| Error::usage("the config file is no longer valid TOML"))?;
     let secret = match (&profile.secret, &profile.credentials) {
         (Some(source), _) => Some(source.clone()),
         (None, Credentials::Token(token)) => {
@@ -40,21 +35,12 @@ pub fn save_profile(settings: &Settings, profile: &NewProfile) -> Result<Option<
         }
         (None, Credentials::Password { .. }) => None,
     };
-    if settings.default_profile.is_none() {
-        // A second profile must not change what plain `pvedeck` connects to.
-        let first = settings.profiles.first().map_or(&profile.name, |first| &first.name);
-        document["default_profile"] = value(first);
-    }
-    let mut profiles = Table::new();
-    profiles.set_implicit(true);
-    let table = document.entry("profiles").or_insert(profiles.into())[&profile.name].or_insert(Table::new().into());
     let mut keys = keys_of(profile, secret.as_ref());
     // A list that has this address keeps its other ones.
     if settings.profiles.iter().any(|saved| saved.name == profile.name && saved.addresses.contains(&profile.address)) {
         keys.remove("url");
     }
-    merge(table, keys);
-    write_privately(path, &document.to_string())?;
+    write_profile(settings, &profile.name, keys)?;
     Ok(secret)
 }
 
@@ -64,6 +50,34 @@ fn wait_turn(file: &Path) -> Option<std::fs::File> {
     let folder = std::path::absolute(file).ok()?.parent()?.to_owned();
     std::fs::create_dir_all(&folder).ok()?;
     std::fs::File::open(folder).ok().filter(|folder| folder.lock().is_ok())
+}
+
+/// A libvirt host has no login to keep.
+pub fn save_daemon_profile(settings: &Settings, name: &str, address: &Url, read_only: bool) -> Result<()> {
+    let mut keys = Table::new();
+    keys["url"] = value(address.as_str());
+    if read_only {
+        keys["read_only"] = value(true);
+    }
+    write_profile(settings, name, keys)
+}
+
+fn write_profile(settings: &Settings, name: &str, keys: Table) -> Result<()> {
+    let path = &settings.path;
+    let _turn = wait_turn(path);
+    let text = if path.exists() { TomlFile::read(path)?.text().into() } else { format!("version = {FORMAT}\n") };
+    let mut document: DocumentMut =
+        text.parse().map_err(|_| Error::usage("the config file is no longer valid TOML"))?;
+    if settings.default_profile.is_none() {
+        // A second profile must not change what plain `pvedeck` connects to.
+        let first = settings.profiles.first().map_or(name, |first| &first.name);
+        document["default_profile"] = value(first);
+    }
+    let mut profiles = Table::new();
+    profiles.set_implicit(true);
+    let table = document.entry("profiles").or_insert(profiles.into())[name].or_insert(Table::new().into());
+    merge(table, keys);
+    write_privately(path, &document.to_string())
 }
 
 /// Writes the keys into the table, where the comments around those that stay are kept.

@@ -9,7 +9,7 @@ use super::silence::SilenceTable;
 use super::{Appearance, Environment, Profile, SecretSource, Token, TomlFile, user_with_realm};
 use crate::model::own_command::OwnCommand;
 use crate::model::{Colour, Error, Result, Silence, escaped, expand_home, listed};
-use crate::net::{ShellAccess, Trust, api_roots};
+use crate::net::{DaemonAddress, ShellAccess, Trust, api_roots};
 
 /// The version of the file's format that this release writes, and the newest that it reads.
 pub(super) const FORMAT: u32 = 1;
@@ -30,8 +30,8 @@ pub struct Settings {
 pub(super) struct SavedProfile {
     pub name: String,
     pub addresses: Vec<Url>,
-    /// `user@realm!name` for a token, otherwise `user@realm`.
-    pub identity: String,
+    /// `user@realm!name` for a token, otherwise `user@realm`; `None` for a libvirt daemon.
+    pub identity: Option<String>,
     pub is_token: bool,
     pub secret: Option<SecretSource>,
     pub trust: Trust,
@@ -197,10 +197,17 @@ impl Settings {
 impl ProfileTable {
     fn check(self, name: Spanned<String>, file: &TomlFile, folder: &Path) -> Result<SavedProfile> {
         let fault = |cause: &str| file.fault(name.span(), &format!("profile '{}' {cause}", name.get_ref()));
+        let is_daemon = each(&self.url, file, |url| Ok(DaemonAddress::is_meant(url)))?.contains(&true);
+        let addresses = match is_daemon {
+            true => each(&self.url, file, |uri| uri.parse().map(|address: DaemonAddress| address.url))?,
+            false => each(&self.url, file, api_roots)?.concat(),
+        };
         let (identity, is_token) = match (self.token, self.user) {
-            (Some(token), None) => (token_id(&token, file)?, true),
+            (None, None) if is_daemon && addresses.len() == 1 => (None, false),
+            _ if is_daemon => return Err(fault("is a libvirt host, so it takes one `url`, and no `token` or `user`")),
+            (Some(token), None) => (Some(token_id(&token, file)?), true),
             (None, Some(user)) => {
-                (user_with_realm(user.get_ref()).map_err(|why| file.fault(user.span(), &why))?, false)
+                (Some(user_with_realm(user.get_ref()).map_err(|why| file.fault(user.span(), &why))?), false)
             }
             _ => return Err(fault("needs either `token` or `user`")),
         };
@@ -219,7 +226,7 @@ impl ProfileTable {
             ColourValue::Word(word) => word.parse().map_err(|why: String| file.fault(value.span(), &why)),
         });
         Ok(SavedProfile {
-            addresses: each(&self.url, file, api_roots)?.concat(),
+            addresses,
             identity,
             is_token,
             secret: at_most_one(secrets)

@@ -46,7 +46,7 @@ impl FromStr for ImageFormat {
 pub const CONTAINER_ARCHIVE: &str = "it is a container archive, not a disk image, and no VM can boot from it";
 pub const INSTALLER: &str = "it is an installer ISO, not a disk image; it belongs in a CD drive";
 const COMPRESSED: &str = "it is compressed in a way that is not unpacked here; unpack it and import the file";
-const FOREIGN: &str = "Proxmox imports only qcow2, raw and vmdk; convert it with `qemu-img convert -O qcow2`";
+const FOREIGN: &str = "only qcow2, raw and vmdk can be imported; convert it with `qemu-img convert -O qcow2`";
 
 fn is_archive_name(name: &str) -> bool {
     name.contains(".tar.") || [".tar", ".tgz", ".txz", ".tzst"].iter().any(|ending| name.ends_with(ending))

@@ -74,7 +74,15 @@ impl Column {
     }
 }
 
+pub const WATCH: Field =
+    Field::new("watch", super::FieldKind::Duration, super::Presence::Optional, "How long to listen first, such as 30s");
+
 impl Listing {
+    /// One that can be watched changes by the second, and costs nothing to read again.
+    pub fn is_live(&self) -> bool {
+        self.fields.contains(&WATCH)
+    }
+
     /// The columns to draw, each with the index of its cells.
     pub fn drawn_columns(&self, of_source: bool) -> Vec<(usize, &'static Column)> {
         let is_drawn = |column: &Column| column.shown == Shown::Always || column.shown == Shown::ForSource && of_source;

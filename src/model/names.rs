@@ -24,6 +24,19 @@ pub fn vmid(text: &str) -> Result<u32, String> {
     vmid.ok_or_else(|| format!("'{}' is no VMID, which is a number from 100 to 999999999", escaped(text.trim())))
 }
 
+/// `web` gives `web-1`, `web-2`…, and `web08.example.org` gives itself, `web09.example.org`…
+pub fn numbered(name: &str) -> impl Iterator<Item = String> {
+    let (host, domain) = name.split_at(name.find('.').unwrap_or(name.len()));
+    let (stem, digits) = host.split_at(host.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+    let (stem, domain, first, width) = match digits.parse::<u32>() {
+        // The default name of a clone of `ubuntu-24.04` has a dot, but no domain.
+        _ if name.ends_with("-clone") => (format!("{name}-"), "", 1, 1),
+        Ok(first) => (stem.to_owned(), domain, u64::from(first), digits.len()),
+        Err(_) => (format!("{host}-"), domain, 1, 1),
+    };
+    (first..).map(move |number| format!("{stem}{number:0width$}{domain}"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -34,5 +47,13 @@ mod tests {
         for name in ["", "web_01", "-web", "web.", "a..b", "wéb", "a b", &"a".repeat(64)] {
             assert!(guest_name(name).is_err(), "{name}");
         }
+    }
+
+    #[test]
+    fn a_name_gets_a_number_or_counts_on_from_its_own() {
+        let two = |name| numbered(name).take(2).collect::<Vec<_>>();
+        assert_eq!(two("web"), ["web-1", "web-2"]);
+        assert_eq!(two("web09.example.org"), ["web09.example.org", "web10.example.org"]);
+        assert_eq!(two("ubuntu-24.04-clone"), ["ubuntu-24.04-clone-1", "ubuntu-24.04-clone-2"]);
     }
 }

@@ -328,6 +328,11 @@ impl Request {
         }
     }
 
+    /// The names of the fields that are set.
+    pub fn given(&self) -> impl Iterator<Item = &str> {
+        self.values.keys().map(String::as_str)
+    }
+
     pub fn flag(&self, field: &Field) -> bool {
         self.text(field) == Some("true")
     }

@@ -1,6 +1,7 @@
 //! Reaching other machines: addresses, TLS trust, and a shell on a node.
 
 mod address;
+mod daemon;
 mod download;
 mod fingerprint;
 mod http;
@@ -10,6 +11,7 @@ mod peers;
 mod trust;
 
 pub use address::api_roots;
+pub use daemon::{DaemonAddress, DaemonKind, SshHost};
 pub use download::Download;
 pub use fingerprint::Fingerprint;
 pub use http::{Probe, http_client, probe, transport_error};

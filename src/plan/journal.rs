@@ -116,8 +116,24 @@ impl Journal {
 
     /// Newest first. A file of a later format is left out, and left alone.
     pub fn entries(&self) -> Vec<Entry> {
+        self.latest(usize::MAX)
+    }
+
+    /// An entry, with the titles of the steps that it began.
+    pub fn steps_of(&self, id: &str) -> Option<(Entry, Vec<String>)> {
+        let file = self.files().into_iter().find(|file| file.file_stem().is_some_and(|stem| stem == id))?;
+        let entry = read(&file).filter(|entry| *entry.header.request.target.source() == self.source)?;
+        let text = std::fs::read_to_string(file).ok()?;
+        let mut steps: Vec<_> =
+            text.lines().filter_map(|line| serde_json::from_str::<State>(line).ok()?.step).collect();
+        steps.dedup();
+        Some((entry, steps))
+    }
+
+    /// Those among the newest `most` plans on any cluster.
+    pub fn latest(&self, most: usize) -> Vec<Entry> {
         let is_ours = |header: &Header| header.addresses.iter().any(|address| self.addresses.contains(address));
-        let entries = self.files().into_iter().filter_map(|file| read(&file));
+        let entries = self.files().into_iter().rev().take(most).filter_map(|file| read(&file));
         let mut entries: Vec<_> = entries
             .filter(|entry| is_ours(&entry.header) && *entry.header.request.target.source() == self.source)
             .collect();

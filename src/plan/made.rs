@@ -48,6 +48,14 @@ pub struct Proof {
     pub stops: Vec<Stop>,
 }
 
+impl Proof {
+    /// For a guest whose very id comes from the mark.
+    pub fn of_mark(mark: Mark) -> Self {
+        let (searched, strangers, stops) = Default::default();
+        Self { mark, task: None, searched, strangers, protected: false, stops }
+    }
+}
+
 /// A node's storage that was searched beforehand for volumes that bear a new guest's id.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stop {

@@ -3,6 +3,7 @@
 pub mod catalogue;
 pub mod fetch;
 mod identity;
+pub mod offers;
 pub mod packed;
 mod seed;
 

@@ -86,24 +86,24 @@ impl Packing {
     }
 }
 
-/// It blocks.
-pub fn verify(mut file: &File, checksum: Option<&Checksum>, cancel: &CancellationToken) -> io::Result<()> {
-    if let Some((checksum, algorithm)) = checksum.and_then(|sum| Some((sum, algorithm(sum)?))) {
-        file.rewind()?;
-        let mut sum = digest::Context::new(algorithm);
-        io::copy(
-            &mut file,
-            &mut Each(cancel, |bytes: &[u8]| {
-                sum.update(bytes);
-                Ok(())
-            }),
-        )?;
-        let actual = hex::encode(sum.finish());
-        if actual != checksum.digits {
-            return Err(io::Error::other(format!("checksum mismatch: it is {actual}, not {}", checksum.digits)));
-        }
+/// In hex. It blocks.
+pub fn sum(mut file: &File, algorithm: &'static digest::Algorithm, cancel: &CancellationToken) -> io::Result<String> {
+    file.rewind()?;
+    let mut sum = digest::Context::new(algorithm);
+    let add = |bytes: &[u8]| {
+        sum.update(bytes);
+        Ok(())
+    };
+    io::copy(&mut file, &mut Each(cancel, add))?;
+    Ok(hex::encode(sum.finish()))
+}
+
+pub fn verify(file: &File, checksum: Option<&Checksum>, cancel: &CancellationToken) -> io::Result<()> {
+    let Some((checksum, algorithm)) = checksum.and_then(|sum| Some((sum, algorithm(sum)?))) else { return Ok(()) };
+    match sum(file, algorithm, cancel)? {
+        actual if actual == checksum.digits => Ok(()),
+        actual => Err(io::Error::other(format!("checksum mismatch: it is {actual}, not {}", checksum.digits))),
     }
-    Ok(())
 }
 
 /// `None` for the sums that cannot be calculated here.

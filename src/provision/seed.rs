@@ -20,6 +20,8 @@ pub struct SeedContents {
     pub identity: Identity,
     pub instance: Mark,
     pub installs_agent: bool,
+    /// It is taken out after the first boot.
+    pub is_ejected: bool,
 }
 
 /// Without the keys that have no value.
@@ -58,7 +60,7 @@ impl SeedContents {
         let ours = format!("#cloud-config\n{}", yaml(&ours));
         // Parts are merged in order, so the user's own keys win. The boot hook runs whatever they say.
         let hook = format!("#cloud-boothook\n#!/bin/sh\n{KEEP_INSTANCE}");
-        let parts = [Some(&hook), Some(&ours), user_data.as_ref()].into_iter().flatten();
+        let parts = [self.is_ejected.then_some(&hook), Some(&ours), user_data.as_ref()].into_iter().flatten();
         format!("#cloud-config-archive\n{}", yaml(&parts.map(|part| json!({"content": part})).collect()))
     }
 

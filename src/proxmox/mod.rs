@@ -43,6 +43,8 @@ use self::inventory::Refresher;
 pub use self::listings::listings;
 pub use self::ops::drain::{UNDRAIN, with_drained_guests};
 pub use self::ops::operations;
+#[cfg(test)]
+pub use self::rules::reference as rule_reference;
 use crate::config::Profile;
 use crate::model::listing::{Listing, Query, Table};
 use crate::model::{

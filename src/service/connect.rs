@@ -2,27 +2,35 @@ use std::sync::Arc;
 
 use super::Source;
 use crate::config::Profile;
+use crate::libvirt::{self, Libvirt};
 use crate::model::listing::Listing;
+use crate::model::timeline::TIMELINE;
 use crate::model::{Error, Operation, Result, Silence, escaped, nearest};
-use crate::net::Trust;
+use crate::net::{DaemonAddress, Trust};
 use crate::plan::{Gate, Journal};
 pub use crate::proxmox::own_token_command;
 use crate::proxmox::{self, Proxmox};
-use crate::system::Prompter;
+use crate::system::{Prompter, System};
 
 /// Prepares a source. Nothing is sent until it is first used.
 pub fn open(profile: Profile, prompter: Arc<dyn Prompter>) -> Result<Source> {
     let (id, gate) = (profile.id.clone(), Gate { read_only: profile.read_only });
     profile.silences.iter().try_for_each(check_silence)?;
-    let insecure = profile.trust == Trust::Insecure;
     let addresses = profile.addresses.iter().map(ToString::to_string).collect();
     let journal = Journal::new(profile.journal.clone(), id.clone(), addresses);
-    Ok(Source::new(id, Arc::new(Proxmox::new(profile, prompter)?), gate, insecure, journal))
+    let daemon = profile.addresses.first().and_then(|url| url.as_str().parse::<DaemonAddress>().ok());
+    let insecure =
+        daemon.as_ref().map_or(profile.trust == Trust::Insecure, |it| it.ssh.iter().any(|ssh| ssh.trusts_any_key));
+    let system: Arc<dyn System> = match daemon {
+        Some(address) => Arc::new(Libvirt::new(profile, address, journal.clone(), prompter)),
+        None => Arc::new(Proxmox::new(profile, prompter)?),
+    };
+    Ok(Source::new(id, system, gate, insecure, journal))
 }
 
 /// A slip in a rule's id would silence nothing, without a word.
 fn check_silence(silence: &Silence) -> Result<()> {
-    let ids = || proxmox::rules().map(|rule| rule.id);
+    let ids = || proxmox::rules().chain(libvirt::rules()).map(|rule| rule.id);
     let Some(unknown) = silence.rule.as_ref().filter(|named| ids().all(|id| !id.eq_ignore_ascii_case(named.trim())))
     else {
         return Ok(());
@@ -33,10 +41,38 @@ fn check_silence(silence: &Silence) -> Result<()> {
 
 /// Every listing of every system, each id once.
 pub fn listings() -> impl Iterator<Item = &'static Listing> {
-    proxmox::listings().chain([&crate::model::timeline::TIMELINE])
+    proxmox::listings()
+        .chain(libvirt::listings().filter(|own| proxmox::listings().all(|it| it.id != own.id)))
+        .chain([&TIMELINE])
 }
 
-/// Every operation of every system, in menu order.
+/// Every operation of every system, each id once, in menu order. Of one that both have, libvirt may take fewer fields.
 pub fn operations() -> impl Iterator<Item = &'static Operation> {
-    proxmox::operations()
+    proxmox::operations().chain(libvirt::operations().filter(|own| proxmox::operations().all(|it| it.id != own.id)))
+}
+
+/// Those of the cluster that the console's tests draw.
+#[cfg(test)]
+pub fn cluster_listings() -> Vec<&'static Listing> {
+    proxmox::listings().chain([&TIMELINE]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_command_serves_both_systems() {
+        let shape = |it: &Operation| (it.title, it.group, it.takes, it.urgent);
+        for own in libvirt::operations() {
+            let command = operations().find(|it| it.id == own.id).unwrap();
+            assert_eq!(shape(own), shape(command), "{}", own.id);
+            let fields = |of: &Operation| Vec::from_iter(of.fields.iter().map(|it| (it.name, it.kind, it.presence)));
+            assert!(fields(own).iter().all(|field| fields(command).contains(field)), "{}", own.id);
+            assert!(
+                command.fields.iter().all(|it| !it.is_required() || own.fields.iter().any(|own| own.name == it.name))
+            );
+        }
+        assert!(libvirt::listings().all(|own| listings().any(|listing| listing == own)));
+    }
 }

@@ -6,10 +6,14 @@ mod finding;
 mod poller;
 mod rates;
 mod reach;
+#[cfg(test)]
+mod reference;
 mod source;
 mod undraining;
 mod watching;
 
+#[cfg(test)]
+pub use connect::cluster_listings;
 pub use connect::{listings, open, operations, own_token_command};
 pub use explaining::Explained;
 pub use poller::{Poll, Poller};

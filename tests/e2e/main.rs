@@ -3,4 +3,5 @@
 mod commands;
 mod console;
 mod faults;
+mod libvirt;
 mod support;

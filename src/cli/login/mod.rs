@@ -1,6 +1,7 @@
 //! `pvedeck login`: find the server, settle trust, test the login, save a profile.
 
 mod credentials;
+mod daemon;
 mod on_node;
 mod trust;
 
@@ -13,7 +14,7 @@ use super::ask::{self, TerminalPrompter};
 use super::output::{self, remark, say, warn};
 use crate::config::{Environment, NewProfile, Profile, SecretSource, Settings, save_profile};
 use crate::model::{Error, Inventory, Result, counted, escaped};
-use crate::net::{ShellAccess, api_roots};
+use crate::net::{DaemonAddress, ShellAccess, api_roots};
 use crate::service;
 
 /// Returns the profile that was tested.
@@ -36,19 +37,15 @@ pub async fn login(
         (None, None) => ask::line("Address of a node (a host, or the URL from your browser):")
             .ok_or_else(|| Error::usage("no address was given").hint("Run: pvedeck login ADDRESS"))?,
     };
+    if DaemonAddress::is_meant(&pasted) {
+        return daemon::login(&pasted, given_name, global, settings).await;
+    }
     let roots = api_roots(&pasted).map_err(Error::usage)?;
     let given_trust = flags.trust().map_or_else(|| environment.trust(), |trust| Ok(Some(trust)))?;
     let (address, trust) = trust::settle(&roots, given_trust, own_node.is_some()).await?;
     let host = own_node.as_ref().map_or(address.host_str().unwrap_or_default(), |node| &node.name);
     let name = given_name.map_or_else(|| choose_name(host, global), Ok)?;
-    if settings.has_profile(&name)
-        && !global.yes
-        && !global.dry_run
-        && !ask::confirm(&format!("Replace the login of profile '{name}'?"))
-    {
-        return Err(Error::refused(format!("there is already a profile '{name}'"))
-            .hint("Give --name for another, or --yes to replace it."));
-    }
+    confirm_replacing(&name, global, settings)?;
 
     let credentials = match (&own_node, given_login) {
         (Some(node), _) => node.make_token().await?,
@@ -80,13 +77,30 @@ pub async fn login(
         };
         tell_saved(&new, save_profile(settings, &new)?.as_ref(), settings, global);
     }
+    tell_json(&profile, &inventory, global, settings);
+    Ok(profile)
+}
+
+fn confirm_replacing(name: &str, global: &Global, settings: &Settings) -> Result<()> {
+    if settings.has_profile(name)
+        && !global.yes
+        && !global.dry_run
+        && !ask::confirm(&format!("Replace the login of profile '{name}'?"))
+    {
+        return Err(Error::refused(format!("there is already a profile '{name}'"))
+            .hint("Give --name for another, or --yes to replace it."));
+    }
+
+    Ok(())
+}
+
+fn tell_json(profile: &Profile, inventory: &Inventory, global: &Global, settings: &Settings) {
     if global.output == Format::Json {
         let (login, saved) = (&inventory.login, (!global.dry_run).then(|| settings.path.to_string_lossy()));
         output::json(
             &json!({"id": profile.id, "source": profile.id, "user": login.user, "version": login.version, "config": saved}),
         );
     }
-    Ok(profile)
 }
 
 pub async fn test(profile: Profile) -> Result<Inventory> {

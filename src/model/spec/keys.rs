@@ -61,7 +61,7 @@ spec_keys! {
     Cpu "cpu" Text, "Its CPU type; by default the best that every node has";
     Os "os" Words(&["linux", "windows"]), "The system that its hardware is chosen for";
     Firmware "firmware" Words(&["bios", "uefi"]), "Its firmware; by default UEFI for Windows only";
-    Bridge "bridge" Text, "A bridge or an SDN vnet";
+    Bridge "bridge" Text, "A bridge, an SDN vnet or a libvirt network";
     Vlan "vlan" Number, "A VLAN tag, from 1 to 4094";
     Pool "pool" Text, "The pool that it joins";
     Tags "tags" List, "Its tags";

@@ -23,8 +23,6 @@ mod node_offline;
 mod node_silent;
 mod orphan_volume;
 mod quorum;
-#[cfg(test)]
-mod reference;
 mod replication_failing;
 mod root_disk_full;
 mod stale_lock;
@@ -125,4 +123,17 @@ fn explained(facts: &Facts, task: &Task) -> Option<Explanation> {
         Verdict::Known(explanation) => Some(explanation),
         Verdict::Unknown { .. } => None,
     }
+}
+
+/// Each rule, with whether it runs on every refresh.
+#[cfg(test)]
+pub fn reference() -> Vec<(&'static crate::model::RuleInfo, bool)> {
+    ALL.iter().map(|rule| (&rule.info, rule.quick)).collect()
+}
+
+#[test]
+fn rule_ids_are_unique_and_every_rule_that_is_yielded_to_exists() {
+    let ids: std::collections::HashSet<_> = ALL.iter().map(|rule| rule.info.id).collect();
+    assert_eq!(ids.len(), ALL.len());
+    assert!(ALL.iter().flat_map(|rule| rule.yields_to).all(|id| ids.contains(id)));
 }

@@ -191,5 +191,8 @@ impl Findings {
 }
 
 fn short_subject(finding: &Finding) -> String {
-    finding.guest().map_or_else(|| finding.subject(), |guest| guest.to_string())
+    match finding.guest() {
+        Some(crate::model::GuestKey::Vmid(vmid)) => vmid.to_string(),
+        _ => finding.subject(),
+    }
 }

@@ -47,7 +47,8 @@ impl ListingView {
 
     pub fn fetch(&mut self, forced: bool, cx: &mut Context) {
         let resource = self.pick.as_ref().and_then(|pick| cx.world.find(pick)).and_then(Resource::of);
-        if resource.is_some() == self.pick.is_some() && self.table.ask(REFRESH_SECONDS, forced, cx.world.now) {
+        let every = if self.listing.is_live() { 1 } else { REFRESH_SECONDS };
+        if resource.is_some() == self.pick.is_some() && self.table.ask(every, forced, cx.world.now) {
             cx.effect(Effect::List(self.listing, self.source.clone(), resource));
         }
     }

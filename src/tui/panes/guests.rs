@@ -20,7 +20,10 @@ pub static GUESTS: Table<Guest> = Table {
         Column::source(),
         Column::new(
             Head { descending: false, ..Head::figure("ID", Width::Fit(9), 0) },
-            |guest: &Guest, _| SortKey::number(guest.id.vmid()),
+            // UUIDs are in no useful order, so their guests follow the numbered ones by name.
+            |guest: &Guest, _| {
+                guest.id.vmid().map_or_else(|| SortKey::text(guest.name.as_ref()), |vmid| SortKey::Number(vmid.into()))
+            },
             |guest, _| guest.id.key.short().into(),
         )
         .measured(|guest| match guest.id.key {

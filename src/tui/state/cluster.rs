@@ -53,7 +53,7 @@ impl Cluster {
             insecure: false,
             actions,
             ways: Box::new(|_| Vec::new()),
-            listings: crate::service::listings().collect(),
+            listings: Vec::new(),
             inventory: None,
             fault: None,
             due: None,

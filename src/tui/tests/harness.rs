@@ -58,8 +58,14 @@ impl Harness {
     }
 
     pub fn unconnected(appearance: &Appearance, sources: &[&str], adjust: impl FnOnce(&mut World)) -> Self {
-        let clusters =
-            sources.iter().map(|name| Cluster::new(SourceId::new(name), Box::new(fixture::actions))).collect();
+        let clusters = sources
+            .iter()
+            .map(|name| {
+                let mut cluster = Cluster::new(SourceId::new(name), Box::new(fixture::actions));
+                cluster.listings = crate::service::cluster_listings();
+                cluster
+            })
+            .collect();
         let (theme, keymap) = (Theme::load(appearance).unwrap(), Keymap::load(appearance).unwrap());
         let mut world = World::new(clusters, theme, keymap, fixture::now(), TimeZone::UTC);
         adjust(&mut world);

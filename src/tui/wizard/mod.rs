@@ -44,7 +44,7 @@ pub fn open(picks: &[Pick], cx: &mut Context) {
         && let Some(Subject::Guest(guest)) = cx.world.find(pick)
         && guest.is_template()
     {
-        wizard.start_from(pick.id());
+        wizard.start_from(guest.id.vmid().map_or_else(|| guest.label(), |vmid| vmid.to_string()));
     }
     cx.overlay(wizard);
 }

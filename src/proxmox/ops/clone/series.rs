@@ -21,7 +21,7 @@ pub async fn expand(cluster: &Cluster, request: &Request, order: Order) -> Resul
         None => (&PREFERRED_VMID, free_vmids(client, &survey, client.next_vmid().await?, order.count).await?),
     };
     let stem = order.name.unwrap_or_else(|| default_name(source));
-    let free_names = numbered(&stem).filter(|name| !is_name_taken(&survey, name));
+    let free_names = names::numbered(&stem).filter(|name| !is_name_taken(&survey, name));
     // The server lets only a stopped VM be cloned several times at once.
     let in_turn = source.status.is_up() || source.kind != GuestKind::Vm;
     let part = |(index, (vmid, name)): (usize, (u32, String))| {
@@ -45,28 +45,4 @@ pub async fn free_vmids(client: &Client, survey: &Survey, first: u32, count: usi
         }
     }
     Ok(free)
-}
-
-/// `web` gives `web-1`, `web-2`…, and `web08.example.org` gives itself, `web09.example.org`…
-fn numbered(name: &str) -> impl Iterator<Item = String> {
-    let (host, domain) = name.split_at(name.find('.').unwrap_or(name.len()));
-    let (stem, digits) = host.split_at(host.trim_end_matches(|c: char| c.is_ascii_digit()).len());
-    let (stem, domain, first, width) = match digits.parse::<u32>() {
-        // The default name of a clone of `ubuntu-24.04` has a dot, but no domain.
-        _ if name.ends_with("-clone") => (format!("{name}-"), "", 1, 1),
-        Ok(first) => (stem.to_owned(), domain, u64::from(first), digits.len()),
-        Err(_) => (format!("{host}-"), domain, 1, 1),
-    };
-    (first..).map(move |number| format!("{stem}{number:0width$}{domain}"))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_name_gets_a_number_or_counts_on_from_its_own() {
-        let two = |name| super::numbered(name).take(2).collect::<Vec<_>>();
-        assert_eq!(two("web"), ["web-1", "web-2"]);
-        assert_eq!(two("web09.example.org"), ["web09.example.org", "web10.example.org"]);
-        assert_eq!(two("ubuntu-24.04-clone"), ["ubuntu-24.04-clone-1", "ubuntu-24.04-clone-2"]);
-    }
 }

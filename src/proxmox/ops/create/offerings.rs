@@ -4,21 +4,18 @@ use futures_util::future::join_all;
 
 use super::defaults::{self, files, free_memory};
 use super::template_choice::pick_template;
-use crate::config::{catalogue, own_ssh_keys};
+use crate::config::catalogue;
 use crate::model::{
     CatalogueImage, Choice, Field, FieldKind, Guest, GuestKind, ImageFormat, Node, NodeStatus, Offerings, Presence,
-    Result, Spec, SpecKey as Key, SpecSource, SshKey, Text, Volume, escaped,
+    Result, Spec, SpecKey as Key, SpecSource, Text, Volume,
 };
 use crate::provision::catalogue::catalogue_entry;
+use crate::provision::offers::{catalogue_choices, choice, pick_source, with_logins};
 use crate::proxmox::base_images::{Conversion, template_disks};
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::copies::without_copies;
 use crate::proxmox::images::target;
-
-fn choice(key: Key, value: impl Into<Text>, note: impl Into<String>) -> Choice {
-    Choice { field: key.name(), value: value.into(), note: note.into(), unsuitable: None }
-}
 
 fn file_choice(key: Key, file: &Volume) -> Choice {
     choice(key, file.id.clone(), file.size.map(|size| format!("{size} file")).unwrap_or_default())
@@ -28,10 +25,7 @@ pub async fn offerings(cluster: &Cluster, draft: &Spec) -> Result<Offerings> {
     let (client, survey, catalogue) = (&cluster.client, cluster.survey().await?, catalogue()?);
     let mut draft = draft.clone();
     let mut choices = sources(cluster, &survey, &draft, &catalogue).await;
-    if let Some(first) = choices.iter().find(|source| source.unsuitable.is_none()).filter(|_| draft.source.is_none()) {
-        let key = Key::SOURCES.into_iter().find(|key| key.name() == first.field).unwrap_or(Key::Image);
-        drop(draft.set(key, first.value.raw()));
-    }
+    pick_source(&mut draft, &choices);
     let Some(node) = defaults::choose_node(client, &survey, &draft).await else {
         return Ok(Offerings { choices, defaults: draft, lacking: &[] });
     };
@@ -70,16 +64,8 @@ pub async fn offerings(cluster: &Cluster, draft: &Spec) -> Result<Offerings> {
     }));
     choices.extend(snippets.iter().map(|file| file_choice(Key::Snippet, file)));
     choices.extend(isos.iter().filter(|iso| iso.id.raw().contains("virtio")).map(|iso| file_choice(Key::Drivers, iso)));
-    let keys = own_ssh_keys();
-    choices.extend(keys.iter().map(|(file, note)| choice(Key::SshKeys, &*file.to_string_lossy(), note)));
-    if filled.cloud_init.ssh_keys.is_empty() && filled.takes(Key::SshKeys) {
-        filled.cloud_init.ssh_keys = keys.into_iter().map(|(file, _)| SshKey::File(file)).collect();
-    }
     filled.pool = filled.pool.or(survey.access.own_pool(vmid).map(String::from));
-    filled.cloud_init.user = filled.cloud_init.user.or(image.and_then(|image| image.user.clone()));
-    filled.start = Some(filled.starts());
-    choices.sort_by_key(|choice| choice.unsuitable.is_some());
-    Ok(Offerings { choices, defaults: filled, lacking: &[] })
+    Ok(with_logins(Offerings { choices, defaults: filled, lacking: &[] }, image))
 }
 
 async fn node_choice(client: &Client, survey: &Survey, draft: &Spec, node: &Node) -> Choice {
@@ -111,11 +97,7 @@ async fn sources(cluster: &Cluster, survey: &Survey, draft: &Spec, catalogue: &[
         ..file_choice(Key::Image, file)
     };
     choices.extend(images.iter().map(image));
-    choices.extend(
-        catalogue
-            .iter()
-            .map(|image| choice(Key::Image, image.name.as_str(), format!("{}, downloaded", escaped(&image.title)))),
-    );
+    choices.extend(catalogue_choices(catalogue));
     choices.extend(others.into_iter().map(|(_, choice)| choice));
     let needs_root = cluster.ready_root_route(survey, &node).is_none().then(|| "only root may import it".to_owned());
     choices.extend(disks.into_iter().map(|file| Choice { unsuitable: needs_root.clone(), ..image(file) }));

@@ -64,7 +64,12 @@ impl Seed {
             true => Identity { keys: Vec::new(), cloud: CloudInit { user: None, ..identity.cloud }, ..identity },
             false => identity,
         };
-        let contents = SeedContents { identity, instance: job.guest.mark.clone(), installs_agent: self.installs_agent };
+        let contents = SeedContents {
+            identity,
+            instance: job.guest.mark.clone(),
+            installs_agent: self.installs_agent,
+            is_ejected: true,
+        };
         let (client, volume) = (job.client.clone(), self.volume.clone());
         let about = StepAbout::new(format!("Build its cloud-init seed, and upload it to {volume}"));
         plan.step(Later::new(job.client, &job.guest, about, move |place, config| {

@@ -20,14 +20,19 @@ fn the_rule_reference_is_current() {
     let mut text = String::from(
         "# Rules\n\nWhat the [doctor](troubleshooting.md) looks for. This page is generated from the rules.\n",
     );
-    for rule in super::ALL {
-        let (info, when) = (&rule.info, if rule.quick { " It also runs on every refresh of the console." } else { "" });
-        write!(
-            text,
-            "\n## `{}`: {}\n\n{}{when}\n\n- **Left alone:** {}\n- **Remedy:** {}\n",
-            info.id, info.title, info.finds, info.spares, info.remedy
-        )
-        .unwrap();
+    for (system, rules) in
+        [("Proxmox VE", crate::proxmox::rule_reference()), ("libvirt", crate::libvirt::rule_reference())]
+    {
+        write!(text, "\n## {system}\n").unwrap();
+        for (info, is_quick) in rules {
+            let when = if is_quick { " It also runs on every refresh of the console." } else { "" };
+            write!(
+                text,
+                "\n### `{}`: {}\n\n{}{when}\n\n- **Left alone:** {}\n- **Remedy:** {}\n",
+                info.id, info.title, info.finds, info.spares, info.remedy
+            )
+            .unwrap();
+        }
     }
     check("rules.md", &text);
 }
@@ -54,11 +59,4 @@ fn the_failure_reference_is_current() {
         .unwrap();
     }
     check("failures.md", &text);
-}
-
-#[test]
-fn rule_ids_are_unique_and_every_rule_that_is_yielded_to_exists() {
-    let ids: std::collections::HashSet<_> = super::ALL.iter().map(|rule| rule.info.id).collect();
-    assert_eq!(ids.len(), super::ALL.len());
-    assert!(super::ALL.iter().flat_map(|rule| rule.yields_to).all(|id| ids.contains(id)));
 }

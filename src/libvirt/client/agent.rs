@@ -1,0 +1,59 @@
+//! Questions to a guest's agent. One that has frozen leaves the daemon waiting for ever.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use super::{Client, WRITE_DEADLINE, locked};
+use crate::libvirt::rpc::procedures::ADDRESSES;
+use crate::libvirt::rpc::{Domain, Encode, Interface, fault};
+use crate::model::{Address, AgentState, ErrorKind};
+
+/// Just over the time for which the daemon itself waits for an agent that has never answered.
+const DEADLINE: Duration = Duration::from_secs(6);
+const FROM_AGENT: u32 = 1;
+
+impl Client {
+    /// A question that hangs stays open, and keeps later ones from tying up more of the daemon's workers.
+    pub async fn ask_agent(self: &Arc<Self>, domain: &Domain) -> AgentState {
+        let turn = locked(&self.agents).entry(domain.uuid).or_default().clone();
+        // Connecting may take longer than the agent is given.
+        match self.lend().await {
+            Ok(connection) => self.give_back(connection),
+            Err(why) => return AgentState::Unknown(why.to_string()),
+        }
+        let (client, body) = (self.clone(), (domain.clone(), FROM_AGENT, 0u32).encoded());
+        let asked = timeout(DEADLINE, async {
+            let turn = turn.lock_owned().await;
+            let question = tokio::spawn(async move {
+                let _turn = turn;
+                client.apart::<Vec<Interface>>(ADDRESSES.0, body, WRITE_DEADLINE).await
+            });
+            question.await
+        });
+        match asked.await {
+            Ok(Ok(Ok(interfaces))) => AgentState::Answering(Ok(addresses(interfaces))),
+            Ok(Ok(Err(why))) if fault::AGENT_SILENT.iter().any(|code| fault::is(&why, *code)) => AgentState::Silent,
+            // The agent itself says so when a command is blocked.
+            Ok(Ok(Err(why)))
+                if matches!(why.kind, ErrorKind::Server { .. }) && why.message.contains("agent command") =>
+            {
+                AgentState::Answering(Err(why.to_string()))
+            }
+            Ok(Ok(Err(why))) => AgentState::Unknown(why.to_string()),
+            Ok(Err(_)) | Err(_) => AgentState::Silent,
+        }
+    }
+}
+
+fn addresses(interfaces: Vec<Interface>) -> Vec<Address> {
+    let of = |Interface { name, addresses, .. }: Interface| {
+        addresses.into_iter().filter_map(move |it| {
+            let ip = it.address.raw().split('%').next()?.parse().ok()?;
+            Some(Address { interface: name.clone(), ip, prefix: it.prefix.try_into().ok() })
+        })
+    };
+    let is_loopback = |interface: &Interface| interface.name == "lo" || interface.name.raw().starts_with("Loopback");
+    interfaces.into_iter().filter(|interface| !is_loopback(interface)).flat_map(of).collect()
+}

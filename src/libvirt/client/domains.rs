@@ -1,0 +1,85 @@
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::{AT_ONCE, Client};
+use crate::libvirt::rpc::fault::{NO_DOMAIN, NO_SNAPSHOT, unless_absent};
+use crate::libvirt::rpc::{Domain, Stats, Uuid, procedures as call};
+use crate::libvirt::xml::{self, Definition};
+use crate::model::snapshots::Tree;
+use crate::model::{Error, GuestStatus, Result};
+
+/// State, processor, memory, cores, cards and drives.
+const GROUPS: u32 = 0b11_1111;
+/// A domain that is busy gives what it can, and holds up no other.
+const NO_WAIT: u32 = 1 << 29;
+const WITH_BACKING: u32 = 1 << 30;
+
+const WITH_SECRETS: u32 = 1;
+const INACTIVE: u32 = 2;
+
+impl Client {
+    /// Every domain, in one call.
+    pub async fn all_stats(&self, with_backing: bool) -> Result<Vec<Stats>> {
+        let flags = NO_WAIT | if with_backing { WITH_BACKING } else { 0 };
+        let _turn = self.measuring.lock().await;
+        let mut stats = self.read(call::STATS, (Vec::new(), GROUPS, flags)).await?;
+        stats.sort_by_key(|row| row.domain.uuid);
+        Ok(stats)
+    }
+
+    /// Another client's call keeps a domain busy for a moment, so it is asked again a few times.
+    pub async fn stats(&self, domain: &Domain) -> Result<Stats> {
+        for _ in 0..4 {
+            match self.stats_at_once(domain).await? {
+                stats if stats.is_busy() => tokio::time::sleep(std::time::Duration::from_millis(100)).await,
+                stats => return Ok(stats),
+            }
+        }
+        self.stats_at_once(domain).await
+    }
+
+    async fn stats_at_once(&self, domain: &Domain) -> Result<Stats> {
+        let _turn = self.measuring.lock().await;
+        let rows = self.read(call::STATS, (vec![domain.clone()], GROUPS, NO_WAIT | WITH_BACKING)).await?;
+        rows.into_iter().next().ok_or_else(|| Error::refused(format!("{} no longer exists", domain.name)))
+    }
+
+    pub async fn find_domain(&self, uuid: Uuid) -> Result<Option<Domain>> {
+        unless_absent(self.read(call::DOMAIN_BY_UUID, uuid).await, NO_DOMAIN)
+    }
+
+    /// A transient domain is gone once it stops.
+    pub async fn status(&self, domain: &Domain) -> Result<GuestStatus> {
+        let state = unless_absent(self.read(call::DOMAIN_STATE, (domain.clone(), 0)).await, NO_DOMAIN)?;
+        Ok(state.map_or(GuestStatus::Stopped, |state| state.status()))
+    }
+
+    async fn definition(&self, domain: &Domain, flags: u32) -> Result<Definition> {
+        Definition::read(self.read(call::DOMAIN_XML, (domain.clone(), flags)).await?)
+    }
+
+    pub async fn live_definition(&self, domain: &Domain) -> Result<Definition> {
+        self.definition(domain, 0).await
+    }
+
+    /// What it will start with.
+    pub async fn next_definition(&self, domain: &Domain) -> Result<Definition> {
+        self.definition(domain, INACTIVE).await
+    }
+
+    /// With its console's password, which would be lost otherwise. It is never shown.
+    pub async fn definition_to_edit(&self, domain: &Domain) -> Result<Definition> {
+        self.definition(domain, INACTIVE | WITH_SECRETS).await
+    }
+
+    pub async fn snapshots(&self, domain: &Domain) -> Result<Tree> {
+        let handles = self.read(call::SNAPSHOTS, (domain.clone(), true, 0)).await?;
+        let read = |handle| async move { xml::snapshot(self.read(call::SNAPSHOT_XML, (handle, 0)).await?.raw()) };
+        let mut snapshots: Vec<_> = stream::iter(handles).map(read).buffered(AT_ONCE).try_collect().await?;
+        snapshots.sort_by_key(|snapshot| snapshot.taken);
+        let current = match snapshots.is_empty() {
+            true => None,
+            false => unless_absent(self.read(call::CURRENT_SNAPSHOT, (domain.clone(), 0)).await, NO_SNAPSHOT)?,
+        };
+        Ok(Tree { snapshots, current: current.map(|handle| handle.name) })
+    }
+}

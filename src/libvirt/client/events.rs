@@ -1,0 +1,119 @@
+//! What the daemon has announced since this process connected. It keeps no history of its own.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Mutex;
+
+use jiff::Timestamp;
+
+use super::locked;
+use crate::libvirt::rpc::{Decode, Domain, Frame, Uuid};
+use crate::model::Text;
+
+/// Lifecycle, reset, I/O error and agent.
+pub(super) const WANTED: [u32; 4] = [0, 1, 6, 18];
+const MOST_KEPT: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Happening {
+    Lifecycle { kind: u32, detail: u32 },
+    Reset,
+    IoError { path: Text, reason: Text },
+    Agent { is_connected: bool },
+}
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    /// Counts up from 1.
+    pub number: u64,
+    pub at: Timestamp,
+    pub domain: Domain,
+    pub what: Happening,
+}
+
+#[derive(Default)]
+pub struct Events(Mutex<VecDeque<Event>>);
+
+fn decode(frame: &Frame) -> Option<(Domain, Happening)> {
+    let body = &mut &frame.body[..];
+    let (_subscription, domain): (u32, _) = Decode::decode(body)?;
+    let what = match frame.procedure {
+        318 => Decode::decode(body).map(|(kind, detail)| Happening::Lifecycle { kind, detail })?,
+        319 => Happening::Reset,
+        324 => {
+            <(Text, Text, u32, Text)>::decode(body).map(|(path, _, _, reason)| Happening::IoError { path, reason })?
+        }
+        348 => Happening::Agent { is_connected: u32::decode(body)? == 1 },
+        _ => return None,
+    };
+    Some((domain, what))
+}
+
+impl Events {
+    pub(super) fn record(&self, frame: &Frame) {
+        let Some((domain, what)) = decode(frame) else { return };
+        let mut events = locked(&self.0);
+        let number = events.back().map_or(0, |last| last.number) + 1;
+        events.push_back(Event { number, at: Timestamp::now(), domain, what });
+        if events.len() > MOST_KEPT {
+            events.pop_front();
+        }
+    }
+
+    pub fn last_number(&self) -> u64 {
+        locked(&self.0).back().map_or(0, |last| last.number)
+    }
+
+    /// Oldest first.
+    pub fn all(&self) -> Vec<Event> {
+        locked(&self.0).iter().cloned().collect()
+    }
+
+    /// What followed the first reset of the domain after the event of that number; `None` if there was none.
+    pub fn since_reset(&self, domain: Uuid, number: u64) -> Option<Vec<Happening>> {
+        let mut later = self.all().into_iter().filter(|event| event.number > number && event.domain.uuid == domain);
+        later.find(|event| event.what == Happening::Reset)?;
+        Some(later.map(|event| event.what).collect())
+    }
+}
+
+impl Happening {
+    pub fn is_trouble(&self) -> bool {
+        matches!(
+            self,
+            Self::IoError { .. }
+                | Self::Lifecycle { kind: 3, detail: 2 | 3 }
+                | Self::Lifecycle { kind: 5, detail: 2 | 5 }
+                | Self::Lifecycle { kind: 8, .. }
+        )
+    }
+}
+
+impl fmt::Display for Happening {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Reset => "reset",
+            Self::IoError { path, reason } => return write!(f, "I/O error on {path} {reason}"),
+            Self::Agent { is_connected: true } => "agent connected",
+            Self::Agent { is_connected: false } => "agent disconnected",
+            Self::Lifecycle { kind, detail } => match (kind, detail) {
+                (0, 0) => "defined",
+                (0, _) => "definition changed",
+                (1, _) => "undefined",
+                (2, _) => "started",
+                (3, 2) => "frozen on an I/O error",
+                (3, 3) => "paused by its watchdog",
+                (3, _) => "paused",
+                (4, _) => "resumed",
+                (5, 1) => "power cut",
+                (5, 2 | 5) | (8, _) => "crashed",
+                (5, 3) => "migrated away",
+                (5, 4) => "hibernated",
+                (5, _) => "stopped",
+                (6, _) => "shutting down",
+                (7, _) => "asleep",
+                _ => "changed its state",
+            },
+        })
+    }
+}

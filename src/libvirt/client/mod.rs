@@ -1,0 +1,172 @@
+//! The one client of a daemon. It connects when it is first used, and again whenever that has ended.
+//!
+//! Five calls that hang block a whole connection. So quick reads and events share one, and whatever may wait for a
+//! guest or a disk has one to itself.
+
+mod agent;
+mod domains;
+mod events;
+mod storage;
+mod streams;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+pub use self::events::{Events, Happening};
+use super::rpc::procedures::{self as call, Read, Write};
+use super::rpc::{self, Connection, Decode, Encode, Uuid};
+use super::xml::Capabilities;
+use crate::model::{Error, ErrorKind, Result, Size, Text, brief};
+use crate::net::DaemonAddress;
+use crate::plan::{Permit, Sent};
+
+const READ_DEADLINE: Duration = Duration::from_secs(30);
+/// Copying a large disk is one call, which reports nothing until it ends.
+const WRITE_DEADLINE: Duration = Duration::from_secs(12 * 3600);
+const MOST_SPARE: usize = 2;
+/// How many reads of one kind are in flight, which leaves room for a refresh.
+pub const AT_ONCE: usize = 3;
+
+/// What does not change while the daemon runs.
+#[derive(Clone, Debug, Default)]
+pub struct Machine {
+    pub name: Text,
+    pub version: Text,
+    pub cpus: u32,
+    pub memory: Size,
+    pub capabilities: Capabilities,
+    /// How many figures of the processor and of memory there are to ask for.
+    figures: (u32, u32),
+}
+
+pub struct Client {
+    pub address: DaemonAddress,
+    pub events: Arc<Events>,
+    shared: tokio::sync::Mutex<Option<(Arc<Connection>, Arc<Machine>)>>,
+    spare: Mutex<Vec<Arc<Connection>>>,
+    /// Two calls for statistics at once would each find the domains busy with the other.
+    measuring: tokio::sync::Mutex<()>,
+    /// Each is held for as long as a question to that domain's agent is open.
+    agents: Mutex<HashMap<Uuid, Arc<tokio::sync::Mutex<()>>>>,
+}
+
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+async fn within<T>(deadline: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let silent = |_| Error::new(ErrorKind::NoAnswer, format!("the daemon did not answer within {}", brief(deadline)));
+    timeout(deadline, work).await.map_err(silent)?
+}
+
+/// How a write ended, for the runner.
+pub fn sent(result: Result<()>) -> Sent {
+    match result {
+        Ok(()) => Sent::Done,
+        Err(why) if why.kind == ErrorKind::NoAnswer => Sent::Unknown(why),
+        Err(why) => Sent::Refused(why),
+    }
+}
+
+impl Client {
+    pub fn new(address: DaemonAddress) -> Self {
+        let (events, shared, spare, measuring, agents) = Default::default();
+        Self { address, events, shared, spare, measuring, agents }
+    }
+
+    async fn shared(&self) -> Result<(Arc<Connection>, Arc<Machine>)> {
+        let mut shared = self.shared.lock().await;
+        if let Some(open) = shared.clone().filter(|(connection, _)| connection.is_open()) {
+            return Ok(open);
+        }
+        *shared = None;
+        let events = self.events.clone();
+        let connection = rpc::open(&self.address, move |frame| events.record(&frame)).await?;
+        let machine = within(2 * READ_DEADLINE, meet(&connection)).await?;
+        Ok(shared.insert((connection, machine.into())).clone())
+    }
+
+    pub async fn machine(&self) -> Result<Arc<Machine>> {
+        Ok(self.shared().await?.1)
+    }
+
+    pub async fn read<A: Encode, R: Decode>(&self, procedure: Read<A, R>, arguments: A) -> Result<R> {
+        let (connection, _) = self.shared().await?;
+        let answer = within(READ_DEADLINE, connection.call(procedure, arguments)).await;
+        if let Some(why) = answer.as_ref().err().filter(|why| why.kind == ErrorKind::NoAnswer) {
+            connection.close(why.message.clone());
+        }
+        answer
+    }
+
+    async fn lend(&self) -> Result<Arc<Connection>> {
+        let spare = std::iter::from_fn(|| locked(&self.spare).pop()).find(|connection| connection.is_open());
+        match spare {
+            Some(connection) => Ok(connection),
+            None => rpc::open(&self.address, drop).await,
+        }
+    }
+
+    fn give_back(&self, connection: Arc<Connection>) {
+        let mut spare = locked(&self.spare);
+        if spare.len() < MOST_SPARE {
+            spare.push(connection);
+        }
+    }
+
+    async fn apart<R: Decode>(&self, procedure: u32, body: Vec<u8>, deadline: Duration) -> Result<R> {
+        let connection = self.lend().await?;
+        let answer = within(deadline, connection.begin(procedure, body)).await.map(|(answer, _)| answer);
+        if !answer.as_ref().is_err_and(Error::is_passing) {
+            self.give_back(connection);
+        }
+        answer
+    }
+
+    pub async fn write<A: Encode>(&self, permit: &Permit, procedure: &Write<A>, arguments: &A) -> Result<()> {
+        self.write_within(WRITE_DEADLINE, permit, procedure, arguments).await
+    }
+
+    pub async fn write_within<A: Encode>(
+        &self,
+        deadline: Duration,
+        _: &Permit,
+        procedure: &Write<A>,
+        arguments: &A,
+    ) -> Result<()> {
+        self.apart(procedure.0, arguments.encoded(), deadline).await
+    }
+
+    /// The host's own figures of its processors and of its memory, where it has them.
+    pub async fn node_figures(&self, machine: &Machine) -> [call::Figures; 2] {
+        let (cpu, memory) = tokio::join!(
+            self.read(call::NODE_CPU, (-1, machine.figures.0, 0)),
+            self.read(call::NODE_MEMORY, (machine.figures.1, -1, 0))
+        );
+        [cpu, memory].map(|answer| answer.unwrap_or_default().0)
+    }
+}
+
+async fn meet(connection: &Arc<Connection>) -> Result<Machine> {
+    let (name, version, info, capabilities) = tokio::try_join!(
+        connection.call(call::HOST_NAME, ()),
+        connection.call(call::LIBRARY_VERSION, ()),
+        connection.call(call::NODE_INFO, ()),
+        connection.call(call::CAPABILITIES, ()),
+    )?;
+    let (cpu, memory) =
+        tokio::join!(connection.call(call::NODE_CPU, (-1, 0, 0)), connection.call(call::NODE_MEMORY, (0, -1, 0)));
+    let subscriptions = events::WANTED.map(|kind| connection.call(call::REGISTER_EVENT, (kind, None)));
+    futures_util::future::try_join_all(subscriptions).await?;
+    Ok(Machine {
+        name,
+        version: format!("{}.{}.{}", version / 1_000_000, version / 1000 % 1000, version % 1000).into(),
+        cpus: info.cpus,
+        memory: Size(info.memory_kib.saturating_mul(1024)),
+        capabilities: Capabilities::read(capabilities.raw())?,
+        figures: (cpu.unwrap_or_default().1, memory.unwrap_or_default().1),
+    })
+}

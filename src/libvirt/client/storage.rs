@@ -1,0 +1,72 @@
+//! Pools, volumes and networks.
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::{AT_ONCE, Client, READ_DEADLINE};
+use crate::libvirt::rpc::fault::{NO_VOLUME, unless_absent};
+use crate::libvirt::rpc::procedures::{self as call, Read};
+use crate::libvirt::rpc::{Encode, Named, VolumeRef};
+use crate::libvirt::xml::{HostPath, Network, Pool, Volume};
+use crate::model::Result;
+
+const INACTIVE: u32 = 1;
+const ACTIVE: u32 = 2;
+
+impl Client {
+    /// By name, each with whether it is active.
+    async fn list(&self, procedure: fn() -> Read<(bool, u32), Vec<Named>>) -> Result<Vec<(Named, bool)>> {
+        let (on, off) =
+            tokio::try_join!(self.read(procedure(), (true, ACTIVE)), self.read(procedure(), (true, INACTIVE)))?;
+        let mut all: Vec<_> =
+            on.into_iter().map(|it| (it, true)).chain(off.into_iter().map(|it| (it, false))).collect();
+        all.sort_by(|a, b| a.0.name.cmp(&b.0.name));
+        Ok(all)
+    }
+
+    pub async fn pools(&self) -> Result<Vec<Pool>> {
+        let read = |(handle, is_active): (Named, bool)| async move {
+            Pool::read(handle.clone(), is_active, self.read(call::POOL_XML, (handle, 0)).await?.raw())
+        };
+        stream::iter(self.list(|| call::POOLS).await?).map(read).buffered(AT_ONCE).try_collect().await
+    }
+
+    pub async fn networks(&self) -> Result<Vec<Network>> {
+        let read = |(handle, is_active): (Named, bool)| async move {
+            Network::read(handle.clone(), is_active, self.read(call::NETWORK_XML, (handle, 0)).await?.raw())
+        };
+        stream::iter(self.list(|| call::NETWORKS).await?).map(read).buffered(AT_ONCE).try_collect().await
+    }
+
+    /// The daemon knows nothing of files that came or went behind its back until this is done.
+    /// It refuses while a volume of the pool is being made.
+    pub async fn refresh(&self, pool: &Named) -> Result<()> {
+        self.apart(call::REFRESH_POOL.0, (pool.clone(), 0u32).encoded(), READ_DEADLINE).await
+    }
+
+    /// By name.
+    pub async fn volumes(&self, pool: &Named) -> Result<Vec<Volume>> {
+        let mut handles = self.read(call::VOLUMES, (pool.clone(), true, 0)).await?;
+        handles.sort_by(|a, b| a.name.cmp(&b.name));
+        let read = |handle: VolumeRef| async move {
+            match self.volume(&handle).await {
+                // Its file went after the pool was last listed.
+                Err(why) if why.message.contains("No such file") => Ok(None),
+                read => read,
+            }
+        };
+        let volumes: Vec<_> = stream::iter(handles).map(read).buffered(AT_ONCE).try_collect().await?;
+        Ok(volumes.into_iter().flatten().collect())
+    }
+
+    pub async fn volume(&self, handle: &VolumeRef) -> Result<Option<Volume>> {
+        let xml = unless_absent(self.read(call::VOLUME_XML, (handle.clone(), 0)).await, NO_VOLUME)?;
+        xml.map(|xml| Volume::read(handle.clone(), xml.raw())).transpose()
+    }
+
+    pub async fn volume_at(&self, path: &HostPath) -> Result<Option<Volume>> {
+        match unless_absent(self.read(call::VOLUME_BY_PATH, path.text()).await, NO_VOLUME)? {
+            Some(handle) => self.volume(&handle).await,
+            None => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Calls that carry data.
+
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncSeekExt};
+
+use super::{Client, READ_DEADLINE, within};
+use crate::libvirt::rpc::{Domain, Encode, Exchange, VolumeRef, procedures as call};
+use crate::model::{Error, Result};
+use crate::plan::{Context, Permit, Progress};
+use crate::provision::fetch::local_fault;
+
+/// An upload may take any time, as long as it moves.
+const LONGEST_STALL: Duration = Duration::from_secs(300);
+const WITH_HOLES: u32 = 1;
+
+impl Client {
+    /// A stretch of a volume's file, as it is stored. It is shorter where the file ends.
+    pub async fn download(&self, volume: &VolumeRef, offset: u64, length: usize) -> Result<Vec<u8>> {
+        let (connection, body) = (self.lend().await?, (volume.clone(), offset, length as u64, 0u32).encoded());
+        let bytes = within(READ_DEADLINE, async {
+            let (((), mut stream), mut bytes) = (connection.begin(call::DOWNLOAD.0, body).await?, Vec::new());
+            while let Some(chunk) = stream.receive().await? {
+                bytes.extend(chunk);
+                if bytes.len() > length {
+                    return Err(Error::failed("the daemon sent more of the volume than was asked for"));
+                }
+            }
+            stream.finish().await.map(|()| bytes)
+        })
+        .await?;
+        self.give_back(connection);
+        Ok(bytes)
+    }
+
+    /// Fills a volume that is all zeros.
+    pub async fn upload(&self, _: &Permit, volume: &VolumeRef, file: std::fs::File, context: &Context) -> Result<()> {
+        let (length, mut file) = (file.metadata().map_err(local_fault)?.len(), tokio::fs::File::from_std(file));
+        file.rewind().await.map_err(local_fault)?;
+        let (connection, body) = (self.lend().await?, (volume.clone(), 0u64, length, WITH_HOLES).encoded());
+        let ((), mut stream) = within(READ_DEADLINE, connection.begin(call::UPLOAD.0, body)).await?;
+        let (mut chunk, mut done) = (vec![0; Exchange::CHUNK], 0);
+        while done < length {
+            let chunk = &mut chunk[..(length - done).min(Exchange::CHUNK as u64) as usize];
+            file.read_exact(chunk).await.map_err(local_fault)?;
+            stream.check().await?;
+            let sending = within(LONGEST_STALL, async {
+                let is_hole = chunk.iter().all(|byte| *byte == 0);
+                if is_hole { stream.out.send_zeros(chunk.len()).await } else { stream.out.send(chunk).await }
+            });
+            context.cancel.run_until_cancelled(sending).await.ok_or(Error::refused("cancelled"))??;
+            let before = done * 100 / length;
+            done += chunk.len() as u64;
+            if done * 100 / length > before {
+                (context.report)(Progress::Fraction(done as f64 / length as f64));
+            }
+        }
+        within(LONGEST_STALL, stream.finish()).await
+    }
+
+    /// Its first serial port. The console is free again once the result is dropped.
+    pub async fn open_console(&self, _: &Permit, domain: &Domain) -> Result<Exchange> {
+        let (connection, body) = (self.lend().await?, (domain.clone(), None::<crate::model::Text>, 0u32).encoded());
+        within(READ_DEADLINE, connection.begin(call::OPEN_CONSOLE.0, body)).await.map(|((), stream)| stream)
+    }
+}

@@ -1,0 +1,41 @@
+use std::sync::{Arc, Mutex};
+
+use super::client::Client;
+use super::rpc::{Domain, Uuid};
+use super::samples::Samples;
+use crate::model::{GuestId, GuestKey, ShellCommand, Silence, SourceId};
+use crate::plan::Journal;
+use crate::system::Prompter;
+
+/// What the operations, the listings and the rules share.
+pub struct Host {
+    pub source: SourceId,
+    pub client: Arc<Client>,
+    pub silences: Vec<Silence>,
+    pub journal: Journal,
+    pub prompter: Arc<dyn Prompter>,
+    pub samples: Mutex<Samples>,
+    /// Plans that run side by side may want the same base image.
+    pub making_base: tokio::sync::Mutex<()>,
+}
+
+impl Host {
+    pub fn guest_id(&self, uuid: Uuid) -> GuestId {
+        GuestId { source: self.source.clone(), key: GuestKey::Uuid(uuid) }
+    }
+
+    /// As it would be typed on the host itself.
+    pub fn bare_virsh(&self) -> ShellCommand {
+        let address = &self.client.address;
+        let uri = if address.ssh.is_some() { format!("qemu:///{}", address.scope()) } else { address.url.to_string() };
+        ShellCommand::new("virsh -c").arg(uri)
+    }
+
+    pub fn virsh(&self, verb: &str) -> ShellCommand {
+        self.bare_virsh().arg(verb)
+    }
+
+    pub fn virsh_on(&self, verb: &str, domain: &Domain) -> ShellCommand {
+        self.virsh(verb).arg(&domain.name)
+    }
+}

@@ -1,0 +1,41 @@
+use async_trait::async_trait;
+
+use super::Lister;
+use crate::libvirt::host::Host;
+use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table, WATCH};
+use crate::model::{Error, Group, GuestKey, Result, Tone, parse_duration};
+
+const EVENTS: Listing = Listing {
+    id: "events",
+    title: "Events",
+    about: "Show what a libvirt host announces while pvedeck listens",
+    group: Group::Node,
+    of: &[Of::Guest, Of::Source],
+    fields: &[WATCH],
+    columns: &[Column::new("time", "TIME"), Column::for_source("guest", "GUEST"), Column::new("event", "EVENT")],
+    empty: "Nothing has happened since pvedeck connected, and libvirt keeps no earlier events.",
+};
+
+pub struct Events;
+
+#[async_trait]
+impl Lister for Events {
+    fn info(&self) -> &'static Listing {
+        &EVENTS
+    }
+
+    async fn list(&self, host: &Host, query: Query<'_>) -> Result<Table> {
+        host.client.machine().await?;
+        if let Some(span) = query.optional::<String>(&WATCH)? {
+            tokio::time::sleep(parse_duration(&span).map_err(Error::usage)?).await;
+        }
+        let (only, mut events) = (query.guest().ok().map(|guest| guest.id.key), host.client.events.all());
+        events.retain(|event| only.is_none_or(|key| key == GuestKey::Uuid(event.domain.uuid)));
+        let rows = events.into_iter().rev().map(|event| {
+            let words = event.what.to_string().into();
+            let what = if event.what.is_trouble() { Cell::State(words, Tone::Bad) } else { Cell::Text(words) };
+            Row::new(event.number.to_string(), [event.at.into(), event.domain.name.into(), what])
+        });
+        Ok(rows.collect::<Vec<_>>().into())
+    }
+}

@@ -1,0 +1,179 @@
+//! A libvirt host with QEMU guests, as a source with one node.
+
+mod client;
+mod detail;
+mod facts;
+mod host;
+mod images;
+mod inspect;
+mod inventory;
+mod listings;
+mod ops;
+mod qcow2;
+mod rpc;
+mod rules;
+mod samples;
+mod serial;
+mod stats;
+mod steps;
+mod survey;
+mod tasks;
+mod undo;
+mod why;
+mod xml;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use self::client::{Client, locked};
+use self::host::Host;
+pub use self::listings::listings;
+pub use self::ops::operations;
+#[cfg(test)]
+pub use self::rules::reference as rule_reference;
+pub use self::rules::rules;
+use crate::config::Profile;
+use crate::model::listing::{Listing, Query, Table};
+use crate::model::timeline::Records;
+use crate::model::{
+    Action, AgentState, Chart, Choice, Diagnosis, Error, Guest, GuestDetail, GuestKey, Inventory, LogPage, Node,
+    NodeDetail, Obstacle, Offerings, Present, Report, Request, Result, ScanProgress, Scope, Spec, SshLogin, Storage,
+    StorageDetail, Subject, TaskId, Template, Timeframe,
+};
+use crate::net::{DaemonAddress, Line};
+use crate::plan::{Backend, Journal, Made, Permit, Plan, Sent, Undone};
+use crate::system::{Prompter, System};
+
+pub struct Libvirt(Arc<Host>);
+
+impl Libvirt {
+    pub fn new(profile: Profile, address: DaemonAddress, journal: Journal, prompter: Arc<dyn Prompter>) -> Self {
+        Self(Arc::new(Host {
+            source: profile.id,
+            client: Client::new(address).into(),
+            silences: profile.silences,
+            journal,
+            prompter,
+            samples: Default::default(),
+            making_base: Default::default(),
+        }))
+    }
+}
+
+#[async_trait]
+impl Backend for Libvirt {
+    async fn task_log(&self, task: &TaskId, from: usize) -> Result<LogPage> {
+        tasks::log(&self.0, task, from).await
+    }
+
+    async fn abort_task(&self, _: &TaskId, _: &Permit) -> Sent {
+        Sent::Refused(Error::refused("only the pvedeck that runs a plan on libvirt can cancel it"))
+    }
+
+    async fn undo(&self, made: &Made, permit: &Permit) -> Result<Undone> {
+        undo::take_back(&self.0, made, permit).await
+    }
+}
+
+#[async_trait]
+impl System for Libvirt {
+    async fn inventory(&self) -> Result<Inventory> {
+        inventory::refresh(&self.0).await
+    }
+
+    async fn guest_detail(&self, guest: &Guest) -> Result<GuestDetail> {
+        detail::guest(&self.0, guest).await
+    }
+
+    async fn agent(&self, guest: &Guest) -> AgentState {
+        match self.0.inspect(&guest.id).await {
+            Ok(seen) => seen.ask_agent(&self.0).await,
+            Err(why) => AgentState::Unknown(why.to_string()),
+        }
+    }
+
+    async fn why(&self, guest: &Guest) -> Result<Diagnosis> {
+        why::diagnose(&self.0, guest).await
+    }
+
+    async fn node_detail(&self, _: &Node) -> Result<NodeDetail> {
+        detail::node(&self.0).await
+    }
+
+    async fn storage_detail(&self, storage: &Storage) -> Result<StorageDetail> {
+        detail::storage(&self.0, storage).await
+    }
+
+    async fn charts(&self, subject: Subject<'_>, timeframe: Timeframe) -> Result<Vec<Chart>> {
+        Ok(locked(&self.0.samples).charts(subject, timeframe))
+    }
+
+    async fn examine(&self, scope: Scope, report: &(dyn Fn(ScanProgress) + Send + Sync)) -> Result<Report> {
+        rules::examine(&self.0, scope, report).await
+    }
+
+    fn glance(&self, inventory: &Inventory) -> Report {
+        rules::glance(&self.0, inventory)
+    }
+
+    fn guest_of_task(&self, _: &TaskId) -> Option<GuestKey> {
+        None
+    }
+
+    async fn console(&self, subject: Subject<'_>, permit: &Permit) -> Result<Line, Obstacle> {
+        serial::open(&self.0, subject, permit).await
+    }
+
+    async fn node_login(&self, node: &Node) -> SshLogin {
+        let ssh = self.0.client.address.ssh.as_ref();
+        let host = ssh.map_or(node.name.clone(), |ssh| ssh.host.as_str().into());
+        SshLogin { user: ssh.and_then(|ssh| ssh.user.as_deref()).map(Into::into), host }
+    }
+
+    async fn records(&self, guest: Option<&Guest>) -> Result<Records> {
+        tasks::records(&self.0, guest).await
+    }
+
+    fn actions(&self, subject: Subject<'_>) -> Vec<Action> {
+        ops::actions(subject)
+    }
+
+    fn listings(&self) -> Vec<&'static Listing> {
+        listings().collect()
+    }
+
+    async fn list(&self, query: Query<'_>) -> Result<Table> {
+        listings::list(&self.0, query).await
+    }
+
+    async fn choices(&self, request: &Request) -> Result<Vec<Choice>> {
+        ops::find(request)?.choices(&self.0, request).await
+    }
+
+    async fn present(&self, request: &Request) -> Result<Present> {
+        ops::find(request)?.present(&self.0, request).await
+    }
+
+    async fn offerings(&self, draft: &Spec) -> Result<Offerings> {
+        ops::create::offerings(&self.0, draft).await
+    }
+
+    async fn templates(&self) -> Result<Vec<Template>> {
+        detail::templates(&self.0).await
+    }
+
+    async fn expand(&self, request: &Request) -> Result<Vec<Request>> {
+        match ops::find(request) {
+            Ok(op) => op.expand(&self.0, request).await,
+            Err(_) => Ok(vec![request.clone()]),
+        }
+    }
+
+    async fn plan(&self, request: &Request) -> Result<Plan> {
+        match request.operation.as_str() {
+            Request::CREATE => ops::create::plan(&self.0, request).await,
+            _ => ops::find(request)?.plan(&self.0, request).await,
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The proof that a new domain boots. libvirt calls it running even when its firmware has found nothing.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::time::Instant;
+
+use crate::libvirt::client::Client;
+use crate::libvirt::host::Host;
+use crate::libvirt::rpc::Domain;
+use crate::model::{AgentState, GuestStatus, Result, Size, StepAbout, Text, brief, listed};
+use crate::plan::{Context, Look, Step};
+
+const USUAL_TIMEOUT: Duration = Duration::from_secs(300);
+/// A boot loader is read within seconds, even in emulation.
+const FIRST_READ: Duration = Duration::from_secs(60);
+/// Firmware reads this much of a disk that cannot boot, too.
+const BOOT_SECTOR: u64 = 512;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Agent {
+    None,
+    /// Its silence is told of.
+    Expected,
+    /// The spec asks for it, so its silence is a failure.
+    Demanded,
+}
+
+pub struct Boot {
+    client: Arc<Client>,
+    domain: Domain,
+    agent: Agent,
+    disk: Option<Text>,
+    timeout: Duration,
+    began: OnceLock<Instant>,
+}
+
+impl Boot {
+    pub fn new(host: &Host, domain: Domain, agent: Agent, disk: Option<Text>, timeout: Option<Duration>) -> Self {
+        let (client, timeout) = (host.client.clone(), timeout.unwrap_or(USUAL_TIMEOUT));
+        Self { client, domain, agent, disk, timeout, began: OnceLock::new() }
+    }
+
+    async fn word_from_agent(&self) -> Result<Option<String>> {
+        if self.agent == Agent::None || self.client.live_definition(&self.domain).await?.agent != Some(true) {
+            return Ok(None);
+        }
+        let AgentState::Answering(addresses) = self.client.ask_agent(&self.domain).await else { return Ok(None) };
+        Ok(Some(match listed(addresses.iter().flatten().map(|address| address.ip)).as_str() {
+            "" => "It has booted, and its agent answers.".into(),
+            addresses => format!("It has booted, and its agent answers from {addresses}."),
+        }))
+    }
+}
+
+#[async_trait]
+impl Step for Boot {
+    fn about(&self) -> StepAbout {
+        StepAbout::new(match (self.agent, &self.disk) {
+            (Agent::None, Some(disk)) => format!("Check that it boots from {disk}"),
+            (Agent::None, None) => "Check that it runs".into(),
+            _ => format!("Wait up to {} for its agent", brief(self.timeout)),
+        })
+    }
+
+    async fn look(&self, _: &Context) -> Result<Look> {
+        let (waited, stats) = (self.began.get_or_init(Instant::now).elapsed(), self.client.stats(&self.domain).await?);
+        if stats.state().status() != GuestStatus::Running {
+            return Ok(Look::not_done(format!("it started, but is now {}", stats.state().status())));
+        } else if let Some(note) = self.word_from_agent().await? {
+            return Ok(Look::noting(note));
+        } else if stats.is_busy() {
+            return Ok(Look::NotYet("its figures".into()));
+        }
+        let read = self.disk.as_ref().map(|disk| (disk, stats.drive(disk).and_then(|it| it.read).unwrap_or(0)));
+        let seen =
+            read.map_or("It runs".into(), |(disk, bytes)| format!("It runs, and has read {} of {disk}", Size(bytes)));
+        Ok(match (read.filter(|(_, bytes)| *bytes <= BOOT_SECTOR), self.agent) {
+            (Some((disk, _)), _) if waited < self.timeout.min(FIRST_READ) => Look::NotYet(format!("it to read {disk}")),
+            (Some((disk, _)), _) => {
+                Look::not_done(format!("it does not boot: it has read nothing beyond the first sector of {disk}"))
+            }
+            (None, Agent::None) => {
+                Look::noting(format!("{seen}. Without an agent, nothing tells how far it has booted."))
+            }
+            _ if waited < self.timeout => Look::NotYet("its agent".into()),
+            (None, Agent::Expected) => {
+                Look::noting(format!("{seen}, but its agent has not answered within {}.", brief(self.timeout)))
+            }
+            (None, Agent::Demanded) => {
+                Look::not_done(format!("its agent has not answered within {}", brief(self.timeout)))
+            }
+        })
+    }
+
+    /// A little more, so that the verdict is `look`'s own.
+    fn patience(&self) -> Duration {
+        self.timeout + Duration::from_secs(10)
+    }
+}

@@ -1,0 +1,107 @@
+//! A copy of another domain: on overlays of a template's bases, or on copies of the disks.
+
+use super::hardware::{agent_channel, cdrom, cpu};
+use super::{Agent, Job, Shape};
+use crate::libvirt::images::check_size;
+use crate::libvirt::inspect::Seen;
+use crate::libvirt::ops::template::TEMPLATE;
+use crate::libvirt::steps::{MakeVolume, Recipe, Shelf};
+use crate::libvirt::survey::{End, Survey};
+use crate::libvirt::xml::Drive;
+use crate::libvirt::xml::domain_edits::{Copy, add_device, as_copy, set_file, with_scsi_controller};
+use crate::model::{AgentWish, CloneKind, DiskRole, GuestKey, Result, Size, escaped};
+use crate::plan::Plan;
+
+fn find<'a>(survey: &'a Survey, wanted: &str) -> Option<&'a Seen> {
+    let has_id = |key: GuestKey| key.to_string() == wanted || key.short() == wanted;
+    let guest = survey.named(wanted).or(survey.guests.iter().find(|guest| has_id(guest.id.key)))?;
+    survey.seen(guest.id.key).ok()
+}
+
+pub async fn plan(job: &Job<'_>, wanted: &str, plan: &mut Plan) -> Result<Option<Shape>> {
+    let (spec, Some(source)) = (&job.spec, find(job.survey, wanted)) else {
+        plan.fail(format!("there is no guest or template '{}'", escaped(wanted)));
+        return Ok(None);
+    };
+    source.require_stopped(plan);
+    if spec.clone == Some(CloneKind::Linked) && !source.guest.is_template() {
+        plan.fail(format!("{} is no template, so only a full clone is safe", source.guest.label()));
+        plan.offer("Make a template of it", source.request(&TEMPLATE));
+    }
+    let (uuid, mac) = (GuestKey::Uuid(job.domain.uuid).to_string(), job.mac());
+    let copy = Copy {
+        name: &spec.name,
+        uuid: &uuid,
+        mac: &mac,
+        description: spec.description.as_deref(),
+        cores: spec.cores,
+        memory: spec.memory,
+        cpu: spec.cpu.as_deref().map(cpu),
+        card: spec.bridge.as_ref().map(|_| job.card()),
+    };
+    let mut xml = as_copy(job.host.client.definition_to_edit(source.domain()).await?.xml.raw(), copy)?;
+    let own: Vec<_> = source.next.disks().filter(|disk| disk.is_own_disk()).collect();
+    let boot_disk = own.iter().find(|disk| source.next.boot_order.first() == Some(&disk.target));
+    let (grown, mut last_shelf) = (boot_disk.or(own.first()).map(|disk| &disk.target), None);
+    for disk in &own {
+        let size = spec.disk.filter(|_| Some(&disk.target) == grown);
+        let Some(shelf) = copy_disk(job, source, disk, size, plan) else { return Ok(None) };
+        xml = set_file(&xml, disk.target.raw(), Some((&job.disk(&shelf, disk.target.raw()).path, "qcow2")))?;
+        last_shelf = Some(shelf);
+    }
+    if source.next.nvram.is_some() {
+        plan.warn("its UEFI variables are not copied, so the clone boots from its disk's default loader");
+    }
+    let agent = match spec.agent {
+        Some(AgentWish::Off) => Agent::None,
+        Some(_) => Agent::Demanded,
+        None => source.next.agent.map_or(Agent::None, |_| Agent::Expected),
+    };
+    if agent != Agent::None && source.next.agent.is_none() {
+        xml = add_device(&xml, agent_channel())?;
+    }
+    let old_seed = source.next.drives.iter().find(|drive| drive.role() == DiskRole::CloudInit);
+    if old_seed.is_some() || !spec.cloud_init.is_empty() {
+        let Some(shelf) = last_shelf.or_else(|| job.shelf(None, plan)) else { return Ok(None) };
+        let seed = job.seed(&shelf, agent != Agent::None && spec.agent != Some(AgentWish::Preinstalled), plan);
+        xml = match old_seed {
+            Some(drive) => set_file(&xml, drive.target.raw(), Some((&seed, "raw")))?,
+            None => {
+                let target = source.next.free_target("scsi").unwrap_or_default();
+                add_device(&with_scsi_controller(&xml)?, cdrom(&seed, &target, "scsi"))?
+            }
+        };
+    } else if !own.is_empty() {
+        plan.say("Inside, the clone has its source's host name, keys and fixed addresses.");
+    }
+    Ok(Some(Shape { xml, agent, boot_disk: boot_disk.map(|disk| disk.target.clone()) }))
+}
+
+/// Adds the step, and gives the pool that the copy goes to.
+fn copy_disk(job: &Job<'_>, source: &Seen, disk: &Drive, size: Option<Size>, plan: &mut Plan) -> Option<Shelf> {
+    let (chain, target) = (job.survey.chain(source, disk), &disk.target);
+    let volume = match (chain.top(), &chain.end) {
+        (_, End::Missing(file)) => Err(format!("{file} is missing")),
+        _ if chain.undersized().is_some() => Err("it is smaller than its base, so a copy would not boot".into()),
+        (None, _) => Err("it is in no active pool, so it cannot be copied".into()),
+        // The daemon would follow a header that the guest wrote itself.
+        (Some(it), _) if it.driver_format() != disk.format => {
+            Err(format!("it is read as {}, but its file is not", disk.format))
+        }
+        (Some(volume), _) => check_size(size, volume.capacity).map(|()| volume),
+    };
+    let volume = volume.map_err(|why| plan.fail(format!("{target}: {why}"))).ok()?;
+    let shelf = job.shelf(Some(volume.handle.pool.raw()), plan)?;
+    let (data, recipe) = match volume.path.is_base() && job.spec.clone != Some(CloneKind::Full) {
+        true => {
+            let (base, format) = (volume.path.clone(), volume.driver_format());
+            (Size(0), Recipe::Overlay { base, format, asked: size, usual: Some(volume.capacity) })
+        }
+        false => (chain.allocation(), Recipe::Copy { from: volume.handle.clone(), size }),
+    };
+    if !job.is_defined {
+        shelf.check_room(data, size.unwrap_or(volume.capacity), plan);
+        plan.step(MakeVolume::new(job.host, &job.disk(&shelf, target.raw()), recipe));
+    }
+    Some(shelf)
+}

@@ -1,0 +1,204 @@
+//! Creates a domain from a spec: its volumes, its definition, then the proof that it boots.
+
+mod boot;
+mod defaults;
+mod define;
+mod from_image;
+mod from_template;
+pub mod hardware;
+mod offerings;
+
+use std::sync::Arc;
+
+use ring::digest::{SHA256, digest};
+
+use self::boot::{Agent, Boot};
+use self::define::Define;
+pub use self::offerings::offerings;
+use crate::config::{anchor_paths, catalogue};
+use crate::libvirt::host::Host;
+use crate::libvirt::rpc::Domain;
+use crate::libvirt::steps::{NewVolume, Payload, Shelf, Upload, power};
+use crate::libvirt::survey::Survey;
+use crate::libvirt::xml::{Element, HostPath};
+use crate::model::{
+    CatalogueImage, Error, Guest, GuestKey, Mark, Request, Result, Spec, SpecKey as Key, SpecSource, escaped, listed,
+};
+use crate::plan::Plan;
+use crate::provision::catalogue::catalogue_entry;
+use crate::provision::{Identity, SeedContents};
+
+/// The keys that libvirt has no use for. The guest is the same without those before `OsTemplate`.
+const LACKING: &[Key] = &[
+    Key::Vmid,
+    Key::Pool,
+    Key::Tags,
+    Key::Via,
+    Key::EnableImport,
+    Key::Format,
+    Key::OsTemplate,
+    Key::Drivers,
+    Key::Snippet,
+    Key::RebootAfterCloudInit,
+];
+
+/// A creation as far as it is decided, whatever its source.
+struct Job<'a> {
+    host: &'a Arc<Host>,
+    survey: &'a Survey,
+    asked: &'a Spec,
+    /// With its defaults.
+    spec: Spec,
+    mark: Mark,
+    domain: Domain,
+    identity: Identity,
+    listed_image: Option<&'a CatalogueImage>,
+    /// An earlier run has defined it, so its volumes are whole and may be in use.
+    is_defined: bool,
+}
+
+/// What a source makes of a job, besides the steps for its volumes.
+struct Shape {
+    xml: String,
+    agent: Agent,
+    /// The disk from which it is to boot.
+    boot_disk: Option<crate::model::Text>,
+}
+
+pub async fn plan(host: &Arc<Host>, request: &Request) -> Result<Plan> {
+    let asked = request.spec.as_deref().ok_or_else(|| Error::usage("create needs a spec"))?;
+    lay_out(host, asked, Plan::new(request, format!("Create {}", asked.name))).await
+}
+
+pub async fn lay_out(host: &Arc<Host>, asked: &Spec, mut plan: Plan) -> Result<Plan> {
+    let faults = asked.faults();
+    let (Some(source), true) = (&asked.source, faults.is_empty()) else {
+        return Err(Error::usage(listed(faults.iter().map(|(key, why)| format!("{}: {why}", key.name())))));
+    };
+    let (survey, catalogue) = (Survey::take(host).await?, catalogue()?);
+    let mark = plan.request().resumes.clone().unwrap_or_else(Mark::random);
+    let domain = Domain { name: asked.name.as_str().into(), uuid: uuid_of(&mark, &asked.name), id: -1 };
+    let namesake = survey.named(&asked.name);
+    if let Some(other) = namesake.filter(|guest| guest.id.key != GuestKey::Uuid(domain.uuid)) {
+        report_existing(asked, other, &mut plan);
+        return Ok(plan);
+    }
+    plan.name_guest(host.guest_id(domain.uuid));
+    check_keys(asked, &survey, &mut plan);
+    let (listed_image, identity) = (catalogue_entry(asked, &catalogue), Identity::read(asked, &mut plan));
+    let (spec, is_defined) = (defaults::fill(&survey, asked, listed_image), namesake.is_some());
+    let job = Job { host, survey: &survey, asked, spec, mark, domain, identity, listed_image, is_defined };
+    hardware::check(&job, &mut plan);
+    if !is_defined {
+        job.identity.ask_for_password(host.prompter.clone(), &mut plan);
+    }
+    let shape = match source {
+        SpecSource::Template(wanted) => from_template::plan(&job, wanted, &mut plan).await?,
+        SpecSource::Iso(iso) => from_image::installer(&job, iso, &mut plan),
+        SpecSource::Image(image) => from_image::plan(&job, image, &mut plan).await,
+        SpecSource::OsTemplate(_) => None,
+    };
+    if let Some(shape) = shape {
+        job.finish(shape, namesake.is_some_and(|guest| guest.status.is_up()), &mut plan);
+    }
+    let mut pinned = Spec { storage: job.spec.storage.clone(), bridge: job.spec.bridge.clone(), ..asked.clone() };
+    anchor_paths(&mut pinned, std::path::Path::new("."));
+    plan.resumable_by(Request::create(&host.source, pinned).resuming(job.mark));
+    Ok(plan)
+}
+
+/// It comes from the plan's mark, and so proves the domain to be the plan's.
+fn uuid_of(mark: &Mark, name: &str) -> [u8; 16] {
+    let mut uuid = [0; 16];
+    uuid.copy_from_slice(&digest(&SHA256, format!("{mark} {name}").as_bytes()).as_ref()[..16]);
+    (uuid[6], uuid[8]) = (uuid[6] & 0x0f | 0x40, uuid[8] & 0x3f | 0x80);
+    uuid
+}
+
+fn report_existing(spec: &Spec, guest: &Guest, plan: &mut Plan) {
+    if plan.request().spec.is_none() {
+        return plan.fail(format!("the name {} is taken", spec.name));
+    }
+    plan.name_guest(guest.id.clone());
+    plan.retitle(format!("Create {}, which exists", spec.name));
+    plan.say("Nothing is created, and nothing is changed.");
+    let cores = guest.cores.zip(spec.cores).filter(|(has, asked)| has != asked);
+    cores.iter().for_each(|(has, asked)| plan.warn(format!("it has {has} cores, and the spec says {asked}")));
+    let memory = guest.memory_total.zip(spec.memory).filter(|(has, asked)| has != asked);
+    memory.iter().for_each(|(has, asked)| plan.warn(format!("it has {has} of memory, and the spec says {asked}")));
+}
+
+fn check_keys(spec: &Spec, survey: &Survey, plan: &mut Plan) {
+    let mut matters = false;
+    for key in LACKING {
+        matters |= *key == Key::OsTemplate;
+        match spec.get(*key).as_deref() {
+            None | Some("false" | "none") => {}
+            Some(_) if matters => plan.fail(format!("`{}` is not supported on libvirt", key.name())),
+            Some(_) => plan.warn(format!("`{}` has no meaning on libvirt, and is left out", key.name())),
+        }
+    }
+    if let Some(node) = spec.node.as_ref().filter(|node| survey.machine.name != node.as_str()) {
+        plan.fail(format!("there is no node '{}'; this host is {}", escaped(node), survey.machine.name));
+    }
+}
+
+impl Job<'_> {
+    fn shelf(&self, usual: Option<&str>, plan: &mut Plan) -> Option<Shelf> {
+        let Some(pool) = self.spec.storage.as_deref().or(usual) else {
+            plan.fail("the host has no active pool of files; make one with `virsh pool-define-as default dir --target FOLDER`");
+            return None;
+        };
+        Shelf::named(self.survey, pool, &self.mark, plan)
+    }
+
+    /// A template's is a base.
+    fn disk(&self, shelf: &Shelf, target: &str) -> NewVolume {
+        shelf.marked(
+            &format!("{}-{target}", self.spec.name),
+            if self.spec.is_template() { HostPath::BASE } else { ".qcow2" },
+        )
+    }
+
+    /// In the range that QEMU's guests use.
+    fn mac(&self) -> String {
+        let [.., a, b, c] = self.domain.uuid;
+        format!("52:54:00:{a:02x}:{b:02x}:{c:02x}")
+    }
+
+    fn card(&self) -> Option<Element> {
+        hardware::card(self.survey, &self.spec, &self.mac())
+    }
+
+    /// Adds the step that uploads it. It stays in its drive, and goes when the guest does.
+    fn seed(&self, shelf: &Shelf, installs_agent: bool, plan: &mut Plan) -> HostPath {
+        let (volume, identity) = (shelf.marked(&self.spec.name, HostPath::SEED), self.identity.clone().or_dhcp());
+        if identity.password.is_some() || identity.user_data.is_some() {
+            plan.say("Its seed holds its password or user data. It stays in the pool, readable by its owner alone.");
+        }
+        if self.spec.is_template() && !self.spec.cloud_init.is_empty() {
+            plan.warn("each clone gets a seed of its own, so the template's cloud_init does not reach it");
+        }
+        let contents = SeedContents { identity, instance: self.mark.clone(), installs_agent, is_ejected: false };
+        if !self.is_defined {
+            plan.step(Upload::new(self.host, &volume, Payload::Seed { contents: contents.into(), mac: self.mac() }));
+        }
+        volume.path
+    }
+
+    fn finish(&self, Shape { xml, agent, boot_disk }: Shape, is_up: bool, plan: &mut Plan) {
+        let (host, domain) = (self.host, self.domain.clone());
+        if !self.is_defined {
+            plan.step(Define { host: host.clone(), domain: domain.clone(), mark: self.mark.clone(), xml: xml.into() });
+        }
+        if self.spec.onboot == Some(true) {
+            plan.step(super::set::autostart(host, domain.clone(), true));
+        }
+        if self.spec.starts() && !is_up {
+            plan.step(power::start(host, &domain));
+        }
+        if self.spec.starts() {
+            plan.step(Boot::new(host, domain, agent, boot_disk, self.spec.boot_timeout));
+        }
+    }
+}

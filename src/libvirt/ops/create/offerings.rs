@@ -1,0 +1,43 @@
+//! What the host offers to the wizard.
+
+use super::hardware::{NO_NETWORK, USER_MODE};
+use super::{LACKING, defaults};
+use crate::config::catalogue;
+use crate::libvirt::host::Host;
+use crate::libvirt::steps::Shelf;
+use crate::libvirt::survey::Survey;
+use crate::libvirt::xml::HostPath;
+use crate::model::{Choice, Offerings, Result, Spec, SpecKey as Key};
+use crate::provision::catalogue::catalogue_entry;
+use crate::provision::offers::{catalogue_choices, choice, pick_source, with_logins};
+
+pub async fn offerings(host: &Host, draft: &Spec) -> Result<Offerings> {
+    let (survey, catalogue, mut draft) = (Survey::take(host).await?, catalogue()?, draft.clone());
+    let templates = survey.all_seen().filter(|seen| seen.guest.is_template()).map(|seen| {
+        let size = seen.guest.disk_total.map(|size| format!("{size} of disk"));
+        choice(Key::Template, seen.domain().name.clone(), size.unwrap_or_default())
+    });
+    let isos = survey.volumes.values().filter(|it| it.is("iso") && !it.path.raw().ends_with(HostPath::SEED));
+    let mut choices: Vec<Choice> = templates
+        .chain(survey.image_choices(Key::Image.name()))
+        .chain(catalogue_choices(&catalogue))
+        .chain(isos.map(|iso| choice(Key::Iso, iso.id(), format!("{} file", iso.capacity))))
+        .collect();
+    pick_source(&mut draft, &choices);
+    let machine = &survey.machine;
+    choices.push(choice(
+        Key::Node,
+        machine.name.clone(),
+        format!("{} of memory, {} cores", machine.memory, machine.cpus),
+    ));
+    choices.extend(Shelf::choices(&survey.pools, Key::Storage.name()));
+    choices.extend(survey.networks.iter().flatten().map(|network| Choice {
+        unsuitable: (!network.is_active).then(|| "not active".into()),
+        ..choice(Key::Bridge, network.handle.name.clone(), format!("{} network", network.mode))
+    }));
+    choices.push(choice(Key::Bridge, USER_MODE, "reaches out, but cannot be reached"));
+    choices.push(choice(Key::Bridge, NO_NETWORK, "no network card"));
+    let image = catalogue_entry(&draft, &catalogue);
+    let offerings = Offerings { choices, defaults: defaults::fill(&survey, &draft, image), lacking: LACKING };
+    Ok(with_logins(offerings, image))
+}

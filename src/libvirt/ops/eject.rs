@@ -1,0 +1,71 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::Op;
+use crate::libvirt::host::Host;
+use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::steps::{Live, Redefine};
+use crate::libvirt::xml::domain_edits::{drive_xml, set_file};
+use crate::libvirt::xml::{Definition, Drive, Medium};
+use crate::model::{
+    DiskRole, Field, FieldKind, Group, Operation, Presence, Request, Result, Takes, Text, escaped, listed,
+};
+use crate::plan::Plan;
+
+pub const DRIVE: Field =
+    Field::new("drive", FieldKind::Text, Presence::Rare, "The drives to empty, such as sda [default: every CD drive]");
+
+pub const EJECT: Operation = Operation {
+    id: "eject",
+    title: "Eject CD",
+    about: "Empty VMs' CD drives; the ISOs and cloud-init seeds are left alone",
+    group: Group::Disks,
+    takes: Takes::Guests,
+    fields: &[DRIVE],
+    urgent: false,
+};
+
+pub struct Eject;
+
+#[async_trait]
+impl Op for Eject {
+    fn info(&self) -> &'static Operation {
+        &EJECT
+    }
+
+    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
+        let (mut plan, seen) = host.begin(request, "Eject the CD of").await?;
+        let named: Vec<&str> =
+            request.text(&DRIVE).into_iter().flat_map(|names| names.split(',')).map(str::trim).collect();
+        for name in named.iter().filter(|name| seen.now().drive(name).is_none_or(|drive| drive.is_disk)) {
+            plan.fail(format!("it has no CD drive '{}'", escaped(name)));
+        }
+        let is_meant = |drive: &&Drive| {
+            if named.is_empty() { drive.role() == DiskRole::Cdrom } else { named.contains(&drive.target.raw()) }
+        };
+        let filled = |definition: &Definition| -> Vec<Text> {
+            let drives = definition.drives.iter().filter(is_meant).filter(|drive| drive.medium != Medium::Empty);
+            drives.map(|drive| drive.target.clone()).collect()
+        };
+        let (next, live) = (filled(&seen.next), seen.live.as_ref().map(filled).unwrap_or_default());
+        if next.is_empty() && live.is_empty() {
+            plan.say("Its CD drives are already empty.");
+        } else if !next.is_empty() && seen.is_persistent(host).await? {
+            let (title, emptied) = (format!("Empty {}", listed(&next)), next.clone());
+            let edit = move |it: &Definition| {
+                next.iter().try_fold(it.xml.raw().to_owned(), |xml, at| set_file(&xml, at.raw(), None))
+            };
+            let holds = move |it: &Definition| {
+                it.drives.iter().all(|it| !emptied.contains(&it.target) || it.medium == Medium::Empty)
+            };
+            plan.step(Redefine::new(host, &seen, title, edit, holds));
+        }
+        for target in live {
+            let device = drive_xml(&set_file(seen.now().xml.raw(), target.raw(), None)?, target.raw())?;
+            let title = format!("Eject {target} in the running guest");
+            plan.step(Live::new(host, title, call::UPDATE_DEVICE, seen.domain(), device.into()));
+        }
+        Ok(plan)
+    }
+}

@@ -1,0 +1,120 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::boot_disk;
+use super::replace_disk::REPLACE_DISK;
+use super::{Op, disk_choices, no_template};
+use crate::libvirt::client::Client;
+use crate::libvirt::host::Host;
+use crate::libvirt::rpc::{Domain, procedures as call};
+use crate::libvirt::steps::Call;
+use crate::libvirt::survey::Survey;
+use crate::model::{
+    Choice, Danger, Field, FieldKind, Group, Operation, Presence, Request, Result, Size, StepAbout, Subject, Takes,
+    Text,
+};
+use crate::plan::{Look, Plan};
+
+const DISK: Field = Field { presence: Presence::Positional, ..boot_disk::DISK };
+const SIZE: Field =
+    Field::new("size", FieldKind::Text, Presence::Positional, "The new size (40G), or how much more (+8G)");
+
+const GROW: Operation = Operation {
+    id: "disk-grow",
+    title: "Grow disk",
+    about: "Make a disk larger",
+    group: Group::Disks,
+    takes: Takes::OneGuest,
+    fields: &[DISK, SIZE],
+    urgent: false,
+};
+
+const IN_BYTES: u32 = 1;
+
+pub struct Grow;
+
+#[async_trait]
+impl Op for Grow {
+    fn info(&self) -> &'static Operation {
+        &GROW
+    }
+
+    fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
+        no_template(subject)
+    }
+
+    async fn choices(&self, host: &Host, request: &Request) -> Result<Vec<Choice>> {
+        disk_choices(host, request, &DISK).await
+    }
+
+    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
+        let typed: String = request.required(&SIZE)?;
+        let amount: Size = typed.strip_prefix('+').unwrap_or(&typed).parse().map_err(|why| SIZE.fault(why))?;
+        let ((mut plan, seen), survey) = tokio::try_join!(host.begin(request, "Grow a disk of"), Survey::take(host))?;
+        let Some(disk) = seen.disk(&request.required::<String>(&DISK)?, &mut plan) else { return Ok(plan) };
+        let (chain, target, domain) = (survey.chain(&seen, disk), &disk.target, seen.domain().clone());
+        let is_open =
+            seen.live.as_ref().and_then(|live| live.drive(target.raw())).is_some_and(|it| it.medium == disk.medium);
+        let Some(old) = chain.layers.first().and_then(|top| top.capacity).filter(|_| is_open || chain.top().is_some())
+        else {
+            plan.fail(format!("{target} is in no active pool, so it can grow only while the guest runs"));
+            return Ok(plan);
+        };
+        let wanted = if typed.starts_with('+') { old.0.saturating_add(amount.0) } else { amount.0 };
+        let new = Size::mib(wanted.div_ceil(1 << 20));
+        if let Some((_, own, base)) = chain.undersized() {
+            plan.fail(format!(
+                "its overlay of {own} is smaller than its base of {base}; growing it would hide the base behind zeros"
+            ));
+            plan.offer("Replace the overlay", seen.request(&REPLACE_DISK).with(&boot_disk::DISK, target.raw()));
+        } else if let Some(base) = chain.unmeasured_base() {
+            plan.fail(format!(
+                "the size of its base {base} cannot be read now, and growing a smaller overlay hides it"
+            ));
+        } else if wanted == old.0 {
+            plan.say(format!("{target} already has {}.", old.exact()));
+            return Ok(plan);
+        } else if wanted < old.0 {
+            plan.fail(format!(
+                "{target} has {}, and a disk cannot shrink; to add to it, write +{}",
+                old.exact(),
+                amount.exact()
+            ));
+        } else if let Some(users) = chain.top().and_then(|volume| survey.users(volume, Some(domain.uuid))) {
+            plan.fail(users);
+        } else if seen.guest.is_template() || seen.guest.is_hibernated() {
+            plan.fail("the disk of a template or of a hibernated guest must stay as it is");
+        }
+        plan.say("The guest must then grow its own partitions and filesystem. The disk cannot shrink again.");
+        let about = StepAbout::new(format!("Grow {target} from {old} to {new}")).danger(Danger::Irreversible);
+        match chain.top().filter(|_| !is_open) {
+            Some(volume) => {
+                let about = about.command(host.virsh("vol-resize").arg(&volume.path).arg(new.exact()));
+                let resize = (call::RESIZE_VOLUME, (volume.handle.clone(), new.0, 0));
+                let step = Call::new(host, about, resize, move |client, (handle, ..)| async move {
+                    Ok(has_grown(client.volume(&handle).await?.map(|volume| volume.capacity), new))
+                });
+                plan.step(if seen.status().is_up() { step } else { step.only_while_off(&domain) });
+            }
+            None => {
+                let about = about.command(host.virsh_on("blockresize", &domain).arg(target).arg(new.exact()));
+                plan.step(Call::new(
+                    host,
+                    about,
+                    (call::RESIZE_DRIVE, (domain, target.clone(), new.0, IN_BYTES)),
+                    sees_it,
+                ));
+            }
+        }
+        Ok(plan)
+    }
+}
+
+async fn sees_it(client: Arc<Client>, (domain, target, size, _): (Domain, Text, u64, u32)) -> Result<Look> {
+    Ok(has_grown(client.stats(&domain).await?.drive(&target).and_then(|drive| drive.capacity), Size(size)))
+}
+
+fn has_grown(now: Option<Size>, wanted: Size) -> Look {
+    if now >= Some(wanted) { Look::done() } else { Look::NotYet(format!("the disk to have {wanted}")) }
+}

@@ -1,0 +1,117 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::create::hardware::disk;
+use super::{Op, no_template};
+use crate::libvirt::host::Host;
+use crate::libvirt::images::{Image, check_size};
+use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::steps::{Live, MakeVolume, Recipe, Redefine, Shelf, import};
+use crate::libvirt::survey::Survey;
+use crate::libvirt::xml::domain_edits::{add_device, boot_first};
+use crate::libvirt::xml::{Definition, Medium};
+use crate::model::{
+    Choice, Field, FieldKind, Group, Mark, Operation, Presence, Request, Result, Subject, Takes, escaped,
+    without_secrets,
+};
+use crate::plan::Plan;
+
+const SOURCE: Field = Field::new(
+    "source",
+    FieldKind::Text,
+    Presence::Positional,
+    "A volume (POOL:NAME), a URL or a local file; those two may be compressed",
+);
+const STORAGE: Field = Field::new("storage", FieldKind::Text, Presence::Required, "The pool for the new disk");
+const SIZE: Field = Field::new("size", FieldKind::Size, Presence::Optional, "Grow the disk to this size, such as 32G");
+const BOOT: Field = Field::new("boot", FieldKind::Flag, Presence::Optional, "Put the disk first in the boot order");
+const CHECKSUM: Field = Field::new(
+    "checksum",
+    FieldKind::Text,
+    Presence::Optional,
+    "The expected sum of a URL or file, such as sha256:HEX",
+);
+
+pub const IMPORT_DISK: Operation = Operation {
+    id: "import-disk",
+    title: "Import disk",
+    about: "Add a disk to a VM from an image in a pool, at a URL or in a local file",
+    group: Group::Disks,
+    takes: Takes::OneGuest,
+    fields: &[SOURCE, STORAGE, SIZE, BOOT, CHECKSUM],
+    urgent: false,
+};
+
+pub struct ImportDisk;
+
+#[async_trait]
+impl Op for ImportDisk {
+    fn info(&self) -> &'static Operation {
+        &IMPORT_DISK
+    }
+
+    fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
+        no_template(subject)
+    }
+
+    async fn choices(&self, host: &Host, _: &Request) -> Result<Vec<Choice>> {
+        let survey = Survey::take(host).await?;
+        Ok([survey.image_choices(SOURCE.name), Shelf::choices(&survey.pools, STORAGE.name)].concat())
+    }
+
+    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
+        let (source, pool): (String, String) = (request.required(&SOURCE)?, request.required(&STORAGE)?);
+        let (size, checksum) = (request.optional(&SIZE)?, request.optional(&CHECKSUM)?);
+        let ((mut plan, seen), survey) =
+            tokio::try_join!(host.begin(request, "Import a disk into"), Survey::take(host))?;
+        let Some(shelf) = Shelf::named(&survey, &pool, &Mark::random(), &mut plan) else { return Ok(plan) };
+        seen.require_changeable(host, &mut plan).await?;
+        let bus = seen.next.disks().next().map_or("virtio".into(), |first| first.bus.clone());
+        let Some(target) = seen.next.free_target(bus.raw()).filter(|_| !seen.guest.is_template()) else {
+            plan.fail("it is a template, or has no free slot");
+            return Ok(plan);
+        };
+        let new = shelf.marked(&format!("{}-{target}", seen.domain().name.raw()), ".qcow2");
+        let laid_out = async {
+            match Image::find(&survey, &source, checksum)? {
+                Image::Stored(volume) => {
+                    check_size(size, volume.capacity)?;
+                    if let Some(user) = survey.writer_of(volume).filter(|user| user.status().is_up()) {
+                        return Err(format!("{} is running on it", user.guest.label()));
+                    }
+                    shelf.check_room(volume.allocation, size.unwrap_or(volume.capacity), &mut plan);
+                    plan.step(MakeVolume::new(host, &new, Recipe::Copy { from: volume.handle.clone(), size }));
+                }
+                Image::Outside(outside) => {
+                    let image = outside.examine().await?;
+                    image.check(&shelf, size, &mut plan)?;
+                    import(host, (&shelf, image), &new, |from| Recipe::Copy { from, size }, &mut plan);
+                }
+            }
+            Ok::<(), String>(())
+        };
+        if let Err(why) = laid_out.await {
+            plan.fail(format!("{}: {why}", escaped(without_secrets(&source))));
+        }
+        let boots = request.flag(&BOOT) || seen.next.disks().next().is_none();
+        let (device, wanted) = (disk(&new.path, &target, bus.raw()), Medium::File(new.path));
+        let title = format!("Attach it as {target}{}", if boots { ", first in the boot order" } else { "" });
+        let plug_in = Live::new(
+            host,
+            "Plug it into the running guest".into(),
+            call::ATTACH_DEVICE,
+            seen.domain(),
+            device.clone().into(),
+        );
+        let edit = move |it: &Definition| {
+            let xml = add_device(it.xml.raw(), device.clone())?;
+            if boots { boot_first(&xml, &target, &it.boot_order) } else { Ok(xml) }
+        };
+        plan.step(Redefine::new(host, &seen, title, edit, move |it| it.disks().any(|disk| disk.medium == wanted)));
+        if seen.status().is_up() {
+            plan.step(plug_in);
+        }
+        Ok(plan)
+    }
+}

@@ -1,0 +1,40 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Op, power, running};
+use crate::libvirt::host::Host;
+use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::steps::Call;
+use crate::libvirt::steps::power::becomes;
+use crate::model::{GuestStatus, Operation, Request, Result, StepAbout, Subject};
+use crate::plan::Plan;
+
+const PAUSE: Operation = power("pause", "Pause", "Halt VMs where they are, keeping their memory on the node");
+
+pub struct Pause;
+
+#[async_trait]
+impl Op for Pause {
+    fn info(&self) -> &'static Operation {
+        &PAUSE
+    }
+
+    fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
+        running(subject)
+    }
+
+    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
+        let (mut plan, seen) = host.begin(request, "Pause").await?;
+        match seen.status() {
+            GuestStatus::Paused => plan.say("It is already paused."),
+            GuestStatus::Running => {
+                let about = StepAbout::new("Pause it").command(host.virsh_on("suspend", seen.domain()));
+                let pause = (call::PAUSE, seen.domain().clone());
+                plan.step(Call::new(host, about, pause, |client, domain| becomes(client, domain, GuestStatus::Paused)));
+            }
+            status => plan.fail(format!("it is {status}, not running")),
+        }
+        Ok(plan)
+    }
+}

@@ -1,0 +1,113 @@
+//! What a shutdown and a reboot share. The daemon's answer says only that the guest was asked.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::stop::STOP;
+use crate::libvirt::client::{Client, sent};
+use crate::libvirt::host::Host;
+use crate::libvirt::inspect::Seen;
+use crate::libvirt::rpc::{Domain, fault, procedures as call};
+use crate::model::{AgentState, Field, FieldKind, GuestStatus, Presence, Request, Result, StepAbout};
+use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
+
+pub const GRACE: Field =
+    Field::new("grace", FieldKind::Duration, Presence::Rare, "How long the guest has to shut down [default: 3m]");
+
+const DEFAULT_GRACE: Duration = Duration::from_secs(180);
+/// Through the agent, the daemon answers only once the guest is down.
+const TIME_TO_ASK: Duration = Duration::from_secs(10);
+const BY_ACPI: u32 = 1;
+const BY_AGENT: u32 = 2;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    Off,
+    Reset,
+}
+
+/// Adds the step. If that goes through the agent, gives where it notes the last event from before it asks.
+pub async fn ask(
+    host: &Host,
+    request: &Request,
+    seen: &Seen,
+    goal: Goal,
+    plan: &mut Plan,
+) -> Result<Option<Arc<AtomicU64>>> {
+    let grace = request.duration(&GRACE)?.unwrap_or(DEFAULT_GRACE);
+    plan.require(
+        *seen.status() == GuestStatus::Running,
+        "running",
+        format!("it is {}, so it cannot be asked", seen.status()),
+    );
+    let agent = seen.ask_agent(host).await;
+    let has_agent = matches!(agent, AgentState::Answering(_));
+    match agent {
+        AgentState::Answering(_) => plan.pass("its agent answers"),
+        AgentState::Silent => plan.warn("its agent is silent, so its power button is pressed instead"),
+        AgentState::Unknown(why) => plan.not_checked(format!("whether its agent answers: {why}")),
+        _ => {}
+    }
+    let (verb, words) = if goal == Goal::Off { ("shutdown", "shut down") } else { ("reboot", "reboot") };
+    let (mode, way, path) =
+        if has_agent { (BY_AGENT, "agent", "through its agent") } else { (BY_ACPI, "acpi", "with ACPI") };
+    let command = host.virsh_on(verb, seen.domain()).option("mode", way);
+    let (about, asked_at) =
+        (StepAbout::new(format!("Ask it to {words}, {path}")).command(command), Arc::<AtomicU64>::default());
+    let (client, domain) = (host.client.clone(), seen.domain().clone());
+    plan.step(Ask { client, domain, about, goal, mode, grace, asked_at: asked_at.clone() });
+    plan.offer_on_failure("Cut its power", seen.request(&STOP));
+    Ok(has_agent.then_some(asked_at))
+}
+
+struct Ask {
+    client: Arc<Client>,
+    domain: Domain,
+    about: StepAbout,
+    goal: Goal,
+    mode: u32,
+    grace: Duration,
+    asked_at: Arc<AtomicU64>,
+}
+
+#[async_trait]
+impl Step for Ask {
+    fn about(&self) -> StepAbout {
+        self.about.clone()
+    }
+
+    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
+        // The connection on which events arrive must be open first.
+        if let Err(why) = self.client.machine().await {
+            return Sent::Refused(why);
+        }
+        self.asked_at.store(self.client.events.last_number(), Ordering::Relaxed);
+        let procedure = if self.goal == Goal::Off { call::SHUT_DOWN } else { call::REBOOT };
+        match self.client.write_within(TIME_TO_ASK, permit, &procedure, &(self.domain.clone(), self.mode)).await {
+            // An agent that goes down with its guest may not get to answer.
+            Err(why) if fault::AGENT_SILENT.iter().any(|code| fault::is(&why, *code)) => Sent::Unknown(why),
+            asked => sent(asked),
+        }
+    }
+
+    async fn look(&self, _: &Context) -> Result<Look> {
+        let was_reset =
+            self.client.events.since_reset(self.domain.uuid, self.asked_at.load(Ordering::Relaxed)).is_some();
+        Ok(match (self.goal, self.client.status(&self.domain).await?) {
+            (Goal::Off, GuestStatus::Stopped) => Look::done(),
+            (Goal::Reset, GuestStatus::Stopped) => Look::not_done("it has turned itself off instead"),
+            (Goal::Reset, GuestStatus::Running) if was_reset && self.mode == BY_AGENT => Look::done(),
+            (Goal::Reset, GuestStatus::Running) if was_reset => {
+                Look::noting("It has restarted. Without an agent, nothing tells how far it has booted.")
+            }
+            _ => Look::NotYet("it to shut down".into()),
+        })
+    }
+
+    fn patience(&self) -> Duration {
+        self.grace
+    }
+}

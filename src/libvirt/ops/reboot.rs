@@ -1,0 +1,71 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::power_down::{GRACE, Goal, ask};
+use super::{Op, power, running};
+use crate::libvirt::client::{Client, Happening};
+use crate::libvirt::host::Host;
+use crate::libvirt::rpc::Domain;
+use crate::model::{AgentState, Operation, Request, Result, StepAbout, Subject};
+use crate::plan::{Context, Look, Plan, Step};
+
+const REBOOT: Operation = Operation {
+    fields: &[GRACE],
+    ..power("reboot", "Reboot", "Reboot guests through their agent, or else with ACPI, and wait until they are back")
+};
+
+const SLOWEST_BOOT: Duration = Duration::from_secs(600);
+
+pub struct Reboot;
+
+#[async_trait]
+impl Op for Reboot {
+    fn info(&self) -> &'static Operation {
+        &REBOOT
+    }
+
+    fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
+        running(subject)
+    }
+
+    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
+        let (mut plan, seen) = host.begin(request, "Reboot").await?;
+        if let Some(asked_at) = ask(host, request, &seen, Goal::Reset, &mut plan).await? {
+            plan.step(AgentReturns { client: host.client.clone(), domain: seen.domain().clone(), asked_at });
+        }
+        Ok(plan)
+    }
+}
+
+struct AgentReturns {
+    client: Arc<Client>,
+    domain: Domain,
+    /// The number of the last event before the guest was asked.
+    asked_at: Arc<AtomicU64>,
+}
+
+#[async_trait]
+impl Step for AgentReturns {
+    fn about(&self) -> StepAbout {
+        StepAbout::new("Wait until its agent answers again")
+    }
+
+    async fn look(&self, _: &Context) -> Result<Look> {
+        let later = self.client.events.since_reset(self.domain.uuid, self.asked_at.load(Ordering::Relaxed));
+        let has_connected = later.unwrap_or_default().contains(&Happening::Agent { is_connected: true });
+        Ok(match self.client.status(&self.domain).await? {
+            status if !status.is_up() => Look::not_done("it has turned itself off"),
+            _ if has_connected && matches!(self.client.ask_agent(&self.domain).await, AgentState::Answering(_)) => {
+                Look::noting("It is back, and its agent answers.")
+            }
+            _ => Look::NotYet("its agent".into()),
+        })
+    }
+
+    fn patience(&self) -> Duration {
+        SLOWEST_BOOT
+    }
+}

@@ -1,0 +1,128 @@
+//! Resizing an undersized overlay fails, or hides its base behind zeros. Only a new one repairs it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::boot_disk::DISK;
+use super::{Op, disk_choices, no_template};
+use crate::libvirt::client::Client;
+use crate::libvirt::host::Host;
+use crate::libvirt::qcow2::{self, Content};
+use crate::libvirt::steps::{MakeVolume, Recipe, Redefine, Shelf, power};
+use crate::libvirt::survey::{End, Survey};
+use crate::libvirt::xml::domain_edits::set_file;
+use crate::libvirt::xml::{Definition, Medium, Volume};
+use crate::model::{Choice, Danger, Group, Mark, Operation, Request, Result, StepAbout, Subject, Takes};
+use crate::plan::{Context, Look, Plan, Step};
+
+pub const REPLACE_DISK: Operation = Operation {
+    id: "replace-disk",
+    title: "Replace overlay",
+    about: "Give a guest a new overlay on the same base image, keeping the old one",
+    group: Group::Repair,
+    takes: Takes::OneGuest,
+    fields: &[DISK],
+    urgent: false,
+};
+
+pub struct ReplaceDisk;
+
+#[async_trait]
+impl Op for ReplaceDisk {
+    fn info(&self) -> &'static Operation {
+        &REPLACE_DISK
+    }
+
+    fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
+        no_template(subject)
+    }
+
+    async fn choices(&self, host: &Host, request: &Request) -> Result<Vec<Choice>> {
+        disk_choices(host, request, &DISK).await
+    }
+
+    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
+        let ((mut plan, seen), survey) =
+            tokio::try_join!(host.begin(request, "Replace the overlay of"), Survey::take(host))?;
+        let Some(disk) = seen.disk(&request.required::<String>(&DISK)?, &mut plan) else { return Ok(plan) };
+        let (chain, target, is_up) = (survey.chain(&seen, disk), disk.target.clone(), seen.status().is_up());
+        let overlay =
+            chain.top().filter(|volume| volume.is("qcow2") && disk.format == "qcow2" && !seen.guest.is_template());
+        let Some((old, (base, format))) = overlay.and_then(|old| Some((old, old.backing.clone()?))) else {
+            plan.fail(format!("{target} is no guest's own qcow2 overlay in an active pool"));
+            return Ok(plan);
+        };
+        let Some(shelf) = Shelf::named(&survey, old.handle.pool.raw(), &Mark::random(), &mut plan) else {
+            return Ok(plan);
+        };
+        seen.require_changeable(host, &mut plan).await?;
+        match &chain.end {
+            End::Missing(file) => plan.fail(format!("{file} is missing, and a new overlay would need it too")),
+            _ => plan.pass(format!("its base is {base}")),
+        }
+        plan.say(format!("{target} gets a new overlay on the same base. {} is kept.", old.id()));
+        let content = qcow2::content(&host.client, old).await;
+        let loss = match &content {
+            Ok(Content::Untouched) if !is_up => None,
+            Ok(Content::Untouched) => {
+                Some("it is running, so it may have written what its overlay does not show yet".into())
+            }
+            Ok(Content::Masked) => {
+                Some("the old overlay holds zeros, and at most one cluster that the guest may have written".into())
+            }
+            Ok(Content::Written) => {
+                Some(format!("the old overlay holds up to {} of the guest's writes or snapshots", old.allocation))
+            }
+            Err(why) => Some(format!("the old overlay may hold the guest's writes, and {why}")),
+        };
+        if is_up {
+            plan.step(power::cut(host, seen.domain()));
+        }
+        match loss {
+            Some(loss) => plan.warn(format!("{loss}; the guest loses that, and starts again from its base")),
+            None => {
+                plan.pass("it is off, and has never written to the old overlay, so nothing is lost");
+                plan.step(StillUnwritten { client: host.client.clone(), old: old.clone() });
+            }
+        }
+        let new = shelf.marked(&format!("{}-{}", seen.domain().name.raw(), target.raw()), ".qcow2");
+        let usual = chain.layers.get(1).and_then(|base| base.capacity).map(|base| base.max(old.capacity));
+        plan.step(MakeVolume::new(
+            host,
+            &new,
+            Recipe::Overlay { base, format: format.unwrap_or("raw".into()), asked: None, usual },
+        ));
+        let (title, wanted) = (format!("Point {target} at the new overlay"), Medium::File(new.path.clone()));
+        let edit = move |it: &Definition| set_file(it.xml.raw(), target.raw(), Some((&new.path, "qcow2")));
+        let holds = move |it: &Definition| it.disks().any(|disk| disk.medium == wanted);
+        let danger = if content == Ok(Content::Untouched) { Danger::Ordinary } else { Danger::Irreversible };
+        plan.step(Redefine::new(host, &seen, title, edit, holds).only_while_off().danger(danger));
+        match is_up {
+            true => plan.step(power::start(host, seen.domain())),
+            false => plan.offer_afterwards("Start it", seen.request(&super::start::START)),
+        }
+        Ok(plan)
+    }
+}
+
+/// The guest may have run while the plan waited for its confirmation.
+struct StillUnwritten {
+    client: Arc<Client>,
+    old: Volume,
+}
+
+#[async_trait]
+impl Step for StillUnwritten {
+    fn about(&self) -> StepAbout {
+        StepAbout::new("Check that the old overlay is still unwritten")
+    }
+
+    async fn look(&self, _: &Context) -> Result<Look> {
+        Ok(match qcow2::content(&self.client, &self.old).await {
+            Ok(Content::Untouched) => Look::done(),
+            Ok(_) => Look::not_done("the guest has written to its overlay since this plan was made"),
+            Err(why) => Look::not_done(why),
+        })
+    }
+}

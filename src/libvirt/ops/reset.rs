@@ -1,0 +1,47 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Op, power, running};
+use crate::libvirt::host::Host;
+use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::steps::Call;
+use crate::model::{Danger, GuestStatus, Operation, Request, Result, StepAbout, Subject};
+use crate::plan::{Look, Plan};
+
+const RESET: Operation = power("reset", "Reset", "Press VMs' reset button, without shutting them down");
+
+pub struct Reset;
+
+#[async_trait]
+impl Op for Reset {
+    fn info(&self) -> &'static Operation {
+        &RESET
+    }
+
+    fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
+        running(subject)
+    }
+
+    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
+        let (mut plan, seen) = host.begin(request, "Reset").await?;
+        plan.require(
+            *seen.status() == GuestStatus::Running,
+            "running",
+            format!("it is {}, not running", seen.status()),
+        );
+        plan.say("What it has not yet written to its disks is lost.");
+        let about = StepAbout::new("Reset it").command(host.virsh_on("reset", seen.domain())).danger(Danger::CutsPower);
+        let before = host.client.events.last_number();
+        plan.step(Call::new(
+            host,
+            about,
+            (call::RESET, (seen.domain().clone(), 0)),
+            move |client, (domain, _)| async move {
+                let was_reset = client.events.since_reset(domain.uuid, before).is_some();
+                Ok(if was_reset { Look::done() } else { Look::NotYet("word of its reset".into()) })
+            },
+        ));
+        Ok(plan)
+    }
+}

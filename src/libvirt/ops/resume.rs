@@ -1,0 +1,45 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Op, power, unless};
+use crate::libvirt::host::Host;
+use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::stats::ASLEEP;
+use crate::libvirt::steps::Call;
+use crate::libvirt::steps::power::becomes;
+use crate::model::{GuestStatus, Operation, Request, Result, StepAbout, Subject};
+use crate::plan::Plan;
+
+pub const RESUME: Operation = power("resume", "Resume", "Let VMs that are paused, or frozen on an I/O error, run on");
+
+pub struct Resume;
+
+#[async_trait]
+impl Op for Resume {
+    fn info(&self) -> &'static Operation {
+        &RESUME
+    }
+
+    fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
+        unless(subject, |guest| matches!(guest.status, GuestStatus::Running | GuestStatus::Stopped), "not paused")
+    }
+
+    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
+        let (mut plan, seen) = host.begin(request, "Resume").await?;
+        let (domain, runs) = (seen.domain().clone(), |client, domain| becomes(client, domain, GuestStatus::Running));
+        match seen.status() {
+            GuestStatus::Running => plan.say("It is already running."),
+            GuestStatus::Paused | GuestStatus::IoError => {
+                let about = StepAbout::new("Resume it").command(host.virsh_on("resume", &domain));
+                plan.step(Call::new(host, about, (call::RESUME, domain), runs));
+            }
+            status if status.word() == ASLEEP => {
+                let about = StepAbout::new("Wake it").command(host.virsh_on("dompmwakeup", &domain));
+                plan.step(Call::new(host, about, (call::WAKE, (domain, 0)), move |client, (it, _)| runs(client, it)));
+            }
+            status => plan.fail(format!("it is {status}, not paused")),
+        }
+        Ok(plan)
+    }
+}

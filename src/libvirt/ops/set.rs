@@ -1,0 +1,65 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::Op;
+use crate::libvirt::host::Host;
+use crate::libvirt::rpc::{Domain, procedures as call};
+use crate::libvirt::steps::Call;
+use crate::model::{Field, FieldKind, Group, Operation, Presence, Present, Request, Result, StepAbout, Switch, Takes};
+use crate::plan::{Look, Plan};
+
+const ONBOOT: Field = Field::new("onboot", FieldKind::Switch, Presence::Optional, "Start it whenever its host boots");
+
+const SET: Operation = Operation {
+    id: "set",
+    title: "Settings",
+    about: "Change whether guests start with their host",
+    group: Group::Edit,
+    takes: Takes::Guests,
+    fields: &[ONBOOT],
+    urgent: false,
+};
+
+pub struct Set;
+
+#[async_trait]
+impl Op for Set {
+    fn info(&self) -> &'static Operation {
+        &SET
+    }
+
+    async fn present(&self, host: &Host, request: &Request) -> Result<Present> {
+        let is_on = host.client.read(call::AUTOSTART, host.inspect_target(request).await?.stats.domain).await?;
+        Ok(Present { values: vec![(&ONBOOT, Switch(is_on).to_string())], ..Present::default() })
+    }
+
+    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
+        let Switch(wanted) = request.required(&ONBOOT)?;
+        let (mut plan, seen) = host.begin(request, "Change").await?;
+        let domain = seen.domain().clone();
+        if wanted && seen.guest.is_template() {
+            plan.fail("it is a template, which cannot run");
+        } else if !seen.is_persistent(host).await? {
+            plan.fail("it is transient, so it goes when its host stops");
+        } else if host.client.read(call::AUTOSTART, domain.clone()).await? == wanted {
+            plan.say(format!("Autostart is already {}.", Switch(wanted)));
+            return Ok(plan);
+        }
+        plan.step(autostart(host, domain, wanted));
+        Ok(plan)
+    }
+}
+
+pub fn autostart(host: &Host, domain: Domain, wanted: bool) -> Call<(Domain, bool)> {
+    let command = host.virsh_on("autostart", &domain);
+    let about = StepAbout::new(format!("Turn autostart {}", Switch(wanted))).command(if wanted {
+        command
+    } else {
+        command.arg("--disable")
+    });
+    Call::new(host, about, (call::SET_AUTOSTART, (domain, wanted)), |client, (domain, wanted)| async move {
+        let holds = client.read(call::AUTOSTART, domain).await? == wanted;
+        Ok(if holds { Look::done() } else { Look::not_done("autostart is as it was") })
+    })
+}

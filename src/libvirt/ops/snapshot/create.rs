@@ -1,0 +1,75 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::libvirt::host::Host;
+use crate::libvirt::ops::{Op, no_template};
+use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::steps::Call;
+use crate::libvirt::xml::Element;
+use crate::model::snapshots::{CREATE, DESCRIPTION, MEMORY, NEW_NAME, default_name};
+use crate::model::{Operation, Request, Result, StepAbout, Subject, escaped, is_unprintable, listed};
+use crate::plan::{Look, Plan};
+
+pub struct Create;
+
+#[async_trait]
+impl Op for Create {
+    fn info(&self) -> &'static Operation {
+        &CREATE
+    }
+
+    fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
+        no_template(subject)
+    }
+
+    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
+        let name = request.text(&NEW_NAME).map_or_else(default_name, String::from);
+        // QEMU takes a number for the id of another snapshot.
+        if name.contains(|c| c == '/' || is_unprintable(c))
+            || name.starts_with(['.', '-'])
+            || name.parse::<u64>().is_ok()
+        {
+            return Err(NEW_NAME.fault("it may not be a number, hold '/', or begin with '.' or '-'"));
+        }
+        let (mut plan, seen) = host.begin(request, "Take a snapshot of").await?;
+        let (domain, shown) = (seen.domain().clone(), escaped(&name));
+        let is_free = host.client.snapshots(&domain).await?.find(&name).is_none();
+        plan.require(is_free, "the name is free", format!("it already has a snapshot {shown}"));
+        let own: Vec<_> = seen.now().disks().filter(|disk| disk.is_own_disk()).collect();
+        match listed(own.iter().filter(|disk| disk.format != "qcow2").map(|disk| &disk.target)).as_str() {
+            _ if seen.guest.is_template() => plan.fail("it is a template, whose base images stay as they are"),
+            _ if own.is_empty() => plan.fail("it has no disk to hold a snapshot"),
+            "" => plan.pass("its disks are qcow2"),
+            others => plan.fail(format!("only qcow2 disks can take snapshots, and {others} is not")),
+        }
+        if seen.status().is_up() {
+            plan.say("libvirt always saves a running guest's memory too, and pauses the guest meanwhile.");
+        } else if request.flag(&MEMORY) {
+            plan.warn("it is not running, so there is no memory to save");
+        }
+        let description = request.text(&DESCRIPTION);
+        let xml = Element::new("domainsnapshot")
+            .child(Element::new("name").text(&name))
+            .children(description.map(|text| Element::new("description").text(text)));
+        let command = description
+            .into_iter()
+            .fold(host.virsh_on("snapshot-create-as", &domain).arg(&name), |it, text| it.arg(text));
+        let about = StepAbout::new(format!("Take the snapshot {shown}")).command(command);
+        plan.step(Call::new(
+            host,
+            about,
+            (call::CREATE_SNAPSHOT, (domain, xml.into(), 0)),
+            move |client, (domain, ..)| {
+                let name = name.clone();
+                async move {
+                    Ok(match client.snapshots(&domain).await?.find(&name) {
+                        Some(taken) => Look::noting(format!("The snapshot is {}.", taken.name)),
+                        None => Look::NotYet("the snapshot".into()),
+                    })
+                }
+            },
+        ));
+        Ok(plan)
+    }
+}

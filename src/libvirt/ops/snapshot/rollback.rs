@@ -1,0 +1,66 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::libvirt::host::Host;
+use crate::libvirt::ops::Op;
+use crate::libvirt::rpc::{SnapshotRef, procedures as call};
+use crate::libvirt::steps::{Call, power};
+use crate::model::snapshots::{CREATE, NAME, ROLLBACK, START, age};
+use crate::model::{Choice, Danger, Operation, Request, Result, StepAbout};
+use crate::plan::{Look, Plan};
+
+const AND_RUN: u32 = 1;
+
+pub struct Rollback;
+
+#[async_trait]
+impl Op for Rollback {
+    fn info(&self) -> &'static Operation {
+        &ROLLBACK
+    }
+
+    async fn choices(&self, host: &Host, request: &Request) -> Result<Vec<Choice>> {
+        super::choices(host, request).await
+    }
+
+    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
+        let (mut plan, seen) = host.begin(request, "Roll back").await?;
+        let tree = host.client.snapshots(seen.domain()).await?;
+        let Ok(snapshot) = tree.named(&request.required::<String>(&NAME)?).map_err(|why| plan.fail(why)) else {
+            return Ok(plan);
+        };
+        let handle = SnapshotRef { name: snapshot.name.clone(), domain: seen.domain().clone() };
+        seen.require_changeable(host, &mut plan).await?;
+        plan.say(format!(
+    "{} was taken {}. All that the guest has written since is lost, with the changes to its definition, unless a later snapshot holds it.",
+    snapshot.name, age(snapshot)
+));
+        plan.say(match (snapshot.has_memory, request.flag(&START)) {
+            (true, _) => "It goes on from the memory that was saved then.",
+            (false, true) => "It then boots.",
+            (false, false) => "It is left stopped.",
+        });
+        plan.offer("Keep its present state in a snapshot first", seen.request(&CREATE));
+        // Cutting it first spares the daemon's refusal of a running guest whose hardware has changed since.
+        if seen.status().is_up() {
+            plan.warn("it is running, so its power is cut");
+            plan.step(power::cut(host, seen.domain()));
+        }
+        let command = host.virsh_on("snapshot-revert", seen.domain()).arg(&handle.name);
+        let about = StepAbout::new(format!("Roll back to {}", handle.name)).command(command).danger(Danger::Destroys);
+        let flags = if request.flag(&START) { AND_RUN } else { 0 };
+        plan.step(Call::new(
+            host,
+            about,
+            (call::REVERT_TO_SNAPSHOT, (handle, flags)),
+            |client, (handle, _)| async move {
+                Ok(match client.snapshots(&handle.domain).await?.current == Some(handle.name) {
+                    true => Look::noting(format!("It is {}.", client.status(&handle.domain).await?)),
+                    false => Look::NotYet("the rollback".into()),
+                })
+            },
+        ));
+        Ok(plan)
+    }
+}

@@ -1,0 +1,50 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::Op;
+use crate::libvirt::host::Host;
+use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::steps::Call;
+use crate::model::{Group, Operation, Request, Result, StepAbout, Takes};
+use crate::plan::{Look, Plan};
+
+pub const START_NETWORK: Operation = Operation {
+    id: "start-network",
+    title: "Start networks",
+    about: "Start the virtual networks that a libvirt guest is on",
+    group: Group::Fixes,
+    takes: Takes::OneGuest,
+    fields: &[],
+    urgent: false,
+};
+
+pub struct StartNetwork;
+
+#[async_trait]
+impl Op for StartNetwork {
+    fn info(&self) -> &'static Operation {
+        &START_NETWORK
+    }
+
+    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
+        let (mut plan, seen) = host.begin(request, "Start the networks of").await?;
+        let mut networks = host.client.networks().await?;
+        for name in seen.next.networks.iter().filter(|name| networks.iter().all(|it| it.handle.name != **name)) {
+            plan.fail(format!("the network {name} is not defined"));
+        }
+        networks.retain(|network| !network.is_active && seen.next.networks.contains(&network.handle.name));
+        if networks.is_empty() {
+            plan.say("Its networks are already active.");
+        }
+        for handle in networks.into_iter().map(|network| network.handle) {
+            let command = host.virsh("net-start").arg(&handle.name);
+            let about = StepAbout::new(format!("Start the network {}", handle.name)).command(command);
+            plan.step(Call::new(host, about, (call::START_NETWORK, handle), |client, handle| async move {
+                let is_active = client.networks().await?.iter().any(|it| it.handle == handle && it.is_active);
+                Ok(if is_active { Look::done() } else { Look::NotYet("the network".into()) })
+            }));
+        }
+        Ok(plan)
+    }
+}

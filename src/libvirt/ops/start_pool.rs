@@ -1,0 +1,55 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::Op;
+use crate::libvirt::host::Host;
+use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::steps::Call;
+use crate::model::{Error, Group, Operation, Request, Result, StepAbout, Subject, Takes, Target};
+use crate::plan::{Look, Plan};
+
+pub const START_POOL: Operation = Operation {
+    id: "start-pool",
+    title: "Start pool",
+    about: "Activate a libvirt storage pool",
+    group: Group::Storage,
+    takes: Takes::Storage,
+    fields: &[],
+    urgent: false,
+};
+
+pub struct StartPool;
+
+#[async_trait]
+impl Op for StartPool {
+    fn info(&self) -> &'static Operation {
+        &START_POOL
+    }
+
+    fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
+        if matches!(subject, Subject::Storage(pool) if pool.available) { Err("already active".into()) } else { Ok(()) }
+    }
+
+    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
+        let Target::Storage(storage) = &request.target else { return Err(Error::usage("it takes a storage")) };
+        let mut plan = Plan::new(request, format!("Start the pool {}", storage.name));
+        match host.client.pools().await?.into_iter().find(|pool| *pool.name() == storage.name) {
+            None => plan.fail("it no longer exists"),
+            Some(pool) if pool.is_active => plan.say("It is already active."),
+            Some(pool) => {
+                let about = StepAbout::new("Start it").command(host.virsh("pool-start").arg(pool.name()));
+                plan.step(Call::new(
+                    host,
+                    about,
+                    (call::START_POOL, (pool.handle, 0)),
+                    |client, (handle, _)| async move {
+                        let is_active = client.pools().await?.iter().any(|it| it.handle == handle && it.is_active);
+                        Ok(if is_active { Look::done() } else { Look::NotYet("the pool".into()) })
+                    },
+                ));
+            }
+        }
+        Ok(plan)
+    }
+}

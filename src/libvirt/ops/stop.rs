@@ -1,0 +1,37 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Op, power, unless};
+use crate::libvirt::host::Host;
+use crate::libvirt::steps;
+use crate::model::{Operation, Request, Result, Subject};
+use crate::plan::Plan;
+
+pub const STOP: Operation = Operation { urgent: true, ..power("stop", "Stop", "Cut guests' power") };
+
+pub struct Stop;
+
+#[async_trait]
+impl Op for Stop {
+    fn info(&self) -> &'static Operation {
+        &STOP
+    }
+
+    fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
+        unless(subject, |guest| !guest.status.is_up(), "not running")
+    }
+
+    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
+        let (mut plan, seen) = host.begin(request, "Stop").await?;
+        if !seen.status().is_up() {
+            plan.say("It is already stopped.");
+            return Ok(plan);
+        } else if !seen.is_persistent(host).await? {
+            plan.warn("it is transient, so its definition goes when it stops");
+        }
+        plan.say("What it has not yet written to its disks is lost.");
+        plan.step(steps::power::cut(host, seen.domain()));
+        Ok(plan)
+    }
+}

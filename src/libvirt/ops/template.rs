@@ -1,0 +1,101 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Op, no_template, stopped};
+use crate::libvirt::host::Host;
+use crate::libvirt::steps::{DeleteVolume, MakeVolume, Recipe, Redefine, Shelf};
+use crate::libvirt::survey::{End, Survey};
+use crate::libvirt::xml::domain_edits::set_file;
+use crate::libvirt::xml::{Definition, HostPath, Medium};
+use crate::model::{Danger, Group, Mark, Operation, Request, Result, Subject, Takes};
+use crate::plan::Plan;
+
+pub const TEMPLATE: Operation = Operation {
+    id: "template",
+    title: "Convert to template",
+    about: "Turn guests' disks into read-only base images to clone from",
+    group: Group::Templates,
+    takes: Takes::Guests,
+    fields: &[],
+    urgent: false,
+};
+
+pub struct Template;
+
+#[async_trait]
+impl Op for Template {
+    fn info(&self) -> &'static Operation {
+        &TEMPLATE
+    }
+
+    fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
+        no_template(subject).and(stopped(subject))
+    }
+
+    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
+        let ((mut plan, seen), survey) =
+            tokio::try_join!(host.begin(request, "Make a template of"), Survey::take(host))?;
+        let (mark, mut bases, mut old) = (Mark::random(), Vec::new(), Vec::new());
+        seen.require_stopped(&mut plan);
+        seen.require_changeable(host, &mut plan).await?;
+        let has_snapshots = !host.client.snapshots(seen.domain()).await?.snapshots.is_empty();
+        plan.require(
+            !has_snapshots,
+            "no snapshots",
+            "it has snapshots, which a base image cannot hold; delete them first",
+        );
+        for disk in seen.next.disks().filter(|disk| disk.is_own_disk()) {
+            let chain = survey.chain(&seen, disk);
+            match chain.top() {
+                Some(volume) if volume.path.is_base() => {}
+                _ if chain.undersized().is_some() || matches!(chain.end, End::Missing(_)) => {
+                    plan.fail(format!(
+                        "{} is broken; `pvedeck doctor {}` tells how",
+                        disk.target,
+                        seen.guest.id.key.short()
+                    ));
+                }
+                Some(volume) if volume.driver_format() != disk.format => {
+                    plan.fail(format!(
+                        "{} is read as {}, but its file is {}",
+                        disk.target,
+                        disk.format,
+                        volume.driver_format()
+                    ));
+                }
+                Some(volume) => {
+                    let Some(shelf) = Shelf::named(&survey, volume.handle.pool.raw(), &mark, &mut plan) else {
+                        continue;
+                    };
+                    shelf.check_room(chain.allocation(), Default::default(), &mut plan);
+                    let base =
+                        shelf.marked(&format!("{}-{}", seen.domain().name.raw(), disk.target.raw()), HostPath::BASE);
+                    plan.step(MakeVolume::new(host, &base, Recipe::Copy { from: volume.handle.clone(), size: None }));
+                    bases.push((disk.target.clone(), base.path));
+                    old.push(volume);
+                }
+                None => plan.fail(format!("{} is in no active pool, so it cannot be copied", disk.target)),
+            }
+        }
+        if bases.is_empty() && seen.guest.is_template() {
+            plan.say("It is already a template.");
+            return Ok(plan);
+        } else if bases.is_empty() && !plan.is_refused() {
+            plan.fail("it has no disk of its own");
+        }
+        plan.say(
+            "Each disk is flattened into a read-only base image. The guest can then be cloned, but no longer run.",
+        );
+        let wanted: Vec<_> = bases.iter().map(|(_, path)| Medium::File(path.clone())).collect();
+        let edit = move |it: &Definition| {
+            bases
+                .iter()
+                .try_fold(it.xml.raw().to_owned(), |xml, (at, path)| set_file(&xml, at.raw(), Some((path, "qcow2"))))
+        };
+        let holds = move |it: &Definition| wanted.iter().all(|base| it.disks().any(|disk| disk.medium == *base));
+        plan.step(Redefine::new(host, &seen, "Point it at the base images", edit, holds).only_while_off());
+        old.into_iter().for_each(|volume| plan.step(DeleteVolume::new(host, volume, Danger::Irreversible)));
+        Ok(plan)
+    }
+}

@@ -1,0 +1,114 @@
+//! Tells from a qcow2 file's own tables whether a guest has written to it.
+
+use super::client::Client;
+use super::xml::Volume;
+use crate::model::{Known, Result, known};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// No cluster and no snapshot: it reads exactly as its base.
+    Untouched,
+    /// Zeros over its base and no data, as a resize leaves it.
+    Masked,
+    Written,
+}
+
+const HEADER: usize = 104;
+/// QEMU's own limit.
+const LARGEST_L1: usize = 32 << 20;
+/// Enough to tell a resize from a guest's writes.
+const MOST_L2_TABLES: usize = 64;
+const OFFSET: u64 = 0x00ff_ffff_ffff_fe00;
+const COMPRESSED: u64 = 1 << 62;
+const READS_AS_ZERO: u64 = 1;
+/// Dirty, and another kind of compression. The other incompatible features change what the tables mean.
+const HARMLESS_FEATURES: u64 = 0b1001;
+
+pub async fn content(client: &Client, volume: &Volume) -> Known<Content> {
+    let read = |offset, length| client.download(&volume.handle, offset, length);
+    examine(read).await.map_err(|why| format!("the tables of {} cannot be read: {why}", volume.id()))
+}
+
+fn entries(table: &[u8]) -> impl Iterator<Item = u64> {
+    table.as_chunks().0.iter().map(|entry| u64::from_be_bytes(*entry))
+}
+
+async fn examine<F: Future<Output = Result<Vec<u8>>>>(read: impl Fn(u64, usize) -> F) -> Known<Content> {
+    let whole = |bytes: Result<Vec<u8>>, length: usize| {
+        known(bytes).and_then(|bytes| if bytes.len() == length { Ok(bytes) } else { Err("it is cut short".into()) })
+    };
+    let header = whole(read(0, HEADER).await, HEADER)?;
+    let field =
+        |at: usize, length: usize| header[at..at + length].iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte));
+    let (version, cluster_bits, l1_length) = (field(4, 4), field(20, 4), field(36, 4) as usize * 8);
+    if !header.starts_with(b"QFI\xfb") || !(9..=21).contains(&cluster_bits) || l1_length > LARGEST_L1 {
+        return Err("it is no sound qcow2 file".into());
+    } else if field(60, 4) > 0 {
+        return Ok(Content::Written);
+    } else if version > 2 && field(72, 8) & !HARMLESS_FEATURES != 0 {
+        return Err("it uses features of qcow2 that pvedeck does not read".into());
+    }
+    // A length of zero would ask for the whole file.
+    let l1 = if l1_length == 0 { Vec::new() } else { whole(read(field(40, 8), l1_length).await, l1_length)? };
+    let tables: Vec<u64> = entries(&l1).map(|entry| entry & OFFSET).filter(|offset| *offset != 0).collect();
+    let (cluster, mut zeros, mut data) = (1 << cluster_bits, 0, 0);
+    for table in tables.iter().take(MOST_L2_TABLES) {
+        for entry in entries(&whole(read(*table, cluster).await, cluster)?).filter(|entry| *entry != 0) {
+            if entry & (COMPRESSED | READS_AS_ZERO) == READS_AS_ZERO {
+                zeros += 1
+            } else {
+                data += 1
+            }
+            // A resize fills up the cluster in which the old end lay, just ahead of its zeros.
+            if data > 1 {
+                return Ok(Content::Written);
+            }
+        }
+    }
+    Ok(match (tables.is_empty(), zeros) {
+        (true, _) => Content::Untouched,
+        (_, 1..) => Content::Masked,
+        _ => Content::Written,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    const DATA: u64 = 1 << 63 | 2048;
+
+    /// Clusters of 512 bytes: the header, the L1 table, and one L2 table if there are entries.
+    fn image(l2: &[u64], patches: &[(usize, u8)]) -> Vec<u8> {
+        let mut file = vec![0; 1536];
+        file[..8].copy_from_slice(b"QFI\xfb\0\0\0\x03");
+        let table = if l2.is_empty() { 0 } else { 4 };
+        [(23, 9), (39, 1), (46, 2), (518, table)].iter().chain(patches).for_each(|(at, byte)| file[*at] = *byte);
+        file.splice(1024..1024 + 8 * l2.len(), l2.iter().flat_map(|entry| entry.to_be_bytes()));
+        file
+    }
+
+    fn content_of(file: &[u8]) -> Known<Content> {
+        let read = |at, length| std::future::ready(Ok(file.iter().skip(at as usize).take(length).copied().collect()));
+        examine(read).now_or_never().unwrap()
+    }
+
+    #[test]
+    fn only_empty_tables_without_snapshots_prove_it_unwritten() {
+        assert_eq!(content_of(&image(&[], &[])), Ok(Content::Untouched));
+        assert_eq!(content_of(&image(&[], &[(63, 1)])), Ok(Content::Written));
+        assert_eq!(content_of(&image(&[DATA], &[])), Ok(Content::Written));
+        assert_eq!(content_of(&image(&[DATA, 1, 1], &[])), Ok(Content::Masked));
+        assert_eq!(content_of(&image(&[DATA, 1, DATA], &[])), Ok(Content::Written));
+    }
+
+    #[test]
+    fn what_cannot_be_read_proves_nothing() {
+        let external_data = image(&[], &[(79, 4)]);
+        for file in [&image(&[], &[])[..515], &image(&[], &[(36, 0xff)]), &image(&[], &[(23, 63)]), &external_data] {
+            assert!(content_of(file).is_err());
+        }
+    }
+}

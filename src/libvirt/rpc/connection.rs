@@ -1,0 +1,213 @@
+//! One connection: any number of calls at once, each of which may be dropped at any point.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use super::frame::{Kind, Status};
+use super::procedures::Read;
+use super::{Decode, Encode, Frame, fault};
+use crate::model::{Error, ErrorKind, Result};
+
+/// How many frames may wait in either direction, so that a fast stream waits for a slow end.
+const QUEUE: usize = 8;
+
+pub struct Connection {
+    outgoing: mpsc::Sender<Vec<u8>>,
+    routes: Routes,
+    serial: AtomicU32,
+    /// Dropping them closes the socket, or ends `ssh`.
+    _tasks: (JoinSet<()>, Option<tokio::process::Child>),
+}
+
+/// Who waits for each serial number; or, once the connection has ended, why.
+#[derive(Clone)]
+struct Routes(Arc<Mutex<Result<Waiters, String>>>);
+type Waiters = HashMap<u32, mpsc::Sender<Frame>>;
+
+impl Routes {
+    fn lock(&self) -> MutexGuard<'_, Result<Waiters, String>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn close(&self, why: String) {
+        let mut routes = self.lock();
+        if routes.is_ok() {
+            *routes = Err(why);
+        }
+    }
+
+    async fn deliver(self, input: impl AsyncRead + Unpin, on_event: impl Fn(Frame)) {
+        let mut input = BufReader::new(input);
+        loop {
+            match Frame::read(&mut input).await {
+                Ok(frame) if frame.kind == Kind::Event => on_event(frame),
+                Ok(frame) => {
+                    let waiter = self.lock().as_ref().ok().and_then(|waiters| waiters.get(&frame.serial).cloned());
+                    if let Some(waiter) = waiter {
+                        drop(waiter.send(frame).await);
+                    }
+                }
+                Err(why) if why.kind() == std::io::ErrorKind::UnexpectedEof => {
+                    return self.close("it was closed".into());
+                }
+                Err(why) => return self.close(why.to_string()),
+            }
+        }
+    }
+}
+
+impl Connection {
+    pub(super) fn over(
+        (input, mut output): (impl AsyncRead + Unpin + Send + 'static, impl AsyncWrite + Unpin + Send + 'static),
+        relay: Option<tokio::process::Child>,
+        on_event: impl Fn(Frame) + Send + 'static,
+    ) -> Arc<Self> {
+        let (outgoing, mut queued) = mpsc::channel::<Vec<u8>>(QUEUE);
+        let (routes, mut tasks) = (Routes(Arc::new(Mutex::new(Ok(HashMap::new())))), JoinSet::new());
+        tasks.spawn(routes.clone().deliver(input, on_event));
+        let for_writer = routes.clone();
+        tasks.spawn(async move {
+            while let Some(bytes) = queued.recv().await {
+                if let Err(why) = output.write_all(&bytes).await {
+                    return for_writer.close(why.to_string());
+                }
+            }
+        });
+        Arc::new(Self { outgoing, routes, serial: AtomicU32::new(1), _tasks: (tasks, relay) })
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.routes.lock().is_ok()
+    }
+
+    pub fn close(&self, why: String) {
+        self.routes.close(why);
+    }
+
+    fn lost(&self, kind: ErrorKind) -> Error {
+        let why = self.routes.lock().as_ref().err().cloned().unwrap_or("it was closed".into());
+        Error::new(kind, format!("lost the connection to the daemon: {why}"))
+    }
+
+    /// Makes a call, and gives its answer and the exchange, in which a stream may follow.
+    pub async fn begin<R: Decode>(self: &Arc<Self>, procedure: u32, body: Vec<u8>) -> Result<(R, Exchange)> {
+        let (serial, (waiter, incoming)) = (self.serial.fetch_add(1, Ordering::Relaxed), mpsc::channel(QUEUE));
+        let is_routed = self.routes.lock().as_mut().map(|waiters| waiters.insert(serial, waiter)).is_ok();
+        if !is_routed {
+            return Err(self.lost(ErrorKind::Unreachable));
+        }
+        let mut exchange = Exchange { out: Sender { connection: self.clone(), procedure, serial }, incoming };
+        exchange.out.put(Kind::Call, Status::Ok, body).await?;
+        let answer = R::decode(&mut &exchange.next().await?.body[..]).ok_or_else(fault::garbled)?;
+        Ok((answer, exchange))
+    }
+
+    pub async fn call<A: Encode, R: Decode>(self: &Arc<Self>, procedure: Read<A, R>, arguments: A) -> Result<R> {
+        Ok(self.begin(procedure.0, arguments.encoded()).await?.0)
+    }
+}
+
+/// The frames of one call.
+pub struct Exchange {
+    pub out: Sender,
+    incoming: mpsc::Receiver<Frame>,
+}
+
+/// Our direction of an exchange.
+#[derive(Clone)]
+pub struct Sender {
+    connection: Arc<Connection>,
+    procedure: u32,
+    serial: u32,
+}
+
+impl Sender {
+    async fn put(&self, kind: Kind, status: Status, body: Vec<u8>) -> Result<()> {
+        let frame = Frame { procedure: self.procedure, kind, serial: self.serial, status, body };
+        self.connection.outgoing.send(frame.bytes()).await.map_err(|_| self.connection.lost(ErrorKind::NoAnswer))
+    }
+
+    pub async fn send(&self, bytes: &[u8]) -> Result<()> {
+        for chunk in bytes.chunks(Exchange::CHUNK) {
+            self.put(Kind::Stream, Status::Continue, chunk.into()).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn send_zeros(&self, length: usize) -> Result<()> {
+        self.put(Kind::Hole, Status::Continue, (length as u64, 0u32).encoded()).await
+    }
+}
+
+impl Exchange {
+    /// The most that every daemon takes in one frame of a stream, in whole sectors.
+    pub const CHUNK: usize = 252 << 10;
+
+    async fn next(&mut self) -> Result<Frame> {
+        match self.incoming.recv().await {
+            Some(frame) if frame.status == Status::Error => Err(fault::of_body(&frame.body)),
+            Some(frame) => Ok(frame),
+            None => Err(self.out.connection.lost(ErrorKind::NoAnswer)),
+        }
+    }
+
+    /// `None` at the end of the stream.
+    pub async fn receive(&mut self) -> Result<Option<Vec<u8>>> {
+        Ok(Some(self.next().await?.body).filter(|bytes| !bytes.is_empty()))
+    }
+
+    /// The daemon says nothing during an upload, unless that has failed.
+    pub async fn check(&mut self) -> Result<()> {
+        if self.incoming.is_empty() { Ok(()) } else { self.next().await.map(drop) }
+    }
+
+    /// Ends the stream, and waits until the daemon has confirmed it.
+    pub async fn finish(mut self) -> Result<()> {
+        self.out.put(Kind::Stream, Status::Ok, Vec::new()).await?;
+        while self.next().await?.status != Status::Ok {}
+        Ok(())
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        if let Ok(waiters) = &mut *self.out.connection.routes.lock() {
+            waiters.remove(&self.out.serial);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::procedures::{HOST_NAME, LIBRARY_VERSION};
+    use super::*;
+    use crate::model::Text;
+
+    #[tokio::test]
+    async fn answers_find_their_calls_in_any_order_and_a_close_fails_the_rest() {
+        let (ours, mut daemon) = tokio::io::duplex(1024);
+        let connection = Connection::over(tokio::io::split(ours), None, drop);
+        let serve = async move {
+            let mut calls = Vec::new();
+            for _ in 0..3 {
+                calls.push(Frame::read(&mut daemon).await.unwrap());
+            }
+            let refusal = (42u32, 10u32, Some(Text::from("no such\n\x1b[2Jdomain"))).encoded();
+            for (at, status, body) in [(1, Status::Error, refusal), (0, Status::Ok, Text::from("kvm1").encoded())] {
+                let reply = Frame { kind: Kind::Reply, status, body, ..calls[at].clone() };
+                daemon.write_all(&reply.bytes()).await.unwrap();
+            }
+        };
+        let version = || connection.call(LIBRARY_VERSION, ());
+        let (name, refused, lost, ()) = tokio::join!(connection.call(HOST_NAME, ()), version(), version(), serve);
+        assert_eq!(name, Ok("kvm1".into()));
+        assert_eq!(refused, Err(Error::new(ErrorKind::Server { status: 42 }, r"no such \u{1b}[2Jdomain")));
+        assert_eq!(lost.unwrap_err().kind, ErrorKind::NoAnswer);
+        assert_eq!(version().await.unwrap_err().kind, ErrorKind::Unreachable);
+    }
+}

@@ -1,0 +1,94 @@
+//! A host with one guest, `web`, and the pool `p` in `/p`.
+
+use super::Rule;
+use crate::doctor::judge;
+use crate::libvirt::facts::Facts;
+use crate::libvirt::inspect::Seen;
+use crate::libvirt::rpc::{Domain, Named, Stats, Value, VolumeRef};
+use crate::libvirt::survey::Survey;
+use crate::libvirt::xml::{Definition, HostPath, Pool, Volume};
+use crate::model::{GuestKey, Reach, Report, Scope, Severity, ShellCommand, Size, SourceId};
+
+pub const WEB: GuestKey = GuestKey::Uuid([0; 16]);
+
+pub fn disk(file: &str, format: &str) -> String {
+    format!(
+        "<disk type='file' device='disk'><driver type='{format}'/><source file='{file}'/><target dev='vda'/></disk>"
+    )
+}
+
+impl Facts {
+    pub fn with_devices(devices: &str) -> Self {
+        let (source, handle) = (SourceId::new("kvm"), Named { name: "p".into(), ..Named::default() });
+        let pool =
+            Pool { handle, is_active: true, kind: "dir".into(), folder: Some(HostPath::new("/p")), ..Pool::default() };
+        let xml = format!("<domain><os><boot dev='hd'/></os><devices>{devices}</devices></domain>");
+        let stats = Stats { domain: Domain { name: "web".into(), ..Domain::default() }, ..Stats::default() };
+        let seen = Seen {
+            guest: stats.guest(&source, &"".into()),
+            stats,
+            next: Definition::read(xml.into()).unwrap(),
+            live: None,
+        };
+        let survey = Survey { domains: [(WEB, Ok(seen))].into(), pools: vec![pool], ..Survey::default() };
+        let (taken, virsh, agents, contents) = (Default::default(), ShellCommand::new("virsh"), [].into(), [].into());
+        Self { source, taken, scope: Scope::Everything, survey, agents, contents, virsh }.in_state(5, 0, &[])
+    }
+
+    /// `layers` are what the statistics show of vda.
+    pub fn in_state(mut self, state: u64, reason: u64, layers: &[(&str, Option<u64>)]) -> Self {
+        let seen = self.survey.domains.get_mut(&WEB).unwrap().as_mut().unwrap();
+        let figures = [("state.state", state), ("state.reason", reason), ("block.count", layers.len() as u64)];
+        seen.stats.values = figures.map(|(name, value)| (name.to_owned(), Value::Number(value))).into();
+        for (at, (path, size)) in layers.iter().enumerate() {
+            let texts = [("name", Value::Text("vda".into())), ("path", Value::Text((*path).into()))];
+            let values = texts.into_iter().chain(size.map(|size| ("capacity", Value::Number(size))));
+            seen.stats.values.extend(values.map(|(name, value)| (format!("block.{at}.{name}"), value)));
+        }
+        seen.guest = seen.stats.guest(&self.source, &"kvm1".into());
+        self.survey.guests = vec![seen.guest.clone()];
+        self
+    }
+
+    pub fn with_volume(mut self, name: &str, format: &str, size: u64, base: Option<&str>) -> Self {
+        let volume = Volume {
+            handle: VolumeRef { pool: "p".into(), name: name.into(), key: name.into() },
+            path: HostPath::new("/p").join(name),
+            format: Some(format.into()),
+            capacity: Size(size),
+            backing: base.map(|path| (HostPath::new(path), Some("qcow2".into()))),
+            ..Volume::default()
+        };
+        self.survey.volumes.insert(volume.path.clone(), volume);
+        self
+    }
+
+    pub fn judged_by(&self, rule: &Rule) -> Report {
+        judge(&[rule], self, &[])
+    }
+
+    /// The severity of each finding, with the reach of its first fix. Nothing may be left unchecked.
+    #[track_caller]
+    pub fn found_by(&self, rule: &Rule) -> Vec<(Severity, Option<Reach>)> {
+        let report = self.judged_by(rule);
+        assert_eq!(report.not_checked, []);
+        report.findings.iter().map(|it| (it.severity, it.fixes.first().map(|fix| fix.reach))).collect()
+    }
+}
+
+#[test]
+fn a_volume_is_kept_while_anything_may_need_it() {
+    let why_keep = |facts: &Facts, name: &str| facts.survey.why_keep(facts.survey.volume(name).unwrap(), None);
+    let host = |file| Facts::with_devices(&disk(file, "qcow2")).with_volume("own", "qcow2", 1, None);
+    assert_eq!(why_keep(&host("/p/gone"), "p:own"), None);
+    for (facts, cause) in [
+        (host("/p//x/../own"), "used by web"),
+        (host("/link/own"), "used by web"),
+        (host("/p/top").with_volume("top", "qcow2", 1, Some("/p/own")), "web, the overlay p:top"),
+        (host("/p/gone").with_volume("loose", "qcow2", 1, Some("/p/own")), "used by the overlay p:loose"),
+        (host("/elsewhere/top"), "web may use it"),
+    ] {
+        let why = why_keep(&facts, "p:own").unwrap_or_default();
+        assert!(why.contains(cause), "{cause}: {why}");
+    }
+}

@@ -1,0 +1,65 @@
+use super::{Rule, at_next_start};
+use crate::doctor::{Check, Draft, Sheet};
+use crate::libvirt::facts::Facts;
+use crate::libvirt::survey::End;
+use crate::model::{Guest, Known, RuleInfo};
+
+pub const RULE: Rule = Rule::new(
+    RuleInfo {
+        id: "missing-volume",
+        title: "A disk or a backing file is missing",
+        finds: "A disk's file, or a file in its backing chain, is not in its pool's folder as that was just \
+            listed; or, outside the pools, the daemon cannot open it.",
+        spares: "Disks that are marked optional, and those on the network. What lies in an inactive pool is not \
+            checked.",
+        remedy: "Put the file back, or take the disk out with `virsh edit`.",
+    },
+    Check::Guest(check),
+    &[],
+);
+
+fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+    let (seen, (severity, outcome)) = (facts.seen(guest)?, at_next_start(guest));
+    for disk in seen.next.disks().filter(|disk| !disk.is_optional) {
+        let chain = facts.survey.chain(seen, disk);
+        match (&chain.end, chain.layers.last()) {
+            (End::Whole, _) => {}
+            (End::Unknown(why), _) => drop(sheet.seen::<()>(Err(why.clone()))),
+            (End::Missing(file), above) => {
+                let what = if above.is_some() { "a backing file" } else { "the file" };
+                let named_by = above.map_or("its definition".into(), |layer| layer.path.to_string());
+                let summary = format!("{what} of {} is missing, so {outcome}", disk.target);
+                sheet.found(
+                Draft::new(severity, summary, "The file was deleted or moved, or the daemon may not read it.")
+                    .seen(format!("{named_by} names {file}, which the daemon does not find"))
+                    .advise(match guest.status.is_up() {
+                        true => "Do not stop it: it may hold the only copy. Save its data first, as with `virsh blockcopy`.",
+                        false => "Put the file back. An overlay is useless without the very base that it was made on.",
+                    })
+                    .by_hand(facts.command("edit", &seen.domain().name)),
+            );
+            }
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::fixture::disk;
+    use super::*;
+    use crate::model::Severity;
+
+    #[test]
+    fn a_file_is_missing_only_where_the_daemon_has_looked() {
+        let (host, missing) = (|file| Facts::with_devices(&disk(file, "qcow2")), [(Severity::Error, None)]);
+        assert_eq!(host("/p/a").with_volume("a", "qcow2", 1, None).found_by(&RULE), []);
+        assert_eq!(host("/p/a").found_by(&RULE), missing);
+        assert_eq!(host("/p/a").with_volume("a", "qcow2", 1, Some("/p/base")).found_by(&RULE), missing);
+        assert_eq!(host("/srv/a").in_state(5, 0, &[("/srv/a", None)]).found_by(&RULE), missing);
+        let mut stale = host("/p/a");
+        stale.survey.stale.insert("p".into(), "busy".into());
+        let report = stale.judged_by(&RULE);
+        assert_eq!((report.findings.len(), report.not_checked.len()), (0, 1));
+    }
+}

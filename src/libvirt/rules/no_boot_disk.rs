@@ -1,0 +1,69 @@
+use super::Rule;
+use crate::doctor::{Check, Draft, Sheet};
+use crate::libvirt::facts::Facts;
+use crate::libvirt::ops::boot_disk::{BOOT_DISK, DISK};
+use crate::libvirt::xml::Medium;
+use crate::model::{Guest, Known, Reach, RuleInfo, Severity, listed};
+
+pub const RULE: Rule = Rule::new(
+    RuleInfo {
+        id: "no-boot-disk",
+        title: "A domain has nothing to boot from",
+        finds: "Nothing in the boot order is a disk, a CD drive with a disc in it, a network card or a device of \
+            the host.",
+        spares: "Domains that boot a kernel directly, or from the network.",
+        remedy: "`boot-disk` puts a disk first; `import-disk` adds one.",
+    },
+    Check::Guest(check),
+    &[],
+);
+
+fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+    let seen = facts.seen(guest)?;
+    let (definition, disks) = (&seen.next, seen.next.disks().collect::<Vec<_>>());
+    if definition.boot_order.iter().any(|name| definition.drive(name.raw()).is_none_or(|it| it.medium != Medium::Empty))
+    {
+        return Ok(());
+    }
+    let draft = |summary: &str, cause: &str| {
+        let order = Some(listed(&definition.boot_order)).filter(|order| !order.is_empty());
+        let evidence = order.map_or("its boot order names no device that it has".into(), |it| {
+            format!("its boot order has only {it}, with no disc")
+        });
+        Draft::new(Severity::Error, summary, cause).seen(evidence)
+    };
+    sheet.found(match disks[..] {
+        [] => {
+            draft("it has no disk, and nothing else to boot from", "Its disk was never attached, or has been detached.")
+                .advise("Give it one with `pvedeck import-disk`, or destroy it.")
+        }
+        _ => {
+            let reach = if disks.len() == 1 { Reach::NamedGuest } else { Reach::Chosen };
+            let draft = draft(
+                "none of its disks is in its boot order",
+                "The order was set for an installer, or before the disk was added.",
+            );
+            disks.iter().fold(draft, |draft, disk| {
+                draft.fix(
+                    reach,
+                    format!("Boot from {}", disk.target),
+                    seen.request(&BOOT_DISK).with(&DISK, disk.target.raw()),
+                )
+            })
+        }
+    });
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::fixture::disk;
+    use super::*;
+
+    #[test]
+    fn anything_that_can_boot_will_do() {
+        assert_eq!(Facts::with_devices("").found_by(&RULE), [(Severity::Error, None)]);
+        assert_eq!(Facts::with_devices(&disk("/p/a", "raw")).found_by(&RULE), []);
+        assert_eq!(Facts::with_devices("<interface><boot order='1'/></interface>").found_by(&RULE), []);
+    }
+}

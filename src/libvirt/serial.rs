@@ -1,0 +1,50 @@
+//! A domain's serial console.
+
+use super::host::Host;
+use crate::model::{Error, Obstacle, Result, Subject};
+use crate::net::{Line, LineInput};
+use crate::plan::Permit;
+
+pub async fn open(host: &Host, subject: Subject<'_>, permit: &Permit) -> Result<Line, Obstacle> {
+    let Subject::Guest(guest) = subject else {
+        return Err(Error::refused("libvirt has no shell on its host; use ssh").into());
+    };
+    let seen = host.inspect(&guest.id).await?;
+    if !seen.status().is_up() {
+        let offer = crate::model::Offer { label: "Start it".into(), request: seen.request(&super::ops::start::START) };
+        return Err(Obstacle { why: Error::refused("it is not running"), fix: Some(offer.into()) });
+    } else if !seen.now().has_console {
+        let hint = format!("Add <serial type='pty'/> to its devices: {}", host.virsh_on("edit", seen.domain()));
+        return Err(Error::refused("it has no serial port that can be opened").hint(hint).into());
+    }
+    let mut stream = host.client.open_console(permit, seen.domain()).await.map_err(|why| {
+        match why.message.contains("console session exists") {
+            true => Error::refused("someone else has its console open").hint("libvirt allows one at a time."),
+            false => why,
+        }
+    })?;
+    let (line, mut far_end) = Line::new(true);
+    let (typing, output) = (stream.out.clone(), far_end.output);
+    tokio::spawn(async move {
+        // Side by side, since a long paste waits for the guest, which waits for its echo to be read.
+        let type_in = async {
+            while let Some(input) = far_end.input.recv().await {
+                if let LineInput::Bytes(bytes) = input {
+                    typing.send(&bytes).await?;
+                }
+            }
+            Ok(())
+        };
+        let print = async {
+            while let Some(bytes) = stream.receive().await?
+                && output.send(Ok(bytes.into())).await.is_ok()
+            {}
+            Ok(())
+        };
+        let ended: Result<()> = tokio::select! { ended = type_in => ended, ended = print => ended };
+        if let Err(why) = ended {
+            drop(output.send(Err(why)).await);
+        }
+    });
+    Ok(line)
+}

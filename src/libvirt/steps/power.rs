@@ -1,0 +1,26 @@
+use std::sync::Arc;
+
+use super::Call;
+use crate::libvirt::client::Client;
+use crate::libvirt::host::Host;
+use crate::libvirt::rpc::{Domain, procedures as call};
+use crate::model::{Danger, GuestStatus, Result, StepAbout};
+use crate::plan::Look;
+
+pub async fn becomes(client: Arc<Client>, domain: Domain, wanted: GuestStatus) -> Result<Look> {
+    Ok(match client.status(&domain).await? {
+        status if status == wanted => Look::done(),
+        GuestStatus::IoError if wanted == GuestStatus::Running => Look::not_done("it has frozen on an I/O error"),
+        status => Look::NotYet(format!("it to be {wanted}; it is {status}")),
+    })
+}
+
+pub fn start(host: &Host, domain: &Domain) -> Call<Domain> {
+    let about = StepAbout::new("Start it").command(host.virsh_on("start", domain));
+    Call::new(host, about, (call::START, domain.clone()), |client, it| becomes(client, it, GuestStatus::Running))
+}
+
+pub fn cut(host: &Host, domain: &Domain) -> Call<Domain> {
+    let about = StepAbout::new("Cut its power").command(host.virsh_on("destroy", domain)).danger(Danger::CutsPower);
+    Call::new(host, about, (call::CUT_POWER, domain.clone()), |client, it| becomes(client, it, GuestStatus::Stopped))
+}

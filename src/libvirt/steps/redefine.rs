@@ -1,0 +1,87 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::call::still_off;
+use crate::libvirt::client::{Client, sent};
+use crate::libvirt::host::Host;
+use crate::libvirt::inspect::Seen;
+use crate::libvirt::rpc::{Domain, procedures as call};
+use crate::libvirt::xml::{Definition, Drive};
+use crate::model::{Danger, Error, Result, StepAbout, Text};
+use crate::plan::{Context, Look, Permit, Sent, Step};
+
+type OfDefinition<T> = Box<dyn Fn(&Definition) -> T + Send + Sync>;
+
+/// Changes a domain's definition. libvirt has no digest, so the XML is read again just before it is written.
+pub struct Redefine {
+    client: Arc<Client>,
+    domain: Domain,
+    about: StepAbout,
+    /// As the plan saw them.
+    drives: Vec<Drive>,
+    edit: OfDefinition<Result<String>>,
+    holds: OfDefinition<bool>,
+    must_be_off: bool,
+}
+
+impl Redefine {
+    pub fn new(
+        host: &Host,
+        seen: &Seen,
+        title: impl Into<String>,
+        edit: impl Fn(&Definition) -> Result<String> + Send + Sync + 'static,
+        holds: impl Fn(&Definition) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            client: host.client.clone(),
+            domain: seen.domain().clone(),
+            about: StepAbout::new(title).command(host.virsh_on("edit", seen.domain())),
+            drives: seen.next.drives.clone(),
+            edit: Box::new(edit),
+            holds: Box::new(holds),
+            must_be_off: false,
+        }
+    }
+
+    pub fn only_while_off(self) -> Self {
+        Self { must_be_off: true, ..self }
+    }
+
+    pub fn danger(self, danger: Danger) -> Self {
+        Self { about: self.about.danger(danger), ..self }
+    }
+
+    async fn edited(&self) -> Result<Text> {
+        still_off(&self.client, self.must_be_off.then_some(&self.domain)).await?;
+        let definition = self.client.definition_to_edit(&self.domain).await?;
+        if definition.drives != self.drives {
+            return Err(Error::refused("someone has changed its drives since this plan was made"));
+        }
+        (self.edit)(&definition).map(Text::from)
+    }
+}
+
+#[async_trait]
+impl Step for Redefine {
+    fn about(&self) -> StepAbout {
+        self.about.clone()
+    }
+
+    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
+        match self.edited().await {
+            Ok(xml) => sent(self.client.write(permit, &call::DEFINE, &xml).await),
+            Err(why) => Sent::Refused(why),
+        }
+    }
+
+    async fn look(&self, _: &Context) -> Result<Look> {
+        let holds = (self.holds)(&self.client.next_definition(&self.domain).await?);
+        Ok(if holds { Look::done() } else { Look::not_done("its definition does not show the change") })
+    }
+
+    /// The volumes that the plan has made are the guest's from here on.
+    fn commits(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,255 @@
+//! The whole host at one time: every domain, pool, volume and network, and so who uses what.
+
+use std::collections::BTreeMap;
+
+use futures_util::{StreamExt, stream};
+
+use super::client::{AT_ONCE, Machine};
+use super::host::Host;
+use super::inspect::Seen;
+use super::rpc::{Uuid, fault};
+use super::xml::{Drive, HostPath, Medium, Network, Pool, Volume};
+use crate::model::{Guest, GuestKey, Known, Result, Size, Text, known, listed};
+
+/// QEMU's own limit, which also ends a ring of backing files.
+const LONGEST_CHAIN: usize = 200;
+
+#[derive(Clone, Debug)]
+pub struct Survey {
+    pub machine: Machine,
+    /// By key.
+    pub guests: Vec<Guest>,
+    pub domains: BTreeMap<GuestKey, Known<Seen>>,
+    pub pools: Vec<Pool>,
+    /// Those of the active pools.
+    pub volumes: BTreeMap<HostPath, Volume>,
+    /// The active pools whose folders could not be listed afresh, each with the reason.
+    pub stale: BTreeMap<Text, String>,
+    pub networks: Known<Vec<Network>>,
+}
+
+/// A drive's file, and those below it.
+#[derive(Debug)]
+pub struct Chain<'a> {
+    pub layers: Vec<Layer<'a>>,
+    pub end: End,
+}
+
+#[derive(Debug)]
+pub struct Layer<'a> {
+    pub path: HostPath,
+    pub capacity: Option<Size>,
+    /// `None` outside the pools.
+    pub volume: Option<&'a Volume>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum End {
+    Whole,
+    /// The file that should come next is not there.
+    Missing(Text),
+    /// Why nothing is known beyond the last layer.
+    Unknown(String),
+}
+
+impl<'a> Chain<'a> {
+    /// The first layer that is smaller than the one below it: its index, its size, and that one's.
+    pub fn undersized(&self) -> Option<(usize, Size, Size)> {
+        let sizes = self.layers.windows(2).map(|pair| pair[0].capacity.zip(pair[1].capacity));
+        sizes
+            .enumerate()
+            .find_map(|(at, pair)| pair.filter(|(own, base)| own < base).map(|(own, base)| (at, own, base)))
+    }
+
+    /// A backing file whose size is not known.
+    pub fn unmeasured_base(&self) -> Option<&HostPath> {
+        self.layers.iter().skip(1).find(|layer| layer.capacity.is_none()).map(|layer| &layer.path)
+    }
+
+    /// What a flattened copy takes up at most.
+    pub fn allocation(&self) -> Size {
+        self.layers.iter().filter_map(|layer| layer.volume).map(|volume| volume.allocation).sum()
+    }
+
+    pub fn top(&self) -> Option<&'a Volume> {
+        self.layers.first()?.volume
+    }
+}
+
+impl Default for Survey {
+    fn default() -> Self {
+        let (machine, guests, domains, pools, volumes, stale) = Default::default();
+        Self { machine, guests, domains, pools, volumes, stale, networks: Ok(Vec::new()) }
+    }
+}
+
+impl Survey {
+    pub async fn take(host: &Host) -> Result<Self> {
+        let (client, machine) = (&*host.client, Machine::clone(&*host.client.machine().await?));
+        let (rows, pools, networks) = tokio::join!(client.all_stats(true), client.pools(), client.networks());
+        let mut survey = Self { machine, pools: pools?, networks: known(networks), ..Self::default() };
+        let rows: Vec<_> = rows?.into_iter().map(|row| (row.guest(&host.source, &survey.machine.name), row)).collect();
+        let read = |(guest, row): (Guest, _)| async move { (guest.clone(), Seen::read(client, row, guest).await) };
+        for (guest, seen) in stream::iter(rows).map(read).buffered(AT_ONCE).collect::<Vec<_>>().await {
+            if !seen.as_ref().is_err_and(|why| fault::is(why, fault::NO_DOMAIN)) {
+                survey.domains.insert(guest.id.key, known(seen));
+                survey.guests.push(guest);
+            }
+        }
+        for pool in survey.pools.iter().filter(|pool| pool.is_active) {
+            let (refreshed, volumes) = (client.refresh(&pool.handle).await, client.volumes(&pool.handle).await);
+            if let Some(why) = refreshed.as_ref().err().or(volumes.as_ref().err()) {
+                survey
+                    .stale
+                    .insert(pool.name().clone(), format!("the pool {} cannot be listed now: {why}", pool.name()));
+            }
+            survey.volumes.extend(volumes.into_iter().flatten().map(|volume| (volume.path.clone(), volume)));
+        }
+        Ok(survey)
+    }
+
+    pub fn seen(&self, guest: GuestKey) -> Known<&Seen> {
+        self.domains.get(&guest).ok_or("it is gone")?.as_ref().map_err(Clone::clone)
+    }
+
+    pub fn all_seen(&self) -> impl Iterator<Item = &Seen> {
+        self.domains.values().flatten()
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Guest> {
+        self.guests.iter().find(|guest| guest.name.as_ref().is_some_and(|own| *own == name))
+    }
+
+    pub fn pool(&self, name: &str) -> Option<&Pool> {
+        self.pools.iter().find(|pool| *pool.name() == name)
+    }
+
+    /// By `POOL:NAME`.
+    pub fn volume(&self, id: &str) -> Option<&Volume> {
+        self.volumes.values().find(|volume| volume.id() == id)
+    }
+
+    fn pool_around(&self, path: &HostPath) -> Option<&Pool> {
+        let folder = Some(path.folder());
+        self.pools.iter().filter(|pool| pool.holds_files() && pool.folder == folder).max_by_key(|pool| pool.is_active)
+    }
+
+    /// Whether a file that is no volume is thereby known not to exist.
+    fn is_absent(&self, path: &HostPath) -> bool {
+        self.pool_around(path).is_some_and(|pool| pool.is_active && !self.stale.contains_key(pool.name()))
+    }
+
+    fn path_of(&self, drive: &Drive) -> Result<HostPath, End> {
+        match &drive.medium {
+            Medium::File(path) | Medium::Device(path) => Ok(path.clone()),
+            Medium::Empty | Medium::Elsewhere(_) => Err(End::Whole),
+            Medium::Volume { pool, .. } => {
+                let id = drive.medium.shown().unwrap_or_default();
+                match (self.volume(id.raw()), self.pool(pool.raw()), self.stale.get(pool)) {
+                    (Some(volume), ..) => Ok(volume.path.clone()),
+                    (_, Some(own), _) if !own.is_active => Err(End::Unknown(format!("the pool {pool} is not active"))),
+                    (.., Some(why)) => Err(End::Unknown(why.clone())),
+                    _ => Err(End::Missing(id)),
+                }
+            }
+        }
+    }
+
+    pub fn chain(&self, seen: &Seen, drive: &Drive) -> Chain<'_> {
+        let mut layers: Vec<Layer<'_>> = Vec::new();
+        let (mut path, mut format) = match self.path_of(drive) {
+            Ok(path) => (path, Some(drive.format.clone())),
+            Err(end) => return Chain { layers, end },
+        };
+        let blocks: Vec<_> = seen.stats.blocks().into_iter().filter(|block| block.target == drive.target).collect();
+        let end = loop {
+            let volume = self.volumes.get(&path);
+            let at = blocks.iter().position(|block| block.path.as_ref() == Some(&path));
+            let (is_up, measured) = (seen.status().is_up(), at.and_then(|at| blocks[at].capacity));
+            let cannot_be_opened =
+                !is_up && at.is_some() && measured.is_none() && matches!(drive.medium, Medium::File(_));
+            if volume.is_none() && (self.is_absent(&path) || cannot_be_opened) {
+                break End::Missing(path.text());
+            }
+            layers.push(Layer { path: path.clone(), capacity: volume.map(|it| it.capacity).or(measured), volume });
+            let below = match (volume, at) {
+                _ if format.as_ref().is_some_and(|format| *format == "raw") => None,
+                _ if layers.len() == LONGEST_CHAIN => break End::Unknown("its backing files form a ring".into()),
+                (Some(volume), _) => volume.backing.clone(),
+                (None, Some(at)) if is_up => blocks.get(at + 1).and_then(|block| Some((block.path.clone()?, None))),
+                (None, _) => break End::Unknown(format!("{path} is in no active pool, and is open in no guest")),
+            };
+            // A backing file on the network has no path to follow.
+            match below.filter(|(path, _)| path.raw().starts_with('/')) {
+                Some(next) => (path, format) = next,
+                None => break End::Whole,
+            }
+        };
+        Chain { layers, end }
+    }
+
+    /// The files that a domain writes when it runs.
+    pub fn own_files(&self, seen: &Seen) -> Vec<HostPath> {
+        let disks = seen.next.disks().chain(seen.now().disks()).filter(|disk| disk.is_own_disk());
+        disks.filter_map(|disk| self.path_of(disk).ok()).collect()
+    }
+
+    /// The names of the guests that have each file in a drive.
+    pub fn guests_by_file(&self) -> BTreeMap<HostPath, Vec<Text>> {
+        let mut guests: BTreeMap<HostPath, Vec<Text>> = BTreeMap::new();
+        for seen in self.all_seen() {
+            let tops = seen.now().drives.iter().filter_map(|drive| self.chain(seen, drive).layers.into_iter().next());
+            tops.for_each(|top| guests.entry(top.path).or_default().push(seen.domain().name.clone()));
+        }
+        guests
+    }
+
+    pub fn writer_of(&self, volume: &Volume) -> Option<&Seen> {
+        self.all_seen().find(|seen| !seen.guest.is_template() && self.own_files(seen).contains(&volume.path))
+    }
+
+    fn domains_using(&self, volume: &Volume) -> Vec<&Seen> {
+        // Outside the pools, a file of the same name may be this one, reached through a link.
+        let is_it = |path: &HostPath| {
+            *path == volume.path || !self.volumes.contains_key(path) && path.file_name() == volume.path.file_name()
+        };
+        let uses = |seen: &&Seen| {
+            std::iter::once(&seen.next).chain(&seen.live).any(|definition| {
+                let mut layers = definition.drives.iter().flat_map(|drive| self.chain(seen, drive).layers);
+                definition.files.iter().any(is_it) || layers.any(|layer| is_it(&layer.path))
+            })
+        };
+        self.all_seen().filter(uses).collect()
+    }
+
+    /// The domains, but for one, and the overlays that need a volume.
+    pub fn users(&self, volume: &Volume, except: Option<Uuid>) -> Option<String> {
+        let domains = self.domains_using(volume).into_iter().filter(|seen| Some(seen.domain().uuid) != except);
+        let is_on_it = |other: &&Volume| other.backing.as_ref().is_some_and(|(path, _)| *path == volume.path);
+        let overlays = self.volumes.values().filter(is_on_it).map(|overlay| format!("the overlay {}", overlay.id()));
+        let users = listed(domains.map(|seen| seen.guest.label()).chain(overlays));
+        (!users.is_empty()).then(|| format!("it is used by {users}"))
+    }
+
+    /// The daemon deletes whatever it is told to, even from under a running guest. So this must be `None` first.
+    pub fn why_keep(&self, volume: &Volume, except: Option<Uuid>) -> Option<String> {
+        let is_base = volume.path.is_base() || volume.is_read_only;
+        let unreadable = self.domains.values().find_map(|seen| seen.as_ref().err());
+        let inactive = self.pools.iter().find(|pool| is_base && !pool.is_active);
+        let hides_a_use = |seen: &Seen| {
+            seen.next.disks().find_map(|disk| match self.chain(seen, disk) {
+                // Another guest's backing image may itself rest on a base, but hardly on a disk in use.
+                Chain { layers, end: End::Unknown(why) } if is_base || layers.len() <= 1 => {
+                    Some(format!("{} may use it: {why}", seen.guest.label()))
+                }
+                _ => None,
+            })
+        };
+        let others = self.all_seen().filter(|seen| Some(seen.domain().uuid) != except && !volume.is("iso"));
+        self.users(volume, except)
+            .or(self.stale.values().next().cloned())
+            .or(unreadable.map(|why| format!("a domain that cannot be read may use it: {why}")))
+            .or(inactive.map(|pool| format!("an overlay in the inactive pool {} may use it", pool.name())))
+            .or_else(|| others.into_iter().find_map(hides_a_use))
+    }
+}

@@ -1,0 +1,191 @@
+//! What pvedeck reads of a domain's XML.
+
+use roxmltree::Node;
+
+use super::{HostPath, all, attribute, first, parse, size, text};
+use crate::model::{DiskRole, Nic, Result, Size, Text};
+
+#[derive(Clone, Debug, Default)]
+pub struct Definition {
+    pub xml: Text,
+    pub is_emulated: bool,
+    pub cores: Option<u32>,
+    pub memory: Option<Size>,
+    pub drives: Vec<Drive>,
+    pub nics: Vec<Nic>,
+    /// The virtual networks that its cards are on.
+    pub networks: Vec<Text>,
+    /// The targets of drives, or `network`, `kernel` or `device`, in the order in which they are tried.
+    pub boot_order: Vec<Text>,
+    /// `None` without the agent's channel; else whether something in the guest has it open.
+    pub agent: Option<bool>,
+    pub has_console: bool,
+    pub nvram: Option<HostPath>,
+    /// Every file that it names for a drive, a backing layer or its boot.
+    pub files: Vec<HostPath>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Drive {
+    /// Such as `vda`.
+    pub target: Text,
+    pub bus: Text,
+    pub is_disk: bool,
+    pub medium: Medium,
+    pub format: Text,
+    /// Read-only or shareable, and so not the domain's own.
+    pub is_shared: bool,
+    /// The domain starts without it.
+    pub is_optional: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Medium {
+    Empty,
+    File(HostPath),
+    Device(HostPath),
+    Volume {
+        pool: Text,
+        name: Text,
+    },
+    /// On the network, or of another kind that has no path here.
+    Elsewhere(Text),
+}
+
+impl Medium {
+    fn read(disk: Node<'_, '_>) -> Self {
+        let of = |name| attribute(disk, "source", name);
+        match (of("file"), of("dev"), of("pool").zip(of("volume")), disk.attribute("type")) {
+            (Some(file), ..) => Self::File(HostPath::new(file)),
+            (_, Some(device), ..) => Self::Device(HostPath::new(device)),
+            (_, _, Some((pool, name)), _) => Self::Volume { pool: pool.into(), name: name.into() },
+            (.., None | Some("file" | "block" | "volume")) => Self::Empty,
+            (.., Some(kind)) => {
+                Self::Elsewhere(format!("{}:{}", of("protocol").unwrap_or(kind), of("name").unwrap_or_default()).into())
+            }
+        }
+    }
+
+    pub fn shown(&self) -> Option<Text> {
+        match self {
+            Self::Empty => None,
+            Self::File(path) | Self::Device(path) => Some(path.text()),
+            Self::Volume { pool, name } => Some(format!("{}:{}", pool.raw(), name.raw()).into()),
+            Self::Elsewhere(place) => Some(place.clone()),
+        }
+    }
+}
+
+impl Drive {
+    fn read(disk: Node<'_, '_>) -> Self {
+        Self {
+            target: attribute(disk, "target", "dev").unwrap_or_default().into(),
+            bus: attribute(disk, "target", "bus").unwrap_or_default().into(),
+            is_disk: !matches!(disk.attribute("device"), Some("cdrom" | "floppy")),
+            medium: Medium::read(disk),
+            format: attribute(disk, "driver", "type").unwrap_or("raw").into(),
+            is_shared: first(disk, "readonly").or(first(disk, "shareable")).is_some(),
+            is_optional: attribute(disk, "source", "startupPolicy") == Some("optional"),
+        }
+    }
+
+    pub fn role(&self) -> DiskRole {
+        match &self.medium {
+            _ if self.is_disk => DiskRole::Disk,
+            Medium::File(path) if path.raw().ends_with(HostPath::SEED) => DiskRole::CloudInit,
+            _ => DiskRole::Cdrom,
+        }
+    }
+
+    /// A disk that only this domain writes.
+    pub fn is_own_disk(&self) -> bool {
+        self.is_disk && !self.is_shared
+    }
+}
+
+fn nic((index, card): (usize, Node<'_, '_>)) -> Nic {
+    let source = ["network", "bridge", "dev"].into_iter().find_map(|name| attribute(card, "source", name));
+    Nic {
+        slot: format!("net{index}").into(),
+        model: attribute(card, "model", "type").map(Text::from),
+        mac: attribute(card, "mac", "address").map(Text::from),
+        bridge: source.or(card.attribute("type")).map(Text::from),
+        vlan: attribute(card, "vlan/tag", "id").and_then(|tag| tag.parse().ok()),
+        firewall: first(card, "filterref").is_some(),
+        link_down: attribute(card, "link", "state") == Some("down"),
+    }
+}
+
+/// An order is given either on each device, or by kinds of device.
+fn boot_order(root: Node<'_, '_>, drives: &[Drive]) -> Vec<Text> {
+    let numbered = |device: Node<'_, '_>| {
+        let name = match device.tag_name().name() {
+            "disk" => attribute(device, "target", "dev")?,
+            "interface" => "network",
+            _ => "device",
+        };
+        Some((attribute(device, "boot", "order")?.parse::<u32>().ok()?, Text::from(name)))
+    };
+    let mut devices: Vec<_> = all(root, "devices").iter().flat_map(Node::children).filter_map(numbered).collect();
+    devices.sort();
+    let by_kind = all(root, "os/boot").into_iter().filter_map(|boot| match boot.attribute("dev")? {
+        "network" => first(root, "devices/interface").map(|_| "network".into()),
+        kind => drives.iter().find(|drive| drive.is_disk == (kind == "hd")).map(|drive| drive.target.clone()),
+    });
+    let kernel = first(root, "os/kernel").map(|_| "kernel".into());
+    // Firmware also tries what is passed through, unless each device has its number.
+    let passed = first(root, "devices/hostdev").filter(|_| devices.is_empty()).map(|_| "device".into());
+    kernel.into_iter().chain(devices.into_iter().map(|(_, name)| name)).chain(by_kind).chain(passed).collect()
+}
+
+impl Definition {
+    pub fn read(xml: Text) -> Result<Self> {
+        let document = parse(xml.raw())?;
+        let root = document.root_element();
+        let (disks, cards) = (all(root, "devices/disk"), all(root, "devices/interface"));
+        let drives: Vec<_> = disks.iter().copied().map(Drive::read).collect();
+        let path = |at| text(root, at).map(|path| HostPath::new(path.raw()));
+        let layers = disks.iter().flat_map(Node::descendants).filter(|node| node.has_tag_name("source"));
+        let layers = layers.filter_map(|source| source.attribute("file").or(source.attribute("dev")));
+        let boot_files = ["os/kernel", "os/initrd", "os/loader", "os/nvram"].into_iter().filter_map(path);
+        let channels = all(root, "devices/channel/target");
+        let agent = channels.iter().find(|target| target.attribute("name") == Some(Self::AGENT_CHANNEL));
+        let networks = cards.iter().filter_map(|card| attribute(*card, "source", "network"));
+        let ports = [all(root, "devices/serial"), all(root, "devices/console")].concat();
+        let in_use = attribute(root, "vcpu", "current").map(Text::from).or(text(root, "vcpu"));
+        Ok(Self {
+            is_emulated: root.attribute("type") == Some("qemu"),
+            cores: in_use.and_then(|count| count.raw().parse().ok()),
+            memory: size(root, "memory"),
+            networks: networks.map(Text::from).collect(),
+            nics: cards.iter().copied().enumerate().map(nic).collect(),
+            boot_order: boot_order(root, &drives),
+            agent: agent.map(|target| target.attribute("state") == Some("connected")),
+            has_console: ports.first().is_some_and(|port| matches!(port.attribute("type"), Some("pty" | "unix"))),
+            nvram: path("os/nvram"),
+            files: layers.map(HostPath::new).chain(boot_files).collect(),
+            drives,
+            xml: xml.clone(),
+        })
+    }
+
+    pub const AGENT_CHANNEL: &str = "org.qemu.guest_agent.0";
+
+    pub fn drive(&self, target: &str) -> Option<&Drive> {
+        self.drives.iter().find(|drive| drive.target == target)
+    }
+
+    pub fn disks(&self) -> impl Iterator<Item = &Drive> {
+        self.drives.iter().filter(|drive| drive.is_disk)
+    }
+
+    /// The first name on that bus that no drive has.
+    pub fn free_target(&self, bus: &str) -> Option<String> {
+        let stem = match bus {
+            "virtio" => "vd",
+            "ide" => "hd",
+            _ => "sd",
+        };
+        ('a'..='z').map(|letter| format!("{stem}{letter}")).find(|target| self.drive(target).is_none())
+    }
+}

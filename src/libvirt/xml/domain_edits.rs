@@ -1,0 +1,217 @@
+//! The changes that pvedeck makes to a domain's XML.
+
+use roxmltree::Node;
+
+use super::edit::{Edits, edit};
+use super::{Element, HostPath, all, attribute, first};
+use crate::model::{Error, Result, Size, escaped};
+
+fn drive<'a, 'i>(root: Node<'a, 'i>, target: &str) -> Result<Node<'a, 'i>> {
+    let found = all(root, "devices/disk").into_iter().find(|disk| attribute(*disk, "target", "dev") == Some(target));
+    found.ok_or_else(|| Error::refused(format!("it has no drive {}", escaped(target))))
+}
+
+fn put_format(disk: Node<'_, '_>, format: &str, edits: &mut Edits) {
+    match first(disk, "driver") {
+        Some(driver) => edits.set(driver, "type", Some(format)),
+        None => edits.append(disk, Element::new("driver").with("name", "qemu").with("type", format)),
+    }
+}
+
+pub fn set_format(xml: &str, target: &str, format: &str) -> Result<String> {
+    edit(xml, |root, edits| drive(root, target).map(|disk| put_format(disk, format, edits)))
+}
+
+/// Gives a drive another file, or none. What the XML said of the old file's backing chain goes with it.
+pub fn set_file(xml: &str, target: &str, file: Option<(&HostPath, &str)>) -> Result<String> {
+    edit(xml, |root, edits| {
+        let disk = drive(root, target)?;
+        edits.set(disk, "type", Some("file"));
+        edits.remove(all(disk, "backingStore"));
+        match (file, first(disk, "source").filter(|source| source.has_attribute("file"))) {
+            (Some((path, _)), Some(source)) => edits.set(source, "file", Some(path.raw())),
+            (Some((path, _)), None) => edits.put(disk, "source", Element::new("source").with("file", path.raw())),
+            (None, _) => edits.remove(all(disk, "source")),
+        }
+        file.into_iter().for_each(|(_, format)| put_format(disk, format, edits));
+        Ok(())
+    })
+}
+
+/// A drive's own XML, for a call that takes one device.
+pub fn drive_xml(xml: &str, target: &str) -> Result<String> {
+    Ok(xml[drive(super::parse(xml)?.root_element(), target)?.range()].into())
+}
+
+pub fn add_device(xml: &str, device: Element) -> Result<String> {
+    edit(xml, |root, edits| {
+        match first(root, "devices") {
+            Some(devices) => edits.append(devices, device),
+            None => edits.append(root, Element::new("devices").child(device)),
+        }
+        Ok(())
+    })
+}
+
+/// Without one, libvirt would add an old controller for which cloud images have no driver.
+pub fn scsi_controller() -> Element {
+    Element::new("controller").with("type", "scsi").with("model", "virtio-scsi")
+}
+
+pub fn with_scsi_controller(xml: &str) -> Result<String> {
+    let is_scsi = |controller: &Node<'_, '_>| controller.attribute("type") == Some("scsi");
+    match all(super::parse(xml)?.root_element(), "devices/controller").iter().any(is_scsi) {
+        true => Ok(xml.into()),
+        false => add_device(xml, scsi_controller()),
+    }
+}
+
+/// Numbers the devices anew, with this drive first and the rest of `order` behind it.
+pub fn boot_first(xml: &str, target: &str, order: &[crate::model::Text]) -> Result<String> {
+    edit(xml, |root, edits| {
+        let numbered = |device: &Node<'_, '_>| attribute(*device, "boot", "order")?.parse::<u32>().ok();
+        let devices = all(root, "devices");
+        let mut others: Vec<_> = devices.iter().flat_map(Node::children).filter(|it| numbered(it).is_some()).collect();
+        others.sort_by_key(numbered);
+        if others.is_empty() {
+            let card = |name: &str| first(root, "devices/interface").filter(|_| name == "network");
+            others.extend(order.iter().filter_map(|name| drive(root, name.raw()).ok().or(card(name.raw()))));
+        }
+        let mut placed = Vec::new();
+        for device in std::iter::once(drive(root, target)?).chain(others) {
+            if !placed.contains(&device) {
+                placed.push(device);
+                edits.put(device, "boot", Element::new("boot").with("order", placed.len().to_string()));
+            }
+        }
+        // libvirt refuses an order that is given in both ways.
+        edits.remove(all(root, "os/boot"));
+        Ok(())
+    })
+}
+
+/// What sets a copy of a domain apart from its source, besides its disks.
+#[derive(Default)]
+pub struct Copy<'a> {
+    pub name: &'a str,
+    pub uuid: &'a str,
+    /// For its first card. libvirt chooses the others'.
+    pub mac: &'a str,
+    pub description: Option<&'a str>,
+    pub cores: Option<u32>,
+    pub memory: Option<Size>,
+    pub cpu: Option<Element>,
+    /// In place of its first card.
+    pub card: Option<Option<Element>>,
+}
+
+pub fn as_copy(xml: &str, copy: Copy<'_>) -> Result<String> {
+    edit(xml, |root, edits| {
+        edits.put(root, "name", Element::new("name").text(copy.name));
+        edits.put(root, "uuid", Element::new("uuid").text(copy.uuid));
+        // Each of these is the source's alone, and libvirt fills it in again.
+        edits.remove(all(root, "sysinfo/system/entry").into_iter().filter(|it| it.attribute("name") == Some("uuid")));
+        all(root, "genid").into_iter().for_each(|genid| edits.replace(genid, Element::new("genid")));
+        edits.remove(all(root, "os/nvram").iter().flat_map(Node::children));
+        let channels = all(root, "devices/channel").into_iter().filter(|it| it.attribute("type") == Some("unix"));
+        edits.remove(channels.filter_map(|channel| first(channel, "source")));
+        for graphics in all(root, "devices/graphics").into_iter().filter(|it| it.attribute("autoport") == Some("no")) {
+            edits.set(graphics, "autoport", Some("yes"));
+            edits.set(graphics, "port", None);
+        }
+        let mut cards = all(root, "devices/interface").into_iter();
+        match (cards.next(), copy.card) {
+            (Some(old), Some(Some(card))) => edits.replace(old, card),
+            (Some(old), Some(None)) => edits.remove([old]),
+            (Some(old), None) => {
+                edits.put(old, "mac", Element::new("mac").with("address", copy.mac));
+                edits.remove(all(old, "target"));
+            }
+            (None, card) => {
+                first(root, "devices").zip(card.flatten()).into_iter().for_each(|(at, it)| edits.append(at, it))
+            }
+        }
+        edits.remove(cards.flat_map(|card| [all(card, "mac"), all(card, "target")].concat()));
+        if let Some(text) = copy.description {
+            edits.put(root, "description", Element::new("description").text(text));
+        }
+        if let Some(memory) = copy.memory {
+            edits.put(root, "memory", Element::new("memory").with("unit", "bytes").text(memory.0.to_string()));
+            edits.remove(all(root, "currentMemory"));
+        }
+        if let Some(cores) = copy.cores {
+            edits.put(root, "vcpu", Element::new("vcpu").text(cores.to_string()));
+            edits.remove(all(root, "cpu/topology").into_iter().filter(|_| copy.cpu.is_none()));
+        }
+        copy.cpu.into_iter().for_each(|cpu| edits.put(root, "cpu", cpu));
+        Ok(())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::super::{Definition, Medium, parse, text};
+    use super::*;
+
+    const DOMAIN: &str = "<domain type='kvm' xmlns:q='urn:q'>
+  <name>web</name><uuid>old</uuid>
+  <metadata><x:app xmlns:x='urn:x'><x:name>kept &amp; whole</x:name></x:app></metadata>
+  <os><type>hvm</type><nvram template='/vars.fd'>/nvram/web.fd</nvram><boot dev='cdrom'/><boot dev='hd'/></os>
+  <!-- a comment -->
+  <devices>
+    <disk type='file' device='disk'><driver name='qemu' type='raw' future=\"yes\"/>
+      <source file='/pool/a.img'><seclabel relabel='no'/></source><backingStore/><target dev='vda'/><novelty/></disk>
+    <disk type='volume' device='disk'><source pool='p' volume='b'/><target dev='vdb'/></disk>
+    <disk type='file' device='cdrom'><target dev='sda'/></disk>
+    <interface type='network'><mac address='52:54:00:00:00:01'/><source network='default'/></interface>
+  </devices>
+  <q:commandline><q:arg value='-x'/></q:commandline>
+</domain>";
+
+    fn read(xml: &str) -> Definition {
+        Definition::read(xml.into()).unwrap()
+    }
+
+    #[test]
+    fn a_new_file_changes_only_its_own_bytes() {
+        let edited = set_file(DOMAIN, "vda", Some((&HostPath::new("/pool/b.qcow2"), "qcow2"))).unwrap();
+        assert_eq!(
+            edited,
+            DOMAIN.replace("a.img", "b.qcow2").replace("'raw'", "'qcow2'").replace("<backingStore/>", "")
+        );
+        assert!(set_file(DOMAIN, "vdz", None).unwrap_err().message.contains("no drive vdz"));
+    }
+
+    #[test]
+    fn a_drive_goes_ahead_of_an_order_of_either_kind() {
+        let once = boot_first(DOMAIN, "vdb", &read(DOMAIN).boot_order).unwrap();
+        assert_eq!(read(&once).boot_order, ["vdb", "sda", "vda"]);
+        let twice = boot_first(&once, "vda", &read(&once).boot_order).unwrap();
+        assert_eq!(read(&twice).boot_order, ["vda", "vdb", "sda"]);
+    }
+
+    #[test]
+    fn a_copy_shares_no_identity_with_its_source_and_keeps_the_rest() {
+        let copy = as_copy(DOMAIN, Copy { name: "db", uuid: "new", mac: "m", ..Copy::default() }).unwrap();
+        assert!(["web", "old", "00:01"].iter().all(|own| !copy.contains(own)), "{copy}");
+        let kept = ["kept &amp; whole", "<!-- a comment -->", "<q:arg value='-x'/>", "template='/vars.fd'"];
+        assert!(kept.iter().all(|text| copy.contains(text)), "{copy}");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_hostile_name_stays_text(name in "(<disk/>|</name>|]]>|&amp;|[<>&'\"\n\r\t a=é]){1,12}") {
+            let path = HostPath::new(&format!("/pool/x{name}"));
+            let edited = set_file(DOMAIN, "vdb", Some((&path, "qcow2"))).unwrap();
+            let edited = as_copy(&edited, Copy { name: &name, uuid: "new", mac: "m", ..Copy::default() }).unwrap();
+            let drives = read(&edited).drives;
+            prop_assert_eq!((drives.len(), &drives[1].medium), (3, &Medium::File(path)));
+            prop_assert_eq!(text(parse(&edited).unwrap().root_element(), "name"), Some(name.into()));
+        }
+    }
+}

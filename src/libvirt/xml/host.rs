@@ -1,0 +1,79 @@
+//! The smaller documents: capabilities, networks and snapshots.
+
+use jiff::Timestamp;
+
+use super::{all, attribute, first, parse, text};
+use crate::libvirt::rpc::Named;
+use crate::model::{Result, Snapshot, Text};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Capabilities {
+    pub architecture: Text,
+    pub cpu_model: Option<Text>,
+    /// For guests of the host's own architecture.
+    pub has_kvm: bool,
+}
+
+impl Capabilities {
+    pub fn read(xml: &str) -> Result<Self> {
+        let document = parse(xml)?;
+        let root = document.root_element();
+        let architecture = text(root, "host/cpu/arch").unwrap_or_default();
+        let own = all(root, "guest/arch").into_iter().filter(|it| it.attribute("name") == Some(architecture.raw()));
+        let has_kvm = own.flat_map(|arch| all(arch, "domain")).any(|domain| domain.attribute("type") == Some("kvm"));
+        Ok(Self { cpu_model: text(root, "host/cpu/model"), has_kvm, architecture })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Network {
+    pub handle: Named,
+    pub is_active: bool,
+    /// Such as `nat`, `bridge` or `isolated`.
+    pub mode: Text,
+    pub bridge: Option<Text>,
+    pub address: Option<Text>,
+}
+
+impl Network {
+    pub fn read(handle: Named, is_active: bool, xml: &str) -> Result<Self> {
+        let document = parse(xml)?;
+        let root = document.root_element();
+        Ok(Self {
+            handle,
+            is_active,
+            mode: first(root, "forward").map_or("isolated", |it| it.attribute("mode").unwrap_or("nat")).into(),
+            bridge: attribute(root, "bridge", "name").map(Text::from),
+            address: attribute(root, "ip", "address").map(Text::from),
+        })
+    }
+}
+
+pub fn snapshot(xml: &str) -> Result<Snapshot> {
+    let document = parse(xml)?;
+    let root = document.root_element();
+    let seconds = text(root, "creationTime").and_then(|seconds| seconds.raw().parse().ok());
+    Ok(Snapshot {
+        name: text(root, "name").unwrap_or_default(),
+        parent: text(root, "parent/name"),
+        taken: seconds.and_then(|seconds| Timestamp::from_second(seconds).ok()),
+        description: text(root, "description"),
+        has_memory: attribute(root, "memory", "snapshot").is_some_and(|kind| kind != "no"),
+        unfinished: None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kvm_counts_only_for_the_hosts_own_architecture() {
+        let has_kvm = |arch: &str| {
+            let guest = format!("<guest><arch name='{arch}'><domain type='qemu'/><domain type='kvm'/></arch></guest>");
+            let xml = format!("<capabilities><host><cpu><arch>x86_64</arch></cpu></host>{guest}</capabilities>");
+            Capabilities::read(&xml).unwrap().has_kvm
+        };
+        assert_eq!([has_kvm("x86_64"), has_kvm("i686")], [true, false]);
+    }
+}

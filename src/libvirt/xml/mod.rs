@@ -1,0 +1,50 @@
+//! libvirt's documents. They are read into plain types, and changed only as text, so that nothing unknown is lost.
+
+mod domain;
+pub mod domain_edits;
+mod edit;
+mod element;
+mod host;
+mod path;
+mod storage;
+
+use roxmltree::{Document, Node};
+
+pub use self::domain::{Definition, Drive, Medium};
+pub use self::element::Element;
+pub use self::host::{Capabilities, Network, snapshot};
+pub use self::path::HostPath;
+pub use self::storage::{Pool, Volume};
+use crate::model::{Error, ErrorKind, Result, Size, Text, escaped};
+
+fn parse(xml: &str) -> Result<Document<'_>> {
+    let unreadable = |why: roxmltree::Error| format!("the daemon's XML cannot be read: {}", escaped(why.to_string()));
+    Document::parse(xml).map_err(|why| Error::new(ErrorKind::BadAnswer, unreadable(why)))
+}
+
+/// Those in a namespace are other programs', whatever they are called.
+fn children<'a, 'i>(node: Node<'a, 'i>, name: &str) -> impl Iterator<Item = Node<'a, 'i>> {
+    node.children().filter(move |child| child.tag_name().name() == name && child.tag_name().namespace().is_none())
+}
+
+/// Every element at a path such as `devices/disk`.
+fn all<'a, 'i>(node: Node<'a, 'i>, path: &str) -> Vec<Node<'a, 'i>> {
+    path.split('/').fold(vec![node], |nodes, name| nodes.into_iter().flat_map(|node| children(node, name)).collect())
+}
+
+fn first<'a, 'i>(node: Node<'a, 'i>, path: &str) -> Option<Node<'a, 'i>> {
+    all(node, path).into_iter().next()
+}
+
+fn text(node: Node<'_, '_>, path: &str) -> Option<Text> {
+    first(node, path)?.text().map(Text::from)
+}
+
+fn attribute<'a>(node: Node<'a, '_>, path: &str, name: &str) -> Option<&'a str> {
+    first(node, path)?.attribute(name)
+}
+
+fn size(node: Node<'_, '_>, path: &str) -> Option<Size> {
+    let unit = attribute(node, path, "unit").filter(|unit| *unit != "bytes").unwrap_or_default();
+    Size::with_optional_unit(&format!("{}{unit}", text(node, path)?.raw()))
+}

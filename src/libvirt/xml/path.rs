@@ -1,0 +1,58 @@
+use std::fmt;
+
+use crate::model::Text;
+
+/// A file on the daemon's host. Two spellings of one path are equal.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct HostPath(Text);
+
+impl HostPath {
+    pub fn new(path: &str) -> Self {
+        if !path.starts_with('/') {
+            return Self(path.into());
+        }
+        let mut parts = Vec::new();
+        for part in path.split('/') {
+            match part {
+                "" | "." => {}
+                ".." => drop(parts.pop()),
+                part => parts.push(part),
+            }
+        }
+        Self(format!("/{}", parts.join("/")).into())
+    }
+
+    pub fn raw(&self) -> &str {
+        self.0.raw()
+    }
+
+    pub fn text(&self) -> Text {
+        self.0.clone()
+    }
+
+    pub fn join(&self, name: &str) -> Self {
+        Self::new(&format!("{}/{name}", self.raw()))
+    }
+
+    pub fn folder(&self) -> Self {
+        self.join("..")
+    }
+
+    pub fn file_name(&self) -> Text {
+        self.raw().rsplit('/').next().unwrap_or_default().into()
+    }
+
+    /// Bases are known by their names, so that one call tells which domains are templates.
+    pub fn is_base(&self) -> bool {
+        self.raw().ends_with(Self::BASE)
+    }
+
+    pub const BASE: &str = ".base.qcow2";
+    pub const SEED: &str = ".seed.iso";
+}
+
+impl fmt::Display for HostPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

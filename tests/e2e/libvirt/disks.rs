@@ -1,0 +1,69 @@
+use std::process::Command;
+
+use super::daemon::{Daemon, output_of};
+use super::guests::{GREETING, disk};
+
+#[test]
+#[ignore = "needs .ci/libvirt"]
+fn images_of_each_format_are_imported_whole_and_grown() {
+    let daemon = Daemon::start();
+    daemon.define("web", "");
+    let run = |line: &str| daemon.pvedeck(&format!("{line} --yes")).run();
+    let raw = daemon.image("a.raw", "raw");
+    daemon.image("a.vmdk", "vmdk");
+    output_of(Command::new("gzip").arg(daemon.image("a.qcow2", "qcow2")));
+    run("import-disk web a.raw --storage p --size 32M").exits(4).says("virtual size of 64M");
+    run(&format!("import-disk web a.raw --storage p --checksum {}", "0".repeat(64))).exits(1).says("checksum mismatch");
+    assert_eq!(daemon.volumes(), [""; 0]);
+
+    run("import-disk web a.raw --storage p").exits(0);
+    run("import-disk web a.qcow2.gz --storage p --size 128M").exits(0);
+    run("disk grow web vda +64M").exits(0);
+    run("start web").exits(0);
+    daemon.await_output("web", GREETING);
+    run("import-disk web a.vmdk --storage p").exits(0).never_says("next start:");
+    run("disk grow web vdc 128M").exits(0);
+    let shown = daemon.json("show web");
+    assert_eq!(
+        Vec::from_iter(shown["disks"].as_array().unwrap().iter().map(|disk| &disk["size"])),
+        [&serde_json::json!(128 << 20); 3]
+    );
+    run("stop web").exits(0);
+    assert_eq!(daemon.volumes().len(), 3);
+    for volume in daemon.volumes() {
+        output_of(Command::new("qemu-img").arg("compare").arg(&raw).arg(daemon.path("pool").join(volume)));
+    }
+}
+
+#[test]
+#[ignore = "needs .ci/libvirt"]
+fn a_template_is_cloned_and_destroying_takes_only_what_nothing_else_uses() {
+    let daemon = Daemon::start();
+    let run = |line: &str| daemon.pvedeck(&format!("{line} --yes")).run();
+    let count = |part: &str| daemon.volumes().iter().filter(|name| name.contains(part)).count();
+    daemon.define("gold", &disk(&daemon.base("pool/first"), "qcow2"));
+    run("clone gold --linked").exits(4).says("no template");
+    run("clone gold --vmid 100").exits(2).says("--vmid has no meaning");
+    run("clone gold --name full").exits(0);
+    run("template gold").exits(0);
+    assert_eq!(
+        (count("first"), count(".base.qcow2"), &daemon.json("list templates")[0]["name"]),
+        (0, 1, &"gold".into())
+    );
+    run("start gold").exits(4).says("template");
+    run("clone gold --name web --count 2").exits(0).says("overlay");
+    run("start web-2").exits(0);
+    // A clone keeps its source's serial file.
+    daemon.await_output("gold", GREETING);
+
+    run("destroy web-2").exits(4).says("not stopped");
+    run("destroy gold").exits(0).says("is kept, because it is used by");
+    run("destroy web-1").exits(0);
+    assert_eq!([count(".base.qcow2"), count("web-1"), count("web-2")], [1, 0, 1]);
+    let shared = daemon.volumes().into_iter().find(|name| name.starts_with("full")).unwrap();
+    daemon.define("twin", &disk(&daemon.path("pool").join(shared), "qcow2"));
+    run("destroy full").exits(0).says("used by twin");
+    assert_eq!(count("full"), 1);
+    run("destroy twin").exits(0);
+    assert_eq!((count("full"), daemon.virsh("list --all --name")), (0, "web-2".into()));
+}

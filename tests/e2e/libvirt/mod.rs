@@ -1,0 +1,9 @@
+//! libvirt. All but a few of these need a real daemon, which `.ci/libvirt` installs.
+
+mod connecting;
+mod creating;
+mod daemon;
+mod disks;
+mod doctor;
+mod guests;
+mod power;
