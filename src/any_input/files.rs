@@ -3,7 +3,8 @@
 use super::{Parser, accepted, assert_drawable, text};
 use crate::config::{Environment, Settings};
 use crate::doctor::explain::{Verdict, explain};
-use crate::model::{ImageHeader, Size, Spec};
+use crate::model::{ImageHeader, Size, SourceId, Spec};
+use crate::plan::Journal;
 use crate::provision::packed::Packing;
 
 pub const PARSERS: &[Parser] = &[
@@ -40,6 +41,13 @@ pub const PARSERS: &[Parser] = &[
         ],
         check: failure,
     },
+    Parser {
+        name: "journal",
+        samples: &[br#"{"format":1,"addresses":["a"],"began":"2026-01-02T03:04:05Z","title":"Create app","request":{"operation":"create","target":{"source":"lab"},"values":{}},"resume":{"operation":"create","target":{"source":"lab"},"values":{},"spec":"name: app\ntemplate: 9000\n"}}
+{"step":"Clone","made":[{"guest":{"guest":{"source":"lab","key":{"vmid":124}},"proof":{"mark":"ab","searched":["nas"],"strangers":[],"protected":false}}},{"volume":{"node":"pve1","volume":"local:iso/a.iso"}}],"kept":1}
+{"step":"Gr"#],
+        check: journal,
+    },
 ];
 
 fn config(bytes: &[u8]) {
@@ -71,5 +79,21 @@ fn failure(bytes: &[u8]) {
     match explain(&text(bytes)) {
         Verdict::Known(known) => assert_drawable([known.line, known.cause, known.remedy].concat()),
         Verdict::Unknown { likely_lines } => assert_drawable(likely_lines.concat()),
+    }
+}
+
+/// An entry that can be read at all can be settled, and then still names what it made.
+fn journal(bytes: &[u8]) {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a.jsonl"), bytes).unwrap();
+    let journal = Journal::new(Some(folder.path().into()), SourceId::new("lab"), vec!["a".into()]);
+    for entry in journal.entries() {
+        entry.state.made.iter().for_each(assert_drawable);
+        assert_eq!(entry.resume_request().is_some(), entry.can_resume());
+        // A child that another test is starting may hold the file's lock for a moment.
+        if journal.keep(&entry).is_ok() {
+            let kept = journal.entries().remove(0);
+            assert!(!kept.is_unfinished() && kept.state.made == entry.state.made);
+        }
     }
 }

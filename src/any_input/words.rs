@@ -4,15 +4,20 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use super::{Parser, accepted, assert_drawable, text};
 use crate::config::{Token, user_with_realm};
+use crate::model::own_command::{OwnCommand, check_placeholders};
 use crate::model::*;
-use crate::net::{Fingerprint, api_roots};
+use crate::net::{DaemonAddress, Fingerprint, api_roots};
 
 pub const PARSERS: &[Parser] = &[
     Parser { name: "size", samples: &[b"8G", b"1.5 GiB", b"2048mb", b"32"], check: size },
     Parser { name: "duration", samples: &[b"90", b"1h 30m", b"2 days"], check: duration },
     Parser {
         name: "filter",
-        samples: &[b"wb1 !tag:prod node:pve1,pve2 lock:", b"kind:vm !\xc3\xa9 10"],
+        samples: &[
+            b"wb1 !tag:prod node:pve1,pve2 lock:",
+            b"kind:vm !\xc3\xa9 10",
+            b"ip:127.0.0.0/8,::1,127.0. !mac:BC-24.11:0a ip:",
+        ],
         check: filter,
     },
     Parser { name: "name", samples: &[b"web-01.example.org", b"100", b"127.0.9.5/24", b"::1/64"], check: name },
@@ -27,6 +32,35 @@ pub const PARSERS: &[Parser] = &[
         check: sum,
     },
     Parser { name: "shell-word", samples: &[b"a'; rm $HOME `x`", b"-x=1"], check: shell_word },
+    Parser { name: "colour", samples: &[b"Light Red", b"208", b"#ff8700"], check: colour },
+    Parser {
+        name: "field",
+        samples: &[
+            b"on",
+            b"4094",
+            b"16M",
+            b"qcow2",
+            b"127.0.9.5/24",
+            b"a,b c",
+            b"local:iso/a.iso",
+            b"web09.example.org",
+        ],
+        check: field,
+    },
+    Parser {
+        name: "own-command",
+        samples: &[b"ping -c 3 {Name}", b"sh -c 'echo ${id} {{name}}' \"--at={name}/{id}\" a\\ b#c"],
+        check: own_command,
+    },
+    Parser {
+        name: "daemon",
+        samples: &[
+            b"qemu+unix:///session?socket=/tmp/a%20b&mode=direct",
+            b"qemu+ssh://ops@[::1]:2222/system?keyfile=/k&no_tty=1&no_verify=1",
+            b"qemu+ssh://kvm1/system?no_verify=false",
+        ],
+        check: daemon,
+    },
 ];
 
 fn size(bytes: &[u8]) {
@@ -50,6 +84,9 @@ fn filter(bytes: &[u8]) {
     for name in ["web-01", "İß語e\u{301}", &typed] {
         let guest = Guest::unknown(id.clone(), "pve1".into(), GuestKind::Vm);
         let guest = Guest { name: Some(name.into()), tags: vec![name.into()], ..guest };
+        let ips = vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+        let network = Network { macs: vec![name.into()], ips, ..Network::default() };
+        let guest = Guest { network: Some(network.into()), ..guest };
         assert!(filter.matcher()(Subject::Guest(&guest)) || !filter.is_empty());
     }
 }
@@ -87,4 +124,68 @@ fn shell_word(bytes: &[u8]) {
     let command = ShellCommand::new("qm set").arg(text(bytes));
     assert_drawable(&command);
     assert_eq!(shlex::split(&command.to_string()).as_deref(), Some(command.words()));
+}
+
+fn colour(bytes: &[u8]) {
+    let Some(colour) = accepted(text(bytes).parse::<Colour>()) else { return };
+    let written = match colour {
+        Colour::Numbered(number) => number.to_string(),
+        Colour::Rgb(red, green, blue) => format!("#{}", hex::encode([red, green, blue])),
+    };
+    assert_eq!(written.parse::<Colour>(), Ok(colour));
+    colour.is_light();
+}
+
+/// The wizard and the forms that edit a guest check their fields as a spec's keys, and show what was kept.
+fn field(bytes: &[u8]) {
+    let typed = text(bytes);
+    assert!(accepted(typed.parse::<Switch>()).is_none_or(|switch| switch.to_string().parse() == Ok(switch)));
+    for key in SpecKey::ALL {
+        let (mut spec, mut again) = (Spec::default(), Spec::default());
+        if let Some(shown) = accepted(spec.set(*key, &typed)).and_then(|()| spec.get(*key)) {
+            assert_eq!(again.set(*key, &shown).map(|()| again.get(*key)), Ok(Some(shown)), "{}", key.name());
+        }
+    }
+    if let Ok(name) = names::guest_name(&typed) {
+        let series: Vec<_> = names::numbered(&name).take(2).collect();
+        assert_ne!(series[0], series[1]);
+    }
+}
+
+/// Whatever a guest is called, each word stays one argument, and none becomes an option.
+fn own_command(bytes: &[u8]) {
+    let typed = text(bytes);
+    let Some(words) = accepted(words_without_shell(&typed)) else { return };
+    words.iter().for_each(|word| _ = accepted(check_placeholders(word)));
+    let command = OwnCommand {
+        name: "mine".into(),
+        keys: Vec::new(),
+        program: "true".into(),
+        arguments: words.clone(),
+        on: Vec::new(),
+        many: false,
+        pause: false,
+        origin: String::new(),
+    };
+    for name in ["web 01", "-rf", "", &typed] {
+        let row = own_command::RowFacts::from([("name", name.to_owned()), ("id", "100".to_owned())]);
+        if let Some(Program { arguments, .. }) = accepted(command.program_for(&[row])) {
+            assert_eq!(arguments.len(), words.len());
+            assert!(
+                arguments.iter().zip(&words).all(|(filled, word)| filled.starts_with('-') == word.starts_with('-'))
+            );
+        }
+    }
+}
+
+fn daemon(bytes: &[u8]) {
+    let Some(address) = accepted(text(bytes).parse::<DaemonAddress>()) else { return };
+    assert_drawable(format!("{} {}", address.name(), address.url));
+    assert!(DaemonAddress::is_meant(address.url.as_str()));
+    assert_eq!(address.url.as_str().parse::<DaemonAddress>().as_ref(), Ok(&address));
+    if let Some(ssh) = &address.ssh {
+        assert!(ssh.user.iter().chain([&ssh.host]).all(|word| !word.is_empty() && !word.starts_with('-')));
+        let is_asked = address.url.query_pairs().any(|(name, value)| name == "no_verify" && value == "1");
+        assert!(is_asked || !ssh.trusts_any_key);
+    }
 }

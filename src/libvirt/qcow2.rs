@@ -45,7 +45,7 @@ async fn examine<F: Future<Output = Result<Vec<u8>>>>(read: impl Fn(u64, usize) 
         return Err("it is no sound qcow2 file".into());
     } else if field(60, 4) > 0 {
         return Ok(Content::Written);
-    } else if version > 2 && field(72, 8) & !HARMLESS_FEATURES != 0 {
+    } else if version != 2 && (version != 3 || field(72, 8) & !HARMLESS_FEATURES != 0) {
         return Err("it uses features of qcow2 that pvedeck does not read".into());
     }
     // A length of zero would ask for the whole file.
@@ -77,6 +77,7 @@ mod tests {
     use futures_util::FutureExt;
 
     use super::*;
+    use crate::any_input::{Parser, accepted, try_mangled};
 
     const DATA: u64 = 1 << 63 | 2048;
 
@@ -106,9 +107,32 @@ mod tests {
 
     #[test]
     fn what_cannot_be_read_proves_nothing() {
+        assert!([1, 4].iter().all(|version| content_of(&image(&[], &[(7, *version)])).is_err()));
         let external_data = image(&[], &[(79, 4)]);
         for file in [&image(&[], &[])[..515], &image(&[], &[(36, 0xff)]), &image(&[], &[(23, 63)]), &external_data] {
             assert!(content_of(file).is_err());
         }
+    }
+
+    /// Each three bytes are an offset and the byte to put there, so that most inputs get past the header.
+    const PARSERS: &[Parser] = &[Parser {
+        name: "qcow2",
+        samples: &[b"\0\x27\x02\x02\x06\x04\x04\x07\x01", b"\0\x17\x15\0\x28\xff"],
+        check: any_file,
+    }];
+
+    fn any_file(patches: &[u8]) {
+        let mut file = image(&[], &[]);
+        for [high, low, byte] in patches.as_chunks::<3>().0 {
+            file[usize::from(u16::from_be_bytes([*high, *low])) % 1536] = *byte;
+        }
+        if accepted(content_of(&file)) == Some(Content::Untouched) {
+            assert!(matches!(file[..8], [b'Q', b'F', b'I', 0xfb, 0, 0, 0, 2 | 3]) && file[60..64] == [0; 4]);
+        }
+    }
+
+    #[test]
+    fn mangled_files() {
+        try_mangled(PARSERS);
     }
 }

@@ -123,3 +123,31 @@ impl Stats {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::any_input::{Parser, try_mangled};
+
+    const PARSERS: &[Parser] = &[Parser {
+        name: "stats",
+        samples: &[b"\0\0\0\x01a\0\0\0abcdefghijklmnop\0\0\0\x01\0\0\0\x04\
+            \0\0\0\x0bstate.state\0\0\0\0\x01\0\0\0\x01\
+            \0\0\0\x0bblock.count\0\0\0\0\x02\0\0\0\x01\
+            \0\0\0\x0cblock.0.name\0\0\0\x07\0\0\0\x03vda\0\
+            \0\0\0\x0bballoon.rss\0\0\0\0\x04\xff\xff\xff\xff\xff\xff\xff\xff"],
+        check: any_row,
+    }];
+
+    fn any_row(mut bytes: &[u8]) {
+        let Some(stats) = <Stats as super::super::rpc::Decode>::decode(&mut bytes) else { return };
+        let guest = stats.guest(&SourceId::new("lab"), &"kvm1".into());
+        assert!(stats.blocks().len() <= stats.values.len());
+        assert!(guest.status.is_up() || guest.memory_used.is_none() && guest.totals.is_none());
+    }
+
+    #[test]
+    fn mangled_rows() {
+        try_mangled(PARSERS);
+    }
+}

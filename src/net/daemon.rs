@@ -102,7 +102,8 @@ impl FromStr for DaemonAddress {
                 ("mode", "direct", _) => kind = DaemonKind::Modular,
                 ("mode", ..) => return Err("its mode is auto, direct or legacy".into()),
                 ("keyfile", file, Some(ssh)) => ssh.key_file = Some(file.into()),
-                ("no_verify", value, Some(ssh)) => ssh.trusts_any_key = value != "0",
+                ("no_verify", value @ ("0" | "1"), Some(ssh)) => ssh.trusts_any_key = value == "1",
+                ("no_verify", _, Some(_)) => return Err("its no_verify is 0 or 1".into()),
                 _ => {
                     let known = "socket and mode are, and over SSH keyfile and no_verify";
                     return Err(format!("its parameter '{}' is not supported; {known}", escaped(name)));
@@ -137,6 +138,7 @@ mod tests {
             ("qemu+ssh://kvm1", "/system or /session"),
             ("qemu+ssh://-oProxyCommand=x/system", "only letters"),
             ("qemu+ssh://ops:hunter2@kvm1/system", "password"),
+            ("qemu+ssh://kvm1/system?no_verify=false", "0 or 1"),
             ("qemu:///system?command=/bin/x", "'command' is not supported"),
         ] {
             let fault = text.parse::<DaemonAddress>().unwrap_err();

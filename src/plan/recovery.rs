@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::{Backend, Context, Entry, Look, Made, Permit, Plan, Sent, Step, Undone};
-use crate::model::{Danger, Error, Result, StepAbout, Target, TaskId, TaskState};
+use crate::model::{Danger, Error, Result, StepAbout, Target, TaskId, TaskState, escaped};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Recovery {
@@ -17,7 +17,7 @@ pub enum Recovery {
 impl Plan {
     /// Turns the plan of an entry's `resume` request into one that goes on from the entry.
     pub fn resuming(mut self, entry: &Entry) -> Self {
-        self.retitle(format!("Resume: {}", entry.header.title));
+        self.retitle(format!("Resume: {}", escaped(&entry.header.title)));
         self.say("What is already done is verified, and not done again.");
         self.continues = Some((entry.clone(), Recovery::Resume));
         self
@@ -29,7 +29,7 @@ impl Plan {
         if let Some(guest) = entry.state.made.iter().find_map(Made::new_guest) {
             request.target = Target::Guest(guest.clone());
         }
-        let mut plan = Self::new(&request, format!("Undo: {}", entry.header.title));
+        let mut plan = Self::new(&request, format!("Undo: {}", escaped(&entry.header.title)));
         plan.say("Each thing is first proven to be this plan's. What is not is left alone.");
         if entry.state.kept > 0 {
             plan.warn("the plan had gone past the point where a failure is undone, so this may lose data");

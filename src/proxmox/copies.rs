@@ -43,7 +43,13 @@ impl Record {
     }
 
     pub fn take_out(notes: &str) -> String {
-        notes.lines().filter(|line| !line.starts_with(OPENING)).collect::<Vec<_>>().join("\n").trim().into()
+        notes
+            .lines()
+            .filter(|line| !line.trim_start().starts_with(OPENING))
+            .collect::<Vec<_>>()
+            .join("\n")
+            .trim()
+            .into()
     }
 }
 
@@ -205,6 +211,7 @@ pub fn possible_templates(resources: &Resources) -> Vec<&Guest> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::any_input::{Parser, text, try_mangled};
     use crate::model::{GuestId, SourceId};
 
     #[test]
@@ -225,5 +232,27 @@ mod tests {
         let state = |more: &str| state_of(&GuestConfig::from_lines(&format!("scsi0: a:base-1-disk-0\n{more}")));
         assert_eq!(state(""), state("lock: backup\ndescription: new\nprotection: 1"));
         assert_ne!(state(""), state("memory: 4096"));
+    }
+
+    const PARSERS: &[Parser] = &[Parser {
+        name: "copy-record",
+        samples: &[
+            b"Golden\r\n<!-- pvedeck copy 901 of 900 at 0a1b for 905 -->",
+            b"a\n <!-- pvedeck copy 901 of 900 at 0a1b -->",
+        ],
+        check: any_notes,
+    }];
+
+    fn any_notes(bytes: &[u8]) {
+        let notes = text(bytes);
+        for record in notes.lines().filter_map(Record::parse) {
+            let found: Vec<_> = record.put_in(&notes).lines().filter_map(Record::parse).collect();
+            assert_eq!(found, [record]);
+        }
+    }
+
+    #[test]
+    fn mangled_notes() {
+        try_mangled(PARSERS);
     }
 }

@@ -34,10 +34,10 @@ pub struct Event {
 #[derive(Default)]
 pub struct Events(Mutex<VecDeque<Event>>);
 
-fn decode(frame: &Frame) -> Option<(Domain, Happening)> {
-    let body = &mut &frame.body[..];
+fn decode(procedure: u32, mut body: &[u8]) -> Option<(Domain, Happening)> {
+    let body = &mut body;
     let (_subscription, domain): (u32, _) = Decode::decode(body)?;
-    let what = match frame.procedure {
+    let what = match procedure {
         318 => Decode::decode(body).map(|(kind, detail)| Happening::Lifecycle { kind, detail })?,
         319 => Happening::Reset,
         324 => {
@@ -51,7 +51,7 @@ fn decode(frame: &Frame) -> Option<(Domain, Happening)> {
 
 impl Events {
     pub(super) fn record(&self, frame: &Frame) {
-        let Some((domain, what)) = decode(frame) else { return };
+        let Some((domain, what)) = decode(frame.procedure, &frame.body) else { return };
         let mut events = locked(&self.0);
         let number = events.back().map_or(0, |last| last.number) + 1;
         events.push_back(Event { number, at: Timestamp::now(), domain, what });
@@ -115,5 +115,29 @@ impl fmt::Display for Happening {
                 _ => "changed its state",
             },
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::any_input::{Parser, assert_drawable, try_mangled};
+
+    const PARSERS: &[Parser] = &[Parser {
+        name: "event",
+        samples: &[
+            b"\0\0\0\x01\0\0\0\x01a\0\0\0abcdefghijklmnop\0\0\0\x01\0\0\0\x02/a\0\0\0\0\0\0\0\0\0\x01\0\0\0\x04full",
+        ],
+        check: any_event,
+    }];
+
+    fn any_event(body: &[u8]) {
+        let read = [318, 319, 324, 348].map(|procedure| decode(procedure, body));
+        read.iter().flatten().for_each(|(_, what)| assert_drawable(what));
+    }
+
+    #[test]
+    fn mangled_events() {
+        try_mangled(PARSERS);
     }
 }

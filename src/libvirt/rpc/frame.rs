@@ -76,6 +76,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::any_input::{Parser, assert_drawable, try_mangled};
 
     fn read(mut bytes: &[u8]) -> Result<Frame, io::ErrorKind> {
         Frame::read(&mut bytes).now_or_never().unwrap().map_err(|why| why.kind())
@@ -96,5 +97,23 @@ mod tests {
         fn a_length_out_of_bounds_is_refused_at_once(length in prop_oneof![0..28u32, LONGEST as u32 + 1..]) {
             prop_assert_eq!(read(&length.encoded()), Err(io::ErrorKind::InvalidData));
         }
+    }
+
+    const PARSERS: &[Parser] = &[Parser {
+        name: "frame",
+        samples: &[b"\0\0\0\x30\x20\0\x80\x86\0\0\0\x01\0\0\0\x17\0\0\0\x01\0\0\0\x07\0\0\0\x01\0\0\0\x2a\0\0\0\x0a\0\0\0\x01\0\0\0\x02no\0\0"],
+        check: any_stream,
+    }];
+
+    fn any_stream(bytes: &[u8]) {
+        let Ok(frame) = read(bytes) else { return };
+        let written = frame.bytes();
+        assert!(bytes.windows(written.len()).any(|sent| sent == written));
+        assert_drawable(super::super::fault::of_body(&frame.body));
+    }
+
+    #[test]
+    fn mangled_streams() {
+        try_mangled(PARSERS);
     }
 }

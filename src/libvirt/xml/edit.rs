@@ -21,7 +21,9 @@ pub fn edit(xml: &str, change: impl FnOnce(Node<'_, '_>, &mut Edits) -> Result<(
         edited += &text;
         copied = range.end;
     }
-    Ok(edited + &xml[copied..])
+    edited += &xml[copied..];
+    parse(&edited).map_err(|_| Error::failed("its XML is of a form that pvedeck cannot change"))?;
+    Ok(edited)
 }
 
 impl Edits {

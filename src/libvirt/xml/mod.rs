@@ -1,5 +1,7 @@
 //! libvirt's documents. They are read into plain types, and changed only as text, so that nothing unknown is lost.
 
+#[cfg(test)]
+mod any_text;
 mod domain;
 pub mod domain_edits;
 mod edit;

@@ -146,11 +146,31 @@ async fn carry(socket: Socket, first: Bytes, FarEnd { mut input, output }: FarEn
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::any_input::{Parser, try_mangled};
 
     #[test]
     fn input_is_counted_in_bytes_and_split_to_fit_a_frame() {
         assert_eq!(frames(LineInput::Bytes("é\r".into())), ["0:3:é\r".as_bytes()]);
         let long = frames(LineInput::Bytes(vec![b'x'; LARGEST_INPUT + 1].into()));
         assert!(long[0].starts_with(b"0:65536:x") && long[1] == b"0:1:x");
+    }
+
+    const PARSERS: &[Parser] = &[Parser { name: "termproxy", samples: &[b"ls\r1:80:24:\xc3\xa9"], check: any_paste }];
+
+    /// Whatever is pasted, even what looks like a frame, arrives whole and as keys.
+    fn any_paste(bytes: &[u8]) {
+        let (pasted, mut arrived) = (bytes.repeat(8192), Vec::<u8>::new());
+        for frame in frames(LineInput::Bytes(pasted.clone().into())) {
+            let parts: Vec<&[u8]> = frame.splitn(3, |byte| *byte == b':').collect();
+            assert!(parts[0] == b"0" && parts[1] == parts[2].len().to_string().as_bytes());
+            assert!(parts[2].len() <= LARGEST_INPUT);
+            arrived.extend_from_slice(parts[2]);
+        }
+        assert!(arrived == pasted);
+    }
+
+    #[test]
+    fn mangled_pastes() {
+        try_mangled(PARSERS);
     }
 }

@@ -61,6 +61,7 @@ pub fn read(text: &str) -> Result<BTreeMap<String, String>, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::any_input::{Parser, accepted, assert_drawable, text, try_mangled};
 
     #[test]
     fn what_is_written_reads_back_however_it_is_saved() {
@@ -84,5 +85,34 @@ mod tests {
         ] {
             assert_eq!(read(text), Err(why.into()));
         }
+    }
+
+    const PARSERS: &[Parser] = &[Parser {
+        name: "edited-config",
+        samples: &[b"# a\ncores: 2\r\nNet0 : virtio,tag=5\ndescription: # Title\ndescription:\ndescription:   a\tb\nsshkeys: a b"],
+        check: any_document,
+    }];
+
+    /// What was saved, shown and saved again unchanged, loses no key, and no value that can be shown as it is.
+    fn any_document(bytes: &[u8]) {
+        let Some(mut saved) = accepted(read(&text(bytes))) else { return };
+        saved.retain(|_, value| !value.trim().is_empty());
+        let stored = |key: &str, value: &str| match key {
+            "sshkeys" => Text::from(super::super::keys::encoded_keys(&[value.to_owned()])),
+            _ => Text::from(value),
+        };
+        let config: Vec<_> = saved.iter().map(|(key, value)| (key.as_str(), stored(key, value))).collect();
+        let written = write(config.iter().map(|(key, value)| (*key, value)));
+        assert_drawable(written.replace('\t', " "));
+        let again = read(&written).unwrap_or_default();
+        assert!(again.keys().eq(saved.keys()));
+        for (key, value) in saved.iter().filter(|(_, value)| value.lines().all(|line| escaped(line) == line)) {
+            assert_eq!(again[key], value.trim_end());
+        }
+    }
+
+    #[test]
+    fn mangled_documents() {
+        try_mangled(PARSERS);
     }
 }

@@ -288,3 +288,29 @@ pub async fn choices(client: &Client, survey: &Survey, node: &Text, field: &Fiel
     };
     images.map(choice).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::any_input::{Parser, text, try_mangled};
+
+    const PARSERS: &[Parser] = &[Parser {
+        name: "origin",
+        samples: &[b"https://localhost/a.qcow2?sig=1", b"local:import/a.qcow2", b"~/a:b.img"],
+        check: any_origin,
+    }];
+
+    fn any_origin(bytes: &[u8]) {
+        let typed = text(bytes);
+        match Origin::parse(&typed) {
+            Origin::Url(url) => assert!(url.as_str().is_ascii() && !typed.starts_with(['/', '.', '~'])),
+            Origin::Volume(volume) => assert_eq!(format!("{}:{}", volume.storage(), volume.name()), typed),
+            Origin::File(path) => assert!(typed.starts_with('~') || path == FilePath::new(&typed)),
+        }
+    }
+
+    #[test]
+    fn mangled_origins() {
+        try_mangled(PARSERS);
+    }
+}

@@ -230,3 +230,22 @@ fn configure(edit: &mut Edit, slot: &str, old: Option<&Nic>, request: &Request, 
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::any_input::{Parser, accepted, text, try_mangled};
+
+    const PARSERS: &[Parser] = &[Parser { name: "mac", samples: &[b"bc:24-11:00:00:0a"], check: any_mac }];
+
+    fn any_mac(bytes: &[u8]) {
+        let Some(address) = accepted(mac(&text(bytes))) else { return };
+        assert_eq!((address.len(), address.matches(':').count()), (17, 5));
+        assert_eq!(mac(&address), Ok(address));
+    }
+
+    #[test]
+    fn mangled_addresses() {
+        try_mangled(PARSERS);
+    }
+}

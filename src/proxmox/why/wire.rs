@@ -261,6 +261,7 @@ mod tests {
 
     use super::super::fixture::wire;
     use super::*;
+    use crate::any_input::{Parser, accepted, assert_drawable, try_mangled};
 
     #[test]
     fn an_agent_is_frozen_only_when_it_can_do_little_but_thaw() {
@@ -272,5 +273,34 @@ mod tests {
         assert!(frozen(&["ping", "fsfreeze-thaw"]));
         assert!(!frozen(&["ping", "get-time", "fsfreeze-thaw"]), "its administrator blocked one command");
         assert!(!frozen(&["ping"]), "its administrator blocked nearly all");
+    }
+
+    const PARSERS: &[Parser] = &[Parser {
+        name: "why",
+        samples: &[
+            br#"{"data":[{"status":"running","qmpstatus":"paused","blockstat":{"scsi0":{"rd_bytes":1}},"nics":{"t":{"netin":1}},
+                "ballooninfo":{"actual":1},"loadavg":["0.5"],"cpuinfo":{"cpus":2},"health":{"checks":{"A":{"summary":{}}}}}]}"#,
+            br#"{"data":[{"macro":"SSH","dport":22,"source":"::1"},{"t":"vzdump 100 --storage nas"},
+                {"supported_commands":[{"name":"guest-fsfreeze-thaw","enabled":true}],"pgmap":{"pgs_by_state":[{"count":1}]}}]}"#,
+        ],
+        check: any_answer,
+    }];
+
+    fn rows<T: serde::de::DeserializeOwned>(body: &[u8]) -> Vec<T> {
+        accepted(crate::proxmox::wire::decode::<Rows<T>>(body)).unwrap_or_default().rows
+    }
+
+    fn any_answer(body: &[u8]) {
+        rows::<FirewallRule>(body).iter().flat_map(FirewallRule::conditions).for_each(assert_drawable);
+        assert!(rows::<FirstLogLine>(body).iter().filter_map(FirstLogLine::backup_target).all(|name| !name.is_empty()));
+        rows(body).iter().for_each(|reading: &Reading| drop(reading.status()));
+        rows(body).iter().for_each(|agent: &AgentInfo| _ = agent.is_frozen());
+        rows::<HostStatus>(body);
+        rows::<CephStatus>(body);
+    }
+
+    #[test]
+    fn mangled_answers() {
+        try_mangled(PARSERS);
     }
 }

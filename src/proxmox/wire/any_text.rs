@@ -39,6 +39,22 @@ pub const PARSERS: &[Parser] = &[
         ],
         check: task,
     },
+    Parser {
+        name: "cluster-rows",
+        samples: &[
+            br#"{"data":[{"type":"lrm","status":"a (active, Fri)","sid":"vm:100","group":"g","nodes":"a:2,b","errors":{}}]}"#,
+            br#"{"data":[{"volid":"pbs:backup/ct/200/x","ctime":9,"size":1,"verification":{"state":"ok"}},
+                {"all":1,"exclude":"100,101","vmid":100,"pool":"p","node":"pve1","prune-backups":"keep-last=3,keep-all=0"}]}"#,
+            br#"{"data":[{"local_resources":["usb0"],"mapped-resources":["a"],"mapped-resource-info":{"a":{"live-migration":1}},
+                "not_allowed_nodes":{"pve1":{"unavailable-resources":["a"]}}}]}"#,
+            br#"{"data":[{"health":{"status":"HEALTH_WARN","checks":{"A":{"summary":{"message":"m"},"muted":false}}}},
+                {"files":[{"path":"/a","repositories":[{"Enabled":1,"URIs":["enterprise.proxmox.com"]}]}]},
+                {"userid":"ops@pve","expire":9,"tokens":[{"tokenid":"t","expire":8}]}]}"#,
+            br#"{"data":[{"msg":"end task UPID:a:1:1:1:qmstop:999:ops@pve: no VM","pri":3,"time":9},{"msg":"update VM 122: -a"},
+                {"exitcode":1,"signal":9,"out-data":"x","port":5900,"ticket":"t"}]}"#,
+        ],
+        check: cluster_rows,
+    },
 ];
 
 fn rows<T: DeserializeOwned>(body: &[u8]) -> Vec<T> {
@@ -64,6 +80,35 @@ fn answer(body: &[u8]) {
     }
 }
 
+fn cluster_rows(body: &[u8]) {
+    let source = SourceId::new("lab");
+    let guest = Guest::unknown(GuestId::with_vmid(&source, 100), "pve1".into(), GuestKind::Vm);
+    for row in rows::<ha::HaRow>(body) {
+        assert!(!row.condition().contains([',', ')']) && row.vmid().is_none_or(|_| row.sid.filled().is_some()));
+    }
+    for said in rows::<Preconditions>(body) {
+        let devices = said.host_devices().chain(said.devices_that_need_a_stop());
+        assert!(devices.chain(said.devices_missing_on(&guest.node)).all(|device| !device.is_empty()));
+    }
+    for backup in rows::<BackupRow>(body).into_iter().filter_map(|row| row.into_backup(&guest.node)) {
+        assert!(backup.flaw().is_some() || backup.size.is_none_or(|size| size.0 > 1));
+    }
+    assert!(rows::<BackupDefaults>(body).iter().all(|defaults| defaults.limit() != Some(0)));
+    for row in rows::<ClusterLogRow>(body) {
+        row.task(&source).into_iter().for_each(|task| assert_drawable(task.title));
+        let _ = (row.vmid(), row.time(), row.is_trouble());
+    }
+    rows(body).iter().for_each(|job: &health::BackupJob| _ = job.selects(&guest));
+    rows(body).iter().for_each(|ceph: &health::CephStatus| _ = ceph.checks().count());
+    rows(body).iter().for_each(|user: &health::User| _ = user.expiring_tokens().count());
+    rows(body).into_iter().for_each(|all: health::Repositories| drop(all.enterprise_files()));
+    rows(body).into_iter().for_each(|status: ExecStatus| drop(status.into_executed()));
+    rows::<ha::HaRuleRow>(body);
+    rows::<health::ReplicationJob>(body);
+    rows::<host::HostDisk>(body);
+    rows::<Termproxy>(body);
+}
+
 fn config(bytes: &[u8]) {
     let lines = text(bytes);
     let fields: std::collections::BTreeMap<_, _> = lines.lines().filter_map(|line| line.split_once(": ")).collect();
@@ -74,6 +119,7 @@ fn config(bytes: &[u8]) {
         let _ = (volume.owner(), volume.base_volume(), volume.folder(), volume.file_name(), volume.short_id());
         assert!(volume.is_same_volume(&volume));
     }
+    assert!(backed_up_config(&lines).entries().all(|(key, _)| !key.contains([':', '\n'])));
     for value in fields.values() {
         assert_eq!(Properties(&Properties(value).with("tag", "7")).get("tag"), Some("7"));
     }

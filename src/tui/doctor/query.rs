@@ -49,3 +49,23 @@ pub fn subject_of<'a>(finding: &Finding, inventory: &'a Inventory) -> Option<Sub
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::any_input::{Parser, accepted, text, try_mangled};
+
+    const PARSERS: &[Parser] =
+        &[Parser { name: "finding-query", samples: &[b"Lock !backup ! node:pve1 !tag:a,b"], check: any_query }];
+
+    fn any_query(bytes: &[u8]) {
+        let Some(query) = accepted(text(bytes).parse::<Query>()) else { return };
+        assert!(query.words.iter().all(|(word, _)| !word.is_empty() && !word.contains(char::is_whitespace)));
+        assert_eq!(query.keys.is_empty(), !bytes.contains(&b':'));
+    }
+
+    #[test]
+    fn mangled_queries() {
+        try_mangled(PARSERS);
+    }
+}

@@ -71,3 +71,26 @@ impl Dialect {
         added
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::any_input::{Parser, try_mangled};
+
+    const PARSERS: &[Parser] = &[Parser {
+        name: "dialect",
+        samples: &[b"a\x1b(0lqk\x1b(B\x1b)0\x0eq\x0f\x1b[s\x1b[1;2u\x1b]0;t\x07\x1bE\x1bc"],
+        check: any_output,
+    }];
+
+    fn any_output(bytes: &[u8]) {
+        let (whole, mut dialect) = (Dialect::default().translate(bytes), Dialect::default());
+        assert_eq!(bytes.chunks(1).flat_map(|byte| dialect.translate(byte)).collect::<Vec<_>>(), whole);
+        assert!(bytes.contains(&0x1b) || whole == bytes);
+    }
+
+    #[test]
+    fn mangled_output() {
+        try_mangled(PARSERS);
+    }
+}

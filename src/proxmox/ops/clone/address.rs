@@ -165,6 +165,7 @@ pub fn assign(client: &Client, source: &Inspected, guest: &NewGuest, wanted: Wan
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::any_input::{Parser, accepted, text, try_mangled};
 
     #[test]
     fn an_address_counts_up_past_the_gateway_and_never_out_of_its_network() {
@@ -178,5 +179,20 @@ mod tests {
         for ip in ["10.0.0.254/24", "10.0.0.9/32", "255.255.255.255/1", "fd00::1/128", "10.0.0.1", "10.0.0.1/33"] {
             assert_eq!(plus(ip, 1), None, "{ip}");
         }
+    }
+
+    const PARSERS: &[Parser] =
+        &[Parser { name: "clone-ip", samples: &[b"DHCP", b"127.0.0.250/24", b"fd00::ff/64"], check: any_address }];
+
+    fn any_address(bytes: &[u8]) {
+        let Some(ip) = accepted(text(bytes).parse::<Ip>()) else { return };
+        let later = accepted(ip.plus(3, Some(Ipv4Addr::new(127, 0, 0, 251).into())));
+        assert!(later.is_none_or(|later| (later == ip) == (ip == Ip::Dhcp) && later.keys() == ip.keys()));
+        later.into_iter().chain([ip]).for_each(|ip| assert_eq!(ip.to_string().parse::<Ip>(), Ok(ip)));
+    }
+
+    #[test]
+    fn mangled_addresses() {
+        try_mangled(PARSERS);
     }
 }

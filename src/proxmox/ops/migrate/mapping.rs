@@ -45,6 +45,7 @@ impl FromStr for StorageMap {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::any_input::{Parser, accepted, assert_drawable, text, try_mangled};
 
     #[test]
     fn a_pair_comes_before_the_storage_for_the_rest() {
@@ -54,5 +55,20 @@ mod tests {
         for unclear in ["a,b", "a:b,a:c", "a:", "a:b:c", "a b", "a=b"] {
             assert!(unclear.parse::<StorageMap>().is_err(), "{unclear}");
         }
+    }
+
+    const PARSERS: &[Parser] = &[Parser { name: "storage-map", samples: &[b"fast : tank, nas,a:b"], check: any_map }];
+
+    fn any_map(bytes: &[u8]) {
+        let Some(map) = accepted(text(bytes).parse::<StorageMap>()) else { return };
+        for name in map.sources().chain(["other"]).flat_map(|source| [source, map.target(source)]) {
+            assert_drawable(name);
+            assert!(!name.is_empty() && !name.contains([',', ':', '/']));
+        }
+    }
+
+    #[test]
+    fn mangled_maps() {
+        try_mangled(PARSERS);
     }
 }
