@@ -54,6 +54,8 @@ fn a_shutdown_that_is_ignored_never_cuts_power(site: &Site) {
 fn stop_during_a_hung_reboot(site: &Site) {
     let vm = site.vm(&[("agent", "1")]).start();
     let reboot = site.api.begin("POST", &vm.path("status/reboot"), &[("timeout", "36000")]);
+    // The task ignores an abort while it pings the agent. It is then killed, and the node starts the VM after the stop.
+    site.wait_until("it has given up on the agent", || site.api.log(&reboot).contains("Agent is not running"));
     site.pvedeck(format!("shutdown {vm} --yes")).run().exits(4);
     site.pvedeck(format!("stop {vm} --yes")).run().exits(0).says("must be aborted first");
     assert_eq!(vm.status(), "stopped");
