@@ -15,7 +15,7 @@ pub async fn refresh(host: &Host) -> Result<Inventory> {
     let (rows, [cpu, memory], pools, tasks) = tokio::join!(
         client.all_stats(false),
         client.node_figures(&machine),
-        client.pools(),
+        client.pools_in_time(),
         tasks::recent(host, &machine.name)
     );
     let (rows, at, mut node) = (rows?, Instant::now(), node(host, &machine, &memory));

@@ -16,8 +16,8 @@ pub enum Content {
 const HEADER: usize = 104;
 /// QEMU's own limit.
 const LARGEST_L1: usize = 32 << 20;
-/// Enough to tell a resize from a guest's writes.
-const MOST_L2_TABLES: usize = 64;
+/// They cover 128G. An overlay with more counts as written.
+const MOST_L2_TABLES: usize = 256;
 const OFFSET: u64 = 0x00ff_ffff_ffff_fe00;
 const COMPRESSED: u64 = 1 << 62;
 const READS_AS_ZERO: u64 = 1;
@@ -67,7 +67,7 @@ async fn examine<F: Future<Output = Result<Vec<u8>>>>(read: impl Fn(u64, usize) 
     }
     Ok(match (tables.is_empty(), zeros) {
         (true, _) => Content::Untouched,
-        (_, 1..) => Content::Masked,
+        (_, 1..) if tables.len() <= MOST_L2_TABLES => Content::Masked,
         _ => Content::Written,
     })
 }

@@ -176,12 +176,14 @@ impl Survey {
                 _ if format.as_ref().is_some_and(|format| *format == "raw") => None,
                 _ if layers.len() == LONGEST_CHAIN => break End::Unknown("its backing files form a ring".into()),
                 (Some(volume), _) => volume.backing.clone(),
-                (None, Some(at)) if is_up => blocks.get(at + 1).and_then(|block| Some((block.path.clone()?, None))),
+                (None, Some(at)) if is_up => {
+                    blocks.get(at + 1).map(|block| (block.path.clone().unwrap_or_default(), None))
+                }
                 (None, _) => break End::Unknown(format!("{path} is in no active pool, and is open in no guest")),
             };
-            // A backing file on the network has no path to follow.
-            match below.filter(|(path, _)| path.raw().starts_with('/')) {
-                Some(next) => (path, format) = next,
+            match below {
+                Some(next) if next.0.raw().starts_with('/') => (path, format) = next,
+                Some(_) => break End::Unknown(format!("the base of {path} is on the network")),
                 None => break End::Whole,
             }
         };
@@ -208,11 +210,13 @@ impl Survey {
         self.all_seen().find(|seen| !seen.guest.is_template() && self.own_files(seen).contains(&volume.path))
     }
 
+    /// Outside the pools, a file of the same name may be this one, reached through a link.
+    fn may_be(&self, path: &HostPath, volume: &Volume) -> bool {
+        *path == volume.path || !self.volumes.contains_key(path) && path.file_name() == volume.path.file_name()
+    }
+
     fn domains_using(&self, volume: &Volume) -> Vec<&Seen> {
-        // Outside the pools, a file of the same name may be this one, reached through a link.
-        let is_it = |path: &HostPath| {
-            *path == volume.path || !self.volumes.contains_key(path) && path.file_name() == volume.path.file_name()
-        };
+        let is_it = |path: &HostPath| self.may_be(path, volume);
         let uses = |seen: &&Seen| {
             std::iter::once(&seen.next).chain(&seen.live).any(|definition| {
                 let mut layers = definition.drives.iter().flat_map(|drive| self.chain(seen, drive).layers);
@@ -225,7 +229,7 @@ impl Survey {
     /// The domains, but for one, and the overlays that need a volume.
     pub fn users(&self, volume: &Volume, except: Option<Uuid>) -> Option<String> {
         let domains = self.domains_using(volume).into_iter().filter(|seen| Some(seen.domain().uuid) != except);
-        let is_on_it = |other: &&Volume| other.backing.as_ref().is_some_and(|(path, _)| *path == volume.path);
+        let is_on_it = |other: &&Volume| other.backing.as_ref().is_some_and(|(path, _)| self.may_be(path, volume));
         let overlays = self.volumes.values().filter(is_on_it).map(|overlay| format!("the overlay {}", overlay.id()));
         let users = listed(domains.map(|seen| seen.guest.label()).chain(overlays));
         (!users.is_empty()).then(|| format!("it is used by {users}"))
@@ -236,10 +240,20 @@ impl Survey {
         let is_base = volume.path.is_base() || volume.is_read_only;
         let unreadable = self.domains.values().find_map(|seen| seen.as_ref().err());
         let inactive = self.pools.iter().find(|pool| is_base && !pool.is_active);
+        let is_device = |path: &HostPath| path.raw().starts_with("/dev/");
         let hides_a_use = |seen: &Seen| {
             seen.next.disks().find_map(|disk| match self.chain(seen, disk) {
+                // A device has many names, such as /dev/vg/data and /dev/mapper/vg-data.
+                Chain { layers, .. }
+                    if is_device(&volume.path)
+                        && layers.iter().any(|it| it.volume.is_none() && is_device(&it.path)) =>
+                {
+                    Some(format!("{} has a device outside the pools, which may be this one", seen.guest.label()))
+                }
                 // Another guest's backing image may itself rest on a base, but hardly on a disk in use.
-                Chain { layers, end: End::Unknown(why) } if is_base || layers.len() <= 1 => {
+                Chain { layers, end: End::Unknown(why) }
+                    if is_base || layers.first().is_none_or(|top| top.volume.is_none()) =>
+                {
                     Some(format!("{} may use it: {why}", seen.guest.label()))
                 }
                 _ => None,

@@ -30,12 +30,15 @@ async fn volume(host: &Host, id: &Text, permit: &Permit) -> Result<Undone> {
         let pool = id.raw().rsplit_once(':').and_then(|(pool, _)| survey.pool(pool));
         return match pool.filter(|pool| !pool.is_active) {
             Some(pool) => Err(Error::failed(format!("the pool {} is not active", pool.name()))),
-            None => Ok(Undone::NothingThere),
+            None => match pool.and_then(|pool| survey.stale.get(pool.name())) {
+                Some(why) => Err(Error::failed(why.clone())),
+                None => Ok(Undone::NothingThere),
+            },
         };
     };
     match survey.users(volume, None) {
         // A base image is there for every plan.
-        Some(_) if volume.path.is_base() => Ok(Undone::NothingThere),
+        _ if volume.path.is_base() && survey.why_keep(volume, None).is_some() => Ok(Undone::NothingThere),
         Some(users) => Err(Error::refused(users)),
         None => host
             .client

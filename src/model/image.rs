@@ -73,6 +73,8 @@ impl ImageHeader {
         let compressions: [&[u8]; 5] = [b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh", b"PK\x03\x04"];
         if has(0, b"QFI\xfb") && word(8).is_some_and(|backing_file| u64::from_be_bytes(backing_file) != 0) {
             Err("it is an overlay of another file; flatten it with `qemu-img convert -O qcow2`".into())
+        } else if has(0, b"QFI\xfb\0\0\0\x03") && start.get(79).is_some_and(|features| features & 4 != 0) {
+            Err("its data lies in another file; flatten it with `qemu-img convert -O qcow2`".into())
         } else if has(0, b"QFI\xfb") {
             image(ImageFormat::Qcow2, word(24).map(u64::from_be_bytes))
         } else if has(0, b"KDMV") {

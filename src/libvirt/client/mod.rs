@@ -49,6 +49,7 @@ pub struct Client {
     spare: Mutex<Vec<Arc<Connection>>>,
     /// Two calls for statistics at once would each find the domains busy with the other.
     measuring: tokio::sync::Mutex<()>,
+    listing_pools: Arc<tokio::sync::Mutex<()>>,
     /// Each is held for as long as a question to that domain's agent is open.
     agents: Mutex<HashMap<Uuid, Arc<tokio::sync::Mutex<()>>>>,
 }
@@ -73,8 +74,8 @@ pub fn sent(result: Result<()>) -> Sent {
 
 impl Client {
     pub fn new(address: DaemonAddress) -> Self {
-        let (events, shared, spare, measuring, agents) = Default::default();
-        Self { address, events, shared, spare, measuring, agents }
+        let (events, shared, spare, measuring, listing_pools, agents) = Default::default();
+        Self { address, events, shared, spare, measuring, listing_pools, agents }
     }
 
     async fn shared(&self) -> Result<(Arc<Connection>, Arc<Machine>)> {

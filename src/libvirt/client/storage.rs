@@ -1,13 +1,16 @@
 //! Pools, volumes and networks.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::{AT_ONCE, Client, READ_DEADLINE};
+use super::{AT_ONCE, Client, READ_DEADLINE, within};
 use crate::libvirt::rpc::fault::{NO_VOLUME, unless_absent};
 use crate::libvirt::rpc::procedures::{self as call, Read};
 use crate::libvirt::rpc::{Encode, Named, VolumeRef};
 use crate::libvirt::xml::{HostPath, Network, Pool, Volume};
-use crate::model::Result;
+use crate::model::{Error, Result};
 
 const INACTIVE: u32 = 1;
 const ACTIVE: u32 = 2;
@@ -28,6 +31,20 @@ impl Client {
             Pool::read(handle.clone(), is_active, self.read(call::POOL_XML, (handle, 0)).await?.raw())
         };
         stream::iter(self.list(|| call::POOLS).await?).map(read).buffered(AT_ONCE).try_collect().await
+    }
+
+    /// A pool whose server hangs must not hold up a refresh. The reading goes on, and no second one joins it.
+    pub async fn pools_in_time(self: &Arc<Self>) -> Result<Vec<Pool>> {
+        let (client, turn) = (self.clone(), self.listing_pools.clone());
+        let reading = async move {
+            let turn = turn.lock_owned().await;
+            let task = tokio::spawn(async move {
+                let _turn = turn;
+                client.pools().await
+            });
+            task.await.map_err(|why| Error::failed(why.to_string()))?
+        };
+        within(Duration::from_secs(5), reading).await
     }
 
     pub async fn networks(&self) -> Result<Vec<Network>> {

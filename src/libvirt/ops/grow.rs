@@ -9,10 +9,10 @@ use crate::libvirt::client::Client;
 use crate::libvirt::host::Host;
 use crate::libvirt::rpc::{Domain, procedures as call};
 use crate::libvirt::steps::Call;
-use crate::libvirt::survey::Survey;
+use crate::libvirt::survey::{End, Survey};
 use crate::model::{
-    Choice, Danger, Field, FieldKind, Group, Operation, Presence, Request, Result, Size, StepAbout, Subject, Takes,
-    Text,
+    Choice, Danger, Error, Field, FieldKind, Group, Operation, Presence, Request, Result, Size, StepAbout, Subject,
+    Takes, Text,
 };
 use crate::plan::{Look, Plan};
 
@@ -72,6 +72,10 @@ impl Op for Grow {
             plan.fail(format!(
                 "the size of its base {base} cannot be read now, and growing a smaller overlay hides it"
             ));
+        } else if let (End::Unknown(why), 1) = (&chain.end, chain.layers.len()) {
+            plan.fail(format!("growing an overlay that is smaller than its base hides it, and {why}"));
+        } else if chain.top().is_some_and(|volume| volume.format.is_some() && volume.driver_format() != disk.format) {
+            plan.fail(format!("{target} is read as {}, but its file is not", disk.format));
         } else if wanted == old.0 {
             plan.say(format!("{target} already has {}.", old.exact()));
             return Ok(plan);
@@ -99,11 +103,17 @@ impl Op for Grow {
             }
             None => {
                 let about = about.command(host.virsh_on("blockresize", &domain).arg(target).arg(new.exact()));
-                plan.step(Call::new(
-                    host,
-                    about,
-                    (call::RESIZE_DRIVE, (domain, target.clone(), new.0, IN_BYTES)),
-                    sees_it,
+                let resize = (call::RESIZE_DRIVE, (domain, target.clone(), new.0, IN_BYTES));
+                // The daemon would as readily shrink it, had someone grown it further meanwhile.
+                plan.step(Call::new(host, about, resize, sees_it).only_if(
+                    move |client, (domain, target, ..)| async move {
+                        let now = client.stats(&domain).await?.drive(&target).and_then(|drive| drive.capacity);
+                        if now == Some(old) {
+                            Ok(())
+                        } else {
+                            Err(Error::refused("its size is no longer what this plan saw"))
+                        }
+                    },
                 ));
             }
         }

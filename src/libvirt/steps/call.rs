@@ -1,3 +1,4 @@
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use crate::libvirt::rpc::{Domain, Encode};
 use crate::model::{Error, Result, StepAbout, Text};
 use crate::plan::{Context, Look, Permit, Sent, Step};
 
-type Looker<A> = Box<dyn Fn(Arc<Client>, A) -> BoxFuture<'static, Result<Look>> + Send + Sync>;
+type Reading<A, T> = Box<dyn Fn(Arc<Client>, A) -> BoxFuture<'static, Result<T>> + Send + Sync>;
 
 /// One call, and the reading that proves it.
 pub struct Call<A> {
@@ -20,8 +21,10 @@ pub struct Call<A> {
     about: StepAbout,
     procedure: Write<A>,
     arguments: A,
-    look: Looker<A>,
-    must_be_off: Option<Domain>,
+    look: Reading<A, Look>,
+    guard: Option<Reading<A, ()>>,
+    /// Whether `look` may be believed.
+    can_be_seen: AtomicBool,
 }
 
 impl<A: Clone> Call<A> {
@@ -31,13 +34,37 @@ impl<A: Clone> Call<A> {
         (procedure, arguments): (Write<A>, A),
         look: impl Fn(Arc<Client>, A) -> F + Send + Sync + 'static,
     ) -> Self {
-        let look: Looker<A> = Box::new(move |client, arguments| look(client, arguments).boxed());
-        Self { client: host.client.clone(), about, procedure, arguments, look, must_be_off: None }
+        let look: Reading<A, Look> = Box::new(move |client, arguments| look(client, arguments).boxed());
+        Self { client: host.client.clone(), about, procedure, arguments, look, guard: None, can_be_seen: true.into() }
     }
 
     pub fn only_while_off(self, domain: &Domain) -> Self {
-        Self { must_be_off: Some(domain.clone()), ..self }
+        let domain = domain.clone();
+        self.only_if(move |client, _| {
+            let domain = domain.clone();
+            async move { still_off(&client, Some(&domain)).await }
+        })
     }
+
+    /// Checked just before the call is made.
+    pub fn only_if<F: Future<Output = Result<()>> + Send + 'static>(
+        self,
+        guard: impl Fn(Arc<Client>, A) -> F + Send + Sync + 'static,
+    ) -> Self {
+        let guard: Reading<A, ()> = Box::new(move |client, arguments| guard(client, arguments).boxed());
+        Self { guard: Some(guard), ..self }
+    }
+
+    /// For a call after which all may look as it did before.
+    pub fn needing_an_answer(self) -> Self {
+        Self { can_be_seen: false.into(), ..self }
+    }
+}
+
+/// The daemon goes on with a call that nobody waits for.
+pub(super) async fn until_cancelled(context: &Context, write: impl Future<Output = Result<()>>) -> Sent {
+    let ended = context.cancel.run_until_cancelled(write).await;
+    ended.map_or_else(|| Sent::Unknown(Error::failed("stopped waiting; the daemon goes on with it")), sent)
 }
 
 /// A plan may wait for its confirmation for any time.
@@ -56,14 +83,21 @@ impl<A: Encode + Clone + Send + Sync> Step for Call<A> {
         self.about.clone()
     }
 
-    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
-        match still_off(&self.client, self.must_be_off.as_ref()).await {
-            Ok(()) => sent(self.client.write(permit, &self.procedure, &self.arguments).await),
-            Err(why) => Sent::Refused(why),
+    async fn send(&self, permit: &Permit, context: &Context) -> Sent {
+        if let Some(guard) = &self.guard
+            && let Err(why) = guard(self.client.clone(), self.arguments.clone()).await
+        {
+            return Sent::Refused(why);
         }
+        let ended = until_cancelled(context, self.client.write(permit, &self.procedure, &self.arguments)).await;
+        self.can_be_seen.fetch_or(matches!(ended, Sent::Done), Ordering::Relaxed);
+        ended
     }
 
     async fn look(&self, _: &Context) -> Result<Look> {
+        if !self.can_be_seen.load(Ordering::Relaxed) {
+            return Ok(Look::NotYet("the daemon's answer".into()));
+        }
         (self.look)(self.client.clone(), self.arguments.clone()).await
     }
 }

@@ -3,7 +3,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 
-use crate::libvirt::client::{Client, sent};
+use super::call::until_cancelled;
+use crate::libvirt::client::Client;
 use crate::libvirt::host::Host;
 use crate::libvirt::images::check_size;
 use crate::libvirt::rpc::{Named, VolumeRef, procedures as call};
@@ -241,8 +242,8 @@ impl Step for MakeVolume {
         Ok((!matches!(self.recipe, Recipe::SharedBase { .. })).then(|| self.volume.made()))
     }
 
-    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
-        let ended = sent(self.make(permit).await);
+    async fn send(&self, permit: &Permit, context: &Context) -> Sent {
+        let ended = until_cancelled(context, self.make(permit)).await;
         self.was_answered.store(matches!(ended, Sent::Done), Ordering::Relaxed);
         if matches!((&ended, &self.recipe), (Sent::Refused(_), Recipe::Copy { .. })) {
             // The copy is there if it was the resize that failed.

@@ -10,7 +10,7 @@ use crate::libvirt::client::{Client, sent};
 use crate::libvirt::host::Host;
 use crate::libvirt::images::Examined;
 use crate::libvirt::rpc::{VolumeRef, procedures as call};
-use crate::model::{ImageFormat, Result, Size, StepAbout};
+use crate::model::{Result, Size, StepAbout};
 use crate::plan::{Context, Look, Made, Permit, Plan, Sent, Step};
 use crate::provision::SeedContents;
 use crate::provision::fetch::{local_fault, scratch_file};
@@ -92,14 +92,16 @@ impl Step for Upload {
     async fn look(&self, _: &Context) -> Result<Look> {
         let format = match &self.payload {
             _ if !self.is_whole.load(Ordering::Relaxed) => return Ok(Look::not_done("the upload was cut short")),
-            Payload::Image(image) if image.format != ImageFormat::Raw => image.format.word(),
-            _ => return Ok(Look::done()),
+            Payload::Image(image) => image.format.word(),
+            Payload::Seed { .. } => return Ok(Look::done()),
         };
         // Until the pool has been listed again, the daemon would convert the file as if it were raw.
         let refreshed = self.client.refresh(&self.volume.pool).await;
         Ok(match (self.client.volume(&self.volume.handle).await?, refreshed) {
-            (Some(volume), _) if volume.is(format) => Look::done(),
             (_, Err(why)) => Look::NotYet(format!("the pool to be listed again ({why})")),
+            // Converting it would copy that file of the host into the guest's disk.
+            (Some(volume), _) if volume.backing.is_some() => Look::not_done("it is an overlay of another file"),
+            (Some(volume), _) if volume.driver_format() == format => Look::done(),
             (_, Ok(())) => Look::not_done(format!("the daemon does not take it for a {format} image")),
         })
     }

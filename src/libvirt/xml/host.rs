@@ -63,6 +63,13 @@ pub fn snapshot(xml: &str) -> Result<Snapshot> {
     })
 }
 
+/// Whether a snapshot lies in files of its own.
+pub fn is_external(snapshot: &str) -> Result<bool> {
+    let document = parse(snapshot)?;
+    let parts = ["memory", "disks/disk"].map(|path| all(document.root_element(), path)).concat();
+    Ok(parts.iter().any(|part| part.attribute("snapshot") == Some("external")))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -14,7 +14,7 @@ use roxmltree::{Document, Node};
 
 pub use self::domain::{Definition, Drive, Medium};
 pub use self::element::Element;
-pub use self::host::{Capabilities, Network, snapshot};
+pub use self::host::{Capabilities, Network, is_external, snapshot};
 pub use self::path::HostPath;
 pub use self::storage::{Pool, Volume};
 use crate::model::{Error, ErrorKind, Result, Size, Text, escaped};

@@ -66,6 +66,8 @@ fn a_guest_that_does_not_boot_is_taken_back_and_one_cut_short_is_resumed() {
         .says("Resume")
         .says("for its agent")
         .never_says("Make the overlay");
+    daemon.virsh("destroy web; domrename web other");
+    daemon.pvedeck("create -f web.yaml --yes").run().exits(4).says("would be made again, but it is used by other");
     let entry = daemon.json("history");
     let entry = entry.as_array().unwrap().iter().find(|it| it["unfinished"] == true).unwrap()["id"].as_str().unwrap();
     daemon.pvedeck(&format!("history --undo {entry} --yes")).run().exits(0);

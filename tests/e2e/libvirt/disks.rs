@@ -14,6 +14,9 @@ fn images_of_each_format_are_imported_whole_and_grown() {
     output_of(Command::new("gzip").arg(daemon.image("a.qcow2", "qcow2")));
     run("import-disk web a.raw --storage p --size 32M").exits(4).says("virtual size of 64M");
     run(&format!("import-disk web a.raw --storage p --checksum {}", "0".repeat(64))).exits(1).says("checksum mismatch");
+    let split = ["create", "-f", "qcow2", "-o", "data_file=split.raw", "split.qcow2", "1M"];
+    output_of(Command::new("qemu-img").args(split).current_dir(daemon.home.path()));
+    run("import-disk web split.qcow2 --storage p").exits(4).says("its data lies in another file");
     assert_eq!(daemon.volumes(), [""; 0]);
 
     run("import-disk web a.raw --storage p").exits(0);

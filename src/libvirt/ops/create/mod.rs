@@ -83,6 +83,11 @@ pub async fn lay_out(host: &Arc<Host>, asked: &Spec, mut plan: Plan) -> Result<P
         report_existing(asked, other, &mut plan);
         return Ok(plan);
     }
+    // The domain of an interrupted run may have been renamed since, or its disk given to another.
+    let marked = survey.volumes.values().filter(|it| namesake.is_none() && it.path.raw().contains(&mark.to_string()));
+    for (volume, users) in marked.filter_map(|volume| Some((volume, survey.users(volume, None)?))) {
+        plan.fail(format!("{} would be made again, but {users}", volume.id()));
+    }
     plan.name_guest(host.guest_id(domain.uuid));
     check_keys(asked, &survey, &mut plan);
     let (listed_image, identity) = (catalogue_entry(asked, &catalogue), Identity::read(asked, &mut plan));

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -6,6 +7,8 @@ use crate::libvirt::host::Host;
 use crate::libvirt::ops::Op;
 use crate::libvirt::rpc::{SnapshotRef, procedures as call};
 use crate::libvirt::steps::{Call, power};
+use crate::libvirt::survey::Survey;
+use crate::libvirt::xml::is_external;
 use crate::model::snapshots::{CREATE, NAME, ROLLBACK, START, age};
 use crate::model::{Choice, Danger, Operation, Request, Result, StepAbout};
 use crate::plan::{Look, Plan};
@@ -32,6 +35,21 @@ impl Op for Rollback {
         };
         let handle = SnapshotRef { name: snapshot.name.clone(), domain: seen.domain().clone() };
         seen.require_changeable(host, &mut plan).await?;
+        if is_external(host.client.read(call::SNAPSHOT_XML, (handle.clone(), 0)).await?.raw())? {
+            plan.fail("it is an external snapshot, and only those inside qcow2 files are rolled back to");
+        }
+        let survey = Survey::take(host).await?;
+        for volume in survey
+            .own_files(&seen)
+            .iter()
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .filter_map(|path| survey.volumes.get(path))
+        {
+            if let Some(users) = survey.users(volume, Some(seen.domain().uuid)) {
+                plan.fail(format!("{} would be rewritten, but {users}", volume.id()));
+            }
+        }
         plan.say(format!(
     "{} was taken {}. All that the guest has written since is lost, with the changes to its definition, unless a later snapshot holds it.",
     snapshot.name, age(snapshot)
@@ -50,17 +68,15 @@ impl Op for Rollback {
         let command = host.virsh_on("snapshot-revert", seen.domain()).arg(&handle.name);
         let about = StepAbout::new(format!("Roll back to {}", handle.name)).command(command).danger(Danger::Destroys);
         let flags = if request.flag(&START) { AND_RUN } else { 0 };
-        plan.step(Call::new(
-            host,
-            about,
-            (call::REVERT_TO_SNAPSHOT, (handle, flags)),
-            |client, (handle, _)| async move {
+        let revert =
+            Call::new(host, about, (call::REVERT_TO_SNAPSHOT, (handle, flags)), |client, (handle, _)| async move {
                 Ok(match client.snapshots(&handle.domain).await?.current == Some(handle.name) {
                     true => Look::noting(format!("It is {}.", client.status(&handle.domain).await?)),
                     false => Look::NotYet("the rollback".into()),
                 })
-            },
-        ));
+            });
+        // The snapshot may have been the current one before.
+        plan.step(revert.needing_an_answer());
         Ok(plan)
     }
 }
