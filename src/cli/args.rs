@@ -356,7 +356,9 @@ impl Arguments {
             return Err(definition().error(clap::error::ErrorKind::InvalidValue, "only `doctor` has markdown output"));
         }
         let output = if global.form == Form::Json { Format::Json } else { Format::Table };
-        Ok(Self { global: Global { output, ..global }, command })
+        // The console shows each plan before it runs anyway, so all that a dry run can add is that none does.
+        let read_only = global.read_only || global.dry_run && matches!(command, Command::Console);
+        Ok(Self { global: Global { output, read_only, ..global }, command })
     }
 }
 

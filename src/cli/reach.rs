@@ -10,7 +10,8 @@ use super::exit::Exit;
 use super::output::{self, complain, remark, say};
 use super::resolve;
 use crate::model::{
-    Error, Executed, GuestCommand, Inventory, Obstacle, Program, Result, ShellCommand, Subject, Text, brief, escaped,
+    Error, Executed, GuestCommand, Inventory, Obstacle, Opening, Program, Result, ShellCommand, Subject, Text, Way,
+    brief, escaped,
 };
 use crate::service::{self, Line, Source};
 
@@ -119,7 +120,17 @@ pub async fn run(verb: &ReachVerb, global: &Global, sources: &[Source]) -> Resul
             let (index, guest) = resolve::guest(sources, &inventories, guest).await?;
             let command = GuestCommand { words: command.clone(), input: stdin.then(read_input).transpose()? };
             if global.dry_run {
+                match sources[index].ways(Subject::Guest(guest)).into_iter().find(|it| it.way == Way::Exec) {
+                    Some(Opening { unavailable: None, .. }) => {}
+                    closed => {
+                        let why = closed.and_then(|it| it.unavailable).unwrap_or("it has no agent".into());
+                        return Err(Error::refused(format!("no command can run in {}: {why}", guest.label())));
+                    }
+                }
                 remark(format_args!("The command would run in {}, through its agent.", guest.label()));
+                if global.output == Format::Json {
+                    output::json(&json!({"id": guest.id.to_string(), "source": guest.id.source}));
+                }
                 return Ok(Exit::Done);
             }
             let running = sources[index].execute(guest, &command);

@@ -35,9 +35,30 @@ impl Scratch {
         read_small_text(self.0.path()).map_err(|why| Error::usage(format!("the saved file: {why}")))
     }
 
-    /// Leaves the file in place, and says where.
+    /// Leaves the file in place, without a password that was typed into it, and says where.
     pub fn keep(mut self) -> String {
+        let is_password = |line: &&str| line.trim_start().to_lowercase().starts_with("cipassword");
+        if let Some(text) = self.read().ok().filter(|text| text.lines().any(|line| is_password(&line))) {
+            let masked = text.lines().map(|line| if is_password(&line) { "cipassword: **********" } else { line });
+            if let Err(why) = std::fs::write(self.0.path(), masked.collect::<Vec<_>>().join("\n") + "\n") {
+                return format!("What you wrote holds a password, and cannot be kept without it: {why}");
+            }
+        }
         self.0.disable_cleanup(true);
         format!("What you wrote is kept in {}", escaped(self.0.path().to_string_lossy()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kept_file_holds_no_password() {
+        let scratch = Scratch::holding("cores: 2\n CIpassword: hunter2\n").unwrap();
+        let path = scratch.0.path().to_owned();
+        scratch.keep();
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "cores: 2\ncipassword: **********\n");
+        std::fs::remove_file(path).unwrap();
     }
 }

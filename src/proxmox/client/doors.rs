@@ -69,6 +69,10 @@ impl Doors {
             known.unwrap_or_else(|| Arc::new(Door::new(address)))
         };
         state.all = addresses.into_iter().map(door).collect();
+        // A node that has left the cluster gets no more credentials.
+        if !state.all.iter().any(|door| door.root() == state.current.root()) {
+            state.current = state.all[0].clone();
+        }
     }
 
     fn is_home(&self, door: &Door) -> bool {

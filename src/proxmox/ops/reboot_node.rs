@@ -7,8 +7,8 @@ use super::drain::{DRAIN, RUNNING_ONLY, UNDRAIN};
 use super::migrate::is_migration;
 use super::{Op, on_node};
 use crate::model::{
-    Danger, Error, Field, FieldKind, Group, Guest, GuestStatus, NodeStatus, Operation, Presence, Request, Result,
-    ShellCommand, StepAbout, Subject, Takes, Text, counted, escaped, listed, some_of,
+    Danger, Error, Field, FieldKind, Group, Guest, GuestKey, GuestStatus, NodeStatus, Operation, Presence, Request,
+    Result, ShellCommand, StepAbout, Subject, Takes, Text, counted, escaped, listed, some_of,
 };
 use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
 use crate::proxmox::access::Access;
@@ -56,8 +56,9 @@ impl Op for RebootNode {
             return Ok(plan);
         }
         let uptime = uptime(client, &node).await?;
+        let named: Vec<GuestKey> = guests_up(&survey, &node).map(|guest| guest.id.key).collect();
         let about = StepAbout::new("Check that the cluster can still do without it");
-        plan.step(Verified::new(client, about, (cluster.clone(), request.clone()), is_still_safe));
+        plan.step(Verified::new(client, about, (cluster.clone(), request.clone(), named), is_still_safe));
         plan.step(Reboot { cluster: cluster.clone(), node, uptime, sent: OnceLock::new() });
         if survey.resources.nodes.len() > 1 {
             plan.offer_afterwards("Move back what a drain moved away", Request::new(&UNDRAIN, request.target.clone()));
@@ -142,10 +143,13 @@ async fn check_tasks(client: &Client, node: &Text, plan: &mut Plan) {
     }
 }
 
+fn guests_up<'a>(survey: &'a Survey, node: &'a Text) -> impl Iterator<Item = &'a Guest> {
+    survey.resources.guests.iter().filter(move |guest| guest.node == *node && guest.status != GuestStatus::Stopped)
+}
+
 fn check_guests(survey: &Survey, node: &Text, request: &Request, plan: &mut Plan) {
     let resources = &survey.resources;
-    let guests = resources.guests.iter().filter(|guest| guest.node == *node && guest.status != GuestStatus::Stopped);
-    let names: Vec<String> = guests.map(|guest| guest.label()).collect();
+    let names: Vec<String> = guests_up(survey, node).map(|guest| guest.label()).collect();
     let is_travelling =
         |guest: &&Guest| guest.node != *node && guest.lock.as_ref().is_some_and(|lock| *lock == "migrate");
     for guest in resources.guests.iter().filter(is_travelling) {
@@ -164,9 +168,13 @@ fn check_guests(survey: &Survey, node: &Text, request: &Request, plan: &mut Plan
     }
 }
 
-async fn is_still_safe(_: Client, (cluster, request): (Arc<Cluster>, Request)) -> Result<Look> {
+async fn is_still_safe(_: Client, (cluster, request, named): (Arc<Cluster>, Request, Vec<GuestKey>)) -> Result<Look> {
     cluster.fresh_survey().await?;
-    let preview = checked(&cluster, &request).await?.0.preview();
+    let (mut plan, survey, node) = checked(&cluster, &request).await?;
+    for guest in guests_up(&survey, &node).filter(|guest| !named.contains(&guest.id.key)) {
+        plan.fail(format!("{} has begun to run on it since the plan was made", guest.label()));
+    }
+    let preview = plan.preview();
     Ok(if preview.is_refused() {
         Look::not_done(preview.failures().collect::<Vec<_>>().join("; "))
     } else {

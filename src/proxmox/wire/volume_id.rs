@@ -64,8 +64,17 @@ impl VolumeId {
         Self::parse(&format!("{}:{}", self.storage(), &self.name()[..end]))
     }
 
-    /// The guest that it is named after.
+    /// The VMID of the folder that holds a disk on file storage.
+    fn guest_folder(&self) -> Option<u32> {
+        self.name().rsplit('/').nth(1).filter(|_| self.folder().is_none())?.parse().ok()
+    }
+
+    /// The guest with which the server deletes it: that of its folder, whatever it is called, or else of its name.
     pub fn owner(&self) -> Option<u32> {
+        self.guest_folder().or_else(|| self.named_after())
+    }
+
+    fn named_after(&self) -> Option<u32> {
         let name = self.file_name();
         match name.split_once('-').filter(|_| self.folder().is_none())? {
             ("pm", _) => name.rsplit_once('_')?.1.parse().ok(),
@@ -75,7 +84,12 @@ impl VolumeId {
 
     /// The same for every id of one volume, though one may spell out a base image that another leaves out.
     pub fn short_id(&self) -> String {
-        format!("{}:{}", self.storage(), if self.folder().is_some() { self.name() } else { self.file_name() })
+        match self.guest_folder() {
+            Some(vmid) => format!("{}:{vmid}/{}", self.storage(), self.file_name()),
+            None => {
+                format!("{}:{}", self.storage(), if self.folder().is_some() { self.name() } else { self.file_name() })
+            }
+        }
     }
 
     pub fn is_same_volume(&self, other: &Self) -> bool {
@@ -90,5 +104,19 @@ fn is_base_name(name: &str) -> bool {
 impl fmt::Display for VolumeId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.text.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn on_file_storage_the_folder_tells_whose_a_disk_is_and_which() {
+        let ids =
+            ["a:100/data.qcow2", "a:101/data.qcow2", "a:100/vm-101-disk-0.raw", "a:9/base-9-disk-0.raw/100/data.qcow2"];
+        let ids = ids.map(|id| VolumeId::parse(id).unwrap());
+        assert_eq!(ids.each_ref().map(VolumeId::owner), [100, 101, 100, 100].map(Some));
+        assert_eq!(ids.each_ref().map(|id| id.is_same_volume(&ids[0])), [true, false, false, true]);
     }
 }

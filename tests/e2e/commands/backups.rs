@@ -103,6 +103,9 @@ fn a_restore_in_place_names_what_is_lost_and_must_be_typed_out() {
     for (vmid, of, why) in [(100, 100, "it is running"), (101, 100, "another guest's"), (134, 134, "protected")] {
         lab.pvedeck(&format!("{} --yes", command(vmid, of))).run().exits(4).says(why);
     }
+    lab.sim.set_config(135, "scsi5", "local-lvm:vm-101-disk-0,size=8G");
+    lab.pvedeck(&format!("{} --yes", command(101, 101))).run().exits(4).says("uses local-lvm:vm-101-disk-0 too");
+    lab.sim.remove_config(135, "scsi5");
     assert!(lab.writes().is_empty());
     for setup in ["disk add 101 --storage nas --size 1G", "snapshot create 101 later", "set 101 --cores 3"] {
         lab.pvedeck(&format!("{setup} --yes")).run().exits(0);

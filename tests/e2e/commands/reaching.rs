@@ -11,6 +11,8 @@ fn exec_prints_what_the_command_did_and_fails_with_it() {
     let ended = lab.pvedeck("exec 100 -o json -- report").run().exits(1).json();
     assert_eq!((&ended["exit_code"], &ended["stdout"]), (&json!(3), &json!("é\tb\x1b[2J\r\n")));
     assert_eq!(lab.pvedeck("exec 100 --stdin -- cat").run_with_input("é語\n").exits(0).stdout, "é語\n");
+    lab.pvedeck("exec 101 --dry-run -- true").run().exits(4).says("no command can run in 101");
+    assert!(lab.pvedeck("exec 100 --dry-run -o json -- true").run().exits(0).json()["id"].is_string());
     lab.pvedeck("exec 100 -- echo 語").run().exits(4).says("not ASCII");
     lab.pvedeck("exec 104 -- true").run().exits(1).says("guest agent is not running");
     lab.pvedeck("exec 200 -- true").run().exits(4).says("a container has no agent");

@@ -94,3 +94,10 @@ fn read_only_mode_is_shown_and_dims_every_action() {
     console.wait_for("read-only").keys("d").wait_for("read-only mode is on").keys("yq").exits(0);
     assert!(lab.writes().is_empty());
 }
+
+#[test]
+fn a_dry_run_of_the_console_is_read_only() {
+    let lab = Lab::new();
+    open_on(lab.pvedeck("--dry-run"), 101).keys("s").wait_for("read-only mode is on");
+    assert!(lab.writes().is_empty());
+}

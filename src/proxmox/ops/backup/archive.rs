@@ -3,15 +3,19 @@
 use std::collections::BTreeMap;
 
 use super::create::is_backed_up;
-use crate::model::{DiskRole, Field, FieldKind, GuestKind, Presence, ShellCommand, Size, Text, listed};
+use crate::model::{DiskRole, Field, FieldKind, GuestKind, Presence, ShellCommand, Size, Text, escaped, listed};
 use crate::plan::Plan;
 use crate::proxmox::backups;
 use crate::proxmox::client::{Client, Path, Place, Write};
 use crate::proxmox::images::{Site, Sizes, target};
 use crate::proxmox::wire::{Backup, Drive, GuestConfig, Str, VolumeId, backed_up_config};
 
-pub const STORAGE: Field =
-    Field::new("storage", FieldKind::Text, Presence::Optional, "The storage for its disks [default: where they were]");
+pub const STORAGE: Field = Field::new(
+    "storage",
+    FieldKind::Text,
+    Presence::Optional,
+    "The storage for its disks [default: where they were; for a container, where its root was]",
+);
 
 pub struct Archive {
     pub backup: Backup,
@@ -60,6 +64,13 @@ impl Archive {
         let disks = [DiskRole::Disk, DiskRole::Firmware].into_iter().flat_map(|role| self.config.drives_of(role));
         for disk in disks.filter(|disk| self.holds(&disk.slot)) {
             let storage = chosen.as_deref().or(disk.volume().map(VolumeId::storage)).unwrap_or("local");
+            if !self.is_vm() && disk.volume().is_some_and(|volume| volume.storage() != storage) {
+                plan.say(format!(
+                    "{} goes to {}, since all of a container's disks go to one storage.",
+                    disk.slot,
+                    escaped(storage)
+                ));
+            }
             let total = sizes.entry(storage.into()).or_default();
             *total = total.saturating_add(disk.size.unwrap_or_default().0);
         }

@@ -14,7 +14,7 @@ use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::images::{Site, target};
 use crate::proxmox::inspect::{Inspected, Needs, guest_of, inspect};
-use crate::proxmox::ops::{Op, permitted, shutdown, start, unless, unlocked};
+use crate::proxmox::ops::{Op, disk, permitted, shutdown, start, unless, unlocked};
 use crate::proxmox::steps::unchanged;
 use crate::proxmox::wire::{Backup, VolumeId};
 
@@ -79,12 +79,18 @@ impl Op for RestoreInPlace {
         check_guest(&seen, &mut plan);
         let Some(archive) = Archive::read(client, &place.node, &volume, &mut plan).await else { return Ok(plan) };
         check_ownership(&seen, &archive, &mut plan);
+        if let Some(flaw) = archive.backup.flaw() {
+            plan.fail(format!("the backup is not sound ({flaw}); restore it as a new guest"));
+        }
         let site = Site { cluster, survey: &seen.survey, node: &place.node };
         let storage = archive.check_storage(site, request.text(&STORAGE), &mut plan).await;
         archive.check_config(site, &mut plan).await;
 
         plan.say(format!("All that has changed since the backup was taken, {}, is lost.", age(&archive.backup)));
-        say_what_goes(&seen, &archive, &mut plan);
+        let doomed = say_what_goes(&seen, &archive, &mut plan);
+        if !doomed.is_empty() && !plan.is_refused() {
+            disk::check_other_guests(cluster, &seen, &doomed, &mut plan).await;
+        }
         let snapshots = client.snapshots(place).await?;
         if !snapshots.is_empty() {
             plan.warn(format!(
@@ -127,18 +133,25 @@ fn check_ownership(seen: &Inspected, archive: &Archive, plan: &mut Plan) {
     }
 }
 
-fn say_what_goes(seen: &Inspected, archive: &Archive, plan: &mut Plan) {
+/// Returns the volumes that are deleted.
+fn say_what_goes(seen: &Inspected, archive: &Archive, plan: &mut Plan) -> Vec<VolumeId> {
+    let mut doomed = Vec::new();
     let roles = [DiskRole::Disk, DiskRole::Firmware, DiskRole::Unused];
     for drive in seen.config.drives().iter().filter(|drive| roles.contains(&drive.role)) {
         let Some(volume) = drive.volume().filter(|volume| volume.owner() == Some(seen.place.vmid)) else { continue };
         match (drive.role != DiskRole::Unused && archive.holds(&drive.slot), archive.is_vm()) {
             (true, _) => plan.say(format!("Replaces {volume}")),
-            (false, true) => plan.say(format!("Keeps {volume}, which is not in the backup.")),
+            (false, true) => {
+                plan.say(format!("Keeps {volume}, which is not in the backup."));
+                continue;
+            }
             (false, false) => {
                 plan.warn(format!("{volume} ({}) is not in the backup, and is deleted all the same", drive.slot))
             }
         }
+        doomed.push(volume.clone());
     }
+    doomed
 }
 
 struct Overwrite {

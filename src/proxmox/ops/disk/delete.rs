@@ -51,7 +51,7 @@ impl Op for Delete {
             }
             Err(why) => plan.fail(format!("cannot tell whether a snapshot uses it: {why}")),
         }
-        super::check_other_guests(cluster, &edit, &volume, &mut plan).await;
+        super::check_other_guests(cluster, &edit.seen, std::slice::from_ref(&volume), &mut plan).await;
         edit.danger = Danger::Destroys;
         edit.finish(cluster, Some(format!("Delete {volume}")), &mut plan);
         plan.step(Verified::new(&cluster.client, StepAbout::new("Check that it is gone"), (place, volume), is_gone));

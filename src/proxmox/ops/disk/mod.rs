@@ -26,7 +26,7 @@ use crate::proxmox::client::Place;
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::editing::Edit;
 use crate::proxmox::images::target;
-use crate::proxmox::inspect::guest_of;
+use crate::proxmox::inspect::{Inspected, guest_of};
 use crate::proxmox::leftovers::referenced_volumes;
 use crate::proxmox::wire::{Drive, GuestConfig, StorageType, VolumeId};
 
@@ -161,21 +161,29 @@ async fn snapshots_using(cluster: &Cluster, place: &Place, volume: &VolumeId) ->
 }
 
 /// Before a volume is deleted: the server looks only at its owner's config, and another guest may have it attached.
-async fn check_other_guests(cluster: &Cluster, edit: &Edit, volume: &VolumeId, plan: &mut Plan) {
-    let (survey, owner) = (&edit.seen.survey, &edit.seen.guest);
-    let is_shared = survey.resources.storage(&owner.node, volume.storage()).is_none_or(|storage| storage.shared);
-    let others =
-        survey.resources.guests.iter().filter(|guest| guest.id != owner.id && (is_shared || guest.node == owner.node));
-    let reads: Vec<_> = others.map(|guest| objection(cluster, survey, guest, volume).boxed()).collect();
+pub(super) async fn check_other_guests(cluster: &Cluster, seen: &Inspected, volumes: &[VolumeId], plan: &mut Plan) {
+    let (survey, owner) = (&seen.survey, &seen.guest);
+    let is_shared =
+        |volume: &VolumeId| survey.resources.storage(&owner.node, volume.storage()).is_none_or(|it| it.shared);
+    let within_reach = |guest: &Guest| -> Vec<VolumeId> {
+        volumes.iter().filter(|volume| guest.node == owner.node || is_shared(volume)).cloned().collect()
+    };
+    let others = survey.resources.guests.iter().filter(|guest| guest.id != owner.id);
+    let reads: Vec<_> = others.map(|guest| objection(cluster, survey, guest, within_reach(guest)).boxed()).collect();
     let objections: Vec<Option<String>> = stream::iter(reads).buffered(AT_ONCE).collect().await;
     match objections.into_iter().flatten().next() {
         Some(why) => plan.fail(why),
-        None if survey.access.sees_all_guests() => plan.pass("no other guest uses it"),
-        None => plan.not_checked("whether a guest that this login may not see uses it"),
+        None if survey.access.sees_all_guests() => {
+            plan.pass(format!("no other guest uses {}", if volumes.len() == 1 { "it" } else { "them" }))
+        }
+        None => plan.fail(format!("a guest that uses it may be hidden: {}", survey.access.lack("/vms", "VM.Audit"))),
     }
 }
 
-async fn objection(cluster: &Cluster, survey: &Survey, guest: &Guest, volume: &VolumeId) -> Option<String> {
+async fn objection(cluster: &Cluster, survey: &Survey, guest: &Guest, volumes: Vec<VolumeId>) -> Option<String> {
+    if volumes.is_empty() {
+        return None;
+    }
     let used = match Place::of(guest) {
         Ok(place) if survey.resources.is_offline(&place.node) => Err(format!("{} is offline", place.node)),
         Ok(place) => known(referenced_volumes(&cluster.client, &place).await),
@@ -183,8 +191,9 @@ async fn objection(cluster: &Cluster, survey: &Survey, guest: &Guest, volume: &V
     };
     match used {
         Ok(used) => {
-            used.iter().any(|it| it.is_same_volume(volume)).then(|| format!("{} uses {volume} too", guest.label()))
+            let shared = volumes.iter().find(|volume| used.iter().any(|it| it.is_same_volume(volume)))?;
+            Some(format!("{} uses {shared} too", guest.label()))
         }
-        Err(why) => Some(format!("cannot tell whether {} uses {volume}: {why}", guest.label())),
+        Err(why) => Some(format!("cannot tell whether {} uses {}: {why}", guest.label(), listed(&volumes))),
     }
 }

@@ -73,7 +73,7 @@ impl Op for Move {
         if deletes && (old.is_base_image() || old.owner() != Some(place.vmid)) {
             plan.fail(format!("other guests may depend on {old}, so it is not deleted with the move"));
         } else if deletes {
-            super::check_other_guests(cluster, &edit, &old, &mut plan).await;
+            super::check_other_guests(cluster, &edit.seen, std::slice::from_ref(&old), &mut plan).await;
         }
         plan.say(match deletes {
             true => format!("{old} is deleted once the copy is whole."),

@@ -71,7 +71,9 @@ pub async fn enter(
     let client = &cluster.client;
     let rows: Vec<_> = guests.iter().filter_map(|vmid| survey.resources.guest(*vmid)).collect();
     let names = listed(rows.iter().map(|guest| guest.label()));
-    let restarts = rows.iter().any(|guest| guest.kind == GuestKind::Container);
+    // HA also tries those for which we found no place.
+    let mut managed = survey.resources.guests.iter().filter(|guest| guest.node == *node && guest.ha_state.is_some());
+    let restarts = managed.any(|guest| guest.kind == GuestKind::Container && guest.status.is_up());
     let rests = Ha::state(client).await?.maintenance.contains(node);
     match shell(cluster, survey, node) {
         _ if rests => plan.say(format!("{node} is in HA's maintenance mode already.")),

@@ -108,6 +108,8 @@ impl Op for Drain {
                     let command = maintenance_command(&node, true);
                     stay(&guest).with(&STAYS_FOR, format!("{why}. Maintenance mode would move it: {command}"))
                 }
+                Err(why) if uses_mode && guest.ha_state.is_some() && guest.status.is_up() => stay(&guest)
+                    .with(&STAYS_FOR, format!("{why}. In maintenance mode, HA tries to move it all the same")),
                 Err(why) => stay(&guest).with(&STAYS_FOR, why),
             };
             labelled(request, guest.label())
