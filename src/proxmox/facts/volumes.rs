@@ -87,7 +87,9 @@ impl Facts {
         let parent = row.parent.as_ref().and_then(|parent| parent.raw().rsplit('/').next()?.split('@').next());
         let base = VolumeId::parse(&format!("{}:{}", volume.storage(), volume.base_image().or(parent)?))?;
         let listing = self.listing(self.resources.storage(&guest.node, volume.storage())?).ok()?;
-        find(listing, &base).filter(|_| base.is_base_image())
+        // A parent is named without its folder, but a base image's name holds its VMID.
+        let is_it = |row: &&Volume| VolumeId::parse(row.id.raw()).is_some_and(|id| id.file_name() == base.file_name());
+        listing.iter().find(is_it).filter(|_| base.is_base_image())
     }
 
     /// When the newest of a guest's backups that can be seen was begun.

@@ -114,7 +114,7 @@ fn config(bytes: &[u8]) {
     let fields: std::collections::BTreeMap<_, _> = lines.lines().filter_map(|line| line.split_once(": ")).collect();
     let config: GuestConfig = decode(json!({"data": fields}).to_string().as_bytes()).unwrap();
     let _ = (config.memory(), config.created(), config.shutdown_allowance(), config.boot_order(), config.nics());
-    let _ = (config.agent_enabled(), config.disk_bus(), config.drives().iter().map(Drive::to_disk).last());
+    let _ = (config.agent_enabled(), config.disk_bus(), config.drives().iter().map(Drive::to_disk).collect::<Vec<_>>());
     for volume in [config.volumes(), config.snippets()].concat() {
         let _ = (volume.owner(), volume.base_volume(), volume.folder(), volume.file_name(), volume.short_id());
         assert!(volume.is_same_volume(&volume));

@@ -57,20 +57,18 @@ struct RawRows<'a>(#[serde(borrow)] Option<Vec<&'a RawValue>>);
 #[derive(Debug)]
 pub struct Rows<T> {
     pub rows: Vec<T>,
-    pub unreadable: usize,
 }
 
 impl<T> Default for Rows<T> {
     fn default() -> Self {
-        Self { rows: Vec::new(), unreadable: 0 }
+        Self { rows: Vec::new() }
     }
 }
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Rows<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let raw = RawRows::deserialize(deserializer)?.0.unwrap_or_default();
-        let rows: Vec<T> = raw.iter().filter_map(|row| serde_json::from_str(row.get()).ok()).collect();
-        Ok(Self { unreadable: raw.len() - rows.len(), rows })
+        Ok(Self { rows: raw.iter().filter_map(|row| serde_json::from_str(row.get()).ok()).collect() })
     }
 }
 

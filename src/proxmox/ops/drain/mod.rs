@@ -18,6 +18,7 @@ use crate::model::{
 };
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
+use crate::proxmox::client::Place;
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::ha::{Ha, maintenance_command};
 
@@ -77,8 +78,13 @@ impl Op for Drain {
         if plan.is_refused() {
             return Ok(vec![request.clone()]);
         }
-        let (templates, guests): (Vec<&Guest>, Vec<&Guest>) =
-            guests_to_move(&survey, &node, request).partition(|guest| guest.is_template());
+        let (mut templates, mut guests) = (Vec::new(), Vec::new());
+        for guest in guests_to_move(&survey, &node, request) {
+            // A VMID that is used again shows its last guest's flag until the next sample.
+            let is_template = guest.is_template()
+                && cluster.client.config(&Place::of(guest)?).await.ok().is_none_or(|config| config.is_template());
+            if is_template { templates.push(guest) } else { guests.push(guest) }
+        }
         let mut ha = Ha::read(&cluster.client, &survey).await;
         let is_restarted_by_ha =
             |guest: &&Guest| guest.kind == GuestKind::Container && guest.status.is_up() && guest.ha_state.is_some();
