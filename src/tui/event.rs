@@ -33,6 +33,7 @@ pub enum Event {
     Terminate,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a plan sends few of them")]
 pub enum PlanEvent {
     /// The request stands for these, which take its place.
     Expanded(Vec<Request>),

@@ -18,23 +18,23 @@ pub struct MenuItem {
     note: String,
     /// Why it is dimmed.
     pub unavailable: Option<String>,
-    leads: Leads,
+    leads: LeadsTo,
 }
 
-enum Leads {
-    ToCommand,
-    ToOffer(Box<Offer>),
-    ToGroup(Vec<MenuItem>),
+enum LeadsTo {
+    Command,
+    Offer(Box<Offer>),
+    Group(Vec<MenuItem>),
 }
 
 impl MenuItem {
     pub fn new(command: Command, label: impl Into<String>, note: impl Into<String>) -> Self {
-        Self { command, label: label.into(), note: note.into(), unavailable: None, leads: Leads::ToCommand }
+        Self { command, label: label.into(), note: note.into(), unavailable: None, leads: LeadsTo::Command }
     }
 
     pub fn offer(offer: Offer) -> Self {
         let item = Self::new(Command::Open, &offer.label, "");
-        Self { leads: Leads::ToOffer(offer.into()), ..item }
+        Self { leads: LeadsTo::Offer(offer.into()), ..item }
     }
 
     /// One row that opens its members. It names those that can be chosen.
@@ -43,13 +43,13 @@ impl MenuItem {
         let item = Self::new(Command::Open, format!("{title} ›"), crate::model::listed(&open));
         let shared = members.iter().map(|item| &item.unavailable).reduce(|a, b| if a == b { a } else { &None });
         let unavailable = open.is_empty().then(|| shared.cloned().flatten().unwrap_or("none applies now".into()));
-        Self { unavailable, leads: Leads::ToGroup(members), ..item }
+        Self { unavailable, leads: LeadsTo::Group(members), ..item }
     }
 
     /// Itself or the member that this command's key stands for.
     fn bound_to(&self, command: Command) -> Option<&Self> {
         match &self.leads {
-            Leads::ToGroup(members) => members.iter().find(|item| item.command == command),
+            LeadsTo::Group(members) => members.iter().find(|item| item.command == command),
             _ => Some(self).filter(|item| item.command == command),
         }
     }
@@ -87,7 +87,7 @@ impl MenuItem {
     pub fn choose(&self, cx: &mut Context) {
         match (&self.unavailable, &self.leads) {
             (Some(why), _) => cx.say(Tone::Warning, format!("{}: {why}", self.label)),
-            (None, Leads::ToOffer(offer)) => {
+            (None, LeadsTo::Offer(offer)) => {
                 cx.close();
                 actions::take_offer(offer, cx);
             }
@@ -120,7 +120,7 @@ impl Menu {
 
     fn shown_items(&self) -> &[MenuItem] {
         match self.opened.map(|at| &self.items[at].leads) {
-            Some(Leads::ToGroup(members)) => members,
+            Some(LeadsTo::Group(members)) => members,
             _ => &self.items,
         }
     }
@@ -128,7 +128,7 @@ impl Menu {
     fn choose(&mut self, cx: &mut Context) {
         match self.shown_items().get(self.cursor.index) {
             // A dimmed group opens too, to give each member's reason.
-            Some(MenuItem { leads: Leads::ToGroup(_), .. }) => {
+            Some(MenuItem { leads: LeadsTo::Group(_), .. }) => {
                 self.opened = Some(std::mem::take(&mut self.cursor).index)
             }
             Some(item) => item.choose(cx),

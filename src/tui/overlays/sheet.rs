@@ -63,23 +63,27 @@ impl View for Sheet {
 
 fn help(doc: &mut Doc, world: &World) {
     let groups: Vec<_> = command::groups().chain(Some(world.keymap.own).filter(|own| !own.is_empty())).collect();
-    let half = command::table().len() / 2;
-    let split = (0..groups.len()).find(|at| groups[..*at].iter().map(|group| group.len()).sum::<usize>() >= half);
-    let (left, right) = groups.split_at(split.unwrap_or(groups.len()));
     let keys_each = if doc.width >= 100 { 2 } else { 1 };
-    let (left, right) = (key_column(left, keys_each, world), key_column(right, keys_each, world));
     let widest = |lines: &[Line]| lines.iter().map(Line::width).max().unwrap_or(0);
-    let offset = (widest(&left) + 2).max(doc.width.min(112) / 2);
-    if offset + widest(&right) > doc.width {
-        doc.lines.extend(left.into_iter().chain([Line::default()]).chain(right));
-    } else {
-        for index in 0..left.len().max(right.len()) {
-            let mut line = left.get(index).cloned().unwrap_or_default();
-            line.push_span(" ".repeat(offset - line.width()));
-            line.extend(right.get(index).cloned().unwrap_or_default());
-            doc.line(line);
+    let columns = |at: usize| {
+        let (left, right) = (key_column(&groups[..at], keys_each, world), key_column(&groups[at..], keys_each, world));
+        let offset = (widest(&left) + 2).max(doc.width.min(112) / 2);
+        (offset + widest(&right) <= doc.width).then_some((left, offset, right))
+    };
+    match (1..groups.len()).filter_map(columns).min_by_key(|(left, _, right)| left.len().max(right.len())) {
+        None => doc.lines.extend(key_column(&groups, keys_each, world)),
+        Some((left, offset, right)) => {
+            for index in 0..left.len().max(right.len()) {
+                let mut line = left.get(index).cloned().unwrap_or_default();
+                line.push_span(" ".repeat(offset - line.width()));
+                line.extend(right.get(index).cloned().unwrap_or_default());
+                doc.line(line);
+            }
         }
     }
+    let (menu, palette) = (world.key(Command::Actions), world.key(Command::Palette));
+    doc.heading("More");
+    doc.text(&format!("{menu} has every action for what is selected, and {palette} finds any action or page by name."));
     doc.heading("Filters");
     doc.text("Text matches loosely. tag: node: status: pool: kind: lock: match a value, or any with none; ! negates.");
     doc.muted("web node:pve1,pve2 !status:stopped");
@@ -89,6 +93,12 @@ fn help(doc: &mut Doc, world: &World) {
     doc.text("✗ broken   ! about to break   · a note; the capital beside a finding jumps to it");
 }
 
+/// A console's bar names its own keys, and the many actions and pages without a key would bury those that have one.
+fn is_worth_a_line(entry: &Entry, world: &World) -> bool {
+    let is_one_of_many = matches!(entry.command, Command::Operate(_) | Command::List(_));
+    entry.scopes != [Scope::Console] && (!is_one_of_many || world.keymap.labels(entry.command).next().is_some())
+}
+
 fn key_column(groups: &[&[Entry]], keys_each: usize, world: &World) -> Vec<Line<'static>> {
     let keys = |entry: &Entry| match world.keymap.labels(entry.command).take(keys_each).collect::<Vec<_>>() {
         // Long names would cost a small screen its second column, and the palette finds them anyway.
@@ -96,8 +106,7 @@ fn key_column(groups: &[&[Entry]], keys_each: usize, world: &World) -> Vec<Line<
         labels if labels.is_empty() => world.key(entry.command),
         labels => labels.join(", "),
     };
-    // A console's bar names its own keys, and this cannot be opened over one.
-    let is_listed = |entry: &&Entry| entry.scopes != [Scope::Console];
+    let is_listed = |entry: &&Entry| is_worth_a_line(entry, world);
     let widest = groups.iter().copied().flatten().filter(is_listed).map(|entry| width(&keys(entry))).max().unwrap_or(0);
     let mut doc = Doc::new(&world.theme, u16::MAX);
     for group in groups {

@@ -43,7 +43,7 @@ fn a_plan_from_its_checks_to_its_failure() {
     let plan = console.snapshot("plan", WIDE).keys("y").runs()[0];
     let task = fixture::task(&fixture::lab(), "", 1, TaskState::Running).id;
     let log = fixture::log(&["renaming vm-9001-disk-0", "copied 6G (58%)"]);
-    for progress in [Progress::Step(0), Progress::Task(task), Progress::Log(log), Progress::Fraction(0.58)] {
+    for progress in [Progress::Step(0), Progress::Task(task.clone()), Progress::Log(log), Progress::Fraction(0.58)] {
         console.send(Event::Plan(plan, PlanEvent::Progress(progress)));
     }
     console.wait(12).snapshot("plan_running", WIDE);
@@ -52,7 +52,10 @@ fn a_plan_from_its_checks_to_its_failure() {
     let request = Request::new(fixture::operation("start"), Target::Guest(GuestId::with_vmid(&fixture::lab(), 9001)));
     let (notes, offers) =
         (vec!["Took back the new disk.".into()], vec![Offer { label: "Try another way".into(), request }]);
-    console.send(Event::Plan(plan, PlanEvent::Ended(Outcome { notes, offers, ..outcome(Ending::Failed(why)) })));
+    console.send(Event::Plan(
+        plan,
+        PlanEvent::Ended(Outcome { notes, offers, task: Some(task), ..outcome(Ending::Failed(why)) }),
+    ));
     console.snapshot("plan_failed", WIDE).keys("esc p").snapshot("plans", WIDE);
 }
 

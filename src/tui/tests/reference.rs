@@ -7,9 +7,7 @@ use crate::tui::look::Keymap;
 
 const INTRO: &str = "# Keys
 
-<!-- Generated from the command table: run `PVEDECK_UPDATE_DOCS=1 cargo test key_reference`. -->
-
-A command's name is what a [keymap](console.md#keymaps) binds and what the `:` palette takes.
+This page is generated from the command table. A command's name is what a [keymap](console.md#keymaps) binds and what the `:` palette takes.
 An empty cell under vim or emacs means the default keys. Within a plan, `1` to `9` take up its offers.
 A capital that no command has jumps to the finding that it stands beside.
 ";
@@ -34,10 +32,5 @@ fn reference() -> String {
 
 #[test]
 fn the_key_reference_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/keys.md");
-    if std::env::var_os("PVEDECK_UPDATE_DOCS").is_some() {
-        std::fs::write(path, reference()).unwrap();
-    }
-    let saved = std::fs::read_to_string(path).unwrap();
-    assert!(saved == reference(), "docs/keys.md is stale: run `PVEDECK_UPDATE_DOCS=1 cargo test key_reference`");
+    crate::generated::check("docs/keys.md", &reference());
 }

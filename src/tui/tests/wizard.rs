@@ -89,7 +89,7 @@ fn each_step() {
     console.keys("ctrl-u enter tab tab").paste("127.0.0.9/8").snapshot("wizard_network", WIDE);
     console.keys("enter o p s tab").paste("hunter2\n").keys("tab down down space");
     console.snapshot("wizard_cloud_init", WIDE).hides("hunter2").keys("enter");
-    let expected = "name: app-01\nimage: local:import/cloud.qcow2\ncores: 4\n\
+    let expected = "name: app-01\nnode: pve2\nimage: local:import/cloud.qcow2\ncores: 4\n\
         cloud_init: {user: ops, password: hunter2, ssh_keys: [~/.ssh/id_ed25519.pub], ip: 127.0.0.9/8}";
     assert_eq!([console.reviewed()], Spec::parse(expected).unwrap()[..]);
     console.snapshot("wizard_review", WIDE).keys("s").snapshot("wizard_save", WIDE);
@@ -126,7 +126,7 @@ fn fields_that_are_hidden_stay_out_of_the_spec_but_keep_their_text() {
     let mut console = named("app");
     console.keys("enter enter enter enter o p s esc esc esc esc tab space space").offer().shows("– Cloud-init");
     let spec = console.keys("ctrl-r").reviewed();
-    assert_eq!([spec], Spec::parse("name: app\niso: local:iso/debian.iso").unwrap()[..]);
+    assert_eq!([spec], Spec::parse("name: app\nnode: pve2\niso: local:iso/debian.iso").unwrap()[..]);
     assert_eq!(console.keys("esc left ctrl-r").reviewed().cloud_init.user.unwrap(), "ops");
 }
 

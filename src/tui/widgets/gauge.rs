@@ -4,9 +4,10 @@ use ratatui::text::Span;
 use crate::model::percent;
 use crate::tui::look::Theme;
 
+/// Full blocks would run together from row to row.
 fn bar(share: f64, cells: usize, style: Style, theme: &Theme) -> Vec<Span<'static>> {
     let full = (share.clamp(0.0, 1.0) * cells as f64).round() as usize;
-    vec![Span::styled("█".repeat(full), style), Span::styled("░".repeat(cells - full), theme.border)]
+    vec![Span::styled("■".repeat(full), style), Span::styled("·".repeat(cells - full), theme.border)]
 }
 
 /// How full something is. What is unknown is blank, not empty.

@@ -106,7 +106,7 @@ pub fn put<'a>(buffer: &mut Buffer, area: Rect, line: impl Into<Line<'a>>) {
 
 /// Takes one cell whatever stands beside it: ASCII, and the lines, blocks and shapes that we draw with.
 fn is_simple(c: char) -> bool {
-    matches!(c, ' '..='~' | '–' | '─'..='◻')
+    matches!(c, ' '..='~' | '·' | '–' | '─'..='◻')
 }
 
 /// Most of a frame is such text, and drawing it without looking for graphemes halves the time from key to frame.
@@ -165,7 +165,7 @@ mod tests {
     fn simple_text_is_drawn_as_ratatui_would_draw_it() {
         assert!((' '..='\u{3000}').filter(|c| is_simple(*c)).all(|c| c.to_string().width() == 1));
         for alignment in [Alignment::Left, Alignment::Center, Alignment::Right] {
-            let line = Line::from(vec![Span::styled("● up", Style::new().green()), " ██░ –".into()]);
+            let line = Line::from(vec![Span::styled("● up", Style::new().green()), " ■■· –".into()]);
             let (line, area) = (line.style(Style::new().bold()).alignment(alignment), Rect::new(2, 1, 15, 1));
             let [mut ours, mut theirs] = [(); 2].map(|()| Buffer::empty(Rect::new(0, 0, 20, 3)));
             assert!(put_simple(&mut ours, area, &line));

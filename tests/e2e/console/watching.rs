@@ -10,7 +10,7 @@ fn a_task_log_is_followed_and_its_task_can_be_stopped() {
     let mut console = open(lab.pvedeck(""));
     console.keys("5/status:running\r").wait_for("Tasks 1 of").keys("\r").wait_for("INFO: starting the backup");
     lab.sim.log_line(&upid, "transferred 1.0 GiB of 4.0 GiB (25.00%)");
-    console.wait_for("░  25%").keys("x").wait_for("y run").keys("y").wait_for("✓ Done");
+    console.wait_for("·  25%").keys("x").wait_for("y run").keys("y").wait_for("✓ Done");
     wait_until("the task has ended", || lab.sim.tasks().iter().any(|task| task.upid == upid && task.exit.is_some()));
     console.keys("\r").wait_for("TASK ERROR");
 }
