@@ -24,6 +24,8 @@ mod app;
 mod cli;
 mod config;
 mod doctor;
+#[cfg(test)]
+mod generated;
 mod libvirt;
 mod model;
 mod net;

@@ -39,6 +39,7 @@ async fn run(Arguments { global, command }: &Arguments, environment: &Environmen
     };
     match command {
         Command::Simulate(arguments) => simulation::serve(arguments, global, environment).await?,
+        Command::Reference(reference) => reference.run()?,
         Command::Login(_) if global.demo => {
             drop(cli::test_login(Demo::start(&global.flags()?)?.profile.clone()).await?)
         }

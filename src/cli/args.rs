@@ -128,6 +128,8 @@ pub enum Command {
     Run(super::own::RunArguments),
     /// Serve a simulated cluster on loopback, and print its settings as shell exports
     Simulate(SimulateArguments),
+    #[command(flatten)]
+    Reference(super::reference::Reference),
 }
 
 #[derive(Subcommand)]
@@ -282,7 +284,7 @@ pub struct Order {
 const TARGET: &str = "target";
 
 /// The whole command line. Each operation and each listing brings its own verb.
-fn definition() -> clap::Command {
+pub(super) fn definition() -> clap::Command {
     let root = Command::augment_subcommands(Global::augment_args(clap::Command::new("pvedeck")));
     let made = service::operations().map(verb_of).chain(listings().map(listing::verb_of));
     verbs::attach(root, made.collect())

@@ -3,6 +3,8 @@
 mod act;
 mod args;
 mod ask;
+#[cfg(test)]
+mod commands_page;
 mod create;
 mod doctor;
 mod edit;
@@ -18,6 +20,7 @@ mod own;
 mod plan_text;
 mod progress;
 mod reach;
+mod reference;
 mod resolve;
 mod rows;
 mod show;

@@ -33,7 +33,7 @@ pub fn with_hint(line: String, hint: Option<&str>) -> String {
 pub fn labelled(indent: &str, label: &str, words: &str) -> String {
     let colon = if label.is_empty() { "" } else { ":" };
     let (first, rest) = (format!("{indent}{:<10}", format!("{label}{colon}")), format!("{indent}{:<10}", ""));
-    let columns = crossterm::terminal::size().ok().filter(|_| std::io::stdout().is_terminal());
+    let columns = std::io::stdout().is_terminal().then(crossterm::terminal::size).and_then(Result::ok);
     let width = columns.map_or(usize::MAX, |(columns, _)| usize::from(columns).clamp(40, 120));
     let options = textwrap::Options::new(width).initial_indent(&first).subsequent_indent(&rest);
     textwrap::fill(words, options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation))

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -13,15 +14,24 @@ use crate::model::{Result, expand_home, words_without_shell};
 
 const SHELLS: [&str; 8] = ["sh", "ash", "bash", "dash", "fish", "ksh", "tcsh", "zsh"];
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct CommandTable {
+    /// What it is called.
+    #[schemars(with = "String")]
     name: Spanned<String>,
+    /// Its key, or a list of keys.
     key: Option<OneOrMore>,
+    /// The program and its arguments, with placeholders such as `{name}`.
+    #[schemars(with = "OneOrMore")]
     run: Spanned<OneOrMore>,
+    /// `guest`, `node`, `storage`, or a list of them.
+    #[schemars(with = "Option<OneOrMore>")]
     on: Option<Spanned<OneOrMore>>,
+    /// It takes all marked guests at once.
     #[serde(default)]
     many: bool,
+    /// Wait for Enter when it ends.
     pause: Option<bool>,
 }
 

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
@@ -40,23 +41,37 @@ pub(super) struct SavedProfile {
     pub colour: Option<Colour>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(title = "The config file of pvedeck")]
 struct Document {
+    /// The version of this file's format.
     #[serde(rename = "version")]
     _version: Option<u32>,
+    /// What plain `pvedeck` connects to.
+    #[schemars(with = "Option<String>")]
     default_profile: Option<Spanned<String>>,
+    /// A built-in name, or that of a file in `themes/`.
     theme: Option<String>,
+    /// A built-in name, or that of a file in `keymaps/`.
     keymap: Option<String>,
+    /// Draw with ASCII alone.
     #[serde(default)]
     ascii: bool,
+    /// Turn this off to leave the mouse to the terminal.
     mouse: Option<bool>,
+    /// Tags that say that another tool manages a guest.
     managed_tags: Option<Vec<String>>,
+    /// The doctor's findings to hide.
     #[serde(default)]
+    #[schemars(with = "Vec<SilenceTable>")]
     silence: Vec<Spanned<SilenceTable>>,
+    /// Your own commands.
     #[serde(default, alias = "commands")]
     command: Vec<super::commands::CommandTable>,
+    /// Clusters and hosts, by name.
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, ProfileTable>")]
     profiles: BTreeMap<Spanned<String>, ProfileTable>,
 }
 
@@ -65,30 +80,49 @@ struct Versioned {
     version: Option<Spanned<u32>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ProfileTable {
+    /// An address, a list of them to fail over between, or a libvirt URI.
+    #[schemars(with = "OneOrMore")]
     url: Spanned<OneOrMore>,
+    /// A token's id, such as `ops@pve!deck`, without its secret.
+    #[schemars(with = "Option<String>")]
     token: Option<Spanned<String>>,
+    /// A user who logs in with a password.
+    #[schemars(with = "Option<String>")]
     user: Option<Spanned<String>>,
+    /// The variable that holds the secret.
     secret_env: Option<String>,
+    /// A command that prints the secret.
     secret_command: Option<String>,
+    /// A file with mode 0600 that holds the secret.
     secret_file: Option<PathBuf>,
+    /// The SHA-256 of each certificate to trust.
+    #[schemars(with = "Option<OneOrMore>")]
     fingerprint: Option<Spanned<OneOrMore>>,
+    /// A PEM file with the authorities to trust.
     ca_file: Option<PathBuf>,
+    /// Trust any certificate.
     #[serde(default)]
     insecure: bool,
+    /// Refuse every change.
     #[serde(default)]
     read_only: bool,
+    /// The SSH user for the steps that the API lacks.
     ssh_user: Option<String>,
+    /// What to call each node for `ssh`.
     #[serde(default)]
     ssh_hosts: BTreeMap<String, String>,
+    /// The node that pvedeck itself runs on, as root.
     local_node: Option<String>,
+    /// Marks the cluster in the console: a name, 0 to 255, or `#rrggbb`.
     #[serde(alias = "color")]
+    #[schemars(with = "Option<ColourValue>")]
     colour: Option<Spanned<ColourValue>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a string or a list of strings")]
 pub(super) enum OneOrMore {
     One(String),
@@ -104,7 +138,7 @@ impl OneOrMore {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a colour, such as \"red\", 208 or \"#ff8700\"")]
 enum ColourValue {
     Number(u8),
@@ -156,6 +190,10 @@ impl Settings {
             settings.profile(name.get_ref()).map_err(|why| file.fault(name.span(), &why.message))?;
         }
         Ok(settings)
+    }
+
+    pub fn schema() -> schemars::Schema {
+        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Document>()
     }
 
     /// Adds what the file says of every cluster.

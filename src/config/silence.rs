@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -5,15 +6,18 @@ use super::TomlFile;
 use crate::model::{Result, Silence};
 
 /// A `[[silence]]` entry of the config file.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct SilenceTable {
+    /// A rule's id.
     rule: Option<String>,
+    /// A VMID or a name.
     guest: Option<GuestName>,
+    /// A tag of the guest.
     tag: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a VMID or a name")]
 enum GuestName {
     Vmid(u32),

@@ -1,19 +1,9 @@
-//! The generated pages of the manual. `UPDATE_DOCS=1 cargo test reference` writes them again.
+//! The pages of the manual that are generated from the rules and the known failures.
 
 use std::fmt::Write;
 
 use crate::doctor::explain::entries;
-
-fn check(page: &str, text: &str) {
-    let path = format!("{}/docs/{page}", env!("CARGO_MANIFEST_DIR"));
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(&path, text).unwrap();
-    }
-    assert!(
-        std::fs::read_to_string(&path).is_ok_and(|saved| saved == text),
-        "docs/{page} is stale: run `UPDATE_DOCS=1 cargo test reference`"
-    );
-}
+use crate::generated::check;
 
 #[test]
 fn the_rule_reference_is_current() {
@@ -34,7 +24,7 @@ fn the_rule_reference_is_current() {
             .unwrap();
         }
     }
-    check("rules.md", &text);
+    check("docs/rules.md", &text);
 }
 
 #[test]
@@ -58,5 +48,5 @@ fn the_failure_reference_is_current() {
         )
         .unwrap();
     }
-    check("failures.md", &text);
+    check("docs/failures.md", &text);
 }

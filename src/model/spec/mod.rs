@@ -3,6 +3,7 @@
 mod access;
 mod keys;
 mod rules;
+mod schema;
 mod values;
 mod yaml;
 
