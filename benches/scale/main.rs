@@ -8,13 +8,15 @@ mod process;
 mod site;
 mod watching;
 
+type Part = (&'static str, fn() -> String);
+
 const SIZES: [usize; 4] = [100, 1_000, 10_000, 100_000];
 
 fn main() {
     let named: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let is_wanted = |part: &str| named.is_empty() || named.iter().any(|name| name == part);
     let sizes: Vec<usize> = SIZES.into_iter().filter(|size| is_wanted(&size.to_string())).collect();
-    let parts: [(&str, fn() -> String); 4] =
+    let parts: [Part; 4] =
         [("doctor", bulk::doctor), ("log", bulk::log), ("upload", bulk::upload), ("polling", bulk::polling)];
     let parts: Vec<_> = parts.into_iter().filter(|(name, _)| is_wanted(name)).collect();
     assert!(

@@ -4,4 +4,5 @@ mod commands;
 mod console;
 mod faults;
 mod libvirt;
+mod project;
 mod support;

@@ -19,14 +19,14 @@ fn vms_and_containers_are_snapshotted_rolled_back_and_cleaned() {
             .says("stays off");
         assert_eq!(lab.guest(vmid).status, "stopped");
         assert_ne!(lab.setting(vmid, "cores"), "7");
-        run(&format!("create {vmid} other"));
-        run(&format!("list {vmid}")).says("├ snap-20").says("└ other").says("café; a=b");
+        run(&format!("create {vmid} upgraded"));
+        run(&format!("list {vmid}")).says("├ snap-20").says("└ upgraded").says("café; a=b");
         let rows = run(&format!("list {vmid} -o json")).json();
-        assert_eq!((&rows[2]["name"], &rows[2]["parent"]), (&"other".into(), &"clean".into()));
-        run(&format!("rollback {vmid} other --start"));
+        assert_eq!((&rows[2]["name"], &rows[2]["parent"]), (&"upgraded".into(), &"clean".into()));
+        run(&format!("rollback {vmid} upgraded --start"));
         assert_eq!(lab.guest(vmid).status, "running");
         run(&format!("delete {vmid} clean")).says("stay whole");
-        assert_eq!(lab.guest(vmid).snapshots[1..], ["other"]);
+        assert_eq!(lab.guest(vmid).snapshots[1..], ["upgraded"]);
     }
 }
 

@@ -6,6 +6,7 @@ mod finding;
 mod lifecycle;
 mod nodes;
 mod own_commands;
+mod pictures;
 mod reaching;
 mod timeline;
 mod watching;

@@ -1,9 +1,8 @@
 use std::time::Duration;
 
 use super::{ESC, open};
-use crate::support::{Lab, Terminal, wait_until};
+use crate::support::{Lab, SSH_KEY, Terminal, wait_until};
 
-const KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl ops";
 const CTRL_R: &str = "\x12";
 const CTRL_U: &str = "\x15";
 const DOWN: &str = "\x1b[B";
@@ -11,7 +10,7 @@ const DOWN: &str = "\x1b[B";
 #[test]
 fn a_name_and_at_most_ten_other_keys_lead_to_a_running_vm() {
     let lab = Lab::new();
-    lab.file(".ssh/id_ed25519.pub", KEY);
+    lab.file(".ssh/id_ed25519.pub", SSH_KEY);
     let mut console = open(lab.pvedeck(""));
     let mut pressed = 0;
     let mut press = |console: &mut Terminal, key: char, then: &str| {

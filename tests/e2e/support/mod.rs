@@ -1,4 +1,5 @@
 mod lab;
+mod picture;
 mod roles;
 mod run;
 mod terminal;
@@ -6,9 +7,12 @@ mod terminal;
 use std::time::{Duration, Instant};
 
 pub use lab::{Lab, qcow2};
+pub use picture::Palette;
 pub use roles::documented_role;
 pub use run::{Pvedeck, Ran};
 pub use terminal::Terminal;
+
+pub const SSH_KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl ops";
 
 /// Generous, because it is reached only when a test is about to fail.
 const DEADLINE: Duration = Duration::from_secs(60);

@@ -32,6 +32,15 @@ impl Pvedeck {
         self
     }
 
+    /// Adds a flag at the end of the arguments, or before a `--` among them, unless it is there already.
+    pub fn after_every_option(mut self, flag: &str) -> Self {
+        let end = self.arguments.iter().position(|word| word == "--").unwrap_or(self.arguments.len());
+        if !self.arguments[..end].iter().any(|word| word == flag) {
+            self.arguments.insert(end, flag.into());
+        }
+        self
+    }
+
     pub fn without(mut self, name: &str) -> Self {
         self.variables.remove(name);
         self

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{Pvedeck, eventually};
+use super::{Palette, Pvedeck, eventually};
 
 /// The real binary on a pseudo-terminal, and what a person would see there.
 pub struct Terminal {
@@ -61,6 +61,10 @@ impl Terminal {
 
     pub fn background(&self, row: u16, column: u16) -> vt100::Color {
         self.parser.lock().unwrap().screen().cell(row, column).unwrap().bgcolor()
+    }
+
+    pub fn picture(&self, palette: &Palette) -> String {
+        super::picture::svg(self.parser.lock().unwrap().screen(), palette)
     }
 
     #[track_caller]

@@ -62,6 +62,7 @@ fn the_timeline_says_who_did_what(site: &Site) {
     let rows: Vec<Value> = rows.as_array().unwrap().iter().map(|row| json!([row["user"], row["what"]])).collect();
     let token = site.settings.token.split('=').next();
     assert!(rows.contains(&json!([token, format!("Create {vm}")])), "{rows:?}");
+    let token = site.settings.operator_token.as_ref().map_or(token, |operator| operator.split('=').next());
     assert!(rows.contains(&json!([token, format!("update VM {vm}: -cores 2")])), "{rows:?}");
     let is_start = |row: &&Value| row[1].as_str().unwrap().starts_with(&format!("Start {vm}"));
     assert_eq!(rows.iter().find(is_start).unwrap()[0], "root@pam");
