@@ -26,7 +26,7 @@ fn what_was_saved_is_shown_as_a_diff_and_applied() {
 
 #[test]
 fn a_text_that_is_refused_is_kept() {
-    let lab = Lab::new();
+    let lab = Lab::unlogged();
     for (script, code, why) in [
         ("echo 'cores 4' >> $1", 2, "it must read `key: value`"),
         ("echo 'cores: 4' >> $1", 2, "cores is given twice"),

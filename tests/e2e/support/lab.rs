@@ -20,12 +20,20 @@ impl Lab {
     /// `PVEDECK_TEST_RELEASE` picks the release (8.4 or 9). `PVEDECK_TEST_REQUESTS` names a folder for a log of
     /// the requests that each release received.
     pub fn with(adjust: impl FnOnce(&mut Options)) -> Self {
+        Self::start(std::env::var_os("PVEDECK_TEST_REQUESTS").map(PathBuf::from), adjust)
+    }
+
+    /// For a test in which the user breaks the API's schema, against which that log is checked.
+    pub fn unlogged() -> Self {
+        Self::start(None, |_| {})
+    }
+
+    fn start(folder: Option<PathBuf>, adjust: impl FnOnce(&mut Options)) -> Self {
         let mut options = Options { speed: 50.0, ..Options::default() };
         if let Ok(release) = std::env::var("PVEDECK_TEST_RELEASE") {
             options.version = release.parse().unwrap();
         }
         adjust(&mut options);
-        let folder = std::env::var_os("PVEDECK_TEST_REQUESTS").map(PathBuf::from);
         options.request_log = folder.map(|folder| folder.join(format!("{}.jsonl", options.version)));
         Self { sim: Simulator::start(options).unwrap(), home: TempDir::new().unwrap() }
     }
