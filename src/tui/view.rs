@@ -27,6 +27,8 @@ pub enum Intent {
     Overlay(Box<dyn View>),
     /// As if its key had been pressed.
     Command(Command),
+    /// From a menu, for the rows that it opened on. A refresh may have moved the selection since.
+    Chosen(Command, Vec<Pick>),
     Effect(Effect),
     News(News),
     Say(Tone, String),

@@ -5,13 +5,27 @@ use crate::tui::command::Command;
 use crate::tui::doctor;
 use crate::tui::event::{Effect, News};
 use crate::tui::overlays::{ConfirmQuit, Palette, PlanDialog, Sheet, actions, fixes};
+use crate::tui::state::Pick;
 use crate::tui::view::{Context, Input, Intent, Role};
 use crate::tui::wizard::{self, Errand, Occasion};
 use crate::tui::{pages, reach};
 
 impl App {
     pub(super) fn obey(&mut self, command: Command) {
-        let picks = || self.page().picks(&self.world);
+        self.obey_for(command, None);
+    }
+
+    fn picks_or(&self, named: Option<Vec<Pick>>) -> Vec<Pick> {
+        named.unwrap_or_else(|| self.page().picks(&self.world))
+    }
+
+    fn with_picks(&mut self, named: Option<Vec<Pick>>, act: impl FnOnce(&[Pick], &mut Context)) {
+        let picks = self.picks_or(named);
+        self.with_top(|_, cx| act(&picks, cx));
+    }
+
+    /// Without `named` rows, it is for those that are selected now.
+    pub(super) fn obey_for(&mut self, command: Command, named: Option<Vec<Pick>>) {
         let loses_nothing =
             || self.world.jobs.running().next().is_none() && self.world.drafts.titles(&self.world.jobs).is_empty();
         let intent = match command {
@@ -23,7 +37,8 @@ impl App {
             Command::Status => Intent::Overlay(Box::new(Sheet::status())),
             Command::ShowJob(job) => Intent::Overlay(Box::new(PlanDialog::showing(job))),
             Command::Palette => {
-                Intent::Overlay(Box::new(Palette::new(self.page().scope(&self.world), &picks(), &self.world)))
+                let scope = self.page().scope(&self.world);
+                Intent::Overlay(Box::new(Palette::new(scope, &self.picks_or(named), &self.world)))
             }
             Command::Refresh => {
                 self.tell(&News::Outdated);
@@ -35,30 +50,37 @@ impl App {
                 return self.screens.show(screen, &self.world);
             }
             Command::Actions => {
-                return self.with_top(|view, cx| actions::open_menu(&view.picks(cx.world), view.offers(), cx));
+                let offers = self.page().offers();
+                return self.with_picks(named, |picks, cx| actions::open_menu(picks, offers, cx));
             }
             Command::List(listing) => {
-                return self.with_top(|view, cx| pages::open_listing(listing, &view.picks(cx.world), cx));
+                return self.with_picks(named, |picks, cx| pages::open_listing(listing, picks, cx));
             }
             Command::Operate(operation) => {
-                return self.with_top(|view, cx| actions::begin(operation, view.picks(cx.world), cx));
+                return self.with_picks(named, |picks, cx| actions::begin(operation, picks, cx));
             }
-            Command::Reach(way) => return self.with_top(|view, cx| reach::begin(way, &view.picks(cx.world), cx)),
+            Command::Reach(way) => return self.with_picks(named, |picks, cx| reach::begin(way, picks, cx)),
             Command::Own(index) => {
-                return self.with_top(|view, cx| reach::own::begin(index, &view.picks(cx.world), cx));
+                return self.with_picks(named, |picks, cx| reach::own::begin(index, picks, cx));
             }
             Command::Profiles => self.profile_menu(),
             Command::Switch(only) => self.choose_profiles(only),
-            Command::Fix => return self.with_top(|view, cx| fixes::begin(view.findings(cx.world), cx)),
+            Command::Fix => {
+                let findings = match named.filter(|named| *named != self.page().picks(&self.world)) {
+                    Some(named) => self.world.findings_on(&named),
+                    None => self.page().findings(&self.world),
+                };
+                return self.with_top(|_, cx| fixes::begin(findings, cx));
+            }
             Command::Why if self.top().role() != Role::Why => {
-                return self.with_top(|view, cx| doctor::open_why(&view.picks(cx.world), cx));
+                return self.with_picks(named, doctor::open_why);
             }
             Command::Scan => return self.toggle_scan(),
             Command::ProblemsOnly => {
                 self.world.problems_only = !self.world.problems_only;
                 Intent::News(News::Examined)
             }
-            Command::New => return self.with_top(|view, cx| wizard::open(&view.picks(cx.world), cx)),
+            Command::New => return self.with_picks(named, wizard::open),
             Command::Unfinished => Intent::Effect(Errand::Unfinished(Occasion::Asked).into()),
             Command::Plans => return self.with_top(|_, cx| actions::open_plans(cx)),
             _ => return self.give(Input::Command(command)),

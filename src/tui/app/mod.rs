@@ -175,6 +175,7 @@ impl App {
                         self.with_top(|view, cx| view.shown(cx));
                     }
                     Intent::Command(command) => self.obey(command),
+                    Intent::Chosen(command, picks) => self.obey_for(command, Some(picks)),
                     Intent::Effect(effect) => effects.push(effect),
                     Intent::News(news) => self.tell(&news),
                     Intent::Say(tone, text) => self.message = Some(Message { tone, text, since: self.world.now }),

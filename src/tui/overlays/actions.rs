@@ -91,7 +91,7 @@ pub fn open_menu(picks: &[Pick], offers: Vec<Offer>, cx: &mut Context) {
         [] if items.is_empty() => cx.say(Tone::Warning, "Nothing is selected."),
         [] => cx.overlay(Menu::new("Actions", items)),
         _ if items.is_empty() => cx.say(Tone::Warning, format!("There are no actions for {}.", name(picks, cx.world))),
-        _ => cx.overlay(Menu::new(name(picks, cx.world), items)),
+        _ => cx.overlay(Menu::new(name(picks, cx.world), items).of(picks)),
     }
 }
 
@@ -108,9 +108,9 @@ pub fn take_offer(Offer { label, request }: &Offer, cx: &mut Context) {
     }
 }
 
-pub fn begin(operation: &'static Operation, picks: Vec<Pick>, cx: &mut Context) {
-    let title = format!("{} {}", operation.title, name(&picks, cx.world));
-    let action = available(&picks, cx.world).into_iter().find(|action| action.operation.id == operation.id);
+pub fn begin(operation: &'static Operation, picks: &[Pick], cx: &mut Context) {
+    let title = format!("{} {}", operation.title, name(picks, cx.world));
+    let action = available(picks, cx.world).into_iter().find(|action| action.operation.id == operation.id);
     // A system may take fewer of its fields.
     let operation = action.as_ref().map_or(operation, |action| action.operation);
     match action.map(|action| action.unavailable) {
@@ -124,9 +124,9 @@ pub fn begin(operation: &'static Operation, picks: Vec<Pick>, cx: &mut Context) 
                 Editor::open(title, field, Request::new(operation, target), cx);
             }
         }
-        Some(None) if operation.needs_form() => cx.overlay(Form::new(operation, title, picks)),
+        Some(None) if operation.needs_form() => cx.overlay(Form::new(operation, title, picks.to_vec())),
         Some(None) => {
-            let dialog = PlanDialog::open(title, items(operation, &picks, |request| request, cx.world), None, cx);
+            let dialog = PlanDialog::open(title, items(operation, picks, |request| request, cx.world), None, cx);
             cx.overlay(dialog);
         }
     }

@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 use super::actions;
 use crate::model::Offer;
 use crate::tui::command::{Command, Scope};
-use crate::tui::state::World;
+use crate::tui::state::{Pick, World};
 use crate::tui::view::{Context, Input, Intent, Tone, View};
 use crate::tui::widgets::{Cursor, Dialog, Doc, highlight, pad, put, row, width};
 
@@ -83,15 +83,15 @@ impl MenuItem {
         (keys.max().unwrap_or(0), items.map(|item| width(&item.label) + 2).max().unwrap_or(0))
     }
 
-    /// Closes the dialog and gives the command, unless it is dimmed.
-    pub fn choose(&self, cx: &mut Context) {
+    /// Closes the dialog and gives the command for these rows, unless it is dimmed.
+    pub fn choose(&self, picks: &[Pick], cx: &mut Context) {
         match (&self.unavailable, &self.leads) {
             (Some(why), _) => cx.say(Tone::Warning, format!("{}: {why}", self.label)),
             (None, LeadsTo::Offer(offer)) => {
                 cx.close();
                 actions::take_offer(offer, cx);
             }
-            (None, _) => cx.intents.extend([Intent::Close, Intent::Command(self.command)]),
+            (None, _) => cx.intents.extend([Intent::Close, Intent::Chosen(self.command, picks.to_vec())]),
         }
     }
 }
@@ -99,6 +99,8 @@ impl MenuItem {
 pub struct Menu {
     title: String,
     items: Vec<MenuItem>,
+    /// The rows that its commands are for.
+    picks: Vec<Pick>,
     /// The group that is open, by its row.
     opened: Option<usize>,
     cursor: Cursor,
@@ -110,7 +112,11 @@ impl Menu {
     pub fn new(title: impl Into<String>, items: Vec<MenuItem>) -> Self {
         let mut cursor = Cursor::default();
         cursor.index = items.iter().position(|item| item.unavailable.is_none()).unwrap_or(0);
-        Self { title: title.into(), items, opened: None, cursor, frame: Rect::ZERO, body: Rect::ZERO }
+        Self { title: title.into(), items, picks: Vec::new(), opened: None, cursor, frame: Rect::ZERO, body: Rect::ZERO }
+    }
+
+    pub fn of(self, picks: &[Pick]) -> Self {
+        Self { picks: picks.to_vec(), ..self }
     }
 
     pub fn starting_at(mut self, command: Command) -> Self {
@@ -131,7 +137,7 @@ impl Menu {
             Some(MenuItem { leads: LeadsTo::Group(_), .. }) => {
                 self.opened = Some(std::mem::take(&mut self.cursor).index)
             }
-            Some(item) => item.choose(cx),
+            Some(item) => item.choose(&self.picks, cx),
             None => {}
         }
     }
@@ -159,7 +165,7 @@ impl View for Menu {
             },
             Input::Command(Command::Open) => self.choose(cx),
             Input::Command(command) => match self.items.iter().find_map(|item| item.bound_to(command)) {
-                Some(item) => item.choose(cx),
+                Some(item) => item.choose(&self.picks, cx),
                 None => _ = self.cursor.obey(command, self.shown_items().len()),
             },
             Input::Click(at) => self.click(at, cx),

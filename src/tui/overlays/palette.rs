@@ -18,6 +18,8 @@ const MOST_GUESTS: usize = 50;
 pub struct Palette {
     query: TextField,
     commands: Vec<MenuItem>,
+    /// The rows that its commands are for.
+    picks: Vec<Pick>,
     /// What matches, best first: a command by its index, or a guest.
     found: Vec<Found>,
     cursor: Cursor,
@@ -52,7 +54,7 @@ impl Palette {
         });
         let commands: Vec<_> = entries.map(item).collect();
         let found = (0..commands.len()).map(Found::Command).collect();
-        Self { query: TextField::default(), commands, found, cursor: Cursor::default() }
+        Self { query: TextField::default(), commands, picks: picks.to_vec(), found, cursor: Cursor::default() }
     }
 
     fn search(&mut self, world: &World) {
@@ -100,7 +102,7 @@ impl View for Palette {
         match input {
             Input::Command(Command::Back) => cx.close(),
             Input::Command(Command::Open) => match self.found.get(self.cursor.index) {
-                Some(Found::Command(index)) => self.commands[*index].choose(cx),
+                Some(Found::Command(index)) => self.commands[*index].choose(&self.picks, cx),
                 Some(Found::Guest(pick, _)) => {
                     cx.close();
                     cx.intents.extend(cx.world.find(pick).and_then(pages::open));

@@ -119,3 +119,17 @@ fn secrets_are_asked_for_in_turn_and_can_be_declined() {
     assert_eq!(first.try_recv().unwrap().expose_secret(), "q j");
     assert!(matches!(second.try_recv(), Err(tokio::sync::oneshot::error::TryRecvError::Closed)));
 }
+
+#[test]
+fn a_menu_acts_on_the_guest_that_it_opened_on_whatever_a_refresh_selects() {
+    for (open, choose) in [("a", "d"), (": s h u t d", "enter")] {
+        let (mut console, mut inventory) = (Harness::new(), fixture::inventory(&lab()));
+        inventory.guests.insert(0, fixture::guest(&lab(), 99, "first", "pve1", Some(0.1)));
+        let asked = console.keys(open).poll(&lab(), Ok(inventory.clone())).keys(choose).plan_with(fixture::refusal);
+        assert_eq!(asked[0].target, Target::Guest(GuestId::with_vmid(&lab(), 100)));
+
+        inventory.guests.remove(0);
+        console.keys("esc").keys(open).poll(&lab(), Ok(inventory)).keys(choose);
+        assert_eq!(console.plan_with(fixture::refusal), []);
+    }
+}
