@@ -8,8 +8,8 @@ use crate::service::{Ending, Entry, Outcome, Progress, Recovery};
 use crate::tui::event::Effect;
 use crate::tui::view::Tone;
 
-/// How many plans of a job are checked or run together.
-const AT_ONCE: usize = 3;
+/// How many plans of a job are checked or run together, as in the commands.
+const AT_ONCE: usize = 4;
 const LOG_TAIL: usize = 8;
 
 /// One action: a plan for each of its guests.

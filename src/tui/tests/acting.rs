@@ -74,13 +74,13 @@ fn a_bulk_plan_names_hidden_guests_runs_a_few_at_a_time_and_can_be_cancelled() {
         .shows("6 vm-6")
         .plan_with(|request| Preview { checks: Vec::new(), ..preview(request, Danger::Ordinary) });
     let mut plans = console.keys("y").runs();
-    assert_eq!(plans.len(), 3);
+    assert_eq!(plans.len(), 4);
     let first = plans.remove(0);
     plans.extend(finish(&mut console, first).runs());
-    assert_eq!(plans.len(), 3);
+    assert_eq!(plans.len(), 4);
     assert!(console.keys("x").effects.iter().any(|effect| matches!(effect, Effect::Cancel(_))));
     plans.into_iter().for_each(|plan| _ = finish(&mut console, plan));
-    assert_eq!(console.shows("4 done, 2 skipped").keys("esc").hides("marked").runs(), []);
+    assert_eq!(console.shows("5 done, 1 skipped").keys("esc").hides("marked").runs(), []);
 }
 
 #[test]
