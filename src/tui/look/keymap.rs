@@ -109,12 +109,12 @@ impl Keymap {
 
     /// The command for want of whose key there would be no way out of a text field or a console.
     fn trap(&self) -> Option<(&'static str, String)> {
-        let field = (Scope::Typing, "a text field, such as esc");
-        let console = (Scope::Console, "a console, such as ctrl-]");
-        let needed =
-            [("back", Command::Back, field), ("open", Command::Open, field), ("leave", Command::Leave, console)];
-        let (id, _, (_, place)) =
-            needed.into_iter().find(|(_, it, (scope, _))| self.label_in(*scope, *it).is_none())?;
+        let needed = [
+            ("back", Command::Back, Scope::Typing, "a text field, such as esc"),
+            ("open", Command::Open, Scope::Typing, "a text field, such as enter"),
+            ("leave", Command::Leave, Scope::Console, "a console, such as ctrl-]"),
+        ];
+        let (id, .., place) = needed.into_iter().find(|(_, it, scope, _)| self.label_in(*scope, *it).is_none())?;
         Some((id, format!("{id} is left without a key that works in {place}")))
     }
 

@@ -20,9 +20,10 @@ pub fn begin(mut findings: Vec<Finding>, cx: &mut Context) {
     let Some(first) = findings.first().cloned() else {
         return cx.say(Tone::Warning, "The doctor has no finding on what is selected.");
     };
-    // Beside a problem, a note's fix would only be a detour.
+    findings.retain(|finding| !finding.fixes.is_empty());
+    // Beside a problem's fix, a note's would only be a detour.
     let any_problem = findings.iter().any(|finding| finding.severity.is_problem());
-    findings.retain(|finding| !finding.fixes.is_empty() && finding.severity.is_problem() == any_problem);
+    findings.retain(|finding| finding.severity.is_problem() == any_problem);
     let menu = FixMenu { findings, cursor: Cursor::default(), body: Rect::ZERO };
     match menu.fixes().count() {
         0 => {

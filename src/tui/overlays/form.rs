@@ -7,7 +7,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{PlanDialog, actions};
-use crate::model::{Choice, Field, FieldKind, Finding, Operation, Presence, Present, Request, Result};
+use crate::model::{Choice, Error, Field, FieldKind, Finding, Operation, Presence, Present, Request, Result};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Effect, News};
 use crate::tui::state::{Item, Pick, World};
@@ -34,6 +34,7 @@ pub struct Form {
     fix: Option<(Request, Option<Finding>)>,
     /// What the guest had when the form opened. Only what differs from it is asked for.
     present: Option<Present>,
+    present_fault: Option<Error>,
 }
 
 #[derive(Clone)]
@@ -102,6 +103,7 @@ impl Form {
             tried: false,
             fix: None,
             present: None,
+            present_fault: None,
         }
     }
 
@@ -113,7 +115,7 @@ impl Form {
         finding: Option<Finding>,
     ) -> Self {
         let mut form = Self::new(operation, title, vec![Pick::from(&request.target)]);
-        form.entries.iter_mut().for_each(|entry| entry.text.set(request.text(entry.field).unwrap_or_default()));
+        form.entries.iter_mut().for_each(|entry| entry.text = one_line(request.text(entry.field).unwrap_or_default()));
         let focus = form.entries.iter().position(|entry| entry.fault(true).is_some()).unwrap_or(0);
         Self { focus, fix: Some((request, finding)), ..form }
     }
@@ -182,8 +184,9 @@ impl Form {
         cx.overlay(dialog);
     }
 
-    fn write_fields(&self, doc: &mut Doc) {
-        let theme = doc.theme;
+    /// Returns the last line of the focused field.
+    fn write_fields(&self, doc: &mut Doc) -> usize {
+        let (theme, mut focused_line) = (doc.theme, 0);
         let indent = self.entries.iter().map(|entry| entry.field.name.len()).max().unwrap_or(0) + 2;
         for (index, entry) in self.entries.iter().enumerate() {
             let focused = index == self.focus;
@@ -207,6 +210,9 @@ impl Form {
             if let Some((mark, why, style)) = remark.or(unsuitable.map(|why| ("!", why, theme.warning))) {
                 doc.item(Span::styled(format!("{}{mark} ", " ".repeat(indent + 2)), style), &why, style);
             }
+            if focused {
+                focused_line = doc.lines.len() - 1;
+            }
         }
         doc.gap();
         doc.muted(self.entries[self.focus].field.help);
@@ -215,6 +221,10 @@ impl Form {
             Some(Err(why)) => doc.signed(Tone::Warning, &format!("Nothing to pick from, so type the values: {why}")),
             Some(Ok(_)) => {}
         }
+        if let Some(why) = &self.present_fault {
+            doc.signed(Tone::Warning, &format!("Its present values cannot be read, so type only what is to change: {why}"));
+        }
+        focused_line
     }
 
     fn keys(&self, world: &World) -> Vec<Hint> {
@@ -273,11 +283,11 @@ impl View for Form {
     }
 
     fn hear(&mut self, news: &News, _: &mut Context) {
-        if let News::Present(request, Ok(present)) = news
+        if let News::Present(request, result) = news
             && Some(request) == self.blank_request().as_ref()
             && self.present.is_none()
         {
-            self.start_from(present);
+            self.present_fault = result.as_ref().map(|present| self.start_from(present)).err().cloned();
         }
         if let News::Choices(request, result) = news
             && Some(request) == self.blank_request().as_ref()
@@ -290,7 +300,7 @@ impl View for Form {
         let (theme, offered) = (&world.theme, self.offered());
         let dialog = Dialog::new(area, 100, theme);
         let mut doc = Doc::new(theme, dialog.text_width());
-        self.write_fields(&mut doc);
+        let focused_line = self.write_fields(&mut doc);
         let widest = offered.iter().map(|choice| width(choice.value.raw())).max().unwrap_or(0);
         let note = |choice: &Choice| choice.unsuitable.as_ref().map_or(choice.note.clone(), |why| format!("✗ {why}"));
         let line = |choice: &Choice| {
@@ -306,9 +316,8 @@ impl View for Form {
         footer.lines.extend(dialog.hints(&self.keys(world)));
         let above = doc.lines.len();
         let (pane, body) = dialog.frame(buffer, &self.title, above + offered.len().min(CHOICE_ROWS), &footer.lines);
-        put_lines(buffer, body, &doc.lines);
-        let mut cursor = Cursor::default();
-        cursor.index = self.choice.unwrap_or(0);
+        put_lines(buffer, body, &doc.lines[Cursor::on(focused_line).window(above, body.height.into())]);
+        let mut cursor = Cursor::on(self.choice.unwrap_or(0));
         let window = cursor.window(offered.len(), usize::from(body.height).saturating_sub(above));
         for (offset, choice) in offered[window.clone()].iter().enumerate() {
             put(buffer, row(body, above + offset), line(choice));

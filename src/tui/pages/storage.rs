@@ -26,12 +26,12 @@ pub fn content(doc: &mut Doc, detail: &StorageDetail) {
     }
     doc.heading(&counted(detail.volumes.len(), "volume"));
     detail.hidden.iter().for_each(|why| doc.signed(Tone::Warning, why));
-    let mut kinds = BTreeMap::<_, Vec<Size>>::new();
+    let mut kinds = BTreeMap::<_, Vec<Option<Size>>>::new();
     for volume in &detail.volumes {
-        kinds.entry(&volume.content).or_default().push(volume.size.unwrap_or_default());
+        kinds.entry(&volume.content).or_default().push(volume.size);
     }
     let rows = kinds.into_iter().map(|(kind, sizes)| {
-        [or_absent(kind.as_ref()), sizes.len().to_string(), sizes.into_iter().sum::<Size>().to_string()]
+        [or_absent(kind.as_ref()), sizes.len().to_string(), or_absent(sizes.into_iter().sum::<Option<Size>>())]
     });
     doc.grid(["CONTENT", ">VOLUMES", ">SIZE"], rows);
 }

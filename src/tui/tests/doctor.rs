@@ -130,3 +130,12 @@ fn any_plan_has_its_guest_examined_and_a_storages_fix_everything() {
     assert_eq!(run(&mut examined(), "d", |scope| Ok(nothing(scope))), Scope::Guests(vec![GuestKey::Vmid(100)]));
     assert_eq!(run(&mut examined(), "4 G f", |scope| Ok(nothing(scope))), Scope::Everything);
 }
+
+#[test]
+fn a_notes_fix_is_not_hidden_by_a_problem_that_has_none() {
+    let lock = report().findings.remove(2);
+    let note = Finding { rule: "a-note", severity: Severity::Note, fixes: lock.fixes[1..].to_vec(), ..lock.clone() };
+    let mut console = Harness::new();
+    console.scanned(Report { findings: vec![Finding { fixes: Vec::new(), ..lock }, note], ..report() });
+    assert_eq!(plans(console.keys("G k k").shows("f fix").keys("f")), [request("unlock", 131)]);
+}

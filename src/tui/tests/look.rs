@@ -92,6 +92,7 @@ fn a_bad_file_names_its_line_and_cause() {
         ("[keys]\nguests = 2", "line 2: a key goes in quotes"),
         ("[keys]\ntop = 'z z'\nstart = 'z'", "line 3: 'z' clashes with 'z z', which this file gives to top"),
         ("[keys]\nback = 'b'", "line 2: back is left without a key that works in a text field"),
+        ("[keys]\nopen = 'o'", "line 2: open is left without a key that works in a text field, such as enter"),
     ];
     let themes = themes.map(|(text, cause)| (theme(&[("mine", text)]).unwrap_err(), cause));
     for (fault, cause) in themes.into_iter().chain(keymaps.map(|(text, cause)| (keymap(text).unwrap_err(), cause))) {

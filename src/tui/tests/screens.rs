@@ -38,7 +38,7 @@ fn a_guest() {
     let snapshots = fixture::guest_detail().snapshots.unwrap();
     let table = Tree { current: Some(snapshots[0].name.clone()), snapshots }.table();
     console.news(News::Listed("snapshot-list", lab(), Some(pick), Ok(table))).snapshot("guest_snapshots", WIDER);
-    while !console.keys("tab").screen().contains("enter log") {}
+    assert!((0..9).any(|_| console.keys("tab").screen().contains("enter log")), "no tab lists its tasks");
     console.snapshot("guest_tasks", WIDER).keys("tab").snapshot("guest_config", WIDER);
 }
 

@@ -42,6 +42,10 @@ pub struct Cursor {
 }
 
 impl Cursor {
+    pub fn on(index: usize) -> Self {
+        Self { index, ..Self::default() }
+    }
+
     pub fn obey(&mut self, command: Command, len: usize) -> bool {
         let index = moved(command, self.index, self.scroll.height);
         index.map(|index| self.index = index.min(len.saturating_sub(1))).is_some()
