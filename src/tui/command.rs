@@ -198,7 +198,7 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
             ("status", Status, PAGES, "Connections and notices"),
             ("refresh", Refresh, PAGES, "Refresh now"),
             ("palette", Palette, PAGES, "Find a command or a guest"),
-            ("help", Help, PAGES_AND_PLAN, "List the keys"),
+            ("help", Help, NOT_TYPING, "List the keys"),
             ("suspend", Suspend, ALWAYS, "Suspend to the shell"),
             ("quit", Quit, ALWAYS, "Quit"),
         ],

@@ -9,7 +9,7 @@ use super::event::{Effect, News};
 use super::state::{Pick, World};
 use super::widgets::Hint;
 pub use crate::model::Tone;
-use crate::model::{Finding, Offer};
+use crate::model::{Error, Finding, Offer};
 
 pub enum Input {
     Command(Command),
@@ -32,6 +32,11 @@ pub enum Intent {
     Effect(Effect),
     News(News),
     Say(Tone, String),
+}
+
+/// An error with its next step, for the footer.
+pub fn in_full(why: &Error) -> String {
+    why.hint.as_ref().map_or_else(|| why.to_string(), |hint| format!("{why}\n{hint}"))
 }
 
 pub struct Context<'a> {
@@ -75,7 +80,7 @@ impl Context<'_> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Ordinary,
-    Sheet,
+    Help,
     Secret,
     Why,
     Quit,

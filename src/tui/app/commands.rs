@@ -32,7 +32,7 @@ impl App {
             Command::Quit if loses_nothing() || self.top().role() == Role::Quit => Intent::Effect(Effect::Quit),
             Command::Quit => Intent::Overlay(Box::new(ConfirmQuit::default())),
             Command::Suspend => Intent::Effect(Effect::Suspend),
-            Command::Help if self.top().role() != Role::Sheet => Intent::Overlay(Box::new(Sheet::help())),
+            Command::Help if self.top().role() != Role::Help => Intent::Overlay(Box::new(Sheet::help())),
             _ if !self.overlays.is_empty() => return self.give(Input::Command(command)),
             Command::Status => Intent::Overlay(Box::new(Sheet::status())),
             Command::ShowJob(job) => Intent::Overlay(Box::new(PlanDialog::showing(job))),

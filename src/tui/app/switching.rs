@@ -7,7 +7,7 @@ use crate::tui::command::Command;
 use crate::tui::event::{Effect, News};
 use crate::tui::overlays::{Menu, MenuItem};
 use crate::tui::state::{Cluster, Job};
-use crate::tui::view::{Intent, Tone};
+use crate::tui::view::{Intent, Tone, in_full};
 use crate::tui::wizard::{Errand, Occasion};
 
 impl App {
@@ -35,7 +35,7 @@ impl App {
 
     /// A profile that cannot be opened does not keep the others out of view.
     pub(super) fn switch_to(&mut self, opened: Vec<Result<Source>>) {
-        let mut remarks: Vec<_> = opened.iter().filter_map(|it| Some(it.as_ref().err()?.to_string())).collect();
+        let mut remarks: Vec<_> = opened.iter().filter_map(|it| it.as_ref().err()).map(in_full).collect();
         let sources: Vec<_> = opened.into_iter().flatten().collect();
         if !sources.is_empty() {
             while !self.overlays.is_empty() || !self.pages.is_empty() {
@@ -49,7 +49,7 @@ impl App {
             self.tell(&News::Polled);
             self.tell(&News::Examined);
         }
-        self.intents.extend((!remarks.is_empty()).then(|| Intent::Say(Tone::Warning, remarks.join("; "))));
+        self.intents.extend((!remarks.is_empty()).then(|| Intent::Say(Tone::Warning, remarks.join("\n"))));
     }
 
     /// No plan is ever shown under the name of another cluster: one that runs keeps its own in view, and the rest go.

@@ -27,7 +27,7 @@ impl Findings {
             title.push_span(Span::styled(format!(" {}", self.rows.len()), world.theme.muted));
         }
         let inner = pane.draw(buffer, title);
-        if standing::is_scanning(world) || standing::unscanned(world).is_some() {
+        if standing::is_scanning(world) || standing::has_failed(world) || standing::unscanned(world).is_some() {
             pane.footnote(buffer, standing::scan_state(world).to_string());
         }
         self.draw_rows(&pane, inner, buffer, world, focused);
@@ -97,6 +97,8 @@ impl Findings {
         for cluster in &world.clusters {
             if let Some(why) = &cluster.health.fault {
                 doc.signed(Tone::Bad, &format!("The scan of {} failed: {why}", cluster.id));
+                doc.hint(why.hint.as_deref());
+                doc.retry(&world.key(Command::Scan));
             }
         }
         if let Some(why) = standing::unscanned(world).filter(|_| !self.rows.is_empty()) {

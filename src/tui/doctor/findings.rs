@@ -222,6 +222,7 @@ impl View for Findings {
         let hints = [
             (finding.is_some_and(|finding| !finding.fixes.is_empty()), Command::Fix, "fix"),
             (!self.whole && finding.is_some(), Command::Open, "read"),
+            (world.problems_only, Command::ProblemsOnly, "show all"),
             (!self.field.value().is_empty(), Command::Back, "clear filter"),
             (finding.is_some_and(|finding| !finding.by_hand.is_empty()), Command::Copy, "copy commands"),
             (true, Command::Scan, if standing::is_scanning(world) { "cancel scan" } else { "scan" }),

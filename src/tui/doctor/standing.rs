@@ -6,6 +6,7 @@ use super::text::mark;
 use crate::model::{NotChecked, Severity, counted, percent};
 use crate::service::Board;
 use crate::tui::command::Command;
+use crate::tui::panes::Screen;
 use crate::tui::state::{Cluster, World};
 
 fn boards(world: &World) -> impl Iterator<Item = &Board> {
@@ -28,6 +29,10 @@ pub fn silenced(world: &World) -> usize {
 
 pub fn is_scanning(world: &World) -> bool {
     world.clusters.iter().any(|cluster| cluster.health.scan.is_some())
+}
+
+pub fn has_failed(world: &World) -> bool {
+    world.clusters.iter().any(|cluster| cluster.health.fault.is_some())
 }
 
 fn never_scanned(world: &World) -> Option<&Cluster> {
@@ -61,22 +66,24 @@ pub fn unscanned(world: &World) -> Option<String> {
 /// What to say where there is no error or warning to show.
 pub fn all_clear(world: &World) -> String {
     unscanned(world).unwrap_or_else(|| match rules_not_checked(world) {
-        Some(rules) => format!("No problem found, but {rules} could not check everything."),
+        Some(rules) => {
+            let doctor = world.key(Command::Show(Screen::Doctor));
+            format!("No problem found, but {rules} could not check everything; {doctor} says why.")
+        }
         None => "No problem found.".into(),
     })
 }
 
 /// How far the scan is, or how old the last one.
 pub fn scan_state(world: &World) -> Line<'static> {
-    let (theme, healths) = (&world.theme, || world.clusters.iter().map(|cluster| &cluster.health));
-    let scans = healths().filter_map(|health| health.scan);
+    let (theme, scans) = (&world.theme, world.clusters.iter().filter_map(|cluster| cluster.health.scan));
     let (done, total) = scans.fold((0, 0), |sum, (_, scan)| (sum.0 + scan.done, sum.1 + scan.total));
     let oldest = boards(world).map(Board::last_full_scan).min().flatten();
     match oldest {
         _ if is_scanning(world) => {
             Span::styled(format!("scanning {}", percent(done as f64 / total.max(1) as f64)), theme.accent)
         }
-        _ if healths().any(|health| health.fault.is_some()) => Span::styled("the scan failed", theme.bad),
+        _ if has_failed(world) => Span::styled("the scan failed", theme.bad),
         Some(then) => Span::styled(format!("scanned {} ago", world.age(then)), theme.muted),
         None => Span::styled("not scanned", theme.warning),
     }

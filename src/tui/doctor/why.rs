@@ -46,7 +46,10 @@ impl WhyPage {
         let mut doc = Doc::new(&world.theme, width);
         match &self.diagnosis {
             None => {}
-            Some(Err(why)) => doc.error(why),
+            Some(Err(why)) => {
+                doc.error(why);
+                doc.retry(&world.key(Command::Refresh));
+            }
             Some(Ok(diagnosis)) => write(&mut doc, diagnosis),
         }
         doc.lines

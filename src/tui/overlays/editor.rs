@@ -58,6 +58,10 @@ impl View for Editor {
             Input::Command(Command::Open) if self.present.is_some() => {
                 cx.effect(Effect::Edit(self.serial, self.text.clone()))
             }
+            Input::Command(Command::Open) if self.fault.is_some() => {
+                self.fault = None;
+                cx.effect(Effect::Present(self.request.clone()));
+            }
             _ => {}
         }
     }
@@ -86,7 +90,10 @@ impl View for Editor {
             None if self.is_untouched() => doc.muted("Opening your editor…"),
             None => doc.text("What you wrote has not been applied."),
         }
-        let again = self.present.as_ref().map(|_| world.hint(Command::Open, "edit again"));
+        let again = match self.present {
+            Some(_) => Some(world.hint(Command::Open, "edit again")),
+            None => self.fault.as_ref().map(|_| world.hint(Command::Open, "try again")),
+        };
         let leave = world.hint(Command::Back, if self.is_untouched() { "cancel" } else { "discard it" });
         let hints: Vec<_> = again.into_iter().chain([leave]).collect();
         let footer = dialog.hints(&hints);

@@ -251,7 +251,7 @@ impl View for Form {
             Input::Command(Command::Back) if self.choice.is_some() => self.choice = None,
             Input::Command(Command::Back) => cx.close(),
             Input::Command(Command::Open) if self.take_choice() => self.step(true),
-            Input::Command(Command::Open) => self.submit(cx),
+            Input::Command(Command::Open | Command::Review) => self.submit(cx),
             Input::Command(Command::Down) if offered > 0 => {
                 self.choice = Some(self.choice.map_or(0, |at| at + 1).min(offered - 1))
             }

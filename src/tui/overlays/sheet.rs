@@ -12,6 +12,7 @@ use crate::tui::widgets::{Dialog, Doc, Scroll, pad, width};
 
 pub struct Sheet {
     title: &'static str,
+    role: Role,
     widest: u16,
     write: fn(&mut Doc, &World),
     scroll: Scroll,
@@ -19,11 +20,11 @@ pub struct Sheet {
 
 impl Sheet {
     pub fn help() -> Self {
-        Self { title: "Keys", widest: 112, write: help, scroll: Scroll::default() }
+        Self { title: "Keys", role: Role::Help, widest: 112, write: help, scroll: Scroll::default() }
     }
 
     pub fn status() -> Self {
-        Self { title: "Connections", widest: 100, write: status, scroll: Scroll::default() }
+        Self { title: "Connections", role: Role::Ordinary, widest: 100, write: status, scroll: Scroll::default() }
     }
 }
 
@@ -48,7 +49,7 @@ impl View for Sheet {
     }
 
     fn role(&self) -> Role {
-        Role::Sheet
+        self.role
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {

@@ -166,7 +166,7 @@ pub fn write_state<T>(doc: &mut Doc, fetched: &Fetched<T>, world: &World) {
         }
         (Some(why), None) => {
             doc.error(why);
-            doc.item("  ", &format!("Press {} to try again.", world.key(Command::Refresh)), doc.theme.muted);
+            doc.retry(&world.key(Command::Refresh));
         }
     }
 }

@@ -125,12 +125,18 @@ impl LogPage {
         if self.text.dropped > 0 {
             doc.muted(&format!("The first {} are not kept.", counted(self.text.dropped, "line")));
         }
-        self.fault.iter().for_each(|why| doc.error(why));
+        if let Some(why) = &self.fault {
+            doc.error(why);
+            doc.retry(&world.key(Command::Refresh));
+        }
         match &self.explained {
             Asked::No => {}
             Asked::Waiting => doc.muted("Looking for the cause…"),
             Asked::Answered(Ok(explained)) => doctor::text::explanation(&mut doc, explained),
-            Asked::Answered(Err(why)) => doc.muted(&format!("The cause could not be looked for: {why}")),
+            Asked::Answered(Err(why)) => {
+                doc.muted(&format!("The cause could not be looked for: {why}"));
+                doc.retry(&world.key(Command::Refresh));
+            }
         }
         doc.gap();
         doc.lines
@@ -218,7 +224,11 @@ impl View for LogPage {
         put_lines(buffer, below, search.as_slice());
         let (len, height) = (self.text.lines.len(), usize::from(body.height));
         if len == 0 && self.fault.is_none() {
-            let text = if self.state.is_some() { "The task has written nothing so far." } else { "Reading…" };
+            let text = match self.state {
+                None => "Reading…",
+                Some(TaskState::Running) => "The task has written nothing so far.",
+                Some(_) => "The task wrote nothing.",
+            };
             return draw_notice(buffer, body, text, &world.theme);
         }
         let rows = |index| self.text.rows(index, body.width.into(), &world.theme);

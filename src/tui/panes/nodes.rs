@@ -6,7 +6,7 @@ use crate::model::{Node, NodeStatus, Subject, brief, percent};
 use crate::tui::widgets::{or_absent, sparkline};
 
 const ABOUT: About =
-    About { title: "Nodes", headed: true, sorted_by: "NAME", when_empty: |_| "This login may see no node.".into() };
+    About { title: "Nodes", headed: true, sorted_by: "NAME", when_empty: |_| "This login may see no node. It needs a role on one.".into() };
 
 const NAME: Column<Node> = Column::new(
     Head::text("NAME", Width::Fit(10), 0),

@@ -9,7 +9,7 @@ const ABOUT: About = About {
     title: "Storage",
     headed: true,
     sorted_by: "NAME",
-    when_empty: |_| "This login may see no storage.".into(),
+    when_empty: |_| "No storage is listed. If there is some, this login needs a role on it.".into(),
 };
 
 const NAME: Column<Storage> = Column::new(

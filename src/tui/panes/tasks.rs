@@ -13,7 +13,7 @@ const ABOUT: About = About {
     sorted_by: "STARTED",
     when_empty: |inventory| match &inventory.tasks {
         Ok(_) => "No recent tasks. Those that you start appear here.".into(),
-        Err(why) => format!("The tasks cannot be read: {why}"),
+        Err(why) => format!("The tasks cannot be read: {why}. Each refresh tries again."),
     },
 };
 

@@ -8,7 +8,7 @@ use crate::model::Error;
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Effect, News, Pause};
 use crate::tui::state::World;
-use crate::tui::view::{Context, Input, Tone, View};
+use crate::tui::view::{Context, Input, Tone, View, in_full};
 use crate::tui::widgets::{Dialog, Doc, Scroll};
 
 pub struct Launch {
@@ -62,7 +62,7 @@ impl View for Launch {
             },
             News::Returned(serial, outcome) if *serial == self.serial => {
                 self.is_over = true;
-                outcome.as_ref().err().into_iter().for_each(|why| cx.say(Tone::Bad, why.to_string()));
+                outcome.as_ref().err().into_iter().for_each(|why| cx.say(Tone::Bad, in_full(why)));
                 cx.effect(Effect::Refresh(None));
             }
             _ => {}

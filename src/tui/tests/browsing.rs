@@ -118,3 +118,20 @@ fn a_sequence_of_keys_waits_for_its_end() {
     assert_eq!(selected(&mut console), "9001");
     assert_eq!(selected(console.keys("g g")), "100");
 }
+
+#[test]
+fn help_opens_over_any_dialog_that_is_not_typed_in() {
+    for (keys, dialog) in [("a", "enter choose"), ("!", "Refreshed"), ("d", "Checking…")] {
+        Harness::new().keys(keys).keys("?").shows("Open the action menu").keys("?").shows(dialog);
+    }
+}
+
+#[test]
+fn a_failure_comes_with_its_next_step() {
+    let why = || Error::failed("no answer").hint("Wake it.");
+    let mut console = Harness::new();
+    let follower = console.keys("5 enter").follower();
+    console.news(News::Log(follower, Err(why()))).shows("Wake it.").shows("Press ctrl-r to try again.");
+    assert_ne!(console.keys("ctrl-r").follower(), follower);
+    console.hides("Wake it.").send(Event::Opened(vec![Err(why())])).shows("Wake it.");
+}

@@ -77,7 +77,8 @@ fn a_scan_shows_its_progress_and_can_be_cancelled_or_fail() {
     console.doctor(DoctorEvent::Scanned(serial, Ok(nothing(Scope::Everything)))).shows("Findings 6");
     let serial = console.keys("S").scans()[0];
     console.doctor(DoctorEvent::Scanned(serial, Err(Error::failed("no answer"))));
-    console.shows("The scan of lab failed: no answer").shows("Findings 6");
+    console.shows("The scan of lab failed: no answer").shows("Press S to try again").shows("Findings 6");
+    console.keys("1").shows("the scan failed");
 }
 
 #[test]

@@ -68,6 +68,11 @@ impl<'a> Doc<'a> {
         hint.into_iter().for_each(|hint| self.item("  ", hint, Style::new()));
     }
 
+    /// Says which key tries again what has just failed.
+    pub fn retry(&mut self, key: &str) {
+        self.item("  ", &format!("Press {key} to try again."), self.theme.muted);
+    }
+
     fn label(&self, label: &str) -> Span<'static> {
         Span::styled(pad(label, LABEL), self.theme.muted)
     }

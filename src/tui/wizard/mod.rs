@@ -18,7 +18,7 @@ use self::form::Wizard;
 use self::unfinished::Unfinished;
 use super::event::News;
 use super::state::{Cluster, JobId, Pick, World};
-use super::view::{Context, Intent, Tone};
+use super::view::{Context, Intent, Tone, in_full};
 use crate::model::{Subject, escaped};
 
 const READ_ONLY: &str = "read-only mode is on";
@@ -80,7 +80,7 @@ pub fn hear(news: &News, cx: &mut Context) {
             let file = escaped(file.to_string_lossy());
             cx.say(Tone::Good, format!("Saved {file}; `pvedeck create -f` runs it."));
         }
-        Reply::Saved(Err(why)) | Reply::Kept(Err(why)) => cx.say(Tone::Bad, why.to_string()),
+        Reply::Saved(Err(why)) | Reply::Kept(Err(why)) => cx.say(Tone::Bad, in_full(why)),
         _ => {}
     }
 }
