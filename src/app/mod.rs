@@ -28,7 +28,7 @@ pub fn main() -> color_eyre::Result<ExitCode> {
     });
     // A name look-up that hangs must not keep the process alive.
     runtime.shutdown_background();
-    Ok(exit.into())
+    Ok(cli::unless_output_was_lost(exit).into())
 }
 
 async fn run(Arguments { global, command }: &Arguments, environment: &Environment) -> Result<Exit> {

@@ -1,11 +1,15 @@
 //! Plan, show, confirm, run and report: the way of every command that changes something.
 
+use std::cell::Cell;
+use std::sync::Arc;
+
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::args::{Format, Global, Order};
 use super::exit::Exit;
+use super::meter::Meter;
 use super::output::{self, remark, say};
 use super::{ask, plan_text, progress, resolve};
 use crate::model::{Danger, Error, ErrorKind, Guest, Preview, Request, Result, Target, counted};
@@ -30,6 +34,8 @@ pub struct Handled<'a> {
     outcome: Option<Outcome>,
     /// Why it failed, if that is known.
     explained: Option<Explained>,
+    /// The user pressed Ctrl-C while it ran.
+    pub interrupted: bool,
 }
 
 pub async fn run(order: &Order, global: &Global, sources: &[Source]) -> Result<Exit> {
@@ -78,8 +84,14 @@ async fn jobs<'a>(order: &Order, sources: &'a [Source]) -> Result<Vec<Job<'a>>> 
 
 /// Shows every plan before any runs, and asks once.
 pub async fn carry_out<'a>(jobs: Vec<Job<'a>>, global: &Global) -> Result<Vec<Handled<'a>>> {
-    let jobs = expanded(jobs).await?;
-    let plans = stream::iter(&jobs).map(|job| plan(job, jobs.len())).buffered(AT_ONCE).collect::<Vec<_>>().await;
+    let meter = Meter::new("Checking");
+    let jobs = meter.during(expanded(jobs)).await?;
+    let plans = stream::iter(&jobs).map(|job| plan(job, jobs.len())).buffered(AT_ONCE).enumerate();
+    let plans = plans.map(|(index, plan)| {
+        meter.count(0, index + 1, jobs.len());
+        plan
+    });
+    let plans = meter.during(plans.collect::<Vec<_>>()).await;
     show_and_run(jobs, plans.into_iter().collect::<Result<_>>()?, global).await
 }
 
@@ -92,7 +104,7 @@ async fn show_and_run<'a>(jobs: Vec<Job<'a>>, plans: Vec<Plan>, global: &Global)
     let mut handled: Vec<_> = jobs
         .into_iter()
         .zip(&plans)
-        .map(|(job, plan)| Handled { job, preview: plan.preview(), outcome: None, explained: None })
+        .map(|(job, plan)| Handled { job, preview: plan.preview(), outcome: None, explained: None, interrupted: false })
         .collect();
     let previews: Vec<&Preview> = handled.iter().map(|each| &each.preview).collect();
     let are_of_a_node = handled.iter().all(|each| each.job.guest.is_none() && each.job.request.part.is_some());
@@ -111,14 +123,16 @@ async fn show_and_run<'a>(jobs: Vec<Job<'a>>, plans: Vec<Plan>, global: &Global)
     }
 
     let consent = confirm(&handled, global);
-    let (cancel, alone) = (CancellationToken::new(), handled.len() == 1);
+    let (cancel, total, ended) = (CancellationToken::new(), handled.len(), Cell::new(0));
+    let meter = Arc::new(Meter::new("Running"));
+    meter.count(0, 0, total);
     let interrupts = tokio::spawn(watch_interrupts(cancel.clone()));
     let runs = handled.iter_mut().zip(plans).map(async |(each, plan)| {
         let outcome = match &consent {
             Err(why) if each.needs_consent() => Outcome::refused(why.clone()),
             _ => {
                 let options = RunOptions {
-                    report: progress::reporter(&each.preview, alone),
+                    report: progress::reporter(&each.preview, total == 1, &meter),
                     cancel: cancel.clone(),
                     timeout: global.timeout,
                 };
@@ -129,9 +143,11 @@ async fn show_and_run<'a>(jobs: Vec<Job<'a>>, plans: Vec<Plan>, global: &Global)
         let guest = each.job.guest.as_ref().map(|guest| guest.id.key);
         each.explained = each.job.source.explain_outcome(&outcome, guest).await;
         each.explained.iter().for_each(|explained| remark(super::explain::text(explained, "  ")));
-        each.outcome = Some(outcome);
+        (each.outcome, each.interrupted) = (Some(outcome), cancel.is_cancelled());
+        ended.set(ended.get() + 1);
+        meter.count(0, ended.get(), total);
     });
-    stream::iter(runs).for_each_concurrent(at_once, |run| run).await;
+    meter.during(stream::iter(runs).for_each_concurrent(at_once, |run| run)).await;
     interrupts.abort();
     Ok(handled)
 }

@@ -5,6 +5,7 @@ use std::io::{IsTerminal, Write};
 use async_trait::async_trait;
 use secrecy::SecretString;
 
+use super::meter::Pause;
 use super::output::remark;
 use crate::service::{Prompter, Question};
 
@@ -44,7 +45,7 @@ impl Prompter for TerminalPrompter {
         if !can_ask() {
             return None;
         }
-        let _turn = TERMINAL.lock().await;
+        let (_pause, _turn) = (Pause::begin(), TERMINAL.lock().await);
         remark(question.reason);
         tokio::task::spawn_blocking(move || secret(&question.prompt)).await.ok()?
     }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::args::{Format, Global};
 use super::exit::Exit;
+use super::meter::waiting;
 use super::output::{self, say};
 use super::resolve;
 use crate::model::{Error, Result, Size, TaskState, escaped};
@@ -19,7 +20,7 @@ pub async fn run(what: &str, global: &Global, sources: &[Source]) -> Result<Exit
         (None, of_input(sources).await?)
     } else {
         let (source, task) = resolve::task(sources, what).await?;
-        let (state, explained) = source.explain_task(&task).await?;
+        let (state, explained) = waiting("Reading its log", source.explain_task(&task)).await?;
         (Some(state), explained)
     };
     let has_not_failed = state.as_ref().filter(|state| state.failure().is_none());

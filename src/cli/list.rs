@@ -2,6 +2,7 @@ use futures_util::future::join_all;
 
 use super::args::{Format, Global, Listing};
 use super::exit::Exit;
+use super::meter::{Meter, waiting};
 use super::output::{self, complain, say, warn};
 use super::resolve::each_inventory;
 use super::rows::Row;
@@ -16,7 +17,7 @@ pub async fn run(what: Listing, filter: &[String], global: &Global, sources: &[S
     let mut templates = Vec::new();
     for (source, result) in sources.iter().zip(each_inventory(sources).await) {
         match (result, what) {
-            (Ok(inventory), Listing::Templates) => match source.templates().await {
+            (Ok(inventory), Listing::Templates) => match waiting("Reading the templates", source.templates()).await {
                 Ok(rows) => {
                     templates.extend(rows);
                     inventories.push(inventory);
@@ -31,7 +32,8 @@ pub async fn run(what: Listing, filter: &[String], global: &Global, sources: &[S
         }
     }
     if matches!(what, Listing::Guests) {
-        join_all(inventories.iter_mut().map(|inventory| scan(inventory, &filter, sources))).await;
+        let meter = Meter::new("Reading addresses");
+        meter.during(join_all(inventories.iter_mut().map(|inventory| scan(inventory, &filter, sources, &meter)))).await;
     }
     let (format, merged, all) = (global.output, sources.len() > 1, inventories.iter());
     match what {
@@ -48,9 +50,10 @@ pub async fn run(what: Listing, filter: &[String], global: &Global, sources: &[S
 }
 
 /// Reads the guests' addresses, if the filter asks for any.
-async fn scan(inventory: &mut Inventory, filter: &Filter, sources: &[Source]) {
-    let Some(source) = sources.iter().find(|source| *source.id() == inventory.source) else { return };
-    let gaps = source.scan_for(filter, inventory, |_| {}).await.gaps();
+async fn scan(inventory: &mut Inventory, filter: &Filter, sources: &[Source], meter: &Meter) {
+    let Some(part) = sources.iter().position(|source| *source.id() == inventory.source) else { return };
+    let source = &sources[part];
+    let gaps = source.scan_for(filter, inventory, |tally| meter.count(part, tally.done, tally.total)).await.gaps();
     source.add_networks(&mut inventory.guests);
     let lead = if sources.len() > 1 { format!("{}: ", source.id()) } else { String::new() };
     inventory.notices.extend(gaps.into_iter().map(|gap| Notice { summary: format!("{lead}{gap}"), hint: None }));

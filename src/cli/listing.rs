@@ -6,12 +6,13 @@ use serde_json::{Map, Value, json};
 
 use super::args::{Format, Global, argument_of, values_of};
 use super::exit::Exit;
+use super::meter::waiting;
 use super::output::{self, complain, remark, say};
 use super::rows::local_time;
 use super::table::{Column, or_dash, table};
 use super::{resolve, verbs};
 use crate::model::listing::{Listing, Of, Query, Row, Table};
-use crate::model::{Field, Inventory, Result, SourceId, Subject, Tone};
+use crate::model::{Field, Result, SourceId, Tone};
 use crate::service::Source;
 
 /// A listing as it was asked for on the command line.
@@ -49,14 +50,6 @@ impl Asked {
         let text = |name| given.try_get_one::<String>(name).ok().flatten().map(|text| text.trim().to_owned());
         Self { listing, subject: text(SUBJECT), values: values_of(listing.fields, given) }
     }
-
-    async fn subject<'a>(&self, typed: &str, sources: &[Source], all: &'a [Inventory]) -> Result<(usize, Subject<'a>)> {
-        match kind_of(self.listing) {
-            Of::Node => resolve::node(all, typed).map(|(index, node)| (index, Subject::Node(node))),
-            Of::Storage => resolve::storage(all, typed).map(|(index, storage)| (index, Subject::Storage(storage))),
-            _ => resolve::guest(sources, all, typed).await.map(|(index, guest)| (index, Subject::Guest(guest))),
-        }
-    }
 }
 
 /// A cluster that cannot be read sets the exit code, but does not hide the others.
@@ -65,19 +58,20 @@ pub async fn run(asked: &Asked, global: &Global, sources: &[Source]) -> Result<E
     let results: Vec<(&Source, Result<Table>)> = match &asked.subject {
         Some(typed) => {
             let inventories = resolve::all_inventories(sources).await?;
-            let (index, subject) = asked.subject(typed, sources, &inventories).await?;
-            vec![(&sources[index], sources[index].list(Query { subject: Some(subject), ..query }).await)]
+            let (index, subject) = resolve::subject(sources, &inventories, kind_of(asked.listing), typed).await?;
+            let table = sources[index].list(Query { subject: Some(subject), ..query });
+            vec![(&sources[index], waiting("Reading", table).await)]
         }
         None => {
             // A system that lacks it is asked, and refuses, only if all do.
             let has_it = |source: &Source| source.listings().contains(&asked.listing);
             let connected = sources.iter().zip(resolve::each_inventory(sources).await);
             let connected = connected.filter(|(source, _)| has_it(source) || !sources.iter().any(has_it));
-            join_all(connected.map(async |(source, inventory)| match inventory {
+            let tables = join_all(connected.map(async |(source, inventory)| match inventory {
                 Ok(_) => (source, source.list(query).await),
                 Err(why) => (source, Err(why)),
-            }))
-            .await
+            }));
+            waiting("Reading", tables).await
         }
     };
     let (asked_of, mut rows, mut faults) = (results.len(), Vec::new(), Vec::new());

@@ -1,12 +1,14 @@
+use std::io::IsTerminal;
 use std::time::Instant;
 
 use serde_json::json;
 
 use super::args::{Format, Global};
 use super::exit::Exit;
+use super::meter::waiting;
 use super::output::{self, remark, say};
 use super::resolve;
-use crate::model::{Result, TaskState, brief};
+use crate::model::{Result, TaskId, TaskState, brief};
 use crate::service::Source;
 
 /// How many reads in a row may fail while following.
@@ -15,6 +17,15 @@ const PATIENCE: u32 = 30;
 /// The exit code is about reading the log; how the task went is its last line.
 pub async fn run(upid: &str, follow: bool, global: &Global, sources: &[Source]) -> Result<Exit> {
     let (source, task) = resolve::task(sources, upid).await?;
+    let printing = print(source, task, follow, global);
+    // Lines that pass through a pipe may reach the terminal at any moment, and would run into the meter.
+    match global.output == Format::Json || std::io::stdout().is_terminal() {
+        true => waiting("Following the task", printing).await,
+        false => printing.await,
+    }
+}
+
+async fn print(source: &Source, task: TaskId, follow: bool, global: &Global) -> Result<Exit> {
     let (mut follower, began) = (source.follow(task.clone()), Instant::now());
     let (mut lines, mut failures) = (Vec::new(), 0);
     let state = loop {

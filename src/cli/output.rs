@@ -1,19 +1,38 @@
 //! Standard output and standard error. A reader that has gone away is no fault, and must not cut a plan short.
 
 use std::fmt::{Display, Write as _};
-use std::io::{IsTerminal, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::OnceLock;
 
 use serde::Serialize;
 
+use super::exit::Exit;
+use super::meter;
 use crate::model::{Error, Notice, is_unprintable};
+
+/// Why a part of the result could not be written, as on a full disk.
+static LOSS: OnceLock<String> = OnceLock::new();
 
 /// Prints a line of the result. False once nobody reads it.
 pub fn say(line: impl Display) -> bool {
-    writeln!(std::io::stdout().lock(), "{line}").is_ok()
+    meter::clear();
+    let Err(why) = writeln!(std::io::stdout().lock(), "{line}") else { return true };
+    if why.kind() != ErrorKind::BrokenPipe {
+        LOSS.get_or_init(|| why.to_string());
+    }
+    false
+}
+
+/// A script must not take a result that was cut short for the whole.
+pub fn unless_output_was_lost(exit: Exit) -> Exit {
+    let Some(why) = LOSS.get() else { return exit };
+    complain(&Error::failed(format!("cannot write to standard output: {why}")));
+    if exit == Exit::Done { Exit::Failed } else { exit }
 }
 
 /// Prints a line that is not part of the result.
 pub fn remark(line: impl Display) {
+    meter::clear();
     let _ = writeln!(std::io::stderr().lock(), "{line}");
 }
 

@@ -4,6 +4,7 @@ use clap::Args;
 
 use super::args::Global;
 use super::exit::Exit;
+use super::meter::waiting;
 use super::{reach, resolve};
 use crate::model::listing::Of;
 use crate::model::own_command::OwnCommand;
@@ -33,7 +34,7 @@ pub async fn run(
     let (inventories, mut rows) = (resolve::all_inventories(sources).await?, Vec::new());
     for typed in &arguments.targets {
         let (index, subject) = find(&command.on, typed, sources, &inventories).await?;
-        rows.push(sources[index].facts_for(command, subject).await?);
+        rows.push(waiting("Finding its address", sources[index].facts_for(command, subject)).await?);
     }
     reach::hand_over(&command.program_for(&rows)?, global)
 }
@@ -42,12 +43,7 @@ pub async fn run(
 async fn find<'a>(kinds: &[Of], typed: &str, sources: &[Source], all: &'a [Inventory]) -> Result<(usize, Subject<'a>)> {
     let mut fault = None;
     for kind in kinds {
-        let found = match kind {
-            Of::Node => resolve::node(all, typed).map(|(index, node)| (index, Subject::Node(node))),
-            Of::Storage => resolve::storage(all, typed).map(|(index, storage)| (index, Subject::Storage(storage))),
-            _ => resolve::guest(sources, all, typed).await.map(|(index, guest)| (index, Subject::Guest(guest))),
-        };
-        match found {
+        match resolve::subject(sources, all, *kind, typed).await {
             Ok(found) => return Ok(found),
             Err(why) => fault = fault.or(Some(why)),
         }

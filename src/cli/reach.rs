@@ -7,10 +7,11 @@ use serde_json::json;
 
 use super::args::{Format, Global};
 use super::exit::Exit;
+use super::meter::waiting;
 use super::output::{self, complain, remark, say};
-use super::resolve;
+use super::{plan_text, resolve};
 use crate::model::{
-    Error, Executed, GuestCommand, Inventory, Obstacle, Opening, Program, Result, ShellCommand, Subject, Text, Way,
+    Error, Executed, GuestCommand, Inventory, Obstacle, Opening, Program, Result, Subject, Text, Way,
     brief, escaped,
 };
 use crate::service::{self, Line, Source};
@@ -84,12 +85,8 @@ pub async fn open_console<'a>(
     }
     let inventories = resolve::all_inventories(sources).await?;
     let (source, subject) = machine.find(sources, &inventories).await?;
-    let line = source.console(subject).await.map_err(|Obstacle { why, fix }| {
-        let fix = fix.map(|fix| {
-            let command = ShellCommand::new("pvedeck").arg(&fix.request.operation);
-            format!("{}: {}", fix.label, command.arg(fix.request.target.argument().unwrap_or_default()))
-        });
-        Error { hint: why.hint.clone().into_iter().chain(fix).reduce(|hint, fix| format!("{hint}\n{fix}")), ..why }
+    let line = waiting("Opening the console", source.console(subject)).await.map_err(|Obstacle { why, fix }| {
+        why.further_hints(fix.and_then(|fix| Some(format!("{}: {}", fix.label, plan_text::command_of(&fix.request)?))))
     })?;
     let title = if let Subject::Guest(guest) = subject { guest.label() } else { escaped(machine.name.trim()) };
     Ok((line, title, source))
@@ -100,7 +97,7 @@ pub async fn run(verb: &ReachVerb, global: &Global, sources: &[Source]) -> Resul
     match verb {
         ReachVerb::Ssh { machine, user, command } => {
             let (source, subject) = machine.find(sources, &inventories).await?;
-            let mut login = source.ssh_login(subject).await?;
+            let mut login = waiting("Finding its address", source.ssh_login(subject)).await?;
             login.user = user.as_deref().map(Text::from).or(login.user);
             hand_over(&login.program(command)?, global)
         }
@@ -133,7 +130,7 @@ pub async fn run(verb: &ReachVerb, global: &Global, sources: &[Source]) -> Resul
                 }
                 return Ok(Exit::Done);
             }
-            let running = sources[index].execute(guest, &command);
+            let running = waiting("Waiting for the command", sources[index].execute(guest, &command));
             let ended = match global.timeout {
                 None => running.await,
                 Some(limit) => tokio::time::timeout(limit, running).await.unwrap_or_else(|_| {

@@ -2,11 +2,15 @@
 
 use futures_util::future::{join_all, try_join_all};
 
+use super::meter::waiting;
+use crate::model::listing::Of;
 use crate::model::{
-    Error, ErrorKind, Guest, Inventory, Node, Result, Standing, Storage, StoredVolume, Takes, Target, TaskId, Template,
+    Error, ErrorKind, Guest, Inventory, Node, Result, Standing, Storage, StoredVolume, Subject, Takes, Target, TaskId, Template,
     escaped, nearest,
 };
 use crate::service::Source;
+
+const CONNECTING: &str = "Connecting";
 
 /// Whatever keeps the first refresh from working means that there is no connection.
 async fn connect(source: &Source, among: usize) -> Result<Inventory> {
@@ -23,16 +27,23 @@ async fn connect(source: &Source, among: usize) -> Result<Inventory> {
 
 /// Each source's inventory or fault, side by side.
 pub async fn each_inventory(sources: &[Source]) -> Vec<Result<Inventory>> {
-    join_all(sources.iter().map(|source| connect(source, sources.len()))).await
+    waiting(CONNECTING, join_all(sources.iter().map(|source| connect(source, sources.len())))).await
 }
 
 /// A name is known to mean one guest only when every cluster has answered.
 pub async fn all_inventories(sources: &[Source]) -> Result<Vec<Inventory>> {
-    try_join_all(sources.iter().map(|source| connect(source, sources.len()))).await.map_err(|why| {
-        let narrowly = "A name is looked up in every cluster. An id from `list`, such as lab/100, needs only its own.";
-        let hints = why.hint.iter().map(String::as_str).chain((sources.len() > 1).then_some(narrowly));
-        Error { hint: hints.map(String::from).reduce(|hint, more| format!("{hint}\n{more}")), ..why }
-    })
+    let answers = waiting(CONNECTING, try_join_all(sources.iter().map(|source| connect(source, sources.len())))).await;
+    let narrowly = "A name is looked up in every cluster. An id from `list`, such as lab/100, needs only its own.";
+    answers.map_err(|why| why.further_hints((sources.len() > 1).then(|| narrowly.into())))
+}
+
+/// The row of this kind, and the index of its source.
+pub async fn subject<'a>(sources: &[Source], all: &'a [Inventory], of: Of, typed: &str) -> Result<(usize, Subject<'a>)> {
+    match of {
+        Of::Node => node(all, typed).map(|(index, node)| (index, Subject::Node(node))),
+        Of::Storage => storage(all, typed).map(|(index, storage)| (index, Subject::Storage(storage))),
+        Of::Guest | Of::Source => guest(sources, all, typed).await.map(|(index, guest)| (index, Subject::Guest(guest))),
+    }
 }
 
 /// What an operation is to be done to, with its source, and its row if it is a guest.
@@ -117,7 +128,7 @@ pub async fn task<'a>(sources: &'a [Source], typed: &str) -> Result<(&'a Source,
     let id = |source: &Source| TaskId { source: source.id().clone(), key: typed.trim().into() };
     let mut fault = Error::usage("there is no cluster to ask");
     for source in sources {
-        match source.follow(id(source)).next().await {
+        match waiting(CONNECTING, source.follow(id(source)).next()).await {
             Ok(_) => return Ok((source, id(source))),
             Err(why) => fault = why,
         }
@@ -133,7 +144,7 @@ pub fn node<'a>(inventories: &'a [Inventory], typed: &str) -> Result<(usize, &'a
 }
 
 /// The storage that `[[SOURCE/]NODE/]NAME` means. Any node that reaches a shared one will do.
-pub fn storage<'a>(inventories: &'a [Inventory], typed: &str) -> Result<(usize, &'a Storage)> {
+fn storage<'a>(inventories: &'a [Inventory], typed: &str) -> Result<(usize, &'a Storage)> {
     let rows = inventories.iter().enumerate().flat_map(|(at, each)| each.storage.iter().map(move |row| (at, row)));
     let id = |row: &Storage| format!("{}/{}/{}", row.source, row.node, row.name);
     let mut found = ending_in(rows.collect(), typed, "storage", id)?;

@@ -1,9 +1,11 @@
 use std::collections::BTreeMap;
 
+use futures_util::future::join;
 use serde_json::{Value, json};
 
 use super::args::{Format, Global};
 use super::exit::Exit;
+use super::meter::waiting;
 use super::output::{self, complain, say};
 use super::resolve;
 use super::rows::{Row, local_time};
@@ -22,7 +24,7 @@ pub async fn run(typed: &str, global: &Global, sources: &[Source]) -> Result<Exi
             Err(Error::failed(format!("its node {} is offline", guest.node))),
             AgentState::Unknown("its node is offline".into()),
         ),
-        _ => tokio::join!(sources[index].guest_detail(guest), sources[index].agent(guest)),
+        _ => waiting("Reading", join(sources[index].guest_detail(guest), sources[index].agent(guest))).await,
     };
     let live_status = detail.as_ref().ok().and_then(|detail| detail.status.clone().ok());
     let guest = Guest { status: live_status.unwrap_or(guest.status.clone()), ..guest.clone() };

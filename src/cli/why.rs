@@ -2,6 +2,7 @@ use serde_json::json;
 
 use super::args::{Format, Global};
 use super::exit::Exit;
+use super::meter::waiting;
 use super::output::{self, say};
 use super::resolve;
 use crate::model::{Diagnosis, Guest, Result, listed};
@@ -10,7 +11,7 @@ use crate::service::Source;
 pub async fn run(typed: &str, global: &Global, sources: &[Source]) -> Result<Exit> {
     let inventories = resolve::all_inventories(sources).await?;
     let (index, guest) = resolve::guest(sources, &inventories, typed).await?;
-    let diagnosis = sources[index].why(guest).await?;
+    let diagnosis = waiting("Watching it", sources[index].why(guest)).await?;
     match global.output {
         Format::Json => output::json(&json!({
             "id": diagnosis.guest.to_string(),

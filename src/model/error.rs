@@ -68,6 +68,11 @@ impl Error {
         Self { hint: Some(hint.into()), ..self }
     }
 
+    /// Adds lines below the hint that it has.
+    pub fn further_hints(self, more: impl IntoIterator<Item = String>) -> Self {
+        Self { hint: self.hint.into_iter().chain(more).reduce(|hint, more| format!("{hint}\n{more}")), ..self }
+    }
+
     /// Puts what was being done in front of the message.
     pub fn during(self, doing: impl fmt::Display) -> Self {
         Self { message: format!("{doing}: {}", self.message), ..self }

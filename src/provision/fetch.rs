@@ -52,9 +52,14 @@ async fn download_all(url: &Url, context: &Context) -> Result<File> {
     while let Some(chunk) = download.chunk().await? {
         file.write_all(&chunk).await.map_err(local_fault)?;
         got += chunk.len() as u64;
-        if let Some(percent) = length.map(|length| got * 100 / length).filter(|percent| *percent > told) {
-            told = percent;
-            (context.report)(Progress::Fraction(percent as f64 / 100.0));
+        // Whole percents, or whole MiB where the server does not tell the length.
+        let mark = length.map_or(got >> 20, |length| got * 100 / length);
+        if mark > told {
+            told = mark;
+            (context.report)(match length {
+                Some(_) => Progress::Fraction(mark as f64 / 100.0),
+                None => Progress::Waiting(format!("downloading ({} so far)", Size(got))),
+            });
         }
     }
     file.flush().await.map_err(local_fault)?;

@@ -33,6 +33,9 @@ pub async fn fix<'a>(examined: &[Examined<'a>], global: &Global) -> Result<Vec<H
                 };
                 handled.extend(carry_out(vec![Job { source: each.source, guest, request }], global).await?);
                 remark("");
+                if handled.iter().any(|each| each.interrupted) {
+                    return Ok(handled);
+                }
             }
         }
     }

@@ -5,15 +5,13 @@ mod json;
 mod markdown;
 mod text;
 
-use std::io::IsTerminal;
-
 use clap::{Args, ValueEnum};
 use futures_util::future::try_join_all;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::act::exit_of;
 use super::args::{Format, Global};
 use super::exit::Exit;
+use super::meter::Meter;
 use super::output::{self, say, warn};
 use super::resolve;
 use crate::model::{Finding, Inventory, NotChecked, Report, Result, ScanProgress, Scope, Severity};
@@ -75,7 +73,7 @@ async fn run_on(
     inventories: Vec<Inventory>,
 ) -> Result<Exit> {
     let named = arguments.guests.iter().map(|typed| resolve::guest(sources, &inventories, typed));
-    let named = futures_util::future::try_join_all(named).await?;
+    let named = try_join_all(named).await?;
     let scope = |index| match &named[..] {
         [] => Scope::Everything,
         named => {
@@ -114,16 +112,11 @@ async fn run_on(
 }
 
 async fn examine<'a>(patients: impl Iterator<Item = (&'a Source, &'a Inventory, Scope)>) -> Result<Vec<Examined<'a>>> {
-    let bar = if std::io::stderr().is_terminal() { ProgressBar::new(1) } else { ProgressBar::hidden() }
-        .with_finish(ProgressFinish::AndClear);
-    ProgressStyle::with_template("Examining {bar:30} {pos}/{len}").into_iter().for_each(|style| bar.set_style(style));
-    let show = |progress: ScanProgress| {
-        bar.set_length(progress.total as u64);
-        bar.set_position(progress.done as u64);
-    };
+    let meter = Meter::new("Examining");
     let wanted = patients.filter(|(.., scope)| *scope != Scope::Guests(Vec::new()));
-    try_join_all(wanted.map(async |(source, inventory, scope)| {
+    let scans = wanted.enumerate().map(async |(part, (source, inventory, scope))| {
+        let show = |progress: ScanProgress| meter.count(part, progress.done, progress.total);
         Ok(Examined { source, inventory, report: source.examine(scope, &show).await? })
-    }))
-    .await
+    });
+    meter.during(try_join_all(scans)).await
 }

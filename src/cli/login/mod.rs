@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::args::{Format, Global, LoginArguments};
 use super::ask::{self, TerminalPrompter};
+use super::meter::waiting;
 use super::output::{self, remark, say, warn};
 use crate::config::{Environment, NewProfile, Profile, SecretSource, Settings, save_profile};
 use crate::model::{Error, Inventory, Result, counted, escaped};
@@ -90,7 +91,6 @@ fn confirm_replacing(name: &str, global: &Global, settings: &Settings) -> Result
         return Err(Error::refused(format!("there is already a profile '{name}'"))
             .hint("Give --name for another, or --yes to replace it."));
     }
-
     Ok(())
 }
 
@@ -104,7 +104,8 @@ fn tell_json(profile: &Profile, inventory: &Inventory, global: &Global, settings
 }
 
 pub async fn test(profile: Profile) -> Result<Inventory> {
-    let inventory = service::open(profile, Arc::new(TerminalPrompter))?.inventory().await?;
+    let source = service::open(profile, Arc::new(TerminalPrompter))?;
+    let inventory = waiting("Logging in", source.inventory()).await?;
     let (nodes, guests) = (counted(inventory.nodes.len(), "node"), counted(inventory.guests.len(), "guest"));
     remark(format_args!(
         "Logged in to {} {} as {}: {nodes}, {guests}.",

@@ -2,6 +2,7 @@ use url::Url;
 
 use super::on_node::CLUSTER_CA;
 use crate::cli::ask;
+use crate::cli::meter::waiting;
 use crate::cli::output::remark;
 use crate::model::{Error, ErrorKind, Result};
 use crate::net::{Probe, Trust, probe};
@@ -9,7 +10,7 @@ use crate::net::{Probe, Trust, probe};
 /// Finds the root that answers, and how to trust it. A certificate is pinned only when no authority vouches for it,
 /// or each renewal would lock the user out.
 pub async fn settle(roots: &[Url], given: Option<Trust>, on_node: bool) -> Result<(Url, Trust)> {
-    let (root, seen) = first_to_answer(roots, &Trust::SystemRoots).await?;
+    let (root, seen) = waiting("Connecting", first_to_answer(roots, &Trust::SystemRoots)).await?;
     let Some(fingerprint) = seen.fingerprint else { return Ok((root, Trust::SystemRoots)) };
     remark(format_args!(
         "{} presents the certificate with this SHA-256 fingerprint:\n  {fingerprint}",

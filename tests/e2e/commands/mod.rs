@@ -17,6 +17,7 @@ mod listing;
 mod login;
 mod migrate;
 mod nodes;
+mod output;
 mod plans;
 mod power;
 mod reaching;

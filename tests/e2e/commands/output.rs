@@ -1,0 +1,43 @@
+//! What commands show on a terminal, and how they behave without one.
+
+use std::process::Stdio;
+
+use crate::support::{Lab, Ran};
+
+fn run_into(lab: &Lab, arguments: &str, output: impl Into<Stdio>) -> Ran {
+    lab.pvedeck(arguments).command().stdout(output).output().unwrap().into()
+}
+
+#[test]
+fn slow_work_shows_on_a_terminal_alone_and_leaves_no_trace() {
+    let lab = Lab::new();
+    let mut terminal = lab.pvedeck("why 100").on_terminal(200, 100);
+    terminal.exits(0).wait_for("Ruled out");
+    assert!(terminal.received().contains("Watching it") && !terminal.screen().contains("Watching it"));
+    assert_eq!(lab.pvedeck("why 100").run().exits(0).stderr, "");
+}
+
+#[test]
+fn a_bulk_action_counts_its_plans() {
+    let lab = Lab::new();
+    lab.pvedeck("shutdown 100 105 --grace 10h --yes").on_terminal(200, 60).wait_for("Running 1/2");
+}
+
+#[test]
+fn a_closed_pipe_is_no_fault_and_cuts_no_plan_short() {
+    let lab = Lab::new();
+    let closed = || std::io::pipe().unwrap().1;
+    for arguments in ["list guests", "list guests -o json", "show 100", "completions bash"] {
+        assert_eq!(run_into(&lab, arguments, closed()).exits(0).stderr, "", "{arguments}");
+    }
+    run_into(&lab, "stop 100 105 --yes", closed()).exits(0).never_says("error");
+    assert_eq!([100, 105].map(|vmid| lab.guest(vmid).status), ["stopped"; 2]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_result_that_cannot_be_written_is_a_failure() {
+    let lab = Lab::new();
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    run_into(&lab, "list guests -o json", full).exits(1).says("cannot write to standard output");
+}
