@@ -5,7 +5,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Subcommand, ValueEn
 
 use super::{listing, verbs};
 use crate::config::{Flags, SecretSource};
-use crate::model::{Error, Field, FieldKind, Operation, Presence, Result, Takes, parse_duration};
+use crate::model::{Error, Field, FieldKind, Group, Operation, Presence, Result, Takes, parse_duration};
 use crate::service;
 
 pub struct Arguments {
@@ -136,6 +136,7 @@ pub enum Command {
 pub enum Verb {
     /// List nodes, guests, storage, tasks or templates
     List {
+        /// The kind of row
         #[arg(value_enum, ignore_case = true)]
         what: Listing,
         /// Fuzzy text, tag:, node:, status:, pool:, kind:, lock:, ip: or mac:, with ! to negate
@@ -153,6 +154,7 @@ pub enum Verb {
     },
     /// Print a task's log
     Log {
+        /// The task's id, from `list tasks`
         upid: String,
         /// Go on until the task ends
         #[arg(short, long)]
@@ -285,6 +287,10 @@ const TARGET: &str = "target";
 
 /// The whole command line. Each operation and each listing brings its own verb.
 pub(super) fn definition() -> clap::Command {
+    definition_with(verb_of)
+}
+
+fn definition_with(verb_of: fn(&'static Operation) -> verbs::Made) -> clap::Command {
     let root = Command::augment_subcommands(Global::augment_args(clap::Command::new("pvedeck")));
     let made = service::operations().map(verb_of).chain(listings().map(listing::verb_of));
     verbs::attach(root, made.collect())
@@ -310,15 +316,35 @@ fn verb_of(operation: &'static Operation) -> verbs::Made {
         Takes::Task => Arg::new(TARGET).value_name("UPID").help("The task's id"),
         Takes::Node => Arg::new(TARGET).value_name("NODE").help("A node's name"),
         Takes::Storage => Arg::new(TARGET).value_name("STORAGE").help("A storage's name, or NODE/STORAGE"),
-        Takes::Volumes => {
-            Arg::new(TARGET).value_name("VOLUME").num_args(1..).help("Such as local:iso/a.iso, or NODE/VOLUME")
-        }
+        Takes::Volumes => Arg::new(TARGET).value_name("VOLUME").num_args(1..).help(match operation.group {
+            Group::Backups => "A backup as `backup list` names it, such as nas:backup/vzdump-qemu-100-DATE.vma.zst",
+            _ => "Such as local:iso/a.iso, or NODE/VOLUME",
+        }),
     };
     let command = verbs::named(operation.id)
         .about(operation.about)
         .arg(target.required(true))
         .args(operation.fields.iter().filter(|field| field.kind != FieldKind::Document).map(argument_of));
     verbs::Made { id: operation.id, group: operation.group, command }
+}
+
+/// The word that follows any number of guests, as the tag does in `tag add GUEST... TAG`.
+fn closing_word(operation: &'static Operation) -> Option<&'static Field> {
+    let word = operation.fields.iter().find(|field| field.presence == Presence::Positional);
+    word.filter(|_| operation.takes == Takes::Guests)
+}
+
+/// clap takes any word before a flag for the closing one. So here the closing word is the one that repeats, and all
+/// but its last value are guests.
+fn lenient_verb_of(operation: &'static Operation) -> verbs::Made {
+    let made = verb_of(operation);
+    let Some(word) = closing_word(operation) else { return made };
+    let command = made.command.mut_args(|argument| match argument.get_id().as_str() {
+        TARGET => argument.num_args(1),
+        id if id == word.name => argument.num_args(1..),
+        _ => argument,
+    });
+    verbs::Made { command, ..made }
 }
 
 pub(super) fn argument_of(field: &'static Field) -> Arg {
@@ -341,7 +367,9 @@ fn placeholder(field: &Field) -> &'static str {
 impl Arguments {
     /// Exits by itself on bad usage, `--help` and `--version`.
     pub fn of_process() -> Self {
-        Self::from_matches(&definition().get_matches()).unwrap_or_else(|why| why.exit())
+        // Help and faults come from the true definition.
+        let matches = definition_with(lenient_verb_of).try_get_matches().unwrap_or_else(|_| definition().get_matches());
+        Self::from_matches(&matches).unwrap_or_else(|why| why.exit())
     }
 
     fn from_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
@@ -366,7 +394,12 @@ impl Arguments {
 
 impl Order {
     fn from_matches(operation: &'static Operation, given: &ArgMatches) -> Self {
-        let targets = given.get_many::<String>(TARGET).into_iter().flatten().cloned().collect();
+        let words = |id: &str| given.get_many::<String>(id).into_iter().flatten().cloned().collect::<Vec<_>>();
+        let mut targets = words(TARGET);
+        if let Some(word) = closing_word(operation) {
+            targets.extend(words(word.name));
+            targets.pop();
+        }
         Self { operation, targets, values: values_of(operation.fields, given) }
     }
 }
@@ -375,15 +408,40 @@ pub(super) fn values_of(fields: &'static [Field], given: &ArgMatches) -> Vec<(&'
     let value = |field: &'static Field| match field.kind {
         FieldKind::Flag => given.get_flag(field.name).then(|| (field, "true".into())),
         FieldKind::Document => None,
-        _ => given.get_one::<String>(field.name).map(|value| (field, value.clone())),
+        _ => given.get_many::<String>(field.name)?.next_back().map(|value| (field, value.clone())),
     };
     fields.iter().filter_map(value).collect()
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn no_operation_clashes_with_a_flag_of_every_command() {
-        super::definition().debug_assert();
+        definition().debug_assert();
+        definition_with(lenient_verb_of).debug_assert();
+    }
+
+    #[test]
+    fn every_argument_has_help() {
+        fn bare(command: &clap::Command) -> Vec<String> {
+            let own = command.get_arguments().filter(|argument| argument.get_help().is_none());
+            let own = own.map(|argument| format!("{} {}", command.get_name(), argument.get_id()));
+            own.chain(command.get_subcommands().flat_map(bare)).collect()
+        }
+        assert_eq!(bare(&definition()), [""; 0]);
+    }
+
+    #[test]
+    fn a_flag_may_stand_between_the_guests_and_the_closing_word() {
+        for line in ["100 101 web --yes", "100 101 --yes web", "100 --yes 101 web", "--yes 100 101 web"] {
+            let words = ["pvedeck", "tag", "add"].into_iter().chain(line.split(' '));
+            let matches = definition_with(lenient_verb_of).try_get_matches_from(words).unwrap();
+            let Arguments { global, command } = Arguments::from_matches(&matches).unwrap();
+            let Command::OnCluster(Verb::Act(order)) = command else { panic!("{line}") };
+            assert_eq!(order.targets, ["100", "101"], "{line}");
+            assert!(global.yes && order.values[0].1 == "web", "{line}");
+        }
     }
 }

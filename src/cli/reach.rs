@@ -46,6 +46,7 @@ pub enum ReachVerb {
         /// Pass standard input on to the command, up to 64 KiB
         #[arg(long)]
         stdin: bool,
+        /// The program and its arguments, after --
         #[arg(last = true, required = true)]
         command: Vec<String>,
     },

@@ -6,7 +6,7 @@ fn a_tag_is_added_to_and_removed_from_many() {
     lab.pvedeck("tag add 100 dns-01 9000 Blue --yes").run().exits(0);
     assert_eq!([100, 200, 9000].map(|vmid| lab.setting(vmid, "tags")), ["blue;prod;web", "blue;infra", "blue"]);
     assert!(lab.writes().iter().all(|write| write.params.contains_key("digest")));
-    lab.pvedeck("tag add 100 BLUE --yes").run().exits(0).says("nothing to do");
+    lab.pvedeck("tag add 100 --yes BLUE").run().exits(0).says("nothing to do");
     lab.pvedeck("--yes tag remove 100 200 9000 blue,web").run().exits(0);
     assert_eq!([100, 200, 9000].map(|vmid| lab.setting(vmid, "tags")), ["prod", "infra", ""]);
     lab.pvedeck("tag add 100 'a=b' --yes").run().exits(2).says("may hold only");
