@@ -1,12 +1,13 @@
 //! The catalogue of cloud images: ours, and the user's over it.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
 
-use super::{Environment, TomlFile};
+use super::TomlFile;
 use crate::model::{CatalogueImage, Firmware, Result};
 
 #[derive(Deserialize)]
@@ -24,14 +25,25 @@ struct Table {
     uefi: bool,
 }
 
-/// By name.
-pub fn catalogue() -> Result<Vec<CatalogueImage>> {
-    let mut images = read(&TomlFile::from_text("the built-in catalogue", include_str!("images.toml")))?;
-    let own = Environment::default_config_file().map(|file| file.with_file_name("images.toml"));
-    if let Some(own) = own.ok().filter(|file| file.exists()) {
-        images.extend(read(&TomlFile::read(&own)?)?);
+/// It is read anew for each use, so that an edit holds at once and a fault hinders only creating.
+#[derive(Clone, Debug, Default)]
+pub struct Catalogue {
+    own: Option<PathBuf>,
+}
+
+impl Catalogue {
+    pub(super) fn in_folder(folder: &Path) -> Self {
+        Self { own: Some(folder.join("images.toml")) }
     }
-    Ok(images.into_values().collect())
+
+    /// By name.
+    pub fn images(&self) -> Result<Vec<CatalogueImage>> {
+        let mut images = read(&TomlFile::from_text("the built-in catalogue", include_str!("images.toml")))?;
+        if let Some(own) = self.own.as_ref().filter(|file| file.exists()) {
+            images.extend(read(&TomlFile::read(own)?)?);
+        }
+        Ok(images.into_values().collect())
+    }
 }
 
 fn read(file: &TomlFile) -> Result<BTreeMap<String, CatalogueImage>> {

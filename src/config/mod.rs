@@ -18,7 +18,7 @@ mod specs;
 
 pub use appearance::Appearance;
 pub use card::ProfileCard;
-pub use catalogue::catalogue;
+pub use catalogue::Catalogue;
 pub use credentials::{Credentials, Token, user_with_realm};
 pub use editor::{Scratch, chosen_editor};
 pub use environment::Environment;

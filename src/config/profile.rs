@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use secrecy::SecretString;
 use url::Url;
 
-use super::Credentials;
+use super::{Catalogue, Credentials};
 use crate::model::{Silence, SourceId};
 use crate::net::{ShellAccess, Trust};
 
@@ -29,6 +29,7 @@ pub struct Profile {
     /// The folder in which the other nodes' addresses are kept.
     pub peers: Option<PathBuf>,
     pub silences: Vec<Silence>,
+    pub catalogue: Catalogue,
 }
 
 impl Profile {
@@ -46,6 +47,7 @@ impl Profile {
             journal: super::Environment::state_folder().ok().map(|folder| folder.join("journal")),
             peers: super::Environment::state_folder().ok().map(|folder| folder.join("nodes")),
             silences: Vec::new(),
+            catalogue: Catalogue::default(),
         }
     }
 }

@@ -7,7 +7,7 @@ use toml::Spanned;
 use url::Url;
 
 use super::silence::SilenceTable;
-use super::{Appearance, Environment, Profile, SecretSource, Token, TomlFile, user_with_realm};
+use super::{Appearance, Catalogue, Environment, Profile, SecretSource, Token, TomlFile, user_with_realm};
 use crate::model::own_command::OwnCommand;
 use crate::model::{Colour, Error, Result, Silence, escaped, expand_home, listed};
 use crate::net::{DaemonAddress, ShellAccess, Trust, api_roots};
@@ -198,7 +198,7 @@ impl Settings {
 
     /// Adds what the file says of every cluster.
     pub fn applied_to(&self, profile: Profile) -> Profile {
-        Profile { managed_tags: self.managed_tags.clone(), silences: self.silences.clone(), ..profile }
+        Profile { managed_tags: self.managed_tags.clone(), silences: self.silences.clone(), catalogue: Catalogue::in_folder(&self.appearance.folder), ..profile }
     }
 
     pub fn has_profile(&self, name: &str) -> bool {

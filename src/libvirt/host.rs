@@ -3,6 +3,7 @@ use std::sync::{Arc, Mutex};
 use super::client::Client;
 use super::rpc::{Domain, Uuid};
 use super::samples::Samples;
+use crate::config::Catalogue;
 use crate::model::{GuestId, GuestKey, ShellCommand, Silence, SourceId};
 use crate::plan::Journal;
 use crate::system::Prompter;
@@ -12,6 +13,7 @@ pub struct Host {
     pub source: SourceId,
     pub client: Arc<Client>,
     pub silences: Vec<Silence>,
+    pub catalogue: Catalogue,
     pub journal: Journal,
     pub prompter: Arc<dyn Prompter>,
     pub samples: Mutex<Samples>,

@@ -53,6 +53,7 @@ impl Libvirt {
             source: profile.id,
             client: Client::new(address).into(),
             silences: profile.silences,
+            catalogue: profile.catalogue,
             journal,
             prompter,
             samples: Default::default(),

@@ -1,5 +1,6 @@
 //! Images that a spec names by their name in the catalogue.
 
+use crate::config::Catalogue;
 use crate::model::{CatalogueImage, Checksum, Spec, SpecSource, escaped, listed, listed_checksum, nearest};
 use crate::net::Download;
 use crate::plan::Plan;
@@ -22,8 +23,8 @@ pub async fn published_sum(image: &CatalogueImage, plan: &mut Plan) -> Option<Ch
     sum.ok()
 }
 
-pub fn unknown_image(name: &str) -> String {
-    let catalogue = crate::config::catalogue().unwrap_or_default();
+pub fn unknown_image(name: &str, catalogue: &Catalogue) -> String {
+    let catalogue = catalogue.images().unwrap_or_default();
     let names = || catalogue.iter().map(|image| image.name.as_str());
     let others = nearest(name, names()).map_or(listed(names()), |name| format!("perhaps {name}"));
     format!("'{}' is neither a file nor in the catalogue ({})", escaped(name), escaped(others))

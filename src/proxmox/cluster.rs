@@ -8,7 +8,7 @@ use secrecy::SecretString;
 use super::access::Access;
 use super::client::{Client, Path, Place};
 use super::wire::{Membership, Resources};
-use crate::config::Profile;
+use crate::config::{Catalogue, Profile};
 use crate::model::{Error, Guest, GuestId, Known, Result, Silence, known};
 use crate::net::ShellAccess;
 use crate::system::Prompter;
@@ -22,6 +22,7 @@ pub struct Cluster {
     pub shell: ShellAccess,
     pub root_password: Option<SecretString>,
     pub silences: Vec<Silence>,
+    pub catalogue: Catalogue,
     managed_tags: Arc<[String]>,
     access: Mutex<Option<Arc<Access>>>,
     survey: tokio::sync::Mutex<Option<Arc<Survey>>>,
@@ -43,6 +44,7 @@ impl Cluster {
             shell: profile.shell,
             root_password: profile.root_password,
             silences: profile.silences,
+            catalogue: profile.catalogue,
             managed_tags: profile.managed_tags.into(),
             access: Mutex::default(),
             survey: Default::default(),

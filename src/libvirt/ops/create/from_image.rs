@@ -70,7 +70,7 @@ async fn base(
     }
     let source = job.listed_image.map_or(source, |image| image.url.as_str());
     if !source.contains(['/', ':']) && !std::path::Path::new(source).exists() {
-        return Err(unknown_image(source));
+        return Err(unknown_image(source, &job.host.catalogue));
     }
     let mut outside = match Image::find(job.survey, source, checksum)? {
         Image::Stored(volume) => return stored(job, shelf, volume, plan),

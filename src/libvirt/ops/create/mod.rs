@@ -15,7 +15,7 @@ use ring::digest::{SHA256, digest};
 use self::boot::{Agent, Boot};
 use self::define::Define;
 pub use self::offerings::offerings;
-use crate::config::{anchor_paths, catalogue};
+use crate::config::anchor_paths;
 use crate::libvirt::host::Host;
 use crate::libvirt::rpc::Domain;
 use crate::libvirt::steps::{NewVolume, Payload, Shelf, Upload, power};
@@ -75,7 +75,7 @@ pub async fn lay_out(host: &Arc<Host>, asked: &Spec, mut plan: Plan) -> Result<P
     let (Some(source), true) = (&asked.source, faults.is_empty()) else {
         return Err(Error::usage(listed(faults.iter().map(|(key, why)| format!("{}: {why}", key.name())))));
     };
-    let (survey, catalogue) = (Survey::take(host).await?, catalogue()?);
+    let (survey, catalogue) = (Survey::take(host).await?, host.catalogue.images()?);
     let mark = plan.request().resumes.clone().unwrap_or_else(Mark::random);
     let domain = Domain { name: asked.name.as_str().into(), uuid: uuid_of(&mark, &asked.name), id: -1 };
     let namesake = survey.named(&asked.name);

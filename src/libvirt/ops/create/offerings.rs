@@ -2,7 +2,6 @@
 
 use super::hardware::{NO_NETWORK, USER_MODE};
 use super::{LACKING, defaults};
-use crate::config::catalogue;
 use crate::libvirt::host::Host;
 use crate::libvirt::steps::Shelf;
 use crate::libvirt::survey::Survey;
@@ -12,7 +11,7 @@ use crate::provision::catalogue::catalogue_entry;
 use crate::provision::offers::{catalogue_choices, choice, pick_source, with_logins};
 
 pub async fn offerings(host: &Host, draft: &Spec) -> Result<Offerings> {
-    let (survey, catalogue, mut draft) = (Survey::take(host).await?, catalogue()?, draft.clone());
+    let (survey, catalogue, mut draft) = (Survey::take(host).await?, host.catalogue.images()?, draft.clone());
     let templates = survey.all_seen().filter(|seen| seen.guest.is_template()).map(|seen| {
         let size = seen.guest.disk_total.map(|size| format!("{size} of disk"));
         choice(Key::Template, seen.domain().name.clone(), size.unwrap_or_default())

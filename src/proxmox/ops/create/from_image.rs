@@ -127,7 +127,7 @@ async fn examine(job: &Job<'_>, source: &str, plan: &mut Plan) -> Option<Image> 
             return None;
         }
         (_, Origin::File(path)) if !source.contains('/') && !path.exists() => {
-            plan.fail(unknown_image(source));
+            plan.fail(unknown_image(source, &job.cluster.catalogue));
             return None;
         }
         (_, origin) => origin,

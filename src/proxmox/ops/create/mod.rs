@@ -25,7 +25,7 @@ use self::housekeeping::Settle;
 use self::identity::Identity;
 pub use self::offerings::offerings;
 use self::template_choice::pick_template;
-use crate::config::{anchor_paths, catalogue};
+use crate::config::anchor_paths;
 use crate::model::{CatalogueImage, Error, GuestKind, Request, Result, Spec, SpecSource, listed};
 use crate::plan::Plan;
 use crate::provision::catalogue::catalogue_entry;
@@ -69,7 +69,7 @@ pub async fn plan(cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
     let (Some(source), true) = (&asked.source, faults.is_empty()) else {
         return Err(Error::usage(listed(faults.iter().map(|(key, why)| format!("{}: {why}", key.name())))));
     };
-    let (client, survey, catalogue) = (&cluster.client, cluster.survey().await?, catalogue()?);
+    let (client, survey, catalogue) = (&cluster.client, cluster.survey().await?, cluster.catalogue.images()?);
     let mut plan = Plan::new(request, format!("Create {}", asked.name));
     let node = defaults::choose_node(client, &survey, asked).await.ok_or(Error::refused("no node is online"))?;
     let template = match source {

@@ -4,7 +4,6 @@ use futures_util::future::join_all;
 
 use super::defaults::{self, files, free_memory};
 use super::template_choice::pick_template;
-use crate::config::catalogue;
 use crate::model::{
     CatalogueImage, Choice, Field, FieldKind, Guest, GuestKind, ImageFormat, Node, NodeStatus, Offerings, Presence,
     Result, Spec, SpecKey as Key, SpecSource, Text, Volume,
@@ -22,7 +21,7 @@ fn file_choice(key: Key, file: &Volume) -> Choice {
 }
 
 pub async fn offerings(cluster: &Cluster, draft: &Spec) -> Result<Offerings> {
-    let (client, survey, catalogue) = (&cluster.client, cluster.survey().await?, catalogue()?);
+    let (client, survey, catalogue) = (&cluster.client, cluster.survey().await?, cluster.catalogue.images()?);
     let mut draft = draft.clone();
     let mut choices = sources(cluster, &survey, &draft, &catalogue).await;
     pick_source(&mut draft, &choices);

@@ -99,6 +99,16 @@ fn a_catalogue_image_is_verified_against_its_publishers_list() {
 }
 
 #[test]
+fn the_catalogue_is_the_one_beside_the_config_file() {
+    let lab = lab();
+    lab.file("site/config.toml", "");
+    lab.file("site/images.toml", "[tiny]\nurl = 'https://127.0.0.1:1/a.img'\nchecksums = 'SUMS'\n");
+    lab.file(".config/pvedeck/images.toml", "broken");
+    let run = create(&lab, "name: a, image: tinyy").after_every_option("--config=site/config.toml");
+    run.run().exits(4).says("perhaps tiny");
+}
+
+#[test]
 fn a_compressed_image_is_unpacked_here_for_create_and_for_import_disk() {
     let lab = lab();
     let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
