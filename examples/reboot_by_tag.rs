@@ -1,4 +1,4 @@
-//! Reboots the running guests that match a filter, one after another, each only once the last is back.
+//! Reboots the running guests that have a tag, one after another, each only once the last is back.
 //!
 //! It connects as `pvedeck` does, so it can be tried with the settings that `pvedeck simulate` prints:
 //!
@@ -14,7 +14,11 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let run = arguments.next().is_some_and(|flag| flag == "--run");
 
     let cluster = Cluster::connect(None).await?;
-    for guest in cluster.guests(&format!("tag:{tag} status:running")).await? {
+    for guest in cluster.guests(&format!("tag:{tag}")).await? {
+        if guest.status != "running" {
+            println!("Leaving {} on {}: it is {}", guest.name.as_deref().unwrap_or("a guest"), guest.node, guest.status);
+            continue;
+        }
         let plan = cluster.plan("reboot", &guest, &[("grace", "2m")]).await?;
         println!("{plan}");
         if run && !plan.is_refused() {

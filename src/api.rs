@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::config::{Environment, Flags, Settings, select_profiles};
-use crate::model::{self, Filter, GuestId, Request, Subject, Target, Text, escaped};
+use crate::model::{self, Filter, GuestId, Request, Subject, Takes, Target, Text, escaped};
 use crate::service::{self, Ending, Nobody, RunOptions, Source};
 
 /// What failed, in the server's words where it gave any, and the next step where one is known.
@@ -24,16 +24,12 @@ impl std::error::Error for Error {}
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Guest {
-    /// Its number in Proxmox.
-    pub vmid: Option<u32>,
     /// `None` while the server has no sample of it.
     pub name: Option<String>,
     /// The node that it is on.
     pub node: String,
     /// In Proxmox's words, such as `running`; `unknown` on a dead node.
     pub status: String,
-    /// Its lock, such as `backup`.
-    pub lock: Option<String>,
     id: GuestId,
 }
 
@@ -64,21 +60,21 @@ impl Cluster {
         self.0.add_networks(&mut inventory.guests);
         let mut matches = filter.matcher();
         let public = |guest: &model::Guest| Guest {
-            vmid: guest.id.vmid(),
             name: guest.name.as_ref().map(Text::to_string),
             node: guest.node.to_string(),
             status: guest.status.to_string(),
-            lock: guest.lock.as_ref().map(Text::to_string),
             id: guest.id.clone(),
         };
         Ok(inventory.guests.iter().filter(|guest| matches(Subject::Guest(guest))).map(public).collect())
     }
 
     /// Checks an action and lays out its steps, changing nothing. The action and its options are named as on the
-    /// command line; a flag's value is `"true"`.
+    /// command line, such as `"snapshot create"`; a flag's value is `"true"`. One that stands for several plans, such
+    /// as a series of clones, is refused.
     pub async fn plan(&self, action: &str, guest: &Guest, options: &[(&str, &str)]) -> Result<Plan, Error> {
-        let operation = service::operations().find(|operation| operation.id == action);
-        let operation = operation.ok_or_else(|| usage(format!("there is no action '{}'", escaped(action))))?;
+        let id = action.trim().replace(' ', "-");
+        let operation = service::operations().find(|it| it.id == id && matches!(it.takes, Takes::Guests | Takes::OneGuest));
+        let operation = operation.ok_or_else(|| usage(format!("there is no action '{}' for a guest", escaped(action))))?;
         if guest.id.source != *self.0.id() {
             return Err(usage(format!("{} is a guest of another cluster", guest.id)));
         }
@@ -89,7 +85,10 @@ impl Cluster {
             field.check(value).map_err(|why| usage(format!("{name}: {why}")))?;
             request = request.with(field, value);
         }
-        Ok(Plan { plan: self.0.plan(&request).await.map_err(Error)?, source: self.0.clone() })
+        let [request] = &self.0.expand(&request).await.map_err(Error)?[..] else {
+            return Err(usage(format!("this {action} is not a single plan; use the pvedeck command")));
+        };
+        Ok(Plan { plan: self.0.plan(request).await.map_err(Error)?, source: self.0.clone() })
     }
 }
 
@@ -112,12 +111,8 @@ impl Plan {
         match outcome.ending {
             Ending::Done => Ok(outcome.notes),
             ending => {
-                let hints: Vec<_> =
-                    ending.error().and_then(|why| why.hint.clone()).into_iter().chain(outcome.notes).collect();
-                Err(Error(model::Error {
-                    hint: (!hints.is_empty()).then(|| hints.join("\n")),
-                    ..model::Error::failed(ending.to_string())
-                }))
+                let hints = ending.error().and_then(|why| why.hint.clone()).into_iter().chain(outcome.notes);
+                Err(Error(model::Error::failed(ending.to_string()).further_hints(hints)))
             }
         }
     }
