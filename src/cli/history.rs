@@ -8,6 +8,7 @@ use super::args::{Format, Global};
 use super::exit::Exit;
 use super::output::{self, say};
 use super::resolve;
+use super::rows::local_time;
 use super::table::{Column, table};
 use crate::model::{Error, Guest, GuestId, Notice, Result, Target, escaped, listed};
 use crate::service::{Entry, Recovery, Source};
@@ -69,10 +70,9 @@ fn list(entries: Vec<Entry>, global: &Global) {
     if global.output == Format::Json {
         return output::json(&entries.iter().map(row).collect::<Vec<_>>());
     }
-    let local = |entry: &Entry| entry.header.began.to_zoned_datetime(jiff::tz::TimeZone::system());
     let columns = [
         Column::text("ID", short_id),
-        Column::text("WHEN", move |entry| local(entry).strftime("%Y-%m-%d %H:%M:%S").to_string()),
+        Column::text("WHEN", |entry: &Entry| local_time(entry.header.began)),
         Column::text("GUEST", |entry| {
             listed(guests(entry).iter().map(|it| format!("{}/{}", it.source, it.key.short())))
         }),

@@ -87,7 +87,7 @@ impl Row for Template {
 
     fn json(&self) -> Value {
         let guest = &self.guest;
-        let original = self.copy_of.and_then(|key| if let GuestKey::Vmid(vmid) = key { Some(vmid) } else { None });
+        let original = self.copy_of.and_then(GuestKey::vmid);
         json!({
             "id": guest.id.to_string(), "source": guest.id.source, "vmid": guest.id.vmid(), "name": guest.name,
             "node": guest.node, "kind": guest.kind, "storage": self.storage, "linked_clones": self.linked_clones,
@@ -182,7 +182,7 @@ impl Row for Task {
     }
 
     fn json(&self) -> Value {
-        let vmid = if let Some(GuestKey::Vmid(vmid)) = self.guest { Some(vmid) } else { None };
+        let vmid = self.guest.and_then(GuestKey::vmid);
         json!({
             "id": self.id.key, "upid": self.id.key, "source": self.id.source, "node": self.node, "kind": self.kind,
             "title": self.title, "vmid": vmid, "user": self.user, "started": self.started, "ended": self.ended,

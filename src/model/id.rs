@@ -34,6 +34,13 @@ pub enum GuestKey {
 }
 
 impl GuestKey {
+    pub fn vmid(self) -> Option<u32> {
+        match self {
+            Self::Vmid(vmid) => Some(vmid),
+            Self::Uuid(_) => None,
+        }
+    }
+
     /// What lists show and commands take: a VMID, or the first group of a UUID.
     pub fn short(self) -> String {
         match self {
@@ -78,10 +85,7 @@ impl GuestId {
     }
 
     pub fn vmid(&self) -> Option<u32> {
-        match self.key {
-            GuestKey::Vmid(vmid) => Some(vmid),
-            GuestKey::Uuid(_) => None,
-        }
+        self.key.vmid()
     }
 }
 

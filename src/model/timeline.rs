@@ -116,7 +116,7 @@ impl Happening {
         };
         let what = Text::from(self.what);
         let what = self.tone.map_or(Cell::Text(what.clone()), |tone| Cell::State(what, tone));
-        let vmid = if let Some(GuestKey::Vmid(vmid)) = self.guest { Some(vmid) } else { None };
+        let vmid = self.guest.and_then(GuestKey::vmid);
         Row::new(
             self.id,
             [self.time.into(), self.user.into(), what, origin.into(), vmid.into(), self.node.into(), state.into()],

@@ -14,8 +14,8 @@ pub fn report(examined: &[Examined<'_>], handled: Option<&Vec<Handled<'_>>>) -> 
     })
 }
 
-fn vmid(key: &GuestKey) -> Option<u32> {
-    if let GuestKey::Vmid(vmid) = key { Some(*vmid) } else { None }
+fn vmids(guests: &[GuestKey]) -> Vec<u32> {
+    guests.iter().filter_map(|key| key.vmid()).collect()
 }
 
 fn finding(finding: &Finding) -> Value {
@@ -32,8 +32,8 @@ fn finding(finding: &Finding) -> Value {
     let best = best.or(finding.advice.first().cloned()).or(finding.by_hand.first().map(ToString::to_string));
     json!({
         "id": finding.id(), "source": finding.source, "rule": finding.rule, "severity": finding.severity,
-        "vmid": finding.guest().as_ref().and_then(vmid), "guest": finding.guest_name, "node": finding.node,
-        "subject": finding.subject(), "affects": finding.affects.iter().filter_map(vmid).collect::<Vec<_>>(),
+        "vmid": finding.guest().and_then(GuestKey::vmid), "guest": finding.guest_name, "node": finding.node,
+        "subject": finding.subject(), "affects": vmids(&finding.affects),
         "summary": finding.summary, "evidence": finding.evidence, "cause": finding.cause, "advice": finding.advice,
         "fix": best, "fixes": finding.fixes.iter().map(fix).collect::<Vec<_>>(), "by_hand": finding.by_hand,
     })
@@ -42,6 +42,6 @@ fn finding(finding: &Finding) -> Value {
 fn skipped(skipped: &NotChecked) -> Value {
     json!({
         "id": format!("{}/{}/{}", skipped.source, skipped.rule, skipped.reason), "source": skipped.source, "rule": skipped.rule,
-        "reason": skipped.describe(), "vmids": skipped.guests.iter().filter_map(vmid).collect::<Vec<_>>(),
+        "reason": skipped.describe(), "vmids": vmids(&skipped.guests),
     })
 }

@@ -1,8 +1,9 @@
 //! A report to paste in a forum. It holds no address, login or secret.
 
+use std::net::Ipv6Addr;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::text::{skipped, tally};
 use super::{Examined, findings};
@@ -80,7 +81,15 @@ fn anonymous(text: &str) -> String {
         ];
         patterns.into_iter().filter_map(|(pattern, stand_in)| Some((Regex::new(pattern).ok()?, stand_in))).collect()
     });
-    PRIVATE.iter().fold(text.into(), |text, (pattern, stand_in)| pattern.replace_all(&text, *stand_in).into_owned())
+    let hide = |text: String, (pattern, stand_in): &(Regex, &str)| pattern.replace_all(&text, *stand_in).into_owned();
+    without_ipv6(&PRIVATE.iter().fold(text.into(), hide))
+}
+
+/// Times, MACs and Perl's module names have colons too, so each candidate is parsed.
+fn without_ipv6(text: &str) -> String {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[\w:]*\w").expect("it is a constant"));
+    let hide = |found: &Captures| if found[0].parse::<Ipv6Addr>().is_ok() { "ADDRESS" } else { &found[0] }.to_owned();
+    WORDS.replace_all(text, hide).into_owned()
 }
 
 #[cfg(test)]
@@ -94,6 +103,13 @@ mod tests {
             anonymous(line),
             "mount -o user=bob,password=HIDDEN //ADDRESS/share failed for USER at https://HOST/x"
         );
+    }
+
+    #[test]
+    fn an_ipv6_address_is_left_out_and_its_look_alikes_are_not() {
+        assert_eq!(anonymous("to fd00::a:1: no route to [2001:db8::7]:22"), "to ADDRESS: no route to [ADDRESS]:22");
+        let others = "PVE::Storage at 10:41:07 on BC:24:11:0A:5F:E2";
+        assert_eq!(anonymous(others), others);
     }
 
     #[test]
