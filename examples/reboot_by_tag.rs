@@ -16,7 +16,12 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let cluster = Cluster::connect(None).await?;
     for guest in cluster.guests(&format!("tag:{tag}")).await? {
         if guest.status != "running" {
-            println!("Leaving {} on {}: it is {}", guest.name.as_deref().unwrap_or("a guest"), guest.node, guest.status);
+            println!(
+                "Leaving {} on {}: it is {}",
+                guest.name.as_deref().unwrap_or("a guest"),
+                guest.node,
+                guest.status
+            );
             continue;
         }
         let plan = cluster.plan("reboot", &guest, &[("grace", "2m")]).await?;

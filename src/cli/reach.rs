@@ -11,8 +11,7 @@ use super::meter::waiting;
 use super::output::{self, complain, remark, say};
 use super::{plan_text, resolve};
 use crate::model::{
-    Error, Executed, GuestCommand, Inventory, Obstacle, Opening, Program, Result, Subject, Text, Way,
-    brief, escaped,
+    Error, Executed, GuestCommand, Inventory, Obstacle, Opening, Program, Result, Subject, Text, Way, brief, escaped,
 };
 use crate::service::{self, Line, Source};
 

@@ -5,8 +5,8 @@ use futures_util::future::{join_all, try_join_all};
 use super::meter::waiting;
 use crate::model::listing::Of;
 use crate::model::{
-    Error, ErrorKind, Guest, Inventory, Node, Result, Standing, Storage, StoredVolume, Subject, Takes, Target, TaskId, Template,
-    escaped, nearest,
+    Error, ErrorKind, Guest, Inventory, Node, Result, Standing, Storage, StoredVolume, Subject, Takes, Target, TaskId,
+    Template, escaped, nearest,
 };
 use crate::service::Source;
 
@@ -38,7 +38,12 @@ pub async fn all_inventories(sources: &[Source]) -> Result<Vec<Inventory>> {
 }
 
 /// The row of this kind, and the index of its source.
-pub async fn subject<'a>(sources: &[Source], all: &'a [Inventory], of: Of, typed: &str) -> Result<(usize, Subject<'a>)> {
+pub async fn subject<'a>(
+    sources: &[Source],
+    all: &'a [Inventory],
+    of: Of,
+    typed: &str,
+) -> Result<(usize, Subject<'a>)> {
     match of {
         Of::Node => node(all, typed).map(|(index, node)| (index, Subject::Node(node))),
         Of::Storage => storage(all, typed).map(|(index, storage)| (index, Subject::Storage(storage))),

@@ -198,7 +198,12 @@ impl Settings {
 
     /// Adds what the file says of every cluster.
     pub fn applied_to(&self, profile: Profile) -> Profile {
-        Profile { managed_tags: self.managed_tags.clone(), silences: self.silences.clone(), catalogue: Catalogue::in_folder(&self.appearance.folder), ..profile }
+        Profile {
+            managed_tags: self.managed_tags.clone(),
+            silences: self.silences.clone(),
+            catalogue: Catalogue::in_folder(&self.appearance.folder),
+            ..profile
+        }
     }
 
     pub fn has_profile(&self, name: &str) -> bool {

@@ -222,7 +222,10 @@ impl Form {
             Some(Ok(_)) => {}
         }
         if let Some(why) = &self.present_fault {
-            doc.signed(Tone::Warning, &format!("Its present values cannot be read, so type only what is to change: {why}"));
+            doc.signed(
+                Tone::Warning,
+                &format!("Its present values cannot be read, so type only what is to change: {why}"),
+            );
         }
         focused_line
     }

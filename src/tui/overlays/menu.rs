@@ -112,7 +112,15 @@ impl Menu {
     pub fn new(title: impl Into<String>, items: Vec<MenuItem>) -> Self {
         let mut cursor = Cursor::default();
         cursor.index = items.iter().position(|item| item.unavailable.is_none()).unwrap_or(0);
-        Self { title: title.into(), items, picks: Vec::new(), opened: None, cursor, frame: Rect::ZERO, body: Rect::ZERO }
+        Self {
+            title: title.into(),
+            items,
+            picks: Vec::new(),
+            opened: None,
+            cursor,
+            frame: Rect::ZERO,
+            body: Rect::ZERO,
+        }
     }
 
     pub fn of(self, picks: &[Pick]) -> Self {

@@ -5,8 +5,12 @@ use super::table::{About, Cell, Column, SortKey, Table};
 use crate::model::{Node, NodeStatus, Subject, brief, percent};
 use crate::tui::widgets::{or_absent, sparkline};
 
-const ABOUT: About =
-    About { title: "Nodes", headed: true, sorted_by: "NAME", when_empty: |_| "This login may see no node. It needs a role on one.".into() };
+const ABOUT: About = About {
+    title: "Nodes",
+    headed: true,
+    sorted_by: "NAME",
+    when_empty: |_| "This login may see no node. It needs a role on one.".into(),
+};
 
 const NAME: Column<Node> = Column::new(
     Head::text("NAME", Width::Fit(10), 0),

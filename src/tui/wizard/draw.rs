@@ -94,7 +94,9 @@ impl Wizard {
         }
         match &self.offering {
             Offering::Awaited => doc.muted("Reading what the cluster offers…"),
-            Offering::Failed(why) => doc.signed(Tone::Warning, &format!("Nothing to pick from, so type the values: {why}")),
+            Offering::Failed(why) => {
+                doc.signed(Tone::Warning, &format!("Nothing to pick from, so type the values: {why}"))
+            }
             Offering::Heard => {}
         }
     }

@@ -239,7 +239,8 @@ impl Wizard {
     fn note_template(&mut self, world: &World) {
         let wanted = self.draft.value(Key::Template).filter(|_| self.draft.kind() == Key::Template).unwrap_or_default();
         let is_wanted = |guest: &&Guest| {
-            guest.id.vmid().is_some_and(|vmid| wanted.parse() == Ok(vmid)) || guest.name.as_ref().is_some_and(|name| name.raw() == wanted)
+            guest.id.vmid().is_some_and(|vmid| wanted.parse() == Ok(vmid))
+                || guest.name.as_ref().is_some_and(|name| name.raw() == wanted)
         };
         let inventory = world.cluster(&self.source).and_then(|cluster| cluster.inventory.as_deref());
         let template = inventory.filter(|_| !wanted.is_empty()).and_then(|all| all.guests.iter().find(is_wanted));
