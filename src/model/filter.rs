@@ -108,8 +108,12 @@ fn any_text(subject: Subject<'_>, needle: &Needle, scratch: &mut Scratch) -> boo
     let mut test = |text: &str| needle.is_in(text, scratch);
     match subject {
         Subject::Guest(guest) => {
-            guest.name.iter().chain(&guest.tags).any(|text| test(text.raw()))
-                || needle.may_be_in_an_id(guest.id.vmid().is_none()) && test(&guest.id.key.to_string())
+            let is_in_id = needle.may_be_in_an_id(guest.id.vmid().is_none())
+                && match guest.id.vmid() {
+                    Some(vmid) => test(itoa::Buffer::new().format(vmid)),
+                    None => test(&guest.id.key.to_string()),
+                };
+            is_in_id || guest.name.iter().chain(&guest.tags).any(|text| test(text.raw()))
         }
         Subject::Node(node) => test(node.name.raw()),
         Subject::Storage(storage) => test(storage.name.raw()),

@@ -75,6 +75,7 @@ impl List {
 
     /// Must follow every change of an inventory, since places point into them.
     pub fn reload(&mut self, world: &World) {
+        self.shown.clear();
         self.resort(world);
         self.look_for_flags(world);
         for (column, head) in self.heads.iter().enumerate() {
@@ -140,6 +141,9 @@ impl List {
 
     pub fn refilter(&mut self, world: &World) {
         let subject = |place: &Place| place.row(world).map(|row| self.table.subject(row));
+        let is_selected =
+            |place: &Place| self.selected.as_ref().zip(subject(place)).is_some_and(|(it, row)| it.is(row));
+        let known = self.shown.get(self.cursor.index).copied().filter(is_selected);
         self.shown.clear();
         if self.filter.is_empty() {
             self.shown.extend(&self.all);
@@ -153,9 +157,12 @@ impl List {
                 |place: &Place| matches!(subject(place), Some(Subject::Task(task)) if task.state.failure().is_some());
             self.shown.retain(|place| marked(place).is_some() || failed(place));
         }
-        let find = |pick: &Pick| self.shown.iter().position(|place| subject(place).is_some_and(|row| pick.is(row)));
-        let index = self.selected.as_ref().and_then(find).unwrap_or(self.cursor.index);
-        self.cursor.index = index.min(self.shown.len().saturating_sub(1));
+        // Comparing places reads no row.
+        let index = match known {
+            Some(known) => self.shown.iter().position(|place| *place == known),
+            None => self.selected.as_ref().and_then(|_| self.shown.iter().position(is_selected)),
+        };
+        self.cursor.index = index.unwrap_or(self.cursor.index).min(self.shown.len().saturating_sub(1));
     }
 
     pub fn subject<'a>(&self, world: &'a World) -> Option<Subject<'a>> {

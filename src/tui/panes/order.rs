@@ -41,8 +41,10 @@ fn sort_from<'a>(depth: usize, order: &mut [u128], key: &impl Fn(usize) -> SortK
 }
 
 fn part_of(text: &[u8]) -> u128 {
-    let byte = |at| text.get(at).map_or(0, u8::to_ascii_lowercase);
-    (0..PART_BYTES).fold(0, |part, at| part << 8 | u128::from(byte(at)))
+    let (mut bytes, length) = ([0; 16], text.len().min(PART_BYTES));
+    bytes[..length].copy_from_slice(&text[..length]);
+    bytes.make_ascii_lowercase();
+    u128::from_be_bytes(bytes) >> INDEX_BITS
 }
 
 #[cfg(test)]
