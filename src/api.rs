@@ -122,7 +122,7 @@ impl Plan {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&crate::cli::preview_text(&self.plan.preview()))
+        f.write_str(&crate::cli::preview_text(&self.plan.preview(), &crate::cli::Via::default()))
     }
 }
 

@@ -10,7 +10,7 @@ use super::output::{self, say};
 use super::resolve;
 use super::rows::local_time;
 use super::table::{Column, table};
-use crate::model::{Error, Guest, GuestId, Notice, Result, Target, escaped, listed};
+use crate::model::{Error, Guest, GuestId, Notice, Result, ShellCommand, Target, escaped, listed};
 use crate::service::{Entry, Recovery, Source};
 
 #[derive(Args)]
@@ -80,7 +80,7 @@ fn list(entries: Vec<Entry>, global: &Global) {
         Column::text("PLAN", |entry: &Entry| escaped(&entry.header.title)),
     ];
     table(&columns, &entries).iter().all(say);
-    entries.iter().filter(|entry| entry.is_unfinished()).for_each(offer);
+    entries.iter().filter(|entry| entry.is_unfinished()).for_each(|entry| offer(entry, global));
 }
 
 fn row(entry: &Entry) -> Value {
@@ -94,20 +94,20 @@ fn row(entry: &Entry) -> Value {
     })
 }
 
-pub async fn offer_unfinished(sources: &[Source]) {
+pub async fn offer_unfinished(sources: &[Source], global: &Global) {
     for source in sources {
-        source.unfinished().await.iter().for_each(offer);
+        source.unfinished().await.iter().for_each(|entry| offer(entry, global));
     }
 }
 
-fn offer(entry: &Entry) {
+fn offer(entry: &Entry, global: &Global) {
     let (id, step) = (short_id(entry), escaped(entry.state.step.as_deref().unwrap_or_default()));
-    let resume = if entry.can_resume() { format!("To go on: pvedeck history --resume {id}\n") } else { String::new() };
+    let [resume, undo, keep] = ["resume", "undo", "keep"].map(|how| {
+        global.via().aimed(ShellCommand::new("pvedeck history").option(how, &id), entry.header.request.target.source())
+    });
+    let resume = if entry.can_resume() { format!("To go on: {resume}\n") } else { String::new() };
     output::warn(&Notice {
         summary: format!("\"{}\" is unfinished; it stopped at: {step}", escaped(&entry.header.title)),
-        hint: Some(format!(
-            "{resume}To take back {}: pvedeck history --undo {id}\nTo leave it: pvedeck history --keep {id}",
-            listed(&entry.state.made)
-        )),
+        hint: Some(format!("{resume}To take back {}: {undo}\nTo leave it: {keep}", listed(&entry.state.made))),
     });
 }

@@ -1,10 +1,11 @@
 //! A plan and its outcome, as lines of text.
 
 use super::output::with_hint;
-use crate::model::{Field, Offer, Preview, Request, ShellCommand, Verdict, spelling};
+use super::pasting::Via;
+use crate::model::{Offer, Preview, ShellCommand, Verdict};
 use crate::service::{self, Outcome};
 
-pub fn preview(preview: &Preview) -> String {
+pub fn preview(preview: &Preview, via: &Via) -> String {
     let mut lines = vec![preview.title.clone()];
     if !preview.is_refused() {
         lines.extend(preview.summary.iter().map(|paragraph| format!("  {paragraph}")));
@@ -19,7 +20,9 @@ pub fn preview(preview: &Preview) -> String {
         lines.push("  To do it by hand, run on the node:".into());
         lines.extend(preview.by_hand.iter().map(|command| format!("       {command}")));
     }
-    lines.extend(preview.offers.iter().filter_map(|offered| amendment(preview, offered).or_else(|| offer(offered))));
+    lines.extend(
+        preview.offers.iter().filter_map(|offered| amendment(preview, offered).or_else(|| offer(offered, via))),
+    );
     lines.join("\n")
 }
 
@@ -51,36 +54,24 @@ pub fn overview(parts: &[&Preview]) -> String {
     lines.join("\n")
 }
 
-pub fn outcome(title: &str, outcome: &Outcome) -> String {
+pub fn outcome(title: &str, outcome: &Outcome, via: &Via) -> String {
     let hint = outcome.ending.error().and_then(|error| error.hint.as_deref());
     let notes = outcome.notes.iter().map(|note| format!("  {note}"));
     let log = outcome.task.as_ref().filter(|_| outcome.ending != service::Ending::Done);
-    let log = log.map(|task| format!("  Its log: {}", ShellCommand::new("pvedeck log").arg(&task.key)));
+    let log = log
+        .map(|task| format!("  Its log: {}", via.aimed(ShellCommand::new("pvedeck log").arg(&task.key), &task.source)));
     let first = with_hint(format!("{title}: {}", outcome.ending), hint);
     std::iter::once(first)
         .chain(notes)
         .chain(log)
-        .chain(outcome.offers.iter().filter_map(offer))
+        .chain(outcome.offers.iter().filter_map(|offered| offer(offered, via)))
         .collect::<Vec<_>>()
         .join("\n")
 }
 
 /// The offer as the command that would take it up.
-fn offer(offer: &Offer) -> Option<String> {
-    Some(format!("  {}: {}", offer.label, command_of(&offer.request)?))
-}
-
-/// A required value that is still to be chosen stands in capitals.
-pub fn command_of(request: &Request) -> Option<ShellCommand> {
-    let operation = service::operations().find(|operation| operation.id == request.operation)?;
-    let (noun, verb) = spelling(operation.id);
-    let command = noun.iter().fold(ShellCommand::new("pvedeck"), |command, noun| command.arg(noun.name)).arg(verb);
-    let command = request.target.argument().into_iter().fold(command, ShellCommand::arg);
-    let value = |field: &Field| {
-        request.text(field).map(String::from).or(field.is_required().then(|| field.name.to_uppercase()))
-    };
-    let given = operation.fields.iter().filter_map(|field| Some((field, value(field)?)));
-    Some(given.fold(command, |command, (field, value)| field.append_to(command, &value)))
+fn offer(offer: &Offer, via: &Via) -> Option<String> {
+    Some(format!("  {}: {}", offer.label, via.command_of(&offer.request)?))
 }
 
 /// An offer of another spec, as the keys to change.

@@ -9,7 +9,7 @@ use super::args::{Format, Global};
 use super::exit::Exit;
 use super::meter::waiting;
 use super::output::{self, complain, remark, say};
-use super::{plan_text, resolve};
+use super::resolve;
 use crate::model::{
     Error, Executed, GuestCommand, Inventory, Obstacle, Opening, Program, Result, Subject, Text, Way, brief, escaped,
 };
@@ -86,7 +86,9 @@ pub async fn open_console<'a>(
     let inventories = resolve::all_inventories(sources).await?;
     let (source, subject) = machine.find(sources, &inventories).await?;
     let line = waiting("Opening the console", source.console(subject)).await.map_err(|Obstacle { why, fix }| {
-        why.further_hints(fix.and_then(|fix| Some(format!("{}: {}", fix.label, plan_text::command_of(&fix.request)?))))
+        why.further_hints(
+            fix.and_then(|fix| Some(format!("{}: {}", fix.label, global.via().command_of(&fix.request)?))),
+        )
     })?;
     let title = if let Subject::Guest(guest) = subject { guest.label() } else { escaped(machine.name.trim()) };
     Ok((line, title, source))

@@ -41,3 +41,14 @@ fn a_result_that_cannot_be_written_is_a_failure() {
     let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
     run_into(&lab, "list guests -o json", full).exits(1).says("cannot write to standard output");
 }
+
+#[test]
+fn a_command_to_paste_goes_to_the_same_cluster() {
+    let lab = Lab::new();
+    lab.save_profile("");
+    let run = |arguments: &str| lab.unconfigured(arguments).run();
+    run("start 131 --yes").exits(4).says("pvedeck unlock 131").never_says("--profile");
+    run("start 131 --yes --profile lab").exits(4).says("pvedeck unlock 131 --profile lab");
+    run("doctor 131 --all-profiles").exits(1).says(" --profile lab  # ");
+    run("start 135 --yes --demo").exits(1).says("Its log: pvedeck log").says(" --demo");
+}
