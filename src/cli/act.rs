@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::args::{Format, Global, Order};
 use super::exit::Exit;
+use super::interrupt::Cancelling;
 use super::meter::Meter;
 use super::output::{self, remark, say};
 use super::{ask, plan_text, progress, resolve};
@@ -126,7 +127,7 @@ async fn show_and_run<'a>(jobs: Vec<Job<'a>>, plans: Vec<Plan>, global: &Global)
     let (cancel, total, ended) = (CancellationToken::new(), handled.len(), Cell::new(0));
     let meter = Arc::new(Meter::new("Running"));
     meter.count(0, 0, total);
-    let interrupts = tokio::spawn(watch_interrupts(cancel.clone()));
+    let _cancelling = Cancelling::begin(&cancel);
     let runs = handled.iter_mut().zip(plans).map(async |(each, plan)| {
         let outcome = match &consent {
             Err(why) if each.needs_consent() => Outcome::refused(why.clone()),
@@ -148,7 +149,6 @@ async fn show_and_run<'a>(jobs: Vec<Job<'a>>, plans: Vec<Plan>, global: &Global)
         meter.count(0, ended.get(), total);
     });
     meter.during(stream::iter(runs).for_each_concurrent(at_once, |run| run)).await;
-    interrupts.abort();
     Ok(handled)
 }
 
@@ -201,16 +201,6 @@ fn confirm(handled: &[Handled<'_>], global: &Global) -> Result<()> {
         if asked.len() == 1 { "Run this plan?".into() } else { format!("Run {}?", counted(asked.len(), "plan")) };
     let agreed = destroyed.iter().all(typed_out) && (destroyed.len() == asked.len() || ask::confirm(&question));
     if agreed { Ok(()) } else { Err(Error::refused("not confirmed")) }
-}
-
-async fn watch_interrupts(cancel: CancellationToken) {
-    if tokio::signal::ctrl_c().await.is_ok() {
-        remark("Cancelling. Another Ctrl-C quits at once, without undoing anything.");
-        cancel.cancel();
-    }
-    if tokio::signal::ctrl_c().await.is_ok() {
-        std::process::exit(Exit::Failed as i32);
-    }
 }
 
 /// Refused counts as such only if nothing at all was changed.

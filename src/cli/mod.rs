@@ -11,6 +11,7 @@ mod edit;
 mod exit;
 mod explain;
 mod history;
+mod interrupt;
 mod list;
 mod listing;
 mod log;
