@@ -167,7 +167,7 @@ async fn plan(job: &Job<'_>, among: usize) -> Result<Plan> {
         Err(why) if why.kind != ErrorKind::Usage && (among > 1 || Exit::from(&why) != Exit::CannotConnect) => {
             let subject = job.guest.as_ref().map(Guest::label).or(job.request.target.argument()).unwrap_or_default();
             let mut plan = Plan::new(&job.request, format!("{} {subject}", job.request.operation));
-            plan.fail(why.to_string());
+            plan.fail(output::with_hint(why.to_string(), why.hint.as_deref()));
             Ok(plan)
         }
         planned => planned,

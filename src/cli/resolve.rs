@@ -2,6 +2,7 @@
 
 use futures_util::future::{join_all, try_join_all};
 
+use super::exit::Exit;
 use super::meter::waiting;
 use crate::model::listing::Of;
 use crate::model::{
@@ -131,14 +132,16 @@ async fn original_among<'a>(sources: &[Source], guests: &[(usize, &'a Guest)]) -
 /// The source that has this task.
 pub async fn task<'a>(sources: &'a [Source], typed: &str) -> Result<(&'a Source, TaskId)> {
     let id = |source: &Source| TaskId { source: source.id().clone(), key: typed.trim().into() };
-    let mut fault = Error::usage("there is no cluster to ask");
+    let mut faults = Vec::new();
     for source in sources {
         match waiting(CONNECTING, source.follow(id(source)).next()).await {
             Ok(_) => return Ok((source, id(source))),
-            Err(why) => fault = why,
+            Err(why) => faults.push(if sources.len() > 1 { why.during(source.id()) } else { why }),
         }
     }
-    Err(fault)
+    // The cluster that did not answer may be the one that has it.
+    let likeliest = faults.into_iter().max_by_key(|why| Exit::from(why) == Exit::CannotConnect);
+    Err(likeliest.unwrap_or_else(|| Error::usage("there is no cluster to ask")))
 }
 
 /// The node with this name or id, and the index of its source.
