@@ -216,8 +216,7 @@ impl Silence {
         let is = |wanted: &str, text: &str| wanted.trim().eq_ignore_ascii_case(text);
         let names_guest = |wanted: &String| {
             guest.is_some_and(|guest| {
-                is(wanted, &guest.id.key.to_string())
-                    || is(wanted, &guest.id.to_string())
+                [guest.id.key.short(), guest.id.key.to_string(), guest.id.to_string()].iter().any(|id| is(wanted, id))
                     || guest.name.iter().any(|name| is(wanted, name.raw()))
             })
         };

@@ -105,12 +105,16 @@ pub fn between(earlier: jiff::Timestamp, later: jiff::Timestamp) -> Duration {
     later.duration_since(earlier).try_into().unwrap_or_default()
 }
 
-/// Reads `90`, `90s`, `5m` or `1h 30m`. A bare number is seconds.
+/// Reads `90`, `90s`, `5m`, `1h 30m` or `2d`. A bare number is seconds.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let text = text.trim().to_lowercase();
     let span = match text.parse::<u32>() {
         Ok(seconds) => Some(Duration::from_secs(seconds.into())),
-        Err(_) => text.parse::<jiff::SignedDuration>().ok().and_then(|span| span.try_into().ok()),
+        Err(_) => text
+            .parse::<jiff::Span>()
+            .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()))
+            .ok()
+            .and_then(|span| span.try_into().ok()),
     };
     match span {
         Some(span) if span.as_secs() <= u64::from(u32::MAX) => Ok(span),
@@ -155,6 +159,7 @@ mod tests {
     #[test]
     fn durations_take_units_or_seconds() {
         assert_eq!(["90", "90s", "1M 30S"].map(parse_duration), [const { Ok(Duration::from_secs(90)) }; 3]);
+        assert_eq!(parse_duration("2d"), Ok(Duration::from_secs(2 * 86_400)));
         assert!(parse_duration("-5s").is_err());
         assert!(parse_duration("soon").is_err());
     }

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use super::{AgentWish, CloneKind, Firmware, Os, Password, Spec, SpecKey as Key, SpecSource, SpecValue};
-use crate::model::{ImageFormat, Size, escaped, listed, names, parse_duration};
+use crate::model::{ImageFormat, Size, Switch, escaped, listed, names, parse_duration};
 
 type Checked<T> = Result<T, String>;
 
@@ -186,11 +186,7 @@ fn tag(text: &str) -> Checked<String> {
 }
 
 fn flag(text: &str) -> Checked<bool> {
-    match text.to_lowercase().as_str() {
-        "true" | "yes" | "on" | "1" => Ok(true),
-        "false" | "no" | "off" | "0" => Ok(false),
-        _ => Err("it is true or false".into()),
-    }
+    text.parse().map(|Switch(is_on)| is_on).map_err(|_| "it is true or false".into())
 }
 
 fn agent(text: &str) -> Checked<AgentWish> {

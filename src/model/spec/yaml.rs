@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_saphyr::Spanned;
 
 use super::{Password, Spec, SpecKey as Key, SpecValue};
-use crate::model::{escaped, nearest, without_secrets};
+use crate::model::{Switch, escaped, nearest, without_secrets};
 
 const SECTION: &str = "cloud_init";
 
@@ -119,7 +119,8 @@ impl Document {
         for line in &self.0 {
             let set = line.key().and_then(|key| {
                 let mut rivals = RIVALS.into_iter().filter(|rivals| rivals.contains(&key)).flatten();
-                match rivals.find(|rival| spec.has(**rival) && !line.text.is_empty()) {
+                let is_off = key == Key::AskPassword && line.text.parse() == Ok(Switch(false));
+                match rivals.find(|rival| spec.has(**rival) && !line.text.is_empty() && !is_off) {
                     Some(rival) => Err(format!("give only one of {} and {}", rival.name(), key.name())),
                     None => spec.set(key, &line.text).map_err(|why| format!("{}: {why}", key.name())),
                 }
@@ -240,6 +241,12 @@ mod tests {
         for text in [format!("\u{feff}{}", SPEC.replace('\n', "\r\n")), format!("---\n{SPEC}---\n"), spec.to_yaml()] {
             assert_eq!(Spec::parse(&text), Ok(vec![spec.clone()]), "{text}");
         }
+    }
+
+    #[test]
+    fn not_asking_for_a_password_is_no_rival_to_giving_one() {
+        let spec = Spec::parse("name: a\nimage: x\ncloud_init: {password_env: PW, ask_password: false}").unwrap();
+        assert_eq!(spec[0].cloud_init.password, Some(Password::Variable("PW".into())));
     }
 
     #[test]

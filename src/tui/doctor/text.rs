@@ -79,7 +79,7 @@ pub fn not_checked(doc: &mut Doc, world: &World) {
     for ((source, reason), (rules, guests)) in reasons {
         let source = if world.clusters.len() > 1 { format!("{source}: ") } else { String::new() };
         doc.item(Span::styled("? ", doc.theme.warning), &format!("{source}{reason}"), Style::new());
-        let guests = Vec::from_iter(guests);
+        let guests: Vec<_> = guests.into_iter().map(GuestKey::short).collect();
         let of = if guests.is_empty() { String::new() } else { format!(" (of {})", some_of(&guests, 8)) };
         doc.item("  ", &format!("{}{of}", listed(rules)), doc.theme.muted);
     }
