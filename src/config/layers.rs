@@ -133,7 +133,8 @@ impl Layers<'_> {
     fn saved(&self, saved: &SavedProfile) -> Result<Profile> {
         let in_profile = |why: Error| why.during(format_args!("profile '{}'", escaped(&saved.name)));
         // With an address of their own, our variables are about another cluster.
-        let own_address = self.environment.get(OURS.url).and_then(|url| api_roots(url).ok());
+        let own_address = self.environment.get(OURS.url).filter(|url| !DaemonAddress::is_meant(url));
+        let own_address = own_address.map(|url| api_roots(url).unwrap_or_default());
         let variables_apply = own_address.is_none_or(|own| own.iter().any(|address| saved.addresses.contains(address)));
         let profile = Profile {
             trust: saved.trust.clone(),
@@ -238,12 +239,14 @@ mod tests {
         assert!(
             select(Flags::default(), &[("PROXMOX_VE_ENDPOINT", "127.0.0.1:4"), ("PVEDECK_TOKEN", TOKEN)], "").is_err()
         );
-        let elsewhere = [("PVEDECK_URL", "127.0.0.1:2"), ("PVEDECK_PASSWORD", "x"), ("PVEDECK_ROOT_PASSWORD", "y")];
-        let lab =
-            select(Flags { profiles: vec!["lab".into()], ..Flags::default() }, &elsewhere, LAB).unwrap().remove(0);
-        assert!(
-            lab.root_password.is_none()
-                && matches!(lab.credentials, Some(Credentials::Password { password: None, .. }))
-        );
+        for url in ["127.0.0.1:2", "127.0.0.1:2x"] {
+            let elsewhere = [("PVEDECK_URL", url), ("PVEDECK_PASSWORD", "x"), ("PVEDECK_ROOT_PASSWORD", "y")];
+            let lab =
+                select(Flags { profiles: vec!["lab".into()], ..Flags::default() }, &elsewhere, LAB).unwrap().remove(0);
+            assert!(
+                lab.root_password.is_none()
+                    && matches!(lab.credentials, Some(Credentials::Password { password: None, .. }))
+            );
+        }
     }
 }

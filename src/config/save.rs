@@ -75,8 +75,10 @@ fn write_profile(settings: &Settings, name: &str, keys: Table) -> Result<()> {
     }
     let mut profiles = Table::new();
     profiles.set_implicit(true);
-    let table = document.entry("profiles").or_insert(profiles.into())[name].or_insert(Table::new().into());
-    merge(table, keys);
+    let profiles = document.entry("profiles").or_insert(profiles.into());
+    // An inline table drops a table of the other kind without a word.
+    let blank = if profiles.is_inline_table() { value(toml_edit::InlineTable::new()) } else { Table::new().into() };
+    merge(profiles[name].or_insert(blank), keys);
     write_privately(path, &document.to_string())
 }
 
@@ -145,4 +147,20 @@ fn write_privately(path: &Path, text: &str) -> Result<()> {
         Ok(())
     };
     write().map_err(|why| Error::failed(format!("cannot write {}: {why}", escaped(path.to_string_lossy()))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Environment;
+    use super::*;
+
+    #[test]
+    fn a_profile_is_added_beside_inline_ones() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("config.toml");
+        std::fs::write(&path, "profiles = { own = { url = \"qemu:///session\" } }\n").unwrap();
+        let load = || Settings::load(Some(&path), true, &Environment::default()).unwrap();
+        save_daemon_profile(&load(), "host", &"qemu:///system".parse().unwrap(), false).unwrap();
+        assert_eq!(load().profile_names(), "host, own");
+    }
 }
