@@ -82,14 +82,15 @@ pub struct SshLogin {
     pub host: Text,
 }
 
+/// An SSH config may pass a host and a user to a shell, in a ProxyCommand.
+pub fn is_safe_for_ssh(name: &str) -> bool {
+    !name.starts_with('-') && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:@".contains(c))
+}
+
 impl SshLogin {
     /// `command` is what to run there, in place of a shell.
     pub fn program(&self, command: &[String]) -> Result<Program> {
-        // An SSH config may pass both to a shell, in a ProxyCommand.
-        let is_plain = |text: &&Text| {
-            !text.raw().starts_with('-') && text.raw().chars().all(|c| c.is_ascii_alphanumeric() || "-_.:@".contains(c))
-        };
-        if let Some(odd) = self.user.iter().chain([&self.host]).find(|text| !is_plain(text)) {
+        if let Some(odd) = self.user.iter().chain([&self.host]).find(|text| !is_safe_for_ssh(text.raw())) {
             return Err(Error::refused(format!("'{}' is not a name that can be given to ssh", escaped(odd.raw()))));
         }
         let user = self.user.iter().flat_map(|user| ["-l", user.raw()]);

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::model::escaped;
+use crate::model::{escaped, is_safe_for_ssh};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DaemonAddress {
@@ -57,10 +57,12 @@ fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
-/// An ssh config may pass the host and the user to a shell, in a ProxyCommand.
 fn plain(word: String) -> Result<String, String> {
-    let is_plain = !word.starts_with('-') && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:@".contains(c));
-    if is_plain { Ok(word) } else { Err("its host and user may hold only letters, digits and -_.:@".into()) }
+    if is_safe_for_ssh(&word) {
+        Ok(word)
+    } else {
+        Err("its host and user may hold only letters, digits and -_.:@".into())
+    }
 }
 
 impl FromStr for DaemonAddress {

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::process::Stdio;
 
-use crate::model::{ShellCommand, Text, escaped};
+use crate::model::{ShellCommand, Text, escaped, is_safe_for_ssh};
 
 /// How a profile may run commands on its nodes, for the steps that the API lacks.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,9 +20,7 @@ impl ShellAccess {
         }
         let named = self.ssh_hosts.get(node.raw()).map(|host| Text::from(host.as_str()));
         let host = named.or(reported_address.cloned()).unwrap_or(node.clone());
-        // An ssh config may pass the host to a shell, in a ProxyCommand.
-        let plain = host.raw().chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c));
-        Some(NodeShell::Ssh { user: self.ssh_user.clone().filter(|_| plain)?, host })
+        Some(NodeShell::Ssh { user: self.ssh_user.clone().filter(|_| is_safe_for_ssh(host.raw()))?, host })
     }
 }
 

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Made;
-use crate::model::{Mark, Request, SourceId, TaskId};
+use crate::model::{Mark, Request, SourceId, Target, TaskId};
 
 const FORMAT: u32 = 1;
 const FINISHED_KEPT: usize = 1000;
@@ -67,6 +67,15 @@ impl Entry {
 
     pub fn can_resume(&self) -> bool {
         self.header.resume.is_some()
+    }
+
+    /// Its request, aimed at the guest that it made: that one's name confirms an undo, not its source's.
+    pub fn undo_request(&self) -> Request {
+        let mut request = self.header.request.clone();
+        if let Some(guest) = self.state.made.iter().find_map(Made::new_guest) {
+            request.target = Target::Guest(guest.clone());
+        }
+        request
     }
 
     /// What to plan in order to go on, on the VMID that it had claimed.

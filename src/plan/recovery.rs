@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::{Backend, Context, Entry, Look, Made, Permit, Plan, Sent, Step, Undone};
-use crate::model::{Danger, Error, Result, StepAbout, Target, TaskId, TaskState, escaped};
+use crate::model::{Danger, Error, Result, StepAbout, TaskId, TaskState, escaped};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Recovery {
@@ -24,12 +24,7 @@ impl Plan {
     }
 
     pub fn undoing(entry: &Entry, backend: &Arc<dyn Backend>) -> Self {
-        let mut request = entry.header.request.clone();
-        // It is the new guest whose name must be typed, not its source's.
-        if let Some(guest) = entry.state.made.iter().find_map(Made::new_guest) {
-            request.target = Target::Guest(guest.clone());
-        }
-        let mut plan = Self::new(&request, format!("Undo: {}", escaped(&entry.header.title)));
+        let mut plan = Self::new(&entry.undo_request(), format!("Undo: {}", escaped(&entry.header.title)));
         plan.say("Each thing is first proven to be this plan's. What is not is left alone.");
         if entry.state.kept > 0 {
             plan.warn("the plan had gone past the point where a failure is undone, so this may lose data");

@@ -231,7 +231,7 @@ impl View for Findings {
             (true, Command::Next, "next pane"),
             (true, Command::Help, "help"),
         ];
-        hints.into_iter().filter(|hint| hint.0).map(|(_, command, label)| world.hint(command, label)).collect()
+        world.hints(hints)
     }
 
     fn picks(&self, world: &World) -> Vec<Pick> {

@@ -154,7 +154,7 @@ impl View for WhyPage {
             (true, Command::Actions, "actions"),
             (true, Command::Help, "help"),
         ];
-        hints.into_iter().filter(|hint| hint.0).map(|(_, command, label)| world.hint(command, label)).collect()
+        world.hints(hints)
     }
 
     fn picks(&self, _: &World) -> Vec<Pick> {

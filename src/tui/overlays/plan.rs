@@ -158,7 +158,7 @@ impl PlanDialog {
             (job.items.len() > 1, Command::Next, "next guest"),
             (true, Command::Back, back),
         ];
-        hints.into_iter().filter(|hint| hint.0).map(|(_, command, label)| world.hint(command, label)).collect()
+        world.hints(hints)
     }
 }
 

@@ -264,7 +264,7 @@ impl View for DetailPage {
             (!matches!(self.tab, Tab::Charts | Tab::Tasks), Command::Copy, "copy"),
             (true, Command::Help, "help"),
         ];
-        hints.into_iter().filter(|hint| hint.0).map(|(_, command, label)| world.hint(command, label)).collect()
+        world.hints(hints)
     }
 
     fn offers(&self) -> Vec<Offer> {

@@ -185,7 +185,7 @@ impl View for ListingView {
             (self.selected().is_some(), Command::Copy, "copy"),
             (true, Command::Help, "help"),
         ];
-        hints.into_iter().filter(|hint| hint.0).map(|(_, command, label)| world.hint(command, label)).collect()
+        world.hints(hints)
     }
 
     fn offers(&self) -> Vec<Offer> {

@@ -281,11 +281,7 @@ impl View for Screens {
             (true, Command::Quit, "quit".into()),
             (true, Command::Help, "help".into()),
         ];
-        hints
-            .into_iter()
-            .filter(|hint| hint.0)
-            .map(|(_, command, label): (_, _, String)| world.hint(command, label))
-            .collect()
+        world.hints::<String>(hints)
     }
 
     fn findings(&self, world: &World) -> Vec<Finding> {

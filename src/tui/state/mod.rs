@@ -112,6 +112,11 @@ impl World {
         Hint::new(self.keymap.label(command).unwrap_or_default(), label)
     }
 
+    /// The hints of the rows whose condition holds.
+    pub fn hints<L: Into<String>>(&self, rows: impl IntoIterator<Item = (bool, Command, L)>) -> Vec<Hint> {
+        rows.into_iter().filter(|row| row.0).map(|(_, command, label)| self.hint(command, label)).collect()
+    }
+
     /// A hint for use beside a text field.
     pub fn typing_hint(&self, command: Command, label: impl Into<String>) -> Hint {
         Hint::new(self.keymap.label_in(Scope::Typing, command).unwrap_or_default(), label)

@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{Errand, READ_ONLY};
-use crate::model::{Target, escaped, listed};
+use crate::model::{escaped, listed};
 use crate::service::{Entry, Recovery};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::News;
@@ -43,11 +43,7 @@ fn obstacle(entry: &Entry, how: Option<Recovery>, world: &World) -> Option<&'sta
 }
 
 fn plan(entry: &Entry, how: Recovery, verb: &str, cx: &mut Context) {
-    let mut request = entry.header.request.clone();
-    // It is the new guest whose name confirms an undo.
-    if let Some(guest) = entry.state.made.iter().find_map(|made| made.new_guest()).filter(|_| how == Recovery::Undo) {
-        request.target = Target::Guest(guest.clone());
-    }
+    let request = if how == Recovery::Undo { entry.undo_request() } else { entry.header.request.clone() };
     let title = format!("{verb}: {}", escaped(&entry.header.title));
     let item = Item { recovers: Some((entry.clone().into(), how)), ..Item::new(title.clone(), request) };
     let dialog = PlanDialog::open(title, vec![item], None, cx);
