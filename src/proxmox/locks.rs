@@ -13,7 +13,7 @@ pub fn describe(task: &Task) -> String {
     format!("the task \"{}\" of {}, running for {age} ({})", task.title, task.user, task.id.key)
 }
 
-fn is_console(task: &Task) -> bool {
+pub fn is_console(task: &Task) -> bool {
     ["vncproxy", "spiceproxy", "termproxy"].contains(&task.kind.raw())
 }
 

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::unlock::add_unlock;
+use super::volume::needed_by_others;
 use super::{Op, permitted, unless};
 use crate::model::{
     Danger, Error, Group, Operation, Request, Result, ShellCommand, StepAbout, Subject, Takes, Task, TaskId, Text,
@@ -89,26 +90,9 @@ async fn volumes_made(client: &Client, seen: &Inspected, task: &Task, plan: &mut
             }
         }
     }
-    if !made.is_empty() {
-        let resources = &seen.survey.resources;
-        let is_shared = made
-            .iter()
-            .any(|id| resources.storage(&seen.place.node, id.storage()).is_some_and(|storage| storage.shared));
-        let others = resources
-            .guests
-            .iter()
-            .filter(|guest| (is_shared || guest.node == seen.place.node) && !resources.is_offline(&guest.node));
-        let configs = others
-            .filter_map(|guest| Place::of(guest).ok())
-            .map(async |place| (place.vmid, client.next_config(&place).await));
-        for (vmid, config) in futures_util::future::join_all(configs).await {
-            match config.map(|config| config.volumes()) {
-                Ok(used) => made
-                    .extract_if(.., |id| used.iter().any(|used| used.is_same_volume(id)))
-                    .for_each(|id| plan.warn(format!("{id} is kept: {vmid} uses it"))),
-                Err(why) => plan.fail(format!("cannot tell whether {vmid} uses one of its volumes: {why}")),
-            }
-        }
+    for (volume, why) in needed_by_others(client, seen, &made).await {
+        plan.warn(format!("{volume} is kept: {why}"));
+        made.retain(|id| *id != volume);
     }
     made
 }

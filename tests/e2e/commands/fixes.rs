@@ -64,8 +64,18 @@ fn an_interrupted_restore_and_a_volume_in_use_are_never_removed() {
     lab.with_root("remove-husk 101 --yes").run().exits(4);
     assert!(lab.writes().is_empty());
     lab.sim.set_config(sim::VM_STOPPED, "scsi5", "local-lvm:vm-131-disk-0");
-    lab.with_root("remove-husk 131 --yes").run().exits(0).says("is kept: 101 uses it").never_says("131 VM 131");
+    lab.with_root("remove-husk 131 --yes").run().exits(0).says("is kept: 101 db-staging uses").never_says("131 VM 131");
     assert!(lab.has_volume("local-lvm:vm-131-disk-0"));
+}
+
+#[test]
+fn a_husks_volume_that_only_a_snapshot_uses_is_kept() {
+    let (lab, volume) = (Lab::new(), "local-lvm:vm-131-disk-0");
+    lab.sim.set_config(sim::VM_STOPPED, "scsi5", volume);
+    lab.sim.add_snapshot(sim::VM_STOPPED, "before", Duration::from_secs(60), None);
+    lab.sim.remove_config(sim::VM_STOPPED, "scsi5");
+    lab.with_root("remove-husk 131 --yes").run().exits(0).says("is kept: 101 db-staging uses");
+    assert!(lab.sim.guest(sim::VM_HUSK).is_none() && lab.has_volume(volume));
 }
 
 #[test]

@@ -14,7 +14,8 @@ use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::images::{Site, target};
 use crate::proxmox::inspect::{Inspected, Needs, guest_of, inspect};
-use crate::proxmox::ops::{Op, disk, permitted, shutdown, start, unless, unlocked};
+use crate::proxmox::ops::volume::check_other_guests;
+use crate::proxmox::ops::{Op, permitted, shutdown, start, unless, unlocked};
 use crate::proxmox::steps::unchanged;
 use crate::proxmox::wire::{Backup, VolumeId};
 
@@ -89,7 +90,7 @@ impl Op for RestoreInPlace {
         plan.say(format!("All that has changed since the backup was taken, {}, is lost.", age(&archive.backup)));
         let doomed = say_what_goes(&seen, &archive, &mut plan);
         if !doomed.is_empty() && !plan.is_refused() {
-            disk::check_other_guests(cluster, &seen, &doomed, &mut plan).await;
+            check_other_guests(client, &seen, &doomed, &mut plan).await;
         }
         let snapshots = client.snapshots(place).await?;
         if !snapshots.is_empty() {

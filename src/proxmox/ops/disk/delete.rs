@@ -10,6 +10,7 @@ use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::editing;
 use crate::proxmox::ops::Op;
+use crate::proxmox::ops::volume::check_other_guests;
 use crate::proxmox::steps::Verified;
 use crate::proxmox::wire::VolumeId;
 
@@ -51,7 +52,7 @@ impl Op for Delete {
             }
             Err(why) => plan.fail(format!("cannot tell whether a snapshot uses it: {why}")),
         }
-        super::check_other_guests(cluster, &edit.seen, std::slice::from_ref(&volume), &mut plan).await;
+        check_other_guests(&cluster.client, &edit.seen, std::slice::from_ref(&volume), &mut plan).await;
         edit.danger = Danger::Destroys;
         edit.finish(cluster, Some(format!("Delete {volume}")), &mut plan);
         plan.step(Verified::new(&cluster.client, StepAbout::new("Check that it is gone"), (place, volume), is_gone));

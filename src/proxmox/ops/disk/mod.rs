@@ -7,8 +7,6 @@ mod detach;
 mod grow;
 mod moving;
 
-use futures_util::{FutureExt, StreamExt, stream};
-
 pub use self::add::Add;
 pub use self::attach::Attach;
 pub use self::delete::Delete;
@@ -17,17 +15,16 @@ pub use self::grow::Grow;
 pub use self::moving::Move;
 use super::{permitted, unless, unlocked};
 use crate::model::{
-    Choice, DiskRole, Field, FieldKind, Group, Guest, Operation, Presence, Present, Request, Result, Subject, Takes,
-    escaped, known, listed,
+    Choice, DiskRole, Field, FieldKind, Group, Operation, Presence, Present, Request, Result, Subject, Takes, escaped,
+    listed,
 };
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
 use crate::proxmox::client::Place;
-use crate::proxmox::cluster::{Cluster, Survey};
+use crate::proxmox::cluster::Cluster;
 use crate::proxmox::editing::Edit;
 use crate::proxmox::images::target;
-use crate::proxmox::inspect::{Inspected, guest_of};
-use crate::proxmox::leftovers::referenced_volumes;
+use crate::proxmox::inspect::guest_of;
 use crate::proxmox::wire::{Drive, GuestConfig, StorageType, VolumeId};
 
 const DISK: Field =
@@ -37,9 +34,6 @@ const SLOT: Field =
     Field::new("slot", FieldKind::Text, Presence::Rare, "A free slot [default: the first on the boot disk's bus]");
 const PATH: Field =
     Field::new("path", FieldKind::Text, Presence::Optional, "Where a container mounts it, such as /srv");
-
-/// How many other guests are read side by side.
-const AT_ONCE: usize = 8;
 
 const fn operation(id: &'static str, title: &'static str, about: &'static str, fields: &'static [Field]) -> Operation {
     Operation { id, title, about, group: Group::Disks, takes: Takes::OneGuest, fields, urgent: false }
@@ -158,42 +152,4 @@ async fn snapshots_using(cluster: &Cluster, place: &Place, volume: &VolumeId) ->
         users.extend(used.iter().any(|used| used.is_same_volume(volume)).then_some(snapshot.name));
     }
     Ok(listed(users))
-}
-
-/// Before a volume is deleted: the server looks only at its owner's config, and another guest may have it attached.
-pub(super) async fn check_other_guests(cluster: &Cluster, seen: &Inspected, volumes: &[VolumeId], plan: &mut Plan) {
-    let (survey, owner) = (&seen.survey, &seen.guest);
-    let is_shared =
-        |volume: &VolumeId| survey.resources.storage(&owner.node, volume.storage()).is_none_or(|it| it.shared);
-    let within_reach = |guest: &Guest| -> Vec<VolumeId> {
-        volumes.iter().filter(|volume| guest.node == owner.node || is_shared(volume)).cloned().collect()
-    };
-    let others = survey.resources.guests.iter().filter(|guest| guest.id != owner.id);
-    let reads: Vec<_> = others.map(|guest| objection(cluster, survey, guest, within_reach(guest)).boxed()).collect();
-    let objections: Vec<Option<String>> = stream::iter(reads).buffered(AT_ONCE).collect().await;
-    match objections.into_iter().flatten().next() {
-        Some(why) => plan.fail(why),
-        None if survey.access.sees_all_guests() => {
-            plan.pass(format!("no other guest uses {}", if volumes.len() == 1 { "it" } else { "them" }))
-        }
-        None => plan.fail(format!("a guest that uses it may be hidden: {}", survey.access.lack("/vms", "VM.Audit"))),
-    }
-}
-
-async fn objection(cluster: &Cluster, survey: &Survey, guest: &Guest, volumes: Vec<VolumeId>) -> Option<String> {
-    if volumes.is_empty() {
-        return None;
-    }
-    let used = match Place::of(guest) {
-        Ok(place) if survey.resources.is_offline(&place.node) => Err(format!("{} is offline", place.node)),
-        Ok(place) => known(referenced_volumes(&cluster.client, &place).await),
-        Err(why) => Err(why.to_string()),
-    };
-    match used {
-        Ok(used) => {
-            let shared = volumes.iter().find(|volume| used.iter().any(|it| it.is_same_volume(volume)))?;
-            Some(format!("{} uses {shared} too", guest.label()))
-        }
-        Err(why) => Some(format!("cannot tell whether {} uses {}: {why}", guest.label(), listed(&volumes))),
-    }
 }

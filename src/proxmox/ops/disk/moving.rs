@@ -13,6 +13,7 @@ use crate::proxmox::cluster::Cluster;
 use crate::proxmox::editing;
 use crate::proxmox::images::{Sizes, target};
 use crate::proxmox::ops::Op;
+use crate::proxmox::ops::volume::check_other_guests;
 use crate::proxmox::steps::Verified;
 use crate::proxmox::wire::VolumeId;
 
@@ -73,7 +74,7 @@ impl Op for Move {
         if deletes && (old.is_base_image() || old.owner() != Some(place.vmid)) {
             plan.fail(format!("other guests may depend on {old}, so it is not deleted with the move"));
         } else if deletes {
-            super::check_other_guests(cluster, &edit.seen, std::slice::from_ref(&old), &mut plan).await;
+            check_other_guests(&cluster.client, &edit.seen, std::slice::from_ref(&old), &mut plan).await;
         }
         plan.say(match deletes {
             true => format!("{old} is deleted once the copy is whole."),

@@ -6,3 +6,4 @@ mod users;
 
 pub use self::add::{Download, Upload};
 pub use self::delete::{DELETE, Delete};
+pub use self::users::{check_other_guests, needed_by_others};

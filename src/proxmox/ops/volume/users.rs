@@ -3,9 +3,12 @@
 use futures_util::{FutureExt, StreamExt, stream};
 
 use crate::model::{Guest, Known, Storage, Text, Volume, known, listed, some_of};
+use crate::plan::Plan;
 use crate::proxmox::client::{Client, Place, TaskQuery};
 use crate::proxmox::cluster::Survey;
-use crate::proxmox::leftovers::sections;
+use crate::proxmox::inspect::Inspected;
+use crate::proxmox::leftovers::{Section, sections};
+use crate::proxmox::locks;
 use crate::proxmox::wire::{GuestConfig, VolumeId};
 
 /// How many guests are read side by side.
@@ -23,11 +26,7 @@ pub async fn objections(
     if volume.is_kubernetes_claim() {
         objections.push("Kubernetes' CSI driver holds it, attached or not; delete its PersistentVolume instead".into());
     }
-    if !survey.access.sees_all_guests() {
-        objections.push(format!("a guest that uses it may be hidden: {}", survey.access.lack("/vms", "VM.Audit")));
-    } else if survey.resources.unreadable > 0 {
-        objections.push("the cluster's list has rows that cannot be read, and one may be a guest that uses it".into());
-    }
+    objections.extend(blind_spot(survey));
     let overlays: Vec<&Text> =
         content.iter().filter(|row| row.is_overlay_of(volume.file_name())).map(|row| &row.id).collect();
     if !overlays.is_empty() {
@@ -52,10 +51,7 @@ async fn use_by(
     storage: &Storage,
     volume: &VolumeId,
 ) -> Known<Option<String>> {
-    if survey.resources.is_offline(&guest.node) {
-        return Err(format!("{} is offline", guest.node));
-    }
-    let sections = known(sections(client, &known(Place::of(guest))?).await)?;
+    let sections = sections_of(client, survey, guest).await?;
     let found = sections.iter().find_map(|(section, config)| Some((section, keys_naming(config, volume)?)));
     let Some((section, keys)) = found else { return Ok(None) };
     Ok(match storage.shared || guest.node == storage.node {
@@ -68,6 +64,57 @@ async fn use_by(
             guest.node
         )),
     })
+}
+
+/// Before a change to a guest deletes volumes of its own, which the server does whoever else has them attached.
+pub async fn check_other_guests(client: &Client, owner: &Inspected, volumes: &[VolumeId], plan: &mut Plan) {
+    match needed_by_others(client, owner, volumes).await.into_iter().next() {
+        Some((_, why)) => plan.fail(why),
+        None => plan.pass(format!("no other guest uses {}", if volumes.len() == 1 { "it" } else { "them" })),
+    }
+}
+
+/// Those of a guest's volumes that another guest uses, or may use, each with the first reason.
+pub async fn needed_by_others(client: &Client, owner: &Inspected, volumes: &[VolumeId]) -> Vec<(VolumeId, String)> {
+    let (survey, node): (&Survey, _) = (&owner.survey, &owner.place.node);
+    let reaches = |guest: &Guest, volume: &VolumeId| {
+        guest.node == *node || survey.resources.storage(node, volume.storage()).is_none_or(|storage| storage.shared)
+    };
+    let mut others: Vec<&Guest> = survey.resources.guests.iter().collect();
+    others.retain(|guest| guest.id != owner.guest.id && volumes.iter().any(|volume| reaches(guest, volume)));
+    let reads: Vec<_> = others.iter().map(|guest| sections_of(client, survey, guest).boxed()).collect();
+    let read: Vec<_> = stream::iter(reads).buffered(AT_ONCE).collect().await;
+    let objection = |volume: &VolumeId| {
+        let mut within_reach = others.iter().zip(&read).filter(|(guest, _)| reaches(guest, volume));
+        within_reach.find_map(|(guest, sections)| match sections {
+            Ok(sections) => sections
+                .iter()
+                .any(|(_, config)| keys_naming(config, volume).is_some())
+                .then(|| format!("{} uses {volume} too", guest.label())),
+            Err(why) => Some(format!("cannot tell whether {} uses {volume}: {why}", guest.label())),
+        })
+    };
+    volumes
+        .iter()
+        .filter_map(|volume| Some((volume.clone(), objection(volume).or_else(|| blind_spot(survey))?)))
+        .collect()
+}
+
+/// Why the cluster's list may lack a guest.
+fn blind_spot(survey: &Survey) -> Option<String> {
+    if !survey.access.sees_all_guests() {
+        Some(format!("a guest that uses it may be hidden: {}", survey.access.lack("/vms", "VM.Audit")))
+    } else {
+        (survey.resources.unreadable > 0)
+            .then(|| "the cluster's list has rows that cannot be read, and one may be a guest that uses it".into())
+    }
+}
+
+async fn sections_of(client: &Client, survey: &Survey, guest: &Guest) -> Known<Vec<(Section, GuestConfig)>> {
+    if survey.resources.is_offline(&guest.node) {
+        return Err(format!("{} is offline", guest.node));
+    }
+    known(sections(client, &known(Place::of(guest))?).await)
 }
 
 /// Looks at every value, since hook scripts, cloud-init snippets and raw arguments name volumes too, some by path.
@@ -96,7 +143,7 @@ async fn work_of_owner(client: &Client, survey: &Survey, volume: &VolumeId) -> K
     }
     survey.access.sees(&format!("/nodes/{}", owner.node.raw()), "Sys.Audit").map_err(unsure)?;
     let running = known(client.node_tasks(&owner.node, TaskQuery::Running).await).map_err(unsure)?;
-    let mut work = running.iter().filter(|task| !matches!(task.kind.raw(), "vncproxy" | "imgdel"));
+    let mut work = running.iter().filter(|task| !locks::is_console(task) && task.kind != "imgdel");
     Ok(work
         .find(|task| task.guest == Some(owner.id.key))
         .map(|task| format!("the task '{}' may be using it", task.title)))
