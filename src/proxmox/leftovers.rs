@@ -45,6 +45,12 @@ pub async fn referenced_volumes(client: &Client, place: &Place) -> Result<Vec<Vo
     Ok(sections(client, place).await?.iter().flat_map(|(_, config)| config.volumes()).collect())
 }
 
+/// Whether a guest's volume is still on its storage, which may spell its id in another way than the config did.
+pub async fn is_left(client: &Client, place: &Place, volume: &VolumeId) -> Result<bool> {
+    let rows = client.volumes_of(&place.node, volume.storage(), place.vmid).await?;
+    Ok(rows.iter().filter_map(|row| VolumeId::parse(row.id.raw())).any(|id| id.is_same_volume(volume)))
+}
+
 /// The volumes on a node that bear a guest's id, with the reason for each storage that could not be searched.
 pub async fn volumes_named_after(client: &Client, survey: &Survey, node: &Text, vmid: u32) -> Vec<Known<Vec<Volume>>> {
     let holds_disks = |kind: &Text| matches!(kind.raw(), "images" | "rootdir");

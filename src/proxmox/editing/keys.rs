@@ -75,11 +75,23 @@ pub fn is_same(key: &str, one: Option<&str>, other: Option<&str>) -> bool {
     let parts = |value: Option<&str>| -> BTreeSet<String> {
         let text = plain(key, value.unwrap_or_default());
         let separators: &[char] = match key {
-            "description" | "sshkeys" => &[],
+            "args" | "description" | "sshkeys" => &[],
             "tags" => &[',', ';', ' '],
             _ => &[','],
         };
         text.split(separators).filter(|part| !part.is_empty()).map(String::from).collect()
     };
     parts(one) == parts(other)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn order_counts_only_where_the_server_keeps_it() {
+        let same = |key, one, other| is_same(key, Some(one), Some(other));
+        assert!(same("net0", "virtio,bridge=a,tag=5", "virtio,tag=5,bridge=a") && same("tags", "a;b", "b,a"));
+        assert!(!same("args", "-cpu host,+a,-a", "-cpu host,-a,+a"));
+    }
 }

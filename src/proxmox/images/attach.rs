@@ -124,7 +124,7 @@ impl Step for Attach {
                 Some(format!("the imported disk is {size}, but the image is {expected}"))
             }
             // Storage rounds a size up to its extents, so only a size that was not known beforehand can be too large.
-            (None, Some(wanted)) if self.image.root_route.is_some() && wanted.0 + Size::mib(4).0 <= size.0 => {
+            (None, Some(wanted)) if self.image.root_route.is_some() && size.saturating_sub(wanted) >= Size::mib(4) => {
                 Some(too_small(wanted, size))
             }
             _ => None,

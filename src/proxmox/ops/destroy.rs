@@ -10,7 +10,7 @@ use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Place, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::inspect::{Inspected, Needs, inspect};
-use crate::proxmox::leftovers::{referenced_volumes, volumes_named_after};
+use crate::proxmox::leftovers::{is_left, referenced_volumes, volumes_named_after};
 use crate::proxmox::steps::{Verified, unchanged};
 use crate::proxmox::wire::VolumeId;
 
@@ -128,11 +128,11 @@ async fn is_gone(client: Client, (place, doomed): (Place, Vec<VolumeId>)) -> Res
     // The task ends well even when a volume would not go.
     let mut notes = Vec::new();
     for volume in doomed {
-        notes.push(match client.volumes_of(&place.node, volume.storage(), place.vmid).await {
-            Ok(left) if left.iter().any(|row| row.id == *volume.text()) => {
+        notes.push(match is_left(&client, &place, &volume).await {
+            Ok(true) => {
                 return Ok(Look::not_done(format!("it is gone, but {volume} is still there")));
             }
-            Ok(_) => format!("Deleted {volume}."),
+            Ok(false) => format!("Deleted {volume}."),
             Err(why) => format!("Not checked that {volume} is gone: {why}"),
         });
     }

@@ -98,8 +98,7 @@ async fn volumes_made(client: &Client, seen: &Inspected, task: &Task, plan: &mut
 }
 
 async fn is_deleted(client: Client, (place, volume): (Place, VolumeId)) -> Result<Look> {
-    let left = client.volumes_of(&place.node, volume.storage(), place.vmid).await?;
-    Ok(if left.iter().any(|row| row.id == *volume.text()) {
+    Ok(if leftovers::is_left(&client, &place, &volume).await? {
         Look::not_done(format!("{volume} is still there"))
     } else {
         Look::noting(format!("Deleted {volume}."))

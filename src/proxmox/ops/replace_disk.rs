@@ -72,13 +72,13 @@ impl Op for ReplaceDisk {
             client.volume_info(&place.node, &base),
             client.storage_status(&place.node, old.storage())
         )?;
-        let (size, free) = (info.size.size().unwrap_or_default(), status.avail.size().unwrap_or_default());
+        let size = info.size.size().unwrap_or_default();
         let needed = info.used.size().unwrap_or(size);
-        plan.require(
-            free >= needed,
-            format!("{free} free"),
-            format!("the copy needs {needed}, and only {free} is free"),
-        );
+        match status.avail.size() {
+            None => plan.not_checked(format!("the free space on {}", escaped(old.storage()))),
+            Some(free) if free < needed => plan.fail(format!("the copy needs {needed}, and only {free} is free")),
+            Some(free) => plan.pass(format!("{free} free")),
+        }
         plan.say("The guest starts afresh from its template's image. What it wrote to the old disk is not copied, but stays there.");
 
         let options = Properties(next.get(&slot).map_or("", |value| value.raw()));

@@ -8,11 +8,11 @@ use crate::plan::{Look, Plan};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::Cluster;
-use crate::proxmox::editing;
 use crate::proxmox::ops::Op;
 use crate::proxmox::ops::volume::check_other_guests;
 use crate::proxmox::steps::Verified;
 use crate::proxmox::wire::VolumeId;
+use crate::proxmox::{editing, leftovers};
 
 const DELETE: Operation = operation("disk-delete", "Delete disk", "Delete an unused disk, with its data", &[DISK]);
 
@@ -61,8 +61,7 @@ impl Op for Delete {
 }
 
 async fn is_gone(client: Client, (place, volume): (Place, VolumeId)) -> Result<Look> {
-    let left = client.volumes_of(&place.node, volume.storage(), place.vmid).await?;
-    Ok(match left.iter().filter_map(|row| VolumeId::parse(row.id.raw())).any(|id| id.is_same_volume(&volume)) {
+    Ok(match leftovers::is_left(&client, &place, &volume).await? {
         true => Look::not_done(format!("the config no longer names {volume}, but it is still there")),
         false => Look::noting(format!("Deleted {volume}.")),
     })
