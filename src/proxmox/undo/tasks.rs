@@ -17,21 +17,22 @@ pub async fn task_at_work(cluster: &Cluster, made: &Made) -> Result<Option<Task>
         Made::Guest { guest, .. } => {
             let resources = cluster.resources().await?;
             let Some(seen) = guest.vmid().and_then(|vmid| resources.guest(vmid)) else { return Ok(None) };
-            // A clone is filed under its source.
+            // A clone is filed under its source, and the new guest shows only once the task has begun its work.
             let is_about = |task: &Task| match task.kind.raw() {
-                "qmclone" | "vzclone" => seen.lock.is_some(),
-                "vncproxy" | "spiceproxy" | "termproxy" => false,
-                _ => task.guest == Some(guest.key),
+                "qmclone" | "vzclone" if seen.lock.is_some() => true,
+                _ => task.guest == Some(guest.key) && !locks::is_console(task),
             };
             running(client, &seen.node).await?.into_iter().filter(is_about).collect()
         }
         Made::Volume { node, volume } => {
-            let name = VolumeId::parse(volume.raw()).map(|id| format!(":{}:", id.file_name())).unwrap_or_default();
+            let Some(volume) = VolumeId::parse(volume.raw()) else { return Ok(None) };
+            // A download's task names its file, and a deletion's only the storage.
+            let signs = [format!(":{}:", volume.file_name()), format!(":imgdel:{}:", volume.storage())];
             // An upload's task names no file, and runs on the node that we talk to.
             let mut elsewhere = client.cluster_tasks().await.unwrap_or_default();
             elsewhere.retain(|task| task.kind == "imgcopy" && task.is_running() && task.node != *node);
             let mut tasks = running(client, node).await?;
-            tasks.retain(|task| task.kind == "imgcopy" || task.id.key.raw().contains(&name));
+            tasks.retain(|task| task.kind == "imgcopy" || signs.iter().any(|sign| task.id.key.raw().contains(sign)));
             for task in elsewhere {
                 // That list lags.
                 if client.task_state(&task.id).await.is_ok_and(|state| state == task.state) {

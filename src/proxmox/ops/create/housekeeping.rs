@@ -105,6 +105,10 @@ impl Step for ClearAway {
         if let Some(made) = self.find(context)
             && let Err(why) = undo::take_back(&self.cluster, made, permit).await
         {
+            // The runner then tries again, as it does in an undo.
+            if self.must_go && locks::is_lock_file_timeout(&why.message) {
+                return Sent::Refused(why);
+            }
             self.fault.get_or_init(|| why);
         }
         Sent::Done
