@@ -1,8 +1,17 @@
+use std::time::Duration;
+
+use tokio::time::Instant;
+
 use super::Verified;
-use crate::model::{Danger, Result, ShellCommand, StepAbout, Task, TaskId, TaskState};
+use crate::model::{Danger, Result, ShellCommand, StepAbout, Task, TaskId, TaskState, between};
 use crate::plan::{Look, Plan};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Path, Write};
+
+/// A little more than the three seconds for which a reboot pings a silent agent.
+const DEAF_FOR: Duration = Duration::from_secs(4);
+/// A task's age is known only to the two minutes by which the clocks may differ unnoticed.
+const SURELY_OLD: Duration = Duration::from_secs(150);
 
 /// Adds the step that stops a task, and the check that this login may.
 pub fn abort_task(plan: &mut Plan, client: &Client, access: &Access, task: &Task) -> Result<()> {
@@ -13,8 +22,16 @@ pub fn abort_task(plan: &mut Plan, client: &Client, access: &Access, task: &Task
     let command = ShellCommand::new("pvesh delete").arg(format_args!("/nodes/{}/tasks/{}", task.node, task.id.key));
     let about =
         StepAbout::new(format!("Abort the task \"{}\"", task.title)).command(command).danger(Danger::Irreversible);
-    plan.step(Verified::new(client, about, task.id.clone(), has_ended).after(Write::delete(Path::task(&task.id)?)));
+    let listens = may_be_deaf(task.kind.raw(), between(task.started, client.now())).then(|| Instant::now() + DEAF_FOR);
+    let step = Verified::new(client, about, task.id.clone(), has_ended).not_before(listens);
+    plan.step(step.after(Write::delete(Path::task(&task.id)?)));
     Ok(())
+}
+
+/// A reboot ignores an abort while it pings the agent. It is then killed with its request to restart still standing,
+/// and the node starts the VM again after the next stop.
+fn may_be_deaf(kind: &str, age: Duration) -> bool {
+    kind == "qmreboot" && age < SURELY_OLD
 }
 
 async fn has_ended(client: Client, task: TaskId) -> Result<Look> {
@@ -22,4 +39,15 @@ async fn has_ended(client: Client, task: TaskId) -> Result<Look> {
         TaskState::Running => Look::NotYet("the task to end".into()),
         state => Look::noting(format!("The task ended: {state}")),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_abort_of_a_young_reboot_is_held_back() {
+        let tasks = [("qmreboot", 0), ("qmreboot", 120), ("qmreboot", 600), ("qmshutdown", 0)];
+        assert_eq!(tasks.map(|(kind, age)| may_be_deaf(kind, Duration::from_secs(age))), [true, true, false, false]);
+    }
 }

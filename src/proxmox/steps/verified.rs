@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
+use tokio::time::{Instant, sleep_until};
 
 use crate::model::{Result, StepAbout};
 use crate::plan::{Context, Look, Permit, Sent, Step};
@@ -15,6 +16,7 @@ pub struct Verified {
     look: Box<dyn Fn(Client) -> BoxFuture<'static, Result<Look>> + Send + Sync>,
     patience: Duration,
     abortable: bool,
+    not_before: Option<Instant>,
 }
 
 impl Verified {
@@ -25,7 +27,15 @@ impl Verified {
         F: Future<Output = Result<Look>> + Send + 'static,
     {
         let look = Box::new(move |client| Box::pin(look(client, about_what.clone())) as BoxFuture<'static, _>);
-        Self { client: client.clone(), about, write: None, look, patience: Duration::from_secs(20), abortable: false }
+        Self {
+            client: client.clone(),
+            about,
+            write: None,
+            look,
+            patience: Duration::from_secs(20),
+            abortable: false,
+            not_before: None,
+        }
     }
 
     pub fn after(self, write: Write) -> Self {
@@ -34,6 +44,11 @@ impl Verified {
 
     pub fn patient(self, patience: Duration) -> Self {
         Self { patience, ..self }
+    }
+
+    /// Holds the write back until then.
+    pub fn not_before(self, not_before: Option<Instant>) -> Self {
+        Self { not_before, ..self }
     }
 
     pub fn abortable(self) -> Self {
@@ -48,6 +63,9 @@ impl Step for Verified {
     }
 
     async fn send(&self, permit: &Permit, _: &Context) -> Sent {
+        if let Some(moment) = self.not_before {
+            sleep_until(moment).await;
+        }
         match &self.write {
             Some(write) => self.client.write(permit, write).await,
             None => Sent::Done,
