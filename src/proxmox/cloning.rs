@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use super::base_images::{Conversion, template_disks};
 use super::client::{Client, Write};
 use super::copies::Record;
+use super::images::target::disk_content;
 use super::inspect::Inspected;
+use super::ops::on_node::check_node;
 use super::ops::template::TEMPLATE;
 use super::steps::{MakeGuest, NewGuest};
 use super::wire::{Drive, StorageType, VolumeId};
@@ -138,7 +140,7 @@ fn check_storage(
     let (drives, node) = (copied_drives(source), &source.place.node);
     let goes_to = |drive: &Drive| Some(Text::from(wanted.unwrap_or(drive.volume()?.storage())));
     let names: BTreeSet<Text> = drives.iter().filter_map(goes_to).collect();
-    let content = if source.place.is_vm() { "images" } else { "rootdir" };
+    let content = disk_content(source.place.kind);
     let takes_disks = |held: &[Text]| held.is_empty() || held.iter().any(|held| *held == content);
     let usable = source.survey.resources.storage_on(node).filter(|row| row.available && takes_disks(&row.content));
     let usable = listed(usable.map(|storage| &storage.name));
@@ -173,7 +175,7 @@ fn check_storage(
 }
 
 /// The first volume that ties a guest's clones to its own node.
-pub fn local_volume(source: &Inspected) -> Option<VolumeId> {
+fn local_volume(source: &Inspected) -> Option<VolumeId> {
     let (resources, node) = (&source.survey.resources, &source.place.node);
     let drives = source.config.drives().into_iter().filter(|drive| drive.role != DiskRole::Unused);
     let mut volumes = drives.filter_map(|drive| drive.volume().cloned());
@@ -197,18 +199,13 @@ fn check_source(source: &Inspected, guest: &NewGuest, plan: &mut Plan) {
             plan.warn("it is running, so the clone's disks are as after a crash");
         }
     }
-    if to == from {
+    // For a node that is offline, the server would report success, and leave the clone where nobody can reach it.
+    if to == from || !check_node(survey, to, plan) {
         return;
     }
-    let missing = copied_drives(source).into_iter().filter_map(|drive| drive.volume().cloned());
-    let missing = { missing }.find(|volume| survey.resources.storage(to, volume.storage()).is_none());
-    if survey.resources.node(to).is_none() {
-        let nodes = listed(survey.resources.nodes.iter().map(|node| &node.name));
-        plan.fail(format!("there is no node '{to}'; the nodes are: {nodes}"));
-    } else if survey.resources.is_offline(to) {
-        // The server would report success, and leave the clone where nobody can reach it.
-        plan.fail(format!("{to} is offline"));
-    } else if let Some(volume) = local_volume(source) {
+    let mut volumes = copied_drives(source).into_iter().filter_map(|drive| drive.volume().cloned());
+    let missing = volumes.find(|volume| survey.resources.storage(to, volume.storage()).is_none());
+    if let Some(volume) = local_volume(source) {
         plan.fail(format!("{volume} is on local storage, so a clone can be made only on {from}"));
     } else if let Some(volume) = missing {
         plan.fail(format!("{to} lacks the storage of {volume}"));

@@ -1,10 +1,15 @@
 //! The storage that a new disk goes to.
 
 use super::{Site, Sizes};
-use crate::model::{Choice, Field, Size, Storage, Text, escaped, listed};
+use crate::model::{Choice, Field, GuestKind, Size, Storage, Text, escaped, listed};
 use crate::plan::Plan;
 use crate::proxmox::cluster::Survey;
 use crate::proxmox::wire::StorageType;
+
+/// What a storage must accept to hold such a guest's disks.
+pub fn disk_content(kind: GuestKind) -> &'static str {
+    if kind == GuestKind::Vm { "images" } else { "rootdir" }
+}
 
 fn obstacle(survey: &Survey, storage: &Storage, content: &str) -> Option<String> {
     if !storage.content.is_empty() && !storage.content.iter().any(|held| *held == content) {

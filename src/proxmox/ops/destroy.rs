@@ -9,6 +9,7 @@ use crate::plan::{Look, Plan};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Place, Write};
 use crate::proxmox::cluster::Cluster;
+use crate::proxmox::images::target::disk_content;
 use crate::proxmox::inspect::{Inspected, Needs, inspect};
 use crate::proxmox::leftovers::{is_left, referenced_volumes, volumes_named_after};
 use crate::proxmox::steps::{Verified, unchanged};
@@ -106,7 +107,7 @@ pub(super) async fn check_unused(client: &Client, seen: &Inspected, base: &Volum
         let lack = survey.access.lack(&format!("/storage/{storage}"), "Datastore.Allocate");
         return plan.fail(format!("cannot see whether linked clones use {base}: {lack}"));
     }
-    let content = if seen.place.is_vm() { "images" } else { "rootdir" };
+    let content = disk_content(seen.place.kind);
     let volumes = match client.volumes(&seen.place.node, storage, Some(content)).await {
         Ok(volumes) => volumes,
         Err(why) => return plan.fail(format!("cannot see whether linked clones use {base}: {why}")),

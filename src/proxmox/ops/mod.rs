@@ -18,7 +18,7 @@ pub mod import_disk;
 mod insert;
 mod migrate;
 mod nic;
-mod on_node;
+pub(super) mod on_node;
 mod pause;
 mod power_down;
 mod reboot;

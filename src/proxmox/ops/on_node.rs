@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Error, Node, NodeStatus, Request, Result, StoredVolume, Subject, Target, Text};
+use crate::model::{Error, Node, NodeStatus, Request, Result, StoredVolume, Subject, Target, Text, listed};
 use crate::plan::Plan;
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::inspect::check_quorum;
@@ -14,6 +14,20 @@ pub fn online(subject: Subject<'_>) -> Result<&Node, String> {
         Subject::Node(node) => Ok(node),
         _ => Err("not a node".into()),
     }
+}
+
+/// Fails the plan, and is false, unless the node is there to take a guest.
+pub fn check_node(survey: &Survey, node: &Text, plan: &mut Plan) -> bool {
+    let resources = &survey.resources;
+    let fault = if resources.node(node).is_none() {
+        format!("there is no node '{node}'; the nodes are: {}", listed(resources.nodes.iter().map(|node| &node.name)))
+    } else if resources.is_offline(node) {
+        format!("{node} is offline")
+    } else {
+        return true;
+    };
+    plan.fail(fault);
+    false
 }
 
 /// `lead` is put before the node's name to make the plan's title.

@@ -3,10 +3,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, running_vm, unless};
-use crate::model::{Group, GuestStatus, Operation, Request, Result, StepAbout, Subject, Takes};
+use crate::model::{Group, GuestStatus, Operation, Request, Result, Subject, Takes};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
-use crate::proxmox::client::Write;
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::inspect::{Needs, inspect};
 use crate::proxmox::steps::{Goal, PowerStep};
@@ -48,8 +47,7 @@ impl Op for Pause {
             status => plan.fail(format!("it is {status}, not running")),
         }
         seen.require_free(&mut plan);
-        let about = StepAbout::new("Pause it").command(seen.place.command("suspend"));
-        plan.step(PowerStep::new(cluster, &seen, about, Write::post(seen.place.path("status/suspend")), Goal::Paused));
+        plan.step(PowerStep::plain(cluster, &seen, "Pause it", "suspend", Goal::Paused));
         Ok(plan)
     }
 }

@@ -3,15 +3,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, permitted, unless};
-use crate::model::{
-    DiskRole, Group, GuestStatus, Operation, Request, Result, Size, StepAbout, Subject, Takes, escaped,
-};
+use crate::model::{DiskRole, Group, GuestStatus, Operation, Request, Result, Size, Subject, Takes, escaped};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
-use crate::proxmox::client::{Client, Write};
+use crate::proxmox::client::Client;
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::inspect::{Inspected, Needs, inspect};
 use crate::proxmox::steps::{Goal, PowerStep};
+use crate::proxmox::wire::StorageType;
 
 pub const RESUME: Operation = Operation {
     id: "resume",
@@ -63,8 +62,7 @@ impl Op for Resume {
         }
         // A backup keeps a guest that it has started paused, and a migration pauses it to move it.
         seen.require_free(&mut plan);
-        let about = StepAbout::new("Resume it").command(seen.place.command("resume"));
-        plan.step(PowerStep::new(cluster, &seen, about, Write::post(seen.place.path("status/resume")), Goal::Running));
+        plan.step(PowerStep::plain(cluster, &seen, "Resume it", "resume", Goal::Running));
         Ok(plan)
     }
 }
@@ -82,8 +80,7 @@ async fn check_room(client: &Client, seen: &Inspected, plan: &mut Plan) {
         {
             Ok((Some(false), _)) => plan.fail(format!("{name} is not active, so it would freeze again")),
             Ok((_, Some(free))) => {
-                let is_thick =
-                    crate::proxmox::wire::StorageType(seen.survey.resources.storage_type(storage)).is_thick();
+                let is_thick = StorageType(seen.survey.resources.storage_type(storage)).is_thick();
                 let no_room = format!("{name} has only {free} free, so it would freeze again; make room first");
                 plan.require(free >= ROOM || is_thick, format!("{name} has {free} free"), no_room);
             }

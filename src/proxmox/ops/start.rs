@@ -3,10 +3,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, permitted, unless, unlocked};
-use crate::model::{Group, GuestStatus, Operation, Request, Result, StepAbout, Subject, Takes};
+use crate::model::{Group, GuestStatus, Operation, Request, Result, Subject, Takes};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
-use crate::proxmox::client::Write;
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::inspect::{Needs, inspect};
 use crate::proxmox::steps::{Goal, PowerStep};
@@ -55,8 +54,7 @@ impl Op for Start {
         if seen.is_under_ha() {
             plan.say("It is under HA, which takes the request and then starts it, perhaps on another node.");
         }
-        let about = StepAbout::new("Start it").command(seen.place.command("start"));
-        plan.step(PowerStep::new(cluster, &seen, about, Write::post(seen.place.path("status/start")), Goal::Running));
+        plan.step(PowerStep::plain(cluster, &seen, "Start it", "start", Goal::Running));
         Ok(plan)
     }
 }

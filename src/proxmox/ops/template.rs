@@ -163,7 +163,7 @@ fn convert_disk(client: &Client, place: &Place, disk: &TemplateDisk) -> Verified
     Verified::new(client, about, (place.clone(), disk.slot.clone()), is_base_image).after(write)
 }
 
-async fn is_flagged(client: Client, place: Place) -> Result<Look> {
+pub(super) async fn is_flagged(client: Client, place: Place) -> Result<Look> {
     let is_template = client.config(&place).await?.is_template();
     Ok(if is_template { Look::done() } else { Look::NotYet("it to become a template".into()) })
 }

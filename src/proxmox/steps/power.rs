@@ -53,6 +53,12 @@ impl PowerStep {
         }
     }
 
+    /// For a verb that takes no options.
+    pub fn plain(cluster: &Arc<Cluster>, seen: &Inspected, title: &str, verb: &'static str, goal: Goal) -> Self {
+        let about = StepAbout::new(title).command(seen.place.command(verb));
+        Self::new(cluster, seen, about, Write::post(seen.place.path("status").then(verb)), goal)
+    }
+
     fn sequels(&self) -> &'static [&'static str] {
         match self.goal {
             Goal::Restarted => &["qmstart", "vzstart"],

@@ -1,6 +1,6 @@
 use async_trait::async_trait;
 
-use crate::model::{Danger, Error, GuestId, Result, StepAbout, Text};
+use crate::model::{Error, GuestId, Result, StepAbout, Text};
 use crate::plan::{Context, Look, Made, Permit, Sent, Step};
 use crate::proxmox::client::{Client, Place, Write};
 use crate::proxmox::inspect::Inspected;
@@ -12,7 +12,6 @@ pub struct SetConfig {
     guest: GuestId,
     place: Place,
     title: String,
-    danger: Danger,
     key: String,
     before: Option<Text>,
     value: String,
@@ -22,7 +21,7 @@ impl SetConfig {
     /// `next` is the config with pending changes applied, which is what a write edits.
     pub fn new(client: &Client, seen: &Inspected, next: &GuestConfig, title: String, key: &str, value: String) -> Self {
         let (guest, place, before) = (seen.guest.id.clone(), seen.place.clone(), next.get(key).cloned());
-        Self { client: client.clone(), guest, place, title, danger: Danger::Ordinary, key: key.into(), before, value }
+        Self { client: client.clone(), guest, place, title, key: key.into(), before, value }
     }
 
     /// Puts a slot first in the boot order, keeping the devices in it that exist.
@@ -45,9 +44,7 @@ impl SetConfig {
 #[async_trait]
 impl Step for SetConfig {
     fn about(&self) -> StepAbout {
-        StepAbout::new(&self.title)
-            .command(self.place.command("set").option(&self.key, &self.value))
-            .danger(self.danger)
+        StepAbout::new(&self.title).command(self.place.command("set").option(&self.key, &self.value))
     }
 
     async fn send(&self, permit: &Permit, _: &Context) -> Sent {

@@ -74,7 +74,7 @@ impl Archive {
             let total = sizes.entry(storage.into()).or_default();
             *total = total.saturating_add(disk.size.unwrap_or_default().0);
         }
-        let content = if self.is_vm() { "images" } else { "rootdir" };
+        let content = target::disk_content(self.kind);
         for (storage, size) in sizes {
             target::check(site, &storage, content, Sizes { virtual_size: Some(Size(size)), data: None }, None, plan)
                 .await;

@@ -56,7 +56,7 @@ impl Op for RestoreInPlace {
             note: age(&backup),
             unsuitable: (backup.node != guest.node).then(|| format!("it is on {}", backup.node)),
         };
-        let content = if Place::of(guest)?.is_vm() { "images" } else { "rootdir" };
+        let content = target::disk_content(guest.kind);
         let found = backups::find(&cluster.client, &survey, Some(guest)).await;
         Ok(found
             .backups

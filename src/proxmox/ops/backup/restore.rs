@@ -201,9 +201,7 @@ impl Step for RestoreNew {
             return Ok(Look::NotYet(format!("the restore of {}", place.vmid)));
         }
         let guest = GuestId { source: self.client.source.clone(), key: GuestKey::Vmid(place.vmid) };
-        let (mark, task) = (Mark::random(), context.task.clone());
-        let proof =
-            Proof { mark, task, searched: Vec::new(), strangers: Vec::new(), protected: false, stops: Vec::new() };
+        let proof = Proof { task: context.task.clone(), ..Proof::of_mark(Mark::random()) };
         Ok(Look::Done {
             made: vec![Made::Guest { guest, proof }],
             notes: vec![format!("The new guest is {}.", place.vmid)],

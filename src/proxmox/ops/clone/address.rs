@@ -118,9 +118,10 @@ fn apply(edits: &[Edit], config: &GuestConfig) -> Vec<(String, String)> {
     let mut settings = std::collections::BTreeMap::<String, String>::new();
     for (key, name, value) in edits {
         let setting = settings.entry(key.clone()).or_insert(config.get(key).map_or("", |own| own.raw()).into());
-        let others = setting.split(',').filter(|part| !part.is_empty() && part.split('=').next() != Some(*name));
-        let parts = others.map(String::from).chain(value.iter().map(|value| format!("{name}={value}")));
-        *setting = parts.collect::<Vec<_>>().join(",");
+        *setting = match value {
+            Some(value) => Properties(setting).with(name, value),
+            None => Properties(setting).without(name),
+        };
     }
     settings.into_iter().collect()
 }

@@ -20,6 +20,7 @@ use crate::proxmox::access::Access;
 use crate::proxmox::cloning::Wishes;
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::copies::copy_for;
+use crate::proxmox::images::target;
 use crate::proxmox::inspect::{Needs, guest_of, inspect};
 use crate::proxmox::steps::NewGuest;
 
@@ -71,14 +72,14 @@ impl Op for CloneGuest {
     async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
         let survey = cluster.survey().await?;
         let source = survey.guest(guest_of(request)?)?;
-        let content = if source.kind == crate::model::GuestKind::Vm { "images" } else { "rootdir" };
+        let content = target::disk_content(source.kind);
         let nodes = survey.resources.nodes.iter().map(|node| Choice {
             field: NODE.name,
             value: node.name.clone(),
             note: String::new(),
             unsuitable: survey.resources.is_offline(&node.name).then(|| "offline".into()),
         });
-        Ok(nodes.chain(crate::proxmox::images::target::choices(&survey, &source.node, &STORAGE, content)).collect())
+        Ok(nodes.chain(target::choices(&survey, &source.node, &STORAGE, content)).collect())
     }
 
     async fn expand(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Request>> {
@@ -141,21 +142,20 @@ struct Order {
 
 impl Order {
     fn of(request: &Request) -> Result<Self> {
-        let usage = |field: &Field, why: String| Error::usage(format!("{}: {why}", field.name));
         let linked = match (request.flag(&LINKED), request.flag(&FULL)) {
             (true, true) => return Err(Error::usage("give only one of --linked and --full")),
             (linked, full) => (linked || full).then_some(linked),
         };
-        let name = request.text(&NAME).map(names::guest_name).transpose().map_err(|why| usage(&NAME, why))?;
-        let vmid = request.text(&VMID).map(names::vmid).transpose().map_err(|why| usage(&VMID, why))?;
+        let name = request.text(&NAME).map(names::guest_name).transpose().map_err(|why| NAME.fault(why))?;
+        let vmid = request.text(&VMID).map(names::vmid).transpose().map_err(|why| VMID.fault(why))?;
         let count = request.optional(&COUNT)?.unwrap_or(1);
         if !(1..=MOST_CLONES).contains(&count) {
-            return Err(usage(&COUNT, format!("it is a number from 1 to {MOST_CLONES}")));
+            return Err(COUNT.fault(format_args!("it is a number from 1 to {MOST_CLONES}")));
         }
         let (ip, gateway) = (request.optional::<Ip>(&IP)?, request.optional::<IpAddr>(&GATEWAY)?);
         match (ip, gateway) {
             (Some(Ip::Fixed(address, _)), Some(gateway)) if address.is_ipv4() == gateway.is_ipv4() => {}
-            (_, Some(_)) => return Err(usage(&GATEWAY, "it needs a static --ip of the same family".into())),
+            (_, Some(_)) => return Err(GATEWAY.fault("it needs a static --ip of the same family")),
             (_, None) => {}
         }
         Ok(Self { name, vmid, count, linked, address: Wanted { ip, gateway, number: request.optional(&NUMBER)? } })

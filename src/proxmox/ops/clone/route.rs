@@ -8,7 +8,9 @@ use crate::plan::Plan;
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cloning::{Wishes, clone_step, clone_step_as, copied_drives};
 use crate::proxmox::copies::serves;
+use crate::proxmox::images::target::disk_content;
 use crate::proxmox::inspect::Inspected;
+use crate::proxmox::ops::on_node::check_node;
 use crate::proxmox::steps::NewGuest;
 use crate::proxmox::wire::StorageType;
 
@@ -30,22 +32,10 @@ fn is_direct(source: &Inspected, node: &Text, storage: Option<&str>) -> bool {
     from == node || serves(&source.guest, &source.config, node, resources) && storage.is_none_or(is_shared)
 }
 
-/// Fails the plan unless the node is there to take a guest.
-pub fn check_node(source: &Inspected, node: &Text, plan: &mut Plan) -> bool {
-    let resources = &source.survey.resources;
-    if resources.node(node).is_none() {
-        let nodes = listed(resources.nodes.iter().map(|node| &node.name));
-        plan.fail(format!("there is no node '{node}'; the nodes are: {nodes}"));
-    } else if resources.is_offline(node) {
-        plan.fail(format!("{node} is offline"));
-    }
-    resources.node(node).is_some() && !resources.is_offline(node)
-}
-
 /// Adds the checks and the steps for a clone: linked where that is possible on its node.
 pub async fn add_clone(client: &Client, source: &Inspected, guest: &NewGuest, wishes: Wishes<'_>, plan: &mut Plan) {
     let node = &guest.planned.node;
-    if !check_node(source, node, plan) {
+    if !check_node(&source.survey, node, plan) {
         return;
     } else if is_direct(source, node, wishes.storage) {
         let step = clone_step(client, source, guest, wishes, plan).await;
@@ -148,7 +138,7 @@ pub fn can_send(from: &Storage, to: &Storage) -> bool {
 }
 
 fn is_usable(source: &Inspected, storage: &Storage) -> bool {
-    let content = if source.place.is_vm() { "images" } else { "rootdir" };
+    let content = disk_content(source.place.kind);
     storage.available
         && (storage.content.is_empty() || storage.content.iter().any(|held| *held == content))
         && source.survey.access.may(&format!("/storage/{}", storage.name.raw()), "Datastore.AllocateSpace")

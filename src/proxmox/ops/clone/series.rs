@@ -1,7 +1,7 @@
 //! Turns a request for several clones into one request each, with its own name, VMID and address.
 
 use super::{COUNT, IP, NAME, NUMBER, Order, PREFERRED_VMID, VMID, address, default_name, is_name_taken};
-use crate::model::{Error, GuestKind, Part, Request, Result, names};
+use crate::model::{GuestKind, Part, Request, Result, names};
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::inspect::guest_of;
@@ -25,9 +25,9 @@ pub async fn expand(cluster: &Cluster, request: &Request, order: Order) -> Resul
     // The server lets only a stopped VM be cloned several times at once.
     let in_turn = source.status.is_up() || source.kind != GuestKind::Vm;
     let part = |(index, (vmid, name)): (usize, (u32, String))| {
-        let name = names::guest_name(&name).map_err(|why| Error::usage(format!("{}: {why}", NAME.name)))?;
+        let name = names::guest_name(&name).map_err(|why| NAME.fault(why))?;
         let ip = order.address.ip.map(|ip| ip.plus(index, gateway)).transpose();
-        let ip = ip.map_err(|why| Error::usage(format!("{}: {why}", IP.name)))?.map(|ip| ip.to_string());
+        let ip = ip.map_err(|why| IP.fault(why))?.map(|ip| ip.to_string());
         let request = request.clone().with(&COUNT, "").with(&NUMBER, index + 1).with(field, vmid);
         Ok(request.with(&NAME, &name).with(&IP, ip.unwrap_or_default()).into_part(Part { label: name, in_turn }))
     };

@@ -11,8 +11,9 @@ use super::settings::{Settings, has_cloud_init_drive};
 use crate::model::{Result, StepAbout, Text};
 use crate::plan::{Context, Look, Plan, Step};
 use crate::proxmox::base_images::{Conversion, template_disks};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::client::{Place, Write};
 use crate::proxmox::cluster::Cluster;
+use crate::proxmox::ops::template::is_flagged;
 use crate::proxmox::steps::{Later, MakeGuest, NewGuest, Verified};
 use crate::proxmox::wire::{GuestConfig, StorageType};
 
@@ -49,11 +50,6 @@ pub fn convert(job: &Job<'_>, plan: &mut Plan) {
         Ok((!config.is_template()).then(|| step.after(Write::post(place.path("template")))))
     }));
     plan.step(Converted { cluster: job.cluster.clone(), guest: job.guest.clone() });
-}
-
-async fn is_flagged(client: Client, place: Place) -> Result<Look> {
-    let is_template = client.config(&place).await?.is_template();
-    Ok(if is_template { Look::done() } else { Look::NotYet("it to become a template".into()) })
 }
 
 /// The flag is set first, and the server silently skips a disk that it cannot convert.

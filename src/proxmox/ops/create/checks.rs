@@ -2,21 +2,9 @@
 
 use super::Job;
 use super::defaults::{cpu_level, free_memory};
-use crate::model::{Text, escaped, listed};
+use crate::model::{escaped, listed};
 use crate::plan::Plan;
-use crate::proxmox::cluster::Survey;
 use crate::proxmox::wire::VolumeId;
-
-/// False when the node cannot be asked anything.
-pub fn node(survey: &Survey, node: &Text, plan: &mut Plan) -> bool {
-    let nodes = &survey.resources;
-    if nodes.node(node).is_none() {
-        plan.fail(format!("there is no node '{node}'; the nodes are: {}", listed(nodes.nodes.iter().map(|n| &n.name))));
-    } else if nodes.is_offline(node) {
-        plan.fail(format!("{node} is offline"));
-    }
-    nodes.node(node).is_some() && !nodes.is_offline(node)
-}
 
 pub async fn common(job: &Job<'_>, plan: &mut Plan) {
     privileges(job, plan);

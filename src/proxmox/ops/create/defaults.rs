@@ -10,6 +10,7 @@ use crate::model::{
 };
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::Survey;
+use crate::proxmox::images::target::disk_content;
 use crate::proxmox::wire::{StorageType, VolumeId};
 
 const GIB: u64 = 1024;
@@ -23,10 +24,6 @@ pub fn nodes_by_capacity(survey: &Survey) -> Vec<&Node> {
     let mut nodes: Vec<_> = survey.resources.nodes.iter().filter(|node| node.status != NodeStatus::Offline).collect();
     nodes.sort_by_key(|node| (node.status, Reverse(free_memory(node))));
     nodes
-}
-
-pub fn disk_content(kind: GuestKind) -> &'static str {
-    if kind == GuestKind::Vm { "images" } else { "rootdir" }
 }
 
 pub fn holds(storage: &Storage, content: &str) -> bool {

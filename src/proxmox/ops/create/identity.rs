@@ -1,10 +1,9 @@
 //! An identity as the keys of a guest's config.
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-
 use super::settings::Settings;
 use crate::model::listed;
 pub use crate::provision::Identity;
+use crate::proxmox::editing::encoded_keys;
 
 impl Identity {
     /// The parts of `ipconfig0`, or of a container's `net0`. None when the spec gives no address.
@@ -26,8 +25,7 @@ impl Identity {
 
     /// For Proxmox's own cloud-init drive.
     pub(super) fn settings(&self) -> Settings {
-        let keys =
-            (!self.keys.is_empty()).then(|| utf8_percent_encode(&self.keys.join("\n"), NON_ALPHANUMERIC).to_string());
+        let keys = (!self.keys.is_empty()).then(|| encoded_keys(&self.keys));
         let addresses: Vec<_> = self.addresses().iter().map(|(key, value)| format!("{key}={value}")).collect();
         self.dns_settings()
             .optional("ciuser", self.cloud.user.as_ref())

@@ -12,7 +12,7 @@ use crate::proxmox::images::{Sizes, target};
 
 /// Checks the storage of a new disk, and gives the drive's `storage:size`.
 pub async fn new_disk(job: &Job<'_>, sizes: Sizes, wanted: Option<Size>, plan: &mut Plan) -> String {
-    let content = super::defaults::disk_content(job.guest.planned.kind);
+    let content = target::disk_content(job.guest.planned.kind);
     let Some(storage) = &job.spec.storage else {
         plan.fail(format!("no available storage on {} accepts `{content}` content", job.guest.planned.node));
         return String::new();

@@ -25,6 +25,7 @@ use self::housekeeping::Settle;
 use self::identity::Identity;
 pub use self::offerings::offerings;
 use self::template_choice::pick_template;
+use super::on_node::check_node;
 use crate::config::anchor_paths;
 use crate::model::{CatalogueImage, Error, GuestKind, Request, Result, Spec, SpecSource, listed};
 use crate::plan::Plan;
@@ -95,7 +96,7 @@ pub async fn plan(cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
     guest.pool = asked.pool.clone().or(guest.pool);
     plan.name_guest(crate::model::GuestId::with_vmid(&client.source, guest.planned.vmid));
     let identity = Identity::read(asked, &mut plan);
-    if !checks::node(&survey, &node, &mut plan) {
+    if !check_node(&survey, &node, &mut plan) {
         return Ok(plan);
     }
     let listed_image = catalogue_entry(asked, &catalogue);

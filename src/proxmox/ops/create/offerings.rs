@@ -48,7 +48,7 @@ pub async fn offerings(cluster: &Cluster, draft: &Spec) -> Result<Offerings> {
     };
     let storage = Field::new(Key::Storage.name(), FieldKind::Text, Presence::Optional, "");
     choices.extend(nodes);
-    choices.extend(target::choices(&survey, &node, &storage, defaults::disk_content(kind.unwrap_or(GuestKind::Vm))));
+    choices.extend(target::choices(&survey, &node, &storage, target::disk_content(kind.unwrap_or(GuestKind::Vm))));
     choices.extend(bridges.into_iter().flatten().map(|bridge| {
         let note = bridge.address.or(bridge.kind).map(|note| note.to_string()).unwrap_or_default();
         let denied = !survey.access.may_use_bridge(bridge.name.raw());

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{PATH, SLOT, STORAGE, content, format_on, operation, plug, refuse_template};
+use super::{PATH, SLOT, STORAGE, format_on, operation, plug, refuse_template};
 use crate::model::{Choice, Field, FieldKind, Operation, Presence, Present, Request, Result, Size, Subject, escaped};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
@@ -45,7 +45,7 @@ impl Op for Add {
         let (mut plan, edit) = editing::begin(cluster, request, "Add a disk to").await?;
         let Some(mut edit) = edit else { return Ok(plan) };
         refuse_template(&edit, &mut plan);
-        let content = content(&edit.seen.place);
+        let content = target::disk_content(edit.seen.place.kind);
         target::check(edit.site(cluster), &storage, content, Sizes::default(), Some(size), &mut plan).await;
         let gib = size.0.div_ceil(1 << 20) as f64 / 1024.0;
         let format = format_on(&edit, &storage).map(|format| format!(",format={format}")).unwrap_or_default();

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{DISK, content, named_volume, operation, refuse_template};
+use super::{DISK, named_volume, operation, refuse_template};
 use crate::model::{
     Choice, Danger, DiskRole, Field, FieldKind, Operation, Presence, Request, Result, Size, StepAbout, Subject,
 };
@@ -68,7 +68,15 @@ impl Op for Grow {
             plan.fail("a vmdk image cannot grow; move it to another storage first");
         }
         let (site, more) = (edit.site(cluster), new.saturating_sub(old));
-        target::check(site, volume.storage(), content(place), Sizes::default(), Some(more), &mut plan).await;
+        target::check(
+            site,
+            volume.storage(),
+            target::disk_content(place.kind),
+            Sizes::default(),
+            Some(more),
+            &mut plan,
+        )
+        .await;
         plan.say(match place.is_vm() {
             true => "The guest must then grow its own partitions and filesystem. The disk cannot shrink again.",
             false => "Its filesystem grows with it. It cannot shrink again.",

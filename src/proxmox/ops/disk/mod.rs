@@ -59,10 +59,6 @@ fn path_for_containers(is_vm: bool) -> Present {
     Present { unsuited: if is_vm { &[PATH] } else { &[] }, ..Present::default() }
 }
 
-fn content(place: &Place) -> &'static str {
-    if place.is_vm() { "images" } else { "rootdir" }
-}
-
 /// Left to itself the server makes raw files, which take no snapshots.
 fn format_on(edit: &Edit, storage: &str) -> Option<&'static str> {
     let holds_files = StorageType(edit.seen.survey.resources.storage_type(storage)).holds_files();
@@ -78,7 +74,7 @@ async fn choices(cluster: &Cluster, request: &Request, roles: &[DiskRole]) -> Re
             listed(disk.size.map(|size| size.to_string()).into_iter().chain(disk.volume.map(|it| it.to_string())));
         Choice { field: DISK.name, value: disk.slot, note, unsuitable: None }
     });
-    Ok(disks.chain(target::choices(&survey, &place.node, &STORAGE, content(&place))).collect())
+    Ok(disks.chain(target::choices(&survey, &place.node, &STORAGE, target::disk_content(place.kind))).collect())
 }
 
 /// The drive that the request names, if it has one of these roles and no pending change.

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{DISK, STORAGE, content, format_on, named_volume, operation, snapshots_using};
+use super::{DISK, STORAGE, format_on, named_volume, operation, snapshots_using};
 use crate::model::{
     Choice, Danger, DiskRole, Field, FieldKind, Operation, Presence, Request, Result, StepAbout, Subject, escaped,
 };
@@ -61,7 +61,7 @@ impl Op for Move {
         }
         let used = cluster.client.volume_info(&place.node, &old).await.ok().and_then(|info| info.used.size());
         let sizes = Sizes { data: used, virtual_size: drive.size };
-        target::check(edit.site(cluster), &storage, content(place), sizes, None, &mut plan).await;
+        target::check(edit.site(cluster), &storage, target::disk_content(place.kind), sizes, None, &mut plan).await;
         match snapshots_using(cluster, place, &old).await? {
             users if users.is_empty() => {}
             users if deletes => {

@@ -9,8 +9,9 @@ use async_trait::async_trait;
 
 use self::present::{Held, Present};
 use self::steps::Copier;
-use super::clone::{free_vmids, route};
+use super::clone::free_vmids;
 use super::destroy::{DESTROY, Destroy};
+use super::on_node::check_node;
 use super::{Op, permitted, unless, unlocked};
 use crate::model::{
     Choice, Error, Field, FieldKind, Group, GuestKind, Operation, Part, Presence, Request, Result, Subject, Takes,
@@ -99,7 +100,7 @@ impl Op for Distribute {
         let (mut plan, source) = inspect(cluster, request, needs).await?;
         let Some(source) = source else { return Ok(plan) };
         plan.retitle(format!("Copy template {} to {node}", source.guest.label()));
-        if !route::check_node(&source, &node, &mut plan) || !check_source(&source, &mut plan) {
+        if !check_node(&source.survey, &node, &mut plan) || !check_source(&source, &mut plan) {
             return Ok(plan);
         }
         let copier = Copier::new(&cluster.client, &source, &node, &storage);
@@ -127,7 +128,7 @@ fn chosen_nodes(survey: &Survey, request: &Request) -> Result<Vec<Text>> {
 }
 
 fn first_vmid(request: &Request) -> Result<u32> {
-    let given = request.text(&VMID).map(names::vmid).transpose().map_err(|why| Error::usage(format!("vmid: {why}")))?;
+    let given = request.text(&VMID).map(names::vmid).transpose().map_err(|why| VMID.fault(why))?;
     given.or(guest_of(request)?.vmid()).ok_or_else(|| Error::usage("it is not a Proxmox guest"))
 }
 

@@ -8,7 +8,9 @@ use crate::model::{Known, Request, Size, Storage, Text, escaped, known, listed, 
 use crate::plan::Plan;
 use crate::proxmox::client::Client;
 use crate::proxmox::ha::{Ha, maintenance_command};
-use crate::proxmox::ops::clone::route::{can_send, check_node};
+use crate::proxmox::images::target::disk_content;
+use crate::proxmox::ops::clone::route::can_send;
+use crate::proxmox::ops::on_node::check_node;
 use crate::proxmox::wire::{Properties, Resources, StorageType};
 
 pub struct Destination {
@@ -61,7 +63,7 @@ impl Destination {
 
     pub fn check(&self, guest: &Traveller, map: &StorageMap, ha: &Known<Ha>, plan: &mut Plan) {
         let to = &self.node;
-        if !check_node(&guest.seen, to, plan) {
+        if !check_node(&guest.seen.survey, to, plan) {
             return;
         }
         self.check_ha(guest, ha, plan);
@@ -135,7 +137,7 @@ impl Destination {
 
     fn check_storage(&self, guest: &Traveller, name: &str, items: &[&Luggage], plan: &mut Plan) {
         let (to, seen, shown) = (&self.node, &guest.seen, escaped(name));
-        let content = if seen.place.is_vm() { "images" } else { "rootdir" };
+        let content = disk_content(seen.place.kind);
         let takes_disks = |row: &&Storage| row.content.is_empty() || row.content.iter().any(|held| *held == content);
         let copied: Vec<&Luggage> = items.iter().copied().filter(|item| item.is_copied()).collect();
         let found = seen.survey.resources.storage(to, name).filter(|row| copied.is_empty() || takes_disks(row));
@@ -155,10 +157,9 @@ impl Destination {
             seen.require(plan, &format!("/storage/{name}"), "Datastore.AllocateSpace");
         }
         let kind = StorageType(storage.kind.as_ref());
-        let holds_files = storage.kind.as_ref().is_some_and(|kind| matches!(kind.raw(), "dir" | "nfs" | "cifs"));
         for item in copied.iter().filter(|item| !item.is_mirrored) {
             let Some(own) = item.storage.as_ref().filter(|own| own.kind != storage.kind) else { continue };
-            if !can_send(own, storage) || item.is_qcow2() && !holds_files {
+            if !can_send(own, storage) || item.is_qcow2() && !kind.holds_files() {
                 let (volume, from) = (&item.volume, StorageType(own.kind.as_ref()));
                 plan.fail(format!("{volume} cannot be sent from {from} to {shown} ({kind}); move that disk first"));
             }

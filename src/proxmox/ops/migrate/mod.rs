@@ -93,7 +93,7 @@ impl Op for Migrate {
             note: to.free_memory(resources).map(|free| format!("{free} of memory free")).unwrap_or_default(),
             unsuitable: to.obstacles(request, &guest, &ha).into_iter().next(),
         };
-        let content = if guest.seen.place.is_vm() { "images" } else { "rootdir" };
+        let content = target::disk_content(guest.seen.place.kind);
         let mut named = HashSet::new();
         let storages = nodes.iter().flat_map(|to| target::choices(survey, &to.node, &STORAGE, content));
         let storages = storages.filter(|choice| choice.unsuitable.is_none() && named.insert(choice.value.clone()));

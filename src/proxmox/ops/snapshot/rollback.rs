@@ -78,8 +78,7 @@ impl Op for Rollback {
         plan.step(unchanged(client, &seen));
         plan.step(RollBack { client: client.clone(), place: place.clone(), name: name.clone(), cuts_power: is_up });
         if starts {
-            let about = StepAbout::new("Start it").command(place.command("start"));
-            plan.step(PowerStep::new(cluster, &seen, about, Write::post(place.path("status/start")), Goal::Running));
+            plan.step(PowerStep::plain(cluster, &seen, "Start it", "start", Goal::Running));
         }
         plan.offer_on_failure("See whether it was left locked", seen.request(&UNLOCK));
         Ok(plan)
