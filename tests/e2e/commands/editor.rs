@@ -66,3 +66,11 @@ fn a_change_made_while_the_editor_is_open_is_never_overwritten() {
     meanwhile("memory", "1024").exits(0);
     assert_eq!(["cores", "memory"].map(|key| lab.setting(101, key)), ["8", "1024"]);
 }
+
+#[test]
+fn ctrl_c_ends_the_question_that_follows_a_plan() {
+    let lab = Lab::new();
+    lab.file("editor", "sed s/vmbr0/nope/ $1 > new; mv new $1");
+    let run = lab.pvedeck("edit 101").env("EDITOR", "sh editor").env("TMPDIR", lab.home.path().display());
+    run.on_terminal(160, 40).wait_for("Edit it again?").keys("\x03").exits(1);
+}
