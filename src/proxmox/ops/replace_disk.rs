@@ -20,7 +20,7 @@ pub const DISK: Field =
 pub const REPLACE_DISK: Operation = Operation {
     id: "replace-disk",
     title: "Replace overlay",
-    about: "Give a linked clone a fresh, full copy of its base image, keeping the old disk as unused",
+    about: "Give a linked clone a fresh disk from its base image, keeping the old one",
     group: Group::Repair,
     takes: Takes::OneGuest,
     fields: &[DISK],
