@@ -1,14 +1,10 @@
-use std::collections::BTreeMap;
-
-use serde::de::IgnoredAny;
-
 use super::scan::Reader;
 use super::{ClusterFacts, Need, Votes};
 use crate::model::{ErrorKind, Result, Text};
 use crate::proxmox::client::{Client, Path};
 use crate::proxmox::cluster::Survey;
 use crate::proxmox::wire::Resources;
-use crate::proxmox::wire::health::{CephStatus, User, Vnet, Voter};
+use crate::proxmox::wire::health::{CephStatus, QDevice, User, Vnet, Voter};
 
 pub async fn read(reader: &Reader<'_>, survey: &Survey) -> ClusterFacts {
     let client = reader.client;
@@ -56,9 +52,9 @@ pub async fn votes(client: &Client, nodes: usize) -> Result<Votes> {
     if nodes == 1 {
         return Ok(Votes::default());
     }
-    let qdevice = client.get::<Option<BTreeMap<String, IgnoredAny>>>(Path::new("cluster/config/qdevice"));
+    let qdevice = client.get::<Option<QDevice>>(Path::new("cluster/config/qdevice"));
     let (qdevice, voters) = tokio::join!(qdevice, client.list::<Voter>(Path::new("cluster/config/nodes")));
     let by_node =
         voters.unwrap_or_default().into_iter().filter_map(|voter| Some((voter.name.0?, voter.quorum_votes.count()?)));
-    Ok(Votes { by_node: by_node.collect(), has_qdevice: qdevice?.is_some_and(|state| !state.is_empty()) })
+    Ok(Votes { by_node: by_node.collect(), has_qdevice: qdevice?.is_some_and(|device| device.is_connected()) })
 }

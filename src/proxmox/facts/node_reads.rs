@@ -2,7 +2,8 @@ use super::scan::Reader;
 use super::{Fact, Need, NodeFacts};
 use crate::model::{Error, Node, NodeStatus, Result, Text};
 use crate::proxmox::client::{Client, Path, TaskQuery};
-use crate::proxmox::wire::health::{Repositories, Service, Subscription};
+use crate::proxmox::wire::health::{Repositories, Subscription};
+use crate::proxmox::wire::host::Unit;
 
 pub fn unread(why: &str) -> NodeFacts {
     NodeFacts {
@@ -92,7 +93,7 @@ async fn unusable_repositories(client: &Client, node: &Text) -> Result<Vec<Text>
 }
 
 async fn statistics_daemon(client: &Client, node: &Text) -> Result<Text> {
-    let services: Vec<Service> = client.list(Path::node(node).then("services")).await?;
+    let services: Vec<Unit> = client.list(Path::node(node).then("services")).await?;
     services
         .into_iter()
         .find(|service| service.name.raw() == "pvestatd")

@@ -48,8 +48,8 @@ fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
                 "losing any one node loses quorum",
                 "The nodes that would remain hold no majority, so they could start and change nothing.",
             )
-            .seen(format!("it has {} nodes, and no QDevice", nodes.len()))
-            .advise("Add a third node, or a QDevice on any small machine outside the cluster.")
+            .seen(format!("it has {} nodes, and no QDevice that is connected", nodes.len()))
+            .advise("Add a third node, or a QDevice on any small machine outside the cluster. If there is one, bring it back.")
             .by_hand([ShellCommand::new("pvecm qdevice setup ADDRESS")]),
         ),
         Some(true) => {}

@@ -205,11 +205,19 @@ pub struct Voter {
     pub quorum_votes: Num,
 }
 
+/// What the answering node's QDevice daemon reports. It is empty where there is none.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Service {
-    pub name: Str,
-    pub state: Str,
+pub struct QDevice {
+    #[serde(rename = "State")]
+    state: Str,
+}
+
+impl QDevice {
+    /// One that has lost its server is still listed, but casts no vote.
+    pub fn is_connected(&self) -> bool {
+        self.state.raw().trim() == "Connected"
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -222,4 +230,17 @@ pub struct NodeTime {
 #[serde(default)]
 pub struct Vnet {
     pub vnet: Str,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_qdevice_votes_only_while_it_is_connected() {
+        let answers =
+            [r#"{"Model": "Net", "State": "Connected"}"#, r#"{"Model": "Net", "State": "Connect failed"}"#, "{}"];
+        let votes = answers.map(|answer| serde_json::from_str::<QDevice>(answer).unwrap().is_connected());
+        assert_eq!(votes, [true, false, false]);
+    }
 }
