@@ -39,57 +39,33 @@ pub async fn read(reader: &Reader<'_>, node: &Node, has_thin_pools: bool) -> Nod
             _ => Fact::default(),
         }
     };
-    let (
-        running,
-        recent,
-        backup_tasks,
-        storage,
-        bridges,
-        thin_pools,
-        replication,
-        unusable_repositories,
-        certificates,
-        statistics_daemon,
-    ) = tokio::join!(
-        reader.read(Need::Tasks, client.node_tasks(name, TaskQuery::Running)),
-        reader.read(Need::Tasks, client.node_tasks(name, TaskQuery::Newest(500))),
-        reader.read_with(Need::Backups, &acl, "Sys.Audit", client.node_tasks(name, TaskQuery::Backups)),
-        reader.read(Need::StorageState, client.list(path("storage"))),
-        reader.read(Need::Bridges, client.bridge_names(name)),
-        thin_pools,
-        reader.read(Need::Replication, client.list(path("replication"))),
-        reader.read_with(Need::Repositories, &acl, "Sys.Audit", unusable_repositories(client, name)),
-        reader.read(Need::Certificates, client.list(path("certificates/info"))),
-        statistics_daemon,
+    let backup_tasks = client.node_tasks(name, TaskQuery::Backups);
+    let repositories = unusable_repositories(client, name);
+    let mut own = NodeFacts::default();
+    tokio::join!(
+        async { own.running = reader.read(Need::Tasks, client.node_tasks(name, TaskQuery::Running)).await },
+        async { own.recent = reader.read(Need::Tasks, client.node_tasks(name, TaskQuery::Newest(500))).await },
+        async { own.backup_tasks = reader.read_with(Need::Backups, &acl, "Sys.Audit", backup_tasks).await },
+        async { own.storage = reader.read(Need::StorageState, client.list(path("storage"))).await },
+        async { own.bridges = reader.read(Need::Bridges, client.bridge_names(name)).await },
+        async { own.thin_pools = thin_pools.await },
+        async { own.replication = reader.read(Need::Replication, client.list(path("replication"))).await },
+        async {
+            own.unusable_repositories = reader.read_with(Need::Repositories, &acl, "Sys.Audit", repositories).await
+        },
+        async { own.certificates = reader.read(Need::Certificates, client.list(path("certificates/info"))).await },
+        async { own.statistics_daemon = statistics_daemon.await },
     );
-    NodeFacts {
-        running,
-        recent,
-        backup_tasks,
-        storage,
-        bridges,
-        thin_pools,
-        replication,
-        unusable_repositories,
-        certificates,
-        statistics_daemon,
-        ..NodeFacts::default()
-    }
+    own
 }
 
 async fn unusable_repositories(client: &Client, node: &Text) -> Result<Vec<Text>> {
     let files = client.get::<Repositories>(Path::node(node).then("apt/repositories")).await?.enterprise_files();
-    let is_subscribed = async {
-        Ok::<_, Error>(
-            client
-                .get::<Subscription>(Path::node(node).then("subscription"))
-                .await?
-                .status
-                .raw()
-                .eq_ignore_ascii_case("active"),
-        )
-    };
-    Ok(if files.is_empty() || is_subscribed.await? { Vec::new() } else { files })
+    if files.is_empty() {
+        return Ok(files);
+    }
+    let subscription: Subscription = client.get(Path::node(node).then("subscription")).await?;
+    Ok(if subscription.status.raw().eq_ignore_ascii_case("active") { Vec::new() } else { files })
 }
 
 async fn statistics_daemon(client: &Client, node: &Text) -> Result<Text> {
