@@ -2,7 +2,7 @@
 
 use super::Facts;
 use crate::model::{Guest, GuestStatus, Known, NodeStatus, Storage, Text, Volume, escaped};
-use crate::proxmox::wire::{StorageType, VolumeId};
+use crate::proxmox::wire::{Backup, StorageType, VolumeId};
 
 pub enum Presence<'a> {
     Listed(&'a Volume),
@@ -92,7 +92,7 @@ impl Facts {
         listing.iter().find(is_it).filter(|_| base.is_base_image())
     }
 
-    /// When the newest of a guest's backups that can be seen was begun.
+    /// When the newest of a guest's finished backups that can be seen was begun.
     pub fn newest_backup(&self, guest: &Guest) -> Option<jiff::Timestamp> {
         let newest = self.newest_backups.get_or_init(|| {
             let is_backup = |row: &&Volume| row.content.as_ref().is_some_and(|content| *content == "backup");
@@ -101,7 +101,7 @@ impl Facts {
                 .values()
                 .flatten()
                 .flatten()
-                .filter(is_backup)
+                .filter(|row| is_backup(row) && !Backup::is_unfinished(row.size))
                 .filter_map(|row| Some((row.owner?, row.created?)))
                 .collect();
             made.sort();

@@ -33,7 +33,8 @@ fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
         };
         let named = victims(facts, task);
         // A job that fails before its first guest names none, and leaves all of them without a backup.
-        let was_hit = |guest: &Guest| if named.is_empty() { is_covered(guest) } else { named.contains(&guest.id.key) };
+        let was_hit =
+            |guest: &Guest| named.as_ref().map_or_else(|| is_covered(guest), |named| named.contains(&guest.id.key));
         let is_told = |guest: &Guest| {
             guest.lock.as_ref().is_some_and(|lock| *lock == "backup")
                 || jobs.iter().any(|job| {
@@ -55,15 +56,16 @@ fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
     Ok(())
 }
 
-/// The guests whose backup the task says has failed, or had begun when it died.
-fn victims(facts: &Facts, task: &Task) -> Vec<GuestKey> {
+/// The guests whose backup the task says has failed, or had begun when it died. `None` if it names no guest.
+fn victims(facts: &Facts, task: &Task) -> Option<Vec<GuestKey>> {
     let vmid_after =
         |line: &str, words: &str| line.split_once(words)?.1.split(' ').next()?.parse().ok().map(GuestKey::Vmid);
     let log = || facts.logs.get(&task.id).into_iter().flatten().map(|line| line.raw());
     let finished: Vec<_> = log().filter_map(|line| vmid_after(line, "Finished Backup of VM ")).collect();
     let named = log()
         .filter_map(|line| vmid_after(line, "Starting Backup of VM ").or(vmid_after(line, "ERROR: Backup of VM ")));
-    task.guest.into_iter().chain(named).filter(|guest| !finished.contains(guest)).collect()
+    let named: Vec<GuestKey> = task.guest.into_iter().chain(named).collect();
+    (!named.is_empty()).then(|| named.into_iter().filter(|guest| !finished.contains(guest)).collect())
 }
 
 fn finding(facts: &Facts, task: &Task, guests: &[&Guest], severity: Severity) -> Draft {
@@ -127,5 +129,19 @@ mod tests {
         failed().task("pve1:vzdump:101", 60, Some("OK"), "").spares(&RULE);
         failed().volume("nas:backup/vzdump-qemu-101.vma", json!({"vmid": 101, "ctime": NOW - 60})).spares(&RULE);
         guests().task("pve1:vzdump:999", 60, Some("job errors"), "").spares(&RULE);
+    }
+
+    #[test]
+    fn a_job_that_fails_after_its_last_guest_blames_none() {
+        let log = "INFO: Starting Backup of VM 100 (qemu)\nINFO: Finished Backup of VM 100 (00:00:09)";
+        for task in ["pve1:vzdump:", "pve1:vzdump:100"] {
+            guests().task(task, 3600, Some("command 'hook job-end' failed: exit code 1"), log).spares(&RULE);
+        }
+    }
+
+    #[test]
+    fn an_unfinished_backup_mends_nothing() {
+        let unfinished = json!({"vmid": 101, "ctime": NOW - 60, "size": 1});
+        failed().volume("nas:backup/vm/101/2027-01-15T07:59:00Z", unfinished).finds(&RULE, Severity::Warning);
     }
 }

@@ -64,11 +64,16 @@ impl BackupRow {
 }
 
 impl Backup {
-    /// Why it is not to be relied on. A backup server lists one that is still being written, with a size of 1.
+    /// A backup server lists one that is still being written, with a size of 1.
+    pub fn is_unfinished(size: Option<Size>) -> bool {
+        size.is_some_and(|size| size.0 <= 1)
+    }
+
+    /// Why it is not to be relied on.
     pub fn flaw(&self) -> Option<&'static str> {
         match &self.verified {
             Some(state) if *state == "failed" => Some("failed verification"),
-            _ => self.size.is_some_and(|size| size.0 <= 1).then_some("unfinished"),
+            _ => Self::is_unfinished(self.size).then_some("unfinished"),
         }
     }
 }
