@@ -18,35 +18,41 @@ pub const RULE: Rule = Rule::new(
 );
 
 const TOO_LATE: Duration = Duration::from_secs(12 * 86_400);
+const AUTHORITY: &str = "pve-root-ca.pem";
+const CUSTOM: &str = "pveproxy-ssl.pem";
 
 fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
     facts.reachable(&node.name)?;
     let certificates = facts.of_node(&node.name).certificates.get()?;
     let named = |name: &str| certificates.iter().find(|certificate| certificate.filename.raw() == name);
-    let custom = named("pveproxy-ssl.pem");
+    let custom = named(CUSTOM);
     // Every node has the same authority, so the first that is up speaks for it.
     let speaks_for_all =
         facts.resources.nodes.iter().find(|other| !facts.resources.is_offline(&other.name)) == Some(node);
-    let in_use = custom.or(named("pve-ssl.pem")).into_iter().chain(named("pve-root-ca.pem").filter(|_| speaks_for_all));
+    let in_use = custom.or(named("pve-ssl.pem")).into_iter().chain(named(AUTHORITY).filter(|_| speaks_for_all));
     let soonest =
         in_use.filter_map(|certificate| Some((certificate.notafter.time()?, certificate.filename.raw()))).min();
     let Some((expiry, file)) = soonest.filter(|(expiry, _)| between(facts.now, *expiry) < TOO_LATE) else {
         return Ok(());
     };
-    let (severity, summary) = match expiry <= facts.now {
-        true => (Severity::Error, format!("its certificate expired {} ago", brief(facts.age(expiry)))),
-        false => (Severity::Warning, format!("its certificate expires in {}", brief(between(facts.now, expiry)))),
+    let (what, advice) = match file {
+        AUTHORITY => (
+            "the cluster's certificate authority",
+            "Replace the authority first: it signs no certificate this near its end. Then renew every node's.",
+        ),
+        _ => ("its certificate", "Renew it, or upload a new one if it is not from ACME."),
     };
-    let renew = ShellCommand::new(if file == "pveproxy-ssl.pem" {
-        "pvenode acme cert renew"
-    } else {
-        "pvecm updatecerts --force"
-    });
+    let (severity, summary) = match expiry <= facts.now {
+        true => (Severity::Error, format!("{what} expired {} ago", brief(facts.age(expiry)))),
+        false => (Severity::Warning, format!("{what} expires in {}", brief(between(facts.now, expiry)))),
+    };
+    let renew = ShellCommand::new(if file == CUSTOM { "pvenode acme cert renew" } else { "pvecm updatecerts --force" });
+    let cause = "It was not renewed in time. Browsers, API clients and consoles that verify it refuse an expired one.";
     sheet.found(
-        Draft::new(severity, summary, "It was not renewed in time. Browsers, API clients and consoles that verify it refuse an expired one.")
+        Draft::new(severity, summary, cause)
             .seen(format!("{} is valid until {}", escaped(file), expiry.strftime("%Y-%m-%d")))
-            .advise("Renew it, or upload a new one if it is not from ACME. A profile that pins the old fingerprint must then log in again.")
-            .by_hand([renew]),
+            .advise(format!("{advice} A profile that pins the old fingerprint must then log in again."))
+            .by_hand((file != AUTHORITY).then_some(renew)),
     );
     Ok(())
 }
@@ -69,5 +75,11 @@ mod tests {
         expiring(&[("pve-ssl.pem", 300), ("pveproxy-ssl.pem", -1)]).finds(&RULE, Severity::Error);
         expiring(&[("pve-ssl.pem", 13)]).spares(&RULE);
         expiring(&[("pve-ssl.pem", -1), ("pveproxy-ssl.pem", 60)]).spares(&RULE);
+    }
+
+    #[test]
+    fn the_authority_is_not_mended_by_renewing_a_nodes_certificate() {
+        let finding = expiring(&[("pve-ssl.pem", 300), (AUTHORITY, 5)]).finds(&RULE, Severity::Warning);
+        assert!(finding.summary.contains("authority") && finding.by_hand.is_empty());
     }
 }

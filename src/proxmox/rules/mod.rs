@@ -37,8 +37,9 @@ mod unfinished_snapshot;
 
 use super::client::Place;
 use super::facts::Facts;
+use super::wire::GuestConfig;
 use crate::doctor::explain::{Explanation, Verdict, explain};
-use crate::model::{Guest, Operation, Request, Severity, ShellCommand, Target, Task, brief};
+use crate::model::{DiskRole, Guest, Operation, Request, Severity, ShellCommand, Target, Task, brief};
 
 pub type Rule = crate::doctor::Rule<Facts>;
 
@@ -89,6 +90,12 @@ fn request(operation: &Operation, guest: &Guest) -> Request {
 /// `qm VERB VMID`, or the same with `pct`.
 fn command(guest: &Guest, verb: &'static str) -> ShellCommand {
     Place { node: guest.node.clone(), kind: guest.kind, vmid: guest.id.vmid().unwrap_or_default() }.command(verb)
+}
+
+/// A storage to suggest for a new drive: one that is known to take disks, which an ISO's need not.
+fn disk_storage(config: &GuestConfig) -> String {
+    let disks = config.drives_of(DiskRole::Disk);
+    disks.iter().find_map(|disk| Some(disk.volume()?.storage())).unwrap_or("STORAGE").into()
 }
 
 /// For a fault that stops a guest from starting: one that runs is not broken yet.

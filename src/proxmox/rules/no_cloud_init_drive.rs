@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{Rule, command};
+use super::{Rule, command, disk_storage};
 use crate::doctor::{Check, Draft, Sheet};
 use crate::model::{DiskRole, Guest, Known, RuleInfo, Severity, listed};
 use crate::proxmox::facts::{Facts, Need};
@@ -40,7 +40,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     let is_established = guest.uptime > Some(IN_USE)
         || !guest.is_template() && config.created().is_some_and(|created| facts.age(created) > OLD);
     let slot = ["ide", "sata"].into_iter().flat_map(GuestConfig::slots).find(|slot| config.get(slot).is_none());
-    let storage = drives.iter().find_map(|drive| Some(drive.volume()?.storage())).unwrap_or("STORAGE");
+    let storage = disk_storage(config);
     let cause = "Proxmox hands these settings to the guest on a cloud-init drive. Without one, it gets no user, key or address from them.";
     sheet.found(
         Draft::new(if is_established { Severity::Note } else { Severity::Warning }, "its cloud-init settings never reach it", cause)

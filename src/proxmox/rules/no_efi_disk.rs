@@ -1,4 +1,4 @@
-use super::{Rule, command};
+use super::{Rule, command, disk_storage};
 use crate::doctor::{Check, Draft, Sheet};
 use crate::model::{Guest, Known, RuleInfo, Severity};
 use crate::proxmox::facts::{Facts, Need};
@@ -21,11 +21,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     if config.get("bios").is_some_and(|bios| *bios == "ovmf")
         && ["efidisk0", "amd-sev", "intel-tdx"].iter().all(|key| config.get(key).is_none())
     {
-        let storage = config
-            .drives()
-            .iter()
-            .find_map(|drive| Some(drive.volume()?.storage().to_owned()))
-            .unwrap_or("STORAGE".into());
+        let storage = disk_storage(config);
         let cause =
             "The firmware has nowhere to keep its boot entries, so after a stop the guest may land in the UEFI shell.";
         sheet.found(
@@ -50,5 +46,12 @@ mod tests {
         for more in ["bios: seabios", "bios: ovmf|efidisk0: thin:vm-100-disk-1", "bios: ovmf|amd-sev: snp"] {
             vm(more).spares(&RULE);
         }
+    }
+
+    #[test]
+    fn it_goes_beside_the_disks_and_not_the_iso() {
+        let lab = Lab::new().vm(100, "bios: ovmf|ide2: local:iso/a.iso,media=cdrom|scsi0: thin:vm-100-disk-0");
+        let finding = lab.volume("local:iso/a.iso", serde_json::json!({})).finds(&RULE, Severity::Note);
+        assert!(finding.by_hand[0].to_string().contains("thin:1"));
     }
 }

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::Rule;
 use crate::doctor::{Check, Draft, Sheet};
 use crate::model::{
-    Concern, GuestKey, Known, RuleInfo, Scope, Severity, ShellCommand, Size, Storage, Text, Volume, counted,
+    Concern, GuestKey, GuestKind, Known, RuleInfo, Scope, Severity, ShellCommand, Size, Storage, Text, Volume, counted,
 };
 use crate::proxmox::facts::{Facts, Need};
 use crate::proxmox::wire::VolumeId;
@@ -118,18 +118,18 @@ fn finding(facts: &Facts, storage: &Storage, orphans: &[&Volume]) -> Draft {
         Some(guest) => format!("{} is named after {} on {}, which does not use it", row.id, guest.label(), guest.node),
         None => format!("{} is named after a guest that does not exist", row.id),
     };
-    let living: std::collections::BTreeSet<_> = orphans
+    let living: BTreeMap<_, _> = orphans
         .iter()
         .filter_map(|row| owner(row))
         .filter(|guest| storage.shared || guest.node == storage.node)
-        .map(|guest| guest.id.key)
+        .map(|guest| (guest.id.key, if guest.kind == GuestKind::Vm { "qm disk rescan" } else { "pct rescan" }))
         .collect();
     let cause = "An interrupted import, clone or migration left them, or their guest was destroyed without them. They hold space, and a new guest with the same id inherits them.";
     Draft::new(Severity::Note, format!("{} that no guest uses, holding {space}", counted(orphans.len(), "volume")), cause)
         .about(Concern::Storage { name: storage.name.clone(), node: (!storage.shared).then(|| storage.node.clone()) })
         .seen_all(orphans.iter().take(30).map(evidence))
         .advise("Look at each before you delete it with `pvesm free`. One that was half copied must never be attached as if it were whole.")
-        .by_hand(living.into_iter().map(|vmid| ShellCommand::new("qm disk rescan").option("vmid", vmid)))
+        .by_hand(living.into_iter().map(|(vmid, rescan)| ShellCommand::new(rescan).option("vmid", vmid)))
 }
 
 #[cfg(test)]
@@ -185,5 +185,11 @@ mod tests {
             .guest(100, |guest, _| guest.node = "pve2".into())
             .volume("nas:100/vm-100-disk-0.raw", json!({}));
         lab.node_status("pve2", NodeStatus::Offline).skips(&RULE, "pve2 is offline");
+    }
+
+    #[test]
+    fn a_container_is_rescanned_with_its_own_tool() {
+        let lab = Lab::new().container(200, "rootfs: zfs:subvol-200-disk-0").volume("zfs:subvol-200-disk-1", json!({}));
+        assert_eq!(lab.finds(&RULE, Severity::Note).by_hand[0].to_string(), "pct rescan --vmid 200");
     }
 }

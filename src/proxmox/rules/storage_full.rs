@@ -85,9 +85,10 @@ fn finding(facts: &Facts, storage: &Storage) -> Draft {
 fn largest_holders(facts: &Facts, listing: &[Volume]) -> Option<String> {
     let mut held = BTreeMap::<String, u64>::new();
     for volume in listing {
-        let owner = volume
-            .owner
-            .map(|vmid| facts.resources.guest(vmid).map_or(format!("{vmid}, which is gone"), |guest| guest.label()));
+        let owner = volume.owner.map(|vmid| match facts.resources.guest(vmid) {
+            Some(guest) => guest.label(),
+            None => vmid.to_string(),
+        });
         let holder = match (volume.content.as_ref().map(|content| content.raw()), owner) {
             (Some("backup"), Some(owner)) => format!("backups of {owner}"),
             (_, Some(owner)) => format!("disks of {owner}"),
