@@ -106,16 +106,20 @@ fn work(kind: &Text) -> String {
     words.into()
 }
 
-/// A download's task repeats its URL, whose query may hold a signature.
-fn without_signatures(words: &str) -> Text {
+/// A download's task repeats its URL, which may hold a login, or a signature in its query.
+/// The rest of the line stays as it was written, whether or not the URL parses.
+fn without_secrets(words: &str) -> Text {
     let ends_word = |c: char| c.is_whitespace() || c == '\'' || c == '"';
-    let pieces = words.split_inclusive(ends_word).map(|piece| match piece.split_once('?') {
-        Some((url, query)) if url.contains("://") => {
-            format!("{url}?...{}", query.trim_start_matches(|c| !ends_word(c)))
+    let mask = |piece: &str| {
+        let Some((scheme, rest)) = piece.split_once("://") else { return piece.to_owned() };
+        let login = rest.split(['/', '?']).next().and_then(|authority| authority.rfind('@'));
+        let rest = login.map_or(rest, |at| &rest[at + 1..]);
+        match rest.split_once('?') {
+            Some((url, query)) => format!("{scheme}://{url}?...{}", query.trim_start_matches(|c| !ends_word(c))),
+            None => format!("{scheme}://{rest}"),
         }
-        _ => piece.into(),
-    });
-    pieces.collect::<String>().into()
+    };
+    words.split_inclusive(ends_word).map(mask).collect::<String>().into()
 }
 
 fn shortened(line: &str) -> Cow<'_, str> {
@@ -131,7 +135,7 @@ pub(super) fn ending(exit_status: &Str) -> TaskState {
         "" => TaskState::Unknown,
         words => match words.strip_prefix("WARNINGS:").and_then(|count| count.trim().parse().ok()) {
             Some(count) => TaskState::Warnings(count),
-            None => TaskState::Failed(without_signatures(words)),
+            None => TaskState::Failed(without_secrets(words)),
         },
     }
 }
@@ -181,8 +185,22 @@ impl LogRow {
         }
         let line = |row: Self| {
             let text = shortened(row.t.raw());
-            LogLine { progress: fraction_done(&text), text: without_signatures(&text) }
+            LogLine { progress: fraction_done(&text), text: without_secrets(&text) }
         };
         rows.into_iter().map(line).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_in_a_log_keeps_neither_login_nor_query() {
+        let line = "download of 'https://ops:hunter2@mirror/a@b.img?sig=1' by root@pam, from http://mirror/b?";
+        assert_eq!(
+            without_secrets(line),
+            "download of 'https://mirror/a@b.img?...' by root@pam, from http://mirror/b?..."
+        );
     }
 }
