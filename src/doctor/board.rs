@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -78,11 +78,13 @@ impl Board {
             None => report.scope == Scope::Everything,
         };
         self.scanned.retain(|finding| !is_covered(finding));
+        let folded_in = |finding: &Finding| Vec::from_iter(finding.affects.iter().map(|guest| (finding.rule, *guest)));
+        let mut ids: HashSet<String> = self.scanned.iter().map(Finding::id).collect();
+        let mut folded: HashSet<_> = self.scanned.iter().flat_map(folded_in).collect();
         for finding in report.findings.iter().filter(|finding| is_covered(finding)) {
-            let is_folded = |other: &Finding| {
-                other.rule == finding.rule && finding.guest().is_some_and(|guest| other.affects.contains(&guest))
-            };
-            if !self.scanned.iter().any(|other| other.id() == finding.id() || is_folded(other)) {
+            let is_folded = finding.guest().is_some_and(|guest| folded.contains(&(finding.rule, guest)));
+            if !is_folded && ids.insert(finding.id()) {
+                folded.extend(folded_in(finding));
                 self.scanned.push(finding.clone());
             }
         }

@@ -129,8 +129,11 @@ impl<F: Case> Tally<'_, F> {
         for reason in sheet.skipped {
             if !self.is_silenced(id, &concern) {
                 let guests = self.skipped.entry((id, reason)).or_default();
-                guests.extend(if let Concern::Guest(key) = concern { Some(key) } else { None });
-                guests.dedup();
+                if let Concern::Guest(key) = concern
+                    && guests.last() != Some(&key)
+                {
+                    guests.push(key);
+                }
             }
         }
         for draft in sheet.drafts {
