@@ -4,12 +4,13 @@ use crate::model::{Guest, GuestKey, Inventory, NodeStatus, Task, between, brief,
 /// What the cluster shows now of the things that a failure names.
 pub fn live_facts(explanation: &Explanation, guest: Option<GuestKey>, inventory: &Inventory) -> Vec<String> {
     let names = &explanation.names;
+    let is_about_a_lock = explanation.id.split('-').any(|word| matches!(word, "lock" | "locked" | "flock"));
     let mut facts = Vec::new();
     if let Some(guest) = names.vmid.map(GuestKey::Vmid).or(guest).and_then(|key| inventory.guest(key)) {
         let lock = guest.lock.as_ref().map_or("no lock in its config".into(), |lock| format!("the lock '{lock}'"));
         facts.push(format!("{} is {} on {}, with {lock}.", guest.label(), guest.status, guest.node));
         facts.extend(holders(guest, inventory));
-        if explanation.id.contains("lock") && inventory.tasks.is_ok() && facts.len() == 1 {
+        if is_about_a_lock && inventory.tasks.is_ok() && facts.len() == 1 {
             facts.push("No task that this login can see is running on it.".into());
         }
     }
