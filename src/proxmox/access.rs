@@ -1,3 +1,5 @@
+use std::fmt::Display;
+
 use super::client::{Call, Client, Path};
 use super::wire::{self, Privileges, Version, VersionAnswer};
 use crate::model::{ErrorKind, Login, Notice, Result, ShellCommand, Task, Text, escaped};
@@ -62,12 +64,12 @@ impl Access {
 
     /// Names the privilege, the path and the command that grants it.
     pub fn lack(&self, path: &str, privilege: &str) -> String {
-        let grant = Privileges::how_to_grant(&self.caller, path, privilege);
+        let grant = wire::grant_command(&self.caller, path, privilege);
         format!("{} lacks {privilege} on {}. To grant it: {grant}", escaped(&self.caller), escaped(path))
     }
 
     /// Whether the storage's listing shows this guest's disks.
-    pub fn sees_disks(&self, storage: &str, vmid: u32) -> bool {
+    pub fn sees_disks(&self, storage: &str, vmid: impl Display) -> bool {
         let storage = format!("/storage/{storage}");
         self.surely(&storage, "Datastore.Allocate")
             || self.surely(&storage, "Datastore.Audit") && self.surely(&format!("/vms/{vmid}"), "VM.Config.Disk")
@@ -75,9 +77,7 @@ impl Access {
 
     /// Whether the storage's listing shows the disks of every guest.
     pub fn sees_all_disks(&self, storage: &str) -> bool {
-        let storage = format!("/storage/{storage}");
-        self.surely(&storage, "Datastore.Allocate")
-            || self.surely(&storage, "Datastore.Audit") && self.surely("/vms/any", "VM.Config.Disk")
+        self.sees_disks(storage, "any")
     }
 
     /// Whether a guest that is yet to be made will grant this, by its id or through its pool.
@@ -134,7 +134,7 @@ impl Access {
         if self.privileges.as_ref()?.grants_anywhere("VM.Audit") {
             return None;
         }
-        let grant = |privilege| Privileges::how_to_grant(&self.caller, "/", privilege);
+        let grant = |privilege| wire::grant_command(&self.caller, "/", privilege);
         let why = if self.is_token() {
             "A token has only the rights that are granted both to it and to its user.\n"
         } else {

@@ -1,6 +1,7 @@
 use super::{Client, Path};
 use crate::model::{Error, ErrorKind, Interface, Result, Text};
-use crate::proxmox::wire::{InterfaceRow, Membership, Num, PackageRow, Privileges, Version, VersionAnswer};
+use crate::proxmox::wire::host::Package;
+use crate::proxmox::wire::{InterfaceRow, Membership, Num, Privileges, Version, VersionAnswer};
 
 impl Client {
     pub async fn membership(&self) -> Result<Membership> {
@@ -32,7 +33,7 @@ impl Client {
     }
 
     pub async fn package_version(&self, node: &Text, package: &str) -> Result<Option<Version>> {
-        let rows: Vec<PackageRow> = self.list(Path::node(node).then("apt/versions")).await?;
+        let rows: Vec<Package> = self.list(Path::node(node).then("apt/versions")).await?;
         Ok(rows.iter().find(|row| row.package.raw() == package).and_then(|row| Version::parse(row.old_version.raw())))
     }
 

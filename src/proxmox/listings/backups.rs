@@ -177,11 +177,9 @@ impl Lister for BackupStatus {
             )
         };
         let unseen_jobs = jobs.as_ref().err().map(|why| (Tone::Warning, format!("The jobs are not known: {why}")));
-        let mut guests: Vec<&Guest> = survey.resources.guests.iter().collect();
-        guests.sort_by_key(|guest| guest.id.key);
         Ok(Table {
             notes: warnings(&found, &survey, None).chain(unseen_jobs).collect(),
-            rows: guests.into_iter().map(row).collect(),
+            rows: survey.resources.guests.iter().map(row).collect(),
         })
     }
 }

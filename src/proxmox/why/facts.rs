@@ -5,9 +5,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::wire::{
-    BlockCounters, CephStatus, Filesystem, FirewallOptions, FirewallRule, HostLink, HostMinute, HostStatus, Reading,
+    BlockCounters, Filesystem, FirewallOptions, FirewallRule, HostLink, HostMinute, HostStatus, Reading,
 };
 use crate::model::{DiskRole, Guest, GuestKind, GuestStatus, Known, Node, Storage, Task, Text};
+use crate::proxmox::wire::health::CephStatus;
 use crate::proxmox::wire::{GuestConfig, Num, Properties, Resources};
 
 pub struct Facts {

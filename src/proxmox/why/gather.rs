@@ -7,11 +7,12 @@ use serde::de::DeserializeOwned;
 
 use super::causes::HIGH_IO_WAIT;
 use super::facts::{CEPH_KINDS, Facts, Firewall, Host, Tasks, Window, is_of_kind, storage_rows};
-use super::wire::{CephStatus, HostMinute, Reading};
+use super::wire::{HostMinute, Reading};
 use super::{heavy_work, inside};
 use crate::model::{Error, ErrorKind, Guest, GuestId, GuestStatus, Known, Result, Text, known};
 use crate::proxmox::client::{Call, Client, Path, Place, TaskQuery};
 use crate::proxmox::cluster::{Cluster, Survey};
+use crate::proxmox::wire::health::CephStatus;
 use crate::proxmox::wire::{GuestConfig, Rows};
 
 const WINDOW: Duration = Duration::from_secs(3);

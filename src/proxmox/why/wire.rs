@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::model::{GuestStatus, Text};
-use crate::proxmox::wire::{Num, OrDefault, Rows, Str};
+use crate::proxmox::wire::{Num, OrDefault, Rows, Str, run_state};
 
 /// `status/current` with its counters, or a row of a node's guest list.
 #[derive(Clone, Default, Deserialize)]
@@ -41,10 +41,7 @@ pub struct Reading {
 
 impl Reading {
     pub fn status(&self) -> GuestStatus {
-        match (self.status.raw(), self.qmpstatus.raw()) {
-            (status, "" | "stopped") => GuestStatus::from_word(status),
-            (_, run_state) => GuestStatus::from_word(run_state),
-        }
+        run_state(&self.status, &self.qmpstatus)
     }
 }
 
@@ -170,46 +167,6 @@ impl FirewallRule {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct CephStatus {
-    pub health: OrDefault<CephHealth>,
-    pub pgmap: OrDefault<Placement>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct CephHealth {
-    pub status: Str,
-    pub checks: OrDefault<BTreeMap<String, CephCheck>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct CephCheck {
-    pub summary: OrDefault<CephSummary>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct CephSummary {
-    pub message: Str,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Placement {
-    pub recovering_bytes_per_sec: Num,
-    pub pgs_by_state: OrDefault<Rows<PlacementState>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct PlacementState {
-    pub state_name: Str,
-    pub count: Num,
-}
-
-#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Filesystem {
     pub mountpoint: Str,
@@ -279,9 +236,9 @@ mod tests {
         name: "why",
         samples: &[
             br#"{"data":[{"status":"running","qmpstatus":"paused","blockstat":{"scsi0":{"rd_bytes":1}},"nics":{"t":{"netin":1}},
-                "ballooninfo":{"actual":1},"loadavg":["0.5"],"cpuinfo":{"cpus":2},"health":{"checks":{"A":{"summary":{}}}}}]}"#,
+                "ballooninfo":{"actual":1},"loadavg":["0.5"],"cpuinfo":{"cpus":2}}]}"#,
             br#"{"data":[{"macro":"SSH","dport":22,"source":"::1"},{"t":"vzdump 100 --storage nas"},
-                {"supported_commands":[{"name":"guest-fsfreeze-thaw","enabled":true}],"pgmap":{"pgs_by_state":[{"count":1}]}}]}"#,
+                {"supported_commands":[{"name":"guest-fsfreeze-thaw","enabled":true}]}]}"#,
         ],
         check: any_answer,
     }];
@@ -296,7 +253,6 @@ mod tests {
         rows(body).iter().for_each(|reading: &Reading| drop(reading.status()));
         rows(body).iter().for_each(|agent: &AgentInfo| _ = agent.is_frozen());
         rows::<HostStatus>(body);
-        rows::<CephStatus>(body);
     }
 
     #[test]

@@ -72,14 +72,10 @@ impl Privileges {
     pub fn grants_anywhere(&self, privilege: &str) -> bool {
         self.0.values().any(|held| held.contains_key(privilege))
     }
-
-    /// The command that gives `caller` the smallest built-in role with this privilege.
-    pub fn how_to_grant(caller: &str, path: &str, privilege: &str) -> ShellCommand {
-        grant_command(caller, path, privilege)
-    }
 }
 
-pub(super) fn grant_command(caller: &str, path: &str, privilege: &str) -> ShellCommand {
+/// The command that gives `caller` the smallest built-in role with this privilege.
+pub fn grant_command(caller: &str, path: &str, privilege: &str) -> ShellCommand {
     let role = match privilege {
         audit if audit.ends_with(".Audit") => "PVEAuditor",
         "VM.PowerMgmt" | "VM.Console" | "VM.Backup" | "VM.Config.CDROM" | "VM.Config.Cloudinit" => "PVEVMUser",

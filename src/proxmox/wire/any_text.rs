@@ -48,6 +48,7 @@ pub const PARSERS: &[Parser] = &[
             br#"{"data":[{"local_resources":["usb0"],"mapped-resources":["a"],"mapped-resource-info":{"a":{"live-migration":1}},
                 "not_allowed_nodes":{"pve1":{"unavailable-resources":["a"]}}}]}"#,
             br#"{"data":[{"health":{"status":"HEALTH_WARN","checks":{"A":{"summary":{"message":"m"},"muted":false}}}},
+                {"pgmap":{"pgs_by_state":[{"state_name":"active+recovering","count":1}]}},
                 {"files":[{"path":"/a","repositories":[{"Enabled":1,"URIs":["enterprise.proxmox.com"]}]}]},
                 {"userid":"ops@pve","expire":9,"tokens":[{"tokenid":"t","expire":8}]}]}"#,
             br#"{"data":[{"msg":"end task UPID:a:1:1:1:qmstop:999:ops@pve: no VM","pri":3,"time":9},{"msg":"update VM 122: -a"},
@@ -99,7 +100,9 @@ fn cluster_rows(body: &[u8]) {
         let _ = (row.vmid(), row.time(), row.is_trouble());
     }
     rows(body).iter().for_each(|job: &health::BackupJob| _ = job.selects(&guest));
-    rows(body).iter().for_each(|ceph: &health::CephStatus| _ = ceph.checks().count());
+    rows(body)
+        .iter()
+        .for_each(|ceph: &health::CephStatus| _ = (ceph.checks().count(), ceph.recovering_groups().count()));
     rows(body).iter().for_each(|user: &health::User| _ = user.expiring_tokens().count());
     rows(body).into_iter().for_each(|all: health::Repositories| drop(all.enterprise_files()));
     rows(body).into_iter().for_each(|status: ExecStatus| drop(status.into_executed()));

@@ -23,14 +23,17 @@ struct HaStatus {
     state: Str,
 }
 
+/// `status` says only whether there is a process; what that is doing is in `qmpstatus`.
+pub fn run_state(status: &Str, qmpstatus: &Str) -> GuestStatus {
+    match (status.raw(), qmpstatus.raw()) {
+        ("running", "" | "stopped") => GuestStatus::Running,
+        ("running", state) | (state, _) => GuestStatus::from_word(state),
+    }
+}
+
 impl LiveStatus {
-    /// `status` says only whether there is a process; what that is doing is in `qmpstatus`.
     pub fn status(&self) -> GuestStatus {
-        match (self.status.raw(), self.qmpstatus.raw()) {
-            ("running", "" | "stopped") => GuestStatus::Running,
-            ("running", run_state) => GuestStatus::from_word(run_state),
-            (status, _) => GuestStatus::from_word(status),
-        }
+        run_state(&self.status, &self.qmpstatus)
     }
 
     pub fn is_under_ha(&self) -> bool {

@@ -1,11 +1,11 @@
-//! The answers that only the doctor reads.
+//! The answers that tell how well a cluster is looked after.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
 use super::loose::{Num, OrDefault, Rows, Str};
-use crate::model::Guest;
+use crate::model::{Guest, Size, Text};
 
 /// A storage as `/storage` defines it.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -87,6 +87,21 @@ pub struct ReplicationJob {
 #[serde(default)]
 pub struct CephStatus {
     health: OrDefault<CephHealth>,
+    pgmap: OrDefault<CephPlacement>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct CephPlacement {
+    recovering_bytes_per_sec: Num,
+    pgs_by_state: OrDefault<Rows<CephGroups>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct CephGroups {
+    state_name: Str,
+    count: Num,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -119,6 +134,23 @@ impl CephStatus {
         let unmuted = self.health.0.checks.0.iter().filter(|(_, check)| !check.0.muted.is_set());
         unmuted.map(|(name, check)| (name.as_str(), check.0.summary.0.message.raw()))
     }
+
+    /// The summary of this check if it fails, muted or not.
+    pub fn failing(&self, check: &str) -> Option<&str> {
+        Some(self.health.0.checks.0.get(check)?.0.summary.0.message.raw())
+    }
+
+    /// In each second; `None` while nothing is recovered.
+    pub fn recovery_rate(&self) -> Option<Size> {
+        self.pgmap.0.recovering_bytes_per_sec.size().filter(|rate| rate.0 > 0)
+    }
+
+    /// How many placement groups are in each of the states that move data.
+    pub fn recovering_groups(&self) -> impl Iterator<Item = (u64, &str)> {
+        let states = self.pgmap.0.pgs_by_state.0.rows.iter();
+        let states = states.map(|groups| (groups.count.whole().unwrap_or(0), groups.state_name.raw()));
+        states.filter(|(_, state)| state.split('+').any(|word| ["recovering", "backfilling"].contains(&word)))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -145,7 +177,7 @@ struct Repository {
 
 impl Repositories {
     /// The files in which one of Proxmox's enterprise repositories is enabled.
-    pub fn enterprise_files(self) -> Vec<crate::model::Text> {
+    pub fn enterprise_files(self) -> Vec<Text> {
         let is_enterprise = |entry: &Repository| {
             entry.enabled.is_set() && entry.uris.0.iter().any(|uri| uri.raw().contains("enterprise.proxmox.com"))
         };
@@ -190,7 +222,7 @@ struct UserToken {
 
 impl User {
     /// The id of each token that ever expires, and when: by its own date or its user's, whichever is sooner.
-    pub fn expiring_tokens(&self) -> impl Iterator<Item = (crate::model::Text, jiff::Timestamp)> {
+    pub fn expiring_tokens(&self) -> impl Iterator<Item = (Text, jiff::Timestamp)> {
         self.tokens.0.rows.iter().filter(|_| self.enable.flag().unwrap_or(true)).filter_map(|token| {
             let expiry = [token.expire, self.expire].into_iter().filter_map(Num::time).min()?;
             Some((format!("{}!{}", self.userid.raw(), token.tokenid.raw()).into(), expiry))

@@ -54,7 +54,7 @@ fn decode_text<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
 struct RawRows<'a>(#[serde(borrow)] Option<Vec<&'a RawValue>>);
 
 /// A list whose rows are decoded one by one, so that an odd row hides no other.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Rows<T> {
     pub rows: Vec<T>,
 }

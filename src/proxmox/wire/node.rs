@@ -64,14 +64,6 @@ impl InterfaceRow {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-pub struct PackageRow {
-    pub package: Str,
-    /// The installed version. `Version` is the newest one on offer.
-    pub old_version: Str,
-}
-
-#[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct UrlMetadata {
     pub size: Num,

@@ -30,18 +30,17 @@ impl<'a> Properties<'a> {
 
     /// The same string with another value for one key.
     pub fn with(self, changed: &str, new: &str) -> String {
-        let others = self.pairs().filter(|(key, _)| *key != Some(changed));
-        let parts = others.map(|(key, value)| key.map_or(value.into(), |key| format!("{key}={value}")));
-        parts.chain([format!("{changed}={new}")]).collect::<Vec<_>>().join(",")
+        self.parts_but(changed).chain([format!("{changed}={new}")]).collect::<Vec<_>>().join(",")
     }
 
     /// The same string without one key.
     pub fn without(self, dropped: &str) -> String {
-        let others = self.pairs().filter(|(key, _)| *key != Some(dropped));
-        others
-            .map(|(key, value)| key.map_or(value.into(), |key| format!("{key}={value}")))
-            .collect::<Vec<_>>()
-            .join(",")
+        self.parts_but(dropped).collect::<Vec<_>>().join(",")
+    }
+
+    fn parts_but(self, dropped: &str) -> impl Iterator<Item = String> {
+        let others = self.pairs().filter(move |(key, _)| *key != Some(dropped));
+        others.map(|(key, value)| key.map_or(value.into(), |key| format!("{key}={value}")))
     }
 
     pub fn flag(self, key: &str) -> bool {

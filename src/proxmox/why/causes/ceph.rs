@@ -3,35 +3,29 @@ use crate::model::{Impact, Known, escaped};
 use crate::proxmox::why::facts::{CEPH_KINDS, Facts, is_of_kind};
 
 /// The health checks that mean that clients wait.
-const STALLS: [&str; 4] = ["SLOW_OPS", "PG_AVAILABILITY", "OSD_FULL", "POOL_FULL"];
+const STALLS: [&str; 4] = ["OSD_FULL", "PG_AVAILABILITY", "POOL_FULL", "SLOW_OPS"];
 
 pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
     if !facts.storages()?.iter().any(|storage| is_of_kind(storage, &CEPH_KINDS)) {
         return facts.sees_every_storage().map(|()| Verdict::NotApplicable);
     }
     let ceph = facts.ceph.as_ref().map_err(|why| format!("Ceph's status cannot be read: {why}"))?;
-    let (health, placement) = (&ceph.health.0, &ceph.pgmap.0);
-    let stalls = health.checks.0.iter().filter(|(name, _)| STALLS.contains(&name.as_str()));
-    let mut figures: Vec<_> =
-        stalls.map(|(name, check)| format!("{name}: {}", escaped(check.summary.0.message.raw()))).collect();
+    let stall = |name: &&str| Some(format!("{name}: {}", escaped(ceph.failing(name)?)));
+    let mut figures: Vec<_> = STALLS.iter().filter_map(stall).collect();
     let summary = if figures.is_empty() {
         "Ceph, which holds its disks, is recovering"
     } else {
         "Ceph, which holds its disks, is holding up requests"
     };
-    let rate = placement.recovering_bytes_per_sec.size().filter(|rate| rate.0 > 0);
-    figures.extend(rate.map(|rate| format!("recovering {rate}/s")));
-    for state in &placement.pgs_by_state.0.rows {
-        if state.state_name.raw().split('+').any(|word| ["recovering", "backfilling"].contains(&word)) {
-            figures.push(format!(
-                "{} placement groups are {}",
-                state.count.whole().unwrap_or(0),
-                escaped(state.state_name.raw())
-            ));
-        }
-    }
+    figures.extend(ceph.recovery_rate().map(|rate| format!("recovering {rate}/s")));
+    figures.extend(
+        ceph.recovering_groups().map(|(count, state)| format!("{count} placement groups are {}", escaped(state))),
+    );
     if figures.is_empty() {
-        return ruled_out(format!("{}, no recovery", health.status.filled().ok_or("Ceph reports no health")?));
+        return match ceph.health() {
+            "" => Err("Ceph reports no health".into()),
+            health => ruled_out(format!("{}, no recovery", escaped(health))),
+        };
     }
     found(
         Impact::Slows,
