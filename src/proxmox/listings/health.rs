@@ -117,7 +117,7 @@ async fn replication(client: &Client, survey: &Survey) -> Result<Vec<Row>> {
     let nodes = survey.resources.nodes.iter().filter(|node| node.status != NodeStatus::Offline).filter(has_jobs);
     let reads: Vec<_> = nodes.map(|node| client.list(Path::node(&node.name).then("replication"))).collect();
     let states: Vec<ReplicationJob> = join_all(reads).await.into_iter().flatten().flatten().collect();
-    let now = jiff::Timestamp::now();
+    let now = client.now();
     let describe = |job: &ReplicationJob| {
         let known = states.iter().find(|state| state.id == job.id);
         let state = match known {
