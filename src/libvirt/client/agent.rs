@@ -34,7 +34,7 @@ impl Client {
         });
         match asked.await {
             Ok(Ok(Ok(interfaces))) => AgentState::Answering(Ok(addresses(interfaces))),
-            Ok(Ok(Err(why))) if fault::AGENT_SILENT.iter().any(|code| fault::is(&why, *code)) => AgentState::Silent,
+            Ok(Ok(Err(why))) if fault::is_of_silent_agent(&why) => AgentState::Silent,
             // The agent itself says so when a command is blocked.
             Ok(Ok(Err(why)))
                 if matches!(why.kind, ErrorKind::Server { .. }) && why.message.contains("agent command") =>

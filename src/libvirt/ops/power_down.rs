@@ -88,7 +88,7 @@ impl Step for Ask {
         let procedure = if self.goal == Goal::Off { call::SHUT_DOWN } else { call::REBOOT };
         match self.client.write_within(TIME_TO_ASK, permit, &procedure, &(self.domain.clone(), self.mode)).await {
             // An agent that goes down with its guest may not get to answer.
-            Err(why) if fault::AGENT_SILENT.iter().any(|code| fault::is(&why, *code)) => Sent::Unknown(why),
+            Err(why) if fault::is_of_silent_agent(&why) => Sent::Unknown(why),
             asked => sent(asked),
         }
     }

@@ -7,7 +7,7 @@ pub const NO_DOMAIN: u16 = 42;
 pub const NO_VOLUME: u16 = 50;
 pub const NO_SNAPSHOT: u16 = 72;
 /// A busy agent, an unresponsive one, one out of step, and one whose command timed out.
-pub const AGENT_SILENT: [u16; 4] = [68, 86, 97, 112];
+const AGENT_SILENT: [u16; 4] = [68, 86, 97, 112];
 
 const NOT_AUTHENTICATED: [u16; 3] = [45, 79, 94];
 const READ_ONLY: u16 = 29;
@@ -37,6 +37,10 @@ pub(super) fn garbled() -> Error {
 
 pub fn is(why: &Error, status: u16) -> bool {
     why.kind == ErrorKind::Server { status }
+}
+
+pub fn is_of_silent_agent(why: &Error) -> bool {
+    AGENT_SILENT.iter().any(|code| is(why, *code))
 }
 
 /// Turns the error that says that a thing does not exist into `None`.

@@ -39,6 +39,13 @@ records! {
     IpAddress { family: i32, address: Text, prefix: u32 }
 }
 
+impl VolumeRef {
+    /// `POOL:NAME`
+    pub fn id(&self) -> Text {
+        format!("{}:{}", self.pool.raw(), self.name.raw()).into()
+    }
+}
+
 pub struct NodeInfo {
     pub memory_kib: u64,
     pub cpus: u32,

@@ -18,6 +18,9 @@ pub const RULE: Rule = Rule::new(
     &[],
 );
 
+const WHILE_UP: &str = "Do not stop it: it may hold the only copy. Save its data first, as with `virsh blockcopy`.";
+const WHILE_OFF: &str = "Put the file back. An overlay is useless without the very base that it was made on.";
+
 fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     let (seen, (severity, outcome)) = (facts.seen(guest)?, at_next_start(guest));
     for disk in seen.next.disks().filter(|disk| !disk.is_optional) {
@@ -30,14 +33,11 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
                 let named_by = above.map_or("its definition".into(), |layer| layer.path.to_string());
                 let summary = format!("{what} of {} is missing, so {outcome}", disk.target);
                 sheet.found(
-                Draft::new(severity, summary, "The file was deleted or moved, or the daemon may not read it.")
-                    .seen(format!("{named_by} names {file}, which the daemon does not find"))
-                    .advise(match guest.status.is_up() {
-                        true => "Do not stop it: it may hold the only copy. Save its data first, as with `virsh blockcopy`.",
-                        false => "Put the file back. An overlay is useless without the very base that it was made on.",
-                    })
-                    .by_hand(facts.command("edit", &seen.domain().name)),
-            );
+                    Draft::new(severity, summary, "The file was deleted or moved, or the daemon may not read it.")
+                        .seen(format!("{named_by} names {file}, which the daemon does not find"))
+                        .advise(if guest.status.is_up() { WHILE_UP } else { WHILE_OFF })
+                        .by_hand(facts.command("edit", &seen.domain().name)),
+                );
             }
         }
     }

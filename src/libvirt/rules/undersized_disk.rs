@@ -22,6 +22,11 @@ pub const RULE: Rule = Rule::new(
     &[Need::OverlayTables],
 );
 
+const TOO_SMALL: &str = "The overlay was created with a capacity below its base's virtual size. libvirt allows that, \
+    and starts the domain without a word.";
+const RESIZED: &str = "Growing an overlay that is smaller than its base fills the new part with zeros. \
+    The size is then right, and the guest still cannot boot.";
+
 fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     let seen = facts.seen(guest)?;
     for disk in seen.next.disks() {
@@ -34,10 +39,10 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
                 own.exact(),
                 base.exact()
             );
-            let draft = Draft::new(Severity::Error, summary, "The overlay was created with a capacity below its base's virtual size. libvirt allows that, and starts the domain without a word.")
-            .seen(format!("{} has a virtual size of {} bytes", chain.layers[at].path, own.0))
-            .seen(format!("{} has a virtual size of {} bytes", chain.layers[at + 1].path, base.0))
-            .advise("Do not resize it: that fails, or hides the base behind zeros.");
+            let draft = Draft::new(Severity::Error, summary, TOO_SMALL)
+                .seen(format!("{} has a virtual size of {} bytes", chain.layers[at].path, own.0))
+                .seen(format!("{} has a virtual size of {} bytes", chain.layers[at + 1].path, base.0))
+                .advise("Do not resize it: that fails, or hides the base behind zeros.");
             let label = "Replace the overlay";
             sheet.found(match (at == 0 && chain.top().is_some() && !guest.is_template(), content) {
                 (false, _) => {
@@ -61,12 +66,13 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         } else if content == Some(Ok(Content::Masked)) {
             let summary =
                 format!("{target} seems to be an overlay that was too small and then resized, which hides its base");
+            let top = &chain.layers[0].path;
             sheet.found(
-            Draft::new(Severity::Warning, summary, "Growing an overlay that is smaller than its base fills the new part with zeros. The size is then right, and the guest still cannot boot.")
-                .seen(format!("the tables of {} hold zero clusters, and no data but for one cluster at most", chain.layers[0].path))
-                .advise("If the guest did not wipe this disk itself, replace the overlay. The old volume is kept.")
-                .fix(Reach::Chosen, "Replace the overlay", repair),
-        );
+                Draft::new(Severity::Warning, summary, RESIZED)
+                    .seen(format!("the tables of {top} hold zero clusters, and no data but for one cluster at most"))
+                    .advise("If the guest did not wipe this disk itself, replace the overlay. The old volume is kept.")
+                    .fix(Reach::Chosen, "Replace the overlay", repair),
+            );
         } else if let End::Unknown(why) = &chain.end {
             sheet.seen::<()>(Err(format!("the size of a base cannot be read: {why}")));
         } else if let Some(base) = chain.unmeasured_base() {

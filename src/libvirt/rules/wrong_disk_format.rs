@@ -29,7 +29,8 @@ fn differs(volume: &Volume, read_as: &Text) -> bool {
 }
 
 fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
-    const CAUSE: &str = "QEMU reads a file as it is told to. As raw, the guest sees the image's header in place of a boot sector; in any other wrong format, it does not start.";
+    const CAUSE: &str = "QEMU reads a file as it is told to. As raw, the guest sees the image's header in \
+        place of a boot sector; in any other wrong format, it does not start.";
     let seen = facts.seen(guest)?;
     for disk in seen.next.disks() {
         let (chain, mut read_as) = (facts.survey.chain(seen, disk), Some(&disk.format));

@@ -92,7 +92,7 @@ impl Shelf {
 
 impl NewVolume {
     pub fn id(&self) -> Text {
-        format!("{}:{}", self.handle.pool.raw(), self.handle.name.raw()).into()
+        self.handle.id()
     }
 
     pub(super) fn made(&self) -> Made {

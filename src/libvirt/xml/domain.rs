@@ -2,7 +2,7 @@
 
 use roxmltree::Node;
 
-use super::{HostPath, all, attribute, first, parse, size, text};
+use super::{HostPath, all, attribute, first, host_path, parse, size, text};
 use crate::model::{DiskRole, Nic, Result, Size, Text};
 
 #[derive(Clone, Debug, Default)]
@@ -144,7 +144,7 @@ impl Definition {
         let root = document.root_element();
         let (disks, cards) = (all(root, "devices/disk"), all(root, "devices/interface"));
         let drives: Vec<_> = disks.iter().copied().map(Drive::read).collect();
-        let path = |at| text(root, at).map(|path| HostPath::new(path.raw()));
+        let path = |at| host_path(root, at);
         let layers = disks.iter().flat_map(Node::descendants).filter(|node| node.has_tag_name("source"));
         let layers = layers.filter_map(|source| source.attribute("file").or(source.attribute("dev")));
         let boot_files = ["os/kernel", "os/initrd", "os/loader", "os/nvram"].into_iter().filter_map(path);

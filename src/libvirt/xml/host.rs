@@ -1,8 +1,6 @@
 //! The smaller documents: capabilities, networks and snapshots.
 
-use jiff::Timestamp;
-
-use super::{all, attribute, first, parse, text};
+use super::{all, attribute, first, from_root, parse, text, time};
 use crate::libvirt::rpc::Named;
 use crate::model::{Result, Snapshot, Text};
 
@@ -37,9 +35,7 @@ pub struct Network {
 
 impl Network {
     pub fn read(handle: Named, is_active: bool, xml: &str) -> Result<Self> {
-        let document = parse(xml)?;
-        let root = document.root_element();
-        Ok(Self {
+        from_root(xml, |root| Self {
             handle,
             is_active,
             mode: first(root, "forward").map_or("isolated", |it| it.attribute("mode").unwrap_or("nat")).into(),
@@ -50,13 +46,10 @@ impl Network {
 }
 
 pub fn snapshot(xml: &str) -> Result<Snapshot> {
-    let document = parse(xml)?;
-    let root = document.root_element();
-    let seconds = text(root, "creationTime").and_then(|seconds| seconds.raw().parse().ok());
-    Ok(Snapshot {
+    from_root(xml, |root| Snapshot {
         name: text(root, "name").unwrap_or_default(),
         parent: text(root, "parent/name"),
-        taken: seconds.and_then(|seconds| Timestamp::from_second(seconds).ok()),
+        taken: time(root, "creationTime"),
         description: text(root, "description"),
         has_memory: attribute(root, "memory", "snapshot").is_some_and(|kind| kind != "no"),
         unfinished: None,

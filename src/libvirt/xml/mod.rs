@@ -10,6 +10,7 @@ mod host;
 mod path;
 mod storage;
 
+use jiff::Timestamp;
 use roxmltree::{Document, Node};
 
 pub use self::domain::{Definition, Drive, Medium};
@@ -22,6 +23,10 @@ use crate::model::{Error, ErrorKind, Result, Size, Text, escaped};
 fn parse(xml: &str) -> Result<Document<'_>> {
     let unreadable = |why: roxmltree::Error| format!("the daemon's XML cannot be read: {}", escaped(why.to_string()));
     Document::parse(xml).map_err(|why| Error::new(ErrorKind::BadAnswer, unreadable(why)))
+}
+
+fn from_root<T>(xml: &str, read: impl FnOnce(Node<'_, '_>) -> T) -> Result<T> {
+    Ok(read(parse(xml)?.root_element()))
 }
 
 /// Those in a namespace are other programs', whatever they are called.
@@ -49,4 +54,13 @@ fn attribute<'a>(node: Node<'a, '_>, path: &str, name: &str) -> Option<&'a str> 
 fn size(node: Node<'_, '_>, path: &str) -> Option<Size> {
     let unit = attribute(node, path, "unit").filter(|unit| *unit != "bytes").unwrap_or_default();
     Size::with_optional_unit(&format!("{}{unit}", text(node, path)?.raw()))
+}
+
+fn host_path(node: Node<'_, '_>, path: &str) -> Option<HostPath> {
+    text(node, path).map(|text| HostPath::new(text.raw()))
+}
+
+/// To the second.
+fn time(node: Node<'_, '_>, path: &str) -> Option<Timestamp> {
+    Timestamp::from_second(text(node, path)?.raw().split('.').next()?.parse().ok()?).ok()
 }

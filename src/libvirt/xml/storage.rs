@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 
-use super::{HostPath, attribute, parse, size, text};
+use super::{HostPath, attribute, from_root, host_path, size, text, time};
 use crate::libvirt::rpc::{Named, VolumeRef};
 use crate::model::{Result, Size, Text};
 
@@ -16,13 +16,11 @@ pub struct Pool {
 
 impl Pool {
     pub fn read(handle: Named, is_active: bool, xml: &str) -> Result<Self> {
-        let document = parse(xml)?;
-        let root = document.root_element();
-        Ok(Self {
+        from_root(xml, |root| Self {
             handle,
             is_active,
             kind: root.attribute("type").unwrap_or_default().into(),
-            folder: text(root, "target/path").map(|path| HostPath::new(path.raw())),
+            folder: host_path(root, "target/path"),
             capacity: size(root, "capacity").filter(|_| is_active),
             free: size(root, "available").filter(|_| is_active),
         })
@@ -55,27 +53,23 @@ pub struct Volume {
 
 impl Volume {
     pub fn read(handle: VolumeRef, xml: &str) -> Result<Self> {
-        let document = parse(xml)?;
-        let root = document.root_element();
-        let path = |at| text(root, at).map(|path| HostPath::new(path.raw()));
-        let mode = text(root, "target/permissions/mode").and_then(|mode| u32::from_str_radix(mode.raw(), 8).ok());
-        let changed = text(root, "target/timestamps/mtime").and_then(|time| time.raw().split('.').next()?.parse().ok());
-        Ok(Self {
+        from_root(xml, |root| Self {
             handle,
-            path: path("target/path").unwrap_or_default(),
+            path: host_path(root, "target/path").unwrap_or_default(),
             format: attribute(root, "target/format", "type").map(Text::from),
             capacity: size(root, "capacity").unwrap_or_default(),
             allocation: size(root, "allocation").unwrap_or_default(),
-            backing: path("backingStore/path")
+            backing: host_path(root, "backingStore/path")
                 .map(|path| (path, attribute(root, "backingStore/format", "type").map(Text::from))),
-            is_read_only: mode.is_some_and(|mode| mode & 0o222 == 0),
-            changed: changed.and_then(|seconds| Timestamp::from_second(seconds).ok()),
+            is_read_only: text(root, "target/permissions/mode")
+                .and_then(|mode| u32::from_str_radix(mode.raw(), 8).ok())
+                .is_some_and(|mode| mode & 0o222 == 0),
+            changed: time(root, "target/timestamps/mtime"),
         })
     }
 
-    /// `POOL:NAME`
     pub fn id(&self) -> Text {
-        format!("{}:{}", self.handle.pool.raw(), self.handle.name.raw()).into()
+        self.handle.id()
     }
 
     pub fn is(&self, format: &str) -> bool {
