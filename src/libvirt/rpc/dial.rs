@@ -25,7 +25,11 @@ const HELPER: &str = "virt-ssh-helper";
 
 pub async fn open(address: &DaemonAddress, on_event: impl Fn(Frame) + Send + 'static) -> Result<Arc<Connection>> {
     let silent = || unreachable(format!("{} did not answer within {}s", address.url, DEADLINE.as_secs()));
-    timeout(DEADLINE, dial(address, on_event)).await.map_err(|_| silent())?
+    timeout(DEADLINE, dial(address, on_event)).await.map_err(|_| silent())?.map_err(|why| match why.kind {
+        ErrorKind::Login | ErrorKind::Untrusted => why,
+        // Nothing that could change anything has been sent.
+        _ => Error { kind: ErrorKind::Unreachable, ..why },
+    })
 }
 
 fn unreachable(message: String) -> Error {
@@ -129,7 +133,8 @@ async fn through(
         escaped(String::from_utf8_lossy(&bytes).split_whitespace().collect::<Vec<_>>().join(" "))
     });
     match greet(Connection::over((input, output), Some(child), on_event), address).await {
-        Err(why) if why.kind == ErrorKind::Unreachable => {
+        // Where the daemon has answered, what the relay printed is a banner or a warning, and not the cause.
+        Err(why) if why.is_passing() => {
             let words = timeout(Duration::from_secs(2), complaint).await.ok().and_then(Result::ok);
             Err(relay_fault(address, words.filter(|words| !words.is_empty()).unwrap_or(why.message)))
         }
@@ -152,21 +157,14 @@ fn relay_fault(address: &DaemonAddress, words: String) -> Error {
 }
 
 async fn greet(connection: Arc<Connection>, address: &DaemonAddress) -> Result<Arc<Connection>> {
-    let greeting = async {
-        let ways = connection.call(AUTH_LIST, ()).await?;
-        if ways.contains(&AUTH_BY_POLKIT) {
-            connection.call(AUTH_POLKIT, ()).await?;
-        } else if !ways.is_empty() && !ways.contains(&AUTH_NONE) {
-            return Err(Error::new(ErrorKind::Login, "the daemon asks for SASL, which pvedeck does not speak"));
-        }
-        connection.call(OPEN, (Some(format!("qemu:///{}", address.scope()).into()), 0)).await
-    };
-    match greeting.await {
-        Ok(()) => Ok(connection),
-        Err(why) if why.kind == ErrorKind::Login => Err(why),
-        // Nothing that could change anything has been sent.
-        Err(why) => Err(Error { kind: ErrorKind::Unreachable, ..why }),
+    let ways = connection.call(AUTH_LIST, ()).await?;
+    if ways.contains(&AUTH_BY_POLKIT) {
+        connection.call(AUTH_POLKIT, ()).await?;
+    } else if !ways.is_empty() && !ways.contains(&AUTH_NONE) {
+        return Err(Error::new(ErrorKind::Login, "the daemon asks for SASL, which pvedeck does not speak"));
     }
+    connection.call(OPEN, (Some(format!("qemu:///{}", address.scope()).into()), 0)).await?;
+    Ok(connection)
 }
 
 #[cfg(test)]
@@ -179,6 +177,22 @@ mod tests {
         let paths = |paths: &[&str]| paths.iter().map(PathBuf::from).collect::<Vec<_>>();
         assert_eq!(of("qemu:///system"), paths(&["/var/run/libvirt/virtqemud-sock", "/var/run/libvirt/libvirt-sock"]));
         assert_eq!(of("qemu:///session?mode=legacy"), paths(&["/run/user/7/libvirt/libvirt-sock"]));
+    }
+
+    #[tokio::test]
+    async fn a_relays_warning_does_not_hide_the_daemons_refusal() {
+        use super::super::Encode;
+        use super::super::frame::{Kind, Status};
+
+        let body = (5u32, 0u32, Some(crate::model::Text::from("no driver"))).encoded();
+        let refusal = Frame { procedure: AUTH_LIST.0, kind: Kind::Reply, serial: 1, status: Status::Error, body };
+        let octal: String = refusal.bytes().iter().map(|byte| format!("\\{byte:03o}")).collect::<Vec<_>>().concat();
+        let address: DaemonAddress = "qemu+ssh://kvm1/system".parse().unwrap();
+        for (answer, cause) in [(octal.as_str(), "no driver"), ("", "a warning")] {
+            let script = format!("echo a warning >&2; head -c 28 >/dev/null; printf '{answer}'");
+            let ended = through(Program::new("sh", ["-c".to_owned(), script]), &address, drop).await;
+            assert!(ended.is_err_and(|why| why.message.contains(cause)), "{cause}");
+        }
     }
 
     #[test]
