@@ -46,8 +46,14 @@ impl Frame {
         bytes
     }
 
+    /// The bytes with which a daemon grants this call.
+    #[cfg(test)]
+    pub fn answer(self, body: Vec<u8>) -> Vec<u8> {
+        Self { kind: Kind::Reply, body, ..self }.bytes()
+    }
+
     /// Passes over the frames of other programs, such as keep-alives.
-    pub(super) async fn read(input: &mut (impl AsyncRead + Unpin)) -> io::Result<Self> {
+    pub async fn read(input: &mut (impl AsyncRead + Unpin)) -> io::Result<Self> {
         let garbled = || io::Error::new(io::ErrorKind::InvalidData, "what it sent is not libvirt's protocol");
         loop {
             let length = input.read_u32().await? as usize;

@@ -143,3 +143,64 @@ impl Step for Live {
         Ok(self.fault.get().map_or(Look::done(), |why| Look::noting(format!("It waits for the next start: {why}"))))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use tokio::io::AsyncWriteExt;
+    use tokio::net::UnixListener;
+
+    use super::*;
+    use crate::libvirt::rpc::procedures::REVERT_TO_SNAPSHOT;
+    use crate::libvirt::rpc::{Frame, SnapshotRef};
+    use crate::plan::Gate;
+
+    /// A rollback after which all looks well, sent to a daemon that hangs up on the call after its last answer.
+    fn rollback(folder: &Path, answers: usize) -> Call<(SnapshotRef, u32)> {
+        let socket = folder.join("sock");
+        let listener = UnixListener::bind(&socket).unwrap();
+        tokio::spawn(async move {
+            let mut client = listener.accept().await.unwrap().0;
+            for _ in 0..answers {
+                let call = Frame::read(&mut client).await.unwrap();
+                client.write_all(&call.answer(0u32.encoded())).await.unwrap();
+            }
+            drop(Frame::read(&mut client).await);
+        });
+        Call {
+            client: Client::new(format!("qemu+unix:///session?socket={}", socket.display()).parse().unwrap()).into(),
+            about: StepAbout::new("Roll back"),
+            procedure: REVERT_TO_SNAPSHOT,
+            arguments: Default::default(),
+            look: Box::new(|_, _| async { Ok(Look::done()) }.boxed()),
+            guard: None,
+            can_be_seen: true.into(),
+        }
+    }
+
+    /// The calls that open a connection.
+    const GREETING: usize = 2;
+
+    async fn run(step: impl Step) -> (Sent, Look) {
+        let context = Context { made: Vec::new(), task: None, report: Arc::new(drop), cancel: Default::default() };
+        let ended = step.send(&Gate { read_only: false }.permit().unwrap(), &context).await;
+        (ended, step.look(&context).await.unwrap())
+    }
+
+    #[tokio::test]
+    async fn a_call_that_needs_an_answer_is_not_believed_without_one() {
+        let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let answered = run(rollback(folders[0].path(), GREETING + 1).needing_an_answer()).await;
+        assert!(matches!(answered, (Sent::Done, Look::Done { .. })), "{answered:?}");
+        let lost = run(rollback(folders[1].path(), GREETING).needing_an_answer()).await;
+        assert!(matches!(lost, (Sent::Unknown(_), Look::NotYet(_))), "{lost:?}");
+    }
+
+    #[tokio::test]
+    async fn a_guard_keeps_the_call_from_being_made() {
+        let folder = tempfile::tempdir().unwrap();
+        let step = rollback(folder.path(), GREETING + 1).only_if(|_, _| async { Err(Error::refused("changed")) });
+        assert!(matches!(run(step).await.0, Sent::Refused(why) if why.message == "changed"));
+    }
+}

@@ -85,6 +85,7 @@ fn power_autostart_and_snapshots_are_read_back() {
     run("snapshot rollback web warm").exits(4).says("used by the overlay p:child");
     daemon.virsh("snapshot-create-as web apart --disk-only");
     run("snapshot rollback web apart").exits(4).says("external snapshot");
+    run("snapshot delete web apart").exits(4).says("external snapshot");
     daemon.pvedeck("timeline web").run().exits(0).says("Reset web");
     daemon.pvedeck("list tasks").run().exits(0).says("Roll back web").says("Reset web");
 }

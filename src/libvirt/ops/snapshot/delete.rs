@@ -29,6 +29,9 @@ impl Op for Delete {
             return Ok(plan);
         };
         let handle = SnapshotRef { name: snapshot.name.clone(), domain: seen.domain().clone() };
+        if super::is_external(host, &handle).await? {
+            plan.fail("it is an external snapshot, whose deletion rewrites a file that other overlays may rest on");
+        }
         plan.say(format!("It was taken {}. The guest and its other snapshots stay as they are.", age(snapshot)));
         let command = host.virsh_on("snapshot-delete", seen.domain()).arg(&handle.name);
         let about = StepAbout::new(format!("Delete {}", handle.name)).command(command).danger(Danger::Irreversible);

@@ -8,7 +8,6 @@ use crate::libvirt::ops::Op;
 use crate::libvirt::rpc::{SnapshotRef, procedures as call};
 use crate::libvirt::steps::{Call, power};
 use crate::libvirt::survey::Survey;
-use crate::libvirt::xml::is_external;
 use crate::model::snapshots::{CREATE, NAME, ROLLBACK, START, age};
 use crate::model::{Choice, Danger, Operation, Request, Result, StepAbout};
 use crate::plan::{Look, Plan};
@@ -35,25 +34,22 @@ impl Op for Rollback {
         };
         let handle = SnapshotRef { name: snapshot.name.clone(), domain: seen.domain().clone() };
         seen.require_changeable(host, &mut plan).await?;
-        if is_external(host.client.read(call::SNAPSHOT_XML, (handle.clone(), 0)).await?.raw())? {
+        if super::is_external(host, &handle).await? {
             plan.fail("it is an external snapshot, and only those inside qcow2 files are rolled back to");
         }
         let survey = Survey::take(host).await?;
-        for volume in survey
-            .own_files(&seen)
-            .iter()
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .filter_map(|path| survey.volumes.get(path))
-        {
+        let own_files = BTreeSet::from_iter(survey.own_files(&seen));
+        for volume in own_files.iter().filter_map(|path| survey.volumes.get(path)) {
             if let Some(users) = survey.users(volume, Some(seen.domain().uuid)) {
                 plan.fail(format!("{} would be rewritten, but {users}", volume.id()));
             }
         }
         plan.say(format!(
-    "{} was taken {}. All that the guest has written since is lost, with the changes to its definition, unless a later snapshot holds it.",
-    snapshot.name, age(snapshot)
-));
+            "{} was taken {}. All that the guest has written since is lost, with the changes to its definition, \
+             unless a later snapshot holds it.",
+            snapshot.name,
+            age(snapshot)
+        ));
         plan.say(match (snapshot.has_memory, request.flag(&START)) {
             (true, _) => "It goes on from the memory that was saved then.",
             (false, true) => "It then boots.",
@@ -76,7 +72,7 @@ impl Op for Rollback {
                 })
             });
         // The snapshot may have been the current one before.
-        plan.step(revert.needing_an_answer());
+        plan.step(revert.needing_an_answer().only_while_off(seen.domain()));
         Ok(plan)
     }
 }
