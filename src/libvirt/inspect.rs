@@ -63,6 +63,11 @@ impl Seen {
         self.live.as_ref().unwrap_or(&self.next)
     }
 
+    /// Those that it will start with, and those that it has now, such as one that was only plugged in.
+    pub fn all_disks(&self) -> impl Iterator<Item = &Drive> {
+        self.next.disks().chain(self.live.iter().flat_map(Definition::disks))
+    }
+
     pub fn request(&self, operation: &crate::model::Operation) -> Request {
         Request::new(operation, Target::Guest(self.guest.id.clone()))
     }

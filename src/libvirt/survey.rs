@@ -182,7 +182,7 @@ impl Survey {
                 (None, _) => break End::Unknown(format!("{path} is in no active pool, and is open in no guest")),
             };
             match below {
-                Some(next) if next.0.raw().starts_with('/') => (path, format) = next,
+                Some(next) if next.0.is_local() => (path, format) = next,
                 Some(_) => break End::Unknown(format!("the base of {path} is on the network")),
                 None => break End::Whole,
             }
@@ -192,8 +192,7 @@ impl Survey {
 
     /// The files that a domain writes when it runs.
     pub fn own_files(&self, seen: &Seen) -> Vec<HostPath> {
-        let disks = seen.next.disks().chain(seen.now().disks()).filter(|disk| disk.is_own_disk());
-        disks.filter_map(|disk| self.path_of(disk).ok()).collect()
+        seen.all_disks().filter(|disk| disk.is_own_disk()).filter_map(|disk| self.path_of(disk).ok()).collect()
     }
 
     /// The names of the guests that have each file in a drive.
@@ -208,6 +207,14 @@ impl Survey {
 
     pub fn writer_of(&self, volume: &Volume) -> Option<&Seen> {
         self.all_seen().find(|seen| !seen.guest.is_template() && self.own_files(seen).contains(&volume.path))
+    }
+
+    /// A guest that reads it in another format than its header says, and so may have written that header itself.
+    pub fn misreader_of(&self, volume: &Volume) -> Option<&Seen> {
+        let misreads = |disk: &Drive| {
+            disk.format != volume.driver_format() && self.path_of(disk).is_ok_and(|path| path == volume.path)
+        };
+        self.all_seen().find(|seen| seen.all_disks().any(misreads))
     }
 
     /// Outside the pools, a file of the same name may be this one, reached through a link.
@@ -235,14 +242,18 @@ impl Survey {
         (!users.is_empty()).then(|| format!("it is used by {users}"))
     }
 
+    pub fn unreadable_user(&self) -> Option<String> {
+        let why = self.domains.values().find_map(|seen| seen.as_ref().err())?;
+        Some(format!("a domain that cannot be read may use it: {why}"))
+    }
+
     /// The daemon deletes whatever it is told to, even from under a running guest. So this must be `None` first.
     pub fn why_keep(&self, volume: &Volume, except: Option<Uuid>) -> Option<String> {
         let is_base = volume.path.is_base() || volume.is_read_only;
-        let unreadable = self.domains.values().find_map(|seen| seen.as_ref().err());
         let inactive = self.pools.iter().find(|pool| is_base && !pool.is_active);
         let is_device = |path: &HostPath| path.raw().starts_with("/dev/");
         let hides_a_use = |seen: &Seen| {
-            seen.next.disks().find_map(|disk| match self.chain(seen, disk) {
+            seen.all_disks().find_map(|disk| match self.chain(seen, disk) {
                 // A device has many names, such as /dev/vg/data and /dev/mapper/vg-data.
                 Chain { layers, .. }
                     if is_device(&volume.path)
@@ -262,8 +273,66 @@ impl Survey {
         let others = self.all_seen().filter(|seen| Some(seen.domain().uuid) != except && !volume.is("iso"));
         self.users(volume, except)
             .or(self.stale.values().next().cloned())
-            .or(unreadable.map(|why| format!("a domain that cannot be read may use it: {why}")))
+            .or(self.unreadable_user())
             .or(inactive.map(|pool| format!("an overlay in the inactive pool {} may use it", pool.name())))
             .or_else(|| others.into_iter().find_map(hides_a_use))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::libvirt::facts::Facts;
+    use crate::libvirt::rules::fixture::{WEB, disk};
+    use crate::libvirt::xml::Definition;
+
+    #[test]
+    fn a_volume_is_kept_while_anything_may_need_it() {
+        let why_keep = |facts: &Facts, name: &str| facts.survey.why_keep(facts.survey.volume(name).unwrap(), None);
+        let host = |file| Facts::with_devices(&disk(file, "qcow2")).with_volume("own", "qcow2", 1, None);
+        assert_eq!(why_keep(&host("/p/gone"), "p:own"), None);
+        for (facts, cause) in [
+            (host("/p//x/../own"), "used by web"),
+            (host("/link/own"), "used by web"),
+            (host("/p/top").with_volume("top", "qcow2", 1, Some("/p/own")), "web, the overlay p:top"),
+            (host("/p/gone").with_volume("loose", "qcow2", 1, Some("/p/own")), "used by the overlay p:loose"),
+            (host("/elsewhere/top"), "web may use it"),
+        ] {
+            let why = why_keep(&facts, "p:own").unwrap_or_default();
+            assert!(why.contains(cause), "{cause}: {why}");
+        }
+    }
+
+    #[test]
+    fn a_device_is_kept_while_a_guest_has_one_that_may_be_it_under_another_name() {
+        let device = "<disk type='block'><source dev='/dev/mapper/vg-data'/><target dev='vdb'/></disk>";
+        let volume = |path| Volume { path: HostPath::new(path), ..Volume::default() };
+        let (data, file) = (volume("/dev/vg/data"), volume("/p/file"));
+        let defined = Facts::with_devices(device).survey;
+        assert!(defined.why_keep(&data, None).unwrap().contains("web has a device"));
+        assert_eq!([defined.why_keep(&data, Some([0; 16])), defined.why_keep(&file, None)], [None, None]);
+
+        let mut plugged_in = Facts::with_devices("").in_state(1, 1, &[]).survey;
+        assert_eq!(plugged_in.why_keep(&data, None), None);
+        let live = Definition::read(format!("<domain><devices>{device}</devices></domain>").into()).unwrap();
+        plugged_in.domains.get_mut(&WEB).unwrap().as_mut().unwrap().live = Some(live);
+        assert!(plugged_in.why_keep(&data, None).unwrap().contains("web has a device"));
+    }
+
+    #[test]
+    fn a_base_on_the_network_is_unknown_and_not_missing() {
+        let facts = Facts::with_devices(&disk("/p/top", "qcow2")).with_volume("top", "qcow2", 1, Some("nbd://nas/a"));
+        let seen = facts.survey.seen(WEB).unwrap();
+        let chain = facts.survey.chain(seen, &seen.next.drives[0]);
+        assert_eq!((chain.layers.len(), chain.end), (1, End::Unknown("the base of /p/top is on the network".into())));
+    }
+
+    #[test]
+    fn a_header_on_a_raw_disk_may_be_the_guests_own() {
+        let is_misread = |read_as| {
+            let survey = Facts::with_devices(&disk("/p/a", read_as)).with_volume("a", "qcow2", 1, None).survey;
+            survey.misreader_of(survey.volume("p:a").unwrap()).is_some()
+        };
+        assert_eq!([is_misread("raw"), is_misread("qcow2")], [true, false]);
     }
 }

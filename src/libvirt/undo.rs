@@ -36,7 +36,7 @@ async fn volume(host: &Host, id: &Text, permit: &Permit) -> Result<Undone> {
             },
         };
     };
-    match survey.users(volume, None) {
+    match survey.users(volume, None).or(survey.unreadable_user()) {
         // A base image is there for every plan.
         _ if volume.path.is_base() && survey.why_keep(volume, None).is_some() => Ok(Undone::NothingThere),
         Some(users) => Err(Error::refused(users)),

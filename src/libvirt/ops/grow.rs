@@ -10,6 +10,7 @@ use crate::libvirt::host::Host;
 use crate::libvirt::rpc::{Domain, procedures as call};
 use crate::libvirt::steps::Call;
 use crate::libvirt::survey::{End, Survey};
+use crate::libvirt::xml::Medium;
 use crate::model::{
     Choice, Danger, Error, Field, FieldKind, Group, Operation, Presence, Request, Result, Size, StepAbout, Subject,
     Takes, Text,
@@ -58,7 +59,12 @@ impl Op for Grow {
             seen.live.as_ref().and_then(|live| live.drive(target.raw())).is_some_and(|it| it.medium == disk.medium);
         let Some(old) = chain.layers.first().and_then(|top| top.capacity).filter(|_| is_open || chain.top().is_some())
         else {
-            plan.fail(format!("{target} is in no active pool, so it can grow only while the guest runs"));
+            plan.fail(match (&chain.end, &disk.medium) {
+                (End::Missing(file), _) => format!("{file} is missing"),
+                (_, Medium::Elsewhere(place)) => format!("{target} is {place}, which is no file or device of the host"),
+                _ if is_open => format!("the daemon does not tell the size of {target} now"),
+                _ => format!("{target} is in no active pool, so it can grow only while the guest runs"),
+            });
             return Ok(plan);
         };
         let wanted = if typed.starts_with('+') { old.0.saturating_add(amount.0) } else { amount.0 };

@@ -79,6 +79,10 @@ impl Op for ImportDisk {
                     check_size(size, volume.capacity)?;
                     if let Some(user) = survey.writer_of(volume).filter(|user| user.status().is_up()) {
                         return Err(format!("{} is running on it", user.guest.label()));
+                    } else if let Some(user) = survey.misreader_of(volume) {
+                        // The daemon would follow that header, to any file of the host.
+                        let (user, format) = (user.guest.label(), volume.driver_format());
+                        return Err(format!("the pool takes it for {format}, but {user} does not read it so"));
                     }
                     shelf.check_room(volume.allocation, size.unwrap_or(volume.capacity), &mut plan);
                     plan.step(MakeVolume::new(host, &new, Recipe::Copy { from: volume.handle.clone(), size }));

@@ -59,6 +59,7 @@ impl Op for ReplaceDisk {
         seen.require_changeable(host, &mut plan).await?;
         match &chain.end {
             End::Missing(file) => plan.fail(format!("{file} is missing, and a new overlay would need it too")),
+            _ if !base.is_local() => plan.fail("its base is on the network, where a pool cannot make an overlay of it"),
             _ => plan.pass(format!("its base is {base}")),
         }
         plan.say(format!("{target} gets a new overlay on the same base. {} is kept.", old.id()));

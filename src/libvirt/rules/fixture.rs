@@ -75,20 +75,3 @@ impl Facts {
         report.findings.iter().map(|it| (it.severity, it.fixes.first().map(|fix| fix.reach))).collect()
     }
 }
-
-#[test]
-fn a_volume_is_kept_while_anything_may_need_it() {
-    let why_keep = |facts: &Facts, name: &str| facts.survey.why_keep(facts.survey.volume(name).unwrap(), None);
-    let host = |file| Facts::with_devices(&disk(file, "qcow2")).with_volume("own", "qcow2", 1, None);
-    assert_eq!(why_keep(&host("/p/gone"), "p:own"), None);
-    for (facts, cause) in [
-        (host("/p//x/../own"), "used by web"),
-        (host("/link/own"), "used by web"),
-        (host("/p/top").with_volume("top", "qcow2", 1, Some("/p/own")), "web, the overlay p:top"),
-        (host("/p/gone").with_volume("loose", "qcow2", 1, Some("/p/own")), "used by the overlay p:loose"),
-        (host("/elsewhere/top"), "web may use it"),
-    ] {
-        let why = why_keep(&facts, "p:own").unwrap_or_default();
-        assert!(why.contains(cause), "{cause}: {why}");
-    }
-}

@@ -2,7 +2,7 @@
 
 mod agent_silent;
 #[cfg(test)]
-mod fixture;
+pub(super) mod fixture;
 mod frozen_guest;
 mod inactive_network;
 mod inactive_storage;

@@ -42,6 +42,11 @@ impl HostPath {
         self.raw().rsplit('/').next().unwrap_or_default().into()
     }
 
+    /// A backing file may be an address on the network instead.
+    pub fn is_local(&self) -> bool {
+        self.raw().starts_with('/')
+    }
+
     /// Bases are known by their names, so that one call tells which domains are templates.
     pub fn is_base(&self) -> bool {
         self.raw().ends_with(Self::BASE)

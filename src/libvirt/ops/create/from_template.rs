@@ -9,18 +9,19 @@ use crate::libvirt::steps::{MakeVolume, Recipe, Shelf};
 use crate::libvirt::survey::{End, Survey};
 use crate::libvirt::xml::Drive;
 use crate::libvirt::xml::domain_edits::{Copy, add_device, as_copy, set_file, with_scsi_controller};
-use crate::model::{AgentWish, CloneKind, DiskRole, GuestKey, Result, Size, escaped};
+use crate::model::{AgentWish, CloneKind, DiskRole, GuestKey, Known, Result, Size, escaped};
 use crate::plan::Plan;
 
-fn find<'a>(survey: &'a Survey, wanted: &str) -> Option<&'a Seen> {
-    let has_id = |key: GuestKey| key.to_string() == wanted || key.short() == wanted;
-    let guest = survey.named(wanted).or(survey.guests.iter().find(|guest| has_id(guest.id.key)))?;
-    survey.seen(guest.id.key).ok()
+/// A whole UUID goes first, since `clone` names its source by it, and any domain may bear it as a name.
+fn find<'a>(survey: &'a Survey, wanted: &str) -> Known<&'a Seen> {
+    let by = |id: fn(GuestKey) -> String| survey.guests.iter().find(|guest| id(guest.id.key) == wanted);
+    let guest = by(|key| key.to_string()).or(survey.named(wanted)).or(by(|key| key.short()));
+    let guest = guest.ok_or_else(|| format!("there is no guest or template '{}'", escaped(wanted)))?;
+    survey.seen(guest.id.key).map_err(|why| format!("{} cannot be read: {why}", guest.label()))
 }
 
 pub async fn plan(job: &Job<'_>, wanted: &str, plan: &mut Plan) -> Result<Option<Shape>> {
-    let (spec, Some(source)) = (&job.spec, find(job.survey, wanted)) else {
-        plan.fail(format!("there is no guest or template '{}'", escaped(wanted)));
+    let (spec, Ok(source)) = (&job.spec, find(job.survey, wanted).map_err(|why| plan.fail(why))) else {
         return Ok(None);
     };
     source.require_stopped(plan);
