@@ -106,6 +106,27 @@ mod tests {
     }
 
     #[test]
+    fn flags_are_taken_for_neither_offsets_nor_zeros() {
+        let copied = [(512, 0x80)];
+        assert_eq!(content_of(&image(&[], &copied)), Ok(Content::Untouched));
+        assert_eq!(content_of(&image(&[1, 1], &copied)), Ok(Content::Masked));
+        // The lowest bit of a compressed cluster's entry is part of its offset.
+        assert_eq!(content_of(&image(&[COMPRESSED | 1, COMPRESSED | 1, 1], &[])), Ok(Content::Written));
+    }
+
+    #[test]
+    fn tables_that_are_left_unread_may_hold_data() {
+        let with_tables = |count: usize| {
+            let mut file = image(&[1], &[(46, 6)]);
+            file[36..40].copy_from_slice(&(count as u32).to_be_bytes());
+            file.extend(1024u64.to_be_bytes().repeat(count));
+            content_of(&file)
+        };
+        assert_eq!(with_tables(MOST_L2_TABLES), Ok(Content::Masked));
+        assert_eq!(with_tables(MOST_L2_TABLES + 1), Ok(Content::Written));
+    }
+
+    #[test]
     fn what_cannot_be_read_proves_nothing() {
         assert!([1, 4].iter().all(|version| content_of(&image(&[], &[(7, *version)])).is_err()));
         let external_data = image(&[], &[(79, 4)]);

@@ -70,3 +70,16 @@ fn a_template_is_cloned_and_destroying_takes_only_what_nothing_else_uses() {
     run("destroy twin").exits(0);
     assert_eq!((count("full"), daemon.virsh("list --all --name")), (0, "web-2".into()));
 }
+
+#[test]
+#[ignore = "needs .ci/libvirt"]
+fn a_disk_that_grew_further_while_the_plan_waited_is_not_shrunk() {
+    let daemon = Daemon::start();
+    daemon.define("web", &disk(&daemon.base("pool/web"), "qcow2"));
+    daemon.virsh("start web");
+    let mut asking = daemon.pvedeck("disk grow web vda 128M").on_terminal(160, 40);
+    asking.wait_for("[y/N]");
+    daemon.virsh("blockresize web vda 256M");
+    asking.keys("y\r").exits(4).wait_for("no longer what this plan saw");
+    assert!(daemon.virsh("domblkinfo web vda").contains("268435456"));
+}
