@@ -211,6 +211,7 @@ impl Survey {
 
     /// A guest that reads it in another format than its header says, and so may have written that header itself.
     pub fn misreader_of(&self, volume: &Volume) -> Option<&Seen> {
+        self.pool(volume.handle.pool.raw()).filter(|pool| pool.holds_files())?;
         let misreads = |disk: &Drive| {
             disk.format != volume.driver_format() && self.path_of(disk).is_ok_and(|path| path == volume.path)
         };
