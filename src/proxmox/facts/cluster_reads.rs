@@ -1,5 +1,5 @@
 use super::scan::Reader;
-use super::{ClusterFacts, Need, Votes};
+use super::{ClusterFacts, Need, QDeviceState, Votes};
 use crate::model::{ErrorKind, Result, Text};
 use crate::proxmox::client::{Client, Path};
 use crate::proxmox::cluster::Survey;
@@ -56,5 +56,10 @@ pub async fn votes(client: &Client, nodes: usize) -> Result<Votes> {
     let (qdevice, voters) = tokio::join!(qdevice, client.list::<Voter>(Path::new("cluster/config/nodes")));
     let by_node =
         voters.unwrap_or_default().into_iter().filter_map(|voter| Some((voter.name.0?, voter.quorum_votes.count()?)));
-    Ok(Votes { by_node: by_node.collect(), has_qdevice: qdevice?.is_some_and(|device| device.is_connected()) })
+    let qdevice = match qdevice?.and_then(|device| device.is_connected()) {
+        None => QDeviceState::Absent,
+        Some(false) => QDeviceState::Disconnected,
+        Some(true) => QDeviceState::Connected,
+    };
+    Ok(Votes { by_node: by_node.collect(), qdevice })
 }

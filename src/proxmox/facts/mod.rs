@@ -131,7 +131,16 @@ pub struct NodeFacts {
 pub struct Votes {
     /// Where a node is not listed, it has one.
     pub by_node: HashMap<Text, u32>,
-    pub has_qdevice: bool,
+    pub qdevice: QDeviceState,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum QDeviceState {
+    #[default]
+    Absent,
+    /// Its votes are still expected.
+    Disconnected,
+    Connected,
 }
 
 impl Votes {
@@ -142,11 +151,15 @@ impl Votes {
     /// The votes that are present, and those that quorum takes.
     pub fn tally(&self, nodes: &[Node]) -> (u64, u64) {
         // A QDevice has one vote beside an even number of nodes, and one fewer than the nodes otherwise.
-        let qdevice =
-            u64::from(self.has_qdevice) * if nodes.len().is_multiple_of(2) { 1 } else { nodes.len() as u64 - 1 };
+        let weight = if nodes.len().is_multiple_of(2) { 1 } else { nodes.len() as u64 - 1 };
+        let (cast, expected) = match self.qdevice {
+            QDeviceState::Absent => (0, 0),
+            QDeviceState::Disconnected => (0, weight),
+            QDeviceState::Connected => (weight, weight),
+        };
         let online = nodes.iter().filter(|node| node.status != crate::model::NodeStatus::Offline);
         let of = |node: &Node| self.of(&node.name);
-        (online.map(of).sum::<u64>() + qdevice, (nodes.iter().map(of).sum::<u64>() + qdevice) / 2 + 1)
+        (online.map(of).sum::<u64>() + cast, (nodes.iter().map(of).sum::<u64>() + expected) / 2 + 1)
     }
 }
 

@@ -10,7 +10,7 @@ use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
 use crate::model::{Group, Node, NodeStatus, Result, Text, Tone, between, brief, counted};
 use crate::proxmox::client::{Client, Path};
 use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::facts::{read_ceph, read_votes};
+use crate::proxmox::facts::{QDeviceState, read_ceph, read_votes};
 use crate::proxmox::ha::Ha;
 use crate::proxmox::wire::ha::HaRow;
 use crate::proxmox::wire::health::ReplicationJob;
@@ -74,7 +74,11 @@ async fn quorum(client: &Client, survey: &Survey) -> Result<Vec<Row>> {
         true => ("quorate", Tone::Warning),
         false => ("lost", Tone::Bad),
     };
-    let device = if votes.has_qdevice { " with the QDevice" } else { "" };
+    let device = match votes.qdevice {
+        QDeviceState::Absent => "",
+        QDeviceState::Disconnected => " without the QDevice, which is not connected",
+        QDeviceState::Connected => " with the QDevice",
+    };
     let detail = format!("{}{device}; it needs {needed}", counted(present as usize, "vote"));
     let member = |node: &Node| {
         let state = if membership.counts(&node.name) { ("member", Tone::Good) } else { ("away", Tone::Bad) };

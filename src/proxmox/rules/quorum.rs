@@ -60,8 +60,8 @@ fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::proxmox::facts::Votes;
     use crate::proxmox::facts::fixture::Lab;
+    use crate::proxmox::facts::{QDeviceState, Votes};
 
     fn two_nodes(votes: Votes) -> Lab {
         Lab::of_nodes(&["pve1", "pve2"]).with(|facts| facts.cluster.votes = Ok(votes).into())
@@ -75,10 +75,16 @@ mod tests {
     }
 
     #[test]
+    fn a_lost_qdevice_is_still_expected_to_vote() {
+        let votes = Votes { qdevice: QDeviceState::Disconnected, ..Votes::default() };
+        Lab::new().with(|facts| facts.cluster.votes = Ok(votes).into()).finds(&RULE, Severity::Warning);
+    }
+
+    #[test]
     fn two_equal_nodes_need_a_qdevice() {
         two_nodes(Votes::default()).finds(&RULE, Severity::Warning);
-        two_nodes(Votes { has_qdevice: true, ..Votes::default() }).spares(&RULE);
-        two_nodes(Votes { by_node: [("pve1".into(), 3)].into(), has_qdevice: false }).spares(&RULE);
+        two_nodes(Votes { qdevice: QDeviceState::Connected, ..Votes::default() }).spares(&RULE);
+        two_nodes(Votes { by_node: [("pve1".into(), 3)].into(), ..Votes::default() }).spares(&RULE);
         Lab::of_nodes(&["pve1"]).spares(&RULE);
         Lab::new().spares(&RULE);
     }

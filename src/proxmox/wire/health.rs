@@ -246,9 +246,9 @@ pub struct QDevice {
 }
 
 impl QDevice {
-    /// One that has lost its server is still listed, but casts no vote.
-    pub fn is_connected(&self) -> bool {
-        self.state.raw().trim() == "Connected"
+    /// One that has lost its server is still listed, but casts no vote. `None` where the cluster has none.
+    pub fn is_connected(&self) -> Option<bool> {
+        self.state.filled().map(|state| state.raw().trim() == "Connected")
     }
 }
 
@@ -273,6 +273,6 @@ mod tests {
         let answers =
             [r#"{"Model": "Net", "State": "Connected"}"#, r#"{"Model": "Net", "State": "Connect failed"}"#, "{}"];
         let votes = answers.map(|answer| serde_json::from_str::<QDevice>(answer).unwrap().is_connected());
-        assert_eq!(votes, [true, false, false]);
+        assert_eq!(votes, [Some(true), Some(false), None]);
     }
 }
