@@ -83,7 +83,7 @@ fn filter(bytes: &[u8]) {
     let Some(filter) = accepted(typed.parse::<Filter>()) else { return };
     for name in ["web-01", "İß語e\u{301}", &typed] {
         let guest = Guest::unknown(id.clone(), "pve1".into(), GuestKind::Vm);
-        let guest = Guest { name: Some(name.into()), tags: vec![name.into()], ..guest };
+        let guest = Guest { name: Some(name.into()), tags: [name.into()].into(), ..guest };
         let ips = vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
         let network = Network { macs: vec![name.into()], ips, ..Network::default() };
         let guest = Guest { network: Some(network.into()), ..guest };

@@ -71,7 +71,7 @@ impl Row for Guest {
             Column::number("CPU", |guest: &Self| or_dash(live(guest, guest.cpu).map(percent))),
             Column::number("MEMORY", |guest: &Self| usage(live(guest, guest.memory_used), guest.memory_total)),
             Column::number("UPTIME", |guest: &Self| or_dash(live(guest, guest.uptime).map(brief))),
-            Column::text("TAGS", |guest: &Self| listed(&guest.tags).replace(", ", ",")),
+            Column::text("TAGS", |guest: &Self| listed(&*guest.tags).replace(", ", ",")),
         ]
     }
 }

@@ -77,7 +77,7 @@ fn as_text(guest: &Guest, detail: Option<&GuestDetail>, agent: &AgentState) -> V
             "Memory",
             guest.memory_total.map(|total| format!("{} of {total}", or_dash(guest.memory_used.filter(|_| running)))),
         ),
-        ("Tags", Some(listed(&guest.tags))),
+        ("Tags", Some(listed(&*guest.tags))),
         ("Pool", guest.pool.as_ref().map(ToString::to_string)),
         ("HA", guest.ha_state.as_ref().map(ToString::to_string)),
         ("Managed by", guest.managed_by.as_ref().map(ToString::to_string)),

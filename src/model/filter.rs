@@ -113,7 +113,7 @@ fn any_text(subject: Subject<'_>, needle: &Needle, scratch: &mut Scratch) -> boo
                     Some(vmid) => test(itoa::Buffer::new().format(vmid)),
                     None => test(&guest.id.key.to_string()),
                 };
-            is_in_id || guest.name.iter().chain(&guest.tags).any(|text| test(text.raw()))
+            is_in_id || guest.name.iter().chain(&*guest.tags).any(|text| test(text.raw()))
         }
         Subject::Node(node) => test(node.name.raw()),
         Subject::Storage(storage) => test(storage.name.raw()),
@@ -162,7 +162,7 @@ mod tests {
         };
         let guests = [
             Guest {
-                tags: vec!["prod".into()],
+                tags: ["prod".into()].into(),
                 status: GuestStatus::Running,
                 ..guest(100, "web-01", "pve1", GuestKind::Vm)
             },

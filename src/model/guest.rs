@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -100,7 +101,7 @@ pub struct Guest {
     pub status: GuestStatus,
     pub template: Option<bool>,
     pub lock: Option<Text>,
-    pub tags: Vec<Text>,
+    pub tags: Arc<[Text]>,
     pub pool: Option<Text>,
     /// Its state in the high-availability manager, if that manages it.
     pub ha_state: Option<Text>,
@@ -117,7 +118,7 @@ pub struct Guest {
     /// Known once two samples have been seen.
     pub rates: Option<Traffic>,
     /// Known once a scan for addresses has reached it.
-    pub network: Option<std::sync::Arc<super::Network>>,
+    pub network: Option<Arc<super::Network>>,
 }
 
 impl Guest {
@@ -131,7 +132,7 @@ impl Guest {
             status: GuestStatus::Unknown,
             template: None,
             lock: None,
-            tags: Vec::new(),
+            tags: Arc::default(),
             pool: None,
             ha_state: None,
             managed_by: None,

@@ -1,13 +1,15 @@
 use std::fmt::{self, Write};
-use std::sync::Arc;
 
+use lean_string::LeanString;
 use serde::{Deserialize, Serialize};
 
 /// Text that a server or a guest chose. Displaying it escapes whatever a terminal would obey,
 /// so any `String` formatted from it is safe to draw.
+///
+/// A short one is held inline, so that filtering and sorting thousands of names follows no pointer.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Text(Arc<str>);
+pub struct Text(LeanString);
 
 impl Text {
     /// The text as it was sent: for comparing and for sending back, never for drawing.

@@ -83,7 +83,7 @@ impl Comparison<'_> {
         self.setting(now, "cores", &was.cores, &now.cores);
         self.setting(now, "memory", &was.memory_total, &now.memory_total);
         if was.tags != now.tags {
-            let words = |guest: &Guest| Some(listed(&guest.tags)).filter(|tags| !tags.is_empty());
+            let words = |guest: &Guest| Some(listed(&*guest.tags)).filter(|tags| !tags.is_empty());
             self.setting(now, "tags", &words(was), &words(now));
         }
         for (name, was, is) in [("pool", &was.pool, &now.pool), ("HA state", &was.ha_state, &now.ha_state)] {

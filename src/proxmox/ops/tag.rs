@@ -68,7 +68,7 @@ impl Op for Remove {
 
     /// The first guest's own come first.
     async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
-        let own = cluster.survey().await?.guest(crate::proxmox::inspect::guest_of(request)?)?.tags.clone();
+        let own = cluster.survey().await?.guest(crate::proxmox::inspect::guest_of(request)?)?.tags.to_vec();
         let mut choices = tags_in_use(cluster).await?;
         choices.sort_by_key(|choice| !own.contains(&choice.value));
         Ok(choices)
@@ -85,7 +85,7 @@ fn tags(list: &str) -> impl Iterator<Item = &str> {
 
 async fn tags_in_use(cluster: &Cluster) -> Result<Vec<Choice>> {
     let survey = cluster.survey().await?;
-    let used: BTreeSet<&Text> = survey.resources.guests.iter().flat_map(|guest| &guest.tags).collect();
+    let used: BTreeSet<&Text> = survey.resources.guests.iter().flat_map(|guest| &*guest.tags).collect();
     let choice = |tag: &Text| Choice { field: TAG.name, value: tag.clone(), note: String::new(), unsuitable: None };
     Ok(used.into_iter().map(choice).collect())
 }

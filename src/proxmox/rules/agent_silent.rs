@@ -77,7 +77,7 @@ fn installation(guest: &Guest, config: &GuestConfig) -> Vec<&'static str> {
     let clues: String = guest
         .name
         .iter()
-        .chain(&guest.tags)
+        .chain(&*guest.tags)
         .chain(config.get("description"))
         .map(Text::raw)
         .collect::<Vec<_>>()

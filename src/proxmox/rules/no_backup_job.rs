@@ -76,7 +76,7 @@ mod tests {
     #[test]
     fn many_are_one_note_that_leaves_out_the_silenced() {
         let lab = (101..106).fold(with_job(json!({"vmid": 100})), |lab, vmid| lab.vm(vmid, "net0: virtio"));
-        let lab = lab.guest(101, |guest, _| guest.tags = vec!["scratch".into()]);
+        let lab = lab.guest(101, |guest, _| guest.tags = ["scratch".into()].into());
         let silence = Silence { rule: Some("no-backup-job".into()), tag: Some("Scratch".into()), ..Silence::default() };
         let report = judge(&[&RULE], &lab.0, &[silence]);
         assert_eq!((report.findings.len(), report.silenced), (1, 1));

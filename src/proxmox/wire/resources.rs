@@ -1,4 +1,5 @@
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use serde::Deserialize;
 
@@ -48,34 +49,33 @@ struct Row {
     content: Str,
 }
 
-/// One copy of each word that thousands of guests repeat.
-#[derive(Default)]
-struct Words(HashSet<Text>);
+/// One copy of each list of tags, since thousands of guests repeat a few.
+struct TagLists<'a> {
+    managed: &'a [String],
+    seen: HashMap<Option<Text>, Arc<[Text]>>,
+}
 
-impl Words {
-    fn share(&mut self, mut guest: Guest) -> Guest {
-        guest.tags.shrink_to_fit();
-        for word in guest.tags.iter_mut().chain(&mut guest.pool).chain(&mut guest.ha_state).chain([&mut guest.node]) {
-            match self.0.get(word) {
-                Some(shared) => *word = shared.clone(),
-                None => _ = self.0.insert(word.clone()),
-            }
-        }
-        guest
+impl TagLists<'_> {
+    fn read(&mut self, list: &Str) -> Arc<[Text]> {
+        self.seen.entry(list.0.clone()).or_insert_with(|| list.items().into()).clone()
+    }
+
+    fn is_managed(&self, tag: &Text) -> bool {
+        self.managed.iter().any(|managed| managed.trim().eq_ignore_ascii_case(tag.raw()))
     }
 }
 
 impl Resources {
     pub fn decode(body: &[u8], source: &SourceId, managed_tags: &[String]) -> Result<Self> {
-        let mut words = Words::default();
+        let mut tags = TagLists { managed: managed_tags, seen: HashMap::new() };
         let begin = |rows| Self { guests: Vec::with_capacity(rows), ..Self::default() };
         let mut all = decode_rows(body, begin, |all, row: Option<Row>| {
             let Some(row) = row else { return all.unreadable += 1 };
-            let mut add = |guest| all.guests.push(words.share(guest));
+            let mut add = |guest| all.guests.push(guest);
             let read = match row.kind.raw() {
                 "node" => row.into_node(source).map(|node| all.nodes.push(node)),
-                "qemu" => row.into_guest(source, GuestKind::Vm, managed_tags).map(&mut add),
-                "lxc" => row.into_guest(source, GuestKind::Container, managed_tags).map(&mut add),
+                "qemu" => row.into_guest(source, GuestKind::Vm, &mut tags).map(&mut add),
+                "lxc" => row.into_guest(source, GuestKind::Container, &mut tags).map(&mut add),
                 "storage" => row.into_storage(source).map(|storage| all.storage.push(storage)),
                 _ => Some(()),
             };
@@ -148,10 +148,8 @@ impl Row {
         })
     }
 
-    fn into_guest(self, source: &SourceId, kind: GuestKind, managed_tags: &[String]) -> Option<Guest> {
-        let tags = self.tags.items();
-        let is_managed =
-            |tag: &&Text| managed_tags.iter().any(|managed| managed.trim().eq_ignore_ascii_case(tag.raw()));
+    fn into_guest(self, source: &SourceId, kind: GuestKind, lists: &mut TagLists<'_>) -> Option<Guest> {
+        let tags = lists.read(&self.tags);
         let status = GuestStatus::from_word(self.status.raw());
         let totals = || {
             let (net_in, net_out) = (self.netin.whole()?, self.netout.whole()?);
@@ -162,7 +160,7 @@ impl Row {
             template: self.template.flag().or((status != GuestStatus::Unknown).then_some(false)),
             status,
             lock: self.lock.filled(),
-            managed_by: tags.iter().find(is_managed).cloned(),
+            managed_by: tags.iter().find(|tag| lists.is_managed(tag)).cloned(),
             pool: self.pool.filled(),
             ha_state: self.hastate.filled(),
             cpu: self.cpu.0,

@@ -37,7 +37,7 @@ pub fn facts(doc: &mut Doc, guest: &Guest, detail: Option<&GuestDetail>, agent: 
     if let Some(tag) = &guest.managed_by {
         doc.styled_fact("Managed by", &format!("{tag}, which may undo changes made here"), theme.accent);
     }
-    let tags = (!guest.tags.is_empty()).then(|| listed(&guest.tags));
+    let tags = (!guest.tags.is_empty()).then(|| listed(&*guest.tags));
     let [pool, ha] = [&guest.pool, &guest.ha_state].map(|text| text.as_ref().map(ToString::to_string));
     for (label, value) in [("Tags", tags), ("Pool", pool), ("HA", ha)] {
         value.into_iter().for_each(|value| doc.fact(label, &value));

@@ -49,7 +49,7 @@ impl Terminal {
     fn enter(&mut self) -> io::Result<()> {
         TAKEN.store(true, Ordering::SeqCst);
         crossterm::terminal::enable_raw_mode()?;
-        queue!(self.screen.backend_mut(), EnterAlternateScreen, EnableBracketedPaste)?;
+        queue!(self.screen.backend_mut(), EnterAlternateScreen, EnableBracketedPaste, cursor::Hide)?;
         if self.mouse {
             queue!(self.screen.backend_mut(), EnableMouseCapture)?;
         }
@@ -71,7 +71,11 @@ impl Terminal {
     pub fn draw(&mut self, draw: impl FnOnce(&mut Buffer)) -> io::Result<()> {
         self.check()?;
         queue!(self.screen.backend_mut(), BeginSynchronizedUpdate)?;
-        self.screen.draw(|frame| draw(frame.buffer_mut()))?;
+        // ratatui's own `draw` would flush before the frame's end, and so wake the terminal twice.
+        self.screen.autoresize()?;
+        draw(self.screen.current_buffer_mut());
+        self.screen.flush()?;
+        self.screen.swap_buffers();
         execute!(self.screen.backend_mut(), EndSynchronizedUpdate)
     }
 
