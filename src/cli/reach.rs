@@ -10,6 +10,7 @@ use super::exit::Exit;
 use super::meter::waiting;
 use super::output::{self, complain, remark, say};
 use super::resolve;
+use crate::model::listing::Of;
 use crate::model::{
     Error, Executed, GuestCommand, Inventory, Obstacle, Opening, Program, Result, Subject, Text, Way, brief, escaped,
 };
@@ -55,18 +56,18 @@ pub enum ReachVerb {
 
 impl Machine {
     async fn find<'s, 'i>(&self, sources: &'s [Source], all: &'i [Inventory]) -> Result<(&'s Source, Subject<'i>)> {
-        let node = resolve::node(all, &self.name).map(|(index, node)| (&sources[index], Subject::Node(node)));
-        if self.node {
-            return node;
-        }
-        match (resolve::guest(sources, all, &self.name).await, node) {
-            (Ok((_, guest)), Ok(_)) => Err(Error::usage(format!("'{}' is a guest and a node", escaped(&self.name)))
-                .hint(format!("Name the guest as {}, or add --node.", guest.id))),
-            (Ok((index, guest)), Err(_)) => Ok((&sources[index], Subject::Guest(guest))),
-            (Err(_), Ok(node)) => Ok(node),
-            (Err(_), Err(several)) if several.message.contains("more than one") => Err(several),
-            (Err(why), Err(_)) => Err(why),
-        }
+        let (is_node, guests) =
+            (resolve::nodes_called(all, &self.name).is_ok(), resolve::guests_called(all, &self.name));
+        let (index, subject) = if self.node || is_node && guests.is_empty() {
+            resolve::subject(sources, all, Of::Node, &self.name).await?
+        } else if is_node {
+            let ids: Vec<_> = guests.iter().map(|(_, guest)| guest.id.to_string()).collect();
+            return Err(Error::usage(format!("'{}' is a guest and a node", escaped(&self.name)))
+                .hint(format!("Name the guest as {}, or add --node.", ids.join(" or "))));
+        } else {
+            resolve::subject(sources, all, Of::Guest, &self.name).await?
+        };
+        Ok((&sources[index], subject))
     }
 }
 

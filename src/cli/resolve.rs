@@ -72,28 +72,34 @@ pub async fn target<'s, 'i>(
     Ok((&sources[index], target, None))
 }
 
-/// The guest with this id, VMID or name, and the index of its source.
-pub async fn guest<'a>(sources: &[Source], inventories: &'a [Inventory], typed: &str) -> Result<(usize, &'a Guest)> {
+fn all_guests(inventories: &[Inventory]) -> impl Iterator<Item = (usize, &Guest)> {
+    inventories.iter().enumerate().flat_map(|(index, each)| each.guests.iter().map(move |guest| (index, guest)))
+}
+
+fn name_of(guest: &Guest) -> &str {
+    guest.name.as_ref().map_or("", |name| name.raw())
+}
+
+/// The guests that the text could mean: by id, or else by name, or else by name in any letter case.
+pub fn guests_called<'a>(inventories: &'a [Inventory], typed: &str) -> Vec<(usize, &'a Guest)> {
     let typed = typed.trim();
-    let all = || {
-        inventories
-            .iter()
-            .enumerate()
-            .flat_map(|(index, inventory)| inventory.guests.iter().map(move |guest| (index, guest)))
-    };
-    let name_of = |guest: &'a Guest| guest.name.as_ref().map_or("", |name| name.raw());
-    let readings: [&dyn Fn(&'a Guest) -> bool; 3] = [
+    let readings: [&dyn Fn(&Guest) -> bool; 3] = [
         &|guest| [guest.id.to_string(), guest.id.key.to_string(), guest.id.key.short()].iter().any(|id| id == typed),
         &|guest| name_of(guest) == typed,
         &|guest| name_of(guest).eq_ignore_ascii_case(typed),
     ];
-    let matching = |reading: &&dyn Fn(&'a Guest) -> bool| {
-        all().filter(|(_, guest)| !typed.is_empty() && reading(guest)).collect::<Vec<_>>()
+    let matching = |reading: &&dyn Fn(&Guest) -> bool| {
+        all_guests(inventories).filter(|(_, guest)| !typed.is_empty() && reading(guest)).collect::<Vec<_>>()
     };
-    let found = readings.iter().map(matching).find(|found| !found.is_empty());
-    match found.as_deref() {
-        Some([only]) => Ok(*only),
-        Some(several) => {
+    readings.iter().map(matching).find(|found| !found.is_empty()).unwrap_or_default()
+}
+
+/// The guest with this id, VMID or name, and the index of its source.
+pub async fn guest<'a>(sources: &[Source], inventories: &'a [Inventory], typed: &str) -> Result<(usize, &'a Guest)> {
+    let typed = typed.trim();
+    match guests_called(inventories, typed).as_slice() {
+        [only] => Ok(*only),
+        several @ [_, ..] => {
             if let Some(original) = original_among(sources, several).await {
                 return Ok(original);
             }
@@ -105,11 +111,11 @@ pub async fn guest<'a>(sources: &[Source], inventories: &'a [Inventory], typed: 
             ))
             .hint(lines.collect::<Vec<_>>().join("\n")))
         }
-        None => {
+        [] => {
             let missing = Error::usage(format!("there is no guest '{}' that this login may see", escaped(typed)));
             let blind =
                 inventories.iter().flat_map(|inventory| &inventory.notices).find_map(|notice| notice.hint.clone());
-            let similar = nearest(typed, all().map(|(_, guest)| name_of(guest)))
+            let similar = nearest(typed, all_guests(inventories).map(|(_, guest)| name_of(guest)))
                 .map(|name| format!("Did you mean {}?", escaped(name)));
             Err(Error { hint: blind.or(similar), ..missing })
         }
@@ -144,11 +150,19 @@ pub async fn task<'a>(sources: &'a [Source], typed: &str) -> Result<(&'a Source,
     Err(likeliest.unwrap_or_else(|| Error::usage("there is no cluster to ask")))
 }
 
+fn id_of(node: &Node) -> String {
+    format!("{}/{}", node.source, node.name)
+}
+
+/// The nodes that the text could mean; an error where there is none.
+pub fn nodes_called<'a>(inventories: &'a [Inventory], typed: &str) -> Result<Vec<(usize, &'a Node)>> {
+    let rows = inventories.iter().enumerate().flat_map(|(index, each)| each.nodes.iter().map(move |row| (index, row)));
+    ending_in(rows.collect(), typed, "node", id_of)
+}
+
 /// The node with this name or id, and the index of its source.
 pub fn node<'a>(inventories: &'a [Inventory], typed: &str) -> Result<(usize, &'a Node)> {
-    let rows = inventories.iter().enumerate().flat_map(|(index, each)| each.nodes.iter().map(move |row| (index, row)));
-    let id = |node: &Node| format!("{}/{}", node.source, node.name);
-    only("node", typed, ending_in(rows.collect(), typed, "node", id)?, id)
+    only("node", typed, nodes_called(inventories, typed)?, id_of)
 }
 
 /// The storage that `[[SOURCE/]NODE/]NAME` means. Any node that reaches a shared one will do.

@@ -49,6 +49,8 @@ fn ssh_finds_the_address_and_the_user() {
     assert_eq!(called("pve2"), "-l root -- 127.0.2.12\n");
     lab.sim.set_config(100, "name", "pve2");
     lab.pvedeck("ssh pve2").run().exits(2).says("is a guest and a node");
+    lab.sim.set_config(104, "name", "pve2");
+    lab.pvedeck("ssh pve2").run().exits(2).says("is a guest and a node");
     assert_eq!(called("pve2 --node --dry-run"), "ssh -l root -- 127.0.2.12\n");
     lab.sim.set_config(100, "ciuser", "$(reboot)");
     lab.pvedeck("ssh 100").run().exits(4).says("not a name that can be given to ssh");
