@@ -53,7 +53,10 @@ fn rehearse(spec: &str) -> (Vec<String>, usize, usize) {
     let ran = create(&lab, spec).run().exits(0);
     assert_whole(&lab, &before, spec);
     let tasks = lab.sim.tasks().split_off(old_tasks).into_iter().map(|task| task.kind).collect();
-    (tasks, lab.writes().len(), ran.stderr.lines().filter(|line| line.starts_with('[')).count())
+    // A write that was sent again may be needed only once next time.
+    let mut writes = lab.writes();
+    writes.dedup();
+    (tasks, writes.len(), ran.stderr.lines().filter(|line| line.starts_with('[')).count())
 }
 
 fn fail_each_step(spec: &str) {
