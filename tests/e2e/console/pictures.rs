@@ -74,6 +74,7 @@ fn tour(theme: &str, columns: u16, rows: u16) {
     for (name, way) in SCENES {
         return_to_the_guests(&mut console);
         way.iter().for_each(|(keys, words)| _ = console.keys(keys).wait_for(words));
+        console.wait_until_gone("Reading what the cluster offers");
         let palettes = [("", &Palette::DARK), ("-on-light", &Palette::LIGHT)];
         for (ending, palette) in palettes.into_iter().take(if theme == "default" { 2 } else { 1 }) {
             let file = gallery().join(format!("{theme}{ending}-{columns}-{name}.svg"));

@@ -15,6 +15,12 @@ pub struct Terminal {
     received: Arc<Mutex<Vec<u8>>>,
 }
 
+/// Where a synchronized update has begun and not yet ended. A terminal shows nothing of it until then.
+fn unfinished_frame(output: &[u8]) -> Option<usize> {
+    let last = |mark: &[u8]| output.windows(mark.len()).rposition(|bytes| bytes == mark);
+    last(b"\x1b[?2026h").filter(|begin| last(b"\x1b[?2026l").is_none_or(|end| end < *begin))
+}
+
 impl Terminal {
     pub(super) fn start(mut command: CommandBuilder, run: &Pvedeck, cols: u16, rows: u16) -> Self {
         let pty = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
@@ -28,10 +34,12 @@ impl Terminal {
         let received = Arc::new(Mutex::new(Vec::new()));
         let record = received.clone();
         std::thread::spawn(move || {
-            let mut bytes = [0; 8192];
+            let (mut bytes, mut unshown) = ([0; 8192], Vec::new());
             while let Ok(count @ 1..) = output.read(&mut bytes) {
                 record.lock().unwrap().extend(&bytes[..count]);
-                screen.lock().unwrap().process(&bytes[..count]);
+                unshown.extend(&bytes[..count]);
+                let whole = unfinished_frame(&unshown).unwrap_or(unshown.len());
+                screen.lock().unwrap().process(unshown.drain(..whole).as_slice());
             }
         });
         Self { child, keyboard: pty.master.take_writer().unwrap(), master: pty.master, parser, received }
