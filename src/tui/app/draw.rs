@@ -24,7 +24,10 @@ impl App {
             self.overlays.last_mut().into_iter().for_each(|overlay| overlay.draw(area, buffer, world));
             return world.theme.finish(buffer);
         }
-        buffer.set_style(area, world.theme.text);
+        // A new frame has the terminal's own colours already, and a pass over it is a tenth of a key's time.
+        if Style::reset().patch(world.theme.text) != Style::reset() {
+            buffer.set_style(area, world.theme.text);
+        }
         let text_width = area.inner(PADDING).width;
         let has_data = world.clusters.iter().any(|cluster| cluster.inventory.is_some());
         let banner = chrome::banner(world, text_width, usize::from(area.height / if has_data { 6 } else { 2 }).max(2));

@@ -1,6 +1,7 @@
 //! The terminal's input, which is not read while a program has the terminal.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
 use crossterm::event::EventStream;
 use futures_util::future::BoxFuture;
@@ -23,6 +24,11 @@ impl Keyboard {
 
     pub fn is_ours(&self) -> bool {
         matches!(self, Self::Ours(_))
+    }
+
+    /// Whether input has piled up. Unlike a wait for it, asking wakes no other thread.
+    pub fn has_more(&self) -> io::Result<bool> {
+        crossterm::event::poll(Duration::ZERO)
     }
 
     pub fn lend(&mut self, terminal: &mut Terminal, work: impl Future<Output = Event> + Send + 'static) {

@@ -123,10 +123,11 @@ impl Console {
         let mut waking = Waking::new(Timestamp::now());
         loop {
             let is_to_draw = app.is_dirty() && keyboard.is_ours();
+            let draws_at_once = is_to_draw && next_frame.is_none() && !keyboard.has_more()?;
             // In this order, keys that have piled up are drawn once, and no flood of events delays a frame.
             let event = tokio::select! {
                 biased;
-                event = keyboard.next(&mut terminal) => {
+                event = keyboard.next(&mut terminal), if !draws_at_once => {
                     next_frame = None;
                     event?
                 }

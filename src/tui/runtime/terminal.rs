@@ -75,8 +75,9 @@ impl Terminal {
         self.screen.autoresize()?;
         draw(self.screen.current_buffer_mut());
         self.screen.flush()?;
+        execute!(self.screen.backend_mut(), EndSynchronizedUpdate)?;
         self.screen.swap_buffers();
-        execute!(self.screen.backend_mut(), EndSynchronizedUpdate)
+        Ok(())
     }
 
     pub fn copy(&mut self, text: &str) -> io::Result<()> {
