@@ -56,8 +56,9 @@ impl View for Sheet {
         let dialog = Dialog::new(area, self.widest, &world.theme);
         let mut doc = Doc::new(&world.theme, dialog.text_width());
         (self.write)(&mut doc, world);
-        let hints = [(Command::Down, "scroll"), (Command::Copy, "copy"), (Command::Back, "close")];
-        let hints = dialog.hints(&hints.map(|(command, label)| world.hint(command, label)));
+        let scrolls = !dialog.has_room_for(doc.lines.len() + 1);
+        let hints = [(scrolls, Command::Down, "scroll"), (true, Command::Copy, "copy"), (true, Command::Back, "close")];
+        let hints = dialog.hints(&world.hints(hints));
         dialog.draw(buffer, self.title, &doc.lines, &hints, &mut self.scroll);
     }
 }

@@ -103,7 +103,9 @@ impl ListingView {
         let (lines, mut below) = (self.lines.get(1..).unwrap_or_default(), Doc::new(&world.theme, area.width));
         if let Some(cut) = lines.get(self.cursor.index).filter(|line| line.width() > below.width) {
             below.line("");
-            below.item("", &cut.to_string().split_whitespace().collect::<Vec<_>>().join(" "), Style::new());
+            let whole = cut.to_string();
+            let cells = whole.split("  ").map(str::trim).filter(|cell| !["", ABSENT].contains(cell));
+            below.item("", &cells.collect::<Vec<_>>().join(" · "), Style::new());
             below.lines.truncate(5);
         }
         let [top, body, bottom] =

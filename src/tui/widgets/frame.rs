@@ -83,6 +83,9 @@ pub struct Dialog<'a> {
 }
 
 impl<'a> Dialog<'a> {
+    /// Two borders, and the gap above the footer.
+    const OWN_ROWS: usize = 3;
+
     pub fn new(screen: Rect, widest: u16, theme: &'a Theme) -> Self {
         // A sliver of the screen beside it would only be clutter.
         let width = if screen.width < widest + 8 { screen.width.saturating_sub(2) } else { widest };
@@ -93,9 +96,14 @@ impl<'a> Dialog<'a> {
         self.width.saturating_sub(4)
     }
 
+    /// The lines are those of its text and of its footer.
+    pub fn has_room_for(&self, lines: usize) -> bool {
+        lines + Self::OWN_ROWS <= self.screen.height.into()
+    }
+
     /// Draws the box for `len` lines above `footer`, and returns it with the room for those lines.
     pub fn frame(&self, buffer: &mut Buffer, title: &str, len: usize, footer: &[Line<'_>]) -> (Pane<'a>, Rect) {
-        let height = (len + footer.len() + 3).min(self.screen.height.into()) as u16;
+        let height = (len + footer.len() + Self::OWN_ROWS).min(self.screen.height.into()) as u16;
         // The top stays put while the text grows, until the room runs out.
         let y = self.screen.y + (self.screen.height / 6).min(self.screen.height - height);
         let area = Rect { x: self.screen.x + (self.screen.width - self.width) / 2, y, width: self.width, height };
