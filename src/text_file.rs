@@ -19,3 +19,9 @@ pub fn read_from(reader: impl Read) -> io::Result<String> {
     }
     io::read_to_string(bytes.as_slice())
 }
+
+/// Words to add to a fault on this line, where its likely cause cannot be seen: web pages are full of such spaces.
+pub fn unseen_cause(text: &str, line: usize) -> &'static str {
+    let is_there = text.lines().nth(line.saturating_sub(1)).is_some_and(|line| line.contains('\u{a0}'));
+    if is_there { " (the line holds a no-break space)" } else { "" }
+}

@@ -35,11 +35,16 @@ impl TomlFile {
 
     /// A fault at a place that `toml::Spanned` gave. The line is not quoted, since it might hold a secret.
     pub fn fault(&self, span: Range<usize>, cause: &str) -> Error {
-        Error::usage(format!("{}: {}", self.place(span), escaped(cause.replace('\n', "; "))))
+        let unseen = crate::text_file::unseen_cause(&self.text, self.line(&span));
+        Error::usage(format!("{}: {}{unseen}", self.place(span), escaped(cause.replace('\n', "; "))))
     }
 
     /// `config.toml, line 4`
     pub fn place(&self, span: Range<usize>) -> String {
-        format!("{}, line {}", self.name, 1 + self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count())
+        format!("{}, line {}", self.name, self.line(&span))
+    }
+
+    fn line(&self, span: &Range<usize>) -> usize {
+        1 + self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count()
     }
 }

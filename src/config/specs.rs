@@ -13,7 +13,9 @@ pub fn read_specs(file: &Path) -> Result<Vec<Spec>> {
     };
     let text = text.map_err(|why| Error::usage(format!("cannot read {name}: {why}")))?;
     let mut specs = Spec::parse(&text).map_err(|faults| {
-        let lines: Vec<_> = faults.iter().map(|(line, why)| format!("{name}, line {line}: {why}")).collect();
+        let unseen = |line: &u64| text_file::unseen_cause(&text, *line as usize);
+        let lines: Vec<_> =
+            faults.iter().map(|(line, why)| format!("{name}, line {line}: {why}{}", unseen(line))).collect();
         Error { hint: (lines.len() > 1).then(|| lines[1..].join("\n")), ..Error::usage(&lines[0]) }
     })?;
     specs.iter_mut().for_each(|spec| anchor_paths(spec, file.parent().unwrap_or(file)));

@@ -51,3 +51,11 @@ fn the_files_of_format_1_open_whole() {
 fn so_they_do_with_a_byte_order_mark_crlf_and_trailing_space() {
     opens_whole(&restored(|text| format!("\u{feff}{}", text.replace('\n', " \r\n"))));
 }
+
+#[test]
+fn a_space_that_cannot_be_seen_is_named() {
+    let lab = Lab::new();
+    lab.pvedeck("create -f - --dry-run").run_with_input("name:\u{a0}a\n").exits(2).says("a no-break space");
+    lab.file(".config/pvedeck/config.toml", "mouse = true\nascii =\u{a0}true\n");
+    lab.pvedeck("list nodes").run().exits(2).says("line 2").says("a no-break space");
+}
