@@ -35,7 +35,7 @@ fn a_volume_is_deleted_from_its_storages_content_once_its_name_is_typed() {
     let lab = Lab::new();
     lab.sim.add_volume(VolumeSpec::new("linstor:vm-9555-disk-0", 1 << 30));
     let mut console = open(lab.pvedeck(""));
-    console.keys("4/linstor\r\r").wait_for("a day over 7d").keys("\t\t").wait_for("106 db-01").keys("G\r");
+    console.keys("4/linstor\r\r").wait_for("a day over").keys("\t\t").wait_for("106 db-01").keys("G\r");
     console.wait_for("Delete this volume").keys("\r").wait_for("y run").keys("y").wait_for("Type vm-9555-disk-0");
     assert!(lab.writes().is_empty());
     console.keys("vm-9555-disk-0\r").wait_for("✓ Done").keys("\r").wait_until_gone("vm-9555");
