@@ -67,7 +67,7 @@ fn it_stays_text_on_every_screen() {
         console.keys("\t");
         crate::support::wait_until("the next tab is drawn", || console.received().len() > before);
     }
-    console.keys("u").wait_for("qm unlock").keys("\x03").terminate().exits(0);
+    console.keys("u").wait_for("qm unlock").terminate().exits(0);
     assert_inert(&console.received(), "the console");
 }
 
