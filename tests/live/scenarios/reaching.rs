@@ -35,7 +35,10 @@ fn a_nodes_shell_follows_the_size_of_the_terminal(site: &Site) {
     let mut shell = as_root(site, command).on_terminal(80, 24);
     shell.wait_for("root@").keys("stty size\r").wait_for("23 80").resize(120, 40);
     site.wait_until("the bar has moved", || shell.screen().lines().count() == 40);
-    shell.keys("stty size\r").wait_for("39 120").keys("exit\r").exits(0).wait_for("The console closed");
+    shell.keys("stty size\r").wait_for("39 120").keys("exit\r");
+    // termproxy may notice that its program has ended only at the next key.
+    site.wait_until("the console has closed", || shell.keys(" ").screen().contains("The console closed"));
+    shell.exits(0);
 }
 
 fn a_guest_runs_a_command_and_is_found_by_its_addresses(site: &Site) {
