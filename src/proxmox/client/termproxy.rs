@@ -1,10 +1,11 @@
 //! A console: termproxy's ticket, its websocket, and its framing.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
 use reqwest::header::{self, HeaderValue};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, interval_at, timeout};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::{client::generate_key, derive_accept_key};
@@ -101,7 +102,8 @@ fn frames(input: LineInput) -> Vec<Vec<u8>> {
 }
 
 /// The two directions run side by side, or a long paste and its echo would wait for each other.
-async fn carry(socket: Socket, first: Bytes, FarEnd { mut input, output }: FarEnd) {
+async fn carry(socket: WebSocketStream<impl AsyncRead + AsyncWrite + Unpin>, first: Bytes, far_end: FarEnd) {
+    let FarEnd { mut input, output } = far_end;
     let (mut sink, mut stream) = socket.split();
     let sending = async {
         let mut idle = interval_at(Instant::now() + KEEP_ALIVE, KEEP_ALIVE);
@@ -128,18 +130,28 @@ async fn carry(socket: Socket, first: Bytes, FarEnd { mut input, output }: FarEn
         }
         Ok::<(), tungstenite::Error>(())
     };
+    tokio::pin!(receiving);
     let ended = tokio::select! {
-        ended = sending => ended,
-        ended = receiving => ended,
+        ended = sending => match ended {
+            // The program's last words may still be unread.
+            Err(why) if is_hang_up(&why) => receiving.await,
+            ended => ended,
+        },
+        ended = &mut receiving => ended,
     };
-    match ended {
-        // When the program ends, the server drops the connection without a word.
-        Ok(()) | Err(tungstenite::Error::Protocol(ProtocolError::ResetWithoutClosingHandshake)) => {}
-        Err(tungstenite::Error::Io(why)) if why.kind() == std::io::ErrorKind::UnexpectedEof => {}
-        Err(why) => {
-            let why = format!("the connection broke: {}", escaped(why.to_string()));
-            let _ = output.send(Err(Error::new(ErrorKind::NoAnswer, why))).await;
-        }
+    if let Some(why) = ended.err().filter(|why| !is_hang_up(why)) {
+        let why = format!("the connection broke: {}", escaped(why.to_string()));
+        let _ = output.send(Err(Error::new(ErrorKind::NoAnswer, why))).await;
+    }
+}
+
+/// When the program ends, the server drops the connection without a word, and resets it if a key was on its way.
+fn is_hang_up(why: &tungstenite::Error) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+    match why {
+        tungstenite::Error::Protocol(why) => *why == ProtocolError::ResetWithoutClosingHandshake,
+        tungstenite::Error::Io(why) => matches!(why.kind(), UnexpectedEof | ConnectionReset | BrokenPipe),
+        _ => false,
     }
 }
 
@@ -153,6 +165,31 @@ mod tests {
         assert_eq!(frames(LineInput::Bytes("é\r".into())), ["0:3:é\r".as_bytes()]);
         let long = frames(LineInput::Bytes(vec![b'x'; LARGEST_INPUT + 1].into()));
         assert!(long[0].starts_with(b"0:65536:x") && long[1] == b"0:1:x");
+    }
+
+    #[tokio::test]
+    async fn a_key_after_the_programs_end_loses_no_output_and_is_no_error() {
+        let (near, far) = tokio::io::duplex(4096);
+        let mut server = WebSocketStream::from_raw_socket(far, Role::Server, None).await;
+        // More messages than a line holds, so that the key fails before the last is read.
+        for letter in b"logout" {
+            server.send(Message::binary(vec![*letter])).await.unwrap();
+        }
+        drop(server);
+        let (mut line, far_end) = Line::new(false);
+        line.input.send(LineInput::Bytes(" ".into())).await.unwrap();
+        tokio::spawn(carry(WebSocketStream::from_raw_socket(near, Role::Client, None).await, Bytes::new(), far_end));
+        let mut shown = Vec::new();
+        while let Some(bytes) = line.output.recv().await {
+            shown.extend(bytes.unwrap());
+        }
+        assert_eq!(shown, b"logout");
+    }
+
+    #[test]
+    fn a_reset_is_a_hang_up_and_silence_is_not() {
+        assert!(is_hang_up(&io::Error::from(io::ErrorKind::ConnectionReset).into()));
+        assert!(!is_hang_up(&io::Error::from(io::ErrorKind::TimedOut).into()));
     }
 
     const PARSERS: &[Parser] = &[Parser { name: "termproxy", samples: &[b"ls\r1:80:24:\xc3\xa9"], check: any_paste }];

@@ -123,10 +123,13 @@ impl Terminal {
         self
     }
 
+    pub fn exit_code(&mut self) -> Option<u32> {
+        self.child.try_wait().unwrap().map(|status| status.exit_code())
+    }
+
     #[track_caller]
     pub fn exits(&mut self, code: u32) -> &mut Self {
-        let status = eventually(|| self.child.try_wait().unwrap());
-        assert_eq!(status.map(|status| status.exit_code()), Some(code), "with this screen:\n{}", self.screen());
+        assert_eq!(eventually(|| self.exit_code()), Some(code), "with this screen:\n{}", self.screen());
         self
     }
 }

@@ -37,8 +37,8 @@ fn a_nodes_shell_follows_the_size_of_the_terminal(site: &Site) {
     site.wait_until("the bar has moved", || shell.screen().lines().count() == 40);
     shell.keys("stty size\r").wait_for("39 120").keys("exit\r");
     // termproxy may notice that its program has ended only at the next key.
-    site.wait_until("the console has closed", || shell.keys(" ").screen().contains("The console closed"));
-    shell.exits(0);
+    site.wait_until("the console has closed", || shell.keys(" ").exit_code().is_some());
+    shell.exits(0).wait_for("The console closed");
 }
 
 fn a_guest_runs_a_command_and_is_found_by_its_addresses(site: &Site) {
