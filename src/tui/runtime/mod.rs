@@ -84,6 +84,7 @@ impl Console {
     fn take_terminal(&mut self) -> io::Result<Terminal> {
         if !std::mem::replace(&mut self.hears_signals, true) {
             signals::watch(self.sender.clone())?;
+            signals::watch_for_closing(self.sender.clone())?;
         }
         Terminal::take(self.mouse)
     }

@@ -1,9 +1,14 @@
 use std::io;
+use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, poll};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Sender, terminal};
 use crate::tui::event::Event;
+
+/// For the main thread to end in good order once the terminal is gone.
+const GRACE: Duration = Duration::from_secs(2);
 
 /// Turns the signals that end a program into an event, so that the terminal is restored first.
 ///
@@ -39,4 +44,23 @@ pub fn watch(events: Sender) -> io::Result<()> {
         let _ = ready.send(watching);
     })?;
     is_ready.recv().map_err(io::Error::other)?
+}
+
+/// Ends the process when its terminal is closed.
+///
+/// SIGHUP is not enough: it may never come, and crossterm reads a closed terminal without end, also on the main thread.
+pub fn watch_for_closing(events: Sender) -> io::Result<()> {
+    std::thread::Builder::new().name("closing".into()).spawn(move || {
+        let input = io::stdin();
+        // A hang-up is reported unasked, and keys then do not wake this thread.
+        let mut watched = [PollFd::new(&input, PollFlags::empty())];
+        if rustix::io::retry_on_intr(|| poll(&mut watched, None)).is_ok()
+            && watched[0].revents().contains(PollFlags::HUP)
+        {
+            let _ = events.send(Event::Terminate);
+            std::thread::sleep(GRACE);
+            std::process::exit(128 + SignalKind::hangup().as_raw_value());
+        }
+    })?;
+    Ok(())
 }

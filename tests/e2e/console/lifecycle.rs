@@ -51,6 +51,16 @@ fn the_first_run_connects_and_opens_the_console() {
 }
 
 #[test]
+fn a_closed_terminal_ends_it_with_or_without_sighup() {
+    let lab = Lab::new();
+    for is_controlling in [true, false] {
+        assert!(lab.pvedeck("").ends_with_its_terminal("web-01", is_controlling));
+        assert!(lab.pvedeck("console --node pve1").ends_with_its_terminal("login:", is_controlling));
+        assert!(lab.unconfigured("").ends_with_its_terminal("Connect to a cluster", is_controlling));
+    }
+}
+
+#[test]
 fn sigterm_still_ends_the_login_that_follows_the_first_screen() {
     let lab = Lab::new();
     let mut console = lab.unconfigured("").on_terminal(80, 24);

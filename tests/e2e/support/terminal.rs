@@ -21,16 +21,47 @@ fn unfinished_frame(output: &[u8]) -> Option<usize> {
     last(b"\x1b[?2026h").filter(|begin| last(b"\x1b[?2026l").is_none_or(|end| end < *begin))
 }
 
+fn spawn(
+    mut command: CommandBuilder,
+    run: &Pvedeck,
+    cols: u16,
+    rows: u16,
+) -> (Box<dyn Child + Send + Sync>, Box<dyn MasterPty + Send>) {
+    let pty = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+    command.args(&run.arguments);
+    command.cwd(&run.home);
+    command.env_clear();
+    run.variables.iter().for_each(|(name, value)| command.env(name, value));
+    (pty.slave.spawn_command(command).unwrap(), pty.master)
+}
+
+impl Pvedeck {
+    /// Closes its terminal once `text` has been written there. Only a controlling terminal sends SIGHUP.
+    pub fn ends_with_its_terminal(self, text: &str, is_controlling: bool) -> bool {
+        let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_pvedeck"));
+        command.set_controlling_tty(is_controlling);
+        let (mut child, master) = spawn(command, &self, 80, 24);
+        let (mut output, mut parser) = (master.try_clone_reader().unwrap(), vt100::Parser::default());
+        while !parser.screen().contents().contains(text) {
+            let mut bytes = [0; 8192];
+            let count = output.read(&mut bytes).unwrap();
+            assert!(count > 0, "it ended before {text:?}, with this screen:\n{}", parser.screen().contents());
+            parser.process(&bytes[..count]);
+        }
+        drop((output, master));
+        let has_ended = eventually(|| child.try_wait().unwrap()).is_some();
+        if !has_ended {
+            child.kill().unwrap();
+        }
+        has_ended
+    }
+}
+
 impl Terminal {
-    pub(super) fn start(mut command: CommandBuilder, run: &Pvedeck, cols: u16, rows: u16) -> Self {
-        let pty = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
-        command.args(&run.arguments);
-        command.cwd(&run.home);
-        command.env_clear();
-        run.variables.iter().for_each(|(name, value)| command.env(name, value));
-        let child = pty.slave.spawn_command(command).unwrap();
+    pub(super) fn start(command: CommandBuilder, run: &Pvedeck, cols: u16, rows: u16) -> Self {
+        let (child, master) = spawn(command, run, cols, rows);
         let parser = Arc::new(Mutex::new(vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0)));
-        let (mut output, screen) = (pty.master.try_clone_reader().unwrap(), parser.clone());
+        let (mut output, screen) = (master.try_clone_reader().unwrap(), parser.clone());
         let received = Arc::new(Mutex::new(Vec::new()));
         let record = received.clone();
         std::thread::spawn(move || {
@@ -42,7 +73,7 @@ impl Terminal {
                 screen.lock().unwrap().process(unshown.drain(..whole).as_slice());
             }
         });
-        Self { child, keyboard: pty.master.take_writer().unwrap(), master: pty.master, parser, received }
+        Self { child, keyboard: master.take_writer().unwrap(), master, parser, received }
     }
 
     /// Enter is `\r`.
