@@ -55,7 +55,10 @@ fn a_closed_terminal_ends_it_with_or_without_sighup() {
     let lab = Lab::new();
     for is_controlling in [true, false] {
         assert!(lab.pvedeck("").ends_with_its_terminal("web-01", is_controlling));
-        assert!(lab.pvedeck("console --node pve1").ends_with_its_terminal("login:", is_controlling));
+        let shell = lab.pvedeck("console --node pve1").without("PVEDECK_TOKEN").env("PVEDECK_USER", "root@pam");
+        assert!(
+            shell.env("PVEDECK_PASSWORD", lab.sim.root_password()).ends_with_its_terminal("root@pve1", is_controlling)
+        );
         assert!(lab.unconfigured("").ends_with_its_terminal("Connect to a cluster", is_controlling));
     }
 }

@@ -37,18 +37,26 @@ fn spawn(
 
 impl Pvedeck {
     /// Closes its terminal once `text` has been written there. Only a controlling terminal sends SIGHUP.
-    pub fn ends_with_its_terminal(self, text: &str, is_controlling: bool) -> bool {
+    pub fn ends_with_its_terminal(self, text: &'static str, is_controlling: bool) -> bool {
         let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_pvedeck"));
         command.set_controlling_tty(is_controlling);
         let (mut child, master) = spawn(command, &self, 80, 24);
-        let (mut output, mut parser) = (master.try_clone_reader().unwrap(), vt100::Parser::default());
-        while !parser.screen().contents().contains(text) {
-            let mut bytes = [0; 8192];
-            let count = output.read(&mut bytes).unwrap();
-            assert!(count > 0, "it ended before {text:?}, with this screen:\n{}", parser.screen().contents());
-            parser.process(&bytes[..count]);
+        let mut output = master.try_clone_reader().unwrap();
+        let shown = std::thread::spawn(move || {
+            let (mut bytes, mut parser) = ([0; 8192], vt100::Parser::default());
+            while !parser.screen().contents().contains(text)
+                && let Ok(count @ 1..) = output.read(&mut bytes)
+            {
+                parser.process(&bytes[..count]);
+            }
+            parser.screen().contents()
+        });
+        if eventually(|| shown.is_finished().then_some(())).is_none() {
+            child.kill().unwrap();
         }
-        drop((output, master));
+        let screen = shown.join().unwrap();
+        assert!(screen.contains(text), "gave up waiting for {text:?} on this screen:\n{screen}");
+        drop(master);
         let has_ended = eventually(|| child.try_wait().unwrap()).is_some();
         if !has_ended {
             child.kill().unwrap();
