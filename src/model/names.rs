@@ -4,6 +4,20 @@ use super::escaped;
 
 /// A guest's name, which is also its host name.
 pub fn guest_name(text: &str) -> Result<String, String> {
+    let name = host_name(text)?;
+    if reads_as_id(&name) {
+        return Err(format!("'{name}' reads as an id, so a command could take it for another guest; try vm-{name}"));
+    }
+    Ok(name)
+}
+
+/// A VMID or a domain's number, a UUID, or the first group of a UUID, which is what lists show.
+fn reads_as_id(name: &str) -> bool {
+    let is_hex = |text: &str, length| text.len() == length && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    name.bytes().all(|byte| byte.is_ascii_digit()) || is_hex(name, 8) || is_hex(&name.replace('-', ""), 32)
+}
+
+pub fn host_name(text: &str) -> Result<String, String> {
     let name = text.trim();
     let stray = name.chars().find(|c| !c.is_ascii_alphanumeric() && !"-.".contains(*c));
     let is_label = |label: &str| (1..=63).contains(&label.len()) && label.trim_matches('-') == label;
@@ -55,5 +69,15 @@ mod tests {
         assert_eq!(two("web"), ["web-1", "web-2"]);
         assert_eq!(two("web09.example.org"), ["web09.example.org", "web10.example.org"]);
         assert_eq!(two("ubuntu-24.04-clone"), ["ubuntu-24.04-clone-1", "ubuntu-24.04-clone-2"]);
+    }
+
+    #[test]
+    fn a_name_must_not_read_as_an_id() {
+        for name in ["101", " 7 ", "007", "1b4e28ba", "1B4E28BA-2FA1-11D2-883F-0016D3CCA427"] {
+            assert!(guest_name(name).unwrap_err().contains("reads as an id"), "{name}");
+        }
+        for name in ["101a", "101-1", "10.1", "db01", "cafe"] {
+            assert_eq!(guest_name(name), Ok(name.into()));
+        }
     }
 }

@@ -69,11 +69,19 @@ impl Spec {
             Key::Ip6 => cloud.ip6 = text.map(str::parse).transpose()?,
             Key::Gateway6 => cloud.gateway6 = text.map(|text| address(text, "IPv6")).transpose()?,
             Key::Dns => cloud.dns = items(typed).map(|item| address(item, "IP")).collect::<Checked<_>>()?,
-            Key::SearchDomain => cloud.search_domain = text.map(names::guest_name).transpose()?,
+            Key::SearchDomain => cloud.search_domain = text.map(names::host_name).transpose()?,
             Key::Snippet => cloud.snippet = text.map(|text| volume(text, "snippets/setup.yaml")).transpose()?,
             Key::UserData => cloud.user_data = text.map(Into::into),
         }
         Ok(())
+    }
+
+    /// As `set`, for a spec in the journal: a plan that was recorded under a name that reads as an id must still open.
+    pub(super) fn set_recorded(&mut self, key: Key, text: &str) -> Checked<()> {
+        match key {
+            Key::Name => names::host_name(text).map(|name| self.name = name),
+            _ => self.set(key, text),
+        }
     }
 
     /// A key's value as `set` takes it, a list with an item a line. A password is never given back.

@@ -32,7 +32,7 @@ impl Spec {
 
 fn properties(of_cloud_init: bool) -> Map<String, Value> {
     let property = |key: &SpecKey| {
-        // YAML reads a name such as `007`, or a template's VMID, as a number.
+        // YAML reads a name such as `1e3`, or a template's VMID, as a number.
         let mut schema = match key.value() {
             SpecValue::Text | SpecValue::Secret => json!({"type": ["string", "number"]}),
             SpecValue::Number => json!({"type": "integer", "minimum": 1}),

@@ -11,13 +11,15 @@ use crate::model::{Switch, escaped, nearest, without_secrets};
 
 const SECTION: &str = "cloud_init";
 
-/// A key as it stands in a file. Values stay as they were typed, so that `007` and `no` can be names.
+/// A key as it stands in a file. Values stay as they were typed, so that `007` and `no` can be tags.
 struct Line {
     number: u64,
     name: String,
     in_section: bool,
     text: String,
 }
+
+type Setter = fn(&mut Spec, Key, &str) -> Result<(), String>;
 
 struct Document(Vec<Line>);
 struct Section(Vec<Line>);
@@ -113,19 +115,19 @@ impl Line {
 }
 
 impl Document {
-    fn into_spec(self, faults: &mut Vec<(u64, String)>) -> Spec {
+    fn into_spec(self, set: Setter, faults: &mut Vec<(u64, String)>) -> Spec {
         const RIVALS: [&[Key]; 2] = [&Key::SOURCES, &[Key::Password, Key::PasswordEnv, Key::AskPassword]];
         let (mut spec, before) = (Spec::default(), faults.len());
         for line in &self.0 {
-            let set = line.key().and_then(|key| {
+            let outcome = line.key().and_then(|key| {
                 let mut rivals = RIVALS.into_iter().filter(|rivals| rivals.contains(&key)).flatten();
                 let is_off = key == Key::AskPassword && line.text.parse() == Ok(Switch(false));
                 match rivals.find(|rival| spec.has(**rival) && !line.text.is_empty() && !is_off) {
                     Some(rival) => Err(format!("give only one of {} and {}", rival.name(), key.name())),
-                    None => spec.set(key, &line.text).map_err(|why| format!("{}: {why}", key.name())),
+                    None => set(&mut spec, key, &line.text).map_err(|why| format!("{}: {why}", key.name())),
                 }
             });
-            faults.extend(set.err().map(|why| (line.number, why)));
+            faults.extend(outcome.err().map(|why| (line.number, why)));
         }
         // A key that could not be read would also be reported as missing.
         if faults.len() == before {
@@ -140,6 +142,10 @@ impl Document {
 impl Spec {
     /// Every spec in a file, or every fault with its line. No fault quotes a secret.
     pub fn parse(text: &str) -> Result<Vec<Self>, Vec<(u64, String)>> {
+        Self::parse_with(text, Self::set)
+    }
+
+    fn parse_with(text: &str, set: Setter) -> Result<Vec<Self>, Vec<(u64, String)>> {
         let options = serde_saphyr::options! { with_snippet: false };
         let is_json_list = text.trim_start_matches('\u{feff}').trim_start().starts_with('[');
         let documents: Result<Vec<Document>, _> = match is_json_list {
@@ -148,7 +154,7 @@ impl Spec {
         };
         let documents = documents.map_err(|why| vec![syntax_fault(&why)])?;
         let mut faults = Vec::new();
-        let specs: Vec<Self> = documents.into_iter().map(|document| document.into_spec(&mut faults)).collect();
+        let specs: Vec<Self> = documents.into_iter().map(|document| document.into_spec(set, &mut faults)).collect();
         if specs.is_empty() {
             faults.push((1, "it holds no spec".into()));
         }
@@ -215,7 +221,7 @@ impl Serialize for Spec {
 
 impl<'de> Deserialize<'de> for Spec {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let specs = Self::parse(&String::deserialize(deserializer)?);
+        let specs = Self::parse_with(&String::deserialize(deserializer)?, Self::set_recorded);
         specs.ok().and_then(|mut specs| specs.pop()).ok_or_else(|| de::Error::custom("the spec is not valid"))
     }
 }
@@ -225,7 +231,7 @@ mod tests {
     use super::*;
     use crate::model::Size;
 
-    const SPEC: &str = "name: 007\nimage: local:import/a.qcow2 # note\n\ndisk: 8 GiB\nmemory: 2048mb\ntags: [web, no]\n\
+    const SPEC: &str = "name: 1e3\nimage: local:import/a.qcow2 # note\n\ndisk: 8 GiB\nmemory: 2048mb\ntags: [web, no]\n\
         onboot: Yes\ndescription: \"a: b\\n# c\"\ncloud_init:\n  user: ops\n  ssh_keys: ~/.ssh/id.pub\n  \
         ip6: 2001:db8::/64\n  dns: [192.0.2.1, '::1']\n";
 
@@ -236,7 +242,7 @@ mod tests {
     #[test]
     fn a_spec_reads_the_same_however_it_was_saved() {
         let spec = Spec::parse(SPEC).unwrap().remove(0);
-        assert_eq!((&*spec.name, spec.disk, spec.memory), ("007", Some(Size(8 << 30)), Some(Size(2 << 30))));
+        assert_eq!((&*spec.name, spec.disk, spec.memory), ("1e3", Some(Size(8 << 30)), Some(Size(2 << 30))));
         assert_eq!(spec.tags, ["web", "no"]);
         for text in [format!("\u{feff}{}", SPEC.replace('\n', "\r\n")), format!("---\n{SPEC}---\n"), spec.to_yaml()] {
             assert_eq!(Spec::parse(&text), Ok(vec![spec.clone()]), "{text}");
@@ -281,5 +287,13 @@ mod tests {
         for slip in ["{password:hunter2}", "{password: [hunter2]}", "{password: \"hunter2}", "hunter2"] {
             assert!(!faults(&format!("name: a\nimage: x\ncloud_init: {slip}")).concat().contains("hunter2"), "{slip}");
         }
+    }
+
+    #[test]
+    fn a_name_that_reads_as_an_id_is_refused_in_a_file_but_opens_from_the_journal() {
+        let text = "template: debian\nname: 101\n";
+        let faults = Spec::parse(text).unwrap_err();
+        assert!(matches!(&faults[..], [(2, why)] if why.contains("'101' reads as an id")), "{faults:?}");
+        assert_eq!(serde_json::from_value::<Spec>(text.into()).unwrap().name, "101");
     }
 }

@@ -4,7 +4,8 @@ use async_trait::async_trait;
 
 use super::Op;
 use crate::model::{
-    DiskRole, Field, FieldKind, Group, Operation, Presence, Present, Request, Result, Subject, Takes, public_keys,
+    DiskRole, Field, FieldKind, Group, Operation, Presence, Present, Request, Result, Subject, Takes, names,
+    public_keys,
 };
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
@@ -59,6 +60,9 @@ impl Op for EditConfig {
                 return Err(
                     CONFIG.fault(format_args!("{key}: a value takes no quotes, and a comment needs its own line"))
                 );
+            }
+            if matches!(key.as_str(), "name" | "hostname") && !value.is_empty() {
+                names::guest_name(value).map_err(|why| CONFIG.fault(format_args!("{key}: {why}")))?;
             }
             check_drive(&edit, key, value, &mut plan);
             if key == "sshkeys" && !value.is_empty() {
