@@ -46,7 +46,9 @@ impl Cluster {
         );
         let settings = Settings::load(None, false, &environment).map_err(Error)?;
         let profile = select_profiles(&flags, &environment, &settings).map_err(Error)?.pop();
-        let profile = profile.ok_or_else(|| usage("no cluster is configured; run `pvedeck login`".into()))?;
+        let profile = profile.ok_or_else(|| {
+            usage(format!("no cluster is configured; run `{}`", model::command_without_cluster("login")))
+        })?;
         let source = service::open(profile, Arc::new(Nobody)).map_err(Error)?;
         source.inventory().await.map_err(Error)?;
         Ok(Self(source))
@@ -122,7 +124,7 @@ impl Plan {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&crate::cli::preview_text(&self.plan.preview(), &crate::cli::Via::default()))
+        f.write_str(&crate::cli::preview_text(&self.plan.preview()))
     }
 }
 

@@ -76,7 +76,7 @@ fn image(bytes: &[u8]) {
 }
 
 fn failure(bytes: &[u8]) {
-    match explain(&text(bytes)) {
+    match explain(&text(bytes), None) {
         Verdict::Known(known) => assert_drawable([known.line, known.cause, known.remedy].concat()),
         Verdict::Unknown { likely_lines } => assert_drawable(likely_lines.concat()),
     }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use self::simulation::Demo;
 use crate::cli::{self, Arguments, Command, Exit, Global, TerminalPrompter};
 use crate::config::{Environment, Profile, Settings, select_profiles};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, command_without_cluster};
 use crate::service::{self, Nobody, Prompter, Source};
 use crate::tui::{Console, Welcome};
 
@@ -76,8 +76,9 @@ async fn console(global: &Global, environment: &Environment, shared: Arc<Setting
     let mut console = Console::new(settings)?;
     let (mut profiles, mut demo) = profiles(global, environment, settings)?;
     if !std::io::stdout().is_terminal() || !std::io::stdin().is_terminal() {
-        let no_terminal = Error::usage("the console needs a terminal").hint("In a script, use `pvedeck list guests`.");
-        return Err(if profiles.is_empty() { not_configured() } else { no_terminal });
+        let source = open(profiles, Arc::new(Nobody))?.into_iter().next().ok_or_else(not_configured)?;
+        let list = source.id().command("list guests");
+        return Err(Error::usage("the console needs a terminal").hint(format!("In a script, use `{list}`.")));
     }
     if profiles.is_empty() {
         match console.welcome().await.map_err(terminal_fault)? {
@@ -126,6 +127,7 @@ fn terminal_fault(why: std::io::Error) -> Error {
 }
 
 fn not_configured() -> Error {
+    let login = command_without_cluster("login");
     Error::usage("no cluster is configured")
-        .hint("Run `pvedeck login`, or set PVEDECK_URL and PVEDECK_TOKEN. To look around first, add --demo.")
+        .hint(format!("Run `{login}`, or set PVEDECK_URL and PVEDECK_TOKEN. To look around first, add --demo."))
 }

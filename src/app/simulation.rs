@@ -4,7 +4,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::{Global, SimulateArguments, print_settings};
 use crate::config::{Credentials, Environment, Flags, Profile};
-use crate::model::{Error, Result, SourceId};
+use crate::model::{Error, Result, Selection, SourceId};
 use crate::net::{Trust, api_roots};
 use crate::sim::{Options, Simulator, Version};
 
@@ -34,6 +34,7 @@ impl Demo {
         let profile = Profile {
             journal: journal.as_ref().map(|folder| folder.path().into()),
             trust: Trust::Pinned(vec![simulator.fingerprint().parse().map_err(Error::failed)?]),
+            selection: Selection { flags: vec!["--demo".into()], daemon: None },
             peers: None,
             direct: true,
             read_only: flags.read_only,

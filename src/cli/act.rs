@@ -111,7 +111,7 @@ async fn show_and_run<'a>(jobs: Vec<Job<'a>>, plans: Vec<Plan>, global: &Global)
     let are_of_a_node = handled.iter().all(|each| each.job.guest.is_none() && each.job.request.part.is_some());
     let previews = match are_of_a_node && previews.len() > 1 {
         true => plan_text::overview(&previews),
-        false => previews.into_iter().map(|it| plan_text::preview(it, &global.via())).collect::<Vec<_>>().join("\n\n"),
+        false => previews.into_iter().map(plan_text::preview).collect::<Vec<_>>().join("\n\n"),
     };
     // The plan is the result of a dry run, and only progress otherwise.
     match (global.dry_run, global.output) {
@@ -232,7 +232,7 @@ impl Handled<'_> {
 
     fn tell(&self, outcome: &Outcome, global: &Global) {
         let title = &self.preview.title;
-        let text = || plan_text::outcome(title, outcome, &global.via());
+        let text = || plan_text::outcome(title, outcome);
         match &outcome.ending {
             // The reasons stand just above, in the plan.
             Ending::Refused(_) if self.preview.is_refused() => {

@@ -3,7 +3,6 @@ use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Subcommand, ValueEnum};
 
-use super::pasting::Via;
 use super::{listing, verbs};
 use crate::config::{Flags, SecretSource};
 use crate::model::{Error, Field, FieldKind, Group, Operation, Presence, Result, Takes, parse_duration};
@@ -72,11 +71,6 @@ pub struct Global {
 impl Global {
     pub fn wants_markdown(&self) -> bool {
         self.form == Form::Markdown
-    }
-
-    pub fn via(&self) -> Via {
-        let names_profiles = self.all_profiles || !self.profile.is_empty();
-        Via { config: self.config.clone(), url: self.url.clone(), names_profiles, demo: self.demo }
     }
 
     pub fn flags(&self) -> Result<Flags> {

@@ -57,8 +57,9 @@ async fn of_input(sources: &[Source]) -> Result<Explained> {
             "the input is not UTF-8 text; if it was saved as UTF-16 or compressed, convert it first",
         ));
     }
-    let explained = Explained::of_text(String::from_utf8_lossy(&input).into_owned()).await;
-    let [source] = sources else { return Ok(explained) };
+    let source = sources.first().filter(|_| sources.len() == 1);
+    let explained = Explained::of_text(String::from_utf8_lossy(&input).into_owned(), source.map(Source::id)).await;
+    let Some(source) = source else { return Ok(explained) };
     Ok(tokio::time::timeout(LIVE_FACTS_DEADLINE, source.add_live_facts(explained.clone(), None))
         .await
         .unwrap_or(explained))

@@ -10,7 +10,7 @@ use super::output::{self, say};
 use super::resolve;
 use super::rows::local_time;
 use super::table::{Column, table};
-use crate::model::{Error, Guest, GuestId, Notice, Result, ShellCommand, Target, escaped, listed};
+use crate::model::{Error, Guest, GuestId, Notice, Result, Target, escaped, listed};
 use crate::service::{Entry, Recovery, Source};
 
 #[derive(Args)]
@@ -80,7 +80,7 @@ fn list(entries: Vec<Entry>, global: &Global) {
         Column::text("PLAN", |entry: &Entry| escaped(&entry.header.title)),
     ];
     table(&columns, &entries).iter().all(say);
-    entries.iter().filter(|entry| entry.is_unfinished()).for_each(|entry| offer(entry, global));
+    entries.iter().filter(|entry| entry.is_unfinished()).for_each(offer);
 }
 
 fn row(entry: &Entry) -> Value {
@@ -94,17 +94,16 @@ fn row(entry: &Entry) -> Value {
     })
 }
 
-pub async fn offer_unfinished(sources: &[Source], global: &Global) {
+pub async fn offer_unfinished(sources: &[Source]) {
     for source in sources {
-        source.unfinished().await.iter().for_each(|entry| offer(entry, global));
+        source.unfinished().await.iter().for_each(offer);
     }
 }
 
-fn offer(entry: &Entry, global: &Global) {
+fn offer(entry: &Entry) {
     let (id, step) = (short_id(entry), escaped(entry.state.step.as_deref().unwrap_or_default()));
-    let [resume, undo, keep] = ["resume", "undo", "keep"].map(|how| {
-        global.via().aimed(ShellCommand::new("pvedeck history").option(how, &id), entry.header.request.target.source())
-    });
+    let [resume, undo, keep] =
+        ["resume", "undo", "keep"].map(|how| entry.header.request.target.source().command("history").option(how, &id));
     let resume = if entry.can_resume() { format!("To go on: {resume}\n") } else { String::new() };
     output::warn(&Notice {
         summary: format!("\"{}\" is unfinished; it stopped at: {step}", escaped(&entry.header.title)),

@@ -37,7 +37,6 @@ pub use exit::Exit;
 pub use login::{login, test as test_login};
 pub use output::{complain, remark, unless_output_was_lost};
 pub use own::run as run_own;
-pub use pasting::Via;
 pub use plan_text::preview as preview_text;
 pub use reach::open_console;
 
@@ -47,7 +46,7 @@ use crate::service::Source;
 /// Runs a command that needs a cluster.
 pub async fn run(verb: &Verb, global: &Global, sources: &[Source]) -> Result<Exit> {
     if !matches!(verb, Verb::History(_)) {
-        history::offer_unfinished(sources, global).await;
+        history::offer_unfinished(sources).await;
     }
     match verb {
         Verb::Create { file } => create::run(file, global, sources).await,

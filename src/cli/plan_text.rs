@@ -1,11 +1,11 @@
 //! A plan and its outcome, as lines of text.
 
 use super::output::with_hint;
-use super::pasting::Via;
-use crate::model::{Offer, Preview, ShellCommand, Verdict};
+use super::pasting::command_of;
+use crate::model::{Offer, Preview, Verdict};
 use crate::service::{self, Outcome};
 
-pub fn preview(preview: &Preview, via: &Via) -> String {
+pub fn preview(preview: &Preview) -> String {
     let mut lines = vec![preview.title.clone()];
     if !preview.is_refused() {
         lines.extend(preview.summary.iter().map(|paragraph| format!("  {paragraph}")));
@@ -20,9 +20,7 @@ pub fn preview(preview: &Preview, via: &Via) -> String {
         lines.push("  To do it by hand, run on the node:".into());
         lines.extend(preview.by_hand.iter().map(|command| format!("       {command}")));
     }
-    lines.extend(
-        preview.offers.iter().filter_map(|offered| amendment(preview, offered).or_else(|| offer(offered, via))),
-    );
+    lines.extend(preview.offers.iter().filter_map(|offered| amendment(preview, offered).or_else(|| offer(offered))));
     lines.join("\n")
 }
 
@@ -54,24 +52,23 @@ pub fn overview(parts: &[&Preview]) -> String {
     lines.join("\n")
 }
 
-pub fn outcome(title: &str, outcome: &Outcome, via: &Via) -> String {
+pub fn outcome(title: &str, outcome: &Outcome) -> String {
     let hint = outcome.ending.error().and_then(|error| error.hint.as_deref());
     let notes = outcome.notes.iter().map(|note| format!("  {note}"));
     let log = outcome.task.as_ref().filter(|_| outcome.ending != service::Ending::Done);
-    let log = log
-        .map(|task| format!("  Its log: {}", via.aimed(ShellCommand::new("pvedeck log").arg(&task.key), &task.source)));
+    let log = log.map(|task| format!("  Its log: {}", task.source.command("log").arg(&task.key)));
     let first = with_hint(format!("{title}: {}", outcome.ending), hint);
     std::iter::once(first)
         .chain(notes)
         .chain(log)
-        .chain(outcome.offers.iter().filter_map(|offered| offer(offered, via)))
+        .chain(outcome.offers.iter().filter_map(offer))
         .collect::<Vec<_>>()
         .join("\n")
 }
 
 /// The offer as the command that would take it up.
-fn offer(offer: &Offer, via: &Via) -> Option<String> {
-    Some(format!("  {}: {}", offer.label, via.command_of(&offer.request)?))
+fn offer(offer: &Offer) -> Option<String> {
+    Some(format!("  {}: {}", offer.label, command_of(&offer.request)?))
 }
 
 /// An offer of another spec, as the keys to change.

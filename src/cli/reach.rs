@@ -80,15 +80,13 @@ pub async fn open_console<'a>(
     if global.dry_run {
         return Err(Error::usage("a console has no plan to show, so it takes no --dry-run"));
     } else if !std::io::stdout().is_terminal() || !std::io::stdin().is_terminal() {
-        return Err(
-            Error::usage("a console needs a terminal").hint("In a script, use `pvedeck exec` or `pvedeck ssh`.")
-        );
+        return Err(Error::usage("a console needs a terminal").hint("In a script, use `exec` or `ssh` in its place."));
     }
     let inventories = resolve::all_inventories(sources).await?;
     let (source, subject) = machine.find(sources, &inventories).await?;
     let line = waiting("Opening the console", source.console(subject)).await.map_err(|Obstacle { why, fix }| {
         why.further_hints(
-            fix.and_then(|fix| Some(format!("{}: {}", fix.label, global.via().command_of(&fix.request)?))),
+            fix.and_then(|fix| Some(format!("{}: {}", fix.label, super::pasting::command_of(&fix.request)?))),
         )
     })?;
     let title = if let Subject::Guest(guest) = subject { guest.label() } else { escaped(machine.name.trim()) };

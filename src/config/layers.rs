@@ -1,11 +1,11 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use url::Url;
 
 use super::environment::{Family, OTHERS, OURS};
 use super::settings::SavedProfile;
 use super::{Credentials, Environment, Profile, Settings, Token};
-use crate::model::{Error, Result, escaped};
+use crate::model::{Error, Result, Selection, command_without_cluster, escaped};
 use crate::net::{DaemonAddress, Fingerprint, Trust, api_roots};
 
 const LIBVIRT_URI: &str = "LIBVIRT_DEFAULT_URI";
@@ -26,6 +26,22 @@ impl Flags {
     pub fn trust(&self) -> Option<Trust> {
         let pinned = self.fingerprint.map(|pin| Trust::Pinned(vec![pin]));
         pinned.or(self.ca_file.clone().map(Trust::CaFile)).or(self.insecure.then_some(Trust::Insecure))
+    }
+
+    /// As they were given, since a printed command could not connect without them.
+    fn trust_flags(&self) -> Option<Vec<String>> {
+        let pinned = self.fingerprint.map(|pin| vec!["--fingerprint".into(), pin.to_string()]);
+        let ca_file = self.ca_file.as_deref().map(|file| vec!["--ca-file".into(), absolute(file)]);
+        pinned.or(ca_file).or(self.insecure.then(|| vec!["--insecure".into()]))
+    }
+}
+
+impl Settings {
+    /// Names this file in a printed command, unless every shell of this user would find it unasked.
+    pub fn config_flag(&self, environment: &Environment) -> Option<Vec<String>> {
+        let usual = environment.get("HOME").map(|home| Path::new(home).join(".config/pvedeck/config.toml"));
+        let is_elsewhere = self.path.exists() && usual.is_none_or(|usual| usual != self.path);
+        is_elsewhere.then(|| vec!["--config".into(), absolute(&self.path)])
     }
 }
 
@@ -59,6 +75,10 @@ pub fn select_profiles(flags: &Flags, environment: &Environment, settings: &Sett
     for profile in &mut profiles {
         profile.trust = flags.trust().unwrap_or(profile.trust.clone());
         profile.read_only |= flags.read_only;
+        profile
+            .selection
+            .flags
+            .extend(flags.trust_flags().into_iter().chain(settings.config_flag(environment)).flatten());
         *profile = settings.applied_to(profile.clone());
     }
     Ok(profiles)
@@ -101,21 +121,28 @@ impl Layers<'_> {
         }
         let addresses = addresses(origin, url)?;
         if let Some(credentials) = self.environment.credentials()? {
-            return self.with_variables(unsaved(addresses, credentials));
+            return self.with_variables(unsaved(url, addresses, credentials));
         }
         let same_address = |saved: &&SavedProfile| addresses.iter().any(|address| saved.addresses.contains(address));
-        match self.settings.profiles.iter().find(same_address) {
-            Some(saved) => self.saved(saved),
-            None => Err(Error::usage(format!("{origin} is set, but there is no login for it"))
-                .hint("Set PVEDECK_TOKEN, or PVEDECK_USER and PVEDECK_PASSWORD; or run `pvedeck login`.")),
+        if let Some(saved) = self.settings.profiles.iter().find(same_address) {
+            return self.saved(saved);
         }
+        let has_same_address = |family: &&Family| self.environment.get(family.url) == Some(url.trim());
+        let of_other_tool = OTHERS.iter().find(has_same_address).map(|family| self.of_other_tool(family));
+        of_other_tool.transpose()?.flatten().ok_or_else(|| {
+            let login = command_without_cluster("login").arg(url.trim());
+            Error::usage(format!("{origin} is set, but there is no login for it"))
+                .hint(format!("Set PVEDECK_TOKEN, or PVEDECK_USER and PVEDECK_PASSWORD; or run `{login}`."))
+        })
     }
 
     fn at_daemon(&self, origin: &str, uri: &str) -> Result<Profile> {
         let address: DaemonAddress = uri.parse().map_err(|why| Error::usage(format!("{origin}: {why}")))?;
         match self.settings.profiles.iter().find(|saved| saved.addresses.contains(&address.url)) {
             Some(saved) => self.saved(saved),
-            None => Ok(Profile::new(address.name(), vec![address.url.clone()], None)),
+            None => {
+                Ok(Profile { selection: by_url(uri), ..Profile::new(address.name(), vec![address.url.clone()], None) })
+            }
         }
     }
 
@@ -123,7 +150,7 @@ impl Layers<'_> {
         let Some(url) = self.environment.get(family.url) else { return Ok(None) };
         let credentials = self.environment.credentials_of(family)?;
         let no_login = || Error::usage(format!("{} is set, but none of that tool's login variables is", family.url));
-        let mut profile = unsaved(addresses(family.url, url)?, credentials.ok_or_else(no_login)?);
+        let mut profile = unsaved(url, addresses(family.url, url)?, credentials.ok_or_else(no_login)?);
         if family.insecure.map(|name| self.environment.switch(name)).transpose()? == Some(true) {
             profile.trust = Trust::Insecure;
         }
@@ -180,9 +207,18 @@ fn addresses(origin: &str, url: &str) -> Result<Vec<Url>> {
 }
 
 /// A profile that is not saved goes by its host's name.
-fn unsaved(addresses: Vec<Url>, credentials: Credentials) -> Profile {
+fn unsaved(url: &str, addresses: Vec<Url>, credentials: Credentials) -> Profile {
     let name = addresses.first().and_then(Url::host_str).unwrap_or_default().to_owned();
-    Profile::new(&name, addresses, credentials)
+    Profile { selection: by_url(url), ..Profile::new(&name, addresses, credentials) }
+}
+
+fn by_url(url: &str) -> Selection {
+    Selection { flags: vec!["--url".into(), url.trim().into()], daemon: None }
+}
+
+/// A printed command may be pasted in another folder.
+fn absolute(path: &Path) -> String {
+    std::path::absolute(path).as_deref().unwrap_or(path).display().to_string()
 }
 
 #[cfg(test)]

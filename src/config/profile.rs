@@ -4,13 +4,15 @@ use secrecy::SecretString;
 use url::Url;
 
 use super::{Catalogue, Credentials};
-use crate::model::{Silence, SourceId};
+use crate::model::{Selection, Silence, SourceId};
 use crate::net::{ShellAccess, Trust};
 
 /// All that is needed to connect to one cluster, with every layer applied.
 #[derive(Clone, Debug)]
 pub struct Profile {
     pub id: SourceId,
+    /// How printed commands name it.
+    pub selection: Selection,
     /// API roots, tried in order.
     pub addresses: Vec<Url>,
     /// `None` for a daemon, whose socket or `ssh` knows who is calling.
@@ -36,6 +38,7 @@ impl Profile {
     pub fn new(name: &str, addresses: Vec<Url>, credentials: impl Into<Option<Credentials>>) -> Self {
         Self {
             id: SourceId::new(name),
+            selection: Selection::of_profile(name),
             addresses,
             credentials: credentials.into(),
             trust: Trust::default(),

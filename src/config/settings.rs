@@ -9,7 +9,7 @@ use url::Url;
 use super::silence::SilenceTable;
 use super::{Appearance, Catalogue, Environment, Profile, SecretSource, Token, TomlFile, user_with_realm};
 use crate::model::own_command::OwnCommand;
-use crate::model::{Colour, Error, Result, Silence, escaped, expand_home, listed};
+use crate::model::{Colour, Error, Result, Silence, command_without_cluster, escaped, expand_home, listed};
 use crate::net::{DaemonAddress, ShellAccess, Trust, api_roots};
 
 /// The version of the file's format that this release writes, and the newest that it reads.
@@ -210,21 +210,13 @@ impl Settings {
         self.profiles.iter().any(|profile| profile.name == name)
     }
 
-    /// Whether plain `pvedeck` uses this profile, once it is saved.
-    pub fn is_default_or_first(&self, name: &str) -> bool {
-        self.default_profile
-            .as_ref()
-            .or(self.profiles.first().map(|first| &first.name))
-            .is_none_or(|default| default == name)
-    }
-
     pub(super) fn profile(&self, name: &str) -> Result<&SavedProfile> {
         let name = name.trim();
         let exact = self.profiles.iter().find(|profile| profile.name == name);
         exact.or_else(|| self.profiles.iter().find(|profile| profile.name.eq_ignore_ascii_case(name))).ok_or_else(
             || {
                 let known = match self.profiles.is_empty() {
-                    true => "none is saved; `pvedeck login` makes one".into(),
+                    true => format!("none is saved; `{}` makes one", command_without_cluster("login")),
                     false => format!("the profiles are {}", self.profile_names()),
                 };
                 Error::usage(format!("there is no profile '{}': {known}", escaped(name)))

@@ -12,7 +12,7 @@ use super::qcow2::{self, Content};
 use super::survey::Survey;
 use super::xml::{HostPath, Volume};
 use crate::doctor::Case;
-use crate::model::{AgentState, Guest, GuestKey, Known, Node, ScanProgress, Scope, ShellCommand, SourceId};
+use crate::model::{AgentState, Guest, GuestKey, Known, Node, ScanProgress, Scope, ShellCommand, SourceId, virsh};
 
 /// What takes calls of its own, beyond the survey.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,8 +29,6 @@ pub struct Facts {
     pub agents: BTreeMap<GuestKey, AgentState>,
     /// Of the overlays that guests write.
     pub contents: BTreeMap<HostPath, Known<Content>>,
-    /// The start of a command for this host.
-    pub virsh: ShellCommand,
 }
 
 impl Case for Facts {
@@ -68,8 +66,14 @@ fn holds_data(overlay: &Volume) -> bool {
 
 impl Facts {
     pub fn new(host: &Host, scope: Scope, survey: Survey) -> Self {
-        let (source, taken, virsh) = (host.source.clone(), Timestamp::now(), host.bare_virsh());
-        Self { source, taken, scope, survey, agents: BTreeMap::new(), contents: BTreeMap::new(), virsh }
+        Self {
+            source: host.source.clone(),
+            taken: Timestamp::now(),
+            scope,
+            survey,
+            agents: BTreeMap::new(),
+            contents: BTreeMap::new(),
+        }
     }
 
     pub async fn read_more(&mut self, host: &Host, needs: &[Need], report: &(dyn Fn(ScanProgress) + Send + Sync)) {
@@ -114,6 +118,6 @@ impl Facts {
     }
 
     pub fn command(&self, verb: &str, subject: impl std::fmt::Display) -> [ShellCommand; 1] {
-        [self.virsh.clone().arg(verb).arg(subject)]
+        [virsh(Some(&self.source)).arg(verb).arg(subject)]
     }
 }

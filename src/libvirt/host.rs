@@ -4,7 +4,7 @@ use super::client::Client;
 use super::rpc::{Domain, Uuid};
 use super::samples::Samples;
 use crate::config::Catalogue;
-use crate::model::{GuestId, GuestKey, ShellCommand, Silence, SourceId};
+use crate::model::{GuestId, GuestKey, ShellCommand, Silence, SourceId, virsh};
 use crate::plan::Journal;
 use crate::system::Prompter;
 
@@ -26,15 +26,8 @@ impl Host {
         GuestId { source: self.source.clone(), key: GuestKey::Uuid(uuid) }
     }
 
-    /// As it would be typed on the host itself.
-    pub fn bare_virsh(&self) -> ShellCommand {
-        let address = &self.client.address;
-        let uri = if address.ssh.is_some() { format!("qemu:///{}", address.scope()) } else { address.url.to_string() };
-        ShellCommand::new("virsh -c").arg(uri)
-    }
-
     pub fn virsh(&self, verb: &str) -> ShellCommand {
-        self.bare_virsh().arg(verb)
+        virsh(Some(&self.source)).arg(verb)
     }
 
     pub fn virsh_on(&self, verb: &str, domain: &Domain) -> ShellCommand {

@@ -36,9 +36,11 @@ pub async fn diagnose(host: &Host, guest: &Guest) -> Result<Diagnosis> {
     };
     let emulation =
         (now.is_emulated, if now.is_emulated { "it is emulated in software" } else { "it runs on KVM" }.into());
+    let set_link = host.virsh_on("domif-setlink", seen.domain()).arg("INTERFACE").arg("up");
+    let link_remedy = format!("Give it a card, or bring the link up with `{set_link}`.");
     let readings: [(&str, Impact, Reading, &str); 5] = [
         ("run-state", Impact::Blocks, Some((!runs, format!("it is {}", seen.status()))), "Start or resume it."),
-        ("link", Impact::Blocks, Some(link), "Give it a card, or bring the link up with `virsh domif-setlink`."),
+        ("link", Impact::Blocks, Some(link), &link_remedy),
         ("emulation", Impact::Slows, Some(emulation), "Give the daemon /dev/kvm, and set the domain's type to kvm."),
         (
             "cpu",

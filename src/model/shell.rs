@@ -7,16 +7,31 @@ use super::escaped;
 
 /// A command built from words, so that no word can become shell syntax.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ShellCommand(Vec<String>);
+pub struct ShellCommand {
+    words: Vec<String>,
+    /// How many of the words stay at the end when others are added.
+    ending: usize,
+}
 
 impl ShellCommand {
     /// Starts with fixed words of our own, such as `"qm unlock"`.
     pub fn new(words: &'static str) -> Self {
-        Self(words.split(' ').map(String::from).collect())
+        Self { words: words.split(' ').map(String::from).collect(), ending: 0 }
     }
 
     pub fn arg(mut self, word: impl fmt::Display) -> Self {
-        self.0.push(escaped(word.to_string()));
+        let word = escaped(word.to_string());
+        if word == "--" {
+            self.ending = 0;
+        }
+        self.words.insert(self.words.len() - self.ending, word);
+        self
+    }
+
+    /// Adds options that stay after all arguments that are added later, up to a `--`.
+    pub(super) fn ending_with(mut self, options: Vec<String>) -> Self {
+        self.ending += options.len();
+        self.words.extend(options.iter().map(escaped));
         self
     }
 
@@ -26,7 +41,7 @@ impl ShellCommand {
     }
 
     pub fn words(&self) -> &[String] {
-        &self.0
+        &self.words
     }
 }
 
@@ -36,7 +51,7 @@ impl fmt::Display for ShellCommand {
         let plain = |word: &str| {
             !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=,@+%".contains(c))
         };
-        for (index, word) in self.0.iter().enumerate() {
+        for (index, word) in self.words.iter().enumerate() {
             let gap = if index == 0 { "" } else { " " };
             // Single quotes also stop an interactive shell from expanding the `!` of a token's id.
             if plain(word) { write!(f, "{gap}{word}")? } else { write!(f, "{gap}'{}'", word.replace('\'', r"'\''"))? }

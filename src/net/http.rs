@@ -6,7 +6,7 @@ use url::Url;
 
 use super::trust::Presented;
 use super::{Fingerprint, Trust};
-use crate::model::{Error, ErrorKind, Result, escaped};
+use crate::model::{Error, ErrorKind, Result, command_without_cluster, escaped};
 
 /// An HTTP client that holds to `trust`, but takes `pins` too. It obeys the usual proxy variables unless `direct` is set.
 pub fn http_client(trust: &Trust, pins: &[Fingerprint], direct: bool) -> Result<reqwest::Client> {
@@ -56,8 +56,9 @@ pub fn transport_error(error: &reqwest::Error, root: &Url) -> Error {
     if let Some(presented) = causes(error).find_map(distrusted) {
         let hint = format!(
             "Its fingerprint is {}.\nNo credential was sent. Compare it with `pvenode cert info` on the node. If they match, \
-             trust it with `pvedeck login` or --fingerprint.",
-            presented.fingerprint
+             trust it with `{}` or --fingerprint.",
+            presented.fingerprint,
+            command_without_cluster("login").arg(&server)
         );
         return Error::new(ErrorKind::Untrusted, format!("the certificate of {server} is not trusted: {presented}"))
             .hint(hint);

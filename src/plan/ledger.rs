@@ -2,9 +2,10 @@
 
 use super::journal::{End, Record, State};
 use super::{Ending, Journal, Made, Plan, Recovery};
-use crate::model::{Error, Result, TaskId};
+use crate::model::{Error, Result, SourceId, TaskId};
 
 pub(super) struct Ledger {
+    source: SourceId,
     state: State,
     /// A journal that cannot be written must not keep anyone from stopping a guest, so the fault is only told.
     record: std::io::Result<Option<Record>>,
@@ -26,7 +27,13 @@ impl Ledger {
             }
         };
         let recovery = plan.continues.as_ref().map(|(_, recovery)| *recovery);
-        Ok(Self { state, record, recovery, resumable: plan.resume.is_some() })
+        Ok(Self {
+            source: plan.request().target.source().clone(),
+            state,
+            record,
+            recovery,
+            resumable: plan.resume.is_some(),
+        })
     }
 
     fn save(&mut self) {
@@ -104,7 +111,7 @@ impl Ledger {
         let left = self.state.made.iter().filter(|_| !done).map(|made| format!("Left in place: {made}."));
         let last = match &self.record {
             Err(why) => Some(format!("This plan is not in the history, which cannot be written: {why}")),
-            Ok(_) => (!settled).then(|| "`pvedeck history` can take this plan up again.".into()),
+            Ok(_) => (!settled).then(|| format!("`{}` can take this plan up again.", self.source.command("history"))),
         };
         left.chain(last).collect()
     }

@@ -119,9 +119,10 @@ pub async fn execute(cluster: &Cluster, guest: &Guest, command: &GuestCommand, p
     if !place.is_vm() {
         return Err(Error::refused("a container has no agent").hint("Use its console, or ssh."));
     } else if !command.words.iter().all(|word| word.is_ascii()) {
+        let shell = guest.id.command("exec").arg("--stdin").arg("--").arg("sh");
         // The server counts the request to the agent in characters, and so cuts its end off.
         return Err(Error::refused("Proxmox cannot pass arguments that are not ASCII to the agent")
-            .hint("Give such a command to a shell as its input: pvedeck exec GUEST --stdin -- sh"));
+            .hint(format!("Give such a command to a shell as its input: {shell}")));
     }
     let pid = client.exec_with_input(permit, &place, command).await.map_err(|why| match why.kind {
         ErrorKind::NoAnswer => why.hint("The command may have started. It was not sent again."),

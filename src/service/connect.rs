@@ -5,7 +5,7 @@ use crate::config::Profile;
 use crate::libvirt::{self, Libvirt};
 use crate::model::listing::Listing;
 use crate::model::timeline::TIMELINE;
-use crate::model::{Error, Operation, Result, Silence, escaped, nearest};
+use crate::model::{Error, Operation, Result, Selection, Silence, escaped, nearest};
 use crate::net::{DaemonAddress, Trust};
 use crate::plan::{Gate, Journal};
 pub use crate::proxmox::own_token_command;
@@ -19,6 +19,7 @@ pub fn open(profile: Profile, prompter: Arc<dyn Prompter>) -> Result<Source> {
     let addresses = profile.addresses.iter().map(ToString::to_string).collect();
     let journal = Journal::new(profile.journal.clone(), id.clone(), addresses);
     let daemon = profile.addresses.first().and_then(|url| url.as_str().parse::<DaemonAddress>().ok());
+    id.set_selection(Selection { daemon: daemon.as_ref().map(|it| it.url.clone()), ..profile.selection.clone() });
     let insecure =
         daemon.as_ref().map_or(profile.trust == Trust::Insecure, |it| it.ssh.iter().any(|ssh| ssh.trusts_any_key));
     let system: Arc<dyn System> = match daemon {

@@ -3,7 +3,7 @@ use std::collections::VecDeque;
 use super::{Outcome, Source};
 use crate::doctor::explain::{Verdict, explain};
 use crate::doctor::live_facts;
-use crate::model::{GuestKey, Result, TaskId, TaskState};
+use crate::model::{GuestKey, Result, SourceId, TaskId, TaskState};
 
 /// How much of the end of a long log is searched.
 const MOST_LINES: usize = 100_000;
@@ -17,9 +17,10 @@ pub struct Explained {
 
 impl Explained {
     /// From the text alone.
-    pub async fn of_text(text: String) -> Self {
+    pub async fn of_text(text: String, source: Option<&SourceId>) -> Self {
+        let source = source.cloned();
         // A long log takes long enough to hold up a key.
-        let verdict = tokio::task::spawn_blocking(move || explain(&text)).await;
+        let verdict = tokio::task::spawn_blocking(move || explain(&text, source.as_ref())).await;
         Self { verdict: verdict.unwrap_or(Verdict::Unknown { likely_lines: Vec::new() }), live_facts: Vec::new() }
     }
 }
@@ -39,7 +40,7 @@ impl Source {
         // A killed task's log has no closing line.
         let ending = state.failure().map(|why| format!("TASK ERROR: {}", why.raw()));
         lines.extend(ending.filter(|_| !lines.back().is_some_and(|last| last.starts_with("TASK ERROR"))));
-        let explained = Explained::of_text(Vec::from(lines).join("\n")).await;
+        let explained = Explained::of_text(Vec::from(lines).join("\n"), Some(self.id())).await;
         Ok((state, self.add_live_facts(explained, self.guest_of_task(task)).await))
     }
 
@@ -56,7 +57,10 @@ impl Source {
         };
         let explained = match of_task {
             Some((_, explained)) => explained,
-            None => self.add_live_facts(Explained::of_text(format!("TASK ERROR: {why}")).await, guest).await,
+            None => {
+                self.add_live_facts(Explained::of_text(format!("TASK ERROR: {why}"), Some(self.id())).await, guest)
+                    .await
+            }
         };
         matches!(explained.verdict, Verdict::Known(_)).then_some(explained)
     }

@@ -196,7 +196,10 @@ impl Source {
             entry.header.request.spec.as_ref().is_some_and(|earlier| earlier.to_yaml() == spec.to_yaml());
         let Some(mut resume) = entry.resume_request().filter(|_| is_unchanged) else {
             let mut plan = Plan::new(request, format!("Create {}", spec.name));
-            plan.fail("another spec of that name was left unfinished; resume, undo or keep it with `pvedeck history`");
+            let history = self.id.command("history");
+            plan.fail(format!(
+                "another spec of that name was left unfinished; resume, undo or keep it with `{history}`"
+            ));
             return Ok(plan);
         };
         // The journal has no secrets.

@@ -3,8 +3,8 @@ use crate::cli::act::{Handled, Job, carry_out};
 use crate::cli::args::Global;
 use crate::cli::ask;
 use crate::cli::output::remark;
-use crate::cli::pasting::Via;
-use crate::model::{Error, Finding, Fix, Reach, Request, Result, Scope, ShellCommand, escaped, listed};
+use crate::cli::pasting::command_of;
+use crate::model::{Error, Finding, Fix, Reach, Request, Result, Scope, escaped, listed};
 use crate::service;
 
 /// At a terminal, offers every fix. Otherwise applies those that are safe unasked, and lists the rest.
@@ -14,7 +14,7 @@ pub async fn fix<'a>(examined: &[Examined<'a>], global: &Global) -> Result<Vec<H
             .hint("Leave out --fix to see the findings."));
     }
     let is_interactive = ask::can_ask() && !global.yes && !global.dry_run;
-    let (via, mut handled) = (global.via(), Vec::new());
+    let mut handled = Vec::new();
     for each in examined {
         let mut fixable: Vec<_> = each
             .report
@@ -25,8 +25,7 @@ pub async fn fix<'a>(examined: &[Examined<'a>], global: &Global) -> Result<Vec<H
         // A lock refuses every other fix.
         fixable.sort_by_key(|finding| finding.rule != "stale-lock");
         for finding in fixable {
-            let request =
-                if is_interactive { choose(each, finding, &via).await } else { safe_fix(each, finding, &via) };
+            let request = if is_interactive { choose(each, finding).await } else { safe_fix(each, finding) };
             // One at a time, since two fixes may be for the same guest.
             if let Some(request) = request {
                 let guest = match &request.target {
@@ -44,7 +43,7 @@ pub async fn fix<'a>(examined: &[Examined<'a>], global: &Global) -> Result<Vec<H
     Ok(handled)
 }
 
-fn safe_fix(examined: &Examined<'_>, finding: &Finding, via: &Via) -> Option<Request> {
+fn safe_fix(examined: &Examined<'_>, finding: &Finding) -> Option<Request> {
     let reach = if examined.report.scope == Scope::Everything { Reach::Everywhere } else { Reach::NamedGuest };
     let manager = finding.guest().and_then(|key| examined.inventory.guest(key)?.managed_by.as_ref());
     let best = finding.fixes.iter().min_by_key(|fix| fix.reach)?;
@@ -52,8 +51,8 @@ fn safe_fix(examined: &Examined<'_>, finding: &Finding, via: &Via) -> Option<Req
         (Some(tag), _) => format!("its tag '{tag}' says that another tool manages it"),
         _ if best.reach <= reach => return Some(best.request.clone()),
         (_, Some(guest)) if best.reach == Reach::NamedGuest => {
-            let command = ShellCommand::new("pvedeck doctor").arg(guest.short()).arg("--fix");
-            format!("it is applied only when the guest is named: {}", via.aimed(command, &finding.source))
+            let command = finding.source.command("doctor").arg(guest.short()).arg("--fix");
+            format!("it is applied only when the guest is named: {command}")
         }
         _ => "that needs your choice".into(),
     };
@@ -61,7 +60,7 @@ fn safe_fix(examined: &Examined<'_>, finding: &Finding, via: &Via) -> Option<Req
     None
 }
 
-async fn choose(examined: &Examined<'_>, finding: &Finding, via: &Via) -> Option<Request> {
+async fn choose(examined: &Examined<'_>, finding: &Finding) -> Option<Request> {
     remark(format_args!("{} {}: {}", finding.severity.word(), finding.subject(), finding.summary));
     let describe = |(index, fix): (usize, &Fix)| format!("  {}  {}", index + 1, fix.label);
     finding
@@ -91,6 +90,8 @@ async fn choose(examined: &Examined<'_>, finding: &Finding, via: &Via) -> Option
         request =
             request.with(field, ask::line(&format!("{}{offered}:", field.help)).filter(|answer| !answer.is_empty())?);
     }
-    via.command_of(&request).into_iter().for_each(|command| remark(format_args!("As a command: {command}")));
+    if let Some(command) = command_of(&request) {
+        remark(format_args!("As a command: {command}"));
+    }
     Some(request)
 }

@@ -2,12 +2,12 @@ use serde_json::{Value, json};
 
 use super::{Examined, findings, not_checked};
 use crate::cli::act::Handled;
-use crate::cli::pasting::Via;
+use crate::cli::pasting::command_of;
 use crate::model::{Finding, Fix, GuestKey, NotChecked, Reach};
 
-pub fn report(examined: &[Examined<'_>], handled: Option<&Vec<Handled<'_>>>, via: &Via) -> Value {
+pub fn report(examined: &[Examined<'_>], handled: Option<&Vec<Handled<'_>>>) -> Value {
     json!({
-        "findings": findings(examined).map(|it| finding(it, via)).collect::<Vec<_>>(),
+        "findings": findings(examined).map(|it| finding(it)).collect::<Vec<_>>(),
         "not_checked": not_checked(examined).map(skipped).collect::<Vec<_>>(),
         "silenced": examined.iter().map(|each| each.report.silenced).sum::<usize>(),
         "applied": handled.map(|handled| handled.iter().map(Handled::json).collect::<Vec<_>>()),
@@ -18,17 +18,17 @@ fn vmids(guests: &[GuestKey]) -> Vec<u32> {
     guests.iter().filter_map(|key| key.vmid()).collect()
 }
 
-fn finding(finding: &Finding, via: &Via) -> Value {
+fn finding(finding: &Finding) -> Value {
     let fix = |fix: &Fix| {
         let unasked = match fix.reach {
             Reach::Everywhere => "always",
             Reach::NamedGuest => "when-named",
             Reach::Chosen => "never",
         };
-        json!({"label": fix.label, "command": via.command_of(&fix.request), "unasked": unasked})
+        json!({"label": fix.label, "command": command_of(&fix.request), "unasked": unasked})
     };
     // In one line: the best fix, or else what to do by hand.
-    let best = finding.fixes.first().and_then(|fix| Some(format!("{}: {}", fix.label, via.command_of(&fix.request)?)));
+    let best = finding.fixes.first().and_then(|fix| Some(format!("{}: {}", fix.label, command_of(&fix.request)?)));
     let best = best.or(finding.advice.first().cloned()).or(finding.by_hand.first().map(ToString::to_string));
     json!({
         "id": finding.id(), "source": finding.source, "rule": finding.rule, "severity": finding.severity,

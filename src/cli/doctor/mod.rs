@@ -95,8 +95,8 @@ async fn run_on(
     }
     match global.output {
         _ if global.wants_markdown() => drop(say(markdown::report(&examined))),
-        Format::Table => drop(say(text::report(&examined, &global.via()))),
-        Format::Json => output::json(&json::report(&examined, arguments.fix.then_some(&handled), &global.via())),
+        Format::Table => drop(say(text::report(&examined))),
+        Format::Json => output::json(&json::report(&examined, arguments.fix.then_some(&handled))),
     }
     inventories.iter().flat_map(|inventory| &inventory.notices).for_each(warn);
 

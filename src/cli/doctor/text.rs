@@ -2,10 +2,10 @@ use std::collections::BTreeMap;
 
 use super::{Examined, findings, not_checked};
 use crate::cli::output::labelled;
-use crate::cli::pasting::Via;
+use crate::cli::pasting::command_of;
 use crate::model::{Finding, Severity, counted, listed};
 
-pub fn report(examined: &[Examined<'_>], via: &Via) -> String {
+pub fn report(examined: &[Examined<'_>]) -> String {
     let subject = |finding: &Finding| {
         if examined.len() > 1 { format!("{}: {}", finding.source, finding.subject()) } else { finding.subject() }
     };
@@ -13,7 +13,7 @@ pub fn report(examined: &[Examined<'_>], via: &Via) -> String {
         format!("{:<8} {}: {} [{}]", finding.severity.word(), subject(finding), finding.summary, finding.rule)
     };
     let mut blocks: Vec<String> =
-        findings(examined).map(|finding| [vec![heading(finding)], body(finding, via)].concat().join("\n")).collect();
+        findings(examined).map(|finding| [vec![heading(finding)], body(finding)].concat().join("\n")).collect();
     let skipped = skipped(examined);
     if !skipped.is_empty() {
         let lines =
@@ -24,7 +24,7 @@ pub fn report(examined: &[Examined<'_>], via: &Via) -> String {
     blocks.join("\n\n")
 }
 
-fn body(finding: &Finding, via: &Via) -> Vec<String> {
+fn body(finding: &Finding) -> Vec<String> {
     let column = |label: &'static str, lines: Vec<String>| {
         lines.into_iter().enumerate().map(move |(index, line)| (if index == 0 { label } else { "" }, line))
     };
@@ -34,7 +34,7 @@ fn body(finding: &Finding, via: &Via) -> Vec<String> {
     let fixes = finding
         .fixes
         .iter()
-        .filter_map(|fix| Some(format!("{}  # {}", via.command_of(&fix.request)?, fix.label)))
+        .filter_map(|fix| Some(format!("{}  # {}", command_of(&fix.request)?, fix.label)))
         .collect();
     // A command stays on one line, so that it can be pasted.
     let commands =

@@ -14,7 +14,7 @@ use super::ask::{self, TerminalPrompter};
 use super::meter::waiting;
 use super::output::{self, remark, say, warn};
 use crate::config::{Environment, NewProfile, Profile, SecretSource, Settings, save_profile};
-use crate::model::{Error, Inventory, Result, counted, escaped};
+use crate::model::{Error, Inventory, Result, ShellCommand, command_without_cluster, counted, escaped};
 use crate::net::{DaemonAddress, ShellAccess, api_roots};
 use crate::service;
 
@@ -35,8 +35,9 @@ pub async fn login(
     let pasted = match (given_address, &own_node) {
         (Some(address), _) => address.to_owned(),
         (None, Some(_)) => on_node::ADDRESS.into(),
-        (None, None) => ask::line("Address of a node (a host, or the URL from your browser):")
-            .ok_or_else(|| Error::usage("no address was given").hint("Run: pvedeck login ADDRESS"))?,
+        (None, None) => ask::line("Address of a node (a host, or the URL from your browser):").ok_or_else(|| {
+            Error::usage("no address was given").hint(format!("Run: {}", command_without_cluster("login ADDRESS")))
+        })?,
     };
     if DaemonAddress::is_meant(&pasted) {
         return daemon::login(&pasted, given_name, global, settings).await;
@@ -148,15 +149,9 @@ fn tell_saved(profile: &NewProfile, secret: Option<&SecretSource>, settings: &Se
         Some(_) => "Its secret is not stored.".into(),
         None => "The password is not stored: it is asked for, or read from PVEDECK_PASSWORD.".into(),
     };
-    let flag = if settings.is_default_or_first(&profile.name) {
-        String::new()
-    } else {
-        format!(" --profile {}", profile.name)
-    };
-    let text = format!(
-        "Saved profile '{}' in {}.\n{kept}\nOpen the console with: pvedeck{flag}",
-        profile.name,
-        path(&settings.path)
-    );
+    let config = settings.config_flag(&Environment::of_process()).into_iter().flatten();
+    let open = config.fold(command_without_cluster("").option("profile", &profile.name), ShellCommand::arg);
+    let text =
+        format!("Saved profile '{}' in {}.\n{kept}\nOpen the console with: {open}", profile.name, path(&settings.path));
     if global.output == Format::Table { _ = say(text) } else { remark(text) }
 }

@@ -11,6 +11,8 @@ mod transcript;
 use names::Captured;
 use transcript::Transcript;
 
+use crate::model::SourceId;
+
 /// What a text says about a failure.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[allow(clippy::large_enum_variant, reason = "made once for each request, and never kept in bulk")]
@@ -54,10 +56,10 @@ pub struct Entry {
 }
 
 /// Explains an error message, or a whole task log that has its exit status as a line.
-pub fn explain(text: &str) -> Verdict {
+pub fn explain(text: &str, source: Option<&SourceId>) -> Verdict {
     let transcript = Transcript::read(text);
-    recognise(&transcript)
-        .or_else(|| recognise(&transcript.unwrapped()))
+    recognise(&transcript, source)
+        .or_else(|| recognise(&transcript.unwrapped(), source))
         .map_or_else(|| Verdict::Unknown { likely_lines: transcript.likely_lines() }, Verdict::Known)
 }
 
@@ -68,19 +70,19 @@ pub fn entries() -> impl Iterator<Item = Entry> {
     catalogue::failures().iter().map(move |failure| Entry {
         id: &failure.id,
         area: failure.area,
-        cause: nothing.fill(&failure.cause),
-        remedy: nothing.fill(&failure.remedy),
+        cause: nothing.fill(&failure.cause, None),
+        remedy: nothing.fill(&failure.remedy, None),
         source: &failure.source,
     })
 }
 
-fn recognise(transcript: &Transcript) -> Option<Explanation> {
+fn recognise(transcript: &Transcript, source: Option<&SourceId>) -> Option<Explanation> {
     let hit = search::best_hit(transcript)?;
     let captured = Captured::gather(hit.pattern, hit.line, transcript);
     Some(Explanation {
         id: &hit.failure.id,
-        cause: captured.fill(&hit.failure.cause),
-        remedy: captured.fill(&hit.failure.remedy),
+        cause: captured.fill(&hit.failure.cause, source),
+        remedy: captured.fill(&hit.failure.remedy, source),
         line: hit.line.excerpt(hit.end),
         names: captured.names(),
     })

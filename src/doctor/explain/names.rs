@@ -1,7 +1,8 @@
 //! The names that a failure mentions, and their use in causes and remedies.
 //!
 //! In those texts `<vmid>` becomes the captured value, or `VMID` for the reader to fill in. `{guest <vmid>|the guest}`
-//! becomes its first part if every name in it was captured, and its second part otherwise.
+//! becomes its first part if every name in it was captured, and its second part otherwise. `<virsh>` becomes that
+//! program with its connection.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -9,6 +10,7 @@ use std::sync::LazyLock;
 use super::Names;
 use super::pattern::Pattern;
 use super::transcript::{Line, Transcript};
+use crate::model::{SourceId, virsh};
 
 /// Ways in which any error names things, the most reliable first.
 pub(super) static MENTIONS: LazyLock<[Pattern; 7]> = LazyLock::new(|| {
@@ -67,13 +69,16 @@ impl Captured {
         }
     }
 
-    pub fn fill(&self, template: &str) -> String {
+    pub fn fill(&self, template: &str, source: Option<&SourceId>) -> String {
         let chosen = replace_between(template, '{', '}', |choice| {
             let (named, generic) = choice.split_once('|').unwrap_or((choice, ""));
             let mut needed = named.split('<').filter_map(|part| part.split_once('>'));
             if needed.all(|(name, _)| self.0.contains_key(name)) { named } else { generic }.to_owned()
         });
-        replace_between(&chosen, '<', '>', |name| self.0.get(name).cloned().unwrap_or_else(|| name.to_uppercase()))
+        replace_between(&chosen, '<', '>', |name| match name {
+            "virsh" => virsh(source).to_string(),
+            _ => self.0.get(name).cloned().unwrap_or_else(|| name.to_uppercase()),
+        })
     }
 }
 

@@ -31,14 +31,14 @@ fn examples() -> Vec<(String, String, String)> {
 }
 
 fn id_of(text: &str) -> Option<&'static str> {
-    match explain(text) {
+    match explain(text, None) {
         Verdict::Known(explanation) => Some(explanation.id),
         Verdict::Unknown { .. } => None,
     }
 }
 
 fn known(text: &str) -> Explanation {
-    match explain(text) {
+    match explain(text, None) {
         Verdict::Known(explanation) => explanation,
         unknown => panic!("{text}: {unknown:?}"),
     }
@@ -142,7 +142,7 @@ fn no_example_is_recognised_in_a_task_that_succeeded() {
         !Transcript::read(&format!("{log}\n{status}")).lines.iter().any(|line| line.states_outcome)
     }) {
         for end in ["TASK OK", "TASK WARNINGS: 2", "OK", "WARNINGS: 1"] {
-            assert_eq!(explain(&format!("{log}\n{status}\n{end}")), Verdict::Unknown { likely_lines: vec![] });
+            assert_eq!(explain(&format!("{log}\n{status}\n{end}"), None), Verdict::Unknown { likely_lines: vec![] });
         }
     }
 }
@@ -228,7 +228,7 @@ fn odd_names_stay_out_of_the_advice() {
 
 #[test]
 fn an_unknown_failure_shows_its_likeliest_lines() {
-    let likely = |text| match explain(text) {
+    let likely = |text| match explain(text, None) {
         Verdict::Unknown { likely_lines } => likely_lines,
         known => panic!("{known:?}"),
     };
@@ -261,7 +261,7 @@ fn mangled_text_gives_printable_lines() {
             let odd = random.choice(['\x1b', '[', '\0', '\n', 'İ', '│', '\\', '\'', '\u{9b}', '🦀']).unwrap();
             text.insert(random.usize(..=text.len()), odd);
         }
-        let lines = match explain(&String::from_iter(text)) {
+        let lines = match explain(&String::from_iter(text), None) {
             Verdict::Known(explanation) => vec![explanation.line],
             Verdict::Unknown { likely_lines } => likely_lines,
         };

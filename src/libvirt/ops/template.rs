@@ -50,11 +50,7 @@ impl Op for Template {
             match chain.top() {
                 Some(volume) if volume.path.is_base() => {}
                 _ if chain.undersized().is_some() || matches!(chain.end, End::Missing(_)) => {
-                    plan.fail(format!(
-                        "{} is broken; `pvedeck doctor {}` tells how",
-                        disk.target,
-                        seen.guest.id.key.short()
-                    ));
+                    plan.fail(format!("{} is broken; `{}` tells how", disk.target, seen.guest.id.command("doctor")));
                 }
                 Some(volume) if volume.driver_format() != disk.format => {
                     plan.fail(format!(

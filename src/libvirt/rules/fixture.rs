@@ -7,7 +7,7 @@ use crate::libvirt::inspect::Seen;
 use crate::libvirt::rpc::{Domain, Named, Stats, Value, VolumeRef};
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::{Definition, HostPath, Pool, Volume};
-use crate::model::{GuestKey, Reach, Report, Scope, Severity, ShellCommand, Size, SourceId};
+use crate::model::{GuestKey, Reach, Report, Scope, Severity, Size, SourceId};
 
 pub const WEB: GuestKey = GuestKey::Uuid([0; 16]);
 
@@ -31,8 +31,15 @@ impl Facts {
             live: None,
         };
         let survey = Survey { domains: [(WEB, Ok(seen))].into(), pools: vec![pool], ..Survey::default() };
-        let (taken, virsh, agents, contents) = (Default::default(), ShellCommand::new("virsh"), [].into(), [].into());
-        Self { source, taken, scope: Scope::Everything, survey, agents, contents, virsh }.in_state(5, 0, &[])
+        Self {
+            source,
+            taken: Default::default(),
+            scope: Scope::Everything,
+            survey,
+            agents: [].into(),
+            contents: [].into(),
+        }
+        .in_state(5, 0, &[])
     }
 
     /// `layers` are what the statistics show of vda.

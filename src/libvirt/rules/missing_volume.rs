@@ -12,13 +12,13 @@ pub const RULE: Rule = Rule::new(
             listed; or, outside the pools, the daemon cannot open it.",
         spares: "Disks that are marked optional, and those on the network. What lies in an inactive pool is not \
             checked.",
-        remedy: "Put the file back, or take the disk out with `virsh edit`.",
+        remedy: "Put the file back, or take the disk out of the definition.",
     },
     Check::Guest(check),
     &[],
 );
 
-const WHILE_UP: &str = "Do not stop it: it may hold the only copy. Save its data first, as with `virsh blockcopy`.";
+const WHILE_UP: &str = "Do not stop it: it may hold the only copy. Save its data first, as with a block copy.";
 const WHILE_OFF: &str = "Put the file back. An overlay is useless without the very base that it was made on.";
 
 fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {

@@ -35,7 +35,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     sheet.found(match disks[..] {
         [] => {
             draft("it has no disk, and nothing else to boot from", "Its disk was never attached, or has been detached.")
-                .advise("Give it one with `pvedeck import-disk`, or destroy it.")
+                .advise(format!("Give it one with `{}`, or destroy it.", guest.id.command("import-disk").arg("IMAGE")))
         }
         _ => {
             let reach = if disks.len() == 1 { Reach::NamedGuest } else { Reach::Chosen };

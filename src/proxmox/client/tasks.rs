@@ -22,8 +22,9 @@ impl Path {
     /// Under the node that the id names, which need not be the one that was asked to do the work.
     pub fn task(task: &TaskId) -> Result<Self> {
         let upid = Upid::parse(task.key.raw()).ok_or_else(|| {
+            let list = task.source.command("list tasks -o json");
             Error::usage(format!("'{}' is not a task id", task.key))
-                .hint("One reads UPID:node:pid:start:time:type:id:user: and `pvedeck list tasks -o json` shows them.")
+                .hint(format!("One reads UPID:node:pid:start:time:type:id:user: and `{list}` shows them."))
         })?;
         Ok(Self::node(&upid.node).then("tasks").name(upid.text.raw()))
     }

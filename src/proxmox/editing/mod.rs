@@ -14,7 +14,7 @@ use super::cluster::Cluster;
 use super::images::Site;
 use super::inspect::{Inspected, Needs, inspect_for_edit};
 use super::wire::{Drive, GuestConfig, Properties};
-use crate::model::{Danger, DiskRole, Request, Result, Seen, ShellCommand, Text, escaped, listed};
+use crate::model::{Danger, DiskRole, Request, Result, Seen, Text, escaped, listed};
 use crate::plan::Plan;
 
 /// New values by key. `None` removes the key.
@@ -145,7 +145,7 @@ impl Edit {
         };
         let guarded = listed(self.changes.iter().filter(is_guarded).map(|(key, _)| key));
         if self.seen.config.flag("protection") && !guarded.is_empty() {
-            let lift = ShellCommand::new("pvedeck set").arg(self.seen.place.vmid).option("protection", "off");
+            let lift = self.seen.guest.id.command("set").option("protection", "off");
             plan.fail(format!("it is protected, which guards {guarded}; first run: {lift}"));
         }
     }

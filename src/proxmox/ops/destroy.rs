@@ -51,7 +51,7 @@ impl Op for Destroy {
             plan.pass("stopped");
         }
         seen.require_free(&mut plan);
-        let lift = crate::model::ShellCommand::new("pvedeck set").arg(place.vmid).option("protection", "off");
+        let lift = seen.guest.id.command("set").option("protection", "off");
         let protected = format!("it is protected; if it is really to go, first run: {lift}");
         plan.require(!seen.config.flag("protection"), "not protected", protected);
         if seen.guest.ha_state.is_some() {

@@ -126,7 +126,7 @@ fn last_failed_start<'a>(facts: &'a Facts, guest: &Guest) -> Option<&'a Task> {
 fn explained(facts: &Facts, task: &Task) -> Option<Explanation> {
     let log = facts.logs.get(&task.id).into_iter().flatten().map(|line| line.raw());
     let ending = format!("TASK ERROR: {}", task.state.failure()?.raw());
-    match explain(&log.chain([ending.as_str()]).collect::<Vec<_>>().join("\n")) {
+    match explain(&log.chain([ending.as_str()]).collect::<Vec<_>>().join("\n"), Some(&task.id.source)) {
         Verdict::Known(explanation) => Some(explanation),
         Verdict::Unknown { .. } => None,
     }

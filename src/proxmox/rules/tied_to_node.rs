@@ -36,11 +36,14 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         return Ok(());
     }
     let (severity, summary, advice) = match under_ha {
-        true => (Severity::Warning, format!("HA cannot recover it if {} fails", guest.node), RULE.info.remedy),
+        true => (Severity::Warning, format!("HA cannot recover it if {} fails", guest.node), RULE.info.remedy.into()),
         false => (
             Severity::Note,
             format!("template can be cloned only on {}", guest.node),
-            "Move it to shared storage, or keep a copy on each node with `pvedeck distribute`.",
+            format!(
+                "Move it to shared storage, or keep a copy on each node with `{}`.",
+                guest.id.command("distribute")
+            ),
         ),
     };
     sheet.found(

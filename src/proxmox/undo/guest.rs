@@ -89,7 +89,8 @@ async fn unlock(cluster: &Cluster, survey: &Survey, place: &Place, lock: &Text, 
         true => cluster.ready_root_route(survey, &place.node),
         false => cluster.shell_to(survey, &place.node).map(crate::proxmox::root::RootRoute::Shell),
     };
-    let locked = format!("it is locked ({lock}), which only root can lift; run `pvedeck unlock {}`", place.vmid);
+    let unlock = client.source.command("unlock").arg(place.vmid);
+    let locked = format!("it is locked ({lock}), which only root can lift; run `{unlock}`");
     let root = route.ok_or(Error::failed(locked))?.open(client, &command, &place.node).await?;
     match root.send(permit, &Write::put(place.path("config")).param("delete", "lock").param("skiplock", 1)).await {
         Sent::Done | Sent::Task(_) => Ok(()),

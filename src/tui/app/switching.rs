@@ -1,7 +1,7 @@
 //! Which of the profiles are in view.
 
 use super::App;
-use crate::model::{Result, SourceId, listed};
+use crate::model::{Result, SourceId, command_without_cluster, listed};
 use crate::service::Source;
 use crate::tui::command::Command;
 use crate::tui::event::{Effect, News};
@@ -14,7 +14,8 @@ impl App {
     pub(super) fn profile_menu(&self) -> Intent {
         let world = &self.world;
         if world.profiles.len() < 2 {
-            return Intent::Say(Tone::Warning, "There is no other profile; `pvedeck login` saves one.".into());
+            let login = command_without_cluster("login");
+            return Intent::Say(Tone::Warning, format!("There is no other profile; `{login}` saves one."));
         }
         let rows = world.profiles.iter().enumerate().map(|(index, card)| {
             let state = if world.cluster(&card.id).is_some() { "in view" } else { "" };

@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::plan_text;
-use crate::model::{Danger, Offer, Spec, Subject, counted};
+use crate::model::{Danger, Offer, SourceId, Spec, Subject, counted};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Effect, News};
 use crate::tui::pages::LogPage;
@@ -101,7 +101,7 @@ impl PlanDialog {
                 commands => cx.copy(&counted(commands.len(), "command"), commands.join("\n")),
             },
             Command::SaveSpec => {
-                if let Some(dialog) = spec_of(job).cloned().map(SaveSpec::new) {
+                if let Some(dialog) = spec_of(job).map(|(source, spec)| SaveSpec::new(source.clone(), spec.clone())) {
                     cx.overlay(dialog);
                 }
             }
@@ -162,8 +162,9 @@ impl PlanDialog {
     }
 }
 
-fn spec_of(job: &Job) -> Option<&Spec> {
-    job.items.first().filter(|item| item.recovers.is_none())?.request.spec.as_deref()
+fn spec_of(job: &Job) -> Option<(&SourceId, &Spec)> {
+    let request = &job.items.first().filter(|item| item.recovers.is_none())?.request;
+    Some((request.target.source(), request.spec.as_deref()?))
 }
 
 fn can_edit(job: &Job) -> bool {

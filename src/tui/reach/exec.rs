@@ -66,7 +66,10 @@ impl ExecDialog {
         match lines.count() {
             0 if executed.truncated => doc.signed(Tone::Warning, "The agent kept only the start of the output."),
             0 => {}
-            more => doc.signed(Tone::Warning, &format!("{}, which `pvedeck exec` prints.", counted(more, "more line"))),
+            more => {
+                let exec = self.guest.id.command("exec");
+                doc.signed(Tone::Warning, &format!("{}, which `{exec}` prints.", counted(more, "more line")));
+            }
         }
         match executed.failure() {
             Some(why) => doc.signed(Tone::Bad, &why),

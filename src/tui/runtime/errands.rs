@@ -8,7 +8,7 @@ use std::sync::Arc;
 use tokio::task::spawn_blocking;
 
 use crate::config::anchor_paths;
-use crate::model::{Error, Request, Result, Spec, escaped, expand_home};
+use crate::model::{Error, Request, Result, SourceId, Spec, escaped, expand_home};
 use crate::service::Source;
 use crate::tui::wizard::{Errand, Reply, Saved};
 
@@ -19,8 +19,8 @@ pub async fn run(errand: Errand, sources: Vec<Source>) -> Option<Reply> {
             let offerings = find(id.clone())?.offerings(&draft).await;
             Reply::Offerings(id, draft, offerings.map(Arc::new))
         }
-        Errand::Save { spec, file, replace } => {
-            Reply::Saved(spawn_blocking(move || save(*spec, &file, replace)).await.ok()?)
+        Errand::Save { source, spec, file, replace } => {
+            Reply::Saved(spawn_blocking(move || save(source, *spec, &file, replace)).await.ok()?)
         }
         Errand::Unfinished(occasion) => {
             let mut entries = Vec::new();
@@ -47,12 +47,12 @@ pub async fn anchored(mut request: Request) -> Request {
     request
 }
 
-fn save(mut spec: Spec, file: &Path, replace: bool) -> Result<Saved> {
+fn save(source: SourceId, mut spec: Spec, file: &Path, replace: bool) -> Result<Saved> {
     anchor_paths(&mut spec, Path::new("."));
     let file: PathBuf = std::path::absolute(expand_home(file)).unwrap_or(file.into());
     let opened = if replace { File::create(&file) } else { File::create_new(&file) };
     match opened.and_then(|mut opened| opened.write_all(spec.to_yaml().as_bytes())) {
-        Ok(()) => Ok(Saved::To(file)),
+        Ok(()) => Ok(Saved::To { file, source }),
         Err(why) if why.kind() == ErrorKind::AlreadyExists && file.is_file() => Ok(Saved::Exists(file)),
         Err(why) => {
             let why = if file.is_dir() { "it is a folder".into() } else { why.to_string() };

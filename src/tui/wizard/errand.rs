@@ -10,7 +10,7 @@ use crate::tui::event::Effect;
 #[derive(Debug)]
 pub enum Errand {
     Offerings(SourceId, Box<Spec>),
-    Save { spec: Box<Spec>, file: PathBuf, replace: bool },
+    Save { source: SourceId, spec: Box<Spec>, file: PathBuf, replace: bool },
     Unfinished(Occasion),
     Keep(Box<Entry>),
 }
@@ -32,7 +32,10 @@ pub enum Occasion {
 }
 
 pub enum Saved {
-    To(PathBuf),
+    To {
+        file: PathBuf,
+        source: SourceId,
+    },
     /// Nothing was written.
     Exists(PathBuf),
 }

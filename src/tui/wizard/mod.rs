@@ -76,9 +76,10 @@ pub fn hear(news: &News, cx: &mut Context) {
         {
             cx.overlay(Unfinished::new(entries.clone()));
         }
-        Reply::Saved(Ok(Saved::To(file))) => {
+        Reply::Saved(Ok(Saved::To { file, source })) => {
+            let create = source.command("create -f").arg(file.display());
             let file = escaped(file.to_string_lossy());
-            cx.say(Tone::Good, format!("Saved {file}; `pvedeck create -f` runs it."));
+            cx.say(Tone::Good, format!("Saved {file}; `{create}` runs it."));
         }
         Reply::Saved(Err(why)) | Reply::Kept(Err(why)) => cx.say(Tone::Bad, in_full(why)),
         _ => {}

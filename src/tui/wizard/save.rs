@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::{Errand, Reply, Saved};
-use crate::model::{Spec, SpecKey, escaped};
+use crate::model::{SourceId, Spec, SpecKey, escaped};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::News;
 use crate::tui::state::World;
@@ -15,6 +15,7 @@ use crate::tui::view::{Context, Input, Tone, View};
 use crate::tui::widgets::{Dialog, Doc, Scroll, TextField};
 
 pub struct SaveSpec {
+    source: SourceId,
     spec: Box<Spec>,
     file: TextField,
     /// The file that is in the way.
@@ -23,14 +24,14 @@ pub struct SaveSpec {
 }
 
 impl SaveSpec {
-    pub fn new(spec: Spec) -> Self {
+    pub fn new(source: SourceId, spec: Spec) -> Self {
         let mut file = TextField::default();
         file.set(&format!("{}.yaml", spec.name));
-        Self { spec: spec.into(), file, existing: None, saved: false }
+        Self { source, spec: spec.into(), file, existing: None, saved: false }
     }
 
     fn save(&self, file: PathBuf, replace: bool, cx: &mut Context) {
-        cx.effect(Errand::Save { spec: self.spec.clone(), file, replace }.into());
+        cx.effect(Errand::Save { source: self.source.clone(), spec: self.spec.clone(), file, replace }.into());
     }
 }
 
@@ -55,7 +56,7 @@ impl View for SaveSpec {
 
     fn hear(&mut self, news: &News, _: &mut Context) {
         match news {
-            News::Wizard(Reply::Saved(Ok(Saved::To(_)))) => self.saved = true,
+            News::Wizard(Reply::Saved(Ok(Saved::To { .. }))) => self.saved = true,
             News::Wizard(Reply::Saved(Ok(Saved::Exists(file)))) => self.existing = Some(file.clone()),
             _ => {}
         }

@@ -47,8 +47,52 @@ fn a_command_to_paste_goes_to_the_same_cluster() {
     let lab = Lab::new();
     lab.save_profile("");
     let run = |arguments: &str| lab.unconfigured(arguments).run();
-    run("start 131 --yes").exits(4).says("pvedeck unlock 131").never_says("--profile");
+    run("start 131 --yes").exits(4).says("pvedeck unlock 131 --profile lab\n");
     run("start 131 --yes --profile lab").exits(4).says("pvedeck unlock 131 --profile lab");
     run("doctor 131 --all-profiles").exits(1).says(" --profile lab  # ");
     run("start 135 --yes --demo").exits(1).says("Its log: pvedeck log").says(" --demo");
+}
+
+#[test]
+fn a_printed_command_works_in_a_shell_that_selects_another_cluster() {
+    let (lab, other) = (Lab::new(), Lab::new());
+    lab.save_profile("");
+    other.save_profile("");
+    let config = lab.home.path().join(".config/pvedeck/config.toml");
+    let (url, token) = (lab.sim.url(), lab.sim.admin_token());
+    let elsewhere = || other.unconfigured("destroy 101 --yes");
+    let selections = [
+        (lab.unconfigured("destroy 101 --yes").env("PVEDECK_PROFILE", "lab"), "--profile lab".to_owned()),
+        (lab.pvedeck("destroy 101 --yes"), format!("--url {url}")),
+        (
+            elsewhere().env("XDG_CONFIG_HOME", lab.home.path().join(".config").display()),
+            format!("--profile lab --config {}", config.display()),
+        ),
+    ];
+    lab.pvedeck("set 101 --protection on --yes").run().exits(0);
+    for (destroy, flags) in &selections {
+        destroy.clone().run().exits(4).says(&format!("first run: pvedeck set 101 --protection off {flags}\n"));
+    }
+    for (_, flags) in &selections[1..] {
+        lab.pvedeck("set 101 --protection on --yes").run().exits(0);
+        let pasted = other.unconfigured(&format!("set 101 --protection off {flags} --yes"));
+        pasted.env("PVEDECK_TOKEN", &token).env("PVEDECK_FINGERPRINT", lab.sim.fingerprint()).run().exits(0);
+        assert_ne!(lab.setting(101, "protection"), "1");
+    }
+    assert!(other.writes().is_empty());
+    lab.unconfigured("why 101").run().says("pvedeck start 101 --profile lab");
+}
+
+#[test]
+fn a_name_that_reads_as_an_id_is_refused_wherever_it_is_given() {
+    let lab = Lab::new();
+    lab.file("spec.yaml", "name: 102\ntemplate: 9000\n");
+    lab.file("bin/rename", "#!/bin/sh\nsed -i 's/^name: .*/name: 102/' \"$1\"\n");
+    for line in
+        ["create -f spec.yaml", "clone 9000 --name 102", "clone 9000 --name 102 --count 2", "set 101 --name 102"]
+    {
+        lab.pvedeck(&format!("{line} --yes")).run().exits(2).says("'102' reads as an id");
+    }
+    lab.pvedeck("edit 101 --yes").env("EDITOR", "rename").run().exits(2).says("'102' reads as an id");
+    assert!(lab.writes().is_empty());
 }

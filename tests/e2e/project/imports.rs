@@ -4,7 +4,7 @@ use std::path::Path;
 
 use regex::Regex;
 
-use super::{files_below, read};
+use super::{product_files, read};
 
 /// Each module, and what it may import beside `model` and `text_file`.
 const LAYERS: &[(&str, &[&str])] = &[
@@ -48,13 +48,7 @@ fn faults(file: &Path, source: &str) -> Vec<String> {
 
 #[test]
 fn every_import_points_downward() {
-    let is_product = |file: &&std::path::PathBuf| {
-        let is_for_tests = |part: &str| part == "tests" || part.starts_with("any_");
-        file.extension().is_some_and(|ending| ending == "rs")
-            && !file.iter().flat_map(|part| part.to_str()).any(is_for_tests)
-    };
-    let found: Vec<_> =
-        files_below("src").iter().filter(is_product).flat_map(|file| faults(file, &read(file))).collect();
+    let found: Vec<_> = product_files().iter().flat_map(|file| faults(file, &read(file))).collect();
     assert!(found.is_empty(), "{}", found.join("\n"));
 }
 

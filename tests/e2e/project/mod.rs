@@ -2,6 +2,7 @@
 
 mod imports;
 mod manual;
+mod printed_commands;
 mod reference;
 mod stored;
 
@@ -18,6 +19,17 @@ fn files_below(folder: impl AsRef<Path>) -> Vec<PathBuf> {
     let mut files: Vec<_> =
         paths.flat_map(|path| if root().join(&path).is_dir() { files_below(path) } else { vec![path] }).collect();
     files.sort();
+    files
+}
+
+/// The Rust files of the product, which leaves out those that only tests use.
+fn product_files() -> Vec<PathBuf> {
+    let is_for_tests = |part: &str| part == "tests" || part.starts_with("any_");
+    let mut files = files_below("src");
+    files.retain(|file| {
+        file.extension().is_some_and(|ending| ending == "rs")
+            && !file.iter().flat_map(|part| part.to_str()).any(is_for_tests)
+    });
     files
 }
 

@@ -57,7 +57,7 @@ pub(super) fn cpu(name: &str) -> Element {
     }
 }
 
-pub(super) fn check(Job { spec, survey, .. }: &Job<'_>, plan: &mut Plan) {
+pub(super) fn check(Job { host, spec, survey, .. }: &Job<'_>, plan: &mut Plan) {
     let machine = &survey.machine;
     if let Some(memory) = spec.memory.filter(|memory| *memory > machine.memory) {
         plan.fail(format!("it would have {memory} of memory, and the host has {}", machine.memory));
@@ -69,7 +69,8 @@ pub(super) fn check(Job { spec, survey, .. }: &Job<'_>, plan: &mut Plan) {
     match survey.networks.iter().flatten().find(|network| network.handle.name == name) {
         Some(network) if network.is_active => plan.pass(format!("the network {} is active", network.handle.name)),
         Some(network) if spec.starts() => {
-            plan.fail(format!("the network {0} is not active; `virsh net-start {0}` starts it", network.handle.name));
+            let start = host.virsh("net-start").arg(&network.handle.name);
+            plan.fail(format!("the network {} is not active; `{start}` starts it", network.handle.name));
         }
         None if name == USER_MODE => plan.say("It gets user-mode networking: it can reach out, but cannot be reached."),
         None if name != NO_NETWORK => {

@@ -151,7 +151,8 @@ fn check_keys(spec: &Spec, survey: &Survey, plan: &mut Plan) {
 impl Job<'_> {
     fn shelf(&self, usual: Option<&str>, plan: &mut Plan) -> Option<Shelf> {
         let Some(pool) = self.spec.storage.as_deref().or(usual) else {
-            plan.fail("the host has no active pool of files; make one with `virsh pool-define-as default dir --target FOLDER`");
+            let define = self.host.virsh("pool-define-as").arg("default").arg("dir").option("target", "FOLDER");
+            plan.fail(format!("the host has no active pool of files; make one with `{define}`"));
             return None;
         };
         Shelf::named(self.survey, pool, &self.mark, plan)

@@ -4,8 +4,8 @@ use async_trait::async_trait;
 
 use super::archive::{Archive, STORAGE};
 use crate::model::{
-    Choice, Danger, DiskRole, Field, FieldKind, Group, Operation, Presence, Request, Result, ShellCommand, StepAbout,
-    Subject, Takes, escaped, listed,
+    Choice, Danger, DiskRole, Field, FieldKind, Group, Operation, Presence, Request, Result, StepAbout, Subject, Takes,
+    escaped, listed,
 };
 use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
 use crate::proxmox::access::Access;
@@ -117,7 +117,7 @@ fn check_guest(seen: &Inspected, plan: &mut Plan) {
     if seen.config.is_template() {
         plan.fail("it is a template, on whose disks its clones may depend; restore the backup as a new guest");
     }
-    let lift = ShellCommand::new("pvedeck set").arg(seen.place.vmid).option("protection", "off");
+    let lift = seen.guest.id.command("set").option("protection", "off");
     plan.require(!seen.config.flag("protection"), "not protected", format!("it is protected; first run: {lift}"));
 }
 

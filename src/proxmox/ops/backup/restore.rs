@@ -47,7 +47,8 @@ pub struct Restore;
 fn stored(request: &Request) -> Result<(&StoredVolume, VolumeId)> {
     let Target::Volume(stored) = &request.target else { return Err(Error::usage("a restore is done to a backup")) };
     let volume = VolumeId::parse(stored.key.raw()).filter(|volume| volume.folder() == Some("backup"));
-    let fault = || Error::usage(format!("{} is not a backup", stored.key)).hint("`pvedeck backup list` names them.");
+    let list = stored.storage.source.command("backup list");
+    let fault = || Error::usage(format!("{} is not a backup", stored.key)).hint(format!("`{list}` names them."));
     Ok((stored, volume.ok_or_else(fault)?))
 }
 

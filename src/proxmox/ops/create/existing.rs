@@ -40,7 +40,8 @@ pub async fn report(client: &Client, survey: &Survey, spec: &Spec, kind: Option<
     let config = async { client.next_config(&Place::of(guest)?).await };
     match config.await {
         Ok(config) if config.lock().is_some_and(|lock| matches!(lock.raw(), "create" | "clone")) => {
-            plan.fail(format!("{vmid} is still being made, or its making died; `pvedeck doctor {vmid}` tells which"));
+            let doctor = guest.id.command("doctor");
+            plan.fail(format!("{vmid} is still being made, or its making died; `{doctor}` tells which"));
         }
         Ok(config) if config.drives().iter().all(|drive| drive.role != DiskRole::Disk) => {
             plan.fail(format!("{vmid} has no disk: it is still being made, or its making was cut short"));

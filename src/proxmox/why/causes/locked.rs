@@ -14,7 +14,7 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
         Impact::Possible,
         format!("It is locked ({lock}), so it cannot be started, stopped or changed"),
         vec![format!("lock: {lock}")],
-        format!("See whether the lock is stale: pvedeck doctor {}", facts.guest.id.key),
+        format!("See whether the lock is stale: {}", facts.guest.id.command("doctor")),
     )
 }
 

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::{Verdict, found, ruled_out};
-use crate::model::{Impact, Known, ShellCommand, Task, between, brief};
+use crate::model::{Impact, Known, Task, between, brief};
 use crate::proxmox::why::facts::Facts;
 use crate::proxmox::why::heavy_work::Work;
 
@@ -40,7 +40,7 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
             .iter()
             .map(|task| format!("{} by {}, {} ago: {}", task.title, task.user, brief(age(task)), task.state))
             .collect(),
-        format!("Read its log: {}", ShellCommand::new("pvedeck log").arg(newest.id.key.raw())),
+        format!("Read its log: {}", newest.id.source.command("log").arg(newest.id.key.raw())),
     )
 }
 

@@ -18,8 +18,8 @@ pub(super) fn stopped(facts: &Facts) -> Known<Verdict> {
         format!("{} by {}, {} ago: {}", task.title, task.user, brief(between(task.started, facts.now)), task.state)
     }));
     let remedy = match last.filter(|task| task.state.failure().is_some()) {
-        Some(_) => format!("See what keeps it from starting: pvedeck doctor {}", guest.id.key),
-        None => format!("Start it: pvedeck start {}", guest.id.key),
+        Some(_) => format!("See what keeps it from starting: {}", guest.id.command("doctor")),
+        None => format!("Start it: {}", guest.id.command("start")),
     };
     found(Impact::Blocks, if guest.is_hibernated() { "It is hibernated" } else { "It is stopped" }, figures, remedy)
 }
