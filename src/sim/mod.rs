@@ -26,6 +26,7 @@ mod spoil;
 mod terminal;
 mod tls;
 
+pub use cluster::backing::Backing;
 pub use cluster::setup::{BackupJob, Ceph, ClusterSetup, Firewall, HaRule, Load, NodeSetup, ReplicationJob};
 pub use fault::Fault;
 pub use lab::ids::*;

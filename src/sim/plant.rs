@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{
-    ClusterSetup, Firewall, GuestSpec, GuestView, Inner, Load, NodeSetup, Simulator, StorageKind, TaskSpec, TaskView,
-    VolumeSpec,
+    Backing, ClusterSetup, Firewall, GuestSpec, GuestView, Inner, Load, NodeSetup, Simulator, StorageKind, TaskSpec,
+    TaskView, VolumeSpec,
     cluster::{guest::Guest, storage::Storage, unix_time},
 };
 
@@ -17,6 +17,12 @@ impl Simulator {
     /// Removes a guest's config, leaving its volumes as orphans.
     pub fn remove_guest(&self, vmid: u32) {
         self.plant(|cluster| cluster.locate(vmid).map(|_| cluster.remove_guest(vmid)));
+    }
+
+    /// Puts another guest in its place, with the same name, settings, MAC addresses, snapshots and power state. What
+    /// tells the two apart is what does on a real server: a VM's UUIDs and creation time, and the node's list of tasks.
+    pub fn replace_guest(&self, vmid: u32) {
+        self.plant(|cluster| cluster.replace_guest(vmid));
     }
 
     /// Sets any config key, `lock` included, with no check and no side effect.
@@ -95,19 +101,44 @@ impl Simulator {
         self.with(|cluster| Some(cluster.volume(cluster.node(node).ok()?, volid)?.content.as_ref()?.to_vec()))
     }
 
+    /// Changes when the volume is made anew or rolled back, and not when it is renamed or grown.
+    pub fn volume_revision(&self, node: &str, volid: &str) -> Option<u64> {
+        self.with(|cluster| Some(cluster.volume(cluster.node(node).ok()?, volid)?.revision))
+    }
+
+    /// The absolute path by which a config can name a volume.
+    pub fn volume_path(&self, volid: &str) -> String {
+        self.plant(|cluster| cluster.path_of(volid))
+    }
+
     pub fn remove_volume(&self, node: &str, volid: &str) {
         self.plant(|cluster| Ok(cluster.free(cluster.node(node)?, volid).ok_or(format!("no volume {volid}"))?));
     }
 
-    /// Adds a storage of 1 TiB, or replaces one. `content` is a list such as `images,iso`; no `nodes` means all.
+    /// Adds an empty storage of 1 TiB, or replaces one. `content` is a list such as `images,iso`; no `nodes` means all.
     pub fn add_storage(&self, id: &str, kind: StorageKind, content: &str, shared: bool, nodes: &[&str]) {
         self.plant(|cluster| {
             let mut storage = Storage::new(id, kind, content, 1 << 40);
             storage.shared = shared;
             storage.nodes = nodes.iter().map(|node| cluster.node(node)).collect::<Result<_, _>>()?;
+            cluster.places.retain(|(backing, _), _| *backing != storage.backing);
             cluster.storages.insert(id.into(), storage);
             Ok(())
         });
+    }
+
+    /// Adds a second id for the folder or pool of the storage `of`, with the same settings.
+    pub fn add_alias(&self, id: &str, of: &str) {
+        self.plant(|cluster| {
+            let alias = Storage { id: id.into(), ..cluster.storage(of)?.clone() };
+            cluster.define_storage(alias);
+            Ok(())
+        });
+    }
+
+    /// Adds a storage on every node. It is an alias of any other with this backing.
+    pub fn add_storage_on(&self, id: &str, backing: Backing, content: &str) {
+        self.with(|cluster| cluster.define_storage(Storage::on(id, backing, content, 1 << 40)));
     }
 
     /// Fills a storage to this fraction, as `node` sees it. At 1, its running VMs freeze with `io-error`.
@@ -157,17 +188,19 @@ impl Simulator {
                 booted: guest.run.is_some_and(|run| run.booted(cluster.now)),
                 agent_answers: guest.agent_answers(cluster.now),
                 snapshots: guest.snapshots.iter().map(|snapshot| snapshot.name.clone()).collect(),
+                snapshot_configs: guest.snapshots.iter().map(|snapshot| snapshot.config.0.clone()).collect(),
                 pool: guest.pool.clone(),
             })
         })
     }
 
-    /// Every volume in the cluster. Those on shared storage are listed once, under pve1.
+    /// Every volume in the cluster, under each storage id that shows it. Those on shared storage are listed once, under pve1.
     pub fn volumes(&self) -> Vec<VolumeSpec> {
         self.with(|cluster| {
             let mut all = Vec::new();
             for storage in cluster.storages.values() {
-                for (node, place) in &storage.places {
+                for ((_, node), place) in cluster.places.iter().filter(|((backing, _), _)| *backing == storage.backing)
+                {
                     all.extend(place.volumes.iter().map(|(name, volume)| VolumeSpec {
                         node: cluster.nodes[*node].name.clone(),
                         volid: storage.volid(name, volume),

@@ -108,6 +108,8 @@ pub struct GuestView {
     pub booted: bool,
     pub agent_answers: bool,
     pub snapshots: Vec<String>,
+    /// In the order of `snapshots`.
+    pub snapshot_configs: Vec<BTreeMap<String, String>>,
     pub pool: Option<String>,
 }
 

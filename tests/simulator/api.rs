@@ -127,6 +127,13 @@ impl Api {
         self.finish(&self.call(method, path, params).await.data()).await
     }
 
+    /// Backs up a guest on pve1, and returns the archive's volume id.
+    pub async fn back_up(&self, vmid: u32) -> String {
+        assert_eq!(self.task("POST", "/nodes/pve1/vzdump", &[("vmid", &vmid.to_string())]).await, "OK");
+        let archives = self.get(&format!("/nodes/pve1/storage/local/content?content=backup&vmid={vmid}")).await;
+        archives.as_array().unwrap().last().unwrap()["volid"].as_str().unwrap().into()
+    }
+
     pub async fn resource(&self, id: &str) -> Value {
         let rows = self.get("/cluster/resources").await;
         rows.as_array().unwrap().iter().find(|row| row["id"] == id).cloned().unwrap_or_default()

@@ -34,7 +34,7 @@ impl Cluster {
         let taken = |label: &String| {
             let named =
                 |name: &String| name.split('.').next().is_some_and(|stem| stem.ends_with(&format!("-{vmid}-{label}")));
-            storage.volumes(node).any(|(name, _)| named(name))
+            self.volumes_on(storage, node).any(|(name, _)| named(name))
         };
         let numbered = (0..).map(|index| format!("disk-{index}")).find(|label| !taken(label)).unwrap_or_default();
         let stem = format!("{}-{vmid}-{}", if dataset { "subvol" } else { "vm" }, label.unwrap_or(&numbered));
@@ -43,7 +43,7 @@ impl Cluster {
             StorageKind::Linstor if label.is_none() => format!("pm-{resource:08x}_{vmid}"),
             _ => stem,
         };
-        if storage.place(node).is_some_and(|place| place.volumes.contains_key(&name)) {
+        if self.place(storage, node).is_some_and(|place| place.volumes.contains_key(&name)) {
             refuse!("disk image '{}' already exists", storage.path(&name));
         }
         let size = match storage.kind {
@@ -76,6 +76,8 @@ impl Cluster {
         let (storage, name) = self.resolve(volid)?;
         if volume::is_base(name) || !storage.has_base_images() {
             return Ok(volid.into());
+        } else if let Some(folder) = volume::folder(name) {
+            refuse!("create_base on wrong vtype '{folder}'");
         }
         let (id, base) = (storage.id.clone(), name.replacen("vm-", "base-", 1).replacen("subvol-", "basevol-", 1));
         let volume = self.existing_volume(node, volid)?.clone();
@@ -83,10 +85,11 @@ impl Cluster {
         self.store(node, &id, &base, volume)
     }
 
-    /// Whether a volume has the feature `clone` (linked), `copy` or `snapshot`.
+    /// Whether a volume has the feature `clone` (linked), `copy`, `snapshot` or `template`.
     pub fn has_feature(&self, volid: &str, feature: &str) -> bool {
         self.resolve(volid).is_ok_and(|(storage, name)| match feature {
             "clone" => storage.has_base_images() && volume::is_base(name),
+            "template" => storage.has_base_images() && !volume::is_base(name),
             "snapshot" if storage.holds_files() => named_format(name) == "qcow2" && !volume::is_base(name),
             "snapshot" => storage.kind != StorageKind::Lvm,
             _ => true,
@@ -114,7 +117,7 @@ impl Cluster {
 
     /// Keeps a volume that left its slot as unused, or frees it.
     pub fn retire(&mut self, at: At, old: &Properties, destroy: bool) -> Result {
-        let owned = self.resolve(&old.head).is_ok_and(|(_, name)| volume::owner(name) == Some(at.vmid));
+        let owned = volume::is_disk_of(&old.head, at.vmid);
         if owned && (destroy || old.is_cloud_init()) {
             self.free(at.node, &old.head);
         } else if owned && !old.is_cdrom() {
@@ -161,8 +164,10 @@ impl Cluster {
 
     /// The volume at an absolute path.
     fn volume_at(&self, node: usize, path: &str) -> Option<&Volume> {
-        let mut all =
-            self.storages.values().flat_map(|storage| storage.volumes(node).map(move |found| (storage, found)));
+        let mut all = self
+            .storages
+            .values()
+            .flat_map(|storage| self.volumes_on(storage, node).map(move |found| (storage, found)));
         all.find(|(storage, (name, _))| storage.path(name) == path).map(|(_, (_, volume))| volume)
     }
 
@@ -199,7 +204,7 @@ pub async fn copy(worker: &Worker, source: &Volume, path: &str, to: Target<'_>) 
         cluster.resolve(&volid).map(|(storage, name)| {
             let (from, into, target) = (&source.format, named_format(name), storage.path(name));
             let command = format!("/usr/bin/qemu-img convert -p -n -f {from} -O {into} {path} zeroinit:{target}");
-            (volid.clone(), command, storage.capacity - storage.used(node))
+            (volid.clone(), command, storage.capacity - cluster.used(storage, node))
         })
     })?;
     let seconds = (3.0 + source.used as f64 / 2e9).min(45.0);

@@ -5,7 +5,7 @@ use std::{
 
 use super::{
     Cluster, Node,
-    config::{Config, sha1},
+    config::{Config, Properties, sha1},
     limits::Limits,
     volume::named_format,
 };
@@ -156,7 +156,8 @@ impl Guest {
     }
 
     pub fn digest(&self) -> String {
-        sha1(&format!("{:?}{:?}{}", self.config, self.pending, self.snapshots.len()))
+        let snapshots: Vec<_> = self.snapshots.iter().map(|snapshot| (&snapshot.name, snapshot.time)).collect();
+        sha1(&format!("{:?}{:?}{snapshots:?}", self.config, self.pending))
     }
 
     pub fn check_digest(&self, digest: Option<&str>) -> Result {
@@ -183,6 +184,19 @@ impl Guest {
             }
         }
         config
+    }
+
+    /// Each volume that its config, pending changes or snapshots name, once, with the key that names it first.
+    pub fn all_volumes(&self) -> Vec<(String, Properties)> {
+        let future = self.future_config();
+        let configs = [&self.config, &future].into_iter().chain(self.snapshots.iter().map(|snapshot| &snapshot.config));
+        let mut seen = BTreeSet::new();
+        let volumes = configs.flat_map(Config::volumes).filter(|(_, drive)| seen.insert(drive.head.clone()));
+        volumes.map(|(key, drive)| (key.into(), drive)).collect()
+    }
+
+    pub fn has_snapshot_of(&self, volid: &str) -> bool {
+        self.snapshots.iter().any(|snapshot| snapshot.config.drives().any(|(_, drive)| drive.head == volid))
     }
 
     pub fn take_sample(&self, node: &Node) -> Sample {

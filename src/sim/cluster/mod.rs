@@ -1,11 +1,13 @@
 //! The state of the cluster, and the rules that hold whichever call changes it.
 
 pub mod access;
+pub mod backing;
 pub mod config;
 pub mod disks;
 mod faults;
 pub mod figures;
 pub mod guest;
+mod identity;
 pub mod limits;
 pub mod power;
 pub mod roles;
@@ -19,6 +21,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::{
     access::Access,
+    backing::{Backing, Place},
     guest::{At, Guest},
     setup::{ClusterSetup, NodeSetup},
     storage::Storage,
@@ -94,6 +97,8 @@ pub struct Cluster {
     pub nodes: Vec<Node>,
     pub guests: BTreeMap<u32, Guest>,
     pub storages: BTreeMap<String, Storage>,
+    /// By backing and node.
+    pub places: BTreeMap<(Backing, usize), Place>,
     /// Each pool's comment.
     pub pools: BTreeMap<String, String>,
     /// By process id.
@@ -131,6 +136,7 @@ impl Cluster {
             nodes: (0..options.nodes).map(Node::new).collect(),
             guests: BTreeMap::new(),
             storages: BTreeMap::new(),
+            places: BTreeMap::new(),
             pools: BTreeMap::new(),
             tasks: BTreeMap::new(),
             proxies: BTreeMap::new(),

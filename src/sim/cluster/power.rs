@@ -87,7 +87,7 @@ impl Cluster {
 
     pub fn freeze_if_full(&mut self, at: At) -> Result {
         let guest = self.guest(at)?;
-        let full = |id: &str| self.storage(id).is_ok_and(|storage| storage.used(at.node) >= storage.capacity);
+        let full = |id: &str| self.storage(id).is_ok_and(|storage| self.used(storage, at.node) >= storage.capacity);
         let writes = at.kind == Kind::Vm && guest.status() == "running";
         if writes && guest.config.disks().any(|(_, disk)| disk.storage().is_some_and(full)) {
             self.guest_mut(at)?.set_run_state("io-error");

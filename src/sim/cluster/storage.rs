@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Cluster,
+    backing::{Backing, Place},
     config::list,
+    guest::At,
     unix_time,
     volume::{self, Volume},
 };
@@ -13,28 +15,26 @@ use crate::sim::{
     refusal::{Refusal, Result},
 };
 
+#[derive(Clone)]
 pub struct Storage {
     pub id: String,
     pub kind: StorageKind,
+    pub backing: Backing,
     pub content: BTreeSet<String>,
     pub shared: bool,
     pub disabled: bool,
     /// Empty means all.
     pub nodes: Vec<usize>,
     pub capacity: u64,
-    /// By node. Shared storage has only the first.
-    pub places: BTreeMap<usize, Place>,
-}
-
-#[derive(Default)]
-pub struct Place {
-    pub volumes: BTreeMap<String, Volume>,
-    /// Used bytes beyond those of the volumes.
-    pub other: i64,
 }
 
 impl Storage {
     pub fn new(id: &str, kind: StorageKind, content: &str, capacity: u64) -> Self {
+        Self::on(id, Backing::own(id, kind), content, capacity)
+    }
+
+    pub fn on(id: &str, backing: Backing, content: &str, capacity: u64) -> Self {
+        let kind = backing.kind();
         Self {
             id: id.into(),
             kind,
@@ -43,7 +43,7 @@ impl Storage {
             disabled: false,
             nodes: Vec::new(),
             capacity,
-            places: BTreeMap::new(),
+            backing,
         }
     }
 
@@ -72,10 +72,6 @@ impl Storage {
         self.kind != StorageKind::LvmThin
     }
 
-    pub fn thin_pool(&self) -> &str {
-        if self.id == "local-lvm" { "data" } else { &self.id }
-    }
-
     pub fn content_list(&self) -> String {
         self.content.iter().map(String::as_str).collect::<Vec<_>>().join(",")
     }
@@ -84,32 +80,20 @@ impl Storage {
         !self.disabled && (self.nodes.is_empty() || self.nodes.contains(&node))
     }
 
-    pub fn place(&self, node: usize) -> Option<&Place> {
-        self.places.get(if self.shared { &0 } else { &node })
-    }
-
-    pub fn place_mut(&mut self, node: usize) -> &mut Place {
-        self.places.entry(if self.shared { 0 } else { node }).or_default()
-    }
-
-    pub fn volumes(&self, node: usize) -> impl Iterator<Item = (&String, &Volume)> {
-        self.place(node).into_iter().flat_map(|place| &place.volumes)
-    }
-
-    pub fn used(&self, node: usize) -> u64 {
-        let volumes = self.volumes(node).fold(0, |sum: u64, (_, volume)| sum.saturating_add(volume.used));
-        volumes.saturating_add_signed(self.place(node).map_or(0, |place| place.other)).min(self.capacity)
+    /// Shared storage has one place, which is filed under the first node.
+    fn place_key(&self, node: usize) -> (Backing, usize) {
+        (self.backing.clone(), if self.shared { 0 } else { node })
     }
 
     pub fn root(&self) -> String {
-        match self.kind {
-            StorageKind::Dir if self.id == "local" => "/var/lib/vz".into(),
-            StorageKind::Dir => format!("/mnt/{}", self.id),
-            StorageKind::Nfs => format!("/mnt/pve/{}", self.id),
-            StorageKind::Lvm | StorageKind::LvmThin => "/dev/pve".into(),
-            StorageKind::Zfs => "/dev/zvol/rpool/data".into(),
-            StorageKind::Rbd => format!("rbd:{}", self.id),
-            StorageKind::Linstor => "/dev/drbd/by-res".into(),
+        match &self.backing {
+            Backing::Folder { path } => path.clone(),
+            Backing::Nfs { .. } => format!("/mnt/pve/{}", self.id),
+            Backing::VolumeGroup { group } | Backing::ThinPool { group, .. } => format!("/dev/{group}"),
+            Backing::Zfs { pool } => format!("/dev/zvol/{pool}"),
+            Backing::Ceph { pool, namespace: Some(namespace), .. } => format!("rbd:{pool}/{namespace}"),
+            Backing::Ceph { pool, .. } => format!("rbd:{pool}"),
+            Backing::Linstor { .. } => "/dev/drbd/by-res".into(),
         }
     }
 
@@ -148,13 +132,59 @@ impl Storage {
             _ => Ok((None, text)),
         }
     }
-
-    pub fn has_clones_of(&self, node: usize, name: &str) -> bool {
-        self.shows_parents() && self.volumes(node).any(|(_, volume)| volume.parent.as_deref() == Some(name))
-    }
 }
 
 impl Cluster {
+    pub fn place(&self, storage: &Storage, node: usize) -> Option<&Place> {
+        self.places.get(&storage.place_key(node))
+    }
+
+    pub fn place_mut(&mut self, id: &str, node: usize) -> Result<&mut Place> {
+        let key = self.storage(id)?.place_key(node);
+        Ok(self.places.entry(key).or_default())
+    }
+
+    pub fn volumes_on(&self, storage: &Storage, node: usize) -> impl Iterator<Item = (&String, &Volume)> + use<'_> {
+        self.place(storage, node).into_iter().flat_map(|place| &place.volumes)
+    }
+
+    pub fn used(&self, storage: &Storage, node: usize) -> u64 {
+        let Some(place) = self.place(storage, node) else { return 0 };
+        let volumes = place.volumes.values().fold(0, |sum: u64, volume| sum.saturating_add(volume.used));
+        volumes.saturating_add_signed(place.other).min(storage.capacity)
+    }
+
+    /// Whether a linked clone keeps this volume from being removed.
+    pub fn has_clones(&self, node: usize, volid: &str) -> bool {
+        self.resolve(volid).is_ok_and(|(storage, name)| {
+            storage.shows_parents()
+                && self.volumes_on(storage, node).any(|(_, volume)| volume.parent.as_deref() == Some(name))
+        })
+    }
+
+    /// The disks that bear a guest's VMID, on the node's storages for its kind, whether or not its config names them.
+    pub fn disks_named_for(&self, at: At) -> Vec<String> {
+        let content = at.kind.pick("images", "rootdir");
+        let mut volids = Vec::new();
+        for storage in self.storages.values().filter(|it| it.enabled_on(at.node) && it.content.contains(content)) {
+            let named = self.volumes_on(storage, at.node).filter(|(name, _)| volume::is_disk_of(name, at.vmid));
+            volids.extend(named.map(|(name, volume)| storage.volid(name, volume)));
+        }
+        volids
+    }
+
+    pub fn path_of(&self, volid: &str) -> Result<String> {
+        self.resolve(volid).map(|(storage, name)| storage.path(name))
+    }
+
+    /// Defines a storage. On the backing of another, it has that one's volumes and size.
+    pub fn define_storage(&mut self, mut storage: Storage) {
+        if let Some(twin) = self.storages.values().find(|other| other.backing == storage.backing) {
+            storage.capacity = twin.capacity;
+        }
+        self.storages.insert(storage.id.clone(), storage);
+    }
+
     pub fn storage(&self, id: &str) -> Result<&Storage> {
         Ok(self.storages.get(id).ok_or_else(|| format!("storage '{id}' does not exist"))?)
     }
@@ -197,24 +227,26 @@ impl Cluster {
 
     pub fn volume(&self, node: usize, volid: &str) -> Option<&Volume> {
         let (storage, name) = self.resolve(volid).ok()?;
-        storage.place(node)?.volumes.get(name)
+        self.place(storage, node)?.volumes.get(name)
     }
 
     pub fn existing_volume(&self, node: usize, volid: &str) -> Result<&Volume> {
         let (storage, name) = self.resolve(volid)?;
         self.active_storage(node, &storage.id)?;
-        match (self.volume(node, volid), storage.kind) {
+        match (self.volume(node, volid), &storage.backing) {
             (Some(volume), _) => Ok(volume),
-            (None, StorageKind::Lvm | StorageKind::LvmThin) => refuse!("no such logical volume pve/{name}"),
-            (None, StorageKind::Zfs) => refuse!("zfs error: cannot open 'rpool/data/{name}': dataset does not exist"),
-            (None, StorageKind::Linstor) => refuse!("Resource definition '{name}' not found."),
+            (None, Backing::VolumeGroup { group } | Backing::ThinPool { group, .. }) => {
+                refuse!("no such logical volume {group}/{name}")
+            }
+            (None, Backing::Zfs { pool }) => refuse!("zfs error: cannot open '{pool}/{name}': dataset does not exist"),
+            (None, Backing::Linstor { .. }) => refuse!("Resource definition '{name}' not found."),
             (None, _) => refuse!("volume '{volid}' does not exist"),
         }
     }
 
     fn shelf<'a>(&mut self, node: usize, volid: &'a str) -> Option<(&mut BTreeMap<String, Volume>, &'a str)> {
         let name = self.resolve(volid).ok()?.1;
-        Some((&mut self.storages.get_mut(volid.split_once(':')?.0)?.place_mut(node).volumes, name))
+        Some((&mut self.place_mut(volid.split_once(':')?.0, node).ok()?.volumes, name))
     }
 
     pub fn volume_mut(&mut self, node: usize, volid: &str) -> Option<&mut Volume> {
@@ -236,14 +268,13 @@ impl Cluster {
 
     /// The used and total bytes of the node's root filesystem, where `local` lies.
     pub fn root_filesystem(&self, node: usize) -> (u64, u64) {
-        self.storage("local").map_or((0, 0), |local| (local.used(node), local.capacity))
+        self.storage("local").map_or((0, 0), |local| (self.used(local, node), local.capacity))
     }
 
     /// Puts a volume under this name, and returns its id.
     pub fn store(&mut self, node: usize, storage: &str, name: &str, volume: Volume) -> Result<String> {
-        let storage = self.storage_mut(storage)?;
-        let volid = storage.volid(name, &volume);
-        storage.place_mut(node).volumes.insert(name.into(), volume);
+        let volid = self.storage(storage)?.volid(name, &volume);
+        self.place_mut(storage, node)?.volumes.insert(name.into(), volume);
         Ok(volid)
     }
 
@@ -257,6 +288,7 @@ impl Cluster {
             parent: parent.map(Into::into),
             created: unix_time() - spec.age.as_secs() as i64,
             system: spec.system,
+            revision: Volume::next_revision(),
             content: None,
             archive: None,
             installs_agent: volume::folder(name) == Some("snippets") && spec.system.is_some_and(|inner| inner.agent),
@@ -265,12 +297,12 @@ impl Cluster {
     }
 
     pub fn fill_storage(&mut self, node: usize, id: &str, fraction: f64) -> Result {
-        let storage = self.storage_mut(id)?;
+        let storage = self.storage(id)?;
+        let shared = storage.shared;
         let wanted = (storage.capacity as f64 * fraction) as i64;
-        let place = storage.place_mut(node);
+        let place = self.place_mut(id, node)?;
         place.other = wanted - place.volumes.values().map(|volume| volume.used as i64).sum::<i64>();
         if fraction >= 1.0 {
-            let shared = storage.shared;
             let guests = self.guests.values().map(|guest| guest.at).filter(|at| shared || at.node == node);
             guests.collect::<Vec<_>>().into_iter().try_for_each(|at| self.freeze_if_full(at))?;
         }

@@ -1,5 +1,7 @@
 //! Volumes, and what their names say.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use super::unix_time;
 use crate::sim::Inner;
 
@@ -13,6 +15,8 @@ pub struct Volume {
     /// The name of the base volume.
     pub parent: Option<String>,
     pub created: i64,
+    /// Stands for its data: a volume that is made anew or rolled back gets another.
+    pub revision: u64,
     pub system: Option<Inner>,
     /// A cloud-init seed or snippet that asks for the guest agent.
     pub installs_agent: bool,
@@ -31,6 +35,11 @@ pub struct Archive {
 }
 
 impl Volume {
+    pub fn next_revision() -> u64 {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        NEXT.fetch_add(1, Ordering::Relaxed)
+    }
+
     pub fn blank(format: &str, size: u64) -> Self {
         let (format, created) = (format.into(), unix_time());
         Self {
@@ -39,6 +48,7 @@ impl Volume {
             format,
             parent: None,
             created,
+            revision: Self::next_revision(),
             system: None,
             installs_agent: false,
             content: None,
@@ -51,7 +61,7 @@ pub fn named_format(name: &str) -> &'static str {
     match name.rsplit_once('.') {
         Some((_, "qcow2")) => "qcow2",
         Some((_, "vmdk")) => "vmdk",
-        _ if name.contains("subvol-") => "subvol",
+        _ if name.contains("subvol-") || name.contains("basevol-") => "subvol",
         _ => "raw",
     }
 }
@@ -68,6 +78,12 @@ pub fn is_base(name: &str) -> bool {
 pub fn folder(name: &str) -> Option<&str> {
     let (folder, _) = name.split_once('/')?;
     ["iso", "vztmpl", "import", "backup", "snippets"].contains(&folder).then_some(folder)
+}
+
+/// Only the name says whose a disk is. It makes no difference which configs name it.
+pub fn is_disk_of(name: &str, vmid: u32) -> bool {
+    let name = name.split_once(':').map_or(name, |(_, name)| name);
+    !name.starts_with('/') && folder(name).is_none() && owner(name) == Some(vmid)
 }
 
 /// The guest that a disk or a backup belongs to.

@@ -25,7 +25,7 @@ pub fn build(options: &Options, ca: Certificate) -> Result<Cluster> {
         Storage::new("nas", StorageKind::Nfs, "images,rootdir,iso,import,backup", 7400 * GIB),
         Storage::new("linstor", StorageKind::Linstor, "images,rootdir", 1900 * GIB),
     ] {
-        cluster.storages.insert(storage.id.clone(), storage);
+        cluster.define_storage(storage);
     }
     guests::add_named(&mut cluster, options.guests)?;
     history::add(&mut cluster)?;
@@ -48,6 +48,6 @@ fn stock(cluster: &mut Cluster, node: usize) -> Result {
     ] {
         cluster.add_volume(spec.on(cluster.name(node)))?;
     }
-    cluster.storage_mut("local")?.place_mut(node).other = (14 + 3 * (node as i64 % 4)) << 30;
+    cluster.place_mut("local", node)?.other = (14 + 3 * (node as i64 % 4)) << 30;
     Ok(())
 }

@@ -95,8 +95,7 @@ fn vzdump(cluster: &mut Cluster, call: &Call) -> Outcome {
 fn prunable(cluster: &Cluster, at: At, id: &str) -> Result<Vec<String>> {
     let is_own = |name: &str| volume::folder(name) == Some("backup") && volume::owner(name) == Some(at.vmid);
     let counted = cluster
-        .storage(id)?
-        .volumes(at.node)
+        .volumes_on(cluster.storage(id)?, at.node)
         .filter(|(name, volume)| is_own(name) && volume.archive.as_ref().is_none_or(|archive| !archive.protected));
     Ok(counted.map(|(name, _)| format!("{id}:{name}")).collect())
 }

@@ -127,7 +127,7 @@ fn guest(cluster: &mut Cluster, call: &Call) -> Outcome {
 
 fn storage(cluster: &mut Cluster, call: &Call) -> Outcome {
     let storage = cluster.storage(call.text("storage"))?;
-    let used = storage.used(call.node) as f64;
+    let used = cluster.used(storage, call.node) as f64;
     // Shared backup storage has filled faster than the rest.
     let lifetime = if storage.shared && storage.content.contains("backup") { 6e6 } else { 6e7 };
     chart(

@@ -3,7 +3,7 @@
 use super::{
     call::Call,
     config_keys::{check_bridges, with_mac},
-    create::{check_allocation, identify, undo},
+    create::{check_allocation, undo},
     disks::copy_drive,
     route::{Outcome, Route, data, route},
 };
@@ -124,7 +124,8 @@ fn bare_config(cluster: &mut Cluster, call: &Call, source: &Config) -> Config {
     }
     if call.kind() == Kind::Vm {
         config.set("name", format!("Copy-of-VM-{}", source.get("name").unwrap_or(call.text("vmid"))));
-        identify(cluster, &mut config, true);
+        cluster.renew_uuid(&mut config);
+        cluster.renew_generation(&mut config);
     }
     for key in ["name", "hostname", "description"] {
         call.get(key).into_iter().for_each(|value| config.set(key, value));

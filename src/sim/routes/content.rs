@@ -96,7 +96,7 @@ fn content(cluster: &mut Cluster, call: &Call) -> Outcome {
             || volume::owner(name) == call.number("vmid")
             || volume::folder(name) == Some("import")
     };
-    let owned = storage.volumes(call.node).filter(|(name, _)| wanted(name));
+    let owned = cluster.volumes_on(storage, call.node).filter(|(name, _)| wanted(name));
     let all = owned.map(|(name, volume)| row(cluster, storage, name, volume));
     rows(all.filter(|row| {
         let text = |field: &str| row[field].as_str().unwrap_or_default();
@@ -153,7 +153,8 @@ fn delete(cluster: &mut Cluster, call: &Call) -> Outcome {
         worker.work(0.5).await?;
         worker.with(|cluster| {
             let (storage, name) = cluster.resolve(&volid)?;
-            if cluster.active_storage(node, &storage.id)?.has_clones_of(node, name) {
+            cluster.active_storage(node, &storage.id)?;
+            if cluster.has_clones(node, &volid) {
                 refuse!("base volume '{name}' is still in use by linked clones");
             }
             cluster.free_and_log(worker.pid, node, &volid);

@@ -13,7 +13,7 @@ use crate::sim::{
         config::Config,
         disks::make_drive,
         guest::{At, Guest},
-        power, unix_time,
+        power,
         worker::{Worker, lock_timeout},
     },
     refusal::{Refusal, Result},
@@ -126,26 +126,10 @@ async fn build(worker: &Worker, call: &Call, mut config: Config, made: &mut Vec<
                 config.set_boot_order(&config.default_boot_order());
             }
             config_keys::check_boot_order(&config)?;
-            config.set(
-                "meta",
-                format!("creation-qemu={},ctime={}", if cluster.is_v9() { "10.1.2" } else { "9.2.0" }, unix_time()),
-            );
-            identify(cluster, &mut config, false);
+            cluster.identify_new_vm(&mut config);
         }
         let guest = cluster.edit(at)?;
         (guest.config, guest.pool) = (config, call.get("pool").map(Into::into));
         if at.kind == Kind::Container { cluster.install(at, Inner::without_agent()) } else { Ok(()) }
     })
-}
-
-/// Gives a VM its UUIDs: where it has none, or anew.
-pub fn identify(cluster: &mut Cluster, config: &mut Config, renew: bool) {
-    if renew || config.get("smbios1").is_none() {
-        let mut smbios = config.properties("smbios1").unwrap_or_default();
-        smbios.set("uuid", cluster.uuid());
-        config.set("smbios1", smbios.to_string().trim_start_matches(','));
-    }
-    if renew == config.get("vmgenid").is_some() {
-        config.set("vmgenid", cluster.uuid());
-    }
 }

@@ -27,28 +27,23 @@ fn check(cluster: &Cluster, call: &Call) -> Result {
     Ok(())
 }
 
-/// The guest's own volumes that will go with it.
+/// The disks that go with the guest: those that bear its VMID, whoever else has them attached.
 fn doomed_volumes(cluster: &Cluster, call: &Call) -> Result<Vec<String>> {
     let (at, guest) = (call.at(), cluster.guest(call.at())?);
-    let future = guest.future_config();
-    let configs = [&guest.config, &future].into_iter().chain(guest.snapshots.iter().map(|snapshot| &snapshot.config));
-    let mut volids: Vec<_> = configs.flat_map(|config| config.volumes().map(|(_, drive)| drive.head)).collect();
-    if call.flag("destroy-unreferenced-disks") {
-        for storage in cluster.storages.values().filter(|storage| storage.enabled_on(at.node)) {
-            volids.extend(storage.volumes(at.node).map(|(name, volume)| storage.volid(name, volume)));
-        }
+    let mut bases = guest.config.volumes().filter(|(_, drive)| guest.is_template() && !drive.is_cdrom());
+    if let Some((_, base)) = bases.find(|(_, drive)| cluster.has_clones(at.node, &drive.head)) {
+        refuse!("base volume '{}' is still in use by linked cloned", base.head);
     }
-    let owned = |name| volume::folder(name).is_none() && volume::owner(name) == Some(at.vmid);
-    let mut volids: Vec<_> =
-        volids.iter().filter(|volid| cluster.resolve(volid).is_ok_and(|(_, name)| owned(name))).cloned().collect();
+    let future = guest.future_config();
+    let named = guest.config.volumes().chain(future.volumes()).filter(|(_, drive)| !drive.is_iso());
+    let memories = guest.snapshots.iter().filter_map(|snapshot| snapshot.config.get("vmstate"));
+    let mut volids: Vec<_> = named.map(|(_, drive)| drive.head).chain(memories.map(Into::into)).collect();
+    if call.flag("destroy-unreferenced-disks") {
+        volids.extend(cluster.disks_named_for(at));
+    }
+    volids.retain(|volid| volume::is_disk_of(volid, at.vmid));
     volids.sort();
     volids.dedup();
-    for volid in &volids {
-        let (storage, name) = cluster.resolve(volid)?;
-        if storage.has_clones_of(at.node, name) {
-            refuse!("base volume '{volid}' is still in use by linked cloned");
-        }
-    }
     Ok(volids)
 }
 
@@ -63,7 +58,11 @@ fn destroy(cluster: &mut Cluster, call: &Call) -> Outcome {
             let guest = cluster.guest(at)?;
             guest.check_lock(skip_lock || guest.config.get("lock") == Some("suspended"))?;
             for volid in doomed_volumes(cluster, &request)? {
-                cluster.free_and_log(worker.pid, at.node, &volid);
+                if cluster.has_clones(at.node, &volid) {
+                    cluster.log(worker.pid, format!("WARN: Could not remove disk '{volid}', check manually"));
+                } else {
+                    cluster.free_and_log(worker.pid, at.node, &volid);
+                }
             }
             // Without quorum this fails, and the disks are already gone.
             cluster.edit(at)?;

@@ -1,4 +1,4 @@
-//! Calls that work on a guest's existing disks: resize, move, convert to a template, and ask for features.
+//! Calls that work on a guest's existing disks: resize, move, and ask for features.
 
 use serde_json::json;
 
@@ -12,11 +12,10 @@ use crate::sim::{
         Cluster,
         config::{Properties, format_size, is_drive, parse_size},
         disks::{Target, copy},
-        guest::At,
         volume::named_format,
         worker::Worker,
     },
-    refusal::{Refusal, Result},
+    refusal::Result,
 };
 
 const LARGEST_QCOW2: u64 = 2 << 50;
@@ -30,7 +29,6 @@ pub fn routes() -> Vec<Route> {
         route("POST CT/move_volume", move_volume)
             .takes(&["volume! storage! delete:b digest bwlimit:n"])
             .on_guest("VM.Config.Disk"),
-        route("POST GUEST/template", template).takes(&["disk@vm"]).on_guest("VM.Allocate"),
         route("GET GUEST/feature", feature).takes(&["feature!:snapshot|clone|copy snapname:id"]).on_guest("VM.Audit"),
     ]
 }
@@ -90,7 +88,7 @@ fn move_disk(cluster: &mut Cluster, call: &Call) -> Outcome {
     cluster.disk_storage(at.node, call.text("storage"), at.kind)?;
     let (old, guest) = (drive.head.clone(), cluster.guest(at)?);
     let same_format = call.get("format").is_none_or(|format| format == named_format(&old));
-    let in_snapshot = guest.snapshots.iter().any(|snapshot| snapshot.config.disks().any(|(_, disk)| disk.head == old));
+    let in_snapshot = guest.has_snapshot_of(&old);
     if drive.is_iso() {
         refuse!("you can't move a cdrom");
     } else if drive.storage() == call.get("storage") && same_format {
@@ -112,8 +110,7 @@ fn move_disk(cluster: &mut Cluster, call: &Call) -> Outcome {
             }
             cluster.label_size(at.node, &mut drive);
             cluster.edit(at)?.config.set(key, drive);
-            let (source, name) = cluster.resolve(&old)?;
-            if request.flag("delete") && !source.has_clones_of(at.node, name) {
+            if request.flag("delete") && !cluster.has_clones(at.node, &old) {
                 cluster.free_and_log(worker.pid, at.node, &old);
             } else if !request.flag("delete") {
                 cluster.edit(at)?.config.add_unused(&old);
@@ -134,7 +131,7 @@ fn move_volume(cluster: &mut Cluster, call: &Call) -> Outcome {
     let mut drive =
         guest.config.properties(&key).filter(|_| is_drive(&key)).ok_or(format!("cannot move volume '{key}'"))?;
     let old = drive.head.clone();
-    if call.flag("delete") && guest.snapshots.iter().any(|it| it.config.disks().any(|(_, disk)| disk.head == old)) {
+    if call.flag("delete") && guest.has_snapshot_of(&old) {
         refuse!("you can't move a volume with snapshots and delete the source");
     }
     guest.check_digest(call.get("digest"))?;
@@ -169,47 +166,6 @@ pub async fn copy_drive(worker: &Worker, node: usize, drive: &Properties, to: Ta
         cluster.existing_volume(node, &drive.head).map(|volume| (volume.clone(), storage.path(name)))
     })?;
     copy(worker, &source, &path, to).await
-}
-
-fn check_convertible(cluster: &Cluster, at: At, one_disk: bool) -> Result {
-    let (guest, kind) = (cluster.guest(at)?, at.kind.pick("VM", "CT"));
-    guest.check_lock(false)?;
-    if !guest.snapshots.is_empty() {
-        refuse!("unable to create template, because {kind} contains snapshots");
-    } else if guest.is_template() && !one_disk {
-        refuse!("you can't convert a template to a template");
-    } else if guest.run.is_some() {
-        refuse!("you can't convert a {kind} to template if {kind} is running");
-    }
-    Ok(())
-}
-
-/// The flag is written first, so a failure leaves a half-converted template.
-fn template(cluster: &mut Cluster, call: &Call) -> Outcome {
-    let (at, only) = (call.at(), call.get("disk").map(str::to_owned));
-    if let Some(key) = only.as_ref().filter(|key| !is_drive(key)) {
-        return Err(Refusal::parameter("disk", format!("value '{key}' does not have a value in the enumeration")));
-    }
-    check_convertible(cluster, at, only.is_some())?;
-    data(cluster.start_task(call.origin(), &at.task("template"), at.vmid, move |worker| async move {
-        worker.lock(at).await?;
-        let config = worker.with(|cluster| {
-            check_convertible(cluster, at, only.is_some())?;
-            let config = &mut cluster.edit(at)?.config;
-            config.set("template", 1);
-            Result::Ok(config.clone())
-        })?;
-        let chosen = |key: &str| only.as_deref().is_none_or(|only| only == key);
-        let disks: Vec<_> = config.disks().filter(|(key, disk)| chosen(key) && disk.storage().is_some()).collect();
-        for (key, mut disk) in disks {
-            worker.work(0.8).await?;
-            worker.with(|cluster| {
-                disk.head = cluster.make_base(at.node, &disk.head)?;
-                cluster.edit(at).map(|guest| guest.config.set(key, disk))
-            })?;
-        }
-        Ok(())
-    }))
 }
 
 fn feature(cluster: &mut Cluster, call: &Call) -> Outcome {

@@ -8,7 +8,7 @@ use super::{
     route::{Outcome, Route, data, extend, present, route, rows},
 };
 use crate::sim::{
-    Fault, Firewall, GIB, ReplicationJob, StorageKind,
+    Backing, Fault, Firewall, GIB, ReplicationJob,
     cluster::{Cluster, config::sha1, unix_time},
 };
 
@@ -162,16 +162,15 @@ fn services(cluster: &mut Cluster, call: &Call) -> Outcome {
 }
 
 fn thin_pools(cluster: &mut Cluster, call: &Call) -> Outcome {
-    let pools = cluster
-        .storages
-        .values()
-        .filter(|storage| storage.kind == StorageKind::LvmThin && storage.enabled_on(call.node));
     let metadata_used = (cluster.nodes[call.node].setup.thin_metadata * (8 * GIB) as f64) as u64;
-    rows(pools.map(|pool| {
-        json!({
-            "lv": pool.thin_pool(), "vg": "pve", "lv_type": "t", "lv_size": pool.capacity, "used": pool.used(call.node),
-            "metadata_size": 8 * GIB, "metadata_used": metadata_used,
-        })
+    let storages = cluster.storages.values().filter(|storage| storage.enabled_on(call.node));
+    let by_backing: std::collections::BTreeMap<_, _> = storages.map(|storage| (&storage.backing, storage)).collect();
+    rows(by_backing.into_iter().filter_map(|(backing, storage)| {
+        let Backing::ThinPool { group, pool } = backing else { return None };
+        Some(json!({
+            "lv": pool, "vg": group, "lv_type": "t", "lv_size": storage.capacity,
+            "used": cluster.used(storage, call.node), "metadata_size": 8 * GIB, "metadata_used": metadata_used,
+        }))
     }))
 }
 

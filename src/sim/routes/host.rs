@@ -8,10 +8,22 @@ use super::{
 };
 use crate::sim::{
     GIB,
-    cluster::{Cluster, config::sha1},
+    cluster::{
+        Cluster,
+        access::ROOT,
+        config::sha1,
+        guest::At,
+        power::{Shutdown, shut_down},
+        worker::Worker,
+    },
+    refusal::Result,
 };
 
-const SHUTDOWN_TIME: f64 = 8.0;
+/// From the answer to the call until the shutdown begins.
+const DELAY: f64 = 2.0;
+/// From the end of `stopall` until the node leaves the cluster.
+const SHUTDOWN_TIME: f64 = 6.0;
+const GUEST_TIMEOUT: f64 = 180.0;
 const BOOT_TIME: f64 = 30.0;
 
 pub fn routes() -> Vec<Route> {
@@ -74,9 +86,37 @@ fn journal(cluster: &mut Cluster, call: &Call) -> Outcome {
     rows(lines.map(Value::from))
 }
 
+async fn await_task(worker: &Worker, upid: &str) {
+    while worker.with(|cluster| cluster.task_pid(upid).is_ok_and(|pid| !cluster.is_gone(pid))) {
+        worker.pause(1.0).await;
+    }
+}
+
+/// Shuts down the node's guests side by side, and forces off those that take too long. HA's guests are left to HA.
+async fn stop_all(worker: Worker, node: usize) -> Result {
+    let how = Shutdown { timeout: Some(GUEST_TIMEOUT), force: true, skip_lock: false };
+    let shutdowns: Vec<String> = worker.with(|cluster| {
+        let running = cluster.guests_on(node).filter(|guest| guest.run.is_some() && guest.ha.is_none());
+        let running: Vec<_> = running.map(|guest| guest.at).collect();
+        let start = |at: At| {
+            cluster.log(worker.pid, format!("Stopping {at} (timeout = {GUEST_TIMEOUT} seconds)"));
+            cluster.start_task((node, ROOT), &at.task("shutdown"), at.vmid, move |next| shut_down(next, at, how))
+        };
+        running.into_iter().map(start).collect()
+    });
+    for upid in shutdowns {
+        await_task(&worker, &upid).await;
+    }
+    worker.wait(1.0).await
+}
+
+/// The node stays a member, and answers, until its guests are down.
 fn power(cluster: &mut Cluster, call: &Call) -> Outcome {
     let (node, comes_back) = (call.node, call.text("command") == "reboot");
     cluster.start_job(move |init| async move {
+        init.pause(DELAY).await;
+        let upid = init.with(|cluster| cluster.start_task((node, ROOT), "stopall", "", move |it| stop_all(it, node)));
+        await_task(&init, &upid).await;
         init.pause(SHUTDOWN_TIME).await;
         init.with(|cluster| {
             let running: Vec<_> = cluster.guests_on(node).filter(|it| it.run.is_some()).map(|it| it.at).collect();

@@ -32,7 +32,12 @@ pub fn routes() -> Vec<Route> {
 fn local_volumes(cluster: &Cluster, guest: &Guest) -> Vec<(String, Properties)> {
     let local =
         |drive: &Properties| drive.storage().and_then(|id| cluster.storages.get(id)).is_some_and(|own| !own.shared);
-    guest.config.volumes().filter(|(_, drive)| local(drive)).map(|(key, drive)| (key.into(), drive)).collect()
+    guest.all_volumes().into_iter().filter(|(_, drive)| local(drive)).collect()
+}
+
+/// A drive or mount point that is given as a path, and is not marked as being on every node.
+fn local_path(guest: &Guest) -> Option<(&str, Properties)> {
+    guest.config.drives().find(|(_, drive)| drive.head.starts_with('/') && drive.get("shared") != Some("1"))
 }
 
 fn local_devices(guest: &Guest) -> Vec<&str> {
@@ -185,14 +190,21 @@ fn say(worker: &Worker, line: &str) {
 }
 
 /// Why a local volume cannot go along, if it cannot.
-fn obstacle(cluster: &Cluster, order: &Order, drive: &Properties) -> Result<Option<String>> {
+fn obstacle(cluster: &Cluster, order: &Order, key: &str, drive: &Properties) -> Result<Option<String>> {
     let (guest, (storage, name)) = (cluster.guest(order.at)?, cluster.resolve(&drive.head)?);
     let live = guest.run.is_some() && order.at.kind == Kind::Vm && !drive.is_cloud_init();
-    let snapshotted = !guest.snapshots.is_empty() && !drive.is_cloud_init();
+    let snapshotted = guest.has_snapshot_of(&drive.head) && !drive.is_cloud_init();
+    let owner = volume::owner(name).unwrap_or_default();
+    let foreign = order
+        .at
+        .kind
+        .pick(format!("owned by other VM (owner = VM {owner})"), format!("owned by other guest (owner = {owner})"));
     let parent = cluster.volume(order.at.node, &drive.head).and_then(|volume| volume.parent.as_ref());
     let reason = match parent.filter(|_| storage.shows_parents()) {
         Some(base) => refuse!("can't migrate '{}' as it's a clone of '{}'", drive.head, volume::file_name(base)),
         None if drive.is_iso() => "local cdrom image",
+        None if owner != order.at.vmid => &foreign,
+        None if key == "vmstate" => return Ok(None),
         None if live && !order.with_local_disks => {
             "can't live migrate attached local disks without with-local-disks option"
         }
@@ -202,7 +214,7 @@ fn obstacle(cluster: &Cluster, order: &Order, drive: &Properties) -> Result<Opti
         None if snapshotted && storage.kind != StorageKind::Zfs && named_format(name) != "qcow2" => {
             "non-migratable snapshot exists"
         }
-        None if storage.has_clones_of(order.at.node, name) => "referenced by linked clone(s)",
+        None if cluster.has_clones(order.at.node, &drive.head) => "referenced by linked clone(s)",
         None => return Ok(None),
     };
     Ok(Some(format!("can't migrate local disk '{}': {reason}", drive.head)))
@@ -220,7 +232,7 @@ fn receive(cluster: &mut Cluster, order: &Order, drive: &Properties) -> Result<(
         (from.kind == StorageKind::Zfs) == (to.kind == StorageKind::Zfs) && (format != "qcow2" || to.holds_files());
     if offline && !same_stream {
         refuse!("cannot migrate from storage type '{}' to '{}'", from.plugin(), to.plugin());
-    } else if to.used(target) + source.used > to.capacity {
+    } else if cluster.used(to, target) + source.used > to.capacity {
         refuse!("No space left on device");
     }
     let (storage, owner) = (destination(order, drive), At { node: target, ..order.at });
@@ -250,10 +262,23 @@ async fn transfer(worker: &Worker, order: &Order, copies: &mut Vec<(String, Stri
         cluster.edit(at).map(|guest| guest.config.set("lock", "migrate")).map(|()| (drives, greeting))
     })?;
     say(worker, &greeting);
-    for (_, drive) in &drives {
+    if let Some((key, drive)) =
+        worker.with(|cluster| local_path(cluster.guest(at).ok()?).map(|(key, drive)| (key.to_owned(), drive)))
+    {
+        if at.kind == Kind::Container {
+            refuse!("cannot migrate local bind mount point '{key}'");
+        }
+        say(worker, &format!("can't migrate local disk '{}': local file/device", drive.head));
+        refuse!("{SCAN}can't migrate VM - check log");
+    }
+    let mut volid_by_path = std::collections::BTreeMap::new();
+    for (key, drive) in &drives {
+        if let Some(other) = volid_by_path.insert(worker.with(|cluster| cluster.path_of(&drive.head))?, &drive.head) {
+            refuse!("{SCAN}detected not supported aliased volumes: '{other}', '{}'", drive.head);
+        }
         say(worker, &format!("found local disk '{}' (attached)", drive.head));
         if let Some(line) =
-            worker.with(|cluster| obstacle(cluster, order, drive)).map_err(|refusal| refusal.after(SCAN))?
+            worker.with(|cluster| obstacle(cluster, order, key, drive)).map_err(|refusal| refusal.after(SCAN))?
         {
             say(worker, &line);
             refuse!("{SCAN}can't migrate VM - check log");
@@ -304,7 +329,7 @@ async fn transfer(worker: &Worker, order: &Order, copies: &mut Vec<(String, Stri
         guest.config.remove("lock");
         guest.at.node = target;
         let configs = guest.snapshots.iter_mut().map(|snapshot| &mut snapshot.config).chain([&mut guest.config]);
-        for value in configs.flat_map(|config| config.0.values_mut()) {
+        for value in configs.flat_map(|config| config.0.values_mut()).chain(guest.pending.values_mut().flatten()) {
             if let Some((old, new)) = copies.iter().find(|(old, _)| Properties::parse(value).head == *old) {
                 *value = value.replacen(old, new, 1);
             }

@@ -30,6 +30,7 @@ mod schema;
 mod snapshots;
 mod storage;
 mod tasks;
+mod template;
 mod transfer;
 
 use std::sync::LazyLock;
@@ -78,6 +79,7 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         snapshots::routes,
         storage::routes,
         tasks::routes,
+        template::routes,
         transfer::routes,
     ];
     areas.into_iter().flat_map(|routes| routes()).collect()

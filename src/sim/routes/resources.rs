@@ -133,7 +133,7 @@ fn storage_rows<'a>(cluster: &'a Cluster, who: &'a str) -> impl Iterator<Item = 
                 "storage": storage.id, "node": cluster.name(node), "plugintype": storage.plugin(),
                 "content": storage.content_list(), "shared": u8::from(storage.shared),
                 "status": if known { "available" } else { "unknown" },
-                "disk": known.then(|| storage.used(node)), "maxdisk": known.then_some(storage.capacity),
+                "disk": known.then(|| cluster.used(storage, node)), "maxdisk": known.then_some(storage.capacity),
             }))
         })
     })

@@ -4,7 +4,7 @@ use super::{
     call::Call,
     config_keys,
     content::check_volume_access,
-    create::{check_allocation, identify, undo},
+    create::{check_allocation, undo},
     route::{Outcome, data},
 };
 use crate::sim::{
@@ -26,6 +26,9 @@ pub fn restore(cluster: &mut Cluster, call: &Call) -> Outcome {
         (format!("unable to restore {at} - "), call.text(at.kind.pick("archive", "ostemplate")).to_owned());
     cluster.need_quorum(at.node)?;
     let overwrites = call.flag("force") && cluster.guest(at).is_ok();
+    if overwrites && at.kind == Kind::Container {
+        check_replaceable(cluster.guest(at)?)?;
+    }
     if !overwrites || !cluster.may_on_guest(&call.who, at.vmid, "VM.Backup") {
         check_allocation(cluster, call, at.vmid)?;
     }
@@ -43,7 +46,8 @@ pub fn restore(cluster: &mut Cluster, call: &Call) -> Outcome {
         let mut made = Vec::new();
         let result = unpack(&worker, &request, &volid, overrides, &mut made).await;
         worker.with(|cluster| {
-            if result.is_err() && !overwrites {
+            // A container loses its config too, once its new volumes have been made.
+            if result.is_err() && (!overwrites || (at.kind == Kind::Container && !made.is_empty())) {
                 undo(cluster, at, &made);
             } else if result.is_err() {
                 made.iter().for_each(|volid| drop(cluster.free(at.node, volid)));
@@ -54,26 +58,44 @@ pub fn restore(cluster: &mut Cluster, call: &Call) -> Outcome {
     }))
 }
 
-/// Frees what the restore replaces, and gives the volumes that stay. A container keeps none.
-fn clear(cluster: &mut Cluster, at: At, archive: &Archive) -> Result<Vec<String>> {
-    let guest = cluster.edit(at)?;
-    if guest.config.flag("protection") {
-        refuse!("protection mode enabled");
-    } else if guest.run.is_some() {
-        refuse!("{}", at.kind.pick("vm is running", "can't overwrite running container"));
+fn check_replaceable(guest: &Guest) -> Result {
+    if guest.run.is_some() {
+        refuse!("{}", guest.at.kind.pick("vm is running", "can't overwrite running container"));
+    } else if guest.config.flag("protection") {
+        refuse!(
+            "{}protection mode enabled",
+            guest.at.kind.pick(String::new(), format!("unable to restore {} - ", guest.at))
+        );
     }
-    let states: Vec<_> =
-        guest.snapshots.drain(..).filter_map(|mut snapshot| snapshot.config.remove("vmstate")).collect();
-    let (old, mut kept) = (guest.config.clone(), Vec::new());
-    states.iter().for_each(|volid| drop(cluster.free(at.node, volid)));
-    for (key, drive) in old.volumes().filter(|(_, drive)| volume::owner(&drive.head) == Some(at.vmid)) {
-        if at.kind == Kind::Container || archive.disks.contains_key(key) || drive.is_cloud_init() {
-            cluster.free(at.node, &drive.head);
-        } else {
-            kept.push(drive.head);
+    Ok(())
+}
+
+/// Frees the guest's own volumes that the restore replaces, whoever else has them attached. A container keeps none.
+fn clear(cluster: &mut Cluster, at: At, archive: &Archive) -> Result {
+    let guest = cluster.edit(at)?;
+    let is_replaced = |key: &str, drive: &Properties| {
+        at.kind == Kind::Container || archive.disks.contains_key(key) || drive.is_cloud_init()
+    };
+    let replaced = guest.config.volumes().filter(|(key, drive)| is_replaced(key, drive)).map(|(_, drive)| drive.head);
+    let mut doomed: Vec<_> = replaced.filter(|volid| volume::is_disk_of(volid, at.vmid)).collect();
+    doomed.extend(guest.snapshots.drain(..).filter_map(|mut snapshot| snapshot.config.remove("vmstate")));
+    if at.kind == Kind::Container {
+        guest.config = Config::parse("lock: create");
+    }
+    for volid in doomed {
+        cluster.free(at.node, &volid);
+    }
+    Ok(())
+}
+
+/// A restored VM takes every disk that bears its VMID as an unused one, unless it has that path already.
+fn adopt_strays(cluster: &Cluster, at: At, config: &mut Config) {
+    for volid in cluster.disks_named_for(at).iter().filter(|volid| !volid.contains("-state-")) {
+        let path = cluster.path_of(volid).ok();
+        if !config.volumes().any(|(_, drive)| cluster.path_of(&drive.head).ok() == path) {
+            config.add_unused(volid);
         }
     }
-    Ok(kept)
 }
 
 async fn unpack(worker: &Worker, call: &Call, volid: &str, overrides: Config, made: &mut Vec<String>) -> Result {
@@ -81,7 +103,7 @@ async fn unpack(worker: &Worker, call: &Call, volid: &str, overrides: Config, ma
     let storage_for = |drive: &Properties| {
         call.get("storage").or(drive.storage().filter(|_| at.kind == Kind::Vm)).unwrap_or("local").to_owned()
     };
-    let (mut config, kept) = worker.with(|cluster| {
+    let mut config = worker.with(|cluster| {
         let archive =
             cluster.existing_volume(at.node, volid)?.archive.clone().ok_or("file is not a valid archive".to_owned())?;
         config_keys::check_bridges(cluster, call, &archive.config)?;
@@ -94,7 +116,17 @@ async fn unpack(worker: &Worker, call: &Call, volid: &str, overrides: Config, ma
             cluster.require(&call.who, &format!("/storage/{}", storage_for(drive)), "Datastore.AllocateSpace")?;
             cluster.disk_storage(at.node, &storage_for(drive), at.kind)?;
         }
-        let (kept, mut config) = (clear(cluster, at, &archive)?, archive.config.clone());
+        check_replaceable(cluster.guest(at)?)?;
+        // A VM's old disks go before the new ones are made, and a container's afterwards.
+        if at.kind == Kind::Vm {
+            clear(cluster, at, &archive)?;
+        }
+        let mut config = archive.config.clone();
+        for (key, _) in archive.config.disks().filter(|(_, disk)| disk.get("backup") == Some("0")) {
+            if at.kind == Kind::Vm {
+                config.remove(key);
+            }
+        }
         for (key, mut drive) in drives {
             let (storage, held) = (storage_for(&drive), archive.disks.get(key));
             let to = Target {
@@ -114,7 +146,10 @@ async fn unpack(worker: &Worker, call: &Call, volid: &str, overrides: Config, ma
             }
             config.set(key, drive);
         }
-        Result::Ok((config, kept))
+        if at.kind == Kind::Container {
+            clear(cluster, at, &archive)?;
+        }
+        Result::Ok(config)
     })?;
     for tenth in 1..=10 {
         worker.work(0.6).await?;
@@ -129,10 +164,11 @@ async fn unpack(worker: &Worker, call: &Call, volid: &str, overrides: Config, ma
                 let renewed = config_keys::with_mac(cluster, at.kind, config.get(&key).unwrap_or_default(), true);
                 config.set(&key, renewed);
             }
-            if at.kind == Kind::Vm {
-                identify(cluster, &mut config, true);
+            if config.get("smbios1").is_some() {
+                cluster.renew_uuid(&mut config);
             }
         }
+        cluster.renew_generation(&mut config);
         if config.flag("template") {
             let disks: Vec<_> = config.disks().map(|(key, disk)| (key.to_owned(), disk)).collect();
             for (key, mut disk) in disks {
@@ -141,7 +177,9 @@ async fn unpack(worker: &Worker, call: &Call, volid: &str, overrides: Config, ma
             }
         }
         config.0.extend(overrides.0);
-        kept.iter().for_each(|volid| config.add_unused(volid));
+        if at.kind == Kind::Vm {
+            adopt_strays(cluster, at, &mut config);
+        }
         let guest = cluster.edit(at)?;
         (guest.config, guest.pending) = (config, Default::default());
         Ok(())

@@ -13,6 +13,7 @@ use crate::sim::{
         config::is_unused,
         guest::{At, Snapshot},
         unix_time,
+        volume::Volume,
         worker::Worker,
     },
     refusal::Result,
@@ -172,8 +173,16 @@ fn roll_back(cluster: &mut Cluster, call: &Call) -> Outcome {
         briefly(&worker, at, prepare).await?;
         worker.work(1.5).await?;
         worker.with(|cluster| {
+            let mut config = cluster.guest(at)?.snapshot(&name)?.config.clone();
+            // The disks are those of the snapshot, whichever guest owns or uses them now.
+            for (_, disk) in config.disks().filter(|(_, disk)| disk.storage().is_some()) {
+                cluster.existing_volume(at.node, &disk.head)?;
+                if let Some(volume) = cluster.volume_mut(at.node, &disk.head) {
+                    volume.revision = Volume::next_revision();
+                }
+            }
+            cluster.renew_generation(&mut config);
             let guest = cluster.edit(at)?;
-            let mut config = guest.snapshot(&name)?.config.clone();
             let had_memory = config.remove("vmstate").is_some();
             config.set("parent", &name);
             let kept = guest.config.0.iter().filter(|(key, _)| is_unused(key) || *key == "description");

@@ -7,13 +7,13 @@ use super::{
     route::{Outcome, Route, data, extend, present, route, rows},
 };
 use crate::sim::{
-    StorageKind,
+    Backing,
     cluster::{
         Cluster, ENTRY,
         config::{list, sha1},
         storage::Storage,
     },
-    refusal::Result,
+    refusal::{Refusal, Result},
 };
 
 pub const READ: &str = "Datastore.Audit|Datastore.AllocateSpace";
@@ -28,6 +28,11 @@ pub fn routes() -> Vec<Route> {
         route("PUT /storage/{storage}", change)
             .takes(&["content nodes disable:b shared:b delete digest"])
             .needs("/storage", "Datastore.Allocate"),
+        route("POST /storage", define)
+            .takes(&["storage!:id type!:dir|nfs|lvm|lvmthin|zfspool|rbd content nodes disable:b shared:b path server \
+                export vgname thinpool pool namespace monhost"])
+            .needs("/storage", "Datastore.Allocate"),
+        route("DELETE /storage/{storage}", forget).needs("/storage", "Datastore.Allocate"),
         route("GET N/storage", on_node).takes(&["content enabled:b format:b storage target"]),
         route("GET N/storage/{storage}/status", |cluster, call| {
             data(status(cluster, cluster.enabled_storage(call.node, call.text("storage"))?, call.node))
@@ -53,14 +58,16 @@ fn definition(cluster: &Cluster, storage: &Storage) -> Value {
         "shared": storage.shared.then_some(1), "disable": storage.disabled.then_some(1),
         "nodes": (!nodes.is_empty()).then(|| nodes.join(",")),
     }));
-    let own = match storage.kind {
-        StorageKind::Dir => json!({"path": storage.root()}),
-        StorageKind::Nfs => json!({"path": storage.root(), "server": "127.0.2.5", "export": "/export/pve"}),
-        StorageKind::Lvm => json!({"vgname": "pve"}),
-        StorageKind::LvmThin => json!({"vgname": "pve", "thinpool": storage.thin_pool()}),
-        StorageKind::Zfs => json!({"pool": "rpool/data", "sparse": 1}),
-        StorageKind::Rbd => json!({"pool": storage.id, "krbd": 0}),
-        StorageKind::Linstor => json!({"controller": "127.0.2.6", "resourcegroup": "pve-rg"}),
+    let own = match &storage.backing {
+        Backing::Folder { path } => json!({"path": path}),
+        Backing::Nfs { server, export } => json!({"path": storage.root(), "server": server, "export": export}),
+        Backing::VolumeGroup { group } => json!({"vgname": group}),
+        Backing::ThinPool { group, pool } => json!({"vgname": group, "thinpool": pool}),
+        Backing::Zfs { pool } => json!({"pool": pool, "sparse": 1}),
+        Backing::Ceph { monitors, pool, namespace } => {
+            json!({"pool": pool, "krbd": 0, "monhost": monitors, "namespace": namespace})
+        }
+        Backing::Linstor { resource_group } => json!({"controller": "127.0.2.6", "resourcegroup": resource_group}),
     };
     extend(&mut row, own);
     row
@@ -71,10 +78,57 @@ fn definitions(cluster: &mut Cluster, call: &Call) -> Outcome {
     rows(wanted.map(|storage| definition(cluster, storage)))
 }
 
-fn change(cluster: &mut Cluster, call: &Call) -> Outcome {
+fn check_quorum(cluster: &Cluster, verb: &str) -> Result {
     if !cluster.quorate(ENTRY) {
-        refuse!("update storage failed: cfs-lock 'file-storage_cfg' error: no quorum!");
-    } else if call.get("digest").is_some_and(|given| given != digest(cluster)) {
+        refuse!("{verb} storage failed: cfs-lock 'file-storage_cfg' error: no quorum!");
+    }
+    Ok(())
+}
+
+fn backing(call: &Call) -> Result<Backing> {
+    let optional = |name| call.get(name).map(str::to_owned);
+    let required =
+        |name| optional(name).ok_or_else(|| Refusal::from(format!("missing value for required option '{name}'")));
+    Ok(match call.text("type") {
+        "dir" => Backing::Folder { path: required("path")? },
+        "nfs" => Backing::Nfs { server: required("server")?, export: required("export")? },
+        "lvm" => Backing::VolumeGroup { group: required("vgname")? },
+        "lvmthin" => Backing::ThinPool { group: required("vgname")?, pool: required("thinpool")? },
+        "zfspool" => Backing::Zfs { pool: required("pool")? },
+        _ => Backing::Ceph {
+            monitors: optional("monhost"),
+            pool: optional("pool").unwrap_or("rbd".into()),
+            namespace: optional("namespace"),
+        },
+    })
+}
+
+/// Nothing checks whether another storage has the same folder or pool.
+fn define(cluster: &mut Cluster, call: &Call) -> Outcome {
+    let id = call.text("storage");
+    let mut storage = Storage::on(id, backing(call)?, call.get("content").unwrap_or("images"), 1 << 40);
+    check_quorum(cluster, "create")?;
+    if cluster.storages.contains_key(id) {
+        refuse!("create storage failed: storage ID '{id}' already defined");
+    }
+    storage.nodes = list(call.text("nodes")).map(|name| cluster.node(name)).collect::<Result<_>>()?;
+    storage.shared |= call.flag("shared");
+    storage.disabled = call.flag("disable");
+    cluster.define_storage(storage);
+    data(json!({"storage": id, "type": call.text("type")}))
+}
+
+/// The volumes stay where they are.
+fn forget(cluster: &mut Cluster, call: &Call) -> Outcome {
+    check_quorum(cluster, "delete")?;
+    cluster.storage(call.text("storage")).map_err(|refusal| refusal.after("delete storage failed: "))?;
+    cluster.storages.remove(call.text("storage"));
+    data(())
+}
+
+fn change(cluster: &mut Cluster, call: &Call) -> Outcome {
+    check_quorum(cluster, "update")?;
+    if call.get("digest").is_some_and(|given| given != digest(cluster)) {
         refuse!("update storage failed: detected modified configuration - file changed by other user? Try again.");
     }
     let nodes =
@@ -104,7 +158,7 @@ fn change(cluster: &mut Cluster, call: &Call) -> Outcome {
 
 fn status(cluster: &Cluster, storage: &Storage, node: usize) -> Value {
     let active = cluster.active_storage(node, &storage.id).is_ok();
-    let (used, total) = if active { (storage.used(node), storage.capacity) } else { (0, 0) };
+    let (used, total) = if active { (cluster.used(storage, node), storage.capacity) } else { (0, 0) };
     json!({
         "type": storage.plugin(), "content": storage.content_list(), "shared": u8::from(storage.shared),
         "enabled": u8::from(storage.enabled_on(node)), "active": u8::from(active),
@@ -122,7 +176,7 @@ fn on_node(cluster: &mut Cluster, call: &Call) -> Outcome {
     });
     rows(wanted.map(|storage| {
         let mut row = status(cluster, storage, call.node);
-        let fraction = (row["active"] == 1).then(|| storage.used(call.node) as f64 / storage.capacity as f64);
+        let fraction = (row["active"] == 1).then(|| cluster.used(storage, call.node) as f64 / storage.capacity as f64);
         extend(&mut row, json!({"storage": storage.id, "used_fraction": fraction}));
         if call.flag("format") {
             let formats: &[_] = if storage.holds_files() { &["qcow2", "raw", "subvol", "vmdk"] } else { &["raw"] };

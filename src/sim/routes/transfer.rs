@@ -191,7 +191,7 @@ impl Arrival {
 
     fn store(&self, cluster: &mut Cluster, volume: Volume) -> Result {
         let storage = cluster.active_storage(self.node, &self.storage)?;
-        if storage.used(self.node) + volume.used > storage.capacity {
+        if cluster.used(storage, self.node) + volume.used > storage.capacity {
             refuse!("cannot write to '{}' (No space left on device)", self.path);
         }
         cluster.store(self.node, &self.storage, &self.name, Volume { parent: None, ..volume }).map(drop)

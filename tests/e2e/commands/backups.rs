@@ -121,5 +121,5 @@ fn a_restore_in_place_names_what_is_lost_and_must_be_typed_out() {
 
     lab.pvedeck("disk add 201 --storage local-lvm --size 1G --path /srv --yes").run().exits(0);
     lab.pvedeck(&format!("{} --yes", command(201, 201))).run().exits(0).says("is deleted all the same");
-    assert!(lab.has_volume("local-lvm:vm-201-disk-0") && !lab.has_volume("local-lvm:vm-201-disk-1"));
+    assert!(lab.has_volume("local-lvm:vm-201-disk-1") && !lab.has_volume("local-lvm:vm-201-disk-0"));
 }
