@@ -41,8 +41,10 @@ use crate::model::{
     NodeDetail, Obstacle, Offerings, Present, Report, Request, Result, ScanProgress, Scope, Spec, SshLogin, Storage,
     StorageDetail, Subject, TaskId, Template, Timeframe,
 };
+use crate::model::{GuestId, GuestState};
 use crate::net::{DaemonAddress, Line};
 use crate::plan::{Backend, Journal, Made, Permit, Plan, Sent, Undone};
+use crate::plan::{Entry, Found, Freshness, Harm, Recovery, Remains};
 use crate::system::{Prompter, System};
 
 pub struct Libvirt(Arc<Host>);
@@ -72,7 +74,25 @@ impl Backend for Libvirt {
         Sent::Refused(Error::refused("only the pvedeck that runs a plan on libvirt can cancel it"))
     }
 
-    async fn undo(&self, made: &Made, permit: &Permit) -> Result<Undone> {
+    async fn cluster_id(&self) -> String {
+        self.0.client.address.url.to_string()
+    }
+
+    async fn guest_state(&self, guest: &GuestId, _: Option<&GuestState>) -> Result<Option<GuestState>> {
+        let GuestKey::Uuid(uuid) = guest.key else { return Ok(None) };
+        let domain = self.0.client.find_domain(uuid).await?;
+        Ok(domain.map(|_| GuestState::new(guest.clone(), guest.key.short(), Default::default())))
+    }
+
+    async fn volume_users(&self, _: &Harm, _: Freshness) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    async fn find_made(&self, _: &Made, _: &Entry, _: Recovery) -> Result<Found> {
+        Ok(Found::Own(Default::default()))
+    }
+
+    async fn undo(&self, made: &Made, _: &Remains, permit: &Permit) -> Result<Undone> {
         undo::take_back(&self.0, made, permit).await
     }
 }

@@ -11,7 +11,9 @@ pub async fn take_back(host: &Host, made: &Made, permit: &Permit) -> Result<Undo
     match made {
         Made::Guest { guest, .. } => domain(host, guest.key, permit).await,
         Made::Volume { volume: id, .. } => volume(host, id, permit).await,
-        Made::Disk { .. } | Made::Setting { .. } => Err(Error::failed("no plan on libvirt makes that")),
+        Made::Disk { .. } | Made::Import { .. } | Made::Setting { .. } => {
+            Err(Error::failed("no plan on libvirt makes that"))
+        }
     }
 }
 

@@ -33,6 +33,12 @@ impl Mark {
         notes.lines().filter(|line| !line.starts_with(OPENING)).collect::<Vec<_>>().join("\n").trim().into()
     }
 
+    /// Whether the notes bear the mark of a plan's further guest.
+    pub fn is_branch_in(notes: &str) -> bool {
+        let mut marks = notes.lines().filter_map(|line| line.strip_prefix(OPENING)?.strip_suffix(" -->"));
+        marks.any(|mark| Self(mark.into()).is_branch())
+    }
+
     pub fn is_in(&self, notes: &str) -> bool {
         notes.contains(&self.line())
     }

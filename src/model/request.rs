@@ -220,8 +220,19 @@ impl Display for Switch {
     }
 }
 
-/// A guest's settings by key, as the user was shown them.
-pub type Seen = BTreeMap<String, super::Text>;
+/// A guest as it was when its form or editor opened.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Seen {
+    pub guest: GuestId,
+    pub identity: super::Identity,
+    pub settings: BTreeMap<String, super::Text>,
+}
+
+impl Seen {
+    pub fn get(&self, key: &str) -> Option<&super::Text> {
+        self.settings.get(key)
+    }
+}
 
 /// What a form or an editor starts from.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -1,3 +1,4 @@
+use super::footprint::Footprint;
 use super::{Entry, Recovery, Step};
 use crate::model::{Check, Offer, Preview, Request, ShellCommand, Verdict};
 
@@ -5,11 +6,14 @@ use crate::model::{Check, Offer, Preview, Request, ShellCommand, Verdict};
 pub struct Plan {
     preview: Preview,
     pub(super) steps: Vec<Box<dyn Step>>,
+    pub(super) footprint: Footprint,
     /// Offered if the plan runs and does not succeed.
     pub(super) fallbacks: Vec<Offer>,
     /// Offered once it has succeeded.
     pub(super) sequels: Vec<Offer>,
     pub(super) resume: Option<Request>,
+    /// Resuming it first takes back what is half made.
+    pub(super) starts_over: bool,
     /// The entry of the journal that this plan takes up.
     pub(super) continues: Option<(Entry, Recovery)>,
 }
@@ -26,7 +30,16 @@ impl Plan {
             by_hand: Vec::new(),
             offers: Vec::new(),
         };
-        Self { preview, steps: Vec::new(), fallbacks: Vec::new(), sequels: Vec::new(), resume: None, continues: None }
+        Self {
+            preview,
+            footprint: Footprint::default(),
+            starts_over: false,
+            steps: Vec::new(),
+            fallbacks: Vec::new(),
+            sequels: Vec::new(),
+            resume: None,
+            continues: None,
+        }
     }
 
     pub fn preview(&self) -> Preview {
@@ -86,6 +99,17 @@ impl Plan {
     /// Planning this request must give steps that go on from wherever this plan was interrupted.
     pub fn resumable_by(&mut self, request: Request) {
         self.resume = Some(request);
+    }
+
+    /// Planning this request must give steps that finish the work, once what is half made has been taken back.
+    pub fn restartable_by(&mut self, request: Request) {
+        self.resume = Some(request);
+        self.starts_over = true;
+    }
+
+    /// What to plan in its place, if an earlier run of the same request is unfinished.
+    pub fn restart_request(&self) -> Option<&Request> {
+        self.resume.as_ref().filter(|_| self.starts_over)
     }
 
     pub fn by_hand(&mut self, command: ShellCommand) {

@@ -71,41 +71,14 @@ impl TaskFollower {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::VecDeque;
-    use std::sync::Mutex;
-
     use super::*;
-    use crate::model::{Error, LogPage, SourceId};
-    use crate::plan::{Made, Permit, Sent};
-
-    const PAGE: usize = 3;
-
-    /// The whole log at each read, with `|` between its lines. It has ended once it says OK, and `?` is a failed read.
-    struct Script(Mutex<VecDeque<&'static str>>);
-
-    #[async_trait::async_trait]
-    impl Backend for Script {
-        async fn task_log(&self, _: &TaskId, from: usize) -> Result<LogPage> {
-            let log = self.0.lock().unwrap().pop_front().filter(|log| *log != "?").ok_or(Error::failed("no answer"))?;
-            let lines = log.split_terminator('|').skip(from).take(PAGE);
-            let lines: Vec<_> = lines.map(|text| LogLine { text: text.into(), progress: None }).collect();
-            let state = if log.ends_with("OK") { TaskState::Ok } else { TaskState::Running };
-            Ok(LogPage { more: lines.len() == PAGE, lines, state })
-        }
-
-        async fn abort_task(&self, _: &TaskId, _: &Permit) -> Sent {
-            unreachable!()
-        }
-
-        async fn undo(&self, _: &Made, _: &Permit) -> Result<crate::plan::Undone> {
-            unreachable!()
-        }
-    }
+    use crate::plan::tests::script::{System, task};
 
     /// What each read hands out. The last update ends in a full stop.
     async fn follow(logs: &[&'static str]) -> Vec<String> {
-        let task = TaskId { source: SourceId::new("lab"), key: "task".into() };
-        let mut follower = TaskFollower::new(Arc::new(Script(Mutex::new(logs.iter().copied().collect()))), task);
+        let system = System::default();
+        system.0.lock().logs = logs.iter().copied().collect();
+        let mut follower = TaskFollower::new(Arc::new(system), task());
         let mut reads = Vec::new();
         for _ in logs {
             follower.pause = Duration::ZERO;

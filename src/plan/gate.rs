@@ -1,8 +1,10 @@
-use crate::model::{Error, Result};
+use super::Touch;
+use super::ledger::SharedLedger;
+use crate::model::{Error, Result, WriteEffect};
 
 /// Proof that writing is allowed. A client writes only for one who holds it, and only a [`Gate`] makes one.
-#[derive(Debug)]
-pub struct Permit(());
+/// As the gate gives it, it opens consoles and runs commands in guests. The runner binds it to a plan.
+pub struct Permit(Option<SharedLedger>);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Gate {
@@ -11,6 +13,25 @@ pub struct Gate {
 
 impl Gate {
     pub fn permit(self) -> Result<Permit> {
-        if self.read_only { Err(Error::refused("read-only mode is on")) } else { Ok(Permit(())) }
+        if self.read_only { Err(Error::refused("read-only mode is on")) } else { Ok(Permit(None)) }
+    }
+}
+
+impl Permit {
+    pub(super) fn bound_to(self, ledger: SharedLedger) -> Self {
+        Self(Some(ledger))
+    }
+
+    /// To be asked just before each write. The effects on its guest go to the journal before the write is sent.
+    pub fn allow(&self, touch: &Touch, effects: &[WriteEffect]) -> Result<()> {
+        let is_allowed = match &self.0 {
+            Some(ledger) => ledger.lock().begin_write(touch, effects),
+            None => matches!(touch, Touch::Guest(_)) && effects.is_empty(),
+        };
+        if is_allowed {
+            return Ok(());
+        }
+        let why = Error::refused(format!("the plan did not declare that it would {touch}, so that was not sent"));
+        Err(why.hint("This is a fault in pvedeck. Please report it."))
     }
 }

@@ -10,10 +10,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Made;
-use crate::model::{Mark, Request, SourceId, Target, TaskId};
+use crate::model::{GuestId, GuestKey, GuestState, Mark, Request, SourceId, Target, TaskId, WriteEffect};
 
 const FORMAT: u32 = 1;
 const FINISHED_KEPT: usize = 1000;
+/// The folder for entries that are too old for the history, and that a later plan may still need.
+const ARCHIVE: &str = "archive";
+const ARCHIVED_KEPT: usize = 20_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
@@ -34,10 +37,28 @@ pub struct State {
     /// The title of the step that was sent last, or was about to be.
     pub step: Option<String>,
     pub task: Option<TaskId>,
+    /// Aborting that task would do harm.
+    pub task_must_finish: bool,
     pub made: Vec<Made>,
     /// How many of those a failure does not take back.
     pub kept: usize,
+    /// The guests that it changes or has made, as its own steps have left them.
+    pub guests: Vec<GuestState>,
+    /// What the writes that have been sent since then may have changed.
+    pub effects: Vec<(GuestKey, WriteEffect)>,
+    /// When this was written. The first release kept none of these three.
+    pub at: Option<Timestamp>,
     pub end: Option<End>,
+}
+
+impl State {
+    pub fn guest(&self, guest: &GuestId) -> Option<&GuestState> {
+        self.guests.iter().find(|state| state.guest.key == guest.key)
+    }
+
+    pub fn effects_on(&self, guest: GuestKey) -> Vec<WriteEffect> {
+        self.effects.iter().filter(|(key, _)| *key == guest).map(|(_, effect)| effect.clone()).collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,6 +76,8 @@ pub struct Entry {
     pub id: String,
     pub header: Header,
     pub state: State,
+    /// When its plan last made progress.
+    pub updated: Timestamp,
     /// A process is running it now.
     pub live: bool,
 }
@@ -102,20 +125,27 @@ pub struct Journal {
     folder: Option<PathBuf>,
     source: SourceId,
     addresses: Vec<String>,
+    /// Whether an entry goes to the archive, rather than being deleted, once it is too old for the history.
+    is_lasting: fn(&Request) -> bool,
 }
 
 impl Journal {
-    pub fn new(folder: Option<PathBuf>, source: SourceId, addresses: Vec<String>) -> Self {
-        Self { folder, source, addresses }
+    pub fn new(
+        folder: Option<PathBuf>,
+        source: SourceId,
+        addresses: Vec<String>,
+        is_lasting: fn(&Request) -> bool,
+    ) -> Self {
+        Self { folder, source, addresses, is_lasting }
     }
 
     /// Oldest first.
     fn files(&self) -> Vec<PathBuf> {
-        let entries = self.folder.iter().flat_map(std::fs::read_dir).flatten().flatten();
-        let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
-        files.retain(|file| file.extension().is_some_and(|ending| ending == "jsonl"));
-        files.sort();
-        files
+        self.folder.iter().flat_map(|folder| files_in(folder)).collect()
+    }
+
+    fn archived_files(&self) -> Vec<PathBuf> {
+        self.folder.iter().flat_map(|folder| files_in(&folder.join(ARCHIVE))).collect()
     }
 
     fn file(&self, id: &str) -> io::Result<PathBuf> {
@@ -141,8 +171,17 @@ impl Journal {
 
     /// Those among the newest `most` plans on any cluster.
     pub fn latest(&self, most: usize) -> Vec<Entry> {
+        self.read_all(self.files().into_iter().rev().take(most))
+    }
+
+    /// The history, and the older entries that were kept.
+    pub fn entries_with_archive(&self) -> Vec<Entry> {
+        self.read_all(self.archived_files().into_iter().chain(self.files()).rev())
+    }
+
+    fn read_all(&self, files: impl Iterator<Item = PathBuf>) -> Vec<Entry> {
         let is_ours = |header: &Header| header.addresses.iter().any(|address| self.addresses.contains(address));
-        let entries = self.files().into_iter().rev().take(most).filter_map(|file| read(&file));
+        let entries = files.filter_map(|file| read(&file));
         let mut entries: Vec<_> = entries
             .filter(|entry| is_ours(&entry.header) && *entry.header.request.target.source() == self.source)
             .collect();
@@ -150,16 +189,29 @@ impl Journal {
         entries
     }
 
-    pub(super) fn begin(&self, title: &str, request: &Request, resume: Option<&Request>) -> io::Result<Record> {
+    /// The entry of a plan that begins now. Nothing is written yet.
+    pub(super) fn new_entry(&self, title: &str, request: &Request, resume: Option<&Request>) -> Entry {
         let began = Timestamp::now();
-        let path = self.file(&format!("{}-{}", began.strftime("%Y%m%d-%H%M%S"), Mark::random()))?;
+        let header = Header {
+            format: FORMAT,
+            addresses: self.addresses.clone(),
+            began,
+            title: title.into(),
+            request: request.without_secrets(),
+            resume: resume.map(Request::without_secrets),
+        };
+        let id = format!("{}-{}", began.strftime("%Y%m%d-%H%M%S"), Mark::random());
+        Entry { id, header, state: State::default(), updated: began, live: true }
+    }
+
+    pub(super) fn begin(&self, entry: &Entry) -> io::Result<Record> {
+        let path = self.file(&entry.id)?;
         DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(&path))?;
         self.prune();
-        let mut record = Record(File::options().append(true).create_new(true).mode(0o600).open(path)?);
-        record.0.lock()?;
-        let (request, resume) = (request.without_secrets(), resume.map(Request::without_secrets));
-        let addresses = self.addresses.clone();
-        record.append(&Header { format: FORMAT, addresses, began, title: title.into(), request, resume })?;
+        let file = File::options().append(true).create_new(true).mode(0o600).open(&path)?;
+        file.lock()?;
+        let mut record = Record { file, path };
+        record.append(&entry.header)?;
         Ok(record)
     }
 
@@ -172,7 +224,7 @@ impl Journal {
         }
         // A crash may have cut the last line short.
         file.write_all(b"\n")?;
-        Ok(Record(file))
+        Ok(Record { file, path })
     }
 
     /// Stops offering an unfinished entry, and leaves what it made.
@@ -184,11 +236,30 @@ impl Journal {
     fn prune(&self) {
         let files = self.files();
         for file in &files[..files.len().saturating_sub(FINISHED_KEPT)] {
-            if read(file).is_some_and(|entry| !entry.live && !entry.is_unfinished()) {
-                drop(std::fs::remove_file(file));
+            match read(file).filter(|entry| !entry.live && !entry.is_unfinished()) {
+                Some(entry) if (self.is_lasting)(&entry.header.request) => drop(self.archive(file)),
+                Some(_) => drop(std::fs::remove_file(file)),
+                None => {}
             }
         }
     }
+
+    fn archive(&self, file: &Path) -> io::Result<()> {
+        let folder = file.with_file_name(ARCHIVE);
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        std::fs::rename(file, folder.join(file.file_name().unwrap_or_default()))?;
+        let files = self.archived_files();
+        files[..files.len().saturating_sub(ARCHIVED_KEPT)].iter().try_for_each(std::fs::remove_file)
+    }
+}
+
+/// Oldest first.
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let mut files: Vec<_> =
+        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    files.retain(|file| file.extension().is_some_and(|ending| ending == "jsonl"));
+    files.sort();
+    files
 }
 
 fn read(path: &Path) -> Option<Entry> {
@@ -196,23 +267,33 @@ fn read(path: &Path) -> Option<Entry> {
     let bytes = std::fs::read(path).ok()?;
     let mut lines = bytes.split(|byte| *byte == b'\n');
     let header: Header = serde_json::from_slice(lines.next()?).ok()?;
-    let state = lines.rev().find_map(|line| serde_json::from_slice(line).ok()).unwrap_or_default();
+    let state: State = lines.rev().find_map(|line| serde_json::from_slice(line).ok()).unwrap_or_default();
     let id = path.file_stem()?.to_str()?.into();
-    (header.format == FORMAT).then_some(Entry { id, header, state, live })
+    let modified = || Timestamp::try_from(path.metadata().ok()?.modified().ok()?).ok();
+    let updated = state.at.or_else(modified).unwrap_or(header.began);
+    (header.format == FORMAT).then_some(Entry { id, header, state, updated, live })
 }
 
 /// The open file of a running plan.
-pub(super) struct Record(File);
+pub(super) struct Record {
+    file: File,
+    path: PathBuf,
+}
 
 impl Record {
     fn append(&mut self, line: &impl Serialize) -> io::Result<()> {
-        self.0.write_all(format!("{}\n", serde_json::to_string(line)?).as_bytes())
+        self.file.write_all(format!("{}\n", serde_json::to_string(line)?).as_bytes())
     }
 
     pub fn save(&mut self, state: &State) -> io::Result<()> {
         self.append(state)?;
         // Only what there is to undo is worth waiting for the disk.
-        if state.made.is_empty() { Ok(()) } else { self.0.sync_data() }
+        if state.made.is_empty() { Ok(()) } else { self.file.sync_data() }
+    }
+
+    /// For a record whose last line is out of date. Removing a file works even on a full disk.
+    pub fn discard(&self) -> io::Result<()> {
+        std::fs::remove_file(&self.path)
     }
 }
 
@@ -227,7 +308,9 @@ mod tests {
 {"step":"Gr"#;
 
     fn journal(folder: &Path, address: &str) -> Journal {
-        Journal::new(Some(folder.into()), SourceId::new("lab"), vec![address.into()])
+        Journal::new(Some(folder.into()), SourceId::new("lab"), vec![address.into()], |request| {
+            request.operation == "migrate"
+        })
     }
 
     #[test]

@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use super::Touch;
 use crate::model::{GuestId, Mark, TaskId, Text};
 
 /// Something that a step made, and that a later failure takes back. The journal stores it, so its fields stay.
@@ -16,6 +17,13 @@ pub enum Made {
         guest: GuestId,
         slot: Text,
         volume: Text,
+    },
+    /// A disk whose import has been sent, so that its name is not known yet.
+    Import {
+        guest: GuestId,
+        slot: Text,
+        /// The guest's earlier tasks of this kind. The first that is not among them is the import's.
+        earlier_tasks: Vec<Text>,
     },
     /// A file that was not on the storage before.
     Volume {
@@ -69,6 +77,9 @@ impl Made {
     pub(super) fn replaces(&self, earlier: &Self) -> bool {
         match (self, earlier) {
             (Self::Guest { proof, .. }, Self::Guest { proof: earlier, .. }) => proof.mark == earlier.mark,
+            (Self::Disk { guest, slot, .. }, Self::Import { guest: same, slot: its, .. }) => {
+                guest == same && slot == its
+            }
             _ => self == earlier,
         }
     }
@@ -76,9 +87,32 @@ impl Made {
     /// Whether it goes when the other does.
     pub(super) fn is_part_of(&self, whole: &Self) -> bool {
         match (self, whole) {
-            (Self::Disk { guest, .. } | Self::Setting { guest, .. }, Self::Guest { guest: whole, .. }) => {
-                guest == whole
-            }
+            (
+                Self::Disk { guest, .. } | Self::Import { guest, .. } | Self::Setting { guest, .. },
+                Self::Guest { guest: whole, .. },
+            ) => guest == whole,
+            _ => false,
+        }
+    }
+
+    /// The guest that it is, or is a part of.
+    pub fn owning_guest(&self) -> Option<&GuestId> {
+        match self {
+            Self::Guest { guest, .. }
+            | Self::Disk { guest, .. }
+            | Self::Import { guest, .. }
+            | Self::Setting { guest, .. } => Some(guest),
+            Self::Volume { .. } => None,
+        }
+    }
+
+    /// A plan may write to what it has made.
+    pub(super) fn allows(&self, touch: &Touch) -> bool {
+        match (self, touch) {
+            (Self::Volume { volume, .. }, Touch::Volume(touched) | Touch::NewVolume(touched)) => volume == touched,
+            (Self::Guest { guest, .. }, Touch::NewGuest(key) | Touch::CopyOf(key)) => guest.key == *key,
+            (Self::Setting { .. }, Touch::VolumesOf(_)) => false,
+            (_, Touch::Guest(key) | Touch::VolumesOf(key)) => self.owning_guest().is_some_and(|it| it.key == *key),
             _ => false,
         }
     }
@@ -93,6 +127,7 @@ impl std::fmt::Display for Made {
         match self {
             Self::Guest { guest, .. } => write!(f, "the new guest {}", guest.key.short()),
             Self::Disk { slot, volume, .. } => write!(f, "the new disk {slot} ({volume})"),
+            Self::Import { slot, .. } => write!(f, "the new disk {slot}"),
             Self::Volume { volume, .. } => write!(f, "the new file {volume}"),
             Self::Setting { key, .. } => write!(f, "the change to {key}"),
         }
@@ -107,14 +142,4 @@ pub enum Undone {
     NothingThere,
     /// Its running guest holds on to it, and the server removes it when that stops.
     AtNextStop,
-}
-
-impl Undone {
-    pub(super) fn note(self, made: &Made) -> Option<String> {
-        match self {
-            Self::TakenBack => Some(format!("Took back {made}.")),
-            Self::NothingThere => None,
-            Self::AtNextStop => Some(format!("The guest holds on to {made}, which is deleted when it next stops.")),
-        }
-    }
 }

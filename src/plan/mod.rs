@@ -1,8 +1,11 @@
 //! Plans: checks and steps, the runner that follows them, and what it reports. It knows no operation.
 
 mod builder;
+mod claims;
 mod follow;
+mod footprint;
 mod gate;
+mod guard;
 mod journal;
 mod ledger;
 mod made;
@@ -11,13 +14,17 @@ mod recovery;
 mod runner;
 mod step;
 mod stillness;
+#[cfg(test)]
+mod tests;
 
 pub use builder::Plan;
+pub use claims::Claims;
 pub use follow::{TaskFollower, TaskUpdate};
+pub use footprint::{Claim, Harm, Owner, Touch};
 pub use gate::{Gate, Permit};
 pub use journal::{Entry, Journal};
 pub use made::{Made, Proof, Stop, Undone};
 pub use progress::{Ending, Outcome, Progress, Reporter};
-pub use recovery::Recovery;
+pub use recovery::{Found, Recovery, Remains};
 pub use runner::{RunOptions, run};
-pub use step::{Backend, Context, Look, Sent, Step};
+pub use step::{Backend, Context, Freshness, Look, Sent, Step};

@@ -1,12 +1,16 @@
-//! Plans that take up an unfinished entry of the journal.
+//! Plans that take up an unfinished entry of the journal. They go by what is there now, not by the record alone.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::{Backend, Context, Entry, Look, Made, Permit, Plan, Sent, Step, Undone};
-use crate::model::{Danger, Error, Result, StepAbout, TaskId, TaskState, escaped};
+use super::{Backend, Claim, Context, Entry, Freshness, Harm, Look, Made, Owner, Permit, Plan, Sent, Step, Undone};
+use crate::model::{Aspect, Danger, Error, GuestState, Result, StepAbout, TaskId, TaskState, Text};
+use crate::model::{between, brief, escaped, listed};
+
+/// A guest that has run for longer than this after its plan stopped is taken to hold someone's work.
+const LONGEST_UNUSED_RUN: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Recovery {
@@ -14,38 +18,172 @@ pub enum Recovery {
     Undo,
 }
 
+/// What a system finds of something that a plan made.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Found {
+    /// It was never made, or is gone. What now has its id is someone else's.
+    Nothing,
+    /// It is the plan's, and must stay for this reason.
+    Needed(String),
+    Own(Box<Remains>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Remains {
+    /// The guest that it is, or is a part of.
+    pub guest: Option<GuestState>,
+    pub node: Text,
+    /// What taking it back would delete.
+    pub volumes: Vec<Text>,
+    /// Signs of use that a comparison with the journal's record of the guest would not show.
+    pub uses: Vec<String>,
+}
+
+/// Looks at one thing. It is an error if that has gone into use, or cannot be proven not to have.
+pub(super) async fn examine(backend: &dyn Backend, made: &Made, entry: &Entry, how: Recovery) -> Result<Found> {
+    let found = backend.find_made(made, entry, how).await?;
+    let Found::Own(remains) = &found else { return Ok(found) };
+    let mut uses = remains.uses.clone();
+    uses.extend(remains.guest.iter().flat_map(|guest| signs_of_use(made, guest, entry, how)));
+    if how == Recovery::Undo && !remains.volumes.is_empty() {
+        let own = entry.state.made.iter().filter_map(Made::owning_guest).map(|guest| guest.key).collect();
+        let harm = Harm { node: remains.node.clone(), volumes: remains.volumes.clone(), owner: Owner::Plan(own) };
+        uses.extend(backend.volume_users(&harm, Freshness::Now).await?);
+    }
+    if uses.is_empty() { Ok(found) } else { Err(Error::refused(format!("it has gone into use: {}", uses.join("; ")))) }
+}
+
+fn signs_of_use(made: &Made, now: &GuestState, entry: &Entry, how: Recovery) -> Vec<String> {
+    use Aspect::*;
+    let aspects: &[Aspect] = match made {
+        Made::Guest { .. } => &[Node, Ha, Template, Name, Protection, Disks, Snapshots, Settings],
+        Made::Disk { .. } | Made::Import { .. } => &[Snapshots],
+        Made::Volume { .. } | Made::Setting { .. } => return Vec::new(),
+    };
+    let mut signs = Vec::new();
+    if let Some(mut left) = entry.state.guest(&now.guest).cloned() {
+        left.adopt(now, &entry.state.effects_on(now.guest.key));
+        signs.extend(left.changes_to(now, aspects.iter().copied()));
+        signs.extend((left.is_stopped() && !now.is_stopped()).then(|| "it has been started".into()));
+        signs.extend((!now.identity.is_same_as(&left.identity)).then(|| "it has been restored or rolled back".into()));
+    }
+    let idle = between(entry.updated, jiff::Timestamp::now());
+    if how == Recovery::Undo && !now.is_stopped() && idle > LONGEST_UNUSED_RUN {
+        signs.push(format!("it still runs, {} after the plan stopped", brief(idle)));
+    }
+    signs
+}
+
+/// The check that the runner makes again before anything is written.
+async fn objections(backend: Arc<dyn Backend>, entry: Entry, how: Recovery) -> Result<Vec<String>> {
+    let mut objections = Vec::new();
+    for made in &entry.state.made {
+        objections.extend(examine(&*backend, made, &entry, how).await.err().map(|why| format!("{made}: {why}")));
+    }
+    Ok(objections)
+}
+
 impl Plan {
     /// Turns the plan of an entry's `resume` request into one that goes on from the entry.
-    pub fn resuming(mut self, entry: &Entry) -> Self {
+    pub async fn resuming(mut self, entry: &Entry, backend: &Arc<dyn Backend>) -> Self {
         self.retitle(format!("Resume: {}", escaped(&entry.header.title)));
-        self.say("What is already done is verified, and not done again.");
-        self.continues = Some((entry.clone(), Recovery::Resume));
+        let own_steps = std::mem::take(&mut self.steps);
+        if self.starts_over {
+            self.say("What is half made is removed, and made again.");
+            self.steps.extend(last_task(entry, backend));
+        } else {
+            self.say("What is already done is verified, and not done again.");
+        }
+        for (made, found) in self.take_up(entry, backend, Recovery::Resume).await {
+            if self.starts_over && !matches!(found, Found::Needed(_)) {
+                self.take_back(made, &found, entry, backend);
+            }
+        }
+        self.steps.extend(own_steps);
         self
     }
 
-    pub fn undoing(entry: &Entry, backend: &Arc<dyn Backend>) -> Self {
+    pub async fn undoing(entry: &Entry, backend: &Arc<dyn Backend>) -> Self {
         let mut plan = Self::new(&entry.undo_request(), format!("Undo: {}", escaped(&entry.header.title)));
-        plan.say("Each thing is first proven to be this plan's. What is not is left alone.");
-        if entry.state.kept > 0 {
-            plan.warn("the plan had gone past the point where a failure is undone, so this may lose data");
+        plan.steps.extend(last_task(entry, backend));
+        for (made, found) in plan.take_up(entry, backend, Recovery::Undo).await {
+            plan.take_back(made, &found, entry, backend);
         }
-        if let Some(task) = entry.state.task.clone() {
-            plan.step(Abort { backend: backend.clone(), task });
-        }
-        for made in entry.state.made.iter().rev().cloned() {
-            plan.step(TakeBack { backend: backend.clone(), made, undone: OnceLock::new() });
-        }
-        plan.continues = Some((entry.clone(), Recovery::Undo));
         plan
+    }
+
+    /// Looks at each thing, newest first, and refuses the plan if one has gone into use.
+    async fn take_up(&mut self, entry: &Entry, backend: &Arc<dyn Backend>, how: Recovery) -> Vec<(Made, Found)> {
+        self.continues = Some((entry.clone(), how));
+        let mut all = Vec::new();
+        for made in entry.state.made.iter().rev() {
+            match examine(&**backend, made, entry, how).await {
+                Ok(found) => {
+                    if let Some(guest) = made.owning_guest().filter(|_| found != Found::Nothing) {
+                        self.holds(Claim::Guest(guest.key));
+                    }
+                    all.push((made.clone(), found));
+                }
+                Err(why) => self.fail(format!("{made}: {why}")),
+            }
+        }
+        if self.is_refused() {
+            self.say("To leave all as it is, and no longer be asked, keep the plan in the history.");
+        } else {
+            self.pass("nothing that it made has gone into use");
+        }
+        let (backend, entry) = (backend.clone(), entry.clone());
+        self.assumes(move || objections(backend.clone(), entry.clone(), how));
+        all
+    }
+
+    fn take_back(&mut self, made: Made, found: &Found, entry: &Entry, backend: &Arc<dyn Backend>) {
+        let holds_data = matches!(made, Made::Guest { .. } | Made::Disk { .. } | Made::Import { .. });
+        let about = match found {
+            Found::Nothing => StepAbout::new(format!("Take back {made}, if its last task still leaves it")),
+            Found::Needed(why) => StepAbout::new(format!("Keep {made}: {why}")),
+            Found::Own(remains) => {
+                self.say_what_goes(&made, remains);
+                StepAbout::new(format!("Take back {made}"))
+            }
+        };
+        let is_kept = matches!(found, Found::Needed(_));
+        let about = about.danger(if holds_data && !is_kept { Danger::Destroys } else { Danger::Ordinary });
+        self.step(TakeBack {
+            backend: backend.clone(),
+            entry: entry.clone(),
+            made,
+            about,
+            is_kept,
+            note: OnceLock::new(),
+        });
+    }
+
+    fn say_what_goes(&mut self, made: &Made, remains: &Remains) {
+        if let (Made::Guest { .. }, Some(guest)) = (made, &remains.guest) {
+            self.say(format!("Destroys {} on {}.", guest.label, remains.node));
+            if !guest.is_stopped() {
+                self.warn(format!("{} is running; its power is cut, and what it has written is lost", guest.label));
+            }
+        }
+        if !remains.volumes.is_empty() {
+            self.say(format!("Deletes {}.", listed(&remains.volumes)));
+        }
     }
 }
 
-struct Abort {
-    backend: Arc<dyn Backend>,
-    task: TaskId,
+fn last_task(entry: &Entry, backend: &Arc<dyn Backend>) -> Option<Box<dyn Step>> {
+    let task = entry.state.task.clone()?;
+    Some(Box::new(EndTask { backend: backend.clone(), task, aborts: !entry.state.task_must_finish }))
 }
 
-impl Abort {
+struct EndTask {
+    backend: Arc<dyn Backend>,
+    task: TaskId,
+    aborts: bool,
+}
+
+impl EndTask {
     /// A task that the server has forgotten is long over.
     async fn still_runs(&self) -> Result<bool> {
         match self.backend.task_log(&self.task, 0).await {
@@ -57,15 +195,15 @@ impl Abort {
 }
 
 #[async_trait]
-impl Step for Abort {
+impl Step for EndTask {
     fn about(&self) -> StepAbout {
-        StepAbout::new("Stop its last task, if that still runs")
+        StepAbout::new(format!("{} its last task, if that still runs", if self.aborts { "Stop" } else { "Wait for" }))
     }
 
     async fn send(&self, permit: &Permit, _: &Context) -> Sent {
         match self.still_runs().await {
-            Ok(true) => self.backend.abort_task(&self.task, permit).await,
-            Ok(false) => Sent::Done,
+            Ok(true) if self.aborts => self.backend.abort_task(&self.task, permit).await,
+            Ok(_) => Sent::Done,
             Err(why) => Sent::Refused(why),
         }
     }
@@ -75,38 +213,66 @@ impl Step for Abort {
     }
 
     fn patience(&self) -> Duration {
-        Duration::from_secs(60)
+        Duration::from_secs(if self.aborts { 60 } else { 600 })
     }
+}
+
+/// Takes one thing back if it is, right now, still the plan's own and not in use. Gives what to tell the user.
+pub(super) async fn take_back(
+    backend: &dyn Backend,
+    made: &Made,
+    entry: &Entry,
+    permit: &Permit,
+) -> Result<Option<String>> {
+    backend.wait_for_tasks(made).await?;
+    Ok(match examine(backend, made, entry, Recovery::Undo).await? {
+        Found::Nothing => None,
+        Found::Needed(why) => Some(format!("Kept {made}: {why}.")),
+        Found::Own(remains) => match backend.undo(made, &remains, permit).await? {
+            Undone::TakenBack => Some(format!("Took back {made}.")),
+            Undone::NothingThere => None,
+            Undone::AtNextStop => Some(format!("The guest holds on to {made}, which is deleted when it next stops.")),
+        },
+    })
 }
 
 struct TakeBack {
     backend: Arc<dyn Backend>,
+    entry: Entry,
     made: Made,
-    undone: OnceLock<Undone>,
+    about: StepAbout,
+    /// The plan has said that it stays.
+    is_kept: bool,
+    note: OnceLock<String>,
 }
 
 #[async_trait]
 impl Step for TakeBack {
     fn about(&self) -> StepAbout {
-        let holds_data = matches!(self.made, Made::Guest { .. } | Made::Disk { .. });
-        let danger = if holds_data { Danger::Destroys } else { Danger::Ordinary };
-        StepAbout::new(format!("Take back {}", self.made)).danger(danger)
+        self.about.clone()
     }
 
     async fn send(&self, permit: &Permit, _: &Context) -> Sent {
-        match self.backend.undo(&self.made, permit).await {
-            Ok(undone) => {
-                self.undone.get_or_init(|| undone);
+        let made = &self.made;
+        if self.is_kept {
+            self.note.get_or_init(|| format!("Kept {made}."));
+            return Sent::Done;
+        }
+        match take_back(&*self.backend, made, &self.entry, permit).await {
+            Ok(note) => {
+                let gone = || format!("Nothing is left of {made}; whatever has its id now is someone else's.");
+                self.note.get_or_init(|| note.unwrap_or_else(gone));
                 Sent::Done
             }
-            Err(why) => Sent::Refused(Error::failed(format!("cannot take back {}: {why}", self.made))),
+            Err(why) => Sent::Refused(Error::failed(format!("cannot take back {made}: {why}"))),
         }
     }
 
     async fn look(&self, _: &Context) -> Result<Look> {
-        let note = self.undone.get().and_then(|undone| undone.note(&self.made));
-        let note = note
-            .unwrap_or_else(|| format!("Nothing is left of {}; whatever has its id now is someone else's.", self.made));
-        Ok(Look::Removed { made: self.made.clone(), note: Some(note) })
+        Ok(Look::Removed { made: self.made.clone(), note: self.note.get().cloned() })
+    }
+
+    fn commits(&self) -> bool {
+        false
     }
 }

@@ -4,13 +4,17 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::ledger::Ledger;
+use super::claims::Held;
+use super::footprint::Hold;
+use super::guard::Guard;
+use super::ledger::{Ledger, SharedLedger};
+use super::recovery;
 use super::stillness::Stillness;
 use super::{
-    Backend, Context, Ending, Journal, Look, Made, Outcome, Permit, Plan, Progress, Proof, Reporter, Sent, Step,
-    TaskFollower,
+    Backend, Claim, Claims, Context, Ending, Journal, Look, Made, Outcome, Permit, Plan, Progress, Proof, Reporter,
+    Sent, Step, TaskFollower,
 };
-use crate::model::{Error, TaskId, TaskState, brief};
+use crate::model::{Danger, Error, TaskId, TaskState, brief};
 
 /// How long a task's node may stay silent before its outcome is called unknown.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
@@ -28,12 +32,14 @@ pub struct RunOptions {
     pub timeout: Option<Duration>,
 }
 
-/// Runs the steps in order, verifying each. A failure undoes what they made, back to the last irreversible one.
+/// Runs the steps in order, guarding the plan's footprint and verifying each step. A failure undoes what they made,
+/// back to the last irreversible one.
 pub async fn run(
     plan: Plan,
     backend: Arc<dyn Backend>,
-    permit: &Permit,
+    permit: Permit,
     journal: &Journal,
+    claims: &Claims,
     options: RunOptions,
 ) -> Outcome {
     let preview = plan.preview();
@@ -41,47 +47,66 @@ pub async fn run(
         let why = Error::refused(preview.failures().collect::<Vec<_>>().join("; "));
         return Outcome { offers: preview.offers, ..Outcome::refused(why) };
     }
-    let ledger = match Ledger::open(&plan, journal) {
-        Ok(ledger) => ledger,
+    let opened = async { Ok((take_claims(&plan, &*backend, claims).await?, Ledger::open(&plan, journal)?)) };
+    let (held, ledger) = match opened.await {
+        Ok(opened) => opened,
         Err(why) => return Outcome::refused(why),
     };
     let (report, cancel) = (options.report.clone(), options.cancel.clone());
-    let context = Context { made: ledger.made().into(), task: None, report, cancel };
-    let mut run = Run { backend, permit, options, context, ledger, notes: Vec::new(), last_task: None };
-    let mut ending = Ending::Done;
-    for (index, step) in plan.steps.iter().enumerate() {
-        ending = match run.step(index, step.as_ref()).await {
-            Ok(()) => continue,
-            Err(Ending::Refused(why)) if index > 0 => Ending::Failed(why),
-            Err(ending) => ending,
-        };
-        break;
-    }
+    let context = Context { made: ledger.lock().made().into(), task: None, report, cancel };
+    let guard =
+        Guard { backend: &*backend, footprint: &plan.footprint, ledger: ledger.clone(), danger: preview.danger() };
+    let mut run = Run {
+        backend: backend.clone(),
+        permit: permit.bound_to(ledger.clone()),
+        guard,
+        held,
+        options,
+        context,
+        ledger,
+        notes: Vec::new(),
+        last_task: None,
+    };
+    let ending = run.steps(&plan.steps).await.err().unwrap_or(Ending::Done);
     tracing::info!(plan = preview.title, %ending);
-    let failed = matches!(ending, Ending::Failed(_));
-    // What an earlier run made may have been in use since, so it goes only when the user asks.
-    if failed && plan.continues.is_none() {
+    // What an earlier run made goes only when the user asks.
+    if matches!(ending, Ending::Failed(_)) && plan.continues.is_none() {
         run.undo().await;
     }
-    let Run { mut notes, mut ledger, last_task, context, .. } = run;
+    let Run { mut notes, ledger, last_task, context, held, .. } = run;
     // An earlier step's task says nothing of why this one stopped.
     let task = if ending == Ending::Done { last_task } else { context.task };
-    notes.extend(ledger.close(&ending));
+    notes.extend(ledger.lock().close(&ending));
+    let unguarded = held.iter().filter_map(|held| held.fault.as_ref());
+    notes.extend(unguarded.map(|why| format!("Plans in other terminals could not be kept out meanwhile: {why}")));
     let offers = match ending {
         Ending::Done => plan.sequels,
         Ending::Failed(_) => plan.fallbacks,
         _ => Vec::new(),
     };
-    let guests = ledger.made().iter().filter_map(Made::new_guest).cloned().collect();
+    let guests = ledger.lock().made().iter().filter_map(Made::new_guest).cloned().collect();
     Outcome { ending, notes, task, guests, offers }
+}
+
+async fn take_claims(plan: &Plan, backend: &dyn Backend, claims: &Claims) -> Result<Option<Held>, Error> {
+    if plan.footprint.is_urgent {
+        return Ok(None);
+    }
+    let mut held = claims.begin(backend.cluster_id().await);
+    for (claim, hold) in plan.footprint.all_claims() {
+        held.take(claim, hold).await?;
+    }
+    Ok(Some(held))
 }
 
 struct Run<'a> {
     backend: Arc<dyn Backend>,
-    permit: &'a Permit,
+    permit: Permit,
+    guard: Guard<'a>,
+    held: Option<Held>,
     options: RunOptions,
     context: Context,
-    ledger: Ledger,
+    ledger: SharedLedger,
     notes: Vec<String>,
     last_task: Option<TaskId>,
 }
@@ -91,25 +116,65 @@ impl Run<'_> {
         (self.options.report)(progress);
     }
 
+    /// A plan is refused, rather than failed, only while no step of it has changed anything.
+    async fn steps(&mut self, steps: &[Box<dyn Step>]) -> Result<(), Ending> {
+        for (index, step) in steps.iter().enumerate() {
+            let has_written = self.ledger.lock().has_written();
+            match self.step(index, step.as_ref()).await {
+                Err(Ending::Refused(why)) if has_written => return Err(Ending::Failed(why)),
+                ended => ended?,
+            }
+        }
+        Ok(())
+    }
+
     async fn step(&mut self, index: usize, step: &dyn Step) -> Result<(), Ending> {
         self.context.task = None;
+        if index > 0 {
+            self.guard.between_steps().await.map_err(Ending::Refused)?;
+            self.claim_new_guests().await;
+        }
         if self.options.cancel.is_cancelled() {
             return Err(Ending::Refused(Error::refused("cancelled")));
         }
         self.report(Progress::Step(index));
-        self.ledger.begin_step(step.about().title);
+        self.ledger.lock().begin_step(step.about().title);
         let (mut races, mut retries) = (0, 0);
+        let effects = self.ledger.lock().effect_count();
         loop {
+            self.prove(step, index == 0).await.map_err(Ending::Refused)?;
             match self.attempt(step).await {
                 Err(Ending::Failed(why)) if step.lost_a_race(&why) && races < MOST_RACES => races += 1,
                 Err(Ending::Failed(why)) if self.tries_again(&why, &mut retries) => {}
                 ended => break ended?,
             }
+            self.ledger.lock().forget_effects_after(effects);
         }
-        if step.commits() && !self.ledger.is_undo() {
-            self.ledger.commit();
+        if step.commits() {
+            self.ledger.lock().commit();
         }
         Ok(())
+    }
+
+    async fn prove(&self, step: &dyn Step, is_first: bool) -> Result<(), Error> {
+        let proof = async {
+            if is_first {
+                self.guard.before_first_step().await
+            } else if step.about().danger > Danger::Ordinary {
+                self.guard.before_dangerous_step().await
+            } else {
+                Ok(())
+            }
+        };
+        self.options.cancel.run_until_cancelled(proof).await.unwrap_or(Err(Error::refused("cancelled")))
+    }
+
+    /// A guest's id is certain only once it is made. Whoever has claimed it since does not stop this plan.
+    async fn claim_new_guests(&mut self) {
+        let Some(held) = &mut self.held else { return };
+        for guest in self.context.made.iter().filter_map(Made::new_guest) {
+            drop(held.take(Claim::Guest(guest.key), Hold::Alone).await);
+        }
     }
 
     fn tries_again(&self, why: &Error, retries: &mut usize) -> bool {
@@ -127,7 +192,7 @@ impl Run<'_> {
         let claim = step.claim(&self.context).await.map_err(stopped)?;
         let claimed_before = claim.as_ref().is_some_and(|claim| self.context.made.contains(claim));
         self.record(claim.clone());
-        let lost_reply = match step.send(self.permit, &self.context).await {
+        let lost_reply = match step.send(&self.permit, &self.context).await {
             Sent::Done => None,
             Sent::Task(task) => {
                 if let Some(Made::Guest { guest, proof }) = claim {
@@ -146,24 +211,28 @@ impl Run<'_> {
     }
 
     fn record(&mut self, things: impl IntoIterator<Item = Made>) {
-        things.into_iter().for_each(|thing| self.ledger.record(thing));
-        self.context.made = self.ledger.made().into();
+        let mut ledger = self.ledger.lock();
+        for thing in things {
+            ledger.record(thing);
+        }
+        self.context.made = ledger.made().into();
     }
 
     fn forget(&mut self, thing: &Made) {
-        self.ledger.forget(thing);
-        self.context.made = self.ledger.made().into();
+        let mut ledger = self.ledger.lock();
+        ledger.forget(thing);
+        self.context.made = ledger.made().into();
     }
 
     async fn follow(&mut self, task: TaskId, step: &dyn Step) -> Result<(), Ending> {
         self.report(Progress::Task(task.clone()));
-        self.ledger.follow(&task);
+        self.ledger.lock().follow(&task, step.is_abortable());
         (self.context.task, self.last_task) = (Some(task.clone()), Some(task.clone()));
         let mut follower = TaskFollower::new(self.backend.clone(), task.clone());
         let (began, mut heard, mut aborted) = (Instant::now(), Instant::now(), false);
         let mut stillness = Stillness::new(began);
         // A guest that is to be taken back must first be left by its task.
-        let waits_it_out = !step.is_abortable() && self.ledger.has_loose_guest();
+        let waits_it_out = !step.is_abortable() && self.ledger.lock().has_loose_guest();
         let still_runs = |when: &str| Ending::StillRunning(format!("{when}the task still runs: {}", task.key));
         loop {
             let update = tokio::select! {
@@ -173,7 +242,7 @@ impl Run<'_> {
                         return Err(still_runs("stopped waiting; "));
                     }
                     self.report(Progress::Waiting("stopping the task".into()));
-                    if let Sent::Refused(why) = self.backend.abort_task(&task, self.permit).await {
+                    if let Sent::Refused(why) = self.backend.abort_task(&task, &self.permit).await {
                         return Err(still_runs(&format!("could not stop it ({why}); ")));
                     }
                     aborted = true;
@@ -263,7 +332,7 @@ impl Run<'_> {
             let gave_up = |when: String| unproven(Ending::StillRunning(format!("{when} waiting for {awaited}")));
             tokio::select! {
                 () = sleep(pause) => pause = (pause * 2).min(Duration::from_secs(1)),
-                () = self.options.cancel.cancelled() => return Err(match self.ledger.has_loose_guest() && !step.commits() {
+                () = self.options.cancel.cancelled() => return Err(match self.ledger.lock().has_loose_guest() && !step.commits() {
                     true => unproven(Ending::Failed(Error::failed("cancelled"))),
                     false => gave_up("stopped".into()),
                 }),
@@ -273,18 +342,19 @@ impl Run<'_> {
     }
 
     async fn undo(&mut self) {
-        for made in self.ledger.to_undo() {
+        let (entry, things) = self.ledger.lock().to_undo();
+        for made in things {
             self.report(Progress::Undoing(made.to_string()));
             let mut retries = 0;
             let undone = loop {
-                match self.backend.undo(&made, self.permit).await {
+                match recovery::take_back(&*self.backend, &made, &entry, &self.permit).await {
                     Err(why) if self.tries_again(&why, &mut retries) => {}
                     undone => break undone,
                 }
             };
             match undone {
-                Ok(undone) => {
-                    self.notes.extend(undone.note(&made));
+                Ok(note) => {
+                    self.notes.extend(note);
                     self.forget(&made);
                 }
                 Err(why) => self.notes.push(format!("Could not take back {made}: {why}")),

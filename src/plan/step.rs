@@ -3,8 +3,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use super::{Made, Permit, Reporter, Undone};
-use crate::model::{Danger, Error, GuestId, LogPage, Mark, Result, StepAbout, TaskId};
+use super::{Entry, Found, Harm, Made, Permit, Recovery, Remains, Reporter, Undone};
+use crate::model::{Danger, Error, GuestId, GuestState, LogPage, Mark, Result, StepAbout, TaskId};
 
 /// The four ways in which a write ends.
 #[derive(Debug)]
@@ -127,6 +127,14 @@ pub trait Step: Send + Sync {
     }
 }
 
+/// How old the reads behind an answer may be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Freshness {
+    /// Enough for a plan, which is checked again before it runs.
+    Recent,
+    Now,
+}
+
 /// What the runner needs of a system.
 #[async_trait]
 pub trait Backend: Send + Sync {
@@ -140,6 +148,23 @@ pub trait Backend: Send + Sync {
         false
     }
 
-    /// Takes one thing back, unless someone else has changed it since.
-    async fn undo(&self, made: &Made, permit: &Permit) -> Result<Undone>;
+    /// The same for every address and profile of one cluster, and for no other cluster.
+    async fn cluster_id(&self) -> String;
+
+    /// The guest that has this id now, or `None` if surely none has. `earlier` tells where to look first.
+    async fn guest_state(&self, guest: &GuestId, earlier: Option<&GuestState>) -> Result<Option<GuestState>>;
+
+    /// Each reason not to harm these volumes, naming the guest that uses one or might.
+    async fn volume_users(&self, harm: &Harm, freshness: Freshness) -> Result<Vec<String>>;
+
+    /// Waits for the tasks that a plan may have started on something, without having heard of them.
+    async fn wait_for_tasks(&self, _made: &Made) -> Result<()> {
+        Ok(())
+    }
+
+    /// What is there now of something that the plan of this entry made. It changes nothing.
+    async fn find_made(&self, made: &Made, entry: &Entry, how: Recovery) -> Result<Found>;
+
+    /// Takes back what `find_made` has just found.
+    async fn undo(&self, made: &Made, remains: &Remains, permit: &Permit) -> Result<Undone>;
 }

@@ -184,6 +184,7 @@ fn local_volume(source: &Inspected) -> Option<VolumeId> {
 
 fn check_source(source: &Inspected, guest: &NewGuest, plan: &mut Plan) {
     let (survey, from, to) = (&source.survey, &source.place.node, &guest.planned.node);
+    plan.copies_guest(source.state.clone());
     source.require_free(plan);
     guest.require(survey, "VM.Allocate", plan);
     let bridges: BTreeSet<Text> = source.config.nics().into_iter().filter_map(|nic| nic.bridge).collect();

@@ -4,13 +4,17 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use secrecy::SecretString;
+use tokio::sync::OnceCell;
 
 use super::access::Access;
 use super::client::{Client, Path, Place};
+use super::usage::ConfigCache;
+use super::wire::health::Certificate;
 use super::wire::{Membership, Resources};
 use crate::config::{Catalogue, Profile};
 use crate::model::{Error, Guest, GuestId, Known, Result, Silence, known};
 use crate::net::ShellAccess;
+use crate::plan::Journal;
 use crate::system::Prompter;
 
 /// Long enough for the plans of one bulk action to share a survey.
@@ -23,6 +27,9 @@ pub struct Cluster {
     pub root_password: Option<SecretString>,
     pub silences: Vec<Silence>,
     pub catalogue: Catalogue,
+    pub journal: Journal,
+    pub configs: ConfigCache,
+    id: OnceCell<String>,
     managed_tags: Arc<[String]>,
     access: Mutex<Option<Arc<Access>>>,
     survey: tokio::sync::Mutex<Option<Arc<Survey>>>,
@@ -38,17 +45,35 @@ pub struct Survey {
 }
 
 impl Cluster {
-    pub fn new(profile: Profile, prompter: Arc<dyn Prompter>) -> Result<Self> {
+    pub fn new(profile: Profile, journal: Journal, prompter: Arc<dyn Prompter>) -> Result<Self> {
         Ok(Self {
             client: Client::new(&profile, prompter)?,
             shell: profile.shell,
             root_password: profile.root_password,
             silences: profile.silences,
             catalogue: profile.catalogue,
+            journal,
+            configs: ConfigCache::default(),
+            id: OnceCell::new(),
             managed_tags: profile.managed_tags.into(),
             access: Mutex::default(),
             survey: Default::default(),
         })
+    }
+
+    /// Each cluster has a certificate authority of its own, which any login may read. Failing that, its address serves.
+    pub async fn id(&self) -> String {
+        let authority = async {
+            let survey = self.survey().await.ok()?;
+            let online = survey.resources.nodes.iter().filter(|node| !survey.resources.is_offline(&node.name));
+            let node =
+                online.max_by_key(|node| survey.membership.iter().any(|members| members.is_local(&node.name)))?;
+            let all: Vec<Certificate> =
+                self.client.list(Path::node(&node.name).then("certificates/info")).await.ok()?;
+            Some(all.iter().find(|file| file.filename.raw() == "pve-root-ca.pem")?.fingerprint.filled()?.to_string())
+        };
+        let id = self.id.get_or_try_init(async || authority.await.ok_or(())).await;
+        id.cloned().unwrap_or_else(|()| self.client.address().to_string())
     }
 
     /// As last read; `None` before the first refresh.

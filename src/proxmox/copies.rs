@@ -25,8 +25,11 @@ pub struct Record {
 
 impl Record {
     pub fn of(guest: &Guest, config: &GuestConfig) -> Option<Self> {
-        let mut records = config.notes().lines().filter_map(Self::parse);
-        records.find(|record| Some(record.vmid) == guest.id.vmid() && config.is_template())
+        Self::in_config(guest.id.vmid()?, config)
+    }
+
+    pub fn in_config(vmid: u32, config: &GuestConfig) -> Option<Self> {
+        config.notes().lines().filter_map(Self::parse).find(|record| record.vmid == vmid && config.is_template())
     }
 
     fn parse(line: &str) -> Option<Self> {

@@ -18,16 +18,20 @@ pub fn dead_creator<'a>(config: &GuestConfig, history: &'a [Task]) -> Option<&'a
 
 /// Whether the dead task made a volume that bears its guest's id: its log says so, or the volume dates from its run.
 pub fn was_made_by(volume: &Volume, task: &Task, log: &[Text]) -> bool {
-    let is_logged = VolumeId::parse(volume.id.raw()).is_some_and(|id| {
-        let tells_of_making = |line: &str| ["Formatting", "created"].iter().any(|word| line.contains(word));
-        let names_it = |line: &str| line.split(['/', '\'', '"', ':', ',', ' ']).any(|word| word == id.file_name());
-        log.iter().any(|line| tells_of_making(line.raw()) && names_it(line.raw()))
-    });
     // A killed task's end is when the node noticed, and its copy may have gone on for a moment.
     let last_write =
         task.ended.unwrap_or(task.started).saturating_add(SignedDuration::from_mins(1)).unwrap_or(task.started);
     match volume.created {
         Some(created) => (task.started..=last_write).contains(&created),
-        None => is_logged,
+        None => is_in_log(volume, log),
     }
+}
+
+/// Whether a task's log tells of making the volume.
+pub fn is_in_log(volume: &Volume, log: &[Text]) -> bool {
+    VolumeId::parse(volume.id.raw()).is_some_and(|id| {
+        let tells_of_making = |line: &str| ["Formatting", "created"].iter().any(|word| line.contains(word));
+        let names_it = |line: &str| line.split(['/', '\'', '"', ':', ',', ' ']).any(|word| word == id.file_name());
+        log.iter().any(|line| tells_of_making(line.raw()) && names_it(line.raw()))
+    })
 }

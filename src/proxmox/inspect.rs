@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
-use super::client::{Place, TaskQuery};
+use super::client::{Client, Place, TaskQuery};
 use super::cluster::{Cluster, Survey};
-use super::locks;
-use super::wire::{GuestConfig, LiveStatus};
-use crate::model::{Error, Guest, GuestId, GuestStatus, Known, NodeStatus, Request, Result, Target, Task, Text, known};
-use crate::plan::Plan;
+use super::state::Reads;
+use super::wire::{GuestConfig, LiveStatus, StorageType, VolumeId};
+use super::{leftovers, locks, usage};
+use crate::model::{
+    Aspect, Error, Guest, GuestId, GuestState, GuestStatus, Known, NodeStatus, Request, Result, Target, Task, Text,
+    known,
+};
+use crate::plan::{Owner, Plan};
 
 /// What an operation asks of the cluster.
 #[derive(Clone, Copy)]
@@ -27,7 +31,10 @@ pub struct Inspected {
     pub place: Place,
     /// The config in force.
     pub config: GuestConfig,
+    /// The config with its pending changes, which is what a write edits.
+    pub next: GuestConfig,
     pub live: LiveStatus,
+    pub state: GuestState,
     /// What runs on its node, as far as this login may see.
     pub running: Known<Vec<Task>>,
 }
@@ -39,20 +46,21 @@ pub fn guest_of(request: &Request) -> Result<&GuestId> {
     }
 }
 
-/// Starts a plan. There is no guest with it when its node could not be asked, and the plan is then refused.
+/// Starts a plan, and declares that it changes the guest. There is no guest with it when its node could not be asked,
+/// and the plan is then refused.
 pub async fn inspect(cluster: &Cluster, request: &Request, needs: Needs) -> Result<(Plan, Option<Inspected>)> {
     let survey = cluster.survey().await?;
     let guest = survey.guest(guest_of(request)?)?.clone();
     let place = Place::of(&guest)?;
     let mut plan = Plan::new(request, format!("{} {} on {}", needs.verb, guest.label(), guest.node));
-    check_quorum(&mut plan, &survey, needs.quorum);
+    check_quorum(&mut plan, &cluster.client, &survey, needs.quorum);
     if survey.resources.is_offline(&place.node) {
         plan.fail(format!("its node {} is offline", place.node));
         return Ok((plan, None));
     }
     let client = &cluster.client;
     let running = async { Result::Ok(known(client.node_tasks(&place.node, TaskQuery::Running).await)) };
-    let (config, live, running) = match tokio::try_join!(client.config(&place), client.live_status(&place), running) {
+    let (config, reads, running) = match tokio::try_join!(client.config(&place), Reads::of(client, &place), running) {
         Ok(answers) => answers,
         Err(why) => {
             plan.fail(format!("cannot read it from its node {}: {why}", place.node));
@@ -63,7 +71,13 @@ pub async fn inspect(cluster: &Cluster, request: &Request, needs: Needs) -> Resu
     if let Some(tag) = &guest.managed_by {
         plan.warn(format!("its tag '{tag}' says that another tool manages it, and that tool may undo this change"));
     }
-    let seen = Inspected { survey, guest, place, config, live, running };
+    let state = reads.state(client, &survey.access, &place);
+    let opened = request.seen.as_ref().filter(|opened| opened.guest == guest.id);
+    if opened.is_some_and(|opened| !state.identity.is_same_as(&opened.identity)) {
+        plan.fail("it has been replaced by another guest, restored or rolled back since you began; begin again");
+    }
+    plan.changes_guest(state.clone());
+    let seen = Inspected { survey, guest, place, config, next: reads.next, live: reads.live, state, running };
     needs.privileges.iter().for_each(|privilege| seen.require(&mut plan, &seen.place.acl(), privilege));
     Ok((plan, Some(seen)))
 }
@@ -77,11 +91,17 @@ pub async fn inspect_for_edit(
     let (mut plan, seen) = inspect(cluster, request, needs).await?;
     let Some(seen) = seen else { return Ok((plan, None)) };
     seen.require_free(&mut plan);
-    let next = cluster.client.next_config(&seen.place).await?;
+    // Each edit checks the keys that it writes.
+    plan.disregards(&[Aspect::Name, Aspect::Settings]);
+    let next = seen.next.clone();
     Ok((plan, Some((seen, next))))
 }
 
-pub fn check_quorum(plan: &mut Plan, survey: &Survey, needed: bool) {
+pub fn check_quorum(plan: &mut Plan, client: &Client, survey: &Survey, needed: bool) {
+    if needed && survey.membership.as_ref().is_ok_and(|membership| membership.quorate().is_some()) {
+        let client = client.clone();
+        plan.requires(move || lost_quorum(client.clone()));
+    }
     let nodes = &survey.resources.nodes;
     let (total, present) = (nodes.len(), nodes.iter().filter(|node| node.status != NodeStatus::Offline).count());
     let lost = match &survey.membership {
@@ -101,7 +121,39 @@ pub fn check_quorum(plan: &mut Plan, survey: &Survey, needed: bool) {
     }
 }
 
+async fn lost_quorum(client: Client) -> Result<Vec<String>> {
+    let is_lost = client.membership().await?.quorate() == Some(false);
+    Ok(is_lost.then(|| "the cluster has lost its quorum since this plan was made".into()).into_iter().collect())
+}
+
 impl Inspected {
+    /// Declares that the plan deletes, renames, moves or rewrites these volumes of the guest, which no other may use.
+    pub async fn harm(&self, cluster: &Cluster, volumes: &[VolumeId], plan: &mut Plan) {
+        usage::harm(cluster, &self.place.node, Owner::Guest(self.guest.id.key), volumes, plan).await;
+    }
+
+    /// The same for one disk, whatever becomes of the others.
+    pub async fn harm_disk(&self, cluster: &Cluster, volume: &VolumeId, plan: &mut Plan) {
+        let volumes = std::slice::from_ref(volume);
+        usage::harm(cluster, &self.place.node, Owner::DiskOf(self.guest.id.key), volumes, plan).await;
+    }
+
+    /// Refuses work that the server would begin, and give up halfway for lack of one of these volumes.
+    pub async fn require_present(&self, client: &Client, volumes: &[VolumeId], plan: &mut Plan) {
+        let (node, survey) = (&self.place.node, &self.survey);
+        for volume in volumes {
+            let Some(storage) = survey.resources.storage(node, volume.storage()) else { continue };
+            let lists_it = volume.owner() == Some(self.place.vmid)
+                && survey.access.sees_disks(volume.storage(), self.place.vmid)
+                && StorageType(storage.kind.as_ref()).has_base_images() == Some(true);
+            if client.storage_status(node, volume.storage()).await.is_ok_and(|it| it.active.flag() == Some(false)) {
+                plan.fail(format!("{volume} is on {}, which is not active on {node}", storage.name));
+            } else if lists_it && leftovers::is_left(client, &self.place, volume).await == Ok(false) {
+                plan.fail(format!("{volume} is missing from its storage"));
+            }
+        }
+    }
+
     pub fn status(&self) -> GuestStatus {
         self.live.status()
     }

@@ -4,6 +4,7 @@ use futures_util::future::{join_all, try_join_all};
 
 use super::client::{Client, Place};
 use super::cluster::Survey;
+use super::usage::Aliases;
 use super::wire::{GuestConfig, VolumeId};
 use crate::model::{DiskRole, Known, Result, Text, Volume, known};
 
@@ -80,8 +81,10 @@ pub async fn report(client: &Client, survey: &Survey, place: &Place, config: &Gu
         Ok(referenced) => referenced,
         Err(why) => return [notes, vec![format!("Not checked for leftover volumes: {why}")]].concat(),
     };
+    let aliases = Aliases::read(client).await.unwrap_or_default();
     let is_stray = |volume: &&Volume| {
-        VolumeId::parse(volume.id.raw()).is_some_and(|id| !referenced.iter().any(|used| used.is_same_volume(&id)))
+        VolumeId::parse(volume.id.raw())
+            .is_some_and(|id| !referenced.iter().any(|used| aliases.is_same_volume(used, &id)))
     };
     for search in volumes_named_after(client, survey, &place.node, place.vmid).await {
         match search {

@@ -25,9 +25,11 @@ mod records;
 mod root;
 mod rules;
 mod saved_memory;
+mod state;
 mod steps;
 mod stillness;
 mod undo;
+mod usage;
 mod why;
 mod wire;
 
@@ -41,7 +43,7 @@ use self::cluster::Cluster;
 pub use self::examine::rules;
 use self::inventory::Refresher;
 pub use self::listings::listings;
-pub use self::ops::drain::{UNDRAIN, with_drained_guests};
+pub use self::ops::drain::is_drain_record;
 pub use self::ops::operations;
 #[cfg(test)]
 pub use self::rules::reference as rule_reference;
@@ -52,9 +54,11 @@ use crate::model::{
     Offerings, Request, Result, Spec, Storage, StorageDetail, Subject, TaskId, Timeframe,
 };
 use crate::model::{Executed, GuestCommand, Network, Obstacle, Opening, SshLogin};
-use crate::model::{GuestKey, Report, ScanProgress, Scope};
+use crate::model::{GuestId, GuestKey, GuestState, Report, ScanProgress, Scope};
 use crate::net::Line;
-use crate::plan::{Backend, Made, Permit, Plan, Sent, Undone};
+use crate::plan::{
+    Backend, Entry, Found, Freshness, Harm, Journal, Made, Permit, Plan, Recovery, Remains, Sent, Undone,
+};
 use crate::system::{Prompter, System};
 
 pub struct Proxmox {
@@ -63,8 +67,8 @@ pub struct Proxmox {
 }
 
 impl Proxmox {
-    pub fn new(profile: Profile, prompter: Arc<dyn Prompter>) -> Result<Self> {
-        Ok(Self { cluster: Arc::new(Cluster::new(profile, prompter)?), refresher: Default::default() })
+    pub fn new(profile: Profile, journal: Journal, prompter: Arc<dyn Prompter>) -> Result<Self> {
+        Ok(Self { cluster: Arc::new(Cluster::new(profile, journal, prompter)?), refresher: Default::default() })
     }
 }
 
@@ -85,8 +89,34 @@ impl Backend for Proxmox {
         locks::is_lock_file_timeout(&why.message)
     }
 
-    async fn undo(&self, made: &Made, permit: &Permit) -> Result<Undone> {
-        undo::take_back(&self.cluster, made, permit).await
+    async fn cluster_id(&self) -> String {
+        self.cluster.id().await
+    }
+
+    async fn guest_state(&self, guest: &GuestId, earlier: Option<&GuestState>) -> Result<Option<GuestState>> {
+        state::read(&self.cluster, guest, earlier).await
+    }
+
+    async fn volume_users(&self, harm: &Harm, freshness: Freshness) -> Result<Vec<String>> {
+        usage::users(&self.cluster, harm, freshness).await
+    }
+
+    async fn wait_for_tasks(&self, made: &Made) -> Result<()> {
+        undo::wait_for_rest(&self.cluster, made).await
+    }
+
+    async fn find_made(&self, made: &Made, entry: &Entry, how: Recovery) -> Result<Found> {
+        undo::find(&self.cluster, made, entry, how).await
+    }
+
+    async fn undo(&self, made: &Made, remains: &Remains, permit: &Permit) -> Result<Undone> {
+        match (made, remains.volumes.first()) {
+            (Made::Import { guest, slot, .. }, Some(volume)) => {
+                let disk = Made::Disk { guest: guest.clone(), slot: slot.clone(), volume: volume.clone() };
+                undo::take_back(&self.cluster, &disk, permit).await
+            }
+            _ => undo::take_back(&self.cluster, made, permit).await,
+        }
     }
 }
 

@@ -76,12 +76,16 @@ impl RootHand {
     pub async fn send(self, permit: &Permit, write: &Write) -> Sent {
         match self {
             Self::Ticket(root) => root.write(permit, write).await,
-            Self::Shell(shell, command) => run_in_shell(permit, &shell, &command).await,
+            Self::Shell(shell, command) => run_in_shell(write.check(permit), &shell, &command).await,
         }
     }
 }
 
-pub async fn run_in_shell(_permit: &Permit, shell: &NodeShell, command: &ShellCommand) -> Sent {
+/// `allowed` is the permit's answer for what the command touches.
+pub async fn run_in_shell(allowed: Result<(), Error>, shell: &NodeShell, command: &ShellCommand) -> Sent {
+    if let Err(why) = allowed {
+        return Sent::Refused(why);
+    }
     match shell.run(command).await {
         Ok(_) => Sent::Done,
         Err(ShellFault::Failed(why)) => {

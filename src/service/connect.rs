@@ -7,7 +7,7 @@ use crate::model::listing::Listing;
 use crate::model::timeline::TIMELINE;
 use crate::model::{Error, Operation, Result, Selection, Silence, escaped, nearest};
 use crate::net::{DaemonAddress, Trust};
-use crate::plan::{Gate, Journal};
+use crate::plan::{Claims, Gate, Journal};
 pub use crate::proxmox::own_token_command;
 use crate::proxmox::{self, Proxmox};
 use crate::system::{Prompter, System};
@@ -17,16 +17,17 @@ pub fn open(profile: Profile, prompter: Arc<dyn Prompter>) -> Result<Source> {
     let (id, gate) = (profile.id.clone(), Gate { read_only: profile.read_only });
     profile.silences.iter().try_for_each(check_silence)?;
     let addresses = profile.addresses.iter().map(ToString::to_string).collect();
-    let journal = Journal::new(profile.journal.clone(), id.clone(), addresses);
+    let journal = Journal::new(profile.journal.clone(), id.clone(), addresses, proxmox::is_drain_record);
+    let claims = Claims::new(profile.journal.as_ref().map(|journal| journal.with_file_name("claims")));
     let daemon = profile.addresses.first().and_then(|url| url.as_str().parse::<DaemonAddress>().ok());
     id.set_selection(Selection { daemon: daemon.as_ref().map(|it| it.url.clone()), ..profile.selection.clone() });
     let insecure =
         daemon.as_ref().map_or(profile.trust == Trust::Insecure, |it| it.ssh.iter().any(|ssh| ssh.trusts_any_key));
     let system: Arc<dyn System> = match daemon {
         Some(address) => Arc::new(Libvirt::new(profile, address, journal.clone(), prompter)),
-        None => Arc::new(Proxmox::new(profile, prompter)?),
+        None => Arc::new(Proxmox::new(profile, journal.clone(), prompter)?),
     };
-    Ok(Source::new(id, system, gate, insecure, journal))
+    Ok(Source::new(id, system, gate, insecure, journal, claims))
 }
 
 /// A slip in a rule's id would silence nothing, without a word.

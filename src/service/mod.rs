@@ -9,7 +9,6 @@ mod reach;
 #[cfg(test)]
 mod reference;
 mod source;
-mod undraining;
 mod watching;
 
 #[cfg(test)]

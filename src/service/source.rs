@@ -5,10 +5,10 @@ use crate::model::listing::{Listing, Query, Table};
 use crate::model::timeline::TIMELINE;
 use crate::model::{
     Action, AgentState, Chart, Choice, Diagnosis, Error, Guest, GuestDetail, GuestKey, Inventory, Node, NodeDetail,
-    Offerings, Request, Result, SourceId, Spec, Storage, StorageDetail, Subject, Target, TaskId, Timeframe,
+    Offerings, Request, Result, SourceId, Spec, Storage, StorageDetail, Subject, TaskId, Timeframe,
 };
 use crate::model::{Report, ScanProgress, Scope};
-use crate::plan::{self, Backend, Entry, Gate, Journal, Outcome, Plan, Recovery, RunOptions, TaskFollower};
+use crate::plan::{self, Backend, Claims, Entry, Gate, Journal, Outcome, Plan, Recovery, RunOptions, TaskFollower};
 use crate::system::System;
 
 /// One connected profile. Clones share the connection.
@@ -22,13 +22,20 @@ pub struct Source {
     rates: Arc<Mutex<Rates>>,
     pub(super) networks: Arc<super::finding::Networks>,
     pub(super) seen: Arc<Mutex<super::watching::Seen>>,
-    busy: Arc<Mutex<Vec<Holder>>>,
+    claims: Claims,
     /// Held by a running part that must not run beside the others.
     turn: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Source {
-    pub(super) fn new(id: SourceId, system: Arc<dyn System>, gate: Gate, insecure: bool, journal: Journal) -> Self {
+    pub(super) fn new(
+        id: SourceId,
+        system: Arc<dyn System>,
+        gate: Gate,
+        insecure: bool,
+        journal: Journal,
+        claims: Claims,
+    ) -> Self {
         Self {
             id,
             system,
@@ -38,7 +45,7 @@ impl Source {
             rates: Arc::default(),
             networks: Arc::default(),
             seen: Arc::default(),
-            busy: Arc::default(),
+            claims,
             turn: Arc::default(),
         }
     }
@@ -152,10 +159,16 @@ impl Source {
     pub async fn recover(&self, entry: &Entry, how: Recovery) -> Result<Plan> {
         match (how, entry.resume_request()) {
             _ if !entry.is_unfinished() => Err(Error::refused("that plan has nothing left to resume or undo")),
-            (Recovery::Undo, _) => Ok(Plan::undoing(entry, &(self.system.clone() as Arc<dyn Backend>))),
-            (Recovery::Resume, Some(request)) => Ok(self.system.plan(&request).await?.resuming(entry)),
+            (Recovery::Undo, _) => Ok(Plan::undoing(entry, &self.backend()).await),
+            (Recovery::Resume, Some(request)) => {
+                Ok(self.system.plan(&request).await?.resuming(entry, &self.backend()).await)
+            }
             (Recovery::Resume, None) => Err(Error::refused("that plan cannot be resumed; undo it and run it again")),
         }
+    }
+
+    fn backend(&self) -> Arc<dyn Backend> {
+        self.system.clone()
     }
 
     /// Stops offering an unfinished plan, and leaves what it made.
@@ -171,7 +184,7 @@ impl Source {
     pub async fn expand(&self, request: &Request) -> Result<Vec<Request>> {
         match request.part {
             Some(_) => Ok(vec![request.clone()]),
-            None => self.system.expand(&self.with_history(request).await).await,
+            None => self.system.expand(request).await,
         }
     }
 
@@ -179,7 +192,23 @@ impl Source {
     pub async fn plan(&self, request: &Request) -> Result<Plan> {
         match &request.spec {
             Some(spec) => self.plan_creation(request, spec).await,
-            None => self.system.plan(request).await,
+            None => self.plan_action(request).await,
+        }
+    }
+
+    async fn plan_action(&self, request: &Request) -> Result<Plan> {
+        let mut plan = self.system.plan(request).await?;
+        if super::operations().any(|operation| operation.id == request.operation && operation.urgent) {
+            plan.make_urgent();
+        }
+        let Some(restart) = plan.restart_request() else { return Ok(plan) };
+        let is_same_work = |entry: &Entry| {
+            let earlier = &entry.header.request;
+            earlier.operation == request.operation && earlier.target == request.target && earlier.part == request.part
+        };
+        match self.unfinished().await.into_iter().find(is_same_work) {
+            Some(entry) => Ok(self.system.plan(restart).await?.resuming(&entry, &self.backend()).await),
+            None => Ok(plan),
         }
     }
 
@@ -206,51 +235,15 @@ impl Source {
         if let Some(resumed) = &mut resume.spec {
             (resumed.source, resumed.cloud_init) = (spec.source.clone(), spec.cloud_init.clone());
         }
-        Ok(self.system.plan(&resume).await?.resuming(&entry))
+        Ok(self.system.plan(&resume).await?.resuming(&entry, &self.backend()).await)
     }
 
     pub async fn run(&self, plan: Plan, options: RunOptions) -> Outcome {
         let in_turn = plan.request().part.as_ref().is_some_and(|part| part.in_turn);
         let _turn = if in_turn { Some(self.turn.lock().await) } else { None };
-        match self.gate.permit().and_then(|permit| Ok((permit, self.claim(plan.request())?))) {
-            Ok((permit, _claim)) => plan::run(plan, self.system.clone(), &permit, &self.journal, options).await,
+        match self.gate.permit() {
+            Ok(permit) => plan::run(plan, self.backend(), permit, &self.journal, &self.claims, options).await,
             Err(why) => Outcome::refused(why),
         }
-    }
-
-    fn claim(&self, request: &Request) -> Result<Option<Claim<'_>>> {
-        let urgent = super::operations().any(|operation| operation.id == request.operation && operation.urgent);
-        let (Target::Guest(guest), false) = (&request.target, urgent) else { return Ok(None) };
-        let holder = Holder { guest: guest.key, part: request.part.as_ref().map(|part| part.label.clone()) };
-        let mut busy = self.busy.lock().unwrap_or_else(PoisonError::into_inner);
-        if busy.iter().any(|other| other.excludes(&holder)) {
-            return Err(Error::refused(format!("another plan is still running on {}", guest.key.short())));
-        }
-        busy.push(holder.clone());
-        Ok(Some(Claim { busy: &self.busy, holder }))
-    }
-}
-
-/// A running plan. It has its guest to itself, unless it is a part.
-#[derive(Clone, PartialEq)]
-struct Holder {
-    guest: GuestKey,
-    part: Option<String>,
-}
-
-impl Holder {
-    fn excludes(&self, other: &Self) -> bool {
-        self.guest == other.guest && (self.part.is_none() || other.part.is_none() || self.part == other.part)
-    }
-}
-
-struct Claim<'a> {
-    busy: &'a Mutex<Vec<Holder>>,
-    holder: Holder,
-}
-
-impl Drop for Claim<'_> {
-    fn drop(&mut self) {
-        self.busy.lock().unwrap_or_else(PoisonError::into_inner).retain(|holder| *holder != self.holder);
     }
 }

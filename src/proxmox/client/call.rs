@@ -37,6 +37,10 @@ impl Path {
         Call::from(self).param(name, value)
     }
 
+    pub(super) fn parts(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+
     pub fn encoded(&self) -> Result<String> {
         // URL parsers resolve these, however they are encoded.
         if self.0.iter().any(|part| matches!(part.as_str(), "" | "." | "..")) {
@@ -64,6 +68,10 @@ impl Call {
     pub fn param(mut self, name: &str, value: impl Display) -> Self {
         self.params.push((name.into(), value.to_string()));
         self
+    }
+
+    pub(super) fn value(&self, name: &str) -> Option<&str> {
+        self.params.iter().find(|(given, _)| given == name).map(|(_, value)| value.as_str())
     }
 
     /// For the two POSTs that change nothing: logging in, and pinging an agent.

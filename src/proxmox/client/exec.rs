@@ -12,11 +12,12 @@ impl Client {
         self.exec_with_input(permit, place, &GuestCommand { words, input: None }).await
     }
 
-    pub async fn exec_with_input(&self, _permit: &Permit, place: &Place, command: &GuestCommand) -> Result<u32> {
+    pub async fn exec_with_input(&self, permit: &Permit, place: &Place, command: &GuestCommand) -> Result<u32> {
         // The server makes one byte of each character.
         let input = command.input.as_ref().map(|bytes| bytes.iter().copied().map(char::from).collect::<String>());
         let write = Write::post(place.path("agent/exec")).optional("input-data", input);
         let write = command.words.iter().fold(write, |write, word| write.param("command", word));
+        write.check(permit)?;
         let started: ExecStarted = wire::decode(&self.exchange(&write.0).await.map_err(explain_cut_off)?)?;
         started.pid.count().ok_or_else(|| Error::failed("the agent names no process"))
     }

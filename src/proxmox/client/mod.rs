@@ -5,6 +5,7 @@ mod clock;
 mod door;
 mod doors;
 mod exec;
+mod footprint;
 mod guests;
 mod limits;
 mod login;
@@ -146,8 +147,8 @@ impl Client {
     }
 
     /// Sends a write, once.
-    pub async fn write(&self, _permit: &Permit, write: &Write) -> Sent {
-        if let Err(why) = self.log_in().await {
+    pub async fn write(&self, permit: &Permit, write: &Write) -> Sent {
+        if let Err(why) = self.log_in().await.and_then(|()| write.check(permit)) {
             return Sent::Refused(why);
         }
         self.sent(self.exchange(&write.0).await)

@@ -16,6 +16,8 @@ pub enum TaskQuery {
     /// The newest that are filed under this guest.
     OfGuest(u32),
     Backups,
+    /// The last time that it stopped all its guests.
+    LastStopAll,
 }
 
 impl Path {
@@ -44,11 +46,23 @@ impl Client {
                 TaskQuery::Running => path.param("source", "active").param("limit", 5000),
                 TaskQuery::Newest(count) => path.param("source", "all").param("limit", count),
                 TaskQuery::Backups => path.param("source", "all").param("typefilter", "vzdump").param("limit", 200),
+                TaskQuery::LastStopAll => path.param("source", "all").param("typefilter", "stopall").param("limit", 1),
                 TaskQuery::OfGuest(vmid) => path.param("source", "all").param("vmid", vmid).param("limit", 25),
             })
             .await?;
         tasks.retain(|task| task.is_running() || !matches!(query, TaskQuery::Running));
         Ok(tasks)
+    }
+
+    /// Whether a guest with this VMID has been destroyed on this node since then, as far as this login may see.
+    pub async fn was_destroyed_since(&self, node: &Text, vmid: u32, since: jiff::Timestamp) -> Result<bool> {
+        let of_kind = |kind| {
+            let call = Path::node(node).then("tasks").param("source", "all").param("vmid", vmid);
+            self.sorted_tasks(call.param("typefilter", kind).param("limit", 25))
+        };
+        let (vms, containers) = tokio::try_join!(of_kind("qmdestroy"), of_kind("vzdestroy"))?;
+        let is_since = |task: &Task| task.started.as_second() >= since.as_second();
+        Ok(vms.iter().chain(&containers).any(|task| is_since(task) && task.state.failure().is_none()))
     }
 
     async fn sorted_tasks(&self, call: Call) -> Result<Vec<Task>> {

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Client, Path, Write};
 use crate::model::{Checksum, Error, ErrorKind, Result, Text, escaped};
+use crate::plan::Touch;
 use crate::plan::{Permit, Progress, Reporter, Sent};
 use crate::proxmox::wire::VolumeId;
 
@@ -55,11 +56,14 @@ impl Client {
     /// Streams a local file to a storage.
     pub async fn upload(
         &self,
-        _permit: &Permit,
+        permit: &Permit,
         upload: &Upload,
         report: &Reporter,
         cancel: &CancellationToken,
     ) -> Sent {
+        if let Err(why) = permit.allow(&Touch::NewVolume(upload.volume.text().clone()), &[]) {
+            return Sent::Refused(why);
+        }
         let (sent, mut moved) = watch::channel(0.0);
         let share_sent = moved.clone();
         let stalled = async {

@@ -129,7 +129,7 @@ impl Edit {
     }
 
     fn check_nobody_else(&self, opened: &Seen, plan: &mut Plan) {
-        for key in self.changes.keys().filter(|key| opened.get(*key) != self.next.get(key)) {
+        for key in self.changes.keys().filter(|key| opened.get(key) != self.next.get(key)) {
             let now = shown(key, self.next.get(key).map(Text::raw)).join(" ");
             plan.fail(format!(
                 "someone has changed {} since you began, and it is now {}; begin again to change it",

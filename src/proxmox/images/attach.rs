@@ -6,6 +6,7 @@ use super::origin::Image;
 use super::target::too_small;
 use crate::model::{Error, GuestId, Result, ShellCommand, Size, StepAbout, Text};
 use crate::plan::{Context, Look, Made, Permit, Progress, Sent, Step};
+use crate::proxmox::client::TaskQuery;
 use crate::proxmox::client::{Client, Place, Write};
 
 pub struct Attach {
@@ -99,6 +100,12 @@ impl Step for Attach {
             (Some(_), Some(path)) => about.command(self.command(path)),
             (Some(_), None) => about,
         }
+    }
+
+    async fn claim(&self, _: &Context) -> Result<Option<Made>> {
+        let tasks = self.client.node_tasks(&self.place.node, TaskQuery::OfGuest(self.place.vmid)).await?;
+        let earlier_tasks = tasks.into_iter().filter(|task| task.kind == "qmconfig").map(|task| task.id.key).collect();
+        Ok(Some(Made::Import { guest: self.guest.clone(), slot: self.slot.as_str().into(), earlier_tasks }))
     }
 
     async fn send(&self, permit: &Permit, context: &Context) -> Sent {

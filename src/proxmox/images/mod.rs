@@ -41,7 +41,7 @@ pub struct Order<'a> {
     pub as_root: bool,
     /// The request that would allow that.
     pub with_root: Option<Request>,
-    /// For a new guest. It goes into the staged file's name, which then proves the file to be the plan's.
+    /// That of a new guest, so that a resumed plan gives the staged file the same name.
     pub mark: Option<&'a Mark>,
     /// A storage that will accept `import` content by the time that it is needed.
     pub enabled: Option<&'a Text>,

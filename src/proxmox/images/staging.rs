@@ -3,6 +3,7 @@
 use super::origin::{Image, Sizes, root_route};
 use super::put::{Staged, Transfer};
 use super::{Order, Site};
+use crate::model::Mark;
 use crate::model::{ImageFormat, ShellCommand, Storage, listed};
 use crate::plan::Plan;
 use crate::proxmox::wire::{Version, VolumeId};
@@ -23,9 +24,10 @@ impl Fetch {
         Self { transfer, stem: stem(name), format, sizes }
     }
 
-    /// Picks a storage and an unused name for it.
+    /// Picks a storage, and a name with a mark in it, which proves the file to be the plan's.
     pub async fn stage(self, site: Site<'_>, order: &Order<'_>, plan: &mut Plan) -> Result<Image, String> {
-        let (client, node, too_old) = (&site.cluster.client, site.node, is_too_old(site).await);
+        let node = site.node;
+        let too_old = is_too_old(site).await;
         let (storage, folder, extension, root_route) = match holder(site, order, "import").filter(|_| !too_old) {
             Some(storage) => (storage, "import", self.format.word(), None),
             None => {
@@ -45,28 +47,15 @@ impl Fetch {
                 order.setting("via")
             ));
         }
-        let (stem, taken) = match order.mark {
-            Some(mark) => (format!("{}-{mark}", self.stem), Ok(Vec::new())),
-            None => (self.stem, client.volumes(node, name.raw(), Some(folder)).await),
-        };
-        let taken = taken.map_err(|why| format!("cannot see whether its name is taken on {name}: {why}"))?;
-        let suffixes = std::iter::once(String::new()).chain((1..).map(|number| format!("-{number}")));
-        let mut names =
-            suffixes.map(|suffix| format!("{}:{folder}/{}{suffix}.{extension}", name.raw(), stem)).enumerate();
-        let (skipped, free_name) =
-            names.find(|(_, id)| !taken.iter().any(|volume| volume.id == id.as_str())).unwrap_or_default();
-        let volume = VolumeId::parse(&free_name).ok_or_else(|| format!("{name} is no storage id"))?;
-        if skipped > 0 {
-            plan.warn(format!(
-                "{name} already holds a file of that name, which is left alone; this one becomes {volume}"
-            ));
-        }
+        let mark = order.mark.cloned().unwrap_or_else(Mark::random);
+        let volume = VolumeId::parse(&format!("{}:{folder}/{}-{mark}.{extension}", name.raw(), self.stem));
+        let volume = volume.ok_or_else(|| format!("{name} is no storage id"))?;
         let staged = Staged {
             node: node.clone(),
             volume: volume.clone(),
             transfer: self.transfer,
             checksum: order.checksum.clone(),
-            marked: order.mark.is_some(),
+            marked: true,
         };
         Ok(Image { volume, sizes: self.sizes, root_route, path: None, staged: Some(staged) })
     }

@@ -4,15 +4,15 @@ use async_trait::async_trait;
 
 use super::shutdown::SHUTDOWN;
 use super::{Op, permitted, unless, unlocked};
-use crate::model::{Danger, Group, Operation, Request, Result, StepAbout, Subject, Takes, Text, Volume, listed};
+use crate::model::{Danger, Group, Operation, Request, Result, StepAbout, Subject, Takes, listed};
 use crate::plan::{Look, Plan};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Place, Write};
 use crate::proxmox::cluster::Cluster;
-use crate::proxmox::images::target::disk_content;
-use crate::proxmox::inspect::{Inspected, Needs, inspect};
+use crate::proxmox::inspect::{Needs, inspect};
 use crate::proxmox::leftovers::{is_left, referenced_volumes, volumes_named_after};
-use crate::proxmox::steps::{Verified, unchanged};
+use crate::proxmox::steps::Verified;
+use crate::proxmox::usage::Aliases;
 use crate::proxmox::wire::VolumeId;
 
 pub const DESTROY: Operation = Operation {
@@ -69,9 +69,7 @@ impl Op for Destroy {
         referenced.dedup();
         let (doomed, borrowed): (Vec<_>, Vec<_>) =
             referenced.iter().cloned().partition(|volume| volume.owner() == Some(place.vmid));
-        for base in doomed.iter().filter(|volume| volume.is_base_image()) {
-            check_unused(client, &seen, base, &mut plan).await;
-        }
+        seen.harm(cluster, &doomed, &mut plan).await;
         if doomed.is_empty() {
             plan.say("It has no volume of its own.");
         }
@@ -81,7 +79,9 @@ impl Op for Destroy {
         }
         let named = volumes_named_after(client, &seen.survey, &place.node, place.vmid).await;
         let named = named.into_iter().flatten().flatten().filter_map(|volume| VolumeId::parse(volume.id.raw()));
-        let strays: Vec<_> = named.filter(|id| !referenced.iter().any(|used| used.is_same_volume(id))).collect();
+        let aliases = Aliases::read(client).await.unwrap_or_default();
+        let strays: Vec<_> =
+            named.filter(|id| !referenced.iter().any(|used| aliases.is_same_volume(used, id))).collect();
         if !strays.is_empty() {
             plan.say(format!("Keeps {}, which bears its id but is not in its config.", listed(&strays)));
         }
@@ -90,36 +90,11 @@ impl Op for Destroy {
         let about = StepAbout::new(format!("Destroy {}", seen.guest.label()))
             .command(place.command("destroy").option("purge", 1))
             .danger(Danger::Destroys);
-        plan.step(unchanged(client, &seen));
         // Said outright, so that it does not rest on the server's default.
         let write = Write::delete(place.root()).param("purge", 1).param("destroy-unreferenced-disks", 0);
         plan.step(Verified::new(client, about, (place.clone(), doomed), is_gone).after(write));
         Ok(plan)
     }
-}
-
-/// The server checks this only for a guest that is still flagged as a template.
-pub(super) async fn check_unused(client: &Client, seen: &Inspected, base: &VolumeId, plan: &mut Plan) {
-    let (storage, survey) = (base.storage(), &seen.survey);
-    if survey.resources.storage_type(storage).is_some_and(|kind| *kind == "lvmthin") {
-        return plan.pass(format!("clones on {} do not depend on their template", Text::from(storage)));
-    } else if !survey.access.sees_all_disks(storage) {
-        let lack = survey.access.lack(&format!("/storage/{storage}"), "Datastore.Allocate");
-        return plan.fail(format!("cannot see whether linked clones use {base}: {lack}"));
-    }
-    let content = disk_content(seen.place.kind);
-    let volumes = match client.volumes(&seen.place.node, storage, Some(content)).await {
-        Ok(volumes) => volumes,
-        Err(why) => return plan.fail(format!("cannot see whether linked clones use {base}: {why}")),
-    };
-    let is_overlay = |volume: &&Volume| volume.is_overlay_of(base.file_name());
-    let user = |volume: &Volume| {
-        let guest = volume.owner.and_then(|vmid| survey.resources.guest(vmid));
-        guest.map_or(volume.id.to_string(), |guest| guest.label())
-    };
-    let users: Vec<String> = volumes.iter().filter(is_overlay).map(user).collect();
-    let in_use = format!("{base} is in use by linked clones: {}", listed(&users));
-    plan.require(users.is_empty(), format!("no linked clone uses {base}"), in_use);
 }
 
 async fn is_gone(client: Client, (place, doomed): (Place, Vec<VolumeId>)) -> Result<Look> {

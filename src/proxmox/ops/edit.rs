@@ -49,7 +49,7 @@ impl Op for EditConfig {
         let Some(mut edit) = edit else { return Ok(plan) };
         // Only what the user has changed is written, so that others' changes to other keys stay.
         let opened = match &request.seen {
-            Some(seen) => document::write(seen.iter().map(|(key, value)| (key.as_str(), value))),
+            Some(seen) => document::write(seen.settings.iter().map(|(key, value)| (key.as_str(), value))),
             None => document::write(edit.next.entries()),
         };
         let opened = document::read(&opened).unwrap_or_default();

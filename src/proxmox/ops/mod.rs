@@ -53,9 +53,10 @@ pub use self::stop_task::STOP_TASK;
 pub use self::unlock::UNLOCK;
 use super::access::Access;
 use super::cluster::Cluster;
+use super::state::Reads;
 use super::wire::GuestConfig;
 use crate::model::{
-    Action, Choice, Error, Group, Guest, GuestStatus, Operation, Present, Request, Result, Subject, escaped,
+    Action, Choice, Error, Guest, GuestStatus, Operation, Present, Request, Result, Seen, Subject, Target, escaped,
 };
 use crate::plan::Plan;
 
@@ -149,13 +150,13 @@ pub fn find(request: &Request) -> Result<&'static dyn Op> {
 
 pub async fn present(cluster: &Cluster, request: &Request) -> Result<Present> {
     let op = find(request)?;
-    if ![Group::Edit, Group::Network, Group::Disks].contains(&op.info().group) {
-        return Ok(Present::default());
-    }
-    let place = cluster.locate(super::inspect::guest_of(request)?).await?;
-    let config = cluster.client.next_config(&place).await?;
-    let seen = config.entries().map(|(key, value)| (key.into(), value.clone())).collect();
-    Ok(Present { seen: Some(seen), ..op.present(&config, place.is_vm()) })
+    let Target::Guest(guest) = &request.target else { return Ok(Present::default()) };
+    let place = cluster.locate(guest).await?;
+    let reads = Reads::of(&cluster.client, &place).await?;
+    let identity = reads.state(&cluster.client, &*cluster.access().await?, &place).identity;
+    let settings = reads.next.entries().map(|(key, value)| (key.into(), value.clone())).collect();
+    let seen = Seen { guest: guest.clone(), identity, settings };
+    Ok(Present { seen: Some(seen), ..op.present(&reads.next, place.is_vm()) })
 }
 
 pub fn actions(cluster: &Cluster, subject: Subject<'_>) -> Vec<Action> {

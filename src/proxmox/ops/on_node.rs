@@ -39,7 +39,7 @@ pub async fn begin(cluster: &Cluster, request: &Request, lead: &str) -> Result<(
     };
     let survey = cluster.survey().await?;
     let mut plan = Plan::new(request, format!("{lead} {node}"));
-    check_quorum(&mut plan, &survey, true);
+    check_quorum(&mut plan, &cluster.client, &survey, true);
     match survey.resources.node(&node).map(|row| row.status) {
         None => plan.fail(format!("there is no node '{node}'")),
         Some(NodeStatus::Offline) => plan.fail(format!("{node} is offline")),

@@ -2,21 +2,23 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use futures_util::future::join_all;
 
 use super::drain::{DRAIN, RUNNING_ONLY, UNDRAIN};
 use super::migrate::is_migration;
 use super::{Op, on_node};
+use crate::model::between;
 use crate::model::{
     Danger, Error, Field, FieldKind, Group, Guest, GuestKey, GuestStatus, NodeStatus, Operation, Presence, Request,
     Result, ShellCommand, StepAbout, Subject, Takes, Text, counted, escaped, listed, some_of,
 };
+use crate::plan::{Claim, Touch};
 use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Path, TaskQuery, Write};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::facts::{read_ceph, read_votes};
 use crate::proxmox::locks;
-use crate::proxmox::steps::Verified;
 use crate::proxmox::wire::host::Uptime;
 
 const FORCE: Field = Field::new(
@@ -35,6 +37,9 @@ const REBOOT_NODE: Operation = Operation {
     fields: &[FORCE],
     urgent: false,
 };
+
+/// How long a node may still answer after it has stopped its guests.
+const SLOWEST_EXIT: Duration = Duration::from_secs(120);
 
 pub struct RebootNode;
 
@@ -57,8 +62,11 @@ impl Op for RebootNode {
         }
         let uptime = uptime(client, &node).await?;
         let named: Vec<GuestKey> = guests_up(&survey, &node).map(|guest| guest.id.key).collect();
-        let about = StepAbout::new("Check that the cluster can still do without it");
-        plan.step(Verified::new(client, about, (cluster.clone(), request.clone(), named), is_still_safe));
+        let shown = (cluster.clone(), request.clone(), named);
+        plan.requires(move || new_risks(shown.clone()));
+        plan.touches(Touch::Node(node.clone()));
+        plan.holds(Claim::Node(node.clone()));
+        plan.holds(Claim::Quorum);
         plan.step(Reboot { cluster: cluster.clone(), node, uptime, sent: OnceLock::new() });
         if survey.resources.nodes.len() > 1 {
             plan.offer_afterwards("Move back what a drain moved away", Request::new(&UNDRAIN, request.target.clone()));
@@ -95,14 +103,30 @@ async fn quorum_risk(client: &Client, survey: &Survey, node: &Text, plan: &mut P
         Err(why) => return Some(format!("cannot tell whether the others keep quorum without it: {why}")),
     };
     let (present, needed) = votes.tally(nodes);
-    let left = present.saturating_sub(votes.of(node));
+    let others = nodes.iter().filter(|other| other.name != *node && other.status != NodeStatus::Offline);
+    let doubts = join_all(others.map(async |other| Some((&other.name, doubt_about(client, &other.name).await?)))).await;
+    let doubts: Vec<_> = doubts.into_iter().flatten().collect();
+    let left = present.saturating_sub(votes.of(node) + doubts.iter().map(|(other, _)| votes.of(other)).sum::<u64>());
     if left >= needed {
         plan.pass(format!("the others keep quorum, with {}", counted(left as usize, "vote")));
         return None;
     }
     let has_ha = survey.resources.guests.iter().any(|guest| guest.ha_state.is_some());
     let cost = if has_ha { "those with HA guests reset themselves" } else { "can start and change nothing" };
-    Some(format!("without it the others have {left} of the {needed} votes for quorum, and {cost}"))
+    let uncounted: String = doubts.iter().map(|(other, why)| format!("{other} {why}; ")).collect();
+    Some(format!("{uncounted}without it the others have {left} of the {needed} votes for quorum, and {cost}"))
+}
+
+/// Why the vote of a node that is still a member cannot be counted on. A node that goes down, whoever asked it to,
+/// first stops all its guests in a task, then stops answering, and only then leaves the cluster.
+async fn doubt_about(client: &Client, node: &Text) -> Option<&'static str> {
+    let Ok((uptime, tasks)) = tokio::try_join!(uptime(client, node), client.node_tasks(node, TaskQuery::LastStopAll))
+    else {
+        return Some("does not answer");
+    };
+    let stop_all = tasks.first()?;
+    let ended = stop_all.ended.filter(|_| !stop_all.is_running()).map(|ended| between(ended, client.now()));
+    ended.is_none_or(|ago| ago < SLOWEST_EXIT && ago < uptime).then_some("is shutting down")
 }
 
 async fn ceph_risk(client: &Client, survey: &Survey, plan: &mut Plan) -> Option<String> {
@@ -168,18 +192,13 @@ fn check_guests(survey: &Survey, node: &Text, request: &Request, plan: &mut Plan
     }
 }
 
-async fn is_still_safe(_: Client, (cluster, request, named): (Arc<Cluster>, Request, Vec<GuestKey>)) -> Result<Look> {
+async fn new_risks((cluster, request, named): (Arc<Cluster>, Request, Vec<GuestKey>)) -> Result<Vec<String>> {
     cluster.fresh_survey().await?;
     let (mut plan, survey, node) = checked(&cluster, &request).await?;
     for guest in guests_up(&survey, &node).filter(|guest| !named.contains(&guest.id.key)) {
         plan.fail(format!("{} has begun to run on it since the plan was made", guest.label()));
     }
-    let preview = plan.preview();
-    Ok(if preview.is_refused() {
-        Look::not_done(preview.failures().collect::<Vec<_>>().join("; "))
-    } else {
-        Look::done()
-    })
+    Ok(plan.preview().failures().map(String::from).collect())
 }
 
 async fn uptime(client: &Client, node: &Text) -> Result<Duration> {

@@ -3,17 +3,16 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::unlock::add_unlock;
-use super::volume::needed_by_others;
 use super::{Op, permitted, unless};
-use crate::model::{
-    Danger, Error, Group, Operation, Request, Result, ShellCommand, StepAbout, Subject, Takes, Task, TaskId, Text,
-};
-use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
+use crate::model::{Danger, Group, Operation, Request, Result, ShellCommand, StepAbout, Subject, Takes, Task, Text};
+use crate::plan::{Freshness, Harm, Owner};
+use crate::plan::{Look, Plan};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Path, Place, TaskQuery, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::inspect::{Inspected, Needs, inspect};
 use crate::proxmox::steps::Verified;
+use crate::proxmox::usage::{self, Aliases};
 use crate::proxmox::wire::VolumeId;
 use crate::proxmox::{husk, leftovers};
 
@@ -57,8 +56,10 @@ impl Op for RemoveHusk {
         {
             plan.fail(format!("whether the lock is stale is unknown: {unseen}"));
         }
-        plan.step(RemoveConfig { client: client.clone(), place: place.clone(), creator: task.id.clone() });
-        for volume in volumes_made(client, &seen, task, &mut plan).await {
+        let about = StepAbout::new("Remove the empty VM").command(place.command("destroy")).danger(Danger::Destroys);
+        plan.step(Verified::new(client, about, place.clone(), is_removed).after(Write::delete(place.root())));
+        seen.harm(cluster, &[], &mut plan).await;
+        for volume in volumes_made(cluster, &seen, task, &mut plan).await {
             seen.require(&mut plan, &format!("/storage/{}", volume.storage()), "Datastore.Allocate");
             let about = StepAbout::new(format!("Delete {volume}"))
                 .command(ShellCommand::new("pvesm free").arg(&volume))
@@ -71,7 +72,8 @@ impl Op for RemoveHusk {
 }
 
 /// Only what the dead task made, and only if no guest has attached it since.
-async fn volumes_made(client: &Client, seen: &Inspected, task: &Task, plan: &mut Plan) -> Vec<VolumeId> {
+async fn volumes_made(cluster: &Cluster, seen: &Inspected, task: &Task, plan: &mut Plan) -> Vec<VolumeId> {
+    let client = &cluster.client;
     let log: Vec<Text> = client
         .task_log(&task.id, 0)
         .await
@@ -90,11 +92,21 @@ async fn volumes_made(client: &Client, seen: &Inspected, task: &Task, plan: &mut
             }
         }
     }
-    for (volume, why) in needed_by_others(client, seen, &made).await {
-        plan.warn(format!("{volume} is kept: {why}"));
-        made.retain(|id| *id != volume);
+    let aliases = Aliases::read(client).await.unwrap_or_default();
+    let mut unused = Vec::<VolumeId>::new();
+    for volume in made {
+        let harm = Harm { node: seen.place.node.clone(), volumes: vec![volume.text().clone()], owner: Owner::Nobody };
+        match usage::users(cluster, &harm, Freshness::Recent).await.unwrap_or_else(|why| vec![why.to_string()]).first()
+        {
+            Some(why) => plan.warn(format!("{volume} is kept: {why}")),
+            None if unused.iter().any(|other| aliases.is_same_volume(other, &volume)) => {}
+            None => {
+                plan.harms(harm);
+                unused.push(volume);
+            }
+        }
     }
-    made
+    unused
 }
 
 async fn is_deleted(client: Client, (place, volume): (Place, VolumeId)) -> Result<Look> {
@@ -105,42 +117,6 @@ async fn is_deleted(client: Client, (place, volume): (Place, VolumeId)) -> Resul
     })
 }
 
-struct RemoveConfig {
-    client: Client,
-    place: Place,
-    creator: TaskId,
-}
-
-impl RemoveConfig {
-    /// A destroy takes no digest, and the id may have been reused while the user was confirming.
-    async fn is_still_the_husk(&self) -> Result<bool> {
-        let (config, history) = tokio::try_join!(
-            self.client.config(&self.place),
-            self.client.node_tasks(&self.place.node, TaskQuery::OfGuest(self.place.vmid))
-        )?;
-        Ok(husk::dead_creator(&config, &history).is_some_and(|task| task.id == self.creator))
-    }
-}
-
-#[async_trait]
-impl Step for RemoveConfig {
-    fn about(&self) -> StepAbout {
-        StepAbout::new("Remove the empty VM").command(self.place.command("destroy")).danger(Danger::Destroys)
-    }
-
-    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
-        match self.is_still_the_husk().await {
-            Ok(true) => self.client.write(permit, &Write::delete(self.place.root())).await,
-            Ok(false) => Sent::Refused(Error::refused("it is no longer the husk that this plan was made for")),
-            Err(why) => Sent::Refused(why),
-        }
-    }
-
-    async fn look(&self, _: &Context) -> Result<Look> {
-        match self.client.config(&self.place).await {
-            Ok(_) => Ok(Look::not_done("it is still there")),
-            Err(why) if why.message.contains("does not exist") => Ok(Look::done()),
-            Err(why) => Err(why),
-        }
-    }
+async fn is_removed(client: Client, place: Place) -> Result<Look> {
+    Ok(if client.is_vmid_free(place.vmid).await? { Look::done() } else { Look::not_done("it is still there") })
 }

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, can_power_down};
+use crate::model::Aspect;
 use crate::model::{Danger, Group, GuestStatus, Operation, Request, Result, StepAbout, Subject, Takes};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
@@ -54,6 +55,10 @@ impl Op for Stop {
         }
         if let Some(lock) = seen.config.lock() {
             seen.refuse_lock(&mut plan, lock);
+        }
+        if seen.holders().next().is_some() {
+            // The shutdown or reboot that is aborted may get further meanwhile.
+            plan.disregards(&[Aspect::Power, Aspect::Settings, Aspect::Disks]);
         }
         for task in seen.holders() {
             if locks::is_power_down(task) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, permitted, unless, unlocked};
+use crate::model::Aspect;
 use crate::model::{
     Choice, Field, FieldKind, Group, Operation, Presence, Request, Result, Subject, Takes, Text, escaped,
 };
@@ -98,6 +99,7 @@ async fn retag(cluster: &Cluster, request: &Request, adds: bool) -> Result<Plan>
     }
     let (mut plan, edit) = editing::begin(cluster, request, if adds { "Tag" } else { "Untag" }).await?;
     let Some(mut edit) = edit else { return Ok(plan) };
+    plan.disregards(&[Aspect::Power, Aspect::Ha]);
     let (old, holds) = (edit.value("tags"), |list: &str, tag: &str| tags(list).any(|it| it.eq_ignore_ascii_case(tag)));
     let kept = tags(old).filter(|tag| adds || !holds(&typed, tag));
     let new = kept.chain(tags(&typed).filter(|tag| adds && !holds(old, tag))).collect::<Vec<_>>().join(";");

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 
@@ -8,13 +8,17 @@ use super::{Op, permitted, unless, unlocked};
 use crate::model::{
     Danger, Field, FieldKind, Group, Operation, Presence, Request, Result, Snapshot, StepAbout, Subject, Takes, listed,
 };
+use crate::model::{DiskRole, TaskId};
+use crate::plan::{Context, Permit, Sent, Step};
 use crate::plan::{Look, Plan};
 use crate::proxmox::access::Access;
 use crate::proxmox::base_images::{Conversion, TemplateDisk, template_disks};
+use crate::proxmox::client::TaskQuery;
 use crate::proxmox::client::{Client, Place, Write};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::inspect::{Inspected, Needs, inspect};
 use crate::proxmox::steps::{SetConfig, Verified};
+use crate::proxmox::wire::VolumeId;
 
 pub const DELETE_SNAPSHOTS: Field = Field::new(
     "delete-snapshots",
@@ -60,7 +64,11 @@ impl Op for Template {
             return Ok(plan);
         }
         check_guest(&seen, &mut plan);
+        check_convertible(&seen, &disks, &mut plan);
+        let renamed = renamed_volumes(&seen, &disks);
+        seen.require_present(client, &renamed, &mut plan).await;
         let doomed = check_snapshots(client, &seen, request, &mut plan).await;
+        seen.harm(cluster, &renamed, &mut plan).await;
         // Deleting a snapshot of a template fails and leaves a lock, so the flag goes first, and the conversion sets it again.
         let is_flag_lifted = seen.config.is_template() && !doomed.is_empty();
         if is_flag_lifted {
@@ -80,9 +88,7 @@ impl Op for Template {
             let renamed = listed(due.iter().map(|disk| format!("{}: {}", disk.slot, disk.renaming())));
             let title = if due.is_empty() { "Convert it".into() } else { format!("Convert it, renaming {renamed}") };
             let about = StepAbout::new(title).command(place.command("template")).danger(Danger::Irreversible);
-            plan.step(
-                Verified::new(client, about, place.clone(), is_flagged).after(Write::post(place.path("template"))),
-            );
+            plan.step(conversion(client, place, about));
             plan.offer_on_failure("Convert the disks that are left", request.clone());
         } else if place.is_vm() {
             plan.retitle(format!("Repair template {} on {}", seen.guest.label(), place.node));
@@ -120,6 +126,31 @@ fn check_storage(disks: &[TemplateDisk], plan: &mut Plan) {
     if disks.is_empty() {
         plan.warn("it has no disk on any storage, so its clones will have none");
     }
+}
+
+/// The server finds these only in the task: after the snapshots are gone, and for a VM after it has set the flag.
+fn check_convertible(seen: &Inspected, disks: &[TemplateDisk], plan: &mut Plan) {
+    for disk in disks {
+        if let Some(folder) = disk.volume.folder() {
+            let (slot, volume) = (&disk.slot, &disk.volume);
+            plan.fail(format!(
+                "{slot} is {volume}, a file under {folder}/, which cannot become a base image; detach it"
+            ));
+        } else if !seen.place.is_vm() && disk.conversion == Conversion::Impossible {
+            plan.fail(format!("{} is on {}, where a container cannot become a template", disk.slot, disk.storage()));
+        }
+    }
+    let mounts = seen.config.drives_of(DiskRole::Disk).into_iter().filter(|_| !seen.place.is_vm());
+    for mount in mounts.filter(|mount| mount.volume().is_none()) {
+        plan.fail(format!("{} is a path on the node, which a template cannot have; detach it", mount.slot));
+    }
+}
+
+fn renamed_volumes(seen: &Inspected, disks: &[TemplateDisk]) -> Vec<VolumeId> {
+    let may_change = |disk: &&TemplateDisk| matches!(disk.conversion, Conversion::Due | Conversion::Unknown);
+    let tpm_state = seen.config.drive("tpmstate0").and_then(|drive| drive.volume().cloned());
+    let tpm_state = tpm_state.filter(|volume| !volume.is_base_image());
+    disks.iter().filter(may_change).map(|disk| disk.volume.clone()).chain(tpm_state).collect()
 }
 
 fn check_guest(seen: &Inspected, plan: &mut Plan) {
@@ -163,9 +194,52 @@ fn convert_disk(client: &Client, place: &Place, disk: &TemplateDisk) -> Verified
     Verified::new(client, about, (place.clone(), disk.slot.clone()), is_base_image).after(write)
 }
 
-pub(super) async fn is_flagged(client: Client, place: Place) -> Result<Look> {
-    let is_template = client.config(&place).await?.is_template();
-    Ok(if is_template { Look::done() } else { Look::NotYet("it to become a template".into()) })
+pub(super) fn conversion(client: &Client, place: &Place, about: StepAbout) -> Convert {
+    Convert { client: client.clone(), place: place.clone(), about, earlier_tasks: OnceLock::new() }
+}
+
+/// For a container the server starts a task without naming it, so that is looked for.
+pub(super) struct Convert {
+    client: Client,
+    place: Place,
+    about: StepAbout,
+    earlier_tasks: OnceLock<Vec<TaskId>>,
+}
+
+impl Convert {
+    async fn unnamed_tasks(&self) -> Result<Vec<TaskId>> {
+        if self.place.is_vm() {
+            return Ok(Vec::new());
+        }
+        let tasks = self.client.node_tasks(&self.place.node, TaskQuery::OfGuest(self.place.vmid)).await?;
+        Ok(tasks.into_iter().filter(|task| task.kind == "vztemplate").map(|task| task.id).collect())
+    }
+}
+
+#[async_trait]
+impl Step for Convert {
+    fn about(&self) -> StepAbout {
+        self.about.clone()
+    }
+
+    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
+        match self.unnamed_tasks().await {
+            Ok(earlier) => _ = self.earlier_tasks.set(earlier),
+            Err(why) => return Sent::Refused(why),
+        }
+        self.client.write(permit, &Write::post(self.place.path("template"))).await
+    }
+
+    async fn look(&self, context: &Context) -> Result<Look> {
+        let is_new = |task: &TaskId| self.earlier_tasks.get().is_some_and(|earlier| !earlier.contains(task));
+        if context.task.is_none()
+            && let Some(task) = self.unnamed_tasks().await?.into_iter().find(is_new)
+        {
+            return Ok(Look::Follow(task));
+        }
+        let is_template = self.client.config(&self.place).await?.is_template();
+        Ok(if is_template { Look::done() } else { Look::NotYet("it to become a template".into()) })
+    }
 }
 
 /// The server reports success even when it has skipped the disk.

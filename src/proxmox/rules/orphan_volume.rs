@@ -6,6 +6,7 @@ use crate::model::{
     Concern, GuestKey, GuestKind, Known, RuleInfo, Scope, Severity, ShellCommand, Size, Storage, Text, Volume, counted,
 };
 use crate::proxmox::facts::{Facts, Need};
+use crate::proxmox::usage::Aliases;
 use crate::proxmox::wire::VolumeId;
 
 pub const RULE: Rule = Rule::new(
@@ -13,7 +14,7 @@ pub const RULE: Rule = Rule::new(
         id: "orphan-volume",
         title: "Volumes that no config refers to",
         finds: "A disk volume that no guest's config, pending changes or snapshots name. It is a note.",
-        spares: "Volumes of a locked guest or of a running task; cloud-init, EFI, TPM and saved-memory volumes; unused disks; replicas; Kubernetes CSI volumes; on shared storage, ids that this cluster is not known to have used; and everything, when guests are hidden.",
+        spares: "Volumes that a config names through another storage on the same pool or folder; volumes of a locked guest or of a running task; cloud-init, EFI, TPM and saved-memory volumes; unused disks; replicas; Kubernetes CSI volumes; on shared storage, ids that this cluster is not known to have used; and everything, when guests are hidden.",
         remedy: "Nothing is deleted for you. `qm disk rescan` attaches those that have a living owner as unused disks.",
     },
     Check::Cluster(check),
@@ -40,14 +41,18 @@ fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
             .chain(own.references.ok().into_iter().flatten().cloned());
         named.entry(&guest.node).or_default().extend(volumes.map(|volume| volume.short_id()));
     }
+    let aliases = Aliases(facts.cluster.storage.get()?.clone());
     let holds_disks =
         |storage: &&Storage| storage.content.iter().any(|content| matches!(content.raw(), "images" | "rootdir"));
     for rows in facts.resources.storage.chunk_by(|a, b| a.shared && a.name == b.name) {
         let Some(storage) = rows.iter().filter(holds_disks).max_by_key(|storage| storage.available) else { continue };
+        let is_shared = |name| facts.resources.storage(&storage.node, name).is_some_and(|row| row.shared);
+        let names: Vec<&str> = aliases.names_of(storage.name.raw()).collect();
+        let reaches_all = names.iter().copied().any(is_shared);
         let is_named = |volume: &VolumeId| {
-            named
-                .iter()
-                .any(|(node, ids)| (storage.shared || **node == storage.node) && ids.contains(&volume.short_id()))
+            let ids: Vec<String> = names.iter().map(|name| format!("{name}:{}", volume.name_on_storage())).collect();
+            let mut within_reach = named.iter().filter(|(node, _)| reaches_all || ***node == storage.node);
+            within_reach.any(|(_, used)| ids.iter().any(|id| used.contains(id)))
         };
         let Some(listing) = sheet.seen(whole_listing(facts, storage)) else { continue };
         let unnamed = listing

@@ -4,6 +4,7 @@ use tokio::time::Instant;
 
 use super::Verified;
 use crate::model::{Danger, Result, ShellCommand, StepAbout, Task, TaskId, TaskState, between};
+use crate::plan::Touch;
 use crate::plan::{Look, Plan};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Path, Write};
@@ -19,6 +20,7 @@ pub fn abort_task(plan: &mut Plan, client: &Client, access: &Access, task: &Task
     if !access.owns(task) && !access.may(&node, "Sys.Modify") {
         plan.fail(format!("the task is {}'s, and {}", task.user, access.lack(&node, "Sys.Modify")));
     }
+    plan.touches(Touch::Task(task.id.key.clone()));
     let command = ShellCommand::new("pvesh delete").arg(format_args!("/nodes/{}/tasks/{}", task.node, task.id.key));
     let about =
         StepAbout::new(format!("Abort the task \"{}\"", task.title)).command(command).danger(Danger::Irreversible);

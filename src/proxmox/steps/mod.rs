@@ -6,7 +6,6 @@ mod later;
 mod new_guest;
 mod power;
 mod set_config;
-mod unchanged;
 mod verified;
 
 pub use abort::abort_task;
@@ -15,5 +14,4 @@ pub use later::Later;
 pub use new_guest::{MakeGuest, NewGuest};
 pub use power::{Goal, PowerStep};
 pub use set_config::SetConfig;
-pub use unchanged::unchanged;
 pub use verified::Verified;

@@ -20,6 +20,11 @@ pub struct NewGuest {
 }
 
 impl NewGuest {
+    /// At a VMID that an earlier run of the plan has taken.
+    pub fn at(planned: Place, mark: Mark) -> Self {
+        Self { mark, planned, pinned: true, pool: None }
+    }
+
     /// Checks the VMID that was asked for, or picks one. A login that is limited to a pool gets that pool.
     pub async fn choose(
         client: &Client,

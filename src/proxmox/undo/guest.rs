@@ -4,51 +4,77 @@ use futures_util::TryFutureExt;
 
 use super::{write_and_settle, write_and_wait};
 use crate::model::{Error, GuestId, Result, TaskId, TaskState, Text, listed};
+use crate::model::{Task, Volume};
 use crate::plan::{Permit, Proof, Sent, Undone};
+use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Path, Place, TaskQuery, Write};
 use crate::proxmox::cluster::{Cluster, Survey};
+use crate::proxmox::husk;
+use crate::proxmox::leftovers::referenced_volumes;
 use crate::proxmox::locks::{self, Ownership};
+use crate::proxmox::usage::Aliases;
 use crate::proxmox::wire::{GuestConfig, Upid, VolumeId};
 
+/// Each write is preceded by the proof, since a task lies between one write and the next.
 pub async fn take_back(cluster: &Cluster, guest: &GuestId, proof: &Proof, permit: &Permit) -> Result<Undone> {
     let client = &cluster.client;
     let survey = cluster.fresh_survey().await?;
     let Ok(place) = survey.guest(guest).and_then(Place::of) else {
-        return match (guest.vmid(), &proof.task) {
-            // A husk has not joined its pool, so a login that is limited to one cannot see it.
-            (Some(vmid), Some(task)) if was_cut_short(client, task).await? && !client.is_vmid_free(vmid).await? => {
-                Err(Error::failed("its task was cut short, and this login may not see what is left"))
-            }
-            _ => Ok(Undone::NothingThere),
-        };
+        return check_not_hidden(client, guest, proof).await.map(|()| Undone::NothingThere);
     };
     let config = client.next_config(&place).await?;
-    if !proof.mark.is_in(config.notes()) && !is_our_husk(client, &place, &config, proof).await? {
+    if !is_own(client, &place, &config, proof).await? {
         return Ok(Undone::NothingThere);
-    }
-    if survey.membership.as_ref().is_ok_and(|membership| membership.quorate() == Some(false)) {
+    } else if survey.membership.as_ref().is_ok_and(|membership| membership.quorate() == Some(false)) {
         return Err(Error::failed("the cluster has no quorum"));
-    }
-    if let Some(lock) = config.lock() {
-        unlock(cluster, &survey, &place, lock, permit).await?;
-    }
-    if config.flag("protection") && proof.protected {
-        write_and_wait(client, permit, &Write::put(place.path("config")).param("delete", "protection")).await?;
-    } else if config.flag("protection") {
+    } else if config.flag("protection") && !proof.protected {
         return Err(Error::failed("someone has protected it since"));
     }
+    if let Some(lock) = config.lock() {
+        unlock(cluster, &survey, &place, lock, proof, permit).await?;
+    }
+    if config.flag("protection") {
+        let digest = own_config(client, &place, proof).await?.digest;
+        let write = Write::put(place.path("config")).param("delete", "protection").optional("digest", digest);
+        write_and_wait(client, permit, &write).await?;
+    }
     if client.live_status(&place).await?.status().is_up() {
+        own_config(client, &place, proof).await?;
         let is_down = || client.live_status(&place).map_ok(|live| !live.status().is_up());
         write_and_settle(client, permit, &Write::post(place.path("status/stop")), is_down).await?;
     }
     // While the guest still holds the id, no other can make a volume that bears it.
     let left = remove_strays(client, &place, proof, permit).await?;
-    let destroy = Write::delete(place.root()).param("purge", 1);
+    own_config(client, &place, proof).await?;
+    let destroy = Write::delete(place.root()).param("purge", 1).param("destroy-unreferenced-disks", 0);
     write_and_settle(client, permit, &destroy, || client.is_vmid_free(place.vmid)).await?;
     if left.is_empty() {
         Ok(Undone::TakenBack)
     } else {
         Err(Error::failed(format!("it is gone, but not {}", listed(left))))
+    }
+}
+
+/// A husk has not joined its pool, so a login that is limited to one cannot see it.
+pub async fn check_not_hidden(client: &Client, guest: &GuestId, proof: &Proof) -> Result<()> {
+    match (guest.vmid(), &proof.task) {
+        (Some(vmid), Some(task)) if was_cut_short(client, task).await? && !client.is_vmid_free(vmid).await? => {
+            Err(Error::failed("its task was cut short, and this login may not see what is left"))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub async fn is_own(client: &Client, place: &Place, config: &GuestConfig, proof: &Proof) -> Result<bool> {
+    Ok(proof.mark.is_in(config.notes()) || is_our_husk(client, place, config, proof).await?)
+}
+
+async fn own_config(client: &Client, place: &Place, proof: &Proof) -> Result<GuestConfig> {
+    let config = client.next_config(place).await?;
+    if is_own(client, place, &config, proof).await? {
+        Ok(config)
+    } else {
+        Err(Error::failed(format!("another guest has taken VMID {} meanwhile, and is left alone", place.vmid)))
     }
 }
 
@@ -74,10 +100,21 @@ async fn is_our_husk(client: &Client, place: &Place, config: &GuestConfig, proof
     let (Some(ours), true) = (ours, was_cut_short(client, task).await?) else { return Ok(false) };
     let ours = ours.into_task(&client.source, TaskState::Unknown, None);
     let others = client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)).await?;
-    Ok(others.iter().all(|other| other.id == ours.id || other.started < ours.started))
+    Ok(others.iter().all(|other| other.id == ours.id || other.started < ours.started || is_leftover_removal(other)))
 }
 
-async fn unlock(cluster: &Cluster, survey: &Survey, place: &Place, lock: &Text, permit: &Permit) -> Result<()> {
+fn is_leftover_removal(task: &Task) -> bool {
+    task.kind == "imgdel"
+}
+
+async fn unlock(
+    cluster: &Cluster,
+    survey: &Survey,
+    place: &Place,
+    lock: &Text,
+    proof: &Proof,
+    permit: &Permit,
+) -> Result<()> {
     let (client, command) = (&cluster.client, place.command("unlock"));
     match locks::ownership(client, &survey.resources, place, lock).await {
         Ownership::Stale if matches!(lock.raw(), "create" | "clone" | "migrate") => {}
@@ -92,36 +129,77 @@ async fn unlock(cluster: &Cluster, survey: &Survey, place: &Place, lock: &Text, 
     let unlock = client.source.command("unlock").arg(place.vmid);
     let locked = format!("it is locked ({lock}), which only root can lift; run `{unlock}`");
     let root = route.ok_or(Error::failed(locked))?.open(client, &command, &place.node).await?;
-    match root.send(permit, &Write::put(place.path("config")).param("delete", "lock").param("skiplock", 1)).await {
+    let digest = own_config(client, place, proof).await?.digest;
+    let write = Write::put(place.path("config")).param("delete", "lock").param("skiplock", 1);
+    match root.send(permit, &write.optional("digest", digest)).await {
         Sent::Done | Sent::Task(_) => Ok(()),
         Sent::Refused(why) | Sent::Unknown(why) => Err(why),
     }
 }
 
+/// The volumes that bear a new guest's id and are not in its config.
+#[derive(Default)]
+pub struct Strays {
+    /// With their nodes.
+    pub own: Vec<(Text, VolumeId)>,
+    /// What could not be searched.
+    unknown: Vec<String>,
+}
+
 /// Deletes the half-written volumes of a task that died. Returns those that would not go.
 pub async fn remove_strays(client: &Client, place: &Place, proof: &Proof, permit: &Permit) -> Result<Vec<String>> {
-    let referenced = crate::proxmox::leftovers::referenced_volumes(client, place).await?;
-    let mut left = Vec::new();
+    let Strays { own, unknown: mut left } = strays(client, place, proof).await?;
+    for (node, stray) in own {
+        own_config(client, place, proof).await?;
+        if let Err(why) = write_and_wait(client, permit, &Write::delete(Path::volume(&node, &stray))).await {
+            left.push(format!("{stray} ({why})"));
+        }
+    }
+    Ok(left)
+}
+
+pub async fn strays(client: &Client, place: &Place, proof: &Proof) -> Result<Strays> {
+    let (referenced, aliases) = tokio::try_join!(referenced_volumes(client, place), Aliases::read(client))?;
+    let mut found = Strays::default();
     let here = proof.searched.iter().map(|storage| (&place.node, storage, &proof.strangers));
     let on_the_way = proof.stops.iter().map(|stop| (&stop.node, &stop.storage, &stop.strangers));
     for (node, storage, strangers) in here.chain(on_the_way).collect::<Vec<_>>() {
         let is_here = *node == place.node;
         let volumes = match client.volumes_of(node, storage.raw(), place.vmid).await {
             Err(why) if !is_here => {
-                left.push(format!("what {storage} on {node} may hold of it ({why})"));
+                found.unknown.push(format!("what {storage} on {node} may hold of it ({why})"));
                 continue;
             }
             volumes => volumes?,
         };
         // On another node's own storage, a volume is a stray even if it has the name of one in use here.
         let is_apart = !is_here && client.storage_status(node, storage.raw()).await?.shared.flag() == Some(false);
-        let new = volumes.iter().filter(|volume| !strangers.contains(&volume.id));
-        let disks = new.filter_map(|volume| VolumeId::parse(volume.id.raw())).filter(|id| id.folder().is_none());
-        for stray in disks.filter(|disk| is_apart || !referenced.iter().any(|used| used.is_same_volume(disk))) {
-            if let Err(why) = write_and_wait(client, permit, &Write::delete(Path::volume(node, &stray))).await {
-                left.push(format!("{stray} ({why})"));
+        for row in volumes.iter().filter(|row| !strangers.contains(&row.id)) {
+            let Some(disk) = VolumeId::parse(row.id.raw()).filter(|id| id.folder().is_none()) else { continue };
+            let is_known =
+                |(other_node, other): &(Text, VolumeId)| other_node == node && aliases.is_same_volume(other, &disk);
+            if (is_apart || !referenced.iter().any(|used| aliases.is_same_volume(used, &disk)))
+                && !found.own.iter().any(is_known)
+                && is_new(client, node, &disk, row, proof).await?
+            {
+                found.own.push((node.clone(), disk));
             }
         }
     }
-    Ok(left)
+    Ok(found)
+}
+
+/// Its absence from the storage's earlier listing proves little. A storage for containers only hides a volume until a
+/// container has its VMID, and a login may see the disks of its own guests only. There, the dead task must vouch for it.
+async fn is_new(client: &Client, node: &Text, disk: &VolumeId, row: &Volume, proof: &Proof) -> Result<bool> {
+    let (status, access) = tokio::try_join!(client.storage_status(node, disk.storage()), Access::read(client))?;
+    if status.content.items().contains(&"images".into()) && access.sees_all_disks(disk.storage()) {
+        return Ok(true);
+    }
+    let Some(upid) = proof.task.as_ref().and_then(|task| Upid::parse(task.key.raw())) else { return Ok(false) };
+    let id = upid.id(&client.source);
+    let log: Vec<Text> = client.task_log(&id, 0).await?.lines.into_iter().map(|line| line.text).collect();
+    let task = upid.into_task(&client.source, TaskState::Unknown, Some(client.now()));
+    let is_vouched_for = husk::is_in_log(row, &log) || row.created.is_some_and(|created| created > task.started);
+    Ok(is_vouched_for && was_cut_short(client, &id).await?)
 }

@@ -1,13 +1,15 @@
 //! Takes back each kind of thing that a step can make.
 
 mod disk;
+mod find;
 mod guest;
 mod tasks;
 
 use std::time::Duration;
 
+pub use self::find::find;
 pub use self::guest::remove_strays;
-pub use self::tasks::task_at_work;
+pub use self::tasks::{task_at_work, wait_for_rest};
 use super::client::{Client, Path, Write};
 use super::cluster::Cluster;
 use super::wire::VolumeId;
@@ -20,10 +22,10 @@ const SETTLING: Duration = Duration::from_secs(15);
 
 pub async fn take_back(cluster: &Cluster, made: &Made, permit: &Permit) -> Result<Undone> {
     let client = &cluster.client;
-    tasks::wait_for_rest(cluster, made).await?;
     let changed = |what: &Text| Err(Error::failed(format!("{what} has been changed since")));
     let write = match made {
         Made::Guest { guest, proof } => return guest::take_back(cluster, guest, proof, permit).await,
+        Made::Import { .. } => return Ok(Undone::NothingThere),
         Made::Disk { guest, slot, volume } => {
             let place = cluster.locate(guest).await?;
             let config = client.next_config(&place).await?;

@@ -41,6 +41,11 @@ pub async fn task_at_work(cluster: &Cluster, made: &Made) -> Result<Option<Task>
             }
             tasks
         }
+        Made::Import { guest, .. } => {
+            let Ok(place) = cluster.locate(guest).await else { return Ok(None) };
+            let is_import = |task: &Task| task.kind == "qmconfig" && task.guest == Some(guest.key);
+            running(client, &place.node).await?.into_iter().filter(is_import).collect()
+        }
         Made::Disk { .. } | Made::Setting { .. } => Vec::new(),
     };
     let user = |name: &str| name.split('!').next().map(String::from);
@@ -51,7 +56,7 @@ async fn running(client: &Client, node: &Text) -> Result<Vec<Task>> {
     client.node_tasks(node, TaskQuery::Running).await
 }
 
-pub(super) async fn wait_for_rest(cluster: &Cluster, made: &Made) -> Result<()> {
+pub async fn wait_for_rest(cluster: &Cluster, made: &Made) -> Result<()> {
     let began = tokio::time::Instant::now();
     while let Some(task) = task_at_work(cluster, made).await? {
         if began.elapsed() > PATIENCE {

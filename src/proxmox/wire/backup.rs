@@ -84,6 +84,13 @@ pub fn backed_up_config(text: &str) -> GuestConfig {
     own.filter_map(|line| line.split_once(':')).map(|(key, value)| (key.trim().into(), value.trim().into())).collect()
 }
 
+/// The guest's notes, which are the comments of that file. A backup adds comments of its own.
+pub fn backed_up_notes(text: &str) -> String {
+    let comments = text.lines().take_while(|line| !line.starts_with('[')).filter_map(|line| line.strip_prefix('#'));
+    let notes = comments.filter(|line| !line.starts_with("qmdump#") && !line.starts_with("vzdump#"));
+    notes.map(|line| percent_encoding::percent_decode_str(line).decode_utf8_lossy()).collect::<Vec<_>>().join("\n")
+}
+
 /// A node's settings for backups to one storage.
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -15,6 +15,25 @@ pub struct StorageDefinition {
     pub disable: Num,
     /// Empty for all.
     pub nodes: Str,
+    #[serde(rename = "type")]
+    pub kind: Str,
+    // Where its volumes are. Which of these it has depends on its type.
+    pub path: Str,
+    pub vgname: Str,
+    pub pool: Str,
+    pub namespace: Str,
+    pub monhost: Str,
+    pub server: Str,
+    pub portal: Str,
+    pub controller: Str,
+    pub export: Str,
+    pub share: Str,
+    pub subdir: Str,
+    pub volume: Str,
+    pub target: Str,
+    pub datastore: Str,
+    #[serde(rename = "fs-name")]
+    pub fs_name: Str,
 }
 
 /// A storage as its node finds it now.
@@ -201,6 +220,7 @@ pub struct Subscription {
 #[serde(default)]
 pub struct Certificate {
     pub filename: Str,
+    pub fingerprint: Str,
     pub notafter: Num,
 }
 

@@ -6,6 +6,7 @@ mod agent;
 mod any_answer;
 #[cfg(test)]
 mod any_text;
+mod aspects;
 mod backup;
 mod charts;
 mod cluster;
@@ -33,7 +34,8 @@ mod volume_id;
 
 pub use access::{Privileges, TicketAnswer, Version, VersionAnswer, grant_command};
 pub use agent::{AgentAnswer, AgentInterface, ContainerInterface};
-pub use backup::{Backup, BackupDefaults, BackupRow, backed_up_config};
+pub use aspects::aspect_of;
+pub use backup::{Backup, BackupDefaults, BackupRow, backed_up_config, backed_up_notes};
 pub use charts::Sample;
 pub use cluster::{Membership, NodeCertificate};
 pub use cluster_log::ClusterLogRow;

@@ -46,6 +46,7 @@ pub struct StorageStatus {
     pub active: Num,
     pub avail: Num,
     pub shared: Num,
+    pub content: Str,
 }
 
 #[derive(Default, Deserialize)]

@@ -84,11 +84,15 @@ impl VolumeId {
 
     /// The same for every id of one volume, though one may spell out a base image that another leaves out.
     pub fn short_id(&self) -> String {
+        format!("{}:{}", self.storage(), self.name_on_storage())
+    }
+
+    /// The same without the storage.
+    pub fn name_on_storage(&self) -> String {
         match self.guest_folder() {
-            Some(vmid) => format!("{}:{vmid}/{}", self.storage(), self.file_name()),
-            None => {
-                format!("{}:{}", self.storage(), if self.folder().is_some() { self.name() } else { self.file_name() })
-            }
+            Some(vmid) => format!("{vmid}/{}", self.file_name()),
+            None if self.folder().is_some() => self.name().into(),
+            None => self.file_name().into(),
         }
     }
 

@@ -204,7 +204,7 @@ fn interrupted(name: &str, can_resume: bool) -> Entry {
     let made = [serde_json::json!({"volume": {"node": "pve1", "volume": "local:iso/seed.iso"}})];
     let state = serde_json::json!({"step": "Upload the seed", "made": made});
     let (header, state) = (serde_json::from_value(header).unwrap(), serde_json::from_value(state).unwrap());
-    Entry { id: name.into(), header, state, live: false }
+    Entry { id: name.into(), header, state, updated: jiff::Timestamp::UNIX_EPOCH, live: false }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::plan::Plan;
 use crate::proxmox::backups;
 use crate::proxmox::client::{Client, Path, Place, Write};
 use crate::proxmox::images::{Site, Sizes, target};
-use crate::proxmox::wire::{Backup, Drive, GuestConfig, Str, VolumeId, backed_up_config};
+use crate::proxmox::wire::{Backup, Drive, GuestConfig, Str, VolumeId, backed_up_config, backed_up_notes};
 
 pub const STORAGE: Field = Field::new(
     "storage",
@@ -21,6 +21,7 @@ pub struct Archive {
     pub backup: Backup,
     pub kind: GuestKind,
     pub config: GuestConfig,
+    pub notes: String,
 }
 
 impl Archive {
@@ -33,7 +34,12 @@ impl Archive {
             let kind = backup.kind.ok_or("its name does not tell whether it is of a VM or a container")?;
             let call = Path::node(node).then("vzdump/extractconfig").param("volume", volume.text().raw());
             let text = client.get::<Str>(call).await.map_err(|why| why.to_string())?;
-            Ok::<_, String>(Self { backup, kind, config: backed_up_config(text.raw()) })
+            Ok::<_, String>(Self {
+                backup,
+                kind,
+                config: backed_up_config(text.raw()),
+                notes: backed_up_notes(text.raw()),
+            })
         };
         let archive = read.await.map_err(|why| plan.fail(format!("cannot read {volume}: {why}"))).ok()?;
         archive.backup.flaw().into_iter().for_each(|flaw| plan.warn(format!("the backup may be damaged: {flaw}")));
@@ -50,10 +56,7 @@ impl Archive {
 
     /// Whether the backup holds the data of this slot.
     pub fn holds(&self, slot: &str) -> bool {
-        self.config
-            .drive(slot)
-            .zip(self.config.get(slot))
-            .is_some_and(|(drive, value)| is_backed_up(&drive, value.raw()))
+        holds(&self.config, slot)
     }
 
     /// Checks where the disks go, and gives the storage to name. A container's all go to one, which must be named.
@@ -122,11 +125,14 @@ impl Archive {
         };
         options.iter().fold(command, |command, (name, value)| command.option(name, value))
     }
+}
 
-    /// Whether a config is that of a finished restore of this backup.
-    pub fn is_restored_in(&self, config: &GuestConfig) -> bool {
-        let mut held = self.config.drives_of(DiskRole::Disk).into_iter().filter(|disk| self.holds(&disk.slot));
-        config.lock().is_none()
-            && held.all(|disk| config.drive(&disk.slot).is_some_and(|drive| drive.volume().is_some()))
-    }
+fn holds(backed_up: &GuestConfig, slot: &str) -> bool {
+    backed_up.drive(slot).zip(backed_up.get(slot)).is_some_and(|(drive, value)| is_backed_up(&drive, value.raw()))
+}
+
+/// Whether a config is that of a finished restore of a backup.
+pub fn is_restored(backed_up: &GuestConfig, config: &GuestConfig) -> bool {
+    let mut held = backed_up.drives_of(DiskRole::Disk).into_iter().filter(|disk| holds(backed_up, &disk.slot));
+    config.lock().is_none() && held.all(|disk| config.drive(&disk.slot).is_some_and(|drive| drive.volume().is_some()))
 }

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::archive::is_restored;
 use super::archive::{Archive, STORAGE};
 use crate::model::{
     Choice, Danger, DiskRole, Field, FieldKind, Group, Operation, Presence, Request, Result, StepAbout, Subject, Takes,
@@ -14,9 +15,7 @@ use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::images::{Site, target};
 use crate::proxmox::inspect::{Inspected, Needs, guest_of, inspect};
-use crate::proxmox::ops::volume::check_other_guests;
 use crate::proxmox::ops::{Op, permitted, shutdown, start, unless, unlocked};
-use crate::proxmox::steps::unchanged;
 use crate::proxmox::wire::{Backup, VolumeId};
 
 pub const BACKUP: Field =
@@ -89,9 +88,7 @@ impl Op for RestoreInPlace {
 
         plan.say(format!("All that has changed since the backup was taken, {}, is lost.", age(&archive.backup)));
         let doomed = say_what_goes(&seen, &archive, &mut plan);
-        if !doomed.is_empty() && !plan.is_refused() {
-            check_other_guests(client, &seen, &doomed, &mut plan).await;
-        }
+        seen.harm(cluster, &doomed, &mut plan).await;
         let snapshots = client.snapshots(place).await?;
         if !snapshots.is_empty() {
             plan.warn(format!(
@@ -99,9 +96,12 @@ impl Op for RestoreInPlace {
                 listed(snapshots.iter().map(|snapshot| &snapshot.name))
             ));
         }
-        plan.warn("its disks are deleted first, so a restore that fails leaves it without them");
+        plan.warn(if place.is_vm() {
+            "its disks are deleted first, so a restore that fails leaves it without them"
+        } else {
+            "its disks are deleted first, and a restore that fails removes its config too, so that it is gone"
+        });
         let options = [("force", "1".into())].into_iter().chain(storage.map(|storage| ("storage", storage))).collect();
-        plan.step(unchanged(client, &seen));
         plan.step(Overwrite { client: client.clone(), place: place.clone(), archive, options });
         plan.offer_afterwards("Start it", seen.request(&start::START));
         Ok(plan)
@@ -176,8 +176,8 @@ impl Step for Overwrite {
 
     /// The config may read the same as before, so it proves nothing without the task.
     async fn look(&self, context: &Context) -> Result<Look> {
-        let is_restored =
-            context.task.is_some() && self.archive.is_restored_in(&self.client.config(&self.place).await?);
-        Ok(if is_restored { Look::done() } else { Look::NotYet("the restore".into()) })
+        let is_done =
+            context.task.is_some() && is_restored(&self.archive.config, &self.client.config(&self.place).await?);
+        Ok(if is_done { Look::done() } else { Look::NotYet("the restore".into()) })
     }
 }

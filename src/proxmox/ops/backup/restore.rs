@@ -1,21 +1,29 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use async_trait::async_trait;
 
+use super::archive::is_restored;
 use super::archive::{Archive, STORAGE};
 use crate::model::{
-    Choice, Error, Field, FieldKind, Group, GuestId, GuestKey, Mark, Operation, Presence, Request, Result, StepAbout,
-    StoredVolume, Subject, Takes, Target, Text, escaped, names,
+    Choice, Error, Field, FieldKind, Group, Operation, Presence, Request, Result, StepAbout, StoredVolume, Subject,
+    Takes, Target, Text, escaped, names,
 };
-use crate::plan::{Context, Look, Made, Permit, Plan, Proof, Sent, Step};
+use crate::plan::{Context, Look, Plan, Step};
 use crate::proxmox::access::Access;
 use crate::proxmox::backups::{age, is_of};
+use crate::proxmox::client::Write;
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::{Cluster, Survey};
+use crate::proxmox::copies::Record;
 use crate::proxmox::images::{Site, target};
 use crate::proxmox::inspect::check_quorum;
 use crate::proxmox::ops::Op;
+use crate::proxmox::ops::clone::address::{self, Wanted};
+use crate::proxmox::ops::clone::{free_name, is_name_taken};
+use crate::proxmox::steps::{ChangeNew, MakeGuest, NewGuest};
+use crate::proxmox::usage::{Addresses, named, reserve_name};
+use crate::proxmox::wire::GuestConfig;
 use crate::proxmox::wire::VolumeId;
 
 const VMID: Field =
@@ -38,9 +46,6 @@ pub const RESTORE: Operation = Operation {
     fields: &[VMID, NAME, STORAGE, NODE],
     urgent: false,
 };
-
-/// Each race has a winner, so this many restores can start at once.
-const MOST_RACES: usize = 20;
 
 pub struct Restore;
 
@@ -87,7 +92,7 @@ impl Op for Restore {
         let name = request.text(&NAME).map(names::guest_name).transpose().map_err(|why| NAME.fault(why))?;
         let (client, survey) = (&cluster.client, cluster.survey().await?);
         let mut plan = Plan::new(request, format!("Restore {}", escaped(volume.file_name())));
-        check_quorum(&mut plan, &survey, true);
+        check_quorum(&mut plan, client, &survey, true);
         let reader =
             nodes(&survey, stored).find(|node| **node == stored.storage.node).or(nodes(&survey, stored).next());
         let Some(reader) = reader else {
@@ -108,113 +113,120 @@ impl Op for Restore {
             plan.fail(format!("that node cannot read the backup; these can: {able}"));
             return Ok(plan);
         };
-        let vmid = match wanted {
-            Some(vmid) => vmid,
-            None => client.next_vmid().await?,
-        };
-        let taken = format!("{vmid} is taken; `backup restore-in-place` is what restores over a guest");
-        plan.require(client.is_vmid_free(vmid).await?, format!("{vmid} is free"), taken);
-        let (site, place) =
-            (Site { cluster, survey: &survey, node }, Place { node: node.clone(), kind: archive.kind, vmid });
-        site.require(&mut plan, &place.acl(), "VM.Allocate");
+        let guest = NewGuest::choose(client, &survey, (node, archive.kind), wanted, &mut plan).await?;
+        let (place, site) = (&guest.planned, Site { cluster, survey: &survey, node });
+        if wanted.is_some_and(|vmid| survey.resources.guest(vmid).is_some()) {
+            plan.say("`backup restore-in-place` is what restores over a guest.");
+        }
+        guest.require(&survey, "VM.Allocate", &mut plan);
+        guest.require(&survey, "VM.Config.Options", &mut plan);
         let storage = archive.check_storage(site, request.text(&STORAGE), &mut plan).await;
         archive.check_config(site, &mut plan).await;
-
-        let shown = name.clone().or(archive.name().map(Text::to_string)).unwrap_or_default();
-        plan.retitle(format!("Restore {shown} as {vmid} on {node}"));
         plan.say(format!("It is made from the backup taken {}, and left stopped.", age(backup)));
-        let mut options: Vec<(&str, String)> = storage.map(|storage| ("storage", storage)).into_iter().collect();
+        let taken = Addresses::read(cluster, &survey).await;
+        let is_copy = original.is_some() || has_successor(client, &archive, &survey, &taken).await?;
+        let mut options: Vec<(&str, String)> =
+            storage.clone().map(|storage| ("storage", storage)).into_iter().collect();
+        options.extend(guest.pool.clone().map(|pool| ("pool", pool)));
+        let name = name.or_else(|| is_copy.then(|| name_for_copy(&archive, &survey)));
+        let shown = name.clone().or(archive.name().map(Text::to_string)).unwrap_or_default();
+        plan.retitle(format!("Restore {shown} as {} on {node}", place.vmid));
+        if !shown.is_empty() && !is_name_taken(&survey, &shown) {
+            reserve_name(cluster, &shown, &mut plan);
+        }
         if let Some(name) = name {
-            site.require(
-                &mut plan,
-                &place.acl(),
-                if archive.is_vm() { "VM.Config.Options" } else { "VM.Config.Network" },
-            );
+            if !archive.is_vm() {
+                guest.require(&survey, "VM.Config.Network", &mut plan);
+            }
             options.push((if archive.is_vm() { "name" } else { "hostname" }, name));
         }
-        // An original that this login may not see exists all the same.
-        let is_gone = match backup.vmid.filter(|_| original.is_none()) {
-            Some(old) => client.is_vmid_free(old).await?,
-            None => false,
-        };
-        if is_gone {
-            plan.say("The guest that was backed up is gone, so this one keeps its MAC addresses.");
-        } else {
-            plan.say("It gets new MAC addresses, and does not start with its node.");
-            plan.warn("it has the original's host name, keys and fixed addresses, so take care if both run");
+        if is_copy {
+            plan.say("It is a copy of a guest that may still exist, so it gets new MAC addresses and no tags, and does not start with its node.");
+            plan.say("What is on its disks is the original's, such as its keys and any address that is set there.");
             options.push(("unique", "1".into()));
-            if archive.config.flag("onboot") {
-                site.require(&mut plan, &place.acl(), "VM.Config.Options");
-                options.push(("onboot", "0".into()));
-            }
+            options.extend(archive.config.flag("onboot").then(|| ("onboot", "0".into())));
+        } else {
+            plan.say("The guest that was backed up is gone, so this one keeps its MAC addresses.");
+            taken.reserve(cluster, &survey, Vec::new(), macs_of(&archive), &mut plan);
         }
-        let (client, vmid) = (client.clone(), AtomicU32::new(vmid));
-        plan.step(RestoreNew { client, archive, place, vmid, takes_any_vmid: wanted.is_none(), options });
+        let about = StepAbout::new(format!("Restore it as {}", place.vmid)).command(archive.command(place, &options));
+        options.push(("description", guest.mark.put_in(&Record::take_out(&archive.notes))));
+        let own_storages = archive.config.volumes().into_iter().filter(|volume| volume.folder().is_none());
+        let storages: BTreeSet<Text> =
+            own_storages.map(|volume| storage.as_deref().unwrap_or(volume.storage()).into()).collect();
+        let (config, planned) = (archive.config.clone(), place.clone());
+        plan.step(MakeGuest {
+            client: client.clone(),
+            guest: guest.clone(),
+            about,
+            write: Box::new(move |vmid| archive.write(&Place { vmid, ..planned.clone() }, &options)),
+            storages: storages.into_iter().collect(),
+            protected: config.flag("protection"),
+        });
+        address::assign((cluster, &survey), &config, &guest, Wanted::default(), &taken, &mut plan);
+        if is_copy && config.get("tags").is_some() {
+            plan.step(remove_tags(client, &guest));
+        }
+        plan.step(CheckRestored { client: client.clone(), guest, backed_up: config });
         Ok(plan)
     }
 }
 
-struct RestoreNew {
-    client: Client,
-    archive: Archive,
-    place: Place,
-    /// The one in `place`, unless someone else has taken that meanwhile.
-    vmid: AtomicU32,
-    takes_any_vmid: bool,
-    options: Vec<(&'static str, String)>,
+fn macs_of(archive: &Archive) -> Vec<Text> {
+    archive.config.nics().into_iter().filter_map(|nic| nic.mac).collect()
 }
 
-impl RestoreNew {
-    fn place(&self) -> Place {
-        Place { vmid: self.vmid.load(Ordering::Relaxed), ..self.place.clone() }
+/// Whether the guest in the backup may live on: hidden from this login, or restored before under another VMID.
+async fn has_successor(client: &Client, archive: &Archive, survey: &Survey, taken: &Addresses) -> Result<bool> {
+    let is_hidden = match archive.backup.vmid.filter(|vmid| survey.resources.guest(*vmid).is_none()) {
+        Some(vmid) => !client.is_vmid_free(vmid).await?,
+        None => archive.backup.vmid.is_none(),
+    };
+    let has_namesake = match archive.name() {
+        Some(name) => !named(client, survey, name.raw()).await.is_empty(),
+        None => false,
+    };
+    Ok(is_hidden || has_namesake || macs_of(archive).iter().any(|mac| taken.holder_of_mac(mac).is_some()))
+}
+
+fn name_for_copy(archive: &Archive, survey: &Survey) -> String {
+    let own = archive.name().and_then(|name| names::guest_name(&format!("{name}-restored")).ok());
+    free_name(survey, &own.unwrap_or("restored".into()))
+}
+
+/// Scripts select guests by their tags.
+fn remove_tags(client: &Client, guest: &NewGuest) -> ChangeNew {
+    let place = &guest.planned;
+    ChangeNew {
+        client: client.clone(),
+        guest: guest.clone(),
+        nodes: (place.node.clone(), place.node.clone()),
+        about: StepAbout::new("Remove its tags").command(place.command("set").option("delete", "tags")),
+        write: Box::new(|place, config| {
+            Write::put(place.path("config")).param("delete", "tags").optional("digest", config.digest.as_ref())
+        }),
+        is_done: Box::new(|config| config.get("tags").is_none()),
     }
+}
+
+struct CheckRestored {
+    client: Client,
+    guest: NewGuest,
+    backed_up: GuestConfig,
 }
 
 #[async_trait]
-impl Step for RestoreNew {
+impl Step for CheckRestored {
     fn about(&self) -> StepAbout {
-        StepAbout::new(format!("Restore it as {}", self.place.vmid))
-            .command(self.archive.command(&self.place, &self.options))
+        StepAbout::new("Check that it has each disk of the backup")
     }
 
-    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
-        let mut races = 0;
-        loop {
-            let sent = self.client.write(permit, &self.archive.write(&self.place(), &self.options)).await;
-            let is_taken = |why: &Error| {
-                ["already exists", "File exists", "got timeout"].iter().any(|it| why.message.contains(it))
-            };
-            if !matches!(&sent, Sent::Refused(why) if self.takes_any_vmid && races < MOST_RACES && is_taken(why)) {
-                return sent;
-            }
-            match self.client.next_vmid().await {
-                Ok(vmid) => self.vmid.store(vmid, Ordering::Relaxed),
-                Err(why) => return Sent::Refused(why),
-            }
-            races += 1;
-        }
-    }
-
-    /// Without the task, a guest with this VMID might be someone else's.
     async fn look(&self, context: &Context) -> Result<Look> {
-        let place = self.place();
-        if context.task.is_none() || !self.archive.is_restored_in(&self.client.config(&place).await?) {
-            return Ok(Look::NotYet(format!("the restore of {}", place.vmid)));
-        }
-        let guest = GuestId { source: self.client.source.clone(), key: GuestKey::Vmid(place.vmid) };
-        let proof = Proof { task: context.task.clone(), ..Proof::of_mark(Mark::random()) };
-        Ok(Look::Done {
-            made: vec![Made::Guest { guest, proof }],
-            notes: vec![format!("The new guest is {}.", place.vmid)],
+        let (place, config) = self.guest.read(&self.client, context).await?;
+        Ok(if is_restored(&self.backed_up, &config) {
+            Look::noting(format!("The new guest is {}.", place.vmid))
+        } else {
+            Look::not_done(format!("{} lacks a disk of the backup", place.vmid))
         })
-    }
-
-    /// The server takes back a restore that it is told to stop.
-    fn is_abortable(&self) -> bool {
-        true
-    }
-
-    fn commits(&self) -> bool {
-        true
     }
 }

@@ -3,12 +3,15 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use crate::model::{DiskRole, StepAbout, escaped, listed};
 use crate::plan::Plan;
-use crate::proxmox::client::{Client, Write};
-use crate::proxmox::inspect::Inspected;
+use crate::proxmox::client::Write;
+use crate::proxmox::cluster::{Cluster, Survey};
+use crate::proxmox::images::Site;
 use crate::proxmox::steps::{ChangeNew, NewGuest};
+use crate::proxmox::usage::{Addresses, Network, fixed_addresses};
 use crate::proxmox::wire::{GuestConfig, Properties};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,8 +44,8 @@ impl fmt::Display for Ip {
 }
 
 impl Ip {
-    /// Counts up within its network, passing over the gateway.
-    pub fn plus(self, steps: usize, gateway: Option<IpAddr>) -> Result<Self, String> {
+    /// Counts up within its network, passing over the addresses that are taken.
+    pub fn plus(self, steps: usize, is_taken: impl Fn(IpAddr) -> bool) -> Result<Self, String> {
         let Self::Fixed(first, prefix) = self else { return Ok(self) };
         let next = |address: &IpAddr| match *address {
             IpAddr::V4(v4) => {
@@ -54,7 +57,7 @@ impl Ip {
                 (bits & hosts != 0).then(|| Ipv6Addr::from_bits(bits).into())
             }
         };
-        let free = |address: &IpAddr| *address == first || Some(*address) != gateway;
+        let free = |address: &IpAddr| *address == first || !is_taken(*address);
         let address = std::iter::successors(Some(first), next).filter(free).nth(steps);
         address.map(|address| Self::Fixed(address, prefix)).ok_or(format!("counting up from {self} leaves its network"))
     }
@@ -66,7 +69,7 @@ impl Ip {
 }
 
 /// What was asked for the first network device.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Wanted {
     pub ip: Option<Ip>,
     pub gateway: Option<IpAddr>,
@@ -87,8 +90,9 @@ pub fn own_gateway(config: &GuestConfig, is_vm: bool, ip: Ip) -> Option<IpAddr> 
 /// One property of one setting, and its new value or none.
 type Edit = (String, &'static str, Option<String>);
 
-fn edits(source: &Inspected, wanted: Wanted, plan: &mut Plan) -> Vec<Edit> {
-    let family = family(source.place.is_vm());
+/// An address of the source's that is in use gives way to the next free one.
+fn edits(source: &GuestConfig, is_vm: bool, wanted: Wanted, taken: &Addresses, plan: &mut Plan) -> Vec<Edit> {
+    let family = family(is_vm);
     let (first, mut edits) = (format!("{family}0"), Vec::<Edit>::new());
     if let Some(ip) = wanted.ip {
         edits.push((first.clone(), ip.keys().0, Some(ip.to_string())));
@@ -96,17 +100,21 @@ fn edits(source: &Inspected, wanted: Wanted, plan: &mut Plan) -> Vec<Edit> {
             edits.push((first.clone(), ip.keys().1, wanted.gateway.map(|gateway| gateway.to_string())));
         }
     }
-    for (key, value) in source.config.entries().filter(|(key, _)| key.starts_with(family)) {
+    for (key, value) in source.entries().filter(|(key, _)| key.starts_with(family)) {
+        let nic = source.nics().into_iter().find(|nic| nic.slot == key.replace(family, "net").as_str());
+        let network = nic.as_ref().map(Network::of).unwrap_or_default();
         let properties = Properties(value.raw());
         for (name, gateway) in [("ip", "gw"), ("ip6", "gw6")] {
             let is_given = key == first && wanted.ip.is_some_and(|ip| ip.keys().0 == name);
             let own = properties.get(name).and_then(|text| text.parse::<Ip>().ok());
             let Some(own) = own.filter(|own| *own != Ip::Dhcp && !is_given) else { continue };
             let gateway = properties.get(gateway).and_then(|text| text.parse().ok());
-            match wanted.number.map(|number| own.plus(number, gateway)) {
+            let is_taken = |address| Some(address) == gateway || taken.holder(address, &network).is_some();
+            let is_in_use = matches!(own, Ip::Fixed(address, _) if is_taken(address));
+            match wanted.number.or(is_in_use.then_some(1)).map(|number| own.plus(number, is_taken)) {
                 Some(Ok(ip)) => edits.push((key.into(), name, Some(ip.to_string()))),
                 Some(Err(why)) => plan.fail(why),
-                None => plan.warn(format!("the clone will have its source's address, {own}")),
+                None => plan.say(format!("It keeps the address {own}.")),
             }
         }
     }
@@ -126,24 +134,48 @@ fn apply(edits: &[Edit], config: &GuestConfig) -> Vec<(String, String)> {
     settings.into_iter().collect()
 }
 
-/// Adds the step that sets the clone's addresses, if any is to differ from its source's.
-pub fn assign(client: &Client, source: &Inspected, guest: &NewGuest, wanted: Wanted, plan: &mut Plan) {
-    let (edits, place) = (edits(source, wanted, plan), &guest.planned);
+/// Who has which address, if the copy will have a fixed one.
+pub async fn taken_addresses(site: Site<'_>, source: &GuestConfig, is_vm: bool, wanted: Wanted) -> Addresses {
+    if fixed_addresses(source, is_vm).is_empty() && !matches!(wanted.ip, Some(Ip::Fixed(..))) {
+        return Addresses::default();
+    }
+    Addresses::read(site.cluster, site.survey).await
+}
+
+/// Reserves the addresses of a guest that is copied from `source`, and adds the step that sets those which differ.
+pub fn assign(
+    (cluster, survey): (&Arc<Cluster>, &Survey),
+    source: &GuestConfig,
+    guest: &NewGuest,
+    wanted: Wanted,
+    taken: &Addresses,
+    plan: &mut Plan,
+) {
+    let (client, place) = (&cluster.client, &guest.planned);
+    let edits = edits(source, place.is_vm(), wanted, taken, plan);
+    let changed = apply(&edits, source).into_iter().map(|(key, value)| (key, value.into()));
+    let copy: GuestConfig = source.entries().map(|(key, value)| (key.into(), value.clone())).chain(changed).collect();
+    taken.reserve(cluster, survey, fixed_addresses(&copy, place.is_vm()), Vec::new(), plan);
     if edits.is_empty() {
         return;
     }
-    let has_cloud_init = source.config.drives().iter().any(|drive| drive.role == DiskRole::CloudInit);
-    if wanted.ip.is_some() && source.config.get("net0").is_none() {
+    let has_cloud_init = source.drives().iter().any(|drive| drive.role == DiskRole::CloudInit);
+    if wanted.ip.is_some() && source.get("net0").is_none() {
         plan.fail("it has no net0 to give an address to");
     } else if wanted.ip.is_some() && place.is_vm() && !has_cloud_init {
         plan.fail("it has no cloud-init drive, through which alone a VM can be given an address");
     }
-    guest.require(&source.survey, "VM.Config.Network", plan);
+    if let Some(ip @ Ip::Fixed(address, _)) = wanted.ip
+        && own_gateway(&copy, place.is_vm(), ip) == Some(address)
+    {
+        plan.fail(format!("{address} is the address of its gateway"));
+    }
+    guest.require(survey, "VM.Config.Network", plan);
     let addresses = edits.iter().filter(|(_, name, _)| name.starts_with("ip")).filter_map(|(.., ip)| ip.as_ref());
     let mut about = StepAbout::new(format!("Give it the address {}", listed(addresses)));
     // A container's setting also holds its MAC, which is not known yet.
     if place.is_vm() {
-        let settings = apply(&edits, &source.config);
+        let settings = apply(&edits, source);
         about = about.command(settings.iter().fold(place.command("set"), |set, (key, value)| set.option(key, value)));
     }
     let expected = edits.clone();
@@ -171,7 +203,10 @@ mod tests {
     #[test]
     fn an_address_counts_up_past_the_gateway_and_never_out_of_its_network() {
         let plus = |ip: &str, steps| {
-            ip.parse::<Ip>().and_then(|ip| ip.plus(steps, "10.0.0.3".parse().ok())).ok().map(|ip| ip.to_string())
+            ip.parse::<Ip>()
+                .and_then(|ip| ip.plus(steps, |address| address == Ipv4Addr::new(10, 0, 0, 3)))
+                .ok()
+                .map(|ip| ip.to_string())
         };
         assert_eq!(plus("10.0.0.1/24", 2).unwrap(), "10.0.0.4/24");
         assert_eq!(plus("10.0.0.255/23", 1).unwrap(), "10.0.1.0/23");
@@ -187,7 +222,7 @@ mod tests {
 
     fn any_address(bytes: &[u8]) {
         let Some(ip) = accepted(text(bytes).parse::<Ip>()) else { return };
-        let later = accepted(ip.plus(3, Some(Ipv4Addr::new(127, 0, 0, 251).into())));
+        let later = accepted(ip.plus(3, |address| address == Ipv4Addr::new(127, 0, 0, 251)));
         assert!(later.is_none_or(|later| (later == ip) == (ip == Ip::Dhcp) && later.keys() == ip.keys()));
         later.into_iter().chain([ip]).for_each(|ip| assert_eq!(ip.to_string().parse::<Ip>(), Ok(ip)));
     }

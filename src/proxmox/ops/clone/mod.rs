@@ -1,4 +1,4 @@
-mod address;
+pub(super) mod address;
 mod moving;
 pub mod route;
 mod series;
@@ -20,9 +20,11 @@ use crate::proxmox::access::Access;
 use crate::proxmox::cloning::Wishes;
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::copies::copy_for;
+use crate::proxmox::images::Site;
 use crate::proxmox::images::target;
 use crate::proxmox::inspect::{Needs, guest_of, inspect};
 use crate::proxmox::steps::NewGuest;
+use crate::proxmox::usage::reserve_name;
 
 pub const NAME: Field =
     Field::new("name", FieldKind::Text, Presence::Optional, "The clone's name [default: the source's, with -clone]");
@@ -111,9 +113,10 @@ impl Op for CloneGuest {
         if let Some(name) = order.name.as_ref().filter(|name| is_name_taken(&survey, name)) {
             plan.warn(format!("another guest is already called {name}"));
         }
-        let stem = default_name(named);
-        let mut spare = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
-        let name = order.name.or_else(|| spare.find(|name| !is_name_taken(&survey, name))).unwrap_or_default();
+        let name = order.name.unwrap_or_else(|| free_name(&survey, &default_name(named)));
+        if !is_name_taken(&survey, &name) {
+            reserve_name(cluster, &name, &mut plan);
+        }
         if request.part.is_some() {
             plan.retitle(format!("Clone {} as {name}", named.label()));
         }
@@ -123,7 +126,9 @@ impl Op for CloneGuest {
         let guest = NewGuest { pinned: order.vmid.is_some(), ..guest };
         let wishes = Wishes { name: &name, storage, linked: order.linked, notes: None };
         route::add_clone(client, &source, &guest, wishes, &mut plan).await;
-        address::assign(client, &source, &guest, order.address, &mut plan);
+        let site = Site { cluster, survey: &survey, node: &node };
+        let taken = address::taken_addresses(site, &source.config, source.place.is_vm(), order.address).await;
+        address::assign((cluster, &survey), &source.config, &guest, order.address, &taken, &mut plan);
         if plan.preview().failures().any(|failure| failure.starts_with("a linked clone")) {
             plan.offer("Make a full clone", request.clone().with(&LINKED, "").with(&FULL, true));
         }
@@ -167,6 +172,11 @@ fn default_name(source: &Guest) -> String {
     name.unwrap_or(format!("guest-{}-clone", source.id.key))
 }
 
-fn is_name_taken(survey: &Survey, name: &str) -> bool {
+pub(super) fn free_name(survey: &Survey, stem: &str) -> String {
+    let mut names = std::iter::once(stem.to_owned()).chain((2..).map(|number| format!("{stem}-{number}")));
+    names.find(|name| !is_name_taken(survey, name)).unwrap_or_default()
+}
+
+pub(super) fn is_name_taken(survey: &Survey, name: &str) -> bool {
     survey.resources.guests.iter().any(|guest| guest.name.as_ref().is_some_and(|held| *held == name))
 }

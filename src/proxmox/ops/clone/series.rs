@@ -26,7 +26,7 @@ pub async fn expand(cluster: &Cluster, request: &Request, order: Order) -> Resul
     let in_turn = source.status.is_up() || source.kind != GuestKind::Vm;
     let part = |(index, (vmid, name)): (usize, (u32, String))| {
         let name = names::guest_name(&name).map_err(|why| NAME.fault(why))?;
-        let ip = order.address.ip.map(|ip| ip.plus(index, gateway)).transpose();
+        let ip = order.address.ip.map(|ip| ip.plus(index, |address| Some(address) == gateway)).transpose();
         let ip = ip.map_err(|why| IP.fault(why))?.map(|ip| ip.to_string());
         let request = request.clone().with(&COUNT, "").with(&NUMBER, index + 1).with(field, vmid);
         Ok(request.with(&NAME, &name).with(&IP, ip.unwrap_or_default()).into_part(Part { label: name, in_turn }))

@@ -13,8 +13,8 @@ use crate::plan::{Context, Look, Plan, Step};
 use crate::proxmox::base_images::{Conversion, template_disks};
 use crate::proxmox::client::{Place, Write};
 use crate::proxmox::cluster::Cluster;
-use crate::proxmox::ops::template::is_flagged;
-use crate::proxmox::steps::{Later, MakeGuest, NewGuest, Verified};
+use crate::proxmox::ops::template::conversion;
+use crate::proxmox::steps::{Later, MakeGuest, NewGuest};
 use crate::proxmox::wire::{GuestConfig, StorageType};
 
 /// Proxmox's own drive replaces the seed once the guest has been booted and cleaned.
@@ -41,13 +41,12 @@ pub async fn build(job: &Job<'_>, seed: &Seed, drive: Settings, plan: &mut Plan)
 
 pub fn convert(job: &Job<'_>, plan: &mut Plan) {
     if job.spec.cloud_init.fixed_address().is_some() {
-        plan.warn("its clones inherit its fixed address, unless each is given its own");
+        plan.warn("only one of its clones can inherit its fixed address; each other needs its own");
     }
     let about = StepAbout::new("Convert it to a template").command(job.guest.planned.command("template"));
     let (client, shown) = (job.client.clone(), about.clone());
     plan.step(Later::new(job.client, &job.guest, shown, move |place, config| {
-        let step = Verified::new(&client, about.clone(), place.clone(), is_flagged);
-        Ok((!config.is_template()).then(|| step.after(Write::post(place.path("template")))))
+        Ok((!config.is_template()).then(|| conversion(&client, place, about.clone())))
     }));
     plan.step(Converted { cluster: job.cluster.clone(), guest: job.guest.clone() });
 }

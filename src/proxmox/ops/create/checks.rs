@@ -4,6 +4,8 @@ use super::Job;
 use super::defaults::{cpu_level, free_memory};
 use crate::model::{escaped, listed};
 use crate::plan::Plan;
+use crate::proxmox::usage::{Addresses, Network, fixed_addresses};
+use crate::proxmox::wire::GuestConfig;
 use crate::proxmox::wire::VolumeId;
 
 pub async fn common(job: &Job<'_>, plan: &mut Plan) {
@@ -11,6 +13,9 @@ pub async fn common(job: &Job<'_>, plan: &mut Plan) {
     capacity(job, plan);
     bridge(job, plan).await;
     pool(job, plan).await;
+    if job.spec.source.as_ref().is_some_and(|source| source.kind().is_some()) {
+        addresses(job, None, plan).await;
+    }
     if let Some(snippet) = &job.spec.cloud_init.snippet {
         file(job, snippet, "snippets", plan).await;
     }
@@ -81,6 +86,32 @@ async fn bridge(job: &Job<'_>, plan: &mut Plan) {
             format!("{node} has no bridge {}; it has: {}", escaped(bridge), listed(bridges.iter().map(|b| &b.name))),
         ),
         Err(why) => plan.not_checked(format!("whether {node} has the bridge {}: {why}", escaped(bridge))),
+    }
+}
+
+/// The spec's fixed addresses must be free, and so must those that a clone keeps from its template.
+pub async fn addresses(job: &Job<'_>, template: Option<&GuestConfig>, plan: &mut Plan) {
+    let spec = &job.spec;
+    let own_nic = template.and_then(|config| config.nics().into_iter().next());
+    let inherited = own_nic.as_ref().map(Network::of).unwrap_or_default();
+    let network = Network {
+        bridge: spec.bridge.as_deref().map(Into::into).or(inherited.bridge.clone()),
+        vlan: spec.vlan.or(inherited.vlan),
+    };
+    let given = job.identity.addresses();
+    let fixed = given.iter().filter(|(key, _)| key.starts_with("ip"));
+    let fixed = fixed.filter_map(|(_, value)| value.split('/').next()?.parse().ok());
+    let mut wanted: Vec<_> = fixed.map(|address| (address, network.clone())).collect();
+    for (address, its) in template.iter().flat_map(|config| fixed_addresses(config, job.guest.planned.is_vm())) {
+        if its != inherited {
+            wanted.push((address, its));
+        } else if given.is_empty() {
+            wanted.push((address, network.clone()));
+        }
+    }
+    // A resumed plan's guest has them already, and a template never runs.
+    if !wanted.is_empty() && job.request.resumes.is_none() && !spec.is_template() {
+        Addresses::read(job.cluster, job.survey).await.reserve(job.cluster, job.survey, wanted, Vec::new(), plan);
     }
 }
 

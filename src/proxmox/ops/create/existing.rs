@@ -1,17 +1,27 @@
 //! A spec that is run again finds its guest, and changes nothing.
 
-use futures_util::future::join_all;
+use std::sync::Arc;
 
 use super::verdict::boot_disk;
-use crate::model::{AgentWish, DiskRole, Guest, GuestKind, Size, Spec, SpecKey, Text, escaped, listed};
+use crate::model::{AgentWish, DiskRole, Guest, GuestKind, Size, Spec, SpecKey, escaped, listed};
+use crate::plan::Claim;
 use crate::plan::Plan;
-use crate::proxmox::client::{Client, Place};
+use crate::proxmox::client::Place;
+use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::Survey;
 use crate::proxmox::copies::without_copies;
+use crate::proxmox::usage::{named, reserve_name};
 use crate::proxmox::wire::GuestConfig;
 
 /// True when the plan is complete with that: there is nothing to do, or it is unclear which guest is meant.
-pub async fn report(client: &Client, survey: &Survey, spec: &Spec, kind: Option<GuestKind>, plan: &mut Plan) -> bool {
+pub async fn report(
+    cluster: &Arc<Cluster>,
+    survey: &Survey,
+    spec: &Spec,
+    kind: Option<GuestKind>,
+    plan: &mut Plan,
+) -> bool {
+    let client = &cluster.client;
     let mut named = named(client, survey, &spec.name).await;
     if spec.vmid.is_none() {
         named = without_copies(client, &survey.resources, named).await;
@@ -30,11 +40,15 @@ pub async fn report(client: &Client, survey: &Survey, spec: &Spec, kind: Option<
         match named.first().filter(|_| found.is_none() || spec.vmid.is_none()) {
             Some(other) if spec.vmid.is_some() => plan.warn(format!("{} already has that name", other.id.key)),
             Some(other) => plan.fail(format!("the name is taken by the {} {}", other.kind.word(), other.id.key)),
+            None if spec.vmid.is_none() => reserve_name(cluster, &spec.name, plan),
             None => {}
         }
         return false;
     };
     let (vmid, node) = (guest.id.key, &guest.node);
+    // Another plan may still be making it.
+    plan.shares(Claim::Guest(guest.id.key));
+    plan.shares(Claim::Name(spec.name.to_lowercase().into()));
     plan.name_guest(guest.id.clone());
     plan.retitle(format!("Create {}, which exists as {vmid} on {node}", spec.name));
     let config = async { client.next_config(&Place::of(guest)?).await };
@@ -47,7 +61,7 @@ pub async fn report(client: &Client, survey: &Survey, spec: &Spec, kind: Option<
             plan.fail(format!("{vmid} has no disk: it is still being made, or its making was cut short"));
         }
         Ok(config) => {
-            let differences = differences(spec, guest, &config);
+            let differences = differences(spec, guest, &config, &SpecKey::ALL);
             plan.say("Nothing is created, and nothing is changed.");
             if differences.is_empty() {
                 plan.pass("it matches the spec, apart from its source, keys and password, which are not compared");
@@ -59,22 +73,14 @@ pub async fn report(client: &Client, survey: &Survey, spec: &Spec, kind: Option<
     true
 }
 
-/// The cluster's list shows a new guest without its name, or with that of the last guest that had its VMID.
-async fn named<'a>(client: &Client, survey: &'a Survey, name: &str) -> Vec<&'a Guest> {
-    let resources = &survey.resources;
-    let online = resources.nodes.iter().filter(|node| !resources.is_offline(&node.name));
-    let lists =
-        online.flat_map(|node| [GuestKind::Vm, GuestKind::Container].map(|kind| client.names(&node.name, kind)));
-    let live: std::collections::HashMap<u32, Text> = join_all(lists).await.into_iter().flatten().flatten().collect();
-    let is_named = |guest: &&Guest| {
-        let held = guest.id.vmid().and_then(|vmid| live.get(&vmid)).or(guest.name.as_ref());
-        held.is_some_and(|held| held.raw().eq_ignore_ascii_case(name))
-    };
-    resources.guests.iter().filter(is_named).collect()
+/// How a guest that was made from the spec differs from it, in the settings that a resumed plan would write.
+pub fn changed_settings(spec: &Spec, guest: &Guest, config: &GuestConfig) -> Vec<String> {
+    use SpecKey::*;
+    differences(spec, guest, config, &[Cores, Memory, Cpu, Bridge, Vlan, Tags, OnBoot, User, Ip, Ip6])
 }
 
 /// Only of the keys that the spec sets.
-fn differences(spec: &Spec, guest: &Guest, config: &GuestConfig) -> Vec<String> {
+fn differences(spec: &Spec, guest: &Guest, config: &GuestConfig, keys: &[SpecKey]) -> Vec<String> {
     let text = |key: &str| config.get(key).map(|value| value.raw().to_owned());
     let (disk, nic) = (boot_disk(config), config.nics().into_iter().next());
     let is_vm = guest.kind == GuestKind::Vm;
@@ -124,5 +130,5 @@ fn differences(spec: &Spec, guest: &Guest, config: &GuestConfig) -> Vec<String> 
         let actual = actual(*key)?.unwrap_or("not set".into());
         (actual != wanted).then(|| format!("{} is {}, and the spec says {wanted}", key.name(), escaped(&actual)))
     };
-    SpecKey::ALL.iter().filter_map(difference).collect()
+    keys.iter().filter_map(difference).collect()
 }

@@ -9,6 +9,7 @@ use super::settings::Settings;
 use super::verdict::ReadBack;
 use super::{Job, as_template, installed};
 use crate::model::{AgentWish, Os};
+use crate::plan::Touch;
 use crate::plan::{Plan, Step};
 use crate::provision::catalogue::{published_sum, unknown_image};
 use crate::provision::fetch::QUERY_LEFT_OUT;
@@ -137,6 +138,7 @@ async fn examine(job: &Job<'_>, source: &str, plan: &mut Plan) -> Option<Image> 
     {
         if spec.enable_import == Some(true) {
             site.require(plan, "/storage", "Datastore.Allocate");
+            plan.touches(Touch::Storage(storage.name.clone()));
             plan.step(enable_import(job.client, &storage.name, content));
             order.enabled = Some(&storage.name);
         } else {

@@ -35,6 +35,7 @@ pub async fn plan(job: &Job<'_>, template: &Guest, plan: &mut Plan) -> Result<()
         plan.fail(format!("{label} has no disk"));
         return Ok(());
     };
+    super::checks::addresses(job, Some(&source.config), plan).await;
     let settings = changes(job, &source, &disk, plan);
     let rewires = spec.bridge.is_some() || spec.vlan.is_some();
     let addresses = if source.place.is_vm() { Vec::new() } else { job.identity.addresses() };

@@ -102,8 +102,12 @@ impl Step for ClearAway {
     }
 
     async fn send(&self, permit: &Permit, context: &Context) -> Sent {
+        let remove = async |made| {
+            undo::wait_for_rest(&self.cluster, made).await?;
+            undo::take_back(&self.cluster, made, permit).await
+        };
         if let Some(made) = self.find(context)
-            && let Err(why) = undo::take_back(&self.cluster, made, permit).await
+            && let Err(why) = remove(made).await
         {
             // The runner then tries again, as it does in an undo.
             if self.must_go && locks::is_lock_file_timeout(&why.message) {

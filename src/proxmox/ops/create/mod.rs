@@ -21,10 +21,11 @@ mod verdict;
 
 use std::sync::Arc;
 
+pub use self::existing::changed_settings;
 use self::housekeeping::Settle;
 use self::identity::Identity;
 pub use self::offerings::offerings;
-use self::template_choice::pick_template;
+pub use self::template_choice::pick_template;
 use super::on_node::check_node;
 use crate::config::anchor_paths;
 use crate::model::{CatalogueImage, Error, GuestKind, Request, Result, Spec, SpecSource, listed};
@@ -80,17 +81,14 @@ pub async fn plan(cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         _ => None,
     };
     let kind = source.kind().or(template.as_ref().and_then(|found| Some(found.as_ref().ok()?.kind)));
-    if request.resumes.is_none() && existing::report(client, &survey, asked, kind, &mut plan).await {
+    if request.resumes.is_none() && existing::report(cluster, &survey, asked, kind, &mut plan).await {
         return Ok(plan);
     }
     plan.retitle(format!("Create {} on {node}", asked.name));
-    check_quorum(&mut plan, &survey, true);
+    check_quorum(&mut plan, client, &survey, true);
     let kind = kind.unwrap_or(GuestKind::Vm);
     let mut guest = match (&request.resumes, asked.vmid) {
-        (Some(mark), Some(vmid)) => {
-            let planned = Place { node: node.clone(), kind, vmid };
-            NewGuest { mark: mark.clone(), planned, pinned: true, pool: None }
-        }
+        (Some(mark), Some(vmid)) => NewGuest::at(Place { node: node.clone(), kind, vmid }, mark.clone()),
         _ => NewGuest::choose(client, &survey, (&node, kind), asked.vmid, &mut plan).await?,
     };
     guest.pool = asked.pool.clone().or(guest.pool);

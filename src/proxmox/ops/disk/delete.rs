@@ -9,7 +9,6 @@ use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::ops::Op;
-use crate::proxmox::ops::volume::check_other_guests;
 use crate::proxmox::steps::Verified;
 use crate::proxmox::wire::VolumeId;
 use crate::proxmox::{editing, leftovers};
@@ -42,6 +41,7 @@ impl Op for Delete {
         edit.remove(&drive.slot);
         if volume.owner() != Some(place.vmid) {
             plan.say(format!("{volume} is not the guest's own, so its data stays."));
+            edit.seen.harm(cluster, &[], &mut plan).await;
             edit.finish(cluster, Some(format!("Forget {volume}")), &mut plan);
             return Ok(plan);
         }
@@ -52,7 +52,7 @@ impl Op for Delete {
             }
             Err(why) => plan.fail(format!("cannot tell whether a snapshot uses it: {why}")),
         }
-        check_other_guests(&cluster.client, &edit.seen, std::slice::from_ref(&volume), &mut plan).await;
+        edit.seen.harm_disk(cluster, &volume, &mut plan).await;
         edit.danger = Danger::Destroys;
         edit.finish(cluster, Some(format!("Delete {volume}")), &mut plan);
         plan.step(Verified::new(&cluster.client, StepAbout::new("Check that it is gone"), (place, volume), is_gone));

@@ -67,6 +67,7 @@ impl Op for Grow {
         } else if volume.name().ends_with(".vmdk") {
             plan.fail("a vmdk image cannot grow; move it to another storage first");
         }
+        edit.seen.harm_disk(cluster, &volume, &mut plan).await;
         let (site, more) = (edit.site(cluster), new.saturating_sub(old));
         target::check(
             site,

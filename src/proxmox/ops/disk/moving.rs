@@ -13,7 +13,6 @@ use crate::proxmox::cluster::Cluster;
 use crate::proxmox::editing;
 use crate::proxmox::images::{Sizes, target};
 use crate::proxmox::ops::Op;
-use crate::proxmox::ops::volume::check_other_guests;
 use crate::proxmox::steps::Verified;
 use crate::proxmox::wire::VolumeId;
 
@@ -74,7 +73,7 @@ impl Op for Move {
         if deletes && (old.is_base_image() || old.owner() != Some(place.vmid)) {
             plan.fail(format!("other guests may depend on {old}, so it is not deleted with the move"));
         } else if deletes {
-            check_other_guests(&cluster.client, &edit.seen, std::slice::from_ref(&old), &mut plan).await;
+            edit.seen.harm_disk(cluster, &old, &mut plan).await;
         }
         plan.say(match deletes {
             true => format!("{old} is deleted once the copy is whole."),

@@ -13,12 +13,15 @@ use super::clone::free_vmids;
 use super::destroy::{DESTROY, Destroy};
 use super::on_node::check_node;
 use super::{Op, permitted, unless, unlocked};
+use crate::model::Mark;
 use crate::model::{
     Choice, Error, Field, FieldKind, Group, GuestKind, Operation, Part, Presence, Request, Result, Subject, Takes,
     Target, Text, escaped, listed, names,
 };
+use crate::plan::Claim;
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
+use crate::proxmox::client::Place;
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::copies::{self, Record};
 use crate::proxmox::inspect::{Inspected, Needs, guest_of, inspect};
@@ -99,6 +102,9 @@ impl Op for Distribute {
         let needs = Needs { verb: "Distribute", privileges: &["VM.Clone"], quorum: true };
         let (mut plan, source) = inspect(cluster, request, needs).await?;
         let Some(source) = source else { return Ok(plan) };
+        plan.copies_guest(source.state.clone());
+        plan.holds(Claim::Name(format!("the copy of {} on {node}", source.place.vmid).into()));
+        plan.restartable_by(request.clone().resuming(Mark::random()));
         plan.retitle(format!("Copy template {} to {node}", source.guest.label()));
         if !check_node(&source.survey, &node, &mut plan) || !check_source(&source, &mut plan) {
             return Ok(plan);
@@ -149,11 +155,15 @@ async fn lay_out(
     cluster: &Arc<Cluster>,
     request: &Request,
     copier: &Copier<'_>,
-    Present { copy, stand_in }: Present,
+    Present { copy, stand_in, half_made }: Present,
     plan: &mut Plan,
 ) -> Result<()> {
     let (client, source, node) = (&cluster.client, copier.source, copier.node);
     let resources = &source.survey.resources;
+    if let Some(vmid) = half_made.filter(|_| request.resumes.is_none()) {
+        plan.fail(format!("{vmid} is a half-made copy from an unfinished refresh; once it is unlocked, destroy it"));
+        return Ok(());
+    }
     let fault = copy.as_ref().and_then(|copy| copier.fault_of(copy));
     let unfinished = stand_in.as_ref().map(|held| format!("{} is left from an unfinished refresh", held.place.vmid));
     match (&copy, fault.as_ref().or(unfinished.as_ref())) {
@@ -187,7 +197,11 @@ async fn lay_out(
             Some(vmid) => Some(vmid),
             None => free_vmids(client, &source.survey, first_vmid(request)?, 1).await?.pop(),
         };
-        let mut guest = NewGuest::choose(client, &source.survey, (node, GuestKind::Vm), vmid, plan).await?;
+        let mut guest = match half_made {
+            // It is taken back first.
+            Some(vmid) => NewGuest::at(Place { node: node.clone(), kind: GuestKind::Vm, vmid }, Mark::random()),
+            None => NewGuest::choose(client, &source.survey, (node, GuestKind::Vm), vmid, plan).await?,
+        };
         guest.require(&source.survey, "VM.Config.Options", plan);
         let pool = copy.as_ref().map_or(&source.guest, |copy| &copy.guest).pool.as_ref().map(Text::raw);
         let may_join = |pool: &&str| source.survey.access.may(&format!("/pool/{pool}"), "VM.Allocate");
@@ -218,7 +232,9 @@ fn check_storage(copier: &Copier<'_>, plan: &mut Plan) {
 /// A copy may go only where `destroy` would let it: not in use, locked or protected.
 async fn check_removable(cluster: &Arc<Cluster>, held: &Held, plan: &mut Plan) -> Result<()> {
     let request = Request::new(&DESTROY, Target::Guest(held.guest.id.clone()));
-    let (trial, vmid) = (Destroy.plan(cluster, &request).await?.preview(), held.place.vmid);
+    let destruction = Destroy.plan(cluster, &request).await?;
+    let (trial, vmid) = (destruction.preview(), held.place.vmid);
+    plan.adopt_footprint(destruction);
     trial.failures().for_each(|why| plan.fail(format!("the copy {vmid} must stay: {why}")));
     if !trial.is_refused() {
         plan.pass(format!("nothing depends on {vmid}"));

@@ -1,5 +1,6 @@
 //! The copies of a template that a node has already.
 
+use crate::model::Mark;
 use crate::model::{Guest, GuestId, GuestKind, Result, Text};
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::copies::Record;
@@ -18,6 +19,8 @@ pub struct Present {
     pub copy: Option<Held>,
     /// Left by a refresh that did not finish.
     pub stand_in: Option<Held>,
+    /// The VMID of the new copy that such a refresh was making.
+    pub half_made: Option<u32>,
 }
 
 /// Asks the node itself: the cluster's list lags, and a copy that it missed would be made twice.
@@ -42,7 +45,13 @@ pub async fn look(client: &Client, source: &Inspected, node: &Text) -> Result<Pr
     if let (None, Some(vmid)) = (&present.copy, awaited)
         && !client.is_vmid_free(vmid).await?
     {
-        present.copy = present.stand_in.take();
+        let config = client.config(&Place { node: node.clone(), kind: GuestKind::Vm, vmid }).await;
+        let is_clone = |config: &GuestConfig| config.get("name") == name && Mark::is_branch_in(config.notes());
+        if config.is_ok_and(|config| config.lock().is_some_and(|lock| *lock == "clone") || is_clone(&config)) {
+            present.half_made = Some(vmid);
+        } else {
+            present.copy = present.stand_in.take();
+        }
     }
     Ok(present)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::present::Held;
-use crate::model::{Danger, DiskRole, Error, Mark, Result, StepAbout, Text, escaped, listed};
+use crate::model::{Danger, DiskRole, Result, StepAbout, Text, escaped, listed};
 use crate::plan::{Context, Look, Made, Permit, Plan, Sent, Step};
 use crate::proxmox::base_images::{Conversion, template_disks};
 use crate::proxmox::client::{Client, Place, Write};
@@ -15,7 +15,7 @@ use crate::proxmox::copies::{Record, state_of, storage_of};
 use crate::proxmox::inspect::Inspected;
 use crate::proxmox::ops::clone::route;
 use crate::proxmox::steps::{MakeGuest, NewGuest, Verified};
-use crate::proxmox::wire::{Drive, GuestConfig};
+use crate::proxmox::wire::Drive;
 
 /// One template, on its way to one node. Its guests' VMIDs are pinned, so their places are known beforehand.
 pub struct Copier<'a> {
@@ -73,7 +73,7 @@ impl<'a> Copier<'a> {
             protected: false,
         });
         self.finish(&guest, None, plan);
-        plan.step(self.removal(from, "stand-in", Identity::Mark(stand_in.mark.clone())));
+        plan.step(self.removal(from, "stand-in"));
     }
 
     /// The record comes last, so that only a verified template ever counts as a copy.
@@ -94,12 +94,12 @@ impl<'a> Copier<'a> {
     }
 
     pub fn remove(&self, held: &Held, role: &str) -> Remove {
-        self.removal(held.place.clone(), role, Identity::Config(held.config.clone()))
+        self.removal(held.place.clone(), role)
     }
 
-    fn removal(&self, place: Place, role: &str, identity: Identity) -> Remove {
+    fn removal(&self, place: Place, role: &str) -> Remove {
         let about = StepAbout::new(format!("Destroy the {role} {}", place.vmid)).command(place.command("destroy"));
-        Remove { client: self.client.clone(), place, about: about.danger(Danger::Irreversible), identity }
+        Remove { client: self.client.clone(), place, about: about.danger(Danger::Irreversible) }
     }
 }
 
@@ -178,17 +178,10 @@ impl Step for Seal {
     }
 }
 
-/// A destroy takes no digest, so this shows that the VMID still means the same guest.
-enum Identity {
-    Config(GuestConfig),
-    Mark(Mark),
-}
-
 pub struct Remove {
     client: Client,
     place: Place,
     about: StepAbout,
-    identity: Identity,
 }
 
 #[async_trait]
@@ -198,14 +191,6 @@ impl Step for Remove {
     }
 
     async fn send(&self, permit: &Permit, _: &Context) -> Sent {
-        let is_same = match (self.client.config(&self.place).await, &self.identity) {
-            (Ok(config), Identity::Config(shown)) => config == *shown,
-            (Ok(config), Identity::Mark(mark)) => mark.is_in(config.notes()),
-            (Err(why), _) => return Sent::Refused(why),
-        };
-        if !is_same {
-            return Sent::Refused(Error::refused(format!("{} has changed since this plan was made", self.place.vmid)));
-        }
         // The server refuses a template that has gained a linked clone meanwhile. No purge: jobs keep the VMID.
         self.client.write(permit, &Write::delete(self.place.root()).param("destroy-unreferenced-disks", 0)).await
     }

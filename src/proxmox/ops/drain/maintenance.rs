@@ -8,6 +8,7 @@ use async_trait::async_trait;
 
 use crate::model::{Danger, GuestKind, Result, StepAbout, TaskId, Text, listed};
 use crate::net::NodeShell;
+use crate::plan::Touch;
 use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
 use crate::proxmox::client::{Client, TaskQuery};
 use crate::proxmox::cluster::{Cluster, Survey};
@@ -39,7 +40,12 @@ impl Step for Switch {
     }
 
     async fn send(&self, permit: &Permit, _: &Context) -> Sent {
-        run_in_shell(permit, &self.shell, &maintenance_command(&self.node, self.enable)).await
+        run_in_shell(
+            permit.allow(&Touch::Node(self.node.clone()), &[]),
+            &self.shell,
+            &maintenance_command(&self.node, self.enable),
+        )
+        .await
     }
 
     async fn look(&self, _: &Context) -> Result<Look> {
@@ -83,6 +89,7 @@ pub async fn enter(
             let moves = if rows.is_empty() { String::new() } else { format!(", which moves {names}") };
             let about = StepAbout::new(format!("Put {node} in HA's maintenance mode{moves}"));
             let about = about.danger(if restarts { Danger::CutsPower } else { Danger::Ordinary });
+            plan.touches(Touch::Node(node.clone()));
             plan.step(Switch { client: client.clone(), shell, node: node.clone(), enable: true, about });
         }
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-pub use self::back::{UNDRAIN, Undrain, with_drained_guests};
+pub use self::back::{UNDRAIN, Undrain, is_drain_record};
 use self::placement::Placed;
 use super::migrate::{DRAINED_FROM, LEAVES_FREE, LIMIT, MIGRATE, RESTART, TO, kib_per_second, node_named};
 use super::{Op, on_node};

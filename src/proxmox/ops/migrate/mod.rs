@@ -20,10 +20,12 @@ pub use self::steps::is_migration;
 use self::steps::{Arrival, Move, have_arrived};
 pub use self::traveller::Traveller;
 use super::{Op, permitted, unlocked};
+use crate::model::Aspect;
 use crate::model::{
     Choice, Danger, Error, Field, FieldKind, Group, Guest, Known, Operation, Presence, Request, Result, Size,
     StepAbout, Subject, Takes, Text, escaped, listed,
 };
+use crate::plan::Claim;
 use crate::plan::{Look, Plan};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Place, Write};
@@ -134,6 +136,12 @@ impl Op for Migrate {
             plan.warn("HA moves it, and takes no --limit");
         }
         describe(&guest, &map, &ha, &mut plan);
+        plan.shares(Claim::Node(guest.seen.place.node.clone()));
+        plan.shares(Claim::Node(to.clone()));
+        if guest.seen.is_under_ha() {
+            // HA may already be moving it, along with another guest or back from a maintenance. The step sees to that.
+            plan.disregards(&[Aspect::Node, Aspect::Lock]);
+        }
         if awaits_service && guest.seen.is_under_ha() {
             let about = StepAbout::new(format!("Move it back once {to} is out of maintenance mode"));
             plan.step(Verified::new(client, about, to.clone(), is_in_service).patient(HA_PATIENCE));
@@ -245,7 +253,6 @@ fn move_step(
         guest: seen.guest.id.clone(),
         from: place.clone(),
         to: to.clone(),
-        was_up: guest.is_up(),
         patience: match (seen.is_under_ha(), sees_tasks) {
             (false, _) => Duration::from_secs(20),
             (true, true) => HA_PATIENCE,

@@ -26,7 +26,6 @@ pub struct Move {
     pub guest: GuestId,
     pub from: Place,
     pub to: Text,
-    pub was_up: bool,
     /// How long the task may take to show.
     pub patience: Duration,
     /// The guest's tasks that had ended before our request.
@@ -50,13 +49,12 @@ impl Move {
         if now.node == self.to || now.ha_state.as_ref().is_some_and(|state| *state == "migrate") {
             return Ok(false);
         }
-        let change = match () {
-            () if survey.resources.is_offline(&self.to) => format!("{} has gone offline", self.to),
-            () if now.node != self.from.node => format!("it has moved to {}", now.node),
-            () if self.cluster.client.live_status(&self.from).await?.status().is_up() == self.was_up => {
-                return Ok(true);
-            }
-            () => format!("it has been {}", if self.was_up { "stopped" } else { "started" }),
+        let change = if survey.resources.is_offline(&self.to) {
+            format!("{} has gone offline", self.to)
+        } else if now.node != self.from.node {
+            format!("it has moved to {}", now.node)
+        } else {
+            return Ok(true);
         };
         Err(Error::refused(format!("{change} since this plan was made")))
     }

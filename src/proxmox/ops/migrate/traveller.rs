@@ -8,8 +8,8 @@ use crate::proxmox::cluster::Cluster;
 use crate::proxmox::ha::Ha;
 use crate::proxmox::inspect::{Inspected, Needs, inspect};
 use crate::proxmox::leftovers::{Section, sections};
+use crate::proxmox::ops::eject;
 use crate::proxmox::ops::shutdown::SHUTDOWN;
-use crate::proxmox::ops::{destroy, eject};
 use crate::proxmox::wire::health::ReplicationJob;
 use crate::proxmox::wire::{DriveSource, GuestConfig, Preconditions, Properties, VolumeId};
 
@@ -66,10 +66,9 @@ impl Traveller {
         traveller.check_drives(&sections, &mut plan);
         for item in traveller.copied() {
             traveller.check_copy(item, &mut plan);
-            if item.volume.is_base_image() {
-                destroy::check_unused(client, &traveller.seen, &item.volume, &mut plan).await;
-            }
         }
+        let moved: Vec<_> = traveller.copied().map(|item| item.volume.clone()).collect();
+        traveller.seen.harm(cluster, &moved, &mut plan).await;
         Ok((plan, Some(traveller)))
     }
 

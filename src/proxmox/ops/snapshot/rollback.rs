@@ -13,7 +13,7 @@ use crate::proxmox::cluster::Cluster;
 use crate::proxmox::editing::is_managed;
 use crate::proxmox::inspect::{Inspected, Needs, inspect};
 use crate::proxmox::ops::{Op, UNLOCK, start};
-use crate::proxmox::steps::{Goal, PowerStep, unchanged};
+use crate::proxmox::steps::{Goal, PowerStep};
 use crate::proxmox::wire::{Drive, GuestConfig};
 
 /// Enough by itself, as is `VM.Snapshot`.
@@ -75,7 +75,10 @@ impl Op for Rollback {
             plan.say("It stays off afterwards.");
             plan.offer_afterwards("Start it", seen.request(&start::START));
         }
-        plan.step(unchanged(client, &seen));
+        let disks = [DiskRole::Disk, DiskRole::Firmware].into_iter().flat_map(|role| then.drives_of(role));
+        let rewritten: Vec<_> = disks.filter_map(|disk| disk.volume().cloned()).collect();
+        seen.require_present(client, &rewritten, &mut plan).await;
+        seen.harm(cluster, &rewritten, &mut plan).await;
         plan.step(RollBack { client: client.clone(), place: place.clone(), name: name.clone(), cuts_power: is_up });
         if starts {
             plan.step(PowerStep::plain(cluster, &seen, "Start it", "start", Goal::Running));

@@ -11,6 +11,7 @@ use crate::model::{
     Checksum, Error, Field, FieldKind, Group, ImageHeader, Operation, Presence, Request, Result, Size, StepAbout,
     Subject, Takes, Target, Text, escaped, expand_home, listed,
 };
+use crate::plan::{Claim, Touch};
 use crate::plan::{Look, Plan};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Content};
@@ -213,6 +214,8 @@ async fn put(
     if volume.name().ends_with(".img") {
         plan.warn("it is filed with the ISOs; a cloud image is easier to import under a --name that ends in .qcow2");
     }
+    plan.touches(Touch::NewVolume(volume.text().clone()));
+    plan.holds(Claim::Volume(format!("{} on {}", volume.text().raw(), node.raw()).into()));
     plan.step(Staged { node: node.clone(), volume: volume.clone(), transfer, checksum, marked: false }.put(client));
     Ok(())
 }

@@ -2,19 +2,23 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::users::objections;
 use crate::model::{
     Danger, Error, Group, Operation, Request, Result, ShellCommand, StepAbout, Subject, Takes, Target, Text, Volume,
     nearest,
 };
+use crate::model::{Known, known};
+use crate::plan::Owner;
 use crate::plan::{Look, Plan};
 use crate::proxmox::access::Access;
+use crate::proxmox::client::TaskQuery;
 use crate::proxmox::client::{Client, Path, Write};
 use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::Survey;
 use crate::proxmox::ops::{Op, on_node};
 use crate::proxmox::steps::Verified;
 use crate::proxmox::wire::VolumeId;
 use crate::proxmox::wire::host::Protection;
+use crate::proxmox::{locks, usage};
 
 pub const DELETE: Operation = Operation {
     id: "volume-delete",
@@ -62,9 +66,10 @@ impl Op for Delete {
         };
         let made = row.created.map(|time| format!(", and was made on {}", time.strftime("%F"))).unwrap_or_default();
         plan.say(format!("It holds {}{made}.", row.used.or(row.size).unwrap_or_default()));
-        match &objections(client, &survey, storage, &volume, &content).await[..] {
-            [] => plan.pass("no config, snapshot or pending change of any guest names it"),
-            objections => objections.iter().for_each(|why| plan.fail(why)),
+        let work = work_of_owner(client, &survey, &volume).await.unwrap_or_else(Some);
+        usage::harm(cluster, &node, Owner::Nobody, std::slice::from_ref(&volume), &mut plan).await;
+        if let Some(why) = work {
+            plan.fail(why);
         }
         if volume.folder() == Some("backup") {
             check_backup(client, &node, row, &volume, &content, &mut plan).await;
@@ -73,7 +78,8 @@ impl Op for Delete {
         }
         let doomed =
             Doomed { cluster: cluster.clone(), node: node.clone(), volume: volume.clone(), shown: row.clone() };
-        plan.step(Verified::new(client, StepAbout::new("Check that it is still unused"), doomed.clone(), is_unused));
+        let shown = doomed.clone();
+        plan.requires(move || changes_to(shown.clone()));
         let about = StepAbout::new(format!("Delete {volume}")).command(ShellCommand::new("pvesm free").arg(&volume));
         let delete = Verified::new(client, about.danger(Danger::Destroys), doomed, is_gone);
         plan.step(delete.after(Write::delete(Path::volume(&node, &volume))));
@@ -112,16 +118,35 @@ struct Doomed {
     shown: Volume,
 }
 
-/// A delete takes no digest, and the plan may have been on show for long.
-async fn is_unused(client: Client, Doomed { cluster, node, volume, shown }: Doomed) -> Result<Look> {
+/// Another file may have taken its name, or its owner have begun to work on it.
+async fn changes_to(Doomed { cluster, node, volume, shown }: Doomed) -> Result<Vec<String>> {
+    let client = &cluster.client;
     let (survey, content) = tokio::try_join!(cluster.fresh_survey(), client.volumes(&node, volume.storage(), None))?;
-    let is_same =
-        find(&content, &volume).is_some_and(|(now, _)| (now.size, now.created) == (shown.size, shown.created));
-    let Some(storage) = survey.resources.storage(&node, volume.storage()).filter(|_| is_same) else {
-        return Ok(Look::not_done("it has changed since this plan was made"));
+    if find(&content, &volume).is_none_or(|(now, _)| (now.size, now.created) != (shown.size, shown.created)) {
+        return Ok(vec![format!("{volume} has changed since this plan was made")]);
+    }
+    Ok(work_of_owner(client, &survey, &volume).await.unwrap_or_else(Some).into_iter().collect())
+}
+
+/// A disk that is being made, moved or backed up is in no config yet.
+async fn work_of_owner(client: &Client, survey: &Survey, volume: &VolumeId) -> Known<Option<String>> {
+    let Some(vmid) = volume.owner() else { return Ok(None) };
+    let unsure = |why: String| format!("cannot tell whether its owner {vmid} is at work on it: {why}");
+    let Some(owner) = survey.resources.guest(vmid) else {
+        let is_gone = known(client.is_vmid_free(vmid).await).map_err(unsure)?;
+        return Ok((!is_gone).then(|| format!("its owner {vmid} exists, and is hidden from this login")));
     };
-    let objections = objections(&client, &survey, storage, &volume, &content).await;
-    Ok(if objections.is_empty() { Look::done() } else { Look::not_done(objections.join("; ")) })
+    if let Some(lock) = owner.lock.as_ref().filter(|_| !owner.is_hibernated()) {
+        return Ok(Some(format!("its owner {} is locked ({lock}), and may be at work on it", owner.label())));
+    } else if survey.resources.is_offline(&owner.node) {
+        return Ok(None);
+    }
+    survey.access.sees(&format!("/nodes/{}", owner.node.raw()), "Sys.Audit").map_err(unsure)?;
+    let running = known(client.node_tasks(&owner.node, TaskQuery::Running).await).map_err(unsure)?;
+    let mut work = running.iter().filter(|task| !locks::is_console(task) && task.kind != "imgdel");
+    Ok(work
+        .find(|task| task.guest == Some(owner.id.key))
+        .map(|task| format!("the task '{}' may be using it", task.title)))
 }
 
 async fn is_gone(client: Client, Doomed { node, volume, .. }: Doomed) -> Result<Look> {

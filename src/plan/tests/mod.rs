@@ -1,0 +1,6 @@
+//! The runner against a scripted system, with a paused clock.
+
+mod endings;
+mod footprint;
+mod recovery;
+pub(super) mod script;

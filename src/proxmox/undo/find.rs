@@ -1,0 +1,211 @@
+//! What is there now of each kind of thing that a plan made, and whether it is still that plan's own.
+
+use std::time::Duration;
+
+use super::guest;
+use crate::model::{
+    DiskRole, Error, Guest, GuestId, GuestState, Result, SpecSource, Target, Task, Text, between, listed,
+};
+use crate::plan::{Entry, Found, Made, Proof, Recovery, Remains};
+use crate::proxmox::client::{Place, ROOT, TaskQuery};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::copies::Record;
+use crate::proxmox::ops::{clone, create};
+use crate::proxmox::state::Reads;
+use crate::proxmox::wire::{GuestConfig, VolumeId};
+
+/// By this much the cluster's clock may differ from ours unnoticed.
+const CLOCK_TOLERANCE: Duration = Duration::from_secs(120);
+
+pub async fn find(cluster: &Cluster, made: &Made, entry: &Entry, how: Recovery) -> Result<Found> {
+    let (guest, volume) = match made {
+        Made::Guest { guest, proof } => return new_guest(cluster, guest, proof, entry, how).await,
+        Made::Volume { node, volume } => return file(cluster, node, volume, entry).await,
+        Made::Disk { guest, volume, .. } => (guest, Some(volume)),
+        Made::Import { guest, .. } | Made::Setting { guest, .. } => (guest, None),
+    };
+    let Some((place, reads, state)) = same_guest(cluster, guest, entry).await? else { return Ok(Found::Nothing) };
+    let volume = match made {
+        Made::Import { slot, earlier_tasks, .. } => match imported(cluster, &reads, slot, earlier_tasks)? {
+            None => return Ok(Found::Nothing),
+            volume => volume,
+        },
+        _ => volume.cloned(),
+    };
+    own(Remains { guest: Some(state), node: place.node, volumes: volume.into_iter().collect(), uses: Vec::new() })
+}
+
+fn own(remains: Remains) -> Result<Found> {
+    Ok(Found::Own(remains.into()))
+}
+
+/// How long after the plan's last sign of life something happened in the cluster.
+fn time_after(cluster: &Cluster, entry: &Entry, time: jiff::Timestamp) -> Duration {
+    between(entry.updated, jiff::Timestamp::now()).saturating_sub(between(time, cluster.client.now()))
+}
+
+/// The guest that the plan changed, unless another has its id by now.
+async fn same_guest(cluster: &Cluster, guest: &GuestId, entry: &Entry) -> Result<Option<(Place, Reads, GuestState)>> {
+    let client = &cluster.client;
+    let survey = cluster.fresh_survey().await?;
+    let place = match (survey.guest(guest), guest.vmid()) {
+        (Err(_), Some(vmid)) if client.is_vmid_free(vmid).await? => return Ok(None),
+        (row, _) => Place::of(row?)?,
+    };
+    let reads = Reads::of(client, &place).await?;
+    let state = reads.state(client, &survey.access, &place);
+    let is_same = match entry.state.guest(guest) {
+        Some(left) => state.identity.is_same_as(&left.identity),
+        None => !client.was_destroyed_since(&place.node, place.vmid, entry.header.began).await?,
+    };
+    Ok(is_same.then_some((place, reads, state)))
+}
+
+/// The disk in that slot, if the one change to the config's disks since the import was sent is a task of this login's.
+fn imported(cluster: &Cluster, reads: &Reads, slot: &Text, earlier_tasks: &[Text]) -> Result<Option<Text>> {
+    let Some(drive) = reads.next.drive(slot.raw()) else { return Ok(None) };
+    let is_new = |task: &&Task| task.kind == "qmconfig" && !earlier_tasks.contains(&task.id.key);
+    let is_ours = |task: &Task| task.user == cluster.client.caller() || task.user == ROOT;
+    let tasks = reads.tasks.as_ref().map_err(Clone::clone)?;
+    match tasks.iter().rfind(is_new).filter(|task| is_ours(task)) {
+        Some(task) if task.state.failure().is_some() => Ok(None),
+        Some(_) if tasks.iter().filter(is_new).count() == 1 => Ok(drive.to_disk().volume),
+        _ => Err(Error::refused(format!("nothing proves that the disk in {slot} is the one that this plan imported"))),
+    }
+}
+
+async fn file(cluster: &Cluster, node: &Text, volume: &Text, entry: &Entry) -> Result<Found> {
+    let id = VolumeId::parse(volume.raw()).ok_or_else(|| Error::failed("it is no volume"))?;
+    let Some(row) = cluster.client.find_file(node, &id).await? else { return Ok(Found::Nothing) };
+    // Only a name that the user chose can have been used again. Such a file is recorded once it is whole.
+    let has_chosen_name = matches!(entry.header.request.target, Target::Storage(_));
+    if has_chosen_name && row.created.is_some_and(|made| time_after(cluster, entry, made) > CLOCK_TOLERANCE) {
+        return Ok(Found::Nothing);
+    }
+    own(Remains { node: node.clone(), volumes: vec![volume.clone()], ..Remains::default() })
+}
+
+async fn new_guest(cluster: &Cluster, id: &GuestId, proof: &Proof, entry: &Entry, how: Recovery) -> Result<Found> {
+    let client = &cluster.client;
+    let survey = cluster.fresh_survey().await?;
+    let Ok(row) = survey.guest(id) else {
+        return guest::check_not_hidden(client, id, proof).await.map(|()| Found::Nothing);
+    };
+    let place = Place::of(row)?;
+    let reads = Reads::of(client, &place).await?;
+    let config = &reads.next;
+    let state = reads.state(client, &survey.access, &place);
+    // Its task is waited for, and it is looked at again, before anything is done to it.
+    if !proof.mark.is_in(config.notes())
+        && super::task_at_work(cluster, &Made::Guest { guest: id.clone(), proof: proof.clone() }).await?.is_some()
+    {
+        return own(Remains { node: place.node, ..Remains::default() });
+    } else if !guest::is_own(client, &place, config, proof).await? {
+        return match entry.state.guest(id) {
+            Some(left) if state.identity.is_same_as(&left.identity) => {
+                Err(Error::refused("it has gone into use: its notes no longer bear this plan's mark"))
+            }
+            _ => Ok(Found::Nothing),
+        };
+    } else if let Some(why) = need_for_copy(cluster, &place, Record::of(row, config), proof, how).await? {
+        return Ok(Found::Needed(why));
+    }
+    let mut volumes = config.volumes();
+    volumes.retain(|volume| volume.owner() == Some(place.vmid));
+    let strays = guest::strays(client, &place, proof).await?.own.into_iter();
+    volumes.extend(strays.filter(|(node, _)| *node == place.node).map(|(_, volume)| volume));
+    let uses = match entry.state.guest(id) {
+        Some(_) => Vec::new(),
+        None => uses_without_record(cluster, row, &reads, &state, proof, entry).await,
+    };
+    let volumes = volumes.iter().map(|volume| volume.text().clone()).collect();
+    own(Remains { guest: Some(state), node: place.node, volumes, uses })
+}
+
+/// A refresh of a template's copy destroys the old one. From then on, what it has made is all that the node has.
+async fn need_for_copy(
+    cluster: &Cluster,
+    place: &Place,
+    record: Option<Record>,
+    proof: &Proof,
+    how: Recovery,
+) -> Result<Option<String>> {
+    let only_copy = || Some(format!("it is the only copy of its template on {}", place.node));
+    let Some(record) = record else { return Ok(None) };
+    let replaced = match record.stands_in_for {
+        _ if how == Recovery::Resume => return Ok(Some("it is a finished copy".into())),
+        None => return Ok(only_copy().filter(|_| proof.mark.is_branch())),
+        Some(vmid) => Place { vmid, ..place.clone() },
+    };
+    let running = cluster.client.node_tasks(&place.node, TaskQuery::Running).await?;
+    let is_going = running
+        .iter()
+        .any(|task| task.kind == "qmdestroy" && task.guest.and_then(|key| key.vmid()) == Some(replaced.vmid));
+    let is_copy = match cluster.client.config(&replaced).await {
+        Ok(config) => config.lock().is_none() && Record::in_config(replaced.vmid, &config).is_some(),
+        Err(why) if why.is_passing() => return Err(why),
+        Err(_) => false,
+    };
+    Ok(only_copy().filter(|_| is_going || !is_copy))
+}
+
+/// For a guest that the journal has no record of: the plan stopped while making it, or is from the first release.
+/// It is held against what the plan was asked to make.
+async fn uses_without_record(
+    cluster: &Cluster,
+    row: &Guest,
+    reads: &Reads,
+    state: &GuestState,
+    proof: &Proof,
+    entry: &Entry,
+) -> Vec<String> {
+    let (config, request) = (&reads.next, &entry.header.request);
+    let spec = request.spec.as_deref().filter(|_| !proof.mark.is_branch());
+    let mut uses = Vec::new();
+    let wanted = spec.map(|spec| spec.name.as_str()).or(request.text(&clone::NAME));
+    let name = config.get("name").or(config.get("hostname"));
+    if let Some(name) = name.filter(|name| wanted.is_some_and(|wanted| !wanted.eq_ignore_ascii_case(name.raw()))) {
+        uses.push(format!("it has been renamed to {name}"));
+    }
+    if let Some(snapshots) = reads.snapshots.as_ref().ok().filter(|snapshots| !snapshots.is_empty()) {
+        uses.push(format!("it has snapshots: {}", listed(snapshots.iter().map(|snapshot| &snapshot.name))));
+    }
+    if disks_of_source(cluster, entry).await.is_some_and(|expected| count_disks(config) > expected) {
+        uses.push("it has more disks than the plan gave it".into());
+    }
+    if config.flag("protection") && !proof.protected || reads.live.is_under_ha() {
+        uses.push("it has been protected, or put under HA".into());
+    }
+    let is_of_this_guest =
+        |task: &&Task| ["destroy", "migrate", "create", "restore"].iter().all(|end| !task.kind.raw().ends_with(end));
+    let has_run = !state.is_stopped()
+        || reads.tasks.iter().flatten().take_while(is_of_this_guest).any(|task| task.kind.raw().ends_with("start"));
+    // The first release did not record whether it had sent the start.
+    let may_have_started_it =
+        entry.state.at.is_none() && request.spec.is_some() || !entry.state.effects_on(state.guest.key).is_empty();
+    if has_run && !may_have_started_it && entry.state.kept == 0 {
+        uses.push("it has been started".into());
+    }
+    // Once it has been started, all of the spec had been applied.
+    if let Some(spec) = spec.filter(|_| entry.state.kept > 0) {
+        uses.extend(create::changed_settings(spec, row, config));
+    }
+    uses
+}
+
+fn count_disks(config: &GuestConfig) -> usize {
+    config.drives().iter().filter(|drive| matches!(drive.role, DiskRole::Disk | DiskRole::Unused)).count()
+}
+
+async fn disks_of_source(cluster: &Cluster, entry: &Entry) -> Option<usize> {
+    let (request, survey) = (&entry.header.request, cluster.survey().await.ok()?);
+    let source = match (&request.target, request.spec.as_ref().and_then(|spec| spec.source.as_ref())) {
+        (Target::Guest(source), _) => survey.guest(source).ok()?,
+        (_, Some(SpecSource::Template(name))) => {
+            create::pick_template(&cluster.client, &survey, name, (None, None)).await.ok()?
+        }
+        (_, Some(_)) => return Some(1),
+        _ => return None,
+    };
+    cluster.client.config(&Place::of(source).ok()?).await.ok().map(|config| count_disks(&config))
+}

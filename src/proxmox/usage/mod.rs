@@ -1,0 +1,13 @@
+//! What the cluster's guests use: the one place that answers who has a volume, an address or a name.
+
+mod addresses;
+mod aliases;
+mod configs;
+mod names;
+mod volumes;
+
+pub use self::addresses::{Addresses, Network, fixed_addresses};
+pub use self::aliases::Aliases;
+pub use self::configs::ConfigCache;
+pub use self::names::{named, reserve_name};
+pub use self::volumes::{harm, users};

@@ -1,0 +1,38 @@
+//! Which guests have a name. The server lets any number have the same.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+
+use crate::model::{Guest, GuestKind, Result, Text, escaped};
+use crate::plan::{Claim, Plan};
+use crate::proxmox::client::Client;
+use crate::proxmox::cluster::{Cluster, Survey};
+
+/// The cluster's list shows a new guest without its name, or with that of the last guest that had its VMID.
+pub async fn named<'a>(client: &Client, survey: &'a Survey, name: &str) -> Vec<&'a Guest> {
+    let resources = &survey.resources;
+    let online = resources.nodes.iter().filter(|node| !resources.is_offline(&node.name));
+    let lists =
+        online.flat_map(|node| [GuestKind::Vm, GuestKind::Container].map(|kind| client.names(&node.name, kind)));
+    let live: std::collections::HashMap<u32, Text> = join_all(lists).await.into_iter().flatten().flatten().collect();
+    let is_named = |guest: &&Guest| {
+        let held = guest.id.vmid().and_then(|vmid| live.get(&vmid)).or(guest.name.as_ref());
+        held.is_some_and(|held| held.raw().eq_ignore_ascii_case(name))
+    };
+    resources.guests.iter().filter(is_named).collect()
+}
+
+/// Keeps a name that is free now for the plan's new guest.
+pub fn reserve_name(cluster: &Arc<Cluster>, name: &str, plan: &mut Plan) {
+    plan.holds(Claim::Name(name.to_lowercase().into()));
+    let (cluster, name) = (cluster.clone(), name.to_owned());
+    plan.assumes(move || takers(cluster.clone(), name.clone()));
+}
+
+async fn takers(cluster: Arc<Cluster>, name: String) -> Result<Vec<String>> {
+    let survey = cluster.fresh_survey().await?;
+    let taken =
+        |guest: &Guest| format!("{} has been given the name {} since this plan was made", guest.id.key, escaped(&name));
+    Ok(named(&cluster.client, &survey, &name).await.into_iter().map(taken).collect())
+}
