@@ -43,3 +43,5 @@ mod tui;
 pub use api::{Cluster, Error, Guest, Plan};
 #[doc(hidden)]
 pub use app::main;
+#[doc(hidden)]
+pub use service::registry;

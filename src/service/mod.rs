@@ -8,6 +8,7 @@ mod rates;
 mod reach;
 #[cfg(test)]
 mod reference;
+pub mod registry;
 mod source;
 mod watching;
 

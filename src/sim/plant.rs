@@ -96,6 +96,12 @@ impl Simulator {
         self.plant(|cluster| cluster.add_volume(spec));
     }
 
+    /// Puts a backup of the guest, made an hour ago, on `nas`, and returns its volume id.
+    pub fn add_backup(&self, vmid: u32) -> String {
+        let (file, _) = self.plant(|cluster| super::lab::add_archive(cluster, cluster.locate(vmid)?, 3600));
+        format!("nas:backup/{file}")
+    }
+
     /// The bytes of a file that was uploaded or downloaded.
     pub fn file_content(&self, node: &str, volid: &str) -> Option<Vec<u8>> {
         self.with(|cluster| Some(cluster.volume(cluster.node(node).ok()?, volid)?.content.as_ref()?.to_vec()))

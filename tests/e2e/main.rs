@@ -3,6 +3,7 @@
 mod commands;
 mod console;
 mod faults;
+mod guards;
 mod libvirt;
 mod project;
 mod support;

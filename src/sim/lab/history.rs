@@ -54,17 +54,9 @@ fn back_up(cluster: &mut Cluster, guests: &[At], age: u64) -> Result {
     let Some(first) = guests.first() else { return Ok(()) };
     let ids: Vec<_> = guests.iter().map(|at| at.vmid.to_string()).collect();
     let mut log = format!("INFO: starting new backup job: vzdump {} --storage nas --mode snapshot\n", ids.join(" "));
-    let time = jiff::Timestamp::from_second(unix_time() - age as i64).unwrap_or_default().strftime("%Y_%m_%d-%H_%M_%S");
     for at in guests {
         let (vmid, kind) = (at.vmid, at.kind.api_name());
-        let file = format!("vzdump-{kind}-{vmid}-{time}.{}.zst", at.kind.pick("vma", "tar"));
-        let size = cluster.guest(*at)?.config.disks().filter_map(|(_, disk)| disk.size()).sum::<u64>() / 4;
-        let archive = VolumeSpec::new(&format!("nas:backup/{file}"), size);
-        cluster.add_volume(VolumeSpec { age: Duration::from_secs(age), system: None, ..archive })?;
-        let held = cluster.archive_of(*at, Some(cluster.guest(*at)?.name()), false)?;
-        if let Some(volume) = cluster.volume_mut(at.node, &format!("nas:backup/{file}")) {
-            volume.archive = Some(held.into());
-        }
+        let (file, size) = add_archive(cluster, *at, age)?;
         log += &format!(
             "INFO: Starting Backup of VM {vmid} ({kind})\nINFO: creating vzdump archive '/mnt/pve/nas/dump/{file}'\n\
              INFO: archive file size: {:.2}GB\nINFO: Finished Backup of VM {vmid} (00:01:10)\n",
@@ -103,4 +95,18 @@ fn stories() -> [(u32, u64, TaskSpec); 10] {
         (VM_MISSING_ISO, 40, TaskSpec::ended("qmstart", 135, "volume 'local:iso/ubuntu-22.04.iso' does not exist")),
         (119, 12, done("resize", 119).log("  Logical volume pve/vm-119-disk-0 successfully resized.")),
     ]
+}
+
+/// Puts a backup of the guest on `nas`, and gives its file's name and size.
+pub fn add_archive(cluster: &mut Cluster, at: At, age: u64) -> Result<(String, u64)> {
+    let time = jiff::Timestamp::from_second(unix_time() - age as i64).unwrap_or_default().strftime("%Y_%m_%d-%H_%M_%S");
+    let file = format!("vzdump-{}-{}-{time}.{}.zst", at.kind.api_name(), at.vmid, at.kind.pick("vma", "tar"));
+    let size = cluster.guest(at)?.config.disks().filter_map(|(_, disk)| disk.size()).sum::<u64>() / 4;
+    let volid = format!("nas:backup/{file}");
+    cluster.add_volume(VolumeSpec { age: Duration::from_secs(age), system: None, ..VolumeSpec::new(&volid, size) })?;
+    let held = cluster.archive_of(at, Some(cluster.guest(at)?.name()), false)?;
+    if let Some(volume) = cluster.volume_mut(at.node, &volid) {
+        volume.archive = Some(held.into());
+    }
+    Ok((file, size))
 }

@@ -5,7 +5,7 @@ mod guests;
 mod history;
 pub mod ids;
 
-pub use self::guests::GUESTS;
+pub use self::{guests::GUESTS, history::add_archive};
 use super::{
     GIB, Inner, MIB, Options, StorageKind, VolumeSpec,
     cluster::{Cluster, storage::Storage},

@@ -2,7 +2,7 @@
 
 mod connecting;
 mod creating;
-mod daemon;
+pub mod daemon;
 mod disks;
 mod doctor;
 mod guests;

@@ -72,9 +72,11 @@ impl Lab {
 
     /// The requests that could change something.
     pub fn writes(&self) -> Vec<Request> {
-        let harmless =
-            |request: &Request| ["/access/ticket", "/agent/ping"].iter().any(|end| request.path.ends_with(end));
-        self.sim.requests().into_iter().filter(|request| request.method != "GET" && !harmless(request)).collect()
+        self.sim.requests().into_iter().filter(Self::is_write).collect()
+    }
+
+    pub fn is_write(request: &Request) -> bool {
+        request.method != "GET" && !["/access/ticket", "/agent/ping"].iter().any(|end| request.path.ends_with(end))
     }
 
     /// Writes a file that only its owner may use, below the home folder, where the program also runs.
