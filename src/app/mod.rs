@@ -89,7 +89,7 @@ async fn console(global: &Global, environment: &Environment, shared: Arc<Setting
     }
     let sources = open(profiles, console.prompter())?;
     let opener = if demo.is_some() { switching::demo } else { switching::saved };
-    let opener = opener(shared.clone(), global.flags()?.read_only, console.prompter());
+    let opener = opener(shared.clone(), global.flags()?, console.prompter());
     if demo.is_some() {
         console.profiles = switching::demo_cards();
     }

@@ -1,11 +1,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Subcommand, ValueEnum};
 
 use super::{listing, verbs};
 use crate::config::{Flags, SecretSource};
-use crate::model::{Error, Field, FieldKind, Group, Operation, Presence, Result, Takes, parse_duration};
+use crate::model::{
+    Error, Field, FieldKind, Group, Operation, Presence, Result, Takes, parse_duration, without_secrets,
+};
 use crate::service;
 
 pub struct Arguments {
@@ -368,7 +371,8 @@ impl Arguments {
     /// Exits by itself on bad usage, `--help` and `--version`.
     pub fn of_process() -> Self {
         // Help and faults come from the true definition.
-        let matches = definition_with(lenient_verb_of).try_get_matches().unwrap_or_else(|_| definition().get_matches());
+        let matches = definition_with(lenient_verb_of).try_get_matches().or_else(|_| definition().try_get_matches());
+        let matches = matches.unwrap_or_else(|why| without_typed_secrets(why).exit());
         Self::from_matches(&matches).unwrap_or_else(|why| why.exit())
     }
 
@@ -390,6 +394,16 @@ impl Arguments {
         let read_only = global.read_only || global.dry_run && matches!(command, Command::Console);
         Ok(Self { global: Global { output, read_only, ..global }, command })
     }
+}
+
+/// clap repeats the argument that it refuses, which may be a URL with a password.
+fn without_typed_secrets(mut fault: clap::Error) -> clap::Error {
+    for kind in [ContextKind::InvalidValue, ContextKind::InvalidArg, ContextKind::InvalidSubcommand] {
+        if let Some(ContextValue::String(typed)) = fault.get(kind) {
+            fault.insert(kind, ContextValue::String(without_secrets(typed)));
+        }
+    }
+    fault
 }
 
 impl Order {

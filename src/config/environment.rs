@@ -5,20 +5,20 @@ use etcetera::BaseStrategy;
 use secrecy::SecretString;
 
 use super::{Credentials, Token, user_with_realm};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, withhold_from_programs};
 
 /// The process's variables. One that is set but blank counts as not set.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Environment(HashMap<String, String>);
 
 /// The variables through which one tool is told of a cluster.
 pub(super) struct Family {
     pub url: &'static str,
     /// The whole token, or its id where `token_secret` is named too.
-    token: &'static str,
+    pub token: &'static str,
     token_secret: Option<&'static str>,
-    user: &'static str,
-    password: &'static str,
+    pub user: &'static str,
+    pub password: &'static str,
     pub insecure: Option<&'static str>,
 }
 
@@ -30,6 +30,8 @@ pub(super) const OURS: Family = Family {
     password: "PVEDECK_PASSWORD",
     insecure: None,
 };
+
+pub(super) const ROOT_PASSWORD: &str = "PVEDECK_ROOT_PASSWORD";
 
 /// Those of the two Terraform providers.
 pub(super) const OTHERS: [Family; 2] = [
@@ -52,9 +54,20 @@ pub(super) const OTHERS: [Family; 2] = [
 ];
 
 impl Environment {
+    /// No program that pvedeck starts afterwards inherits the secrets among them.
     pub fn of_process() -> Self {
+        let of_families =
+            [&OURS].into_iter().chain(&OTHERS).flat_map(|it| [it.token_secret.unwrap_or(it.token), it.password]);
+        withhold_from_programs(of_families.chain([ROOT_PASSWORD]));
         let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
+    }
+
+    pub(super) fn without(mut self, names: impl IntoIterator<Item = &'static str>) -> Self {
+        for name in names {
+            self.0.remove(name);
+        }
+        self
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {

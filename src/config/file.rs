@@ -1,6 +1,8 @@
 use std::ops::Range;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::de::DeserializeOwned;
 
 use crate::model::{Error, Result, escaped};
@@ -30,7 +32,8 @@ impl TomlFile {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        toml::from_str(&self.text).map_err(|why| self.fault(why.span().unwrap_or_default(), why.message().trim()))
+        toml::from_str(&self.text)
+            .map_err(|why| self.fault(why.span().unwrap_or_default(), &without_value(why.message().trim())))
     }
 
     /// A fault at a place that `toml::Spanned` gave. The line is not quoted, since it might hold a secret.
@@ -47,4 +50,13 @@ impl TomlFile {
     fn line(&self, span: &Range<usize>) -> usize {
         1 + self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count()
     }
+}
+
+/// serde quotes a value that it refuses, as in ``invalid type: integer `1234`, expected a string``. That may be a secret.
+fn without_value(message: &str) -> String {
+    static VALUE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?s)^(invalid (?:type|value): [a-z ]+|unknown variant) [`"].*(, expected )"#)
+            .expect("it is a constant")
+    });
+    VALUE.replace(message, "$1$2").into_owned()
 }

@@ -1,11 +1,11 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use secrecy::SecretString;
 
 use super::Environment;
-use crate::model::{Error, Result, ShellCommand, escaped, expand_home};
+use crate::model::{Error, Program, Result, ShellCommand, escaped, expand_home};
 
 /// Where a profile's token secret or password is kept.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,15 +18,19 @@ pub enum SecretSource {
 }
 
 impl SecretSource {
+    pub fn variable(&self) -> Option<&str> {
+        if let Self::Variable(name) = self { Some(name) } else { None }
+    }
+
+    /// The secret itself may have been typed in place of its source. So a fault names only a file or a program that exists.
     pub fn read(&self, environment: &Environment, folder: &Path) -> Result<SecretString> {
         match self {
-            // Not repeated, since it may be the secret itself.
             Self::Variable(name) if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
                 Err(Error::usage("secret_env takes a variable's name, without a '$', and not its value"))
             }
-            Self::Variable(name) => environment
-                .secret(name)
-                .ok_or_else(|| Error::usage(format!("the secret's variable {} is not set", escaped(name)))),
+            Self::Variable(name) => {
+                environment.secret(name).ok_or_else(|| Error::usage("the variable that secret_env names is not set"))
+            }
             Self::Command(line) => from_command(line),
             Self::File(path) => from_file(&folder.join(expand_home(path))),
         }
@@ -39,8 +43,11 @@ fn from_command(line: &str) -> Result<SecretString> {
         words.split_first().ok_or_else(|| Error::usage("secret_command is not a command line"))?;
     let fault = |why: String| Error::usage(format!("the secret's command {} {why}", escaped(program)));
     // It keeps the terminal, so that a password manager can ask to be unlocked.
-    let output = Command::new(program).args(arguments).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
-    let output = output.map_err(|why| fault(format!("cannot be run: {why}")))?;
+    let output = Program::new(program, arguments).command().stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
+    let output = output.map_err(|why| {
+        Error::usage(format!("the program that secret_command names cannot be run: {why}"))
+            .hint("It takes a command that prints the secret, and not the secret itself.")
+    })?;
     if !output.status.success() {
         return Err(fault(format!("failed with {}", output.status)));
     }
@@ -50,7 +57,11 @@ fn from_command(line: &str) -> Result<SecretString> {
 fn from_file(path: &Path) -> Result<SecretString> {
     let fault = |why: String| Error::usage(format!("the secret's file {} {why}", escaped(path.to_string_lossy())));
     let unreadable = |why| fault(format!("cannot be read: {why}"));
-    let mode = std::fs::metadata(path).map_err(unreadable)?.permissions().mode() & 0o777;
+    let metadata = std::fs::metadata(path).map_err(|why| {
+        Error::usage(format!("the file that secret_file names cannot be read: {why}"))
+            .hint("It takes the path of a file that holds the secret, and not the secret itself.")
+    })?;
+    let mode = metadata.permissions().mode() & 0o777;
     if mode & 0o077 != 0 {
         let chmod = ShellCommand::new("chmod 600").arg(path.display());
         return Err(fault(format!("has mode {mode:04o}, so other users can get at it")).hint(format!("Run: {chmod}")));

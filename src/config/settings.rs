@@ -9,7 +9,9 @@ use url::Url;
 use super::silence::SilenceTable;
 use super::{Appearance, Catalogue, Environment, Profile, SecretSource, Token, TomlFile, user_with_realm};
 use crate::model::own_command::OwnCommand;
-use crate::model::{Colour, Error, Result, Silence, command_without_cluster, escaped, expand_home, listed};
+use crate::model::{
+    Colour, Error, Result, Silence, command_without_cluster, escaped, expand_home, listed, withhold_from_programs,
+};
 use crate::net::{DaemonAddress, ShellAccess, Trust, api_roots};
 
 /// The version of the file's format that this release writes, and the newest that it reads.
@@ -155,7 +157,9 @@ impl Settings {
         let path = named.map_or_else(Environment::default_config_file, |path| Ok(path.into()))?;
         let is_there = path.exists() || named.is_some() && required;
         let file = if is_there { TomlFile::read(&path)? } else { TomlFile::from_text("config.toml", "") };
-        Self::parse(&file, path, environment)
+        let settings = Self::parse(&file, path, environment)?;
+        withhold_from_programs(settings.profiles.iter().filter_map(|saved| saved.secret.as_ref()?.variable()));
+        Ok(settings)
     }
 
     pub(super) fn parse(file: &TomlFile, path: PathBuf, environment: &Environment) -> Result<Self> {

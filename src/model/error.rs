@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::Text;
+use super::{Text, without_passwords};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -49,7 +49,7 @@ pub struct Error {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), fields: Vec::new(), hint: None }
+        Self { kind, message: without_passwords(&message.into()), fields: Vec::new(), hint: None }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {

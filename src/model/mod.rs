@@ -34,6 +34,7 @@ mod template;
 mod text;
 pub mod timeline;
 mod units;
+mod urls;
 pub mod volumes;
 mod why;
 
@@ -65,4 +66,5 @@ pub use task::*;
 pub use template::*;
 pub use text::*;
 pub use units::*;
+pub use urls::*;
 pub use why::*;

@@ -29,6 +29,9 @@ pub type RowFacts = BTreeMap<&'static str, String>;
 pub const ADDRESS: &str = "address";
 const PLACEHOLDERS: [&str; 9] = ["source", "id", "vmid", "name", "node", "kind", "status", "tags", ADDRESS];
 
+/// Programs that join their arguments into one line, which a shell then reads.
+const SHELL_STARTERS: [&str; 8] = ["ssh", "autossh", "pssh", "su", "runuser", "watch", "tmux", "parallel"];
+
 /// `{word}`; or `{{word}}` and `${word}`, which are not ours.
 static BRACES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\{(\{[A-Za-z_-]+\})\}|\$\{[A-Za-z_-]+\}|\{([A-Za-z_-]+)\}").expect("it is a constant")
@@ -90,6 +93,22 @@ impl OwnCommand {
         self.arguments.iter().flat_map(|word| placeholders(word)).any(|name| name == ADDRESS)
     }
 
+    /// Where the arguments reach a shell after all, a guest's name must not become a command or several words there.
+    fn check_for_shell(&self, rows: &[RowFacts]) -> Result<()> {
+        let words = [&self.program].into_iter().chain(&self.arguments);
+        let mut programs = words.filter_map(|word| word.rsplit('/').next());
+        let Some(starter) = programs.find(|program| SHELL_STARTERS.contains(program)) else { return Ok(()) };
+        let names = self.arguments.iter().flat_map(|word| placeholders(word));
+        let mut values = names.flat_map(|name| rows.iter().filter_map(move |row| row.get(name.as_str())));
+        match values.find(|value| !value.chars().all(|c| c.is_alphanumeric() || "-_.,:/@+".contains(c))) {
+            Some(value) => Err(Error::refused(format!(
+                "{starter} would hand '{}' to a shell, so it is not passed on",
+                escaped(value)
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// An argument with a placeholder is repeated for each row, and a variable has a line for each.
     pub fn program_for(&self, rows: &[RowFacts]) -> Result<Program> {
         if rows.len() > 1 && !self.many {
@@ -100,6 +119,7 @@ impl OwnCommand {
                 escaped(odd)
             )));
         }
+        self.check_for_shell(rows)?;
         let mut arguments = Vec::new();
         for word in &self.arguments {
             let copies = if placeholders(word).next().is_some() { rows.len() } else { 1 };
@@ -146,5 +166,28 @@ mod tests {
         assert_eq!(filled("--host={name}", "-x").unwrap(), "--host=-x");
         assert!(filled("{name}", "-rf").is_err());
         assert_eq!(filled("{vmid}", "x").unwrap_err().message, "100 has no {vmid}");
+    }
+
+    #[test]
+    fn only_a_plain_value_goes_to_a_program_that_starts_a_shell() {
+        let run = |program: &str, arguments: &[&str], name: &str| {
+            let command = OwnCommand {
+                name: "test".into(),
+                keys: Vec::new(),
+                program: program.into(),
+                arguments: arguments.iter().map(|word| word.to_string()).collect(),
+                on: vec![Of::Guest],
+                many: false,
+                pause: true,
+                origin: String::new(),
+            };
+            command.program_for(&[[("name", name.to_owned())].into()])
+        };
+        for name in ["a;reboot", "$(reboot)", "a b", "*"] {
+            assert!(run("/usr/bin/ssh", &["kvm1", "{name}"], name).unwrap_err().message.contains("to a shell"));
+            assert!(run("sudo", &["ssh", "kvm1", "{name}"], name).is_err());
+            assert_eq!(run("ping", &["{name}"], name).unwrap().arguments, [name]);
+        }
+        assert_eq!(run("ssh", &["{name}"], "web-01.lab").unwrap().arguments, ["web-01.lab"]);
     }
 }

@@ -1,6 +1,16 @@
+use std::collections::BTreeSet;
 use std::process::ExitStatus;
+use std::sync::{Mutex, PoisonError};
 
 use super::{Error, Result, escaped};
+
+/// The environment is the whole process's, and so is this list.
+static SECRET_VARIABLES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+/// From now on, no [`Program`] inherits these variables.
+pub fn withhold_from_programs<'a>(variables: impl IntoIterator<Item = &'a str>) {
+    SECRET_VARIABLES.lock().unwrap_or_else(PoisonError::into_inner).extend(variables.into_iter().map(String::from));
+}
 
 /// A program on this machine, and what it is given. No shell comes between.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,8 +26,12 @@ impl Program {
         Self { name: name.into(), arguments: arguments.into_iter().map(Into::into).collect(), variables: Vec::new() }
     }
 
+    /// Every child process is made here, so that none inherits a secret.
     pub fn command(&self) -> std::process::Command {
         let mut command = std::process::Command::new(&self.name);
+        for name in SECRET_VARIABLES.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+            command.env_remove(name);
+        }
         command.args(&self.arguments).envs(self.variables.iter().cloned());
         command
     }

@@ -82,17 +82,6 @@ pub fn escaped(text: impl AsRef<str>) -> String {
     Text::from(text.as_ref()).to_string()
 }
 
-/// A URL without its login and its query, which may hold a signature. Other text is returned as it is.
-pub fn without_secrets(text: &str) -> String {
-    match url::Url::parse(text).ok().filter(url::Url::has_host) {
-        Some(url) => {
-            let query = if url.query().is_some() { "?..." } else { "" };
-            format!("{}://{}{query}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPath])
-        }
-        None => text.into(),
-    }
-}
-
 /// `a, b, c`
 pub fn listed<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")

@@ -2,6 +2,10 @@ use std::net::Ipv6Addr;
 
 use url::{Host, Url};
 
+use crate::model::check_url_login;
+
+const NO_LOGIN: &str = "the address must not hold a user or a password";
+
 /// The API roots that a pasted address may mean, the likeliest first.
 pub fn api_roots(pasted: &str) -> Result<Vec<Url>, String> {
     let pasted = pasted.trim();
@@ -12,9 +16,10 @@ pub fn api_roots(pasted: &str) -> Result<Vec<Url>, String> {
         Err(_) => format!("https://{pasted}"),
     };
     // The address is never repeated in a fault, since people paste secrets into the wrong field.
+    check_url_login(&text).map_err(|_| NO_LOGIN)?;
     let mut url = Url::parse(&text).map_err(|why| format!("the address is not a host or a URL ({why})"))?;
     if !url.username().is_empty() || url.password().is_some() {
-        return Err("the address must not hold a user or a password".into());
+        return Err(NO_LOGIN.into());
     }
     match url.scheme() {
         "https" => {}
@@ -68,7 +73,9 @@ mod tests {
 
     #[test]
     fn unsafe_addresses_are_refused_without_being_repeated() {
-        for pasted in ["http://pve1:8006", "https://root:hunter2@pve1", "ssh://pve1", "", "pve1:hunter2"] {
+        for pasted in
+            ["http://pve1:8006", "https://root:hunter2@pve1", "ssh://pve1", "", "pve1:hunter2", "root:12/hunter2@pve1"]
+        {
             assert!(!api_roots(pasted).unwrap_err().contains("hunter2"), "{pasted}");
         }
     }

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::process::Stdio;
 
-use crate::model::{ShellCommand, Text, escaped, is_safe_for_ssh};
+use crate::model::{Program, ShellCommand, Text, escaped, is_safe_for_ssh};
 
 /// How a profile may run commands on its nodes, for the steps that the API lacks.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -55,7 +55,10 @@ impl NodeShell {
     pub async fn run(&self, command: &ShellCommand) -> Result<String, ShellFault> {
         let wrapped = self.wrap(command);
         let (program, arguments) = (&wrapped.words()[0], &wrapped.words()[1..]);
-        let output = tokio::process::Command::new(program).args(arguments).stdin(Stdio::null()).output().await;
+        let output = tokio::process::Command::from(Program::new(program, arguments).command())
+            .stdin(Stdio::null())
+            .output()
+            .await;
         let output = output.map_err(|why| ShellFault::Failed(format!("cannot run {program}: {why}")))?;
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());

@@ -57,7 +57,7 @@ impl RootRoute {
             Err(why) if why.kind == ErrorKind::Declined => {
                 Err(Error::refused(format!("only {ROOT} may do this, and {}", why.message.replacen(ROOT, "it", 1)))
                     .hint(format!(
-                        "Set PVEDECK_ROOT_PASSWORD, or ssh_user in the profile, or run this on {node}:\n  {command}"
+                        "Set PVEDECK_ROOT_PASSWORD, with PVEDECK_PROFILE if you have several clusters; or set ssh_user in the profile, or run this on {node}:\n  {command}"
                     )))
             }
             Err(why) => Err(why.hint(format!("Check the password, or run this on {node}:\n  {command}"))),

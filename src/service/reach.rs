@@ -1,5 +1,9 @@
 //! The ways into a guest or a node. All but the web interface pass the read-only gate here.
 
+use std::ffi::OsStr;
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+
 use std::net::IpAddr;
 
 use url::Url;
@@ -7,7 +11,7 @@ use url::Url;
 use super::{Line, Source};
 use crate::model::own_command::{ADDRESS, OwnCommand, RowFacts, facts_of};
 use crate::model::{
-    Error, Executed, Guest, GuestCommand, GuestStatus, Obstacle, Opening, Result, SshLogin, Subject, Text, Way,
+    Error, Executed, Guest, GuestCommand, GuestStatus, Obstacle, Opening, Program, Result, SshLogin, Subject, Text, Way,
 };
 
 impl Source {
@@ -74,5 +78,15 @@ impl Source {
 
 /// Shows a page in the desktop's browser, without waiting for that.
 pub fn browse(page: &Url) -> Result<()> {
-    open::that_detached(page.as_str()).map_err(|why| Error::failed(format!("cannot open a browser: {why}")))
+    let start = |opener: &std::process::Command| {
+        let arguments = opener.get_args().map(OsStr::to_string_lossy);
+        let mut command = Program::new(opener.get_program().to_string_lossy(), arguments).command();
+        // In a group of its own, so that Ctrl-C here does not end the browser.
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn().ok()
+    };
+    let started = open::commands(page.as_str()).iter().find_map(start);
+    let mut opener =
+        started.ok_or_else(|| Error::failed("cannot open a browser: no program such as xdg-open is installed"))?;
+    std::thread::spawn(move || opener.wait());
+    Ok(())
 }

@@ -18,6 +18,7 @@ pub fn ask_for(arguments: &LoginArguments, environment: &Environment) -> Result<
     let no_login = || {
         Error::usage("no login was given")
             .hint("Set PVEDECK_TOKEN, or PVEDECK_USER and PVEDECK_PASSWORD; or run this on a terminal.")
+            .further_hints([Environment::ONE_CLUSTER.into()])
     };
     let whole_token = stored.as_ref().and_then(|secret| secret.expose_secret().parse().ok());
     let identity = match (&arguments.user, whole_token) {

@@ -14,7 +14,9 @@ use super::ask::{self, TerminalPrompter};
 use super::meter::waiting;
 use super::output::{self, remark, say, warn};
 use crate::config::{Environment, NewProfile, Profile, SecretSource, Settings, save_profile};
-use crate::model::{Error, Inventory, Result, ShellCommand, command_without_cluster, counted, escaped};
+use crate::model::{
+    Error, Inventory, Result, ShellCommand, command_without_cluster, counted, escaped, withhold_from_programs,
+};
 use crate::net::{DaemonAddress, ShellAccess, api_roots};
 use crate::service;
 
@@ -28,9 +30,9 @@ pub async fn login(
     let flags = global.flags()?;
     let given_name = arguments.name.clone().or(flags.profiles.first().cloned()).map(checked_name).transpose()?;
     let given_address = arguments.address.as_deref().or(flags.url.as_deref()).or(environment.get("PVEDECK_URL"));
-    let given_login = credentials::given(arguments, environment)?;
-    let own_node = on_node::detect(given_address)
-        .filter(|node| given_login.is_none() && arguments.user.is_none() && node.is_accepted(global));
+    withhold_from_programs(arguments.secret_source().as_ref().and_then(SecretSource::variable));
+    let has_login = arguments.user.is_some() || credentials::given(arguments, environment)?.is_some();
+    let own_node = on_node::detect(given_address).filter(|node| !has_login && node.is_accepted(global));
 
     let pasted = match (given_address, &own_node) {
         (Some(address), _) => address.to_owned(),
@@ -43,13 +45,18 @@ pub async fn login(
         return daemon::login(&pasted, given_name, global, settings).await;
     }
     let roots = api_roots(&pasted).map_err(Error::usage)?;
+    // A variable that `--secret-env` names is the user's choice for this cluster.
+    let environment = &match arguments.secret_source() {
+        Some(_) => environment.clone(),
+        None => environment.for_address(&roots, settings),
+    };
     let given_trust = flags.trust().map_or_else(|| environment.trust(), |trust| Ok(Some(trust)))?;
     let (address, trust) = trust::settle(&roots, given_trust, own_node.is_some()).await?;
     let host = own_node.as_ref().map_or(address.host_str().unwrap_or_default(), |node| &node.name);
     let name = given_name.map_or_else(|| choose_name(host, global), Ok)?;
     confirm_replacing(&name, global, settings)?;
 
-    let credentials = match (&own_node, given_login) {
+    let credentials = match (&own_node, credentials::given(arguments, environment)?) {
         (Some(node), _) => node.make_token().await?,
         (None, Some(credentials)) => credentials,
         (None, None) => credentials::ask_for(arguments, environment)?,

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use super::{AgentWish, CloneKind, Firmware, Os, Password, Spec, SpecKey as Key, SpecSource, SpecValue};
-use crate::model::{ImageFormat, Size, Switch, escaped, listed, names, parse_duration};
+use crate::model::{ImageFormat, Size, Switch, check_url_login, escaped, listed, names, parse_duration};
 
 type Checked<T> = Result<T, String>;
 
@@ -76,10 +76,14 @@ impl Spec {
         Ok(())
     }
 
-    /// As `set`, for a spec in the journal: a plan that was recorded under a name that reads as an id must still open.
+    /// As `set`, for a spec in the journal: one whose name or URL would be refused today must still open.
     pub(super) fn set_recorded(&mut self, key: Key, text: &str) -> Checked<()> {
         match key {
             Key::Name => names::host_name(text).map(|name| self.name = name),
+            Key::Image => {
+                self.source = Some(SpecSource::Image(text.into()));
+                Ok(())
+            }
             _ => self.set(key, text),
         }
     }
@@ -245,6 +249,7 @@ fn drivers(text: &str) -> Checked<String> {
 
 /// What a source really is, is found out when it is planned.
 fn source(key: Key, text: &str) -> Checked<SpecSource> {
+    check_url_login(text)?;
     Ok(match key {
         Key::Template => SpecSource::Template(text.into()),
         Key::Iso => SpecSource::Iso(volume(text, "iso/debian.iso")?),

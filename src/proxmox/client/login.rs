@@ -80,7 +80,14 @@ impl Login {
         let user = escaped(self.identity());
         let password = match password {
             Some(password) => password,
-            None => self.ask(format!("Password for {user}"), "a password", "PVEDECK_PASSWORD").await?,
+            None => {
+                self.ask(
+                    format!("Password for {user}"),
+                    "a password",
+                    "PVEDECK_PASSWORD, with PVEDECK_PROFILE if you have several clusters",
+                )
+                .await?
+            }
         };
         let first = self.request_ticket(transport, &password, None).await?;
         let Some((_, challenge)) = first.text.expose_secret().split_once("!tfa!") else { return Ok(first) };

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::loose::{Num, Str};
 use super::progress::fraction_done;
-use crate::model::{GuestKey, LogLine, Size, SourceId, Task, TaskId, TaskState, Text};
+use crate::model::{GuestKey, LogLine, Size, SourceId, Task, TaskId, TaskState, Text, line_without_secrets};
 
 /// In characters. QEMU's command line, which a failed start quotes, has up to about 10,000.
 const LONGEST_LINE: usize = 1 << 16;
@@ -107,19 +107,8 @@ fn work(kind: &Text) -> String {
 }
 
 /// A download's task repeats its URL, which may hold a login, or a signature in its query.
-/// The rest of the line stays as it was written, whether or not the URL parses.
 fn without_secrets(words: &str) -> Text {
-    let ends_word = |c: char| c.is_whitespace() || c == '\'' || c == '"';
-    let mask = |piece: &str| {
-        let Some((scheme, rest)) = piece.split_once("://") else { return piece.to_owned() };
-        let login = rest.split(['/', '?']).next().and_then(|authority| authority.rfind('@'));
-        let rest = login.map_or(rest, |at| &rest[at + 1..]);
-        match rest.split_once('?') {
-            Some((url, query)) => format!("{scheme}://{url}?...{}", query.trim_start_matches(|c| !ends_word(c))),
-            None => format!("{scheme}://{rest}"),
-        }
-    };
-    words.split_inclusive(ends_word).map(mask).collect::<String>().into()
+    line_without_secrets(words).into()
 }
 
 fn shortened(line: &str) -> Cow<'_, str> {
@@ -188,19 +177,5 @@ impl LogRow {
             LogLine { progress: fraction_done(&text), text: without_secrets(&text) }
         };
         rows.into_iter().map(line).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_url_in_a_log_keeps_neither_login_nor_query() {
-        let line = "download of 'https://ops:hunter2@mirror/a@b.img?sig=1' by root@pam, from http://mirror/b?";
-        assert_eq!(
-            without_secrets(line),
-            "download of 'https://mirror/a@b.img?...' by root@pam, from http://mirror/b?..."
-        );
     }
 }

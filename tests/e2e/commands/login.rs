@@ -72,7 +72,10 @@ fn a_certificate_that_an_authority_vouches_for_is_not_pinned() {
 fn without_a_port_8006_is_tried_and_then_443() {
     let lab = Lab::new();
     let proxy = Proxy::http(&lab, "pve.test:443");
-    let run = lab.pvedeck("login pve.test").env("HTTPS_PROXY", format!("http://127.0.0.1:{}", proxy.port));
+    let run = lab
+        .pvedeck("login pve.test")
+        .without("PVEDECK_URL")
+        .env("HTTPS_PROXY", format!("http://127.0.0.1:{}", proxy.port));
     run.run().exits(0).says("Saved profile 'pve'");
     assert_eq!(proxy.asked(), ["pve.test:8006", "pve.test:443"]);
     assert!(saved(&lab).contains("url = \"https://pve.test:443\""));

@@ -66,3 +66,12 @@ fn an_import_against_the_arrows_is_found_however_it_is_spelt() {
         assert_eq!(faults(Path::new(file), source).len(), 1, "{file}: {source}");
     }
 }
+
+#[test]
+fn only_a_program_starts_a_process_so_that_none_inherits_a_secret() {
+    let starts =
+        Regex::new(r"process::Command::new|use (std|tokio)::process::(\{[^}]*)?\bCommand\b|open::(that|with)").unwrap();
+    let mut files = product_files();
+    files.retain(|file| starts.is_match(read(file).split("#[cfg(test)]\nmod tests {").next().unwrap()));
+    assert_eq!(files, [Path::new("src/model/program.rs")]);
+}
