@@ -3,6 +3,7 @@
 use std::io::{IsTerminal, Write};
 
 use async_trait::async_trait;
+use rustix::termios::{QueueSelector, tcflush};
 use secrecy::SecretString;
 
 use super::meter::Pause;
@@ -13,11 +14,18 @@ pub fn can_ask() -> bool {
     std::io::stdin().is_terminal()
 }
 
+/// What was typed before a question was shown is no answer to it.
+fn discard_typed_keys() {
+    // This fails only on a terminal that is gone, from which no answer can be read either.
+    let _ = tcflush(std::io::stdin(), QueueSelector::IFlush);
+}
+
 /// The trimmed answer; `None` without a terminal, and at the end of input.
 pub fn line(prompt: &str) -> Option<String> {
     if !can_ask() {
         return None;
     }
+    discard_typed_keys();
     let _ = write!(std::io::stderr(), "{prompt} ");
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer).ok().filter(|length| *length > 0)?;
@@ -30,7 +38,11 @@ pub fn confirm(question: &str) -> bool {
 }
 
 pub fn secret(prompt: &str) -> Option<SecretString> {
-    let typed = can_ask().then(|| rpassword::prompt_password(format!("{prompt}: ")).ok())??;
+    if !can_ask() {
+        return None;
+    }
+    discard_typed_keys();
+    let typed = rpassword::prompt_password(format!("{prompt}: ")).ok()?;
     (!typed.is_empty()).then(|| typed.into())
 }
 

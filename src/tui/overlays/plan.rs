@@ -26,6 +26,8 @@ pub struct PlanDialog {
     scroll: Scroll,
     /// Keeps the newest line of a running plan in view, until the user scrolls.
     following: bool,
+    /// The last frame showed the plan ready to run. A key that comes earlier was typed blind, and is no answer.
+    has_shown_plan: bool,
 }
 
 impl PlanDialog {
@@ -36,7 +38,15 @@ impl PlanDialog {
     }
 
     pub fn showing(job: JobId) -> Self {
-        Self { job, form: None, focus: None, confirmation: None, scroll: Scroll::default(), following: true }
+        Self {
+            job,
+            form: None,
+            focus: None,
+            confirmation: None,
+            scroll: Scroll::default(),
+            following: true,
+            has_shown_plan: false,
+        }
     }
 
     fn item<'a>(&self, job: &'a Job) -> Option<&'a Item> {
@@ -76,14 +86,13 @@ impl PlanDialog {
     fn obey(&mut self, command: Command, cx: &mut Context) {
         let Some(job) = cx.world.jobs.get(self.job) else { return cx.close() };
         match command {
-            Command::Run if job.can_run() && job.danger() == Danger::Destroys => {
-                self.confirmation = Some(TextField::default())
-            }
-            Command::Run if job.can_run() => self.run(cx),
-            Command::Open if job.can_run() && job.danger() == Danger::Ordinary => self.run(cx),
+            Command::Run if job.can_run() && self.has_shown_plan => match job.danger() {
+                Danger::Destroys => self.confirmation = Some(TextField::default()),
+                _ => self.run(cx),
+            },
             Command::Open if job.can_run() => {
-                let (caution, key) = (job.danger().caution().unwrap_or_default(), cx.world.key(Command::Run));
-                cx.say(Tone::Warning, format!("This plan {caution}, so only {key} runs it."));
+                let key = cx.world.key(Command::Run);
+                cx.say(Tone::Warning, format!("Only {key} runs a plan."));
             }
             Command::Open if job.ended.is_some() => cx.close(),
             Command::Back if self.focus.is_some() => self.focus = None,
@@ -208,6 +217,7 @@ impl View for PlanDialog {
     }
 
     fn shown(&mut self, cx: &mut Context) {
+        self.has_shown_plan = false;
         if let Some(job) = cx.world.jobs.get_mut(self.job) {
             (job.watched, job.unseen) = (true, false);
         }
@@ -224,6 +234,7 @@ impl View for PlanDialog {
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
         let Some(job) = world.jobs.get(self.job) else { return };
+        self.has_shown_plan = job.can_run();
         let dialog = Dialog::new(area, 100, &world.theme);
         let (mut doc, mut footer) =
             (Doc::new(&world.theme, dialog.text_width()), Doc::new(&world.theme, dialog.text_width()));

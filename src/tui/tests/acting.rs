@@ -18,11 +18,21 @@ fn finish(console: &mut Harness, plan: PlanId) -> &mut Harness {
 }
 
 #[test]
-fn enter_runs_only_an_ordinary_plan() {
-    assert_eq!(planned("d", Danger::Ordinary).keys("enter enter").runs().len(), 1);
-    for danger in [Danger::CutsPower, Danger::Irreversible, Danger::Destroys] {
-        assert_eq!(planned("d", danger).keys("enter enter").shows("only y runs it").runs(), []);
+fn only_y_runs_a_plan() {
+    for danger in [Danger::Ordinary, Danger::CutsPower, Danger::Destroys] {
+        assert_eq!(planned("d", danger).keys("enter enter").shows("Only y runs a plan").runs(), []);
     }
+    for danger in [Danger::Ordinary, Danger::CutsPower] {
+        assert_eq!(planned("d", danger).keys("y y").runs().len(), 1);
+    }
+}
+
+#[test]
+fn a_key_that_comes_before_the_plan_is_drawn_does_not_answer_it() {
+    let mut console = Harness::new();
+    console.keys("d").plan_without_drawing(|request| preview(request, Danger::Ordinary));
+    assert_eq!(console.keys("y").runs(), []);
+    assert_eq!(console.keys("y").runs().len(), 1);
 }
 
 #[test]

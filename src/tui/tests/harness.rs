@@ -163,6 +163,15 @@ impl Harness {
         }
     }
 
+    /// Answers the one request for a plan, and draws no frame.
+    pub fn plan_without_drawing(&mut self, preview: impl Fn(&Request) -> Preview) -> &mut Self {
+        let asked =
+            |effect: &Effect| if let Effect::Plan(id, request) = effect { Some((*id, request.clone())) } else { None };
+        let (id, request) = self.take(asked).remove(0);
+        self.app.update(Event::Plan(id, PlanEvent::Planned(Ok(preview(&request)))), self.now);
+        self
+    }
+
     pub fn runs(&mut self) -> Vec<PlanId> {
         self.take(|effect| if let Effect::Run(id) = effect { Some(*id) } else { None })
     }

@@ -171,3 +171,19 @@ fn a_running_task_can_be_stopped_by_its_owner_or_an_administrator() {
     lab.pvedeck(&command).run().exits(0).says("already ended");
     assert_eq!(lab.writes().iter().map(|write| &write.method).collect::<Vec<_>>(), ["DELETE"]);
 }
+
+#[test]
+fn an_answer_that_is_typed_before_the_question_is_discarded() {
+    let lab = Lab::new();
+    // The secret's command holds the program back until the answer is waiting in the terminal.
+    lab.save_profile("");
+    let config = std::fs::read_to_string(lab.home.path().join(".config/pvedeck/config.toml")).unwrap();
+    lab.file(".config/pvedeck/config.toml", config.replace("secret_file = 'secret'", "secret_command = 'gate'"));
+    lab.file("bin/gate", "#!/bin/sh\necho waiting >&2; read -r _; cat .config/pvedeck/secret");
+    for (line, early, question) in [("start 101", "y", "[y/N]"), ("destroy 101", "101", "to go on:")] {
+        let mut terminal = lab.unconfigured(line).on_terminal(120, 40);
+        terminal.wait_for("waiting").keys(&format!("\r{early}\r")).wait_for(question).keys("n\r");
+        terminal.exits(4).wait_for("not confirmed");
+    }
+    assert!(lab.writes().is_empty());
+}

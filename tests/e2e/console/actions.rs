@@ -42,7 +42,7 @@ fn converting_to_a_template_takes_more_than_enter() {
     let lab = Lab::new();
     let mut console = open_on(lab.pvedeck(""), 101);
     console.keys("a").wait_for("Convert to template").keys("t").wait_for("cannot be undone");
-    console.keys("\r").wait_for("only y runs it");
+    console.keys("\r").wait_for("Only y runs a plan");
     assert!(lab.writes().is_empty());
     console.keys("y").wait_for("✓ Done");
     assert!(lab.setting(101, "scsi0").starts_with("local-lvm:base-101-disk-0"));
@@ -61,7 +61,7 @@ fn a_guest_with_snapshots_is_not_converted() {
 fn a_reboot_through_the_agent_ends_when_the_guest_is_back() {
     let lab = Lab::new();
     let before = lab.guest(100).pid;
-    open_on(lab.pvedeck(""), 100).keys("r").wait_for("through its agent").keys("\r").wait_for("✓ Done");
+    open_on(lab.pvedeck(""), 100).keys("r").wait_for("through its agent").keys("y").wait_for("✓ Done");
     assert!(lab.guest(100).pid != before && lab.guest(100).agent_answers);
 }
 

@@ -19,9 +19,10 @@ fn a_name_and_at_most_ten_other_keys_lead_to_a_running_vm() {
     };
     press(&mut console, 'n', "▸ Source");
     console.keys("fresh-01");
-    for then in ["▸ Placement", "▸ Size", "▸ Network", "1 key ticked", "y run", "✓ Done"] {
+    for then in ["▸ Placement", "▸ Size", "▸ Network", "1 key ticked", "y run"] {
         press(&mut console, '\r', then);
     }
+    press(&mut console, 'y', "✓ Done");
     press(&mut console, '\r', "a actions");
     assert!(pressed <= 10, "it took {pressed} keys");
     assert_eq!((lab.guest(124).status, lab.setting(124, "name").as_str()), ("running", "fresh-01"));
