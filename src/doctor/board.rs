@@ -152,6 +152,7 @@ mod tests {
             findings: found.iter().map(finding).collect(),
             not_checked: Vec::new(),
             silenced: 0,
+            rules: Vec::new(),
         }
     }
 

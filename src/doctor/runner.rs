@@ -197,7 +197,14 @@ impl<F: Case> Tally<'_, F> {
             reason,
             guests,
         });
-        Report { scope, taken: self.facts.taken(), findings, not_checked: not_checked.collect(), silenced }
+        Report {
+            scope,
+            taken: self.facts.taken(),
+            findings,
+            not_checked: not_checked.collect(),
+            silenced,
+            rules: rules.iter().map(|rule| rule.info).collect(),
+        }
     }
 }
 

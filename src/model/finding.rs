@@ -178,6 +178,8 @@ pub struct Report {
     pub not_checked: Vec<NotChecked>,
     /// How many findings the config silenced.
     pub silenced: usize,
+    /// The rules that were run.
+    pub rules: Vec<RuleInfo>,
 }
 
 /// How far a scan is. The total may grow as suspects turn up.
@@ -188,7 +190,7 @@ pub struct ScanProgress {
 }
 
 /// A rule as the reference describes it.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RuleInfo {
     /// Stable: scripts and silences name it.
     pub id: &'static str,

@@ -34,6 +34,46 @@ pub enum GuestStatus {
     Unknown,
 }
 
+/// The word of each status, with the run states of QEMU that a guest can be seen in.
+pub const GUEST_STATUS_WORDS: &[&str] = &[
+    "running",
+    "stopped",
+    "paused",
+    "unknown",
+    "io-error",
+    "suspended",
+    "prelaunch",
+    "shutdown",
+    "inmigrate",
+    "postmigrate",
+    "finish-migrate",
+    "save-vm",
+    "restore-vm",
+    "internal-error",
+    "guest-panicked",
+    "watchdog",
+    "debug",
+    "colo",
+];
+
+/// The locks that a VM or a container can have.
+pub const LOCK_WORDS: &[&str] = &[
+    "backup",
+    "clone",
+    "create",
+    "destroyed",
+    "disk",
+    "fstrim",
+    "import",
+    "migrate",
+    "mounted",
+    "rollback",
+    "snapshot",
+    "snapshot-delete",
+    "suspended",
+    "suspending",
+];
+
 impl GuestStatus {
     pub fn from_word(word: &str) -> Self {
         match word {

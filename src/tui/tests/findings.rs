@@ -76,7 +76,14 @@ pub fn report() -> Report {
 }
 
 pub fn nothing(scope: Scope) -> Report {
-    Report { scope, taken: fixture::now(), findings: Vec::new(), not_checked: Vec::new(), silenced: 0 }
+    Report {
+        scope,
+        taken: fixture::now(),
+        findings: Vec::new(),
+        not_checked: Vec::new(),
+        silenced: 0,
+        rules: Vec::new(),
+    }
 }
 
 pub fn diagnosis() -> Diagnosis {

@@ -162,14 +162,24 @@ fn rules_are_silenced_by_id_guest_and_tag() {
 }
 
 #[test]
-fn the_markdown_report_holds_no_login_address_or_secret() {
+fn the_markdown_report_tells_every_finding_and_nothing_that_the_cluster_wrote() {
     let lab = Lab::new();
-    let token = lab.sim.admin_token();
-    let ran = lab.with_root("doctor -o markdown").run().exits(1).says("## error: 131").says("    qm unlock 131");
-    ran.never_says(token.split_once('=').unwrap().1)
-        .never_says(&lab.sim.root_password())
-        .never_says("127.0.")
-        .never_says("@p");
+    let config = "name: acme-payroll\nscsi0: local-lvm:vm-700-disk-0,size=8G\nide2: local:iso/hunter2.iso,media=cdrom";
+    lab.sim.add_guest(GuestSpec::vm(700, config));
+    lab.pvedeck("start 700 --yes").run().exits(1);
+    let whole = lab.pvedeck("doctor -o json").run().says("acme-payroll").says("hunter2").json();
+    let report = lab.with_root("doctor -o markdown").run().exits(1).stdout;
+    let findings = whole["findings"].as_array().unwrap();
+    assert_eq!(report.matches("- The rule: ").count(), findings.len(), "{report}");
+    assert!(
+        report.contains("### error: 131: ") && report.contains("a vm on node 1, stopped, `lock: create`"),
+        "{report}"
+    );
+    let of_findings =
+        findings.iter().flat_map(|finding| [&finding["guest"], &finding["node"]]).filter_map(|it| it.as_str());
+    for private in of_findings.chain(["hunter2", "local-lvm", "127.0.", "@p", "UPID"]) {
+        assert!(!report.contains(private), "{private} is in:\n{report}");
+    }
     lab.pvedeck("list guests -o markdown").run().exits(2);
 }
 

@@ -43,7 +43,7 @@ fn it_stays_text_in_the_output_of_commands() {
             assert_inert(&lab.with_root(&format!("{arguments} -o {format}")).run().all(), arguments);
         }
     }
-    assert_inert(&lab.pvedeck("doctor -o markdown").run().all(), "the report");
+    lab.pvedeck("doctor -o markdown").run().says("### error: 500").never_says("owned");
     assert_eq!(lab.pvedeck("list guests -o json").run().json()[0]["name"], HOSTILE);
 }
 
