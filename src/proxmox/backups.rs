@@ -1,13 +1,21 @@
 //! Finds guests' backups, and the jobs that make them.
 
+use std::collections::HashMap;
+use std::time::Duration;
+
 use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
+use jiff::Timestamp;
 
 use super::access::Access;
-use super::client::{Client, Path};
+use super::client::{Client, Path, Place, TaskQuery};
 use super::cluster::Survey;
 use super::wire::health::BackupJob;
 use super::wire::{Backup, BackupRow};
 use crate::model::{Guest, Known, Result, Storage, Text, between, brief, known};
+
+/// How many guests are asked at once when they were made.
+const AT_ONCE: usize = 8;
 
 /// What every storage for backups shows.
 #[derive(Default)]
@@ -18,6 +26,8 @@ pub struct Found {
     read: Vec<Text>,
     /// Those that could not be, each with its node unless it is shared, and the reason.
     unread: Vec<(Option<Text>, String)>,
+    /// By VMID, the time before which its backups are those of an earlier guest.
+    taken_over: HashMap<u32, Timestamp>,
 }
 
 pub fn holds_backups(storage: &Storage) -> bool {
@@ -54,9 +64,40 @@ pub async fn find(client: &Client, survey: &Survey, guest: Option<&Guest>) -> Fo
         }
     }
     found.read.dedup();
-    found.backups.retain(|backup| guest.is_none_or(|guest| is_of(backup, guest)));
     found.backups.sort_by(|a, b| (b.taken, a.vmid).cmp(&(a.taken, b.vmid)));
-    found
+    let in_doubt = guest.map_or_else(|| started_since_backup(&found.backups, survey), |guest| vec![guest]);
+    let reads: Vec<_> = in_doubt.into_iter().map(|guest| taken_over(client, guest)).collect();
+    let times: Vec<_> = stream::iter(reads).buffer_unordered(AT_ONCE).collect().await;
+    found.taken_over = times.into_iter().flatten().collect();
+    let mut backups = std::mem::take(&mut found.backups);
+    backups.retain(|backup| guest.is_none_or(|guest| found.belongs_to(backup, guest)));
+    Found { backups, ..found }
+}
+
+/// The guests whose newest good backup could be an earlier guest's. One that has run since before it is not asked.
+fn started_since_backup<'a>(newest_first: &[Backup], survey: &'a Survey) -> Vec<&'a Guest> {
+    let good = newest_first.iter().rev().filter(|backup| backup.flaw().is_none());
+    let newest: HashMap<_, _> = good.filter_map(|backup| backup.vmid.zip(backup.taken)).collect();
+    let is_in_doubt = |guest: &&Guest| {
+        let age = guest.id.vmid().and_then(|vmid| newest.get(&vmid)).map(|taken| between(*taken, Timestamp::now()));
+        age.is_some() && guest.uptime <= age && !survey.resources.is_offline(&guest.node)
+    };
+    survey.resources.guests.iter().filter(is_in_doubt).collect()
+}
+
+/// When the guest got its VMID, as far as its config or its node's tasks tell. A guest that was restored goes on from
+/// the one that was destroyed.
+async fn taken_over(client: &Client, guest: &Guest) -> Option<(u32, Timestamp)> {
+    let place = Place::of(guest).ok()?;
+    let (config, tasks) =
+        tokio::join!(client.next_config(&place), client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)));
+    let replacements = tasks.into_iter().flatten().filter(|task| {
+        task.state.failure().is_none() && ["destroy", "restore"].iter().any(|work| task.kind.raw().ends_with(work))
+    });
+    let destroyed = replacements.max_by_key(|task| task.started).filter(|task| task.kind.raw().ends_with("destroy"));
+    // Both times are in whole seconds, and the last backup may have begun in the same one.
+    let freed = destroyed.and_then(|task| task.started.checked_add(Duration::from_secs(1)).ok());
+    Some((place.vmid, config.ok().and_then(|config| config.created()).max(freed)?))
 }
 
 async fn read(client: &Client, storage: &Storage, is_down: bool, vmid: Option<u32>) -> Known<Vec<Backup>> {
@@ -72,6 +113,12 @@ pub fn is_of(backup: &Backup, guest: &Guest) -> bool {
 }
 
 impl Found {
+    /// Whether it is this guest's, and not that of an earlier one with its VMID.
+    pub fn belongs_to(&self, backup: &Backup, guest: &Guest) -> bool {
+        let since = backup.vmid.and_then(|vmid| self.taken_over.get(&vmid));
+        is_of(backup, guest) && backup.taken.zip(since).is_none_or(|(taken, since)| taken >= *since)
+    }
+
     /// Why there may be more backups than were found: of this VMID, or of any.
     pub fn gaps(&self, access: &Access, vmid: Option<u32>) -> Vec<String> {
         let unread = self.unread.iter().map(|(_, why)| why.clone());
@@ -114,6 +161,6 @@ pub async fn jobs(client: &Client, access: &Access) -> Known<Vec<BackupJob>> {
 
 /// `7h ago`
 pub fn age(backup: &Backup) -> String {
-    let ago = |taken| format!("{} ago", brief(between(taken, jiff::Timestamp::now())));
+    let ago = |taken| format!("{} ago", brief(between(taken, Timestamp::now())));
     backup.taken.map_or("at an unknown time".into(), ago)
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use super::Lister;
 use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
 use crate::model::{Group, Guest, Known, Request, Result, StorageId, StoredVolume, Target, Text, Tone, escaped};
-use crate::proxmox::backups::{self, Found, age, is_of};
+use crate::proxmox::backups::{self, Found, age};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::ops::backup::{BACKUP, CREATE, RESTORE, RESTORE_IN_PLACE};
 use crate::proxmox::wire::Backup;
@@ -73,7 +73,7 @@ impl Lister for Backups {
         let (found, jobs) = read(cluster, &survey, guest).await;
         let mut notes = guest.map(|guest| standing(guest, &found, &jobs, &survey)).unwrap_or_default();
         notes.extend(warnings(&found, &survey, guest.and_then(|guest| guest.id.vmid())));
-        Ok(Table { notes, rows: found.backups.iter().map(|backup| row(cluster, &survey, backup)).collect() })
+        Ok(Table { notes, rows: found.backups.iter().map(|backup| row(cluster, &survey, &found, backup)).collect() })
     }
 }
 
@@ -101,8 +101,9 @@ fn standing(guest: &Guest, found: &Found, jobs: &Known<Vec<BackupJob>>, survey: 
     notes
 }
 
-fn row(cluster: &Cluster, survey: &Survey, backup: &Backup) -> Row {
-    let guest = backup.vmid.and_then(|vmid| survey.resources.guest(vmid)).filter(|guest| is_of(backup, guest));
+fn row(cluster: &Cluster, survey: &Survey, found: &Found, backup: &Backup) -> Row {
+    let guest =
+        backup.vmid.and_then(|vmid| survey.resources.guest(vmid)).filter(|guest| found.belongs_to(backup, guest));
     let (node, name) = (&backup.node, backup.volume.storage());
     let is_shared = survey.resources.storage(node, name).is_some_and(|storage| storage.shared);
     // As `backup restore` takes it.
@@ -151,7 +152,7 @@ impl Lister for BackupStatus {
             good.entry(backup.vmid).or_default().push(backup);
         }
         let row = |guest: &Guest| {
-            let last = good.get(&guest.id.vmid()).into_iter().flatten().find(|backup| is_of(backup, guest));
+            let last = good.get(&guest.id.vmid()).into_iter().flatten().find(|backup| found.belongs_to(backup, guest));
             let covering = jobs.as_ref().ok().map(|jobs| {
                 let covering = jobs.iter().filter(|job| job.is_enabled() && job.selects(guest));
                 covering.filter_map(|job| job.id.filled()).collect::<Vec<_>>()

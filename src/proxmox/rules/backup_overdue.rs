@@ -37,8 +37,10 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         access.sees(&path, "Datastore.Allocate")?;
     }
     // A container's config does not say how old it is.
-    let is_old_enough =
-        facts.config(guest)?.created().map(|created| facts.age(created)).or(guest.uptime) > Some(allowed);
+    let created = facts.config(guest)?.created();
+    // One from before the guest was made is that of an earlier guest with its VMID.
+    let newest = newest.filter(|made| Some(*made) >= created);
+    let is_old_enough = created.map(|created| facts.age(created)).or(guest.uptime) > Some(allowed);
     let summary = match newest {
         Some(made) => format!("its newest backup is {} old", brief(facts.age(made))),
         None if is_old_enough => "a job covers it, but it has no backup".into(),

@@ -123,3 +123,20 @@ fn a_restore_in_place_names_what_is_lost_and_must_be_typed_out() {
     lab.pvedeck(&format!("{} --yes", command(201, 201))).run().exits(0).says("is deleted all the same");
     assert!(lab.has_volume("local-lvm:vm-201-disk-1") && !lab.has_volume("local-lvm:vm-201-disk-0"));
 }
+
+#[test]
+fn a_new_guest_does_not_inherit_the_backups_of_its_vmid() {
+    let lab = Lab::new();
+    let run = |line: &str| lab.pvedeck(line).run().exits(0);
+    let state = || {
+        let rows = run("backup status -o json").json();
+        rows.as_array().unwrap().iter().find(|row| row["vmid"] == 101).unwrap()["state"].clone()
+    };
+    run("backup create 101 --yes");
+    assert_ne!(state(), "no backup");
+    run("destroy 101 --yes");
+    run("clone 9000 --vmid 101 --name successor --yes");
+    assert_eq!(state(), "no backup");
+    assert_eq!(run("backup list 101 -o json").json(), serde_json::json!([]));
+    run("backup list").says("vzdump-qemu-101").never_says("successor");
+}
