@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::exit::Exit;
 use super::meter;
-use crate::model::{Error, Notice, is_unprintable};
+use crate::model::{Error, Notice, command_without_cluster, is_unprintable};
 
 /// Why a part of the result could not be written, as on a full disk.
 static LOSS: OnceLock<String> = OnceLock::new();
@@ -55,7 +55,24 @@ pub fn labelled(indent: &str, label: &str, words: &str) -> String {
     let columns = std::io::stdout().is_terminal().then(crossterm::terminal::size).and_then(Result::ok);
     let width = columns.map_or(usize::MAX, |(columns, _)| usize::from(columns).clamp(40, 120));
     let options = textwrap::Options::new(width).initial_indent(&first).subsequent_indent(&rest);
-    textwrap::fill(words, options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation))
+    let options = options.word_separator(textwrap::WordSeparator::AsciiSpace).break_words(false);
+    let text =
+        textwrap::fill(&with_unbroken_commands(words), options.word_splitter(textwrap::WordSplitter::NoHyphenation));
+    text.replace(NO_BREAK, " ")
+}
+
+const NO_BREAK: &str = "\u{a0}";
+
+/// The first line of a wrapped command could be pasted without the flags that name its cluster. A command stands
+/// between backticks, or else after a colon at the end.
+fn with_unbroken_commands(words: &str) -> String {
+    let start = format!(": {} ", command_without_cluster(""));
+    let join = |(index, part): (usize, &str)| match part.find(&start) {
+        _ if index % 2 == 1 => part.replace(' ', NO_BREAK),
+        Some(colon) => format!("{}: {}", &part[..colon], part[colon + 2..].replace(' ', NO_BREAK)),
+        None => part.into(),
+    };
+    words.split('`').enumerate().map(join).collect::<Vec<_>>().join("`")
 }
 
 pub fn json(value: &impl Serialize) {
@@ -87,5 +104,11 @@ mod tests {
         let text = inert(&serde_json::to_string(name).unwrap());
         assert!(!text.chars().any(is_unprintable), "{text}");
         assert_eq!(serde_json::from_str::<String>(&text).unwrap(), name);
+    }
+
+    #[test]
+    fn a_command_is_never_wrapped() {
+        let marked = with_unbroken_commands("Use `qm unlock 1`, or else: pvedeck start 1 --profile lab");
+        assert_eq!(marked.replace(NO_BREAK, "_"), "Use `qm_unlock_1`, or else: pvedeck_start_1_--profile_lab");
     }
 }

@@ -16,6 +16,7 @@ mod import_disk;
 mod listing;
 mod login;
 mod migrate;
+mod names;
 mod nodes;
 mod output;
 mod plans;

@@ -3,7 +3,6 @@
 use regex::Regex;
 
 use super::{files_below, product_files, read};
-use crate::support::Lab;
 
 /// Where they are built, and where the page on commands is written.
 const EXEMPT: [&str; 2] = ["src/model/printed.rs", "src/cli/commands_page.rs"];
@@ -11,10 +10,9 @@ const EXEMPT: [&str; 2] = ["src/model/printed.rs", "src/cli/commands_page.rs"];
 /// The lines that spell a command of ours or of virsh.
 fn spelt_by_hand(source: &str) -> Vec<&str> {
     static PATTERN: std::sync::LazyLock<Regex> = std::sync::LazyLock::new(|| {
-        let help = Lab::new().unconfigured("--help").run().exits(0).stdout;
-        let verbs = Regex::new(r"(?m)^  ([a-z][a-z-]+)  ").unwrap();
-        let verbs: Vec<_> = verbs.captures_iter(&help).map(|found| found[1].to_owned()).collect();
-        let ours = format!(r"\bpvedeck(\{{| --| ({})\b)|`pvedeck[ `]|: pvedeck \{{", verbs.join("|"));
+        let manual = read("docs/commands.md");
+        let verbs: Vec<_> = manual.lines().filter_map(|line| line.strip_prefix("## ")?.split(' ').next()).collect();
+        let ours = format!(r"\bpvedeck (--|({})\b)|`pvedeck[ `]|: pvedeck ?\{{", verbs.join("|"));
         Regex::new(&format!(r#"{ours}|(`|"|: |[Rr]un )virsh [-a-z{{]|ShellCommand::new\("(pvedeck|virsh)"#)).unwrap()
     });
     let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
