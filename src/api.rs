@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::config::{Environment, Flags, Settings, select_profiles};
-use crate::model::{self, Filter, GuestId, Request, Subject, Takes, Target, Text, escaped};
+use crate::model::{self, Filter, GuestId, Request, RowKind, Subject, Takes, Target, Text, escaped};
 use crate::service::{self, Ending, Nobody, RunOptions, Source};
 
 /// What failed, in the server's words where it gave any, and the next step where one is known.
@@ -56,8 +56,9 @@ impl Cluster {
 
     /// The guests that match a filter as `pvedeck list` takes it. An empty one matches all.
     pub async fn guests(&self, filter: &str) -> Result<Vec<Guest>, Error> {
-        let filter: Filter = filter.parse().map_err(usage)?;
+        let filter = Filter::parse(filter, RowKind::Guests).map_err(usage)?;
         let mut inventory = self.0.inventory().await.map_err(Error)?;
+        filter.check_nodes([&inventory].into_iter()).map_err(usage)?;
         self.0.scan_for(&filter, &inventory, |_| {}).await;
         self.0.add_networks(&mut inventory.guests);
         let mut matches = filter.matcher();

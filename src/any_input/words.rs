@@ -16,7 +16,7 @@ pub const PARSERS: &[Parser] = &[
         samples: &[
             b"wb1 !tag:prod node:pve1,pve2 lock:",
             b"kind:vm !\xc3\xa9 10",
-            b"ip:127.0.0.0/8,::1,127.0. !mac:BC-24.11:0a ip:",
+            b"ip:127.0.0.0/8,::1,127.0. !mac:BC-24.11:0a",
         ],
         check: filter,
     },
@@ -80,7 +80,7 @@ fn duration(bytes: &[u8]) {
 
 fn filter(bytes: &[u8]) {
     let (typed, id) = (text(bytes), GuestId::with_vmid(&SourceId::new("lab"), 100));
-    let Some(filter) = accepted(typed.parse::<Filter>()) else { return };
+    let Some(filter) = accepted(Filter::parse(&typed, RowKind::Guests)) else { return };
     for name in ["web-01", "İß語e\u{301}", &typed] {
         let guest = Guest::unknown(id.clone(), "pve1".into(), GuestKind::Vm);
         let guest = Guest { name: Some(name.into()), tags: [name.into()].into(), ..guest };

@@ -7,12 +7,21 @@ use super::output::{self, complain, say, warn};
 use super::resolve::each_inventory;
 use super::rows::Row;
 use super::table::{Column, table};
-use crate::model::{Error, Filter, Guest, Inventory, Notice, Result};
+use crate::model::{Error, Filter, Guest, Inventory, Notice, Result, RowKind};
 use crate::service::Source;
 
 /// A cluster that cannot be reached sets the exit code, but does not hide the others.
 pub async fn run(what: Listing, filter: &[String], global: &Global, sources: &[Source]) -> Result<Exit> {
-    let filter: Filter = filter.join(" ").parse().map_err(Error::usage)?;
+    if filter.iter().any(|term| term.trim().is_empty()) {
+        return Err(Error::usage("a term of the filter is empty").hint("To list everything, give no filter."));
+    }
+    let rows = match what {
+        Listing::Guests | Listing::Templates => RowKind::Guests,
+        Listing::Nodes => RowKind::Nodes,
+        Listing::Storage => RowKind::Storage,
+        Listing::Tasks => RowKind::Tasks,
+    };
+    let filter = Filter::parse(&filter.join(" "), rows).map_err(Error::usage)?;
     let (mut inventories, mut faults) = (Vec::<Inventory>::new(), Vec::new());
     let mut templates = Vec::new();
     for (source, result) in sources.iter().zip(each_inventory(sources).await) {
@@ -30,6 +39,10 @@ pub async fn run(what: Listing, filter: &[String], global: &Global, sources: &[S
             (Ok(inventory), _) => inventories.push(inventory),
             (Err(why), _) => faults.push(why),
         }
+    }
+    // A cluster that did not answer may have the node.
+    if faults.is_empty() {
+        filter.check_nodes(inventories.iter()).map_err(Error::usage)?;
     }
     if matches!(what, Listing::Guests) {
         let meter = Meter::new("Reading addresses");

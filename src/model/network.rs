@@ -37,7 +37,7 @@ impl Network {
     }
 }
 
-/// A term of a filter that is about a guest's addresses. Any of its values will do; with none, any address at all.
+/// A term of a filter that is about a guest's addresses. Any of its values will do.
 #[derive(Clone, Debug)]
 pub enum Sought {
     Ip(Vec<IpPattern>),
@@ -53,22 +53,24 @@ pub enum IpPattern {
 }
 
 impl Sought {
-    /// `None` for another key.
-    pub fn parse(key: &str, values: &str) -> Option<Result<Self, String>> {
-        let values = values.split(',').filter(|value| !value.is_empty());
-        match key.to_lowercase().as_str() {
-            "ip" => Some(values.map(IpPattern::parse).collect::<Result<_, _>>().map(Self::Ip)),
-            "mac" => Some(values.map(mac_pattern).collect::<Result<_, _>>().map(Self::Mac)),
-            _ => None,
-        }
+    pub fn ips(values: &[&str]) -> Result<Self, String> {
+        values.iter().copied().map(IpPattern::parse).collect::<Result<_, _>>().map(Self::Ip)
     }
 
-    pub fn is_in(&self, network: &Network) -> bool {
+    pub fn macs(values: &[&str]) -> Result<Self, String> {
+        values.iter().copied().map(mac_pattern).collect::<Result<_, _>>().map(Self::Mac)
+    }
+
+    /// `None` where the guest may have the address, but did not report any.
+    pub fn is_in(&self, network: &Network) -> Option<bool> {
         match self {
-            Self::Ip(all) => network.ips.iter().any(|ip| all.is_empty() || all.iter().any(|it| it.matches(*ip))),
-            Self::Mac(all) => {
+            Self::Ip(patterns) => {
+                let is_found = network.ips.iter().any(|ip| patterns.iter().any(|it| it.matches(*ip)));
+                (is_found || network.silence.is_none()).then_some(is_found)
+            }
+            Self::Mac(parts) => {
                 let mut macs = network.macs.iter().map(|mac| digits(mac.raw()));
-                macs.any(|mac| all.is_empty() || all.iter().any(|part| mac.contains(part)))
+                Some(macs.any(|mac| parts.iter().any(|part| mac.contains(part))))
             }
         }
     }
@@ -80,7 +82,7 @@ fn digits(mac: &str) -> String {
 
 fn mac_pattern(text: &str) -> Result<String, String> {
     Some(digits(text))
-        .filter(|digits| digits.len() <= 12 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .filter(|digits| (1..=12).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
         .ok_or_else(|| format!("'{}' is not a MAC address, or a part of one", escaped(text)))
 }
 
@@ -97,7 +99,7 @@ impl IpPattern {
         let (address, length) = text.split_once('/').map_or((text, None), |(address, length)| (address, Some(length)));
         let is_part = |c: char| c.is_ascii_hexdigit() || ".:".contains(c);
         let pattern = match (address.parse::<IpAddr>(), length) {
-            (Ok(ip), None | Some("")) => Some(Self::Subnet(ip, bits(ip).1)),
+            (Ok(ip), None) => Some(Self::Subnet(ip, bits(ip).1)),
             (Ok(ip), Some(length)) => length.parse().ok().filter(|it| *it <= bits(ip).1).map(|it| Self::Subnet(ip, it)),
             (Err(_), None) if text.chars().all(is_part) => Some(Self::Start(text.to_lowercase())),
             (Err(_), _) => None,
@@ -146,9 +148,11 @@ mod tests {
         let network = Network { macs: vec!["BC:24:11:0A:5F:E2".into()], ips, ..Network::default() };
         let finds = |term: &str| {
             let (key, values) = term.split_once(':').unwrap();
-            Sought::parse(key, values).unwrap().map(|sought| sought.is_in(&network))
+            let values: Vec<_> = values.split(',').collect();
+            let sought = if key == "ip" { Sought::ips(&values) } else { Sought::macs(&values) };
+            sought.map(|sought| sought.is_in(&network).unwrap())
         };
-        let found = "ip:10.0.3.17 IP:10.0.3. ip:10.0.0.0/22 ip:FD00:0::A:1 ip:fd00::/8 ip:1.1.1.1,10.0.3.17 ip: \
+        let found = "ip:10.0.3.17 ip:10.0.3. ip:10.0.0.0/22 ip:FD00:0::A:1 ip:fd00::/8 ip:1.1.1.1,10.0.3.17 \
             mac:bc:24:11:0a:5f:e2 mac:BC-24-11-0A-5F-E2 mac:bc24.110a.5fe2 mac:5f:e2";
         found.split(' ').for_each(|term| assert_eq!(finds(term), Ok(true), "{term}"));
         let missed = "ip:10.0.3.1 ip:0.3 ip:10.0.0.0/23 ip:a00::/8 mac:5f:e3";

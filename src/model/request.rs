@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Error, Group, Guest, GuestId, Mark, Node, NodeId, Result, ShellCommand, Size, SourceId, Spec, Storage, StorageId,
-    StoredVolume, Task, TaskId, escaped, parse_duration, without_secrets,
+    StoredVolume, Task, TaskId, check_url_login, escaped, parse_duration, without_secrets,
 };
 
 /// A row that the user has picked.
@@ -130,6 +130,8 @@ pub enum FieldKind {
     /// Its value is `true` when it is set.
     Flag,
     Text,
+    /// Items with commas between them.
+    List,
     Number,
     Size,
     Duration,
@@ -174,7 +176,13 @@ impl Field {
     /// Says what is wrong with a value, as far as that can be told without the server.
     pub fn check(&self, value: &str) -> Result<(), String> {
         match self.kind {
-            FieldKind::Text | FieldKind::Setting | FieldKind::Document => Ok(()),
+            FieldKind::Setting | FieldKind::Document => Ok(()),
+            // As from a variable that is not set. The default that it would get may be "all", or "do not verify".
+            FieldKind::Text | FieldKind::List if value.trim().is_empty() => Err("it is empty".into()),
+            FieldKind::List if value.split([',', ';']).any(|item| item.trim().is_empty()) => {
+                Err("one of its items is empty".into())
+            }
+            FieldKind::Text | FieldKind::List => check_url_login(value),
             FieldKind::Switch => value.parse::<Switch>().map(drop),
             FieldKind::Flag => value.parse::<bool>().map(drop).map_err(|_| "it is true or false".into()),
             FieldKind::Number => {

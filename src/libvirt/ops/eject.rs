@@ -14,7 +14,7 @@ use crate::model::{
 use crate::plan::Plan;
 
 pub const DRIVE: Field =
-    Field::new("drive", FieldKind::Text, Presence::Rare, "The drives to empty, such as sda [default: every CD drive]");
+    Field::new("drive", FieldKind::List, Presence::Rare, "The drives to empty, such as sda [default: every CD drive]");
 
 pub const EJECT: Operation = Operation {
     id: "eject",

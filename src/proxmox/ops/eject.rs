@@ -12,7 +12,7 @@ use crate::proxmox::steps::SetConfig;
 use crate::proxmox::wire::{DriveSource, Properties};
 
 pub const DRIVE: Field =
-    Field::new("drive", FieldKind::Text, Presence::Rare, "The drives to empty, such as ide2 [default: every CD drive]");
+    Field::new("drive", FieldKind::List, Presence::Rare, "The drives to empty, such as ide2 [default: every CD drive]");
 
 pub const EJECT: Operation = Operation {
     id: "eject",

@@ -15,7 +15,7 @@ use crate::proxmox::editing;
 use crate::proxmox::inspect::guest_of;
 
 const KEYS: Field =
-    Field::new("keys", FieldKind::Text, Presence::Trailing, "Which, such as cores,memory [default: all of them]");
+    Field::new("keys", FieldKind::List, Presence::Trailing, "Which, such as cores,memory [default: all of them]");
 
 const REVERT: Operation = Operation {
     id: "revert",

@@ -24,7 +24,7 @@ const NOTES: Field = optional("notes", FieldKind::Setting, "Its notes; empty rem
 const ONBOOT: Field = optional("onboot", FieldKind::Switch, "Start it whenever its node boots");
 const PROTECTION: Field = optional("protection", FieldKind::Switch, "Guard it and its disks against removal");
 const BOOT_ORDER: Field =
-    optional("boot-order", FieldKind::Text, "The devices that a VM tries, such as scsi0,ide2,net0");
+    optional("boot-order", FieldKind::List, "The devices that a VM tries, such as scsi0,ide2,net0");
 const AGENT: Field = optional("agent", FieldKind::Switch, "Whether Proxmox talks to a guest agent in the VM");
 const ONLY_FOR_VMS: &[Field] = &[BOOT_ORDER, AGENT];
 

@@ -13,7 +13,7 @@ use crate::proxmox::access::Access;
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::editing;
 
-const TAG: Field = Field::new("tag", FieldKind::Text, Presence::Positional, "A tag, or several parted by commas");
+const TAG: Field = Field::new("tag", FieldKind::List, Presence::Positional, "A tag, or several parted by commas");
 
 const ADD: Operation = Operation {
     id: "tag-add",

@@ -80,7 +80,7 @@ impl Findings {
         for (at, cluster) in world.clusters.iter().enumerate() {
             for (index, finding) in cluster.health.board().findings().iter().enumerate() {
                 let wanted = finding.severity.is_problem() || self.whole && !world.problems_only;
-                if wanted && matches(finding, cluster.inventory.as_deref()) {
+                if wanted && self.query_fault.is_none() && matches(finding, cluster.inventory.as_deref()) {
                     ranked.push((finding.severity, Row::Finding { cluster: at, index }));
                 }
             }

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::model::{Concern, Filter, Finding, Inventory, Subject};
+use crate::model::{Concern, Filter, Finding, Inventory, RowKind, Subject};
 
 #[derive(Default)]
 pub struct Query {
@@ -15,10 +15,11 @@ impl FromStr for Query {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (keys, words): (Vec<_>, Vec<_>) = text.split_whitespace().partition(|word| word.contains(':'));
+        let (keys, words): (Vec<_>, Vec<_>) =
+            text.split_whitespace().partition(|word| word.contains(':') || *word == "!");
         let word = |word: &str| (word.strip_prefix('!').unwrap_or(word).to_lowercase(), !word.starts_with('!'));
-        let words = words.into_iter().map(word).filter(|(word, _)| !word.is_empty()).collect();
-        Ok(Self { words, keys: keys.join(" ").parse()? })
+        let words = words.into_iter().map(word).collect();
+        Ok(Self { words, keys: Filter::parse(&keys.join(" "), RowKind::Findings)? })
     }
 }
 

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::{MenuItem, actions};
-use crate::model::{Filter, Subject};
+use crate::model::{Filter, RowKind, Subject};
 use crate::tui::command::{self, Command, Scope};
 use crate::tui::state::{Pick, World};
 use crate::tui::view::{Context, Input, View};
@@ -71,7 +71,9 @@ impl Palette {
         ranked.sort_unstable();
         self.found = ranked.into_iter().map(|(_, at)| Found::Command(at)).collect();
         self.cursor.index = 0;
-        let Some(filter) = query.parse::<Filter>().ok().filter(|filter| !filter.is_empty()) else { return };
+        let Some(filter) = Filter::parse(&query, RowKind::Guests).ok().filter(|filter| !filter.is_empty()) else {
+            return;
+        };
         let mut matches = filter.matcher();
         let all = world.clusters.iter().flat_map(|cluster| &cluster.inventory).flat_map(|inventory| &inventory.guests);
         let mut guests: Vec<_> = all.filter(|guest| matches(Subject::Guest(guest))).collect();

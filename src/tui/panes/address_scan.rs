@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Filter, SourceId, Tally, counted};
+use crate::model::{Filter, RowKind, SourceId, Tally, counted};
 use crate::tui::event::{Effect, News};
 use crate::tui::view::{Context, Tone};
 use crate::tui::widgets::Doc;
@@ -15,12 +15,13 @@ pub struct AddressScan {
 }
 
 pub fn is_needed(query: &str) -> bool {
-    query.parse::<Filter>().is_ok_and(|filter| filter.before_scan().is_some())
+    Filter::parse(query, RowKind::Guests).is_ok_and(|filter| filter.before_scan().is_some())
 }
 
 impl AddressScan {
     pub fn start(query: &str, cx: &mut Context) -> Option<Self> {
-        let (filter, serial) = (query.parse().ok().filter(|_| is_needed(query))?, cx.world.serial());
+        let (filter, serial) =
+            (Filter::parse(query, RowKind::Guests).ok().filter(|_| is_needed(query))?, cx.world.serial());
         let inventories = cx.world.clusters.iter().filter_map(|cluster| cluster.inventory.clone()).collect();
         cx.effect(Effect::Seek(serial, filter, inventories));
         Some(Self { query: query.into(), serial, tallies: BTreeMap::new() })

@@ -2,13 +2,14 @@ use ratatui::text::{Line, Span};
 
 use super::columns::{Head, Width};
 use super::table::{About, Column, SortKey, Table};
-use crate::model::{Guest, GuestKey, GuestKind, GuestStatus, Subject, Text, brief};
+use crate::model::{Guest, GuestKey, GuestKind, GuestStatus, RowKind, Subject, Text, brief};
 use crate::tui::look::Theme;
 use crate::tui::widgets::width;
 
 pub static GUESTS: Table<Guest> = Table {
     about: About {
         title: "Guests",
+        rows: RowKind::Guests,
         headed: true,
         sorted_by: "ID",
         when_empty: |_| "There are no guests, or none that this login may see.".into(),

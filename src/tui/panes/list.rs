@@ -121,9 +121,13 @@ impl List {
         self.refilter(world);
     }
 
-    /// While the query is not valid, the last one that was stays in force.
+    /// A query that is not valid shows no row, so that none is marked or acted on by a slip.
     pub fn query_changed(&mut self, world: &World) {
-        self.query_fault = self.query.value().parse().map(|filter| self.filter = filter).err();
+        let parsed = Filter::parse(self.query.value(), self.table.about().rows).and_then(|filter| {
+            self.filter = filter;
+            self.filter.check_nodes(world.clusters.iter().filter_map(|cluster| cluster.inventory.as_deref()))
+        });
+        self.query_fault = parsed.err();
         if self.selected.is_none() {
             self.cursor.index = 0;
         }
@@ -145,7 +149,9 @@ impl List {
             |place: &Place| self.selected.as_ref().zip(subject(place)).is_some_and(|(it, row)| it.is(row));
         let known = self.shown.get(self.cursor.index).copied().filter(is_selected);
         self.shown.clear();
-        if self.filter.is_empty() {
+        if self.query_fault.is_some() {
+            return self.cursor.index = 0;
+        } else if self.filter.is_empty() {
             self.shown.extend(&self.all);
         } else {
             let mut matches = self.filter.matcher();

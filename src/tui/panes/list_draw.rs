@@ -114,6 +114,9 @@ impl List {
     fn why_empty(&self, world: &World) -> String {
         let inventory = world.clusters.iter().find_map(|cluster| cluster.inventory.as_deref());
         match inventory {
+            _ if self.query_fault.is_some() => {
+                format!("The filter is not valid. Press {} to clear it.", world.key(Command::Back))
+            }
             _ if !self.all.is_empty() && self.query.value().is_empty() => {
                 let why = doctor::unscanned(world).unwrap_or("No problem was found here.".into());
                 format!("{why} Press {} to show all.", world.key(Command::ProblemsOnly))

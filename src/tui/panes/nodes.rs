@@ -2,11 +2,12 @@ use ratatui::text::{Line, Span};
 
 use super::columns::{Head, Width};
 use super::table::{About, Cell, Column, SortKey, Table};
-use crate::model::{Node, NodeStatus, Subject, brief, percent};
+use crate::model::{Node, NodeStatus, RowKind, Subject, brief, percent};
 use crate::tui::widgets::{or_absent, sparkline};
 
 const ABOUT: About = About {
     title: "Nodes",
+    rows: RowKind::Nodes,
     headed: true,
     sorted_by: "NAME",
     when_empty: |_| "This login may see no node. It needs a role on one.".into(),

@@ -112,7 +112,9 @@ impl Screens {
     }
 
     fn would_scan(&self) -> bool {
-        self.focus == Slot::Guests && address_scan::is_needed(self.list().query.value())
+        self.focus == Slot::Guests
+            && self.list().query_fault.is_none()
+            && address_scan::is_needed(self.list().query.value())
     }
 
     fn end_outdated_scan(&mut self, cx: &mut Context) {
@@ -157,7 +159,7 @@ impl Screens {
             line.extend(self.list().query.spans(usize::from(width).saturating_sub(1)));
             if self.list().query.value().is_empty() {
                 line.push_span(Span::styled(
-                    " text, tag: node: status: pool: kind: lock: ip: mac:, ! to negate",
+                    format!(" text, {}, ! to negate", self.list().table.about().rows.key_names()),
                     world.theme.muted,
                 ));
             }

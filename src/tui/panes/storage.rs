@@ -2,11 +2,12 @@ use ratatui::text::{Line, Span};
 
 use super::columns::{Head, Width};
 use super::table::{About, Cell, Column, SortKey, Table};
-use crate::model::{Storage, Subject, listed};
+use crate::model::{RowKind, Storage, Subject, listed};
 use crate::tui::widgets::{or_absent, width};
 
 const ABOUT: About = About {
     title: "Storage",
+    rows: RowKind::Storage,
     headed: true,
     sorted_by: "NAME",
     when_empty: |_| "No storage is listed. If there is some, this login needs a role on it.".into(),

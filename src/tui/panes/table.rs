@@ -3,7 +3,7 @@
 use ratatui::text::{Line, Span};
 
 use super::columns::{Head, Width};
-use crate::model::{Inventory, Size, Subject, Text, percent};
+use crate::model::{Inventory, RowKind, Size, Subject, Text, percent};
 use crate::tui::look::Theme;
 use crate::tui::state::{Cluster, World};
 use crate::tui::widgets::{ABSENT, gauge, or_absent, width};
@@ -113,6 +113,7 @@ impl<T> Column<T> {
 
 pub struct About {
     pub title: &'static str,
+    pub rows: RowKind,
     /// Where the cells speak for themselves, the column titles are left out.
     pub headed: bool,
     /// The title of the column that it starts sorted by.

@@ -2,13 +2,14 @@ use ratatui::text::{Line, Span};
 
 use super::columns::{Head, Width};
 use super::table::{About, Cell, Column, SortKey, Table};
-use crate::model::{Subject, Task, TaskState, between, brief};
+use crate::model::{RowKind, Subject, Task, TaskState, between, brief};
 use crate::tui::look::Theme;
 use crate::tui::state::World;
 use crate::tui::widgets::{progress, width};
 
 const ABOUT: About = About {
     title: "Tasks",
+    rows: RowKind::Tasks,
     headed: true,
     sorted_by: "STARTED",
     when_empty: |inventory| match &inventory.tasks {

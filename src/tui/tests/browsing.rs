@@ -135,3 +135,14 @@ fn a_failure_comes_with_its_next_step() {
     assert_ne!(console.keys("ctrl-r").follower(), follower);
     console.hides("Wake it.").send(Event::Opened(vec![Err(why())])).shows("Wake it.");
 }
+
+#[test]
+fn a_filter_with_a_slip_shows_its_fault_and_no_row_to_act_on() {
+    for (slip, cause) in
+        [("tag:", "needs a value"), ("!status:runing", "did you mean running?"), ("!node:pve9", "no node")]
+    {
+        let mut console = Harness::new();
+        console.keys("2 /").paste(slip).keys("enter").shows(cause).hides("web-01");
+        console.click("1 Overview").keys("*").shows("The filter is not valid").hides("marked");
+    }
+}

@@ -149,3 +149,25 @@ fn the_demo_works_with_any_command_and_ignores_proxies() {
     demo("unlock 133 --demo --yes").run().exits(0);
     demo("unlock 133 --demo --yes --read-only").run().exits(4);
 }
+
+#[test]
+fn a_slip_selects_nothing_and_exits_2() {
+    let lab = Lab::new();
+    let slips = [
+        ("list guests tag: -o json", "'tag:' needs a value"),
+        ("list guests '!status:runing'", "did you mean running?"),
+        ("list guests '!node:pve9'", "there is no node 'pve9'"),
+        ("list guests ''", "a term of the filter is empty"),
+        ("list templates status:stopped ' '", "a term of the filter is empty"),
+        ("list nodes '!tag:prod'", "not a filter key for nodes"),
+        ("eject 135 --drive '' --yes", "it is empty"),
+        ("revert 100 , --yes", "one of its items is empty"),
+        ("drain pve1 --to pve2, --yes", "one of its items is empty"),
+        ("distribute 9002 --storage local-lvm --nodes '' --yes", "it is empty"),
+        ("doctor '' --fix --yes", "there is no guest ''"),
+    ];
+    for (line, cause) in slips {
+        assert_eq!(lab.pvedeck(line).run().exits(2).says(cause).stdout, "", "{line}");
+    }
+    assert!(lab.writes().is_empty());
+}

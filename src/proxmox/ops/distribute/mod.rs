@@ -30,7 +30,7 @@ use crate::proxmox::wire::StorageType;
 
 const STORAGE: Field = Field::new("storage", FieldKind::Text, Presence::Required, "The storage for each node's copy");
 const NODES: Field =
-    Field::new("nodes", FieldKind::Text, Presence::Optional, "The nodes, separated by commas [default: all]");
+    Field::new("nodes", FieldKind::List, Presence::Optional, "The nodes, separated by commas [default: all]");
 pub const REFRESH: Field =
     Field::new("refresh", FieldKind::Flag, Presence::Optional, "Replace outdated copies, keeping their VMIDs");
 const VMID: Field = Field::new(

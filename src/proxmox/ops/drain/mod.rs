@@ -24,7 +24,7 @@ use crate::proxmox::ha::{Ha, maintenance_command};
 
 const NODES: Field = Field::new(
     "to",
-    FieldKind::Text,
+    FieldKind::List,
     Presence::Optional,
     "The nodes to use, separated by commas [default: all others]",
 );

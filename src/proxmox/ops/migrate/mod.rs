@@ -39,7 +39,7 @@ use crate::proxmox::wire::Resources;
 pub const TO: Field = Field::new("to", FieldKind::Text, Presence::Required, "The node to move to");
 const STORAGE: Field = Field::new(
     "storage",
-    FieldKind::Text,
+    FieldKind::List,
     Presence::Optional,
     "Where local disks go: a storage, or pairs such as local-lvm:tank [default: the same name]",
 );
