@@ -37,14 +37,14 @@ use crate::config::Profile;
 use crate::model::listing::{Listing, Query, Table};
 use crate::model::timeline::Records;
 use crate::model::{
-    Action, AgentState, Chart, Choice, Diagnosis, Error, Guest, GuestDetail, GuestKey, Inventory, LogPage, Node,
-    NodeDetail, Obstacle, Offerings, Present, Report, Request, Result, ScanProgress, Scope, Spec, SshLogin, Storage,
-    StorageDetail, Subject, TaskId, Template, Timeframe,
+    Action, AgentState, Chart, Choice, Diagnosis, Error, Guest, GuestDetail, GuestId, GuestKey, GuestState, Inventory,
+    LogPage, Node, NodeDetail, Obstacle, Offerings, Present, Report, Request, Result, ScanProgress, Scope, Spec,
+    SshLogin, Storage, StorageDetail, Subject, TaskId, Template, Timeframe,
 };
-use crate::model::{GuestId, GuestState};
 use crate::net::{DaemonAddress, Line};
-use crate::plan::{Backend, Journal, Made, Permit, Plan, Sent, Undone};
-use crate::plan::{Entry, Found, Freshness, Harm, Recovery, Remains};
+use crate::plan::{
+    Backend, Entry, Found, Freshness, Harm, Journal, Made, Permit, Plan, Recovery, Remains, Sent, Undone,
+};
 use crate::system::{Prompter, System};
 
 pub struct Libvirt(Arc<Host>);

@@ -6,8 +6,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::{Backend, Claim, Context, Entry, Freshness, Harm, Look, Made, Owner, Permit, Plan, Sent, Step, Undone};
-use crate::model::{Aspect, Danger, Error, GuestState, Result, StepAbout, TaskId, TaskState, Text};
-use crate::model::{between, brief, escaped, listed};
+use crate::model::{
+    Aspect, Danger, Error, GuestState, Result, StepAbout, TaskId, TaskState, Text, between, brief, escaped, listed,
+};
 
 /// A guest that has run for longer than this after its plan stopped is taken to hold someone's work.
 const LONGEST_UNUSED_RUN: Duration = Duration::from_secs(3600);

@@ -8,11 +8,10 @@ use super::claims::Held;
 use super::footprint::Hold;
 use super::guard::Guard;
 use super::ledger::{Ledger, SharedLedger};
-use super::recovery;
 use super::stillness::Stillness;
 use super::{
     Backend, Claim, Claims, Context, Ending, Journal, Look, Made, Outcome, Permit, Plan, Progress, Proof, Reporter,
-    Sent, Step, TaskFollower,
+    Sent, Step, TaskFollower, recovery,
 };
 use crate::model::{Danger, Error, TaskId, TaskState, brief};
 

@@ -50,11 +50,10 @@ pub use self::rules::reference as rule_reference;
 use crate::config::Profile;
 use crate::model::listing::{Listing, Query, Table};
 use crate::model::{
-    Action, AgentState, Chart, Choice, Diagnosis, Error, Guest, GuestDetail, Inventory, LogPage, Node, NodeDetail,
-    Offerings, Request, Result, Spec, Storage, StorageDetail, Subject, TaskId, Timeframe,
+    Action, AgentState, Chart, Choice, Diagnosis, Error, Executed, Guest, GuestCommand, GuestDetail, GuestId, GuestKey,
+    GuestState, Inventory, LogPage, Network, Node, NodeDetail, Obstacle, Offerings, Opening, Report, Request, Result,
+    ScanProgress, Scope, Spec, SshLogin, Storage, StorageDetail, Subject, TaskId, Timeframe,
 };
-use crate::model::{Executed, GuestCommand, Network, Obstacle, Opening, SshLogin};
-use crate::model::{GuestId, GuestKey, GuestState, Report, ScanProgress, Scope};
 use crate::net::Line;
 use crate::plan::{
     Backend, Entry, Found, Freshness, Harm, Journal, Made, Permit, Plan, Recovery, Remains, Sent, Undone,

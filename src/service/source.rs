@@ -5,9 +5,9 @@ use crate::model::listing::{Listing, Query, Table};
 use crate::model::timeline::TIMELINE;
 use crate::model::{
     Action, AgentState, Chart, Choice, Diagnosis, Error, Guest, GuestDetail, GuestKey, Inventory, Node, NodeDetail,
-    Offerings, Request, Result, SourceId, Spec, Storage, StorageDetail, Subject, TaskId, Timeframe,
+    Offerings, Report, Request, Result, ScanProgress, Scope, SourceId, Spec, Storage, StorageDetail, Subject, TaskId,
+    Timeframe,
 };
-use crate::model::{Report, ScanProgress, Scope};
 use crate::plan::{self, Backend, Claims, Entry, Gate, Journal, Outcome, Plan, Recovery, RunOptions, TaskFollower};
 use crate::system::System;
 

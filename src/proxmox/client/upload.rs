@@ -10,8 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Client, Path, Write};
 use crate::model::{Checksum, Error, ErrorKind, Result, Text, escaped};
-use crate::plan::Touch;
-use crate::plan::{Permit, Progress, Reporter, Sent};
+use crate::plan::{Permit, Progress, Reporter, Sent, Touch};
 use crate::proxmox::wire::VolumeId;
 
 /// An upload may take any time, as long as it moves.

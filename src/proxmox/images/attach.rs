@@ -6,8 +6,7 @@ use super::origin::Image;
 use super::target::too_small;
 use crate::model::{Error, GuestId, Result, ShellCommand, Size, StepAbout, Text};
 use crate::plan::{Context, Look, Made, Permit, Progress, Sent, Step};
-use crate::proxmox::client::TaskQuery;
-use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::client::{Client, Place, TaskQuery, Write};
 
 pub struct Attach {
     client: Client,

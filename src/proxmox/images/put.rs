@@ -35,6 +35,8 @@ pub struct Staged {
     pub checksum: Option<Checksum>,
     /// Its name holds the plan's mark, so no other file can have that name.
     pub marked: bool,
+    /// An upload that gets no answer is sent again. Only for a marked name, where it can overwrite nothing else.
+    pub resends: bool,
 }
 
 impl Staged {
@@ -75,7 +77,7 @@ impl Put {
     }
 
     async fn transfer(&self, permit: &Permit, context: &Context) -> Result<Sent> {
-        let Staged { node, volume, transfer, checksum, marked } = self.staged.clone();
+        let Staged { node, volume, transfer, checksum, marked, resends } = self.staged.clone();
         match (self.staged.exists(&self.client).await?, marked, &transfer) {
             (true, false, _) => return Err(Error::refused(format!("{volume} has appeared since this plan was made"))),
             // A download gets its name only once it is whole. An upload may have been cut short.
@@ -102,9 +104,8 @@ impl Put {
         };
         let upload = Upload { file, node, volume, checksum };
         let send = || self.client.upload(permit, &upload, &context.report, &context.cancel);
-        // The server drops an upload that a busy node does not take over in time. Sending it again can overwrite only
-        // what this plan sent, if the name is the plan's own.
-        for _ in 0..if marked { MOST_RESENDS } else { 0 } {
+        // The server drops an upload that a busy node does not take over in time.
+        for _ in 0..if resends { MOST_RESENDS } else { 0 } {
             match send().await {
                 Sent::Unknown(why) if why.kind == ErrorKind::NoAnswer => {
                     (context.report)(Progress::Waiting(format!("{why}; sending it again")));

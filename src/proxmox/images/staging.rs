@@ -3,8 +3,7 @@
 use super::origin::{Image, Sizes, root_route};
 use super::put::{Staged, Transfer};
 use super::{Order, Site};
-use crate::model::Mark;
-use crate::model::{ImageFormat, ShellCommand, Storage, listed};
+use crate::model::{ImageFormat, Mark, ShellCommand, Storage, listed};
 use crate::plan::Plan;
 use crate::proxmox::wire::{Version, VolumeId};
 
@@ -56,6 +55,7 @@ impl Fetch {
             transfer: self.transfer,
             checksum: order.checksum.clone(),
             marked: true,
+            resends: order.mark.is_some(),
         };
         Ok(Image { volume, sizes: self.sizes, root_route, path: None, staged: Some(staged) })
     }

@@ -7,18 +7,17 @@ use futures_util::future::join_all;
 use super::drain::{DRAIN, RUNNING_ONLY, UNDRAIN};
 use super::migrate::is_migration;
 use super::{Op, on_node};
-use crate::model::between;
 use crate::model::{
     Danger, Error, Field, FieldKind, Group, Guest, GuestKey, GuestStatus, NodeStatus, Operation, Presence, Request,
-    Result, ShellCommand, StepAbout, Subject, Takes, Text, counted, escaped, listed, some_of,
+    Result, ShellCommand, StepAbout, Subject, Takes, Text, between, counted, escaped, listed, some_of,
 };
-use crate::plan::{Claim, Touch};
-use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
+use crate::plan::{Claim, Context, Look, Permit, Plan, Sent, Step, Touch};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Path, TaskQuery, Write};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::facts::{read_ceph, read_votes};
 use crate::proxmox::locks;
+use crate::proxmox::wire::health::NodeTime;
 use crate::proxmox::wire::host::Uptime;
 
 const FORCE: Field = Field::new(
@@ -125,7 +124,9 @@ async fn doubt_about(client: &Client, node: &Text) -> Option<&'static str> {
         return Some("does not answer");
     };
     let stop_all = tasks.first()?;
-    let ended = stop_all.ended.filter(|_| !stop_all.is_running()).map(|ended| between(ended, client.now()));
+    let clock = client.get::<NodeTime>(Path::node(node).then("time")).await.ok().and_then(|clock| clock.time.time());
+    let ended = stop_all.ended.filter(|_| !stop_all.is_running());
+    let ended = ended.map(|ended| between(ended, clock.unwrap_or(client.now())));
     ended.is_none_or(|ago| ago < SLOWEST_EXIT && ago < uptime).then_some("is shutting down")
 }
 

@@ -3,8 +3,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, can_power_down};
-use crate::model::Aspect;
-use crate::model::{Danger, Group, GuestStatus, Operation, Request, Result, StepAbout, Subject, Takes};
+use crate::model::{Aspect, Danger, Group, GuestStatus, Operation, Request, Result, StepAbout, Subject, Takes};
 use crate::plan::Plan;
 use crate::proxmox::access::Access;
 use crate::proxmox::client::Write;

@@ -4,9 +4,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Op, permitted, unless, unlocked};
-use crate::model::Aspect;
 use crate::model::{
-    Choice, Field, FieldKind, Group, Operation, Presence, Request, Result, Subject, Takes, Text, escaped,
+    Aspect, Choice, Field, FieldKind, Group, Operation, Presence, Request, Result, Subject, Takes, Text, escaped,
 };
 use crate::plan::Plan;
 use crate::proxmox::access::Access;

@@ -6,15 +6,13 @@ use super::shutdown::SHUTDOWN;
 use super::snapshot::deletion;
 use super::{Op, permitted, unless, unlocked};
 use crate::model::{
-    Danger, Field, FieldKind, Group, Operation, Presence, Request, Result, Snapshot, StepAbout, Subject, Takes, listed,
+    Danger, DiskRole, Field, FieldKind, Group, Operation, Presence, Request, Result, Snapshot, StepAbout, Subject,
+    Takes, TaskId, listed,
 };
-use crate::model::{DiskRole, TaskId};
-use crate::plan::{Context, Permit, Sent, Step};
-use crate::plan::{Look, Plan};
+use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
 use crate::proxmox::access::Access;
 use crate::proxmox::base_images::{Conversion, TemplateDisk, template_disks};
-use crate::proxmox::client::TaskQuery;
-use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::client::{Client, Place, TaskQuery, Write};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::inspect::{Inspected, Needs, inspect};
 use crate::proxmox::steps::{SetConfig, Verified};

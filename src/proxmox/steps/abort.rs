@@ -4,8 +4,7 @@ use tokio::time::Instant;
 
 use super::Verified;
 use crate::model::{Danger, Result, ShellCommand, StepAbout, Task, TaskId, TaskState, between};
-use crate::plan::Touch;
-use crate::plan::{Look, Plan};
+use crate::plan::{Look, Plan, Touch};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Path, Write};
 

@@ -112,6 +112,14 @@ async fn new_guest(cluster: &Cluster, id: &GuestId, proof: &Proof, entry: &Entry
     }
     let mut volumes = config.volumes();
     volumes.retain(|volume| volume.owner() == Some(place.vmid));
+    // A restore adopts every volume that bears the VMID as an unused disk, and a destroy would delete those too.
+    let is_restore = matches!(entry.header.request.target, Target::Volume(_));
+    let mut unused = config.drives_of(DiskRole::Unused).into_iter().filter_map(|drive| drive.volume().cloned());
+    if let Some(older) = unused.find(|volume| is_restore || proof.strangers.contains(volume.text())) {
+        return Err(Error::refused(format!(
+            "it has adopted {older}, which this plan did not make and would go with it"
+        )));
+    }
     let strays = guest::strays(client, &place, proof).await?.own.into_iter();
     volumes.extend(strays.filter(|(node, _)| *node == place.node).map(|(_, volume)| volume));
     let uses = match entry.state.guest(id) {

@@ -3,8 +3,7 @@
 use futures_util::TryFutureExt;
 
 use super::{write_and_settle, write_and_wait};
-use crate::model::{Error, GuestId, Result, TaskId, TaskState, Text, listed};
-use crate::model::{Task, Volume};
+use crate::model::{Error, GuestId, Result, Task, TaskId, TaskState, Text, Volume, listed};
 use crate::plan::{Permit, Proof, Sent, Undone};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Path, Place, TaskQuery, Write};

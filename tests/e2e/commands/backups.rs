@@ -104,7 +104,7 @@ fn a_restore_in_place_names_what_is_lost_and_must_be_typed_out() {
         lab.pvedeck(&format!("{} --yes", command(vmid, of))).run().exits(4).says(why);
     }
     lab.sim.set_config(135, "scsi5", "local-lvm:vm-101-disk-0,size=8G");
-    lab.pvedeck(&format!("{} --yes", command(101, 101))).run().exits(4).says("uses local-lvm:vm-101-disk-0 too");
+    lab.pvedeck(&format!("{} --yes", command(101, 101))).run().exits(4).says("uses local-lvm:vm-101-disk-0, as scsi5");
     lab.sim.remove_config(135, "scsi5");
     assert!(lab.writes().is_empty());
     for setup in ["disk add 101 --storage nas --size 1G", "snapshot create 101 later", "set 101 --cores 3"] {
@@ -120,8 +120,11 @@ fn a_restore_in_place_names_what_is_lost_and_must_be_typed_out() {
     assert_eq!(lab.setting(101, "unused0"), "nas:101/vm-101-disk-0.qcow2");
 
     lab.pvedeck("disk add 201 --storage local-lvm --size 1G --path /srv --yes").run().exits(0);
-    lab.pvedeck(&format!("{} --yes", command(201, 201))).run().exits(0).says("is deleted all the same");
-    assert!(lab.has_volume("local-lvm:vm-201-disk-1") && !lab.has_volume("local-lvm:vm-201-disk-0"));
+    lab.pvedeck(&format!("{} --yes", command(201, 201))).run().exits(4).says("Proxmox would delete it");
+    for setup in ["disk detach 201 mp0", "disk delete 201 unused0"] {
+        lab.pvedeck(&format!("{setup} --yes")).run().exits(0);
+    }
+    lab.pvedeck(&format!("{} --yes", command(201, 201))).run().exits(0).says("removes its config too");
 }
 
 #[test]

@@ -27,6 +27,10 @@ fn sha256(bytes: &[u8]) -> String {
     hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
 }
 
+fn has_file_like(lab: &Lab, start: &str) -> bool {
+    lab.sim.volumes().iter().any(|volume| volume.volid.starts_with(start))
+}
+
 #[test]
 fn a_volume_is_imported_into_a_free_slot_grown_and_booted_from() {
     let lab = Lab::new();
@@ -70,8 +74,8 @@ fn a_local_file_is_uploaded_but_never_over_another() {
     let theirs = || lab.sim.volumes().into_iter().find(|volume| volume.volid == sim::CLOUD_IMAGE).unwrap().size;
     let before = theirs();
     let more = format!("--via local --checksum {}", sha256(&qcow2(GIB)));
-    import(&lab, "my images/cloud.img", &more).run().exits(0).says("left alone").says("local:import/cloud-1.qcow2");
-    assert!(lab.setting(101, "scsi1").contains("size=1G") && !lab.has_volume("local:import/cloud-1.qcow2"));
+    import(&lab, "my images/cloud.img", &more).run().exits(0).says("to local:import/cloud-");
+    assert!(lab.setting(101, "scsi1").contains("size=1G") && !has_file_like(&lab, "local:import/cloud-"));
     assert_eq!(theirs(), before);
 }
 
@@ -82,8 +86,15 @@ fn a_file_that_appears_while_the_user_decides_is_not_overwritten() {
     let mut terminal = lab.pvedeck("import-disk 101 tiny.qcow2 --storage local-lvm --via local").on_terminal(160, 50);
     terminal.wait_for("[y/N]");
     lab.sim.add_volume(VolumeSpec::new("local:import/tiny.qcow2", 4096));
+    terminal.keys("y\r").exits(0);
+    assert!(lab.sim.volumes().iter().any(|file| file.volid == "local:import/tiny.qcow2" && file.size == 4096));
+
+    let mut terminal = lab.pvedeck("volume upload pve1/local tiny.qcow2 --name new.qcow2").on_terminal(160, 50);
+    terminal.wait_for("[y/N]");
+    let writes = lab.writes();
+    lab.sim.add_volume(VolumeSpec::new("local:import/new.qcow2", 4096));
     terminal.keys("y\r").exits(4).wait_for("has appeared since");
-    assert_eq!(lab.writes(), []);
+    assert_eq!(lab.writes(), writes);
 }
 
 #[test]
@@ -205,8 +216,8 @@ fn with_no_storage_for_imports_a_file_goes_under_iso_as_root() {
     lab.file("tiny.qcow2", qcow2(GIB));
     import(&lab, "tiny.qcow2", "").run().exits(4).says("pvesm set local --content iso,import");
     let as_root = import(&lab, "tiny.qcow2", "").env("PVEDECK_ROOT_PASSWORD", lab.sim.root_password());
-    as_root.run().exits(0).says("local:iso/tiny.img");
-    assert!(lab.setting(101, "scsi1").contains("size=1G") && !lab.has_volume("local:iso/tiny.img"));
+    as_root.run().exits(0).says("local:iso/tiny-");
+    assert!(lab.setting(101, "scsi1").contains("size=1G") && !has_file_like(&lab, "local:iso/tiny-"));
 }
 
 #[test]
@@ -239,13 +250,15 @@ fn a_disk_that_is_still_pending_is_deleted_and_not_only_detached() {
 fn a_disk_that_cannot_be_unplugged_goes_when_the_guest_stops() {
     let lab = Lab::new();
     leaves_no_trace(&lab, || {
+        lab.pvedeck("start 101 --yes").run().exits(0);
         lab.sim.inject(Fault::TaskFails("resize".into()));
         lab.sim.before_each_write(|write| write.param("force").map(|_| Fault::RefusedWrite("PUT".into())));
-        import(&lab, "local:import/cloud.qcow2", "--slot sata1 --size 9G").run().exits(1).says("Left in place");
+        import(&lab, "local:import/cloud.qcow2", "--size 9G").run().exits(1).says("Left in place");
         lab.sim.before_each_write(|_| None);
         let plan = lab.pvedeck("history -o json").run().exits(0).json()[0]["id"].clone();
-        lab.pvedeck("start 101 --yes").run().exits(0);
+        lab.sim.set_config(101, "hotplug", "0");
         lab.pvedeck(&format!("history --undo {plan} --yes")).run().exits(0).says("deleted when it next stops");
+        lab.sim.remove_config(101, "hotplug");
         lab.pvedeck("stop 101 --yes").run().exits(0);
     });
 }

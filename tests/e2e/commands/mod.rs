@@ -25,6 +25,7 @@ mod reaching;
 mod reboot;
 mod recorded;
 mod roles;
+mod safety;
 mod secrets;
 pub mod servers;
 mod snapshots;

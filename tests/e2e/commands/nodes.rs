@@ -88,13 +88,13 @@ fn a_reboot_is_refused_for_a_backup_for_ceph_and_for_quorum() {
     let mut asking = lab.pvedeck("node reboot pve2").on_terminal(160, 40);
     asking.wait_for("[y/N]");
     lab.sim.add_guest(pvedeck::sim::GuestSpec::vm(150, "name: newcomer").on("pve2").running());
-    asking.keys("y\r").wait_for("150 newcomer has begun to run on it").exits(1);
+    asking.keys("y\r").wait_for("150 newcomer has begun to run on it").exits(4);
 
     let mut asking = lab.pvedeck("node reboot pve2").on_terminal(160, 40);
     asking.wait_for("[y/N]");
     lab.sim.inject(Fault::DeadNode("pve3".into()));
     lab.sim.advance(Duration::from_secs(10));
-    asking.keys("y\r").wait_for("the others have 1 of the 2 votes").exits(1);
+    asking.keys("y\r").wait_for("the others have 1 of the 2 votes").exits(4);
     reboot("--yes").exits(4).says("reset themselves");
     reboot("--force --dry-run").exits(0).says("warning:");
     assert!(lab.writes().is_empty());

@@ -74,7 +74,7 @@ fn a_rollback_is_typed_out_and_spares_a_change_made_meanwhile() {
     let mut terminal = lab.pvedeck("snapshot rollback 100 upgraded").on_terminal(160, 40);
     terminal.wait_for("Type its name or ID");
     lab.sim.set_config(100, "cores", "3");
-    terminal.keys("100\r").wait_for("has changed since").exits(1);
+    terminal.keys("100\r").wait_for("has changed since").exits(4);
     assert!(lab.writes().is_empty());
 }
 

@@ -74,15 +74,17 @@ fn a_url_is_downloaded_and_verified() {
 #[test]
 fn what_a_guest_uses_in_any_way_is_kept() {
     let lab = lab();
-    delete(&lab, "local-lvm:vm-101-disk-0").exits(4).says("101 db-staging uses it, as scsi0 in its config");
-    delete(&lab, "nas:9000/base-9000-disk-0.qcow2").exits(4).says("it is the base image of");
+    delete(&lab, "local-lvm:vm-101-disk-0")
+        .exits(4)
+        .says("101 db-staging uses local-lvm:vm-101-disk-0, as scsi0 in its config");
+    delete(&lab, "nas:9000/base-9000-disk-0.qcow2").exits(4).says("in use by linked clones: 102 web-02");
     delete(&lab, "local-lvm:vm-131-disk-0").exits(4).says("is locked (create)");
     lab.sim.set_pending(100, "ide2", Some(&format!("{},media=cdrom", sim::INSTALLER_ISO)));
     delete(&lab, sim::INSTALLER_ISO).exits(4).says("as ide2 in its pending changes");
     lab.sim.set_config(104, "scsi3", STRAY);
     lab.sim.add_snapshot(104, "before", Duration::from_secs(60), None);
     lab.sim.remove_config(104, "scsi3");
-    delete(&lab, STRAY).exits(4).says("104 wiki uses it, as scsi3 in its snapshot before");
+    delete(&lab, STRAY).exits(4).says("104 wiki uses local-lvm:vm-101-disk-7, as scsi3 in its snapshot before");
     lab.sim.add_volume(VolumeSpec::new("local-lvm:vm-9999-pvc-0a1b", 1 << 30));
     delete(&lab, "local-lvm:vm-9999-pvc-0a1b").exits(4).says("CSI driver holds it");
     lab.sim.add_volume(VolumeSpec::new("local-lvm:vm-107-disk-0", 1 << 30));
@@ -105,7 +107,10 @@ fn nothing_is_deleted_while_a_guest_is_out_of_sight() {
     lab.sim.end_task(&task, "OK");
     lab.sim.inject(Fault::DeadNode("pve3".into()));
     lab.sim.advance(Duration::from_secs(10));
-    delete(&lab, STRAY).exits(4).says("cannot tell whether it is used by 108 dev-desktop: pve3 is offline");
+    for volume in ["nas:101/vm-101-disk-7.qcow2", "local-lvm:vm-108-disk-7"] {
+        lab.sim.add_volume(VolumeSpec::new(volume, 1 << 30));
+        delete(&lab, volume).exits(4).says(&format!("whether {volume} is used by 108 dev-desktop: pve3 is offline"));
+    }
     assert!(lab.writes().is_empty());
 }
 
@@ -121,7 +126,7 @@ fn a_delete_is_typed_out_and_looks_again_first() {
     };
     assert!(answer("y\r", &|| {}, "not confirmed"));
     let attach = || lab.sim.add_guest(GuestSpec::vm(300, &format!("unused0: {STRAY}")));
-    assert!(answer("vm-101-disk-7\r", &attach, "uses it, as unused0"));
+    assert!(answer("vm-101-disk-7\r", &attach, "disk-7, as unused0"));
     lab.sim.remove_config(300, "unused0");
     assert!(!answer("vm-101-disk-7\r", &|| {}, ": done"));
 }

@@ -66,8 +66,17 @@ impl Pvedeck {
 
     /// Runs it where no file can grow, as on a full disk.
     pub fn run_on_full_disk(&self) -> Ran {
+        self.run_with_room_for(0)
+    }
+
+    /// Runs it where no file can grow beyond this many blocks of 512 bytes.
+    pub fn run_with_room_for(&self, blocks: u32) -> Ran {
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", "trap '' XFSZ; ulimit -f 0; exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_pvedeck")]);
+        shell.args([
+            "-c",
+            &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" \"$@\""),
+            env!("CARGO_BIN_EXE_pvedeck"),
+        ]);
         shell.args(&self.arguments).env_clear().envs(&self.variables).current_dir(&self.home);
         shell.output().unwrap().into()
     }

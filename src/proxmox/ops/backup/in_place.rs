@@ -2,8 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::archive::is_restored;
-use super::archive::{Archive, STORAGE};
+use super::archive::{Archive, STORAGE, is_restored};
 use crate::model::{
     Choice, Danger, DiskRole, Field, FieldKind, Group, Operation, Presence, Request, Result, StepAbout, Subject, Takes,
     escaped, listed,
@@ -147,7 +146,8 @@ fn say_what_goes(seen: &Inspected, archive: &Archive, plan: &mut Plan) -> Vec<Vo
                 continue;
             }
             (false, false) => {
-                plan.warn(format!("{volume} ({}) is not in the backup, and is deleted all the same", drive.slot))
+                let slot = &drive.slot;
+                plan.fail(format!("{volume} ({slot}) is not in the backup, and Proxmox would delete it; restore the backup as a new guest, or delete that disk first"))
             }
         }
         doomed.push(volume.clone());

@@ -3,8 +3,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::archive::is_restored;
-use super::archive::{Archive, STORAGE};
+use super::archive::{Archive, STORAGE, is_restored};
 use crate::model::{
     Choice, Error, Field, FieldKind, Group, Operation, Presence, Request, Result, StepAbout, StoredVolume, Subject,
     Takes, Target, Text, escaped, names,
@@ -12,8 +11,7 @@ use crate::model::{
 use crate::plan::{Context, Look, Plan, Step};
 use crate::proxmox::access::Access;
 use crate::proxmox::backups::{age, is_of};
-use crate::proxmox::client::Write;
-use crate::proxmox::client::{Client, Place};
+use crate::proxmox::client::{Client, Place, Write};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::copies::Record;
 use crate::proxmox::images::{Site, target};
@@ -23,8 +21,7 @@ use crate::proxmox::ops::clone::address::{self, Wanted};
 use crate::proxmox::ops::clone::{free_name, is_name_taken};
 use crate::proxmox::steps::{ChangeNew, MakeGuest, NewGuest};
 use crate::proxmox::usage::{Addresses, named, reserve_name};
-use crate::proxmox::wire::GuestConfig;
-use crate::proxmox::wire::VolumeId;
+use crate::proxmox::wire::{GuestConfig, VolumeId};
 
 const VMID: Field =
     Field::new("vmid", FieldKind::Number, Presence::Optional, "The new guest's VMID [default: the next free one]");

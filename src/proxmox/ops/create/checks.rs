@@ -5,8 +5,7 @@ use super::defaults::{cpu_level, free_memory};
 use crate::model::{escaped, listed};
 use crate::plan::Plan;
 use crate::proxmox::usage::{Addresses, Network, fixed_addresses};
-use crate::proxmox::wire::GuestConfig;
-use crate::proxmox::wire::VolumeId;
+use crate::proxmox::wire::{GuestConfig, VolumeId};
 
 pub async fn common(job: &Job<'_>, plan: &mut Plan) {
     privileges(job, plan);

@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use super::verdict::boot_disk;
 use crate::model::{AgentWish, DiskRole, Guest, GuestKind, Size, Spec, SpecKey, escaped, listed};
-use crate::plan::Claim;
-use crate::plan::Plan;
+use crate::plan::{Claim, Plan};
 use crate::proxmox::client::Place;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::Survey;
+use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::copies::without_copies;
 use crate::proxmox::usage::{named, reserve_name};
 use crate::proxmox::wire::GuestConfig;

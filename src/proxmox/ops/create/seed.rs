@@ -83,8 +83,14 @@ impl Seed {
             });
             let file = file.map_err(|why| Error::failed(format!("cannot build the seed: {why}")))?;
             let transfer = Transfer::Upload(Content::Open(file.into()));
-            let seed =
-                Staged { node: place.node.clone(), volume: volume.clone(), transfer, checksum: None, marked: true };
+            let seed = Staged {
+                node: place.node.clone(),
+                volume: volume.clone(),
+                transfer,
+                checksum: None,
+                marked: true,
+                resends: true,
+            };
             Ok(Some(seed.put(&client)))
         }));
         let (client, inserted) =

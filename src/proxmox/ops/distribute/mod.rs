@@ -13,13 +13,11 @@ use super::clone::free_vmids;
 use super::destroy::{DESTROY, Destroy};
 use super::on_node::check_node;
 use super::{Op, permitted, unless, unlocked};
-use crate::model::Mark;
 use crate::model::{
-    Choice, Error, Field, FieldKind, Group, GuestKind, Operation, Part, Presence, Request, Result, Subject, Takes,
-    Target, Text, escaped, listed, names,
+    Choice, Error, Field, FieldKind, Group, GuestKind, Mark, Operation, Part, Presence, Request, Result, Subject,
+    Takes, Target, Text, escaped, listed, names,
 };
-use crate::plan::Claim;
-use crate::plan::Plan;
+use crate::plan::{Claim, Plan};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::Place;
 use crate::proxmox::cluster::{Cluster, Survey};

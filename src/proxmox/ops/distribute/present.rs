@@ -1,7 +1,6 @@
 //! The copies of a template that a node has already.
 
-use crate::model::Mark;
-use crate::model::{Guest, GuestId, GuestKind, Result, Text};
+use crate::model::{Guest, GuestId, GuestKind, Mark, Result, Text};
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::copies::Record;
 use crate::proxmox::inspect::Inspected;

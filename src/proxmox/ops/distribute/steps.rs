@@ -54,6 +54,9 @@ impl<'a> Copier<'a> {
         let (from, vmid) = (stand_in.planned.clone(), old.place.vmid);
         plan.retitle(format!("Refresh copy {vmid} of template {} on {}", self.source.guest.label(), self.node));
         plan.say(format!("{vmid} goes only once a verified new copy, {}, can stand in for it.", from.vmid));
+        plan.say(format!(
+            "Proxmox drops any permissions that were granted on /vms/{vmid} itself. Those of its pool stay."
+        ));
         self.copy(stand_in, Some(vmid), plan);
         plan.step(self.remove(old, "old copy"));
 

@@ -7,10 +7,8 @@ use async_trait::async_trait;
 
 use super::maintenance::{NEEDS_SHELL, Switch, shell};
 use super::{labelled, part};
-use crate::model::{Group, Operation, Request, Result, StepAbout, Subject, Takes, Target};
-use crate::model::{Guest, Text};
-use crate::plan::Touch;
-use crate::plan::{Entry, Plan};
+use crate::model::{Group, Guest, Operation, Request, Result, StepAbout, Subject, Takes, Target, Text};
+use crate::plan::{Entry, Plan, Touch};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::Place;
 use crate::proxmox::cluster::Cluster;

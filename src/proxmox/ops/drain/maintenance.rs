@@ -8,8 +8,7 @@ use async_trait::async_trait;
 
 use crate::model::{Danger, GuestKind, Result, StepAbout, TaskId, Text, listed};
 use crate::net::NodeShell;
-use crate::plan::Touch;
-use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
+use crate::plan::{Context, Look, Permit, Plan, Sent, Step, Touch};
 use crate::proxmox::client::{Client, TaskQuery};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::ha::{Ha, maintenance_command};

@@ -20,13 +20,11 @@ pub use self::steps::is_migration;
 use self::steps::{Arrival, Move, have_arrived};
 pub use self::traveller::Traveller;
 use super::{Op, permitted, unlocked};
-use crate::model::Aspect;
 use crate::model::{
-    Choice, Danger, Error, Field, FieldKind, Group, Guest, Known, Operation, Presence, Request, Result, Size,
+    Aspect, Choice, Danger, Error, Field, FieldKind, Group, Guest, Known, Operation, Presence, Request, Result, Size,
     StepAbout, Subject, Takes, Text, escaped, listed,
 };
-use crate::plan::Claim;
-use crate::plan::{Look, Plan};
+use crate::plan::{Claim, Look, Plan};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Place, Write};
 use crate::proxmox::cluster::Cluster;

@@ -11,8 +11,7 @@ use crate::model::{
     Checksum, Error, Field, FieldKind, Group, ImageHeader, Operation, Presence, Request, Result, Size, StepAbout,
     Subject, Takes, Target, Text, escaped, expand_home, listed,
 };
-use crate::plan::{Claim, Touch};
-use crate::plan::{Look, Plan};
+use crate::plan::{Claim, Look, Plan, Touch};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Content};
 use crate::proxmox::cluster::Cluster;
@@ -216,7 +215,10 @@ async fn put(
     }
     plan.touches(Touch::NewVolume(volume.text().clone()));
     plan.holds(Claim::Volume(format!("{} on {}", volume.text().raw(), node.raw()).into()));
-    plan.step(Staged { node: node.clone(), volume: volume.clone(), transfer, checksum, marked: false }.put(client));
+    plan.step(
+        Staged { node: node.clone(), volume: volume.clone(), transfer, checksum, marked: false, resends: false }
+            .put(client),
+    );
     Ok(())
 }
 

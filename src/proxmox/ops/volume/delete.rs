@@ -3,17 +3,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::model::{
-    Danger, Error, Group, Operation, Request, Result, ShellCommand, StepAbout, Subject, Takes, Target, Text, Volume,
-    nearest,
+    Danger, Error, Group, Known, Operation, Request, Result, ShellCommand, StepAbout, Subject, Takes, Target, Text,
+    Volume, known, nearest,
 };
-use crate::model::{Known, known};
-use crate::plan::Owner;
-use crate::plan::{Look, Plan};
+use crate::plan::{Look, Owner, Plan};
 use crate::proxmox::access::Access;
-use crate::proxmox::client::TaskQuery;
-use crate::proxmox::client::{Client, Path, Write};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::Survey;
+use crate::proxmox::client::{Client, Path, TaskQuery, Write};
+use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::ops::{Op, on_node};
 use crate::proxmox::steps::Verified;
 use crate::proxmox::wire::VolumeId;

@@ -173,7 +173,7 @@ fn undo_leaves_alone_a_guest_that_has_since_got_the_vmid() {
     create(&lab, CLONE).run().exits(1).says("Could not take back the new guest 124");
     lab.sim.add_guest(GuestSpec::vm(124, "name: a\nscsi0: local-lvm:vm-124-disk-0,size=8G").running());
     let (before, id) = (everything(&lab), unfinished(&lab).unwrap());
-    lab.pvedeck(&format!("history --resume {id} --yes")).run().exits(1).says("has been taken");
+    lab.pvedeck(&format!("history --resume {id} --yes")).run().exits(4).says("has been taken");
     lab.pvedeck(&format!("history --undo {id} --yes")).run().exits(0).says("someone else's");
     assert_eq!((everything(&lab), unfinished(&lab)), (before, None));
 }
