@@ -43,7 +43,9 @@ impl Aspect {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WriteEffect {
-    /// It removes the guest, or renews what tells it from others.
+    /// It removes the guest.
+    Removal,
+    /// It renews what tells the guest from others, as a rollback does.
     Identity,
     Whole(Aspect),
     /// One entry of an aspect, such as one setting.
@@ -119,6 +121,7 @@ impl GuestState {
     pub fn adopt(&mut self, now: &Self, effects: &[WriteEffect]) {
         for effect in effects {
             match effect {
+                WriteEffect::Removal => {}
                 WriteEffect::Identity => self.identity = now.identity.clone(),
                 WriteEffect::Whole(aspect) => {
                     self.aspects.remove(aspect);

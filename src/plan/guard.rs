@@ -75,7 +75,11 @@ impl Guard<'_> {
 
     fn take_in(&self, guest: &GuestId, now: Option<GuestState>) -> Option<String> {
         let mut ledger = self.ledger.lock();
-        let is_own_doing = ledger.effects_on(guest.key).contains(&WriteEffect::Identity);
+        let effects = ledger.effects_on(guest.key);
+        // Whatever has the id of a guest that the plan has removed is none of its business.
+        let is_removed = effects.contains(&WriteEffect::Removal) && !ledger.is_from_earlier_run(guest);
+        let now = now.filter(|_| !is_removed);
+        let is_own_doing = is_removed || effects.contains(&WriteEffect::Identity);
         let expected = ledger.expected(guest).filter(|_| !is_own_doing);
         let objection = expected.and_then(|expected| replacement(&expected, now.as_ref()));
         if objection.is_none() {
@@ -89,8 +93,8 @@ impl Guard<'_> {
         let now = self.backend.guest_state(&expected.guest, Some(&expected)).await?;
         let effects = self.ledger.lock().effects_on(expected.guest.key);
         match &now {
+            _ if effects.contains(&WriteEffect::Removal) => return Ok(Vec::new()),
             Some(now) => expected.adopt(now, &effects),
-            None if effects.contains(&WriteEffect::Identity) => return Ok(Vec::new()),
             None => {}
         }
         let changes = now.iter().flat_map(|now| expected.changes_to(now, aspects.clone())).collect::<Vec<_>>();

@@ -65,6 +65,7 @@ fn on_guest(call: &Call, parts: &[&str]) -> (fn(GuestKey) -> Touch, Vec<WriteEff
     use Aspect::*;
     let keeps_source = call.value("delete") != Some("1");
     match parts {
+        [] if call.method == Method::DELETE => (Touch::VolumesOf, vec![WriteEffect::Removal, WriteEffect::Whole(Lock)]),
         ["status", _] => (Touch::Guest, whole(&[Power, Lock])),
         ["agent", ..] => (Touch::Guest, Vec::new()),
         ["config"] => on_config(call),

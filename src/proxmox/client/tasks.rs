@@ -16,8 +16,7 @@ pub enum TaskQuery {
     /// The newest that are filed under this guest.
     OfGuest(u32),
     Backups,
-    /// The last time that it stopped all its guests.
-    LastStopAll,
+    LastOfKind(&'static str),
 }
 
 impl Path {
@@ -46,7 +45,7 @@ impl Client {
                 TaskQuery::Running => path.param("source", "active").param("limit", 5000),
                 TaskQuery::Newest(count) => path.param("source", "all").param("limit", count),
                 TaskQuery::Backups => path.param("source", "all").param("typefilter", "vzdump").param("limit", 200),
-                TaskQuery::LastStopAll => path.param("source", "all").param("typefilter", "stopall").param("limit", 1),
+                TaskQuery::LastOfKind(kind) => path.param("source", "all").param("typefilter", kind).param("limit", 1),
                 TaskQuery::OfGuest(vmid) => path.param("source", "all").param("vmid", vmid).param("limit", 25),
             })
             .await?;

@@ -37,6 +37,10 @@ impl Op for AddSerial {
         let needs = Needs { verb: "Add a serial port to", privileges: &["VM.Config.HWType"], quorum: true };
         let (mut plan, seen) = inspect_for_edit(cluster, request, needs).await?;
         let Some((seen, next)) = seen else { return Ok(plan) };
+        if !seen.place.is_vm() {
+            plan.fail("it is a container, which has no serial ports; its console needs none");
+            return Ok(plan);
+        }
         match (serial_port(&next), SERIAL_PORTS.into_iter().find(|port| next.get(port).is_none())) {
             (Some(port), _) => plan.say(format!("It already has {port}.")),
             (None, None) => plan.fail("all four of its serial ports are devices of the node"),

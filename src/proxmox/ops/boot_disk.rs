@@ -60,6 +60,10 @@ impl Op for BootDisk {
         let needs = Needs { verb: "Set the boot disk of", privileges: &["VM.Config.Disk"], quorum: true };
         let (mut plan, seen) = inspect_for_edit(cluster, request, needs).await?;
         let Some((seen, next)) = seen else { return Ok(plan) };
+        if !seen.place.is_vm() {
+            plan.fail("it is a container, which has no boot order");
+            return Ok(plan);
+        }
         let client = &cluster.client;
         let free = GuestConfig::slots(&next.disk_bus())
             .find(|slot| next.get(slot).is_none() && seen.config.get(slot).is_none());

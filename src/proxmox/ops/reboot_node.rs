@@ -17,7 +17,6 @@ use crate::proxmox::client::{Client, Path, TaskQuery, Write};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::facts::{read_ceph, read_votes};
 use crate::proxmox::locks;
-use crate::proxmox::wire::health::NodeTime;
 use crate::proxmox::wire::host::Uptime;
 
 const FORCE: Field = Field::new(
@@ -119,15 +118,15 @@ async fn quorum_risk(client: &Client, survey: &Survey, node: &Text, plan: &mut P
 /// Why the vote of a node that is still a member cannot be counted on. A node that goes down, whoever asked it to,
 /// first stops all its guests in a task, then stops answering, and only then leaves the cluster.
 async fn doubt_about(client: &Client, node: &Text) -> Option<&'static str> {
-    let Ok((uptime, tasks)) = tokio::try_join!(uptime(client, node), client.node_tasks(node, TaskQuery::LastStopAll))
-    else {
+    let last = |kind| client.node_tasks(node, TaskQuery::LastOfKind(kind));
+    let Ok((stops, starts)) = tokio::try_join!(last("stopall"), last("startall")) else {
         return Some("does not answer");
     };
-    let stop_all = tasks.first()?;
-    let clock = client.get::<NodeTime>(Path::node(node).then("time")).await.ok().and_then(|clock| clock.time.time());
-    let ended = stop_all.ended.filter(|_| !stop_all.is_running());
-    let ended = ended.map(|ended| between(ended, clock.unwrap_or(client.now())));
-    ended.is_none_or(|ago| ago < SLOWEST_EXIT && ago < uptime).then_some("is shutting down")
+    let stop_all = stops.first()?;
+    // Each boot has a task that starts the guests.
+    let is_over =
+        |ended| between(ended, client.now()) > SLOWEST_EXIT || starts.iter().any(|boot| boot.started >= ended);
+    (stop_all.is_running() || !stop_all.ended.is_none_or(is_over)).then_some("is shutting down")
 }
 
 async fn ceph_risk(client: &Client, survey: &Survey, plan: &mut Plan) -> Option<String> {

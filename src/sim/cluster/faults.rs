@@ -54,6 +54,7 @@ impl Cluster {
                 self.power_on(at, 0.0)?;
             }
         }
+        self.start_task((node, super::access::ROOT), "startall", "", |worker| async move { worker.wait(1.0).await });
         Ok(())
     }
 

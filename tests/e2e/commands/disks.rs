@@ -47,7 +47,7 @@ fn what_would_lose_data_or_cannot_work_is_refused() {
     lab.sim.set_config(134, "scsi4", "/dev/mapper/pve-vm--101--disk--6");
     for (command, code, why) in [
         ("delete 101 unused1", 4, "134 imported-crm uses local-lvm:vm-101-disk-6 under the path"),
-        ("delete 101 unused0", 4, "134 imported-crm uses local-lvm:vm-101-disk-5 too"),
+        ("delete 101 unused0", 4, "134 imported-crm uses local-lvm:vm-101-disk-5, as scsi3"),
         ("move 101 scsi0 --storage nas --delete-source", 4, "135 test-install uses"),
         ("add 101 --storage local --size 1G", 4, "does not accept"),
         ("add 201 --storage local-lvm --size 1G", 2, "folder to mount"),

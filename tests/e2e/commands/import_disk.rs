@@ -255,7 +255,7 @@ fn a_disk_that_cannot_be_unplugged_goes_when_the_guest_stops() {
         lab.sim.before_each_write(|write| write.param("force").map(|_| Fault::RefusedWrite("PUT".into())));
         import(&lab, "local:import/cloud.qcow2", "--size 9G").run().exits(1).says("Left in place");
         lab.sim.before_each_write(|_| None);
-        let plan = lab.pvedeck("history -o json").run().exits(0).json()[0]["id"].clone();
+        let plan = lab.pvedeck("history -o json").run().exits(0).json()[1]["id"].clone();
         lab.sim.set_config(101, "hotplug", "0");
         lab.pvedeck(&format!("history --undo {plan} --yes")).run().exits(0).says("deleted when it next stops");
         lab.sim.remove_config(101, "hotplug");

@@ -86,7 +86,7 @@ fn what_a_guest_uses_in_any_way_is_kept() {
     lab.sim.remove_config(104, "scsi3");
     delete(&lab, STRAY).exits(4).says("104 wiki uses local-lvm:vm-101-disk-7, as scsi3 in its snapshot before");
     lab.sim.add_volume(VolumeSpec::new("local-lvm:vm-9999-pvc-0a1b", 1 << 30));
-    delete(&lab, "local-lvm:vm-9999-pvc-0a1b").exits(4).says("CSI driver holds it");
+    delete(&lab, "local-lvm:vm-9999-pvc-0a1b").exits(4).says("CSI driver holds local-lvm:vm-9999");
     lab.sim.add_volume(VolumeSpec::new("local-lvm:vm-107-disk-0", 1 << 30));
     delete(&lab, "local-lvm:vm-107-disk-0").exits(4).says("may be a replica");
     delete(&lab, "local-lvm:vm-101-disk-9").exits(4).says("there is no local-lvm:vm-101-disk-9");
