@@ -114,7 +114,7 @@ impl<'a, S: System> Rehearsal<'a, S> {
                 all.extend([Disturbance::LentBefore(loan), Disturbance::LentAtTheQuestion(loan)]);
             }
         }
-        let steps = (1..=self.request.steps.len()).map(Moment::Step);
+        let steps = (1..=self.request.plans.concat().len()).map(Moment::Step);
         let moments: Vec<_> = steps.chain((1..=self.writes).map(Moment::Write)).collect();
         all.extend(moments.iter().copied().map(Disturbance::Killed));
         all.extend(moments.last().copied().map(Disturbance::KilledAndReplaced));
@@ -218,7 +218,7 @@ impl<S: System> Case<'_, S> {
             system.replace_guest();
             system.state()
         });
-        for (id, left) in plans.iter().zip((0..plans.len()).rev()) {
+        for id in &plans {
             let ended = Ended::from(system.pvedeck(&format!("history {} {id} --yes", recovery.flag())).run());
             let after = system.state();
             let judge = || {
@@ -232,7 +232,8 @@ impl<S: System> Case<'_, S> {
                     return Ok(());
                 }
                 at_first.is_kept_in(&after, &[Part::Disks])?;
-                if recovery == Recovery::Undo && ended.code == DONE && left == 0 {
+                // Among several plans, one may have finished, and what it made stays.
+                if recovery == Recovery::Undo && ended.code == DONE && self.rehearsal.request.plans.len() == 1 {
                     at_first.gains_nothing_in(&after, EVERYTHING)?;
                 }
                 Ok(())

@@ -212,11 +212,11 @@ impl System for Cluster {
             cluster.lab.file("spec.yaml", format!("{{{spec}}}"));
         }
         cluster.add_bystanders();
-        cluster.add_guest();
         // An operation on a node is aimed at every guest there, so the neighbour comes only to borrow.
         if command.target != Some("node") {
             cluster.lab.sim.add_guest(neighbour(NODE));
         }
+        cluster.add_guest();
         cluster
     }
 

@@ -15,11 +15,13 @@ struct Arguments {
     fields: Vec<Option<usize>>,
 }
 
+/// The steps of each plan that has any, as `outline` gives them.
+type Plans = Vec<Vec<String>>;
+
 pub struct Request<'a, S: System> {
     pub command: &'a Command,
     pub guest: S::Guest,
-    /// As `outline` gives them.
-    pub steps: Vec<String>,
+    pub plans: Plans,
     arguments: Arguments,
     /// The command line, as it was when it was found.
     shown: String,
@@ -76,7 +78,7 @@ fn outline(step: &serde_json::Value) -> String {
 }
 
 enum DryRun {
-    Steps(Vec<String>),
+    Steps(Plans),
     /// It asks for more arguments, or has nothing to do.
     Idle,
     Refused,
@@ -94,8 +96,8 @@ impl<S: System> Search<'_, S> {
         let line = arguments.line(self.command, system);
         let ran = system.pvedeck(&format!("{line} --dry-run -o json")).run();
         let plans: Vec<serde_json::Value> = serde_json::from_str(&ran.stdout).unwrap_or_default();
-        let steps = plans.iter().flat_map(|plan| plan["steps"].as_array().unwrap());
-        let steps: Vec<_> = steps.map(outline).collect();
+        let steps = plans.iter().map(|plan| plan["steps"].as_array().unwrap()).filter(|steps| !steps.is_empty());
+        let steps: Plans = steps.map(|steps| steps.iter().map(outline).collect()).collect();
         let why = plans.first().map_or(ran.stderr.trim().to_owned(), |plan| plan["error"].to_string());
         self.attempts.push(format!("  {guest:?}: {line}: {why}"));
         match ran.code {
@@ -110,7 +112,7 @@ impl<S: System> Search<'_, S> {
     }
 
     /// Tries every target with every set of required values, and one optional value where those are not enough.
-    fn on(&mut self, system: &S, guest: S::Guest, flag: Option<usize>) -> Option<(Arguments, Vec<String>)> {
+    fn on(&mut self, system: &S, guest: S::Guest, flag: Option<usize>) -> Option<(Arguments, Plans)> {
         let command = self.command;
         let targets = command.target.map_or(1, |noun| system.values(command, noun).len());
         let fields: Vec<_> = (0..command.fields.len()).map(|index| (flag == Some(index)).then_some(0)).collect();
@@ -148,8 +150,8 @@ pub fn find<'a, S: System>(host: &S::Host, command: &'a Command) -> Verdict<Vec<
                 break;
             }
             let system = S::prepare(search.host, guest, command);
-            let mut keep = |(arguments, steps): (Arguments, Vec<String>)| {
-                requests.push(Request { command, guest, steps, shown: arguments.line(command, &system), arguments });
+            let mut keep = |(arguments, plans): (Arguments, Plans)| {
+                requests.push(Request { command, guest, plans, shown: arguments.line(command, &system), arguments });
             };
             if lacks_plain && let Some(found) = search.on(&system, guest, None) {
                 lacks_plain = command.target.is_none();
