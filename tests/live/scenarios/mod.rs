@@ -4,6 +4,7 @@ mod creation;
 mod distribution;
 mod editing;
 mod failures;
+mod guards;
 mod imports;
 mod locks;
 mod migration;

@@ -26,10 +26,7 @@ impl Site {
 
     pub fn vm_on(&self, node: &str, settings: Params) -> Vm<'_> {
         let vm = self.future_vm();
-        let (vmid, name, nic) = (vm.to_string(), vm.name(), format!("virtio,bridge={}", self.settings.bridge));
-        let basics = [("vmid", &*vmid), ("name", &name), ("memory", "256"), ("net0", &nic)];
-        let controller = [("scsihw", "virtio-scsi-single"), ("serial0", "socket")];
-        self.task("POST", &format!("/nodes/{node}/qemu"), &[&basics, &controller[..], settings].concat());
+        vm.create_on(node, settings);
         vm
     }
 
@@ -58,6 +55,15 @@ impl Site {
 impl<'a> Vm<'a> {
     pub fn name(self) -> String {
         format!("{MARK}-{self}")
+    }
+
+    /// Makes the VM, which must not exist.
+    pub fn create_on(self, node: &str, settings: Params) {
+        let (vmid, name) = (self.to_string(), self.name());
+        let nic = format!("virtio,bridge={}", self.site.settings.bridge);
+        let basics = [("vmid", &*vmid), ("name", &name), ("memory", "256"), ("net0", &nic)];
+        let controller = [("scsihw", "virtio-scsi-single"), ("serial0", "socket")];
+        self.site.task("POST", &format!("/nodes/{node}/qemu"), &[&basics, &controller[..], settings].concat());
     }
 
     /// `None` when there is no such guest.
