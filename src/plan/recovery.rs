@@ -141,7 +141,9 @@ impl Plan {
     fn take_back(&mut self, made: Made, found: &Found, entry: &Entry, backend: &Arc<dyn Backend>) {
         let holds_data = matches!(made, Made::Guest { .. } | Made::Disk { .. } | Made::Import { .. });
         let about = match found {
-            Found::Nothing => StepAbout::new(format!("Take back {made}, if its last task still leaves it")),
+            Found::Nothing => StepAbout::new(format!(
+                "Check that nothing is left of {made}, and take back what its last task may still leave"
+            )),
             Found::Needed(why) => StepAbout::new(format!("Keep {made}: {why}")),
             Found::Own(remains) => {
                 self.say_what_goes(&made, remains);
@@ -149,7 +151,11 @@ impl Plan {
             }
         };
         let is_kept = matches!(found, Found::Needed(_));
-        let about = about.danger(if holds_data && !is_kept { Danger::Destroys } else { Danger::Ordinary });
+        let about = about.danger(if holds_data && matches!(found, Found::Own(_)) {
+            Danger::Destroys
+        } else {
+            Danger::Ordinary
+        });
         self.step(TakeBack {
             backend: backend.clone(),
             entry: entry.clone(),

@@ -136,18 +136,19 @@ impl Run<'_> {
         if self.options.cancel.is_cancelled() {
             return Err(Ending::Refused(Error::refused("cancelled")));
         }
+        self.prove(step, index == 0).await?;
         self.report(Progress::Step(index));
         self.ledger.lock().begin_step(step.about().title);
         let (mut races, mut retries) = (0, 0);
         let effects = self.ledger.lock().effect_count();
         loop {
-            self.prove(step, index == 0).await.map_err(Ending::Refused)?;
             match self.attempt(step).await {
                 Err(Ending::Failed(why)) if step.lost_a_race(&why) && races < MOST_RACES => races += 1,
                 Err(Ending::Failed(why)) if self.tries_again(&why, &mut retries) => {}
                 ended => break ended?,
             }
             self.ledger.lock().forget_effects_after(effects);
+            self.prove(step, index == 0).await?;
         }
         if step.commits() {
             self.ledger.lock().commit();
@@ -155,7 +156,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn prove(&self, step: &dyn Step, is_first: bool) -> Result<(), Error> {
+    async fn prove(&self, step: &dyn Step, is_first: bool) -> Result<(), Ending> {
         let proof = async {
             if is_first {
                 self.guard.before_first_step().await
@@ -165,7 +166,8 @@ impl Run<'_> {
                 Ok(())
             }
         };
-        self.options.cancel.run_until_cancelled(proof).await.unwrap_or(Err(Error::refused("cancelled")))
+        let proven = self.options.cancel.run_until_cancelled(proof).await;
+        proven.unwrap_or(Err(Error::refused("cancelled"))).map_err(Ending::Refused)
     }
 
     /// A guest's id is certain only once it is made. Whoever has claimed it since does not stop this plan.

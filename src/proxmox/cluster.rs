@@ -40,6 +40,7 @@ pub struct Survey {
     pub resources: Resources,
     pub membership: Known<Membership>,
     pub access: Arc<Access>,
+    began: Instant,
     taken: Instant,
     writes_before: u64,
 }
@@ -123,18 +124,21 @@ impl Cluster {
         if let Some(survey) = held.as_ref().filter(is_fresh) {
             return Ok(survey.clone());
         }
+        let began = Instant::now();
         self.client.log_in().await?;
         let (resources, membership, access) =
             tokio::join!(self.resources(), self.client.membership(), self.reread_access());
         let (resources, membership, access) = (resources?, known(membership), access?);
         Ok(held
-            .insert(Arc::new(Survey { resources, membership, access, taken: Instant::now(), writes_before }))
+            .insert(Arc::new(Survey { resources, membership, access, began, taken: Instant::now(), writes_before }))
             .clone())
     }
 
     /// For after a task, which changes the cluster later than the write that began it.
     pub async fn fresh_survey(&self) -> Result<Arc<Survey>> {
-        self.survey.lock().await.take();
+        // Plans that ask at the same time share one.
+        let asked = Instant::now();
+        self.survey.lock().await.take_if(|survey| survey.began < asked);
         self.survey().await
     }
 

@@ -68,11 +68,12 @@ impl Attach {
         {
             return Err(Error::refused(too_small(wanted, size)));
         }
+        // Its digest is taken before root's password is asked for, so that it covers that wait too.
+        let config = client.next_config(&self.place).await?;
         let root = match &image.root_route {
             Some(route) => Some(route.open(client, &self.command(&from), node).await?),
             None => None,
         };
-        let config = client.next_config(&self.place).await?;
         if config.get(&self.slot).is_some() {
             return Err(Error::refused(format!("{} has been taken since this plan was made", self.slot)));
         }

@@ -17,10 +17,7 @@ pub async fn take_back(
     volume: &Text,
     permit: &Permit,
 ) -> Result<Undone> {
-    let slot_in = |config: &GuestConfig| {
-        let holder = config.drives().into_iter().find(|drive| drive.volume().map(VolumeId::text) == Some(volume));
-        holder.map(|drive| drive.slot)
-    };
+    let slot_in = |config: &GuestConfig| slot_of(config, volume);
     for _ in 0..2 {
         let Some(slot) = slot_in(&config) else { break };
         // Without `force` the disk would only be detached.
@@ -36,4 +33,9 @@ pub async fn take_back(
         Some(_) if slot_in(&client.next_config(place).await?).is_none() => Ok(Undone::AtNextStop),
         Some(slot) => Err(Error::failed(format!("it is still in the config, as {slot}"))),
     }
+}
+
+pub fn slot_of(config: &GuestConfig, volume: &Text) -> Option<String> {
+    let holder = config.drives().into_iter().find(|drive| drive.volume().map(VolumeId::text) == Some(volume));
+    holder.map(|drive| drive.slot)
 }

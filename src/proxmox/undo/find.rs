@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::disk::slot_of;
 use super::guest;
 use crate::model::{
     DiskRole, Error, Guest, GuestId, GuestState, Result, SpecSource, Target, Task, Text, between, listed,
@@ -18,19 +19,26 @@ use crate::proxmox::wire::{GuestConfig, VolumeId};
 const CLOCK_TOLERANCE: Duration = Duration::from_secs(120);
 
 pub async fn find(cluster: &Cluster, made: &Made, entry: &Entry, how: Recovery) -> Result<Found> {
-    let (guest, volume) = match made {
+    let guest = match made {
         Made::Guest { guest, proof } => return new_guest(cluster, guest, proof, entry, how).await,
         Made::Volume { node, volume } => return file(cluster, node, volume, entry).await,
-        Made::Disk { guest, volume, .. } => (guest, Some(volume)),
-        Made::Import { guest, .. } | Made::Setting { guest, .. } => (guest, None),
+        Made::Disk { guest, .. } | Made::Import { guest, .. } | Made::Setting { guest, .. } => guest,
     };
     let Some((place, reads, state)) = same_guest(cluster, guest, entry).await? else { return Ok(Found::Nothing) };
+    let changed = |key: &Text| Err(Error::refused(format!("{key} has been changed since")));
     let volume = match made {
+        Made::Setting { key, before, .. } if reads.next.get(key.raw()) == before.as_ref() => return Ok(Found::Nothing),
+        Made::Setting { key, after, .. } if reads.next.get(key.raw()) != after.as_ref() => return changed(key),
+        Made::Disk { slot, volume, .. } => match slot_of(&reads.next, volume) {
+            None => return Ok(Found::Nothing),
+            Some(now) if *slot != now.as_str() => return changed(slot),
+            Some(_) => Some(volume.clone()),
+        },
         Made::Import { slot, earlier_tasks, .. } => match imported(cluster, &reads, slot, earlier_tasks)? {
             None => return Ok(Found::Nothing),
             volume => volume,
         },
-        _ => volume.cloned(),
+        _ => None,
     };
     own(Remains { guest: Some(state), node: place.node, volumes: volume.into_iter().collect(), uses: Vec::new() })
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 use super::configs::Wanted;
-use crate::model::{Guest, GuestKey, Nic, Text, some_of};
+use crate::model::{Guest, Nic, Text, some_of};
 use crate::plan::{Claim, Freshness, Plan};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::wire::{GuestConfig, Properties};
@@ -125,17 +125,18 @@ impl Addresses {
         for claim in claims.chain(macs.iter().cloned().map(Claim::Mac)) {
             plan.holds(claim);
         }
-        // Reading every guest again for each clone of a series would cost too much. The newer ones are those to fear.
-        let is_settled = |guest: &&Guest| guest.lock.is_none() && guest.name.is_some();
-        let earlier: Vec<GuestKey> =
-            survey.resources.guests.iter().filter(is_settled).map(|guest| guest.id.key).collect();
+        // Reading every guest again for each clone of a series would cost too much. There, only new guests are read.
+        let is_of_series = plan.request().part.is_some();
+        let is_settled = |guest: &&Guest| is_of_series && guest.lock.is_none() && guest.name.is_some();
+        let earlier: Vec<u32> =
+            survey.resources.guests.iter().filter(is_settled).filter_map(|guest| guest.id.vmid()).collect();
         let wanted = Arc::new((cluster.clone(), earlier, addresses, macs));
         plan.assumes(move || {
             let wanted = wanted.clone();
             async move {
                 let (cluster, earlier, addresses, macs) = &*wanted;
                 let survey = cluster.fresh_survey().await?;
-                let is_new = |guest: &&Guest| earlier.binary_search(&guest.id.key).is_err();
+                let is_new = |guest: &&Guest| earlier.binary_search(&guest.id.vmid().unwrap_or_default()).is_err();
                 let newer: Vec<&Guest> = survey.resources.guests.iter().filter(is_new).collect();
                 Ok(Self::of_guests(cluster, &survey, &newer, Freshness::Now).await.clashes(addresses, macs))
             }

@@ -17,7 +17,7 @@ use crate::proxmox::wire::{GuestConfig, VolumeId};
 
 /// How many guests are read side by side.
 const AT_ONCE: usize = 8;
-/// An earlier read counts as recent while plans follow each other more closely than this.
+/// An earlier read counts as recent while nothing is written, and plans follow each other more closely than this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const OLDEST_RECENT: Duration = Duration::from_secs(300);
 
@@ -61,14 +61,17 @@ struct Cached {
     guests: HashMap<u32, (Instant, Arc<Uses>)>,
     nodes: HashMap<Text, Vec<IpAddr>>,
     last_used: Option<Instant>,
+    /// How many writes the client had sent by then.
+    writes: u64,
     /// Reads from before this are no longer recent.
     recent_since: Option<Instant>,
 }
 
 impl Cached {
-    fn oldest_usable(&mut self, asked: Instant, freshness: Freshness) -> Instant {
+    fn oldest_usable(&mut self, asked: Instant, writes: u64, freshness: Freshness) -> Instant {
         let has_paused = self.last_used.is_none_or(|used| asked.saturating_duration_since(used) > LONGEST_PAUSE);
-        if has_paused || self.recent_since.is_some_and(|since| since.elapsed() > OLDEST_RECENT) {
+        let has_written = std::mem::replace(&mut self.writes, writes) != writes;
+        if has_paused || has_written || self.recent_since.is_some_and(|since| since.elapsed() > OLDEST_RECENT) {
             self.recent_since = Some(asked);
             self.nodes.clear();
         }
@@ -87,7 +90,7 @@ impl Cluster {
     ) -> Vec<Known<Arc<Uses>>> {
         let asked = Instant::now();
         let mut cached = self.configs.0.lock().await;
-        let oldest = cached.oldest_usable(asked, freshness);
+        let oldest = cached.oldest_usable(asked, self.client.writes(), freshness);
         let read = async |guest: &Guest, earlier: Option<(Instant, Arc<Uses>)>| match earlier {
             Some((at, uses)) if at >= oldest && (wanted == Wanted::Addresses || uses.references.is_some()) => {
                 Ok((at, uses))

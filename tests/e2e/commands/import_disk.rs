@@ -249,16 +249,15 @@ fn a_disk_that_is_still_pending_is_deleted_and_not_only_detached() {
 #[test]
 fn a_disk_that_cannot_be_unplugged_goes_when_the_guest_stops() {
     let lab = Lab::new();
+    lab.sim.set_inner(101, sim::Inner { acpi: false, ..sim::Inner::without_agent() });
     leaves_no_trace(&lab, || {
         lab.pvedeck("start 101 --yes").run().exits(0);
         lab.sim.inject(Fault::TaskFails("resize".into()));
         lab.sim.before_each_write(|write| write.param("force").map(|_| Fault::RefusedWrite("PUT".into())));
-        import(&lab, "local:import/cloud.qcow2", "--size 9G").run().exits(1).says("Left in place");
+        import(&lab, "local:import/cloud.qcow2", "--slot virtio1 --size 9G").run().exits(1).says("Left in place");
         lab.sim.before_each_write(|_| None);
         let plan = lab.pvedeck("history -o json").run().exits(0).json()[1]["id"].clone();
-        lab.sim.set_config(101, "hotplug", "0");
         lab.pvedeck(&format!("history --undo {plan} --yes")).run().exits(0).says("deleted when it next stops");
-        lab.sim.remove_config(101, "hotplug");
         lab.pvedeck("stop 101 --yes").run().exits(0);
     });
 }

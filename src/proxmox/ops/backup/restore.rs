@@ -129,7 +129,7 @@ impl Op for Restore {
         let shown = name.clone().or(archive.name().map(Text::to_string)).unwrap_or_default();
         plan.retitle(format!("Restore {shown} as {} on {node}", place.vmid));
         if !shown.is_empty() && !is_name_taken(&survey, &shown) {
-            reserve_name(cluster, &shown, &mut plan);
+            reserve_name(cluster, &shown, None, &mut plan);
         }
         if let Some(name) = name {
             if !archive.is_vm() {

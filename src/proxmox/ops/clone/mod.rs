@@ -114,7 +114,7 @@ impl Op for CloneGuest {
         }
         let name = order.name.unwrap_or_else(|| free_name(&survey, &default_name(named)));
         if !is_name_taken(&survey, &name) {
-            reserve_name(cluster, &name, &mut plan);
+            reserve_name(cluster, &name, request.part.as_ref().map(|_| &node), &mut plan);
         }
         if request.part.is_some() {
             plan.retitle(format!("Clone {} as {name}", named.label()));

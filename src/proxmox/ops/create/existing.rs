@@ -38,15 +38,14 @@ pub async fn report(
         match named.first().filter(|_| found.is_none() || spec.vmid.is_none()) {
             Some(other) if spec.vmid.is_some() => plan.warn(format!("{} already has that name", other.id.key)),
             Some(other) => plan.fail(format!("the name is taken by the {} {}", other.kind.word(), other.id.key)),
-            None if spec.vmid.is_none() => reserve_name(cluster, &spec.name, plan),
+            None if spec.vmid.is_none() => reserve_name(cluster, &spec.name, None, plan),
             None => {}
         }
         return false;
     };
     let (vmid, node) = (guest.id.key, &guest.node);
     // Another plan may still be making it.
-    plan.shares(Claim::Guest(guest.id.key));
-    plan.shares(Claim::Name(spec.name.to_lowercase().into()));
+    plan.shares(claim(&spec.name, spec.vmid));
     plan.name_guest(guest.id.clone());
     plan.retitle(format!("Create {}, which exists as {vmid} on {node}", spec.name));
     let config = async { client.next_config(&Place::of(guest)?).await };
@@ -69,6 +68,12 @@ pub async fn report(
         Err(why) => plan.not_checked(format!("whether it matches the spec: {why}")),
     }
     true
+}
+
+/// Specs with different VMIDs may have one name.
+pub fn claim(name: &str, vmid: Option<u32>) -> Claim {
+    let name = name.to_lowercase();
+    Claim::Name(vmid.map(|vmid| format!("{name} as {vmid}")).unwrap_or(name).into())
 }
 
 /// How a guest that was made from the spec differs from it, in the settings that a resumed plan would write.

@@ -84,6 +84,10 @@ pub async fn plan(cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
     if request.resumes.is_none() && existing::report(cluster, &survey, asked, kind, &mut plan).await {
         return Ok(plan);
     }
+    plan.holds(existing::claim(&asked.name, asked.vmid));
+    if request.resumes.is_some() {
+        plan.holds(existing::claim(&asked.name, None));
+    }
     plan.retitle(format!("Create {} on {node}", asked.name));
     check_quorum(&mut plan, client, &survey, true);
     let kind = kind.unwrap_or(GuestKind::Vm);
