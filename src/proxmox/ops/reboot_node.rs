@@ -196,7 +196,7 @@ async fn new_risks((cluster, request, named): (Arc<Cluster>, Request, Vec<GuestK
     cluster.fresh_survey().await?;
     let (mut plan, survey, node) = checked(&cluster, &request).await?;
     for guest in guests_up(&survey, &node).filter(|guest| !named.contains(&guest.id.key)) {
-        plan.fail(format!("{} has begun to run on it since the plan was made", guest.label()));
+        plan.fail(format!("{} has been started on it since the plan was made", guest.label()));
     }
     Ok(plan.preview().failures().map(String::from).collect())
 }

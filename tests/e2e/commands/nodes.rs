@@ -88,7 +88,7 @@ fn a_reboot_is_refused_for_a_backup_for_ceph_and_for_quorum() {
     let mut asking = lab.pvedeck("node reboot pve2").on_terminal(160, 40);
     asking.wait_for("[y/N]");
     lab.sim.add_guest(pvedeck::sim::GuestSpec::vm(150, "name: newcomer").on("pve2").running());
-    asking.keys("y\r").wait_for("150 newcomer has begun to run on it").exits(4);
+    asking.keys("y\r").wait_for("150 newcomer has been started on it").exits(4);
 
     let mut asking = lab.pvedeck("node reboot pve2").on_terminal(160, 40);
     asking.wait_for("[y/N]");
