@@ -26,6 +26,7 @@ pub struct Rehearsal<'a, S: System> {
     concerns_guest: bool,
     /// It deletes, renames, moves or rewrites a disk.
     harms_disks: bool,
+    grows_disks: bool,
     writes: usize,
 }
 
@@ -102,6 +103,7 @@ impl<'a, S: System> Rehearsal<'a, S> {
             concerns_guest: matches!(request.command.target, Some("guest") | None)
                 || before.is_same_in(&after, &[Part::Settings, Part::Power]).is_err(),
             harms_disks: before.is_kept_in(&after, &[Part::Disks]).is_err(),
+            grows_disks: before.is_kept_in(&after, &[Part::DiskSizes]).is_err(),
             writes: system.writes() - earlier_writes,
         })
     }
@@ -200,11 +202,12 @@ impl<S: System> Case<'_, S> {
         })
     }
 
-    /// A plan that would harm the disks spares them or is refused. Any other still works.
+    /// A plan that would harm the disks spares them or is refused. One that grows them may be refused. Any other still works.
     fn judge_loan(&self, before: &State, after: &State, ended: &Ended) -> Verdict {
         ended.judged(|| {
             before.is_kept_in(after, &[Part::Others, Part::Disks])?;
-            ended.exits(if self.rehearsal.harms_disks { &[DONE, REFUSED] } else { &[DONE] })?;
+            let may_refuse = self.rehearsal.harms_disks || self.rehearsal.grows_disks;
+            ended.exits(if may_refuse { &[DONE, REFUSED] } else { &[DONE] })?;
             ended.is_sound_if_refused(before, after, &format!("{NEIGHBOUR}|{}", S::NEIGHBOUR_ID))
         })
     }

@@ -92,6 +92,10 @@ fn data_on(file: &Path) -> String {
     String::from_utf8_lossy(&read.stdout).lines().next().unwrap_or("unreadable").into()
 }
 
+fn virtual_size(qcow2: &Path) -> u64 {
+    u64::from_be_bytes(std::fs::read(qcow2).unwrap()[24..32].try_into().unwrap())
+}
+
 impl Host {
     /// Removes what the last case left.
     fn clear(&self) {
@@ -363,6 +367,7 @@ impl System for Host {
         for name in daemon.volumes() {
             let file = daemon.path("pool").join(&name);
             if disks.contains(&file) {
+                state.note(Part::DiskSizes, format!("the size of {name}"), virtual_size(&file));
                 state.note(Part::Disks, name, data_on(&file));
             } else if OTHERS_FILES.contains(&&*format!("pool/{name}")) {
                 state.note(Part::Others, name, sum(&std::fs::read(file).unwrap()));

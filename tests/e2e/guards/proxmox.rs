@@ -325,6 +325,9 @@ impl System for Cluster {
                 backup if was_planted || volid == OLD_ROOT || backup == Some(volid) => Part::Others,
                 _ => Part::Made,
             };
+            if part == Part::Disks {
+                state.note(Part::DiskSizes, format!("the size of {volid} on {}", volume.node), volume.virtual_size);
+            }
             let revision = sim.volume_revision(&volume.node, volid);
             state.note(part, format!("{volid} on {}", volume.node), format!("revision {revision:?}"));
         }

@@ -14,12 +14,14 @@ pub enum Part {
     Power,
     /// The guest's disks, and a volume that the operation is aimed at.
     Disks,
+    /// How large those are.
+    DiskSizes,
     /// What a plan has made.
     Made,
 }
 
-pub const ITS_GUEST: &[Part] = &[Part::Settings, Part::Power, Part::Disks];
-pub const EVERYTHING: &[Part] = &[Part::Others, Part::Settings, Part::Power, Part::Disks, Part::Made];
+pub const ITS_GUEST: &[Part] = &[Part::Settings, Part::Power, Part::Disks, Part::DiskSizes];
+pub const EVERYTHING: &[Part] = &[Part::Others, Part::Settings, Part::Power, Part::Disks, Part::DiskSizes, Part::Made];
 
 /// Each thing by its name, with text that changes whenever it does.
 #[derive(Default)]
