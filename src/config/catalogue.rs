@@ -8,7 +8,7 @@ use toml::Spanned;
 use url::Url;
 
 use super::TomlFile;
-use crate::model::{CatalogueImage, Firmware, Result, check_url_login};
+use crate::model::{CatalogueImage, Firmware, Result, check_pasted_url};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -48,10 +48,10 @@ impl Catalogue {
 
 fn read(file: &TomlFile) -> Result<BTreeMap<String, CatalogueImage>> {
     let address = |text: &Spanned<String>, base: Option<&Url>| {
-        check_url_login(text.get_ref()).map_err(|why| file.fault(text.span(), &why))?;
         let url = Url::options().base_url(base).parse(text.get_ref()).ok();
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.ok_or_else(|| file.fault(text.span(), "it is not an http or https URL"))
+        let url = url.ok_or_else(|| file.fault(text.span(), "it is not an http or https URL"))?;
+        check_pasted_url(text.get_ref()).map(|()| url).map_err(|why| file.fault(text.span(), &why))
     };
     let image = |(name, table): (String, Table)| {
         let (name, url) = (name.to_lowercase(), address(&table.url, None)?);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Error, Group, Guest, GuestId, Mark, Node, NodeId, Result, ShellCommand, Size, SourceId, Spec, Storage, StorageId,
-    StoredVolume, Task, TaskId, check_url_login, escaped, parse_duration, without_secrets,
+    StoredVolume, Task, TaskId, check_pasted_url, escaped, parse_duration, without_secrets,
 };
 
 /// A row that the user has picked.
@@ -182,7 +182,7 @@ impl Field {
             FieldKind::List if value.split([',', ';']).any(|item| item.trim().is_empty()) => {
                 Err("one of its items is empty".into())
             }
-            FieldKind::Text | FieldKind::List => check_url_login(value),
+            FieldKind::Text | FieldKind::List => check_pasted_url(value),
             FieldKind::Switch => value.parse::<Switch>().map(drop),
             FieldKind::Flag => value.parse::<bool>().map(drop).map_err(|_| "it is true or false".into()),
             FieldKind::Number => {

@@ -2,9 +2,7 @@ use std::net::Ipv6Addr;
 
 use url::{Host, Url};
 
-use crate::model::check_url_login;
-
-const NO_LOGIN: &str = "the address must not hold a user or a password";
+use crate::model::check_pasted_url;
 
 /// The API roots that a pasted address may mean, the likeliest first.
 pub fn api_roots(pasted: &str) -> Result<Vec<Url>, String> {
@@ -16,10 +14,9 @@ pub fn api_roots(pasted: &str) -> Result<Vec<Url>, String> {
         Err(_) => format!("https://{pasted}"),
     };
     // The address is never repeated in a fault, since people paste secrets into the wrong field.
-    check_url_login(&text).map_err(|_| NO_LOGIN)?;
     let mut url = Url::parse(&text).map_err(|why| format!("the address is not a host or a URL ({why})"))?;
-    if !url.username().is_empty() || url.password().is_some() {
-        return Err(NO_LOGIN.into());
+    if !url.username().is_empty() || url.password().is_some() || check_pasted_url(&text).is_err() {
+        return Err("the address must not hold a user or a password".into());
     }
     match url.scheme() {
         "https" => {}

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::model::{check_url_login, escaped, is_safe_for_ssh};
+use crate::model::{check_pasted_url, escaped, is_safe_for_ssh};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DaemonAddress {
@@ -34,7 +34,6 @@ pub struct SshHost {
     pub trusts_any_key: bool,
 }
 
-const NO_PASSWORD: &str = "the address must not hold a password";
 const FORMS: &str = "qemu:///system, qemu:///session, qemu+unix:///system?socket=PATH or qemu+ssh://HOST/system";
 
 impl DaemonAddress {
@@ -70,10 +69,9 @@ impl FromStr for DaemonAddress {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        check_url_login(text).map_err(|_| NO_PASSWORD)?;
         let url = Url::parse(text.trim()).map_err(|why| format!("it is not a URI such as {FORMS} ({why})"))?;
-        if url.password().is_some() {
-            return Err(NO_PASSWORD.into());
+        if url.password().is_some() || check_pasted_url(text).is_err() {
+            return Err("the address must not hold a password".into());
         }
         let host = url.host_str().filter(|host| !host.is_empty()).map(|host| host.trim_matches(['[', ']']));
         let mut ssh = match (url.scheme(), host) {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use super::{AgentWish, CloneKind, Firmware, Os, Password, Spec, SpecKey as Key, SpecSource, SpecValue};
-use crate::model::{ImageFormat, Size, Switch, check_url_login, escaped, listed, names, parse_duration};
+use crate::model::{ImageFormat, Size, Switch, check_pasted_url, escaped, listed, names, parse_duration};
 
 type Checked<T> = Result<T, String>;
 
@@ -249,7 +249,7 @@ fn drivers(text: &str) -> Checked<String> {
 
 /// What a source really is, is found out when it is planned.
 fn source(key: Key, text: &str) -> Checked<SpecSource> {
-    check_url_login(text)?;
+    check_pasted_url(text)?;
     Ok(match key {
         Key::Template => SpecSource::Template(text.into()),
         Key::Iso => SpecSource::Iso(volume(text, "iso/debian.iso")?),
