@@ -7,7 +7,7 @@ use crate::model::{Finding, Fix, GuestKey, NotChecked, Reach};
 
 pub fn report(examined: &[Examined<'_>], handled: Option<&Vec<Handled<'_>>>) -> Value {
     json!({
-        "findings": findings(examined).map(|it| finding(it)).collect::<Vec<_>>(),
+        "findings": findings(examined).map(finding).collect::<Vec<_>>(),
         "not_checked": not_checked(examined).map(skipped).collect::<Vec<_>>(),
         "silenced": examined.iter().map(|each| each.report.silenced).sum::<usize>(),
         "applied": handled.map(|handled| handled.iter().map(Handled::json).collect::<Vec<_>>()),
