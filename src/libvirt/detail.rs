@@ -1,5 +1,7 @@
 //! The pages of a guest, the host and a pool.
 
+use jiff::Timestamp;
+
 use super::host::Host;
 use super::inspect::Seen;
 use super::rpc::procedures as call;
@@ -83,7 +85,12 @@ pub async fn storage(host: &Host, storage: &Storage) -> Result<StorageDetail> {
         return Err(Error::refused("the pool is not active"));
     }
     let pool = host.client.read(call::POOL_BY_NAME, storage.name.clone()).await?;
-    let stale = host.client.refresh(&pool).await.err().map(|why| format!("This list may be out of date: {why}"));
+    let folder =
+        xml::Pool::read(pool.clone(), true, host.client.read(call::POOL_XML, (pool.clone(), 0)).await?.raw())?.folder;
+    let hidden = match folder {
+        Some(folder) if host.client.is_absent(&folder).await => Some(format!("Its folder {folder} is not there.")),
+        _ => None,
+    };
     let volume = |volume: xml::Volume| Volume {
         id: volume.id(),
         content: Some(if volume.is("iso") { "iso" } else { "images" }.into()),
@@ -92,11 +99,11 @@ pub async fn storage(host: &Host, storage: &Storage) -> Result<StorageDetail> {
         used: Some(volume.allocation),
         owner: None,
         parent: volume.backing.map(|(path, _)| path.file_name()),
-        created: volume.changed,
+        created: volume.times.and_then(|times| Timestamp::from_second(times.written.as_second()).ok()),
     };
     Ok(StorageDetail {
         volumes: host.client.volumes(&pool).await?.into_iter().map(volume).collect(),
-        hidden: stale,
+        hidden,
         growth: None,
     })
 }

@@ -1,5 +1,7 @@
 use std::sync::{Arc, Mutex};
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::client::Client;
 use super::rpc::{Domain, Uuid};
 use super::samples::Samples;
@@ -24,6 +26,12 @@ pub struct Host {
 impl Host {
     pub fn guest_id(&self, uuid: Uuid) -> GuestId {
         GuestId { source: self.source.clone(), key: GuestKey::Uuid(uuid) }
+    }
+
+    /// The latest that the host's clock may show at this time of ours. Another machine's may be ahead.
+    pub fn latest_clock_at(&self, ours: Timestamp) -> Timestamp {
+        let lead = SignedDuration::from_mins(if self.client.address.ssh.is_some() { 5 } else { 0 });
+        ours.checked_add(lead).unwrap_or(ours)
     }
 
     pub fn virsh(&self, verb: &str) -> ShellCommand {

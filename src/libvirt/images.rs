@@ -82,11 +82,18 @@ impl Outside {
         }
     }
 
-    /// Twelve digits that stand for its content, or for its URL where there is no sum.
+    /// Twelve digits that stand for its content. Without a sum, a URL is known by what its server says of the file.
     pub async fn fingerprint(&mut self) -> Result<String, String> {
         let digits = match (&self.checksum, self.place.clone()) {
             (Some(sum), _) => sum.digits.clone(),
-            (None, Place::Url(url)) => hex::encode(digest(&SHA256, url.as_str().as_bytes())),
+            (None, Place::Url(url)) => {
+                let mut download = Download::start(&url).await.map_err(|why| why.to_string())?;
+                let mut known = format!("{url} {:?} ", download.length()).into_bytes();
+                known.extend(download.version());
+                let start = download.first(packed::HEAD).await.map_err(|why| why.to_string())?;
+                known.extend(start.into_iter().take(packed::HEAD));
+                hex::encode(digest(&SHA256, &known))
+            }
             (None, Place::File(path)) => {
                 head_of_file(path.clone()).await?;
                 let sum =

@@ -3,9 +3,9 @@
 use super::client::Client;
 use super::host::Host;
 use super::rpc::{Domain, Stats, procedures as call};
-use super::xml::{Definition, Drive};
+use super::xml::{Definition, Drive, HostPath};
 use crate::model::{
-    AgentState, Error, Guest, GuestId, GuestKey, GuestStatus, Request, Result, Target, escaped, listed,
+    AgentState, Error, Guest, GuestId, GuestKey, GuestStatus, Request, Result, Size, Target, escaped, listed,
 };
 use crate::plan::Plan;
 
@@ -66,6 +66,11 @@ impl Seen {
     /// Those that it will start with, and those that it has now, such as one that was only plugged in.
     pub fn all_disks(&self) -> impl Iterator<Item = &Drive> {
         self.next.disks().chain(self.live.iter().flat_map(Definition::disks))
+    }
+
+    /// The size that the daemon gives for a file of its drives, which it has then been able to open.
+    pub fn measure(&self, file: &HostPath) -> Option<Size> {
+        self.stats.blocks().into_iter().find(|block| block.path.as_ref() == Some(file))?.capacity
     }
 
     pub fn request(&self, operation: &crate::model::Operation) -> Request {

@@ -1,9 +1,9 @@
 //! Takes back what a plan made. A plan's domain has a UUID, and its volumes have names, that come from its mark.
 
 use super::host::Host;
-use super::ops::destroy::WITH_ITS_STATE;
 use super::rpc::procedures as call;
-use super::survey::Survey;
+use super::steps::KeptState;
+use super::survey::{Except, Survey};
 use crate::model::{Error, GuestKey, Result, Text};
 use crate::plan::{Made, Permit, Undone};
 
@@ -23,11 +23,13 @@ async fn domain(host: &Host, key: GuestKey, permit: &Permit) -> Result<Undone> {
     if client.status(&domain).await?.is_up() {
         client.write(permit, &call::CUT_POWER, &domain).await?;
     }
-    client.write(permit, &call::UNDEFINE, &(domain, WITH_ITS_STATE)).await.map(|()| Undone::TakenBack)
+    let survey = Survey::search(host, permit).await?;
+    let kept = KeptState::of(&survey, survey.seen(key).map_err(Error::failed)?, false);
+    client.write(permit, &call::UNDEFINE, &(domain, kept.flags())).await.map(|()| Undone::TakenBack)
 }
 
 async fn volume(host: &Host, id: &Text, permit: &Permit) -> Result<Undone> {
-    let survey = Survey::take(host).await?;
+    let survey = Survey::search(host, permit).await?;
     let Some(volume) = survey.volume(id.raw()) else {
         let pool = id.raw().rsplit_once(':').and_then(|(pool, _)| survey.pool(pool));
         return match pool.filter(|pool| !pool.is_active) {
@@ -38,9 +40,9 @@ async fn volume(host: &Host, id: &Text, permit: &Permit) -> Result<Undone> {
             },
         };
     };
-    match survey.users(volume, None).or(survey.unreadable_user()) {
+    match survey.why_keep(&volume.path, Except::default()) {
         // A base image is there for every plan.
-        _ if volume.path.is_base() && survey.why_keep(volume, None).is_some() => Ok(Undone::NothingThere),
+        Some(_) if volume.path.is_base() => Ok(Undone::NothingThere),
         Some(users) => Err(Error::refused(users)),
         None => host
             .client

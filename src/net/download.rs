@@ -40,6 +40,12 @@ impl Download {
         self.response.content_length()
     }
 
+    /// What changes when the file does. Mirrors agree on its date, but each has an ETag of its own.
+    pub fn version(&self) -> &[u8] {
+        let headers = self.response.headers();
+        headers.get("last-modified").or(headers.get("etag")).map_or(&[], |value| value.as_bytes())
+    }
+
     pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
         self.response.chunk().await.map_err(|why| failure(&why, &self.url))
     }

@@ -3,7 +3,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use super::{AT_ONCE, Client};
 use crate::libvirt::rpc::fault::{NO_DOMAIN, NO_SNAPSHOT, unless_absent};
 use crate::libvirt::rpc::{Domain, Stats, Uuid, procedures as call};
-use crate::libvirt::xml::{self, Definition};
+use crate::libvirt::xml::{Definition, SnapshotRecord};
 use crate::model::snapshots::Tree;
 use crate::model::{Error, GuestStatus, Result};
 
@@ -71,11 +71,29 @@ impl Client {
         self.definition(domain, INACTIVE | WITH_SECRETS).await
     }
 
-    pub async fn snapshots(&self, domain: &Domain) -> Result<Tree> {
+    /// The definition that goes with its saved memory, if it is hibernated.
+    pub async fn saved_definition(&self, domain: &Domain) -> Result<Option<Definition>> {
+        if !self.read(call::HAS_SAVED_STATE, (domain.clone(), 0)).await? {
+            return Ok(None);
+        }
+        Definition::read(self.read(call::SAVED_STATE_XML, (domain.clone(), 0)).await?).map(Some)
+    }
+
+    /// Oldest first.
+    pub async fn snapshot_records(&self, domain: &Domain) -> Result<Vec<SnapshotRecord>> {
         let handles = self.read(call::SNAPSHOTS, (domain.clone(), true, 0)).await?;
-        let read = |handle| async move { xml::snapshot(self.read(call::SNAPSHOT_XML, (handle, 0)).await?.raw()) };
-        let mut snapshots: Vec<_> = stream::iter(handles).map(read).buffered(AT_ONCE).try_collect().await?;
-        snapshots.sort_by_key(|snapshot| snapshot.taken);
+        let read = |handle| async move {
+            let xml = unless_absent(self.read(call::SNAPSHOT_XML, (handle, 0)).await, NO_SNAPSHOT)?;
+            xml.map(|xml| SnapshotRecord::read(xml.raw())).transpose()
+        };
+        let records: Vec<_> = stream::iter(handles).map(read).buffered(AT_ONCE).try_collect().await?;
+        let mut records: Vec<_> = records.into_iter().flatten().collect();
+        records.sort_by(|a, b| (a.summary.taken, &a.summary.name).cmp(&(b.summary.taken, &b.summary.name)));
+        Ok(records)
+    }
+
+    pub async fn snapshots(&self, domain: &Domain) -> Result<Tree> {
+        let snapshots: Vec<_> = self.snapshot_records(domain).await?.into_iter().map(|it| it.summary).collect();
         let current = match snapshots.is_empty() {
             true => None,
             false => unless_absent(self.read(call::CURRENT_SNAPSHOT, (domain.clone(), 0)).await, NO_SNAPSHOT)?,

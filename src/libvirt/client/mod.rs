@@ -6,6 +6,7 @@
 mod agent;
 mod domains;
 mod events;
+mod folders;
 mod storage;
 mod streams;
 

@@ -5,19 +5,20 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
+use super::folders::is_temporary;
 use super::{AT_ONCE, Client, READ_DEADLINE, within};
-use crate::libvirt::rpc::fault::{NO_VOLUME, unless_absent};
+use crate::libvirt::rpc::fault::{self, NO_VOLUME, SYSTEM_ERROR, unless_absent};
 use crate::libvirt::rpc::procedures::{self as call, Read};
 use crate::libvirt::rpc::{Encode, Named, VolumeRef};
 use crate::libvirt::xml::{HostPath, Network, Pool, Volume};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, Text};
 
 const INACTIVE: u32 = 1;
 const ACTIVE: u32 = 2;
 
 impl Client {
     /// By name, each with whether it is active.
-    async fn list(&self, procedure: fn() -> Read<(bool, u32), Vec<Named>>) -> Result<Vec<(Named, bool)>> {
+    pub(super) async fn list(&self, procedure: fn() -> Read<(bool, u32), Vec<Named>>) -> Result<Vec<(Named, bool)>> {
         let (on, off) =
             tokio::try_join!(self.read(procedure(), (true, ACTIVE)), self.read(procedure(), (true, INACTIVE)))?;
         let mut all: Vec<_> =
@@ -30,7 +31,8 @@ impl Client {
         let read = |(handle, is_active): (Named, bool)| async move {
             Pool::read(handle.clone(), is_active, self.read(call::POOL_XML, (handle, 0)).await?.raw())
         };
-        stream::iter(self.list(|| call::POOLS).await?).map(read).buffered(AT_ONCE).try_collect().await
+        let pools = self.list(|| call::POOLS).await?.into_iter().filter(|(pool, _)| !is_temporary(pool));
+        stream::iter(pools.collect::<Vec<_>>()).map(read).buffered(AT_ONCE).try_collect().await
     }
 
     /// A pool whose server hangs must not hold up a refresh. The reading goes on, and no second one joins it.
@@ -54,25 +56,29 @@ impl Client {
         stream::iter(self.list(|| call::NETWORKS).await?).map(read).buffered(AT_ONCE).try_collect().await
     }
 
-    /// The daemon knows nothing of files that came or went behind its back until this is done.
-    /// It refuses while a volume of the pool is being made.
-    pub async fn refresh(&self, pool: &Named) -> Result<()> {
-        self.apart(call::REFRESH_POOL.0, (pool.clone(), 0u32).encoded(), READ_DEADLINE).await
-    }
-
-    /// By name.
+    /// By name, as of the pool's last refresh. One whose file has gone since, or cannot be read, is left out.
     pub async fn volumes(&self, pool: &Named) -> Result<Vec<Volume>> {
         let mut handles = self.read(call::VOLUMES, (pool.clone(), true, 0)).await?;
         handles.sort_by(|a, b| a.name.cmp(&b.name));
         let read = |handle: VolumeRef| async move {
             match self.volume(&handle).await {
-                // Its file went after the pool was last listed.
-                Err(why) if why.message.contains("No such file") => Ok(None),
+                Err(why) if fault::is(&why, SYSTEM_ERROR) => Ok(None),
                 read => read,
             }
         };
         let volumes: Vec<_> = stream::iter(handles).map(read).buffered(AT_ONCE).try_collect().await?;
         Ok(volumes.into_iter().flatten().collect())
+    }
+
+    /// Whether a file or folder is known not to exist. The only call that opens any path and changes nothing is the
+    /// one that reads a file of saved memory, and its error tells.
+    pub async fn is_absent(&self, path: &HostPath) -> bool {
+        if !path.is_plain_file() {
+            return false;
+        }
+        let body = (path.text(), 0u32).encoded();
+        let answer = self.apart::<Text>(call::SAVE_IMAGE_XML.0, body, READ_DEADLINE).await;
+        answer.is_err_and(|why| fault::is(&why, SYSTEM_ERROR) && why.message.ends_with("No such file or directory"))
     }
 
     pub async fn volume(&self, handle: &VolumeRef) -> Result<Option<Volume>> {

@@ -2,13 +2,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Op, stopped};
+use super::{Op, harm, stopped};
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::procedures as call;
-use crate::libvirt::steps::{Call, DeleteVolume};
-use crate::libvirt::survey::Survey;
-use crate::model::{Danger, DiskRole, Group, Operation, Request, Result, StepAbout, Subject, Takes, counted};
-use crate::plan::{Look, Plan};
+use crate::libvirt::inspect::Seen;
+use crate::libvirt::steps::{Doomed, Undefine};
+use crate::libvirt::survey::{End, Survey};
+use crate::libvirt::xml::{Drive, Volume};
+use crate::model::{Danger, DiskRole, Group, Operation, Request, Result, Subject, Takes, counted};
+use crate::plan::Plan;
 
 const DESTROY: Operation = Operation {
     id: "destroy",
@@ -19,12 +20,6 @@ const DESTROY: Operation = Operation {
     fields: &[],
     urgent: false,
 };
-
-/// Saved memory, and the records of snapshots and checkpoints.
-const RECORDS: u32 = 1 | 2 | 16;
-const DELETE_NVRAM: u32 = 4;
-const KEEP_NVRAM: u32 = 8;
-pub const WITH_ITS_STATE: u32 = RECORDS | DELETE_NVRAM;
 
 pub struct Destroy;
 
@@ -40,45 +35,49 @@ impl Op for Destroy {
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
         let ((mut plan, seen), survey) = tokio::try_join!(host.begin(request, "Destroy"), Survey::take(host))?;
-        let domain = seen.domain().clone();
         seen.require_stopped(&mut plan);
-        survey.stale.values().for_each(|why| plan.fail(why));
-        if let count @ 1.. = host.client.snapshots(&domain).await?.snapshots.len() {
+        if let count @ 1.. = host.client.snapshots(seen.domain()).await?.snapshots.len() {
             plan.warn(format!("it has {}", counted(count, "snapshot")));
         }
-        let nvram = seen.next.nvram.as_ref();
-        let shares_nvram = survey
-            .all_seen()
-            .any(|it| it.domain().uuid != domain.uuid && nvram.is_some_and(|own| it.next.files.contains(own)));
-        let (flags, word) =
-            if shares_nvram { (RECORDS | KEEP_NVRAM, "--keep-nvram") } else { (WITH_ITS_STATE, "--nvram") };
-        let command = host.virsh_on("undefine", &domain).arg("--managed-save").arg("--snapshots-metadata").arg(word);
-        let about = StepAbout::new("Remove its definition").command(command).danger(Danger::Destroys);
-        let undefine =
-            Call::new(host, about, (call::UNDEFINE, (domain.clone(), flags)), |client, (domain, _)| async move {
-                Ok(client.find_domain(domain.uuid).await?.map_or(Look::done(), |_| Look::NotYet("it to go".into())))
-            });
-        plan.step(undefine.only_while_off(&domain));
-        for drive in seen.next.drives.iter().filter(|drive| drive.is_own_disk() || drive.role() == DiskRole::CloudInit)
-        {
-            let (chain, Some(medium)) = (survey.chain(&seen, drive), drive.medium.shown()) else { continue };
-            let is_made_to_order = |pool: &str| {
-                survey.pool(pool).is_some_and(|it| it.holds_files() || it.kind == "logical" || it.kind == "zfs")
-            };
-            match chain.top().map(|volume| (volume, survey.why_keep(volume, Some(domain.uuid)))) {
-                Some((volume, _)) if !is_made_to_order(volume.handle.pool.raw()) => {
-                    plan.warn(format!("{} is kept, because it is a device", volume.id()))
-                }
-                Some((volume, Some(why))) => plan.warn(format!("{} is kept, because {why}", volume.id())),
-                Some((volume, None)) => plan.step(DeleteVolume::new(host, volume, Danger::Destroys)),
-                None => plan.warn(format!("{medium} is left alone, because it is in no active pool")),
-            }
-            chain
-                .layers
-                .get(1)
-                .into_iter()
-                .for_each(|base| plan.say(format!("{} stays, which {} rests on.", base.path, drive.target)));
-        }
+        let volumes = own_volumes(&survey, &seen, &mut plan);
+        let doomed = harm::unused(host, &survey, &seen, &volumes, &mut plan);
+        Undefine::add(host, &survey, &seen, &doomed, keeps_a_disk(&survey, &seen, &doomed), &mut plan);
+        harm::deletes(host, doomed, Danger::Destroys, &mut plan);
         Ok(plan)
     }
+}
+
+/// Its own disks and its seed. The plan says what else it has, and leaves.
+fn own_volumes<'a>(survey: &'a Survey, seen: &Seen, plan: &mut Plan) -> Vec<&'a Volume> {
+    let mut volumes = Vec::new();
+    for drive in seen.next.drives.iter().filter(|drive| drive.is_copied() || drive.role() == DiskRole::CloudInit) {
+        let (chain, Some(medium)) = (survey.chain(seen, drive), drive.medium.shown()) else { continue };
+        let pool = survey.path_of(drive).ok().and_then(|path| survey.pool_around(&path));
+        match (chain.top(), pool.and_then(|pool| survey.stale.get(pool.name())), &chain.end) {
+            _ if drive.is_transient => plan.say(format!("{medium} stays: {} is a transient disk on it.", drive.target)),
+            (Some(volume), ..) => {
+                volumes.push(volume);
+                volumes.extend(drive.data_file.as_ref().and_then(|file| survey.volumes.get(file)));
+            }
+            (None, Some(why), _) => plan.fail(format!("{medium} would be left behind, because {why}")),
+            (None, _, End::Missing(_)) if chain.layers.is_empty() => plan.warn(format!("{medium} is missing")),
+            (None, ..) => plan.warn(format!("{medium} is left alone, because it is in no active pool")),
+        }
+        if let Some(base) = chain.layers.get(1) {
+            plan.say(format!("{} stays, which {} rests on.", base.path, drive.target));
+        }
+    }
+    volumes
+}
+
+/// One that it writes now, or one that it wrote when a snapshot was taken and that is still there.
+fn keeps_a_disk(survey: &Survey, seen: &Seen, doomed: &[Doomed]) -> bool {
+    let stays = |disk: &Drive| {
+        let is_doomed = survey.path_of(disk).is_ok_and(|path| doomed.iter().any(|it| it.volume.path == path));
+        !disk.is_read_only && disk.medium.shown().is_some() && !is_doomed
+    };
+    let exists = |disk: &&Drive| survey.path_of(disk).is_ok_and(|path| !survey.absent.contains(&path));
+    let snapshots = survey.past(seen).into_iter().flat_map(|past| &past.snapshots);
+    let earlier = snapshots.flat_map(|snapshot| snapshot.definitions()).flat_map(|definition| definition.disks());
+    seen.next.disks().chain(earlier.filter(exists)).any(stays)
 }

@@ -4,13 +4,14 @@ use async_trait::async_trait;
 
 use super::boot_disk;
 use super::replace_disk::REPLACE_DISK;
-use super::{Op, disk_choices, no_template};
+use super::{Op, disk_choices, harm, no_template};
 use crate::libvirt::client::Client;
 use crate::libvirt::host::Host;
+use crate::libvirt::inspect::Seen;
 use crate::libvirt::rpc::{Domain, procedures as call};
-use crate::libvirt::steps::Call;
+use crate::libvirt::steps::{Call, Refresh};
 use crate::libvirt::survey::{End, Survey};
-use crate::libvirt::xml::Medium;
+use crate::libvirt::xml::{Drive, Listed, Medium};
 use crate::model::{
     Choice, Danger, Error, Field, FieldKind, Group, Operation, Presence, Request, Result, Size, StepAbout, Subject,
     Takes, Text,
@@ -69,19 +70,12 @@ impl Op for Grow {
         };
         let wanted = if typed.starts_with('+') { old.0.saturating_add(amount.0) } else { amount.0 };
         let new = Size::mib(wanted.div_ceil(1 << 20));
-        if let Some((_, own, base)) = chain.undersized() {
-            plan.fail(format!(
-                "its overlay of {own} is smaller than its base of {base}; growing it would hide the base behind zeros"
-            ));
-            plan.offer("Replace the overlay", seen.request(&REPLACE_DISK).with(&boot_disk::DISK, target.raw()));
-        } else if let Some(base) = chain.unmeasured_base() {
-            plan.fail(format!(
-                "the size of its base {base} cannot be read now, and growing a smaller overlay hides it"
-            ));
-        } else if let (End::Unknown(why), 1) = (&chain.end, chain.layers.len()) {
-            plan.fail(format!("growing an overlay that is smaller than its base hides it, and {why}"));
-        } else if chain.top().is_some_and(|volume| volume.format.is_some() && volume.driver_format() != disk.format) {
-            plan.fail(format!("{target} is read as {}, but its file is not", disk.format));
+        if let Some(why) = obstacle(&survey, &seen, disk) {
+            plan.fail(why);
+            if chain.undersized().is_some() {
+                plan.offer("Replace the overlay", seen.request(&REPLACE_DISK).with(&boot_disk::DISK, target.raw()));
+            }
+            return Ok(plan);
         } else if wanted == old.0 {
             plan.say(format!("{target} already has {}.", old.exact()));
             return Ok(plan);
@@ -91,15 +85,23 @@ impl Op for Grow {
                 old.exact(),
                 amount.exact()
             ));
-        } else if let Some(users) = chain.top().and_then(|volume| survey.users(volume, Some(domain.uuid))) {
-            plan.fail(users);
+        } else if disk.is_transient || disk.is_read_only {
+            plan.fail(format!("{target} is transient or read-only, so its file is an image that must stay as it is"));
         } else if seen.guest.is_template() || seen.guest.is_hibernated() {
             plan.fail("the disk of a template or of a hibernated guest must stay as it is");
         }
+        let (guest, grown) = (seen.guest.id.key, disk.clone());
+        harm::rewrites(host, &survey, &seen, survey.place_of(disk).into_iter().collect(), &mut plan, move |survey| {
+            survey.seen(guest).map_or_else(Some, |seen| obstacle(survey, seen, &grown)).into_iter().collect()
+        });
         plan.say("The guest must then grow its own partitions and filesystem. The disk cannot shrink again.");
         let about = StepAbout::new(format!("Grow {target} from {old} to {new}")).danger(Danger::Irreversible);
         match chain.top().filter(|_| !is_open) {
             Some(volume) => {
+                if let Some(pool) = survey.pool(volume.handle.pool.raw()).filter(|_| volume.listing != Listed::Rightly)
+                {
+                    Refresh::add(host, pool, &mut plan);
+                }
                 let about = about.command(host.virsh("vol-resize").arg(&volume.path).arg(new.exact()));
                 let resize = (call::RESIZE_VOLUME, (volume.handle.clone(), new.0, 0));
                 let step = Call::new(host, about, resize, move |client, (handle, ..)| async move {
@@ -124,6 +126,27 @@ impl Op for Grow {
             }
         }
         Ok(plan)
+    }
+}
+
+/// A base that cannot be measured while the plan is made is measured when it runs.
+fn obstacle(survey: &Survey, seen: &Seen, disk: &Drive) -> Option<String> {
+    let (chain, is_last_chance) = (survey.chain(seen, disk), survey.search.is_some());
+    let file = chain.layers.first().and_then(|top| survey.file(&top.path));
+    if let Some((_, own, base)) = chain.undersized() {
+        Some(format!(
+            "its overlay of {own} is smaller than its base of {base}; growing it would hide the base behind zeros"
+        ))
+    } else if let End::Missing(file) = &chain.end {
+        Some(format!("{file} is missing"))
+    } else if let Some(base) = chain.unmeasured_base().filter(|_| is_last_chance) {
+        Some(format!("the size of its base {base} cannot be read now, and growing a smaller overlay hides it"))
+    } else if let (End::Unknown(why), 1, true) = (&chain.end, chain.layers.len(), is_last_chance) {
+        Some(format!("growing an overlay that is smaller than its base hides it, and {why}"))
+    } else if file.is_some_and(|file| file.format.is_some() && file.driver_format() != disk.format) {
+        Some(format!("{} is read as {}, but its file is not", disk.target, disk.format))
+    } else {
+        None
     }
 }
 

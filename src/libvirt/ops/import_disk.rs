@@ -7,7 +7,7 @@ use super::{Op, no_template};
 use crate::libvirt::host::Host;
 use crate::libvirt::images::{Image, check_size};
 use crate::libvirt::rpc::procedures as call;
-use crate::libvirt::steps::{Live, MakeVolume, Recipe, Redefine, Shelf, import};
+use crate::libvirt::steps::{Live, MakeVolume, Original, Recipe, Redefine, Shelf, import};
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::domain_edits::{add_device, boot_first};
 use crate::libvirt::xml::{Definition, Medium};
@@ -63,8 +63,9 @@ impl Op for ImportDisk {
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
         let (source, pool): (String, String) = (request.required(&SOURCE)?, request.required(&STORAGE)?);
         let (size, checksum) = (request.optional(&SIZE)?, request.optional(&CHECKSUM)?);
-        let ((mut plan, seen), survey) =
+        let ((mut plan, seen), mut survey) =
             tokio::try_join!(host.begin(request, "Import a disk into"), Survey::take(host))?;
+        survey.include(&host.client, &source).await;
         let Some(shelf) = Shelf::named(&survey, &pool, &Mark::random(), &mut plan) else { return Ok(plan) };
         seen.require_changeable(host, &mut plan).await?;
         let bus = seen.next.disks().next().map_or("virtio".into(), |first| first.bus.clone());
@@ -77,15 +78,12 @@ impl Op for ImportDisk {
             match Image::find(&survey, &source, checksum)? {
                 Image::Stored(volume) => {
                     check_size(size, volume.capacity)?;
-                    if let Some(user) = survey.writer_of(volume).filter(|user| user.status().is_up()) {
-                        return Err(format!("{} is running on it", user.guest.label()));
-                    } else if let Some(user) = survey.misreader_of(volume) {
-                        // The daemon would follow that header, to any file of the host.
-                        let (user, format) = (user.guest.label(), volume.driver_format());
-                        return Err(format!("the pool takes it for {format}, but {user} does not read it so"));
+                    if let Some(why) = survey.why_not_copy(&volume.path, None) {
+                        return Err(why);
                     }
                     shelf.check_room(volume.allocation, size.unwrap_or(volume.capacity), &mut plan);
-                    plan.step(MakeVolume::new(host, &new, Recipe::Copy { from: volume.handle.clone(), size }));
+                    let from = Original::stored(volume, None, &mut plan);
+                    plan.step(MakeVolume::new(host, &new, Recipe::Copy { from, size }));
                 }
                 Image::Outside(outside) => {
                     let image = outside.examine().await?;

@@ -3,12 +3,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::boot_disk::DISK;
-use super::{Op, disk_choices};
+use super::{Op, disk_choices, harm};
 use crate::libvirt::host::Host;
 use crate::libvirt::steps::Redefine;
 use crate::libvirt::survey::Survey;
-use crate::libvirt::xml::Definition;
 use crate::libvirt::xml::domain_edits::set_format;
+use crate::libvirt::xml::{Definition, HostPath, Listed};
 use crate::model::{Choice, Group, Operation, Request, Result, Takes};
 use crate::plan::Plan;
 
@@ -43,6 +43,10 @@ impl Op for MatchFormat {
             plan.fail(format!("{} is no file in an active pool, so its format cannot be read", disk.target));
             return Ok(plan);
         };
+        if volume.listing == Listed::Unread {
+            plan.fail(survey.why_unread(&volume.path));
+            return Ok(plan);
+        }
         let (target, format) = (disk.target.clone(), volume.driver_format());
         if format == disk.format {
             plan.say(format!("{target} is already read as {format}."));
@@ -51,8 +55,12 @@ impl Op for MatchFormat {
             plan.warn(
                 "a guest can write such a header to its own raw disk; go on only if you know where the file is from",
             );
-            volume.backing.iter().for_each(|(path, _)| plan.warn(format!("it would let the guest read {path}")));
         }
+        let file = volume.path.clone();
+        let was_raw = disk.format == "raw";
+        harm::rewrites(host, &survey, &seen, vec![file.clone()], &mut plan, move |survey| {
+            if was_raw { files_given_away(survey, &file) } else { Vec::new() }
+        });
         seen.require_changeable(host, &mut plan).await?;
         seen.say_if_pending(&mut plan);
         let (title, wanted) =
@@ -62,4 +70,18 @@ impl Op for MatchFormat {
         plan.step(Redefine::new(host, &seen, title, edit, holds));
         Ok(plan)
     }
+}
+
+/// A header may name any file of the host. Only an image in a pool, which no guest writes, is a likely base.
+fn files_given_away(survey: &Survey, file: &HostPath) -> Vec<String> {
+    let Some(top) = survey.file(file) else { return Vec::new() };
+    let is_image = |path: &HostPath| {
+        let is_seed = path.raw().ends_with(HostPath::SEED);
+        survey.volumes.contains_key(path) && !is_seed && survey.writers_of(path).next().is_none()
+    };
+    let is_unlisted =
+        |path: &HostPath| survey.search.is_none() && survey.pool_around(path).is_some() && survey.file(path).is_none();
+    let base = top.backing.iter().map(|(path, _)| path).filter(|path| !is_image(path) && !is_unlisted(path));
+    let objection = |path| format!("its header would give the guest {path}, which is no base image in a pool");
+    base.chain(&top.data_file).map(objection).collect()
 }

@@ -4,14 +4,17 @@
 pub mod boot_disk;
 mod clone;
 pub mod create;
-pub mod destroy;
+pub mod delete_volume;
+mod destroy;
 pub mod eject;
 mod grow;
+mod harm;
 mod import_disk;
 pub mod match_format;
 mod pause;
 mod power_down;
 mod reboot;
+mod refresh_pool;
 pub mod replace_disk;
 mod reset;
 pub mod resume;
@@ -59,6 +62,8 @@ const ALL: &[&dyn Op] = &[
     &match_format::MatchFormat,
     &start_network::StartNetwork,
     &start_pool::StartPool,
+    &refresh_pool::RefreshPool,
+    &delete_volume::Delete,
 ];
 
 #[async_trait]

@@ -12,7 +12,7 @@ use crate::libvirt::qcow2::{self, Content};
 use crate::libvirt::steps::{MakeVolume, Recipe, Redefine, Shelf, power};
 use crate::libvirt::survey::{End, Survey};
 use crate::libvirt::xml::domain_edits::set_file;
-use crate::libvirt::xml::{Definition, Medium, Volume};
+use crate::libvirt::xml::{Definition, Listed, Medium, Volume};
 use crate::model::{Choice, Danger, Group, Mark, Operation, Request, Result, StepAbout, Subject, Takes};
 use crate::plan::{Context, Look, Plan, Step};
 
@@ -47,8 +47,12 @@ impl Op for ReplaceDisk {
             tokio::try_join!(host.begin(request, "Replace the overlay of"), Survey::take(host))?;
         let Some(disk) = seen.disk(&request.required::<String>(&DISK)?, &mut plan) else { return Ok(plan) };
         let (chain, target, is_up) = (survey.chain(&seen, disk), disk.target.clone(), seen.status().is_up());
-        let overlay =
-            chain.top().filter(|volume| volume.is("qcow2") && disk.format == "qcow2" && !seen.guest.is_template());
+        if let Some(unread) = chain.top().filter(|volume| volume.listing == Listed::Unread) {
+            plan.fail(survey.why_unread(&unread.path));
+            return Ok(plan);
+        }
+        let is_own = disk.format == "qcow2" && disk.is_own_disk() && !seen.guest.is_template();
+        let overlay = chain.top().filter(|volume| volume.is("qcow2") && is_own);
         let Some((old, (base, format))) = overlay.and_then(|old| Some((old, old.backing.clone()?))) else {
             plan.fail(format!("{target} is no guest's own qcow2 overlay in an active pool"));
             return Ok(plan);
@@ -60,7 +64,11 @@ impl Op for ReplaceDisk {
         match &chain.end {
             End::Missing(file) => plan.fail(format!("{file} is missing, and a new overlay would need it too")),
             _ if !base.is_local() => plan.fail("its base is on the network, where a pool cannot make an overlay of it"),
-            _ => plan.pass(format!("its base is {base}")),
+            _ if disk.is_encrypted || old.is_encrypted => plan.fail("it is encrypted, and a new overlay would not be"),
+            _ => match survey.why_no_overlay_on(&base) {
+                Some(why) => plan.fail(format!("its base {base}: {why}")),
+                None => plan.pass(format!("its base is {base}")),
+            },
         }
         plan.say(format!("{target} gets a new overlay on the same base. {} is kept.", old.id()));
         let content = qcow2::content(&host.client, old).await;
@@ -77,9 +85,6 @@ impl Op for ReplaceDisk {
             }
             Err(why) => Some(format!("the old overlay may hold the guest's writes, and {why}")),
         };
-        if is_up {
-            plan.step(power::cut(host, seen.domain()));
-        }
         match loss {
             Some(loss) => plan.warn(format!("{loss}; the guest loses that, and starts again from its base")),
             None => {
@@ -92,16 +97,20 @@ impl Op for ReplaceDisk {
         plan.step(MakeVolume::new(
             host,
             &new,
-            Recipe::Overlay { base, format: format.unwrap_or("raw".into()), asked: None, usual },
+            Recipe::Overlay { base, format: format.or(Some("raw".into())), asked: None, usual },
         ));
+        if is_up {
+            plan.step(power::cut(host, seen.domain()));
+        }
         let (title, wanted) = (format!("Point {target} at the new overlay"), Medium::File(new.path.clone()));
         let edit = move |it: &Definition| set_file(it.xml.raw(), target.raw(), Some((&new.path, "qcow2")));
         let holds = move |it: &Definition| it.disks().any(|disk| disk.medium == wanted);
         let danger = if content == Ok(Content::Untouched) { Danger::Ordinary } else { Danger::Irreversible };
         plan.step(Redefine::new(host, &seen, title, edit, holds).only_while_off().danger(danger));
-        match is_up {
-            true => plan.step(power::start(host, seen.domain())),
-            false => plan.offer_afterwards("Start it", seen.request(&super::start::START)),
+        if is_up {
+            plan.step(power::start(host, seen.domain()));
+        } else {
+            plan.offer_afterwards("Start it", seen.request(&super::start::START));
         }
         Ok(plan)
     }

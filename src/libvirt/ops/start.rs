@@ -4,10 +4,11 @@ use async_trait::async_trait;
 
 use super::{Op, no_template, power, stopped};
 use crate::libvirt::host::Host;
+use crate::libvirt::inspect::Seen;
 use crate::libvirt::rules::warn_of_obstacles;
-use crate::libvirt::steps;
+use crate::libvirt::steps::{self, Search};
 use crate::libvirt::survey::Survey;
-use crate::model::{GuestStatus, Operation, Request, Result, Subject};
+use crate::model::{GuestStatus, Operation, Request, Result, Subject, listed};
 use crate::plan::Plan;
 
 pub const START: Operation = power("start", "Start", "Start guests, or wake hibernated ones");
@@ -33,7 +34,10 @@ impl Op for Start {
             _ if seen.guest.is_template() => plan.fail("it is a template, which can be cloned but cannot run"),
             _ => {
                 match Survey::take(host).await {
-                    Ok(survey) => warn_of_obstacles(host, survey, &seen, &mut plan),
+                    Ok(survey) => {
+                        require_no_overlays(host, &survey, &seen, &mut plan);
+                        warn_of_obstacles(host, survey, &seen, &mut plan);
+                    }
                     Err(why) => plan.not_checked(format!("whether all that it needs to start is there: {why}")),
                 }
                 plan.step(steps::power::start(host, seen.domain()));
@@ -41,4 +45,21 @@ impl Op for Start {
         }
         Ok(plan)
     }
+}
+
+/// Another guest may have the same disk attached, since QEMU lets only one of them run.
+fn require_no_overlays(host: &Arc<Host>, survey: &Survey, seen: &Seen, plan: &mut Plan) {
+    let written = seen.next.disks().filter(|disk| !disk.is_read_only && !disk.is_transient);
+    let files: Vec<_> = written.filter_map(|disk| survey.path_of(disk).ok()).collect();
+    if files.is_empty() {
+        return;
+    }
+    Search::add(host, survey, "Check that no overlay rests on its disks", plan, move |survey| {
+        let objection = |file| {
+            let overlays = listed(survey.overlays_on(file).map(|overlay| survey.name_of(&overlay.path)));
+            (!overlays.is_empty())
+                .then(|| format!("its disk {file} is the base of {overlays}, which its writes would ruin"))
+        };
+        files.iter().filter_map(objection).collect()
+    });
 }

@@ -2,10 +2,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Op, no_template, stopped};
+use super::{Op, harm, no_template, stopped};
 use crate::libvirt::host::Host;
-use crate::libvirt::steps::{DeleteVolume, MakeVolume, Recipe, Redefine, Shelf};
-use crate::libvirt::survey::{End, Survey};
+use crate::libvirt::steps::{MakeVolume, Original, Recipe, Redefine, Shelf};
+use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::domain_edits::set_file;
 use crate::libvirt::xml::{Definition, HostPath, Medium};
 use crate::model::{Danger, Group, Mark, Operation, Request, Result, Subject, Takes};
@@ -45,33 +45,27 @@ impl Op for Template {
             "no snapshots",
             "it has snapshots, which a base image cannot hold; delete them first",
         );
-        for disk in seen.next.disks().filter(|disk| disk.is_own_disk()) {
+        for disk in seen.next.disks().filter(|disk| disk.is_copied()) {
             let chain = survey.chain(&seen, disk);
-            match chain.top() {
-                Some(volume) if volume.path.is_base() => {}
-                _ if chain.undersized().is_some() || matches!(chain.end, End::Missing(_)) => {
-                    plan.fail(format!("{} is broken; `{}` tells how", disk.target, seen.guest.id.command("doctor")));
-                }
-                Some(volume) if volume.driver_format() != disk.format => {
-                    plan.fail(format!(
-                        "{} is read as {}, but its file is {}",
-                        disk.target,
-                        disk.format,
-                        volume.driver_format()
-                    ));
-                }
-                Some(volume) => {
+            match (chain.top(), survey.why_not_copy_drive(disk)) {
+                (Some(volume), _) if volume.path.is_base() => {}
+                (_, Some(why)) => plan.fail(format!("{}: {why}", disk.target)),
+                (None, None) => plan.fail(format!("{} has no file", disk.target)),
+                (Some(volume), None) => {
                     let Some(shelf) = Shelf::named(&survey, volume.handle.pool.raw(), &mark, &mut plan) else {
                         continue;
                     };
                     shelf.check_room(chain.allocation(), Default::default(), &mut plan);
                     let base =
                         shelf.marked(&format!("{}-{}", seen.domain().name.raw(), disk.target.raw()), HostPath::BASE);
-                    plan.step(MakeVolume::new(host, &base, Recipe::Copy { from: volume.handle.clone(), size: None }));
+                    let from = Original::stored(volume, Some(&disk.format), &mut plan);
+                    plan.step(MakeVolume::new(host, &base, Recipe::Copy { from, size: None }));
                     bases.push((disk.target.clone(), base.path));
-                    old.push(volume);
+                    if disk.is_own_disk() {
+                        old.push(volume);
+                        old.extend(disk.data_file.as_ref().and_then(|file| survey.volumes.get(file)));
+                    }
                 }
-                None => plan.fail(format!("{} is in no active pool, so it cannot be copied", disk.target)),
             }
         }
         if bases.is_empty() && seen.guest.is_template() {
@@ -91,7 +85,8 @@ impl Op for Template {
         };
         let holds = move |it: &Definition| wanted.iter().all(|base| it.disks().any(|disk| disk.medium == *base));
         plan.step(Redefine::new(host, &seen, "Point it at the base images", edit, holds).only_while_off());
-        old.into_iter().for_each(|volume| plan.step(DeleteVolume::new(host, volume, Danger::Irreversible)));
+        let doomed = harm::unused(host, &survey, &seen, &old, &mut plan);
+        harm::deletes(host, doomed, Danger::Irreversible, &mut plan);
         Ok(plan)
     }
 }

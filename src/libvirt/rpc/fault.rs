@@ -3,6 +3,8 @@
 use super::Decode;
 use crate::model::{Error, ErrorKind, Result, Text, escaped};
 
+pub const OPERATION_FAILED: u16 = 9;
+pub const SYSTEM_ERROR: u16 = 38;
 pub const NO_DOMAIN: u16 = 42;
 pub const NO_VOLUME: u16 = 50;
 pub const NO_SNAPSHOT: u16 = 72;

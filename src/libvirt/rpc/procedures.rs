@@ -41,6 +41,9 @@ pub const DOMAIN_STATE: Read<(Domain, u32), State> = read(212);
 pub const DOMAIN_XML: Read<(Domain, u32), Text> = read(14);
 pub const IS_PERSISTENT: Read<Domain, bool> = read(151);
 pub const HAS_SAVED_STATE: Read<(Domain, u32), bool> = read(183);
+pub const SAVED_STATE_XML: Read<(Domain, u32), Text> = read(388);
+/// Takes the path of a file of saved memory.
+pub const SAVE_IMAGE_XML: Read<(Text, u32), Text> = read(235);
 pub const AUTOSTART: Read<Domain, bool> = read(15);
 /// Takes where the addresses are to come from.
 pub const ADDRESSES: Read<(Domain, u32, u32), Vec<Interface>> = read(353);
@@ -71,8 +74,10 @@ pub const DELETE_SNAPSHOT: Write<(SnapshotRef, u32)> = write(193);
 pub const POOLS: Read<(bool, u32), Vec<Named>> = read(281);
 pub const POOL_XML: Read<(Named, u32), Text> = read(88);
 pub const POOL_BY_NAME: Read<Text, Named> = read(84);
-/// It only makes the daemon list the pool's folder again.
-pub const REFRESH_POOL: Read<(Named, u32), ()> = read(83);
+/// Has the daemon list the pool's folder again. If that fails, the daemon stops the pool.
+pub const REFRESH_POOL: Write<(Named, u32)> = write(83);
+pub const CREATE_TEMPORARY_POOL: Write<(Text, u32)> = write(76);
+pub const STOP_POOL: Write<Named> = write(80);
 pub const START_POOL: Write<(Named, u32)> = write(78);
 pub const VOLUMES: Read<(Named, bool, u32), Vec<VolumeRef>> = read(282);
 pub const VOLUME_XML: Read<(VolumeRef, u32), Text> = read(99);

@@ -70,6 +70,12 @@ impl Facts {
         self
     }
 
+    /// The daemon has looked for the file, and not found it.
+    pub fn without(mut self, file: &str) -> Self {
+        self.survey.absent.insert(HostPath::new(file));
+        self
+    }
+
     pub fn judged_by(&self, rule: &Rule) -> Report {
         judge(&[rule], self, &[])
     }

@@ -40,7 +40,7 @@ mod tests {
     #[test]
     fn an_optional_disc_may_be_missing() {
         let host = |more| Facts::with_devices(&format!("<disk device='cdrom'><source file='/p/a.iso' {more}/></disk>"));
-        assert_eq!(host("").found_by(&RULE), [(Severity::Error, Some(Reach::NamedGuest))]);
-        assert_eq!(host("startupPolicy='optional'").found_by(&RULE), []);
+        assert_eq!(host("").without("/p/a.iso").found_by(&RULE), [(Severity::Error, Some(Reach::NamedGuest))]);
+        assert_eq!(host("startupPolicy='optional'").without("/p/a.iso").found_by(&RULE), []);
     }
 }

@@ -8,8 +8,7 @@ pub const RULE: Rule = Rule::new(
     RuleInfo {
         id: "missing-volume",
         title: "A disk or a backing file is missing",
-        finds: "A disk's file, or a file in its backing chain, is not in its pool's folder as that was just \
-            listed; or, outside the pools, the daemon cannot open it.",
+        finds: "The daemon does not find a disk's file, or a file in its backing chain.",
         spares: "Disks that are marked optional, and those on the network. What lies in an inactive pool is not \
             checked.",
         remedy: "Put the file back, or take the disk out of the definition.",
@@ -52,14 +51,14 @@ mod tests {
 
     #[test]
     fn a_file_is_missing_only_where_the_daemon_has_looked() {
-        let (host, missing) = (|file| Facts::with_devices(&disk(file, "qcow2")), [(Severity::Error, None)]);
+        let host = |file| Facts::with_devices(&disk(file, "qcow2"));
+        let missing = [(Severity::Error, None)];
         assert_eq!(host("/p/a").with_volume("a", "qcow2", 1, None).found_by(&RULE), []);
-        assert_eq!(host("/p/a").found_by(&RULE), missing);
-        assert_eq!(host("/p/a").with_volume("a", "qcow2", 1, Some("/p/base")).found_by(&RULE), missing);
+        assert_eq!(host("/p/a").without("/p/a").found_by(&RULE), missing);
+        let overlay = host("/p/a").with_volume("a", "qcow2", 1, Some("/p/base"));
+        assert_eq!(overlay.without("/p/base").found_by(&RULE), missing);
         assert_eq!(host("/srv/a").in_state(5, 0, &[("/srv/a", None)]).found_by(&RULE), missing);
-        let mut stale = host("/p/a");
-        stale.survey.stale.insert("p".into(), "busy".into());
-        let report = stale.judged_by(&RULE);
-        assert_eq!((report.findings.len(), report.not_checked.len()), (0, 1));
+        let unlisted = host("/p/a").judged_by(&RULE);
+        assert_eq!((unlisted.findings.len(), unlisted.not_checked.len()), (0, 1));
     }
 }

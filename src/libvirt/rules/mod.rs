@@ -60,15 +60,8 @@ pub fn glance(host: &Host, inventory: &Inventory) -> Report {
     judge(&quick, &Facts { taken: inventory.taken, ..Facts::new(host, Scope::Everything, survey) }, &host.silences)
 }
 
-/// Warns of what would keep a guest from starting or booting, and refuses to let it write to another's base.
+/// Warns of what would keep a guest from starting or booting.
 pub fn warn_of_obstacles(host: &Host, survey: Survey, seen: &Seen, plan: &mut Plan) {
-    for path in survey.own_files(seen) {
-        let rests_on_it =
-            |overlay: &&super::xml::Volume| overlay.backing.as_ref().is_some_and(|(base, _)| *base == path);
-        if let Some(overlay) = survey.volumes.values().find(rests_on_it) {
-            plan.fail(format!("its disk {path} is the base of {}, which its writes would ruin", overlay.id()));
-        }
-    }
     let mut report = judge(ALL, &Facts::new(host, Scope::Guests(vec![seen.guest.id.key]), survey), &[]);
     report.findings.retain(|finding| finding.severity.is_problem());
     if report.findings.is_empty() {

@@ -3,7 +3,7 @@ use crate::doctor::{Check, Draft, Sheet};
 use crate::libvirt::facts::Facts;
 use crate::libvirt::ops::boot_disk::DISK;
 use crate::libvirt::ops::match_format::MATCH_FORMAT;
-use crate::libvirt::xml::Volume;
+use crate::libvirt::xml::{Listed, Volume};
 use crate::model::{Guest, Known, Reach, RuleInfo, Severity, Text};
 
 pub const RULE: Rule = Rule::new(
@@ -35,7 +35,10 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     for disk in seen.next.disks() {
         let (chain, mut read_as) = (facts.survey.chain(seen, disk), Some(&disk.format));
         for (depth, volume) in chain.layers.iter().map_while(|layer| layer.volume).enumerate() {
-            if let Some(wrong) = read_as.filter(|format| differs(volume, format)) {
+            if volume.listing == Listed::Unread {
+                sheet.seen::<()>(Err(facts.survey.why_unread(&volume.path)));
+                break;
+            } else if let Some(wrong) = read_as.filter(|format| differs(volume, format)) {
                 let (what, own) = (if depth == 0 { "" } else { "the base of " }, volume.driver_format());
                 let summary = format!("{what}{} is read as {wrong}, but its file is {own}", disk.target);
                 let draft = Draft::new(Severity::Error, summary, CAUSE)

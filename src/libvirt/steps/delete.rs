@@ -1,60 +1,108 @@
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 
+use super::refresh::list_if_needed;
 use crate::libvirt::client::sent;
 use crate::libvirt::host::Host;
 use crate::libvirt::rpc::procedures as call;
-use crate::libvirt::survey::Survey;
+use crate::libvirt::survey::{Except, Survey};
 use crate::libvirt::xml::Volume;
-use crate::model::{Danger, Result, StepAbout};
+use crate::model::{Danger, Error, Result, StepAbout};
 use crate::plan::{Context, Look, Permit, Sent, Step};
 
-/// Deletes a volume, unless by then it is used or has been written to.
+/// A volume that a plan deletes, as the plan saw it.
+#[derive(Clone)]
+pub struct Doomed {
+    pub volume: Volume,
+    /// The latest that the host's clock may have shown then, for a file whose own times were not known.
+    seen_at: Timestamp,
+}
+
+impl Doomed {
+    /// Or why it stays.
+    pub fn new(host: &Host, survey: &Survey, volume: &Volume, except: Except<'_>) -> Result<Self, String> {
+        let pool = survey.pool(volume.handle.pool.raw());
+        if !pool.is_some_and(|pool| pool.holds_files() || pool.kind == "logical" || pool.kind == "zfs") {
+            return Err("it is a device".into());
+        }
+        match survey.why_keep(&volume.path, except) {
+            Some(why) => Err(why),
+            None => Ok(Self { volume: volume.clone(), seen_at: host.latest_clock_at(Timestamp::now()) }),
+        }
+    }
+
+    pub(super) fn why_spare(&self, survey: &Survey, except: Except<'_>) -> Option<String> {
+        let now = survey.volumes.get(&self.volume.path)?;
+        let has_changed = match (self.volume.times, now.times) {
+            (Some(then), _) => now.times != Some(then),
+            (None, times) => times.is_some_and(|times| times.changed > self.seen_at),
+        };
+        let changed = || has_changed.then(|| "it has been written or replaced since this plan was made".into());
+        survey.why_keep(&now.path, except).or_else(changed)
+    }
+}
+
+/// Deletes a volume, unless a search of the host's folders shows it to be used.
 pub struct DeleteVolume {
     host: Arc<Host>,
-    volume: Volume,
+    doomed: Doomed,
     danger: Danger,
+    /// Whether the plan has done its work even if the volume stays.
+    may_spare: bool,
     kept: OnceLock<String>,
 }
 
 impl DeleteVolume {
-    pub fn new(host: &Arc<Host>, volume: &Volume, danger: Danger) -> Self {
-        Self { host: host.clone(), volume: volume.clone(), danger, kept: OnceLock::new() }
+    pub fn new(host: &Arc<Host>, doomed: Doomed, danger: Danger) -> Self {
+        Self { host: host.clone(), doomed, danger, may_spare: true, kept: OnceLock::new() }
+    }
+
+    pub fn or_refuse(self) -> Self {
+        Self { may_spare: false, ..self }
+    }
+
+    async fn prepare(&self, permit: &Permit, context: &Context) -> Result<Option<Volume>> {
+        let survey = Survey::search(&self.host, permit).await?;
+        let Volume { path, handle, .. } = &self.doomed.volume;
+        let now = survey.volumes.get(path);
+        let unlisted = survey.stale.get(&handle.pool).filter(|_| now.is_none()).cloned();
+        match (self.doomed.why_spare(&survey, Except::default()).or(unlisted), now) {
+            (Some(why), _) if self.may_spare => drop(self.kept.set(why)),
+            (Some(why), _) => return Err(Error::refused(why)),
+            (None, Some(now)) => {
+                return list_if_needed(&self.host, &survey, now, permit, context).await.map(|()| Some(now.clone()));
+            }
+            (None, None) => {}
+        }
+        Ok(None)
     }
 }
 
 #[async_trait]
 impl Step for DeleteVolume {
     fn about(&self) -> StepAbout {
-        let command = self.host.virsh("vol-delete").arg(&self.volume.path);
-        StepAbout::new(format!("Delete {} ({})", self.volume.id(), self.volume.capacity))
-            .command(command)
-            .danger(self.danger)
+        let volume = &self.doomed.volume;
+        let size = Some(volume.capacity).filter(|size| size.0 > 0).map(|size| format!(" ({size})")).unwrap_or_default();
+        let command = self.host.virsh("vol-delete").arg(&volume.path);
+        StepAbout::new(format!("Delete {}{size}", volume.id())).command(command).danger(self.danger)
     }
 
-    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
-        let survey = match Survey::take(&self.host).await {
-            Ok(survey) => survey,
-            Err(why) => return Sent::Refused(why),
-        };
-        let Some(now) = survey.volumes.get(&self.volume.path) else { return Sent::Done };
-        let written =
-            (now.changed != self.volume.changed).then(|| "it has been written to since the plan was made".into());
-        match survey.why_keep(now, None).or(written) {
-            Some(why) => {
-                self.kept.get_or_init(|| why);
-                Sent::Done
-            }
-            None => sent(self.host.client.write(permit, &call::DELETE_VOLUME, &(now.handle.clone(), 0)).await),
+    async fn send(&self, permit: &Permit, context: &Context) -> Sent {
+        match self.prepare(permit, context).await {
+            Ok(Some(volume)) => sent(self.host.client.write(permit, &call::DELETE_VOLUME, &(volume.handle, 0)).await),
+            Ok(None) => Sent::Done,
+            Err(why) => Sent::Refused(why),
         }
     }
 
     async fn look(&self, _: &Context) -> Result<Look> {
-        Ok(match (self.kept.get(), self.host.client.volume(&self.volume.handle).await?) {
-            (Some(why), _) => Look::noting(format!("{} is kept, because {why}.", self.volume.id())),
-            (None, Some(_)) => Look::NotYet(format!("{} to go", self.volume.id())),
-            (None, None) => Look::done(),
-        })
+        let volume = &self.doomed.volume;
+        if let Some(why) = self.kept.get() {
+            return Ok(Look::noting(format!("{} is kept, because {why}.", volume.id())));
+        }
+        let remains = self.host.client.volume(&volume.handle).await?.is_some();
+        Ok(if remains { Look::NotYet(format!("{} to go", volume.id())) } else { Look::done() })
     }
 }

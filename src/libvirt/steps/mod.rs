@@ -2,13 +2,21 @@
 
 mod call;
 mod delete;
+mod make_volume;
 mod new_volume;
 pub mod power;
 mod redefine;
+mod refresh;
+mod search;
+mod undefine;
 mod upload;
 
 pub use call::{Call, Live};
-pub use delete::DeleteVolume;
-pub use new_volume::{MakeVolume, NewVolume, Recipe, Shelf};
+pub use delete::{DeleteVolume, Doomed};
+pub use make_volume::{MakeVolume, Original, Recipe};
+pub use new_volume::{NewVolume, Shelf};
 pub use redefine::Redefine;
+pub use refresh::Refresh;
+pub use search::Search;
+pub use undefine::{KeptState, Undefine};
 pub use upload::{Payload, Upload, import};

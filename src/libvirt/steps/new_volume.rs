@@ -1,17 +1,10 @@
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use async_trait::async_trait;
-
-use super::call::until_cancelled;
 use crate::libvirt::client::Client;
 use crate::libvirt::host::Host;
-use crate::libvirt::images::check_size;
 use crate::libvirt::rpc::{Named, VolumeRef, procedures as call};
-use crate::libvirt::survey::Survey;
+use crate::libvirt::survey::{Except, Survey};
 use crate::libvirt::xml::{Element, HostPath, Pool};
-use crate::model::{Choice, Error, Mark, Result, Size, StepAbout, Text, escaped, listed};
-use crate::plan::{Context, Look, Made, Permit, Plan, Sent, Step};
+use crate::model::{Choice, Error, Mark, Result, Size, Text, escaped, listed};
+use crate::plan::{Made, Permit, Plan};
 
 /// The pool in which a plan makes its volumes.
 #[derive(Clone)]
@@ -85,7 +78,7 @@ impl Shelf {
         let plain = |c: char| if c.is_ascii_alphanumeric() || "-_.".contains(c) { c } else { '_' };
         let stem: String = stem.trim_start_matches(['.', '-']).chars().map(plain).take(120).collect();
         let path = self.pool.folder.clone().unwrap_or_default().join(&format!("{stem}{ending}"));
-        let handle = VolumeRef { pool: self.pool.name().clone(), name: path.file_name(), key: path.text() };
+        let handle = self.pool.handle_of(&path);
         NewVolume { pool: self.pool.handle.clone(), node: self.node.clone(), handle, path }
     }
 }
@@ -113,161 +106,22 @@ impl NewVolume {
             .child(target)
     }
 
-    /// What an interrupted run of the same plan left of it may be half made.
+    /// What an interrupted run of the same plan left of it may be half made, or may have found a user since.
+    pub(super) async fn clear_leftover(&self, host: &Host, permit: &Permit) -> Result<()> {
+        if host.client.volume(&self.handle).await?.is_none() {
+            return Ok(());
+        }
+        match Survey::search(host, permit).await?.why_keep(&self.path, Except::default()) {
+            Some(why) => Err(Error::refused(format!("{} would be made again, but {why}", self.id()))),
+            None => self.clear(&host.client, permit).await,
+        }
+    }
+
+    /// For one that this run has made.
     pub(super) async fn clear(&self, client: &Client, permit: &Permit) -> Result<()> {
         match client.volume(&self.handle).await? {
             Some(_) => client.write(permit, &call::DELETE_VOLUME, &(self.handle.clone(), 0)).await,
             None => Ok(()),
         }
-    }
-}
-
-#[derive(Clone)]
-pub enum Recipe {
-    Blank(Size),
-    /// Never smaller than its base: a size that was `asked` is refused then, and a `usual` one gives way.
-    Overlay {
-        base: HostPath,
-        format: Text,
-        asked: Option<Size>,
-        usual: Option<Size>,
-    },
-    /// Flattened into one file.
-    Copy {
-        from: VolumeRef,
-        size: Option<Size>,
-    },
-    /// The same, for a base image that is named by its content and that another plan may make first.
-    SharedBase {
-        from: VolumeRef,
-    },
-}
-
-/// Makes a qcow2 volume.
-pub struct MakeVolume {
-    host: Arc<Host>,
-    volume: NewVolume,
-    recipe: Recipe,
-    was_there: AtomicBool,
-    was_answered: AtomicBool,
-}
-
-impl MakeVolume {
-    pub fn new(host: &Arc<Host>, volume: &NewVolume, recipe: Recipe) -> Self {
-        Self { host: host.clone(), volume: volume.clone(), recipe, was_there: false.into(), was_answered: false.into() }
-    }
-
-    /// The size that it must have, where that can be known.
-    async fn size(&self) -> Result<Option<Size>> {
-        let client = &self.host.client;
-        let (source, asked, usual) = match &self.recipe {
-            Recipe::Blank(size) => return Ok(Some(*size)),
-            Recipe::Overlay { base, asked, usual, .. } => (client.volume_at(base).await?, *asked, *usual),
-            Recipe::Copy { from, size } => (client.volume(from).await?, *size, None),
-            Recipe::SharedBase { from } => (client.volume(from).await?, None, None),
-        };
-        let Some(source) = source else { return Ok(None) };
-        check_size(asked, source.capacity).map_err(Error::failed)?;
-        Ok(asked.or(usual.max(Some(source.capacity))))
-    }
-
-    async fn make(&self, permit: &Permit) -> Result<()> {
-        let (client, volume, pool) = (&self.host.client, &self.volume, self.volume.pool.clone());
-        let is_shared = matches!(self.recipe, Recipe::SharedBase { .. });
-        let _turn = if is_shared { Some(self.host.making_base.lock().await) } else { None };
-        match client.volume(&volume.handle).await? {
-            // It loses its write permission last.
-            Some(base) if is_shared && base.is_read_only => {
-                self.was_there.store(true, Ordering::Relaxed);
-                return Ok(());
-            }
-            Some(_) if is_shared => {
-                return Err(Error::failed(format!("{} is still being made, or was left half made", volume.id())));
-            }
-            _ => volume.clear(client, permit).await?,
-        }
-        let size = self.size().await?;
-        match &self.recipe {
-            Recipe::Blank(_) => {
-                client.write(permit, &call::CREATE_VOLUME, &(pool, volume.xml("qcow2", size).into(), 0)).await
-            }
-            // Without a capacity, it takes its base's.
-            Recipe::Overlay { base, format, .. } => {
-                let backing = Element::new("backingStore")
-                    .child(Element::new("path").text(base.raw()))
-                    .child(Element::new("format").with("type", format.raw()));
-                client
-                    .write(permit, &call::CREATE_VOLUME, &(pool, volume.xml("qcow2", size).child(backing).into(), 0))
-                    .await
-            }
-            // A copy has its source's size, whatever it is told.
-            Recipe::Copy { from, .. } | Recipe::SharedBase { from } => {
-                let xml = volume.xml("qcow2", Some(Size(0))).into();
-                client.write(permit, &call::COPY_VOLUME, &(pool, xml, from.clone(), 0)).await?;
-                let copied = client.volume(&volume.handle).await?.map(|copy| copy.capacity);
-                match size.filter(|size| Some(*size) > copied) {
-                    Some(size) => client.write(permit, &call::RESIZE_VOLUME, &(volume.handle.clone(), size.0, 0)).await,
-                    None => Ok(()),
-                }
-            }
-        }
-    }
-}
-
-#[async_trait]
-impl Step for MakeVolume {
-    fn about(&self) -> StepAbout {
-        let (id, handle) = (self.volume.id(), &self.volume.handle);
-        let create = |size: Option<Size>| {
-            let command = self.host.virsh("vol-create-as").arg(&handle.pool).arg(&handle.name);
-            command.arg(size.map_or("0".into(), Size::exact)).option("format", "qcow2")
-        };
-        match &self.recipe {
-            Recipe::Blank(size) => StepAbout::new(format!("Make the disk {id} ({size})")).command(create(Some(*size))),
-            Recipe::Overlay { base, format, asked, usual } => {
-                let size = asked.or(*usual);
-                let words = size.map_or("as large as its base".into(), |size| size.to_string());
-                StepAbout::new(format!("Make the overlay {id} ({words}) on {}", base.file_name()))
-                    .command(create(size).option("backing-vol", base).option("backing-vol-format", format))
-            }
-            Recipe::Copy { from, size } => {
-                let grown = size.map(|size| format!(", and grow it to {size}")).unwrap_or_default();
-                StepAbout::new(format!("Copy {} to {id}{grown}", from.name))
-            }
-            Recipe::SharedBase { .. } => StepAbout::new(format!("Convert it to the base image {id}")),
-        }
-    }
-
-    async fn claim(&self, _: &Context) -> Result<Option<Made>> {
-        Ok((!matches!(self.recipe, Recipe::SharedBase { .. })).then(|| self.volume.made()))
-    }
-
-    async fn send(&self, permit: &Permit, context: &Context) -> Sent {
-        let ended = until_cancelled(context, self.make(permit)).await;
-        self.was_answered.store(matches!(ended, Sent::Done), Ordering::Relaxed);
-        if matches!((&ended, &self.recipe), (Sent::Refused(_), Recipe::Copy { .. })) {
-            // The copy is there if it was the resize that failed.
-            drop(self.volume.clear(&self.host.client, permit).await);
-        }
-        ended
-    }
-
-    async fn look(&self, _: &Context) -> Result<Look> {
-        let (id, made) = (self.volume.id(), self.volume.made());
-        let is_copy = matches!(self.recipe, Recipe::Copy { .. } | Recipe::SharedBase { .. });
-        Ok(match self.host.client.volume(&self.volume.handle).await? {
-            _ if self.was_there.load(Ordering::Relaxed) => Look::done(),
-            // A copy is listed from its first byte on.
-            Some(_) if is_copy && !self.was_answered.load(Ordering::Relaxed) => {
-                Look::NotYet(format!("word that {id} is whole"))
-            }
-            Some(volume) => match self.size().await?.filter(|size| volume.capacity < *size) {
-                Some(size) => {
-                    Look::NotDone { why: format!("{id} has {}, not {size}", volume.capacity), made: vec![made] }
-                }
-                None => Look::making(made),
-            },
-            None => Look::not_done(format!("{id} is not there")),
-        })
     }
 }

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::{MakeVolume, NewVolume, Recipe, Shelf};
+use super::{MakeVolume, NewVolume, Original, Recipe, Shelf};
 use crate::libvirt::client::{Client, sent};
 use crate::libvirt::host::Host;
 use crate::libvirt::images::Examined;
-use crate::libvirt::rpc::{VolumeRef, procedures as call};
+use crate::libvirt::rpc::procedures as call;
 use crate::model::{Result, Size, StepAbout};
 use crate::plan::{Context, Look, Made, Permit, Plan, Sent, Step};
 use crate::provision::SeedContents;
@@ -21,7 +21,7 @@ pub enum Payload {
 }
 
 pub struct Upload {
-    client: Arc<Client>,
+    host: Arc<Host>,
     volume: NewVolume,
     payload: Payload,
     is_whole: AtomicBool,
@@ -33,22 +33,23 @@ pub fn import(
     host: &Arc<Host>,
     (shelf, image): (&Shelf, Examined),
     volume: &NewVolume,
-    recipe: impl FnOnce(VolumeRef) -> Recipe,
+    recipe: impl FnOnce(Original) -> Recipe,
     plan: &mut Plan,
 ) {
     let staged = shelf.marked("upload", ".part");
+    let original = Original::uploaded(&staged, image.format);
     plan.step(Upload::new(host, &staged, Payload::Image(image)));
-    plan.step(MakeVolume::new(host, volume, recipe(staged.handle.clone())));
+    plan.step(MakeVolume::new(host, volume, recipe(original)));
     plan.step(ClearAway { client: host.client.clone(), staged });
 }
 
 impl Upload {
-    pub fn new(host: &Host, volume: &NewVolume, payload: Payload) -> Self {
-        Self { client: host.client.clone(), volume: volume.clone(), payload, is_whole: false.into() }
+    pub fn new(host: &Arc<Host>, volume: &NewVolume, payload: Payload) -> Self {
+        Self { host: host.clone(), volume: volume.clone(), payload, is_whole: false.into() }
     }
 
     async fn upload(&self, permit: &Permit, context: &Context) -> Result<()> {
-        let (client, volume) = (&self.client, &self.volume);
+        let (client, volume) = (&self.host.client, &self.volume);
         let file = match &self.payload {
             Payload::Image(image) => image.fetch(context).await?,
             Payload::Seed { contents, mac } => {
@@ -58,7 +59,6 @@ impl Upload {
             }
         };
         let xml = volume.xml("raw", Some(Size(file.metadata().map_err(local_fault)?.len()))).into();
-        volume.clear(client, permit).await?;
         client.write(permit, &call::CREATE_VOLUME, &(volume.pool.clone(), xml, 0)).await?;
         client.upload(permit, &volume.handle, file, context).await
     }
@@ -78,11 +78,14 @@ impl Step for Upload {
     }
 
     async fn send(&self, permit: &Permit, context: &Context) -> Sent {
+        if let Err(why) = self.volume.clear_leftover(&self.host, permit).await {
+            return Sent::Refused(why);
+        }
         let uploaded = self.upload(permit, context).await;
         self.is_whole.store(uploaded.is_ok(), Ordering::Relaxed);
         match uploaded {
             Ok(()) => Sent::Done,
-            Err(why) => match self.volume.clear(&self.client, permit).await {
+            Err(why) => match self.volume.clear(&self.host.client, permit).await {
                 Ok(()) => Sent::Refused(why),
                 Err(_) => Sent::Unknown(why),
             },
@@ -90,25 +93,15 @@ impl Step for Upload {
     }
 
     async fn look(&self, _: &Context) -> Result<Look> {
-        let format = match &self.payload {
-            _ if !self.is_whole.load(Ordering::Relaxed) => return Ok(Look::not_done("the upload was cut short")),
-            Payload::Image(image) => image.format.word(),
-            Payload::Seed { .. } => return Ok(Look::done()),
-        };
-        // Until the pool has been listed again, the daemon would convert the file as if it were raw.
-        let refreshed = self.client.refresh(&self.volume.pool).await;
-        Ok(match (self.client.volume(&self.volume.handle).await?, refreshed) {
-            (_, Err(why)) => Look::NotYet(format!("the pool to be listed again ({why})")),
-            // Converting it would copy that file of the host into the guest's disk.
-            (Some(volume), _) if volume.backing.is_some() => Look::not_done("it is an overlay of another file"),
-            (Some(volume), _) if volume.driver_format() == format => Look::done(),
-            (_, Ok(())) => Look::not_done(format!("the daemon does not take it for a {format} image")),
+        Ok(if self.is_whole.load(Ordering::Relaxed) {
+            Look::done()
+        } else {
+            Look::not_done("the upload was cut short")
         })
     }
 
-    /// Another plan's copy keeps the pool from being listed.
     fn patience(&self) -> Duration {
-        Duration::from_secs(if self.is_whole.load(Ordering::Relaxed) { 1800 } else { 0 })
+        Duration::ZERO
     }
 }
 

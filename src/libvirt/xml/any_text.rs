@@ -1,7 +1,8 @@
 //! libvirt's documents, read and changed under the checks of `any_input`.
 
-use super::domain_edits::{Copy, add_device, as_copy, boot_first, drive_xml, scsi_controller, set_file};
-use super::{Capabilities, Definition, HostPath, Medium, Network, Pool, Volume, snapshot};
+use super::copy::{Copy, as_copy};
+use super::domain_edits::{add_device, boot_first, drive_xml, scsi_controller, set_file};
+use super::{Capabilities, Definition, HostPath, Medium, Network, Pool, SnapshotRecord, Volume};
 use crate::any_input::{Parser, accepted, text};
 use crate::model::{Result, Size};
 
@@ -54,7 +55,7 @@ fn domain(bytes: &[u8]) {
         assert!(after.boot_order.iter().any(|device| *device == "vda"));
     }
     let copy = Copy { name: "b", uuid: "u", mac: "m", cores: Some(3), memory: Some(Size(9)), ..Copy::default() };
-    if let Some(after) = after(as_copy(&xml, copy)) {
+    if let Some(after) = after(as_copy(&xml, copy).map(|copied| copied.xml)) {
         assert_eq!((after.cores, after.memory, after.nics.len()), (Some(3), Some(Size(9)), before.nics.len()));
     }
     after(add_device(&xml, scsi_controller()));
@@ -69,7 +70,7 @@ fn others(bytes: &[u8]) {
         Pool::read(Default::default(), true, &xml).is_ok(),
         Network::read(Default::default(), true, &xml).is_ok(),
         Capabilities::read(&xml).is_ok(),
-        snapshot(&xml).is_ok(),
+        SnapshotRecord::read(&xml).is_ok(),
     ];
     assert_eq!(read, [volume.is_some(); 4], "what a document lacks never makes it unreadable");
 }

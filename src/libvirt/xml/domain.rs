@@ -20,8 +20,12 @@ pub struct Definition {
     /// `None` without the agent's channel; else whether something in the guest has it open.
     pub agent: Option<bool>,
     pub has_console: bool,
-    pub nvram: Option<HostPath>,
-    /// Every file that it names for a drive, a backing layer or its boot.
+    /// The files of its UEFI variables. One that the daemon places only at a start is a bare file name.
+    pub uefi_state: Vec<HostPath>,
+    pub has_tpm_state: bool,
+    /// Where the state of its TPM lies, if it is not in the daemon's own folder for this UUID.
+    pub tpm_state: Vec<HostPath>,
+    /// Every path of the host that it names, for whatever purpose.
     pub files: Vec<HostPath>,
 }
 
@@ -35,6 +39,15 @@ pub struct Drive {
     pub format: Text,
     /// Read-only or shareable, and so not the domain's own.
     pub is_shared: bool,
+    pub is_read_only: bool,
+    /// The guest writes to a temporary overlay, so the file is only an image.
+    pub is_transient: bool,
+    /// It, or a layer below it.
+    pub is_encrypted: bool,
+    /// The disk is only a stretch of its file.
+    pub is_slice: bool,
+    /// The file that holds the data of its qcow2 image, if that is another.
+    pub data_file: Option<HostPath>,
     /// The domain starts without it.
     pub is_optional: bool,
 }
@@ -85,6 +98,11 @@ impl Drive {
             medium: Medium::read(disk),
             format: attribute(disk, "driver", "type").unwrap_or("raw").into(),
             is_shared: first(disk, "readonly").or(first(disk, "shareable")).is_some(),
+            is_read_only: first(disk, "readonly").is_some(),
+            is_transient: first(disk, "transient").is_some(),
+            is_encrypted: disk.descendants().any(|node| node.has_tag_name("encryption")),
+            is_slice: first(disk, "source/slices").is_some(),
+            data_file: first(disk, "source/dataStore").and_then(source_path),
             is_optional: attribute(disk, "source", "startupPolicy") == Some("optional"),
         }
     }
@@ -99,8 +117,47 @@ impl Drive {
 
     /// A disk that only this domain writes.
     pub fn is_own_disk(&self) -> bool {
+        self.is_disk && !self.is_shared && !self.is_transient
+    }
+
+    /// A disk of which a clone or a template gets a copy.
+    pub fn is_copied(&self) -> bool {
         self.is_disk && !self.is_shared
     }
+}
+
+fn source_path(parent: Node<'_, '_>) -> Option<HostPath> {
+    ["file", "dev", "path"].into_iter().find_map(|name| attribute(parent, "source", name)).map(HostPath::new)
+}
+
+fn uefi_state(root: Node<'_, '_>) -> Vec<HostPath> {
+    let as_text = host_path(root, "os/nvram").filter(HostPath::is_local);
+    let as_source = first(root, "os/nvram").and_then(source_path);
+    let store = attribute(root, "os/varstore", "path").map(HostPath::new);
+    let named: Vec<_> = [as_text, as_source, store].into_iter().flatten().collect();
+    if named.is_empty() && attribute(root, "os", "firmware") == Some("efi") {
+        return vec![HostPath::new(&format!("{}_VARS.fd", text(root, "name").unwrap_or_default().raw()))];
+    }
+    named
+}
+
+/// Elements that later versions add are covered too, and so is an option on QEMU's own command line.
+fn named_paths(root: Node<'_, '_>) -> Vec<HostPath> {
+    let is_about_the_guest = |part: &Node<'_, '_>| {
+        matches!(part.tag_name().name(), "name" | "title" | "description" | "metadata" | "sysinfo" | "resource")
+    };
+    let mut paths = Vec::new();
+    for node in root.children().filter(|part| !is_about_the_guest(part)).flat_map(|part| part.descendants()) {
+        let text = node.text().filter(|_| node.is_text());
+        for value in node.attributes().map(|attribute| attribute.value()).chain(text) {
+            if node.tag_name().namespace().is_some() {
+                paths.extend(value.split([',', '=', '"']).map(HostPath::new));
+            }
+            paths.push(HostPath::new(value));
+        }
+    }
+    paths.retain(HostPath::is_local);
+    paths
 }
 
 fn nic((index, card): (usize, Node<'_, '_>)) -> Nic {
@@ -144,10 +201,8 @@ impl Definition {
         let root = document.root_element();
         let (disks, cards) = (all(root, "devices/disk"), all(root, "devices/interface"));
         let drives: Vec<_> = disks.iter().copied().map(Drive::read).collect();
-        let path = |at| host_path(root, at);
-        let layers = disks.iter().flat_map(Node::descendants).filter(|node| node.has_tag_name("source"));
-        let layers = layers.filter_map(|source| source.attribute("file").or(source.attribute("dev")));
-        let boot_files = ["os/kernel", "os/initrd", "os/loader", "os/nvram"].into_iter().filter_map(path);
+        let tpms = all(root, "devices/tpm/backend").into_iter();
+        let emulated_tpms: Vec<_> = tpms.filter(|backend| backend.attribute("type") == Some("emulator")).collect();
         let channels = all(root, "devices/channel/target");
         let agent = channels.iter().find(|target| target.attribute("name") == Some(Self::AGENT_CHANNEL));
         let networks = cards.iter().filter_map(|card| attribute(*card, "source", "network"));
@@ -162,8 +217,10 @@ impl Definition {
             boot_order: boot_order(root, &drives),
             agent: agent.map(|target| target.attribute("state") == Some("connected")),
             has_console: ports.first().is_some_and(|port| matches!(port.attribute("type"), Some("pty" | "unix"))),
-            nvram: path("os/nvram"),
-            files: layers.map(HostPath::new).chain(boot_files).collect(),
+            uefi_state: uefi_state(root),
+            has_tpm_state: !emulated_tpms.is_empty(),
+            tpm_state: emulated_tpms.into_iter().filter_map(source_path).collect(),
+            files: named_paths(root),
             drives,
             xml: xml.clone(),
         })

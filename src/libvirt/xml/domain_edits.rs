@@ -4,7 +4,7 @@ use roxmltree::Node;
 
 use super::edit::{Edits, edit};
 use super::{Element, HostPath, all, attribute, first};
-use crate::model::{Error, Result, Size, escaped};
+use crate::model::{Error, Result, escaped};
 
 fn drive<'a, 'i>(root: Node<'a, 'i>, target: &str) -> Result<Node<'a, 'i>> {
     let found = all(root, "devices/disk").into_iter().find(|disk| attribute(*disk, "target", "dev") == Some(target));
@@ -22,18 +22,23 @@ pub fn set_format(xml: &str, target: &str, format: &str) -> Result<String> {
     edit(xml, |root, edits| drive(root, target).map(|disk| put_format(disk, format, edits)))
 }
 
-/// Gives a drive another file, or none. What the XML said of the old file's backing chain goes with it.
+/// Gives a drive another file, or none. What the XML said of the old file's backing chain and data file goes with it.
 pub fn set_file(xml: &str, target: &str, file: Option<(&HostPath, &str)>) -> Result<String> {
     edit(xml, |root, edits| {
         let disk = drive(root, target)?;
         edits.set(disk, "type", Some("file"));
         edits.remove(all(disk, "backingStore"));
         match (file, first(disk, "source").filter(|source| source.has_attribute("file"))) {
-            (Some((path, _)), Some(source)) => edits.set(source, "file", Some(path.raw())),
+            (Some((path, _)), Some(source)) => {
+                edits.set(source, "file", Some(path.raw()));
+                edits.remove(all(source, "dataStore"));
+            }
             (Some((path, _)), None) => edits.put(disk, "source", Element::new("source").with("file", path.raw())),
             (None, _) => edits.remove(all(disk, "source")),
         }
-        file.into_iter().for_each(|(_, format)| put_format(disk, format, edits));
+        if let Some((_, format)) = file {
+            put_format(disk, format, edits);
+        }
         Ok(())
     })
 }
@@ -66,6 +71,23 @@ pub fn with_scsi_controller(xml: &str) -> Result<String> {
     }
 }
 
+/// Has the domain keep its UEFI variables in this file.
+pub fn set_uefi_state(xml: &str, path: &HostPath) -> Result<String> {
+    edit(xml, |root, edits| {
+        let os = first(root, "os").ok_or_else(|| Error::failed("its XML has no <os>"))?;
+        match (first(os, "varstore"), first(os, "nvram")) {
+            (Some(store), _) => edits.set(store, "path", Some(path.raw())),
+            (None, old) => {
+                let kept = ["template", "templateFormat", "format"].into_iter();
+                let kept = kept.filter_map(|name| Some((name, old?.attribute(name)?)));
+                let nvram = kept.fold(Element::new("nvram"), |nvram, (name, value)| nvram.with(name, value));
+                edits.put(os, "nvram", nvram.text(path.raw()));
+            }
+        }
+        Ok(())
+    })
+}
+
 /// Numbers the devices anew, with this drive first and the rest of `order` behind it.
 pub fn boot_first(xml: &str, target: &str, order: &[crate::model::Text]) -> Result<String> {
     edit(xml, |root, edits| {
@@ -90,69 +112,12 @@ pub fn boot_first(xml: &str, target: &str, order: &[crate::model::Text]) -> Resu
     })
 }
 
-/// What sets a copy of a domain apart from its source, besides its disks.
-#[derive(Default)]
-pub struct Copy<'a> {
-    pub name: &'a str,
-    pub uuid: &'a str,
-    /// For its first card. libvirt chooses the others'.
-    pub mac: &'a str,
-    pub description: Option<&'a str>,
-    pub cores: Option<u32>,
-    pub memory: Option<Size>,
-    pub cpu: Option<Element>,
-    /// In place of its first card.
-    pub card: Option<Option<Element>>,
-}
-
-pub fn as_copy(xml: &str, copy: Copy<'_>) -> Result<String> {
-    edit(xml, |root, edits| {
-        edits.put(root, "name", Element::new("name").text(copy.name));
-        edits.put(root, "uuid", Element::new("uuid").text(copy.uuid));
-        // Each of these is the source's alone, and libvirt fills it in again.
-        edits.remove(all(root, "sysinfo/system/entry").into_iter().filter(|it| it.attribute("name") == Some("uuid")));
-        all(root, "genid").into_iter().for_each(|genid| edits.replace(genid, Element::new("genid")));
-        edits.remove(all(root, "os/nvram").iter().flat_map(Node::children));
-        let channels = all(root, "devices/channel").into_iter().filter(|it| it.attribute("type") == Some("unix"));
-        edits.remove(channels.filter_map(|channel| first(channel, "source")));
-        for graphics in all(root, "devices/graphics").into_iter().filter(|it| it.attribute("autoport") == Some("no")) {
-            edits.set(graphics, "autoport", Some("yes"));
-            edits.set(graphics, "port", None);
-        }
-        let mut cards = all(root, "devices/interface").into_iter();
-        match (cards.next(), copy.card) {
-            (Some(old), Some(Some(card))) => edits.replace(old, card),
-            (Some(old), Some(None)) => edits.remove([old]),
-            (Some(old), None) => {
-                edits.put(old, "mac", Element::new("mac").with("address", copy.mac));
-                edits.remove(all(old, "target"));
-            }
-            (None, card) => {
-                first(root, "devices").zip(card.flatten()).into_iter().for_each(|(at, it)| edits.append(at, it))
-            }
-        }
-        edits.remove(cards.flat_map(|card| [all(card, "mac"), all(card, "target")].concat()));
-        if let Some(text) = copy.description {
-            edits.put(root, "description", Element::new("description").text(text));
-        }
-        if let Some(memory) = copy.memory {
-            edits.put(root, "memory", Element::new("memory").with("unit", "bytes").text(memory.0.to_string()));
-            edits.remove(all(root, "currentMemory"));
-        }
-        if let Some(cores) = copy.cores {
-            edits.put(root, "vcpu", Element::new("vcpu").text(cores.to_string()));
-            edits.remove(all(root, "cpu/topology").into_iter().filter(|_| copy.cpu.is_none()));
-        }
-        copy.cpu.into_iter().for_each(|cpu| edits.put(root, "cpu", cpu));
-        Ok(())
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
+    use super::super::copy::{Copy, as_copy};
     use super::super::{Definition, Medium, parse, text};
     use super::*;
 
@@ -193,14 +158,6 @@ mod tests {
         assert_eq!(read(&twice).boot_order, ["vda", "vdb", "sda"]);
     }
 
-    #[test]
-    fn a_copy_shares_no_identity_with_its_source_and_keeps_the_rest() {
-        let copy = as_copy(DOMAIN, Copy { name: "db", uuid: "new", mac: "m", ..Copy::default() }).unwrap();
-        assert!(["web", "old", "00:01"].iter().all(|own| !copy.contains(own)), "{copy}");
-        let kept = ["kept &amp; whole", "<!-- a comment -->", "<q:arg value='-x'/>", "template='/vars.fd'"];
-        assert!(kept.iter().all(|text| copy.contains(text)), "{copy}");
-    }
-
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
@@ -208,7 +165,7 @@ mod tests {
         fn a_hostile_name_stays_text(name in "(<disk/>|</name>|]]>|&amp;|[<>&'\"\n\r\t a=é]){1,12}") {
             let path = HostPath::new(&format!("/pool/x{name}"));
             let edited = set_file(DOMAIN, "vdb", Some((&path, "qcow2"))).unwrap();
-            let edited = as_copy(&edited, Copy { name: &name, uuid: "new", mac: "m", ..Copy::default() }).unwrap();
+            let edited = as_copy(&edited, Copy { name: &name, uuid: "new", mac: "m", ..Copy::default() }).unwrap().xml;
             let drives = read(&edited).drives;
             prop_assert_eq!((drives.len(), &drives[1].medium), (3, &Medium::File(path)));
             prop_assert_eq!(text(parse(&edited).unwrap().root_element(), "name"), Some(name.into()));

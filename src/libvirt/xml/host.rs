@@ -1,8 +1,8 @@
-//! The smaller documents: capabilities, networks and snapshots.
+//! The smaller documents: capabilities and networks.
 
-use super::{all, attribute, first, from_root, parse, text, time};
+use super::{all, attribute, first, from_root, parse, text};
 use crate::libvirt::rpc::Named;
-use crate::model::{Result, Snapshot, Text};
+use crate::model::{Result, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Capabilities {
@@ -43,24 +43,6 @@ impl Network {
             address: attribute(root, "ip", "address").map(Text::from),
         })
     }
-}
-
-pub fn snapshot(xml: &str) -> Result<Snapshot> {
-    from_root(xml, |root| Snapshot {
-        name: text(root, "name").unwrap_or_default(),
-        parent: text(root, "parent/name"),
-        taken: time(root, "creationTime"),
-        description: text(root, "description"),
-        has_memory: attribute(root, "memory", "snapshot").is_some_and(|kind| kind != "no"),
-        unfinished: None,
-    })
-}
-
-/// Whether a snapshot lies in files of its own.
-pub fn is_external(snapshot: &str) -> Result<bool> {
-    let document = parse(snapshot)?;
-    let parts = ["memory", "disks/disk"].map(|path| all(document.root_element(), path)).concat();
-    Ok(parts.iter().any(|part| part.attribute("snapshot") == Some("external")))
 }
 
 #[cfg(test)]

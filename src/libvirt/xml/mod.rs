@@ -2,12 +2,14 @@
 
 #[cfg(test)]
 mod any_text;
+pub mod copy;
 mod domain;
 pub mod domain_edits;
 mod edit;
 mod element;
 mod host;
 mod path;
+mod snapshot;
 mod storage;
 
 use jiff::Timestamp;
@@ -15,9 +17,10 @@ use roxmltree::{Document, Node};
 
 pub use self::domain::{Definition, Drive, Medium};
 pub use self::element::Element;
-pub use self::host::{Capabilities, Network, is_external, snapshot};
+pub use self::host::{Capabilities, Network};
 pub use self::path::HostPath;
-pub use self::storage::{Pool, Volume};
+pub use self::snapshot::SnapshotRecord;
+pub use self::storage::{FileTimes, Listed, Pool, Volume};
 use crate::model::{Error, ErrorKind, Result, Size, Text, escaped};
 
 fn parse(xml: &str) -> Result<Document<'_>> {
@@ -60,7 +63,9 @@ fn host_path(node: Node<'_, '_>, path: &str) -> Option<HostPath> {
     text(node, path).map(|text| HostPath::new(text.raw()))
 }
 
-/// To the second.
+/// Seconds, with or without nine digits of a fraction.
 fn time(node: Node<'_, '_>, path: &str) -> Option<Timestamp> {
-    Timestamp::from_second(text(node, path)?.raw().split('.').next()?.parse().ok()?).ok()
+    let text = text(node, path)?;
+    let (seconds, nanoseconds) = text.raw().split_once('.').unwrap_or((text.raw(), "0"));
+    Timestamp::new(seconds.parse().ok()?, nanoseconds.parse().ok()?).ok()
 }

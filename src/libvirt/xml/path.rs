@@ -47,6 +47,16 @@ impl HostPath {
         self.raw().starts_with('/')
     }
 
+    /// Whether it is that path, or lies somewhere below it.
+    pub fn is_within(&self, folder: &Self) -> bool {
+        self.raw().strip_prefix(folder.raw()).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
+    /// Merely opening a device can set it going, as it does a watchdog.
+    pub fn is_plain_file(&self) -> bool {
+        self.is_local() && !["/dev", "/proc", "/sys"].iter().any(|special| self.is_within(&Self::new(special)))
+    }
+
     /// Bases are known by their names, so that one call tells which domains are templates.
     pub fn is_base(&self) -> bool {
         self.raw().ends_with(Self::BASE)

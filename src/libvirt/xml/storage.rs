@@ -1,6 +1,7 @@
 use jiff::Timestamp;
+use roxmltree::Node;
 
-use super::{HostPath, attribute, from_root, host_path, size, text, time};
+use super::{HostPath, attribute, first, from_root, host_path, size, text, time};
 use crate::libvirt::rpc::{Named, VolumeRef};
 use crate::model::{Result, Size, Text};
 
@@ -30,6 +31,11 @@ impl Pool {
         &self.handle.name
     }
 
+    /// How the pool names a file of its folder.
+    pub fn handle_of(&self, path: &HostPath) -> VolumeRef {
+        VolumeRef { pool: self.name().clone(), name: path.file_name(), key: path.text() }
+    }
+
     /// Only there does libvirt make qcow2 volumes, and tell a volume's format from its content.
     pub fn holds_files(&self) -> bool {
         matches!(self.kind.raw(), "dir" | "fs" | "netfs")
@@ -47,8 +53,41 @@ pub struct Volume {
     pub allocation: Size,
     /// The file that it is an overlay of, and the format in which that is read.
     pub backing: Option<(HostPath, Option<Text>)>,
+    /// The file that holds its data, if that is another. Only its header tells.
+    pub data_file: Option<HostPath>,
     pub is_read_only: bool,
-    pub changed: Option<Timestamp>,
+    pub is_encrypted: bool,
+    /// Of the file itself.
+    pub length: Size,
+    pub times: Option<FileTimes>,
+    pub backing_times: Option<FileTimes>,
+    pub listing: Listed,
+}
+
+/// The daemon tells no inode. But it follows links, so all the names of one file show the same times.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FileTimes {
+    pub written: Timestamp,
+    /// Also when its owner or mode changed, or when it took the place of another file.
+    pub changed: Timestamp,
+}
+
+impl FileTimes {
+    fn read(root: Node<'_, '_>, part: &str) -> Option<Self> {
+        let of = |name: &str| time(root, &format!("{part}/timestamps/{name}"));
+        Some(Self { written: of("mtime")?, changed: of("ctime")? })
+    }
+}
+
+/// A pool knows only what it has made itself, and what was in its folder at its last refresh.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Listed {
+    #[default]
+    Rightly,
+    /// The file has been read, and the pool lacks it or describes it wrongly.
+    OutOfDate,
+    /// The pool lacks it, and nothing is known of its content.
+    Unread,
 }
 
 impl Volume {
@@ -64,8 +103,24 @@ impl Volume {
             is_read_only: text(root, "target/permissions/mode")
                 .and_then(|mode| u32::from_str_radix(mode.raw(), 8).ok())
                 .is_some_and(|mode| mode & 0o222 == 0),
-            changed: time(root, "target/timestamps/mtime"),
+            data_file: None,
+            is_encrypted: first(root, "target/encryption").is_some(),
+            length: size(root, "physical").unwrap_or_default(),
+            times: FileTimes::read(root, "target"),
+            backing_times: FileTimes::read(root, "backingStore"),
+            listing: Listed::Rightly,
         })
+    }
+
+    /// Notes whether its pool, which has listed that, knows it as it is.
+    pub fn against_listing(self, listed: Option<&Self>) -> Self {
+        let is_alike = |listed: &Self| {
+            (&listed.format, &listed.backing, listed.is_encrypted) == (&self.format, &self.backing, self.is_encrypted)
+        };
+        if listed.is_some_and(|listed| listed.listing == Listed::Rightly && is_alike(listed)) {
+            return self;
+        }
+        Self { listing: Listed::OutOfDate, backing_times: None, ..self }
     }
 
     pub fn id(&self) -> Text {

@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{Pvedeck, wait_until};
+use crate::support::{Pvedeck, Ran, wait_until};
 
 pub const USER: &str = "pvedeck-test";
 
@@ -118,6 +118,18 @@ impl Daemon {
 
     pub fn pvedeck(&self, arguments: &str) -> Pvedeck {
         Pvedeck::new(self.home.path(), arguments).env("PVEDECK_URL", self.uri())
+    }
+
+    /// Runs a command without being asked.
+    pub fn run(&self, arguments: &str) -> Ran {
+        self.pvedeck(&format!("{arguments} --yes")).run()
+    }
+
+    /// Runs a script in the daemon's folder as its user, behind its back.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        let [uid, gid] = ids();
+        output_of(Command::new("sh").args(["-ec", script]).uid(uid).gid(gid).current_dir(self.folder.path()))
     }
 
     #[track_caller]

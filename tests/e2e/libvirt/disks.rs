@@ -8,7 +8,7 @@ use super::guests::{GREETING, disk};
 fn images_of_each_format_are_imported_whole_and_grown() {
     let daemon = Daemon::start();
     daemon.define("web", "");
-    let run = |line: &str| daemon.pvedeck(&format!("{line} --yes")).run();
+    let run = |line: &str| daemon.run(line);
     let raw = daemon.image("a.raw", "raw");
     daemon.image("a.vmdk", "vmdk");
     output_of(Command::new("gzip").arg(daemon.image("a.qcow2", "qcow2")));
@@ -42,7 +42,7 @@ fn images_of_each_format_are_imported_whole_and_grown() {
 #[ignore = "needs .ci/libvirt"]
 fn a_template_is_cloned_and_destroying_takes_only_what_nothing_else_uses() {
     let daemon = Daemon::start();
-    let run = |line: &str| daemon.pvedeck(&format!("{line} --yes")).run();
+    let run = |line: &str| daemon.run(line);
     let count = |part: &str| daemon.volumes().iter().filter(|name| name.contains(part)).count();
     daemon.define("gold", &disk(&daemon.base("pool/first"), "qcow2"));
     run("clone gold --linked").exits(4).says("no template");
@@ -56,8 +56,7 @@ fn a_template_is_cloned_and_destroying_takes_only_what_nothing_else_uses() {
     run("start gold").exits(4).says("template");
     run("clone gold --name web --count 2").exits(0).says("overlay");
     run("start web-2").exits(0);
-    // A clone keeps its source's serial file.
-    daemon.await_output("gold", GREETING);
+    daemon.await_output(&format!("{}-gold", &daemon.virsh("domuuid web-2")[..8]), GREETING);
 
     run("destroy web-2").exits(4).says("not stopped");
     run("destroy gold").exits(0).says("is kept, because it is used by");

@@ -19,8 +19,16 @@ const BOOT_CODE: &[u8] = b"\x31\xc0\x8e\xd8\xfb\
 const READ_ORDER: &[u8] = b"\x10\0\x08\0\0\x80\0\0\0\x08";
 
 pub fn disk(file: &Path, format: &str) -> String {
-    let source = format!("<source file='{}'/>", file.display());
-    format!("<disk type='file'><driver name='qemu' type='{format}'/>{source}<target dev='vda' bus='virtio'/></disk>")
+    drive("vda", file, format, "")
+}
+
+/// `more` goes inside its element.
+pub fn drive(target: &str, file: &Path, format: &str, more: &str) -> String {
+    format!(
+        "<disk type='file'><driver name='qemu' type='{format}'/><source file='{}'/>\
+         <target dev='{target}' bus='virtio'/>{more}</disk>",
+        file.display()
+    )
 }
 
 impl Daemon {
@@ -61,6 +69,19 @@ impl Daemon {
              <os><type arch='x86_64'>hvm</type><bios useserial='yes'/></os><features><acpi/></features><devices>{devices}{serial}</devices></domain>"
         );
         self.virsh_with("define", &xml);
+    }
+
+    /// A guest whose disk is the qcow2 file of that name below the daemon's folder.
+    pub fn define_on(&self, name: &str, file: &str) {
+        self.define(name, &disk(&self.path(file), "qcow2"));
+    }
+
+    /// Changes a guest's definition as text.
+    #[track_caller]
+    pub fn edit(&self, name: &str, old: &str, new: &str) {
+        let xml = self.virsh(&format!("dumpxml --inactive {name}"));
+        assert!(xml.contains(old), "{xml}");
+        self.virsh_with("define", &xml.replacen(old, new, 1));
     }
 
     pub fn serial_output(&self, name: &str) -> String {

@@ -1,9 +1,14 @@
 //! libvirt. All but a few of these need a real daemon, which `.ci/libvirt` installs.
 
 mod connecting;
+mod copies;
 mod creating;
 pub mod daemon;
 mod disks;
 mod doctor;
 mod guests;
 mod power;
+mod reading;
+mod rollback;
+mod state;
+mod users;

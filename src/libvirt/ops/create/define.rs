@@ -1,18 +1,43 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 
 use crate::libvirt::client::sent;
 use crate::libvirt::host::Host;
 use crate::libvirt::rpc::{Domain, procedures as call};
-use crate::model::{Mark, Result, StepAbout, Text};
+use crate::libvirt::survey::Survey;
+use crate::libvirt::xml::domain_edits::set_uefi_state;
+use crate::model::{Error, Mark, Result, StepAbout, Text};
 use crate::plan::{Context, Look, Made, Permit, Proof, Sent, Step};
 
 pub struct Define {
-    pub host: Arc<Host>,
-    pub domain: Domain,
-    pub mark: Mark,
-    pub xml: Text,
+    host: Arc<Host>,
+    domain: Domain,
+    mark: Mark,
+    xml: Text,
+    fault: OnceLock<Error>,
+}
+
+impl Define {
+    pub fn new(host: &Arc<Host>, domain: &Domain, mark: &Mark, xml: Text) -> Self {
+        Self { host: host.clone(), domain: domain.clone(), mark: mark.clone(), xml, fault: OnceLock::new() }
+    }
+
+    /// The daemon names the file of UEFI variables after the domain. One that once had this name may still have it.
+    async fn give_own_uefi_state(&self, permit: &Permit) -> Result<()> {
+        let client = &self.host.client;
+        let Some(given) = client.next_definition(&self.domain).await?.uefi_state.pop() else { return Ok(()) };
+        let survey = Survey::take(&self.host).await?;
+        let others = survey.all_seen().filter(|seen| seen.domain().uuid != self.domain.uuid);
+        let mut theirs = others.flat_map(|seen| &seen.next.uefi_state).filter(|path| path.is_local());
+        let taken = match theirs.find(|path| path.file_name() == given.file_name()) {
+            Some(path) if !given.is_local() || *path == given => path,
+            _ if given.is_local() && !client.is_absent(&given).await => &given,
+            _ => return Ok(()),
+        };
+        let own = taken.folder().join(&format!("{}-{}", self.mark, taken.file_name().raw()));
+        client.write(permit, &call::DEFINE, &set_uefi_state(self.xml.raw(), &own)?.into()).await
+    }
 }
 
 #[async_trait]
@@ -26,10 +51,19 @@ impl Step for Define {
     }
 
     async fn send(&self, permit: &Permit, _: &Context) -> Sent {
-        sent(self.host.client.write(permit, &call::DEFINE, &self.xml).await)
+        if let Err(why) = self.host.client.write(permit, &call::DEFINE, &self.xml).await {
+            return sent(Err(why));
+        }
+        if let Err(why) = self.give_own_uefi_state(permit).await {
+            self.fault.get_or_init(|| why);
+        }
+        Sent::Done
     }
 
     async fn look(&self, _: &Context) -> Result<Look> {
+        if let Some(why) = self.fault.get() {
+            return Ok(Look::not_done(format!("it cannot be given UEFI variables of its own: {why}")));
+        }
         let found = self.host.client.find_domain(self.domain.uuid).await?;
         Ok(found.map_or(Look::NotYet("the domain".into()), |_| Look::done()))
     }

@@ -5,7 +5,7 @@ use super::{Agent, Job, Shape};
 use crate::libvirt::images::{Image, check_size};
 use crate::libvirt::steps::{MakeVolume, Recipe, Shelf, import};
 use crate::libvirt::xml::domain_edits::scsi_controller;
-use crate::libvirt::xml::{Element, HostPath, Volume};
+use crate::libvirt::xml::{Element, HostPath, Listed, Volume};
 use crate::model::{AgentWish, Os, Size, Text, escaped, without_secrets};
 use crate::plan::Plan;
 use crate::provision::catalogue::{published_sum, unknown_image};
@@ -63,7 +63,7 @@ async fn base(
     shelf: &Shelf,
     source: &str,
     plan: &mut Plan,
-) -> Result<(HostPath, Text, Option<Size>), String> {
+) -> Result<(HostPath, Option<Text>, Option<Size>), String> {
     let mut checksum = job.spec.checksum.clone();
     if let Some(image) = job.listed_image.filter(|_| checksum.is_none()) {
         checksum = Some(published_sum(image, plan).await.ok_or("it is not fetched unverified")?);
@@ -88,7 +88,7 @@ async fn base(
     image.check(shelf, job.asked.disk, plan)?;
     let size = image.virtual_size;
     import(job.host, (shelf, image), &base, |from| Recipe::SharedBase { from }, plan);
-    Ok((base.path, "qcow2".into(), size))
+    Ok((base.path, Some("qcow2".into()), size))
 }
 
 fn stored(
@@ -96,12 +96,12 @@ fn stored(
     shelf: &Shelf,
     volume: &Volume,
     plan: &mut Plan,
-) -> Result<(HostPath, Text, Option<Size>), String> {
-    if let Some(owner) = job.survey.writer_of(volume) {
-        return Err(format!(
-            "it is a disk of {}, whose writes would ruin an overlay; clone that guest",
-            owner.guest.label()
-        ));
+) -> Result<(HostPath, Option<Text>, Option<Size>), String> {
+    if let Some(why) = job.survey.why_no_overlay_on(&volume.path) {
+        return Err(why);
+    } else if volume.listing == Listed::Unread {
+        plan.not_checked(format!("the format and size of {}, until the overlay is made", volume.id()));
+        return Ok((volume.path.clone(), None, None));
     }
     check_size(job.asked.disk, volume.capacity)?;
     plan.pass(format!("a {} image of {}", volume.driver_format(), volume.capacity));
@@ -109,7 +109,7 @@ fn stored(
         plan.warn(format!("{} can be written, and must never change once an overlay rests on it", volume.id()));
     }
     shelf.check_room(Size(0), job.spec.disk.unwrap_or_default().max(volume.capacity), plan);
-    Ok((volume.path.clone(), volume.driver_format(), Some(volume.capacity)))
+    Ok((volume.path.clone(), Some(volume.driver_format()), Some(volume.capacity)))
 }
 
 pub fn installer(job: &Job<'_>, iso: &str, plan: &mut Plan) -> Option<Shape> {

@@ -5,10 +5,11 @@ use super::{Agent, Job, Shape};
 use crate::libvirt::images::check_size;
 use crate::libvirt::inspect::Seen;
 use crate::libvirt::ops::template::TEMPLATE;
-use crate::libvirt::steps::{MakeVolume, Recipe, Shelf};
-use crate::libvirt::survey::{End, Survey};
+use crate::libvirt::steps::{MakeVolume, Original, Recipe, Shelf};
+use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::Drive;
-use crate::libvirt::xml::domain_edits::{Copy, add_device, as_copy, set_file, with_scsi_controller};
+use crate::libvirt::xml::copy::{Copied, Copy, as_copy, shared_devices};
+use crate::libvirt::xml::domain_edits::{add_device, set_file, with_scsi_controller};
 use crate::model::{AgentWish, CloneKind, DiskRole, GuestKey, Known, Result, Size, escaped};
 use crate::plan::Plan;
 
@@ -40,8 +41,15 @@ pub async fn plan(job: &Job<'_>, wanted: &str, plan: &mut Plan) -> Result<Option
         cpu: spec.cpu.as_deref().map(cpu),
         card: spec.bridge.as_ref().map(|_| job.card()),
     };
-    let mut xml = as_copy(job.host.client.definition_to_edit(source.domain()).await?.xml.raw(), copy)?;
-    let own: Vec<_> = source.next.disks().filter(|disk| disk.is_own_disk()).collect();
+    let original = job.host.client.definition_to_edit(source.domain()).await?.xml;
+    for device in shared_devices(original.raw(), copy.card.is_some())? {
+        plan.fail(format!("the copy would share {device} with {}; take that out of it first", source.guest.label()));
+    }
+    let Copied { mut xml, differences } = as_copy(original.raw(), copy)?;
+    for sentence in differences {
+        plan.say(sentence);
+    }
+    let own: Vec<_> = source.next.disks().filter(|disk| disk.is_copied()).collect();
     let boot_disk = own.iter().find(|disk| source.next.boot_order.first() == Some(&disk.target));
     let (grown, mut last_shelf) = (boot_disk.or(own.first()).map(|disk| &disk.target), None);
     for disk in &own {
@@ -50,8 +58,11 @@ pub async fn plan(job: &Job<'_>, wanted: &str, plan: &mut Plan) -> Result<Option
         xml = set_file(&xml, disk.target.raw(), Some((&job.disk(&shelf, disk.target.raw()).path, "qcow2")))?;
         last_shelf = Some(shelf);
     }
-    if source.next.nvram.is_some() {
-        plan.warn("its UEFI variables are not copied, so the clone boots from its disk's default loader");
+    if !source.next.uefi_state.is_empty() {
+        plan.warn("it gets new UEFI variables, so it boots from its disk's default loader");
+    }
+    if source.next.has_tpm_state {
+        plan.warn("it gets a new TPM, so a disk that the source's TPM unlocks asks for its recovery key");
     }
     let agent = match spec.agent {
         Some(AgentWish::Off) => Agent::None,
@@ -81,24 +92,18 @@ pub async fn plan(job: &Job<'_>, wanted: &str, plan: &mut Plan) -> Result<Option
 /// Adds the step, and gives the pool that the copy goes to.
 fn copy_disk(job: &Job<'_>, source: &Seen, disk: &Drive, size: Option<Size>, plan: &mut Plan) -> Option<Shelf> {
     let (chain, target) = (job.survey.chain(source, disk), &disk.target);
-    let volume = match (chain.top(), &chain.end) {
-        (_, End::Missing(file)) => Err(format!("{file} is missing")),
-        _ if chain.undersized().is_some() => Err("it is smaller than its base, so a copy would not boot".into()),
-        (None, _) => Err("it is in no active pool, so it cannot be copied".into()),
-        // The daemon would follow a header that the guest wrote itself.
-        (Some(it), _) if it.driver_format() != disk.format => {
-            Err(format!("it is read as {}, but its file is not", disk.format))
-        }
-        (Some(volume), _) => check_size(size, volume.capacity).map(|()| volume),
+    let volume = match (job.survey.why_not_copy_drive(disk), chain.top()) {
+        (Some(why), _) => Err(why),
+        (None, None) => Err("it has no file".into()),
+        (None, Some(volume)) => check_size(size, volume.capacity).map(|()| volume),
     };
     let volume = volume.map_err(|why| plan.fail(format!("{target}: {why}"))).ok()?;
     let shelf = job.shelf(Some(volume.handle.pool.raw()), plan)?;
-    let (data, recipe) = match volume.path.is_base() && job.spec.clone != Some(CloneKind::Full) {
-        true => {
-            let (base, format) = (volume.path.clone(), volume.driver_format());
-            (Size(0), Recipe::Overlay { base, format, asked: size, usual: Some(volume.capacity) })
-        }
-        false => (chain.allocation(), Recipe::Copy { from: volume.handle.clone(), size }),
+    let (data, recipe) = if volume.path.is_base() && job.spec.clone != Some(CloneKind::Full) {
+        let (base, format) = (volume.path.clone(), Some(volume.driver_format()));
+        (Size(0), Recipe::Overlay { base, format, asked: size, usual: Some(volume.capacity) })
+    } else {
+        (chain.allocation(), Recipe::Copy { from: Original::stored(volume, Some(&disk.format), plan), size })
     };
     if !job.is_defined {
         shelf.check_room(data, size.unwrap_or(volume.capacity), plan);

@@ -1,5 +1,6 @@
 //! Creates a domain from a spec: its volumes, its definition, then the proof that it boots.
 
+mod addresses;
 mod boot;
 mod defaults;
 mod define;
@@ -19,8 +20,8 @@ use crate::config::anchor_paths;
 use crate::libvirt::host::Host;
 use crate::libvirt::rpc::Domain;
 use crate::libvirt::steps::{NewVolume, Payload, Shelf, Upload, power};
-use crate::libvirt::survey::Survey;
-use crate::libvirt::xml::{Element, HostPath};
+use crate::libvirt::survey::{Except, Survey};
+use crate::libvirt::xml::{Definition, Element, HostPath};
 use crate::model::{
     CatalogueImage, Error, Guest, GuestKey, Mark, Request, Result, Spec, SpecKey as Key, SpecSource, escaped, listed,
 };
@@ -75,7 +76,11 @@ pub async fn lay_out(host: &Arc<Host>, asked: &Spec, mut plan: Plan) -> Result<P
     let (Some(source), true) = (&asked.source, faults.is_empty()) else {
         return Err(Error::usage(listed(faults.iter().map(|(key, why)| format!("{}: {why}", key.name())))));
     };
-    let (survey, catalogue) = (Survey::take(host).await?, host.catalogue.images()?);
+    let catalogue = host.catalogue.images()?;
+    let mut survey = Survey::take(host).await?;
+    if let SpecSource::Image(named) | SpecSource::Iso(named) = source {
+        survey.include(&host.client, named).await;
+    }
     let mark = plan.request().resumes.clone().unwrap_or_else(Mark::random);
     let domain = Domain { name: asked.name.as_str().into(), uuid: uuid_of(&mark, &asked.name), id: -1 };
     let namesake = survey.named(&asked.name);
@@ -85,7 +90,8 @@ pub async fn lay_out(host: &Arc<Host>, asked: &Spec, mut plan: Plan) -> Result<P
     }
     // The domain of an interrupted run may have been renamed since, or its disk given to another.
     let marked = survey.volumes.values().filter(|it| namesake.is_none() && it.path.raw().contains(&mark.to_string()));
-    for (volume, users) in marked.filter_map(|volume| Some((volume, survey.users(volume, None)?))) {
+    for (volume, users) in marked.filter_map(|volume| Some((volume, survey.why_keep(&volume.path, Except::default())?)))
+    {
         plan.fail(format!("{} would be made again, but {users}", volume.id()));
     }
     plan.name_guest(host.guest_id(domain.uuid));
@@ -104,6 +110,7 @@ pub async fn lay_out(host: &Arc<Host>, asked: &Spec, mut plan: Plan) -> Result<P
         SpecSource::OsTemplate(_) => None,
     };
     if let Some(shape) = shape {
+        addresses::require_free(&job, &Definition::read(shape.xml.as_str().into())?, &mut plan).await;
         job.finish(shape, namesake.is_some_and(|guest| guest.status.is_up()), &mut plan);
     }
     let mut pinned = Spec { storage: job.spec.storage.clone(), bridge: job.spec.bridge.clone(), ..asked.clone() };
@@ -195,7 +202,7 @@ impl Job<'_> {
     fn finish(&self, Shape { xml, agent, boot_disk }: Shape, is_up: bool, plan: &mut Plan) {
         let (host, domain) = (self.host, self.domain.clone());
         if !self.is_defined {
-            plan.step(Define { host: host.clone(), domain: domain.clone(), mark: self.mark.clone(), xml: xml.into() });
+            plan.step(Define::new(host, &domain, &self.mark, xml.into()));
         }
         if self.spec.onboot == Some(true) {
             plan.step(super::set::autostart(host, domain.clone(), true));

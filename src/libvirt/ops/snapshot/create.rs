@@ -3,9 +3,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::libvirt::host::Host;
-use crate::libvirt::ops::{Op, no_template};
+use crate::libvirt::ops::{Op, harm, no_template};
 use crate::libvirt::rpc::procedures as call;
 use crate::libvirt::steps::Call;
+use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::Element;
 use crate::model::snapshots::{CREATE, DESCRIPTION, MEMORY, NEW_NAME, default_name};
 use crate::model::{Operation, Request, Result, StepAbout, Subject, escaped, is_unprintable, listed};
@@ -32,17 +33,23 @@ impl Op for Create {
         {
             return Err(NEW_NAME.fault("it may not be a number, hold '/', or begin with '.' or '-'"));
         }
-        let (mut plan, seen) = host.begin(request, "Take a snapshot of").await?;
+        let ((mut plan, seen), survey) =
+            tokio::try_join!(host.begin(request, "Take a snapshot of"), Survey::take(host))?;
         let (domain, shown) = (seen.domain().clone(), escaped(&name));
         let is_free = host.client.snapshots(&domain).await?.find(&name).is_none();
         plan.require(is_free, "the name is free", format!("it already has a snapshot {shown}"));
-        let own: Vec<_> = seen.now().disks().filter(|disk| disk.is_own_disk()).collect();
+        let own: Vec<_> = seen.now().disks().filter(|disk| disk.is_copied()).collect();
         match listed(own.iter().filter(|disk| disk.format != "qcow2").map(|disk| &disk.target)).as_str() {
             _ if seen.guest.is_template() => plan.fail("it is a template, whose base images stay as they are"),
+            _ if own.iter().any(|disk| disk.is_transient) => {
+                plan.fail("it has a transient disk, whose image stays as it is")
+            }
             _ if own.is_empty() => plan.fail("it has no disk to hold a snapshot"),
             "" => plan.pass("its disks are qcow2"),
             others => plan.fail(format!("only qcow2 disks can take snapshots, and {others} is not")),
         }
+        let files = own.iter().filter_map(|disk| survey.place_of(disk)).collect();
+        harm::rewrites(host, &survey, &seen, files, &mut plan, |_| Vec::new());
         if seen.status().is_up() {
             plan.say("libvirt always saves a running guest's memory too, and pauses the guest meanwhile.");
         } else if request.flag(&MEMORY) {

@@ -3,10 +3,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::libvirt::host::Host;
-use crate::libvirt::ops::Op;
+use crate::libvirt::ops::{Op, harm};
 use crate::libvirt::rpc::{SnapshotRef, procedures as call};
 use crate::libvirt::steps::Call;
-use crate::model::snapshots::{DELETE, NAME, age};
+use crate::libvirt::survey::Survey;
+use crate::model::snapshots::{DELETE, age};
 use crate::model::{Choice, Danger, Operation, Request, Result, StepAbout};
 use crate::plan::{Look, Plan};
 
@@ -23,14 +24,22 @@ impl Op for Delete {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let (mut plan, seen) = host.begin(request, "Delete a snapshot of").await?;
-        let tree = host.client.snapshots(seen.domain()).await?;
-        let Ok(snapshot) = tree.named(&request.required::<String>(&NAME)?).map_err(|why| plan.fail(why)) else {
-            return Ok(plan);
-        };
+        let ((mut plan, seen), survey) =
+            tokio::try_join!(host.begin(request, "Delete a snapshot of"), Survey::take(host))?;
+        let Some(record) = super::named(host, request, &seen, &mut plan).await? else { return Ok(plan) };
+        let snapshot = &record.summary;
         let handle = SnapshotRef { name: snapshot.name.clone(), domain: seen.domain().clone() };
-        if super::is_external(host, &handle).await? {
+        if record.is_external {
             plan.fail("it is an external snapshot, whose deletion rewrites a file that other overlays may rest on");
+        }
+        // A running guest deletes it from the disks that it has now.
+        let open = seen.live.iter().flat_map(|live| live.disks()).filter(|disk| disk.is_own_disk());
+        let files = super::holders(&record, &seen).chain(open).filter_map(|disk| survey.place_of(disk)).collect();
+        harm::rewrites(host, &survey, &seen, files, &mut plan, |_| Vec::new());
+        if plan.is_refused() {
+            plan.say("The daemon can forget a snapshot and leave every file as it is:");
+            plan.by_hand(host.virsh_on("snapshot-delete", seen.domain()).arg(&handle.name).arg("--metadata"));
+            return Ok(plan);
         }
         plan.say(format!("It was taken {}. The guest and its other snapshots stay as they are.", age(snapshot)));
         let command = host.virsh_on("snapshot-delete", seen.domain()).arg(&handle.name);

@@ -8,14 +8,25 @@ pub use self::create::Create;
 pub use self::delete::Delete;
 pub use self::rollback::Rollback;
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::{SnapshotRef, procedures as call};
-use crate::libvirt::xml;
+use crate::libvirt::inspect::Seen;
+use crate::libvirt::xml::{Drive, SnapshotRecord};
+use crate::model::snapshots::{NAME, Tree};
 use crate::model::{Choice, Request, Result};
+use crate::plan::Plan;
 
 async fn choices(host: &Host, request: &Request) -> Result<Vec<Choice>> {
     Ok(host.client.snapshots(host.inspect_target(request).await?.domain()).await?.choices())
 }
 
-async fn is_external(host: &Host, snapshot: &SnapshotRef) -> Result<bool> {
-    xml::is_external(host.client.read(call::SNAPSHOT_XML, (snapshot.clone(), 0)).await?.raw())
+/// The snapshot that the request names, or else a failed check.
+async fn named(host: &Host, request: &Request, seen: &Seen, plan: &mut Plan) -> Result<Option<SnapshotRecord>> {
+    let records = host.client.snapshot_records(seen.domain()).await?;
+    let tree = Tree { snapshots: records.iter().map(|record| record.summary.clone()).collect(), current: None };
+    let found = tree.named(&request.required::<String>(&NAME)?).map_err(|why| plan.fail(why)).ok();
+    Ok(found.and_then(|found| records.into_iter().find(|record| record.summary.name == found.name)))
+}
+
+/// The disks that hold a snapshot, as they were attached when it was taken.
+fn holders<'a>(snapshot: &'a SnapshotRecord, seen: &'a Seen) -> impl Iterator<Item = &'a Drive> {
+    snapshot.definition.as_ref().unwrap_or(&seen.next).disks().filter(|disk| snapshot.inside.contains(&disk.target))
 }

@@ -1,15 +1,16 @@
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
 use crate::libvirt::host::Host;
-use crate::libvirt::ops::Op;
+use crate::libvirt::inspect::Seen;
+use crate::libvirt::ops::{Op, harm};
 use crate::libvirt::rpc::{SnapshotRef, procedures as call};
 use crate::libvirt::steps::{Call, power};
-use crate::libvirt::survey::Survey;
-use crate::model::snapshots::{CREATE, NAME, ROLLBACK, START, age};
-use crate::model::{Choice, Danger, Operation, Request, Result, StepAbout};
+use crate::libvirt::survey::{End, Survey};
+use crate::libvirt::xml::{Definition, Listed, Medium, SnapshotRecord, Volume};
+use crate::model::snapshots::{CREATE, ROLLBACK, START, age};
+use crate::model::{Choice, Danger, Operation, Request, Result, StepAbout, Text};
 use crate::plan::{Look, Plan};
 
 const AND_RUN: u32 = 1;
@@ -27,23 +28,27 @@ impl Op for Rollback {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let (mut plan, seen) = host.begin(request, "Roll back").await?;
-        let tree = host.client.snapshots(seen.domain()).await?;
-        let Ok(snapshot) = tree.named(&request.required::<String>(&NAME)?).map_err(|why| plan.fail(why)) else {
-            return Ok(plan);
-        };
+        let ((mut plan, seen), survey) = tokio::try_join!(host.begin(request, "Roll back"), Survey::take(host))?;
+        let Some(record) = super::named(host, request, &seen, &mut plan).await? else { return Ok(plan) };
+        let snapshot = &record.summary;
         let handle = SnapshotRef { name: snapshot.name.clone(), domain: seen.domain().clone() };
         seen.require_changeable(host, &mut plan).await?;
-        if super::is_external(host, &handle).await? {
+        if record.is_external {
             plan.fail("it is an external snapshot, and only those inside qcow2 files are rolled back to");
         }
-        let survey = Survey::take(host).await?;
-        let own_files = BTreeSet::from_iter(survey.own_files(&seen));
-        for volume in own_files.iter().filter_map(|path| survey.volumes.get(path)) {
-            if let Some(users) = survey.users(volume, Some(seen.domain().uuid)) {
-                plan.fail(format!("{} would be rewritten, but {users}", volume.id()));
-            }
-        }
+        let Some(then) = record.definition.clone() else {
+            plan.fail("the snapshot does not record which disks the guest had");
+            return Ok(plan);
+        };
+        // It gets back the disks that the snapshot leaves out too, and writes them when it next runs.
+        let own = then.disks().filter(|disk| disk.is_own_disk());
+        let files = super::holders(&record, &seen).chain(own).filter_map(|disk| survey.place_of(disk)).collect();
+        let target = Target { runs: snapshot.has_memory || request.flag(&START), record: record.clone(), then };
+        let guest = seen.guest.id.key;
+        harm::rewrites(host, &survey, &seen, files, &mut plan, move |survey| match survey.seen(guest) {
+            Ok(seen) => target.obstacles(survey, seen),
+            Err(why) => vec![why],
+        });
         plan.say(format!(
             "{} was taken {}. All that the guest has written since is lost, with the changes to its definition, \
              unless a later snapshot holds it.",
@@ -66,13 +71,57 @@ impl Op for Rollback {
         let flags = if request.flag(&START) { AND_RUN } else { 0 };
         let revert =
             Call::new(host, about, (call::REVERT_TO_SNAPSHOT, (handle, flags)), |client, (handle, _)| async move {
-                Ok(match client.snapshots(&handle.domain).await?.current == Some(handle.name) {
-                    true => Look::noting(format!("It is {}.", client.status(&handle.domain).await?)),
-                    false => Look::NotYet("the rollback".into()),
-                })
+                if client.snapshots(&handle.domain).await?.current != Some(handle.name) {
+                    return Ok(Look::NotYet("the rollback".into()));
+                }
+                Ok(Look::noting(format!("It is {}.", client.status(&handle.domain).await?)))
             });
         // The snapshot may have been the current one before.
         plan.step(revert.needing_an_answer().only_while_off(seen.domain()));
         Ok(plan)
+    }
+}
+
+/// The state that the guest is to go back to.
+struct Target {
+    record: SnapshotRecord,
+    then: Definition,
+    runs: bool,
+}
+
+impl Target {
+    /// The daemon rolls back one disk after the other, and stops halfway at the first that fails.
+    fn obstacles(&self, survey: &Survey, seen: &Seen) -> Vec<String> {
+        let mut obstacles = Vec::new();
+        let name = &self.record.summary.name;
+        for drive in &self.then.drives {
+            let holds_it = self.record.inside.contains(&drive.target);
+            let is_needed = holds_it || self.runs && !drive.is_optional;
+            let chain = survey.chain(seen, drive);
+            let top = chain.layers.first().and_then(|top| survey.file(&top.path)).filter(|_| holds_it);
+            let lacks_it = |file: &&Volume| {
+                let inside = survey.search.as_ref().and_then(|search| search.snapshots.get(&file.path));
+                inside.map_or(file.path.is_plain_file() && !file.is("qcow2"), |names| !names.contains(name))
+            };
+            if let (End::Missing(file), true) = (&chain.end, is_needed) {
+                obstacles.push(format!("the snapshot needs {file} for {}, and that is gone", drive.target));
+            } else if let Some(file) = top.filter(|file| file.listing != Listed::Unread).filter(lacks_it) {
+                obstacles.push(format!("{} no longer holds the snapshot", survey.name_of(&file.path)));
+            } else if let Some(file) = top.filter(|file| file.is_read_only) {
+                obstacles.push(format!("{} has been made read-only", survey.name_of(&file.path)));
+            } else if let Medium::Volume { pool, .. } = &drive.medium
+                && is_needed
+                && !survey.pool(pool.raw()).is_some_and(|pool| pool.is_active)
+            {
+                obstacles.push(format!("the snapshot needs the pool {pool}, which is not active"));
+            }
+        }
+        if let (Ok(networks), true) = (&survey.networks, self.runs) {
+            let is_active = |name: &&Text| networks.iter().any(|it| it.is_active && it.handle.name == **name);
+            let inactive = self.then.networks.iter().filter(|name| !is_active(name));
+            obstacles
+                .extend(inactive.map(|name| format!("the snapshot needs the network {name}, which is not active")));
+        }
+        obstacles
     }
 }

@@ -1,5 +1,7 @@
 //! Tells from a qcow2 file's own tables whether a guest has written to it.
 
+pub mod header;
+
 use super::client::Client;
 use super::xml::Volume;
 use crate::model::{Known, Result, known};
@@ -147,6 +149,9 @@ mod tests {
         for [high, low, byte] in patches.as_chunks::<3>().0 {
             file[usize::from(u16::from_be_bytes([*high, *low])) % 1536] = *byte;
         }
+        let header = header::Header::read(&file).map(|header| header.describe(&Volume::default()));
+        assert!(header.is_none_or(|volume| volume.is("qcow2") && file.starts_with(b"QFI")));
+        assert!(header::snapshot_names(&file).count() <= file.len() / 40);
         if accepted(content_of(&file)) == Some(Content::Untouched) {
             assert!(matches!(file[..8], [b'Q', b'F', b'I', 0xfb, 0, 0, 0, 2 | 3]) && file[60..64] == [0; 4]);
         }

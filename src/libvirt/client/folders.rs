@@ -1,0 +1,81 @@
+//! Reading a folder as it is now. The daemon lists only pools, and stops a pool that it fails to list again. So a
+//! folder is listed as a temporary pool of its own, whose failure costs nothing.
+
+use std::hash::{BuildHasher, RandomState};
+
+use jiff::Timestamp;
+
+use super::{Client, READ_DEADLINE};
+use crate::libvirt::rpc::fault::{self, OPERATION_FAILED};
+use crate::libvirt::rpc::{Encode, Named, procedures as call};
+use crate::libvirt::xml::{Element, HostPath, Pool};
+use crate::model::{Error, Mark, Result, Text};
+use crate::plan::Permit;
+
+/// The second in which the pool was made follows it.
+const PREFIX: &str = "pvedeck-temporary-";
+/// One that is older was left by a pvedeck that was killed.
+const LONGEST_USE_SECONDS: i64 = 600;
+
+fn made_at(pool: &Named) -> Option<i64> {
+    pool.name.raw().strip_prefix(PREFIX)?.split('-').next()?.parse().ok()
+}
+
+pub(super) fn is_temporary(pool: &Named) -> bool {
+    made_at(pool).is_some()
+}
+
+impl Client {
+    /// Gives a pool that lists the folder, and that [`Self::close_folder`] removes. Nothing in the folder changes.
+    pub async fn open_folder(&self, _: &Permit, folder: &HostPath) -> Result<Named> {
+        if !folder.is_plain_file() {
+            return Err(Error::refused(format!("{folder} is no folder of files")));
+        }
+        let mut tries_left = 3;
+        loop {
+            // The daemon refuses a second pool whose path is spelled alike.
+            let spelling = "/.".repeat(1 + RandomState::new().hash_one(()) as usize % 100);
+            let xml = Element::new("pool")
+                .with("type", "dir")
+                .child(Element::new("name").text(format!(
+                    "{PREFIX}{}-{}",
+                    Timestamp::now().as_second(),
+                    Mark::random()
+                )))
+                .child(Element::new("target").child(Element::new("path").text(format!("{}{spelling}", folder.raw()))));
+            let body = (Text::from(xml), 0u32).encoded();
+            match self.apart(call::CREATE_TEMPORARY_POOL.0, body, READ_DEADLINE).await {
+                Err(why) if fault::is(&why, OPERATION_FAILED) && tries_left > 0 => tries_left -= 1,
+                opened => return opened,
+            }
+        }
+    }
+
+    pub async fn close_folder(&self, _: &Permit, pool: &Named) -> Result<()> {
+        self.apart(call::STOP_POOL.0, pool.encoded(), READ_DEADLINE).await
+    }
+
+    pub async fn close_forgotten_folders(&self, permit: &Permit) -> Result<()> {
+        let too_old = Timestamp::now().as_second() - LONGEST_USE_SECONDS;
+        for (pool, _) in self.list(|| call::POOLS).await? {
+            if made_at(&pool).is_some_and(|second| second < too_old) {
+                // Another pvedeck may be removing it too.
+                drop(self.close_folder(permit, &pool).await);
+            }
+        }
+        Ok(())
+    }
+
+    /// Has a pool list its content again; one of files only once its folder is proven to be readable.
+    /// The daemon refuses while a volume of the pool is being made.
+    pub async fn refresh(&self, permit: &Permit, pool: &Pool) -> Result<()> {
+        if let Some(folder) = pool.folder.as_ref().filter(|it| pool.holds_files() && it.is_plain_file()) {
+            match self.open_folder(permit, folder).await {
+                Ok(trial) => self.close_folder(permit, &trial).await?,
+                Err(why) if fault::is(&why, OPERATION_FAILED) || why.kind == crate::model::ErrorKind::Denied => {}
+                Err(why) => return Err(why),
+            }
+        }
+        self.write_within(READ_DEADLINE, permit, &call::REFRESH_POOL, &(pool.handle.clone(), 0)).await
+    }
+}

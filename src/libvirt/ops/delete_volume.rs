@@ -1,0 +1,52 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::Op;
+use crate::libvirt::host::Host;
+use crate::libvirt::steps::{DeleteVolume, Doomed};
+use crate::libvirt::survey::{Except, Survey};
+use crate::model::{Danger, Error, Group, Operation, Request, Result, Subject, Takes, Target};
+use crate::plan::Plan;
+
+pub const DELETE_VOLUME: Operation = Operation {
+    id: "volume-delete",
+    title: "Delete a volume",
+    about: "Delete volumes that no guest uses",
+    group: Group::Storage,
+    takes: Takes::Volumes,
+    fields: &[],
+    urgent: false,
+};
+
+pub struct Delete;
+
+#[async_trait]
+impl Op for Delete {
+    fn info(&self) -> &'static Operation {
+        &DELETE_VOLUME
+    }
+
+    fn applies(&self, _: Subject<'_>) -> Result<(), String> {
+        Err("choose a volume in a storage's content".into())
+    }
+
+    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
+        let Target::Volume(named) = &request.target else { return Err(Error::usage("name a volume")) };
+        let mut plan = Plan::new(request, format!("Delete {}", named.key));
+        let mut survey = Survey::take(host).await?;
+        survey.include(&host.client, named.key.raw()).await;
+        let Some(volume) = survey.volume(named.key.raw()) else {
+            plan.fail(format!("there is no {} in an active pool", named.key));
+            return Ok(plan);
+        };
+        match Doomed::new(host, &survey, volume, Except::default()) {
+            Ok(doomed) => {
+                plan.pass("no guest and no overlay is known to use it");
+                plan.step(DeleteVolume::new(host, doomed, Danger::Destroys).or_refuse());
+            }
+            Err(why) => plan.fail(why),
+        }
+        Ok(plan)
+    }
+}

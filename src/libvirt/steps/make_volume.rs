@@ -1,0 +1,236 @@
+//! Every new disk is made here, so this is where its source is proven fit, whichever plan asks.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+
+use super::NewVolume;
+use super::call::until_cancelled;
+use super::refresh::{list_if_needed, refresh};
+use crate::libvirt::host::Host;
+use crate::libvirt::images::check_size;
+use crate::libvirt::rpc::{VolumeRef, procedures as call};
+use crate::libvirt::survey::Survey;
+use crate::libvirt::xml::{Element, HostPath, Listed, Volume};
+use crate::model::{Error, ImageFormat, Result, Size, StepAbout, Text};
+use crate::plan::{Context, Look, Made, Permit, Plan, Sent, Step};
+
+/// A volume that is to be copied.
+#[derive(Clone)]
+pub struct Original {
+    handle: VolumeRef,
+    path: HostPath,
+    /// The format that it must have, where that is known from elsewhere.
+    format: Option<Text>,
+    is_uploaded: bool,
+}
+
+impl Original {
+    pub fn stored(volume: &Volume, format: Option<&Text>, _plan: &mut Plan) -> Self {
+        Self { handle: volume.handle.clone(), path: volume.path.clone(), format: format.cloned(), is_uploaded: false }
+    }
+
+    pub(super) fn uploaded(volume: &NewVolume, format: ImageFormat) -> Self {
+        let format = Some(format.word().into());
+        Self { handle: volume.handle.clone(), path: volume.path.clone(), format, is_uploaded: true }
+    }
+}
+
+#[derive(Clone)]
+pub enum Recipe {
+    Blank(Size),
+    /// Never smaller than its base: a size that was `asked` is refused then, and a `usual` one gives way.
+    /// Without a `format`, the base is read in the one that it turns out to have.
+    Overlay {
+        base: HostPath,
+        format: Option<Text>,
+        asked: Option<Size>,
+        usual: Option<Size>,
+    },
+    /// Flattened into one file.
+    Copy {
+        from: Original,
+        size: Option<Size>,
+    },
+    /// The same, for a base image that is named by its content and that another plan may make first.
+    SharedBase {
+        from: Original,
+    },
+}
+
+/// Makes a qcow2 volume.
+pub struct MakeVolume {
+    host: Arc<Host>,
+    volume: NewVolume,
+    recipe: Recipe,
+    /// The size that it must have, once that is known.
+    size: OnceLock<Size>,
+    was_there: AtomicBool,
+    was_answered: AtomicBool,
+}
+
+impl MakeVolume {
+    pub fn new(host: &Arc<Host>, volume: &NewVolume, recipe: Recipe) -> Self {
+        Self {
+            host: host.clone(),
+            volume: volume.clone(),
+            recipe,
+            size: OnceLock::new(),
+            was_there: false.into(),
+            was_answered: false.into(),
+        }
+    }
+
+    async fn make(&self, permit: &Permit, context: &Context) -> Result<()> {
+        let is_shared = matches!(self.recipe, Recipe::SharedBase { .. });
+        let _turn = if is_shared { Some(self.host.making_base.lock().await) } else { None };
+        match self.host.client.volume(&self.volume.handle).await? {
+            // It loses its write permission last.
+            Some(base) if is_shared && base.is_read_only => {
+                self.was_there.store(true, Ordering::Relaxed);
+                return Ok(());
+            }
+            Some(_) if is_shared => {
+                return Err(Error::failed(format!("{} is still being made, or was left half made", self.volume.id())));
+            }
+            _ => self.volume.clear_leftover(&self.host, permit).await?,
+        }
+        match &self.recipe {
+            Recipe::Blank(size) => self.create(Some(*size), None, permit).await,
+            Recipe::Overlay { base, format, asked, usual } => {
+                let file = self.fit_base(base, permit).await?;
+                let capacity = file.as_ref().map(|file| file.capacity);
+                check_size(*asked, capacity.unwrap_or_default()).map_err(Error::failed)?;
+                let format = format.clone().or(file.as_ref().map(Volume::driver_format));
+                let format = format.ok_or_else(|| Error::refused(format!("{base} cannot be read")))?;
+                let backing = Element::new("backingStore")
+                    .child(Element::new("path").text(base.raw()))
+                    .child(Element::new("format").with("type", format.raw()));
+                // Without a capacity, it takes its base's.
+                self.create(capacity.and(asked.or(capacity.max(*usual))), Some(backing), permit).await
+            }
+            Recipe::Copy { from, size } => self.copy(from, *size, permit, context).await,
+            Recipe::SharedBase { from } => self.copy(from, None, permit, context).await,
+        }
+    }
+
+    async fn create(&self, size: Option<Size>, backing: Option<Element>, permit: &Permit) -> Result<()> {
+        self.size.get_or_init(|| size.unwrap_or_default());
+        let xml = self.volume.xml("qcow2", size).children(backing).into();
+        self.host.client.write(permit, &call::CREATE_VOLUME, &(self.volume.pool.clone(), xml, 0)).await
+    }
+
+    /// The base, where it can be read. One that pvedeck has made itself needs no search.
+    async fn fit_base(&self, base: &HostPath, permit: &Permit) -> Result<Option<Volume>> {
+        let listed = self.host.client.volume_at(base).await?;
+        if listed.as_ref().is_some_and(|it| base.is_base() && it.is_read_only && !it.is_encrypted) {
+            return Ok(listed);
+        }
+        let survey = Survey::search(&self.host, permit).await?;
+        match survey.why_no_overlay_on(base) {
+            Some(why) => Err(Error::refused(format!("{}: {why}", survey.name_of(base)))),
+            None if self.host.client.is_absent(base).await => Err(Error::refused(format!("{base} is missing"))),
+            None => Ok(survey.file(base).filter(|file| file.listing != Listed::Unread).cloned()),
+        }
+    }
+
+    async fn copy(&self, from: &Original, size: Option<Size>, permit: &Permit, context: &Context) -> Result<()> {
+        let (client, volume) = (&self.host.client, &self.volume);
+        let original = self.fit_original(from, permit, context).await?;
+        check_size(size, original.capacity).map_err(Error::failed)?;
+        let size = *self.size.get_or_init(|| size.unwrap_or(original.capacity));
+        // A copy has its source's size, whatever it is told.
+        let xml = volume.xml("qcow2", Some(Size(0))).into();
+        client.write(permit, &call::COPY_VOLUME, &(volume.pool.clone(), xml, original.handle, 0)).await?;
+        if client.volume(&volume.handle).await?.is_some_and(|copy| copy.capacity >= size) {
+            return Ok(());
+        }
+        let grown = client.write(permit, &call::RESIZE_VOLUME, &(volume.handle.clone(), size.0, 0)).await;
+        if grown.as_ref().is_err_and(|why| !why.is_passing()) {
+            drop(volume.clear(client, permit).await);
+        }
+        grown
+    }
+
+    async fn fit_original(&self, from: &Original, permit: &Permit, context: &Context) -> Result<Volume> {
+        let mut survey = Survey::search(&self.host, permit).await?;
+        let unfit = |why: String| Error::refused(format!("{}: {why}", from.handle.id()));
+        // The daemon converts it from the format that its pool has listed.
+        let is_unread = survey.search.as_ref().is_some_and(|it| it.unreadable_pools.contains_key(&from.handle.pool));
+        if let Some(pool) = survey.pool(from.handle.pool.raw()).filter(|_| is_unread) {
+            refresh(&self.host.client, pool, permit, context).await?;
+            survey = Survey::take(&self.host).await?;
+        } else if let Some(volume) = survey.volumes.get(&from.path) {
+            list_if_needed(&self.host, &survey, volume, permit, context).await?;
+        }
+        let original = survey.volumes.get(&from.path).ok_or_else(|| unfit("it is gone".into()))?;
+        // Converting it would copy that file of the host into the guest's disk.
+        if from.is_uploaded && (original.backing.is_some() || original.data_file.is_some()) {
+            return Err(unfit("it names another file of the host".into()));
+        }
+        match survey.why_not_copy(&from.path, from.format.as_ref()) {
+            Some(why) => Err(unfit(why)),
+            None => Ok(original.clone()),
+        }
+    }
+}
+
+#[async_trait]
+impl Step for MakeVolume {
+    fn about(&self) -> StepAbout {
+        let (id, handle) = (self.volume.id(), &self.volume.handle);
+        let create = |size: Option<Size>| {
+            let command = self.host.virsh("vol-create-as").arg(&handle.pool).arg(&handle.name);
+            command.arg(size.map_or("0".into(), Size::exact)).option("format", "qcow2")
+        };
+        match &self.recipe {
+            Recipe::Blank(size) => StepAbout::new(format!("Make the disk {id} ({size})")).command(create(Some(*size))),
+            Recipe::Overlay { base, format, asked, usual } => {
+                let size = asked.or(*usual);
+                let words = size.map_or("as large as its base".into(), |size| size.to_string());
+                let about = StepAbout::new(format!("Make the overlay {id} ({words}) on {}", base.file_name()));
+                match format {
+                    Some(format) => {
+                        about.command(create(size).option("backing-vol", base).option("backing-vol-format", format))
+                    }
+                    None => about,
+                }
+            }
+            Recipe::Copy { from, size } => {
+                let grown = size.map(|size| format!(", and grow it to {size}")).unwrap_or_default();
+                StepAbout::new(format!("Copy {} to {id}{grown}", from.handle.name))
+            }
+            Recipe::SharedBase { .. } => StepAbout::new(format!("Convert it to the base image {id}")),
+        }
+    }
+
+    async fn claim(&self, _: &Context) -> Result<Option<Made>> {
+        Ok((!matches!(self.recipe, Recipe::SharedBase { .. })).then(|| self.volume.made()))
+    }
+
+    async fn send(&self, permit: &Permit, context: &Context) -> Sent {
+        let ended = until_cancelled(context, self.make(permit, context)).await;
+        self.was_answered.store(matches!(ended, Sent::Done), Ordering::Relaxed);
+        ended
+    }
+
+    async fn look(&self, _: &Context) -> Result<Look> {
+        let (id, made) = (self.volume.id(), self.volume.made());
+        let is_copy = matches!(self.recipe, Recipe::Copy { .. } | Recipe::SharedBase { .. });
+        Ok(match self.host.client.volume(&self.volume.handle).await? {
+            _ if self.was_there.load(Ordering::Relaxed) => Look::done(),
+            // A copy is listed from its first byte on.
+            Some(_) if is_copy && !self.was_answered.load(Ordering::Relaxed) => {
+                Look::NotYet(format!("word that {id} is whole"))
+            }
+            Some(volume) => match self.size.get().filter(|size| volume.capacity < **size) {
+                Some(size) => {
+                    Look::NotDone { why: format!("{id} has {}, not {size}", volume.capacity), made: vec![made] }
+                }
+                None => Look::making(made),
+            },
+            None => Look::not_done(format!("{id} is not there")),
+        })
+    }
+}
