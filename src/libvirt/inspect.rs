@@ -36,10 +36,12 @@ impl Host {
         self.inspect(guest).await
     }
 
-    /// An empty plan whose title is these words and the guest's name.
+    /// A plan that changes the request's guest, and has no steps yet. Its title is these words and the guest's name.
     pub async fn begin(&self, request: &Request, words: &str) -> Result<(Plan, Seen)> {
         let seen = self.inspect_target(request).await?;
-        Ok((Plan::new(request, format!("{words} {}", seen.guest.label())), seen))
+        let mut plan = Plan::new(request, format!("{words} {}", seen.guest.label()));
+        plan.changes_guest(seen.state(self).await?);
+        Ok((plan, seen))
     }
 }
 

@@ -14,6 +14,7 @@ mod rpc;
 mod rules;
 mod samples;
 mod serial;
+mod state;
 mod stats;
 mod steps;
 mod survey;
@@ -33,6 +34,7 @@ pub use self::ops::operations;
 #[cfg(test)]
 pub use self::rules::reference as rule_reference;
 pub use self::rules::rules;
+use self::survey::Survey;
 use crate::config::Profile;
 use crate::model::listing::{Listing, Query, Table};
 use crate::model::timeline::Records;
@@ -74,22 +76,25 @@ impl Backend for Libvirt {
         Sent::Refused(Error::refused("only the pvedeck that runs a plan on libvirt can cancel it"))
     }
 
+    /// A host has one system daemon, and a session daemon for each user.
     async fn cluster_id(&self) -> String {
-        self.0.client.address.url.to_string()
+        let address = &self.0.client.address;
+        match self.0.client.machine().await {
+            Ok(host) => format!("{} {} {}", host.name, host.capabilities.host_uuid, address.scope()),
+            Err(_) => address.url.to_string(),
+        }
     }
 
     async fn guest_state(&self, guest: &GuestId, _: Option<&GuestState>) -> Result<Option<GuestState>> {
-        let GuestKey::Uuid(uuid) = guest.key else { return Ok(None) };
-        let domain = self.0.client.find_domain(uuid).await?;
-        Ok(domain.map(|_| GuestState::new(guest.clone(), guest.key.short(), Default::default())))
+        self.0.guest_state(guest).await
     }
 
-    async fn volume_users(&self, _: &Harm, _: Freshness) -> Result<Vec<String>> {
-        Ok(Vec::new())
+    async fn volume_users(&self, harm: &Harm, _: Freshness) -> Result<Vec<String>> {
+        Ok(Survey::take(&self.0).await?.objections_to(harm))
     }
 
-    async fn find_made(&self, _: &Made, _: &Entry, _: Recovery) -> Result<Found> {
-        Ok(Found::Own(Default::default()))
+    async fn find_made(&self, made: &Made, entry: &Entry, _: Recovery) -> Result<Found> {
+        undo::find(&self.0, made, entry).await
     }
 
     async fn undo(&self, made: &Made, _: &Remains, permit: &Permit) -> Result<Undone> {

@@ -39,6 +39,8 @@ pub enum Touch {
     Node(Text),
     /// A storage, or a libvirt pool.
     Storage(Text),
+    /// A virtual network of libvirt.
+    Network(Text),
     Task(Text),
 }
 
@@ -53,6 +55,7 @@ impl std::fmt::Display for Touch {
             Self::NewVolume(volume) => write!(f, "make the volume {volume}"),
             Self::Node(node) => write!(f, "change the node {node}"),
             Self::Storage(storage) => write!(f, "change the storage {storage}"),
+            Self::Network(network) => write!(f, "start the network {network}"),
             Self::Task(task) => write!(f, "stop the task {task}"),
         }
     }

@@ -1,14 +1,14 @@
 //! What the daemon has announced since this process connected. It keeps no history of its own.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fmt;
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 
 use jiff::Timestamp;
 
 use super::locked;
 use crate::libvirt::rpc::{Decode, Domain, Frame, Uuid};
-use crate::model::Text;
+use crate::model::{Mark, Text};
 
 /// Lifecycle, reset, I/O error and agent.
 pub(super) const WANTED: [u32; 4] = [0, 1, 6, 18];
@@ -67,6 +67,14 @@ impl Events {
     /// Oldest first.
     pub fn all(&self) -> Vec<Event> {
         locked(&self.0).iter().cloned().collect()
+    }
+
+    /// A name for this process, and each time that it has heard of the domain being undefined rather than renamed.
+    pub fn removals(&self, domain: Uuid) -> (Text, BTreeSet<Text>) {
+        static LISTENER: LazyLock<Mark> = LazyLock::new(Mark::random);
+        let events = locked(&self.0);
+        let is_removal = |it: &&Event| it.domain.uuid == domain && it.what == Happening::Lifecycle { kind: 1, detail: 0 };
+        (LISTENER.to_string().into(), events.iter().filter(is_removal).map(|it| it.number.to_string().into()).collect())
     }
 
     /// What followed the first reset of the domain after the event of that number; `None` if there was none.

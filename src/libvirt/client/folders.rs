@@ -7,11 +7,14 @@ use jiff::Timestamp;
 
 use super::{Client, READ_DEADLINE};
 use crate::libvirt::rpc::fault::{self, OPERATION_FAILED};
-use crate::libvirt::rpc::{Encode, Named, procedures as call};
+use crate::libvirt::rpc::{Encode, Named, procedures as call, writes};
 use crate::libvirt::xml::{Element, HostPath, Pool};
 use crate::model::{Error, Mark, Result, Text};
 use crate::plan::Permit;
 
+/// These two calls are made only here, on pools that are made here. So a plan need not declare them.
+const CREATE_TEMPORARY_POOL: u32 = 76;
+const STOP_POOL: u32 = 80;
 /// The second in which the pool was made follows it.
 const PREFIX: &str = "pvedeck-temporary-";
 /// One that is older was left by a pvedeck that was killed.
@@ -44,7 +47,7 @@ impl Client {
                 )))
                 .child(Element::new("target").child(Element::new("path").text(format!("{}{spelling}", folder.raw()))));
             let body = (Text::from(xml), 0u32).encoded();
-            match self.apart(call::CREATE_TEMPORARY_POOL.0, body, READ_DEADLINE).await {
+            match self.apart(CREATE_TEMPORARY_POOL, body, READ_DEADLINE).await {
                 Err(why) if fault::is(&why, OPERATION_FAILED) && tries_left > 0 => tries_left -= 1,
                 opened => return opened,
             }
@@ -52,7 +55,10 @@ impl Client {
     }
 
     pub async fn close_folder(&self, _: &Permit, pool: &Named) -> Result<()> {
-        self.apart(call::STOP_POOL.0, pool.encoded(), READ_DEADLINE).await
+        if !is_temporary(pool) {
+            return Err(Error::failed(format!("{} is no temporary pool", pool.name)));
+        }
+        self.apart(STOP_POOL, pool.encoded(), READ_DEADLINE).await
     }
 
     pub async fn close_forgotten_folders(&self, permit: &Permit) -> Result<()> {
@@ -76,6 +82,6 @@ impl Client {
                 Err(why) => return Err(why),
             }
         }
-        self.write_within(READ_DEADLINE, permit, &call::REFRESH_POOL, &(pool.handle.clone(), 0)).await
+        self.write_within(READ_DEADLINE, permit, &writes::REFRESH_POOL, &(pool.handle.clone(), 0)).await
     }
 }

@@ -17,7 +17,8 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 pub use self::events::{Events, Happening};
-use super::rpc::procedures::{self as call, Read, Write};
+use super::rpc::procedures::{self as call, Read};
+use super::rpc::writes::Write;
 use super::rpc::{self, Connection, Decode, Encode, Uuid};
 use super::xml::Capabilities;
 use crate::model::{Error, ErrorKind, Result, Size, Text, brief};
@@ -71,6 +72,12 @@ pub fn sent(result: Result<()>) -> Sent {
         Err(why) if why.kind == ErrorKind::NoAnswer => Sent::Unknown(why),
         Err(why) => Sent::Refused(why),
     }
+}
+
+/// The body of a write, which is given only if the plan has declared what it touches.
+fn permitted<A: Encode>(permit: &Permit, procedure: &Write<A>, arguments: &A) -> Result<Vec<u8>> {
+    permit.allow(&(procedure.touch)(arguments), &(procedure.effects)())?;
+    Ok(arguments.encoded())
 }
 
 impl Client {
@@ -135,11 +142,11 @@ impl Client {
     pub async fn write_within<A: Encode>(
         &self,
         deadline: Duration,
-        _: &Permit,
+        permit: &Permit,
         procedure: &Write<A>,
         arguments: &A,
     ) -> Result<()> {
-        self.apart(procedure.0, arguments.encoded(), deadline).await
+        self.apart(procedure.number, permitted(permit, procedure, arguments)?, deadline).await
     }
 
     /// The host's own figures of its processors and of its memory, where it has them.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 
-use super::{Client, READ_DEADLINE, within};
-use crate::libvirt::rpc::{Domain, Encode, Exchange, VolumeRef, procedures as call};
+use super::{Client, READ_DEADLINE, permitted, within};
+use crate::libvirt::rpc::{Domain, Encode, Exchange, VolumeRef, procedures as call, writes};
 use crate::model::{Error, Result};
 use crate::plan::{Context, Permit, Progress};
 use crate::provision::fetch::local_fault;
@@ -45,11 +45,12 @@ impl Client {
     }
 
     /// Fills a volume that is all zeros.
-    pub async fn upload(&self, _: &Permit, volume: &VolumeRef, file: std::fs::File, context: &Context) -> Result<()> {
+    pub async fn upload(&self, permit: &Permit, volume: &VolumeRef, file: std::fs::File, context: &Context) -> Result<()> {
         let (length, mut file) = (file.metadata().map_err(local_fault)?.len(), tokio::fs::File::from_std(file));
         file.rewind().await.map_err(local_fault)?;
-        let (connection, body) = (self.lend().await?, (volume.clone(), 0u64, length, WITH_HOLES).encoded());
-        let ((), mut stream) = within(READ_DEADLINE, connection.begin(call::UPLOAD.0, body)).await?;
+        let body = permitted(permit, &writes::UPLOAD, &(volume.clone(), 0, length, WITH_HOLES))?;
+        let connection = self.lend().await?;
+        let ((), mut stream) = within(READ_DEADLINE, connection.begin(writes::UPLOAD.number, body)).await?;
         let (mut chunk, mut done) = (vec![0; Exchange::CHUNK], 0);
         while done < length {
             let chunk = &mut chunk[..(length - done).min(Exchange::CHUNK as u64) as usize];
@@ -70,8 +71,9 @@ impl Client {
     }
 
     /// Its first serial port. The console is free again once the result is dropped.
-    pub async fn open_console(&self, _: &Permit, domain: &Domain) -> Result<Exchange> {
-        let (connection, body) = (self.lend().await?, (domain.clone(), None::<crate::model::Text>, 0u32).encoded());
-        within(READ_DEADLINE, connection.begin(call::OPEN_CONSOLE.0, body)).await.map(|((), stream)| stream)
+    pub async fn open_console(&self, permit: &Permit, domain: &Domain) -> Result<Exchange> {
+        let body = permitted(permit, &writes::OPEN_CONSOLE, &(domain.clone(), None, 0))?;
+        let connection = self.lend().await?;
+        within(READ_DEADLINE, connection.begin(writes::OPEN_CONSOLE.number, body)).await.map(|((), stream)| stream)
     }
 }

@@ -3,9 +3,10 @@ use async_trait::async_trait;
 use super::Lister;
 use crate::libvirt::detail;
 use crate::libvirt::host::Host;
+use crate::libvirt::ops::delete_volume::DELETE_VOLUME;
 use crate::libvirt::survey::Survey;
-use crate::model::listing::{Listing, Query, Table};
-use crate::model::{Result, volumes};
+use crate::model::listing::{Listing, Query, Row, Table};
+use crate::model::{Offer, Request, Result, StoredVolume, Target, listed, volumes};
 
 pub struct Volumes;
 
@@ -17,10 +18,14 @@ impl Lister for Volumes {
 
     async fn list(&self, host: &Host, query: Query<'_>) -> Result<Table> {
         let (content, survey) = (detail::storage(host, query.storage()?).await?, Survey::take(host).await?);
+        let storage = query.storage()?.id();
         let guests = survey.guests_by_file();
         Ok(content.table(|volume| {
             let owners = survey.volume(volume.id.raw()).and_then(|volume| guests.get(&volume.path));
-            volumes::row(volume, owners.map(crate::model::listed).into())
+            let stored = StoredVolume { storage: storage.clone(), key: volume.id.clone() };
+            let request = Request::new(&DELETE_VOLUME, Target::Volume(stored));
+            let offers = owners.is_none().then(|| Offer { label: "Delete it".into(), request }).into_iter().collect();
+            Row { offers, ..volumes::row(volume, owners.map(listed).into()) }
         }))
     }
 }

@@ -2,9 +2,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::Op;
+use super::{Op, harm};
 use crate::libvirt::host::Host;
-use crate::libvirt::steps::{DeleteVolume, Doomed};
+use crate::libvirt::steps::Doomed;
 use crate::libvirt::survey::{Except, Survey};
 use crate::model::{Danger, Error, Group, Operation, Request, Result, Subject, Takes, Target};
 use crate::plan::Plan;
@@ -43,7 +43,7 @@ impl Op for Delete {
         match Doomed::new(host, &survey, volume, Except::default()) {
             Ok(doomed) => {
                 plan.pass("no guest and no overlay is known to use it");
-                plan.step(DeleteVolume::new(host, doomed, Danger::Destroys).or_refuse());
+                harm::deletes(host, &survey, None, vec![doomed], Danger::Destroys, &mut plan);
             }
             Err(why) => plan.fail(why),
         }

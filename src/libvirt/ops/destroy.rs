@@ -42,7 +42,7 @@ impl Op for Destroy {
         let volumes = own_volumes(&survey, &seen, &mut plan);
         let doomed = harm::unused(host, &survey, &seen, &volumes, &mut plan);
         Undefine::add(host, &survey, &seen, &doomed, keeps_a_disk(&survey, &seen, &doomed), &mut plan);
-        harm::deletes(host, doomed, Danger::Destroys, &mut plan);
+        harm::deletes(host, &survey, Some(&seen), doomed, Danger::Destroys, &mut plan);
         Ok(plan)
     }
 }

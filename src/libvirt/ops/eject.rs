@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::Op;
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::rpc::writes;
 use crate::libvirt::steps::{Live, Redefine};
 use crate::libvirt::xml::domain_edits::{drive_xml, set_file};
 use crate::libvirt::xml::{Definition, Drive, Medium};
@@ -64,7 +64,7 @@ impl Op for Eject {
         for target in live {
             let device = drive_xml(&set_file(seen.now().xml.raw(), target.raw(), None)?, target.raw())?;
             let title = format!("Eject {target} in the running guest");
-            plan.step(Live::new(host, title, call::UPDATE_DEVICE, seen.domain(), device.into()));
+            plan.step(Live::new(host, title, writes::UPDATE_DEVICE, seen.domain(), device.into()));
         }
         Ok(plan)
     }

@@ -8,12 +8,12 @@ use super::{Op, disk_choices, harm, no_template};
 use crate::libvirt::client::Client;
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
-use crate::libvirt::rpc::{Domain, procedures as call};
+use crate::libvirt::rpc::{Domain, writes};
 use crate::libvirt::steps::{Call, Refresh};
 use crate::libvirt::survey::{End, Survey};
 use crate::libvirt::xml::{Drive, Listed, Medium};
 use crate::model::{
-    Choice, Danger, Error, Field, FieldKind, Group, Operation, Presence, Request, Result, Size, StepAbout, Subject,
+    Aspect, Choice, Danger, Field, FieldKind, Group, Operation, Presence, Request, Result, Size, StepAbout, Subject,
     Takes, Text,
 };
 use crate::plan::{Look, Plan};
@@ -55,6 +55,7 @@ impl Op for Grow {
         let amount: Size = typed.strip_prefix('+').unwrap_or(&typed).parse().map_err(|why| SIZE.fault(why))?;
         let ((mut plan, seen), survey) = tokio::try_join!(host.begin(request, "Grow a disk of"), Survey::take(host))?;
         let Some(disk) = seen.disk(&request.required::<String>(&DISK)?, &mut plan) else { return Ok(plan) };
+        plan.disregards(&[Aspect::Settings, Aspect::Snapshots]);
         let (chain, target, domain) = (survey.chain(&seen, disk), &disk.target, seen.domain().clone());
         let is_open =
             seen.live.as_ref().and_then(|live| live.drive(target.raw())).is_some_and(|it| it.medium == disk.medium);
@@ -103,26 +104,18 @@ impl Op for Grow {
                     Refresh::add(host, pool, &mut plan);
                 }
                 let about = about.command(host.virsh("vol-resize").arg(&volume.path).arg(new.exact()));
-                let resize = (call::RESIZE_VOLUME, (volume.handle.clone(), new.0, 0));
+                let resize = (writes::RESIZE_VOLUME, (volume.handle.clone(), new.0, 0));
                 let step = Call::new(host, about, resize, move |client, (handle, ..)| async move {
                     Ok(has_grown(client.volume(&handle).await?.map(|volume| volume.capacity), new))
                 });
-                plan.step(if seen.status().is_up() { step } else { step.only_while_off(&domain) });
+                plan.step(step);
             }
             None => {
                 let about = about.command(host.virsh_on("blockresize", &domain).arg(target).arg(new.exact()));
-                let resize = (call::RESIZE_DRIVE, (domain, target.clone(), new.0, IN_BYTES));
-                // The daemon would as readily shrink it, had someone grown it further meanwhile.
-                plan.step(Call::new(host, about, resize, sees_it).only_if(
-                    move |client, (domain, target, ..)| async move {
-                        let now = client.stats(&domain).await?.drive(&target).and_then(|drive| drive.capacity);
-                        if now == Some(old) {
-                            Ok(())
-                        } else {
-                            Err(Error::refused("its size is no longer what this plan saw"))
-                        }
-                    },
-                ));
+                let resize = (writes::RESIZE_DRIVE, (domain.clone(), target.clone(), new.0, IN_BYTES));
+                plan.step(Call::new(host, about, resize, sees_it));
+                let (client, target) = (host.client.clone(), target.clone());
+                plan.requires(move || still_has(client.clone(), domain.clone(), target.clone(), old));
             }
         }
         Ok(plan)
@@ -148,6 +141,12 @@ fn obstacle(survey: &Survey, seen: &Seen, disk: &Drive) -> Option<String> {
     } else {
         None
     }
+}
+
+/// The daemon would as readily shrink a running guest's disk, had someone grown it further meanwhile.
+async fn still_has(client: Arc<Client>, domain: Domain, target: Text, size: Size) -> Result<Vec<String>> {
+    let now = client.stats(&domain).await?.drive(&target).and_then(|drive| drive.capacity);
+    Ok((now != Some(size)).then(|| format!("the size of {target} is no longer what this plan saw")).into_iter().collect())
 }
 
 async fn sees_it(client: Arc<Client>, (domain, target, size, _): (Domain, Text, u64, u32)) -> Result<Look> {

@@ -1,4 +1,4 @@
-//! The way in for every plan that rewrites or deletes files.
+//! The way in for every plan that rewrites or deletes files. Only what is declared here does the client send.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use crate::libvirt::steps::{DeleteVolume, Doomed, Search};
 use crate::libvirt::survey::{Except, Survey};
 use crate::libvirt::xml::{HostPath, Volume};
 use crate::model::Danger;
-use crate::plan::Plan;
+use crate::plan::{Harm, Owner, Plan, Touch};
 
 /// Refuses the plan if anything but its guest uses one of the files, or if `check` objects. Both are asked now, and
 /// again in a step of their own.
@@ -22,14 +22,38 @@ pub fn rewrites(
 ) {
     files.sort();
     files.dedup();
-    let owner = [seen.guest.id.key];
+    let owner = seen.guest.id.key;
+    let volumes = files.iter().map(|file| survey.name_of(file)).collect();
+    plan.harms(Harm { node: survey.machine.name.clone(), volumes, owner: Owner::Guest(owner) });
+    if !seen.status().is_up() {
+        require_unchanged(host, files.iter().filter_map(|file| survey.volumes.get(file)), plan);
+    }
+    let disks = survey.own_files(seen);
     Search::add(host, survey, "Check that nothing else uses its disks", plan, move |survey| {
+        if survey.seen(owner).is_ok_and(|seen| survey.own_files(seen) != disks) {
+            return vec!["its disks have changed since this plan was made".into()];
+        }
         let objection = |file| {
-            let why = survey.why_keep(file, Except::guests(&owner))?;
+            let why = survey.why_keep(file, Except::guests(&[owner]))?;
             Some(format!("{} would be rewritten, but {why}", survey.name_of(file)))
         };
         files.iter().filter_map(objection).chain(check(survey)).collect()
     });
+}
+
+/// A file that has been written, or has taken the place of another, is not the one that the plan showed.
+pub fn require_unchanged<'a>(host: &Host, volumes: impl IntoIterator<Item = &'a Volume>, plan: &mut Plan) {
+    for volume in volumes.into_iter().filter(|volume| volume.times.is_some() && volume.path.is_plain_file()) {
+        let (client, volume) = (host.client.clone(), volume.clone());
+        plan.requires(move || {
+            let (client, volume) = (client.clone(), volume.clone());
+            async move {
+                let has_changed = client.volume(&volume.handle).await?.is_some_and(|now| now.times != volume.times);
+                let objection = || format!("{} has been written or replaced since this plan was made", volume.id());
+                Ok(has_changed.then(objection).into_iter().collect())
+            }
+        });
+    }
 }
 
 /// Those of a guest's volumes that nothing else uses. The plan says why the others stay.
@@ -50,9 +74,25 @@ pub fn unused(host: &Host, survey: &Survey, seen: &Seen, volumes: &[&Volume], pl
     doomed
 }
 
-/// Adds the steps, which must come after the guest has let go of the volumes.
-pub fn deletes(host: &Arc<Host>, doomed: Vec<Doomed>, danger: Danger, plan: &mut Plan) {
-    for volume in doomed {
-        plan.step(DeleteVolume::new(host, volume, danger));
+/// Adds the steps, which must come after the owner has let go of the volumes. One that turns out to be used is
+/// spared, or refuses the plan if it was asked for by name.
+pub fn deletes(
+    host: &Arc<Host>,
+    survey: &Survey,
+    owner: Option<&Seen>,
+    doomed: Vec<Doomed>,
+    danger: Danger,
+    plan: &mut Plan,
+) {
+    plan.harms(Harm {
+        node: survey.machine.name.clone(),
+        volumes: doomed.iter().map(|it| it.volume.id()).collect(),
+        owner: owner.map_or(Owner::Nobody, |seen| Owner::Guest(seen.guest.id.key)),
+    });
+    require_unchanged(host, doomed.iter().map(|it| &it.volume), plan);
+    for doomed in doomed {
+        plan.touches(Touch::Storage(doomed.volume.handle.pool.clone()));
+        let step = DeleteVolume::new(host, doomed, danger);
+        plan.step(if owner.is_some() { step } else { step.or_refuse() });
     }
 }

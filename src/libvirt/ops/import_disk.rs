@@ -6,7 +6,7 @@ use super::create::hardware::disk;
 use super::{Op, no_template};
 use crate::libvirt::host::Host;
 use crate::libvirt::images::{Image, check_size};
-use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::rpc::writes;
 use crate::libvirt::steps::{Live, MakeVolume, Original, Recipe, Redefine, Shelf, import};
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::domain_edits::{add_device, boot_first};
@@ -102,7 +102,7 @@ impl Op for ImportDisk {
         let plug_in = Live::new(
             host,
             "Plug it into the running guest".into(),
-            call::ATTACH_DEVICE,
+            writes::ATTACH_DEVICE,
             seen.domain(),
             device.clone().into(),
         );

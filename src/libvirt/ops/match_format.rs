@@ -3,9 +3,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::boot_disk::DISK;
-use super::{Op, disk_choices, harm};
+use super::{Op, disk_choices};
 use crate::libvirt::host::Host;
-use crate::libvirt::steps::Redefine;
+use crate::libvirt::steps::{Redefine, Search};
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::domain_edits::set_format;
 use crate::libvirt::xml::{Definition, HostPath, Listed};
@@ -58,8 +58,12 @@ impl Op for MatchFormat {
         }
         let file = volume.path.clone();
         let was_raw = disk.format == "raw";
-        harm::rewrites(host, &survey, &seen, vec![file.clone()], &mut plan, move |survey| {
-            if was_raw { files_given_away(survey, &file) } else { Vec::new() }
+        let (guest, wanted) = (seen.guest.id.key, format.clone());
+        Search::add(host, &survey, "Check that its new format harms no other guest", &mut plan, move |survey| {
+            let others = survey.misread_files().filter(|(user, _)| user.guest.id.key != guest);
+            let other = others.into_iter().find(|(_, path)| survey.is_same_file(path, &file));
+            let objection = other.map(|(user, _)| format!("{} uses the file too, and not as {wanted}", user.guest.label()));
+            objection.into_iter().chain(if was_raw { files_given_away(survey, &file) } else { Vec::new() }).collect()
         });
         seen.require_changeable(host, &mut plan).await?;
         seen.say_if_pending(&mut plan);

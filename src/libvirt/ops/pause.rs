@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::{Op, power, running};
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::rpc::writes;
 use crate::libvirt::steps::Call;
 use crate::libvirt::steps::power::becomes;
 use crate::model::{GuestStatus, Operation, Request, Result, StepAbout, Subject};
@@ -30,7 +30,7 @@ impl Op for Pause {
             GuestStatus::Paused => plan.say("It is already paused."),
             GuestStatus::Running => {
                 let about = StepAbout::new("Pause it").command(host.virsh_on("suspend", seen.domain()));
-                let pause = (call::PAUSE, seen.domain().clone());
+                let pause = (writes::PAUSE, seen.domain().clone());
                 plan.step(Call::new(host, about, pause, |client, domain| becomes(client, domain, GuestStatus::Paused)));
             }
             status => plan.fail(format!("it is {status}, not running")),

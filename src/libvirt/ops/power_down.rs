@@ -10,7 +10,7 @@ use super::stop::STOP;
 use crate::libvirt::client::{Client, sent};
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
-use crate::libvirt::rpc::{Domain, fault, procedures as call};
+use crate::libvirt::rpc::{Domain, fault, writes};
 use crate::model::{AgentState, Field, FieldKind, GuestStatus, Presence, Request, Result, StepAbout};
 use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
 
@@ -85,7 +85,7 @@ impl Step for Ask {
             return Sent::Refused(why);
         }
         self.asked_at.store(self.client.events.last_number(), Ordering::Relaxed);
-        let procedure = if self.goal == Goal::Off { call::SHUT_DOWN } else { call::REBOOT };
+        let procedure = if self.goal == Goal::Off { writes::SHUT_DOWN } else { writes::REBOOT };
         match self.client.write_within(TIME_TO_ASK, permit, &procedure, &(self.domain.clone(), self.mode)).await {
             // An agent that goes down with its guest may not get to answer.
             Err(why) if fault::is_of_silent_agent(&why) => Sent::Unknown(why),

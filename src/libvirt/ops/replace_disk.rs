@@ -5,16 +5,15 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::boot_disk::DISK;
-use super::{Op, disk_choices, no_template};
-use crate::libvirt::client::Client;
+use super::{Op, disk_choices, harm, no_template};
 use crate::libvirt::host::Host;
 use crate::libvirt::qcow2::{self, Content};
 use crate::libvirt::steps::{MakeVolume, Recipe, Redefine, Shelf, power};
 use crate::libvirt::survey::{End, Survey};
 use crate::libvirt::xml::domain_edits::set_file;
-use crate::libvirt::xml::{Definition, Listed, Medium, Volume};
-use crate::model::{Choice, Danger, Group, Mark, Operation, Request, Result, StepAbout, Subject, Takes};
-use crate::plan::{Context, Look, Plan, Step};
+use crate::libvirt::xml::{Definition, Listed, Medium};
+use crate::model::{Aspect, Choice, Danger, Group, Mark, Operation, Request, Result, Subject, Takes};
+use crate::plan::Plan;
 
 pub const REPLACE_DISK: Operation = Operation {
     id: "replace-disk",
@@ -46,6 +45,7 @@ impl Op for ReplaceDisk {
         let ((mut plan, seen), survey) =
             tokio::try_join!(host.begin(request, "Replace the overlay of"), Survey::take(host))?;
         let Some(disk) = seen.disk(&request.required::<String>(&DISK)?, &mut plan) else { return Ok(plan) };
+        plan.disregards(&[Aspect::Settings]);
         let (chain, target, is_up) = (survey.chain(&seen, disk), disk.target.clone(), seen.status().is_up());
         if let Some(unread) = chain.top().filter(|volume| volume.listing == Listed::Unread) {
             plan.fail(survey.why_unread(&unread.path));
@@ -89,7 +89,7 @@ impl Op for ReplaceDisk {
             Some(loss) => plan.warn(format!("{loss}; the guest loses that, and starts again from its base")),
             None => {
                 plan.pass("it is off, and has never written to the old overlay, so nothing is lost");
-                plan.step(StillUnwritten { client: host.client.clone(), old: old.clone() });
+                harm::require_unchanged(host, [old], &mut plan);
             }
         }
         let new = shelf.marked(&format!("{}-{}", seen.domain().name.raw(), target.raw()), ".qcow2");
@@ -106,33 +106,12 @@ impl Op for ReplaceDisk {
         let edit = move |it: &Definition| set_file(it.xml.raw(), target.raw(), Some((&new.path, "qcow2")));
         let holds = move |it: &Definition| it.disks().any(|disk| disk.medium == wanted);
         let danger = if content == Ok(Content::Untouched) { Danger::Ordinary } else { Danger::Irreversible };
-        plan.step(Redefine::new(host, &seen, title, edit, holds).only_while_off().danger(danger));
+        plan.step(Redefine::new(host, &seen, title, edit, holds).danger(danger));
         if is_up {
             plan.step(power::start(host, seen.domain()));
         } else {
             plan.offer_afterwards("Start it", seen.request(&super::start::START));
         }
         Ok(plan)
-    }
-}
-
-/// The guest may have run while the plan waited for its confirmation.
-struct StillUnwritten {
-    client: Arc<Client>,
-    old: Volume,
-}
-
-#[async_trait]
-impl Step for StillUnwritten {
-    fn about(&self) -> StepAbout {
-        StepAbout::new("Check that the old overlay is still unwritten")
-    }
-
-    async fn look(&self, _: &Context) -> Result<Look> {
-        Ok(match qcow2::content(&self.client, &self.old).await {
-            Ok(Content::Untouched) => Look::done(),
-            Ok(_) => Look::not_done("the guest has written to its overlay since this plan was made"),
-            Err(why) => Look::not_done(why),
-        })
     }
 }

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::{Op, power, running};
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::rpc::writes;
 use crate::libvirt::steps::Call;
 use crate::model::{Danger, GuestStatus, Operation, Request, Result, StepAbout, Subject};
 use crate::plan::{Look, Plan};
@@ -36,7 +36,7 @@ impl Op for Reset {
         plan.step(Call::new(
             host,
             about,
-            (call::RESET, (seen.domain().clone(), 0)),
+            (writes::RESET, (seen.domain().clone(), 0)),
             move |client, (domain, _)| async move {
                 let was_reset = client.events.since_reset(domain.uuid, before).is_some();
                 Ok(if was_reset { Look::done() } else { Look::NotYet("word of its reset".into()) })

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::{Op, power, unless};
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::rpc::writes;
 use crate::libvirt::stats::ASLEEP;
 use crate::libvirt::steps::Call;
 use crate::libvirt::steps::power::becomes;
@@ -32,11 +32,11 @@ impl Op for Resume {
             GuestStatus::Running => plan.say("It is already running."),
             GuestStatus::Paused | GuestStatus::IoError => {
                 let about = StepAbout::new("Resume it").command(host.virsh_on("resume", &domain));
-                plan.step(Call::new(host, about, (call::RESUME, domain), runs));
+                plan.step(Call::new(host, about, (writes::RESUME, domain), runs));
             }
             status if status.word() == ASLEEP => {
                 let about = StepAbout::new("Wake it").command(host.virsh_on("dompmwakeup", &domain));
-                plan.step(Call::new(host, about, (call::WAKE, (domain, 0)), move |client, (it, _)| runs(client, it)));
+                plan.step(Call::new(host, about, (writes::WAKE, (domain, 0)), move |client, (it, _)| runs(client, it)));
             }
             status => plan.fail(format!("it is {status}, not paused")),
         }

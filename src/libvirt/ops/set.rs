@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::Op;
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::{Domain, procedures as call};
+use crate::libvirt::rpc::{Domain, procedures as call, writes};
 use crate::libvirt::steps::Call;
 use crate::model::{Field, FieldKind, Group, Operation, Presence, Present, Request, Result, StepAbout, Switch, Takes};
 use crate::plan::{Look, Plan};
@@ -58,7 +58,7 @@ pub fn autostart(host: &Host, domain: Domain, wanted: bool) -> Call<(Domain, boo
     } else {
         command.arg("--disable")
     });
-    Call::new(host, about, (call::SET_AUTOSTART, (domain, wanted)), |client, (domain, wanted)| async move {
+    Call::new(host, about, (writes::SET_AUTOSTART, (domain, wanted)), |client, (domain, wanted)| async move {
         let holds = client.read(call::AUTOSTART, domain).await? == wanted;
         Ok(if holds { Look::done() } else { Look::not_done("autostart is as it was") })
     })

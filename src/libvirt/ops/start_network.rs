@@ -4,10 +4,10 @@ use async_trait::async_trait;
 
 use super::Op;
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::rpc::writes;
 use crate::libvirt::steps::Call;
 use crate::model::{Group, Operation, Request, Result, StepAbout, Takes};
-use crate::plan::{Look, Plan};
+use crate::plan::{Look, Plan, Touch};
 
 pub const START_NETWORK: Operation = Operation {
     id: "start-network",
@@ -38,9 +38,10 @@ impl Op for StartNetwork {
             plan.say("Its networks are already active.");
         }
         for handle in networks.into_iter().map(|network| network.handle) {
+            plan.touches(Touch::Network(handle.name.clone()));
             let command = host.virsh("net-start").arg(&handle.name);
             let about = StepAbout::new(format!("Start the network {}", handle.name)).command(command);
-            plan.step(Call::new(host, about, (call::START_NETWORK, handle), |client, handle| async move {
+            plan.step(Call::new(host, about, (writes::START_NETWORK, handle), |client, handle| async move {
                 let is_active = client.networks().await?.iter().any(|it| it.handle == handle && it.is_active);
                 Ok(if is_active { Look::done() } else { Look::NotYet("the network".into()) })
             }));

@@ -4,10 +4,10 @@ use async_trait::async_trait;
 
 use super::Op;
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::rpc::writes;
 use crate::libvirt::steps::Call;
 use crate::model::{Error, Group, Operation, Request, Result, StepAbout, Subject, Takes, Target};
-use crate::plan::{Look, Plan};
+use crate::plan::{Look, Plan, Touch};
 
 pub const START_POOL: Operation = Operation {
     id: "start-pool",
@@ -38,11 +38,12 @@ impl Op for StartPool {
             None => plan.fail("it no longer exists"),
             Some(pool) if pool.is_active => plan.say("It is already active."),
             Some(pool) => {
+                plan.touches(Touch::Storage(pool.name().clone()));
                 let about = StepAbout::new("Start it").command(host.virsh("pool-start").arg(pool.name()));
                 plan.step(Call::new(
                     host,
                     about,
-                    (call::START_POOL, (pool.handle, 0)),
+                    (writes::START_POOL, (pool.handle, 0)),
                     |client, (handle, _)| async move {
                         let is_active = client.pools().await?.iter().any(|it| it.handle == handle && it.is_active);
                         Ok(if is_active { Look::done() } else { Look::NotYet("the pool".into()) })

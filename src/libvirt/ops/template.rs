@@ -84,9 +84,11 @@ impl Op for Template {
                 .try_fold(it.xml.raw().to_owned(), |xml, (at, path)| set_file(&xml, at.raw(), Some((path, "qcow2"))))
         };
         let holds = move |it: &Definition| wanted.iter().all(|base| it.disks().any(|disk| disk.medium == *base));
-        plan.step(Redefine::new(host, &seen, "Point it at the base images", edit, holds).only_while_off());
+        plan.step(Redefine::new(host, &seen, "Point it at the base images", edit, holds).danger(Danger::Irreversible));
         let doomed = harm::unused(host, &survey, &seen, &old, &mut plan);
-        harm::deletes(host, doomed, Danger::Irreversible, &mut plan);
+        old.retain(|volume| doomed.iter().all(|it| it.volume.path != volume.path));
+        harm::require_unchanged(host, old, &mut plan);
+        harm::deletes(host, &survey, Some(&seen), doomed, Danger::Irreversible, &mut plan);
         Ok(plan)
     }
 }

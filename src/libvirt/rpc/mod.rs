@@ -5,6 +5,7 @@ mod dial;
 pub mod fault;
 mod frame;
 pub mod procedures;
+pub mod writes;
 mod records;
 mod xdr;
 

@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 
 use crate::libvirt::client::{Client, sent};
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::procedures::Write;
+use crate::libvirt::rpc::writes::Write;
 use crate::libvirt::rpc::{Domain, Encode};
 use crate::model::{Error, Result, StepAbout, Text};
 use crate::plan::{Context, Look, Permit, Sent, Step};
@@ -22,7 +22,6 @@ pub struct Call<A> {
     procedure: Write<A>,
     arguments: A,
     look: Reading<A, Look>,
-    guard: Option<Reading<A, ()>>,
     /// Whether `look` may be believed.
     can_be_seen: AtomicBool,
 }
@@ -35,24 +34,7 @@ impl<A: Clone> Call<A> {
         look: impl Fn(Arc<Client>, A) -> F + Send + Sync + 'static,
     ) -> Self {
         let look: Reading<A, Look> = Box::new(move |client, arguments| look(client, arguments).boxed());
-        Self { client: host.client.clone(), about, procedure, arguments, look, guard: None, can_be_seen: true.into() }
-    }
-
-    pub fn only_while_off(self, domain: &Domain) -> Self {
-        let domain = domain.clone();
-        self.only_if(move |client, _| {
-            let domain = domain.clone();
-            async move { still_off(&client, Some(&domain)).await }
-        })
-    }
-
-    /// Checked just before the call is made.
-    pub fn only_if<F: Future<Output = Result<()>> + Send + 'static>(
-        self,
-        guard: impl Fn(Arc<Client>, A) -> F + Send + Sync + 'static,
-    ) -> Self {
-        let guard: Reading<A, ()> = Box::new(move |client, arguments| guard(client, arguments).boxed());
-        Self { guard: Some(guard), ..self }
+        Self { client: host.client.clone(), about, procedure, arguments, look, can_be_seen: true.into() }
     }
 
     /// For a call after which all may look as it did before.
@@ -67,16 +49,6 @@ pub(super) async fn until_cancelled(context: &Context, write: impl Future<Output
     ended.map_or_else(|| Sent::Unknown(Error::failed("stopped waiting; the daemon goes on with it")), sent)
 }
 
-/// A plan may wait for its confirmation for any time.
-pub(super) async fn still_off(client: &Client, domain: Option<&Domain>) -> Result<()> {
-    match domain {
-        Some(domain) if client.status(domain).await?.is_up() => {
-            Err(Error::refused(format!("{} has been started since this plan was made", domain.name)))
-        }
-        _ => Ok(()),
-    }
-}
-
 #[async_trait]
 impl<A: Encode + Clone + Send + Sync> Step for Call<A> {
     fn about(&self) -> StepAbout {
@@ -84,11 +56,6 @@ impl<A: Encode + Clone + Send + Sync> Step for Call<A> {
     }
 
     async fn send(&self, permit: &Permit, context: &Context) -> Sent {
-        if let Some(guard) = &self.guard
-            && let Err(why) = guard(self.client.clone(), self.arguments.clone()).await
-        {
-            return Sent::Refused(why);
-        }
         let ended = until_cancelled(context, self.client.write(permit, &self.procedure, &self.arguments)).await;
         self.can_be_seen.fetch_or(matches!(ended, Sent::Done), Ordering::Relaxed);
         ended
@@ -152,12 +119,12 @@ mod tests {
     use tokio::net::UnixListener;
 
     use super::*;
-    use crate::libvirt::rpc::procedures::REVERT_TO_SNAPSHOT;
-    use crate::libvirt::rpc::{Frame, SnapshotRef};
+    use crate::libvirt::rpc::writes::{DELETE_VOLUME, OPEN_CONSOLE};
+    use crate::libvirt::rpc::Frame;
     use crate::plan::Gate;
 
-    /// A rollback after which all looks well, sent to a daemon that hangs up on the call after its last answer.
-    fn rollback(folder: &Path, answers: usize) -> Call<(SnapshotRef, u32)> {
+    /// A call that needs no plan and after which all looks well, to a daemon that hangs up after its last answer.
+    fn call(folder: &Path, answers: usize) -> Call<(Domain, Option<Text>, u32)> {
         let socket = folder.join("sock");
         let listener = UnixListener::bind(&socket).unwrap();
         tokio::spawn(async move {
@@ -170,11 +137,11 @@ mod tests {
         });
         Call {
             client: Client::new(format!("qemu+unix:///session?socket={}", socket.display()).parse().unwrap()).into(),
-            about: StepAbout::new("Roll back"),
-            procedure: REVERT_TO_SNAPSHOT,
+            about: StepAbout::new("Call"),
+            procedure: OPEN_CONSOLE,
             arguments: Default::default(),
             look: Box::new(|_, _| async { Ok(Look::done()) }.boxed()),
-            guard: None,
+           
             can_be_seen: true.into(),
         }
     }
@@ -191,16 +158,18 @@ mod tests {
     #[tokio::test]
     async fn a_call_that_needs_an_answer_is_not_believed_without_one() {
         let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        let answered = run(rollback(folders[0].path(), GREETING + 1).needing_an_answer()).await;
+        let answered = run(call(folders[0].path(), GREETING + 1).needing_an_answer()).await;
         assert!(matches!(answered, (Sent::Done, Look::Done { .. })), "{answered:?}");
-        let lost = run(rollback(folders[1].path(), GREETING).needing_an_answer()).await;
+        let lost = run(call(folders[1].path(), GREETING).needing_an_answer()).await;
         assert!(matches!(lost, (Sent::Unknown(_), Look::NotYet(_))), "{lost:?}");
     }
 
     #[tokio::test]
-    async fn a_guard_keeps_the_call_from_being_made() {
+    async fn a_write_that_no_plan_has_declared_is_not_sent() {
         let folder = tempfile::tempdir().unwrap();
-        let step = rollback(folder.path(), GREETING + 1).only_if(|_, _| async { Err(Error::refused("changed")) });
-        assert!(matches!(run(step).await.0, Sent::Refused(why) if why.message == "changed"));
+        let client = call(folder.path(), GREETING + 1).client;
+        let permit = Gate { read_only: false }.permit().unwrap();
+        let refused = client.write(&permit, &DELETE_VOLUME, &Default::default()).await.unwrap_err();
+        assert!(refused.message.contains("did not declare"), "{refused}");
     }
 }

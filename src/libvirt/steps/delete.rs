@@ -1,12 +1,13 @@
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 
 use super::refresh::list_if_needed;
-use crate::libvirt::client::sent;
+use crate::libvirt::client::{Client, sent};
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::rpc::{VolumeRef, writes};
 use crate::libvirt::survey::{Except, Survey};
 use crate::libvirt::xml::Volume;
 use crate::model::{Danger, Error, Result, StepAbout};
@@ -36,11 +37,24 @@ impl Doomed {
     pub(super) fn why_spare(&self, survey: &Survey, except: Except<'_>) -> Option<String> {
         let now = survey.volumes.get(&self.volume.path)?;
         let has_changed = match (self.volume.times, now.times) {
-            (Some(then), _) => now.times != Some(then),
+            (Some(then), _) => now.path.is_plain_file() && now.times != Some(then),
             (None, times) => times.is_some_and(|times| times.changed > self.seen_at),
         };
         let changed = || has_changed.then(|| "it has been written or replaced since this plan was made".into());
         survey.why_keep(&now.path, except).or_else(changed)
+    }
+}
+
+/// The daemon goes on with a copy whose plan was killed, and until it ends refuses to delete either volume.
+pub async fn delete_when_idle(client: &Client, volume: &VolumeRef, permit: &Permit) -> Result<()> {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    loop {
+        let deleted = client.write(permit, &writes::DELETE_VOLUME, &(volume.clone(), 0)).await;
+        let is_busy = |why: &Error| ["still in use", "still being allocated"].iter().any(|it| why.message.contains(it));
+        if !deleted.as_ref().is_err_and(is_busy) || Instant::now() > deadline {
+            return deleted;
+        }
+        tokio::time::sleep(Duration::from_millis(200)).await;
     }
 }
 
@@ -91,7 +105,7 @@ impl Step for DeleteVolume {
 
     async fn send(&self, permit: &Permit, context: &Context) -> Sent {
         match self.prepare(permit, context).await {
-            Ok(Some(volume)) => sent(self.host.client.write(permit, &call::DELETE_VOLUME, &(volume.handle, 0)).await),
+            Ok(Some(volume)) => sent(self.host.client.write(permit, &writes::DELETE_VOLUME, &(volume.handle, 0)).await),
             Ok(None) => Sent::Done,
             Err(why) => Sent::Refused(why),
         }

@@ -10,11 +10,11 @@ use super::call::until_cancelled;
 use super::refresh::{list_if_needed, refresh};
 use crate::libvirt::host::Host;
 use crate::libvirt::images::check_size;
-use crate::libvirt::rpc::{VolumeRef, procedures as call};
+use crate::libvirt::rpc::{VolumeRef, writes};
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::{Element, HostPath, Listed, Volume};
 use crate::model::{Error, ImageFormat, Result, Size, StepAbout, Text};
-use crate::plan::{Context, Look, Made, Permit, Plan, Sent, Step};
+use crate::plan::{Context, Look, Made, Permit, Plan, Sent, Step, Touch};
 
 /// A volume that is to be copied.
 #[derive(Clone)]
@@ -27,7 +27,9 @@ pub struct Original {
 }
 
 impl Original {
-    pub fn stored(volume: &Volume, format: Option<&Text>, _plan: &mut Plan) -> Self {
+    /// Its pool may have to list it first.
+    pub fn stored(volume: &Volume, format: Option<&Text>, plan: &mut Plan) -> Self {
+        plan.touches(Touch::Storage(volume.handle.pool.clone()));
         Self { handle: volume.handle.clone(), path: volume.path.clone(), format: format.cloned(), is_uploaded: false }
     }
 
@@ -118,7 +120,7 @@ impl MakeVolume {
     async fn create(&self, size: Option<Size>, backing: Option<Element>, permit: &Permit) -> Result<()> {
         self.size.get_or_init(|| size.unwrap_or_default());
         let xml = self.volume.xml("qcow2", size).children(backing).into();
-        self.host.client.write(permit, &call::CREATE_VOLUME, &(self.volume.pool.clone(), xml, 0)).await
+        self.host.client.write(permit, &writes::CREATE_VOLUME, &(self.volume.pool.clone(), xml, 0)).await
     }
 
     /// The base, where it can be read. One that pvedeck has made itself needs no search.
@@ -142,11 +144,11 @@ impl MakeVolume {
         let size = *self.size.get_or_init(|| size.unwrap_or(original.capacity));
         // A copy has its source's size, whatever it is told.
         let xml = volume.xml("qcow2", Some(Size(0))).into();
-        client.write(permit, &call::COPY_VOLUME, &(volume.pool.clone(), xml, original.handle, 0)).await?;
+        client.write(permit, &writes::COPY_VOLUME, &(volume.pool.clone(), xml, original.handle, 0)).await?;
         if client.volume(&volume.handle).await?.is_some_and(|copy| copy.capacity >= size) {
             return Ok(());
         }
-        let grown = client.write(permit, &call::RESIZE_VOLUME, &(volume.handle.clone(), size.0, 0)).await;
+        let grown = client.write(permit, &writes::RESIZE_VOLUME, &(volume.handle.clone(), size.0, 0)).await;
         if grown.as_ref().is_err_and(|why| !why.is_passing()) {
             drop(volume.clear(client, permit).await);
         }
@@ -206,7 +208,9 @@ impl Step for MakeVolume {
     }
 
     async fn claim(&self, _: &Context) -> Result<Option<Made>> {
-        Ok((!matches!(self.recipe, Recipe::SharedBase { .. })).then(|| self.volume.made()))
+        let is_shared = matches!(self.recipe, Recipe::SharedBase { .. });
+        let is_anothers = is_shared && self.host.client.volume(&self.volume.handle).await?.is_some();
+        Ok((!is_anothers).then(|| self.volume.made()))
     }
 
     async fn send(&self, permit: &Permit, context: &Context) -> Sent {
@@ -219,7 +223,7 @@ impl Step for MakeVolume {
         let (id, made) = (self.volume.id(), self.volume.made());
         let is_copy = matches!(self.recipe, Recipe::Copy { .. } | Recipe::SharedBase { .. });
         Ok(match self.host.client.volume(&self.volume.handle).await? {
-            _ if self.was_there.load(Ordering::Relaxed) => Look::done(),
+            _ if self.was_there.load(Ordering::Relaxed) => Look::Removed { made, note: None },
             // A copy is listed from its first byte on.
             Some(_) if is_copy && !self.was_answered.load(Ordering::Relaxed) => {
                 Look::NotYet(format!("word that {id} is whole"))

@@ -12,7 +12,7 @@ mod undefine;
 mod upload;
 
 pub use call::{Call, Live};
-pub use delete::{DeleteVolume, Doomed};
+pub use delete::{DeleteVolume, Doomed, delete_when_idle};
 pub use make_volume::{MakeVolume, Original, Recipe};
 pub use new_volume::{NewVolume, Shelf};
 pub use redefine::Redefine;

@@ -1,10 +1,10 @@
 use crate::libvirt::client::Client;
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::{Named, VolumeRef, procedures as call};
+use crate::libvirt::rpc::{Named, VolumeRef};
 use crate::libvirt::survey::{Except, Survey};
 use crate::libvirt::xml::{Element, HostPath, Pool};
 use crate::model::{Choice, Error, Mark, Result, Size, Text, escaped, listed};
-use crate::plan::{Made, Permit, Plan};
+use crate::plan::{Made, Permit, Plan, Touch};
 
 /// The pool in which a plan makes its volumes.
 #[derive(Clone)]
@@ -34,6 +34,7 @@ impl Shelf {
         let has = Some(listed(survey.pools.iter().map(Pool::name))).filter(|names| !names.is_empty());
         match survey.pool(name).map(|pool| (pool, obstacle(pool))) {
             Some((pool, None)) => {
+                plan.touches(Touch::Storage(pool.name().clone()));
                 return Some(Self { pool: pool.clone(), node: survey.machine.name.clone(), mark: mark.clone() });
             }
             Some((pool, Some(why))) => plan.fail(format!("the pool {} will not do: {why}", pool.name())),
@@ -120,7 +121,7 @@ impl NewVolume {
     /// For one that this run has made.
     pub(super) async fn clear(&self, client: &Client, permit: &Permit) -> Result<()> {
         match client.volume(&self.handle).await? {
-            Some(_) => client.write(permit, &call::DELETE_VOLUME, &(self.handle.clone(), 0)).await,
+            Some(_) => super::delete_when_idle(client, &self.handle, permit).await,
             None => Ok(()),
         }
     }

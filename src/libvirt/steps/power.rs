@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::Call;
 use crate::libvirt::client::Client;
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::{Domain, procedures as call};
+use crate::libvirt::rpc::{Domain, writes};
 use crate::model::{Danger, GuestStatus, Result, StepAbout};
 use crate::plan::Look;
 
@@ -17,10 +17,10 @@ pub async fn becomes(client: Arc<Client>, domain: Domain, wanted: GuestStatus) -
 
 pub fn start(host: &Host, domain: &Domain) -> Call<Domain> {
     let about = StepAbout::new("Start it").command(host.virsh_on("start", domain));
-    Call::new(host, about, (call::START, domain.clone()), |client, it| becomes(client, it, GuestStatus::Running))
+    Call::new(host, about, (writes::START, domain.clone()), |client, it| becomes(client, it, GuestStatus::Running))
 }
 
 pub fn cut(host: &Host, domain: &Domain) -> Call<Domain> {
     let about = StepAbout::new("Cut its power").command(host.virsh_on("destroy", domain)).danger(Danger::CutsPower);
-    Call::new(host, about, (call::CUT_POWER, domain.clone()), |client, it| becomes(client, it, GuestStatus::Stopped))
+    Call::new(host, about, (writes::CUT_POWER, domain.clone()), |client, it| becomes(client, it, GuestStatus::Stopped))
 }

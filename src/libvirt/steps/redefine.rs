@@ -2,11 +2,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::call::still_off;
 use crate::libvirt::client::{Client, sent};
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
-use crate::libvirt::rpc::{Domain, procedures as call};
+use crate::libvirt::rpc::{Domain, writes};
 use crate::libvirt::xml::{Definition, Drive};
 use crate::model::{Danger, Error, Result, StepAbout, Text};
 use crate::plan::{Context, Look, Permit, Sent, Step};
@@ -22,7 +21,6 @@ pub struct Redefine {
     drives: Vec<Drive>,
     edit: OfDefinition<Result<String>>,
     holds: OfDefinition<bool>,
-    must_be_off: bool,
 }
 
 impl Redefine {
@@ -40,12 +38,7 @@ impl Redefine {
             drives: seen.next.drives.clone(),
             edit: Box::new(edit),
             holds: Box::new(holds),
-            must_be_off: false,
         }
-    }
-
-    pub fn only_while_off(self) -> Self {
-        Self { must_be_off: true, ..self }
     }
 
     pub fn danger(self, danger: Danger) -> Self {
@@ -53,7 +46,6 @@ impl Redefine {
     }
 
     async fn edited(&self) -> Result<Text> {
-        still_off(&self.client, self.must_be_off.then_some(&self.domain)).await?;
         let definition = self.client.definition_to_edit(&self.domain).await?;
         if definition.drives != self.drives {
             return Err(Error::refused("someone has changed its drives since this plan was made"));
@@ -70,7 +62,7 @@ impl Step for Redefine {
 
     async fn send(&self, permit: &Permit, _: &Context) -> Sent {
         match self.edited().await {
-            Ok(xml) => sent(self.client.write(permit, &call::DEFINE, &xml).await),
+            Ok(xml) => sent(self.client.write(permit, &writes::REDEFINE, &xml).await),
             Err(why) => Sent::Refused(why),
         }
     }

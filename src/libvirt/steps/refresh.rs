@@ -8,7 +8,7 @@ use crate::libvirt::host::Host;
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::{Listed, Pool, Volume};
 use crate::model::{Error, Result, StepAbout};
-use crate::plan::{Context, Look, Permit, Plan, Progress, Sent, Step};
+use crate::plan::{Context, Look, Permit, Plan, Progress, Sent, Step, Touch};
 
 /// Has a pool list its content again.
 pub struct Refresh {
@@ -21,6 +21,7 @@ impl Refresh {
     pub fn add(host: &Host, pool: &Pool, plan: &mut Plan) {
         let about = StepAbout::new(format!("Have the pool {} list its content again", pool.name()));
         let about = about.command(host.virsh("pool-refresh").arg(pool.name()));
+        plan.touches(Touch::Storage(pool.name().clone()));
         plan.step(Self { client: host.client.clone(), pool: pool.clone(), about });
     }
 }

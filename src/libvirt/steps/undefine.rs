@@ -9,7 +9,7 @@ use super::delete::Doomed;
 use crate::libvirt::client::sent;
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
-use crate::libvirt::rpc::{Domain, procedures as call};
+use crate::libvirt::rpc::{Domain, writes};
 use crate::libvirt::survey::{Except, Survey};
 use crate::libvirt::xml::HostPath;
 use crate::model::{Danger, Error, GuestKey, Result, StepAbout, listed};
@@ -127,7 +127,7 @@ impl Step for Undefine {
 
     async fn send(&self, permit: &Permit, _: &Context) -> Sent {
         match self.flags(permit).await {
-            Ok(flags) => sent(self.host.client.write(permit, &call::UNDEFINE, &(self.domain.clone(), flags)).await),
+            Ok(flags) => sent(self.host.client.write(permit, &writes::UNDEFINE, &(self.domain.clone(), flags)).await),
             Err(why) => Sent::Refused(why),
         }
     }

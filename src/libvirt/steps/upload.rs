@@ -9,7 +9,7 @@ use super::{MakeVolume, NewVolume, Original, Recipe, Shelf};
 use crate::libvirt::client::{Client, sent};
 use crate::libvirt::host::Host;
 use crate::libvirt::images::Examined;
-use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::rpc::writes;
 use crate::model::{Result, Size, StepAbout};
 use crate::plan::{Context, Look, Made, Permit, Plan, Sent, Step};
 use crate::provision::SeedContents;
@@ -59,7 +59,7 @@ impl Upload {
             }
         };
         let xml = volume.xml("raw", Some(Size(file.metadata().map_err(local_fault)?.len()))).into();
-        client.write(permit, &call::CREATE_VOLUME, &(volume.pool.clone(), xml, 0)).await?;
+        client.write(permit, &writes::CREATE_VOLUME, &(volume.pool.clone(), xml, 0)).await?;
         client.upload(permit, &volume.handle, file, context).await
     }
 }

@@ -7,6 +7,7 @@ use super::{End, Survey};
 use crate::libvirt::inspect::Seen;
 use crate::libvirt::xml::{Definition, Drive, HostPath, Listed, Medium, Volume};
 use crate::model::{GuestKey, Text, listed};
+use crate::plan::Harm;
 
 /// Those whose use of a file does not count.
 #[derive(Clone, Copy, Default)]
@@ -43,6 +44,15 @@ impl Survey {
         } else {
             Some(format!("it is used by {}", listed(users)))
         }
+    }
+
+    /// The same for the runner, which knows a file by [`Self::name_of`].
+    pub fn objections_to(&self, harm: &Harm) -> Vec<String> {
+        let path = |name: &Text| self.volume(name.raw()).map_or(HostPath::new(name.raw()), |volume| volume.path.clone());
+        let files: Vec<_> = harm.volumes.iter().map(path).collect();
+        let except = Except { guests: harm.owner.guests(), files: &files };
+        let objection = |(name, file)| Some(format!("{name} must stay as it is, because {}", self.why_keep(file, except)?));
+        harm.volumes.iter().zip(&files).filter_map(objection).collect()
     }
 
     fn users(&self, file: &HostPath, except: Except<'_>) -> Vec<String> {
@@ -230,7 +240,7 @@ impl Survey {
     }
 
     /// Each guest that reads a file in another format than its header says, and so may have written that header.
-    pub(super) fn misread_files(&self) -> impl Iterator<Item = (&Seen, HostPath)> {
+    pub fn misread_files(&self) -> impl Iterator<Item = (&Seen, HostPath)> {
         let misread = |disk: &Drive| {
             let file = self.file(&self.path_of(disk).ok()?)?;
             (file.path.is_plain_file() && file.driver_format() != disk.format).then(|| file.path.clone())

@@ -1,5 +1,7 @@
 //! What pvedeck reads of a domain's XML.
 
+use std::collections::BTreeMap;
+
 use roxmltree::Node;
 
 use super::{HostPath, all, attribute, first, host_path, parse, size, text};
@@ -193,6 +195,18 @@ fn boot_order(root: Node<'_, '_>, drives: &[Drive]) -> Vec<Text> {
     // Firmware also tries what is passed through, unless each device has its number.
     let passed = first(root, "devices/hostdev").filter(|_| devices.is_empty()).map(|_| "device".into());
     kernel.into_iter().chain(devices.into_iter().map(|(_, name)| name)).chain(by_kind).chain(passed).collect()
+}
+
+/// The text of each kind of element and of device, but for its name and its drives.
+pub fn settings(xml: &str) -> Result<BTreeMap<Text, Text>> {
+    let document = parse(xml)?;
+    let root = document.root_element();
+    let mut parts: BTreeMap<&str, String> = BTreeMap::new();
+    for part in root.children().chain(all(root, "devices").iter().flat_map(Node::children)).filter(Node::is_element) {
+        *parts.entry(part.tag_name().name()).or_default() += &xml[part.range()];
+    }
+    parts.retain(|name, _| !matches!(*name, "name" | "devices" | "disk"));
+    Ok(parts.into_iter().map(|(name, text)| (name.into(), text.into())).collect())
 }
 
 impl Definition {

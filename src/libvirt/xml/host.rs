@@ -6,6 +6,7 @@ use crate::model::{Result, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Capabilities {
+    pub host_uuid: Text,
     pub architecture: Text,
     pub cpu_model: Option<Text>,
     /// For guests of the host's own architecture.
@@ -19,7 +20,7 @@ impl Capabilities {
         let architecture = text(root, "host/cpu/arch").unwrap_or_default();
         let own = all(root, "guest/arch").into_iter().filter(|it| it.attribute("name") == Some(architecture.raw()));
         let has_kvm = own.flat_map(|arch| all(arch, "domain")).any(|domain| domain.attribute("type") == Some("kvm"));
-        Ok(Self { cpu_model: text(root, "host/cpu/model"), has_kvm, architecture })
+        Ok(Self { host_uuid: text(root, "host/uuid").unwrap_or_default(), cpu_model: text(root, "host/cpu/model"), has_kvm, architecture })
     }
 }
 

@@ -15,17 +15,29 @@ mod storage;
 use jiff::Timestamp;
 use roxmltree::{Document, Node};
 
-pub use self::domain::{Definition, Drive, Medium};
+pub use self::domain::{Definition, Drive, Medium, settings};
 pub use self::element::Element;
 pub use self::host::{Capabilities, Network};
 pub use self::path::HostPath;
 pub use self::snapshot::SnapshotRecord;
 pub use self::storage::{FileTimes, Listed, Pool, Volume};
+use super::rpc::Uuid;
 use crate::model::{Error, ErrorKind, Result, Size, Text, escaped};
 
 fn parse(xml: &str) -> Result<Document<'_>> {
     let unreadable = |why: roxmltree::Error| format!("the daemon's XML cannot be read: {}", escaped(why.to_string()));
     Document::parse(xml).map_err(|why| Error::new(ErrorKind::BadAnswer, unreadable(why)))
+}
+
+/// Of a domain or a volume. It is empty for a document without one, which no plan has declared.
+pub fn name_in(xml: &Text) -> Text {
+    from_root(xml.raw(), |root| text(root, "name")).ok().flatten().unwrap_or_default()
+}
+
+/// Likewise all zeros.
+pub fn uuid_in(xml: &Text) -> Uuid {
+    let digits = from_root(xml.raw(), |root| text(root, "uuid")).ok().flatten().unwrap_or_default();
+    hex::decode(digits.raw().replace('-', "")).ok().and_then(|bytes| bytes.try_into().ok()).unwrap_or_default()
 }
 
 fn from_root<T>(xml: &str, read: impl FnOnce(Node<'_, '_>) -> T) -> Result<T> {

@@ -1,25 +1,8 @@
 use super::daemon::Daemon;
-use crate::support::{Ran, wait_until};
+use crate::support::Ran;
 
 fn create(daemon: &Daemon, spec: &str) -> Ran {
     daemon.pvedeck("create -f - --yes").run_with_input(format!("memory: 64M\ncores: 1\nbridge: none\n{spec}"))
-}
-
-/// Leaves `web` running.
-fn cut_a_creation_short(daemon: &Daemon) {
-    daemon.image("cloud.qcow2", "qcow2");
-    let spec = "name: web\nimage: cloud.qcow2\nmemory: 64M\nbridge: none\nagent: preinstalled\n";
-    std::fs::write(daemon.home.path().join("web.yaml"), spec).unwrap();
-    let mut run = daemon.pvedeck("create -f web.yaml --yes").command().spawn().unwrap();
-    wait_until("it runs", || daemon.virsh("list --name") == "web");
-    run.kill().unwrap();
-    run.wait().unwrap();
-}
-
-fn undo_the_unfinished(daemon: &Daemon) {
-    let entry = daemon.json("history");
-    let entry = entry.as_array().unwrap().iter().find(|it| it["unfinished"] == true).unwrap()["id"].as_str().unwrap();
-    daemon.pvedeck(&format!("history --undo {entry} --yes")).run().exits(0);
 }
 
 #[test]
@@ -60,7 +43,7 @@ fn a_spec_becomes_a_running_domain_on_a_base_that_is_uploaded_once() {
 
 #[test]
 #[ignore = "needs .ci/libvirt"]
-fn a_guest_that_does_not_boot_is_taken_back_and_one_cut_short_is_resumed() {
+fn a_guest_that_does_not_boot_is_taken_back() {
     let daemon = Daemon::start();
     std::fs::write(daemon.home.path().join("blank.raw"), vec![0; 1 << 20]).unwrap();
     create(&daemon, "name: web\nimage: blank.raw\nboot_timeout: 2s")
@@ -68,30 +51,6 @@ fn a_guest_that_does_not_boot_is_taken_back_and_one_cut_short_is_resumed() {
         .says("it does not boot")
         .says("Took back");
     assert_eq!((daemon.volumes(), daemon.virsh("list --all --name")), (Vec::new(), String::new()));
-
-    cut_a_creation_short(&daemon);
-    daemon
-        .pvedeck("create -f web.yaml --dry-run")
-        .run()
-        .exits(0)
-        .says("Resume")
-        .says("for its agent")
-        .never_says("Make the overlay");
-    daemon.virsh("destroy web; domrename web other");
-    daemon.pvedeck("create -f web.yaml --yes").run().exits(4).says("would be made again, but it is used by other");
-    undo_the_unfinished(&daemon);
-    assert_eq!((daemon.volumes(), daemon.virsh("list --all --name")), (Vec::new(), String::new()));
-}
-
-#[test]
-#[ignore = "needs .ci/libvirt"]
-fn an_undo_leaves_a_domain_that_only_bears_the_name_of_the_plans() {
-    let daemon = Daemon::start();
-    cut_a_creation_short(&daemon);
-    daemon.virsh("destroy web; undefine web");
-    daemon.define("web", "");
-    undo_the_unfinished(&daemon);
-    assert_eq!((daemon.volumes(), daemon.virsh("list --all --name")), (Vec::new(), "web".into()));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use crate::libvirt::client::sent;
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::{Domain, procedures as call};
+use crate::libvirt::rpc::{Domain, writes};
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::domain_edits::set_uefi_state;
 use crate::model::{Error, Mark, Result, StepAbout, Text};
@@ -36,7 +36,7 @@ impl Define {
             _ => return Ok(()),
         };
         let own = taken.folder().join(&format!("{}-{}", self.mark, taken.file_name().raw()));
-        client.write(permit, &call::DEFINE, &set_uefi_state(self.xml.raw(), &own)?.into()).await
+        client.write(permit, &writes::DEFINE, &set_uefi_state(self.xml.raw(), &own)?.into()).await
     }
 }
 
@@ -51,7 +51,7 @@ impl Step for Define {
     }
 
     async fn send(&self, permit: &Permit, _: &Context) -> Sent {
-        if let Err(why) = self.host.client.write(permit, &call::DEFINE, &self.xml).await {
+        if let Err(why) = self.host.client.write(permit, &writes::DEFINE, &self.xml).await {
             return sent(Err(why));
         }
         if let Err(why) = self.give_own_uefi_state(permit).await {

@@ -25,7 +25,10 @@ pub async fn plan(job: &Job<'_>, wanted: &str, plan: &mut Plan) -> Result<Option
     let (spec, Ok(source)) = (&job.spec, find(job.survey, wanted).map_err(|why| plan.fail(why))) else {
         return Ok(None);
     };
-    source.require_stopped(plan);
+    if !job.is_defined {
+        source.require_stopped(plan);
+        plan.copies_guest(source.state(job.host).await?);
+    }
     if spec.clone == Some(CloneKind::Linked) && !source.guest.is_template() {
         plan.fail(format!("{} is no template, so only a full clone is safe", source.guest.label()));
         plan.offer("Make a template of it", source.request(&TEMPLATE));

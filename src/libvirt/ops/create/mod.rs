@@ -25,7 +25,7 @@ use crate::libvirt::xml::{Definition, Element, HostPath};
 use crate::model::{
     CatalogueImage, Error, Guest, GuestKey, Mark, Request, Result, Spec, SpecKey as Key, SpecSource, escaped, listed,
 };
-use crate::plan::Plan;
+use crate::plan::{Claim, Plan};
 use crate::provision::catalogue::catalogue_entry;
 use crate::provision::{Identity, SeedContents};
 
@@ -88,12 +88,14 @@ pub async fn lay_out(host: &Arc<Host>, asked: &Spec, mut plan: Plan) -> Result<P
         report_existing(asked, other, &mut plan);
         return Ok(plan);
     }
-    // The domain of an interrupted run may have been renamed since, or its disk given to another.
+    // The disk of an interrupted run may have been given to another domain.
     let marked = survey.volumes.values().filter(|it| namesake.is_none() && it.path.raw().contains(&mark.to_string()));
-    for (volume, users) in marked.filter_map(|volume| Some((volume, survey.why_keep(&volume.path, Except::default())?)))
-    {
-        plan.fail(format!("{} would be made again, but {users}", volume.id()));
+    for volume in marked {
+        if let Some(why) = survey.why_keep(&volume.path, Except::default()) {
+            plan.fail(format!("{} would be made again, but {why}", volume.id()));
+        }
     }
+    claim_name(host, &domain, &mut plan);
     plan.name_guest(host.guest_id(domain.uuid));
     check_keys(asked, &survey, &mut plan);
     let (listed_image, identity) = (catalogue_entry(asked, &catalogue), Identity::read(asked, &mut plan));
@@ -120,11 +122,23 @@ pub async fn lay_out(host: &Arc<Host>, asked: &Spec, mut plan: Plan) -> Result<P
 }
 
 /// It comes from the plan's mark, and so proves the domain to be the plan's.
-fn uuid_of(mark: &Mark, name: &str) -> [u8; 16] {
+pub fn uuid_of(mark: &Mark, name: &str) -> [u8; 16] {
     let mut uuid = [0; 16];
     uuid.copy_from_slice(&digest(&SHA256, format!("{mark} {name}").as_bytes()).as_ref()[..16]);
     (uuid[6], uuid[8]) = (uuid[6] & 0x0f | 0x40, uuid[8] & 0x3f | 0x80);
     uuid
+}
+
+fn claim_name(host: &Host, new: &Domain, plan: &mut Plan) {
+    plan.holds(Claim::Name(new.name.clone()));
+    let (client, new) = (host.client.clone(), new.clone());
+    plan.assumes(move || {
+        let (client, new) = (client.clone(), new.clone());
+        async move {
+            let is_taken = client.all_stats(false).await?.iter().any(|it| it.domain.name == new.name && it.domain.uuid != new.uuid);
+            Ok(is_taken.then(|| format!("the name {} has been taken since this plan was made", new.name)).into_iter().collect())
+        }
+    });
 }
 
 fn report_existing(spec: &Spec, guest: &Guest, plan: &mut Plan) {

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use crate::libvirt::host::Host;
 use crate::libvirt::ops::{Op, harm, no_template};
-use crate::libvirt::rpc::procedures as call;
+use crate::libvirt::rpc::writes;
 use crate::libvirt::steps::Call;
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::Element;
@@ -66,7 +66,7 @@ impl Op for Create {
         plan.step(Call::new(
             host,
             about,
-            (call::CREATE_SNAPSHOT, (domain, xml.into(), 0)),
+            (writes::CREATE_SNAPSHOT, (domain, xml.into(), 0)),
             move |client, (domain, ..)| {
                 let name = name.clone();
                 async move {

@@ -4,11 +4,11 @@ use async_trait::async_trait;
 
 use crate::libvirt::host::Host;
 use crate::libvirt::ops::{Op, harm};
-use crate::libvirt::rpc::{SnapshotRef, procedures as call};
+use crate::libvirt::rpc::{SnapshotRef, writes};
 use crate::libvirt::steps::Call;
 use crate::libvirt::survey::Survey;
 use crate::model::snapshots::{DELETE, age};
-use crate::model::{Choice, Danger, Operation, Request, Result, StepAbout};
+use crate::model::{Aspect, Choice, Danger, Operation, Request, Result, StepAbout};
 use crate::plan::{Look, Plan};
 
 pub struct Delete;
@@ -27,6 +27,7 @@ impl Op for Delete {
         let ((mut plan, seen), survey) =
             tokio::try_join!(host.begin(request, "Delete a snapshot of"), Survey::take(host))?;
         let Some(record) = super::named(host, request, &seen, &mut plan).await? else { return Ok(plan) };
+        plan.disregards(&[Aspect::Settings]);
         let snapshot = &record.summary;
         let handle = SnapshotRef { name: snapshot.name.clone(), domain: seen.domain().clone() };
         if record.is_external {
@@ -44,7 +45,7 @@ impl Op for Delete {
         plan.say(format!("It was taken {}. The guest and its other snapshots stay as they are.", age(snapshot)));
         let command = host.virsh_on("snapshot-delete", seen.domain()).arg(&handle.name);
         let about = StepAbout::new(format!("Delete {}", handle.name)).command(command).danger(Danger::Irreversible);
-        plan.step(Call::new(host, about, (call::DELETE_SNAPSHOT, (handle, 0)), |client, (handle, _)| async move {
+        plan.step(Call::new(host, about, (writes::DELETE_SNAPSHOT, (handle, 0)), |client, (handle, _)| async move {
             let remains = client.snapshots(&handle.domain).await?.find(handle.name.raw()).is_some();
             Ok(if remains { Look::NotYet("the snapshot to go".into()) } else { Look::done() })
         }));

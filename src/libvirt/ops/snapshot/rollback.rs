@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
 use crate::libvirt::ops::{Op, harm};
-use crate::libvirt::rpc::{SnapshotRef, procedures as call};
+use crate::libvirt::rpc::{SnapshotRef, writes};
 use crate::libvirt::steps::{Call, power};
 use crate::libvirt::survey::{End, Survey};
 use crate::libvirt::xml::{Definition, Listed, Medium, SnapshotRecord, Volume};
@@ -70,14 +70,14 @@ impl Op for Rollback {
         let about = StepAbout::new(format!("Roll back to {}", handle.name)).command(command).danger(Danger::Destroys);
         let flags = if request.flag(&START) { AND_RUN } else { 0 };
         let revert =
-            Call::new(host, about, (call::REVERT_TO_SNAPSHOT, (handle, flags)), |client, (handle, _)| async move {
+            Call::new(host, about, (writes::REVERT_TO_SNAPSHOT, (handle, flags)), |client, (handle, _)| async move {
                 if client.snapshots(&handle.domain).await?.current != Some(handle.name) {
                     return Ok(Look::NotYet("the rollback".into()));
                 }
                 Ok(Look::noting(format!("It is {}.", client.status(&handle.domain).await?)))
             });
         // The snapshot may have been the current one before.
-        plan.step(revert.needing_an_answer().only_while_off(seen.domain()));
+        plan.step(revert.needing_an_answer());
         Ok(plan)
     }
 }
