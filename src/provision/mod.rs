@@ -5,6 +5,7 @@ pub mod fetch;
 mod identity;
 pub mod offers;
 pub mod packed;
+mod password_hash;
 mod seed;
 
 pub use identity::{Identity, SharedPassword};

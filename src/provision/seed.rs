@@ -10,6 +10,7 @@ use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use super::Identity;
+use super::password_hash::{hash, is_hash};
 use crate::model::{Addressing, Mark};
 
 /// Without this, cloud-init takes a boot without the seed for a new instance, with new host keys and DHCP.
@@ -45,6 +46,9 @@ impl SeedContents {
     fn user_data(&self) -> String {
         let Identity { name, cloud, keys, password, user_data } = &self.identity;
         let password = password.as_ref().and_then(|password| password.get()).map(ExposeSecret::expose_secret);
+        // A seed that stays in its drive outlives the first boot, so it gets only the password's hash.
+        let salt = format!("{}{}", Mark::random(), Mark::random());
+        let password = password.map(|it| if self.is_ejected || is_hash(it) { it.into() } else { hash(it, &salt) });
         let host = name.split('.').next().unwrap_or(name);
         let fqdn = cloud.search_domain.as_ref().filter(|_| host == name).map(|domain| format!("{host}.{domain}"));
         let ours = present(json!({
@@ -55,7 +59,7 @@ impl SeedContents {
             "disable_root": (cloud.user.as_deref() == Some("root")).then_some(false),
             "ssh_authorized_keys": keys,
             "password": password,
-            "chpasswd": password.map(|_| json!({"expire": false})),
+            "chpasswd": password.as_ref().map(|_| json!({"expire": false})),
         }));
         let ours = format!("#cloud-config\n{}", yaml(&ours));
         // Parts are merged in order, so the user's own keys win. The boot hook runs whatever they say.

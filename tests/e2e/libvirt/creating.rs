@@ -24,7 +24,7 @@ fn a_spec_becomes_a_running_domain_on_a_base_that_is_uploaded_once() {
     let [base, seed, overlay] = ["base.qcow2", "seed.iso", "web-vda"]
         .map(|part| daemon.path("pool").join(daemon.volumes().iter().find(|name| name.contains(part)).unwrap()));
     let seed = String::from_utf8_lossy(&std::fs::read(seed).unwrap()).into_owned();
-    assert!(["cidata", "hunter2", "127.0.3.9/24"].iter().all(|text| seed.contains(text)));
+    assert!(["cidata", "$6$", "127.0.3.9/24"].iter().all(|text| seed.contains(text)) && !seed.contains("hunter2"));
     let described = daemon.virsh(&format!("vol-dumpxml {}", overlay.display()));
     assert!(described.contains(base.to_str().unwrap()) && described.contains(">1073741824<"), "{described}");
 

@@ -135,8 +135,15 @@ fn claim_name(host: &Host, new: &Domain, plan: &mut Plan) {
     plan.assumes(move || {
         let (client, new) = (client.clone(), new.clone());
         async move {
-            let is_taken = client.all_stats(false).await?.iter().any(|it| it.domain.name == new.name && it.domain.uuid != new.uuid);
-            Ok(is_taken.then(|| format!("the name {} has been taken since this plan was made", new.name)).into_iter().collect())
+            let is_taken = client
+                .all_stats(false)
+                .await?
+                .iter()
+                .any(|it| it.domain.name == new.name && it.domain.uuid != new.uuid);
+            Ok(is_taken
+                .then(|| format!("the name {} has been taken since this plan was made", new.name))
+                .into_iter()
+                .collect())
         }
     });
 }
@@ -200,8 +207,8 @@ impl Job<'_> {
     /// Adds the step that uploads it. It stays in its drive, and goes when the guest does.
     fn seed(&self, shelf: &Shelf, installs_agent: bool, plan: &mut Plan) -> HostPath {
         let (volume, identity) = (shelf.marked(&self.spec.name, HostPath::SEED), self.identity.clone().or_dhcp());
-        if identity.password.is_some() || identity.user_data.is_some() {
-            plan.say("Its seed holds its password or user data. It stays in the pool, readable by its owner alone.");
+        if identity.user_data.is_some() {
+            plan.say("Its seed holds its user data. It stays in the pool, readable by its owner alone.");
         }
         if self.spec.is_template() && !self.spec.cloud_init.is_empty() {
             plan.warn("each clone gets a seed of its own, so the template's cloud_init does not reach it");
