@@ -21,7 +21,8 @@ impl Host {
 impl Seen {
     pub async fn state(&self, host: &Host) -> Result<GuestState> {
         let (client, domain) = (&host.client, self.domain());
-        let (snapshots, autostart) = tokio::join!(client.snapshots(domain), client.read(call::AUTOSTART, domain.clone()));
+        let (snapshots, autostart) =
+            tokio::join!(client.snapshots(domain), client.read(call::AUTOSTART, domain.clone()));
         // A domain that is defined again under its old UUID differs in nothing but the daemon's announcement.
         let identity = Identity { generated: Text::default(), lifecycle: Some(client.events.removals(domain.uuid)) };
         let mut settings = xml::settings(self.next.xml.raw())?;
@@ -49,7 +50,8 @@ impl Seen {
             let owner = if drive.is_own_disk() { "its own" } else { "not its own" };
             format!("{} as {}, {owner}", drive.medium.shown().unwrap_or_default().raw(), drive.format.raw()).into()
         };
-        let mut entries: Vec<_> = self.next.drives.iter().map(|drive| (drive.target.clone(), described(drive))).collect();
+        let mut entries: Vec<_> =
+            self.next.drives.iter().map(|drive| (drive.target.clone(), described(drive))).collect();
         for drive in self.live.iter().flat_map(|live| &live.drives) {
             if self.next.drive(drive.target.raw()).is_none_or(|next| next.medium != drive.medium) {
                 entries.push((format!("{} while it runs", drive.target.raw()).into(), described(drive)));

@@ -42,7 +42,8 @@ async fn find_domain(host: &Host, survey: &Survey, guest: &GuestId, mark: &Mark,
     if own.into_iter().any(|volume| was_written_since(host, volume, entry)) {
         uses.push("it has run since, and has written to its disks".into());
     }
-    let remains = Remains { guest: Some(seen.state(host).await?), node: survey.machine.name.clone(), volumes: Vec::new(), uses };
+    let remains =
+        Remains { guest: Some(seen.state(host).await?), node: survey.machine.name.clone(), volumes: Vec::new(), uses };
     Ok(Found::Own(remains.into()))
 }
 
@@ -54,11 +55,14 @@ fn changes_from_spec(survey: &Survey, seen: &Seen, mark: &Mark, entry: &Entry) -
     }
     if let Some(past) = survey.past(seen) {
         changes.extend(past.saved.iter().map(|_| "it is hibernated".to_owned()));
-        changes.extend((!past.snapshots.is_empty()).then(|| format!("it has {}", counted(past.snapshots.len(), "snapshot"))));
+        changes.extend(
+            (!past.snapshots.is_empty()).then(|| format!("it has {}", counted(past.snapshots.len(), "snapshot"))),
+        );
     }
     let own = own_files(survey, entry);
     let is_added = |disk: &&super::xml::Drive| {
-        !disk.is_read_only && survey.place_of(disk).is_some_and(|file| !own.contains(&file) && !survey.absent.contains(&file))
+        !disk.is_read_only
+            && survey.place_of(disk).is_some_and(|file| !own.contains(&file) && !survey.absent.contains(&file))
     };
     changes.extend(seen.all_disks().find(is_added).map(|disk| format!("it has been given the disk {}", disk.target)));
     if let Some(spec) = entry.header.resume.as_ref().and_then(|resume| resume.spec.as_ref()) {
@@ -83,7 +87,9 @@ fn own_files(survey: &Survey, entry: &Entry) -> Vec<HostPath> {
 fn was_written_since(host: &Host, volume: &Volume, entry: &Entry) -> bool {
     let is_last = matches!(entry.state.made.last(), Some(Made::Volume { volume: last, .. }) if *last == volume.id());
     let may_have_run = |guest: &GuestId| match entry.state.guest(guest) {
-        Some(left) => !left.is_stopped() || entry.state.effects_on(guest.key).contains(&WriteEffect::Whole(Aspect::Power)),
+        Some(left) => {
+            !left.is_stopped() || entry.state.effects_on(guest.key).contains(&WriteEffect::Whole(Aspect::Power))
+        }
         None => entry.header.resume.as_ref().and_then(|resume| resume.spec.as_ref()).is_some_and(|spec| spec.starts()),
     };
     let was_in_use = is_last || entry.state.made.iter().filter_map(Made::new_guest).any(may_have_run);

@@ -73,7 +73,8 @@ impl Events {
     pub fn removals(&self, domain: Uuid) -> (Text, BTreeSet<Text>) {
         static LISTENER: LazyLock<Mark> = LazyLock::new(Mark::random);
         let events = locked(&self.0);
-        let is_removal = |it: &&Event| it.domain.uuid == domain && it.what == Happening::Lifecycle { kind: 1, detail: 0 };
+        let is_removal =
+            |it: &&Event| it.domain.uuid == domain && it.what == Happening::Lifecycle { kind: 1, detail: 0 };
         (LISTENER.to_string().into(), events.iter().filter(is_removal).map(|it| it.number.to_string().into()).collect())
     }
 

@@ -31,6 +31,11 @@ pub(super) fn is_temporary(pool: &Named) -> bool {
 impl Client {
     /// Gives a pool that lists the folder, and that [`Self::close_folder`] removes. Nothing in the folder changes.
     pub async fn open_folder(&self, _: &Permit, folder: &HostPath) -> Result<Named> {
+        self.open_folder_by("", folder).await
+    }
+
+    /// `detour` is a path that ends at the root.
+    async fn open_folder_by(&self, detour: &str, folder: &HostPath) -> Result<Named> {
         if !folder.is_plain_file() {
             return Err(Error::refused(format!("{folder} is no folder of files")));
         }
@@ -38,20 +43,38 @@ impl Client {
         loop {
             // The daemon refuses a second pool whose path is spelled alike.
             let spelling = "/.".repeat(1 + RandomState::new().hash_one(()) as usize % 100);
+            let name = format!("{PREFIX}{}-{}", Timestamp::now().as_second(), Mark::random());
+            let path = Element::new("path").text(format!("{detour}{}{spelling}", folder.raw()));
             let xml = Element::new("pool")
                 .with("type", "dir")
-                .child(Element::new("name").text(format!(
-                    "{PREFIX}{}-{}",
-                    Timestamp::now().as_second(),
-                    Mark::random()
-                )))
-                .child(Element::new("target").child(Element::new("path").text(format!("{}{spelling}", folder.raw()))));
+                .child(Element::new("name").text(name))
+                .child(Element::new("target").child(path));
             let body = (Text::from(xml), 0u32).encoded();
             match self.apart(CREATE_TEMPORARY_POOL, body, READ_DEADLINE).await {
                 Err(why) if fault::is(&why, OPERATION_FAILED) && tries_left > 0 => tries_left -= 1,
                 opened => return opened,
             }
         }
+    }
+
+    /// The names in a folder that are proven not to be symbolic links. The daemon follows links and does not tell.
+    /// But Linux follows only 40 in one path, so a folder that is reached through 40 lists no file that needs one more.
+    pub async fn names_that_are_no_links(&self, permit: &Permit, folder: &HostPath) -> Result<Vec<Text>> {
+        const ONE_LINK: &str = "/proc/self/../..";
+        const MOST_LINKS: usize = 40;
+        // The folder's own path may have some.
+        for links in (MOST_LINKS - 4..=MOST_LINKS).rev() {
+            let Ok(pool) = self.open_folder_by(&ONE_LINK.repeat(links), folder).await else { continue };
+            let listed = self.read(call::VOLUMES, (pool.clone(), true, 0)).await;
+            self.close_folder(permit, &pool).await?;
+            return match self.open_folder_by(&ONE_LINK.repeat(links + 1), folder).await {
+                Err(why) if why.is_passing() => Err(why),
+                Err(_) => Ok(listed?.into_iter().map(|volume| volume.name).collect()),
+                // That was not the limit, so the list proves nothing.
+                Ok(further) => self.close_folder(permit, &further).await.map(|()| Vec::new()),
+            };
+        }
+        Ok(Vec::new())
     }
 
     pub async fn close_folder(&self, _: &Permit, pool: &Named) -> Result<()> {

@@ -45,7 +45,13 @@ impl Client {
     }
 
     /// Fills a volume that is all zeros.
-    pub async fn upload(&self, permit: &Permit, volume: &VolumeRef, file: std::fs::File, context: &Context) -> Result<()> {
+    pub async fn upload(
+        &self,
+        permit: &Permit,
+        volume: &VolumeRef,
+        file: std::fs::File,
+        context: &Context,
+    ) -> Result<()> {
         let (length, mut file) = (file.metadata().map_err(local_fault)?.len(), tokio::fs::File::from_std(file));
         file.rewind().await.map_err(local_fault)?;
         let body = permitted(permit, &writes::UPLOAD, &(volume.clone(), 0, length, WITH_HOLES))?;

@@ -146,7 +146,10 @@ fn obstacle(survey: &Survey, seen: &Seen, disk: &Drive) -> Option<String> {
 /// The daemon would as readily shrink a running guest's disk, had someone grown it further meanwhile.
 async fn still_has(client: Arc<Client>, domain: Domain, target: Text, size: Size) -> Result<Vec<String>> {
     let now = client.stats(&domain).await?.drive(&target).and_then(|drive| drive.capacity);
-    Ok((now != Some(size)).then(|| format!("the size of {target} is no longer what this plan saw")).into_iter().collect())
+    Ok((now != Some(size))
+        .then(|| format!("the size of {target} is no longer what this plan saw"))
+        .into_iter()
+        .collect())
 }
 
 async fn sees_it(client: Arc<Client>, (domain, target, size, _): (Domain, Text, u64, u32)) -> Result<Look> {

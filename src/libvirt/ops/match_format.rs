@@ -62,7 +62,8 @@ impl Op for MatchFormat {
         Search::add(host, &survey, "Check that its new format harms no other guest", &mut plan, move |survey| {
             let others = survey.misread_files().filter(|(user, _)| user.guest.id.key != guest);
             let other = others.into_iter().find(|(_, path)| survey.is_same_file(path, &file));
-            let objection = other.map(|(user, _)| format!("{} uses the file too, and not as {wanted}", user.guest.label()));
+            let objection =
+                other.map(|(user, _)| format!("{} uses the file too, and not as {wanted}", user.guest.label()));
             objection.into_iter().chain(if was_raw { files_given_away(survey, &file) } else { Vec::new() }).collect()
         });
         seen.require_changeable(host, &mut plan).await?;

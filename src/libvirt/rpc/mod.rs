@@ -5,8 +5,8 @@ mod dial;
 pub mod fault;
 mod frame;
 pub mod procedures;
-pub mod writes;
 mod records;
+pub mod writes;
 mod xdr;
 
 pub use connection::{Connection, Exchange};

@@ -10,7 +10,7 @@ use crate::libvirt::client::{Client, sent};
 use crate::libvirt::host::Host;
 use crate::libvirt::rpc::writes::Write;
 use crate::libvirt::rpc::{Domain, Encode};
-use crate::model::{Error, Result, StepAbout, Text};
+use crate::model::{Error, ErrorKind, Result, StepAbout, Text};
 use crate::plan::{Context, Look, Permit, Sent, Step};
 
 type Reading<A, T> = Box<dyn Fn(Arc<Client>, A) -> BoxFuture<'static, Result<T>> + Send + Sync>;
@@ -44,9 +44,9 @@ impl<A: Clone> Call<A> {
 }
 
 /// The daemon goes on with a call that nobody waits for.
-pub(super) async fn until_cancelled(context: &Context, write: impl Future<Output = Result<()>>) -> Sent {
+pub(super) async fn until_cancelled(context: &Context, write: impl Future<Output = Result<()>>) -> Result<()> {
     let ended = context.cancel.run_until_cancelled(write).await;
-    ended.map_or_else(|| Sent::Unknown(Error::failed("stopped waiting; the daemon goes on with it")), sent)
+    ended.unwrap_or_else(|| Err(Error::new(ErrorKind::NoAnswer, "stopped waiting; the daemon goes on with it")))
 }
 
 #[async_trait]
@@ -56,7 +56,7 @@ impl<A: Encode + Clone + Send + Sync> Step for Call<A> {
     }
 
     async fn send(&self, permit: &Permit, context: &Context) -> Sent {
-        let ended = until_cancelled(context, self.client.write(permit, &self.procedure, &self.arguments)).await;
+        let ended = sent(until_cancelled(context, self.client.write(permit, &self.procedure, &self.arguments)).await);
         self.can_be_seen.fetch_or(matches!(ended, Sent::Done), Ordering::Relaxed);
         ended
     }
@@ -119,8 +119,8 @@ mod tests {
     use tokio::net::UnixListener;
 
     use super::*;
-    use crate::libvirt::rpc::writes::{DELETE_VOLUME, OPEN_CONSOLE};
     use crate::libvirt::rpc::Frame;
+    use crate::libvirt::rpc::writes::{DELETE_VOLUME, OPEN_CONSOLE};
     use crate::plan::Gate;
 
     /// A call that needs no plan and after which all looks well, to a daemon that hangs up after its last answer.
@@ -141,7 +141,7 @@ mod tests {
             procedure: OPEN_CONSOLE,
             arguments: Default::default(),
             look: Box::new(|_, _| async { Ok(Look::done()) }.boxed()),
-           
+
             can_be_seen: true.into(),
         }
     }

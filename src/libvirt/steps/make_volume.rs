@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use super::NewVolume;
 use super::call::until_cancelled;
 use super::refresh::{list_if_needed, refresh};
+use crate::libvirt::client::sent;
 use crate::libvirt::host::Host;
 use crate::libvirt::images::check_size;
 use crate::libvirt::rpc::{VolumeRef, writes};
@@ -86,7 +87,8 @@ impl MakeVolume {
 
     async fn make(&self, permit: &Permit, context: &Context) -> Result<()> {
         let is_shared = matches!(self.recipe, Recipe::SharedBase { .. });
-        let _turn = if is_shared { Some(self.host.making_base.lock().await) } else { None };
+        let turn = async { if is_shared { Some(self.host.making_base.lock().await) } else { None } };
+        let _turn = context.cancel.run_until_cancelled(turn).await.ok_or(Error::refused("cancelled"))?;
         match self.host.client.volume(&self.volume.handle).await? {
             // It loses its write permission last.
             Some(base) if is_shared && base.is_read_only => {
@@ -144,7 +146,8 @@ impl MakeVolume {
         let size = *self.size.get_or_init(|| size.unwrap_or(original.capacity));
         // A copy has its source's size, whatever it is told.
         let xml = volume.xml("qcow2", Some(Size(0))).into();
-        client.write(permit, &writes::COPY_VOLUME, &(volume.pool.clone(), xml, original.handle, 0)).await?;
+        let arguments = (volume.pool.clone(), xml, original.handle, 0);
+        until_cancelled(context, client.write(permit, &writes::COPY_VOLUME, &arguments)).await?;
         if client.volume(&volume.handle).await?.is_some_and(|copy| copy.capacity >= size) {
             return Ok(());
         }
@@ -214,7 +217,7 @@ impl Step for MakeVolume {
     }
 
     async fn send(&self, permit: &Permit, context: &Context) -> Sent {
-        let ended = until_cancelled(context, self.make(permit, context)).await;
+        let ended = sent(self.make(permit, context).await);
         self.was_answered.store(matches!(ended, Sent::Done), Ordering::Relaxed);
         ended
     }

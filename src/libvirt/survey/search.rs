@@ -23,6 +23,8 @@ pub struct Findings {
     pub snapshots: BTreeMap<HostPath, Vec<Text>>,
     /// A second reading of the files that a running guest may be writing, taken after every first one.
     pub later: BTreeMap<HostPath, Volume>,
+    /// Of the files that look like another, those that are proven not to be symbolic links.
+    pub no_links: BTreeSet<HostPath>,
 }
 
 struct Search<'a> {
@@ -60,7 +62,8 @@ impl Search<'_> {
         loop {
             let unread: Vec<_> = survey.unread_files().into_iter().filter(|path| tried.insert(path.clone())).collect();
             if unread.is_empty() {
-                return self.read_again(survey).await;
+                self.read_again(survey).await?;
+                return self.tell_links_from_twins(survey).await;
             }
             for path in unread {
                 self.read_file(survey, path).await?;
@@ -151,6 +154,20 @@ impl Search<'_> {
     async fn read_header(&self, file: &Volume) -> Result<(Volume, Vec<Text>)> {
         let header = Header::of(self.client, file).await?.ok_or_else(|| Error::failed("it has no header"))?;
         Ok((header.describe(file), header.snapshots(self.client, &file.handle).await?))
+    }
+
+    /// Files that were written within one tick of the host's clock have the same times too.
+    async fn tell_links_from_twins(&self, survey: &mut Survey) -> Result<()> {
+        let mut by_times: BTreeMap<_, Vec<&HostPath>> = BTreeMap::new();
+        for file in survey.files().filter(|file| file.times.is_some()) {
+            by_times.entry((file.times, file.length)).or_default().push(&file.path);
+        }
+        let alike = by_times.into_values().filter(|files| files.len() > 1).flatten();
+        for folder in alike.map(HostPath::folder).collect::<BTreeSet<_>>() {
+            let names = self.client.names_that_are_no_links(self.permit, &folder).await?;
+            survey.findings().no_links.extend(names.iter().map(|name| folder.join(name.raw())));
+        }
+        Ok(())
     }
 
     async fn read_again(&self, survey: &mut Survey) -> Result<()> {

@@ -48,10 +48,12 @@ impl Survey {
 
     /// The same for the runner, which knows a file by [`Self::name_of`].
     pub fn objections_to(&self, harm: &Harm) -> Vec<String> {
-        let path = |name: &Text| self.volume(name.raw()).map_or(HostPath::new(name.raw()), |volume| volume.path.clone());
+        let path =
+            |name: &Text| self.volume(name.raw()).map_or(HostPath::new(name.raw()), |volume| volume.path.clone());
         let files: Vec<_> = harm.volumes.iter().map(path).collect();
         let except = Except { guests: harm.owner.guests(), files: &files };
-        let objection = |(name, file)| Some(format!("{name} must stay as it is, because {}", self.why_keep(file, except)?));
+        let objection =
+            |(name, file)| Some(format!("{name} must stay as it is, because {}", self.why_keep(file, except)?));
         harm.volumes.iter().zip(&files).filter_map(objection).collect()
     }
 
@@ -153,9 +155,19 @@ impl Survey {
 
     /// Under any of its names: through a link, a second mount, or a second pool on its folder.
     pub fn is_same_file(&self, a: &HostPath, b: &HostPath) -> bool {
-        if a == b {
-            return true;
-        }
+        a == b || self.looks_alike(a, b) && (a.file_name() == b.file_name() || self.may_be_linked(a, b))
+    }
+
+    /// Only a search tells a symbolic link from a file that merely has the same times, and nothing tells a hard link.
+    /// That matters where snapshots are rolled back or deleted, and files that hold one were not written at one time.
+    fn may_be_linked(&self, a: &HostPath, b: &HostPath) -> bool {
+        self.search.as_ref().is_some_and(|search| {
+            let holds_snapshots = search.snapshots.get(a).is_some_and(|names| !names.is_empty());
+            holds_snapshots || !search.no_links.contains(a) || !search.no_links.contains(b)
+        })
+    }
+
+    fn looks_alike(&self, a: &HostPath, b: &HostPath) -> bool {
         let times = |path| self.file(path).and_then(|file| file.times).or(self.backing_times.get(path).copied());
         match (self.file(a).filter(|it| it.times.is_some()), self.file(b).filter(|it| it.times.is_some())) {
             (Some(a), Some(b)) => a.times == b.times && a.length == b.length || self.is_written_alike(a, b),

@@ -65,7 +65,7 @@ pub struct Volume {
 }
 
 /// The daemon tells no inode. But it follows links, so all the names of one file show the same times.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FileTimes {
     pub written: Timestamp,
     /// Also when its owner or mode changed, or when it took the place of another file.

@@ -2,6 +2,7 @@
 
 use super::daemon::Daemon;
 use super::guests::{disk, drive};
+use crate::support::wait_until;
 
 /// A stopped guest with a disk of its own name in the pool.
 fn owner(daemon: &Daemon, name: &str) {
@@ -24,6 +25,7 @@ fn a_disk_that_is_reached_under_another_name_is_spared() {
     for name in ["a", "b", "c", "d", "e"] {
         owner(&daemon, name);
     }
+    daemon.virsh("snapshot-create-as e one");
     daemon.shell("mkdir out; ln -s a pool/latest; ln -s ../pool/b out/link; ln -s pool second; ln pool/e out/hard");
     daemon.shell("qemu-img create -f qcow2 -F qcow2 -b latest pool/on-latest");
     daemon.define_on("on-latest", "pool/on-latest");
@@ -38,8 +40,25 @@ fn a_disk_that_is_reached_under_another_name_is_spared() {
     daemon.define("by-pool", "<disk type='volume'><source pool='q' volume='d'/><target dev='vda'/></disk>");
     assert_spared(&daemon, "d", "by-pool");
     daemon.define_on("by-hard-link", "out/hard");
-    daemon.run("snapshot create e one").exits(4).says("by-hard-link");
+    daemon.run("snapshot rollback e one").exits(4).says("by-hard-link");
     assert_eq!(daemon.virsh("pool-list --all --name").split_whitespace().collect::<Vec<_>>(), ["p", "q"]);
+}
+
+#[test]
+#[ignore = "needs .ci/libvirt"]
+fn files_that_only_have_the_same_times_are_told_apart() {
+    let daemon = Daemon::start();
+    daemon.shell("qemu-img create -f qcow2 image 8M");
+    wait_until("both are touched within one tick", || {
+        // A file whose times have been read gets finer ones, so each try starts with new files.
+        let touch = "rm -f pool/?; cp image pool/a; cp image pool/b; touch pool/a pool/b";
+        daemon.shell(&format!("{touch}; stat -c '%y %z' pool/a pool/b | uniq")).lines().count() == 1
+    });
+    daemon.virsh("pool-refresh p");
+    daemon.define_on("a", "pool/a");
+    daemon.define_on("b", "pool/b");
+    daemon.run("destroy a").exits(0);
+    assert_eq!(daemon.volumes(), ["b"]);
 }
 
 #[test]
