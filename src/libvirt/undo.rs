@@ -35,7 +35,7 @@ async fn find_domain(host: &Host, survey: &Survey, guest: &GuestId, mark: &Mark,
     }
     let seen = survey.seen(guest.key).map_err(Error::failed)?;
     let mut uses = Vec::new();
-    if entry.state.guest(guest).is_none() {
+    if entry.state.guest(guest).is_none() || !entry.state.effects_on(guest.key).is_empty() {
         uses.extend(changes_from_spec(survey, seen, mark, entry));
     }
     let own = seen.next.disks().filter_map(|disk| survey.chain(seen, disk).top());
@@ -47,7 +47,7 @@ async fn find_domain(host: &Host, survey: &Survey, guest: &GuestId, mark: &Mark,
     Ok(Found::Own(remains.into()))
 }
 
-/// For a guest of which the journal has no record, since the plan stopped as it was defined or is of an old release.
+/// For a guest of which the journal has no full record: the plan stopped during a write, or is of the first release.
 fn changes_from_spec(survey: &Survey, seen: &Seen, mark: &Mark, entry: &Entry) -> Vec<String> {
     let mut changes = Vec::new();
     if uuid_of(mark, seen.domain().name.raw()) != seen.domain().uuid {

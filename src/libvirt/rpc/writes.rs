@@ -43,13 +43,13 @@ fn power_off() -> Vec<WriteEffect> {
     whole(&[Power, Disks, Template])
 }
 
-/// At a first start, some versions write the firmware and the TPM that they have chosen into the definition.
+/// A first start may complete the definition, as with a controller or the firmware that the daemon has chosen.
 fn power_on() -> Vec<WriteEffect> {
-    [whole(&[Power, Lock]), vec![setting("os"), setting("tpm")]].concat()
+    whole(&[Power, Lock, Settings])
 }
 
-fn setting(key: &str) -> WriteEffect {
-    WriteEffect::Entry(Settings, key.into())
+fn autostart() -> Vec<WriteEffect> {
+    vec![WriteEffect::Entry(Settings, "autostart".into())]
 }
 
 fn definition() -> Vec<WriteEffect> {
@@ -58,7 +58,7 @@ fn definition() -> Vec<WriteEffect> {
 
 pub const DEFINE: Write<Text> = write(11, |it| Touch::NewGuest(GuestKey::Uuid(xml::uuid_in(it))), Vec::new);
 pub const REDEFINE: Write<Text> = write(11, |it| Touch::Guest(GuestKey::Uuid(xml::uuid_in(it))), definition);
-pub const UNDEFINE: Write<(Domain, u32)> = write(231, |it| disks_of(&it.0), || vec![WriteEffect::Identity]);
+pub const UNDEFINE: Write<(Domain, u32)> = write(231, |it| disks_of(&it.0), || vec![WriteEffect::Removal]);
 pub const START: Write<Domain> = write(9, guest, power_on);
 pub const CUT_POWER: Write<Domain> = write(12, guest, power_off);
 pub const SHUT_DOWN: Write<(Domain, u32)> = write(258, |it| guest(&it.0), power_off);
@@ -67,7 +67,7 @@ pub const RESET: Write<(Domain, u32)> = write(245, |it| guest(&it.0), power);
 pub const PAUSE: Write<Domain> = write(34, guest, power);
 pub const RESUME: Write<Domain> = write(28, guest, power);
 pub const WAKE: Write<(Domain, u32)> = write(267, |it| guest(&it.0), power);
-pub const SET_AUTOSTART: Write<(Domain, bool)> = write(29, |it| guest(&it.0), || vec![setting("autostart")]);
+pub const SET_AUTOSTART: Write<(Domain, bool)> = write(29, |it| guest(&it.0), autostart);
 pub const ATTACH_DEVICE: Write<(Domain, Text, u32)> = write(160, |it| guest(&it.0), || whole(&[Disks]));
 pub const UPDATE_DEVICE: Write<(Domain, Text, u32)> = write(174, |it| guest(&it.0), || whole(&[Disks]));
 pub const RESIZE_DRIVE: Write<(Domain, Text, u64, u32)> = write(251, |it| disks_of(&it.0), Vec::new);
