@@ -52,6 +52,8 @@ pub enum Guest {
     Paused,
     WithSnapshot,
     OnAnOverlay,
+    /// Its second disk is detached, so nothing uses that.
+    WithSpareDisk,
     /// Its first disk is read in the wrong format, and its network and a pool are inactive.
     Neglected,
     Template,
@@ -84,12 +86,6 @@ fn sum(bytes: &[u8]) -> u64 {
     let mut hasher = DefaultHasher::new();
     hasher.write(bytes);
     hasher.finish()
-}
-
-/// What a guest reads where the tests write. Growing the disk, or a snapshot inside the file, leaves it as it is.
-fn data_on(file: &Path) -> String {
-    let read = Program::new("qemu-io").args(["-r", "-U", "-c", "read -v 1M 16"]).arg(file).output().unwrap();
-    String::from_utf8_lossy(&read.stdout).lines().next().unwrap_or("unreadable").into()
 }
 
 fn virtual_size(qcow2: &Path) -> u64 {
@@ -188,6 +184,7 @@ impl Host {
                 output_of(Program::new("qemu-io").args(["-c", "write -P 7 1M 512"]).arg(daemon.path(DISKS[0])));
             }
             Guest::OnAnOverlay => drop(self.overlay(DISKS[1], &daemon.path(OTHERS_FILES[1]))),
+            Guest::WithSpareDisk => drop(daemon.virsh(&format!("detach-disk {SUBJECT} vdb --config"))),
             Guest::Template => {
                 daemon.virsh("pool-refresh p");
                 self.pvedeck(&format!("template {SUBJECT} --yes")).run().exits(0);
@@ -229,6 +226,7 @@ impl System for Host {
         Guest::Paused,
         Guest::WithSnapshot,
         Guest::OnAnOverlay,
+        Guest::WithSpareDisk,
         Guest::Neglected,
         Guest::Template,
         Guest::Future,
@@ -271,6 +269,7 @@ impl System for Host {
             "guest" if self.guest != Guest::Future => vec![SUBJECT],
             "storage" if self.guest == Guest::Neglected => vec!["p", "q"],
             "storage" => vec!["p"],
+            "volume" => vec!["p:second.qcow2"],
             "disk" => vec!["vdb", "vda"],
             "size" => vec!["8M"],
             "name" => vec!["old"],
@@ -312,7 +311,7 @@ impl System for Host {
     fn switch_power(&self) -> bool {
         match self.guest {
             Guest::Running | Guest::Paused => drop(self.daemon.virsh(&format!("destroy {SUBJECT}"))),
-            Guest::Stopped | Guest::WithSnapshot | Guest::OnAnOverlay => self.start(),
+            Guest::Stopped | Guest::WithSnapshot | Guest::OnAnOverlay | Guest::WithSpareDisk => self.start(),
             Guest::Neglected | Guest::Template | Guest::Future => return false,
         }
         true
@@ -368,7 +367,7 @@ impl System for Host {
             let file = daemon.path("pool").join(&name);
             if disks.contains(&file) {
                 state.note(Part::DiskSizes, format!("the size of {name}"), virtual_size(&file));
-                state.note(Part::Disks, name, data_on(&file));
+                state.note(Part::Disks, name, sum(&std::fs::read(file).unwrap()));
             } else if OTHERS_FILES.contains(&&*format!("pool/{name}")) {
                 state.note(Part::Others, name, sum(&std::fs::read(file).unwrap()));
             } else {
