@@ -17,17 +17,6 @@ const WITH_HOLES: u32 = 1;
 impl Client {
     /// A stretch of a volume's file, as it is stored. It is shorter where the file ends.
     pub async fn download(&self, volume: &VolumeRef, offset: u64, length: usize) -> Result<Vec<u8>> {
-        // A busy daemon sometimes ends a short download before it has sent anything.
-        for _ in 0..4 {
-            let bytes = self.download_once(volume, offset, length).await?;
-            if !bytes.is_empty() {
-                return Ok(bytes);
-            }
-        }
-        self.download_once(volume, offset, length).await
-    }
-
-    async fn download_once(&self, volume: &VolumeRef, offset: u64, length: usize) -> Result<Vec<u8>> {
         let (connection, body) = (self.lend().await?, (volume.clone(), offset, length as u64, 0u32).encoded());
         let bytes = within(READ_DEADLINE, async {
             let (((), mut stream), mut bytes) = (connection.begin(call::DOWNLOAD.0, body).await?, Vec::new());

@@ -1,6 +1,6 @@
 //! One connection: any number of calls at once, each of which may be dropped at any point.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -15,6 +15,8 @@ use crate::model::{Error, ErrorKind, Result};
 
 /// How many frames may wait in either direction, so that a fast stream waits for a slow end.
 const QUEUE: usize = 8;
+/// More than the longest download has.
+const MOST_EARLY_FRAMES: usize = 256;
 
 pub struct Connection {
     outgoing: mpsc::Sender<Vec<u8>>,
@@ -101,9 +103,10 @@ impl Connection {
         if !is_routed {
             return Err(self.lost(ErrorKind::Unreachable));
         }
-        let mut exchange = Exchange { out: Sender { connection: self.clone(), procedure, serial }, incoming };
+        let mut exchange =
+            Exchange { out: Sender { connection: self.clone(), procedure, serial }, incoming, early: VecDeque::new() };
         exchange.out.put(Kind::Call, Status::Ok, body).await?;
-        let answer = R::decode(&mut &exchange.next().await?.body[..]).ok_or_else(fault::garbled)?;
+        let answer = R::decode(&mut &exchange.reply().await?.body[..]).ok_or_else(fault::garbled)?;
         Ok((answer, exchange))
     }
 
@@ -116,6 +119,8 @@ impl Connection {
 pub struct Exchange {
     pub out: Sender,
     incoming: mpsc::Receiver<Frame>,
+    /// Frames of its stream that came before its reply.
+    early: VecDeque<Frame>,
 }
 
 /// Our direction of an exchange.
@@ -148,7 +153,25 @@ impl Exchange {
     /// The most that every daemon takes in one frame of a stream, in whole sectors.
     pub const CHUNK: usize = 252 << 10;
 
+    /// The daemon sends a stream from another thread than the reply, so its first frames may come ahead of that.
+    async fn reply(&mut self) -> Result<Frame> {
+        loop {
+            match self.arrival().await? {
+                frame if frame.kind != Kind::Stream => return Ok(frame),
+                _ if self.early.len() == MOST_EARLY_FRAMES => return Err(fault::garbled()),
+                frame => self.early.push_back(frame),
+            }
+        }
+    }
+
     async fn next(&mut self) -> Result<Frame> {
+        match self.early.pop_front() {
+            Some(frame) => Ok(frame),
+            None => self.arrival().await,
+        }
+    }
+
+    async fn arrival(&mut self) -> Result<Frame> {
         match self.incoming.recv().await {
             Some(frame) if frame.status == Status::Error => Err(fault::of_body(&frame.body)),
             Some(frame) => Ok(frame),
@@ -187,6 +210,19 @@ mod tests {
     use super::super::procedures::{HOST_NAME, LIBRARY_VERSION};
     use super::*;
     use crate::model::Text;
+
+    #[tokio::test]
+    async fn data_that_overtakes_the_reply_is_not_lost() {
+        let (ours, mut daemon) = tokio::io::duplex(1024);
+        let connection = Connection::over(tokio::io::split(ours), None, drop);
+        let serve = async {
+            let call = Frame::read(&mut daemon).await.unwrap();
+            let data = Frame { kind: Kind::Stream, status: Status::Continue, body: b"data".into(), ..call.clone() };
+            daemon.write_all(&[data.bytes(), call.answer(Vec::new())].concat()).await.unwrap();
+        };
+        let (begun, ()) = tokio::join!(connection.begin::<()>(1, Vec::new()), serve);
+        assert_eq!(begun.unwrap().1.receive().await, Ok(Some(b"data".into())));
+    }
 
     #[tokio::test]
     async fn answers_find_their_calls_in_any_order_and_a_close_fails_the_rest() {
