@@ -3,10 +3,9 @@ use async_trait::async_trait;
 use super::Lister;
 use crate::libvirt::detail;
 use crate::libvirt::host::Host;
-use crate::libvirt::ops::delete_volume::DELETE_VOLUME;
 use crate::libvirt::survey::Survey;
-use crate::model::listing::{Listing, Query, Row, Table};
-use crate::model::{Offer, Request, Result, StoredVolume, Target, listed, volumes};
+use crate::model::listing::{Listing, Query, Table};
+use crate::model::{Request, Result, StoredVolume, Target, listed, volumes};
 
 pub struct Volumes;
 
@@ -23,9 +22,8 @@ impl Lister for Volumes {
         Ok(content.table(|volume| {
             let owners = survey.volume(volume.id.raw()).and_then(|volume| guests.get(&volume.path));
             let stored = StoredVolume { storage: storage.clone(), key: volume.id.clone() };
-            let request = Request::new(&DELETE_VOLUME, Target::Volume(stored));
-            let offers = owners.is_none().then(|| Offer { label: "Delete it".into(), request }).into_iter().collect();
-            Row { offers, ..volumes::row(volume, owners.map(listed).into()) }
+            let request = Request::new(&volumes::DELETE, Target::Volume(stored));
+            volumes::row(volume, owners.map(listed).into()).offering("Delete this volume", request)
         }))
     }
 }

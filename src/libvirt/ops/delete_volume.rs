@@ -6,25 +6,16 @@ use super::{Op, harm};
 use crate::libvirt::host::Host;
 use crate::libvirt::steps::Doomed;
 use crate::libvirt::survey::{Except, Survey};
-use crate::model::{Danger, Error, Group, Operation, Request, Result, Subject, Takes, Target};
+use crate::model::volumes::DELETE;
+use crate::model::{Danger, Error, Operation, Request, Result, Subject, Target};
 use crate::plan::Plan;
-
-pub const DELETE_VOLUME: Operation = Operation {
-    id: "volume-delete",
-    title: "Delete a volume",
-    about: "Delete volumes that no guest uses",
-    group: Group::Storage,
-    takes: Takes::Volumes,
-    fields: &[],
-    urgent: false,
-};
 
 pub struct Delete;
 
 #[async_trait]
 impl Op for Delete {
     fn info(&self) -> &'static Operation {
-        &DELETE_VOLUME
+        &DELETE
     }
 
     fn applies(&self, _: Subject<'_>) -> Result<(), String> {

@@ -4,7 +4,7 @@
 pub mod boot_disk;
 mod clone;
 pub mod create;
-pub mod delete_volume;
+mod delete_volume;
 mod destroy;
 pub mod eject;
 mod grow;

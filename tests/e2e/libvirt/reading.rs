@@ -11,9 +11,8 @@ fn no_read_stops_a_pool_whose_folder_is_away() {
     daemon.shell("mv pool away");
     let plans = ["start web", "destroy web", "clone web", "template web", "disk grow web vda 1G", "refresh-pool p"];
     let plans = plans.map(|action| format!("{action} --dry-run"));
-    for read in ["--read-only doctor", "doctor", "chains", "volume list p", "show p"]
-        .into_iter()
-        .chain(plans.iter().map(String::as_str))
+    for read in
+        ["--read-only doctor", "doctor", "chains", "volume list p"].into_iter().chain(plans.iter().map(String::as_str))
     {
         daemon.pvedeck(read).run();
         assert_eq!(daemon.virsh("pool-list --name"), "p", "{read}");

@@ -2,9 +2,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::model::volumes::DELETE;
 use crate::model::{
-    Danger, Error, Group, Known, Operation, Request, Result, ShellCommand, StepAbout, Subject, Takes, Target, Text,
-    Volume, known, nearest,
+    Danger, Error, Known, Operation, Request, Result, ShellCommand, StepAbout, Subject, Target, Text, Volume, known,
+    nearest,
 };
 use crate::plan::{Look, Owner, Plan};
 use crate::proxmox::access::Access;
@@ -15,16 +16,6 @@ use crate::proxmox::steps::Verified;
 use crate::proxmox::wire::VolumeId;
 use crate::proxmox::wire::host::Protection;
 use crate::proxmox::{locks, usage};
-
-pub const DELETE: Operation = Operation {
-    id: "volume-delete",
-    title: "Delete a volume",
-    about: "Delete volumes that no guest uses",
-    group: Group::Storage,
-    takes: Takes::Volumes,
-    fields: &[],
-    urgent: false,
-};
 
 pub struct Delete;
 

@@ -4,4 +4,4 @@ mod add;
 mod delete;
 
 pub use self::add::{Download, Upload};
-pub use self::delete::{DELETE, Delete};
+pub use self::delete::Delete;
