@@ -5,6 +5,7 @@ use std::net::TcpListener;
 
 use super::daemon::Daemon;
 use super::guests::{GREETING, drive};
+use crate::support::wait_until;
 
 #[test]
 #[ignore = "needs .ci/libvirt"]
@@ -51,12 +52,15 @@ fn a_clone_runs_beside_its_source_on_files_sockets_and_numbers_of_its_own() {
 #[ignore = "needs .ci/libvirt"]
 fn an_encrypted_disk_is_never_copied_or_overlaid_in_the_clear() {
     let daemon = Daemon::start();
-    let create = "qemu-img create --object secret,id=key,data=sesame";
-    daemon.shell(&format!(
-        "{create} -f luks -o key-secret=key,iter-time=1 pool/raw 8M
-         {create} -f qcow2 -o encrypt.format=luks,encrypt.key-secret=key,encrypt.iter-time=1 pool/qcow2 8M
-         qemu-img create -u -f qcow2 -F qcow2 -b qcow2 pool/overlay 8M"
-    ));
+    for (file, options) in [
+        ("raw", "-f luks -o key-secret=key,iter-time=1"),
+        ("qcow2", "-f qcow2 -o encrypt.format=luks,encrypt.key-secret=key,encrypt.iter-time=1"),
+    ] {
+        let create = format!("qemu-img create -q --object secret,id=key,data=sesame {options} pool/{file} 8M");
+        // It gives up whenever its timing of the key derivation reads zero.
+        wait_until("qemu-img makes it", || daemon.shell(&format!("{create} || echo failed")).is_empty());
+    }
+    daemon.shell("qemu-img create -u -f qcow2 -F qcow2 -b qcow2 pool/overlay 8M");
     let uuid = "0a81f5b2-8403-7b23-c8d6-21ccc2f80d6f";
     let usage = format!("<usage type='volume'><volume>{}</volume></usage>", daemon.path("pool/raw").display());
     daemon.virsh_with("secret-define", &format!("<secret><uuid>{uuid}</uuid>{usage}</secret>"));
