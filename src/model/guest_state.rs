@@ -57,7 +57,7 @@ pub enum WriteEffect {
 pub struct Identity {
     /// Values that the system made up when it made the guest.
     pub generated: Text,
-    /// The node whose tasks were read, and those of them that made, restored or destroyed a guest with this id.
+    /// The node whose tasks were read, and those of them that made, restored, rolled back or destroyed a guest with this id.
     pub lifecycle: Option<(Text, BTreeSet<Text>)>,
 }
 
@@ -79,13 +79,15 @@ pub struct GuestState {
     pub guest: GuestId,
     pub label: Text,
     pub identity: Identity,
+    /// The recent tasks that started it, where the system lists them.
+    pub starts: BTreeSet<Text>,
     /// An aspect that could not be read is left out.
     aspects: BTreeMap<Aspect, Entries>,
 }
 
 impl GuestState {
     pub fn new(guest: GuestId, label: String, identity: Identity) -> Self {
-        Self { guest, label: label.into(), identity, aspects: BTreeMap::new() }
+        Self { guest, label: label.into(), identity, starts: BTreeSet::new(), aspects: BTreeMap::new() }
     }
 
     /// For an aspect that has one value or none, such as the lock.
@@ -113,6 +115,10 @@ impl GuestState {
         self.aspects.get(&aspect)?.values().next()
     }
 
+    pub fn has_entry(&self, aspect: Aspect, key: &str) -> bool {
+        self.aspects.get(&aspect).is_some_and(|entries| entries.contains_key(&key.into()))
+    }
+
     pub fn is_stopped(&self) -> bool {
         self.value(Aspect::Power).is_some_and(|power| power.raw() == GuestStatus::Stopped.to_string())
     }
@@ -126,6 +132,9 @@ impl GuestState {
                 WriteEffect::Whole(aspect) => {
                     self.aspects.remove(aspect);
                     self.aspects.extend(now.aspects.get(aspect).map(|entries| (*aspect, entries.clone())));
+                    if matches!(aspect, Aspect::Power | Aspect::Node) {
+                        self.starts = now.starts.clone();
+                    }
                     if *aspect == Aspect::Node {
                         self.identity.lifecycle = now.identity.lifecycle.clone();
                     }

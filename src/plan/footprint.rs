@@ -112,6 +112,8 @@ pub enum Owner {
     Guest(GuestKey),
     /// The plan acts on one disk of this guest, which must not have it attached under another name as well.
     DiskOf(GuestKey),
+    /// The plan only grows a disk of this guest. That is not held back by a guest which cannot be read.
+    GrowingDiskOf(GuestKey),
     /// The plan made the volumes, and these guests. A guest that cannot be read is not suspected of using them.
     Plan(Vec<GuestKey>),
 }
@@ -120,7 +122,7 @@ impl Owner {
     pub fn guests(&self) -> &[GuestKey] {
         match self {
             Self::Nobody => &[],
-            Self::Guest(guest) | Self::DiskOf(guest) => std::slice::from_ref(guest),
+            Self::Guest(guest) | Self::DiskOf(guest) | Self::GrowingDiskOf(guest) => std::slice::from_ref(guest),
             Self::Plan(guests) => guests,
         }
     }
@@ -136,20 +138,6 @@ pub(super) struct DeclaredGuest {
     pub state: GuestState,
     pub role: Role,
     disregarded: Vec<Aspect>,
-}
-
-impl DeclaredGuest {
-    /// The more a plan can harm, the more of the guest must be as it was shown.
-    pub fn aspects(&self, danger: Danger) -> impl Iterator<Item = Aspect> {
-        use Aspect::*;
-        let aspects: &[Aspect] = match self.role {
-            // Other clones of it may hold its lock.
-            Role::Copied => &[Power, Node, Template, Disks],
-            Role::Changed if danger >= Danger::Irreversible => &Aspect::ALL,
-            Role::Changed => &[Power, Lock, Node, Ha, Template],
-        };
-        aspects.iter().copied().filter(|aspect| !self.disregarded.contains(aspect))
-    }
 }
 
 /// Gives each way in which it no longer holds.
@@ -168,6 +156,20 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
+    /// The more a plan can harm, the more of the guest must be as it was shown.
+    pub fn aspects_of(&self, guest: &DeclaredGuest, danger: Danger) -> Vec<Aspect> {
+        use Aspect::*;
+        let harms_disks = self.harms.iter().any(|harm| harm.owner.guests().contains(&guest.state.guest.key));
+        let aspects: &[Aspect] = match guest.role {
+            // Other clones of it may hold its lock.
+            Role::Copied => &[Power, Node, Template, Disks],
+            Role::Changed if danger >= Danger::Irreversible => &Aspect::ALL,
+            Role::Changed if harms_disks => &[Power, Lock, Node, Ha, Template, Disks],
+            Role::Changed => &[Power, Lock, Node, Ha, Template],
+        };
+        aspects.iter().copied().filter(|aspect| !guest.disregarded.contains(aspect)).collect()
+    }
+
     /// All that its steps may write to, besides what they make.
     pub fn allowed(&self) -> Vec<Touch> {
         let mut allowed = self.touches.clone();

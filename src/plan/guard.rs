@@ -21,7 +21,8 @@ impl Guard<'_> {
     /// After the confirmation, which may have taken any time.
     pub async fn before_first_step(&self) -> Result<()> {
         let copied = self.footprint.guests.iter().filter(|guest| guest.role == Role::Copied);
-        let sources = copied.map(|guest| self.changes_of(guest.state.clone(), guest.aspects(self.danger).collect()));
+        let sources =
+            copied.map(|guest| self.changes_of(guest.state.clone(), self.footprint.aspects_of(guest, self.danger)));
         let (sources, assumed, rest) = tokio::join!(
             try_join_all(sources),
             try_join_all(self.footprint.assumed.iter().map(|condition| condition())),
@@ -45,7 +46,7 @@ impl Guard<'_> {
         let guests = try_join_all(expected.into_iter().filter_map(|state| {
             let declared = self.footprint.guests.iter().find(|declared| declared.state.guest == state.guest);
             let aspects = match declared {
-                Some(declared) => declared.aspects(self.danger).collect(),
+                Some(declared) => self.footprint.aspects_of(declared, self.danger),
                 // Undo and resume look at what an earlier run made in their own way.
                 None if self.ledger.lock().is_from_earlier_run(&state.guest) => return None,
                 None => vec![Aspect::Name, Aspect::Protection, Aspect::Disks, Aspect::Snapshots],

@@ -7,10 +7,11 @@ use async_trait::async_trait;
 
 use super::{Backend, Claim, Context, Entry, Freshness, Harm, Look, Made, Owner, Permit, Plan, Sent, Step, Undone};
 use crate::model::{
-    Aspect, Danger, Error, GuestState, Result, StepAbout, TaskId, TaskState, Text, between, brief, escaped, listed,
+    Aspect, Danger, Error, GuestState, Result, StepAbout, TaskId, TaskState, Text, WriteEffect, between, brief,
+    escaped, listed,
 };
 
-/// A guest that has run for longer than this after its plan stopped is taken to hold someone's work.
+/// A guest that has run, and whose plan stopped longer ago than this, is taken to hold someone's work.
 const LONGEST_UNUSED_RUN: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,15 +63,22 @@ fn signs_of_use(made: &Made, now: &GuestState, entry: &Entry, how: Recovery) -> 
         Made::Volume { .. } | Made::Setting { .. } => return Vec::new(),
     };
     let mut signs = Vec::new();
+    let mut has_run = !now.is_stopped() || entry.state.kept > 0 && made.new_guest().is_some();
     if let Some(mut left) = entry.state.guest(&now.guest).cloned() {
-        left.adopt(now, &entry.state.effects_on(now.guest.key));
+        let effects = entry.state.effects_on(now.guest.key);
+        let own_starts = usize::from(effects.contains(&WriteEffect::Whole(Power)));
+        let starts = now.starts.difference(&left.starts).count();
+        has_run = !now.is_stopped() || !left.is_stopped() || starts > 0;
+        left.adopt(now, &effects);
         signs.extend(left.changes_to(now, aspects.iter().copied()));
-        signs.extend((left.is_stopped() && !now.is_stopped()).then(|| "it has been started".into()));
+        signs.extend(
+            (starts > own_starts || left.is_stopped() && !now.is_stopped()).then(|| "it has been started".into()),
+        );
         signs.extend((!now.identity.is_same_as(&left.identity)).then(|| "it has been restored or rolled back".into()));
     }
     let idle = between(entry.updated, jiff::Timestamp::now());
-    if how == Recovery::Undo && !now.is_stopped() && idle > LONGEST_UNUSED_RUN {
-        signs.push(format!("it still runs, {} after the plan stopped", brief(idle)));
+    if how == Recovery::Undo && has_run && idle > LONGEST_UNUSED_RUN {
+        signs.push(format!("it has run, and the plan stopped {} ago", brief(idle)));
     }
     signs
 }

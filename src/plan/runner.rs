@@ -13,7 +13,7 @@ use super::{
     Backend, Claim, Claims, Context, Ending, Journal, Look, Made, Outcome, Permit, Plan, Progress, Proof, Reporter,
     Sent, Step, TaskFollower, recovery,
 };
-use crate::model::{Danger, Error, TaskId, TaskState, brief};
+use crate::model::{Error, TaskId, TaskState, brief};
 
 /// How long a task's node may stay silent before its outcome is called unknown.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
@@ -160,7 +160,7 @@ impl Run<'_> {
         let proof = async {
             if is_first {
                 self.guard.before_first_step().await
-            } else if step.about().danger > Danger::Ordinary {
+            } else if step.is_dangerous() {
                 self.guard.before_dangerous_step().await
             } else {
                 Ok(())

@@ -121,6 +121,11 @@ pub trait Step: Send + Sync {
         false
     }
 
+    /// Whether all that the plan rests on is proven again just before it.
+    fn is_dangerous(&self) -> bool {
+        self.about().danger > Danger::Ordinary
+    }
+
     /// Whether, once this step is done, what was made before it stays whatever follows.
     fn commits(&self) -> bool {
         self.about().danger >= Danger::Irreversible

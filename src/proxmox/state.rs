@@ -6,6 +6,8 @@ use super::cluster::Cluster;
 use super::wire::{GuestConfig, LiveStatus, Properties, aspect_of};
 use crate::model::{Aspect, Error, ErrorKind, GuestId, GuestKind, GuestState, Identity, Result, Snapshot, Task, Text};
 
+pub const STARTS: [&str; 2] = ["qmstart", "vzstart"];
+
 /// What the state is made from.
 pub struct Reads {
     /// With its pending changes, so that starting the guest does not change it.
@@ -33,7 +35,7 @@ impl Reads {
         let settings = config.entries().filter(|(key, value)| aspect_of(key, value.raw()) == Some(Aspect::Settings));
         let disks = config.entries().filter(|(key, value)| aspect_of(key, value.raw()) == Some(Aspect::Disks));
         let volume_in = |slot| config.drive(slot).and_then(|drive| drive.to_disk().volume).unwrap_or_default();
-        let state = GuestState::new(guest.clone(), guest.key.label(name), self.identity(access, place))
+        let mut state = GuestState::new(guest.clone(), guest.key.label(name), self.identity(access, place))
             .with_power(&self.live.status())
             .with_value(Aspect::Lock, config.lock().cloned())
             .with_value(Aspect::Node, Some(place.node.clone()))
@@ -43,13 +45,15 @@ impl Reads {
             .with_flag(Aspect::Protection, config.flag("protection"))
             .with_entries(Aspect::Disks, disks.map(|(slot, _)| (slot.into(), volume_in(slot))))
             .with_entries(Aspect::Settings, settings.map(|(key, value)| (key.into(), value.clone())));
+        let starts = self.tasks.iter().flatten().filter(|task| STARTS.contains(&task.kind.raw()));
+        state.starts = starts.map(|task| task.id.key.clone()).collect();
         let Ok(snapshots) = &self.snapshots else { return state };
         let taken = |snapshot: &Snapshot| snapshot.taken.map(|time| time.to_string()).unwrap_or_default().into();
         state.with_entries(Aspect::Snapshots, snapshots.iter().map(|snapshot| (snapshot.name.clone(), taken(snapshot))))
     }
 
     /// A VM has values that are made up for it. A container has only its node's list of tasks or, for a login that
-    /// sees none but its own, its MAC addresses.
+    /// sees none but its own, its first MAC address.
     fn identity(&self, access: &Access, place: &Place) -> Identity {
         let raw = |key| self.next.get(key).map_or("", Text::raw);
         let mut generated = vec![
@@ -60,7 +64,8 @@ impl Reads {
         ];
         let nics = self.next.nics();
         if !place.is_vm() && !access.may(&format!("/nodes/{}", place.node.raw()), "Sys.Audit") {
-            generated.extend(nics.iter().filter_map(|nic| Some(nic.mac.as_ref()?.raw())));
+            generated
+                .extend(nics.iter().filter(|nic| nic.slot == "net0").filter_map(|nic| Some(nic.mac.as_ref()?.raw())));
         }
         let lifecycle = self.tasks.as_ref().ok().map(|tasks| {
             let ids = tasks.iter().filter(|task| replaces_guest(task)).map(|task| task.id.key.clone());
@@ -70,10 +75,10 @@ impl Reads {
     }
 }
 
-/// A restore does its harm even if it fails. A clone is filed under its source, but follows on a destroy.
+/// A restore or a rollback does its harm even if it fails. A clone is filed under its source, but follows on a destroy.
 fn replaces_guest(task: &Task) -> bool {
     match task.kind.raw() {
-        "qmrestore" | "vzrestore" => true,
+        "qmrestore" | "vzrestore" | "qmrollback" | "vzrollback" => true,
         "qmcreate" | "vzcreate" | "qmdestroy" | "vzdestroy" => task.state.failure().is_none(),
         _ => false,
     }

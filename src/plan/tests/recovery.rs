@@ -12,6 +12,10 @@ fn start(world: &mut World) {
     world.change(124, |state| state.with_power(&GuestStatus::Running));
 }
 
+fn start_and_stop(world: &mut World) {
+    world.guests.get_mut(&124).unwrap().starts.insert("a start".into());
+}
+
 /// Makes the guest 124, and loses sight of the next write to it.
 async fn interrupted(effect: WriteEffect, deed: fn(&mut World)) -> Bench {
     let bench = Bench::new();
@@ -43,8 +47,12 @@ async fn undo_and_resume_refuse_a_guest_that_has_gone_into_use_before_or_at_the_
     let snapshot = |world: &mut World| {
         world.change(124, |state| state.with_entries(Aspect::Snapshots, [("before".into(), "now".into())]));
     };
-    let uses: [(fn(&mut World), &str); 3] =
-        [(rename, "renamed to prod"), (start, "it has been started"), (snapshot, "before added")];
+    let uses: [(fn(&mut World), &str); 4] = [
+        (rename, "renamed to prod"),
+        (start, "it has been started"),
+        (start_and_stop, "it has been started"),
+        (snapshot, "before added"),
+    ];
     for (deed, words) in uses {
         let bench = interrupted(WriteEffect::Entry(Aspect::Settings, "cores".into()), |_| {}).await;
         let resume = async || bench.bare_plan([bench.step("rest")]).resuming(&bench.entry(), &bench.backend()).await;
@@ -66,7 +74,7 @@ async fn undo_and_resume_refuse_a_guest_that_has_gone_into_use_before_or_at_the_
 async fn a_guest_that_has_run_for_long_or_lent_its_disk_is_not_undone() {
     let bench = interrupted(WriteEffect::Whole(Aspect::Power), start).await;
     let old = Entry { updated: bench.entry().updated - SignedDuration::from_hours(2), ..bench.entry() };
-    assert!(bench.ending(Plan::undoing(&old, &bench.backend()).await).await.contains("it still runs, 2h"));
+    assert!(bench.ending(Plan::undoing(&old, &bench.backend()).await).await.contains("the plan stopped 2h ago"));
     bench.world().users.push("151 uses it".into());
     assert!(bench.ending(undo(&bench).await).await.contains("151 uses it") && bench.writes().is_empty());
 }

@@ -72,7 +72,8 @@ fn on_guest(call: &Call, parts: &[&str]) -> (fn(GuestKey) -> Touch, Vec<WriteEff
         ["snapshot"] => (Touch::Guest, whole(&[Snapshots, Lock])),
         ["snapshot", _] if call.method == Method::DELETE => (Touch::Guest, whole(&[Snapshots, Disks, Lock])),
         ["move_disk" | "move_volume"] if keeps_source => (Touch::Guest, whole(&[Disks, Lock])),
-        ["move_disk" | "move_volume" | "resize"] => (Touch::VolumesOf, whole(&[Disks, Lock])),
+        ["resize"] => (Touch::VolumesOf, whole(&[Lock])),
+        ["move_disk" | "move_volume"] => (Touch::VolumesOf, whole(&[Disks, Lock])),
         ["template"] => (Touch::VolumesOf, whole(&[Template, Disks])),
         ["migrate"] => (Touch::VolumesOf, whole(&[Node, Disks, Lock, Power])),
         _ => (Touch::VolumesOf, everything()),
@@ -85,12 +86,22 @@ fn on_config(call: &Call) -> (fn(GuestKey) -> Touch, Vec<WriteEffect>) {
     let mut effects = Vec::new();
     for key in set.chain(named_in("delete")).chain(named_in("revert")) {
         effects.extend(match aspect_of(key, "") {
-            // The server moves a replaced disk to an unused slot, and keeps the boot order in step.
+            // The server moves a detached disk to an unused slot, and keeps the boot order in step.
             _ if Drive::parse(key, "").is_some() => {
                 let settings = [key, "boot"].map(|key| WriteEffect::Entry(Aspect::Settings, key.into()));
-                [&whole(&[Aspect::Disks])[..], &settings].concat()
+                let is_set = call.value(key).is_some();
+                let disks = if is_set {
+                    WriteEffect::Entry(Aspect::Disks, key.into())
+                } else {
+                    WriteEffect::Whole(Aspect::Disks)
+                };
+                [&[disks][..], &settings].concat()
             }
             _ if ["smbios1", "vmgenid"].contains(&key) => vec![WriteEffect::Identity],
+            // A container may be known by this NIC's address.
+            _ if key == "net0" && call.path.parts().any(|part| part == "lxc") => {
+                vec![WriteEffect::Identity, WriteEffect::Entry(Aspect::Settings, key.into())]
+            }
             Some(Aspect::Settings) => vec![WriteEffect::Entry(Aspect::Settings, key.into())],
             aspect => whole(aspect.as_slice()),
         });

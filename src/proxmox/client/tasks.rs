@@ -55,13 +55,24 @@ impl Client {
 
     /// Whether a guest with this VMID has been destroyed on this node since then, as far as this login may see.
     pub async fn was_destroyed_since(&self, node: &Text, vmid: u32, since: jiff::Timestamp) -> Result<bool> {
+        self.has_task_since(node, vmid, ["qmdestroy", "vzdestroy"], since).await
+    }
+
+    /// Only a task of these kinds that has not failed counts, however many others there have been.
+    pub async fn has_task_since(
+        &self,
+        node: &Text,
+        vmid: u32,
+        kinds: [&str; 2],
+        since: jiff::Timestamp,
+    ) -> Result<bool> {
         let of_kind = |kind| {
             let call = Path::node(node).then("tasks").param("source", "all").param("vmid", vmid);
             self.sorted_tasks(call.param("typefilter", kind).param("limit", 25))
         };
-        let (vms, containers) = tokio::try_join!(of_kind("qmdestroy"), of_kind("vzdestroy"))?;
+        let (one, other) = tokio::try_join!(of_kind(kinds[0]), of_kind(kinds[1]))?;
         let is_since = |task: &Task| task.started.as_second() >= since.as_second();
-        Ok(vms.iter().chain(&containers).any(|task| is_since(task) && task.state.failure().is_none()))
+        Ok(one.iter().chain(&other).any(|task| is_since(task) && task.state.failure().is_none()))
     }
 
     async fn sorted_tasks(&self, call: Call) -> Result<Vec<Task>> {

@@ -5,14 +5,15 @@ use std::time::Duration;
 use super::disk::slot_of;
 use super::guest;
 use crate::model::{
-    DiskRole, Error, Guest, GuestId, GuestState, Result, SpecSource, Target, Task, Text, between, listed,
+    Aspect, DiskRole, Error, Guest, GuestId, GuestState, Result, SpecSource, Target, Task, Text, WriteEffect, between,
+    listed,
 };
 use crate::plan::{Entry, Found, Made, Proof, Recovery, Remains};
 use crate::proxmox::client::{Place, ROOT, TaskQuery};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::copies::Record;
 use crate::proxmox::ops::{clone, create};
-use crate::proxmox::state::Reads;
+use crate::proxmox::state::{Reads, STARTS};
 use crate::proxmox::wire::{GuestConfig, VolumeId};
 
 /// By this much the cluster's clock may differ from ours unnoticed.
@@ -24,23 +25,33 @@ pub async fn find(cluster: &Cluster, made: &Made, entry: &Entry, how: Recovery) 
         Made::Volume { node, volume } => return file(cluster, node, volume, entry).await,
         Made::Disk { guest, .. } | Made::Import { guest, .. } | Made::Setting { guest, .. } => guest,
     };
-    let Some((place, reads, state)) = same_guest(cluster, guest, entry).await? else { return Ok(Found::Nothing) };
+    let Some((place, reads, state)) = read_guest(cluster, guest).await? else { return Ok(Found::Nothing) };
+    if is_successor(cluster, &place, &reads, entry).await? {
+        return Ok(Found::Nothing);
+    }
     let changed = |key: &Text| Err(Error::refused(format!("{key} has been changed since")));
-    let volume = match made {
-        Made::Setting { key, before, .. } if reads.next.get(key.raw()) == before.as_ref() => return Ok(Found::Nothing),
-        Made::Setting { key, after, .. } if reads.next.get(key.raw()) != after.as_ref() => return changed(key),
-        Made::Disk { slot, volume, .. } => match slot_of(&reads.next, volume) {
-            None => return Ok(Found::Nothing),
-            Some(now) if *slot != now.as_str() => return changed(slot),
-            Some(_) => Some(volume.clone()),
-        },
-        Made::Import { slot, earlier_tasks, .. } => match imported(cluster, &reads, slot, earlier_tasks)? {
-            None => return Ok(Found::Nothing),
-            volume => volume,
-        },
+    let disk = match made {
+        Made::Disk { slot, volume, .. } => Some((slot, volume.clone())),
+        Made::Import { slot, earlier_tasks, .. } => {
+            imported(cluster, &reads, slot, earlier_tasks).await?.map(|volume| (slot, volume))
+        }
         _ => None,
     };
-    own(Remains { guest: Some(state), node: place.node, volumes: volume.into_iter().collect(), uses: Vec::new() })
+    let volumes = match (made, disk) {
+        (Made::Setting { key, before, .. }, _) if reads.next.get(key.raw()) == before.as_ref() => {
+            return Ok(Found::Nothing);
+        }
+        (Made::Setting { key, after, .. }, _) if reads.next.get(key.raw()) != after.as_ref() => return changed(key),
+        (Made::Setting { .. }, _) => Vec::new(),
+        (_, None) => return Ok(Found::Nothing),
+        (_, Some((slot, volume))) => match slot_of(&reads.next, &volume) {
+            None => return Ok(Found::Nothing),
+            Some(now) if *slot != now.as_str() => return changed(slot),
+            Some(_) => vec![volume],
+        },
+    };
+    let uses = if volumes.is_empty() { Vec::new() } else { later_start(cluster, &place, entry).await? };
+    own(Remains { guest: Some(state), node: place.node, volumes, uses })
 }
 
 fn own(remains: Remains) -> Result<Found> {
@@ -52,8 +63,7 @@ fn time_after(cluster: &Cluster, entry: &Entry, time: jiff::Timestamp) -> Durati
     between(entry.updated, jiff::Timestamp::now()).saturating_sub(between(time, cluster.client.now()))
 }
 
-/// The guest that the plan changed, unless another has its id by now.
-async fn same_guest(cluster: &Cluster, guest: &GuestId, entry: &Entry) -> Result<Option<(Place, Reads, GuestState)>> {
+async fn read_guest(cluster: &Cluster, guest: &GuestId) -> Result<Option<(Place, Reads, GuestState)>> {
     let client = &cluster.client;
     let survey = cluster.fresh_survey().await?;
     let place = match (survey.guest(guest), guest.vmid()) {
@@ -62,23 +72,48 @@ async fn same_guest(cluster: &Cluster, guest: &GuestId, entry: &Entry) -> Result
     };
     let reads = Reads::of(client, &place).await?;
     let state = reads.state(client, &survey.access, &place);
-    let is_same = match entry.state.guest(guest) {
-        Some(left) => state.identity.is_same_as(&left.identity),
-        None => !client.was_destroyed_since(&place.node, place.vmid, entry.header.began).await?,
-    };
-    Ok(is_same.then_some((place, reads, state)))
+    Ok(Some((place, reads, state)))
 }
 
-/// The disk in that slot, if the one change to the config's disks since the import was sent is a task of this login's.
-fn imported(cluster: &Cluster, reads: &Reads, slot: &Text, earlier_tasks: &[Text]) -> Result<Option<Text>> {
-    let Some(drive) = reads.next.drive(slot.raw()) else { return Ok(None) };
+/// Whether the guest that the plan changed has been destroyed, so that this is another. One that was only restored or
+/// rolled back may still hold what the plan made, and counts as in use.
+async fn is_successor(cluster: &Cluster, place: &Place, reads: &Reads, entry: &Entry) -> Result<bool> {
+    let left = entry.state.guest(&GuestId::with_vmid(&cluster.client.source, place.vmid));
+    let Some((_, known)) = left.and_then(|left| left.identity.lifecycle.as_ref()) else {
+        return cluster.client.was_destroyed_since(&place.node, place.vmid, entry.header.began).await;
+    };
+    let is_new_destroy = |task: &Task| task.kind.raw().ends_with("destroy") && !known.contains(&task.id.key);
+    Ok(reads.tasks.iter().flatten().any(|task| is_new_destroy(task) && task.state.failure().is_none()))
+}
+
+/// The guest's latest tasks, which the journal's record is compared with, may no longer reach back to its start.
+async fn later_start(cluster: &Cluster, place: &Place, entry: &Entry) -> Result<Vec<String>> {
+    let idle = between(entry.updated, jiff::Timestamp::now());
+    let Some(window) = idle.checked_sub(CLOCK_TOLERANCE) else { return Ok(Vec::new()) };
+    let since = cluster.client.now().saturating_sub(window).unwrap_or(entry.updated);
+    let was_started = cluster.client.has_task_since(&place.node, place.vmid, STARTS, since).await?;
+    Ok(was_started.then(|| "it has run since the plan stopped".into()).into_iter().collect())
+}
+
+/// The volume that the import's task says it has made. That task is the first of its kind since the import was sent.
+async fn imported(cluster: &Cluster, reads: &Reads, slot: &Text, earlier_tasks: &[Text]) -> Result<Option<Text>> {
+    let client = &cluster.client;
     let is_new = |task: &&Task| task.kind == "qmconfig" && !earlier_tasks.contains(&task.id.key);
-    let is_ours = |task: &Task| task.user == cluster.client.caller() || task.user == ROOT;
     let tasks = reads.tasks.as_ref().map_err(Clone::clone)?;
-    match tasks.iter().rfind(is_new).filter(|task| is_ours(task)) {
-        Some(task) if task.state.failure().is_some() => Ok(None),
-        Some(_) if tasks.iter().filter(is_new).count() == 1 => Ok(drive.to_disk().volume),
-        _ => Err(Error::refused(format!("nothing proves that the disk in {slot} is the one that this plan imported"))),
+    let own = tasks.iter().rfind(is_new).filter(|task| task.user == client.caller() || task.user == ROOT);
+    let log = match own {
+        Some(task) if task.state.failure().is_some() => return Ok(None),
+        Some(task) => client.task_log(&task.id, 0).await?.lines,
+        None => Vec::new(),
+    };
+    let opening = format!("{}: successfully created disk '", slot.raw());
+    let made = log.iter().find_map(|line| line.text.raw().strip_prefix(&opening)?.split([',', '\'']).next());
+    let is_import = log.iter().any(|line| line.text.raw().contains("import-from"));
+    match made.filter(|_| is_import) {
+        None if reads.next.get(slot.raw()).is_some() => {
+            Err(Error::refused(format!("nothing proves that the disk in {slot} is the one that this plan imported")))
+        }
+        volume => Ok(volume.map(Text::from)),
     }
 }
 
@@ -130,10 +165,11 @@ async fn new_guest(cluster: &Cluster, id: &GuestId, proof: &Proof, entry: &Entry
     }
     let strays = guest::strays(client, &place, proof).await?.own.into_iter();
     volumes.extend(strays.filter(|(node, _)| *node == place.node).map(|(_, volume)| volume));
-    let uses = match entry.state.guest(id) {
-        Some(_) => Vec::new(),
+    let mut uses = match entry.state.guest(id) {
+        Some(left) => added_disks(config, left, entry),
         None => uses_without_record(cluster, row, &reads, &state, proof, entry).await,
     };
+    uses.extend(later_start(cluster, &place, entry).await?);
     let volumes = volumes.iter().map(|volume| volume.text().clone()).collect();
     own(Remains { guest: Some(state), node: place.node, volumes, uses })
 }
@@ -163,6 +199,17 @@ async fn need_for_copy(
         Err(_) => false,
     };
     Ok(only_copy().filter(|_| is_going || !is_copy))
+}
+
+/// A move or a conversion that was under way may have renamed any disk, but has added none.
+fn added_disks(config: &GuestConfig, left: &GuestState, entry: &Entry) -> Vec<String> {
+    let effects = entry.state.effects_on(left.guest.key);
+    let is_own = |slot: &str| {
+        left.has_entry(Aspect::Disks, slot) || effects.contains(&WriteEffect::Entry(Aspect::Disks, slot.into()))
+    };
+    let disks =
+        config.drives_of(DiskRole::Disk).into_iter().filter(|_| effects.contains(&WriteEffect::Whole(Aspect::Disks)));
+    disks.filter(|disk| !is_own(&disk.slot)).map(|disk| format!("it has another disk, {}", disk.slot)).collect()
 }
 
 /// For a guest that the journal has no record of: the plan stopped while making it, or is from the first release.

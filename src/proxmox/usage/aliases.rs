@@ -24,6 +24,11 @@ impl Aliases {
         self.definition(storage).is_some()
     }
 
+    /// True unless its definition leaves the node out.
+    pub fn is_on(&self, storage: &str, node: &Text) -> bool {
+        self.definition(storage).map(|it| it.nodes.items()).is_none_or(|nodes| nodes.is_empty() || nodes.contains(node))
+    }
+
     /// Whether a volume on one is also a volume on the other.
     pub fn are_one(&self, storage: &str, other: &str) -> bool {
         let definitions = self.definition(storage).zip(self.definition(other));

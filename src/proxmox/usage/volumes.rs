@@ -30,7 +30,9 @@ pub async fn harm(cluster: &Cluster, node: &Text, owner: Owner, volumes: &[Volum
 pub async fn users(cluster: &Cluster, harm: &Harm, freshness: Freshness) -> Result<Vec<String>> {
     let survey = if freshness == Freshness::Now { cluster.fresh_survey().await? } else { cluster.survey().await? };
     let search = Search { cluster, survey: &survey, aliases: Aliases::read(&cluster.client).await?, harm };
-    let volumes: Vec<VolumeId> = harm.volumes.iter().filter_map(|volume| VolumeId::parse(volume.raw())).collect();
+    let mut volumes: Vec<VolumeId> = harm.volumes.iter().filter_map(|volume| VolumeId::parse(volume.raw())).collect();
+    // No config can name a backup or a container's archive.
+    volumes.retain(|volume| !matches!(volume.folder(), Some("backup" | "vztmpl")));
     let mut guests: Vec<&Guest> = survey.resources.guests.iter().collect();
     guests.retain(|guest| volumes.iter().any(|volume| search.could_use(guest, volume)));
     let uses = cluster.uses_of(&survey, &guests, Wanted::Volumes, freshness).await;
@@ -40,7 +42,7 @@ pub async fn users(cluster: &Cluster, harm: &Harm, freshness: Freshness) -> Resu
         let candidates: Vec<_> = candidates.map(|(guest, uses)| (guest, uses.as_deref())).collect();
         objections.extend(search.objections(volume, &candidates).await);
     }
-    if objections.is_empty() && !search.are_new() {
+    if objections.is_empty() && !volumes.is_empty() && search.heeds_doubts() {
         objections.extend(blind_spot(&survey));
     }
     Ok(objections)
@@ -64,8 +66,9 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn are_new(&self) -> bool {
-        matches!(self.harm.owner, Owner::Plan(_))
+    /// Whether a guest that is hidden or cannot be read counts as a user.
+    fn heeds_doubts(&self) -> bool {
+        !matches!(self.harm.owner, Owner::Plan(_) | Owner::GrowingDiskOf(_))
     }
 
     fn is_own(&self, guest: &Guest) -> bool {
@@ -80,12 +83,22 @@ impl Search<'_> {
             || self.aliases.names_of(volume.storage()).any(is_shared)
     }
 
+    /// A shared storage may be restricted to some nodes.
+    fn is_cut_off(&self, guest: &Guest, volume: &VolumeId) -> bool {
+        let resources = &self.survey.resources;
+        resources.storage(&self.harm.node, volume.storage()).is_some()
+            && volume.owner() != guest.id.vmid()
+            && self.aliases.names_of(volume.storage()).all(|name| !self.aliases.is_on(name, &guest.node))
+    }
+
     /// A disk whose owner is on another node may be that guest's replica.
     fn could_use(&self, guest: &Guest, volume: &VolumeId) -> bool {
         match self.harm.owner {
             Owner::Nobody => self.reaches(guest, volume) || volume.owner() == guest.id.vmid(),
             Owner::DiskOf(_) => self.reaches(guest, volume),
-            Owner::Guest(_) | Owner::Plan(_) => self.reaches(guest, volume) && !self.is_own(guest),
+            Owner::Guest(_) | Owner::GrowingDiskOf(_) | Owner::Plan(_) => {
+                self.reaches(guest, volume) && !self.is_own(guest)
+            }
         }
     }
 
@@ -108,7 +121,7 @@ impl Search<'_> {
         }
         match self.overlays_on_storage(volume).await {
             Ok(overlays) => clones.extend(overlays),
-            Err(why) if !self.are_new() => {
+            Err(why) if self.heeds_doubts() => {
                 objections.push(format!("cannot see whether linked clones use {volume}: {why}"))
             }
             Err(_) => {}
@@ -116,8 +129,9 @@ impl Search<'_> {
         if !clones.is_empty() {
             objections.push(format!("{volume} is in use by linked clones: {}", listed(clones)));
         }
-        let unread: Vec<_> = candidates.iter().filter_map(|(guest, uses)| Some((guest.label(), uses.err()?))).collect();
-        if let Some((_, why)) = unread.first().filter(|_| !self.are_new()) {
+        let within_reach = candidates.iter().filter(|(guest, _)| !self.is_cut_off(guest, volume));
+        let unread: Vec<_> = within_reach.filter_map(|(guest, uses)| Some((guest.label(), uses.err()?))).collect();
+        if let Some((_, why)) = unread.first().filter(|_| self.heeds_doubts()) {
             let names: Vec<&String> = unread.iter().map(|(label, _)| label).collect();
             objections.push(format!("cannot tell whether {volume} is used by {}: {why}", some_of(&names, 3)));
         }

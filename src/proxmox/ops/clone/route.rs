@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::moving::{MakeMoving, migrate, move_disk};
 use crate::model::{DiskRole, Size, Storage, Text, escaped, listed};
-use crate::plan::Plan;
+use crate::plan::{Claim, Plan};
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cloning::{Wishes, clone_step, clone_step_as, copied_drives};
 use crate::proxmox::copies::serves;
@@ -83,6 +83,8 @@ pub fn full_clone(client: &Client, source: &Inspected, guest: &NewGuest, wishes:
     if route.migrates {
         guest.require(&source.survey, "VM.Migrate", plan);
         check_movable(source, plan);
+        plan.shares(Claim::Node(from.clone()));
+        plan.shares(Claim::Node(to.clone()));
         plan.step(migrate(client, &staged, to, route.lands_on));
     }
     if let Some(storage) = route.moves_to {

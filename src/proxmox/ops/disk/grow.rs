@@ -6,14 +6,14 @@ use super::{DISK, named_volume, operation, refuse_template};
 use crate::model::{
     Choice, Danger, DiskRole, Field, FieldKind, Operation, Presence, Request, Result, Size, StepAbout, Subject,
 };
-use crate::plan::{Look, Plan};
+use crate::plan::{Look, Owner, Plan};
 use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Place, Write};
 use crate::proxmox::cluster::Cluster;
-use crate::proxmox::editing;
 use crate::proxmox::images::{Sizes, target};
 use crate::proxmox::ops::Op;
 use crate::proxmox::steps::Verified;
+use crate::proxmox::{editing, usage};
 
 const SIZE: Field =
     Field::new("size", FieldKind::Text, Presence::Positional, "The new size (40G), or how much more (+8G)");
@@ -67,7 +67,8 @@ impl Op for Grow {
         } else if volume.name().ends_with(".vmdk") {
             plan.fail("a vmdk image cannot grow; move it to another storage first");
         }
-        edit.seen.harm_disk(cluster, &volume, &mut plan).await;
+        let owner = Owner::GrowingDiskOf(edit.seen.guest.id.key);
+        usage::harm(cluster, &place.node, owner, std::slice::from_ref(&volume), &mut plan).await;
         let (site, more) = (edit.site(cluster), new.saturating_sub(old));
         target::check(
             site,

@@ -93,6 +93,11 @@ impl Step for Move {
         self.patience
     }
 
+    /// It deletes local disks from the node that the guest leaves.
+    fn is_dangerous(&self) -> bool {
+        true
+    }
+
     fn is_abortable(&self) -> bool {
         true
     }

@@ -57,7 +57,8 @@ impl Traveller {
         let (sections, devices, jobs) =
             tokio::join!(sections(client, place), devices, client.list(Path::new("cluster/replication")));
         let devices: Preconditions = or_unchecked(devices, "its devices", &mut plan);
-        let sections = or_unchecked(sections, "its disks", &mut plan);
+        let sections = sections.map_err(|why| plan.fail(format!("cannot tell which disks would move: {why}")));
+        let sections = sections.unwrap_or_default();
         let jobs: Vec<ReplicationJob> = or_unchecked(jobs, "its replication", &mut plan);
         let replicas =
             jobs.into_iter().filter(|job| job.guest.count() == Some(place.vmid)).filter_map(|job| job.target.0);
@@ -67,7 +68,8 @@ impl Traveller {
         for item in traveller.copied() {
             traveller.check_copy(item, &mut plan);
         }
-        let moved: Vec<_> = traveller.copied().map(|item| item.volume.clone()).collect();
+        let may_move = |item: &&Luggage| item.is_copied() || item.storage.is_none() && !item.is_cd;
+        let moved: Vec<_> = traveller.volumes.iter().filter(may_move).map(|item| item.volume.clone()).collect();
         traveller.seen.harm(cluster, &moved, &mut plan).await;
         Ok((plan, Some(traveller)))
     }

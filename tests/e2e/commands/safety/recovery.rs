@@ -34,7 +34,7 @@ fn as_the_first_release_wrote_it(lab: &Lab) {
 fn a_guest_that_has_gone_into_use_is_neither_undone_nor_resumed() {
     let uses: [(fn(&Lab), &str); 4] = [
         (|lab| lab.sim.set_config(124, "name", "shop"), "renamed to shop"),
-        (|lab| lab.sim.set_config(124, "scsi5", "local-lvm:vm-124-disk-5,size=1G"), "disks"),
+        (add_disk_by_hand, "disks"),
         (|lab| lab.sim.add_snapshot(124, "good", Duration::ZERO, None), "good"),
         (|lab| lab.sim.set_config(124, "cores", "6"), "cores"),
     ];
@@ -51,6 +51,43 @@ fn a_guest_that_has_gone_into_use_is_neither_undone_nor_resumed() {
         }
         assert_eq!(lab.writes().len(), writes);
     }
+}
+
+#[test]
+fn use_is_noticed_whichever_write_was_under_way() {
+    let add_disk = |lab: &Lab| drop(lab.pvedeck("disk add 124 --storage local-lvm --size 1G --yes").run().exits(0));
+    let run_for_a_while = |lab: &Lab| {
+        for verb in ["start", "stop"] {
+            lab.pvedeck(&format!("{verb} 124 --yes")).run().exits(0);
+        }
+    };
+    let cases: [(&str, fn(&Lab), &str); 3] = [
+        ("/resize", add_disk, "its disks have changed"),
+        ("/template", add_disk_by_hand, "another disk, scsi5"),
+        ("/resize", run_for_a_while, "been started"),
+    ];
+    for (path, deed, words) in cases {
+        let lab = Lab::with(|options| options.speed = 300.0);
+        lab.file("spec.yaml", "{name: a, template: 9002, disk: 40G, as_template: true}");
+        kill_at(&lab, lab.pvedeck("create -f spec.yaml --yes"), move |write| write.path.ends_with(path));
+        deed(&lab);
+        lab.pvedeck(&format!("history --undo {} --yes", unfinished(&lab).unwrap())).run().exits(4).says(words);
+    }
+}
+
+fn add_disk_by_hand(lab: &Lab) {
+    lab.sim.set_config(124, "scsi5", "local-lvm:vm-124-disk-5,size=1G");
+}
+
+#[test]
+fn an_imported_disk_that_has_left_its_slot_is_neither_mistaken_nor_called_gone() {
+    let lab = Lab::with(|options| options.speed = 300.0);
+    kill_at(&lab, lab.pvedeck("import-disk 101 local:import/cloud.qcow2 --storage local-lvm --yes"), |_| true);
+    for command in ["disk detach 101 scsi1", "disk add 101 --storage local-lvm --size 1G --slot scsi1"] {
+        lab.pvedeck(&format!("{command} --yes")).run().exits(0);
+    }
+    let undo = lab.pvedeck(&format!("history --undo {} --yes", unfinished(&lab).unwrap()));
+    undo.run().exits(4).says("scsi1 has been changed since");
 }
 
 #[test]

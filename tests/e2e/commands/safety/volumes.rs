@@ -57,12 +57,35 @@ fn a_guest_that_cannot_be_read_holds_back_only_what_it_could_reach() {
     let lab = lab();
     lab.sim.add_guest(GuestSpec::vm(152, "name: shared\nscsi0: nas:152/vm-152-disk-0.qcow2,size=1G"));
     lab.sim.add_guest(GuestSpec::vm(153, "name: away\nscsi0: local-lvm:vm-150-disk-0,size=1G").on("pve3"));
+    lab.sim.add_storage("pair", StorageKind::Nfs, "images", true, &["pve1", "pve2"]);
+    lab.sim.add_guest(GuestSpec::vm(154, "name: near\nscsi0: pair:154/vm-154-disk-0.qcow2,size=1G"));
+    lab.pvedeck("backup create 152 --storage nas --yes").run().exits(0);
+    let backup = lab.pvedeck("backup list 152 -o json").run().json()[0]["id"].as_str().unwrap().to_owned();
     lab.sim.inject(Fault::DeadNode("pve3".into()));
     lab.sim.advance(std::time::Duration::from_secs(10));
     lab.pvedeck("destroy 152 --yes").run().exits(4).says("is used by 153").says("pve3 is offline");
     let narrow = lab.sim.add_token("narrow", &[("/vms/150", "PVEVMAdmin"), ("/storage", "PVEDatastoreUser")]);
     lab.pvedeck("destroy 150 --yes").env("PVEDECK_TOKEN", narrow).run().exits(4).says("lacks VM.Audit on /vms");
-    lab.pvedeck("destroy 150 151 --yes").run().exits(0);
+    for command in ["destroy 150 151 154", "disk grow 152 scsi0 2G", &format!("volume delete {backup}")] {
+        lab.pvedeck(&format!("{command} --yes")).run().exits(0);
+    }
+}
+
+#[test]
+fn a_migration_moves_no_disk_that_it_could_not_ask_about() {
+    let lab = lab();
+    let mut waiting = lab.pvedeck("migrate 150 --to pve2").on_terminal(160, 40);
+    waiting.wait_for("[y/N]");
+    lab.sim.set_config(150, "scsi1", "local-lvm:vm-150-disk-1,size=1G");
+    waiting.keys("y\r").wait_for("scsi1 added").exits(4);
+    lab.sim.set_config(151, "scsi1", DISK);
+    let sees_no_storage = lab.sim.add_token("narrow", &[("/vms", "PVEVMAdmin")]);
+    lab.pvedeck("migrate 150 --to pve2 --yes")
+        .env("PVEDECK_TOKEN", sees_no_storage)
+        .run()
+        .exits(4)
+        .says("151 other uses");
+    assert!(lab.writes().is_empty());
 }
 
 #[test]
