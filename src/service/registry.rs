@@ -1,7 +1,6 @@
 //! Each system's operations as their commands are typed, for the test that tries every one.
 
 use crate::model::{self, FieldKind, Presence, Request, spelling};
-use crate::{libvirt, proxmox};
 
 /// An operation's command.
 pub struct Command {
@@ -38,12 +37,12 @@ pub enum Form {
 
 /// All that Proxmox VE has.
 pub fn proxmox() -> Vec<Command> {
-    proxmox::operations().map(command).chain([create()]).collect()
+    crate::proxmox::operations().map(command).chain([create()]).collect()
 }
 
 /// All that libvirt has.
 pub fn libvirt() -> Vec<Command> {
-    libvirt::operations().map(command).chain([create()]).collect()
+    crate::libvirt::operations().map(command).chain([create()]).collect()
 }
 
 fn command(operation: &model::Operation) -> Command {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::script::{Bench, World, guest, new_guest, stopped, task};
+use super::script::{Bench, Change, World, guest, new_guest, stopped, task};
 use crate::model::{Aspect, Danger, Error, ErrorKind, GuestStatus, TaskState, WriteEffect};
 use crate::plan::{Claim, Harm, Owner, Plan, Sent, Touch};
 
@@ -36,7 +36,7 @@ async fn after(danger: Danger, meanwhile: fn(&mut World)) -> (String, bool) {
 
 #[tokio::test(start_paused = true)]
 async fn what_has_changed_at_the_question_refuses_the_plan_and_is_named() {
-    let changes: [(fn(&mut World), &str); 5] = [
+    let changes: [(Change, &str); 5] = [
         (replace, "replaced by another guest"),
         (start, "it was stopped and is now running"),
         (|world| world.guests.clear(), "100 app no longer exists"),

@@ -1,6 +1,6 @@
 use jiff::SignedDuration;
 
-use super::script::{Bench, World, guest, new_guest, task};
+use super::script::{Bench, Change, World, guest, new_guest, task};
 use crate::model::{Aspect, Error, ErrorKind, GuestStatus, TaskState, WriteEffect};
 use crate::plan::{Entry, Plan, Sent, Touch};
 
@@ -47,7 +47,7 @@ async fn undo_and_resume_refuse_a_guest_that_has_gone_into_use_before_or_at_the_
     let snapshot = |world: &mut World| {
         world.change(124, |state| state.with_entries(Aspect::Snapshots, [("before".into(), "now".into())]));
     };
-    let uses: [(fn(&mut World), &str); 4] = [
+    let uses: [(Change, &str); 4] = [
         (rename, "renamed to prod"),
         (start, "it has been started"),
         (start_and_stop, "it has been started"),

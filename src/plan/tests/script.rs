@@ -46,6 +46,9 @@ pub fn stopped(vmid: u32, generation: &str) -> GuestState {
         .with_entries(Aspect::Settings, [("cores".into(), "1".into()), ("memory".into(), "512".into())])
 }
 
+/// What someone else does to the world.
+pub type Change = fn(&mut World);
+
 #[derive(Default)]
 pub struct World {
     pub guests: BTreeMap<u32, GuestState>,

@@ -8,6 +8,9 @@ use crate::support::{Lab, qcow2};
 
 const JOURNAL: &str = ".local/state/pvedeck/journal";
 
+/// What someone else does to the cluster.
+type Change = fn(&Lab);
+
 /// Killed as it asks the running guest 124 about cloud-init.
 fn killed_after_the_start() -> Lab {
     let lab = Lab::with(|options| options.speed = 300.0);
@@ -32,7 +35,7 @@ fn as_the_first_release_wrote_it(lab: &Lab) {
 
 #[test]
 fn a_guest_that_has_gone_into_use_is_neither_undone_nor_resumed() {
-    let uses: [(fn(&Lab), &str); 4] = [
+    let uses: [(Change, &str); 4] = [
         (|lab| lab.sim.set_config(124, "name", "shop"), "renamed to shop"),
         (add_disk_by_hand, "disks"),
         (|lab| lab.sim.add_snapshot(124, "good", Duration::ZERO, None), "good"),
@@ -61,7 +64,7 @@ fn use_is_noticed_whichever_write_was_under_way() {
             lab.pvedeck(&format!("{verb} 124 --yes")).run().exits(0);
         }
     };
-    let cases: [(&str, fn(&Lab), &str); 3] = [
+    let cases: [(&str, Change, &str); 3] = [
         ("/resize", add_disk, "its disks have changed"),
         ("/template", add_disk_by_hand, "another disk, scsi5"),
         ("/resize", run_for_a_while, "been started"),
