@@ -55,7 +55,7 @@ pub trait System: Backend {
 
     /// Runs a command through the guest's agent, and waits for its end.
     async fn execute(&self, _guest: &Guest, _command: &GuestCommand, _permit: &Permit) -> Result<Executed> {
-        Err(crate::model::Error::refused("this kind of system runs no commands in its guests"))
+        Err(crate::model::Error::refused("this kind of system cannot run commands in its guests"))
     }
 
     /// Asking the guest itself takes seconds where its agent is silent.

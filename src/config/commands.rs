@@ -92,7 +92,8 @@ fn words(run: OneOrMore, folder: &Path) -> Result<(String, Vec<String>), String>
     let after_flag = words.iter().skip_while(|word| !is_shell(word)).skip_while(|word| !takes_script(word));
     if after_flag.filter(|word| !word.starts_with('-')).take(1).any(|script| has_placeholder(script)) {
         return Err(
-            "a shell would run a guest's name as code; in the script, use \"$PVEDECK_SELECTED_NAME\" and its like"
+            "a shell would run a guest's name as code; in the script, use \"$PVEDECK_SELECTED_NAME\" and the other \
+             variables instead"
                 .into(),
         );
     }

@@ -27,7 +27,7 @@ pub fn user_with_realm(user: &str) -> Result<String, String> {
     let user = user.trim();
     // A user's name is shown in messages, so a token pasted in its place must stop here.
     if user.rsplit('@').next().is_some_and(|realm| realm.contains(['!', '='])) {
-        return Err("this looks like a token, where a user such as ops@pve belongs".into());
+        return Err("this looks like a token, but a user such as ops@pve is expected".into());
     }
     Ok(if user.contains('@') { user.into() } else { format!("{user}@pam") })
 }
@@ -50,7 +50,7 @@ impl Token {
             return format!("{id}={secret}").parse();
         }
         let whole: Self = secret.parse()?;
-        if whole.id == id { Ok(whole) } else { Err("the secret is that of another token".into()) }
+        if whole.id == id { Ok(whole) } else { Err("the secret belongs to another token".into()) }
     }
 
     pub fn check_id(id: &str) -> Result<(), String> {

@@ -26,8 +26,9 @@ impl Scratch {
     pub fn editor(&self) -> Result<Program> {
         let command = chosen_editor().unwrap_or("vi".into());
         let mut words = shlex::split(&command).unwrap_or_default().into_iter();
-        let name =
-            words.next().ok_or_else(|| Error::usage(format!("the editor '{}' is no command", escaped(&command))))?;
+        let name = words
+            .next()
+            .ok_or_else(|| Error::usage(format!("the editor '{}' is not a valid command", escaped(&command))))?;
         Ok(Program::new(name, words.chain([self.0.path().to_string_lossy().into()])))
     }
 

@@ -107,7 +107,7 @@ impl<'a> Layers<'a> {
     fn choose(&self, flags: &Flags) -> Result<Choice<'a>> {
         match &flags.url {
             Some(_) if !flags.profiles.is_empty() || flags.all_profiles => Err(Error::usage(
-                "--url and --profile exclude each other: a profile's login goes only to its own address",
+                "--url and --profile cannot be used together: a profile's login goes only to its own address",
             )),
             Some(url) => self.at_address("--url", url),
             None if flags.all_profiles => Ok(Choice::Saved(self.settings.profiles.iter().collect())),

@@ -64,7 +64,9 @@ fn from_file(path: &Path) -> Result<SecretString> {
     let mode = metadata.permissions().mode() & 0o777;
     if mode & 0o077 != 0 {
         let chmod = ShellCommand::new("chmod 600").arg(path.display());
-        return Err(fault(format!("has mode {mode:04o}, so other users can get at it")).hint(format!("Run: {chmod}")));
+        return Err(
+            fault(format!("has mode {mode:04o}, so other users have access to it")).hint(format!("Run: {chmod}"))
+        );
     }
     first_line(&crate::text_file::read(path).map_err(unreadable)?).ok_or_else(|| fault("is empty".into()))
 }

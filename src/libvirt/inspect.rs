@@ -32,7 +32,7 @@ impl Host {
     }
 
     pub async fn inspect_target(&self, request: &Request) -> Result<Seen> {
-        let Target::Guest(guest) = &request.target else { return Err(Error::usage("it takes a guest")) };
+        let Target::Guest(guest) = &request.target else { return Err(Error::usage("it needs a guest")) };
         self.inspect(guest).await
     }
 

@@ -150,7 +150,7 @@ async fn remove_domain(host: &Host, survey: &Survey, key: GuestKey, permit: &Per
     let seen = survey.seen(key).map_err(Error::failed)?;
     for file in survey.own_files(seen) {
         if let Some(why) = survey.why_keep(&file, Except::guest(seen)) {
-            return Err(Error::refused(format!("it has gone into use: {}: {why}", survey.name_of(&file))));
+            return Err(Error::refused(format!("it has been put to use: {}: {why}", survey.name_of(&file))));
         }
     }
     if seen.status().is_up() {

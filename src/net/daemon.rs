@@ -102,12 +102,12 @@ impl FromStr for DaemonAddress {
                 ("mode", "auto", _) | ("no_tty", ..) => {}
                 ("mode", "legacy", _) => kind = DaemonKind::Monolithic,
                 ("mode", "direct", _) => kind = DaemonKind::Modular,
-                ("mode", ..) => return Err("its mode is auto, direct or legacy".into()),
+                ("mode", ..) => return Err("its mode must be auto, direct or legacy".into()),
                 ("keyfile", file, Some(ssh)) => ssh.key_file = Some(file.into()),
                 ("no_verify", value @ ("0" | "1"), Some(ssh)) => ssh.trusts_any_key = value == "1",
-                ("no_verify", _, Some(_)) => return Err("its no_verify is 0 or 1".into()),
+                ("no_verify", _, Some(_)) => return Err("its no_verify must be 0 or 1".into()),
                 _ => {
-                    let known = "socket and mode are, and over SSH keyfile and no_verify";
+                    let known = "the supported ones are socket and mode, and over SSH also keyfile and no_verify";
                     return Err(format!("its parameter '{}' is not supported; {known}", escaped(name)));
                 }
             }

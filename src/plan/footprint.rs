@@ -84,7 +84,7 @@ impl Claim {
             Self::Name(name) => format!("another plan is still making {name}"),
             Self::Address(address) => format!("another plan is giving a guest the address {address}"),
             Self::Mac(mac) => format!("another plan is giving a guest the MAC address {mac}"),
-            Self::Quorum => "another plan is rebooting a node, whose vote the quorum cannot count on".into(),
+            Self::Quorum => "another plan is rebooting a node, so that node's vote cannot be counted".into(),
         }
     }
 }

@@ -32,6 +32,6 @@ impl Permit {
             return Ok(());
         }
         let why = Error::refused(format!("the plan did not declare that it would {touch}, so that was not sent"));
-        Err(why.hint("This is a fault in pvedeck. Please report it."))
+        Err(why.hint("This is a bug in pvedeck. Please report it."))
     }
 }

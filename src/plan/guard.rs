@@ -7,7 +7,7 @@ use super::ledger::SharedLedger;
 use super::{Backend, Freshness, Harm, Owner};
 use crate::model::{Aspect, Danger, Error, GuestId, GuestState, Result, WriteEffect};
 
-const RUN_IT_AGAIN: &str = "Run it again, to see a plan for things as they are now.";
+const RUN_IT_AGAIN: &str = "Run it again to get a plan for the current state.";
 
 pub(super) struct Guard<'a> {
     pub backend: &'a dyn Backend,

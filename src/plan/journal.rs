@@ -220,7 +220,7 @@ impl Journal {
         let path = self.file(&entry.id)?;
         let mut file = File::options().append(true).open(&path)?;
         if file.try_lock().is_err() || read(&path).is_none_or(|now| now.state != entry.state) {
-            return Err(io::Error::other("another pvedeck has taken it up"));
+            return Err(io::Error::other("another pvedeck process is already working on it"));
         }
         // A crash may have cut the last line short.
         file.write_all(b"\n")?;

@@ -231,7 +231,7 @@ impl Ledger {
         let history = self.entry.header.request.target.source().command("history");
         let last = match &self.fault {
             Some(why) => Some(format!("This plan is not in the history, which cannot be written: {why}")),
-            None => (!settled).then(|| format!("`{history}` can take this plan up again.")),
+            None => (!settled).then(|| format!("`{history}` can resume or undo this plan.")),
         };
         left.chain(last).collect()
     }

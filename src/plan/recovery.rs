@@ -52,7 +52,11 @@ pub(super) async fn examine(backend: &dyn Backend, made: &Made, entry: &Entry, h
         let harm = Harm { node: remains.node.clone(), volumes: remains.volumes.clone(), owner: Owner::Plan(own) };
         uses.extend(backend.volume_users(&harm, Freshness::Now).await?);
     }
-    if uses.is_empty() { Ok(found) } else { Err(Error::refused(format!("it has gone into use: {}", uses.join("; ")))) }
+    if uses.is_empty() {
+        Ok(found)
+    } else {
+        Err(Error::refused(format!("it has been put to use: {}", uses.join("; "))))
+    }
 }
 
 fn signs_of_use(made: &Made, now: &GuestState, entry: &Entry, how: Recovery) -> Vec<String> {
@@ -137,9 +141,9 @@ impl Plan {
             }
         }
         if self.is_refused() {
-            self.say("To leave all as it is, and no longer be asked, keep the plan in the history.");
+            self.say("To leave everything as it is and stop the reminder, keep the plan in the history.");
         } else {
-            self.pass("nothing that it made has gone into use");
+            self.pass("nothing that it made has been put to use");
         }
         let (backend, entry) = (backend.clone(), entry.clone());
         self.assumes(move || objections(backend.clone(), entry.clone(), how));
@@ -150,12 +154,12 @@ impl Plan {
         let holds_data = matches!(made, Made::Guest { .. } | Made::Disk { .. } | Made::Import { .. });
         let about = match found {
             Found::Nothing => StepAbout::new(format!(
-                "Check that nothing is left of {made}, and take back what its last task may still leave"
+                "Check that nothing is left of {made}, and remove anything that its last task may still create"
             )),
             Found::Needed(why) => StepAbout::new(format!("Keep {made}: {why}")),
             Found::Own(remains) => {
                 self.say_what_goes(&made, remains);
-                StepAbout::new(format!("Take back {made}"))
+                StepAbout::new(format!("Remove {made}"))
             }
         };
         let is_kept = matches!(found, Found::Needed(_));
@@ -244,9 +248,11 @@ pub(super) async fn take_back(
         Found::Nothing => None,
         Found::Needed(why) => Some(format!("Kept {made}: {why}.")),
         Found::Own(remains) => match backend.undo(made, &remains, permit).await? {
-            Undone::TakenBack => Some(format!("Took back {made}.")),
+            Undone::TakenBack => Some(format!("Removed {made}.")),
             Undone::NothingThere => None,
-            Undone::AtNextStop => Some(format!("The guest holds on to {made}, which is deleted when it next stops.")),
+            Undone::AtNextStop => {
+                Some(format!("The guest has not released {made}, which is deleted when it next stops."))
+            }
         },
     })
 }
@@ -279,7 +285,7 @@ impl Step for TakeBack {
                 self.note.get_or_init(|| note.unwrap_or_else(gone));
                 Sent::Done
             }
-            Err(why) => Sent::Refused(Error::failed(format!("cannot take back {made}: {why}"))),
+            Err(why) => Sent::Refused(Error::failed(format!("cannot remove {made}: {why}"))),
         }
     }
 

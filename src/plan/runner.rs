@@ -77,7 +77,7 @@ pub async fn run(
     let task = if ending == Ending::Done { last_task } else { context.task };
     notes.extend(ledger.lock().close(&ending));
     let unguarded = held.iter().filter_map(|held| held.fault.as_ref());
-    notes.extend(unguarded.map(|why| format!("Plans in other terminals could not be kept out meanwhile: {why}")));
+    notes.extend(unguarded.map(|why| format!("Could not block conflicting plans in other terminals: {why}")));
     let offers = match ending {
         Ending::Done => plan.sequels,
         Ending::Failed(_) => plan.fallbacks,
@@ -257,7 +257,9 @@ impl Run<'_> {
                     self.report(Progress::Waiting(format!("cannot read the task: {why}")));
                     continue;
                 }
-                Err(why) => return Err(Ending::Unknown(why.during(format_args!("lost sight of {}", task.key)))),
+                Err(why) => {
+                    return Err(Ending::Unknown(why.during(format_args!("could no longer follow {}", task.key))));
+                }
             };
             heard = Instant::now();
             update.lines.iter_mut().for_each(|line| line.progress = line.progress.or_else(|| step.measure(&line.text)));
@@ -358,7 +360,7 @@ impl Run<'_> {
                     self.notes.extend(note);
                     self.forget(&made);
                 }
-                Err(why) => self.notes.push(format!("Could not take back {made}: {why}")),
+                Err(why) => self.notes.push(format!("Could not clean up {made}: {why}")),
             }
         }
     }

@@ -195,9 +195,9 @@ fn check_source(source: &Inspected, guest: &NewGuest, plan: &mut Plan) {
         if !source.place.is_vm() {
             plan.fail("it is a running container, which Proxmox does not clone; shut it down first");
         } else if source.config.get("tpmstate0").is_some() {
-            plan.fail("it is running and has a TPM, whose state cannot be copied meanwhile; shut it down first");
+            plan.fail("it is running and has a TPM, whose state cannot be copied while it runs; shut it down first");
         } else {
-            plan.warn("it is running, so the clone's disks are as after a crash");
+            plan.warn("it is running, so the clone's disks are only crash-consistent");
         }
     }
     // For a node that is offline, the server would report success, and leave the clone where nobody can reach it.

@@ -126,7 +126,9 @@ pub async fn execute(cluster: &Cluster, guest: &Guest, command: &GuestCommand, p
     }
     let pid = client.exec_with_input(permit, &place, command).await.map_err(|why| match why.kind {
         ErrorKind::NoAnswer => why.hint("The command may have started. It was not sent again."),
-        _ if why.message.contains("could not start") => why.hint("No shell reads the command. For one, run: sh -c '…'"),
+        _ if why.message.contains("could not start") => {
+            why.hint("The command does not go through a shell. To use one, run: sh -c '…'")
+        }
         _ if why.message.contains("guest agent") => {
             why.hint("It needs the VM's agent option, and qemu-guest-agent inside.")
         }
@@ -135,7 +137,8 @@ pub async fn execute(cluster: &Cluster, guest: &Guest, command: &GuestCommand, p
     let mut pause = Duration::from_millis(50);
     loop {
         let status = client.exec_status(&place, pid).await;
-        let status = status.map_err(|why| why.during(format_args!("lost sight of the command, process {pid}")))?;
+        let status =
+            status.map_err(|why| why.during(format_args!("could no longer follow the command, process {pid}")))?;
         if status.exited.is_set() {
             return Ok(status.into_executed());
         }

@@ -26,7 +26,7 @@ pub async fn read(cluster: &Cluster, guest: Option<&Guest>) -> Result<Records> {
     let log = log.inspect_err(|why| gaps.push(format!("The cluster log cannot be read: {why}"))).unwrap_or_default();
     for (privilege, what) in [("Sys.Audit", "tasks"), ("Sys.Syslog", "lines of the cluster log")] {
         if !access.may("/", privilege) {
-            gaps.push(format!("Others' {what} are missing: that needs {privilege} on /."));
+            gaps.push(format!("Other users' {what} are missing: that needs {privilege} on /."));
         }
     }
 

@@ -44,7 +44,7 @@ impl Stillness {
         let notice = |(name, _): (&Text, Duration)| {
             let age = brief(Some(self.nodes[name].still_for).filter(|age| *age >= TOO_LONG)?);
             Some(Notice {
-                summary: format!("{name} has sent no figures for {age}, so its rows are that old"),
+                summary: format!("{name} has not reported its status for {age}, so its rows are that old"),
                 hint: None,
             })
         };

@@ -37,7 +37,7 @@ impl Client {
     /// `detour` is a path that ends at the root.
     async fn open_folder_by(&self, detour: &str, folder: &HostPath) -> Result<Named> {
         if !folder.is_plain_file() {
-            return Err(Error::refused(format!("{folder} is no folder of files")));
+            return Err(Error::refused(format!("{folder} is not a folder of files")));
         }
         let mut tries_left = 3;
         loop {
@@ -79,7 +79,7 @@ impl Client {
 
     pub async fn close_folder(&self, _: &Permit, pool: &Named) -> Result<()> {
         if !is_temporary(pool) {
-            return Err(Error::failed(format!("{} is no temporary pool", pool.name)));
+            return Err(Error::failed(format!("{} is not a temporary pool", pool.name)));
         }
         self.apart(STOP_POOL, pool.encoded(), READ_DEADLINE).await
     }

@@ -8,7 +8,7 @@ use crate::model::{Error, Group, GuestKey, Result, Tone, parse_duration};
 const EVENTS: Listing = Listing {
     id: "events",
     title: "Events",
-    about: "Show what a libvirt host announces while pvedeck listens",
+    about: "Show the events that a libvirt host sends while pvedeck is connected",
     group: Group::Node,
     of: &[Of::Guest, Of::Source],
     fields: &[WATCH],

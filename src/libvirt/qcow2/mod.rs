@@ -44,7 +44,7 @@ async fn examine<F: Future<Output = Result<Vec<u8>>>>(read: impl Fn(u64, usize) 
         |at: usize, length: usize| header[at..at + length].iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte));
     let (version, cluster_bits, l1_length) = (field(4, 4), field(20, 4), field(36, 4) as usize * 8);
     if !header.starts_with(b"QFI\xfb") || !(9..=21).contains(&cluster_bits) || l1_length > LARGEST_L1 {
-        return Err("it is no sound qcow2 file".into());
+        return Err("it is not a valid qcow2 file".into());
     } else if field(60, 4) > 0 {
         return Ok(Content::Written);
     } else if version != 2 && (version != 3 || field(72, 8) & !HARMLESS_FEATURES != 0) {

@@ -22,9 +22,9 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         (Some(AgentState::Unknown(why)), _) => return Err(why.clone()),
         (Some(AgentState::Silent), Some(true)) => (
             Severity::Warning,
-            "its agent has frozen, so whatever asks it hangs",
+            "its agent has frozen, so calls to it hang",
             "The agent holds its port open, but no longer reads it.",
-            "connected, and a question went unanswered",
+            "connected, but it did not answer a request",
         ),
         (Some(AgentState::Silent), _) => (
             Severity::Note,
@@ -34,7 +34,8 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         ),
         _ => return Ok(()),
     };
-    let advice = "In the guest, install or restart qemu-guest-agent. Until then, pvedeck uses ACPI and cannot tell its addresses.";
+    let advice = "In the guest, install or restart qemu-guest-agent. Until then, pvedeck uses ACPI and cannot find the \
+        guest's addresses.";
     sheet.found(Draft::new(severity, summary, cause).seen(format!("its channel is {state}")).advise(advice));
     Ok(())
 }

@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule::new(
         title: "A domain is frozen on an I/O error",
         finds: "The daemon gives an I/O error as the reason why a domain is paused.",
         spares: "Domains that someone paused.",
-        remedy: "Free some space or mend the storage, then `resume`.",
+        remedy: "Free some space or repair the storage, then `resume`.",
     },
     Check::Guest(check),
     &[],

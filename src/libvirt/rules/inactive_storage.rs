@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule::new(
         id: "inactive-storage",
         title: "A storage pool is not active",
         finds: "A pool is defined but stopped. It is an error if a domain names a volume of it, a warning if a \
-            domain's file lies in its folder, and otherwise a note.",
+                domain's file is in its folder, and otherwise a note.",
         spares: "Active pools.",
         remedy: "`start-pool` starts it.",
     },
@@ -41,7 +41,7 @@ fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
             Draft::new(
                 severity,
                 format!("the pool {} is not active{outcome}", pool.name()),
-                "Its autostart is off, or its folder or device was not there when it was to start.",
+                "Its autostart is off, or its folder or device was missing when the pool should have started.",
             )
             .about(Concern::Storage { name: pool.name().clone(), node: Some(node.clone()) })
             .affects(users.iter().map(|seen| seen.guest.id.key))

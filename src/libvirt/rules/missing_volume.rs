@@ -9,8 +9,7 @@ pub const RULE: Rule = Rule::new(
         id: "missing-volume",
         title: "A disk or a backing file is missing",
         finds: "The daemon does not find a disk's file, or a file in its backing chain.",
-        spares: "Disks that are marked optional, and those on the network. What lies in an inactive pool is not \
-            checked.",
+        spares: "Disks that are marked optional, and those on the network. Files in an inactive pool are not checked.",
         remedy: "Put the file back, or take the disk out of the definition.",
     },
     Check::Guest(check),
@@ -18,7 +17,7 @@ pub const RULE: Rule = Rule::new(
 );
 
 const WHILE_UP: &str = "Do not stop it: it may hold the only copy. Save its data first, as with a block copy.";
-const WHILE_OFF: &str = "Put the file back. An overlay is useless without the very base that it was made on.";
+const WHILE_OFF: &str = "Put the file back. An overlay is useless without the exact base image that it was created on.";
 
 fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     let (seen, (severity, outcome)) = (facts.seen(guest)?, at_next_start(guest));

@@ -11,9 +11,9 @@ pub const RULE: Rule = Rule::new(
     RuleInfo {
         id: "undersized-disk",
         title: "An overlay is smaller than its base image",
-        finds: "A disk that a domain uses has a layer whose virtual size is below that of the layer under it. It \
-            is suspected of an overlay whose own tables hold zero clusters and no data, as a resize leaves \
-            them.",
+        finds: "A disk that a domain uses has a layer whose virtual size is below that of the layer under it. The rule \
+                also suspects an overlay that holds only zeroed clusters and no data, which is what a resize leaves \
+                behind.",
         spares: "Overlays that no domain uses, and those that are as large as their base or larger. A base whose \
             size cannot be read is listed as not checked.",
         remedy: "`replace-disk` makes a new overlay on the same base and keeps the old one. Never resize it.",
@@ -23,7 +23,7 @@ pub const RULE: Rule = Rule::new(
 );
 
 const TOO_SMALL: &str = "The overlay was created with a capacity below its base's virtual size. libvirt allows that, \
-    and starts the domain without a word.";
+    and starts the domain without a warning.";
 const RESIZED: &str = "Growing an overlay that is smaller than its base fills the new part with zeros. \
     The size is then right, and the guest still cannot boot.";
 
@@ -69,7 +69,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
             let top = &chain.layers[0].path;
             sheet.found(
                 Draft::new(Severity::Warning, summary, RESIZED)
-                    .seen(format!("the tables of {top} hold zero clusters, and no data but for one cluster at most"))
+                    .seen(format!("the tables of {top} hold zeroed clusters, and at most one cluster of data"))
                     .advise("If the guest did not wipe this disk itself, replace the overlay. The old volume is kept.")
                     .fix(Reach::Chosen, "Replace the overlay", repair),
             );
@@ -77,7 +77,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
             sheet.seen::<()>(Err(format!("the size of a base cannot be read: {why}")));
         } else if let Some(base) = chain.unmeasured_base() {
             sheet.seen::<()>(Err(format!(
-                "the size of a base cannot be read: the domain was too busy to tell of {base}"
+                "the size of a base cannot be read: the domain was too busy to report the size of {base}"
             )));
         } else if let Some(content) = content {
             sheet.seen(content);

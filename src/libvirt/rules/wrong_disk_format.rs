@@ -9,13 +9,13 @@ use crate::model::{Guest, Known, Reach, RuleInfo, Severity, Text};
 pub const RULE: Rule = Rule::new(
     RuleInfo {
         id: "wrong-disk-format",
-        title: "A disk is read in another format than its file has",
+        title: "A disk is read in the wrong format",
         finds: "The format in a domain's definition, or the one that an overlay gives for its base, is not the \
             one that the pool finds in the file.",
-        spares: "ISO and LUKS files, which are read as raw, and volumes outside pools of files, whose format the \
-            daemon does not tell.",
-        remedy: "`match-format` corrects the definition. It is never applied unasked, since a guest can forge a \
-            header on its own raw disk.",
+        spares: "ISO and LUKS files, which are read as raw, and volumes outside file-based pools, whose format the \
+                 daemon does not report.",
+        remedy: "`match-format` corrects the definition. It is never applied automatically, since a guest can forge a \
+                 header on its own raw disk.",
     },
     Check::Guest(check),
     &[],
@@ -29,8 +29,8 @@ fn differs(volume: &Volume, read_as: &Text) -> bool {
 }
 
 fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
-    const CAUSE: &str = "QEMU reads a file as it is told to. As raw, the guest sees the image's header in \
-        place of a boot sector; in any other wrong format, it does not start.";
+    const CAUSE: &str = "QEMU reads a file in the format that the definition gives. If that is wrongly raw, the guest \
+        sees the image's header instead of a boot sector. With any other wrong format, the guest does not start.";
     let seen = facts.seen(guest)?;
     for disk in seen.next.disks() {
         let (chain, mut read_as) = (facts.survey.chain(seen, disk), Some(&disk.format));

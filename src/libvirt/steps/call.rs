@@ -46,7 +46,7 @@ impl<A: Clone> Call<A> {
 /// The daemon goes on with a call that nobody waits for.
 pub(super) async fn until_cancelled(context: &Context, write: impl Future<Output = Result<()>>) -> Result<()> {
     let ended = context.cancel.run_until_cancelled(write).await;
-    ended.unwrap_or_else(|| Err(Error::new(ErrorKind::NoAnswer, "stopped waiting; the daemon goes on with it")))
+    ended.unwrap_or_else(|| Err(Error::new(ErrorKind::NoAnswer, "stopped waiting; the daemon continues the work")))
 }
 
 #[async_trait]

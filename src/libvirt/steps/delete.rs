@@ -117,6 +117,6 @@ impl Step for DeleteVolume {
             return Ok(Look::noting(format!("{} is kept, because {why}.", volume.id())));
         }
         let remains = self.host.client.volume(&volume.handle).await?.is_some();
-        Ok(if remains { Look::NotYet(format!("{} to go", volume.id())) } else { Look::done() })
+        Ok(if remains { Look::NotYet(format!("{} to be removed", volume.id())) } else { Look::done() })
     }
 }

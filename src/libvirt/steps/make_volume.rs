@@ -229,7 +229,7 @@ impl Step for MakeVolume {
             _ if self.was_there.load(Ordering::Relaxed) => Look::Removed { made, note: None },
             // A copy is listed from its first byte on.
             Some(_) if is_copy && !self.was_answered.load(Ordering::Relaxed) => {
-                Look::NotYet(format!("word that {id} is whole"))
+                Look::NotYet(format!("confirmation that {id} is complete"))
             }
             Some(volume) => match self.size.get().filter(|size| volume.capacity < **size) {
                 Some(size) => {

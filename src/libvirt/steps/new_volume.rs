@@ -37,7 +37,7 @@ impl Shelf {
                 plan.touches(Touch::Storage(pool.name().clone()));
                 return Some(Self { pool: pool.clone(), node: survey.machine.name.clone(), mark: mark.clone() });
             }
-            Some((pool, Some(why))) => plan.fail(format!("the pool {} will not do: {why}", pool.name())),
+            Some((pool, Some(why))) => plan.fail(format!("the pool {} cannot be used: {why}", pool.name())),
             None => plan.fail(format!(
                 "there is no pool '{}'; the host has {}",
                 escaped(name),

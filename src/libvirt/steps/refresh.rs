@@ -19,7 +19,7 @@ pub struct Refresh {
 
 impl Refresh {
     pub fn add(host: &Host, pool: &Pool, plan: &mut Plan) {
-        let about = StepAbout::new(format!("Have the pool {} list its content again", pool.name()));
+        let about = StepAbout::new(format!("Refresh the content list of the pool {}", pool.name()));
         let about = about.command(host.virsh("pool-refresh").arg(pool.name()));
         plan.touches(Touch::Storage(pool.name().clone()));
         plan.step(Self { client: host.client.clone(), pool: pool.clone(), about });

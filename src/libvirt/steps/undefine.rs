@@ -134,7 +134,7 @@ impl Step for Undefine {
 
     async fn look(&self, _: &Context) -> Result<Look> {
         Ok(match self.host.client.find_domain(self.domain.uuid).await? {
-            Some(_) => Look::NotYet("it to go".into()),
+            Some(_) => Look::NotYet("it to be removed".into()),
             None => Look::Done { made: Vec::new(), notes: self.notes.get().cloned().unwrap_or_default() },
         })
     }

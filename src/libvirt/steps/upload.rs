@@ -122,7 +122,7 @@ impl Step for ClearAway {
 
     async fn look(&self, _: &Context) -> Result<Look> {
         Ok(match self.client.volume(&self.staged.handle).await? {
-            Some(_) => Look::NotYet(format!("{} to go", self.staged.id())),
+            Some(_) => Look::NotYet(format!("{} to be removed", self.staged.id())),
             None => Look::Removed { made: self.staged.made(), note: None },
         })
     }

@@ -106,7 +106,7 @@ impl Survey {
             layers.push(Layer { path: path.clone(), capacity, volume: self.volumes.get(&path) });
             let below = match (file, at) {
                 _ if format.as_ref().is_some_and(|format| *format == "raw") => None,
-                _ if layers.len() == LONGEST_CHAIN => break End::Unknown("its backing files form a ring".into()),
+                _ if layers.len() == LONGEST_CHAIN => break End::Unknown("its backing files form a loop".into()),
                 (Some(file), _) => file.backing.clone(),
                 (None, Some(at)) if is_up => {
                     blocks.get(at + 1).map(|block| (block.path.clone().unwrap_or_default(), None))
@@ -126,7 +126,7 @@ impl Survey {
         match (self.search.as_ref().and_then(|search| search.unreadable.get(path)), self.pool_around(path)) {
             (Some(why), _) => format!("{path} cannot be read: {why}"),
             (_, Some(pool)) if !pool.is_active => format!("the pool {} is not active", pool.name()),
-            (_, Some(pool)) => format!("the pool {} has not listed {path}; `refresh-pool` has it do so", pool.name()),
+            (_, Some(pool)) => format!("the pool {} has not listed {path}; run `refresh-pool` first", pool.name()),
             (_, None) => format!("{path} is in no active pool, and is open in no guest"),
         }
     }

@@ -10,7 +10,7 @@ impl Survey {
     pub fn why_not_copy_drive(&self, drive: &Drive) -> Option<String> {
         match self.path_of(drive) {
             _ if drive.is_encrypted => Some(ENCRYPTED.into()),
-            _ if drive.is_slice => Some("it is only a slice of its file".into()),
+            _ if drive.is_slice => Some("it uses only a part of its file".into()),
             Ok(path) => self.why_not_copy(&path, Some(&drive.format)),
             Err(End::Missing(file)) => Some(format!("{file} is missing")),
             Err(_) => Some("it is in no active pool, so it cannot be copied".into()),
@@ -33,7 +33,7 @@ impl Survey {
         if let Some((expected, own)) = read_as.zip(format.as_ref()).filter(|(expected, own)| expected != own) {
             Some(format!("it is read as {expected}, but its file is {own}"))
         } else if let Some(((user, _), own)) = misreader.zip(format) {
-            Some(format!("the pool takes it for {own}, but {} does not read it so", user.guest.label()))
+            Some(format!("the pool detects it as {own}, but {} reads it in another format", user.guest.label()))
         } else if chain.undersized().is_some() {
             Some("it is smaller than its base, so a copy would not boot".into())
         } else {

@@ -72,7 +72,7 @@ async fn an_undo_that_fails_leaves_the_plan_unfinished_and_says_so() {
     let bench = Bench::new();
     bench.world().undo_fault = Some(Error::failed("it is stuck"));
     let outcome = bench.run(bench.plan([bench.step("a").making(file("a")).failing()])).await;
-    assert_eq!(outcome.notes[0], "Could not take back the new file a: it is stuck");
+    assert_eq!(outcome.notes[0], "Could not clean up the new file a: it is stuck");
     assert!(bench.entry().is_unfinished());
 }
 
@@ -97,7 +97,7 @@ async fn the_outcome_is_unknown_where_the_task_or_the_result_cannot_be_read() {
     let bench = Bench::new();
     let with_task = || bench.plan([bench.step("one").making(file("a")).answered([Sent::Task(task())])]);
     bench.world().task = [Err(silence())].into();
-    assert_eq!(bench.ending(with_task()).await, "outcome unknown: lost sight of task: no answer");
+    assert_eq!(bench.ending(with_task()).await, "outcome unknown: could no longer follow task: no answer");
     bench.world().task = [Ok(TaskState::Unknown)].into();
     assert_eq!(bench.ending(with_task()).await, "outcome unknown: the task ended without a result");
     let unread = bench.plan([bench.step("one").seen(|| Err(silence()))]);

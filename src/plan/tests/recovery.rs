@@ -62,7 +62,7 @@ async fn undo_and_resume_refuse_a_guest_that_has_gone_into_use_before_or_at_the_
         let at_the_question = bench.ending(shown).await;
         for ending in [at_the_question, bench.ending(undo(&bench).await).await, bench.ending(resume().await).await] {
             assert!(
-                ending.starts_with("refused: the new guest 124: it has gone into use") && ending.contains(words),
+                ending.starts_with("refused: the new guest 124: it has been put to use") && ending.contains(words),
                 "{ending}"
             );
         }

@@ -118,7 +118,7 @@ async fn read_body(mut response: Response, root: &Url) -> Result<Bytes> {
         true => Err(Error::new(ErrorKind::BadAnswer, format!("the server's answer is larger than {LARGEST_ANSWER}"))),
         false => Ok(()),
     };
-    let broken_off = |why| transport_error(&why, root).during("an answer began but did not end");
+    let broken_off = |why| transport_error(&why, root).during("the answer was incomplete");
     check(response.content_length().unwrap_or(0))?;
     let mut body = BytesMut::new();
     while let Some(chunk) = response.chunk().await.map_err(broken_off)? {

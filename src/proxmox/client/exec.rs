@@ -19,7 +19,7 @@ impl Client {
         let write = command.words.iter().fold(write, |write, word| write.param("command", word));
         write.check(permit)?;
         let started: ExecStarted = wire::decode(&self.exchange(&write.0).await.map_err(explain_cut_off)?)?;
-        started.pid.count().ok_or_else(|| Error::failed("the agent names no process"))
+        started.pid.count().ok_or_else(|| Error::failed("the agent returned no process id"))
     }
 
     /// The agent forgets a command once it has told of its end.

@@ -105,7 +105,7 @@ impl Login {
     async fn ask(&self, prompt: String, what: &str, variable: &str) -> Result<SecretString> {
         self.prompter.ask(Question { prompt, reason: self.reason.clone() }).await.ok_or_else(|| {
             Error::new(ErrorKind::Declined, format!("{} needs {what}, and none was given", escaped(self.identity())))
-                .hint(format!("Where nobody can be asked, set {variable}."))
+                .hint(format!("Without a terminal, set {variable}."))
         })
     }
 

@@ -16,7 +16,7 @@ impl Client {
     /// The lowest free VMID. Asking reserves nothing.
     pub async fn next_vmid(&self) -> Result<u32> {
         let vmid = self.get::<Num>(Path::new("cluster/nextid")).await?.count();
-        vmid.ok_or_else(|| Error::new(ErrorKind::BadAnswer, "the server names no free VMID"))
+        vmid.ok_or_else(|| Error::new(ErrorKind::BadAnswer, "the server returned no free VMID"))
     }
 
     /// Also sees the guests that are hidden from this login.

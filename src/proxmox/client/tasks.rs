@@ -25,7 +25,7 @@ impl Path {
         let upid = Upid::parse(task.key.raw()).ok_or_else(|| {
             let list = task.source.command("list tasks -o json");
             Error::usage(format!("'{}' is not a task id", task.key))
-                .hint(format!("One reads UPID:node:pid:start:time:type:id:user: and `{list}` shows them."))
+                .hint(format!("A task id looks like UPID:node:pid:start:time:type:id:user: and `{list}` shows them."))
         })?;
         Ok(Self::node(&upid.node).then("tasks").name(upid.text.raw()))
     }

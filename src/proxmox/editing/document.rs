@@ -46,7 +46,7 @@ pub fn read(text: &str) -> Result<BTreeMap<String, String>, String> {
         // Notes are Markdown, in which indentation counts.
         let value = if has_many { value.strip_prefix(' ').unwrap_or(value) } else { value.trim() };
         match values.get_mut(&key) {
-            _ if is_managed(&key) => return fault(format!("{key} is kept by Proxmox, and cannot be edited here")),
+            _ if is_managed(&key) => return fault(format!("{key} is managed by Proxmox, and cannot be edited here")),
             _ if ["delete", "revert", "force", "skiplock", "node", "vmid"].contains(&key.as_str()) => {
                 return fault(format!("{key} is not a setting"));
             }

@@ -112,8 +112,8 @@ impl Edit {
         }
         if !next.drives_of(DiskRole::CloudInit).is_empty() && self.changes.keys().any(|key| feeds_cloud_init(key)) {
             plan.warn(
-                "cloud-init will take its next start for a first boot, so its SSH host keys may change, \
-                 and its users and network are set up again",
+                "cloud-init will treat its next start as a first boot, so its SSH host keys may change, and its users \
+                 and network are set up again",
             );
         }
         let title = title.unwrap_or_else(|| format!("Change {}", listed(self.changes.keys().map(escaped))));
@@ -146,7 +146,7 @@ impl Edit {
         let guarded = listed(self.changes.iter().filter(is_guarded).map(|(key, _)| key));
         if self.seen.config.flag("protection") && !guarded.is_empty() {
             let lift = self.seen.guest.id.command("set").option("protection", "off");
-            plan.fail(format!("it is protected, which guards {guarded}; first run: {lift}"));
+            plan.fail(format!("it is protected, which prevents changes to {guarded}; first run: {lift}"));
         }
     }
 

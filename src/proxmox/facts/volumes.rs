@@ -33,7 +33,7 @@ impl Facts {
         let (name, node) = (&storage.name, &storage.node);
         self.reachable(node)?;
         if self.resources.node(node).is_some_and(|node| node.status == NodeStatus::Unknown) {
-            return Err(format!("{node} reports nothing of its storage"));
+            return Err(format!("{node} does not report its storage"));
         } else if !storage.available || self.is_inactive(storage) {
             return Err(format!("storage {name} is not active on {node}"));
         }
@@ -76,9 +76,9 @@ impl Facts {
             None => Ok(Presence::Missing(format!("no storage {shown} is defined"))),
             Some(defined) if defined.disable.is_set() => Err(format!("storage {shown} is disabled")),
             Some(defined) if defined.nodes.filled().is_some() && !defined.nodes.items().contains(node) => {
-                Ok(Presence::Missing(format!("storage {shown} is restricted to other nodes than {node}")))
+                Ok(Presence::Missing(format!("storage {shown} is restricted to nodes other than {node}")))
             }
-            Some(_) => Err(format!("{node} reports nothing of storage {shown}")),
+            Some(_) => Err(format!("{node} does not report the storage {shown}")),
         }
     }
 

@@ -108,7 +108,7 @@ async fn on_storage(site: Site<'_>, order: &Order<'_>, volume: VolumeId, plan: &
                 return Err(format!("its owner {} is on another node, {}", owner.id.key, owner.node));
             }
             Some(owner) if owner.status.is_up() => {
-                plan.warn(format!("its owner {} is running, so the copy is as after a crash", owner.id.key))
+                plan.warn(format!("its owner {} is running, so the copy is only crash-consistent", owner.id.key))
             }
             Some(owner)
                 if owner.lock.as_ref().is_some_and(|lock| matches!(lock.raw(), "create" | "clone" | "import")) =>
@@ -123,7 +123,7 @@ async fn on_storage(site: Site<'_>, order: &Order<'_>, volume: VolumeId, plan: &
     }
     let info = site.cluster.client.volume_info(node, &volume).await.map_err(|why| {
         match why.message.contains("volume_size_info") {
-            true => format!("it does not exist on {node}, or is no readable image"),
+            true => format!("it does not exist on {node}, or is not a readable image"),
             false => why.to_string(),
         }
     })?;

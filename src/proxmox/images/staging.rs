@@ -48,7 +48,7 @@ impl Fetch {
         }
         let mark = order.mark.cloned().unwrap_or_else(Mark::random);
         let volume = VolumeId::parse(&format!("{}:{folder}/{}-{mark}.{extension}", name.raw(), self.stem));
-        let volume = volume.ok_or_else(|| format!("{name} is no storage id"))?;
+        let volume = volume.ok_or_else(|| format!("{name} is not a storage id"))?;
         let staged = Staged {
             node: node.clone(),
             volume: volume.clone(),
@@ -101,7 +101,7 @@ pub async fn storage_to_enable<'a>(site: Site<'a>, order: &Order<'_>) -> Option<
 fn no_holder(site: Site<'_>, order: &Order<'_>, too_old: bool, plan: &mut Plan) -> String {
     let (node, as_root) = (site.node, format!("go through an ISO storage as root, with {}", order.ways_to_root()));
     if too_old {
-        return format!("{node} is older than 8.4, and takes no disk image for import. Update it, or {as_root}");
+        return format!("{node} is older than 8.4, and cannot store disk images for import. Update it, or {as_root}");
     }
     if let Some((storage, content)) = candidate(site, order) {
         plan.by_hand(ShellCommand::new("pvesm set").arg(&storage.name).option("content", content));

@@ -12,7 +12,7 @@ use crate::proxmox::detail;
 const FORECAST: Listing = Listing {
     id: "forecast",
     title: "Forecast",
-    about: "Tell when each storage will be full, at the rate of the last week",
+    about: "Estimate when each storage will be full, at the rate of the last week",
     group: Group::Storage,
     of: &[Of::Source],
     fields: &[],

@@ -43,7 +43,12 @@ impl Lister for Versions {
         const COLUMNS: &[Column] = &[Column::new("package", "PACKAGE"), Column::new("version", "VERSION")];
         const VERSIONS: Listing = Listing {
             columns: COLUMNS,
-            ..of_node("node-versions", "Versions", "List the versions of Proxmox's packages", "It names no package.")
+            ..of_node(
+                "node-versions",
+                "Versions",
+                "List the versions of Proxmox's packages",
+                "The node reports no packages.",
+            )
         };
         &VERSIONS
     }
@@ -108,7 +113,7 @@ impl Lister for Services {
         ];
         const SERVICES: Listing = Listing {
             columns: COLUMNS,
-            ..of_node("node-services", "Services", "List the services and their state", "It names no service.")
+            ..of_node("node-services", "Services", "List the services and their state", "The node reports no services.")
         };
         &SERVICES
     }
@@ -149,7 +154,7 @@ impl Lister for Disks {
         ];
         const DISKS: Listing = Listing {
             columns: COLUMNS,
-            ..of_node("node-disks", "Disks", "List the physical disks and their health", "It names no disk.")
+            ..of_node("node-disks", "Disks", "List the physical disks and their health", "The node reports no disks.")
         };
         &DISKS
     }

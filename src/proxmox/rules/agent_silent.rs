@@ -11,8 +11,9 @@ pub const RULE: Rule = Rule::new(
     RuleInfo {
         id: "agent-silent",
         title: "The agent is enabled, but does not answer",
-        finds: "A VM has the agent option on and has run for over ten minutes, and a ping gets no answer.",
-        spares: "Guests that are stopped, paused, newly started, shutting down or being backed up, and an option that is still pending.",
+        finds: "A VM has the agent option on and has run for over ten minutes, but its agent does not answer a ping.",
+        spares: "Guests that are stopped, paused, newly started, shutting down or being backed up, and guests whose \
+                 agent option is still a pending change.",
         remedy: "Install the agent in the guest, or turn the option off.",
     },
     Check::Guest(check),

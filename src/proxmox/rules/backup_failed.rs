@@ -10,8 +10,9 @@ pub const RULE: Rule = Rule::new(
         id: "backup-failed",
         title: "A backup that failed",
         finds: "A guest's latest backup task failed. It is a warning for guests that an enabled job covers, and a note for a backup made by hand.",
-        spares: "`WARNINGS: n`, which is success; a failure with a good backup after it; guests that no longer exist; and a guest whose stale lock already tells of it.",
-        remedy: "What `explain` says of the task; then run the backup again.",
+        spares: "`WARNINGS: n`, which is success; a failure with a good backup after it; guests that no longer exist; \
+                 and a guest whose stale lock is already reported.",
+        remedy: "Follow the advice that `explain` gives for the task, then run the backup again.",
     },
     Check::Node(check),
     &[Need::Backups, Need::Content, Need::Tasks],
@@ -70,7 +71,9 @@ fn victims(facts: &Facts, task: &Task) -> Option<Vec<GuestKey>> {
 
 fn finding(facts: &Facts, task: &Task, guests: &[&Guest], severity: Severity) -> Draft {
     let known = explained(facts, task);
-    let cause = known.as_ref().map_or("The failure is not a known one; its log has the details.", |known| &known.cause);
+    let cause = known
+        .as_ref()
+        .map_or("pvedeck does not recognise this failure; its log has the details.", |known| &known.cause);
     let draft = match guests {
         [only] => Draft::new(severity, "its last backup failed", cause).about(Concern::Guest(only.id.key)),
         _ => Draft::new(severity, format!("the last backup of {} guests failed", guests.len()), cause)
@@ -83,7 +86,7 @@ fn finding(facts: &Facts, task: &Task, guests: &[&Guest], severity: Severity) ->
     let draft =
         draft.seen(ended(facts, task)).seen_all(known.as_ref().map(|known| format!("its log says: {}", known.line)));
     draft.advise(
-        known.map_or("Read the task's log, mend the cause, and run the backup again.".into(), |known| known.remedy),
+        known.map_or("Read the task's log, fix the cause, and run the backup again.".into(), |known| known.remedy),
     )
 }
 

@@ -9,8 +9,9 @@ pub const RULE: Rule = Rule::new(
     RuleInfo {
         id: "backup-overdue",
         title: "A backup that is overdue",
-        finds: "An enabled job covers a guest, and its newest backup is older than two runs of that job. Resting on age alone, it is a note.",
-        spares: "A guest that is younger than that, and backups that privilege hides.",
+        finds: "An enabled job covers a guest, and its newest backup is older than two runs of that job. It is only a \
+                note, because it is based on age alone.",
+        spares: "A guest that was created more recently than that, and backups that this login may not see.",
         remedy: "Check that pvescheduler runs on the guest's node, and read the job's last task.",
     },
     Check::Guest(check),
@@ -50,7 +51,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         Draft::new(
             Severity::Note,
             summary,
-            "The job has not run, has not got as far as this guest, or has only lately been given it.",
+            "The job has not run, has not reached this guest, or the guest was added to it only recently.",
         )
         .seen(escaped(format!(
             "job {} should back it up to {} on the schedule '{}'",

@@ -9,7 +9,7 @@ pub const RULE: Rule = Rule::new(
         title: "Ceph is not healthy",
         finds: "Ceph reports `HEALTH_WARN` or `HEALTH_ERR`. Where its only complaints are flags that an operator set, late scrubs or old crashes, it is a note.",
         spares: "A cluster without Ceph, and checks that have been muted.",
-        remedy: "Follow `ceph health detail`. Reboot no node while data is degraded.",
+        remedy: "Follow `ceph health detail`. Do not reboot any node while data is degraded.",
     },
     Check::Cluster(check),
     &[Need::Ceph],
@@ -34,14 +34,14 @@ fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
         "HEALTH_ERR" => Severity::Error,
         "HEALTH_WARN" if checks.first().is_some_and(|(name, _)| HOUSEKEEPING.contains(name)) => Severity::Note,
         "HEALTH_WARN" => Severity::Warning,
-        _ => return Err("Ceph's answer has no health in it".into()),
+        _ => return Err("Ceph's answer does not include its health".into()),
     };
     let summary = format!("Ceph: {}", escaped(checks.first().map_or(ceph.health(), |(_, message)| message)));
     sheet.found(
         Draft::new(severity, summary, "Ceph's own health checks are failing. Guests on it may be slow, and data may have fewer copies than it should.")
             .seen(escaped(ceph.health()))
             .seen_all(checks.iter().map(|(name, message)| escaped(format!("{name}: {message}"))))
-            .advise("Reboot no node and take out no disk while data is degraded.")
+            .advise("Do not reboot any node or remove any disk while data is degraded.")
             .by_hand([ShellCommand::new("ceph health detail")]),
     );
     Ok(())

@@ -9,8 +9,10 @@ pub const RULE: Rule = Rule::new(
     RuleInfo {
         id: "certificate-expiry",
         title: "A certificate that is about to expire",
-        finds: "The certificate that a node serves, or the cluster's authority, has expired or will within 12 days.",
-        spares: "A certificate that the node will still renew by itself, which it does 14 days ahead (30 for ACME), and the node's own where a custom one is served.",
+        finds: "The certificate that a node serves, or that of the cluster's certificate authority, has expired or \
+                will expire within 12 days.",
+        spares: "A certificate that the node will still renew by itself, which it does 14 days ahead (30 for ACME), \
+                 and the node's own certificate if it serves a custom one instead.",
         remedy: "Renew it. A profile that pins the old fingerprint must then log in again.",
     },
     Check::Node(check),
@@ -38,7 +40,8 @@ fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
     let (what, advice) = match file {
         AUTHORITY => (
             "the cluster's certificate authority",
-            "Replace the authority first: it signs no certificate this near its end. Then renew every node's.",
+            "Replace the certificate authority first, because it cannot sign certificates this close to its expiry. \
+             Then renew every node's certificate.",
         ),
         _ => ("its certificate", "Renew it, or upload a new one if it is not from ACME."),
     };

@@ -7,9 +7,10 @@ pub const RULE: Rule = Rule::new(
     RuleInfo {
         id: "enterprise-repository",
         title: "An enterprise repository without a subscription",
-        finds: "A node has an enterprise repository enabled and no active subscription. It is one finding for all such nodes and their daily failed updates.",
+        finds: "A node has an enterprise repository enabled and no active subscription. All such nodes, and their \
+                failed daily update checks, are reported as one finding.",
         spares: "An active subscription, and an entry that is disabled.",
-        remedy: "Enter a key, or switch to the no-subscription repository. The choice is yours.",
+        remedy: "Enter a subscription key, or switch to the no-subscription repository.",
     },
     Check::Cluster(check),
     &[Need::Repositories, Need::Tasks],

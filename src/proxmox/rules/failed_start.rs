@@ -7,9 +7,11 @@ pub const RULE: Rule = Rule::new(
     RuleInfo {
         id: "failed-start",
         title: "A guest whose last start failed",
-        finds: "A guest is stopped, its last start failed, and no other rule tells why. It is a note, since the cause may have been mended since.",
-        spares: "A guest that has run since, and a start that failed on a lock or a volume: other rules check those as they are now.",
-        remedy: "What `explain` says of the task.",
+        finds: "A guest is stopped, its last start failed, and no other rule explains why. It is a note, because the \
+                cause may have been fixed in the meantime.",
+        spares: "A guest that has run since, and a start that failed on a lock or a volume: other rules check the \
+                 current state of those.",
+        remedy: "Follow the advice that `explain` gives for the task.",
     },
     Check::Guest(check),
     &[Need::Tasks],
@@ -27,7 +29,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         return Ok(());
     }
     let (cause, remedy) = explained(facts, task)
-        .map_or(("The failure is not a known one.".into(), "Read the task's log.".into()), |known| {
+        .map_or(("pvedeck does not recognise this failure.".into(), "Read the task's log.".into()), |known| {
             (known.cause, known.remedy)
         });
     sheet.found(Draft::new(Severity::Note, "its last start failed", cause).seen(ended(facts, task)).advise(remedy));

@@ -11,7 +11,8 @@ pub const RULE: Rule = Rule::new(
         title: "A guest frozen on an error",
         finds: "QEMU reports `io-error`, `internal-error` or `guest-panicked`. Where its storage is full or not active, that storage's finding names the guest instead.",
         spares: "A guest that an operator has paused, and `prelaunch` or `paused` during a backup or a migration.",
-        remedy: "After an I/O error, mend the storage and resume the guest. Do not stop or reset it: its pending writes would be lost.",
+        remedy: "After an I/O error, repair the storage and resume the guest. Do not stop or reset it: its pending \
+                 writes would be lost.",
     },
     Check::Guest(check),
     &[Need::Config, Need::RunState, Need::StorageState],
@@ -29,7 +30,8 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
                 .storage_on(&guest.node)
                 .filter(|storage| is_full(storage) || facts.is_inactive(storage));
             if !at_fault.any(|storage| facts.frozen_on(storage).any(|frozen| frozen.id == guest.id)) {
-                let cause = "Its storage refused a write, because it was full or out of reach, and QEMU paused the guest to protect its data.";
+                let cause = "Its storage refused a write, because it was full or unreachable, and QEMU paused the \
+                             guest to protect its data.";
                 sheet.found(
                     Draft::new(Severity::Error, "frozen on an I/O error", cause)
                         .seen(evidence)
@@ -43,7 +45,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
             Draft::new(
                 Severity::Error,
                 format!("halted ({word})"),
-                "KVM could not go on running it, or its kernel panicked. It cannot be resumed.",
+                "KVM could not continue to run it, or its kernel panicked. It cannot be resumed.",
             )
             .seen(evidence)
             .advise("Read the node's journal and the guest's screen for the reason, then stop it and start it again.")

@@ -8,8 +8,9 @@ pub const RULE: Rule = Rule::new(
         id: "ha-error",
         title: "HA has given up on a guest",
         finds: "A guest's HA state is `error`.",
-        spares: "`stopped`, `disabled`, `ignored`, and passing states such as `migrate` and `request_stop`.",
-        remedy: "Set its state to `disabled`, mend the cause, then set `started`. Disabling stops a guest that still runs.",
+        spares: "`stopped`, `disabled`, `ignored`, and temporary states such as `migrate` and `request_stop`.",
+        remedy: "Set its state to `disabled`, fix the cause, then set `started`. Disabling stops a guest that still \
+                 runs.",
     },
     Check::Guest(check),
     &[Need::Tasks],
@@ -25,14 +26,14 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     // A refresh has no logs, and must stay cheap.
     let known = failed.filter(|task| facts.logs.contains_key(&task.id)).and_then(|task| explained(facts, task));
     let cause = format!(
-        "HA failed to start or stop it too often, and leaves it alone now. {}",
+        "HA failed to start or stop it too often, and no longer tries. {}",
         known.as_ref().map_or("", |known| &known.cause)
     );
     let resource = format!("{}:{}", if guest.kind == GuestKind::Vm { "vm" } else { "ct" }, guest.id.key);
     let draft = Draft::new(Severity::Error, "HA has given up on it", cause.trim_end())
         .seen("its HA state is error")
         .seen_all(failed.map(|task| ended(facts, task)))
-        .advise("Disable it in HA, mend the cause, then set it to started. Disabling stops a guest that still runs.")
+        .advise("Disable it in HA, fix the cause, then set it to started. Disabling stops a guest that still runs.")
         .by_hand(
             ["disabled", "started"]
                 .map(|state| ShellCommand::new("ha-manager set").arg(&resource).option("state", state)),

@@ -10,7 +10,8 @@ pub const RULE: Rule = Rule::new(
         id: "inactive-storage",
         title: "A storage that is enabled, but not active",
         finds: "A node that is online cannot activate one of its storages. The finding lists the guests and backup jobs that depend on it.",
-        spares: "Storage that is disabled or restricted to other nodes, iSCSI that reports no size, and the storage of a node that is offline or silent.",
+        spares: "Storage that is disabled or restricted to other nodes, iSCSI that reports no size, and the storage of \
+                 a node that is offline or not reporting.",
         remedy: "Bring back its server, mount or pool, or restrict the storage to the nodes that have it.",
     },
     Check::Cluster(check),

@@ -9,8 +9,10 @@ pub const RULE: Rule = Rule::new(
         id: "missing-bridge",
         title: "A NIC on a bridge that the node lacks",
         finds: "A NIC names a `vmbr…` bridge that is not among its node's bridges.",
-        spares: "OVS bridges, SDN vnets, other names (which may be set up outside Proxmox's files), and a list that privilege has thinned out.",
-        remedy: "Pick a bridge that exists. The choice is yours, since it decides which network the guest joins.",
+        spares: "OVS bridges, SDN vnets, other names (which may be set up outside Proxmox's files), and bridges that \
+                 this login may not see.",
+        remedy: "Move the NIC to a bridge that exists. You have to choose the bridge, because it decides which network \
+                 the guest joins.",
     },
     Check::Guest(check),
     &[Need::Config, Need::Bridges, Need::Tasks],

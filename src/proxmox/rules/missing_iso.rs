@@ -8,7 +8,8 @@ pub const RULE: Rule = Rule::new(
     RuleInfo {
         id: "missing-iso",
         title: "A CD drive that points at a missing ISO",
-        finds: "A CD drive names an ISO that its storage does not list on the guest's own node. Templates and running guests count: they fail at the next start.",
+        finds: "A CD drive names an ISO that its storage does not list on the guest's own node. Templates and running \
+                guests are reported too, because the next start will fail.",
         spares: "An empty drive, the host's own drive, cloud-init drives, and an ISO on storage that is not active.",
         remedy: "Eject it, or upload the ISO again.",
     },

@@ -9,8 +9,10 @@ pub const RULE: Rule = Rule::new(
         id: "missing-volume",
         title: "A disk or snippet that is not there",
         finds: "A guest's config names a disk, base image, saved state or cloud-init snippet that its active storage does not list, or a storage that its node lacks.",
-        spares: "Host devices and bind mounts, cloud-init drives (they are made again at each start), unused disks, and whatever privilege hides.",
-        remedy: "Look on the other nodes, then restore from a backup. Detaching it is your decision.",
+        spares: "Host devices and bind mounts, cloud-init drives (they are made again at each start), unused disks, \
+                 and volumes that this login may not see.",
+        remedy: "Look for the volume on the other nodes, or else restore it from a backup. pvedeck does not detach it \
+                 for you.",
     },
     Check::Guest(check),
     &[Need::Config, Need::Content, Need::StorageState, Need::Tasks],

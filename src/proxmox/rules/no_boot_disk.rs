@@ -12,7 +12,8 @@ pub const RULE: Rule = Rule::new(
         title: "Nothing to boot from",
         finds: "A VM's boot order names no disk although it has one, attached or unused; or it has nothing at all to boot from.",
         spares: "A diskless network boot, an installer ISO, a passed-through device, a kernel given in `args`, a missing `boot` key, the old form with a valid `bootdisk`, and a VM that is still being made.",
-        remedy: "Put the disk in the boot order, or reattach the unused one. Never delete an `unusedN` entry as tidying: that destroys the data.",
+        remedy: "Put the disk in the boot order, or reattach the unused one. Never delete an `unusedN` entry just to \
+                 tidy up, because that destroys its data.",
     },
     Check::Guest(check),
     &[Need::Config, Need::Tasks],
@@ -99,7 +100,7 @@ fn without_disk(facts: &Facts, guest: &Guest, config: &GuestConfig, draft: Draft
     match facts.of_guest(guest).history.ok().and_then(|history| husk::dead_creator(config, history)) {
         Some(task) => draft.seen(super::ended(facts, task)).fix(
             Reach::Chosen,
-            "Remove it, with what its task left",
+            "Remove it and its leftover volumes",
             request(&REMOVE_HUSK, guest),
         ),
         None => draft,

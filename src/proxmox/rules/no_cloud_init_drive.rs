@@ -11,8 +11,9 @@ pub const RULE: Rule = Rule::new(
         id: "no-cloud-init-drive",
         title: "Cloud-init settings without a cloud-init drive",
         finds: "A VM has `ipconfigN`, `ciuser`, `sshkeys` or `cicustom`, and no drive that would carry them. On a VM that has long been in use it is a note, since the drive may have been removed on purpose.",
-        spares: "Blank values, and a VM with a seed of its own in a CD drive.",
-        remedy: "Add a cloud-init drive. At its next boot the guest may apply users and network again, and make new host keys.",
+        spares: "Blank values, and a VM that has its own cloud-init ISO in a CD drive.",
+        remedy: "Add a cloud-init drive. At its next boot, the guest may set up its users and network again, and \
+                 generate new SSH host keys.",
     },
     Check::Guest(check),
     &[Need::Config, Need::Tasks],
@@ -43,10 +44,17 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     let storage = disk_storage(config);
     let cause = "Proxmox hands these settings to the guest on a cloud-init drive. Without one, it gets no user, key or address from them.";
     sheet.found(
-        Draft::new(if is_established { Severity::Note } else { Severity::Warning }, "its cloud-init settings never reach it", cause)
-            .seen(format!("it has {settings}, and no cloud-init drive"))
-            .advise("Add the drive, unless it was removed on purpose. At its next boot the guest may apply users and network again, and make new host keys.")
-            .by_hand(slot.map(|slot| command(guest, "set").option(slot, format!("{storage}:cloudinit")))),
+        Draft::new(
+            if is_established { Severity::Note } else { Severity::Warning },
+            "its cloud-init settings never reach it",
+            cause,
+        )
+        .seen(format!("it has {settings}, and no cloud-init drive"))
+        .advise(
+            "Add the drive, unless it was removed on purpose. At its next boot, the guest may set up its users and \
+             network again, and generate new SSH host keys.",
+        )
+        .by_hand(slot.map(|slot| command(guest, "set").option(slot, format!("{storage}:cloudinit")))),
     );
     Ok(())
 }

@@ -7,7 +7,8 @@ pub const RULE: Rule = Rule::new(
     RuleInfo {
         id: "no-efi-disk",
         title: "UEFI without an EFI disk",
-        finds: "A VM has `bios: ovmf` and no `efidisk0`. It is a note: many systems boot all the same, from the fallback path.",
+        finds: "A VM has `bios: ovmf` and no `efidisk0`. It is a note: many systems still boot, from the fallback \
+                path.",
         spares: "VMs that use SeaBIOS, and confidential VMs, which cannot have one.",
         remedy: "Add an EFI disk, then let the guest write its boot entry again.",
     },

@@ -9,7 +9,8 @@ pub const RULE: Rule = Rule::new(
         id: "node-offline",
         title: "A node that is offline",
         finds: "A node has left the cluster. It is one finding, however many guests and storages the node has; they are listed as not checked.",
-        spares: "Nodes that only look offline because the one that answers has lost quorum, which `quorum` tells.",
+        spares: "Nodes that only look offline because the node that pvedeck is connected to has lost quorum. The rule \
+                 `quorum` reports that.",
         remedy: "Check its power and its corosync link. Do not start its guests elsewhere until it is known to be off.",
     },
     Check::Node(check),

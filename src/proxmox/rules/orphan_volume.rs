@@ -14,8 +14,12 @@ pub const RULE: Rule = Rule::new(
         id: "orphan-volume",
         title: "Volumes that no config refers to",
         finds: "A disk volume that no guest's config, pending changes or snapshots name. It is a note.",
-        spares: "Volumes that a config names through another storage on the same pool or folder; volumes of a locked guest or of a running task; cloud-init, EFI, TPM and saved-memory volumes; unused disks; replicas; Kubernetes CSI volumes; on shared storage, ids that this cluster is not known to have used; and everything, when guests are hidden.",
-        remedy: "Nothing is deleted for you. `qm disk rescan` attaches those that have a living owner as unused disks.",
+        spares: "Volumes that a config names through another storage on the same pool or folder; volumes of a locked \
+                 guest or of a running task; cloud-init, EFI, TPM and saved-memory volumes; unused disks; replicas; \
+                 Kubernetes CSI volumes; on shared storage, ids that this cluster is not known to have used; and all \
+                 volumes, if some guests are hidden from this login.",
+        remedy: "Nothing is deleted for you. `qm disk rescan` adds each volume whose guest still exists to that guest, \
+                 as an unused disk.",
     },
     Check::Cluster(check),
     &[Need::Config, Need::Content, Need::References, Need::Replication, Need::Tasks],
@@ -129,12 +133,20 @@ fn finding(facts: &Facts, storage: &Storage, orphans: &[&Volume]) -> Draft {
         .filter(|guest| storage.shared || guest.node == storage.node)
         .map(|guest| (guest.id.key, if guest.kind == GuestKind::Vm { "qm disk rescan" } else { "pct rescan" }))
         .collect();
-    let cause = "An interrupted import, clone or migration left them, or their guest was destroyed without them. They hold space, and a new guest with the same id inherits them.";
-    Draft::new(Severity::Note, format!("{} that no guest uses, holding {space}", counted(orphans.len(), "volume")), cause)
-        .about(Concern::Storage { name: storage.name.clone(), node: (!storage.shared).then(|| storage.node.clone()) })
-        .seen_all(orphans.iter().take(30).map(evidence))
-        .advise("Look at each before you delete it with `pvesm free`. One that was half copied must never be attached as if it were whole.")
-        .by_hand(living.into_iter().map(|(vmid, rescan)| ShellCommand::new(rescan).option("vmid", vmid)))
+    let cause = "An interrupted import, clone or migration left them, or their guest was destroyed without them. They \
+                 take up space, and a new guest with the same VMID would inherit them.";
+    Draft::new(
+        Severity::Note,
+        format!("{} that no guest uses, holding {space}", counted(orphans.len(), "volume")),
+        cause,
+    )
+    .about(Concern::Storage { name: storage.name.clone(), node: (!storage.shared).then(|| storage.node.clone()) })
+    .seen_all(orphans.iter().take(30).map(evidence))
+    .advise(
+        "Inspect each volume before you delete it with `pvesm free`. Never attach a volume that was only partly \
+         copied.",
+    )
+    .by_hand(living.into_iter().map(|(vmid, rescan)| ShellCommand::new(rescan).option("vmid", vmid)))
 }
 
 #[cfg(test)]

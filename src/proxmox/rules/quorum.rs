@@ -7,7 +7,8 @@ pub const RULE: Rule = Rule::new(
     RuleInfo {
         id: "quorum",
         title: "Quorum is lost, or one failure away",
-        finds: "The cluster has no quorum; or every node is online, and losing one would lose it, as with two nodes and no QDevice.",
+        finds: "The cluster has no quorum; or every node is online, but the failure of one node would lose quorum, as \
+                with two nodes and no QDevice.",
         spares: "A single node, two nodes with a QDevice, and weighted votes that leave a margin.",
         remedy: "Bring back the nodes or the link, or add a QDevice. `pvecm expected 1` is never offered: with the others still running, it splits the cluster.",
     },
@@ -31,7 +32,9 @@ fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
         _ if nodes.len() < 2 => {}
         None => return facts.access.sees("/", "Sys.Audit").and(facts.cluster.membership.get().map(drop)),
         Some(false) => {
-            let cause = "The node that answers sees no majority of the votes, so the shared config is read-only. Running guests go on unless HA fences their node, but nothing can be started or changed.";
+            let cause = "The node that pvedeck is connected to sees no majority of the votes, so the shared config is \
+                         read-only. Guests keep running unless HA fences their node, but nothing can be started or \
+                         changed.";
             sheet.found(
                 Draft::new(Severity::Error, format!("no quorum: {} of {} nodes can be seen", nodes.len() - offline.len(), nodes.len()), cause)
                     .seen("the cluster reports `quorate: 0`")
@@ -46,7 +49,7 @@ fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
             Draft::new(
                 Severity::Warning,
                 "losing any one node loses quorum",
-                "The nodes that would remain hold no majority, so they could start and change nothing.",
+                "The remaining nodes would have no majority, so they could not start or change anything.",
             )
             .seen(format!("it has {} nodes, and no QDevice that is connected", nodes.len()))
             .advise("Add a third node, or a QDevice on any small machine outside the cluster. If there is one, bring it back.")

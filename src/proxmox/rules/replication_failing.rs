@@ -11,8 +11,9 @@ pub const RULE: Rule = Rule::new(
         id: "replication-failing",
         title: "Replication that fails or has fallen behind",
         finds: "A replication job's last runs failed. One that is merely over an hour late is a note.",
-        spares: "Disabled jobs, a job in its first sync, and jobs whose target is offline, which `node-offline` tells.",
-        remedy: "Mend the cause in the job's log, then run the job.",
+        spares: "Disabled jobs, a job in its first sync, and jobs whose target is offline, which `node-offline` \
+                 reports.",
+        remedy: "Fix the cause that the job's log shows, then run the job.",
     },
     Check::Node(check),
     &[Need::Replication],

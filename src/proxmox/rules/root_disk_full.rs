@@ -9,7 +9,7 @@ pub const RULE: Rule = Rule::new(
         id: "root-disk-full",
         title: "A node whose root filesystem is full",
         finds: "A node's root filesystem is 95% full or more.",
-        spares: "A root filesystem that `storage-full` already tells of, as the storage `local`.",
+        spares: "A root filesystem that `storage-full` already reports, as the storage `local`.",
         remedy: "Remove old kernels, logs, and backups that were written under a mount point while it was not mounted.",
     },
     Check::Node(check),

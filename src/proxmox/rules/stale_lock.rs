@@ -10,7 +10,8 @@ pub const RULE: Rule = Rule::new(
     RuleInfo {
         id: "stale-lock",
         title: "A lock that no task owns",
-        finds: "A guest's config holds a lock, and no running task could have set it. The finding tells the rest too: the dead task, a missing disk, a stray volume, a half-done snapshot.",
+        finds: "A guest's config holds a lock, and no running task could have set it. The finding also reports what \
+                goes with it: the task that died, a missing disk, an orphan volume or an unfinished snapshot.",
         spares: "Hibernation. A container's `mounted` and `fstrim`. `backup` while any backup runs on the node, `clone` while any clone runs, and `migrate` while a task on any node could own it.",
         remedy: "Unlock it. An interrupted create that left nothing but the lock can be removed, with the volumes that it made.",
     },
@@ -106,9 +107,10 @@ fn interrupted_create(facts: &Facts, guest: &Guest, task: &Task) -> Draft {
         .seen("its config holds nothing but `lock: create`: no disk, no name")
         .seen(ended(facts, task))
         .seen_all(made.iter().map(|volume| format!("that task left the orphan volume {}, which may be half copied", volume.id)))
-        .seen_all(others.iter().map(|volume| format!("{} bears its id too, but is not known to be from that task", volume.id)))
+        .seen_all(others.iter().map(|volume| format!("{} is named after it too, but is not known to come from that \
+            task", volume.id)))
         .advise("Nothing in it is worth keeping. Remove it and create the VM again, or unlock it and import the image again. Do not attach the half-copied volume.")
-        .fix(Reach::Chosen, "Remove it, with what its task left", request(&REMOVE_HUSK, guest))
+        .fix(Reach::Chosen, "Remove it and its leftover volumes", request(&REMOVE_HUSK, guest))
         .fix(Reach::Chosen, "Unlock it, to import again", request(&UNLOCK, guest))
         .by_hand([command(guest, "unlock"), command(guest, "destroy")])
         .by_hand(made.iter().map(|volume| ShellCommand::new("pvesm free").arg(&volume.id)))

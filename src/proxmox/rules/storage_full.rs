@@ -47,7 +47,8 @@ fn finding(facts: &Facts, storage: &Storage) -> Draft {
     let (severity, cause) = match StorageType(storage.kind.as_ref()).is_thick() {
         true => (
             Severity::Note,
-            "Its disks take their whole size from the start, so guests can still write. Only new disks will not fit.",
+            "Its disks are fully allocated when they are created, so guests can still write. Only new disks will not \
+             fit.",
         ),
         false if is_full(storage) => (
             Severity::Error,
@@ -100,7 +101,7 @@ fn largest_holders(facts: &Facts, listing: &[Volume]) -> Option<String> {
     let mut held: Vec<_> = held.into_iter().collect();
     held.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
     let largest: Vec<_> = held.iter().take(5).map(|(holder, bytes)| format!("{holder} ({})", Size(*bytes))).collect();
-    (!largest.is_empty()).then(|| format!("the most is held by {}", largest.join("; ")))
+    (!largest.is_empty()).then(|| format!("the most space is used by {}", largest.join("; ")))
 }
 
 #[cfg(test)]

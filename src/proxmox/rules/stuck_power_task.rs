@@ -10,10 +10,11 @@ use crate::proxmox::ops::{STOP, STOP_TASK};
 pub const RULE: Rule = Rule::new(
     RuleInfo {
         id: "stuck-power-task",
-        title: "A shutdown or reboot that hangs and holds its guest",
+        title: "A shutdown or reboot that hangs and blocks its guest",
         finds: "A shutdown or reboot task has run for over 200 seconds, and longer than the guest's own `startup` setting allows it.",
         spares: "A shutdown that is still within that time.",
-        remedy: "Abort the task. Then shut down from inside the guest, ask again, or cut its power. Unlocking does nothing here.",
+        remedy: "Abort the task. Then shut down from inside the guest, request the shutdown again, or cut its power. \
+                 Unlocking does not help.",
     },
     Check::Guest(check),
     &[Need::Config, Need::Tasks],
@@ -44,7 +45,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         false => "The guest has not acted on the request: it may ignore ACPI, or be busy or hung.",
     };
     sheet.found(
-        Draft::new(Severity::Error, format!("its {work} has hung for {}, and holds it", brief(age)), cause)
+        Draft::new(Severity::Error, format!("its {work} has hung for {}, and blocks it", brief(age)), cause)
             .seen(format!("the task \"{}\" of {} still runs ({})", task.title, task.user, task.id.key))
             .advise("While it runs, stops and config changes fail with `can't lock file`. A guest that is installing updates may only need more time.")
             .fix(Reach::NamedGuest, "Abort the task", Request::new(&STOP_TASK, Target::Task(task.id.clone())))

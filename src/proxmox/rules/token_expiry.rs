@@ -10,8 +10,8 @@ pub const RULE: Rule = Rule::new(
         id: "token-expiry",
         title: "An API token that is about to expire",
         finds: "A token, or its user, expires within 14 days. One that has expired within the last 14 days is a note.",
-        spares: "Tokens without a date, those of disabled users, and those that expired long ago.",
-        remedy: "Move its date, or give a new token to whatever uses it.",
+        spares: "Tokens without an expiry date, those of disabled users, and those that expired long ago.",
+        remedy: "Extend its expiry date, or give a new token to whatever uses it.",
     },
     Check::Cluster(check),
     &[Need::Tokens],
@@ -43,7 +43,9 @@ fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
             "Whatever uses an expired token gets only `401 Authentication failed`.",
         )
         .seen_all(near.iter().map(|token| tell(token)))
-        .advise("Move its date (0 is never), or its user's; or give a new token to whatever uses it.")
+        .advise(
+            "Extend the expiry date of the token or its user (0 means never), or give a new token to whatever uses it.",
+        )
         .by_hand(
             lift.map(|(user, name)| {
                 ShellCommand::new("pveum user token modify").arg(user).arg(name).option("expire", 0)

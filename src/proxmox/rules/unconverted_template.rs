@@ -41,7 +41,8 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         ),
         false => (
             "template was never converted, so it cannot be linked-cloned",
-            "The template flag was set at creation or in the config, which renames no disk. Only the convert call makes base images.",
+            "The template flag was set at creation or in the config, which does not convert any disk. Only converting \
+             the guest to a template makes base images.",
         ),
     };
     let snapshots = listed(own.snapshots.ok().into_iter().flatten().map(|snapshot| &snapshot.name));
@@ -57,8 +58,15 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     } else {
         draft
             .seen(format!("it has snapshots: {snapshots}"))
-            .advise("Its snapshots must go first, and only after the flag is cleared: deleting one of a template fails and leaves a lock.")
-            .fix(Reach::Chosen, "Delete its snapshots and convert it", request(&TEMPLATE, guest).with(&DELETE_SNAPSHOTS, true))
+            .advise(
+                "Its snapshots must be deleted first. Clear the template flag before that, because deleting a \
+                 template's snapshot fails and leaves a lock.",
+            )
+            .fix(
+                Reach::Chosen,
+                "Delete its snapshots and convert it",
+                request(&TEMPLATE, guest).with(&DELETE_SNAPSHOTS, true),
+            )
     });
     Ok(())
 }

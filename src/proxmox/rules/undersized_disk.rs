@@ -11,7 +11,8 @@ pub const RULE: Rule = Rule::new(
         title: "An overlay that is smaller than its base image",
         finds: "The storage lists a linked clone's disk as smaller than the base image under it. The `size=` in the config can hide this.",
         spares: "An overlay that is as large as its base or larger, however little space it takes. One whose template was grown afterwards is a note.",
-        remedy: "Never resize it: that masks the base with zeros. Give the VM a fresh copy of the base image, keeping the old disk.",
+        remedy: "Never resize it, because that hides the base image's data behind zeros. Give the VM a fresh copy of \
+                 the base image, keeping the old disk.",
     },
     Check::Guest(check),
     &[Need::Config, Need::Content, Need::StorageState, Need::Tasks],
@@ -65,11 +66,24 @@ fn finding(facts: &Facts, guest: &Guest, drive: &Drive, overlay: &Volume, base: 
         .seen(evidence)
         .advise("If the guest boots, leave it as it is.");
     }
-    let cause = "The overlay was made or cut outside the API. The guest sees only the start of the image, so it starts but cannot boot.";
-    let draft = Draft::new(Severity::Error, format!("{slot} is {size}, on a base image of {base_size}, so it cannot boot"), cause)
-        .seen(evidence)
-        .seen_all(drive.size.filter(|label| *label != size).map(|label| format!("the config's `size={}` hides it", label.exact())))
-        .advise("Do not resize it: the added space reads as zeros and masks the base for good. A fresh clone of the base is whole; the old disk is kept.");
+    let cause = "The overlay was created or shrunk outside the API. The guest sees only the start of the image, so it \
+                 starts but cannot boot.";
+    let draft = Draft::new(
+        Severity::Error,
+        format!("{slot} is {size}, on a base image of {base_size}, so it cannot boot"),
+        cause,
+    )
+    .seen(evidence)
+    .seen_all(
+        drive
+            .size
+            .filter(|label| *label != size)
+            .map(|label| format!("the config's `size={}` hides it", label.exact())),
+    )
+    .advise(
+        "Do not resize it: the added space reads as zeros and permanently hides the base image's data. A fresh clone \
+         of the base image is complete, and the old disk is kept.",
+    );
     let replace = request(&replace_disk::REPLACE_DISK, guest).with(&replace_disk::DISK, slot);
     // The server copies a guest's disk only on that guest's own node.
     let draft = if template.is_none_or(|template| template.node == guest.node) {

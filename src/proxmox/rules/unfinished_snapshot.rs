@@ -7,7 +7,8 @@ pub const RULE: Rule = Rule::new(
     RuleInfo {
         id: "unfinished-snapshot",
         title: "A half-done snapshot",
-        finds: "A snapshot is still marked as being made or deleted, and no task is at it. Under a stale lock, `stale-lock` tells this.",
+        finds: "A snapshot is still marked as being made or deleted, but no task is working on it. If the guest also \
+                has a stale lock, `stale-lock` reports this instead.",
         spares: "A snapshot that a task is working on, and a container's `vzdump` snapshot during a backup.",
         remedy: "Delete it in the ordinary way. `--force` only drops the entry, and can leave its data on the storage.",
     },
@@ -36,7 +37,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
                 .seen_all(unfinished.iter().filter_map(|snapshot| {
                     Some(format!("{} has `snapstate: {}`", snapshot.name, snapshot.unfinished.as_ref()?))
                 }))
-                .advise("Delete it in the ordinary way. Force that only if the storage no longer has it.")
+                .advise("Delete it in the ordinary way. Use --force only if the storage no longer has the snapshot.")
                 .by_hand(unfinished.iter().map(|snapshot| command(guest, "delsnapshot").arg(&snapshot.name))),
         );
     }

@@ -88,7 +88,7 @@ impl NewGuest {
         let place = self.place(context);
         let config = client.next_config(&place).await?;
         if !self.mark.is_in(config.notes()) {
-            return Err(Error::failed(format!("{} no longer bears this plan's mark in its notes", place.vmid)));
+            return Err(Error::failed(format!("{} no longer has this plan's id in its notes", place.vmid)));
         }
         Ok((place, config))
     }

@@ -118,7 +118,7 @@ async fn imported(cluster: &Cluster, reads: &Reads, slot: &Text, earlier_tasks: 
 }
 
 async fn file(cluster: &Cluster, node: &Text, volume: &Text, entry: &Entry) -> Result<Found> {
-    let id = VolumeId::parse(volume.raw()).ok_or_else(|| Error::failed("it is no volume"))?;
+    let id = VolumeId::parse(volume.raw()).ok_or_else(|| Error::failed("it is not a volume"))?;
     let Some(row) = cluster.client.find_file(node, &id).await? else { return Ok(Found::Nothing) };
     // Only a name that the user chose can have been used again. Such a file is recorded once it is whole.
     let has_chosen_name = matches!(entry.header.request.target, Target::Storage(_));
@@ -146,7 +146,7 @@ async fn new_guest(cluster: &Cluster, id: &GuestId, proof: &Proof, entry: &Entry
     } else if !guest::is_own(client, &place, config, proof).await? {
         return match entry.state.guest(id) {
             Some(left) if state.identity.is_same_as(&left.identity) => {
-                Err(Error::refused("it has gone into use: its notes no longer bear this plan's mark"))
+                Err(Error::refused("it has been put to use: its notes no longer hold this plan's id"))
             }
             _ => Ok(Found::Nothing),
         };
@@ -160,7 +160,7 @@ async fn new_guest(cluster: &Cluster, id: &GuestId, proof: &Proof, entry: &Entry
     let mut unused = config.drives_of(DiskRole::Unused).into_iter().filter_map(|drive| drive.volume().cloned());
     if let Some(older) = unused.find(|volume| is_restore || proof.strangers.contains(volume.text())) {
         return Err(Error::refused(format!(
-            "it has adopted {older}, which this plan did not make and would go with it"
+            "it now has {older}, which this plan did not make and which would be deleted with it"
         )));
     }
     let strays = guest::strays(client, &place, proof).await?.own.into_iter();

@@ -126,7 +126,7 @@ async fn unlock(
         false => cluster.shell_to(survey, &place.node).map(crate::proxmox::root::RootRoute::Shell),
     };
     let unlock = client.source.command("unlock").arg(place.vmid);
-    let locked = format!("it is locked ({lock}), which only root can lift; run `{unlock}`");
+    let locked = format!("it is locked ({lock}), which only root can unlock; run `{unlock}`");
     let root = route.ok_or(Error::failed(locked))?.open(client, &command, &place.node).await?;
     let digest = own_config(client, place, proof).await?.digest;
     let write = Write::put(place.path("config")).param("delete", "lock").param("skiplock", 1);

@@ -47,7 +47,7 @@ pub async fn take_back(cluster: &Cluster, made: &Made, permit: &Permit) -> Resul
             }
         }
         Made::Volume { node, volume } => {
-            let volume = VolumeId::parse(volume.raw()).ok_or_else(|| Error::failed("it is no volume"))?;
+            let volume = VolumeId::parse(volume.raw()).ok_or_else(|| Error::failed("it is not a volume"))?;
             if client.find_file(node, &volume).await?.is_none() {
                 return Ok(Undone::NothingThere);
             }

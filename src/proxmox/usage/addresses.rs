@@ -117,7 +117,7 @@ impl Addresses {
             return;
         }
         match (&self.clashes(&addresses, &macs)[..], &self.gap) {
-            ([], None) => plan.pass("no other guest or node is set to its address"),
+            ([], None) => plan.pass("no other guest or node is configured with its address"),
             ([], Some(gap)) => plan.not_checked(format!("whether its address is free: {gap}")),
             (clashes, _) => plan.fail(clashes.join("; ")),
         }

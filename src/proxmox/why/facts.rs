@@ -164,7 +164,7 @@ impl Facts {
     /// Fails when one of its storages has no row.
     pub fn sees_every_storage(&self) -> Known<()> {
         match storage_rows(&self.resources, &self.guest.node, self.config()?).1.first() {
-            Some(name) => Err(format!("{name} is not listed for this login; that takes Datastore.Audit on it")),
+            Some(name) => Err(format!("{name} is not listed for this login; that needs Datastore.Audit on it")),
             None => Ok(()),
         }
     }

@@ -151,7 +151,7 @@ pub fn unread_firewall(why: &str) -> Firewall {
 
 async fn firewall(client: &Client, place: &Place, config: &Known<GuestConfig>) -> Firewall {
     if !config.as_ref().is_ok_and(|config| config.nics().iter().any(|nic| nic.firewall)) {
-        return unread_firewall("no network device has it on");
+        return unread_firewall("it is not enabled on any network device");
     }
     let (cluster, guest, rules) = tokio::join!(
         get(client, Path::new("cluster/firewall/options")),
@@ -177,8 +177,8 @@ async fn tasks(client: &Client, survey: &Survey, place: &Place, config: &Known<G
     );
     let lists = [own, running, everywhere];
     let unread = lists.iter().find_map(|list| list.as_ref().err()).map(ToString::to_string);
-    let hidden =
-        (!survey.access.surely("/", "Sys.Audit")).then(|| "others' tasks are hidden without Sys.Audit on /".into());
+    let hidden = (!survey.access.surely("/", "Sys.Audit"))
+        .then(|| "other users' tasks are hidden without Sys.Audit on /".into());
     // The sort is stable, so a node's own word on a task wins over the cluster's copy.
     let mut seen: Vec<_> = lists.into_iter().flatten().flatten().collect();
     seen.retain(|task| !(task.is_running() && survey.resources.is_offline(&task.node)));

@@ -66,7 +66,7 @@ fn a_killed_clone_is_taken_back_without_touching_older_volumes() {
     let volids = || lab.sim.volumes().into_iter().map(|volume| volume.volid).collect::<Vec<_>>();
     let before = volids();
     lab.sim.inject(Fault::TaskKilled("qmclone".into()));
-    lab.with_root("clone 101 --vmid 300 --yes").run().exits(1).says("Took back the new guest 300");
+    lab.with_root("clone 101 --vmid 300 --yes").run().exits(1).says("Removed the new guest 300");
     assert_eq!((lab.sim.guest(300), volids()), (None, before));
 }
 

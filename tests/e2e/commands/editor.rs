@@ -30,7 +30,7 @@ fn a_text_that_is_refused_is_kept() {
     for (script, code, why) in [
         ("echo 'cores 4' >> $1", 2, "it must read `key: value`"),
         ("echo 'cores: 4' >> $1", 2, "cores is given twice"),
-        ("echo 'lock: backup' >> $1", 2, "kept by Proxmox"),
+        ("echo 'lock: backup' >> $1", 2, "managed by Proxmox"),
         ("printf 'name: \\377' >> $1", 2, "UTF-8"),
         ("echo 'sockets: 2 # more' >> $1", 2, "a comment needs its own line"),
         (": > $1", 2, "it is empty"),

@@ -185,7 +185,7 @@ fn guests_frozen_on_full_storage_are_resumed_once_there_is_room() {
         .exits(1)
         .says("[storage-full]")
         .says("frozen on io-error: 100")
-        .says("the most is held by");
+        .says("the most space is used by");
     lab.pvedeck("resume 100 --yes").run().exits(4).says("make room first");
     lab.pvedeck("stop 100 --dry-run").run().says("pending writes would be lost");
 

@@ -62,7 +62,7 @@ fn a_bad_download_leaves_nothing_behind() {
     leaves_no_trace(&lab, || {
         import(&lab, &format!("{site}/absent.qcow2"), "").run().exits(4).says("404");
         import(&lab, &url, &format!("--checksum sha256:{}", sha256(b""))).run().exits(1).says("checksum mismatch");
-        import(&lab, &url, "--size 1G").run().exits(1).says("a disk cannot shrink").says("Took back the new file");
+        import(&lab, &url, "--size 1G").run().exits(1).says("a disk cannot shrink").says("Removed the new file");
         import(&lab, &url.replace("//", "//ann:hunter2@"), "").run().exits(4).never_says("hunter2");
     });
 }
@@ -155,7 +155,7 @@ fn an_image_under_iso_takes_root_and_says_which_routes_would_work() {
 fn an_image_under_iso_is_checked_after_the_import() {
     let lab = Lab::new();
     let run = import(&lab, sim::CLOUD_IMAGE_AS_ISO, "--size 1G").env("PVEDECK_ROOT_PASSWORD", lab.sim.root_password());
-    leaves_no_trace(&lab, || drop(run.run().exits(1).says("a disk cannot shrink").says("Took back the new disk")));
+    leaves_no_trace(&lab, || drop(run.run().exits(1).says("a disk cannot shrink").says("Removed the new disk")));
 }
 
 #[test]
@@ -177,7 +177,7 @@ fn a_step_that_fails_takes_back_what_the_plan_made() {
         let lab = Lab::new();
         lab.file("tiny.qcow2", qcow2(GIB));
         lab.sim.inject(fault);
-        leaves_no_trace(&lab, || drop(import(&lab, "tiny.qcow2", "--size 4G --boot").run().exits(1).says("Took back")));
+        leaves_no_trace(&lab, || drop(import(&lab, "tiny.qcow2", "--size 4G --boot").run().exits(1).says("Removed")));
     }
 }
 
@@ -233,7 +233,7 @@ fn an_upload_whose_reply_is_lost_is_not_sent_again() {
 fn a_failed_write_without_a_task_points_to_no_log() {
     let lab = Lab::new();
     lab.sim.inject(Fault::RefusedWrite("PUT".into()));
-    import(&lab, "local:import/cloud.qcow2", "--boot").run().exits(1).says("Took back").never_says("Its log");
+    import(&lab, "local:import/cloud.qcow2", "--boot").run().exits(1).says("Removed").never_says("Its log");
 }
 
 #[test]
@@ -242,7 +242,7 @@ fn a_disk_that_is_still_pending_is_deleted_and_not_only_detached() {
     lab.pvedeck("start 101 --yes").run().exits(0);
     lab.sim.inject(Fault::RefusedWrite("PUT".into()));
     leaves_no_trace(&lab, || {
-        import(&lab, "local:import/cloud.qcow2", "--slot sata1 --boot").run().exits(1).says("Took back the new disk");
+        import(&lab, "local:import/cloud.qcow2", "--slot sata1 --boot").run().exits(1).says("Removed the new disk");
     });
 }
 

@@ -22,7 +22,7 @@ fn is_outlasted(fault: Fault, words: &str) {
 
 #[test]
 fn answers_that_are_cut_short() {
-    is_outlasted(Fault::CutAnswers, "an answer began but did not end");
+    is_outlasted(Fault::CutAnswers, "the answer was incomplete");
 }
 
 #[test]

@@ -48,13 +48,13 @@ fn a_silent_nodes_rows_are_called_old_and_then_unknown() {
     let mut console = guests(lab.pvedeck(""));
     lab.sim.inject(silent.clone());
     lab.sim.advance(Duration::from_secs(120));
-    stays_live(console.wait_for("pve3 has sent no figures for 2m"), &lab);
+    stays_live(console.wait_for("pve3 has not reported its status for 2m"), &lab);
     assert!(!console.screen().contains("pve2 has sent"));
     lab.sim.advance(Duration::from_secs(200));
     console.wait_for("? unknown").wait_for("2/3 nodes");
     lab.sim.heal(silent);
     lab.sim.advance(Duration::from_secs(10));
-    console.wait_until_gone("? unknown").wait_for("3/3 nodes").wait_until_gone("no figures");
+    console.wait_until_gone("? unknown").wait_for("3/3 nodes").wait_until_gone("not reported its status");
 }
 
 #[test]

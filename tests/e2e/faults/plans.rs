@@ -95,7 +95,7 @@ fn run(seed: u64) -> bool {
         assert_eq!(lab.writes().iter().filter(|sent| *sent == write).count(), 1, "seed {seed}: sent again: {write:?}");
     }
 
-    let blames_lost_reply = |line: &str| line.contains("Could not take back") && line.contains("no answer from");
+    let blames_lost_reply = |line: &str| line.contains("Could not clean up") && line.contains("no answer from");
     assert!(is.is_some() || !said.lines().any(blames_lost_reply), "seed {seed}: it is gone, but said to be left");
     let new_volumes: Vec<_> = volumes_after.difference(&volumes_before).map(|(_, volid)| volid).collect();
     let is_attached = |volid: &&String| is.iter().flat_map(|it| it.config.values()).any(|value| value.contains(*volid));
@@ -127,7 +127,7 @@ fn an_undo_whose_replies_are_lost_is_looked_up_too() {
             let undoes = write.method == "DELETE" || write.param("force").is_some();
             undoes.then(|| Fault::LostReply(write.method.clone()))
         });
-        lab.pvedeck(&format!("{} --yes", case.command)).run().exits(1).says("Took back").never_says("Left in place");
+        lab.pvedeck(&format!("{} --yes", case.command)).run().exits(1).says("Removed").never_says("Left in place");
         assert_eq!((guests(&lab), volumes(&lab)), before);
     }
 }

@@ -57,7 +57,7 @@ fn a_guest_in_use_is_refused_and_an_unused_one_is_removed(daemon: &Daemon) {
     ] {
         let xml = daemon.virsh("dumpxml web");
         daemon.virsh(change);
-        undo(daemon).exits(4).says("gone into use").says(sign);
+        undo(daemon).exits(4).says("put to use").says(sign);
         resume().exits(4).says(sign);
         daemon.virsh(back);
         daemon.virsh_with("define", &xml);

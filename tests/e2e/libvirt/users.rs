@@ -150,5 +150,5 @@ fn a_header_that_a_guest_wrote_gives_it_no_other_file() {
     daemon.virsh("pool-refresh p");
     daemon.define("forger", &drive("vda", &daemon.path("pool/forged"), "raw", ""));
     daemon.run("match-format forger --disk vda").exits(4).says("would give the guest");
-    daemon.run("import-disk victim p:forged --storage p").exits(4).says("forger does not read it so");
+    daemon.run("import-disk victim p:forged --storage p").exits(4).says("forger reads it in another format");
 }

@@ -94,6 +94,6 @@ fn a_wrong_checksum_leaves_nothing(site: &Site) {
 fn a_failed_import_into_a_running_vm_leaves_nothing(site: &Site) {
     let (vm, image) = (site.vm(&[]).start(), &site.settings.plain_image);
     import(site, vm, &format!("{image} --slot sata0 --size 16G")).exits(4).says("cannot hot-plug sata0");
-    import(site, vm, &format!("{image} --size 4000T")).exits(1).says("Took back the new disk");
+    import(site, vm, &format!("{image} --size 4000T")).exits(1).says("Removed the new disk");
     assert_eq!((vm.setting("scsi0"), vm.volumes()), (String::new(), Vec::new()));
 }

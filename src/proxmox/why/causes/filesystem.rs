@@ -35,7 +35,7 @@ pub(super) fn frozen(facts: &Facts) -> Known<Verdict> {
         Inside::Frozen => found(
             Impact::Blocks,
             "Its filesystems are frozen, so every write waits",
-            vec!["its agent takes no command but to thaw".into()],
+            vec!["its agent accepts no command except a thaw".into()],
             format!(
                 "Unless a backup or snapshot is starting, run on its node: qm guest cmd {} fsfreeze-thaw",
                 facts.guest.id.key

@@ -7,7 +7,7 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
     let (nics, firewall) = (facts.config()?.nics(), &facts.firewall);
     let filtered: Vec<_> = nics.iter().filter(|nic| nic.firewall).map(|nic| &nic.slot).collect();
     if filtered.is_empty() {
-        return ruled_out("no network device has it on");
+        return ruled_out("it is not enabled on any network device");
     }
     for (level, options) in [("cluster", &firewall.cluster), ("guest", &firewall.guest)] {
         if options.as_ref().is_ok_and(|options| !options.enable.is_set()) {

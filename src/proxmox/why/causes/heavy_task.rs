@@ -8,7 +8,8 @@ pub(super) fn backup(facts: &Facts) -> Known<Verdict> {
         facts,
         Work::Backup,
         "backup",
-        "Wait for it. If it often hurts, give the job fleecing or a bandwidth limit, or another hour.",
+        "Wait for it. If this happens often, enable fleecing for the job, set a bandwidth limit, or schedule it at \
+         another time.",
     )
 }
 
@@ -17,7 +18,7 @@ pub(super) fn migration(facts: &Facts) -> Known<Verdict> {
         facts,
         Work::Migration,
         "migration",
-        "Wait for it. A migration network of its own keeps the traffic away from guests.",
+        "Wait for it. A dedicated migration network keeps the traffic away from guests.",
     )
 }
 

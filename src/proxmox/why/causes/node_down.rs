@@ -7,7 +7,8 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
     let Some(silence) = &facts.node_silence else { return ruled_out(format!("{node} answers")) };
     let mut figures = vec![silence.clone()];
     if facts.quorate == Some(false) {
-        figures.push("the node that we talk to has no quorum, so it may be the one that is cut off".into());
+        figures
+            .push("the node that pvedeck is connected to has no quorum, so it may be the one that is cut off".into());
     }
     let offline = facts.node().is_some_and(|node| node.status == NodeStatus::Offline);
     found(

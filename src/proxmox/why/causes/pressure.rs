@@ -9,7 +9,8 @@ pub(super) fn cpu(facts: &Facts) -> Known<Verdict> {
 }
 
 pub(super) fn io(facts: &Facts) -> Known<Verdict> {
-    let remedy = "Find what reads and writes so much, in the guest or beside it, or move its disks to faster storage.";
+    let remedy =
+        "Find what reads and writes so much, in the guest or its neighbours, or move its disks to faster storage.";
     judge(facts.window()?.after.pressureiosome, 25.0, "I/O", remedy)
 }
 
@@ -20,7 +21,7 @@ pub(super) fn memory(facts: &Facts) -> Known<Verdict> {
 }
 
 fn judge(pressure: Num, high: f64, resource: &str, remedy: &str) -> Known<Verdict> {
-    let stalled = pressure.0.ok_or("its node reports no pressure; Proxmox VE does from version 9")?;
+    let stalled = pressure.0.ok_or("its node reports no pressure; that needs Proxmox VE version 9")?;
     let figure = format!("waited for {resource} {stalled:.1}% of the last 10 s");
     if stalled < high {
         return ruled_out(figure);

@@ -170,7 +170,7 @@ fn undo_leaves_alone_a_guest_that_has_since_got_the_vmid() {
     let (lab, _) = stocked_lab();
     lab.sim.inject(Fault::RefusedWrite("DELETE /nodes".into()));
     lab.sim.inject(Fault::TaskFails("qmstart".into()));
-    create(&lab, CLONE).run().exits(1).says("Could not take back the new guest 124");
+    create(&lab, CLONE).run().exits(1).says("Could not clean up the new guest 124");
     lab.sim.add_guest(GuestSpec::vm(124, "name: a\nscsi0: local-lvm:vm-124-disk-0,size=8G").running());
     let (before, id) = (everything(&lab), unfinished(&lab).unwrap());
     lab.pvedeck(&format!("history --resume {id} --yes")).run().exits(4).says("has been taken");
@@ -190,7 +190,7 @@ fn ctrl_c_takes_back_a_guest_that_has_not_started() {
     resize.recv_timeout(std::time::Duration::from_secs(60)).unwrap();
     terminal.keys("\x03").wait_for("Cancelling");
     drop(go_on);
-    terminal.exits(1).wait_for("Took back the new guest");
+    terminal.exits(1).wait_for("Removed the new guest");
     assert_eq!(everything(&lab), before);
 }
 

@@ -50,7 +50,7 @@ fn a_guest_that_has_gone_into_use_is_neither_undone_nor_resumed() {
         let (id, writes) = (unfinished(&lab).unwrap(), lab.writes().len());
         for command in [format!("history --undo {id}"), format!("history --resume {id}"), "create -f spec.yaml".into()]
         {
-            lab.pvedeck(&format!("{command} --yes")).run().exits(4).says("gone into use").says(words);
+            lab.pvedeck(&format!("{command} --yes")).run().exits(4).says("put to use").says(words);
         }
         assert_eq!(lab.writes().len(), writes);
     }
@@ -116,7 +116,7 @@ fn a_plan_that_ends_well_on_a_disk_that_fills_is_not_offered_for_undo() {
 fn the_unlock_of_a_half_made_guest_does_not_reach_its_successor() {
     let lab = Lab::with(|options| options.speed = 300.0);
     lab.sim.inject(Fault::TaskKilled("qmclone".into()));
-    lab.pvedeck("clone 101 --name a --yes").run().exits(1).says("only root can lift");
+    lab.pvedeck("clone 101 --name a --yes").run().exits(1).says("only root can unlock");
     let (arrived, arrival) = std::sync::mpsc::channel();
     let (go_on, allowed) = std::sync::mpsc::channel::<()>();
     lab.sim.before_each_write(move |write| {

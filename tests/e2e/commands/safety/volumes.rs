@@ -123,7 +123,7 @@ fn an_undo_leaves_an_old_volume_that_a_storage_for_containers_had_hidden() {
     lab.file("spec.yaml", format!("{{name: a, vmid: 124, storage: cts, ostemplate: '{archive}'}}"));
     let before = super::volumes(&lab);
     lab.sim.inject(Fault::TaskFails("vzstart".into()));
-    lab.pvedeck("create -f spec.yaml --yes").run().exits(1).says("Took back the new guest 124");
+    lab.pvedeck("create -f spec.yaml --yes").run().exits(1).says("Removed the new guest 124");
     assert_eq!(super::volumes(&lab), before);
 }
 
