@@ -20,7 +20,7 @@ pub trait System: Backend {
 
     async fn guest_detail(&self, guest: &Guest) -> Result<GuestDetail>;
 
-    /// Apart from the detail, because a silent agent takes seconds to say so.
+    /// Separate from the guest's details, because it takes seconds to find that an agent does not answer.
     async fn agent(&self, guest: &Guest) -> AgentState;
 
     /// Watches the guest for a few seconds, to tell why it is slow or cannot be reached.
@@ -38,10 +38,10 @@ pub trait System: Backend {
     /// Runs the rules that need only the inventory. No I/O.
     fn glance(&self, inventory: &Inventory) -> Report;
 
-    /// The guest that a task is filed under. No I/O.
+    /// The guest that a task belongs to. No I/O.
     fn guest_of_task(&self, task: &TaskId) -> Option<GuestKey>;
 
-    /// The ways into this kind of row, with the reason why each cannot be taken. No I/O.
+    /// The ways to connect to this kind of row, each with the reason if it is unavailable. No I/O.
     fn ways(&self, subject: Subject<'_>) -> Vec<Opening> {
         let Subject::Guest(guest) = subject else { return Vec::new() };
         let runs = || if guest.status.is_up() { Ok(()) } else { Err("not running".into()) };
@@ -77,7 +77,7 @@ pub trait System: Backend {
     /// The operations for this kind of row, with the reason why each cannot be used on it. No I/O.
     fn actions(&self, subject: Subject<'_>) -> Vec<Action>;
 
-    /// What it has on record of a guest, or of everything, for the timeline.
+    /// The system's own records about a guest, or about everything, for the timeline.
     async fn records(&self, _guest: Option<&Guest>) -> Result<crate::model::timeline::Records> {
         Ok(Default::default())
     }
@@ -132,7 +132,7 @@ pub trait Prompter: Send + Sync {
     async fn ask(&self, question: Question) -> Option<SecretString>;
 }
 
-/// For where there is nobody to ask.
+/// Never asks. For use where there is no terminal.
 pub struct Nobody;
 
 #[async_trait]

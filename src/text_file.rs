@@ -20,7 +20,8 @@ pub fn read_from(reader: impl Read) -> io::Result<String> {
     io::read_to_string(bytes.as_slice())
 }
 
-/// Words to add to a fault on this line, where its likely cause cannot be seen: web pages are full of such spaces.
+/// A hint to add to an error on this line if it has a no-break space, which is invisible and often pasted from web
+/// pages.
 pub fn unseen_cause(text: &str, line: usize) -> &'static str {
     let is_there = text.lines().nth(line.saturating_sub(1)).is_some_and(|line| line.contains('\u{a0}'));
     if is_there { " (the line holds a no-break space)" } else { "" }

@@ -109,7 +109,7 @@ fn demo_profiles(global: &Global, settings: &Settings) -> Result<(Vec<Profile>, 
     Ok((vec![settings.applied_to(demo.profile.clone())], Some(demo)))
 }
 
-/// Where every name begins with its profile's, the other clusters are not asked, and so may be down.
+/// If every guest is given with its profile's name, the other clusters are not contacted, so they may be down.
 fn needed(mut profiles: Vec<Profile>, names: &[String]) -> Vec<Profile> {
     let leads = |profile: &Profile, name: &String| name.trim().starts_with(&format!("{}/", profile.id));
     if !names.is_empty() && names.iter().all(|name| profiles.iter().any(|profile| leads(profile, name))) {

@@ -1,4 +1,4 @@
-//! The catalogue of cloud images: ours, and the user's over it.
+//! The catalogue of cloud images: the built-in entries, which the user's own entries override.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -25,7 +25,8 @@ struct Table {
     uefi: bool,
 }
 
-/// It is read anew for each use, so that an edit holds at once and a fault hinders only creating.
+/// The file is read on each use, so that an edit applies immediately and a mistake in it affects only the creation of
+/// guests.
 #[derive(Clone, Debug, Default)]
 pub struct Catalogue {
     own: Option<PathBuf>,

@@ -32,7 +32,7 @@ pub fn user_with_realm(user: &str) -> Result<String, String> {
     Ok(if user.contains('@') { user.into() } else { format!("{user}@pam") })
 }
 
-/// An API token. No fault repeats any of its text, since a secret may be in the wrong place.
+/// An API token. Errors never quote any of its text, since a secret may have been put in the wrong place.
 #[derive(Clone, Debug)]
 pub struct Token {
     /// `user@realm!name`

@@ -11,7 +11,7 @@ use crate::model::{Error, Result, withhold_from_programs};
 #[derive(Clone, Default)]
 pub struct Environment(HashMap<String, String>);
 
-/// The variables through which one tool is told of a cluster.
+/// The environment variables with which one tool is configured to reach a cluster.
 pub(super) struct Family {
     pub url: &'static str,
     /// The whole token, or its id where `token_secret` is named too.

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::model::{Error, Result, escaped};
 
-/// A TOML file that the user wrote. Its faults name the file, the line and the cause.
+/// A TOML file that the user wrote. Its errors give the file, the line and the cause.
 pub struct TomlFile {
     name: String,
     text: String,
@@ -36,7 +36,7 @@ impl TomlFile {
             .map_err(|why| self.fault(why.span().unwrap_or_default(), &without_value(why.message().trim())))
     }
 
-    /// A fault at a place that `toml::Spanned` gave. The line is not quoted, since it might hold a secret.
+    /// An error at a position from `toml::Spanned`. The line is not quoted, since it might hold a secret.
     pub fn fault(&self, span: Range<usize>, cause: &str) -> Error {
         let unseen = crate::text_file::unseen_cause(&self.text, self.line(&span));
         Error::usage(format!("{}: {}{unseen}", self.place(span), escaped(cause.replace('\n', "; "))))

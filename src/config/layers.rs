@@ -38,7 +38,7 @@ impl Flags {
 }
 
 impl Settings {
-    /// Names this file in a printed command, unless every shell of this user would find it unasked.
+    /// Adds this file to printed commands, unless it is where pvedeck would look by default in any shell.
     pub fn config_flag(&self, environment: &Environment) -> Option<Vec<String>> {
         let usual = environment.get("HOME").map(|home| Path::new(home).join(".config/pvedeck/config.toml"));
         let is_elsewhere = self.path.exists() && usual.is_none_or(|usual| usual != self.path);
@@ -231,7 +231,7 @@ fn addresses(origin: &str, url: &str) -> Result<Vec<Url>> {
     api_roots(url).map_err(|why| Error::usage(format!("{origin}: {why}")))
 }
 
-/// A profile that is not saved goes by its host's name.
+/// A profile that is not saved is named after its host.
 fn unsaved(url: &str, addresses: Vec<Url>, credentials: Credentials) -> Profile {
     let name = addresses.first().and_then(Url::host_str).unwrap_or_default().to_owned();
     Profile { selection: by_url(url), ..Profile::new(&name, addresses, credentials) }

@@ -30,12 +30,12 @@ impl Environment {
         by_url.map(|url| api_roots(url).unwrap_or_default()).or_else(|| self.get("PVEDECK_PROFILE").map(of_profile))
     }
 
-    /// The variables as they hold for an address that the user gave.
+    /// The variables that apply to an address that the user gave.
     pub fn for_address(&self, addresses: &[Url], settings: &Settings) -> Self {
         self.for_cluster(addresses, &Start::Addresses(addresses.into()), settings)
     }
 
-    /// The variables as they hold for the cluster at these addresses.
+    /// The variables that apply to the cluster at these addresses.
     pub(super) fn for_cluster(&self, addresses: &[Url], start: &Start<'_>, settings: &Settings) -> Self {
         match self.named_cluster(settings) {
             Some(named) if overlap(&named, addresses) => self.clone(),
@@ -55,7 +55,8 @@ impl Environment {
                 let takes = |saved: &&SavedProfile| self.would_take(saved, secret);
                 let is_here = |saved: &SavedProfile| overlap(&saved.addresses, addresses);
                 let takers: Vec<_> = selected.iter().copied().filter(takes).collect();
-                // No profile asks for root's password, so one that stays set in a shell is taken to be the default's.
+                // No profile has a key for root's password, so one that is left set in a shell is assumed to be for the
+                // default profile.
                 let default = settings.default_profile.as_ref().and_then(|name| settings.profile(name).ok());
                 let rival = default.filter(|_| secret == ROOT_PASSWORD).filter(takes);
                 !takers.is_empty() && takers.into_iter().chain(rival).all(is_here)

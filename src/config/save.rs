@@ -44,8 +44,9 @@ pub fn save_profile(settings: &Settings, profile: &NewProfile) -> Result<Option<
     Ok(secret)
 }
 
-/// Keeps two logins at once from losing each other's profile. The file itself is replaced, so its folder is locked.
-/// Where that fails, the write tells why, or the filesystem has no locks.
+/// Prevents two concurrent logins from overwriting each other's profile. The file itself is replaced, so its folder is
+/// locked instead.
+/// A failure is ignored: either the write will report the cause, or the filesystem has no locks.
 fn wait_turn(file: &Path) -> Option<std::fs::File> {
     let folder = std::path::absolute(file).ok()?.parent()?.to_owned();
     std::fs::create_dir_all(&folder).ok()?;
@@ -76,7 +77,7 @@ fn write_profile(settings: &Settings, name: &str, keys: Table) -> Result<()> {
     let mut profiles = Table::new();
     profiles.set_implicit(true);
     let profiles = document.entry("profiles").or_insert(profiles.into());
-    // An inline table drops a table of the other kind without a word.
+    // An inline table silently drops a standard table that is inserted into it.
     let blank = if profiles.is_inline_table() { value(toml_edit::InlineTable::new()) } else { Table::new().into() };
     merge(profiles[name].or_insert(blank), keys);
     write_privately(path, &document.to_string())
@@ -134,7 +135,7 @@ fn store_secret(folder: &Path, profile: &str, secret: &SecretString) -> Result<S
     Ok(SecretSource::File(file))
 }
 
-/// Replaces the file whole or not at all, with mode 0600. A symbolic link stays one.
+/// Replaces the file atomically, with mode 0600. If the path is a symbolic link, the link is kept.
 fn write_privately(path: &Path, text: &str) -> Result<()> {
     let write = || -> std::io::Result<()> {
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;

@@ -22,7 +22,8 @@ impl SecretSource {
         if let Self::Variable(name) = self { Some(name) } else { None }
     }
 
-    /// The secret itself may have been typed in place of its source. So a fault names only a file or a program that exists.
+    /// The user may have typed the secret itself instead of where to get it. So an error names a file or a program only
+    /// if it exists.
     pub fn read(&self, environment: &Environment, folder: &Path) -> Result<SecretString> {
         match self {
             Self::Variable(name) if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use super::runner::sort;
 use crate::model::{Finding, GuestKey, Inventory, NotChecked, Report, Scope, between};
 
-/// How long the inventory alone must show a fault before it is believed: more than one of the server's samples.
+/// How long the inventory must show a problem before it is reported. This is longer than the server's sampling
+/// interval.
 const SETTLE: Duration = Duration::from_secs(12);
 
 /// One source's findings as the console shows them: the last scan, kept current by what each refresh shows.
@@ -17,7 +18,7 @@ pub struct Board {
     glimpses: HashMap<String, Glimpse>,
     not_checked: Vec<NotChecked>,
     last_full_scan: Option<Timestamp>,
-    /// The guests that have been examined by themselves since then.
+    /// The guests that have been examined individually since the last full scan.
     looked_at: HashMap<GuestKey, Timestamp>,
     silenced: usize,
     shown: Vec<Finding>,
@@ -27,7 +28,7 @@ pub struct Board {
 struct Glimpse {
     finding: Finding,
     since: Timestamp,
-    /// A scan has looked closer since, and found nothing.
+    /// A later scan checked this in detail, and found nothing.
     overruled: bool,
 }
 
@@ -41,7 +42,8 @@ impl Board {
         &self.not_checked
     }
 
-    /// `None` until there has been one: then most rules have not run, and an empty board is no clean bill.
+    /// `None` until the first full scan. Until then most rules have not run, so an empty board does not mean that all
+    /// is well.
     pub fn last_full_scan(&self) -> Option<Timestamp> {
         self.last_full_scan
     }
@@ -50,7 +52,7 @@ impl Board {
         self.silenced
     }
 
-    /// Takes in what the quick rules make of a refresh.
+    /// Updates the board with the findings of the quick rules after a refresh.
     pub fn glanced(&mut self, report: Report, inventory: &Inventory) {
         let mut earlier = std::mem::take(&mut self.glimpses);
         for finding in report.findings {
@@ -68,9 +70,9 @@ impl Board {
         self.merge();
     }
 
-    /// Takes in a scan, of everything or of some guests.
+    /// Updates the board with the result of a scan, of everything or of some guests.
     pub fn scanned(&mut self, report: Report) {
-        // A slow scan must not bring back what a later look at one guest has seen fixed.
+        // A slow scan must not restore a finding that a later check of one guest has found to be fixed.
         let is_covered = |finding: &Finding| match finding.guest() {
             Some(guest) => {
                 report.scope.includes(guest) && self.looked_at.get(&guest).is_none_or(|when| *when <= report.taken)

@@ -1,7 +1,7 @@
 use super::explain::Explanation;
 use crate::model::{Guest, GuestKey, Inventory, NodeStatus, Task, between, brief, listed, percent};
 
-/// What the cluster shows now of the things that a failure names.
+/// The current state of the guests and storage that a failure mentions.
 pub fn live_facts(explanation: &Explanation, guest: Option<GuestKey>, inventory: &Inventory) -> Vec<String> {
     let names = &explanation.names;
     let is_about_a_lock = explanation.id.split('-').any(|word| matches!(word, "lock" | "locked" | "flock"));
@@ -38,7 +38,7 @@ pub fn live_facts(explanation: &Explanation, guest: Option<GuestKey>, inventory:
     facts
 }
 
-/// The running tasks that are filed under the guest, or that could have set its lock without being so.
+/// The running tasks of this guest, and other running tasks that could have set its lock.
 fn holders(guest: &Guest, inventory: &Inventory) -> Vec<String> {
     let is_its_own = |task: &Task| task.guest == Some(guest.id.key) && !task.title.starts_with("Console");
     let does_what_the_lock_says = |task: &Task| {

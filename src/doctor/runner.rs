@@ -8,7 +8,7 @@ use crate::model::{
     some_of,
 };
 
-/// More notes of one rule than this are folded into one.
+/// If a rule gives more notes than this, they are combined into one.
 const MOST_SINGLE_NOTES: usize = 3;
 
 /// What the runner needs to know of a system's facts.
@@ -22,7 +22,7 @@ pub trait Case: 'static {
     /// By key.
     fn guests(&self) -> &[Guest];
     fn nodes(&self) -> &[Node];
-    /// Why the list of guests may lack some, if it may.
+    /// Why the list of guests may be incomplete, if it may be.
     fn hidden_guests(&self) -> Option<String>;
 }
 
@@ -38,11 +38,11 @@ pub struct Rule<F: Case> {
     pub check: Check<F>,
     /// What a scan reads for it.
     pub needs: &'static [F::Need],
-    /// It can also judge by the inventory alone, and so runs on every refresh.
+    /// The rule also works with only the inventory, so it runs on every refresh.
     pub quick: bool,
-    /// Rules whose finding on the same thing tells this story too.
+    /// If one of these rules has a finding on the same subject, that finding covers this one, which is dropped.
     pub yields_to: &'static [&'static str],
-    /// How to say it of many guests at once, after their number.
+    /// The summary for many guests at once, which follows their number.
     pub of_many: Option<&'static str>,
 }
 

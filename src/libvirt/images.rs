@@ -82,7 +82,8 @@ impl Outside {
         }
     }
 
-    /// Twelve digits that stand for its content. Without a sum, a URL is known by what its server says of the file.
+    /// Twelve digits that identify the image's content. Without a checksum, they are derived from what the web server
+    /// reports about the file.
     pub async fn fingerprint(&mut self) -> Result<String, String> {
         let digits = match (&self.checksum, self.place.clone()) {
             (Some(sum), _) => sum.digits.clone(),
@@ -132,7 +133,8 @@ impl Outside {
 }
 
 impl Examined {
-    /// Against the size that was asked for, and the room in the pool, where it lies twice for a while.
+    /// Checks the image against the requested size, and against the pool's free space, since the pool briefly holds two
+    /// copies.
     pub fn check(&self, shelf: &Shelf, asked: Option<Size>, plan: &mut Plan) -> Result<(), String> {
         check_size(asked, self.virtual_size.unwrap_or_default())?;
         plan.pass(self.describe());
@@ -146,7 +148,7 @@ impl Examined {
         format!("a {}{} image of {size}", if self.packing.is_some() { "compressed " } else { "" }, self.format.word())
     }
 
-    /// The words for the step that uploads it.
+    /// The title of the step that uploads the image.
     pub fn journey(&self) -> String {
         let verb = if matches!(self.image.place, Place::Url(_)) { "Download and upload" } else { "Upload" };
         let verified = self.image.checksum.as_ref().map(|sum| format!(", verifying its {} sum", sum.algorithm));

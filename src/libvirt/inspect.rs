@@ -103,7 +103,7 @@ impl Seen {
         host.client.read(call::IS_PERSISTENT, self.domain().clone()).await
     }
 
-    /// For a change to its disks, which memory that was saved would not fit.
+    /// For a change to the domain's disks, which would not match its saved memory if it is hibernated.
     pub async fn require_changeable(&self, host: &Host, plan: &mut Plan) -> Result<()> {
         if !self.is_persistent(host).await? {
             plan.fail("it is transient, so it has no definition to change");

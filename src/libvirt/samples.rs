@@ -32,7 +32,7 @@ struct Track {
 #[derive(Clone, Copy)]
 struct Counters {
     at: Instant,
-    /// A domain's id, which tells a restart.
+    /// The domain's numeric id, which changes when it is started again.
     run: i32,
     busy_nanoseconds: u64,
     traffic: Option<Traffic>,

@@ -23,7 +23,7 @@ impl Seen {
         let (client, domain) = (&host.client, self.domain());
         let (snapshots, autostart) =
             tokio::join!(client.snapshots(domain), client.read(call::AUTOSTART, domain.clone()));
-        // A domain that is defined again under its old UUID differs in nothing but the daemon's announcement.
+        // A domain that is defined again under its old UUID can be recognised only by the daemon's event.
         let identity = Identity { generated: Text::default(), lifecycle: Some(client.events.removals(domain.uuid)) };
         let mut settings = xml::settings(self.next.xml.raw())?;
         settings.insert("autostart".into(), autostart?.to_string().into());

@@ -1,4 +1,4 @@
-//! libvirt has no tasks. The plans that were run from this machine stand in for them, out of the journal.
+//! libvirt has no tasks, so the plans in this machine's journal are shown instead.
 
 use super::host::Host;
 use crate::model::timeline::{Aspect, Happening, Records};

@@ -1,4 +1,4 @@
-//! Finds and takes back what a plan made. Its domain has a UUID, and its volumes have names, that come from its mark.
+//! Finds and removes what a plan created. The domain's UUID and the volumes' names are derived from the plan's mark.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -83,7 +83,7 @@ fn own_files(survey: &Survey, entry: &Entry) -> Vec<HostPath> {
     entry.state.made.iter().filter_map(path).collect()
 }
 
-/// Later than anything that the plan had set going can explain.
+/// Whether the volume was written later than any work that the plan had started can explain.
 fn was_written_since(host: &Host, volume: &Volume, entry: &Entry) -> bool {
     let is_last = matches!(entry.state.made.last(), Some(Made::Volume { volume: last, .. }) if *last == volume.id());
     let may_have_run = |guest: &GuestId| match entry.state.guest(guest) {
@@ -111,10 +111,10 @@ fn find_volume(host: &Host, survey: &Survey, id: &Text, entry: &Entry) -> Result
     let user = survey.why_keep(&volume.path, Except { guests: &guests, files: &own_files(survey, entry) });
     let mut remains = Remains { node: survey.machine.name.clone(), ..Remains::default() };
     match user {
-        // A base image is there for every plan.
+        // A base image is shared by all plans.
         Some(why) if volume.path.is_base() => return Ok(Found::Needed(why)),
         Some(why) => remains.uses.push(why),
-        // The runner would take the plan's own overlay for a user.
+        // The runner would count the plan's own overlay as a user of the base image.
         None if volume.path.is_base() => {}
         None => remains.volumes.push(id.clone()),
     }

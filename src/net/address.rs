@@ -13,7 +13,7 @@ pub fn api_roots(pasted: &str) -> Result<Vec<Url>, String> {
         Err(_) if has_scheme => pasted.into(),
         Err(_) => format!("https://{pasted}"),
     };
-    // The address is never repeated in a fault, since people paste secrets into the wrong field.
+    // Errors never quote the address, since people paste secrets into the wrong field.
     let mut url = Url::parse(&text).map_err(|why| format!("the address is not a host or a URL ({why})"))?;
     if !url.username().is_empty() || url.password().is_some() || check_pasted_url(&text).is_err() {
         return Err("the address must not hold a user or a password".into());

@@ -37,13 +37,13 @@ pub struct SshHost {
 const FORMS: &str = "qemu:///system, qemu:///session, qemu+unix:///system?socket=PATH or qemu+ssh://HOST/system";
 
 impl DaemonAddress {
-    /// Whether the text is meant as one, rightly written or not.
+    /// Whether the text is meant as a libvirt URI, valid or not.
     pub fn is_meant(text: &str) -> bool {
         let scheme = text.trim().split_once(":/").map(|(scheme, _)| scheme.to_lowercase());
         scheme.is_some_and(|scheme| scheme == "qemu" || scheme.starts_with("qemu+"))
     }
 
-    /// What a source without a profile goes by.
+    /// The name of the source if it has no profile.
     pub fn name(&self) -> &str {
         self.ssh.as_ref().map_or(self.scope(), |ssh| &ssh.host)
     }

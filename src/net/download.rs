@@ -8,7 +8,7 @@ use url::Url;
 use super::{Trust, transport_error};
 use crate::model::{Error, Result, escaped};
 
-/// A download may take any time, as long as it moves.
+/// A download may take any time, as long as it makes progress.
 const LONGEST_STALL: Duration = Duration::from_secs(60);
 
 pub struct Download {
@@ -40,7 +40,7 @@ impl Download {
         self.response.content_length()
     }
 
-    /// What changes when the file does. Mirrors agree on its date, but each has an ETag of its own.
+    /// A value that changes when the file changes. Mirrors agree on a file's date, but each has its own ETag.
     pub fn version(&self) -> &[u8] {
         let headers = self.response.headers();
         headers.get("last-modified").or(headers.get("etag")).map_or(&[], |value| value.as_bytes())
@@ -62,7 +62,7 @@ impl Download {
     }
 }
 
-/// A publisher that is down is a failed step, and not a cluster that cannot be reached.
+/// A publisher that is down counts as a failed step, not as an unreachable cluster.
 fn failure(why: &reqwest::Error, url: &Url) -> Error {
     Error::failed(transport_error(why, url).message)
 }

@@ -8,7 +8,8 @@ use super::trust::Presented;
 use super::{Fingerprint, Trust};
 use crate::model::{Error, ErrorKind, Result, command_without_cluster, escaped};
 
-/// An HTTP client that holds to `trust`, but takes `pins` too. It obeys the usual proxy variables unless `direct` is set.
+/// An HTTP client that accepts the certificates of `trust`, and also `pins`. It obeys the usual proxy variables unless
+/// `direct` is set.
 pub fn http_client(trust: &Trust, pins: &[Fingerprint], direct: bool) -> Result<reqwest::Client> {
     build(trust.tls_config(pins, None)?, direct)
 }
@@ -28,7 +29,7 @@ fn build(tls: rustls::ClientConfig, direct: bool) -> Result<reqwest::Client> {
     builder.build().map_err(|why| Error::usage(format!("cannot set up the connection: {}", root_cause(&why))))
 }
 
-/// What a server showed to a visitor without credentials.
+/// What a server presented on a connection without credentials.
 #[derive(Clone, Debug)]
 pub struct Probe {
     /// `None` without TLS.
@@ -50,7 +51,7 @@ pub async fn probe(root: &Url, trust: &Trust) -> Result<Probe> {
     })
 }
 
-/// Sorts a failure by whether the request may have reached the server, and digs out its cause.
+/// Classifies a failure by whether the request may have reached the server, and extracts its cause.
 pub fn transport_error(error: &reqwest::Error, root: &Url) -> Error {
     let server = format!("{}:{}", root.host_str().unwrap_or_default(), root.port_or_known_default().unwrap_or(443));
     if let Some(presented) = causes(error).find_map(distrusted) {

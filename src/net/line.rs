@@ -1,4 +1,4 @@
-//! A console as the front end holds it, whichever system carries it.
+//! The connection to a guest console, in the same form for every system.
 
 use bytes::Bytes;
 use tokio::sync::mpsc;
@@ -24,7 +24,7 @@ pub struct Line {
     pub is_serial: bool,
 }
 
-/// The system's end of a [`Line`]. A task of its own serves it until either channel closes.
+/// The system's end of a [`Line`]. A separate task serves it until either channel closes.
 pub struct FarEnd {
     pub input: mpsc::Receiver<LineInput>,
     pub output: mpsc::Sender<Result<Bytes>>,
@@ -32,7 +32,7 @@ pub struct FarEnd {
 
 impl Line {
     pub fn new(is_serial: bool) -> (Self, FarEnd) {
-        // Little output is held, so that a guest which floods its console is slowed to the pace of the screen.
+        // The output buffer is small, so that a guest that floods its console is slowed to the speed of the screen.
         let ((input, typed), (printed, output)) = (mpsc::channel(4096), mpsc::channel(4));
         (Self { input, output, is_serial }, FarEnd { input: typed, output: printed })
     }

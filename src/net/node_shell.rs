@@ -9,7 +9,7 @@ pub struct ShellAccess {
     /// The node that pvedeck itself runs on, as root.
     pub local_node: Option<String>,
     pub ssh_user: Option<String>,
-    /// What to call each node for `ssh`, where the address that the cluster reports will not do.
+    /// The host name to give `ssh` for each node, if the address that the cluster reports is not suitable.
     pub ssh_hosts: BTreeMap<String, String>,
 }
 
@@ -39,7 +39,7 @@ pub enum ShellFault {
 }
 
 impl NodeShell {
-    /// The command line that is run here to run `command` as root there.
+    /// The local command line that runs `command` as root on the node.
     pub fn wrap(&self, command: &ShellCommand) -> ShellCommand {
         match self {
             Self::Local => command.clone(),

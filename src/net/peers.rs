@@ -1,4 +1,5 @@
-//! The nodes of a cluster as last learnt from it, kept between runs so that another can stand in for a lost one.
+//! The nodes that a cluster last reported. They are saved between runs, so that pvedeck can fail over if its usual node
+//! is down.
 
 use std::io::{self, Write};
 use std::net::SocketAddr;
@@ -26,7 +27,7 @@ pub struct Peer {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Peers {
     pub learnt: Timestamp,
-    /// The likeliest stand-in first.
+    /// The best candidate for failover comes first.
     pub nodes: Vec<Peer>,
 }
 
@@ -41,7 +42,8 @@ struct Stored<T> {
 pub struct PeerFile(PathBuf);
 
 impl PeerFile {
-    /// Named after all that vouched for its content, so that a change of address or trust forgets what was learnt.
+    /// The file's name is derived from the profile's addresses, login and trust, so that changing any of them discards
+    /// the saved nodes.
     pub fn new(folder: &Path, addresses: &[Url], trust: &Trust, login: &str) -> Self {
         let mut parts: Vec<String> = addresses.iter().map(Url::to_string).collect();
         parts.push(login.into());
@@ -64,7 +66,7 @@ impl PeerFile {
         self.read().filter(|stored| stored.format == FORMAT).map(|stored| stored.content).unwrap_or_default()
     }
 
-    /// Replaces the file whole or not at all. One of a later format is left alone.
+    /// Replaces the file atomically. A file in a later format is not overwritten.
     pub fn save(&self, peers: &Peers) -> io::Result<()> {
         if self.read::<()>().is_some_and(|stored| stored.format > FORMAT) {
             return Ok(());

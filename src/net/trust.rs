@@ -17,7 +17,7 @@ pub enum Trust {
     #[default]
     SystemRoots,
     CaFile(PathBuf),
-    /// Any of these, whoever signed it and whatever name it bears.
+    /// Any of these certificates, whoever signed it and whichever name it was issued for.
     Pinned(Vec<Fingerprint>),
     Insecure,
 }
@@ -41,7 +41,7 @@ enum Anchor {
 #[derive(Debug)]
 struct Verifier {
     anchor: Anchor,
-    /// Trusted whatever the anchor says.
+    /// Trusted regardless of the other trust settings.
     pins: Vec<Fingerprint>,
     provider: Arc<CryptoProvider>,
     /// When set, the verdict is kept here and the handshake goes on regardless.

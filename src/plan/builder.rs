@@ -12,9 +12,9 @@ pub struct Plan {
     /// Offered once it has succeeded.
     pub(super) sequels: Vec<Offer>,
     pub(super) resume: Option<Request>,
-    /// Resuming it first takes back what is half made.
+    /// Before the plan is resumed, anything that it half created is removed.
     pub(super) starts_over: bool,
-    /// The entry of the journal that this plan takes up.
+    /// The unfinished journal entry that this plan resumes or undoes.
     pub(super) continues: Option<(Entry, Recovery)>,
 }
 
@@ -87,7 +87,7 @@ impl Plan {
         self.record(Verdict::Failed, text);
     }
 
-    /// Records one check in the words that fit its result.
+    /// Records one check, with one text for a pass and another for a failure.
     pub fn require(&mut self, holds: bool, passed: impl Into<String>, failed: impl Into<String>) {
         if holds { self.pass(passed) } else { self.fail(failed) }
     }
@@ -96,18 +96,20 @@ impl Plan {
         self.steps.push(Box::new(step));
     }
 
-    /// Planning this request must give steps that go on from wherever this plan was interrupted.
+    /// Makes the plan resumable. Planning this request must give steps that continue from wherever this plan was
+    /// interrupted.
     pub fn resumable_by(&mut self, request: Request) {
         self.resume = Some(request);
     }
 
-    /// Planning this request must give steps that finish the work, once what is half made has been taken back.
+    /// Makes the plan resumable. Planning this request must give steps that finish the work after anything half created
+    /// has been removed.
     pub fn restartable_by(&mut self, request: Request) {
         self.resume = Some(request);
         self.starts_over = true;
     }
 
-    /// What to plan in its place, if an earlier run of the same request is unfinished.
+    /// The request to plan instead, if an earlier run of the same request is unfinished.
     pub fn restart_request(&self) -> Option<&Request> {
         self.resume.as_ref().filter(|_| self.starts_over)
     }

@@ -1,4 +1,5 @@
-//! Keeps plans out of each other's way. A claim is a locked file, so it binds other terminals and ends with its process.
+//! Prevents conflicting plans from running at once. A claim is a locked file, so it also applies to other terminals,
+//! and is released when its process ends.
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::io;
@@ -21,7 +22,7 @@ const PAUSE: Duration = Duration::from_millis(20);
 #[derive(Clone, Default)]
 pub struct Claims {
     folder: Option<PathBuf>,
-    /// Those of this process, which hold even where no file can be made.
+    /// The claims of this process. They apply even if no lock file can be created.
     own: Arc<Mutex<Vec<(Claim, Hold)>>>,
 }
 
@@ -30,7 +31,7 @@ pub(super) struct Held {
     claims: Claims,
     cluster: String,
     taken: Vec<((Claim, Hold), Option<LockFile>)>,
-    /// Why other terminals are not kept out.
+    /// Why the claims could not be made to apply to other processes.
     pub fault: Option<io::Error>,
 }
 
@@ -102,7 +103,7 @@ impl LockFile {
     fn take(path: &Path, hold: Hold) -> Result<Self, TryLockError> {
         let file = File::options().append(true).create(true).open(path).map_err(TryLockError::Error)?;
         if hold == Hold::Alone { file.try_lock() } else { file.try_lock_shared() }?;
-        // Its last holder may have removed it since it was opened.
+        // The previous holder may have removed the file since we opened it.
         if file.metadata().map_err(TryLockError::Error)?.nlink() == 0 {
             return Err(TryLockError::WouldBlock);
         }

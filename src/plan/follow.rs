@@ -26,7 +26,7 @@ impl TaskUpdate {
 pub struct TaskFollower {
     backend: Arc<dyn Backend>,
     task: TaskId,
-    /// How many lines are known to be whole.
+    /// How many lines are known to be complete.
     settled: usize,
     /// The line after those, which the task may still be writing, and whether it has been handed out.
     tail: Option<(LogLine, bool)>,
@@ -48,7 +48,7 @@ impl TaskFollower {
         let open_ended = page.state == TaskState::Running && !page.more && !lines.is_empty();
         self.settled += lines.len() - usize::from(open_ended);
         if open_ended {
-            // A last line is handed out once it has stood still for one read.
+            // The last line may be incomplete, so it is returned only once it is unchanged between two reads.
             let stood_still = lines.len() == 1 && earlier.is_some();
             let last = if stood_still { lines.last().cloned() } else { lines.pop() };
             self.tail = last.map(|line| (line, stood_still));
@@ -63,7 +63,7 @@ impl TaskFollower {
         Ok(TaskUpdate { lines, state: page.state, caught_up: !page.more && !holding })
     }
 
-    /// The line that is being held back, for a reader who will not wait for it.
+    /// The possibly incomplete last line, for a caller that stops following the task.
     pub fn held_line(&self) -> Option<&LogLine> {
         self.tail.as_ref().filter(|(_, handed_out)| !handed_out).map(|(line, _)| line)
     }

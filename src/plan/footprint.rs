@@ -1,4 +1,5 @@
-//! What a plan rests on and what it touches. The plan declares it, and the runner guards it.
+//! The state that a plan depends on, and the things that it writes to. The plan declares these, and the runner enforces
+//! them.
 //!
 //! | A plan calls | The runner then | Its steps may |
 //! |---|---|---|
@@ -61,7 +62,7 @@ impl std::fmt::Display for Touch {
     }
 }
 
-/// Something that a running plan keeps other plans from.
+/// A resource that a running plan reserves, so that other plans cannot use it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Claim {
     Guest(GuestKey),
@@ -71,7 +72,7 @@ pub enum Claim {
     Name(Text),
     Address(IpAddr),
     Mac(Text),
-    /// The right to take a vote away from the cluster.
+    /// The right to reboot a node, which takes its vote away from the cluster.
     Quorum,
 }
 
@@ -103,7 +104,7 @@ pub struct Harm {
     pub owner: Owner,
 }
 
-/// Whose use of a volume is no obstacle to harming it.
+/// Which guests may use a volume without preventing the plan from deleting, renaming, moving or rewriting it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Owner {
     /// No guest may use it.
@@ -112,7 +113,7 @@ pub enum Owner {
     Guest(GuestKey),
     /// The plan acts on one disk of this guest, which must not have it attached under another name as well.
     DiskOf(GuestKey),
-    /// The plan only grows a disk of this guest. That is not held back by a guest which cannot be read.
+    /// The plan only grows a disk of this guest. Another guest whose config cannot be read does not prevent that.
     GrowingDiskOf(GuestKey),
     /// The plan made the volumes, and these guests. A guest that cannot be read is not suspected of using them.
     Plan(Vec<GuestKey>),
@@ -140,7 +141,7 @@ pub(super) struct DeclaredGuest {
     disregarded: Vec<Aspect>,
 }
 
-/// Gives each way in which it no longer holds.
+/// Checks a condition again, and returns each reason why it is no longer true.
 pub(super) type Condition = Box<dyn Fn() -> BoxFuture<'static, Result<Vec<String>>> + Send + Sync>;
 
 #[derive(Default)]
@@ -156,7 +157,7 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
-    /// The more a plan can harm, the more of the guest must be as it was shown.
+    /// The aspects of the guest that must not have changed. The more dangerous the plan, the more of them are compared.
     pub fn aspects_of(&self, guest: &DeclaredGuest, danger: Danger) -> Vec<Aspect> {
         use Aspect::*;
         let harms_disks = self.harms.iter().any(|harm| harm.owner.guests().contains(&guest.state.guest.key));
@@ -214,7 +215,8 @@ impl Plan {
         self.footprint.guests.push(DeclaredGuest { state, role, disregarded: Vec::new() });
     }
 
-    /// For aspects of its guests that none of its checks, warnings and steps depend on.
+    /// Lets these aspects of the plan's guests change. Use it only for aspects that no check, warning or step depends
+    /// on.
     pub fn disregards(&mut self, aspects: &[Aspect]) {
         for guest in &mut self.footprint.guests {
             guest.disregarded.extend(aspects);
@@ -225,7 +227,8 @@ impl Plan {
         self.footprint.harms.push(harm);
     }
 
-    /// For what has neither a state nor users. Guests and volumes that exist are declared by the other methods.
+    /// Allows writes to something that needs no check of its state or users. Existing guests and volumes are declared
+    /// by the other methods.
     pub fn touches(&mut self, touch: Touch) {
         if !matches!(touch, Touch::Guest(_) | Touch::CopyOf(_) | Touch::VolumesOf(_) | Touch::Volume(_)) {
             self.footprint.touches.push(touch);
@@ -240,13 +243,14 @@ impl Plan {
         self.footprint.claims.push((claim, Hold::Shared));
     }
 
-    /// It takes no claims, and so heeds none.
+    /// The plan takes no claims, so other plans' claims do not block it.
     pub fn make_urgent(&mut self) {
         self.footprint.is_urgent = true;
     }
 
-    /// Checked once more before the first step: for what the plan itself then ends, such as a name being free.
-    /// The check gives each way in which the condition no longer holds.
+    /// Checked once more before the first step. Use it for a condition that the plan itself makes false, such as a name
+    /// being free.
+    /// The check returns each reason why the condition is no longer true.
     pub fn assumes<F>(&mut self, check: impl Fn() -> F + Send + Sync + 'static)
     where
         F: Future<Output = Result<Vec<String>>> + Send + 'static,

@@ -2,8 +2,9 @@ use super::Touch;
 use super::ledger::SharedLedger;
 use crate::model::{Error, Result, WriteEffect};
 
-/// Proof that writing is allowed. A client writes only for one who holds it, and only a [`Gate`] makes one.
-/// As the gate gives it, it opens consoles and runs commands in guests. The runner binds it to a plan.
+/// Proof that writing is allowed. A client's write methods require one, and only a [`Gate`] can create one.
+/// A permit straight from the gate allows only opening consoles and running commands in guests. The runner binds it to
+/// a plan.
 pub struct Permit(Option<SharedLedger>);
 
 #[derive(Clone, Copy, Debug)]
@@ -22,7 +23,8 @@ impl Permit {
         Self(Some(ledger))
     }
 
-    /// To be asked just before each write. The effects on its guest go to the journal before the write is sent.
+    /// Call this just before each write. The write's effects on its guest are recorded in the journal before it is
+    /// sent.
     pub fn allow(&self, touch: &Touch, effects: &[WriteEffect]) -> Result<()> {
         let is_allowed = match &self.0 {
             Some(ledger) => ledger.lock().begin_write(touch, effects),

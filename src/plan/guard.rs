@@ -1,4 +1,4 @@
-//! Proves that what a plan rests on still holds.
+//! Checks that the state on which a plan depends has not changed.
 
 use futures_util::future::try_join_all;
 
@@ -13,12 +13,12 @@ pub(super) struct Guard<'a> {
     pub backend: &'a dyn Backend,
     pub footprint: &'a Footprint,
     pub ledger: SharedLedger,
-    /// That of the whole plan.
+    /// The danger of the whole plan.
     pub danger: Danger,
 }
 
 impl Guard<'_> {
-    /// After the confirmation, which may have taken any time.
+    /// Runs after the confirmation, since any amount of time may have passed.
     pub async fn before_first_step(&self) -> Result<()> {
         let copied = self.footprint.guests.iter().filter(|guest| guest.role == Role::Copied);
         let sources =
@@ -47,20 +47,21 @@ impl Guard<'_> {
             let declared = self.footprint.guests.iter().find(|declared| declared.state.guest == state.guest);
             let aspects = match declared {
                 Some(declared) => self.footprint.aspects_of(declared, self.danger),
-                // Undo and resume look at what an earlier run made in their own way.
+                // Undo and resume have their own checks for what an earlier run created.
                 None if self.ledger.lock().is_from_earlier_run(&state.guest) => return None,
                 None => vec![Aspect::Name, Aspect::Protection, Aspect::Disks, Aspect::Snapshots],
             };
             Some(self.changes_of(state, aspects))
         }));
-        // What has become of the guest explains more than what follows from it.
+        // A change to the guest is reported first, because it explains the other objections.
         match guests.await?.concat() {
             changes if changes.is_empty() => Ok([users?.concat(), required?.concat()].concat()),
             changes => Ok(changes),
         }
     }
 
-    /// Takes the plan's own changes as the state to expect from now on, and stops it if a guest is another by now.
+    /// Records the plan's own changes as the expected state from now on. Stops the plan if one of its guests has been
+    /// replaced.
     /// A guest that cannot be read stops nothing here, since the next dangerous step reads it again.
     pub async fn between_steps(&self) -> Result<()> {
         let guests = self.ledger.lock().watched_guests();
@@ -77,7 +78,7 @@ impl Guard<'_> {
     fn take_in(&self, guest: &GuestId, now: Option<GuestState>) -> Option<String> {
         let mut ledger = self.ledger.lock();
         let effects = ledger.effects_on(guest.key);
-        // Whatever has the id of a guest that the plan has removed is none of its business.
+        // Once the plan has removed a guest, a new guest with the same id does not concern it.
         let is_removed = effects.contains(&WriteEffect::Removal) && !ledger.is_from_earlier_run(guest);
         let now = now.filter(|_| !is_removed);
         let is_own_doing = is_removed || effects.contains(&WriteEffect::Identity);

@@ -21,16 +21,16 @@ const ARCHIVED_KEPT: usize = 20_000;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     format: u32,
-    /// The cluster's API roots. Two clusters can go by one name.
+    /// The cluster's API roots, since two clusters may have the same name.
     addresses: Vec<String>,
     pub began: Timestamp,
     pub title: String,
     pub request: Request,
-    /// What to plan in order to go on, if the operation can.
+    /// The request that resumes the plan, if the operation can be resumed.
     pub resume: Option<Request>,
 }
 
-/// How far a plan has come. Each line after the header is one, and the last whole line counts.
+/// A plan's progress. Each line after the header holds one of these, and the last complete line is the current one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct State {
@@ -40,13 +40,13 @@ pub struct State {
     /// Aborting that task would do harm.
     pub task_must_finish: bool,
     pub made: Vec<Made>,
-    /// How many of those a failure does not take back.
+    /// How many of the things that were made are kept after a failure.
     pub kept: usize,
     /// The guests that it changes or has made, as its own steps have left them.
     pub guests: Vec<GuestState>,
     /// What the writes that have been sent since then may have changed.
     pub effects: Vec<(GuestKey, WriteEffect)>,
-    /// When this was written. The first release kept none of these three.
+    /// When this line was written. Release 0.1 did not record this field or the two before it.
     pub at: Option<Timestamp>,
     pub end: Option<End>,
 }
@@ -92,7 +92,8 @@ impl Entry {
         self.header.resume.is_some()
     }
 
-    /// Its request, aimed at the guest that it made: that one's name confirms an undo, not its source's.
+    /// The entry's request, with the guest that the plan created as its target. An undo is confirmed with that guest's
+    /// name, not with the name of the guest that was cloned.
     pub fn undo_request(&self) -> Request {
         let mut request = self.header.request.clone();
         if let Some(guest) = self.state.made.iter().find_map(Made::new_guest) {
@@ -101,7 +102,7 @@ impl Entry {
         request
     }
 
-    /// What to plan in order to go on, on the VMID that it had claimed.
+    /// The request that resumes the plan, with the VMID that it had already claimed.
     pub fn resume_request(&self) -> Option<Request> {
         let mut request = self.header.resume.clone()?;
         if let Some(spec) = &mut request.spec {
@@ -215,7 +216,7 @@ impl Journal {
         Ok(record)
     }
 
-    /// Takes up an entry, unless another process has done so since it was read.
+    /// Reopens an entry to resume or undo it, unless another process has done so since it was read.
     pub(super) fn reopen(&self, entry: &Entry) -> io::Result<Record> {
         let path = self.file(&entry.id)?;
         let mut file = File::options().append(true).open(&path)?;
@@ -287,7 +288,7 @@ impl Record {
 
     pub fn save(&mut self, state: &State) -> io::Result<()> {
         self.append(state)?;
-        // Only what there is to undo is worth waiting for the disk.
+        // Syncing to disk is slow, so it is done only when there is something to undo.
         if state.made.is_empty() { Ok(()) } else { self.file.sync_data() }
     }
 

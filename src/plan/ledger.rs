@@ -16,12 +16,12 @@ pub(super) type SharedLedger = Arc<Mutex<Ledger>>;
 pub(super) struct Ledger {
     entry: Entry,
     record: Option<Record>,
-    /// A journal that cannot be written must not keep anyone from stopping a guest, so the fault is only told.
+    /// A journal that cannot be written must not prevent anyone from stopping a guest, so the error is only reported.
     fault: Option<std::io::Error>,
     recovery: Option<Recovery>,
     resumable: bool,
     declared: Vec<Touch>,
-    /// The guests of the run that this one takes up.
+    /// The guests of the earlier run that this one resumes or undoes.
     inherited: Vec<GuestKey>,
     has_written: bool,
 }
@@ -69,7 +69,7 @@ impl Ledger {
         if self.recovery.is_none() || self.has_written && !self.is_undo() {
             self.entry.updated = Timestamp::now();
         }
-        // An entry of the first release stays one, since it has no record of its guests.
+        // An entry from release 0.1 keeps that format, since it has no record of its guests.
         if self.recovery.is_none() || self.entry.state.at.is_some() {
             self.entry.state.at = Some(self.entry.updated);
         }
@@ -90,12 +90,12 @@ impl Ledger {
         self.made().get(self.entry.state.kept..).unwrap_or_default()
     }
 
-    /// Whether a failure now would take back a new guest.
+    /// Whether a failure now would remove a new guest.
     pub fn has_loose_guest(&self) -> bool {
         self.recovery.is_none() && self.loose().iter().any(|made| made.new_guest().is_some())
     }
 
-    /// The entry as it stands, and what a failure takes back, newest first.
+    /// The entry's current state, and the things that a failure would remove, newest first.
     pub fn to_undo(&self) -> (Entry, Vec<Made>) {
         let entry = Entry { updated: Timestamp::now(), ..self.entry.clone() };
         (entry, self.loose().iter().rev().cloned().collect())
@@ -164,7 +164,7 @@ impl Ledger {
         self.inherited.contains(&guest.key) && !self.declared.contains(&Touch::Guest(guest.key))
     }
 
-    /// Records what the plan's writes have made of a guest. The next step saves it.
+    /// Records a guest's state after the plan's writes. The next step saves it.
     pub fn observe(&mut self, guest: &GuestId, now: Option<GuestState>) {
         let effects = self.effects_on(guest.key);
         let is_inherited = self.is_from_earlier_run(guest);
@@ -223,7 +223,7 @@ impl Ledger {
         let error = (!done).then(|| ending.error().map_or(ending.to_string(), Error::to_string));
         self.entry.state.end = Some(End { at: Timestamp::now(), outcome: outcome.into(), error, settled });
         self.save();
-        // What could be written of it would pass for an interrupted plan, and be offered for undo.
+        // A partly written entry would look like an interrupted plan, and would be offered for undo.
         if let (Some(record), Some(_), true) = (&self.record, &self.fault, settled) {
             drop(record.discard());
         }

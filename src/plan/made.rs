@@ -3,7 +3,8 @@ use serde::{Deserialize, Serialize};
 use super::Touch;
 use crate::model::{GuestId, Mark, TaskId, Text};
 
-/// Something that a step made, and that a later failure takes back. The journal stores it, so its fields stay.
+/// Something that a step created, and that is removed if a later step fails. The journal stores it, so its fields must
+/// stay compatible.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Made {
@@ -38,33 +39,33 @@ pub enum Made {
     },
 }
 
-/// How to tell that a guest, and the volumes that bear its id, are this plan's.
+/// The evidence that a guest, and the volumes that are named after it, were created by this plan.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Proof {
-    /// Sent with the create.
+    /// Sent with the request that creates the guest.
     pub mark: Mark,
-    /// The task that made it, for a husk, which never got the mark.
+    /// The task that created the guest. It identifies a guest whose creation was killed before the mark was written.
     pub task: Option<TaskId>,
-    /// The storages that were searched beforehand for volumes that bear its id.
+    /// The storages that were searched beforehand for volumes named after the guest.
     pub searched: Vec<Text>,
-    /// What was found there, which is not the plan's.
+    /// The volumes that were already there, which the plan did not create.
     pub strangers: Vec<Text>,
-    /// It is born protected, as its source was.
+    /// The guest inherited protection from the guest that it was copied from.
     pub protected: bool,
-    /// For a guest that moves, in place of `searched`: each storage on its way.
+    /// Replaces `searched` for a guest that is moved after its creation: each storage that it passes through.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stops: Vec<Stop>,
 }
 
 impl Proof {
-    /// For a guest whose very id comes from the mark.
+    /// For a guest whose id is itself derived from the mark.
     pub fn of_mark(mark: Mark) -> Self {
         let (searched, strangers, stops) = Default::default();
         Self { mark, task: None, searched, strangers, protected: false, stops }
     }
 }
 
-/// A node's storage that was searched beforehand for volumes that bear a new guest's id.
+/// A storage on a node that was searched beforehand for volumes named after a new guest.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stop {
     pub node: Text,
@@ -84,7 +85,7 @@ impl Made {
         }
     }
 
-    /// Whether it goes when the other does.
+    /// Whether removing the other also removes this.
     pub(super) fn is_part_of(&self, whole: &Self) -> bool {
         match (self, whole) {
             (
@@ -95,7 +96,7 @@ impl Made {
         }
     }
 
-    /// The guest that it is, or is a part of.
+    /// The guest itself, or the guest that this belongs to.
     pub fn owning_guest(&self) -> Option<&GuestId> {
         match self {
             Self::Guest { guest, .. }
@@ -134,12 +135,12 @@ impl std::fmt::Display for Made {
     }
 }
 
-/// How taking something back ended, when it did not fail.
+/// The result of an undo that did not fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Undone {
     TakenBack,
-    /// It was never made, or is gone. What now has its id is someone else's.
+    /// It was never created, or no longer exists. Anything that has its id now was not created by this plan.
     NothingThere,
-    /// Its running guest holds on to it, and the server removes it when that stops.
+    /// Its running guest has not released it. The server removes it when the guest stops.
     AtNextStop,
 }

@@ -14,7 +14,7 @@ pub enum Progress {
     Fraction(f64),
     /// What the step is waiting for.
     Waiting(String),
-    /// The step did not succeed, and this is being taken back.
+    /// The step did not succeed, and this is being removed.
     Undoing(String),
 }
 

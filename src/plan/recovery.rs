@@ -1,4 +1,5 @@
-//! Plans that take up an unfinished entry of the journal. They go by what is there now, not by the record alone.
+//! Plans that resume or undo an unfinished journal entry. They check the current state, and do not rely on the entry
+//! alone.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -11,7 +12,7 @@ use crate::model::{
     escaped, listed,
 };
 
-/// A guest that has run, and whose plan stopped longer ago than this, is taken to hold someone's work.
+/// If a guest has run and its plan stopped longer ago than this, it is assumed to hold someone's work.
 const LONGEST_UNUSED_RUN: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,28 +21,28 @@ pub enum Recovery {
     Undo,
 }
 
-/// What a system finds of something that a plan made.
+/// The current state of something that a plan created.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Found {
-    /// It was never made, or is gone. What now has its id is someone else's.
+    /// It was never created, or no longer exists. Anything that has its id now was not created by this plan.
     Nothing,
-    /// It is the plan's, and must stay for this reason.
+    /// The plan created it, but it must be kept for this reason.
     Needed(String),
     Own(Box<Remains>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Remains {
-    /// The guest that it is, or is a part of.
+    /// The guest itself, or the guest that this belongs to.
     pub guest: Option<GuestState>,
     pub node: Text,
-    /// What taking it back would delete.
+    /// What undoing it would delete.
     pub volumes: Vec<Text>,
     /// Signs of use that a comparison with the journal's record of the guest would not show.
     pub uses: Vec<String>,
 }
 
-/// Looks at one thing. It is an error if that has gone into use, or cannot be proven not to have.
+/// Inspects one thing that the plan created. Fails if it has been put to use, or if that cannot be ruled out.
 pub(super) async fn examine(backend: &dyn Backend, made: &Made, entry: &Entry, how: Recovery) -> Result<Found> {
     let found = backend.find_made(made, entry, how).await?;
     let Found::Own(remains) = &found else { return Ok(found) };
@@ -97,7 +98,7 @@ async fn objections(backend: Arc<dyn Backend>, entry: Entry, how: Recovery) -> R
 }
 
 impl Plan {
-    /// Turns the plan of an entry's `resume` request into one that goes on from the entry.
+    /// Turns the plan for an entry's `resume` request into one that continues that entry.
     pub async fn resuming(mut self, entry: &Entry, backend: &Arc<dyn Backend>) -> Self {
         self.retitle(format!("Resume: {}", escaped(&entry.header.title)));
         let own_steps = std::mem::take(&mut self.steps);
@@ -125,7 +126,7 @@ impl Plan {
         plan
     }
 
-    /// Looks at each thing, newest first, and refuses the plan if one has gone into use.
+    /// Inspects each thing that the plan created, newest first, and refuses the plan if any has been put to use.
     async fn take_up(&mut self, entry: &Entry, backend: &Arc<dyn Backend>, how: Recovery) -> Vec<(Made, Found)> {
         self.continues = Some((entry.clone(), how));
         let mut all = Vec::new();
@@ -236,7 +237,8 @@ impl Step for EndTask {
     }
 }
 
-/// Takes one thing back if it is, right now, still the plan's own and not in use. Gives what to tell the user.
+/// Removes one thing, after checking again that this plan created it and that it is not in use. Returns a note for the
+/// user.
 pub(super) async fn take_back(
     backend: &dyn Backend,
     made: &Made,

@@ -15,11 +15,13 @@ use super::{
 };
 use crate::model::{Error, TaskId, TaskState, brief};
 
-/// How long a task's node may stay silent before its outcome is called unknown.
+/// How long a task's node may fail to answer before the task's outcome is reported as unknown.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
-/// Each race has a winner, so this many plans can start at once.
+/// How many times a step is retried after another plan takes its VMID. One plan wins each clash, so this many can start
+/// at once.
 const MOST_RACES: usize = 50;
-/// The server waits 10 s each time, so these outlast the 30 s for which a node's own clean-up can hold a guest.
+/// How many times a write is retried while the guest's lock file is busy. The server waits 10 s each time, so the tries
+/// outlast the 30 s for which a node's own clean-up can hold that file.
 const MOST_BUSY_RETRIES: usize = 4;
 
 #[derive(Clone)]
@@ -68,7 +70,7 @@ pub async fn run(
     };
     let ending = run.steps(&plan.steps).await.err().unwrap_or(Ending::Done);
     tracing::info!(plan = preview.title, %ending);
-    // What an earlier run made goes only when the user asks.
+    // What an earlier run created is removed only when the user asks.
     if matches!(ending, Ending::Failed(_)) && plan.continues.is_none() {
         run.undo().await;
     }
@@ -115,7 +117,7 @@ impl Run<'_> {
         (self.options.report)(progress);
     }
 
-    /// A plan is refused, rather than failed, only while no step of it has changed anything.
+    /// A plan counts as refused, rather than failed, only if none of its steps has changed anything.
     async fn steps(&mut self, steps: &[Box<dyn Step>]) -> Result<(), Ending> {
         for (index, step) in steps.iter().enumerate() {
             let has_written = self.ledger.lock().has_written();
@@ -170,7 +172,8 @@ impl Run<'_> {
         proven.unwrap_or(Err(Error::refused("cancelled"))).map_err(Ending::Refused)
     }
 
-    /// A guest's id is certain only once it is made. Whoever has claimed it since does not stop this plan.
+    /// A new guest's id is certain only once the guest exists. If another plan has claimed that id since, this plan
+    /// still continues.
     async fn claim_new_guests(&mut self) {
         let Some(held) = &mut self.held else { return };
         for guest in self.context.made.iter().filter_map(Made::new_guest) {
@@ -232,7 +235,7 @@ impl Run<'_> {
         let mut follower = TaskFollower::new(self.backend.clone(), task.clone());
         let (began, mut heard, mut aborted) = (Instant::now(), Instant::now(), false);
         let mut stillness = Stillness::new(began);
-        // A guest that is to be taken back must first be left by its task.
+        // A guest can be removed only after the task that works on it has ended.
         let waits_it_out = !step.is_abortable() && self.ledger.lock().has_loose_guest();
         let still_runs = |when: &str| Ending::StillRunning(format!("{when}the task still runs: {}", task.key));
         loop {
@@ -287,7 +290,7 @@ impl Run<'_> {
         }
     }
 
-    /// Ends when the user's timeout has passed since `began`, with its length.
+    /// Completes when the user's timeout has passed since `began`, and returns that timeout.
     async fn timeout(&self, began: Instant) -> Duration {
         let Some(timeout) = self.options.timeout else { return std::future::pending().await };
         sleep_until(began + timeout).await;

@@ -17,7 +17,7 @@ pub enum Sent {
     Unknown(Error),
 }
 
-/// What reading back shows of a step.
+/// The result of verifying a step.
 #[derive(Debug)]
 pub enum Look {
     Done {
@@ -29,7 +29,7 @@ pub enum Look {
         made: Made,
         note: Option<String>,
     },
-    /// Not so far, with what is awaited. The step fails once its patience ends.
+    /// Not done yet, with a description of what is awaited. The step fails when its time limit is reached.
     NotYet(String),
     /// The server has started a further task for it, which is followed before looking again.
     Follow(TaskId),
@@ -69,7 +69,7 @@ pub struct Context {
 }
 
 impl Context {
-    /// The new guest that bears this mark.
+    /// The new guest that has this mark.
     pub fn guest(&self, mark: &Mark) -> Option<&GuestId> {
         self.made.iter().find_map(|made| match made {
             Made::Guest { guest, proof } if proof.mark == *mark => Some(guest),
@@ -82,7 +82,7 @@ impl Context {
 pub trait Step: Send + Sync {
     fn about(&self) -> StepAbout;
 
-    /// What the write is about to make. It is recorded first, so that it is taken back however the write ends.
+    /// What the write is about to create. It is recorded first, so that it can be removed whatever the write's outcome.
     /// Only for things that undo can prove to be the plan's.
     async fn claim(&self, _context: &Context) -> Result<Option<Made>> {
         Ok(None)
@@ -159,17 +159,18 @@ pub trait Backend: Send + Sync {
     /// The guest that has this id now, or `None` if surely none has. `earlier` tells where to look first.
     async fn guest_state(&self, guest: &GuestId, earlier: Option<&GuestState>) -> Result<Option<GuestState>>;
 
-    /// Each reason not to harm these volumes, naming the guest that uses one or might.
+    /// Each reason not to delete, rename, move or rewrite these volumes, naming the guest that uses one or might use
+    /// it.
     async fn volume_users(&self, harm: &Harm, freshness: Freshness) -> Result<Vec<String>>;
 
-    /// Waits for the tasks that a plan may have started on something, without having heard of them.
+    /// Waits for tasks that a plan may have started on something without receiving their ids.
     async fn wait_for_tasks(&self, _made: &Made) -> Result<()> {
         Ok(())
     }
 
-    /// What is there now of something that the plan of this entry made. It changes nothing.
+    /// Finds the current state of something that this entry's plan created. It changes nothing.
     async fn find_made(&self, made: &Made, entry: &Entry, how: Recovery) -> Result<Found>;
 
-    /// Takes back what `find_made` has just found.
+    /// Removes what `find_made` has just found.
     async fn undo(&self, made: &Made, remains: &Remains, permit: &Permit) -> Result<Undone>;
 }

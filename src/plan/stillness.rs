@@ -6,7 +6,7 @@ use crate::model::LogLine;
 
 const ASK_EVERY: Duration = Duration::from_secs(4);
 
-/// How long a task has shown no progress. A stuck copy goes on writing lines, but with the same figure.
+/// Measures how long a task has made no progress. A stuck copy keeps writing log lines, but with the same figure.
 pub struct Stillness {
     fraction: Option<f64>,
     moved: Instant,
@@ -18,7 +18,7 @@ impl Stillness {
         Self { fraction: None, moved: now, asked: now }
     }
 
-    /// Takes the new lines, and gives how far the task is if that has changed.
+    /// Reads new log lines, and returns the task's progress if that has changed.
     pub fn hear(&mut self, lines: &[LogLine], now: Instant) -> Option<f64> {
         let fraction = lines.iter().rev().find_map(|line| line.progress).filter(|it| Some(*it) != self.fraction);
         if fraction.is_some() || lines.iter().any(|line| line.progress.is_none()) {
@@ -27,7 +27,7 @@ impl Stillness {
         fraction
     }
 
-    /// Every few seconds of it, how long it has lasted.
+    /// While the task is stalled, returns the length of the stall every few seconds.
     pub fn due(&mut self, now: Instant) -> Option<Duration> {
         (now - self.asked >= ASK_EVERY).then(|| {
             self.asked = now;

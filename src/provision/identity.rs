@@ -13,7 +13,7 @@ use crate::system::{Prompter, Question};
 /// Known when the plan is made, or asked for by its first step.
 pub type SharedPassword = Arc<OnceLock<SecretString>>;
 
-/// A spec's `cloud_init`, with the files and variables that it names read.
+/// A spec's `cloud_init`, after the files and variables that it names have been read.
 #[derive(Clone, Default)]
 pub struct Identity {
     pub name: String,
@@ -23,7 +23,7 @@ pub struct Identity {
     pub user_data: Option<String>,
 }
 
-/// The first lines by which cloud-init knows a part of its user data.
+/// The first lines by which cloud-init recognises a part of its user data.
 const USER_DATA_STARTS: [&str; 5] = ["#cloud-config", "#!", "## template: jinja", "#include", "#cloud-boothook"];
 
 impl Identity {
@@ -69,7 +69,8 @@ impl Identity {
     }
 }
 
-/// Cloud-init ignores what it does not recognise, and boots all the same. A fault never quotes the file.
+/// Cloud-init ignores user data that it does not recognise, and still boots, so the file is checked here. Errors never
+/// quote the file.
 fn checked_user_data(text: String) -> Result<String, String> {
     let text = text.trim_start();
     if !USER_DATA_STARTS.iter().any(|start| text.starts_with(start)) || text.starts_with("#cloud-config-") {

@@ -13,7 +13,7 @@ pub fn catalogue_choices(catalogue: &[CatalogueImage]) -> impl Iterator<Item = C
         .map(|image| choice(Key::Image, image.name.as_str(), format!("{}, downloaded", escaped(&image.title))))
 }
 
-/// Gives a draft that has no source the first that will do.
+/// If a draft does not say what to create the guest from, chooses the first suitable option.
 pub fn pick_source(draft: &mut Spec, sources: &[Choice]) {
     if let Some(first) = sources.iter().find(|source| source.unsuitable.is_none()).filter(|_| draft.source.is_none()) {
         let key = Key::SOURCES.into_iter().find(|key| key.name() == first.field).unwrap_or(Key::Image);
@@ -21,7 +21,7 @@ pub fn pick_source(draft: &mut Spec, sources: &[Choice]) {
     }
 }
 
-/// Adds the user's own SSH keys and the image's usual login, and puts what will do first.
+/// Adds the user's own SSH keys and the image's default user, and sorts the usable choices first.
 pub fn with_logins(mut offerings: Offerings, image: Option<&CatalogueImage>) -> Offerings {
     let (keys, filled) = (own_ssh_keys(), &mut offerings.defaults);
     offerings.choices.extend(keys.iter().map(|(file, note)| choice(Key::SshKeys, &*file.to_string_lossy(), note)));

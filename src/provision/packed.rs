@@ -1,4 +1,4 @@
-//! Compressed images, which no system unpacks, and the sums of files.
+//! Unpacks compressed images, which neither system does itself, and calculates checksums.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -56,7 +56,7 @@ impl Packing {
     pub fn peek(self, head: &[u8]) -> Result<(ImageFormat, Option<Size>), String> {
         let mut start = vec![0; ImageHeader::LENGTH as usize];
         let mut room = &mut start[..];
-        // It ends early, as it should, once the room is used up.
+        // The decoder is expected to stop with an error once the buffer is full.
         if let (Err(why), false) = (self.unpack(head, &mut room), room.is_empty()) {
             return Err(format!("it cannot be unpacked: {why}"));
         }
@@ -132,7 +132,7 @@ fn unpack_zstd_frame(packed: &mut impl Read, out: &mut impl Write) -> io::Result
     io::copy(&mut packed.take(skipped.into()), &mut io::sink()).map(drop)
 }
 
-/// Hands on what is written, until the plan is cancelled.
+/// Passes on what is written, until the plan is cancelled.
 struct Each<'a, F>(&'a CancellationToken, F);
 
 impl<F: FnMut(&[u8]) -> io::Result<()>> Write for Each<'_, F> {

@@ -18,7 +18,7 @@ fn repeated_to(length: usize, bytes: &[u8]) -> Vec<u8> {
     bytes.iter().copied().cycle().take(length).collect()
 }
 
-/// Whether cloud-init would take it for a hash already.
+/// Whether cloud-init would treat the password as a hash.
 pub fn is_hash(password: &str) -> bool {
     matches!(password.split('$').collect::<Vec<_>>()[..], ["", "1" | "2a" | "2y" | "5" | "6", _, _, ..])
 }

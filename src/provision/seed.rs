@@ -13,7 +13,7 @@ use super::Identity;
 use super::password_hash::{hash, is_hash};
 use crate::model::{Addressing, Mark};
 
-/// Without this, cloud-init takes a boot without the seed for a new instance, with new host keys and DHCP.
+/// Without this, cloud-init treats a boot without the seed as a new instance, with new host keys and DHCP.
 const KEEP_INSTANCE: &str = "mkdir -p /etc/cloud/cloud.cfg.d\n\
     echo 'manual_cache_clean: true' > /etc/cloud/cloud.cfg.d/99-pvedeck.cfg\n";
 

@@ -9,9 +9,11 @@ use crate::model::{ErrorKind, Login, Notice, Result, ShellCommand, Task, Text, e
 pub struct Access {
     pub caller: String,
     release: Text,
-    /// `None` when the server would not say. Then everything is tried, and nothing is relied on.
+    /// `None` if the privileges could not be read. Then every request is attempted, and no list is assumed to be
+    /// complete.
     privileges: Option<Privileges>,
-    /// Only those on `/` have been read so far, so a lack elsewhere proves nothing.
+    /// Only the privileges on `/` have been read so far, so a privilege that seems to be missing elsewhere may be
+    /// granted.
     pub is_partial: bool,
 }
 
@@ -42,7 +44,7 @@ impl Access {
         Login { user: self.caller.as_str().into(), product: "Proxmox VE", version: self.release.clone() }
     }
 
-    /// That of the node that we talk to; others may differ.
+    /// The version of the node that we are connected to. Other nodes may differ.
     pub fn version(&self) -> Option<Version> {
         Version::parse(self.release.raw())
     }
@@ -52,7 +54,7 @@ impl Access {
         self.is_partial && path != "/" || self.privileges.as_ref().is_none_or(|held| held.grants(path, privilege))
     }
 
-    /// Whether a list that the server filters by this privilege can be taken as whole.
+    /// Whether a list that the server filters by this privilege is certain to be complete.
     pub fn surely(&self, path: &str, privilege: &str) -> bool {
         self.privileges.as_ref().is_some_and(|held| held.grants(path, privilege))
     }
@@ -80,7 +82,7 @@ impl Access {
         self.sees_disks(storage, "any")
     }
 
-    /// Whether a guest that is yet to be made will grant this, by its id or through its pool.
+    /// Whether this login will have the privilege on a guest that does not exist yet, by its VMID or through its pool.
     pub fn may_on_new(&self, vmid: u32, pool: Option<&str>, privilege: &str) -> bool {
         self.may(&format!("/vms/{vmid}"), privilege)
             || pool.is_some_and(|pool| self.may(&format!("/pool/{pool}"), privilege))
@@ -93,7 +95,7 @@ impl Access {
             || zones.any(|path| path.contains(&format!("/{bridge}/")) || !path.contains("/localnetwork"))
     }
 
-    /// The pool through which alone this login may make a guest.
+    /// The pool to use if this login may create guests only in a pool.
     pub fn own_pool(&self, vmid: u32) -> Option<&str> {
         let mut paths = self.privileges.as_ref()?.paths_granting("VM.Allocate");
         paths.find_map(|path| path.strip_prefix("/pool/")).filter(|_| !self.may_on_new(vmid, None, "VM.Allocate"))
@@ -108,7 +110,7 @@ impl Access {
         }
     }
 
-    /// Whether the guest list is whole.
+    /// Whether the guest list is complete.
     pub fn sees_all_guests(&self) -> bool {
         self.surely("/vms/any", "VM.Audit")
     }

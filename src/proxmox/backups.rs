@@ -24,7 +24,7 @@ pub struct Found {
     pub backups: Vec<Backup>,
     /// The storages that were read.
     read: Vec<Text>,
-    /// Those that could not be, each with its node unless it is shared, and the reason.
+    /// The storages that could not be read, each with its node unless it is shared, and the reason.
     unread: Vec<(Option<Text>, String)>,
     /// By VMID, the time before which its backups are those of an earlier guest.
     taken_over: HashMap<u32, Timestamp>,
@@ -74,7 +74,8 @@ pub async fn find(client: &Client, survey: &Survey, guest: Option<&Guest>) -> Fo
     Found { backups, ..found }
 }
 
-/// The guests whose newest good backup could be an earlier guest's. One that has run since before it is not asked.
+/// The guests whose newest good backup could belong to an earlier guest with the same VMID. A guest that has been
+/// running since before that backup is left out.
 fn started_since_backup<'a>(newest_first: &[Backup], survey: &'a Survey) -> Vec<&'a Guest> {
     let good = newest_first.iter().rev().filter(|backup| backup.flaw().is_none());
     let newest: HashMap<_, _> = good.filter_map(|backup| backup.vmid.zip(backup.taken)).collect();

@@ -1,4 +1,4 @@
-//! The copies that `distribute` makes of a template: how they are known, and which one serves a node.
+//! The copies that `distribute` makes of a template: how they are recognised, and which one is used on a node.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +17,7 @@ const OPENING: &str = "<!-- pvedeck copy ";
 pub struct Record {
     pub vmid: u32,
     pub original: u32,
-    /// The original's, when it was copied.
+    /// The original's state when it was copied.
     pub state: String,
     /// The VMID of the copy whose place it holds during a refresh.
     pub stands_in_for: Option<u32>,
@@ -129,7 +129,7 @@ pub async fn copy_for<'a>(
             return None;
         }
     }
-    // While the original's node is down, its copies are all that there is.
+    // While the original's node is down, its copies cannot be compared with it, and are used as they are.
     let state = record.map(|record| record.state).or(own.as_ref().map(state_of));
     let is_current = |record: &Record| match &state {
         Some(state) => record.state == *state,
@@ -150,7 +150,7 @@ pub async fn without_copies<'a>(client: &Client, resources: &Resources, mut gues
     let is_among = |vmid| found.iter().any(|(guest, _)| guest.id.vmid() == Some(vmid));
     let records = found.iter().filter_map(|(guest, config)| Record::of(guest, config.as_ref()?));
     let copies: Vec<u32> = records.filter(|record| is_among(record.original)).map(|record| record.vmid).collect();
-    // One on a node that is down cannot be asked, and is taken for a copy where there are others.
+    // A template on a node that is down cannot be read. It is assumed to be a copy if there are others of its name.
     let is_lost_copy = |guest: &Guest| {
         let is_original = |(copy, config): &(&Guest, Option<GuestConfig>)| {
             config.as_ref().and_then(|config| Record::of(copy, config)).map(|record| record.original) == guest.id.vmid()

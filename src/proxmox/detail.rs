@@ -40,7 +40,7 @@ pub async fn agent(cluster: &Cluster, guest: &Guest) -> Result<AgentState> {
     ask_agent(cluster, &place, &client.config(&place).await?).await
 }
 
-/// The same, for one who has read the config already.
+/// The same, for a caller that has already read the config.
 pub async fn agent_with(cluster: &Cluster, guest: &Guest, config: &GuestConfig) -> AgentState {
     let state = match Place::of(guest) {
         Ok(place) if place.is_vm() => ask_agent(cluster, &place, config).await,

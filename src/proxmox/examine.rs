@@ -26,7 +26,7 @@ async fn run(
     let is_off = |rule: &Rule| silences.iter().any(|silence| silence.covers(rule.info.id, None));
     let needs = rules.iter().filter(|rule| !is_off(rule)).flat_map(|rule| rule.needs).copied().collect();
     let (facts, silences) = (scan(cluster, scope, needs, report).await?, silences.to_vec());
-    // On a large cluster this takes long enough to hold up a key.
+    // On a large cluster this takes long enough to delay a key press.
     let judged = tokio::task::spawn_blocking(move || judge(rules, &facts, &silences)).await;
     judged.map_err(|why| crate::model::Error::failed(format!("the doctor failed: {why}")))
 }

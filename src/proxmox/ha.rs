@@ -1,4 +1,4 @@
-//! What the high-availability manager allows. It follows its rules by undoing a move, not by refusing it.
+//! What the high-availability manager allows. It enforces its rules by moving a guest back, not by refusing the move.
 
 use std::collections::BTreeSet;
 
@@ -38,7 +38,7 @@ pub fn maintenance_command(node: &Text, enable: bool) -> ShellCommand {
 }
 
 impl Rule {
-    /// A rule names its guests, and a group is named by them.
+    /// An HA rule lists its guests, whereas each guest names its HA group.
     fn new(row: HaRuleRow, services: &[HaRow]) -> Self {
         let members = services.iter().filter(|service| service.group == row.rule).filter_map(HaRow::vmid);
         let guests = match row.resources.filled() {

@@ -16,7 +16,8 @@ pub fn dead_creator<'a>(config: &GuestConfig, history: &'a [Task]) -> Option<&'a
     maker(history).filter(|task| is_empty && task.kind == "qmcreate" && task.state.failure().is_some())
 }
 
-/// Whether the dead task made a volume that bears its guest's id: its log says so, or the volume dates from its run.
+/// Whether the dead task created a volume that is named after its guest: its log says so, or the volume dates from its
+/// run.
 pub fn was_made_by(volume: &Volume, task: &Task, log: &[Text]) -> bool {
     // A killed task's end is when the node noticed, and its copy may have gone on for a moment.
     let last_write =
@@ -27,7 +28,7 @@ pub fn was_made_by(volume: &Volume, task: &Task, log: &[Text]) -> bool {
     }
 }
 
-/// Whether a task's log tells of making the volume.
+/// Whether a task's log says that it created the volume.
 pub fn is_in_log(volume: &Volume, log: &[Text]) -> bool {
     VolumeId::parse(volume.id.raw()).is_some_and(|id| {
         let tells_of_making = |line: &str| ["Formatting", "created"].iter().any(|word| line.contains(word));

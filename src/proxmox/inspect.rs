@@ -138,7 +138,7 @@ impl Inspected {
         usage::harm(cluster, &self.place.node, Owner::DiskOf(self.guest.id.key), volumes, plan).await;
     }
 
-    /// Refuses work that the server would begin, and give up halfway for lack of one of these volumes.
+    /// Refuses work that the server would start and then abandon halfway, because one of these volumes is missing.
     pub async fn require_present(&self, client: &Client, volumes: &[VolumeId], plan: &mut Plan) {
         let (node, survey) = (&self.place.node, &self.survey);
         for volume in volumes {
@@ -162,14 +162,14 @@ impl Inspected {
         self.live.is_under_ha() && self.guest.ha_state.as_ref().is_none_or(|state| *state != "ignored")
     }
 
-    /// Fails the plan, with the command that mends it, when a privilege is missing.
+    /// If the privilege is missing, fails the plan and gives the command that grants it.
     pub fn require(&self, plan: &mut Plan, path: &str, privilege: &str) {
         if !self.survey.access.may(path, privilege) {
             plan.fail(self.survey.access.lack(path, privilege));
         }
     }
 
-    /// The running tasks that hold the guest without showing a lock.
+    /// The running tasks that block the guest without setting a lock in its config.
     pub fn holders(&self) -> impl Iterator<Item = &Task> {
         self.running.iter().flatten().filter(|task| locks::holds_file_lock(task, self.place.vmid))
     }

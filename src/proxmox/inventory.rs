@@ -17,7 +17,8 @@ const ACCESS_EVERY: Duration = Duration::from_secs(600);
 const MANY_GUESTS: usize = 500;
 /// A node that hangs must not hold up the whole refresh.
 const OWN_TASKS_DEADLINE: Duration = Duration::from_secs(2);
-/// Nor the first screen: how long that waits for the other nodes once one has answered.
+/// It must not delay the first screen either. This is how long that screen waits for the other nodes once one has
+/// answered.
 const FIRST_TASKS_GRACE: Duration = Duration::from_millis(700);
 
 /// Refreshes the inventory in two requests, and remembers what is read less often.
@@ -44,7 +45,7 @@ impl Refresher {
         };
         let (resources, (mut access, tasks)) = tokio::try_join!(cluster.resources(), access_and_tasks)?;
         let can_wait = is_first && resources.guests.len() >= MANY_GUESTS;
-        // A login that sees nothing is probably being mended at this moment.
+        // If a login sees nothing, someone is probably granting it privileges right now.
         if !can_wait && (access.blindness().is_some() || is_due(self.access_read, ACCESS_EVERY)) {
             access = cluster.reread_access().await?;
             self.access_read = Some(Instant::now());

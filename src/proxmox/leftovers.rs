@@ -52,7 +52,7 @@ pub async fn is_left(client: &Client, place: &Place, volume: &VolumeId) -> Resul
     Ok(rows.iter().filter_map(|row| VolumeId::parse(row.id.raw())).any(|id| id.is_same_volume(volume)))
 }
 
-/// The volumes on a node that bear a guest's id, with the reason for each storage that could not be searched.
+/// The volumes on a node that are named after a guest, with the reason for each storage that could not be searched.
 pub async fn volumes_named_after(client: &Client, survey: &Survey, node: &Text, vmid: u32) -> Vec<Known<Vec<Volume>>> {
     let holds_disks = |kind: &Text| matches!(kind.raw(), "images" | "rootdir");
     let stores = survey.resources.storage_on(node).filter(|storage| storage.content.iter().any(holds_disks));

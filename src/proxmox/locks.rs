@@ -33,10 +33,10 @@ pub fn may_own(task: &Task, lock: &Text, place: &Place) -> bool {
         return true;
     }
     let owners: &[&str] = match lock.raw() {
-        // A job for several guests is filed under none of them.
+        // The task of a job for several guests has no VMID.
         "backup" => &["vzdump"],
         "snapshot" | "snapshot-delete" if !place.is_vm() => &["vzdump"],
-        // A clone is filed under its source, and locks the new guest.
+        // A clone's task has the VMID of the guest that is cloned, but locks the new guest.
         "clone" => &["qmclone", "vzclone"],
         "create" | "disk" if !place.is_vm() => &["vzclone"],
         "suspending" => &["suspendall"],
@@ -51,7 +51,7 @@ pub fn travels(lock: &Text) -> bool {
     matches!(lock.raw(), "migrate" | "clone")
 }
 
-/// Why a lock that no task owns is still no fault.
+/// Why this lock is normal even though no task owns it.
 pub fn purpose(lock: &Text) -> Option<&'static str> {
     match lock.raw() {
         "suspended" => Some("it is hibernated, and the lock guards its saved memory; starting it clears the lock"),
@@ -94,7 +94,7 @@ pub async fn ownership(client: &Client, resources: &Resources, place: &Place, lo
     let gravity = |verdict: &Ownership| match verdict {
         Ownership::Stale => (0, None),
         Ownership::Unknown(_) => (1, None),
-        // The oldest is named: a live migration, and not the start on its target that it has set off.
+        // The oldest task is reported: the live migration itself, not the start that it triggered on the target node.
         Ownership::Owned(task) => (2, Some(std::cmp::Reverse(task.started))),
     };
     verdicts.max_by_key(gravity).unwrap_or_else(|| Ownership::Unknown("its node is not listed".into()))
@@ -102,7 +102,7 @@ pub async fn ownership(client: &Client, resources: &Resources, place: &Place, lo
 
 /// Whether a write gave up waiting for its guest's lock file, before it began. After a stop, the node's clean-up holds
 /// that file for 30 s if the guest has been started again, and no task shows it.
-/// Work that fails midway puts its own words in front.
+/// An operation that fails midway puts its own prefix before the message.
 pub fn is_lock_file_timeout(words: &str) -> bool {
     let file = words.strip_prefix("can't lock file '").and_then(|rest| rest.strip_suffix("' - got timeout"));
     file.is_some_and(|file| file.contains("/qemu-server/lock-") || file.contains("/lxc/pve-config-"))

@@ -107,7 +107,7 @@ async fn port_of(cluster: &Cluster, guest: &Guest) -> Result<Option<&'static str
 
 pub const SERIAL_PORTS: [&str; 4] = ["serial0", "serial1", "serial2", "serial3"];
 
-/// The port that stands in for its screen, or else the first that is a socket and not a device of the node.
+/// The serial port that is set as the VM's display, or else the first that is a socket and not a device of the node.
 pub fn serial_port(config: &GuestConfig) -> Option<&'static str> {
     let screen = config.get("vga").and_then(|vga| Properties(vga.raw()).main(&["type"]));
     let sockets = SERIAL_PORTS.into_iter().filter(|port| config.get(port).is_some_and(|kind| *kind == "socket"));

@@ -1,4 +1,4 @@
-//! The steps that only root may take, and the ways to take them.
+//! The steps that only `root@pam` may run, and the ways to get that access.
 
 use secrecy::SecretString;
 

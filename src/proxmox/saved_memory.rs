@@ -1,4 +1,4 @@
-//! Where a VM's memory goes when it hibernates or a snapshot takes it along.
+//! Where a VM's memory is saved when it hibernates or is included in a snapshot.
 
 use super::cluster::Cluster;
 use super::images::{Site, Sizes, target};
@@ -7,7 +7,8 @@ use super::wire::{StorageType, numbered};
 use crate::model::{DiskRole, Size, Storage, listed};
 use crate::plan::Plan;
 
-/// As the server chooses: the config's wish, or else among the disks' storages, shared before local and files first.
+/// Chooses as the server does: the storage that the config names, or else one of the disks' storages, preferring shared
+/// to local storage, and file storage first.
 pub fn storage(seen: &Inspected) -> String {
     if let Some(wished) = seen.config.get("vmstatestorage") {
         return wished.raw().into();

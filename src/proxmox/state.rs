@@ -75,7 +75,8 @@ impl Reads {
     }
 }
 
-/// A restore or a rollback does its harm even if it fails. A clone is filed under its source, but follows on a destroy.
+/// A restore or a rollback overwrites the guest even if it fails. A clone's task has another guest's VMID, but a clone
+/// into this VMID always follows a destroy.
 fn replaces_guest(task: &Task) -> bool {
     match task.kind.raw() {
         "qmrestore" | "vzrestore" | "qmrollback" | "vzrollback" => true,
@@ -108,7 +109,7 @@ fn last_place(state: &GuestState, vmid: u32) -> Option<Place> {
 
 async fn read_at(cluster: &Cluster, place: &Place, earlier: Option<&GuestState>) -> Result<GuestState> {
     let reads = Reads::of(&cluster.client, place).await?;
-    // Nothing else tells a container from its successor.
+    // Only the tasks distinguish a container from a later one with the same VMID.
     let needs_tasks = !place.is_vm() && earlier.is_some_and(|earlier| earlier.identity.lifecycle.is_some());
     match &reads.tasks {
         Err(why) if needs_tasks => Err(why.clone()),

@@ -1,5 +1,5 @@
 //! A node whose pvestatd has stopped stays `online` for five minutes, and its rows repeat its last figures.
-//! The sign is that its uptime stands still.
+//! This is detected by its uptime no longer increasing.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -21,11 +21,11 @@ struct Track {
 }
 
 impl Stillness {
-    /// Takes in a refresh, and names the nodes whose figures are old.
+    /// Records a refresh, and returns a notice for each node whose figures are old.
     pub fn notices(&mut self, nodes: &[Node]) -> Vec<Notice> {
         let uptimes = || nodes.iter().filter_map(|node| Some((&node.name, node.uptime?)));
         let waited = self.seen.replace(Instant::now()).map(|seen| seen.elapsed());
-        // Our own clock stops during sleep, so most nodes' word for a longer time counts for more.
+        // Our own clock stops during sleep, so if most nodes report that more time has passed, their time is used.
         let lived = uptimes().filter_map(|(name, uptime)| {
             let track = self.nodes.get(name).filter(|track| uptime > track.uptime)?;
             Some((uptime - track.uptime).saturating_sub(track.still_for))

@@ -18,7 +18,7 @@ use crate::model::SourceId;
 #[allow(clippy::large_enum_variant, reason = "made once for each request, and never kept in bulk")]
 pub enum Verdict {
     Known(Explanation),
-    /// No known cause. There are no likely lines when the text is empty or tells of a task that succeeded.
+    /// No known cause. There are no likely lines if the text is empty or describes a task that succeeded.
     Unknown {
         likely_lines: Vec<String>,
     },

@@ -1,11 +1,11 @@
-//! Turns pasted text into clean lines, and leaves out the parts that tell of success.
+//! Turns pasted text into clean lines, and leaves out the parts that report success.
 
 const LONGEST_EXCERPT: usize = 400;
 const LIKELY_LINES: usize = 5;
 /// Text that was wrapped by hand or by a terminal is short, so only this many last lines are joined up again.
 const UNWRAPPED_LINES: usize = 200;
 
-/// What JSON bodies, web pages and other tools make of a message, in the order in which it is undone.
+/// The escapes that JSON bodies, web pages and other tools add to a message, in the order in which they are reversed.
 const ESCAPES: &[(&str, &str)] = &[
     (r"\\", r"\"),
     (r"\r", ""),

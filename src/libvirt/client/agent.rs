@@ -1,4 +1,4 @@
-//! Questions to a guest's agent. One that has frozen leaves the daemon waiting for ever.
+//! Calls to a guest's agent. If the agent has frozen, the daemon waits for it forever.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +15,8 @@ const DEADLINE: Duration = Duration::from_secs(6);
 const FROM_AGENT: u32 = 1;
 
 impl Client {
-    /// A question that hangs stays open, and keeps later ones from tying up more of the daemon's workers.
+    /// A call that hangs stays open and blocks later calls to that agent, so that they do not tie up more of the
+    /// daemon's workers.
     pub async fn ask_agent(self: &Arc<Self>, domain: &Domain) -> AgentState {
         let turn = locked(&self.agents).entry(domain.uuid).or_default().clone();
         // Connecting may take longer than the agent is given.

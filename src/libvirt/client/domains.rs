@@ -9,7 +9,7 @@ use crate::model::{Error, GuestStatus, Result};
 
 /// State, processor, memory, cores, cards and drives.
 const GROUPS: u32 = 0b11_1111;
-/// A domain that is busy gives what it can, and holds up no other.
+/// A busy domain returns the statistics that it can, and does not delay the others.
 const NO_WAIT: u32 = 1 << 29;
 const WITH_BACKING: u32 = 1 << 30;
 

@@ -69,7 +69,7 @@ impl Events {
         locked(&self.0).iter().cloned().collect()
     }
 
-    /// A name for this process, and each time that it has heard of the domain being undefined rather than renamed.
+    /// An id for this process, and each event in which the domain was undefined rather than renamed.
     pub fn removals(&self, domain: Uuid) -> (Text, BTreeSet<Text>) {
         static LISTENER: LazyLock<Mark> = LazyLock::new(Mark::random);
         let events = locked(&self.0);

@@ -15,7 +15,7 @@ use crate::plan::Permit;
 /// These two calls are made only here, on pools that are made here. So a plan need not declare them.
 const CREATE_TEMPORARY_POOL: u32 = 76;
 const STOP_POOL: u32 = 80;
-/// The second in which the pool was made follows it.
+/// A temporary pool's name is this prefix, followed by the second in which it was created.
 const PREFIX: &str = "pvedeck-temporary-";
 /// One that is older was left by a pvedeck that was killed.
 const LONGEST_USE_SECONDS: i64 = 600;
@@ -57,7 +57,7 @@ impl Client {
         }
     }
 
-    /// The names in a folder that are proven not to be symbolic links. The daemon follows links and does not tell.
+    /// The names in a folder that are proven not to be symbolic links. The daemon follows links without reporting them.
     /// But Linux follows only 40 in one path, so a folder that is reached through 40 lists no file that needs one more.
     pub async fn names_that_are_no_links(&self, permit: &Permit, folder: &HostPath) -> Result<Vec<Text>> {
         const ONE_LINK: &str = "/proc/self/../..";
@@ -95,7 +95,7 @@ impl Client {
         Ok(())
     }
 
-    /// Has a pool list its content again; one of files only once its folder is proven to be readable.
+    /// Refreshes a pool. A file-based pool is refreshed only after its folder is proven to be readable.
     /// The daemon refuses while a volume of the pool is being made.
     pub async fn refresh(&self, permit: &Permit, pool: &Pool) -> Result<()> {
         if let Some(folder) = pool.folder.as_ref().filter(|it| pool.holds_files() && it.is_plain_file()) {

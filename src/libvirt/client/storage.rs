@@ -35,7 +35,8 @@ impl Client {
         stream::iter(pools.collect::<Vec<_>>()).map(read).buffered(AT_ONCE).try_collect().await
     }
 
-    /// A pool whose server hangs must not hold up a refresh. The reading goes on, and no second one joins it.
+    /// A pool whose server hangs must not delay a refresh. The read continues in the background, and no second read is
+    /// started.
     pub async fn pools_in_time(self: &Arc<Self>) -> Result<Vec<Pool>> {
         let (client, turn) = (self.clone(), self.listing_pools.clone());
         let reading = async move {

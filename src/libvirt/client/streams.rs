@@ -10,7 +10,7 @@ use crate::model::{Error, Result};
 use crate::plan::{Context, Permit, Progress};
 use crate::provision::fetch::local_fault;
 
-/// An upload may take any time, as long as it moves.
+/// An upload may take any time, as long as it makes progress.
 const LONGEST_STALL: Duration = Duration::from_secs(300);
 const WITH_HOLES: u32 = 1;
 
@@ -65,7 +65,7 @@ impl Client {
         within(LONGEST_STALL, stream.finish()).await
     }
 
-    /// Its first serial port. The console is free again once the result is dropped.
+    /// Opens the domain's first serial port. The console is released when the result is dropped.
     pub async fn open_console(&self, permit: &Permit, domain: &Domain) -> Result<Exchange> {
         let body = permitted(permit, &writes::OPEN_CONSOLE, &(domain.clone(), None, 0))?;
         let connection = self.lend().await?;

@@ -73,7 +73,7 @@ pub fn warn_of_obstacles(host: &Host, survey: Survey, seen: &Seen, plan: &mut Pl
     }
 }
 
-/// For a fault that stops a guest from starting: one that runs is not broken yet.
+/// For a problem that prevents a guest from starting. A guest that is running is not broken yet.
 fn at_next_start(guest: &Guest) -> (Severity, &'static str) {
     match (guest.status.is_up(), guest.is_template()) {
         (true, _) => (Severity::Warning, "it will not start again"),

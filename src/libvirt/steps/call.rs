@@ -15,7 +15,7 @@ use crate::plan::{Context, Look, Permit, Sent, Step};
 
 type Reading<A, T> = Box<dyn Fn(Arc<Client>, A) -> BoxFuture<'static, Result<T>> + Send + Sync>;
 
-/// One call, and the reading that proves it.
+/// One call to the daemon, and the read that verifies it.
 pub struct Call<A> {
     client: Arc<Client>,
     about: StepAbout,
@@ -37,7 +37,7 @@ impl<A: Clone> Call<A> {
         Self { client: host.client.clone(), about, procedure, arguments, look, can_be_seen: true.into() }
     }
 
-    /// For a call after which all may look as it did before.
+    /// For a call whose effect cannot be seen afterwards, so that only its answer proves that it ran.
     pub fn needing_an_answer(self) -> Self {
         Self { can_be_seen: false.into(), ..self }
     }
@@ -69,7 +69,8 @@ impl<A: Encode + Clone + Send + Sync> Step for Call<A> {
     }
 }
 
-/// Carries a change of a device over to the running guest. Its definition has it already, so a refusal only delays it.
+/// Applies a device change to the running guest. The definition already has the change, so a refusal only postpones it
+/// to the next start.
 pub struct Live {
     client: Arc<Client>,
     about: StepAbout,

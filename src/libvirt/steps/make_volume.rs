@@ -1,4 +1,4 @@
-//! Every new disk is made here, so this is where its source is proven fit, whichever plan asks.
+//! Every new disk is created here, so this is where the image that it is made from is checked, for every plan.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -43,7 +43,7 @@ impl Original {
 #[derive(Clone)]
 pub enum Recipe {
     Blank(Size),
-    /// Never smaller than its base: a size that was `asked` is refused then, and a `usual` one gives way.
+    /// Never smaller than its base. A smaller `asked` size is refused, and a smaller `usual` size is raised.
     /// Without a `format`, the base is read in the one that it turns out to have.
     Overlay {
         base: HostPath,
@@ -144,7 +144,7 @@ impl MakeVolume {
         let original = self.fit_original(from, permit, context).await?;
         check_size(size, original.capacity).map_err(Error::failed)?;
         let size = *self.size.get_or_init(|| size.unwrap_or(original.capacity));
-        // A copy has its source's size, whatever it is told.
+        // A copy always gets its original's size, whatever capacity is requested.
         let xml = volume.xml("qcow2", Some(Size(0))).into();
         let arguments = (volume.pool.clone(), xml, original.handle, 0);
         until_cancelled(context, client.write(permit, &writes::COPY_VOLUME, &arguments)).await?;
@@ -227,7 +227,7 @@ impl Step for MakeVolume {
         let is_copy = matches!(self.recipe, Recipe::Copy { .. } | Recipe::SharedBase { .. });
         Ok(match self.host.client.volume(&self.volume.handle).await? {
             _ if self.was_there.load(Ordering::Relaxed) => Look::Removed { made, note: None },
-            // A copy is listed from its first byte on.
+            // A copy appears in the listing as soon as it starts, before it is complete.
             Some(_) if is_copy && !self.was_answered.load(Ordering::Relaxed) => {
                 Look::NotYet(format!("confirmation that {id} is complete"))
             }

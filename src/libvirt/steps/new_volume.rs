@@ -47,7 +47,7 @@ impl Shelf {
         None
     }
 
-    /// The best first: the one that libvirt's own tools use, or else the roomiest.
+    /// The best pool comes first: the one that libvirt's own tools use, or else the one with the most free space.
     pub fn choices(pools: &[Pool], field: &'static str) -> Vec<Choice> {
         let mut pools: Vec<_> = pools.iter().collect();
         pools.sort_by_key(|pool| (obstacle(pool).is_some(), *pool.name() != "default", std::cmp::Reverse(pool.free)));
@@ -70,7 +70,7 @@ impl Shelf {
         }
     }
 
-    /// Its name holds the plan's mark, which proves it to be the plan's.
+    /// A volume whose name holds the plan's mark, which proves that this plan created it.
     pub fn marked(&self, stem: &str, ending: &str) -> NewVolume {
         self.unmarked(stem, &format!("-{}{ending}", self.mark))
     }
@@ -93,7 +93,7 @@ impl NewVolume {
         Made::Volume { node: self.node.clone(), volume: self.id() }
     }
 
-    /// A base may not be written, which also keeps its template from being started behind our back.
+    /// A base image is read-only, which also prevents other tools from starting its template.
     pub(super) fn xml(&self, format: &str, capacity: Option<Size>) -> Element {
         let mode = Element::new("mode").text(if self.path.is_base() { "0444" } else { "0600" });
         let target = Element::new("target")
@@ -107,7 +107,7 @@ impl NewVolume {
             .child(target)
     }
 
-    /// What an interrupted run of the same plan left of it may be half made, or may have found a user since.
+    /// A volume that an interrupted run of the same plan left behind may be incomplete, or may be in use by now.
     pub(super) async fn clear_leftover(&self, host: &Host, permit: &Permit) -> Result<()> {
         if host.client.volume(&self.handle).await?.is_none() {
             return Ok(());

@@ -10,7 +10,7 @@ use crate::libvirt::xml::{Listed, Pool, Volume};
 use crate::model::{Error, Result, StepAbout};
 use crate::plan::{Context, Look, Permit, Plan, Progress, Sent, Step, Touch};
 
-/// Has a pool list its content again.
+/// Refreshes a pool.
 pub struct Refresh {
     client: Arc<Client>,
     pool: Pool,

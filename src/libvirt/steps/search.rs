@@ -9,7 +9,7 @@ use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
 
 type Check = Box<dyn Fn(&Survey) -> Vec<String> + Send + Sync>;
 
-/// Makes a check of the plan again, with the files that only a search of the host's folders shows.
+/// Repeats one of the plan's checks, including the files that only a search of the host's folders finds.
 pub struct Search {
     host: Arc<Host>,
     title: &'static str,

@@ -1,4 +1,4 @@
-//! The whole host at one time: every domain, pool, volume and network, and so who uses what.
+//! The state of the whole host at one time: every domain, pool, volume and network, and so what uses which file.
 //!
 //! [`Survey::take`] only reads, so it knows the files that the pools have listed and what running guests have open.
 //! [`Survey::search`] also reads the folders as they are now. That takes a permit, so plans do it once they run.
@@ -158,7 +158,7 @@ impl Survey {
         }
     }
 
-    /// Learns which of the files that no pool lists are gone, and takes the others of a pool's folder for its volumes.
+    /// Checks which unlisted files still exist, and treats those in a pool's folder as volumes of that pool.
     async fn find_unlisted_files(&mut self, client: &Client) {
         for path in self.unread_files() {
             let is_open = self.all_seen().any(|seen| !seen.status().is_up() && seen.measure(&path).is_some());
@@ -184,7 +184,7 @@ impl Survey {
         is_new.then_some(Volume { listing: Listed::Unread, ..volume })
     }
 
-    /// Takes in a file that the user has named as `POOL:NAME` or by its path, if it is there and only unlisted.
+    /// Adds a file that the user has named as `POOL:NAME` or by its path, if it exists but its pool has not listed it.
     pub async fn include(&mut self, client: &Client, named: &str) {
         let path = self.path_of_id(named).unwrap_or_else(|| HostPath::new(named));
         if let Some(volume) = self.unlisted(&path)

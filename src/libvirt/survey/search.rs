@@ -1,4 +1,5 @@
-//! Reads what the pools' listings lack: files that came behind the daemon's back, and those outside the pools.
+//! Finds the files that the pools' listings lack: those added without the daemon's knowledge, and those outside the
+//! pools.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +14,7 @@ use crate::plan::Permit;
 
 #[derive(Clone, Debug, Default)]
 pub struct Findings {
-    /// Files in no active pool. Their handles lead nowhere.
+    /// Files that are not in an active pool. Their handles are not valid.
     pub outside: BTreeMap<HostPath, Volume>,
     /// Files that something names and that may exist, each with why it cannot be read.
     pub unreadable: BTreeMap<HostPath, String>,
@@ -36,7 +37,7 @@ struct Search<'a> {
 }
 
 impl Survey {
-    /// A survey that is good enough to delete by. It leaves the host as it found it.
+    /// A survey that is thorough enough to decide on deletions. It leaves the host unchanged.
     pub async fn search(host: &Host, permit: &Permit) -> Result<Self> {
         let client = &*host.client;
         let mut survey = Self { search: Some(Findings::default()), ..Self::take(host).await? };
@@ -44,7 +45,7 @@ impl Survey {
         let mut search = Search { client, permit, folders: BTreeMap::new(), handles: BTreeMap::new() };
         let mut searched = search.run(&mut survey).await;
         for pool in search.folders.values().flatten() {
-            // Had someone stopped it early, its files would have seemed to be gone.
+            // If someone had stopped the temporary pool early, its files would have seemed to be missing.
             searched = searched.and(client.close_folder(permit, pool).await);
         }
         searched.map(|()| survey)

@@ -158,8 +158,10 @@ impl Survey {
         a == b || self.looks_alike(a, b) && (a.file_name() == b.file_name() || self.may_be_linked(a, b))
     }
 
-    /// Only a search tells a symbolic link from a file that merely has the same times, and nothing tells a hard link.
-    /// That matters where snapshots are rolled back or deleted, and files that hold one were not written at one time.
+    /// Only a search can distinguish a symbolic link from a file that merely has the same times, and nothing detects a
+    /// hard link.
+    /// Hard links matter when snapshots are rolled back or deleted, so files with snapshots and equal times count as
+    /// linked: two separate files would hardly have both.
     fn may_be_linked(&self, a: &HostPath, b: &HostPath) -> bool {
         self.search.as_ref().is_some_and(|search| {
             let holds_snapshots = search.snapshots.get(a).is_some_and(|names| !names.is_empty());
@@ -190,7 +192,7 @@ impl Survey {
         a.capacity == b.capacity && precedes(a, b_later) && precedes(b, a_later) && is_written(a) != is_written(b)
     }
 
-    /// What cannot be read counts only against a file that it could really use.
+    /// A domain or pool that cannot be read blocks only the files that it could really use.
     fn possible_user(&self, file: &HostPath, except: Except<'_>) -> Option<String> {
         let volume = self.file(file);
         // An overlay on a disk that its guest writes would be ruined already.

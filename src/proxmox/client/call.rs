@@ -88,7 +88,7 @@ impl Call {
         if self.params.iter().any(|(name, _)| name == "command") { format!("{:?}", why.kind) } else { why.to_string() }
     }
 
-    /// Whether it can hold one of a node's three workers for seconds.
+    /// Whether the call can occupy one of a node's three API workers for seconds.
     pub(super) fn is_slow(&self) -> bool {
         let parts: Vec<&str> = self.path.0.iter().skip(2).map(String::as_str).collect();
         self.node().is_some()
@@ -101,14 +101,15 @@ impl Call {
             }
     }
 
-    /// Always above the three seconds for which a 401 is held back.
+    /// Always longer than the three seconds by which the server delays a 401.
     pub(super) fn deadline(&self) -> Duration {
         let is_agent = self.path.0.get(4).is_some_and(|part| part == "agent");
         Duration::from_secs(match self.method {
             _ if is_agent => 12,
             Method::GET if self.is_slow() => 20,
             Method::GET => 10,
-            // The entry node gives up on another node after 30 s, and its answer says more than our silence.
+            // The node that we are connected to gives up on another node after 30 s, and its error is more useful than
+            // our own timeout.
             _ => 40,
         })
     }

@@ -1,11 +1,11 @@
-//! The cluster's clock, which stamps its tasks, against ours.
+//! The difference between our clock and the cluster's, which timestamps its tasks.
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::Client;
 use crate::model::{Notice, brief};
 
-/// Less than this may be the time that an answer took.
+/// A smaller difference may be only the delay of the answer.
 const TOLERANCE: SignedDuration = SignedDuration::from_mins(2);
 
 impl Client {

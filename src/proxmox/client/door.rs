@@ -1,4 +1,4 @@
-//! One address by which a cluster is entered, and what comes back from it.
+//! One API address of a cluster, and the answers that come from it.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
@@ -20,14 +20,14 @@ use crate::proxmox::wire;
 const LARGEST_ANSWER: Size = Size::mib(128);
 const KNOCK_DEADLINE: Duration = Duration::from_secs(6);
 
-/// Where a door is, and which certificates it may present.
+/// An API address, and the certificates that it may present.
 #[derive(Clone, PartialEq)]
 pub struct Address {
     pub root: Url,
-    /// The node, if it was the cluster that named this address, and not the profile.
+    /// The node's name, if the address was reported by the cluster and is not in the profile.
     pub node: Option<Text>,
     pub trust: Trust,
-    /// Trusted as well, on the cluster's word.
+    /// Certificates that are also trusted, because the cluster reported them.
     pub learnt_pins: Vec<Fingerprint>,
     pub direct: bool,
 }
@@ -41,7 +41,7 @@ pub struct Door {
     clock_lead: AtomicI64,
 }
 
-/// Whether the address may be to blame, and not what was asked of it.
+/// Whether the failure may be caused by this address, rather than by the request.
 pub fn may_be_the_doors_fault(why: &Error) -> bool {
     matches!(why.kind, ErrorKind::Unreachable | ErrorKind::Untrusted | ErrorKind::NoAnswer | ErrorKind::BadAnswer)
 }
@@ -74,7 +74,7 @@ impl Door {
         SignedDuration::from_secs(self.clock_lead.load(Relaxed))
     }
 
-    /// Finds out whether the API is there, by the one read that needs no credential.
+    /// Checks that the API answers, with the only request that needs no credential.
     pub async fn knock(&self) -> Result<()> {
         let request = self.http()?.get(format!("{}/access/domains", self.root())).timeout(KNOCK_DEADLINE);
         match self.answer(request, "").await.and_then(|body| wire::decode::<IgnoredAny>(&body)) {

@@ -12,7 +12,7 @@ use crate::config::Profile;
 use crate::model::{Error, ErrorKind, Notice, Result};
 use crate::net::{Peer, Trust, api_roots};
 
-/// How long one address has to answer before the next is tried beside it.
+/// How long to wait for one address before also trying the next.
 pub const STAGGER: Duration = Duration::from_millis(200);
 const MOST_LEARNT: usize = 8;
 const TRY_HOME_EVERY: Duration = Duration::from_secs(10);
@@ -100,7 +100,8 @@ impl Doors {
         state.current = to;
     }
 
-    /// While another node stands in, this looks now and then whether the profile's own is back. It does not wait.
+    /// After a failover, occasionally checks whether the profile's own address answers again. It does not wait for the
+    /// result.
     pub fn try_home(self: &Arc<Self>) {
         let mut state = self.state();
         if self.is_home(&state.current) || state.tried_home.elapsed() < TRY_HOME_EVERY {
@@ -116,7 +117,7 @@ impl Doors {
         });
     }
 
-    /// Says so while another node stands in.
+    /// A notice for the user, while another node is in use after a failover.
     pub fn notice(&self) -> Option<Notice> {
         let state = self.state();
         let (door, why) = (&state.current, state.home_fault.as_ref().filter(|_| !self.is_home(&state.current))?);
@@ -126,8 +127,8 @@ impl Doors {
     }
 }
 
-/// Knocks on the doors in turn, without waiting for those that are slow. The first has a `head_start`.
-/// Only the profile's own addresses yield a fault, since the others may well be out of the user's reach.
+/// Probes the addresses in turn, without waiting for those that are slow. The first has a `head_start`.
+/// Only errors from the profile's own addresses are reported, since the user may be unable to reach the others anyway.
 pub async fn first_to_answer(doors: Vec<Arc<Door>>, head_start: Duration) -> Result<Arc<Door>, Option<Error>> {
     let (mut untried, mut knocks) = (doors.into_iter(), FuturesUnordered::new());
     let (mut fault, mut pause) = (None, head_start);
@@ -142,7 +143,7 @@ pub async fn first_to_answer(doors: Vec<Arc<Door>>, head_start: Duration) -> Res
     }
 }
 
-/// Of several addresses' faults, the one to report: a certificate says more than a closed port does.
+/// Chooses which of several addresses' errors to report. A certificate error is more useful than a closed port.
 pub fn more_telling(earlier: Option<Error>, later: Error) -> Error {
     let insight = |why: &Error| match why.kind {
         ErrorKind::Unreachable => 0,

@@ -22,7 +22,7 @@ impl Client {
         started.pid.count().ok_or_else(|| Error::failed("the agent returned no process id"))
     }
 
-    /// The agent forgets a command once it has told of its end.
+    /// The agent forgets a command once it has reported that the command has ended.
     pub async fn exec_status(&self, place: &Place, pid: u32) -> Result<ExecStatus> {
         self.get(place.path("agent/exec-status").param("pid", pid)).await
     }

@@ -1,4 +1,5 @@
-//! What each write touches, and what it changes of a guest. It is told from the request itself, so no step can misstate it.
+//! What each write touches, and which aspects of a guest it changes. This is derived from the request itself, so a step
+//! cannot misstate it.
 
 use reqwest::Method;
 
@@ -60,7 +61,7 @@ fn everything() -> Vec<WriteEffect> {
     [whole(&Aspect::ALL), vec![WriteEffect::Identity]].concat()
 }
 
-/// A call that is not known here counts as the worst.
+/// An unknown call is assumed to be the most destructive kind.
 fn on_guest(call: &Call, parts: &[&str]) -> (fn(GuestKey) -> Touch, Vec<WriteEffect>) {
     use Aspect::*;
     let keeps_source = call.value("delete") != Some("1");
@@ -98,7 +99,7 @@ fn on_config(call: &Call) -> (fn(GuestKey) -> Touch, Vec<WriteEffect>) {
                 [&[disks][..], &settings].concat()
             }
             _ if ["smbios1", "vmgenid"].contains(&key) => vec![WriteEffect::Identity],
-            // A container may be known by this NIC's address.
+            // A container may be identified by this NIC's MAC address.
             _ if key == "net0" && call.path.parts().any(|part| part == "lxc") => {
                 vec![WriteEffect::Identity, WriteEffect::Entry(Aspect::Settings, key.into())]
             }

@@ -5,7 +5,7 @@ use crate::proxmox::wire::{
     AgentAnswer, AgentInterface, ContainerInterface, Feature, GuestConfig, LiveStatus, PendingRow, Rows, SnapshotRow,
 };
 
-/// Where a guest is, for now.
+/// A guest's current node and VMID.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
     pub node: Text,

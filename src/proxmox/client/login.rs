@@ -70,7 +70,8 @@ impl Login {
         Ok(held.insert(ticket).headers.clone())
     }
 
-    /// Drops the ticket that the server has just rejected. False for a token, which cannot be mended.
+    /// Drops the ticket that the server has just rejected. Returns false for a token, since logging in again would not
+    /// help.
     pub async fn forget_ticket(&self, rejected: &HeaderMap) -> bool {
         self.ticket.lock().await.take_if(|ticket| ticket.headers == *rejected);
         matches!(self.credentials, Credentials::Password { .. })

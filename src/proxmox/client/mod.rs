@@ -43,7 +43,7 @@ use crate::model::{Error, ErrorKind, Notice, Result, SourceId};
 use crate::plan::{Permit, Sent};
 use crate::system::Prompter;
 
-/// Reads freely; writes only for one who holds a [`Permit`].
+/// The Proxmox API client. Any caller may read, but writing requires a [`Permit`].
 #[derive(Clone)]
 pub struct Client {
     pub source: SourceId,
@@ -82,7 +82,7 @@ impl Client {
         self.login.prompter.clone()
     }
 
-    /// What is amiss with a connection that works.
+    /// Warnings about a connection that otherwise works.
     pub fn notices(&self) -> impl Iterator<Item = Notice> {
         self.transport.doors.notice().into_iter().chain(self.clock_notice())
     }
@@ -107,12 +107,12 @@ impl Client {
         self.transport.doors.current().root().clone()
     }
 
-    /// Gets a ticket if one is needed, so that the calls that follow side by side do not each try.
+    /// Gets a ticket if one is needed, so that the concurrent calls that follow do not each log in.
     pub fn log_in(&self) -> BoxFuture<'_, Result<()>> {
         async { self.login.headers(&self.transport).await.map(drop) }.boxed()
     }
 
-    /// Counts the writes sent, so that what was read before one can be known to be old.
+    /// Counts the writes sent, so that data that was read before a write can be recognised as stale.
     pub fn writes(&self) -> u64 {
         self.writes.load(Ordering::Relaxed)
     }
@@ -121,7 +121,8 @@ impl Client {
         wire::decode(&self.get_bytes(call).await?)
     }
 
-    /// For an answer that grows with the cluster: decoding it here would hold up a key.
+    /// For an answer that grows with the cluster. It is decoded on another thread, so that it does not delay key
+    /// presses.
     pub async fn get_large<T: Send + 'static>(
         &self,
         call: impl Into<Call>,
@@ -172,7 +173,7 @@ impl Client {
         let _turn = self.limits.wait_turn(call).await;
         let headers = self.login.headers(&self.transport).await?;
         match self.transport.send(call, &headers, self.caller()).await {
-            // A request that was not let in did not run, so even a write may go again.
+            // A request that failed authentication did not run, so even a write may be sent again.
             Err(Error { kind: ErrorKind::Login, .. }) if self.login.forget_ticket(&headers).await => {
                 self.transport.send(call, &self.login.headers(&self.transport).await?, self.caller()).await
             }

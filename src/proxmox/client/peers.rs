@@ -26,7 +26,8 @@ pub struct Learner {
 }
 
 impl Learner {
-    /// `None` where nothing vouches for the server, and so for what it says of others.
+    /// `None` if the server's certificate is not verified, because what it reports about other nodes cannot be trusted
+    /// then.
     pub fn new(profile: &Profile) -> Option<Self> {
         if profile.trust == Trust::Insecure || profile.addresses.iter().any(|root| root.scheme() != "https") {
             return None;
@@ -76,7 +77,7 @@ impl Client {
             Some(Peer { node, address, fingerprint: row.ssl_fingerprint.raw().parse().ok() })
         });
         let mut peers: Vec<Peer> = peers.collect();
-        // The node that answers now is the one that will be missing.
+        // The node in use goes last, because a failover happens only when that node is down.
         peers.sort_by_key(|peer| (membership.is_local(&peer.node), !membership.counts(&peer.node), peer.node.clone()));
         Ok(peers)
     }

@@ -13,7 +13,7 @@ pub enum TaskQuery {
     Running,
     /// This many of the newest, running or not.
     Newest(u32),
-    /// The newest that are filed under this guest.
+    /// The newest tasks of this guest.
     OfGuest(u32),
     Backups,
     LastOfKind(&'static str),

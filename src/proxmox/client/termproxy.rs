@@ -21,7 +21,7 @@ use crate::proxmox::wire::{self, Termproxy};
 type Socket = WebSocketStream<reqwest::Upgraded>;
 
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
-/// Above the three seconds for which termproxy's own check of the ticket is held back when it fails.
+/// Longer than the three seconds by which termproxy's own check of the ticket is delayed when it fails.
 const GREETING: Duration = Duration::from_secs(15);
 /// Half of the largest frame that the server takes.
 const LARGEST_INPUT: usize = 64 << 10;
@@ -67,7 +67,7 @@ impl Client {
         Ok(WebSocketStream::from_raw_socket(stream, Role::Client, Some(limits)).await)
     }
 
-    /// termproxy only hangs up, and leaves its reason in its task's log.
+    /// termproxy closes the connection without a reason, and writes the reason to its task's log.
     async fn rejection(&self, proxy: &Termproxy) -> Error {
         let task = TaskId { source: self.source.clone(), key: proxy.upid.raw().into() };
         let lines = self.task_log(&task, 0).await.map(|page| page.lines).unwrap_or_default();
@@ -133,7 +133,7 @@ async fn carry(socket: WebSocketStream<impl AsyncRead + AsyncWrite + Unpin>, fir
     tokio::pin!(receiving);
     let ended = tokio::select! {
         ended = sending => match ended {
-            // The program's last words may still be unread.
+            // The program's last output may still be unread.
             Err(why) if is_hang_up(&why) => receiving.await,
             ended => ended,
         },
@@ -145,7 +145,8 @@ async fn carry(socket: WebSocketStream<impl AsyncRead + AsyncWrite + Unpin>, fir
     }
 }
 
-/// When the program ends, the server drops the connection without a word, and resets it if a key was on its way.
+/// When the program ends, the server drops the connection without a close message, and resets it if a key press was in
+/// transit.
 fn is_hang_up(why: &tungstenite::Error) -> bool {
     use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
     match why {

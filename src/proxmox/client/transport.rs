@@ -12,7 +12,7 @@ use crate::config::Profile;
 use crate::model::{Error, ErrorKind, Result};
 use crate::net::transport_error;
 
-/// How long an address that left a call unanswered has to show that it is still there.
+/// After a call gets no answer, how long the address has to answer a probe before it counts as down.
 const SECOND_CHANCE: Duration = Duration::from_secs(2);
 
 /// HTTP to whichever of a cluster's addresses answers.
@@ -25,7 +25,7 @@ impl Transport {
         Ok(Self { doors: Arc::new(Doors::new(profile)?) })
     }
 
-    /// Moves on from an address that is lost. The call goes again only if it was never sent, or is safe to repeat.
+    /// Fails over from an address that is down. The call is sent again only if it was never sent, or is safe to repeat.
     pub async fn send(&self, call: &Call, headers: &HeaderMap, caller: &str) -> Result<Bytes> {
         self.doors.try_home();
         let is_login = call.path == Path::new("access/ticket");
@@ -58,7 +58,7 @@ impl Transport {
             {
                 self.doors.switch(&door, &why, next.clone());
             }
-            // Another address's fault must not pass a write that may have arrived off as one that was never sent.
+            // An error from another address must not make a write that may have arrived look as if it was never sent.
             if was_sent && !is_repeatable {
                 return Err(why);
             }
@@ -99,7 +99,7 @@ impl Transport {
     }
 }
 
-/// A knock that got a bad answer says nothing of the call, which went nowhere.
+/// If only the probe failed, the call itself was never sent, whatever the probe's error was.
 fn never_sent(why: Error) -> Error {
     if why.kind == ErrorKind::Untrusted { why } else { Error { kind: ErrorKind::Unreachable, ..why } }
 }
@@ -121,7 +121,8 @@ async fn send_through(door: &Door, call: &Call, headers: &HeaderMap, caller: &st
     answer
 }
 
-/// Another address that answers while this one has yet to say anything, so that a start never waits for a lost node.
+/// Finds another address that answers while this one has not answered yet, so that start-up never waits for a node that
+/// is down.
 async fn quicker_than(door: &Arc<Door>, others: impl Fn() -> Vec<Arc<Door>>) -> Option<Arc<Door>> {
     if !door.has_answered() {
         tokio::time::sleep(STAGGER).await;

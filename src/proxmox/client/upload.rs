@@ -13,7 +13,7 @@ use crate::model::{Checksum, Error, ErrorKind, Result, Text, escaped};
 use crate::plan::{Permit, Progress, Reporter, Sent, Touch};
 use crate::proxmox::wire::VolumeId;
 
-/// An upload may take any time, as long as it moves.
+/// An upload may take any time, as long as it makes progress.
 const LONGEST_STALL: Duration = Duration::from_secs(90);
 const DROPPED: &str = "Proxmox drops an upload that a busy node does not take over within five seconds";
 
@@ -46,7 +46,7 @@ impl std::fmt::Display for Content {
 pub struct Upload {
     pub file: Content,
     pub node: Text,
-    /// What it is to become. The server overwrites a file of this name without a word.
+    /// The file's name on the storage. The server silently overwrites an existing file of this name.
     pub volume: VolumeId,
     pub checksum: Option<Checksum>,
 }
@@ -66,7 +66,7 @@ impl Client {
         let (sent, mut moved) = watch::channel(0.0);
         let share_sent = moved.clone();
         let stalled = async {
-            // The sender goes when the last byte does; the answer then gets the same time.
+            // The sender is dropped after the last byte. The answer then has the same time limit as a stall.
             while let Ok(Ok(())) = tokio::time::timeout(LONGEST_STALL, moved.changed()).await {
                 report(Progress::Fraction(*moved.borrow_and_update()));
                 tokio::time::sleep(Duration::from_millis(100)).await;
@@ -83,7 +83,7 @@ impl Client {
                 _ => why,
             })),
             () = stalled => Sent::Unknown(Error::new(ErrorKind::NoAnswer, "the upload stalled")),
-            // The server drops a part of a file, but keeps a whole one whether or not we wait for its answer.
+            // The server discards an incomplete file, but keeps a complete one whether or not we wait for its answer.
             () = cancel.cancelled() => match *share_sent.borrow() < 1.0 {
                 true => Sent::Refused(Error::refused("cancelled")),
                 false => Sent::Unknown(Error::failed(format!("cancelled after all of {} was sent", upload.volume))),

@@ -28,7 +28,7 @@ pub fn write<'a>(config: impl Iterator<Item = (&'a str, &'a Text)>) -> String {
     format!("{GUIDE}\n{editable}{heading}{managed}")
 }
 
-/// The plain value of each key. A fault never quotes a value, which may be a password.
+/// The decoded value of each key. Errors never quote a value, which may be a password.
 pub fn read(text: &str) -> Result<BTreeMap<String, String>, String> {
     let mut values = BTreeMap::<String, String>::new();
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");

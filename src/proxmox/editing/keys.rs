@@ -7,7 +7,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 use crate::model::{DiskRole, escaped};
 use crate::proxmox::wire::{Drive, numbered};
 
-/// It reads back as stars, whatever it is.
+/// The server always returns this key's value as asterisks.
 pub const PASSWORD: &str = "cipassword";
 
 /// `net` for `net0`.
@@ -15,7 +15,7 @@ pub fn family(key: &str) -> &str {
     numbered(key).map_or(key, |(family, _)| family)
 }
 
-/// Whether the server writes it in the course of other work, so that no edit may.
+/// Whether the server manages this key itself, so that an edit must not change it.
 pub fn is_managed(key: &str) -> bool {
     let own = ["digest", "lock", "lxc", "meta", "parent", "snapstate", "snaptime", "template", "unused", "vmstate"];
     own.contains(&family(key)) || key.starts_with("running")
@@ -30,7 +30,7 @@ pub fn feeds_cloud_init(key: &str) -> bool {
     is_cloud_init(key) || key == "name"
 }
 
-/// The privileges on the guest of which one is needed. None where only the server can tell.
+/// The privileges on the guest, any one of which allows changing this key. Empty if only the server can tell.
 pub fn privilege(is_vm: bool, key: &str, value: &str) -> &'static [&'static str] {
     match Drive::parse(key, value).map(|drive| drive.role) {
         Some(DiskRole::Cdrom | DiskRole::CloudInit) => return &["VM.Config.CDROM"],
@@ -70,7 +70,7 @@ pub fn shown(key: &str, value: Option<&str>) -> Vec<String> {
     plain(key, value.unwrap_or_default()).lines().map(escaped).collect()
 }
 
-/// Whether two values differ only in what the server tidies.
+/// Whether two values are the same after the server has normalised them.
 pub fn is_same(key: &str, one: Option<&str>, other: Option<&str>) -> bool {
     let parts = |value: Option<&str>| -> BTreeSet<String> {
         let text = plain(key, value.unwrap_or_default());

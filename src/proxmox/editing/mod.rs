@@ -29,7 +29,7 @@ pub struct Edit {
     changes: Changes,
 }
 
-/// There is no edit with the plan when the guest could not be read, and the plan is then refused.
+/// If the guest could not be read, the plan is refused and no edit is returned.
 pub async fn begin(cluster: &Cluster, request: &Request, verb: &'static str) -> Result<(Plan, Option<Edit>)> {
     let (plan, seen) = inspect_for_edit(cluster, request, Needs { verb, privileges: &[], quorum: true }).await?;
     Ok((plan, seen.map(|(seen, next)| Edit { seen, next, danger: Danger::Ordinary, changes: Changes::new() })))
@@ -69,7 +69,8 @@ impl Edit {
         Site { cluster, survey: &self.seen.survey, node: &self.seen.place.node }
     }
 
-    /// A running guest is unplugged before the server finds that the new bridge is not there.
+    /// Checked here, because the server unplugs a running guest's NIC before it finds that the new bridge does not
+    /// exist.
     pub async fn check_bridges(&self, cluster: &Cluster, plan: &mut Plan) {
         let node = &self.seen.place.node;
         for (key, value) in self.changes.iter().filter(|(key, _)| family(key) == "net") {
@@ -120,7 +121,7 @@ impl Edit {
         plan.step(ChangeConfig::new(&cluster.client, title, self));
     }
 
-    /// That nobody else has changed these keys since the form opened, and that this login may.
+    /// Checks that nobody else has changed these keys since the form opened, and that this login may change them.
     pub fn check(&self, plan: &mut Plan) {
         if let Some(opened) = plan.request().seen.clone() {
             self.check_nobody_else(&opened, plan);

@@ -24,7 +24,7 @@ pub struct ChangeConfig {
 enum Answer {
     None,
     Accepted,
-    /// The config is written, but the running guest would not take it.
+    /// The config was written, but the change could not be applied to the running guest.
     NotPlugged(Error),
 }
 

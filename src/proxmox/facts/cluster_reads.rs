@@ -42,7 +42,8 @@ pub async fn ceph(client: &Client, resources: &Resources) -> Result<Option<CephS
     let has_ceph_storage =
         resources.storage.iter().any(|storage| matches!(storage.kind.as_ref().map(Text::raw), Some("rbd" | "cephfs")));
     match client.get(Path::new("cluster/ceph/status")).await {
-        // A node without Ceph refuses in several ways. With storage on it, that is a Ceph run elsewhere, or one that is down.
+        // A node without Ceph returns various errors. If there is Ceph storage, such an error means an external Ceph,
+        // or one that is down.
         Err(why) if matches!(why.kind, ErrorKind::Server { .. }) && !has_ceph_storage => Ok(None),
         status => status.map(Some),
     }

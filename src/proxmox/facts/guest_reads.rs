@@ -12,7 +12,7 @@ pub fn unread(why: &str) -> GuestFacts {
     GuestFacts { config: Fact::missing(why), snapshots: Fact::missing(why), ..GuestFacts::default() }
 }
 
-/// The config and the snapshots of every guest; the rest only of those that give reason to ask.
+/// Reads the config and the snapshots of every guest, and further facts only for guests that look suspect.
 pub async fn read(reader: &Reader<'_>, guest: &Guest) -> GuestFacts {
     let (client, Ok(place)) = (reader.client, Place::of(guest)) else { return GuestFacts::default() };
     let (config, snapshots) = tokio::join!(
@@ -39,7 +39,7 @@ pub async fn read(reader: &Reader<'_>, guest: &Guest) -> GuestFacts {
     GuestFacts { config, ..facts }
 }
 
-/// An option that is only pending has no device behind it yet, so that agent cannot be answering.
+/// An agent option that is only pending has no device yet, so that agent cannot answer.
 async fn ping(reader: &Reader<'_>, place: &Place) -> Result<Ping> {
     if reader.client.config(place).await?.agent_enabled() {
         reader.client.ping(place).await

@@ -37,7 +37,7 @@ pub enum Need {
     Snapshots,
     /// The ping of each agent that should be answering.
     Agent,
-    /// The running and recent tasks of each node, and the story of each locked guest.
+    /// The running and recent tasks of each node, and the task history of each locked guest.
     Tasks,
     /// The live state of each guest that the inventory calls frozen.
     RunState,
@@ -69,7 +69,7 @@ impl<T> Fact<T> {
         self.0.as_ref().map_or(Err(NOT_READ.into()), |fact| fact.as_ref().map_err(String::clone))
     }
 
-    /// For a fact that only adds to a story.
+    /// For a fact that only adds detail to a finding, so that a failure to read it can be ignored.
     pub fn ok(&self) -> Option<&T> {
         self.0.as_ref()?.as_ref().ok()
     }
@@ -103,7 +103,7 @@ pub struct GuestFacts {
     pub ping: Fact<Ping>,
     pub run_state: Fact<GuestStatus>,
     pub can_link_clone: Fact<bool>,
-    /// The tasks filed under it, newest first.
+    /// The guest's tasks, newest first.
     pub history: Fact<Vec<Task>>,
     pub references: Fact<Vec<VolumeId>>,
 }
@@ -129,7 +129,7 @@ pub struct NodeFacts {
 
 #[derive(Clone, Debug, Default)]
 pub struct Votes {
-    /// Where a node is not listed, it has one.
+    /// A node that is not listed has one vote.
     pub by_node: HashMap<Text, u32>,
     pub qdevice: QDeviceState,
 }
@@ -148,7 +148,7 @@ impl Votes {
         u64::from(*self.by_node.get(node).unwrap_or(&1))
     }
 
-    /// The votes that are present, and those that quorum takes.
+    /// The number of votes that are present, and the number that quorum needs.
     pub fn tally(&self, nodes: &[Node]) -> (u64, u64) {
         // A QDevice has one vote beside an even number of nodes, and one fewer than the nodes otherwise.
         let weight = if nodes.len().is_multiple_of(2) { 1 } else { nodes.len() as u64 - 1 };
@@ -242,7 +242,7 @@ impl Facts {
         self.of_guest(guest).config.get()
     }
 
-    /// The config of a guest that is not being made, changed or taken apart; `None` for one that is.
+    /// The guest's config, or `None` while the guest is being created, changed or destroyed.
     pub fn settled_config(&self, guest: &Guest) -> Known<Option<&GuestConfig>> {
         let config = self.config(guest)?;
         let is_in_flux = |lock: &Text| {
@@ -285,7 +285,7 @@ impl Facts {
         between(time, self.now)
     }
 
-    /// By its node's clock where that was read, so that a laptop's wrong clock raises no alarm.
+    /// Measured by the node's clock if that was read, so that a wrong local clock causes no false alarm.
     pub fn running_time(&self, task: &Task) -> Duration {
         let clock = self.of_node(&task.node).clock.ok().filter(|clock| **clock >= task.started);
         between(task.started, *clock.unwrap_or(&self.now))

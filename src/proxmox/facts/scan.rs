@@ -15,12 +15,12 @@ use crate::proxmox::leftovers::referenced_volumes;
 use crate::proxmox::wire::health::NodeTime;
 use crate::proxmox::wire::{GuestConfig, Resources, VolumeId};
 
-/// A node that cannot tell the time within this is not asked anything else.
+/// A node that does not answer a request for its clock within this time gets no further requests.
 const FIRST_ANSWER: Duration = Duration::from_secs(6);
 /// How many pages of a failed task's log are read.
 const MOST_PAGES: usize = 10;
 
-/// One scan's way of reading: only what is needed, and counted.
+/// Reads facts for one scan. It skips those that no rule needs, and counts progress.
 pub(super) struct Reader<'a> {
     pub client: &'a Client,
     access: &'a Access,
@@ -54,7 +54,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Counts a piece of work from now on, and as done once it is.
+    /// Adds a piece of work to the progress total, and counts it as done when it completes.
     fn counted<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = T> {
         self.total.fetch_add(1, Relaxed);
         async {
@@ -186,7 +186,7 @@ fn stores_to_list(facts: &Facts) -> Vec<Storage> {
     usable.filter(|storage| is_wanted(storage) && listed.insert(content_key(storage))).cloned().collect()
 }
 
-/// Reads about the suspects that the first round has turned up.
+/// Reads further facts about the guests that look suspect after the first round of reads.
 async fn look_closer(reader: &Reader<'_>, facts: &mut Facts) {
     let client = reader.client;
     let owners = if reader.wants(Need::References) { owners_of_strays(facts) } else { Vec::new() };
@@ -230,7 +230,8 @@ fn owners_of_strays(facts: &Facts) -> Vec<Guest> {
     guests.filter(|guest| facts.of_guest(guest).config.ok().is_some()).cloned().collect()
 }
 
-/// The failed tasks whose logs a rule may quote: of each kind, the last one filed under each guest, or under none.
+/// The failed tasks whose logs a rule may quote: the last of each kind for each guest, and the last that belongs to no
+/// guest.
 fn telling_tasks(facts: &Facts) -> Vec<&Task> {
     let of_nodes = facts.nodes.values().flat_map(|node| [&node.backup_tasks, &node.recent]);
     let tasks = facts.guests.values().map(|guest| &guest.history).chain(of_nodes).filter_map(Fact::ok).flatten();

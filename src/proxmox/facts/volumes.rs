@@ -15,7 +15,7 @@ pub(super) fn content_key(storage: &Storage) -> (Text, Option<Text>) {
 }
 
 impl Facts {
-    /// By the node's own word where that was read, and otherwise by the last sample.
+    /// Uses the node's own answer if that was read, and otherwise the last sample.
     pub fn is_inactive(&self, storage: &Storage) -> bool {
         let own = self
             .of_node(&storage.node)
@@ -28,7 +28,7 @@ impl Facts {
         }
     }
 
-    /// What the listing shows, which privilege may have thinned out.
+    /// The storage's listing, which omits volumes that this login may not see.
     pub fn listing(&self, storage: &Storage) -> Known<&[Volume]> {
         let (name, node) = (&storage.name, &storage.node);
         self.reachable(node)?;
@@ -41,7 +41,7 @@ impl Facts {
         listing.as_deref().map_err(|why| format!("storage {name} cannot be listed: {why}"))
     }
 
-    /// Looks for a volume from a guest's node. An error where its absence would prove nothing.
+    /// Looks for a volume from a guest's node. Returns an error if a volume could exist without being listed.
     pub fn presence(&self, guest: &Guest, volume: &VolumeId) -> Known<Presence<'_>> {
         let (name, shown, node) = (volume.storage(), escaped(volume.storage()), &guest.node);
         let path = format!("/storage/{name}");
@@ -82,7 +82,7 @@ impl Facts {
         }
     }
 
-    /// The row of the base image that an overlay rests on, if the listing has it.
+    /// The row of an overlay's base image, if the listing has it.
     pub fn base_of(&self, guest: &Guest, volume: &VolumeId, row: &Volume) -> Option<&Volume> {
         let parent = row.parent.as_ref().and_then(|parent| parent.raw().rsplit('/').next()?.split('@').next());
         let base = VolumeId::parse(&format!("{}:{}", volume.storage(), volume.base_image().or(parent)?))?;

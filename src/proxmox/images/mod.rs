@@ -23,7 +23,7 @@ pub struct Site<'a> {
 }
 
 impl Site<'_> {
-    /// Fails the plan, with the command that mends it, when a privilege is missing.
+    /// If the privilege is missing, fails the plan and gives the command that grants it.
     pub fn require(&self, plan: &mut Plan, path: &str, privilege: &str) {
         if !self.survey.access.may(path, privilege) {
             plan.fail(self.survey.access.lack(path, privilege));
@@ -31,7 +31,7 @@ impl Site<'_> {
     }
 }
 
-/// What the user said of an image, besides where it is.
+/// The user's options for an image, apart from its location.
 #[derive(Default)]
 pub struct Order<'a> {
     pub checksum: Option<Checksum>,
@@ -41,7 +41,7 @@ pub struct Order<'a> {
     pub as_root: bool,
     /// The request that would allow that.
     pub with_root: Option<Request>,
-    /// That of a new guest, so that a resumed plan gives the staged file the same name.
+    /// The new guest's mark, so that a resumed plan gives the staged file the same name.
     pub mark: Option<&'a Mark>,
     /// A storage that will accept `import` content by the time that it is needed.
     pub enabled: Option<&'a Text>,

@@ -156,7 +156,7 @@ fn under_iso_refusal(order: &Order<'_>) -> String {
 const RAW_ON_TRUST: &str =
     "that it is really raw: the server goes by its name, and a qcow2 under that name would not boot";
 
-/// Says how root's step is taken, or offers to ask for the password.
+/// Says in the plan how the step that needs root will run, or offers to ask for root's password.
 pub fn root_route(site: Site<'_>, order: &Order<'_>, plan: &mut Plan) -> Option<RootRoute> {
     let asking = order.as_root.then_some(RootRoute::Password(None));
     let route = site.cluster.ready_root_route(site.survey, site.node).or(asking);

@@ -31,7 +31,7 @@ pub struct Staged {
     pub node: Text,
     pub volume: VolumeId,
     pub transfer: Transfer,
-    /// Of the file as it is published.
+    /// The checksum of the file as it is published.
     pub checksum: Option<Checksum>,
     /// Its name holds the plan's mark, so no other file can have that name.
     pub marked: bool,
@@ -80,7 +80,7 @@ impl Put {
         let Staged { node, volume, transfer, checksum, marked, resends } = self.staged.clone();
         match (self.staged.exists(&self.client).await?, marked, &transfer) {
             (true, false, _) => return Err(Error::refused(format!("{volume} has appeared since this plan was made"))),
-            // A download gets its name only once it is whole. An upload may have been cut short.
+            // A downloaded file gets its name only once it is complete. An uploaded file may be incomplete.
             (true, true, Transfer::Download(_)) => return Ok(Sent::Done),
             _ => {}
         }
@@ -155,7 +155,7 @@ impl Step for Put {
 
     async fn look(&self, context: &Context) -> Result<Look> {
         let volume = &self.staged.volume;
-        // An upload's file appears while it is still being copied, so only its task can vouch for it.
+        // An uploaded file appears while it is still being copied, so only its task shows that it is complete.
         let vouched = context.task.is_some() || matches!(self.staged.transfer, Transfer::Download(_));
         Ok(match self.staged.exists(&self.client).await? && vouched {
             true => Look::making(self.staged.made()),
@@ -180,7 +180,8 @@ impl Step for Remove {
         StepAbout::new(format!("Remove {volume} again")).command(ShellCommand::new("pvesm free").arg(volume))
     }
 
-    /// A copy that will not go is no reason to undo the import, so this never fails; `look` tells.
+    /// A copy that cannot be removed is no reason to undo the import, so this never fails. The verification reports it
+    /// instead.
     async fn send(&self, permit: &Permit, _: &Context) -> Sent {
         let write = Write::delete(Path::volume(&self.staged.node, &self.staged.volume));
         if let Err(why) = write_and_wait(&self.client, permit, &write).await {

@@ -23,7 +23,7 @@ impl Fetch {
         Self { transfer, stem: stem(name), format, sizes }
     }
 
-    /// Picks a storage, and a name with a mark in it, which proves the file to be the plan's.
+    /// Picks a storage, and a file name that holds the plan's mark, which proves that this plan created the file.
     pub async fn stage(self, site: Site<'_>, order: &Order<'_>, plan: &mut Plan) -> Result<Image, String> {
         let node = site.node;
         let too_old = is_too_old(site).await;
@@ -68,7 +68,7 @@ fn stem(name: &str) -> String {
     if stem.is_empty() { "image".into() } else { stem.replace("..", "_") }
 }
 
-/// The storage that the user named, or else the roomiest on which this login may put such content.
+/// The storage that the user named, or else the one with the most free space on which this login may put such content.
 fn holder<'a>(site: Site<'a>, order: &Order<'_>, content: &str) -> Option<&'a Storage> {
     let fits = |storage: &&Storage| {
         storage.available

@@ -17,7 +17,7 @@ const fn of_node(id: &'static str, title: &'static str, about: &'static str, emp
     Listing { id, title, about, group: Group::Node, of: &[Of::Node], fields: &[], columns: &[], empty }
 }
 
-/// Asks the node, unless that is known to be in vain.
+/// Asks the node, unless it is offline.
 async fn rows<T: DeserializeOwned>(
     cluster: &Cluster,
     query: Query<'_>,
@@ -196,7 +196,7 @@ impl Lister for Log {
     }
 
     async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
-        // The server takes zero for the whole journal.
+        // The server treats zero as a request for the whole journal.
         let count = query.optional::<std::num::NonZeroU32>(&LINES)?.map_or(200, u32::from);
         let lines: Vec<Str> = rows(cluster, query, |node| node.then("journal").param("lastentries", count)).await?;
         let is_cursor = |line: &Text| line.raw().starts_with("s=") && line.raw().contains(";i=");

@@ -28,7 +28,7 @@ fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
     let certificates = facts.of_node(&node.name).certificates.get()?;
     let named = |name: &str| certificates.iter().find(|certificate| certificate.filename.raw() == name);
     let custom = named(CUSTOM);
-    // Every node has the same authority, so the first that is up speaks for it.
+    // Every node has the same certificate authority, so only the first node that is up reports it.
     let speaks_for_all =
         facts.resources.nodes.iter().find(|other| !facts.resources.is_offline(&other.name)) == Some(node);
     let in_use = custom.or(named("pve-ssl.pem")).into_iter().chain(named(AUTHORITY).filter(|_| speaks_for_all));

@@ -98,7 +98,7 @@ fn disk_storage(config: &GuestConfig) -> String {
     disks.iter().find_map(|disk| Some(disk.volume()?.storage())).unwrap_or("STORAGE").into()
 }
 
-/// For a fault that stops a guest from starting: one that runs is not broken yet.
+/// For a problem that prevents a guest from starting. A guest that is running is not broken yet.
 fn at_next_start(guest: &Guest) -> (Severity, &'static str) {
     match (guest.status.is_up(), guest.is_template()) {
         (true, _) => (Severity::Warning, "it will not start again"),
@@ -116,7 +116,7 @@ fn ended(facts: &Facts, task: &Task) -> String {
 /// The guest's last start, if that failed.
 fn last_failed_start<'a>(facts: &'a Facts, guest: &Guest) -> Option<&'a Task> {
     let mut own = facts.recent(&guest.node).filter(|task| task.guest == Some(guest.id.key));
-    // A VMID is reused, so what lies before a create or a destroy is another guest's.
+    // VMIDs are reused, so tasks before a create or a destroy belong to another guest.
     let last =
         own.find(|task| ["start", "create", "restore", "destroy"].iter().any(|work| task.kind.raw().ends_with(work)))?;
     (last.kind.raw().ends_with("start") && last.state.failure().is_some()).then_some(last)

@@ -44,7 +44,7 @@ fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
                     .by_hand([ShellCommand::new("pvecm status"), ShellCommand::new("journalctl -u corosync -n 50")]),
             );
         }
-        // With a node offline, that node's finding tells how thin the margin is.
+        // If a node is offline, that node's finding already reports how close quorum is to being lost.
         Some(true) if offline.is_empty() && is_one_failure_away(facts)? => sheet.found(
             Draft::new(
                 Severity::Warning,

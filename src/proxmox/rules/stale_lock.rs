@@ -75,7 +75,7 @@ fn plain(facts: &Facts, guest: &Guest, lock: &Text, dead: Option<&Task>) -> Draf
     let reach = match lock.raw() {
         "backup" => Reach::Everywhere,
         "snapshot" | "snapshot-delete" => Reach::NamedGuest,
-        // These guard a guest that is not whole, or may be in two places, against being started.
+        // These locks keep a guest that is incomplete, or may exist on two nodes, from being started.
         _ => Reach::Chosen,
     };
     let draft = Draft::new(Severity::Error, format!("locked ({lock}){since}; {end}"), cause)

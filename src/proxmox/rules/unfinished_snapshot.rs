@@ -21,7 +21,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     facts.reachable(&guest.node)?;
     let unfinished: Vec<_> =
         facts.of_guest(guest).snapshots.get()?.iter().filter(|snapshot| snapshot.unfinished.is_some()).collect();
-    // A task that is at a snapshot holds the lock throughout.
+    // A task that works on a snapshot holds the lock the whole time.
     if unfinished.is_empty() || facts.config(guest)?.lock().is_some() {
         return Ok(());
     }

@@ -10,7 +10,7 @@ use crate::proxmox::wire::GuestConfig;
 
 type MakeWrite = Box<dyn Fn(&Place, &GuestConfig) -> Write + Send + Sync>;
 
-/// A write to the plan's new guest, which is sent only while that bears the plan's mark.
+/// A write to the plan's new guest. It is sent only if the guest still has the plan's mark.
 pub struct ChangeNew {
     pub client: Client,
     pub guest: NewGuest,

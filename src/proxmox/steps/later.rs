@@ -11,7 +11,7 @@ use crate::proxmox::wire::GuestConfig;
 
 type Build = dyn Fn(&Place, &GuestConfig) -> Result<Option<Box<dyn Step>>> + Send + Sync;
 
-/// A step on a new guest, which is put together only when its turn comes and the VMID is certain.
+/// A step on a new guest. It is built only when it is about to run, because only then is the VMID certain.
 /// Only its claim, its write and its verdict count: what it says on success is dropped.
 pub struct Later {
     client: Client,
@@ -83,7 +83,7 @@ impl Step for Later {
 }
 
 impl NewGuest {
-    /// Where it is and its config, once that proves it to be still the plan's.
+    /// The guest's location and config, after checking that the config still has this plan's mark.
     pub async fn read(&self, client: &Client, context: &Context) -> Result<(Place, GuestConfig)> {
         let place = self.place(context);
         let config = client.next_config(&place).await?;

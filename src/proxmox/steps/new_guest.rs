@@ -13,7 +13,7 @@ use crate::proxmox::cluster::Survey;
 #[derive(Clone, Debug)]
 pub struct NewGuest {
     pub mark: Mark,
-    /// Its VMID is the one in the preview. Unless that is pinned, the next free one replaces it if it is taken.
+    /// The VMID that the preview shows. If it is taken meanwhile and is not pinned, the next free VMID is used.
     pub planned: Place,
     pub pinned: bool,
     pub pool: Option<String>,
@@ -54,7 +54,7 @@ impl NewGuest {
         Ok(Self { mark: Mark::random(), planned, pinned: vmid.is_some(), pool })
     }
 
-    /// Fails the plan unless the guest will grant this privilege.
+    /// Fails the plan unless this login will have the privilege on the new guest.
     pub fn require(&self, survey: &Survey, privilege: &str, plan: &mut Plan) {
         if !survey.access.may_on_new(self.planned.vmid, self.pool.as_deref(), privilege) {
             let path = self.pool.as_ref().map_or("/vms".into(), |pool| format!("/pool/{pool}"));
@@ -166,7 +166,7 @@ impl Step for MakeGuest {
     }
 }
 
-/// A create that waits in vain for the new id's lock file has met another create that holds it.
+/// A create that times out on the new VMID's lock file has clashed with another create that holds it.
 fn is_vmid_clash(words: &str) -> bool {
     words.contains("config file already exists")
         || words.contains(".conf' failed: File exists")

@@ -68,7 +68,8 @@ impl PowerStep {
         }
     }
 
-    /// A task that the node has started for our request. A login that cannot see it goes by the guest's state alone.
+    /// A follow-up task that the node has started for our request. If the login cannot see it, only the guest's state
+    /// is checked.
     async fn next_sequel(&self, place: &Place) -> Option<TaskId> {
         self.known_tasks.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?;
         let tasks = self.cluster.client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)).await.ok()?;
@@ -115,7 +116,7 @@ impl Step for PowerStep {
 
     async fn look(&self, _: &Context) -> Result<Look> {
         let place = if self.under_ha { self.cluster.locate(&self.guest).await? } else { self.place.clone() };
-        // The state is read first, so that a task that has brought it about is in the list that is read next.
+        // The state is read first, so that the task that caused it is certain to be in the list that is read next.
         let live = self.cluster.client.live_status(&place).await;
         if let Some(task) = self.next_sequel(&place).await {
             return Ok(Look::Follow(task));

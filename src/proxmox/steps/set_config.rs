@@ -56,7 +56,7 @@ impl Step for SetConfig {
 
     async fn look(&self, _: &Context) -> Result<Look> {
         let (next, now) = tokio::try_join!(self.client.next_config(&self.place), self.client.config(&self.place))?;
-        // The server rewrites some values, so what shows that it took is that the key has changed.
+        // The server rewrites some values, so the write counts as successful if the key has changed at all.
         let after = next.get(&self.key).cloned();
         if after == self.before && after.as_ref().is_some_and(|value| *value == self.value.as_str()) {
             return Ok(Look::done());

@@ -46,7 +46,7 @@ impl Verified {
         Self { patience, ..self }
     }
 
-    /// Holds the write back until then.
+    /// Delays the write until that time.
     pub fn not_before(self, not_before: Option<Instant>) -> Self {
         Self { not_before, ..self }
     }

@@ -1,4 +1,4 @@
-//! What is there now of each kind of thing that a plan made, and whether it is still that plan's own.
+//! Finds the current state of each kind of thing that a plan created, and checks that it still belongs to that plan.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::proxmox::ops::{clone, create};
 use crate::proxmox::state::{Reads, STARTS};
 use crate::proxmox::wire::{GuestConfig, VolumeId};
 
-/// By this much the cluster's clock may differ from ours unnoticed.
+/// The largest difference between the cluster's clock and ours that goes unnoticed.
 const CLOCK_TOLERANCE: Duration = Duration::from_secs(120);
 
 pub async fn find(cluster: &Cluster, made: &Made, entry: &Entry, how: Recovery) -> Result<Found> {
@@ -58,7 +58,7 @@ fn own(remains: Remains) -> Result<Found> {
     Ok(Found::Own(remains.into()))
 }
 
-/// How long after the plan's last sign of life something happened in the cluster.
+/// How long after the plan's last recorded progress something happened in the cluster.
 fn time_after(cluster: &Cluster, entry: &Entry, time: jiff::Timestamp) -> Duration {
     between(entry.updated, jiff::Timestamp::now()).saturating_sub(between(time, cluster.client.now()))
 }
@@ -155,7 +155,7 @@ async fn new_guest(cluster: &Cluster, id: &GuestId, proof: &Proof, entry: &Entry
     }
     let mut volumes = config.volumes();
     volumes.retain(|volume| volume.owner() == Some(place.vmid));
-    // A restore adopts every volume that bears the VMID as an unused disk, and a destroy would delete those too.
+    // A restore adds every volume that is named after the VMID as an unused disk, and a destroy would delete those too.
     let is_restore = matches!(entry.header.request.target, Target::Volume(_));
     let mut unused = config.drives_of(DiskRole::Unused).into_iter().filter_map(|drive| drive.volume().cloned());
     if let Some(older) = unused.find(|volume| is_restore || proof.strangers.contains(volume.text())) {
@@ -174,7 +174,7 @@ async fn new_guest(cluster: &Cluster, id: &GuestId, proof: &Proof, entry: &Entry
     own(Remains { guest: Some(state), node: place.node, volumes, uses })
 }
 
-/// A refresh of a template's copy destroys the old one. From then on, what it has made is all that the node has.
+/// A refresh of a template's copy destroys the old copy. From then on, the copy that it made is the node's only one.
 async fn need_for_copy(
     cluster: &Cluster,
     place: &Place,
@@ -213,7 +213,7 @@ fn added_disks(config: &GuestConfig, left: &GuestState, entry: &Entry) -> Vec<St
 }
 
 /// For a guest that the journal has no record of: the plan stopped while making it, or is from the first release.
-/// It is held against what the plan was asked to make.
+/// It is compared with what the plan was asked to create.
 async fn uses_without_record(
     cluster: &Cluster,
     row: &Guest,

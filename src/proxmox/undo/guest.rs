@@ -14,7 +14,7 @@ use crate::proxmox::locks::{self, Ownership};
 use crate::proxmox::usage::Aliases;
 use crate::proxmox::wire::{GuestConfig, Upid, VolumeId};
 
-/// Each write is preceded by the proof, since a task lies between one write and the next.
+/// The guest's ownership is checked again before each write, because a task runs between one write and the next.
 pub async fn take_back(cluster: &Cluster, guest: &GuestId, proof: &Proof, permit: &Permit) -> Result<Undone> {
     let client = &cluster.client;
     let survey = cluster.fresh_survey().await?;
@@ -42,7 +42,7 @@ pub async fn take_back(cluster: &Cluster, guest: &GuestId, proof: &Proof, permit
         let is_down = || client.live_status(&place).map_ok(|live| !live.status().is_up());
         write_and_settle(client, permit, &Write::post(place.path("status/stop")), is_down).await?;
     }
-    // While the guest still holds the id, no other can make a volume that bears it.
+    // While this guest still has the VMID, no other guest can create a volume that is named after it.
     let left = remove_strays(client, &place, proof, permit).await?;
     own_config(client, &place, proof).await?;
     let destroy = Write::delete(place.root()).param("purge", 1).param("destroy-unreferenced-disks", 0);
@@ -54,7 +54,7 @@ pub async fn take_back(cluster: &Cluster, guest: &GuestId, proof: &Proof, permit
     }
 }
 
-/// A husk has not joined its pool, so a login that is limited to one cannot see it.
+/// A half-created guest has not joined its pool yet, so a login that is limited to a pool cannot see it.
 pub async fn check_not_hidden(client: &Client, guest: &GuestId, proof: &Proof) -> Result<()> {
     match (guest.vmid(), &proof.task) {
         (Some(vmid), Some(task)) if was_cut_short(client, task).await? && !client.is_vmid_free(vmid).await? => {
@@ -86,7 +86,7 @@ async fn was_cut_short(client: &Client, task: &TaskId) -> Result<bool> {
     }
 }
 
-/// A husk has no mark. It is ours if our task died, and no other has been filed under its id since.
+/// A half-created guest has no mark. It is ours if our task died, and no other task has run on its VMID since.
 async fn is_our_husk(client: &Client, place: &Place, config: &GuestConfig, proof: &Proof) -> Result<bool> {
     let is_bare = config.entries().all(|(key, _)| ["lock", "description"].contains(&key));
     if !is_bare {
@@ -136,7 +136,7 @@ async fn unlock(
     }
 }
 
-/// The volumes that bear a new guest's id and are not in its config.
+/// The volumes that are named after a new guest but are not in its config.
 #[derive(Default)]
 pub struct Strays {
     /// With their nodes.
@@ -145,7 +145,7 @@ pub struct Strays {
     unknown: Vec<String>,
 }
 
-/// Deletes the half-written volumes of a task that died. Returns those that would not go.
+/// Deletes the half-written volumes of a task that died. Returns those that could not be deleted.
 pub async fn remove_strays(client: &Client, place: &Place, proof: &Proof, permit: &Permit) -> Result<Vec<String>> {
     let Strays { own, unknown: mut left } = strays(client, place, proof).await?;
     for (node, stray) in own {
@@ -171,7 +171,7 @@ pub async fn strays(client: &Client, place: &Place, proof: &Proof) -> Result<Str
             }
             volumes => volumes?,
         };
-        // On another node's own storage, a volume is a stray even if it has the name of one in use here.
+        // A volume on another node's local storage is an orphan even if a volume of the same name is in use here.
         let is_apart = !is_here && client.storage_status(node, storage.raw()).await?.shared.flag() == Some(false);
         for row in volumes.iter().filter(|row| !strangers.contains(&row.id)) {
             let Some(disk) = VolumeId::parse(row.id.raw()).filter(|id| id.folder().is_none()) else { continue };

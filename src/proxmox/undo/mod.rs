@@ -1,4 +1,4 @@
-//! Takes back each kind of thing that a step can make.
+//! Undoes each kind of thing that a step can create.
 
 mod disk;
 mod find;

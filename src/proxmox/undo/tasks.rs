@@ -1,4 +1,4 @@
-//! A plan that was cut off may have sent a write whose task it never heard of.
+//! An interrupted plan may have started a task without receiving its id.
 
 use std::time::Duration;
 
@@ -17,7 +17,8 @@ pub async fn task_at_work(cluster: &Cluster, made: &Made) -> Result<Option<Task>
         Made::Guest { guest, .. } => {
             let resources = cluster.resources().await?;
             let Some(seen) = guest.vmid().and_then(|vmid| resources.guest(vmid)) else { return Ok(None) };
-            // A clone is filed under its source, and the new guest shows only once the task has begun its work.
+            // A clone's task has the VMID of the guest that is cloned, and the new guest appears only once the task has
+            // begun its work.
             let is_about = |task: &Task| match task.kind.raw() {
                 "qmclone" | "vzclone" if seen.lock.is_some() => true,
                 _ => task.guest == Some(guest.key) && !locks::is_console(task),

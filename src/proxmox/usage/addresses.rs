@@ -41,7 +41,7 @@ pub fn fixed_addresses(config: &GuestConfig, is_vm: bool) -> Vec<(IpAddr, Networ
     addresses
 }
 
-/// Who has which address. A template never runs, so its own do not count.
+/// Which guest or node has which address. A template never runs, so its addresses do not count.
 #[derive(Default)]
 pub struct Addresses {
     holders: HashMap<IpAddr, Vec<(Network, String)>>,
@@ -104,7 +104,7 @@ impl Addresses {
         addresses.chain(macs).filter_map(clash).collect()
     }
 
-    /// Refuses the plan unless these are free, and keeps them for its new guest.
+    /// Refuses the plan unless these addresses are free, and reserves them for its new guest.
     pub fn reserve(
         &self,
         cluster: &Arc<Cluster>,

@@ -68,7 +68,7 @@ fn have_one_pool(one: &StorageDefinition, other: &StorageDefinition) -> bool {
     shares_host && pool_of(one).is_some() && pool_of(one) == pool_of(other)
 }
 
-/// What names the place of its volumes on its server.
+/// The values that identify where on its server the storage keeps its volumes.
 fn pool_of(storage: &StorageDefinition) -> Option<Vec<&str>> {
     let or_rbd = |pool| if pool == "" { "rbd" } else { pool };
     let parts = match storage.kind.raw() {

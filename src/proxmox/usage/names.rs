@@ -1,4 +1,4 @@
-//! Which guests have a name. The server lets any number have the same.
+//! Finds the guests with a given name. The server allows any number of guests to share a name.
 
 use std::sync::Arc;
 

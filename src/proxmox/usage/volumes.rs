@@ -1,4 +1,5 @@
-//! Who uses a volume. The server deletes, renames and rewrites one without asking that, so a doubt here spares it.
+//! Finds the guests that use a volume. The server deletes, renames and rewrites a volume without checking that, so in
+//! case of doubt the volume counts as used.
 
 use std::collections::BTreeSet;
 
@@ -26,7 +27,7 @@ pub async fn harm(cluster: &Cluster, node: &Text, owner: Owner, volumes: &[Volum
     plan.harms(harm);
 }
 
-/// Every reason to spare one of the volumes.
+/// Every reason to leave one of the volumes untouched.
 pub async fn users(cluster: &Cluster, harm: &Harm, freshness: Freshness) -> Result<Vec<String>> {
     let survey = if freshness == Freshness::Now { cluster.fresh_survey().await? } else { cluster.survey().await? };
     let search = Search { cluster, survey: &survey, aliases: Aliases::read(&cluster.client).await?, harm };
@@ -179,7 +180,7 @@ impl Search<'_> {
             || self.is_same_file(guest, named, volume).await
     }
 
-    /// A link or a bind mount gives one folder two paths, which only the files themselves give away.
+    /// A link or a bind mount gives one folder two paths, which can be detected only by comparing the files in it.
     async fn is_same_file(&self, guest: &Guest, named: &VolumeId, volume: &VolumeId) -> bool {
         let file = async |node: &Text, id: &VolumeId| {
             let storage = self.survey.resources.storage(node, id.storage())?;

@@ -1,4 +1,4 @@
-//! All that the judges may look at.
+//! All the facts that the checks in `causes` may use.
 
 use std::time::Duration;
 
@@ -175,7 +175,7 @@ impl Facts {
         self.resources.guests.iter().filter(beside).filter(|other| other.status.is_up())
     }
 
-    /// Those filed under it, newest first.
+    /// The guest's own tasks, newest first.
     pub fn own_tasks(&self) -> impl Iterator<Item = &Task> {
         self.tasks.seen.iter().filter(|task| task.guest == Some(self.guest.id.key))
     }

@@ -118,7 +118,7 @@ async fn host(client: &Client, node: &Text) -> Known<Host> {
         tokio::join!(get(client, Path::node(node).then("status")), list::<HostMinute>(client, chart));
     let mut minutes = minutes.unwrap_or_default();
     minutes.sort_by_key(|minute| minute.time.whole());
-    // The newest rows may still be empty; anything older than those says nothing of now.
+    // The newest rows may still be empty, but rows older than these are too old to describe the present.
     let last_minute = minutes.into_iter().rev().take(3).find(|minute| minute.iowait.0.is_some()).unwrap_or_default();
     let mut host = Host { status: status?, last_minute, guests: Vec::new() };
     if host.io_wait().is_some_and(|wait| wait >= HIGH_IO_WAIT) {
@@ -179,7 +179,7 @@ async fn tasks(client: &Client, survey: &Survey, place: &Place, config: &Known<G
     let unread = lists.iter().find_map(|list| list.as_ref().err()).map(ToString::to_string);
     let hidden = (!survey.access.surely("/", "Sys.Audit"))
         .then(|| "other users' tasks are hidden without Sys.Audit on /".into());
-    // The sort is stable, so a node's own word on a task wins over the cluster's copy.
+    // The sort is stable, so a node's own record of a task wins over the cluster's copy.
     let mut seen: Vec<_> = lists.into_iter().flatten().flatten().collect();
     seen.retain(|task| !(task.is_running() && survey.resources.is_offline(&task.node)));
     seen.sort_by(|a, b| (b.started, &b.id).cmp(&(a.started, &a.id)));

@@ -33,7 +33,7 @@ impl Work {
     }
 }
 
-/// A backup of several guests is filed under none, and locks the one that it has reached.
+/// A backup of several guests has no VMID in its task id, but it locks the guest that it is working on.
 pub fn works_on(task: &Task, guest: &Guest) -> bool {
     let locked_for_backup = guest.node == task.node && guest.lock.as_ref().is_some_and(|lock| *lock == "backup");
     task.guest.map_or(task.kind == "vzdump" && locked_for_backup, |key| key == guest.id.key)

@@ -34,7 +34,8 @@ impl Version {
     }
 }
 
-/// What the caller may do, by path. A privilege's presence grants it; its value says whether it reaches down.
+/// What the caller may do, by path. A privilege is granted if it is present; its value says whether it propagates to
+/// paths below.
 #[derive(Debug, Default)]
 pub struct Privileges(BTreeMap<String, Arc<BTreeMap<String, bool>>>);
 

@@ -1,4 +1,4 @@
-//! Answers, and the small languages within them, under the checks of `any_input`.
+//! Fuzz checks for the answers, and for the small text formats within them.
 
 use serde::de::DeserializeOwned;
 use serde_json::json;

@@ -3,7 +3,7 @@
 use super::{Drive, numbered};
 use crate::model::{Aspect, DiskRole};
 
-/// `None` for a key that the server keeps up by itself, and for a call's parameter that is no key.
+/// `None` for a key that the server maintains itself, and for a request parameter that is not a config key.
 pub fn aspect_of(key: &str, value: &str) -> Option<Aspect> {
     let own = ["digest", "meta", "parent", "snapstate", "snaptime", "vmgenid", "vmstate"];
     let parameters = ["delete", "force", "revert", "skiplock"];

@@ -1,4 +1,4 @@
-//! The answers that tell how well a cluster is looked after.
+//! The answers that describe a cluster's health and upkeep.
 
 use std::collections::BTreeMap;
 

@@ -69,7 +69,8 @@ impl VolumeId {
         self.name().rsplit('/').nth(1).filter(|_| self.folder().is_none())?.parse().ok()
     }
 
-    /// The guest with which the server deletes it: that of its folder, whatever it is called, or else of its name.
+    /// The owner, with which the server deletes the volume: the VMID of its folder if it has one, or else the VMID in
+    /// its name.
     pub fn owner(&self) -> Option<u32> {
         self.guest_folder().or_else(|| self.named_after())
     }

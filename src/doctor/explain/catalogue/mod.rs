@@ -30,7 +30,7 @@ pub(super) const AREAS: &[(&str, &str)] = &[
     ("libvirt", include_str!("libvirt.toml")),
 ];
 
-/// How much an entry tells. Of several that match a text, the highest wins.
+/// How specific an entry is. If several entries match a text, the highest rank wins.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Rank {

@@ -1,4 +1,4 @@
-//! The judges, one cause a file. Each is pure, and its `Err` is the reason why it could not check.
+//! The checks, one file for each cause. Each is pure, and its `Err` is the reason why it could not check.
 
 mod ballooning;
 mod ceph;

@@ -20,7 +20,7 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
     let failed = |task: &Task| task.state.failure().is_some() && age(task) < FAILURES_COUNT_FOR && !retried(task);
     let disrupts = |task: &Task| {
         let recent = if task.is_running() { Work::of(task).is_none() } else { age(task) < DISRUPTIONS_COUNT_FOR };
-        // How a stopped guest came to be so is told with that cause.
+        // The task that stopped a guest is reported with the cause `stopped`.
         recent && facts.guest.status.is_up() && DISRUPTIVE.iter().any(|end| task.kind.raw().ends_with(end))
     };
     let telling: Vec<_> = tasks.iter().filter(|task| failed(task) || disrupts(task)).take(5).collect();

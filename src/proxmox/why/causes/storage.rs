@@ -3,7 +3,8 @@ use crate::model::{GuestStatus, Impact, Known, NodeStatus, Size, Storage, listed
 use crate::proxmox::why::facts::{Facts, is_of_kind};
 
 const FULL: f64 = 0.98;
-/// These set a disk's whole size aside when it is made, so being full does their guests no harm.
+/// These storage types allocate a disk's whole size when it is created, so their guests can still write when they are
+/// full.
 const THICK: [&str; 3] = ["lvm", "iscsi", "iscsidirect"];
 
 pub(super) fn offline(facts: &Facts) -> Known<Verdict> {
