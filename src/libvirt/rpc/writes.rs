@@ -1,4 +1,4 @@
-//! The calls that change something, each with what it touches. The client holds that against the plan's permit.
+//! The calls that change something, each with what it touches. The client checks that against the plan's permit.
 
 use super::{Domain, Named, SnapshotRef, VolumeRef};
 use crate::libvirt::xml;
@@ -38,7 +38,7 @@ fn power() -> Vec<WriteEffect> {
     whole(&[Power])
 }
 
-/// Disks that were only plugged in go with the power.
+/// Disks that were only hot-plugged are gone after a power-off.
 fn power_off() -> Vec<WriteEffect> {
     whole(&[Power, Disks, Template])
 }

@@ -96,7 +96,7 @@ impl<T: Encode> Encode for Vec<T> {
 }
 
 impl<T: Decode> Decode for Vec<T> {
-    /// Room is taken as items are read, and never on the word of the count.
+    /// Memory is allocated as items are read, since the count cannot be trusted.
     fn decode(input: &mut &[u8]) -> Option<Self> {
         let count = u32::decode(input).filter(|count| *count as usize <= input.len() / 4)?;
         (0..count).map(|_| T::decode(input)).collect()

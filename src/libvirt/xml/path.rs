@@ -52,7 +52,7 @@ impl HostPath {
         self.raw().strip_prefix(folder.raw()).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
-    /// Merely opening a device can set it going, as it does a watchdog.
+    /// Merely opening a device can activate it, as with a watchdog.
     pub fn is_plain_file(&self) -> bool {
         self.is_local() && !["/dev", "/proc", "/sys"].iter().any(|special| self.is_within(&Self::new(special)))
     }

@@ -64,7 +64,7 @@ pub struct Volume {
     pub listing: Listed,
 }
 
-/// The daemon tells no inode. But it follows links, so all the names of one file show the same times.
+/// The daemon does not report inodes. But it follows links, so all the names of one file show the same times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FileTimes {
     pub written: Timestamp,
@@ -112,7 +112,7 @@ impl Volume {
         })
     }
 
-    /// Notes whether its pool, which has listed that, knows it as it is.
+    /// Records whether the pool's listing of this file is up to date.
     pub fn against_listing(self, listed: Option<&Self>) -> Self {
         let is_alike = |listed: &Self| {
             (&listed.format, &listed.backing, listed.is_encrypted) == (&self.format, &self.backing, self.is_encrypted)
