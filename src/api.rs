@@ -76,8 +76,7 @@ impl Cluster {
     /// as a series of clones, is refused.
     pub async fn plan(&self, action: &str, guest: &Guest, options: &[(&str, &str)]) -> Result<Plan, Error> {
         let id = action.trim().replace(' ', "-");
-        let operation =
-            service::operations().find(|it| it.id == id && matches!(it.takes, Takes::Guests | Takes::OneGuest));
+        let operation = service::operation(&id).filter(|it| matches!(it.takes, Takes::Guests | Takes::OneGuest));
         let operation =
             operation.ok_or_else(|| usage(format!("there is no action '{}' for a guest", escaped(action))))?;
         if guest.id.source != *self.0.id() {

@@ -5,11 +5,10 @@ use secrecy::SecretString;
 
 use crate::model::listing::{Listing, Query, Table};
 use crate::model::{
-    Action, AgentState, Chart, Choice, Diagnosis, Guest, GuestDetail, Inventory, Node, NodeDetail, Offerings, Request,
-    Result, Spec, Storage, StorageDetail, Subject, Timeframe,
+    Action, AgentState, Chart, Choice, Diagnosis, Executed, Guest, GuestCommand, GuestDetail, GuestKey, Inventory,
+    Network, Node, NodeDetail, Obstacle, Offerings, Opening, Report, Request, Result, ScanProgress, Scope, Spec,
+    SshLogin, Storage, StorageDetail, Subject, TaskId, Timeframe, Way,
 };
-use crate::model::{Executed, GuestCommand, Network, Obstacle, Opening, SshLogin, Way};
-use crate::model::{GuestKey, Report, ScanProgress, Scope, TaskId};
 use crate::net::Line;
 use crate::plan::{Backend, Permit, Plan};
 

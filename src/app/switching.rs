@@ -1,6 +1,8 @@
 //! How the console opens the profiles that it was not started with.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::simulation::Demo;
 use crate::config::{Environment, Flags, ProfileCard, Settings, select_further_profile};
@@ -28,7 +30,7 @@ pub fn demo(settings: Arc<Settings>, flags: Flags, prompter: Arc<dyn Prompter>) 
     Arc::new(move |id: &SourceId| {
         let demo = Demo::second(id, &flags)?;
         let source = service::open(settings.applied_to(demo.profile.clone()), prompter.clone());
-        running.lock().unwrap_or_else(PoisonError::into_inner).push(demo);
+        running.lock().push(demo);
         source
     })
 }

@@ -4,8 +4,9 @@
 //! its own.
 
 use std::io;
-use std::sync::{Mutex, Once, PoisonError, mpsc};
+use std::sync::{Once, mpsc};
 
+use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -20,7 +21,7 @@ pub struct Cancelling(());
 impl Cancelling {
     pub fn begin(cancel: &CancellationToken) -> Self {
         static WATCHER: Once = Once::new();
-        *RUNNING.lock().unwrap_or_else(PoisonError::into_inner) = Some(cancel.clone());
+        *RUNNING.lock() = Some(cancel.clone());
         WATCHER.call_once(|| {
             let (ready, is_ready) = mpsc::channel();
             std::thread::spawn(move || watch(ready).inspect_err(|why| tracing::warn!("cannot hear Ctrl-C: {why}")));
@@ -32,7 +33,7 @@ impl Cancelling {
 
 impl Drop for Cancelling {
     fn drop(&mut self) {
-        *RUNNING.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        *RUNNING.lock() = None;
     }
 }
 
@@ -41,7 +42,7 @@ fn watch(ready: mpsc::Sender<()>) -> io::Result<()> {
         let mut interrupts = signal(SignalKind::interrupt())?;
         let _ = ready.send(());
         while interrupts.recv().await.is_some() {
-            let running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            let running = RUNNING.lock().clone();
             let Some(cancel) = running.filter(|cancel| !cancel.is_cancelled()) else {
                 std::process::exit(Exit::Failed as i32);
             };

@@ -5,10 +5,10 @@
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::pin::pin;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use parking_lot::Mutex;
 
 use crate::model::brief;
 
@@ -24,13 +24,9 @@ struct Foot {
 
 static FOOT: Mutex<Foot> = Mutex::new(Foot { bar: None, pauses: 0 });
 
-fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Takes the line away until the next tick.
 pub fn clear() {
-    held(&FOOT).bar = None;
+    FOOT.lock().bar = None;
 }
 
 /// Keeps the line away, while a question is open and other work goes on.
@@ -38,7 +34,7 @@ pub struct Pause(());
 
 impl Pause {
     pub fn begin() -> Self {
-        held(&FOOT).pauses += 1;
+        FOOT.lock().pauses += 1;
         clear();
         Self(())
     }
@@ -46,7 +42,7 @@ impl Pause {
 
 impl Drop for Pause {
     fn drop(&mut self) {
-        held(&FOOT).pauses -= 1;
+        FOOT.lock().pauses -= 1;
     }
 }
 
@@ -71,12 +67,12 @@ impl Meter {
     }
 
     pub fn set(&self, what: String, fraction: Option<f64>) {
-        *held(&self.0) = Reading { what, fraction, ..Reading::default() };
+        *self.0.lock() = Reading { what, fraction, ..Reading::default() };
     }
 
     /// How far one part is, such as one cluster's. The line shows the sum of the parts.
     pub fn count(&self, part: usize, done: usize, total: usize) {
-        held(&self.0).counts.insert(part, (done, total));
+        self.0.lock().counts.insert(part, (done, total));
     }
 
     pub async fn during<T>(&self, work: impl Future<Output = T>) -> T {
@@ -95,11 +91,11 @@ impl Meter {
     }
 
     fn draw(&self, elapsed: Duration) {
-        let mut foot = held(&FOOT);
+        let mut foot = FOOT.lock();
         if foot.pauses > 0 {
             return;
         }
-        let (words, fraction) = held(&self.0).shown();
+        let (words, fraction) = self.0.lock().shown();
         let gauge = if fraction.is_some() { "{bar:30} {percent:>3}%  " } else { "" };
         let Ok(style) = ProgressStyle::with_template(&format!("{:>4}  {gauge}{{wide_msg}}", brief(elapsed))) else {
             return;
@@ -127,8 +123,8 @@ mod tests {
     #[test]
     fn the_parts_are_added_up() {
         let meter = Meter::new("Examining");
-        assert_eq!(held(&meter.0).shown(), ("Examining".into(), None));
+        assert_eq!(meter.0.lock().shown(), ("Examining".into(), None));
         [(0, 1, 6), (1, 1, 2), (0, 3, 6)].into_iter().for_each(|(part, done, total)| meter.count(part, done, total));
-        assert_eq!(held(&meter.0).shown(), ("Examining 4/8".into(), Some(0.5)));
+        assert_eq!(meter.0.lock().shown(), ("Examining 4/8".into(), Some(0.5)));
     }
 }

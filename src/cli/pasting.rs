@@ -5,7 +5,7 @@ use crate::service;
 
 /// A required value that is still to be chosen stands in capitals.
 pub fn command_of(request: &Request) -> Option<ShellCommand> {
-    let operation = service::operations().find(|operation| operation.id == request.operation)?;
+    let operation = service::operation(&request.operation)?;
     let (noun, verb) = spelling(operation.id);
     let command = request.target.source().command(noun.map_or("", |noun| noun.name)).arg(verb);
     let command = request.target.argument().into_iter().fold(command, ShellCommand::arg);

@@ -1,7 +1,9 @@
 //! A running plan on standard error: a bar on a terminal, and plain lines elsewhere.
 
 use std::io::IsTerminal;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::meter::Meter;
 use super::output::remark;
@@ -25,7 +27,7 @@ pub fn reporter(preview: &Preview, alone: bool, meter: &Arc<Meter>) -> Arc<dyn F
         meter: (alone && std::io::stderr().is_terminal()).then(|| meter.clone()),
         last_said: String::new(),
     });
-    Arc::new(move |progress| printer.lock().unwrap_or_else(PoisonError::into_inner).show(progress))
+    Arc::new(move |progress| printer.lock().show(progress))
 }
 
 impl Printer {

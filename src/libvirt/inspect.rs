@@ -4,6 +4,7 @@ use super::client::Client;
 use super::host::Host;
 use super::rpc::{Domain, Stats, procedures as call};
 use super::xml::{Definition, Drive, HostPath};
+use crate::model::operations::power::SHUTDOWN;
 use crate::model::{
     AgentState, Error, Guest, GuestId, GuestKey, GuestStatus, Request, Result, Size, Target, escaped, listed,
 };
@@ -120,7 +121,7 @@ impl Seen {
             format!("it is {}, not stopped", self.status()),
         );
         if *self.status() == GuestStatus::Running {
-            plan.offer("Shut it down first", self.request(&super::ops::shutdown::SHUTDOWN));
+            plan.offer("Shut it down first", self.request(&SHUTDOWN));
         }
     }
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::client::{Machine, locked};
+use super::client::Machine;
 use super::host::Host;
 use super::rpc::procedures::Figures;
 use super::tasks;
@@ -20,7 +20,7 @@ pub async fn refresh(host: &Host) -> Result<Inventory> {
     );
     let (rows, at, mut node) = (rows?, Instant::now(), node(host, &machine, &memory));
     let mut guests: Vec<_> = rows.iter().map(|row| row.guest(&host.source, &machine.name)).collect();
-    let mut samples = locked(&host.samples);
+    let mut samples = host.samples.lock();
     samples.rate_guests(&rows, &mut guests, at);
     if let Some(busy) = sum(&cpu, &["kernel", "user"]) {
         samples.rate_node(&mut node, busy, at);

@@ -4,7 +4,6 @@ mod client;
 mod detail;
 mod facts;
 mod host;
-mod images;
 mod inspect;
 mod inventory;
 mod listings;
@@ -27,7 +26,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use self::client::{Client, locked};
+use self::client::Client;
 use self::host::Host;
 pub use self::listings::listings;
 pub use self::ops::operations;
@@ -132,7 +131,7 @@ impl System for Libvirt {
     }
 
     async fn charts(&self, subject: Subject<'_>, timeframe: Timeframe) -> Result<Vec<Chart>> {
-        Ok(locked(&self.0.samples).charts(subject, timeframe))
+        Ok(self.0.samples.lock().charts(subject, timeframe))
     }
 
     async fn examine(&self, scope: Scope, report: &(dyn Fn(ScanProgress) + Send + Sync)) -> Result<Report> {

@@ -1,6 +1,7 @@
 //! A domain's serial console.
 
 use super::host::Host;
+use crate::model::operations::power::START;
 use crate::model::{Error, Obstacle, Result, Subject};
 use crate::net::{Line, LineInput};
 use crate::plan::Permit;
@@ -11,7 +12,7 @@ pub async fn open(host: &Host, subject: Subject<'_>, permit: &Permit) -> Result<
     };
     let seen = host.inspect(&guest.id).await?;
     if !seen.status().is_up() {
-        let offer = crate::model::Offer { label: "Start it".into(), request: seen.request(&super::ops::start::START) };
+        let offer = crate::model::Offer { label: "Start it".into(), request: seen.request(&START) };
         return Err(Obstacle { why: Error::refused("it is not running"), fix: Some(offer.into()) });
     } else if !seen.now().has_console {
         let hint = format!("Add <serial type='pty'/> to its devices: {}", host.virsh_on("edit", seen.domain()));

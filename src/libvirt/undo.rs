@@ -2,10 +2,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::client::writes;
 use super::host::Host;
 use super::inspect::Seen;
 use super::ops::create::uuid_of;
-use super::rpc::{VolumeRef, writes};
+use super::rpc::VolumeRef;
 use super::steps::{KeptState, delete_when_idle};
 use super::survey::{Except, Survey};
 use super::xml::{HostPath, Listed, Volume};

@@ -23,7 +23,8 @@ pub struct GuestDetail {
     pub config: Vec<(Text, Text)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
 pub enum DiskRole {
     Disk,
@@ -37,13 +38,7 @@ pub enum DiskRole {
 
 impl DiskRole {
     pub fn word(self) -> &'static str {
-        match self {
-            Self::Disk => "disk",
-            Self::Cdrom => "cdrom",
-            Self::CloudInit => "cloud-init",
-            Self::Firmware => "firmware",
-            Self::Unused => "unused",
-        }
+        self.into()
     }
 }
 
@@ -98,10 +93,13 @@ pub struct Snapshot {
 }
 
 /// Whether a guest can be asked about itself, and the addresses that it gave.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum AgentState {
     /// The option is off.
     Off,
+    #[strum(serialize = "not-running")]
+    #[strum(serialize = "not-running")]
     GuestNotRunning,
     /// The option is on, and nothing answers.
     Silent,
@@ -113,14 +111,7 @@ pub enum AgentState {
 
 impl AgentState {
     pub fn word(&self) -> &'static str {
-        match self {
-            Self::Off => "off",
-            Self::GuestNotRunning => "not-running",
-            Self::Silent => "silent",
-            Self::Answering(_) => "answering",
-            Self::NotNeeded(_) => "not-needed",
-            Self::Unknown(_) => "unknown",
-        }
+        self.into()
     }
 
     pub fn describe(&self) -> String {

@@ -1,10 +1,12 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::text::some_of;
 use super::{Guest, GuestKey, Request, ShellCommand, SourceId, Text};
 
 /// The gravest comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// It is broken.
@@ -17,11 +19,7 @@ pub enum Severity {
 
 impl Severity {
     pub fn word(self) -> &'static str {
-        match self {
-            Self::Error => "error",
-            Self::Warning => "warning",
-            Self::Note => "note",
-        }
+        self.into()
     }
 
     pub fn is_problem(self) -> bool {
@@ -138,14 +136,6 @@ impl NotChecked {
         } else {
             format!("{} ({})", self.reason, some_of(&self.guests.iter().map(|key| key.short()).collect::<Vec<_>>(), 20))
         }
-    }
-}
-
-/// `100, 101, 102 and 7 more`
-pub fn some_of<T: std::fmt::Display>(items: &[T], most: usize) -> String {
-    match items.split_at_checked(most) {
-        Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", super::listed(shown), rest.len()),
-        _ => super::listed(items),
     }
 }
 

@@ -1,7 +1,7 @@
 //! How operations are sorted in the action menu, and spelt on the command line.
 
 /// A heading of the action menu and of `--help`, in their order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
 pub enum Group {
     Power,
     Snapshots,
@@ -20,21 +20,7 @@ pub enum Group {
 }
 
 impl Group {
-    pub const ALL: &[Self] = &[
-        Self::Power,
-        Self::Snapshots,
-        Self::Backups,
-        Self::Edit,
-        Self::Disks,
-        Self::Network,
-        Self::Move,
-        Self::Templates,
-        Self::Storage,
-        Self::Node,
-        Self::Repair,
-        Self::Remove,
-        Self::Fixes,
-    ];
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
 
     pub fn title(self) -> String {
         format!("{self:?}")

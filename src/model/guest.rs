@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::{GuestId, Size, Text};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "lowercase")]
 pub enum GuestKind {
     Vm,
@@ -15,10 +16,7 @@ pub enum GuestKind {
 
 impl GuestKind {
     pub fn word(self) -> &'static str {
-        match self {
-            Self::Vm => "vm",
-            Self::Container => "container",
-        }
+        self.into()
     }
 }
 

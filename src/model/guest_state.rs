@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
-use super::{GuestId, GuestStatus, Text, some_of};
+use super::text::some_of;
+use super::{GuestId, GuestStatus, Text};
 
 /// One part of a guest's state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
 pub enum Aspect {
     Power,
@@ -25,18 +26,7 @@ pub enum Aspect {
 }
 
 impl Aspect {
-    pub const ALL: [Self; 10] = [
-        Self::Power,
-        Self::Lock,
-        Self::Node,
-        Self::Ha,
-        Self::Template,
-        Self::Name,
-        Self::Protection,
-        Self::Disks,
-        Self::Snapshots,
-        Self::Settings,
-    ];
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
 }
 
 /// What a write is expected to change of a guest.

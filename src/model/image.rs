@@ -2,7 +2,8 @@ use std::str::FromStr;
 
 use super::Size;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum ImageFormat {
     Qcow2,
     Raw,
@@ -11,11 +12,7 @@ pub enum ImageFormat {
 
 impl ImageFormat {
     pub fn word(self) -> &'static str {
-        match self {
-            Self::Qcow2 => "qcow2",
-            Self::Raw => "raw",
-            Self::Vmdk => "vmdk",
-        }
+        self.into()
     }
 
     /// What a file's name suggests, or why such a file cannot be imported.

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 
 use super::{Guest, GuestKey, Known, NodeId, Size, SourceId, StorageId, Task, Text};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum NodeStatus {
     Online,
     Offline,
@@ -14,11 +15,7 @@ pub enum NodeStatus {
 
 impl NodeStatus {
     pub fn word(self) -> &'static str {
-        match self {
-            Self::Online => "online",
-            Self::Offline => "offline",
-            Self::Unknown => "unknown",
-        }
+        self.into()
     }
 }
 

@@ -1,12 +1,11 @@
 //! Read-only tables as data. A listing's command, and its tab or page in the console, are made from this.
 
-use std::fmt::Display;
-use std::str::FromStr;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Error, Field, Group, Guest, Offer, Request, Result, Size, Subject, Text, Tone, escaped, listed};
+use super::{Error, Field, Group, Guest, Offer, Request, Result, Size, Subject, Text, Tone, Typed, escaped, listed};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Listing {
@@ -74,8 +73,7 @@ impl Column {
     }
 }
 
-pub const WATCH: Field =
-    Field::new("watch", super::FieldKind::Duration, super::Presence::Optional, "How long to listen first, such as 30s");
+pub const WATCH: Typed<Duration> = Typed::optional("watch", "How long to listen first, such as 30s");
 
 impl Listing {
     /// One that can be watched changes by the second, and costs nothing to read again.
@@ -218,9 +216,8 @@ impl<'a> Query<'a> {
         }
     }
 
-    pub fn optional<T: FromStr<Err: Display>>(&self, field: &Field) -> Result<Option<T>> {
-        let given = self.values.iter().find(|(given, _)| *given == field);
-        let parsed = given.map(|(_, text)| text.trim().parse()).transpose();
-        parsed.map_err(|why| Error::usage(format!("{}: {why}", field.name)))
+    pub fn optional<T>(&self, field: &Typed<T>) -> Result<Option<T>> {
+        let given = self.values.iter().find(|(given, _)| given.name == field.name);
+        given.map(|(_, text)| field.parse(text.trim())).transpose()
     }
 }

@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use ipnet::IpNet;
+
 use super::{AgentState, Nic, Text, counted, escaped};
 
 /// What a guest's config says of its network, and what the guest itself does.
@@ -48,7 +50,7 @@ pub enum Sought {
 #[derive(Clone, Debug)]
 pub enum IpPattern {
     /// With the number of its bits that count. A whole address has them all.
-    Subnet(IpAddr, u32),
+    Subnet(IpNet),
     Start(String),
 }
 
@@ -86,33 +88,18 @@ fn mac_pattern(text: &str) -> Result<String, String> {
         .ok_or_else(|| format!("'{}' is not a MAC address, or a part of one", escaped(text)))
 }
 
-/// The bits of an address from the top, and how many it has.
-fn bits(ip: IpAddr) -> (u128, u32) {
-    match ip {
-        IpAddr::V4(ip) => (u128::from(ip.to_bits()) << 96, 32),
-        IpAddr::V6(ip) => (ip.to_bits(), 128),
-    }
-}
-
 impl IpPattern {
     fn parse(text: &str) -> Result<Self, String> {
-        let (address, length) = text.split_once('/').map_or((text, None), |(address, length)| (address, Some(length)));
-        let is_part = |c: char| c.is_ascii_hexdigit() || ".:".contains(c);
-        let pattern = match (address.parse::<IpAddr>(), length) {
-            (Ok(ip), None) => Some(Self::Subnet(ip, bits(ip).1)),
-            (Ok(ip), Some(length)) => length.parse().ok().filter(|it| *it <= bits(ip).1).map(|it| Self::Subnet(ip, it)),
-            (Err(_), None) if text.chars().all(is_part) => Some(Self::Start(text.to_lowercase())),
-            (Err(_), _) => None,
-        };
+        let subnet = text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+        let is_start = text.chars().all(|c| c.is_ascii_hexdigit() || ".:".contains(c));
+        let pattern = subnet.ok().map(Self::Subnet).or_else(|| is_start.then(|| Self::Start(text.to_lowercase())));
         pattern.ok_or_else(|| format!("'{}' is not an IP address, the start of one, or a subnet", escaped(text)))
     }
 
     fn matches(&self, ip: IpAddr) -> bool {
         match self {
             Self::Start(start) => ip.to_string().starts_with(start),
-            Self::Subnet(subnet, length) => {
-                ip.is_ipv4() == subnet.is_ipv4() && (bits(ip).0 ^ bits(*subnet).0).leading_zeros() >= *length
-            }
+            Self::Subnet(subnet) => subnet.contains(&ip),
         }
     }
 }

@@ -2,8 +2,8 @@
 //! to the default one, where the same VMID or name is another guest.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use url::Url;
 
 use super::{GuestId, ShellCommand, SourceId};
@@ -31,11 +31,11 @@ static SELECTIONS: Mutex<BTreeMap<SourceId, Selection>> = Mutex::new(BTreeMap::n
 impl SourceId {
     /// Records how this source was selected, when it is opened.
     pub fn set_selection(&self, selection: Selection) {
-        SELECTIONS.lock().unwrap_or_else(PoisonError::into_inner).insert(self.clone(), selection);
+        SELECTIONS.lock().insert(self.clone(), selection);
     }
 
     fn selection(&self) -> Selection {
-        let recorded = SELECTIONS.lock().unwrap_or_else(PoisonError::into_inner).get(self).cloned();
+        let recorded = SELECTIONS.lock().get(self).cloned();
         recorded.unwrap_or_else(|| Selection::of_profile(self.name().raw()))
     }
 

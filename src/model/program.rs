@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 use std::process::ExitStatus;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::{Error, Result, escaped};
 
@@ -9,7 +10,7 @@ static SECRET_VARIABLES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 /// From now on, no [`Program`] inherits these variables.
 pub fn withhold_from_programs<'a>(variables: impl IntoIterator<Item = &'a str>) {
-    SECRET_VARIABLES.lock().unwrap_or_else(PoisonError::into_inner).extend(variables.into_iter().map(String::from));
+    SECRET_VARIABLES.lock().extend(variables.into_iter().map(String::from));
 }
 
 /// A program on this machine, and what it is given. No shell comes between.
@@ -29,7 +30,7 @@ impl Program {
     /// Every child process is made here, so that none inherits a secret.
     pub fn command(&self) -> std::process::Command {
         let mut command = std::process::Command::new(&self.name);
-        for name in SECRET_VARIABLES.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        for name in SECRET_VARIABLES.lock().iter() {
             command.env_remove(name);
         }
         command.args(&self.arguments).envs(self.variables.iter().cloned());

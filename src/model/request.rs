@@ -1,232 +1,9 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::str::FromStr;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Error, Group, Guest, GuestId, Mark, Node, NodeId, Result, ShellCommand, Size, SourceId, Spec, Storage, StorageId,
-    StoredVolume, Task, TaskId, check_pasted_url, escaped, parse_duration, without_secrets,
-};
-
-/// A row that the user has picked.
-#[derive(Clone, Copy, Debug)]
-pub enum Subject<'a> {
-    Guest(&'a Guest),
-    Node(&'a Node),
-    Storage(&'a Storage),
-    Task(&'a Task),
-}
-
-/// What a request is to be done to.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Target {
-    Guest(GuestId),
-    Task(TaskId),
-    /// The cluster as a whole, for a guest that is yet to be made.
-    Source(SourceId),
-    Node(NodeId),
-    Storage(StorageId),
-    Volume(StoredVolume),
-}
-
-impl Target {
-    pub fn source(&self) -> &SourceId {
-        match self {
-            Self::Guest(guest) => &guest.source,
-            Self::Task(task) => &task.source,
-            Self::Source(source) => source,
-            Self::Node(node) => &node.source,
-            Self::Storage(storage) | Self::Volume(StoredVolume { storage, .. }) => &storage.source,
-        }
-    }
-
-    /// What a command takes for it within its source.
-    pub fn argument(&self) -> Option<String> {
-        match self {
-            Self::Guest(guest) => Some(guest.key.short()),
-            Self::Task(task) => Some(task.key.to_string()),
-            Self::Source(_) => None,
-            Self::Node(node) => Some(node.name.to_string()),
-            Self::Storage(storage) => Some(format!("{}/{}", storage.node, storage.name)),
-            Self::Volume(volume) => Some(format!("{}/{}", volume.storage.node, volume.key)),
-        }
-    }
-
-    /// What must be typed to destroy it, for those that are not guests.
-    pub fn short_name(&self) -> Option<String> {
-        match self {
-            Self::Guest(_) | Self::Task(_) | Self::Source(_) => None,
-            Self::Node(NodeId { name, .. }) | Self::Storage(StorageId { name, .. }) => Some(name.to_string()),
-            Self::Volume(volume) => Some(volume.file_name().to_string()),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Takes {
-    /// One guest or many, each with its own plan.
-    Guests,
-    OneGuest,
-    Task,
-    Node,
-    Storage,
-    /// One volume or many. They are no rows of the inventory, so a storage's content offers their requests.
-    Volumes,
-}
-
-impl Takes {
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::Guests | Self::OneGuest => "guest",
-            Self::Task => "task",
-            Self::Node => "node",
-            Self::Storage => "storage",
-            Self::Volumes => "volume",
-        }
-    }
-
-    pub fn suits(self, subject: Subject<'_>) -> bool {
-        matches!(
-            (self, subject),
-            (Self::Guests | Self::OneGuest, Subject::Guest(_))
-                | (Self::Task, Subject::Task(_))
-                | (Self::Node, Subject::Node(_))
-                | (Self::Storage, Subject::Storage(_))
-        )
-    }
-}
-
-/// An operation as the front ends know it. Its command, menu entry and form are made from this.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Operation {
-    /// Stable: it is the name that keymaps bind, and the command's name as `spelling` gives it.
-    pub id: &'static str,
-    pub title: &'static str,
-    pub about: &'static str,
-    pub group: Group,
-    pub takes: Takes,
-    pub fields: &'static [Field],
-    /// It may go ahead of a plan that is already running on the guest.
-    pub urgent: bool,
-}
-
-impl Operation {
-    /// Whether the console must show a form first. Other fields keep their defaults there.
-    pub fn needs_form(&self) -> bool {
-        self.fields.iter().any(|field| field.presence != Presence::Rare)
-    }
-
-    /// The field for which the user's editor is opened, in place of a form or a flag.
-    pub fn document(&self) -> Option<&'static Field> {
-        self.fields.iter().find(|field| field.kind == FieldKind::Document)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FieldKind {
-    /// Its value is `true` when it is set.
-    Flag,
-    Text,
-    /// Items with commas between them.
-    List,
-    Number,
-    Size,
-    Duration,
-    /// On or off. Left unset, it changes nothing.
-    Switch,
-    /// Text whose empty value is meant, and removes the setting.
-    Setting,
-    /// Many lines, written in the user's editor.
-    Document,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Presence {
-    /// Required, and given without its name on the command line.
-    Positional,
-    /// Optional, and given last and without its name.
-    Trailing,
-    Required,
-    Optional,
-    /// Optional, and left out of the form. A plan offers it when it would help.
-    Rare,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Field {
-    /// Stable: it is the flag's name.
-    pub name: &'static str,
-    pub help: &'static str,
-    pub kind: FieldKind,
-    pub presence: Presence,
-}
-
-impl Field {
-    pub const fn new(name: &'static str, kind: FieldKind, presence: Presence, help: &'static str) -> Self {
-        Self { name, help, kind, presence }
-    }
-
-    pub fn is_required(&self) -> bool {
-        matches!(self.presence, Presence::Positional | Presence::Required)
-    }
-
-    /// Says what is wrong with a value, as far as that can be told without the server.
-    pub fn check(&self, value: &str) -> Result<(), String> {
-        match self.kind {
-            FieldKind::Setting | FieldKind::Document => Ok(()),
-            // As from a variable that is not set. The default that it would get may be "all", or "do not verify".
-            FieldKind::Text | FieldKind::List if value.trim().is_empty() => Err("it is empty".into()),
-            FieldKind::List if value.split([',', ';']).any(|item| item.trim().is_empty()) => {
-                Err("one of its items is empty".into())
-            }
-            FieldKind::Text | FieldKind::List => check_pasted_url(value),
-            FieldKind::Switch => value.parse::<Switch>().map(drop),
-            FieldKind::Flag => value.parse::<bool>().map(drop).map_err(|_| "it is true or false".into()),
-            FieldKind::Number => {
-                value.trim().parse::<u32>().map(drop).map_err(|_| format!("'{}' is not a number", escaped(value)))
-            }
-            FieldKind::Size => value.parse::<Size>().map(drop),
-            FieldKind::Duration => parse_duration(value).map(drop),
-        }
-    }
-
-    /// Adds a value to a command line as the command would take it.
-    pub fn append_to(&self, command: ShellCommand, value: &str) -> ShellCommand {
-        match (self.presence, self.kind) {
-            (Presence::Positional | Presence::Trailing, _) => command.arg(without_secrets(value)),
-            (_, FieldKind::Flag) => command.arg(format_args!("--{}", self.name)),
-            _ => command.option(self.name, value),
-        }
-    }
-
-    pub fn fault(&self, why: impl Display) -> Error {
-        Error::usage(format!("{}: {why}", self.name))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Switch(pub bool);
-
-impl FromStr for Switch {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.trim().to_lowercase().as_str() {
-            "on" | "yes" | "true" | "1" => Ok(Self(true)),
-            "off" | "no" | "false" | "0" => Ok(Self(false)),
-            _ => Err(format!("'{}' is neither on nor off", escaped(text))),
-        }
-    }
-}
-
-impl Display for Switch {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(if self.0 { "on" } else { "off" })
-    }
-}
+use super::{Field, FieldKind, GuestId, Mark, Operation, Result, SourceId, Spec, Target, Typed, without_secrets};
 
 /// A guest as it was when its form or editor opened.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -255,17 +32,6 @@ impl Present {
     pub fn value(&self, field: &Field) -> &str {
         self.values.iter().find(|(known, _)| *known == field).map_or("", |(_, value)| value)
     }
-}
-
-/// A value that the cluster offers for a field.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Choice {
-    pub field: &'static str,
-    pub value: super::Text,
-    /// Shown beside it, such as its free space.
-    pub note: String,
-    /// Why it will not do.
-    pub unsuitable: Option<String>,
 }
 
 /// What the user asked for, as plain data. Arguments, forms and offers all produce one.
@@ -352,27 +118,19 @@ impl Request {
         self.values.keys().map(String::as_str)
     }
 
-    pub fn flag(&self, field: &Field) -> bool {
+    pub fn is(&self, operation: &Operation) -> bool {
+        self.operation == operation.id
+    }
+
+    pub fn flag(&self, field: &Typed<bool>) -> bool {
         self.text(field) == Some("true")
     }
 
-    pub fn optional<T: FromStr<Err: Display>>(&self, field: &Field) -> Result<Option<T>> {
-        self.text(field).map(|text| text.parse().map_err(|why| field.fault(why))).transpose()
+    pub fn optional<T>(&self, field: &Typed<T>) -> Result<Option<T>> {
+        self.text(field).map(|text| field.parse(text)).transpose()
     }
 
-    pub fn required<T: FromStr<Err: Display>>(&self, field: &Field) -> Result<T> {
+    pub fn required<T>(&self, field: &Typed<T>) -> Result<T> {
         self.optional(field)?.ok_or_else(|| field.fault("it is required"))
     }
-
-    pub fn duration(&self, field: &Field) -> Result<Option<Duration>> {
-        self.text(field).map(|text| parse_duration(text).map_err(|why| field.fault(why))).transpose()
-    }
-}
-
-/// An entry of the action menu.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Action {
-    pub operation: &'static Operation,
-    /// Why it is dimmed.
-    pub unavailable: Option<String>,
 }

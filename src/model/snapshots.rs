@@ -2,53 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::field::Choice;
 use super::listing::{Cell, Column, Listing, Of, Row, Table};
-use super::{
-    Choice, Field, FieldKind, Group, Operation, Presence, Request, Snapshot, Takes, Target, Text, Tone, between, brief,
-    escaped, listed,
-};
-
-pub const NEW_NAME: Field =
-    Field::new("name", FieldKind::Text, Presence::Trailing, "The snapshot's name [default: the date and time]");
-pub const DESCRIPTION: Field = Field::new("description", FieldKind::Text, Presence::Optional, "What it is for");
-pub const MEMORY: Field = Field::new(
-    "memory",
-    FieldKind::Flag,
-    Presence::Optional,
-    "Save a running VM's memory too, so that it goes on from here",
-);
-pub const NAME: Field = Field::new("name", FieldKind::Text, Presence::Positional, "The snapshot's name");
-pub const START: Field = Field::new("start", FieldKind::Flag, Presence::Rare, "Start the guest afterwards");
-
-pub const CREATE: Operation = Operation {
-    id: "snapshot-create",
-    title: "Take snapshot",
-    about: "Take a snapshot of a guest's disks and config",
-    group: Group::Snapshots,
-    takes: Takes::Guests,
-    fields: &[NEW_NAME, DESCRIPTION, MEMORY],
-    urgent: false,
-};
-
-pub const ROLLBACK: Operation = Operation {
-    id: "snapshot-rollback",
-    title: "Roll back",
-    about: "Return a guest to a snapshot, cutting its power and losing all that came after",
-    group: Group::Snapshots,
-    takes: Takes::OneGuest,
-    fields: &[NAME, START],
-    urgent: false,
-};
-
-pub const DELETE: Operation = Operation {
-    id: "snapshot-delete",
-    title: "Delete snapshot",
-    about: "Delete a snapshot, leaving the guest as it is",
-    group: Group::Snapshots,
-    takes: Takes::OneGuest,
-    fields: &[NAME],
-    urgent: false,
-};
+use super::operations::snapshot::{DELETE, NAME, ROLLBACK};
+use super::{Group, Request, Snapshot, Target, Text, Tone, between, brief, escaped, listed};
 
 pub fn default_name() -> String {
     jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).strftime("snap-%Y%m%d-%H%M%S").to_string()

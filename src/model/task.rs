@@ -4,7 +4,8 @@ use jiff::Timestamp;
 
 use super::{GuestKey, TaskId, Text, counted};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum TaskState {
     Running,
     /// It ended, with the server's words for why.
@@ -18,13 +19,7 @@ pub enum TaskState {
 
 impl TaskState {
     pub fn word(&self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Failed(_) => "failed",
-            Self::Warnings(_) => "warnings",
-            Self::Ok => "ok",
-            Self::Unknown => "unknown",
-        }
+        self.into()
     }
 
     pub fn succeeded(&self) -> bool {

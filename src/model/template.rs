@@ -1,7 +1,8 @@
 use super::{Guest, GuestKey, Text};
 
 /// How a template stands to the others of its name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Standing {
     Original,
     Current,
@@ -15,13 +16,7 @@ pub enum Standing {
 
 impl Standing {
     pub fn word(self) -> &'static str {
-        match self {
-            Self::Original => "original",
-            Self::Current => "current",
-            Self::Outdated => "outdated",
-            Self::Orphaned => "orphaned",
-            Self::Unknown => "unknown",
-        }
+        self.into()
     }
 }
 

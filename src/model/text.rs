@@ -99,6 +99,14 @@ pub fn nearest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, word)| word)
 }
 
+/// `100, 101, 102 and 7 more`
+pub fn some_of<T: std::fmt::Display>(items: &[T], most: usize) -> String {
+    match items.split_at_checked(most) {
+        Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", super::listed(shown), rest.len()),
+        _ => super::listed(items),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,11 +1,13 @@
 //! What happened, in order: a system's own records, and the changes that were seen while watching.
 
+use std::time::Duration;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::listing::{Cell, Column, Listing, Of, Row, Table};
-use super::{Field, FieldKind, Group, GuestKey, Presence, Task, TaskState, Text, Tone};
+use super::{Group, GuestKey, Task, TaskState, Text, Tone, Typed, fields};
 
-pub const SINCE: Field = Field::new("since", FieldKind::Duration, Presence::Optional, "Only this far back, such as 2h");
+pub const SINCE: Typed<Duration> = Typed::optional("since", "Only this far back, such as 2h");
 
 pub const TIMELINE: Listing = Listing {
     id: "timeline",
@@ -13,7 +15,7 @@ pub const TIMELINE: Listing = Listing {
     about: "List what happened to a guest or to the cluster, newest first, and who did it",
     group: Group::Repair,
     of: &[Of::Guest, Of::Source],
-    fields: &[SINCE],
+    fields: fields![SINCE],
     columns: &[
         Column::new("time", "TIME"),
         Column::new("user", "WHO"),

@@ -1,7 +1,7 @@
 //! A storage's content, as every system lists it.
 
 use super::listing::{Cell, Column, Listing, Of, Row, Table};
-use super::{Group, Operation, StorageDetail, Takes, Tone, Volume};
+use super::{Group, StorageDetail, Tone, Volume};
 
 pub const LIST: Listing = Listing {
     id: "volume-list",
@@ -22,16 +22,6 @@ pub const LIST: Listing = Listing {
         Column::json_only("created"),
     ],
     empty: "It holds nothing that this login may see.",
-};
-
-pub const DELETE: Operation = Operation {
-    id: "volume-delete",
-    title: "Delete a volume",
-    about: "Delete volumes that no guest uses",
-    group: Group::Storage,
-    takes: Takes::Volumes,
-    fields: &[],
-    urgent: false,
 };
 
 pub fn row(volume: &Volume, owner: Cell) -> Row {

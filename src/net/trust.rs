@@ -23,12 +23,19 @@ pub enum Trust {
 }
 
 /// A certificate that was presented, and why it is not trusted, if it is not.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{}", .doubt.as_deref().unwrap_or("it is trusted"))]
+#[derive(Clone, Debug)]
 pub(super) struct Presented {
     pub fingerprint: Fingerprint,
     pub doubt: Option<String>,
 }
+
+impl std::fmt::Display for Presented {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.doubt.as_deref().unwrap_or("it is trusted"))
+    }
+}
+
+impl std::error::Error for Presented {}
 
 #[derive(Debug)]
 enum Anchor {

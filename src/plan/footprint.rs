@@ -164,7 +164,7 @@ impl Footprint {
         let aspects: &[Aspect] = match guest.role {
             // Other clones of it may hold its lock.
             Role::Copied => &[Power, Node, Template, Disks],
-            Role::Changed if danger >= Danger::Irreversible => &Aspect::ALL,
+            Role::Changed if danger >= Danger::Irreversible => Aspect::ALL,
             Role::Changed if harms_disks => &[Power, Lock, Node, Ha, Template, Disks],
             Role::Changed => &[Power, Lock, Node, Ha, Template],
         };

@@ -1,52 +1,36 @@
 //! Proxmox VE 8 and 9.
 
-mod access;
-mod backups;
-mod base_images;
 mod client;
-mod cloning;
 mod cluster;
-mod copies;
-mod detail;
+mod doctor;
 mod editing;
-mod examine;
-mod facts;
-mod ha;
-mod husk;
 mod images;
-mod inspect;
-mod inventory;
-mod leftovers;
 mod listings;
-mod locks;
 mod ops;
-mod reach;
-mod records;
-mod root;
-mod rules;
-mod saved_memory;
-mod state;
+mod preflight;
+mod reads;
+mod remote;
 mod steps;
-mod stillness;
 mod undo;
 mod usage;
-mod why;
 mod wire;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-pub use self::access::own_token_command;
 use self::client::{Path, Write};
-use self::cluster::Cluster;
-pub use self::examine::rules;
-use self::inventory::Refresher;
-pub use self::listings::listings;
-pub use self::ops::drain::is_drain_record;
-pub use self::ops::operations;
+pub use self::cluster::access::own_token_command;
+use self::cluster::{Cluster, guest_state, locks, template_copies};
+pub use self::doctor::examine::rules;
 #[cfg(test)]
-pub use self::rules::reference as rule_reference;
+pub use self::doctor::rules::reference as rule_reference;
+use self::doctor::{examine, why};
+pub use self::listings::listings;
+pub use self::ops::migration::drain::is_drain_record;
+pub use self::ops::operations;
+use self::reads::inventory::Refresher;
+use self::reads::{detail, timeline};
 use crate::config::Profile;
 use crate::model::listing::{Listing, Query, Table};
 use crate::model::{
@@ -93,7 +77,7 @@ impl Backend for Proxmox {
     }
 
     async fn guest_state(&self, guest: &GuestId, earlier: Option<&GuestState>) -> Result<Option<GuestState>> {
-        state::read(&self.cluster, guest, earlier).await
+        guest_state::read(&self.cluster, guest, earlier).await
     }
 
     async fn volume_users(&self, harm: &Harm, freshness: Freshness) -> Result<Vec<String>> {
@@ -162,27 +146,27 @@ impl System for Proxmox {
     }
 
     fn ways(&self, subject: Subject<'_>) -> Vec<Opening> {
-        reach::ways(&self.cluster, subject)
+        remote::ways(&self.cluster, subject)
     }
 
     async fn console(&self, subject: Subject<'_>, permit: &Permit) -> Result<Line, Obstacle> {
-        reach::console(&self.cluster, subject, permit).await
+        remote::console(&self.cluster, subject, permit).await
     }
 
     async fn execute(&self, guest: &Guest, command: &GuestCommand, permit: &Permit) -> Result<Executed> {
-        reach::execute(&self.cluster, guest, command, permit).await
+        remote::execute(&self.cluster, guest, command, permit).await
     }
 
     async fn network(&self, guest: &Guest, ask_guest: bool) -> Result<Network> {
-        reach::network(&self.cluster, guest, ask_guest).await
+        remote::network(&self.cluster, guest, ask_guest).await
     }
 
     async fn node_login(&self, node: &Node) -> SshLogin {
-        reach::node_login(&self.cluster, node).await
+        remote::node_login(&self.cluster, node).await
     }
 
     fn web_page(&self, subject: Subject<'_>) -> Option<url::Url> {
-        reach::web_page(&self.cluster, subject)
+        remote::web_page(&self.cluster, subject)
     }
 
     fn actions(&self, subject: Subject<'_>) -> Vec<Action> {
@@ -190,7 +174,7 @@ impl System for Proxmox {
     }
 
     async fn records(&self, guest: Option<&Guest>) -> Result<crate::model::timeline::Records> {
-        records::read(&self.cluster, guest).await
+        timeline::read(&self.cluster, guest).await
     }
 
     fn listings(&self) -> Vec<&'static Listing> {
@@ -215,7 +199,12 @@ impl System for Proxmox {
 
     async fn templates(&self) -> Result<Vec<crate::model::Template>> {
         let resources = self.cluster.resources().await?;
-        Ok(copies::templates(&self.cluster.client, &resources, copies::possible_templates(&resources)).await)
+        Ok(template_copies::templates(
+            &self.cluster.client,
+            &resources,
+            template_copies::possible_templates(&resources),
+        )
+        .await)
     }
 
     async fn expand(&self, request: &Request) -> Result<Vec<Request>> {

@@ -53,6 +53,10 @@ pub fn operations() -> impl Iterator<Item = &'static Operation> {
     proxmox::operations().chain(libvirt::operations().filter(|own| proxmox::operations().all(|it| it.id != own.id)))
 }
 
+pub fn operation(id: &str) -> Option<&'static Operation> {
+    operations().find(|operation| operation.id == id)
+}
+
 /// Those of the cluster that the console's tests draw.
 #[cfg(test)]
 pub fn cluster_listings() -> Vec<&'static Listing> {
@@ -65,15 +69,10 @@ mod tests {
 
     #[test]
     fn one_command_serves_both_systems() {
-        let shape = |it: &Operation| (it.title, it.group, it.takes, it.urgent);
         for own in libvirt::operations() {
-            let command = operations().find(|it| it.id == own.id).unwrap();
-            assert_eq!(shape(own), shape(command), "{}", own.id);
-            let fields = |of: &Operation| Vec::from_iter(of.fields.iter().map(|it| (it.name, it.kind, it.presence)));
-            assert!(fields(own).iter().all(|field| fields(command).contains(field)), "{}", own.id);
-            assert!(
-                command.fields.iter().all(|it| !it.is_required() || own.fields.iter().any(|own| own.name == it.name))
-            );
+            let command = operation(own.id).unwrap();
+            assert!(own.fields.iter().all(|field| command.fields.contains(field)), "{}", own.id);
+            assert!(command.fields.iter().all(|field| !field.is_required() || own.fields.contains(field)));
         }
         assert!(libvirt::listings().all(|own| listings().any(|listing| listing == own)));
     }

@@ -1,9 +1,10 @@
 //! Finding a guest by its address. No list has addresses, so each guest is asked, and only on request.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
 
 use super::Source;
 use crate::model::{Error, Filter, Guest, GuestKey, Inventory, Network, NodeStatus, Result, Subject, Tally, Text};
@@ -15,14 +16,10 @@ const AT_ONCE: usize = 8;
 #[derive(Default)]
 pub struct Networks(Mutex<HashMap<GuestKey, Arc<Network>>>);
 
-fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Source {
     /// Gives each guest the addresses that were last found for it.
     pub fn add_networks(&self, guests: &mut [Guest]) {
-        let known = held(&self.networks.0);
+        let known = self.networks.0.lock();
         if !known.is_empty() {
             guests.iter_mut().for_each(|guest| guest.network = known.get(&guest.id.key).cloned());
         }
@@ -31,7 +28,7 @@ impl Source {
     /// Reads the addresses of the guests that the filter's other terms leave. Dropping it cancels it.
     pub async fn scan_for(&self, filter: &Filter, inventory: &Inventory, report: impl Fn(&Tally)) -> Tally {
         let Some((rest, asks_guests)) = filter.before_scan() else { return Tally::default() };
-        held(&self.networks.0).retain(|key, _| inventory.guest(*key).is_some());
+        self.networks.0.lock().retain(|key, _| inventory.guest(*key).is_some());
         let guests: Vec<_> = {
             let mut matches = rest.matcher();
             inventory.guests.iter().filter(|guest| matches(Subject::Guest(guest))).collect()
@@ -58,16 +55,16 @@ impl Source {
 
     /// Says whether the guest was silent. A node that does not answer once is not waited for again.
     async fn read_network(&self, guest: &Guest, asks_guests: bool, lost: &Mutex<HashSet<Text>>) -> Result<bool> {
-        let is_lost = held(lost).contains(&guest.node);
+        let is_lost = lost.lock().contains(&guest.node);
         let network = match is_lost {
             true => Err(Error::failed(format!("{} does not answer", guest.node))),
             false => self.system.network(guest, asks_guests && guest.status.is_up()).await,
         };
-        held(&self.networks.0).remove(&guest.id.key);
-        held(lost).extend(network.as_ref().is_err_and(Error::is_passing).then(|| guest.node.clone()));
+        self.networks.0.lock().remove(&guest.id.key);
+        lost.lock().extend(network.as_ref().is_err_and(Error::is_passing).then(|| guest.node.clone()));
         let network = network?;
         let is_silent = network.silence.is_some();
-        held(&self.networks.0).insert(guest.id.key, Arc::new(network));
+        self.networks.0.lock().insert(guest.id.key, Arc::new(network));
         Ok(is_silent)
     }
 }

@@ -14,7 +14,7 @@ mod watching;
 
 #[cfg(test)]
 pub use connect::cluster_listings;
-pub use connect::{listings, open, operations, own_token_command};
+pub use connect::{listings, open, operation, operations, own_token_command};
 pub use explaining::Explained;
 pub use poller::{Poll, Poller};
 pub use reach::browse;

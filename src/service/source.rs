@@ -1,4 +1,6 @@
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::rates::Rates;
 use crate::model::listing::{Listing, Query, Table};
@@ -65,7 +67,7 @@ impl Source {
 
     pub async fn inventory(&self) -> Result<Inventory> {
         let mut inventory = self.system.inventory().await?;
-        self.rates.lock().unwrap_or_else(PoisonError::into_inner).update(&mut inventory.guests);
+        self.rates.lock().update(&mut inventory.guests);
         self.add_networks(&mut inventory.guests);
         Ok(inventory)
     }
@@ -198,7 +200,7 @@ impl Source {
 
     async fn plan_action(&self, request: &Request) -> Result<Plan> {
         let mut plan = self.system.plan(request).await?;
-        if super::operations().any(|operation| operation.id == request.operation && operation.urgent) {
+        if super::operation(&request.operation).is_some_and(|operation| operation.urgent) {
             plan.make_urgent();
         }
         let Some(restart) = plan.restart_request() else { return Ok(plan) };

@@ -2,16 +2,13 @@
 
 use std::collections::VecDeque;
 use std::fmt::{Arguments, Display};
-use std::sync::PoisonError;
 
 use jiff::Timestamp;
 
 use super::Source;
 use crate::model::listing::{Query, Table};
 use crate::model::timeline::{Aspect, Happening, Origin, Records, SINCE};
-use crate::model::{
-    Error, Guest, GuestStatus, Inventory, NodeStatus, Result, Text, Tone, counted, listed, parse_duration,
-};
+use crate::model::{Guest, GuestStatus, Inventory, NodeStatus, Result, Text, Tone, counted, listed};
 
 const KEPT: usize = 2000;
 /// Of the guests' changes in one refresh. More are only counted, so that a mass start does not push out all else.
@@ -158,13 +155,12 @@ impl Comparison<'_> {
 
 impl Source {
     pub(super) fn note_changes(&self, before: &Inventory, now: &Inventory) {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner).compare(before, now);
+        self.seen.lock().compare(before, now);
     }
 
     pub(super) async fn timeline(&self, query: Query<'_>) -> Result<Table> {
         let guest = query.subject.map(|_| query.guest()).transpose()?;
-        let back =
-            query.optional::<String>(&SINCE)?.map(|text| parse_duration(&text)).transpose().map_err(Error::usage)?;
+        let back = query.optional(&SINCE)?;
         let since = back.and_then(|back| Timestamp::now().checked_sub(back).ok()).unwrap_or(Timestamp::MIN);
         let records = self.system.records(guest).await;
         // A guest's story includes what befell its node and the cluster.
@@ -173,7 +169,7 @@ impl Source {
             (Some(guest), Some(key)) => guest.id.key == key,
             (Some(guest), None) => change.node.as_ref().is_none_or(|node| *node == guest.node),
         };
-        let seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        let seen = self.seen.lock();
         let seen: Vec<_> = seen.changes.iter().rev().filter(concerns).cloned().collect();
         // What was seen matters most when the cluster no longer answers.
         let records = match records {

@@ -3,17 +3,17 @@
 //! Requests and tasks are futures, polled here in the order of their simulated deadlines. So neither the speed, a jump
 //! of the clock nor a busy machine changes what happens first.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    task::{Context, Waker},
-    time::{Duration, Instant},
-};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::task::{Context, Waker};
+use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::cluster::{Cluster, worker::Worker};
+use super::cluster::Cluster;
+use super::cluster::worker::Worker;
 
 pub struct Engine {
     cluster: Arc<Mutex<Cluster>>,
@@ -30,11 +30,6 @@ struct Agenda {
     jumped: f64,
 }
 
-/// A test that panics inside one of our closures must not take the server with it.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn micros(seconds: f64) -> u64 {
     (seconds * 1e6).round() as u64
 }
@@ -47,17 +42,17 @@ impl Engine {
 
     /// Works on the cluster as it is at this instant.
     pub fn with<T>(&self, work: impl FnOnce(&mut Cluster) -> T) -> T {
-        let mut agenda = lock(&self.agenda);
+        let mut agenda = self.agenda.lock();
         let now = self.now(&agenda);
         self.run_until(&mut agenda, now);
-        let result = work(&mut lock(&self.cluster));
+        let result = work(&mut self.cluster.lock());
         self.run_until(&mut agenda, now);
         self.changed.notify_one();
         result
     }
 
     pub fn advance(&self, by: Duration) {
-        lock(&self.agenda).jumped += by.as_secs_f64();
+        self.agenda.lock().jumped += by.as_secs_f64();
         self.with(|cluster| cluster.access.age_tickets(by));
     }
 
@@ -65,7 +60,7 @@ impl Engine {
     pub async fn drive(&self) {
         loop {
             let wait = {
-                let mut agenda = lock(&self.agenda);
+                let mut agenda = self.agenda.lock();
                 let now = self.now(&agenda);
                 self.run_until(&mut agenda, now);
                 agenda.jobs.keys().next().map_or(60.0, |(due, _)| (due - now) as f64 / 1e6 / self.speed)
@@ -80,7 +75,7 @@ impl Engine {
 
     fn run_until(&self, agenda: &mut Agenda, end: u64) {
         loop {
-            let mut cluster = lock(&self.cluster);
+            let mut cluster = self.cluster.lock();
             for job in std::mem::take(&mut cluster.new_jobs) {
                 let worker = Worker::new(self.cluster.clone(), job.pid);
                 agenda.jobs.insert((micros(cluster.now), job.pid), (job.start)(worker));
@@ -95,7 +90,7 @@ impl Engine {
             }
             drop(cluster);
             let pending = job.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending();
-            let mut cluster = lock(&self.cluster);
+            let mut cluster = self.cluster.lock();
             if pending {
                 agenda.jobs.insert((due + micros(cluster.nap).max(1), pid), job);
             } else {

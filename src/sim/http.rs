@@ -1,28 +1,32 @@
 //! The HTTPS front of the cluster.
 
-use std::{
-    collections::VecDeque,
-    fs::File,
-    io::{self, Write},
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io;
+use std::io::Write;
+use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
-use hyper::{Response, StatusCode, ext::ReasonPhrase, header::HeaderValue, server::conn::http1, service::service_fn};
+use hyper::ext::ReasonPhrase;
+use hyper::header::HeaderValue;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
 use serde_json::json;
-use tokio::{net::TcpStream, sync::oneshot};
+use tokio::net::TcpStream;
+use tokio::sync::oneshot;
 use tokio_rustls::server::TlsStream;
 
-use super::{
-    engine::{Engine, lock},
-    refusal::Refusal,
-    request::{Incoming, Request},
-    routes::{self, Reply},
-    spoil::spoil,
-};
+use super::engine::Engine;
+use super::refusal::Refusal;
+use super::request::{Incoming, Request};
+use super::routes;
+use super::routes::Reply;
+use super::spoil::spoil;
 
 const REQUESTS_KEPT: usize = 50_000;
 const JSON: &str = "application/json;charset=UTF-8";
@@ -77,7 +81,7 @@ impl Server {
         }
         let is_write = incoming.request.method != "GET";
         if let Some(fault) =
-            lock(&self.write_hook).as_mut().filter(|_| is_write).and_then(|hook| hook(&incoming.request))
+            self.write_hook.lock().as_mut().filter(|_| is_write).and_then(|hook| hook(&incoming.request))
         {
             self.engine.with(|cluster| cluster.faults.push(fault));
         }
@@ -108,7 +112,7 @@ impl Server {
     }
 
     fn record(&self, request: &Request) -> io::Result<()> {
-        let mut requests = lock(&self.requests);
+        let mut requests = self.requests.lock();
         if requests.len() == REQUESTS_KEPT {
             requests.pop_front();
         }

@@ -1,23 +1,20 @@
-use std::{
-    fs::File,
-    io,
-    sync::{Arc, Mutex},
-    thread::JoinHandle,
-    time::Duration,
-};
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::{
-    Fault, Options, Request,
-    cluster::{Cluster, ENTRY, access, unix_time},
-    endpoint::{self, Certificates},
-    engine::{Engine, lock},
-    http::Server,
-    lab::{self, accounts},
-    refusal::Result,
-    tls::Authority,
-};
+use super::cluster::{Cluster, ENTRY, access, unix_time};
+use super::endpoint::Certificates;
+use super::engine::Engine;
+use super::http::Server;
+use super::lab::accounts;
+use super::refusal::Result;
+use super::tls::Authority;
+use super::{Fault, Options, Request, endpoint, lab};
 
 /// A running simulated cluster. It stops when dropped.
 ///
@@ -197,7 +194,7 @@ impl Simulator {
 
     /// Calls `hook` as each request but a GET arrives. It may give a fault for one request or task, to strike it.
     pub fn before_each_write(&self, hook: impl FnMut(&Request) -> Option<Fault> + Send + 'static) {
-        *lock(&self.server.write_hook) = Some(Box::new(hook));
+        *self.server.write_hook.lock() = Some(Box::new(hook));
     }
 
     pub fn heal(&self, fault: Fault) {
@@ -224,7 +221,7 @@ impl Simulator {
 
     /// The latest 50,000 requests, oldest first.
     pub fn requests(&self) -> Vec<Request> {
-        lock(&self.server.requests).iter().cloned().collect()
+        self.server.requests.lock().iter().cloned().collect()
     }
 
     fn token(&self, id: &str) -> String {

@@ -11,11 +11,10 @@ use super::wizard::{Errand, Reply};
 use crate::config::ProfileCard;
 use crate::model::listing::{Listing, Table};
 use crate::model::{
-    AgentState, Chart, Choice, Diagnosis, Guest, GuestDetail, GuestId, GuestKey, Inventory, Node, NodeDetail, Preview,
-    Program, Report, Request, Result, ScanProgress, Scope, SourceId, Storage, StorageDetail, Subject, TaskId,
-    Timeframe,
+    AgentState, Chart, Choice, Diagnosis, Filter, Guest, GuestDetail, GuestId, GuestKey, Inventory, Node, NodeDetail,
+    Preview, Program, Report, Request, Result, ScanProgress, Scope, SourceId, Storage, StorageDetail, Subject, Tally,
+    TaskId, Timeframe,
 };
-use crate::model::{Filter, Tally};
 use crate::service::{Entry, Explained, Outcome, Poll, Progress, Question, Recovery, Source, TaskUpdate};
 
 pub enum Event {

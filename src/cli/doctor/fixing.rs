@@ -77,7 +77,7 @@ async fn choose(examined: &Examined<'_>, finding: &Finding) -> Option<Request> {
         }
     };
     let mut request = fix.request.clone();
-    let operation = service::operations().find(|operation| operation.id == request.operation)?;
+    let operation = service::operation(&request.operation)?;
     for field in operation.fields.iter().filter(|field| field.is_required() && fix.request.text(field).is_none()) {
         let choices = examined.source.choices(&request).await.unwrap_or_default();
         let offered = listed(

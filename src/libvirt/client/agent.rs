@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
-use super::{Client, WRITE_DEADLINE, locked};
+use super::{Client, WRITE_DEADLINE};
 use crate::libvirt::rpc::procedures::ADDRESSES;
 use crate::libvirt::rpc::{Domain, Encode, Interface, fault};
 use crate::model::{Address, AgentState, ErrorKind};
@@ -18,7 +18,7 @@ impl Client {
     /// A call that hangs stays open and blocks later calls to that agent, so that they do not tie up more of the
     /// daemon's workers.
     pub async fn ask_agent(self: &Arc<Self>, domain: &Domain) -> AgentState {
-        let turn = locked(&self.agents).entry(domain.uuid).or_default().clone();
+        let turn = self.agents.lock().entry(domain.uuid).or_default().clone();
         // Connecting may take longer than the agent is given.
         match self.lend().await {
             Ok(connection) => self.give_back(connection),

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::fmt;
-use std::sync::{LazyLock, Mutex};
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
-use super::locked;
 use crate::libvirt::rpc::{Decode, Domain, Frame, Uuid};
 use crate::model::{Mark, Text};
 
@@ -52,7 +52,7 @@ fn decode(procedure: u32, mut body: &[u8]) -> Option<(Domain, Happening)> {
 impl Events {
     pub(super) fn record(&self, frame: &Frame) {
         let Some((domain, what)) = decode(frame.procedure, &frame.body) else { return };
-        let mut events = locked(&self.0);
+        let mut events = self.0.lock();
         let number = events.back().map_or(0, |last| last.number) + 1;
         events.push_back(Event { number, at: Timestamp::now(), domain, what });
         if events.len() > MOST_KEPT {
@@ -61,18 +61,18 @@ impl Events {
     }
 
     pub fn last_number(&self) -> u64 {
-        locked(&self.0).back().map_or(0, |last| last.number)
+        self.0.lock().back().map_or(0, |last| last.number)
     }
 
     /// Oldest first.
     pub fn all(&self) -> Vec<Event> {
-        locked(&self.0).iter().cloned().collect()
+        self.0.lock().iter().cloned().collect()
     }
 
     /// An id for this process, and each event in which the domain was undefined rather than renamed.
     pub fn removals(&self, domain: Uuid) -> (Text, BTreeSet<Text>) {
         static LISTENER: LazyLock<Mark> = LazyLock::new(Mark::random);
-        let events = locked(&self.0);
+        let events = self.0.lock();
         let is_removal =
             |it: &&Event| it.domain.uuid == domain && it.what == Happening::Lifecycle { kind: 1, detail: 0 };
         (LISTENER.to_string().into(), events.iter().filter(is_removal).map(|it| it.number.to_string().into()).collect())

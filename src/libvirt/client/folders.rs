@@ -5,9 +5,9 @@ use std::hash::{BuildHasher, RandomState};
 
 use jiff::Timestamp;
 
-use super::{Client, READ_DEADLINE};
+use super::{Client, READ_DEADLINE, writes};
 use crate::libvirt::rpc::fault::{self, OPERATION_FAILED};
-use crate::libvirt::rpc::{Encode, Named, procedures as call, writes};
+use crate::libvirt::rpc::{Encode, Named, procedures as call};
 use crate::libvirt::xml::{Element, HostPath, Pool};
 use crate::model::{Error, Mark, Result, Text};
 use crate::plan::Permit;

@@ -9,16 +9,18 @@ mod events;
 mod folders;
 mod storage;
 mod streams;
+pub mod writes;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::timeout;
 
 pub use self::events::{Events, Happening};
+use self::writes::Write;
 use super::rpc::procedures::{self as call, Read};
-use super::rpc::writes::Write;
 use super::rpc::{self, Connection, Decode, Encode, Uuid};
 use super::xml::Capabilities;
 use crate::model::{Error, ErrorKind, Result, Size, Text, brief};
@@ -54,10 +56,6 @@ pub struct Client {
     listing_pools: Arc<tokio::sync::Mutex<()>>,
     /// Each is held for as long as a question to that domain's agent is open.
     agents: Mutex<HashMap<Uuid, Arc<tokio::sync::Mutex<()>>>>,
-}
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 async fn within<T>(deadline: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -112,7 +110,7 @@ impl Client {
     }
 
     async fn lend(&self) -> Result<Arc<Connection>> {
-        let spare = std::iter::from_fn(|| locked(&self.spare).pop()).find(|connection| connection.is_open());
+        let spare = std::iter::from_fn(|| self.spare.lock().pop()).find(|connection| connection.is_open());
         match spare {
             Some(connection) => Ok(connection),
             None => rpc::open(&self.address, drop).await,
@@ -120,7 +118,7 @@ impl Client {
     }
 
     fn give_back(&self, connection: Arc<Connection>) {
-        let mut spare = locked(&self.spare);
+        let mut spare = self.spare.lock();
         if spare.len() < MOST_SPARE {
             spare.push(connection);
         }

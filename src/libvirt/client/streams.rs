@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 
-use super::{Client, READ_DEADLINE, permitted, within};
-use crate::libvirt::rpc::{Domain, Encode, Exchange, VolumeRef, procedures as call, writes};
+use super::{Client, READ_DEADLINE, permitted, within, writes};
+use crate::libvirt::rpc::{Domain, Encode, Exchange, VolumeRef, procedures as call};
 use crate::model::{Error, Result};
 use crate::plan::{Context, Permit, Progress};
 use crate::provision::fetch::local_fault;

@@ -3,7 +3,7 @@ use async_trait::async_trait;
 use super::Lister;
 use crate::libvirt::host::Host;
 use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table, WATCH};
-use crate::model::{Error, Group, GuestKey, Result, Tone, parse_duration};
+use crate::model::{Group, GuestKey, Result, Tone};
 
 const EVENTS: Listing = Listing {
     id: "events",
@@ -11,7 +11,7 @@ const EVENTS: Listing = Listing {
     about: "Show the events that a libvirt host sends while pvedeck is connected",
     group: Group::Node,
     of: &[Of::Guest, Of::Source],
-    fields: &[WATCH],
+    fields: &[WATCH.info],
     columns: &[Column::new("time", "TIME"), Column::for_source("guest", "GUEST"), Column::new("event", "EVENT")],
     empty: "Nothing has happened since pvedeck connected, and libvirt keeps no earlier events.",
 };
@@ -26,8 +26,8 @@ impl Lister for Events {
 
     async fn list(&self, host: &Host, query: Query<'_>) -> Result<Table> {
         host.client.machine().await?;
-        if let Some(span) = query.optional::<String>(&WATCH)? {
-            tokio::time::sleep(parse_duration(&span).map_err(Error::usage)?).await;
+        if let Some(span) = query.optional(&WATCH)? {
+            tokio::time::sleep(span).await;
         }
         let (only, mut events) = (query.guest().ok().map(|guest| guest.id.key), host.client.events.all());
         events.retain(|event| only.is_none_or(|key| key == GuestKey::Uuid(event.domain.uuid)));

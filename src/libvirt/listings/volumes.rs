@@ -5,6 +5,7 @@ use crate::libvirt::detail;
 use crate::libvirt::host::Host;
 use crate::libvirt::survey::Survey;
 use crate::model::listing::{Listing, Query, Table};
+use crate::model::operations::storage;
 use crate::model::{Request, Result, StoredVolume, Target, listed, volumes};
 
 pub struct Volumes;
@@ -22,7 +23,7 @@ impl Lister for Volumes {
         Ok(content.table(|volume| {
             let owners = survey.volume(volume.id.raw()).and_then(|volume| guests.get(&volume.path));
             let stored = StoredVolume { storage: storage.clone(), key: volume.id.clone() };
-            let request = Request::new(&volumes::DELETE, Target::Volume(stored));
+            let request = Request::new(&storage::DELETE, Target::Volume(stored));
             volumes::row(volume, owners.map(listed).into()).offering("Delete this volume", request)
         }))
     }

@@ -2,41 +2,26 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Op, disk_choices};
+use super::op::{Op, disk_choices};
 use crate::libvirt::host::Host;
 use crate::libvirt::steps::Redefine;
 use crate::libvirt::xml::Definition;
 use crate::libvirt::xml::domain_edits::boot_first;
-use crate::model::{Choice, Field, FieldKind, Group, Operation, Presence, Request, Result, Takes};
+use crate::model::operations::repair::DISK;
+use crate::model::{Choice, Request, Result};
 use crate::plan::Plan;
-
-pub const DISK: Field = Field::new("disk", FieldKind::Text, Presence::Required, "The disk, such as vda");
-
-pub const BOOT_DISK: Operation = Operation {
-    id: "boot-disk",
-    title: "Boot from disk",
-    about: "Put a disk first in a VM's boot order",
-    group: Group::Fixes,
-    takes: Takes::OneGuest,
-    fields: &[DISK],
-    urgent: false,
-};
 
 pub struct BootDisk;
 
 #[async_trait]
 impl Op for BootDisk {
-    fn info(&self) -> &'static Operation {
-        &BOOT_DISK
-    }
-
     async fn choices(&self, host: &Host, request: &Request) -> Result<Vec<Choice>> {
         disk_choices(host, request, &DISK).await
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
         let (mut plan, seen) = host.begin(request, "Set the boot disk of").await?;
-        let Some(disk) = seen.disk(&request.required::<String>(&DISK)?, &mut plan) else { return Ok(plan) };
+        let Some(disk) = seen.disk(&request.required(&DISK)?, &mut plan) else { return Ok(plan) };
         let (target, wanted) = (disk.target.clone(), disk.target.clone());
         if seen.next.boot_order.first() == Some(&target) {
             plan.say(format!("{target} is already first."));

@@ -2,46 +2,26 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Op, create, stopped};
+use super::create;
+use super::op::{Op, stopped};
 use crate::libvirt::host::Host;
 use crate::libvirt::steps::Shelf;
+use crate::model::operations::clone::{CLONE, COUNT, FULL, GATEWAY, IP, LINKED, NAME, STORAGE};
 use crate::model::{
-    Choice, CloneKind, Error, Field, FieldKind, Group, Operation, Part, Presence, Request, Result, Spec, SpecKey,
-    SpecSource, Subject, Takes, Text, names,
+    Choice, CloneKind, Error, Operation, Part, Request, Result, Spec, SpecKey, SpecSource, Subject, Text, fields, names,
 };
 use crate::plan::Plan;
 
-const NAME: Field =
-    Field::new("name", FieldKind::Text, Presence::Optional, "The clone's name [default: the source's, with -clone]");
-const STORAGE: Field =
-    Field::new("storage", FieldKind::Text, Presence::Optional, "The pool for its disks [default: the source's]");
-const COUNT: Field = Field::new("count", FieldKind::Number, Presence::Optional, "How many; their names count up");
-const IP: Field = Field::new("ip", FieldKind::Text, Presence::Optional, "Its address, as 10.0.0.5/24, or dhcp");
-const GATEWAY: Field = Field::new("gateway", FieldKind::Text, Presence::Optional, "Its gateway");
-const FULL: Field =
-    Field::new("full", FieldKind::Flag, Presence::Optional, "Copy the disks, even where they could be shared");
-const LINKED: Field = Field::new("linked", FieldKind::Flag, Presence::Rare, "Refuse, rather than make a full clone");
-
-const CLONE: Operation = Operation {
-    id: "clone",
-    title: "Clone",
-    about: "Clone a stopped guest in full, or a template as overlays on its base images",
-    group: Group::Templates,
-    takes: Takes::OneGuest,
-    fields: &[NAME, STORAGE, COUNT, IP, GATEWAY, FULL, LINKED],
-    urgent: false,
-};
-
 const MOST_CLONES: usize = 500;
+
+pub const ON_LIBVIRT: Operation = CLONE
+    .about("Clone a stopped guest in full, or a template as overlays on its base images")
+    .fields(fields![NAME, STORAGE, COUNT, IP, GATEWAY, FULL, LINKED]);
 
 pub struct CloneGuest;
 
 #[async_trait]
 impl Op for CloneGuest {
-    fn info(&self) -> &'static Operation {
-        &CLONE
-    }
-
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         stopped(subject)
     }
@@ -83,7 +63,9 @@ impl Op for CloneGuest {
             ..Spec::default()
         };
         spec.set(SpecKey::Name, &name(request, &seen.domain().name)).map_err(|why| NAME.fault(why))?;
-        for (field, keys) in [(&IP, [SpecKey::Ip, SpecKey::Ip6]), (&GATEWAY, [SpecKey::Gateway, SpecKey::Gateway6])] {
+        for (field, keys) in
+            [(&IP.info, [SpecKey::Ip, SpecKey::Ip6]), (&GATEWAY.info, [SpecKey::Gateway, SpecKey::Gateway6])]
+        {
             let text = request.text(field).unwrap_or_default();
             spec.set(keys[usize::from(text.contains(':'))], text).map_err(|why| field.fault(why))?;
         }

@@ -2,22 +2,18 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Op, harm};
+use super::harm;
+use super::op::Op;
 use crate::libvirt::host::Host;
 use crate::libvirt::steps::Doomed;
 use crate::libvirt::survey::{Except, Survey};
-use crate::model::volumes::DELETE;
-use crate::model::{Danger, Error, Operation, Request, Result, Subject, Target};
+use crate::model::{Danger, Error, Request, Result, Subject, Target};
 use crate::plan::Plan;
 
 pub struct Delete;
 
 #[async_trait]
 impl Op for Delete {
-    fn info(&self) -> &'static Operation {
-        &DELETE
-    }
-
     fn applies(&self, _: Subject<'_>) -> Result<(), String> {
         Err("choose a volume in a storage's content".into())
     }

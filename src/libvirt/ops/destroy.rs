@@ -2,33 +2,20 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Op, harm, stopped};
+use super::harm;
+use super::op::{Op, stopped};
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
 use crate::libvirt::steps::{Doomed, Undefine};
 use crate::libvirt::survey::{End, Survey};
 use crate::libvirt::xml::{Drive, Volume};
-use crate::model::{Danger, DiskRole, Group, Operation, Request, Result, Subject, Takes, counted};
+use crate::model::{Danger, DiskRole, Request, Result, Subject, counted};
 use crate::plan::Plan;
-
-const DESTROY: Operation = Operation {
-    id: "destroy",
-    title: "Destroy",
-    about: "Destroy stopped guests, with their own disks and snapshots",
-    group: Group::Remove,
-    takes: Takes::Guests,
-    fields: &[],
-    urgent: false,
-};
 
 pub struct Destroy;
 
 #[async_trait]
 impl Op for Destroy {
-    fn info(&self) -> &'static Operation {
-        &DESTROY
-    }
-
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         stopped(subject)
     }

@@ -2,42 +2,24 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::Op;
+use super::op::Op;
+use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::writes;
 use crate::libvirt::steps::{Live, Redefine};
 use crate::libvirt::xml::domain_edits::{drive_xml, set_file};
 use crate::libvirt::xml::{Definition, Drive, Medium};
-use crate::model::{
-    DiskRole, Field, FieldKind, Group, Operation, Presence, Request, Result, Takes, Text, escaped, listed,
-};
+use crate::model::operations::cdrom::DRIVES;
+use crate::model::{DiskRole, Request, Result, Text, escaped, listed};
 use crate::plan::Plan;
-
-pub const DRIVE: Field =
-    Field::new("drive", FieldKind::List, Presence::Rare, "The drives to empty, such as sda [default: every CD drive]");
-
-pub const EJECT: Operation = Operation {
-    id: "eject",
-    title: "Eject CD",
-    about: "Empty VMs' CD drives; the ISOs and cloud-init seeds are left alone",
-    group: Group::Disks,
-    takes: Takes::Guests,
-    fields: &[DRIVE],
-    urgent: false,
-};
 
 pub struct Eject;
 
 #[async_trait]
 impl Op for Eject {
-    fn info(&self) -> &'static Operation {
-        &EJECT
-    }
-
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
         let (mut plan, seen) = host.begin(request, "Eject the CD of").await?;
         let named: Vec<&str> =
-            request.text(&DRIVE).into_iter().flat_map(|names| names.split(',')).map(str::trim).collect();
+            request.text(&DRIVES).into_iter().flat_map(|names| names.split(',')).map(str::trim).collect();
         for name in named.iter().filter(|name| seen.now().drive(name).is_none_or(|drive| drive.is_disk)) {
             plan.fail(format!("it has no CD drive '{}'", escaped(name)));
         }

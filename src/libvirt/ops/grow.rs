@@ -2,35 +2,20 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::boot_disk;
-use super::replace_disk::REPLACE_DISK;
-use super::{Op, disk_choices, harm, no_template};
-use crate::libvirt::client::Client;
+use super::harm;
+use super::op::{Op, disk_choices, no_template};
+use crate::libvirt::client::{Client, writes};
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
-use crate::libvirt::rpc::{Domain, writes};
+use crate::libvirt::rpc::Domain;
 use crate::libvirt::steps::{Call, Refresh};
 use crate::libvirt::survey::{End, Survey};
 use crate::libvirt::xml::{Drive, Listed, Medium};
-use crate::model::{
-    Aspect, Choice, Danger, Field, FieldKind, Group, Operation, Presence, Request, Result, Size, StepAbout, Subject,
-    Takes, Text,
-};
+use crate::model::operations::disk::{DISK, NEW_SIZE};
+use crate::model::operations::repair;
+use crate::model::operations::repair::REPLACE_DISK;
+use crate::model::{Aspect, Choice, Danger, Request, Result, Size, StepAbout, Subject, Text};
 use crate::plan::{Look, Plan};
-
-const DISK: Field = Field { presence: Presence::Positional, ..boot_disk::DISK };
-const SIZE: Field =
-    Field::new("size", FieldKind::Text, Presence::Positional, "The new size (40G), or how much more (+8G)");
-
-const GROW: Operation = Operation {
-    id: "disk-grow",
-    title: "Grow disk",
-    about: "Make a disk larger",
-    group: Group::Disks,
-    takes: Takes::OneGuest,
-    fields: &[DISK, SIZE],
-    urgent: false,
-};
 
 const IN_BYTES: u32 = 1;
 
@@ -38,10 +23,6 @@ pub struct Grow;
 
 #[async_trait]
 impl Op for Grow {
-    fn info(&self) -> &'static Operation {
-        &GROW
-    }
-
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         no_template(subject)
     }
@@ -51,10 +32,9 @@ impl Op for Grow {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let typed: String = request.required(&SIZE)?;
-        let amount: Size = typed.strip_prefix('+').unwrap_or(&typed).parse().map_err(|why| SIZE.fault(why))?;
+        let size = request.required(&NEW_SIZE)?;
         let ((mut plan, seen), survey) = tokio::try_join!(host.begin(request, "Grow a disk of"), Survey::take(host))?;
-        let Some(disk) = seen.disk(&request.required::<String>(&DISK)?, &mut plan) else { return Ok(plan) };
+        let Some(disk) = seen.disk(&request.required(&DISK)?, &mut plan) else { return Ok(plan) };
         plan.disregards(&[Aspect::Settings, Aspect::Snapshots]);
         let (chain, target, domain) = (survey.chain(&seen, disk), &disk.target, seen.domain().clone());
         let is_open =
@@ -69,12 +49,12 @@ impl Op for Grow {
             });
             return Ok(plan);
         };
-        let wanted = if typed.starts_with('+') { old.0.saturating_add(amount.0) } else { amount.0 };
+        let wanted = size.starting_at(old).0;
         let new = Size::mib(wanted.div_ceil(1 << 20));
         if let Some(why) = obstacle(&survey, &seen, disk) {
             plan.fail(why);
             if chain.undersized().is_some() {
-                plan.offer("Replace the overlay", seen.request(&REPLACE_DISK).with(&boot_disk::DISK, target.raw()));
+                plan.offer("Replace the overlay", seen.request(&REPLACE_DISK).with(&repair::DISK, target.raw()));
             }
             return Ok(plan);
         } else if wanted == old.0 {
@@ -84,7 +64,7 @@ impl Op for Grow {
             plan.fail(format!(
                 "{target} has {}, and a disk cannot shrink; to add to it, write +{}",
                 old.exact(),
-                amount.exact()
+                Size(wanted).exact()
             ));
         } else if disk.is_transient || disk.is_read_only {
             plan.fail(format!("{target} is transient or read-only, so its file is an image that must stay as it is"));

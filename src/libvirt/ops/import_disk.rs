@@ -3,54 +3,24 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::create::hardware::disk;
-use super::{Op, no_template};
+use super::op::{Op, no_template};
+use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
-use crate::libvirt::images::{Image, check_size};
-use crate::libvirt::rpc::writes;
+use crate::libvirt::steps::images::{Image, check_size};
 use crate::libvirt::steps::{Live, MakeVolume, Original, Recipe, Redefine, Shelf, import};
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::domain_edits::{add_device, boot_first};
 use crate::libvirt::xml::{Definition, Medium};
-use crate::model::{
-    Choice, Field, FieldKind, Group, Mark, Operation, Presence, Request, Result, Subject, Takes, escaped,
-    without_secrets,
-};
+use crate::model::operations::import_disk::{BOOT, CHECKSUM, IMPORT_DISK, SIZE, SOURCE, STORAGE};
+use crate::model::{Choice, Mark, Operation, Request, Result, Subject, escaped, fields, without_secrets};
 use crate::plan::Plan;
 
-const SOURCE: Field = Field::new(
-    "source",
-    FieldKind::Text,
-    Presence::Positional,
-    "A volume (POOL:NAME), a URL or a local file; those two may be compressed",
-);
-const STORAGE: Field = Field::new("storage", FieldKind::Text, Presence::Required, "The pool for the new disk");
-const SIZE: Field = Field::new("size", FieldKind::Size, Presence::Optional, "Grow the disk to this size, such as 32G");
-const BOOT: Field = Field::new("boot", FieldKind::Flag, Presence::Optional, "Put the disk first in the boot order");
-const CHECKSUM: Field = Field::new(
-    "checksum",
-    FieldKind::Text,
-    Presence::Optional,
-    "The expected sum of a URL or file, such as sha256:HEX",
-);
-
-pub const IMPORT_DISK: Operation = Operation {
-    id: "import-disk",
-    title: "Import disk",
-    about: "Add a disk to a VM from an image in a pool, at a URL or in a local file",
-    group: Group::Disks,
-    takes: Takes::OneGuest,
-    fields: &[SOURCE, STORAGE, SIZE, BOOT, CHECKSUM],
-    urgent: false,
-};
+pub const ON_LIBVIRT: Operation = IMPORT_DISK.fields(fields![SOURCE, STORAGE, SIZE, BOOT, CHECKSUM]);
 
 pub struct ImportDisk;
 
 #[async_trait]
 impl Op for ImportDisk {
-    fn info(&self) -> &'static Operation {
-        &IMPORT_DISK
-    }
-
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         no_template(subject)
     }

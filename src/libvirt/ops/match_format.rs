@@ -2,34 +2,20 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::boot_disk::DISK;
-use super::{Op, disk_choices};
+use super::op::{Op, disk_choices};
 use crate::libvirt::host::Host;
 use crate::libvirt::steps::{Redefine, Search};
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::domain_edits::set_format;
 use crate::libvirt::xml::{Definition, HostPath, Listed};
-use crate::model::{Choice, Group, Operation, Request, Result, Takes};
+use crate::model::operations::repair::DISK;
+use crate::model::{Choice, Request, Result};
 use crate::plan::Plan;
-
-pub const MATCH_FORMAT: Operation = Operation {
-    id: "match-format",
-    title: "Match disk format",
-    about: "Have a libvirt guest read a disk in the format that its file has",
-    group: Group::Fixes,
-    takes: Takes::OneGuest,
-    fields: &[DISK],
-    urgent: false,
-};
 
 pub struct MatchFormat;
 
 #[async_trait]
 impl Op for MatchFormat {
-    fn info(&self) -> &'static Operation {
-        &MATCH_FORMAT
-    }
-
     async fn choices(&self, host: &Host, request: &Request) -> Result<Vec<Choice>> {
         disk_choices(host, request, &DISK).await
     }
@@ -37,7 +23,7 @@ impl Op for MatchFormat {
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
         let ((mut plan, seen), survey) =
             tokio::try_join!(host.begin(request, "Match the disk format of"), Survey::take(host))?;
-        let Some(disk) = seen.disk(&request.required::<String>(&DISK)?, &mut plan) else { return Ok(plan) };
+        let Some(disk) = seen.disk(&request.required(&DISK)?, &mut plan) else { return Ok(plan) };
         let chain = survey.chain(&seen, disk);
         let Some(volume) = chain.top().filter(|volume| volume.format.is_some()) else {
             plan.fail(format!("{} is no file in an active pool, so its format cannot be read", disk.target));

@@ -2,24 +2,18 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Op, power, running};
+use super::op::{Op, running};
+use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::writes;
 use crate::libvirt::steps::Call;
 use crate::libvirt::steps::power::becomes;
-use crate::model::{GuestStatus, Operation, Request, Result, StepAbout, Subject};
+use crate::model::{GuestStatus, Request, Result, StepAbout, Subject};
 use crate::plan::Plan;
-
-const PAUSE: Operation = power("pause", "Pause", "Halt VMs where they are, keeping their memory on the node");
 
 pub struct Pause;
 
 #[async_trait]
 impl Op for Pause {
-    fn info(&self) -> &'static Operation {
-        &PAUSE
-    }
-
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         running(subject)
     }

@@ -6,16 +6,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::stop::STOP;
-use crate::libvirt::client::{Client, sent};
+use crate::libvirt::client::{Client, sent, writes};
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
-use crate::libvirt::rpc::{Domain, fault, writes};
-use crate::model::{AgentState, Field, FieldKind, GuestStatus, Presence, Request, Result, StepAbout};
+use crate::libvirt::rpc::{Domain, fault};
+use crate::model::operations::power::{GRACE, STOP};
+use crate::model::{AgentState, GuestStatus, Request, Result, StepAbout};
 use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
-
-pub const GRACE: Field =
-    Field::new("grace", FieldKind::Duration, Presence::Rare, "How long the guest has to shut down [default: 3m]");
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(180);
 /// Through the agent, the daemon answers only once the guest is down.
@@ -37,7 +34,7 @@ pub async fn ask(
     goal: Goal,
     plan: &mut Plan,
 ) -> Result<Option<Arc<AtomicU64>>> {
-    let grace = request.duration(&GRACE)?.unwrap_or(DEFAULT_GRACE);
+    let grace = request.optional(&GRACE)?.unwrap_or(DEFAULT_GRACE);
     plan.require(
         *seen.status() == GuestStatus::Running,
         "running",

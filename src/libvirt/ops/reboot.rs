@@ -4,18 +4,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::power_down::{GRACE, Goal, ask};
-use super::{Op, power, running};
+use super::op::{Op, running};
+use super::power_down::{Goal, ask};
 use crate::libvirt::client::{Client, Happening};
 use crate::libvirt::host::Host;
 use crate::libvirt::rpc::Domain;
-use crate::model::{AgentState, Operation, Request, Result, StepAbout, Subject};
+use crate::model::{AgentState, Request, Result, StepAbout, Subject};
 use crate::plan::{Context, Look, Plan, Step};
-
-const REBOOT: Operation = Operation {
-    fields: &[GRACE],
-    ..power("reboot", "Reboot", "Reboot guests through their agent, or else with ACPI, and wait until they are back")
-};
 
 const SLOWEST_BOOT: Duration = Duration::from_secs(600);
 
@@ -23,10 +18,6 @@ pub struct Reboot;
 
 #[async_trait]
 impl Op for Reboot {
-    fn info(&self) -> &'static Operation {
-        &REBOOT
-    }
-
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         running(subject)
     }

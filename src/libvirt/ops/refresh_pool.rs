@@ -2,30 +2,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::Op;
+use super::op::Op;
 use crate::libvirt::host::Host;
 use crate::libvirt::steps::Refresh;
-use crate::model::{Error, Group, Operation, Request, Result, Subject, Takes, Target};
+use crate::model::{Error, Request, Result, Subject, Target};
 use crate::plan::Plan;
-
-const REFRESH_POOL: Operation = Operation {
-    id: "refresh-pool",
-    title: "Refresh pool",
-    about: "Have a libvirt storage pool list the files that other programs have put there",
-    group: Group::Storage,
-    takes: Takes::Storage,
-    fields: &[],
-    urgent: false,
-};
 
 pub struct RefreshPool;
 
 #[async_trait]
 impl Op for RefreshPool {
-    fn info(&self) -> &'static Operation {
-        &REFRESH_POOL
-    }
-
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         if matches!(subject, Subject::Storage(pool) if !pool.available) { Err("not active".into()) } else { Ok(()) }
     }

@@ -4,35 +4,23 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::boot_disk::DISK;
-use super::{Op, disk_choices, harm, no_template};
+use super::harm;
+use super::op::{Op, disk_choices, no_template};
 use crate::libvirt::host::Host;
 use crate::libvirt::qcow2::{self, Content};
 use crate::libvirt::steps::{MakeVolume, Recipe, Redefine, Shelf, power};
 use crate::libvirt::survey::{End, Survey};
 use crate::libvirt::xml::domain_edits::set_file;
 use crate::libvirt::xml::{Definition, Listed, Medium};
-use crate::model::{Aspect, Choice, Danger, Group, Mark, Operation, Request, Result, Subject, Takes};
+use crate::model::operations::power::START;
+use crate::model::operations::repair::DISK;
+use crate::model::{Aspect, Choice, Danger, Mark, Request, Result, Subject};
 use crate::plan::Plan;
-
-pub const REPLACE_DISK: Operation = Operation {
-    id: "replace-disk",
-    title: "Replace overlay",
-    about: "Give a guest a new overlay on the same base image, keeping the old one",
-    group: Group::Repair,
-    takes: Takes::OneGuest,
-    fields: &[DISK],
-    urgent: false,
-};
 
 pub struct ReplaceDisk;
 
 #[async_trait]
 impl Op for ReplaceDisk {
-    fn info(&self) -> &'static Operation {
-        &REPLACE_DISK
-    }
-
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         no_template(subject)
     }
@@ -44,7 +32,7 @@ impl Op for ReplaceDisk {
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
         let ((mut plan, seen), survey) =
             tokio::try_join!(host.begin(request, "Replace the overlay of"), Survey::take(host))?;
-        let Some(disk) = seen.disk(&request.required::<String>(&DISK)?, &mut plan) else { return Ok(plan) };
+        let Some(disk) = seen.disk(&request.required(&DISK)?, &mut plan) else { return Ok(plan) };
         plan.disregards(&[Aspect::Settings]);
         let (chain, target, is_up) = (survey.chain(&seen, disk), disk.target.clone(), seen.status().is_up());
         if let Some(unread) = chain.top().filter(|volume| volume.listing == Listed::Unread) {
@@ -110,7 +98,7 @@ impl Op for ReplaceDisk {
         if is_up {
             plan.step(power::start(host, seen.domain()));
         } else {
-            plan.offer_afterwards("Start it", seen.request(&super::start::START));
+            plan.offer_afterwards("Start it", seen.request(&START));
         }
         Ok(plan)
     }

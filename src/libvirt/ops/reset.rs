@@ -2,23 +2,17 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Op, power, running};
+use super::op::{Op, running};
+use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::writes;
 use crate::libvirt::steps::Call;
-use crate::model::{Danger, GuestStatus, Operation, Request, Result, StepAbout, Subject};
+use crate::model::{Danger, GuestStatus, Request, Result, StepAbout, Subject};
 use crate::plan::{Look, Plan};
-
-const RESET: Operation = power("reset", "Reset", "Press VMs' reset button, without shutting them down");
 
 pub struct Reset;
 
 #[async_trait]
 impl Op for Reset {
-    fn info(&self) -> &'static Operation {
-        &RESET
-    }
-
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         running(subject)
     }

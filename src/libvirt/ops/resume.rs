@@ -2,25 +2,19 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Op, power, unless};
+use super::op::{Op, unless};
+use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::writes;
 use crate::libvirt::stats::ASLEEP;
 use crate::libvirt::steps::Call;
 use crate::libvirt::steps::power::becomes;
-use crate::model::{GuestStatus, Operation, Request, Result, StepAbout, Subject};
+use crate::model::{GuestStatus, Request, Result, StepAbout, Subject};
 use crate::plan::Plan;
-
-pub const RESUME: Operation = power("resume", "Resume", "Let VMs that are paused, or frozen on an I/O error, run on");
 
 pub struct Resume;
 
 #[async_trait]
 impl Op for Resume {
-    fn info(&self) -> &'static Operation {
-        &RESUME
-    }
-
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         unless(subject, |guest| matches!(guest.status, GuestStatus::Running | GuestStatus::Stopped), "not paused")
     }

@@ -2,33 +2,19 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::Op;
+use super::op::Op;
+use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::{Domain, procedures as call, writes};
+use crate::libvirt::rpc::{Domain, procedures as call};
 use crate::libvirt::steps::Call;
-use crate::model::{Field, FieldKind, Group, Operation, Presence, Present, Request, Result, StepAbout, Switch, Takes};
+use crate::model::operations::config::ONBOOT;
+use crate::model::{Present, Request, Result, StepAbout, Switch};
 use crate::plan::{Look, Plan};
-
-const ONBOOT: Field = Field::new("onboot", FieldKind::Switch, Presence::Optional, "Start it whenever its host boots");
-
-const SET: Operation = Operation {
-    id: "set",
-    title: "Settings",
-    about: "Change whether guests start with their host",
-    group: Group::Edit,
-    takes: Takes::Guests,
-    fields: &[ONBOOT],
-    urgent: false,
-};
 
 pub struct Set;
 
 #[async_trait]
 impl Op for Set {
-    fn info(&self) -> &'static Operation {
-        &SET
-    }
-
     async fn present(&self, host: &Host, request: &Request) -> Result<Present> {
         let is_on = host.client.read(call::AUTOSTART, host.inspect_target(request).await?.stats.domain).await?;
         Ok(Present { values: vec![(&ONBOOT, Switch(is_on).to_string())], ..Present::default() })

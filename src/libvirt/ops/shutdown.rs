@@ -2,23 +2,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::power_down::{GRACE, Goal, ask};
-use super::{Op, power, running};
+use super::op::{Op, running};
+use super::power_down::{Goal, ask};
 use crate::libvirt::host::Host;
-use crate::model::{GuestStatus, Operation, Request, Result, Subject};
+use crate::model::{GuestStatus, Request, Result, Subject};
 use crate::plan::Plan;
-
-pub const SHUTDOWN: Operation =
-    Operation { fields: &[GRACE], ..power("shutdown", "Shut down", "Ask guests to shut down cleanly") };
 
 pub struct Shutdown;
 
 #[async_trait]
 impl Op for Shutdown {
-    fn info(&self) -> &'static Operation {
-        &SHUTDOWN
-    }
-
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         running(subject)
     }

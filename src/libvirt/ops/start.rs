@@ -2,25 +2,19 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Op, no_template, power, stopped};
+use super::op::{Op, no_template, stopped};
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
 use crate::libvirt::rules::warn_of_obstacles;
 use crate::libvirt::steps::{self, Search};
 use crate::libvirt::survey::Survey;
-use crate::model::{GuestStatus, Operation, Request, Result, Subject, listed};
+use crate::model::{GuestStatus, Request, Result, Subject, listed};
 use crate::plan::Plan;
-
-pub const START: Operation = power("start", "Start", "Start guests, or wake hibernated ones");
 
 pub struct Start;
 
 #[async_trait]
 impl Op for Start {
-    fn info(&self) -> &'static Operation {
-        &START
-    }
-
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         no_template(subject)?;
         stopped(subject).map_err(|_| "already running".into())

@@ -2,31 +2,17 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::Op;
+use super::op::Op;
+use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::writes;
 use crate::libvirt::steps::Call;
-use crate::model::{Group, Operation, Request, Result, StepAbout, Takes};
+use crate::model::{Request, Result, StepAbout};
 use crate::plan::{Look, Plan, Touch};
-
-pub const START_NETWORK: Operation = Operation {
-    id: "start-network",
-    title: "Start networks",
-    about: "Start the virtual networks that a libvirt guest is on",
-    group: Group::Fixes,
-    takes: Takes::OneGuest,
-    fields: &[],
-    urgent: false,
-};
 
 pub struct StartNetwork;
 
 #[async_trait]
 impl Op for StartNetwork {
-    fn info(&self) -> &'static Operation {
-        &START_NETWORK
-    }
-
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
         let (mut plan, seen) = host.begin(request, "Start the networks of").await?;
         let mut networks = host.client.networks().await?;

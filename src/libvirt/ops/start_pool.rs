@@ -2,31 +2,17 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::Op;
+use super::op::Op;
+use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::writes;
 use crate::libvirt::steps::Call;
-use crate::model::{Error, Group, Operation, Request, Result, StepAbout, Subject, Takes, Target};
+use crate::model::{Error, Request, Result, StepAbout, Subject, Target};
 use crate::plan::{Look, Plan, Touch};
-
-pub const START_POOL: Operation = Operation {
-    id: "start-pool",
-    title: "Start pool",
-    about: "Activate a libvirt storage pool",
-    group: Group::Storage,
-    takes: Takes::Storage,
-    fields: &[],
-    urgent: false,
-};
 
 pub struct StartPool;
 
 #[async_trait]
 impl Op for StartPool {
-    fn info(&self) -> &'static Operation {
-        &START_POOL
-    }
-
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         if matches!(subject, Subject::Storage(pool) if pool.available) { Err("already active".into()) } else { Ok(()) }
     }

@@ -2,22 +2,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Op, power, unless};
+use super::op::{Op, unless};
 use crate::libvirt::host::Host;
 use crate::libvirt::steps;
-use crate::model::{Operation, Request, Result, Subject};
+use crate::model::{Request, Result, Subject};
 use crate::plan::Plan;
-
-pub const STOP: Operation = Operation { urgent: true, ..power("stop", "Stop", "Cut guests' power") };
 
 pub struct Stop;
 
 #[async_trait]
 impl Op for Stop {
-    fn info(&self) -> &'static Operation {
-        &STOP
-    }
-
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         unless(subject, |guest| !guest.status.is_up(), "not running")
     }

@@ -2,33 +2,20 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Op, harm, no_template, stopped};
+use super::harm;
+use super::op::{Op, no_template, stopped};
 use crate::libvirt::host::Host;
 use crate::libvirt::steps::{MakeVolume, Original, Recipe, Redefine, Shelf};
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::domain_edits::set_file;
 use crate::libvirt::xml::{Definition, HostPath, Medium};
-use crate::model::{Danger, Group, Mark, Operation, Request, Result, Subject, Takes};
+use crate::model::{Danger, Mark, Request, Result, Subject};
 use crate::plan::Plan;
-
-pub const TEMPLATE: Operation = Operation {
-    id: "template",
-    title: "Convert to template",
-    about: "Turn guests' disks into read-only base images to clone from",
-    group: Group::Templates,
-    takes: Takes::Guests,
-    fields: &[],
-    urgent: false,
-};
 
 pub struct Template;
 
 #[async_trait]
 impl Op for Template {
-    fn info(&self) -> &'static Operation {
-        &TEMPLATE
-    }
-
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         no_template(subject).and(stopped(subject))
     }

@@ -1,9 +1,10 @@
 //! One connection: any number of calls at once, each of which may be dropped at any point.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -33,7 +34,7 @@ type Waiters = HashMap<u32, mpsc::Sender<Frame>>;
 
 impl Routes {
     fn lock(&self) -> MutexGuard<'_, Result<Waiters, String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     fn close(&self, why: String) {

@@ -6,7 +6,6 @@ pub mod fault;
 mod frame;
 pub mod procedures;
 mod records;
-pub mod writes;
 mod xdr;
 
 pub use connection::{Connection, Exchange};

@@ -1,7 +1,7 @@
 use super::Rule;
 use crate::doctor::{Check, Draft, Sheet};
 use crate::libvirt::facts::Facts;
-use crate::libvirt::ops::resume::RESUME;
+use crate::model::operations::power::RESUME;
 use crate::model::{Guest, GuestStatus, Known, Reach, Request, RuleInfo, Severity, Target};
 
 pub const RULE: Rule = Rule::new(

@@ -1,7 +1,7 @@
 use super::{Rule, at_next_start};
 use crate::doctor::{Check, Draft, Sheet};
 use crate::libvirt::facts::Facts;
-use crate::libvirt::ops::start_network::START_NETWORK;
+use crate::model::operations::repair::START_NETWORK;
 use crate::model::{Guest, Known, Reach, RuleInfo, Text, listed};
 
 pub const RULE: Rule = Rule::new(

@@ -2,8 +2,8 @@ use super::Rule;
 use crate::doctor::{Check, Draft, Sheet};
 use crate::libvirt::facts::Facts;
 use crate::libvirt::inspect::Seen;
-use crate::libvirt::ops::start_pool::START_POOL;
 use crate::libvirt::xml::Medium;
+use crate::model::operations::storage::START_POOL;
 use crate::model::{Concern, Known, Reach, Request, RuleInfo, Severity, StorageId, Target, some_of};
 
 pub const RULE: Rule = Rule::new(

@@ -1,8 +1,8 @@
 use super::{Rule, at_next_start};
 use crate::doctor::{Check, Draft, Sheet};
 use crate::libvirt::facts::Facts;
-use crate::libvirt::ops::eject::{DRIVE, EJECT};
 use crate::libvirt::survey::End;
+use crate::model::operations::cdrom::{DRIVES, EJECT};
 use crate::model::{Guest, Known, Reach, RuleInfo};
 
 pub const RULE: Rule = Rule::new(
@@ -25,7 +25,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
             sheet.found(
                 Draft::new(severity, summary, "The file was deleted or moved while it was still in the drive.")
                     .seen(format!("its definition names {file}, which the daemon does not find"))
-                    .fix(Reach::NamedGuest, "Eject it", seen.request(&EJECT).with(&DRIVE, drive.target.raw())),
+                    .fix(Reach::NamedGuest, "Eject it", seen.request(&EJECT).with(&DRIVES, drive.target.raw())),
             );
         }
     }

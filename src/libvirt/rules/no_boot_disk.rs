@@ -1,8 +1,8 @@
 use super::Rule;
 use crate::doctor::{Check, Draft, Sheet};
 use crate::libvirt::facts::Facts;
-use crate::libvirt::ops::boot_disk::{BOOT_DISK, DISK};
 use crate::libvirt::xml::Medium;
+use crate::model::operations::repair::{BOOT_DISK, DISK};
 use crate::model::{Guest, Known, Reach, RuleInfo, Severity, listed};
 
 pub const RULE: Rule = Rule::new(

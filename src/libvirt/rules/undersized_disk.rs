@@ -1,10 +1,9 @@
 use super::Rule;
 use crate::doctor::{Check, Draft, Sheet};
 use crate::libvirt::facts::{Facts, Need};
-use crate::libvirt::ops::boot_disk::DISK;
-use crate::libvirt::ops::replace_disk::REPLACE_DISK;
 use crate::libvirt::qcow2::Content;
 use crate::libvirt::survey::End;
+use crate::model::operations::repair::{DISK, REPLACE_DISK};
 use crate::model::{Guest, Known, Reach, RuleInfo, Severity};
 
 pub const RULE: Rule = Rule::new(

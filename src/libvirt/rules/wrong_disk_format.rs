@@ -1,9 +1,8 @@
 use super::Rule;
 use crate::doctor::{Check, Draft, Sheet};
 use crate::libvirt::facts::Facts;
-use crate::libvirt::ops::boot_disk::DISK;
-use crate::libvirt::ops::match_format::MATCH_FORMAT;
 use crate::libvirt::xml::{Listed, Volume};
+use crate::model::operations::repair::{DISK, MATCH_FORMAT};
 use crate::model::{Guest, Known, Reach, RuleInfo, Severity, Text};
 
 pub const RULE: Rule = Rule::new(

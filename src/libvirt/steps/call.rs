@@ -6,9 +6,9 @@ use async_trait::async_trait;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
+use crate::libvirt::client::writes::Write;
 use crate::libvirt::client::{Client, sent};
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::writes::Write;
 use crate::libvirt::rpc::{Domain, Encode};
 use crate::model::{Error, ErrorKind, Result, StepAbout, Text};
 use crate::plan::{Context, Look, Permit, Sent, Step};
@@ -120,8 +120,8 @@ mod tests {
     use tokio::net::UnixListener;
 
     use super::*;
+    use crate::libvirt::client::writes::{DELETE_VOLUME, OPEN_CONSOLE};
     use crate::libvirt::rpc::Frame;
-    use crate::libvirt::rpc::writes::{DELETE_VOLUME, OPEN_CONSOLE};
     use crate::plan::Gate;
 
     /// A call that needs no plan and after which all looks well, to a daemon that hangs up after its last answer.

@@ -5,9 +5,9 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 
 use super::refresh::list_if_needed;
-use crate::libvirt::client::{Client, sent};
+use crate::libvirt::client::{Client, sent, writes};
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::{VolumeRef, writes};
+use crate::libvirt::rpc::VolumeRef;
 use crate::libvirt::survey::{Except, Survey};
 use crate::libvirt::xml::Volume;
 use crate::model::{Danger, Error, Result, StepAbout};

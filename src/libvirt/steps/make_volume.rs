@@ -7,11 +7,11 @@ use async_trait::async_trait;
 
 use super::NewVolume;
 use super::call::until_cancelled;
+use super::images::check_size;
 use super::refresh::{list_if_needed, refresh};
-use crate::libvirt::client::sent;
+use crate::libvirt::client::{sent, writes};
 use crate::libvirt::host::Host;
-use crate::libvirt::images::check_size;
-use crate::libvirt::rpc::{VolumeRef, writes};
+use crate::libvirt::rpc::VolumeRef;
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::{Element, HostPath, Listed, Volume};
 use crate::model::{Error, ImageFormat, Result, Size, StepAbout, Text};

@@ -2,6 +2,7 @@
 
 mod call;
 mod delete;
+pub mod images;
 mod make_volume;
 mod new_volume;
 pub mod power;

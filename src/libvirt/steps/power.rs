@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
 use super::Call;
-use crate::libvirt::client::Client;
+use crate::libvirt::client::{Client, writes};
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::{Domain, writes};
+use crate::libvirt::rpc::Domain;
 use crate::model::{Danger, GuestStatus, Result, StepAbout};
 use crate::plan::Look;
 

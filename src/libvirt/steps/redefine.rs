@@ -2,10 +2,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::libvirt::client::{Client, sent};
+use crate::libvirt::client::{Client, sent, writes};
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
-use crate::libvirt::rpc::{Domain, writes};
+use crate::libvirt::rpc::Domain;
 use crate::libvirt::xml::{Definition, Drive};
 use crate::model::{Danger, Error, Result, StepAbout, Text};
 use crate::plan::{Context, Look, Permit, Sent, Step};

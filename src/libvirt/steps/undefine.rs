@@ -6,10 +6,10 @@ use std::sync::{Arc, OnceLock};
 use async_trait::async_trait;
 
 use super::delete::Doomed;
-use crate::libvirt::client::sent;
+use crate::libvirt::client::{sent, writes};
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
-use crate::libvirt::rpc::{Domain, writes};
+use crate::libvirt::rpc::Domain;
 use crate::libvirt::survey::{Except, Survey};
 use crate::libvirt::xml::HostPath;
 use crate::model::{Danger, Error, GuestKey, Result, StepAbout, listed};

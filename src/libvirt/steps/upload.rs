@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
+use super::images::Examined;
 use super::{MakeVolume, NewVolume, Original, Recipe, Shelf};
-use crate::libvirt::client::{Client, sent};
+use crate::libvirt::client::{Client, sent, writes};
 use crate::libvirt::host::Host;
-use crate::libvirt::images::Examined;
-use crate::libvirt::rpc::writes;
 use crate::model::{Result, Size, StepAbout};
 use crate::plan::{Context, Look, Made, Permit, Plan, Sent, Step};
 use crate::provision::SeedContents;

@@ -5,7 +5,7 @@ mod keys;
 
 pub use self::keys::RowKind;
 use self::keys::{CONTAINER_WORDS, Key, VM_WORDS};
-use super::needle::{Needle, Scratch};
+use super::needle::Needle;
 use super::{GuestKind, Inventory, Sought, Subject, Text, escaped, listed};
 
 /// Every term must hold.
@@ -100,13 +100,12 @@ impl Filter {
         (!sought.is_empty()).then_some((Self { terms }, asks_guests))
     }
 
-    /// A test to run over many rows. It holds the matcher's scratch space, so make one for each pass.
+    /// A test to run over many rows.
     pub fn matcher(&self) -> impl FnMut(Subject<'_>) -> bool {
-        let mut scratch = Scratch::default();
         move |subject| {
             self.terms.iter().all(|term| {
                 let holds = match &term.test {
-                    Test::Text(needle) => any_text(subject, needle, &mut scratch),
+                    Test::Text(needle) => any_text(subject, needle),
                     Test::Address(sought) => {
                         let Subject::Guest(guest) = subject else { return false };
                         // Where the addresses are not known, neither the term nor its opposite holds.
@@ -124,15 +123,11 @@ impl Filter {
     }
 }
 
-fn any_text(subject: Subject<'_>, needle: &Needle, scratch: &mut Scratch) -> bool {
-    let mut test = |text: &str| needle.is_in(text, scratch);
+fn any_text(subject: Subject<'_>, needle: &Needle) -> bool {
+    let test = |text: &str| needle.is_in(text);
     match subject {
         Subject::Guest(guest) => {
-            let is_in_id = needle.may_be_in_an_id(guest.id.vmid().is_none())
-                && match guest.id.vmid() {
-                    Some(vmid) => test(itoa::Buffer::new().format(vmid)),
-                    None => test(&guest.id.key.to_string()),
-                };
+            let is_in_id = needle.may_be_in_an_id(guest.id.vmid().is_none()) && test(&guest.id.key.to_string());
             is_in_id || guest.name.iter().chain(&*guest.tags).any(|text| test(text.raw()))
         }
         Subject::Node(node) => test(node.name.raw()),

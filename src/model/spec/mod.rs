@@ -16,7 +16,8 @@ use url::Url;
 pub use self::keys::{SpecKey, SpecValue};
 pub use self::values::{Addressing, AgentWish, CloneKind, Firmware, Os, Password, SshKey, public_keys};
 pub use self::yaml::yaml_fault;
-use super::{Checksum, Choice, GuestKind, ImageFormat, Size};
+use super::field::Choice;
+use super::{Checksum, GuestKind, ImageFormat, Size};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Spec {

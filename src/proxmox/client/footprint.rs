@@ -58,7 +58,7 @@ fn whole(aspects: &[Aspect]) -> Vec<WriteEffect> {
 }
 
 fn everything() -> Vec<WriteEffect> {
-    [whole(&Aspect::ALL), vec![WriteEffect::Identity]].concat()
+    [whole(Aspect::ALL), vec![WriteEffect::Identity]].concat()
 }
 
 /// An unknown call is assumed to be the most destructive kind.

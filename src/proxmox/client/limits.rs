@@ -1,6 +1,7 @@
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Call;
@@ -17,8 +18,7 @@ impl Limits {
     pub async fn wait_turn(&self, call: &Call) -> Option<OwnedSemaphorePermit> {
         let (node, slow) = (call.node()?.to_owned(), call.is_slow());
         let queue = || Arc::new(Semaphore::new(if slow { SLOW_CALLS } else { QUICK_CALLS }));
-        let queue =
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry((node, slow)).or_insert_with(queue).clone();
+        let queue = self.0.lock().entry((node, slow)).or_insert_with(queue).clone();
         queue.acquire_owned().await.ok()
     }
 }

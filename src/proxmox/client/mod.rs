@@ -2,9 +2,9 @@
 
 mod call;
 mod clock;
-mod door;
-mod doors;
+mod endpoint;
 mod exec;
+mod failover;
 mod footprint;
 mod guests;
 mod limits;
@@ -23,19 +23,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
+pub use call::{Call, Path, Write};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+pub use guests::{Ping, Place};
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
-
-pub use call::{Call, Path, Write};
-pub use guests::{Ping, Place};
 pub use tasks::TaskQuery;
 pub use upload::{Content, Upload};
 
 use self::limits::Limits;
 use self::login::Login;
 use self::peers::Learner;
+pub use self::tasks::{TASK_TIMEOUT, write_and_wait};
 use self::transport::Transport;
 use super::wire::{self, Rows, Str, Upid};
 use crate::config::{Credentials, Profile};

@@ -1,7 +1,9 @@
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
-use super::{Call, Client, Path};
+use super::{Call, Client, Path, Write};
 use crate::model::{Error, LogPage, Result, Task, TaskId, TaskState, Text};
+use crate::plan::{Permit, Sent};
 use crate::proxmox::wire::{LogRow, TaskRow, TaskStatus, Upid};
 
 /// The server reads a log from its start for each page, so pages grow with the log.
@@ -94,4 +96,26 @@ impl Client {
         let rows = self.list(Path::task(task)?.then("log").param("start", from).param("limit", page)).await?;
         Ok(LogPage { more: rows.len() >= page, lines: LogRow::lines(rows, from), state })
     }
+}
+
+pub const TASK_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// For short work whose log is of no interest.
+pub async fn write_and_wait(client: &Client, permit: &Permit, write: &Write) -> Result<()> {
+    let task = match client.write(permit, write).await {
+        Sent::Done => return Ok(()),
+        Sent::Task(task) => task,
+        Sent::Refused(why) | Sent::Unknown(why) => return Err(why),
+    };
+    let ended = async {
+        loop {
+            match client.task_state(&task).await? {
+                TaskState::Running => tokio::time::sleep(Duration::from_millis(250)).await,
+                state if state.succeeded() => return Ok(()),
+                state => return Err(Error::failed(state.to_string())),
+            }
+        }
+    };
+    let still_runs = |_| Err(Error::failed(format!("the task still runs: {}", task.key)));
+    tokio::time::timeout(TASK_TIMEOUT, ended).await.unwrap_or_else(still_runs)
 }

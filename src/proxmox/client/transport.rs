@@ -5,8 +5,8 @@ use bytes::Bytes;
 use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 
-use super::door::{Door, may_be_the_doors_fault};
-use super::doors::{Doors, STAGGER, first_to_answer, more_telling};
+use super::endpoint::{Door, may_be_the_doors_fault};
+use super::failover::{Doors, STAGGER, first_to_answer, more_telling};
 use super::{Call, Path};
 use crate::config::Profile;
 use crate::model::{Error, ErrorKind, Result};

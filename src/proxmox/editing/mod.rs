@@ -12,7 +12,7 @@ use self::keys::{feeds_cloud_init, is_same, privilege, shown};
 use self::write::ChangeConfig;
 use super::cluster::Cluster;
 use super::images::Site;
-use super::inspect::{Inspected, Needs, inspect_for_edit};
+use super::preflight::guest::{Inspected, Needs, inspect_for_edit};
 use super::wire::{Drive, GuestConfig, Properties};
 use crate::model::{Danger, DiskRole, Request, Result, Seen, Text, escaped, listed};
 use crate::plan::Plan;

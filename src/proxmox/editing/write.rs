@@ -1,6 +1,5 @@
-use std::sync::{Mutex, PoisonError};
-
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
 use super::keys::{PASSWORD, is_same};
 use super::{Changes, Edit};
@@ -108,13 +107,13 @@ impl Step for ChangeConfig {
             Sent::Refused(why) => return Sent::Refused(self.with_what_changed(why).await),
             other => return other,
         };
-        *self.answer.lock().unwrap_or_else(PoisonError::into_inner) = answer;
+        *self.answer.lock() = answer;
         Sent::Done
     }
 
     async fn look(&self, _: &Context) -> Result<Look> {
         let (next, now) = tokio::try_join!(self.client.next_config(&self.place), self.client.config(&self.place))?;
-        let answer = self.answer.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let answer = self.answer.lock().clone();
         let is_accepted = !matches!(answer, Answer::None);
         let missed =
             self.changes.iter().filter(|(key, value)| !self.has_taken(key, value.as_deref(), &next, is_accepted));

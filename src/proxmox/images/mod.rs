@@ -2,14 +2,15 @@
 
 mod attach;
 mod origin;
-mod put;
+pub mod saved_memory;
 mod staging;
 pub mod target;
+mod transfer;
 
 pub use self::attach::{Attach, Grow};
 pub use self::origin::{Image, Origin, Sizes, check_url, choices, probe_url};
-pub use self::put::{Staged, Transfer};
 pub use self::staging::storage_to_enable;
+pub use self::transfer::{Staged, Transfer};
 use super::cluster::{Cluster, Survey};
 use crate::model::{Checksum, ImageFormat, Mark, Request, Text};
 use crate::plan::Plan;

@@ -5,8 +5,8 @@ use std::path::{Path as FilePath, PathBuf};
 use futures_util::future::join_all;
 use url::Url;
 
-use super::put::{Staged, Transfer};
 use super::staging::Fetch;
+use super::transfer::{Staged, Transfer};
 use super::{Order, Site};
 use crate::model::{
     CONTAINER_ARCHIVE, Choice, ErrorKind, Field, INSTALLER, ImageFormat, ImageHeader, Result, Size, Text, escaped,
@@ -18,7 +18,7 @@ use crate::provision::fetch::head_of_file;
 use crate::provision::packed::{self, Packing};
 use crate::proxmox::client::{Client, Content, Path};
 use crate::proxmox::cluster::Survey;
-use crate::proxmox::root::RootRoute;
+use crate::proxmox::cluster::root_access::RootRoute;
 use crate::proxmox::wire::{UrlMetadata, VolumeId};
 
 pub enum Origin {

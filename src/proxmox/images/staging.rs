@@ -1,7 +1,7 @@
 //! Decides where a URL or a local file is put, so that the node can import it from there.
 
 use super::origin::{Image, Sizes, root_route};
-use super::put::{Staged, Transfer};
+use super::transfer::{Staged, Transfer};
 use super::{Order, Site};
 use crate::model::{ImageFormat, Mark, ShellCommand, Storage, listed};
 use crate::plan::Plan;

@@ -5,10 +5,11 @@ use async_trait::async_trait;
 
 use super::Lister;
 use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
+use crate::model::operations::backup::CREATE;
+use crate::model::operations::restore::{BACKUP, RESTORE, RESTORE_IN_PLACE};
 use crate::model::{Group, Guest, Known, Request, Result, StorageId, StoredVolume, Target, Text, Tone, escaped};
-use crate::proxmox::backups::{self, Found, age};
-use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::ops::backup::{BACKUP, CREATE, RESTORE, RESTORE_IN_PLACE};
+use crate::proxmox::cluster::backups::{Found, age};
+use crate::proxmox::cluster::{Cluster, Survey, backups};
 use crate::proxmox::wire::Backup;
 use crate::proxmox::wire::health::BackupJob;
 

@@ -7,7 +7,7 @@ use super::Lister;
 use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
 use crate::model::{Group, Result, Storage, Tone};
 use crate::proxmox::cluster::Cluster;
-use crate::proxmox::detail;
+use crate::proxmox::reads::detail;
 
 const FORECAST: Listing = Listing {
     id: "forecast",

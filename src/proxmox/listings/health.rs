@@ -9,9 +9,9 @@ use super::Lister;
 use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
 use crate::model::{Group, Node, NodeStatus, Result, Text, Tone, between, brief, counted};
 use crate::proxmox::client::{Client, Path};
+use crate::proxmox::cluster::ha::Ha;
 use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::facts::{QDeviceState, read_ceph, read_votes};
-use crate::proxmox::ha::Ha;
+use crate::proxmox::doctor::facts::{QDeviceState, read_ceph, read_votes};
 use crate::proxmox::wire::ha::HaRow;
 use crate::proxmox::wire::health::ReplicationJob;
 

@@ -1,5 +1,6 @@
 //! A node's software, services, disks and log.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -7,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::Lister;
 use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
-use crate::model::{Error, ErrorKind, Field, FieldKind, Group, NodeStatus, Presence, Result, Text, Tone};
+use crate::model::{Error, ErrorKind, Group, NodeStatus, Result, Text, Tone, Typed};
 use crate::proxmox::client::{Call, Path};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::wire::Str;
@@ -178,8 +179,7 @@ impl Lister for Disks {
     }
 }
 
-const LINES: Field =
-    Field::new("lines", FieldKind::Number, Presence::Optional, "How many of the last lines [default: 200]");
+const LINES: Typed<NonZeroU32> = Typed::optional("lines", "How many of the last lines [default: 200]");
 
 pub struct Log;
 
@@ -189,7 +189,7 @@ impl Lister for Log {
         const COLUMNS: &[Column] = &[Column::new("time", "TIME"), Column::new("message", "MESSAGE")];
         const LOG: Listing = Listing {
             columns: COLUMNS,
-            fields: &[LINES],
+            fields: &[LINES.info],
             ..of_node("node-log", "Log", "Show the end of the system log, newest first", "The log is empty.")
         };
         &LOG
@@ -197,7 +197,7 @@ impl Lister for Log {
 
     async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
         // The server treats zero as a request for the whole journal.
-        let count = query.optional::<std::num::NonZeroU32>(&LINES)?.map_or(200, u32::from);
+        let count = query.optional(&LINES)?.map_or(200, u32::from);
         let lines: Vec<Str> = rows(cluster, query, |node| node.then("journal").param("lastentries", count)).await?;
         let is_cursor = |line: &Text| line.raw().starts_with("s=") && line.raw().contains(";i=");
         let lines = lines.iter().rev().filter_map(Str::filled).filter(|line| !is_cursor(line));

@@ -4,11 +4,10 @@ use async_trait::async_trait;
 
 use super::Lister;
 use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
+use crate::model::operations::clone::CLONE;
+use crate::model::operations::template::{DISTRIBUTE, REFRESH};
 use crate::model::{Group, GuestKind, Node, Request, Result, Standing, Target, Template, Text, Tone};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::copies;
-use crate::proxmox::ops::clone::CLONE;
-use crate::proxmox::ops::distribute::{DISTRIBUTE, REFRESH};
+use crate::proxmox::cluster::{Cluster, template_copies};
 use crate::proxmox::wire::Resources;
 
 static LIST: Listing = Listing {
@@ -40,7 +39,9 @@ impl Lister for Templates {
 
     async fn list(&self, cluster: &Arc<Cluster>, _: Query<'_>) -> Result<Table> {
         let resources = cluster.resources().await?;
-        let all = copies::templates(&cluster.client, &resources, copies::possible_templates(&resources)).await;
+        let all =
+            template_copies::templates(&cluster.client, &resources, template_copies::possible_templates(&resources))
+                .await;
         Ok(all.iter().map(|template| row(template, &all, &resources)).collect::<Vec<_>>().into())
     }
 }

@@ -4,10 +4,10 @@ use async_trait::async_trait;
 
 use super::Lister;
 use crate::model::listing::{Cell, Listing, Query, Table};
-use crate::model::volumes::DELETE;
+use crate::model::operations::storage::DELETE;
 use crate::model::{Request, Result, StoredVolume, Target, Tone, Volume, volumes};
 use crate::proxmox::cluster::Cluster;
-use crate::proxmox::detail;
+use crate::proxmox::reads::detail;
 use crate::proxmox::wire::VolumeId;
 
 pub struct Volumes;

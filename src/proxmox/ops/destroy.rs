@@ -2,37 +2,23 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::shutdown::SHUTDOWN;
-use super::{Op, permitted, unless, unlocked};
-use crate::model::{Danger, Group, Operation, Request, Result, StepAbout, Subject, Takes, listed};
+use super::op::{Op, permitted, unless, unlocked};
+use crate::model::operations::power::SHUTDOWN;
+use crate::model::{Danger, Request, Result, StepAbout, Subject, listed};
 use crate::plan::{Look, Plan};
-use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Place, Write};
 use crate::proxmox::cluster::Cluster;
-use crate::proxmox::inspect::{Needs, inspect};
-use crate::proxmox::leftovers::{is_left, referenced_volumes, volumes_named_after};
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::preflight::guest::{Needs, inspect};
 use crate::proxmox::steps::Verified;
 use crate::proxmox::usage::Aliases;
+use crate::proxmox::usage::leftovers::{is_left, referenced_volumes, volumes_named_after};
 use crate::proxmox::wire::VolumeId;
-
-pub const DESTROY: Operation = Operation {
-    id: "destroy",
-    title: "Destroy",
-    about: "Destroy stopped guests, with their disks and snapshots",
-    group: Group::Remove,
-    takes: Takes::Guests,
-    fields: &[],
-    urgent: false,
-};
 
 pub struct Destroy;
 
 #[async_trait]
 impl Op for Destroy {
-    fn info(&self) -> &'static Operation {
-        &DESTROY
-    }
-
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         let guest = permitted(subject, access, "VM.Allocate")?;
         unless(guest.status.is_up(), "running")?;

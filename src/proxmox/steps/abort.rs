@@ -5,8 +5,8 @@ use tokio::time::Instant;
 use super::Verified;
 use crate::model::{Danger, Result, ShellCommand, StepAbout, Task, TaskId, TaskState, between};
 use crate::plan::{Look, Plan, Touch};
-use crate::proxmox::access::Access;
 use crate::proxmox::client::{Client, Path, Write};
+use crate::proxmox::cluster::access::Access;
 
 /// A little more than the three seconds for which a reboot pings a silent agent.
 const DEAF_FOR: Duration = Duration::from_secs(4);

@@ -1,17 +1,19 @@
 //! Steps that more than one operation takes.
 
 mod abort;
-mod change_new;
-mod later;
+pub mod clone;
+mod deferred;
 mod new_guest;
 mod power;
 mod set_config;
-mod verified;
+mod write_and_verify;
+mod write_to_new_guest;
 
 pub use abort::abort_task;
-pub use change_new::ChangeNew;
-pub use later::Later;
 pub use new_guest::{MakeGuest, NewGuest};
 pub use power::{Goal, PowerStep};
 pub use set_config::SetConfig;
-pub use verified::Verified;
+
+pub use self::deferred::Later;
+pub use self::write_and_verify::Verified;
+pub use self::write_to_new_guest::ChangeNew;

@@ -1,14 +1,15 @@
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
 use crate::model::{GuestId, GuestStatus, Result, StepAbout, TaskId};
 use crate::plan::{Context, Look, Permit, Sent, Step};
 use crate::proxmox::client::{Place, TaskQuery, Write};
 use crate::proxmox::cluster::Cluster;
-use crate::proxmox::inspect::Inspected;
+use crate::proxmox::preflight::guest::Inspected;
 use crate::proxmox::wire::LiveStatus;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,9 +72,9 @@ impl PowerStep {
     /// A follow-up task that the node has started for our request. If the login cannot see it, only the guest's state
     /// is checked.
     async fn next_sequel(&self, place: &Place) -> Option<TaskId> {
-        self.known_tasks.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?;
+        self.known_tasks.lock().as_ref()?;
         let tasks = self.cluster.client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)).await.ok()?;
-        let mut known = self.known_tasks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.known_tasks.lock();
         let known = known.as_mut()?;
         let mut sequels = tasks.into_iter().filter(|task| self.sequels().contains(&task.kind.raw()));
         // On a node to which HA has moved the guest, only what runs now is known to be new.
@@ -108,7 +109,7 @@ impl Step for PowerStep {
         if !self.sequels().is_empty() {
             let earlier = client.node_tasks(&self.place.node, TaskQuery::OfGuest(self.place.vmid)).await.ok();
             let earlier = earlier.map(|tasks| tasks.into_iter().map(|task| task.id).collect());
-            *self.known_tasks.lock().unwrap_or_else(PoisonError::into_inner) = earlier;
+            *self.known_tasks.lock() = earlier;
         }
         self.sent.get_or_init(Instant::now);
         client.write(permit, &self.write).await

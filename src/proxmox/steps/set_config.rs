@@ -3,7 +3,7 @@ use async_trait::async_trait;
 use crate::model::{Error, GuestId, Result, StepAbout, Text};
 use crate::plan::{Context, Look, Made, Permit, Sent, Step};
 use crate::proxmox::client::{Client, Place, Write};
-use crate::proxmox::inspect::Inspected;
+use crate::proxmox::preflight::guest::Inspected;
 use crate::proxmox::wire::GuestConfig;
 
 /// Sets one key of a guest's config, unless someone has changed that key since the plan was shown.

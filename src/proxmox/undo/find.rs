@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::disk::slot_of;
 use super::guest;
+use crate::model::operations::clone;
 use crate::model::{
     Aspect, DiskRole, Error, Guest, GuestId, GuestState, Result, SpecSource, Target, Task, Text, WriteEffect, between,
     listed,
@@ -11,9 +12,10 @@ use crate::model::{
 use crate::plan::{Entry, Found, Made, Proof, Recovery, Remains};
 use crate::proxmox::client::{Place, ROOT, TaskQuery};
 use crate::proxmox::cluster::Cluster;
-use crate::proxmox::copies::Record;
-use crate::proxmox::ops::{clone, create};
-use crate::proxmox::state::{Reads, STARTS};
+use crate::proxmox::cluster::guest_state::{Reads, STARTS};
+use crate::proxmox::cluster::template_copies::Record;
+use crate::proxmox::preflight::spec_differences::changed_settings;
+use crate::proxmox::preflight::template::pick_template;
 use crate::proxmox::wire::{GuestConfig, VolumeId};
 
 /// The largest difference between the cluster's clock and ours that goes unnoticed.
@@ -251,7 +253,7 @@ async fn uses_without_record(
     }
     // Once it has been started, all of the spec had been applied.
     if let Some(spec) = spec.filter(|_| entry.state.kept > 0) {
-        uses.extend(create::changed_settings(spec, row, config));
+        uses.extend(changed_settings(spec, row, config));
     }
     uses
 }
@@ -265,7 +267,7 @@ async fn disks_of_source(cluster: &Cluster, entry: &Entry) -> Option<usize> {
     let source = match (&request.target, request.spec.as_ref().and_then(|spec| spec.source.as_ref())) {
         (Target::Guest(source), _) => survey.guest(source).ok()?,
         (_, Some(SpecSource::Template(name))) => {
-            create::pick_template(&cluster.client, &survey, name, (None, None)).await.ok()?
+            pick_template(&cluster.client, &survey, name, (None, None)).await.ok()?
         }
         (_, Some(_)) => return Some(1),
         _ => return None,

@@ -2,16 +2,15 @@
 
 use futures_util::TryFutureExt;
 
-use super::{write_and_settle, write_and_wait};
+use super::write_and_settle;
 use crate::model::{Error, GuestId, Result, Task, TaskId, TaskState, Text, Volume, listed};
 use crate::plan::{Permit, Proof, Sent, Undone};
-use crate::proxmox::access::Access;
-use crate::proxmox::client::{Client, Path, Place, TaskQuery, Write};
-use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::husk;
-use crate::proxmox::leftovers::referenced_volumes;
-use crate::proxmox::locks::{self, Ownership};
+use crate::proxmox::client::{Client, Path, Place, TaskQuery, Write, write_and_wait};
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::cluster::locks::Ownership;
+use crate::proxmox::cluster::{Cluster, Survey, interrupted_create, locks};
 use crate::proxmox::usage::Aliases;
+use crate::proxmox::usage::leftovers::referenced_volumes;
 use crate::proxmox::wire::{GuestConfig, Upid, VolumeId};
 
 /// The guest's ownership is checked again before each write, because a task runs between one write and the next.
@@ -123,7 +122,7 @@ async fn unlock(
     // The API cannot unlock a container.
     let route = match place.is_vm() {
         true => cluster.ready_root_route(survey, &place.node),
-        false => cluster.shell_to(survey, &place.node).map(crate::proxmox::root::RootRoute::Shell),
+        false => cluster.shell_to(survey, &place.node).map(crate::proxmox::cluster::root_access::RootRoute::Shell),
     };
     let unlock = client.source.command("unlock").arg(place.vmid);
     let locked = format!("it is locked ({lock}), which only root can unlock; run `{unlock}`");
@@ -199,6 +198,7 @@ async fn is_new(client: &Client, node: &Text, disk: &VolumeId, row: &Volume, pro
     let id = upid.id(&client.source);
     let log: Vec<Text> = client.task_log(&id, 0).await?.lines.into_iter().map(|line| line.text).collect();
     let task = upid.into_task(&client.source, TaskState::Unknown, Some(client.now()));
-    let is_vouched_for = husk::is_in_log(row, &log) || row.created.is_some_and(|created| created > task.started);
+    let is_vouched_for =
+        interrupted_create::is_in_log(row, &log) || row.created.is_some_and(|created| created > task.started);
     Ok(is_vouched_for && was_cut_short(client, &id).await?)
 }

@@ -10,13 +10,12 @@ use std::time::Duration;
 pub use self::find::find;
 pub use self::guest::remove_strays;
 pub use self::tasks::{task_at_work, wait_for_rest};
-use super::client::{Client, Path, Write};
+use super::client::{Client, Path, Write, write_and_wait};
 use super::cluster::Cluster;
 use super::wire::VolumeId;
-use crate::model::{Error, ErrorKind, Result, TaskState, Text};
-use crate::plan::{Made, Permit, Sent, Undone};
+use crate::model::{Error, ErrorKind, Result, Text};
+use crate::plan::{Made, Permit, Undone};
 
-const PATIENCE: Duration = Duration::from_secs(300);
 /// How long a write whose reply was lost has to show its effect.
 const SETTLING: Duration = Duration::from_secs(15);
 
@@ -88,24 +87,4 @@ async fn write_and_settle<Look: Future<Output = Result<bool>>>(
         tokio::time::sleep(Duration::from_millis(250)).await;
     }
     Err(lost.during("the request may still run"))
-}
-
-/// For short work whose log is of no interest.
-pub async fn write_and_wait(client: &Client, permit: &Permit, write: &Write) -> Result<()> {
-    let task = match client.write(permit, write).await {
-        Sent::Done => return Ok(()),
-        Sent::Task(task) => task,
-        Sent::Refused(why) | Sent::Unknown(why) => return Err(why),
-    };
-    let ended = async {
-        loop {
-            match client.task_state(&task).await? {
-                TaskState::Running => tokio::time::sleep(Duration::from_millis(250)).await,
-                state if state.succeeded() => return Ok(()),
-                state => return Err(Error::failed(state.to_string())),
-            }
-        }
-    };
-    let still_runs = |_| Err(Error::failed(format!("the task still runs: {}", task.key)));
-    tokio::time::timeout(PATIENCE, ended).await.unwrap_or_else(still_runs)
 }

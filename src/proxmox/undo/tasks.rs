@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use super::PATIENCE;
 use crate::model::{Error, Result, Task, Text};
 use crate::plan::Made;
-use crate::proxmox::client::{Client, TaskQuery};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::locks;
+use crate::proxmox::client::{Client, TASK_TIMEOUT, TaskQuery};
+use crate::proxmox::cluster::{Cluster, locks};
 use crate::proxmox::wire::VolumeId;
 
 /// A task of this login that may still be making or changing the thing.
@@ -60,7 +58,7 @@ async fn running(client: &Client, node: &Text) -> Result<Vec<Task>> {
 pub async fn wait_for_rest(cluster: &Cluster, made: &Made) -> Result<()> {
     let began = tokio::time::Instant::now();
     while let Some(task) = task_at_work(cluster, made).await? {
-        if began.elapsed() > PATIENCE {
+        if began.elapsed() > TASK_TIMEOUT {
             return Err(Error::failed(format!("it may be in use by {}", locks::describe(&task))));
         }
         tokio::time::sleep(Duration::from_millis(250)).await;

@@ -6,40 +6,11 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::configs::Wanted;
-use crate::model::{Guest, Nic, Text, some_of};
+use crate::model::{Guest, Text, some_of};
 use crate::plan::{Claim, Freshness, Plan};
+use crate::proxmox::cluster::config_cache::Wanted;
 use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::wire::{GuestConfig, Properties};
-
-/// What a NIC is plugged into. Separate networks may use the same addresses.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Network {
-    pub bridge: Option<Text>,
-    pub vlan: Option<u32>,
-}
-
-impl Network {
-    pub fn of(nic: &Nic) -> Self {
-        Self { bridge: nic.bridge.clone(), vlan: nic.vlan.map(Into::into) }
-    }
-
-    fn may_be(&self, other: &Self) -> bool {
-        self == other || self.bridge.is_none() || other.bridge.is_none()
-    }
-}
-
-/// Those that a VM gets through cloud-init, or a container from its node.
-pub fn fixed_addresses(config: &GuestConfig, is_vm: bool) -> Vec<(IpAddr, Network)> {
-    let mut addresses = Vec::new();
-    for nic in config.nics() {
-        let key = if is_vm { nic.slot.raw().replace("net", "ipconfig") } else { nic.slot.raw().into() };
-        let properties = Properties(config.get(&key).map_or("", Text::raw));
-        let fixed = ["ip", "ip6"].into_iter().filter_map(|name| properties.get(name)?.split('/').next()?.parse().ok());
-        addresses.extend(fixed.map(|address| (address, Network::of(&nic))));
-    }
-    addresses
-}
+use crate::proxmox::wire::addresses::Network;
 
 /// Which guest or node has which address. A template never runs, so its addresses do not count.
 #[derive(Default)]

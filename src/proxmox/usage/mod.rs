@@ -2,12 +2,11 @@
 
 mod addresses;
 mod aliases;
-mod configs;
+pub mod leftovers;
 mod names;
 mod volumes;
 
-pub use self::addresses::{Addresses, Network, fixed_addresses};
+pub use self::addresses::Addresses;
 pub use self::aliases::Aliases;
-pub use self::configs::ConfigCache;
 pub use self::names::{named, reserve_name};
 pub use self::volumes::{harm, users};

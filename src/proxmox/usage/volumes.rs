@@ -4,9 +4,9 @@
 use std::collections::BTreeSet;
 
 use super::Aliases;
-use super::configs::{Reference, Referent, Uses, Wanted};
 use crate::model::{Guest, Known, Result, Text, Volume, known, listed, some_of};
 use crate::plan::{Freshness, Harm, Owner, Plan};
+use crate::proxmox::cluster::config_cache::{Reference, Referent, Uses, Wanted};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::wire::{StorageType, VolumeId};
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::loose::{Num, Str};
+use super::lenient::{Num, Str};
 use crate::model::ShellCommand;
 
 #[derive(Default, Deserialize)]

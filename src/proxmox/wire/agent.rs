@@ -2,7 +2,7 @@ use std::net::IpAddr;
 
 use serde::Deserialize;
 
-use super::loose::{Num, OrDefault, Rows, Str};
+use super::lenient::{Num, OrDefault, Rows, Str};
 use crate::model::Address;
 
 /// The agent's answer; `None` when the guest rejected the command, which the server reports as a success.

@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::loose::{Num, OrDefault, Str};
+use super::lenient::{Num, OrDefault, Str};
 use super::{GuestConfig, Properties, VolumeId};
 use crate::model::{GuestKind, Size, Text};
 

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use super::loose::Num;
+use super::lenient::Num;
 use crate::model::{Chart, Series, Subject, Unit};
 
 /// A row of `rrddata`. A figure that was not sampled is absent.

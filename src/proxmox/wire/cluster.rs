@@ -1,6 +1,6 @@
 use serde::Deserialize;
 
-use super::loose::{Num, Str};
+use super::lenient::{Num, Str};
 use crate::model::Text;
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::loose::{Num, Str};
+use super::lenient::{Num, Str};
 use super::task::{Upid, ending};
 use crate::model::{SourceId, Task, TaskState, Text};
 

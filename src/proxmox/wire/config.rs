@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::drive::numbered;
-use super::loose::Str;
+use super::lenient::Str;
 use super::properties::{Properties, is_true};
 use super::{Drive, VolumeId};
 use crate::model::{DiskRole, Nic, Size, Text};

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::access::grant_command;
-use super::loose::{OrDefault, Str};
+use super::lenient::{OrDefault, Str};
 use crate::model::{Error, ErrorKind, Text, escaped};
 
 const LONGEST_WORDS: usize = 600;

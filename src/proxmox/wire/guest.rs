@@ -1,6 +1,6 @@
 use serde::Deserialize;
 
-use super::loose::{Num, OrDefault, Str};
+use super::lenient::{Num, OrDefault, Str};
 use crate::model::{GuestStatus, PendingChange, Snapshot, Text};
 
 /// `status/current`, from the guest's own node.

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::loose::{Num, Str};
+use super::lenient::{Num, Str};
 
 /// A row of `/cluster/ha/status/current`.
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::loose::{Num, OrDefault, Rows, Str};
+use super::lenient::{Num, OrDefault, Rows, Str};
 use crate::model::{Guest, Size, Text};
 
 /// A storage as `/storage` defines it.

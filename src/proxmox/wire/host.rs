@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::loose::{Num, Str};
+use super::lenient::{Num, Str};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]

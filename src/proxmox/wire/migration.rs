@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::loose::{Num, OrDefault, Str};
+use super::lenient::{Num, OrDefault, Str};
 use crate::model::Text;
 
 /// What the server says of a VM's devices before a migration. Its `allowed_nodes` is no verdict, and is not read.

@@ -1,11 +1,8 @@
 //! Proxmox's answers, decoded tolerantly into types. Nothing here does I/O.
 
 mod access;
+pub mod addresses;
 mod agent;
-#[cfg(test)]
-mod any_answer;
-#[cfg(test)]
-mod any_text;
 mod aspects;
 mod backup;
 mod charts;
@@ -15,11 +12,15 @@ mod config;
 mod drive;
 mod exec;
 mod failure;
+#[cfg(test)]
+mod fuzz_answers;
+#[cfg(test)]
+mod fuzz_text;
 mod guest;
 pub mod ha;
 pub mod health;
 pub mod host;
-mod loose;
+mod lenient;
 mod migration;
 mod node;
 mod placement;
@@ -44,7 +45,6 @@ pub use drive::{Drive, DriveSource, numbered};
 pub use exec::{ExecStarted, ExecStatus, Termproxy};
 pub use failure::failure;
 pub use guest::{Feature, LiveStatus, PendingRow, SnapshotRow, run_state};
-pub use loose::{Num, OrDefault, Rows, Str, decode};
 pub use migration::Preconditions;
 pub use node::{InterfaceRow, NodeStatusAnswer, UrlMetadata};
 pub use placement::{CpuFlagsAnswer, NameRow, PoolRow, StorageContent};
@@ -53,3 +53,5 @@ pub use resources::Resources;
 pub use storage::{StorageStatus, StorageType, VolumeInfo, VolumeRow};
 pub use task::{LogRow, TaskRow, TaskStatus, Upid};
 pub use volume_id::VolumeId;
+
+pub use self::lenient::{Num, OrDefault, Rows, Str, decode};

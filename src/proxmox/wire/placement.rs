@@ -1,6 +1,6 @@
 use serde::Deserialize;
 
-use super::loose::{Num, OrDefault, Str};
+use super::lenient::{Num, OrDefault, Str};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::loose::{Num, Str, decode_rows};
+use super::lenient::{Num, Str, decode_rows};
 use crate::model::{
     Guest, GuestId, GuestKind, GuestStatus, Node, NodeStatus, Result, SourceId, Storage, Text, Traffic,
 };

@@ -3,7 +3,7 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::loose::{Num, Str};
+use super::lenient::{Num, Str};
 use super::progress::fraction_done;
 use crate::model::{GuestKey, LogLine, Size, SourceId, Task, TaskId, TaskState, Text, line_without_secrets};
 

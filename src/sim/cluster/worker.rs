@@ -1,11 +1,14 @@
-use std::{
-    future::poll_fn,
-    sync::{Arc, Mutex},
-    task::Poll,
-};
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::Poll;
 
-use super::{Cluster, guest::At, tasks::KILLED};
-use crate::sim::{Fault, Kind, engine::lock, refusal::Result};
+use parking_lot::Mutex;
+
+use super::Cluster;
+use super::guest::At;
+use super::tasks::KILLED;
+use crate::sim::refusal::Result;
+use crate::sim::{Fault, Kind};
 
 /// A process on a node: the handle through which a request or a task sleeps and reaches the cluster.
 #[derive(Clone)]
@@ -27,7 +30,7 @@ impl Worker {
     }
 
     pub fn with<T>(&self, work: impl FnOnce(&mut Cluster) -> T) -> T {
-        work(&mut lock(&self.cluster))
+        work(&mut self.cluster.lock())
     }
 
     pub fn log(&self, line: impl Into<String>) {

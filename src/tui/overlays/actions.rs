@@ -98,7 +98,7 @@ pub fn open_menu(picks: &[Pick], offers: Vec<Offer>, cx: &mut Context) {
 /// Opens its plan, or first its form where it leaves something to choose.
 pub fn take_offer(Offer { label, request }: &Offer, cx: &mut Context) {
     let is_open = |field: &crate::model::Field| field.presence != Presence::Rare && request.text(field).is_none();
-    match service::operations().find(|it| it.id == request.operation && it.fields.iter().any(is_open)) {
+    match service::operation(&request.operation).filter(|it| it.fields.iter().any(is_open)) {
         Some(operation) => cx.overlay(Form::completing(operation, label.clone(), request.clone(), None)),
         None => {
             let item = Item::new(cx.world.label(&Pick::from(&request.target)), request.clone());

@@ -105,7 +105,7 @@ impl DetailPage {
             true => Span::styled(format!("[{}]", timeframe.word()), world.theme.key),
             false => Span::styled(format!(" {} ", timeframe.word()), world.theme.muted),
         };
-        Timeframe::ALL.map(word).into_iter().collect()
+        Timeframe::ALL.iter().copied().map(word).collect()
     }
 
     fn draw_charts(&self, area: Rect, buffer: &mut Buffer, world: &World) {

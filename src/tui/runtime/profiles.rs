@@ -1,6 +1,8 @@
 //! The profiles that the console can switch between. One that was opened stays so, and asks for no password again.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::model::{Error, Result, SourceId};
 use crate::service::Source;
@@ -21,7 +23,7 @@ impl Profiles {
     }
 
     pub fn get(&self, id: &SourceId) -> Option<Source> {
-        self.opened.lock().unwrap_or_else(PoisonError::into_inner).iter().find(|source| source.id() == id).cloned()
+        self.opened.lock().iter().find(|source| source.id() == id).cloned()
     }
 
     fn open_one(&self, id: &SourceId) -> Result<Source> {
@@ -29,7 +31,7 @@ impl Profiles {
             return Ok(source);
         }
         let source = (self.opener)(id)?;
-        self.opened.lock().unwrap_or_else(PoisonError::into_inner).push(source.clone());
+        self.opened.lock().push(source.clone());
         Ok(source)
     }
 

@@ -1,7 +1,8 @@
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 
@@ -24,7 +25,7 @@ impl Slot {
         let worker = tokio::spawn(async move {
             loop {
                 theirs.1.notified().await;
-                let work = theirs.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+                let work = theirs.0.lock().take();
                 if let Some(work) = work {
                     _ = tokio::time::timeout(PATIENCE, tokio::spawn(work)).await;
                 }
@@ -34,7 +35,7 @@ impl Slot {
     }
 
     pub fn offer(&self, work: impl Future<Output = ()> + Send + 'static) {
-        *self.shared.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::pin(work));
+        *self.shared.0.lock() = Some(Box::pin(work));
         self.shared.1.notify_one();
     }
 }

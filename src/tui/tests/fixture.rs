@@ -124,7 +124,7 @@ pub fn inventory(source: &SourceId) -> Inventory {
 }
 
 pub fn operation(id: &str) -> &'static Operation {
-    service::operations().find(|operation| operation.id == id).unwrap()
+    service::operation(id).unwrap()
 }
 
 pub fn actions(subject: Subject<'_>) -> Vec<Action> {

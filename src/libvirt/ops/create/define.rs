@@ -2,9 +2,9 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 
-use crate::libvirt::client::sent;
+use crate::libvirt::client::{sent, writes};
 use crate::libvirt::host::Host;
-use crate::libvirt::rpc::{Domain, writes};
+use crate::libvirt::rpc::Domain;
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::domain_edits::set_uefi_state;
 use crate::model::{Error, Mark, Result, StepAbout, Text};

@@ -2,7 +2,7 @@
 
 use super::hardware::{self, agent_channel, cdrom, disk};
 use super::{Agent, Job, Shape};
-use crate::libvirt::images::{Image, check_size};
+use crate::libvirt::steps::images::{Image, check_size};
 use crate::libvirt::steps::{MakeVolume, Recipe, Shelf, import};
 use crate::libvirt::xml::domain_edits::scsi_controller;
 use crate::libvirt::xml::{Element, HostPath, Listed, Volume};

@@ -2,14 +2,14 @@
 
 use super::hardware::{agent_channel, cdrom, cpu};
 use super::{Agent, Job, Shape};
-use crate::libvirt::images::check_size;
 use crate::libvirt::inspect::Seen;
-use crate::libvirt::ops::template::TEMPLATE;
+use crate::libvirt::steps::images::check_size;
 use crate::libvirt::steps::{MakeVolume, Original, Recipe, Shelf};
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::Drive;
 use crate::libvirt::xml::copy::{Copied, Copy, as_copy, shared_devices};
 use crate::libvirt::xml::domain_edits::{add_device, set_file, with_scsi_controller};
+use crate::model::operations::template::TEMPLATE;
 use crate::model::{AgentWish, CloneKind, DiskRole, GuestKey, Known, Result, Size, escaped};
 use crate::plan::Plan;
 

@@ -2,24 +2,22 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
-use crate::libvirt::ops::{Op, harm, no_template};
-use crate::libvirt::rpc::writes;
+use crate::libvirt::ops::harm;
+use crate::libvirt::ops::op::{Op, no_template};
 use crate::libvirt::steps::Call;
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::Element;
-use crate::model::snapshots::{CREATE, DESCRIPTION, MEMORY, NEW_NAME, default_name};
-use crate::model::{Operation, Request, Result, StepAbout, Subject, escaped, is_unprintable, listed};
+use crate::model::operations::snapshot::{DESCRIPTION, MEMORY, NEW_NAME};
+use crate::model::snapshots::default_name;
+use crate::model::{Request, Result, StepAbout, Subject, escaped, is_unprintable, listed};
 use crate::plan::{Look, Plan};
 
 pub struct Create;
 
 #[async_trait]
 impl Op for Create {
-    fn info(&self) -> &'static Operation {
-        &CREATE
-    }
-
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         no_template(subject)
     }

@@ -2,23 +2,21 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
-use crate::libvirt::ops::{Op, harm};
-use crate::libvirt::rpc::{SnapshotRef, writes};
+use crate::libvirt::ops::harm;
+use crate::libvirt::ops::op::Op;
+use crate::libvirt::rpc::SnapshotRef;
 use crate::libvirt::steps::Call;
 use crate::libvirt::survey::Survey;
-use crate::model::snapshots::{DELETE, age};
-use crate::model::{Aspect, Choice, Danger, Operation, Request, Result, StepAbout};
+use crate::model::snapshots::age;
+use crate::model::{Aspect, Choice, Danger, Request, Result, StepAbout};
 use crate::plan::{Look, Plan};
 
 pub struct Delete;
 
 #[async_trait]
 impl Op for Delete {
-    fn info(&self) -> &'static Operation {
-        &DELETE
-    }
-
     async fn choices(&self, host: &Host, request: &Request) -> Result<Vec<Choice>> {
         super::choices(host, request).await
     }

@@ -10,7 +10,8 @@ pub use self::rollback::Rollback;
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
 use crate::libvirt::xml::{Drive, SnapshotRecord};
-use crate::model::snapshots::{NAME, Tree};
+use crate::model::operations::snapshot::NAME;
+use crate::model::snapshots::Tree;
 use crate::model::{Choice, Request, Result};
 use crate::plan::Plan;
 
@@ -22,7 +23,7 @@ async fn choices(host: &Host, request: &Request) -> Result<Vec<Choice>> {
 async fn named(host: &Host, request: &Request, seen: &Seen, plan: &mut Plan) -> Result<Option<SnapshotRecord>> {
     let records = host.client.snapshot_records(seen.domain()).await?;
     let tree = Tree { snapshots: records.iter().map(|record| record.summary.clone()).collect(), current: None };
-    let found = tree.named(&request.required::<String>(&NAME)?).map_err(|why| plan.fail(why)).ok();
+    let found = tree.named(&request.required(&NAME)?).map_err(|why| plan.fail(why)).ok();
     Ok(found.and_then(|found| records.into_iter().find(|record| record.summary.name == found.name)))
 }
 

@@ -2,15 +2,18 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
-use crate::libvirt::ops::{Op, harm};
-use crate::libvirt::rpc::{SnapshotRef, writes};
+use crate::libvirt::ops::harm;
+use crate::libvirt::ops::op::Op;
+use crate::libvirt::rpc::SnapshotRef;
 use crate::libvirt::steps::{Call, power};
 use crate::libvirt::survey::{End, Survey};
 use crate::libvirt::xml::{Definition, Listed, Medium, SnapshotRecord, Volume};
-use crate::model::snapshots::{CREATE, ROLLBACK, START, age};
-use crate::model::{Choice, Danger, Operation, Request, Result, StepAbout, Text};
+use crate::model::operations::snapshot::{CREATE, START};
+use crate::model::snapshots::age;
+use crate::model::{Choice, Danger, Request, Result, StepAbout, Text};
 use crate::plan::{Look, Plan};
 
 const AND_RUN: u32 = 1;
@@ -19,10 +22,6 @@ pub struct Rollback;
 
 #[async_trait]
 impl Op for Rollback {
-    fn info(&self) -> &'static Operation {
-        &ROLLBACK
-    }
-
     async fn choices(&self, host: &Host, request: &Request) -> Result<Vec<Choice>> {
         super::choices(host, request).await
     }

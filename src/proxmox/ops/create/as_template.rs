@@ -2,25 +2,20 @@
 
 use async_trait::async_trait;
 
-use super::Job;
 use super::boot::{Agent, Boot, InGuest, Purpose, Watch};
-use super::housekeeping::ClearAway;
+use super::cleanup::ClearAway;
+use super::job::Job;
 use super::power::{Power, Switch};
 use super::seed::Seed;
-use super::settings::{Settings, has_cloud_init_drive};
+use super::settings::{Settings, is_built};
 use crate::model::{Result, StepAbout, Text};
 use crate::plan::{Context, Look, Plan, Step};
-use crate::proxmox::base_images::{Conversion, template_disks};
 use crate::proxmox::client::{Place, Write};
 use crate::proxmox::cluster::Cluster;
-use crate::proxmox::ops::template::conversion;
+use crate::proxmox::cluster::base_images::{Conversion, template_disks};
+use crate::proxmox::ops::templates::convert::conversion;
 use crate::proxmox::steps::{Later, MakeGuest, NewGuest};
 use crate::proxmox::wire::{GuestConfig, StorageType};
-
-/// Proxmox's own drive replaces the seed once the guest has been booted and cleaned.
-pub fn is_built(config: &GuestConfig) -> bool {
-    has_cloud_init_drive(config)
-}
 
 /// Boots it once from its seed, cleans it, gives it `drive`, converts it and tries a clone.
 pub async fn build(job: &Job<'_>, seed: &Seed, drive: Settings, plan: &mut Plan) {

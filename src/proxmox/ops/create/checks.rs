@@ -1,10 +1,11 @@
 //! The pre-flight checks that do not depend on the source.
 
-use super::Job;
 use super::defaults::{cpu_level, free_memory};
+use super::job::Job;
 use crate::model::{escaped, listed};
 use crate::plan::Plan;
-use crate::proxmox::usage::{Addresses, Network, fixed_addresses};
+use crate::proxmox::usage::Addresses;
+use crate::proxmox::wire::addresses::{Network, fixed_addresses};
 use crate::proxmox::wire::{GuestConfig, VolumeId};
 
 pub async fn common(job: &Job<'_>, plan: &mut Plan) {

@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 
 use futures_util::future::join_all;
 
-use super::template_choice::pick_template;
 use crate::model::{
     CatalogueImage, Firmware, Guest, GuestKind, Node, NodeStatus, Os, Size, Spec, SpecSource, Storage, Text, Volume,
 };
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::Survey;
 use crate::proxmox::images::target::disk_content;
+use crate::proxmox::preflight::template::pick_template;
 use crate::proxmox::wire::{StorageType, VolumeId};
 
 const GIB: u64 = 1024;

@@ -1,13 +1,14 @@
 //! A VM from a disk image: create, import, grow, boot order, cloud-init; then convert or start.
 
 use super::boot::{Agent, Boot};
+use super::cleanup::{ClearAway, enable_import};
 use super::from_template::grow;
 use super::hardware::{self, Devices};
-use super::housekeeping::{ClearAway, enable_import};
+use super::job::Job;
+use super::read_back::ReadBack;
 use super::seed::Seed;
 use super::settings::Settings;
-use super::verdict::ReadBack;
-use super::{Job, as_template, installed};
+use super::{as_template, from_installer};
 use crate::model::{AgentWish, Os};
 use crate::plan::{Plan, Step, Touch};
 use crate::provision::catalogue::{published_sum, unknown_image};
@@ -25,7 +26,7 @@ pub async fn plan(job: &Job<'_>, source: &str, plan: &mut Plan) {
     // A default size gives way to a larger image.
     let size = job.asked.disk.or(spec.disk.max(sizes.virtual_size));
     if !imported {
-        installed::new_disk(job, sizes, size, plan).await;
+        from_installer::new_disk(job, sizes, size, plan).await;
     }
     let (agent, seed) = agent_and_seed(job, plan);
     let is_linux = spec.os != Some(Os::Windows);

@@ -1,17 +1,19 @@
 //! A clone, changed to fit the spec.
 
 use super::boot::{Agent, Boot};
+use super::job::Job;
+use super::read_back::ReadBack;
 use super::settings::{Settings, has_cloud_init_drive};
-use super::verdict::{ReadBack, boot_disk};
-use super::{Job, as_template, hardware};
+use super::{as_template, hardware};
+use crate::model::operations::clone::CLONE;
 use crate::model::{AgentWish, CloneKind, Guest, Request, Result, SpecKey, Target};
 use crate::plan::{Plan, Step};
-use crate::proxmox::cloning::{Wishes, clone_step};
 use crate::proxmox::images::Grow;
 use crate::proxmox::images::target::too_small;
-use crate::proxmox::inspect::{Inspected, Needs, inspect};
-use crate::proxmox::ops::clone::CLONE;
+use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
+use crate::proxmox::preflight::spec_differences::boot_disk;
 use crate::proxmox::steps::Later;
+use crate::proxmox::steps::clone::{Wishes, clone_step};
 use crate::proxmox::wire::{Drive, GuestConfig};
 
 pub async fn plan(job: &Job<'_>, template: &Guest, plan: &mut Plan) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The virtual hardware of a new guest, and the step that creates it.
 
-use super::Job;
+use super::job::Job;
 use super::settings::Settings;
 use crate::model::{Firmware, Os, Size, Spec, StepAbout, Text};
 use crate::proxmox::client::{Path, Write};

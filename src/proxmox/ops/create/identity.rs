@@ -7,7 +7,7 @@ use crate::proxmox::editing::encoded_keys;
 
 impl Identity {
     /// The parts of `ipconfig0`, or of a container's `net0`. None when the spec gives no address.
-    pub(super) fn addresses(&self) -> Vec<(&'static str, String)> {
+    pub fn addresses(&self) -> Vec<(&'static str, String)> {
         let cloud = &self.cloud;
         let parts = [
             ("ip", cloud.ip.map(|ip| ip.to_string())),
@@ -18,13 +18,13 @@ impl Identity {
         parts.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
     }
 
-    pub(super) fn dns_settings(&self) -> Settings {
+    pub fn dns_settings(&self) -> Settings {
         let servers = (!self.cloud.dns.is_empty()).then(|| listed(&self.cloud.dns).replace(',', ""));
         Settings::default().optional("nameserver", servers).optional("searchdomain", self.cloud.search_domain.as_ref())
     }
 
     /// For Proxmox's own cloud-init drive.
-    pub(super) fn settings(&self) -> Settings {
+    pub fn settings(&self) -> Settings {
         let keys = (!self.keys.is_empty()).then(|| encoded_keys(&self.keys));
         let addresses: Vec<_> = self.addresses().iter().map(|(key, value)| format!("{key}={value}")).collect();
         self.dns_settings()

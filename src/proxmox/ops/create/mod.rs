@@ -4,66 +4,37 @@
 mod as_template;
 mod boot;
 mod checks;
+mod cleanup;
 mod defaults;
 mod existing;
 mod from_image;
+mod from_installer;
 mod from_template;
 mod hardware;
-mod housekeeping;
 mod identity;
-mod installed;
-mod offerings;
+pub mod job;
+mod options;
 mod power;
+mod read_back;
 mod seed;
 mod settings;
-mod template_choice;
-mod verdict;
 
 use std::sync::Arc;
 
-pub use self::existing::changed_settings;
-use self::housekeeping::Settle;
+use self::cleanup::Settle;
 use self::identity::Identity;
-pub use self::offerings::offerings;
-pub use self::template_choice::pick_template;
-use super::on_node::check_node;
+use self::job::Job;
+pub use self::options::offerings;
 use crate::config::anchor_paths;
-use crate::model::{CatalogueImage, Error, GuestKind, Request, Result, Spec, SpecSource, listed};
+use crate::model::{Error, GuestKind, Request, Result, Spec, SpecSource, listed};
 use crate::plan::Plan;
 use crate::provision::catalogue::catalogue_entry;
-use crate::proxmox::client::{Client, Place};
-use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::images::Site;
-use crate::proxmox::inspect::check_quorum;
+use crate::proxmox::client::Place;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::preflight::guest::check_quorum;
+use crate::proxmox::preflight::node::check_node;
+use crate::proxmox::preflight::template::pick_template;
 use crate::proxmox::steps::NewGuest;
-
-/// A creation as far as it is decided, whatever its source.
-struct Job<'a> {
-    cluster: &'a Arc<Cluster>,
-    client: &'a Client,
-    survey: &'a Survey,
-    request: &'a Request,
-    /// As the user gave it.
-    asked: &'a Spec,
-    /// With its defaults.
-    spec: Spec,
-    guest: NewGuest,
-    identity: Identity,
-    listed_image: Option<&'a CatalogueImage>,
-}
-
-impl Job<'_> {
-    fn site(&self) -> Site<'_> {
-        Site { cluster: self.cluster, survey: self.survey, node: &self.guest.planned.node }
-    }
-
-    /// The same request with a changed spec, to offer.
-    fn amended(&self, change: impl FnOnce(&mut Spec)) -> Request {
-        let mut spec = self.asked.clone();
-        change(&mut spec);
-        Request::create(self.request.target.source(), spec)
-    }
-}
 
 pub async fn plan(cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
     let asked = request.spec.as_deref().ok_or_else(|| Error::usage("create needs a spec"))?;
@@ -113,8 +84,8 @@ pub async fn plan(cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
     match (source, template) {
         (_, Some(Err(why))) => plan.fail(why),
         (_, Some(Ok(template))) => from_template::plan(&job, template, &mut plan).await?,
-        (SpecSource::Iso(iso), _) => installed::from_iso(&job, iso, &mut plan).await,
-        (SpecSource::OsTemplate(archive), _) => installed::container(&job, archive, &mut plan).await,
+        (SpecSource::Iso(iso), _) => from_installer::from_iso(&job, iso, &mut plan).await,
+        (SpecSource::OsTemplate(archive), _) => from_installer::container(&job, archive, &mut plan).await,
         (image, _) => from_image::plan(&job, image.text(), &mut plan).await,
     }
     plan.resumable_by(resume_request(&job));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::Job;
+use super::job::Job;
 use crate::model::{GuestStatus, Result, StepAbout};
 use crate::plan::{Context, Look, Permit, Sent, Step};
 use crate::proxmox::client::{Client, Write};

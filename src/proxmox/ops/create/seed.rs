@@ -2,11 +2,11 @@
 
 use std::io::Write as _;
 
-use super::Job;
+use super::cleanup::ClearAway;
 use super::defaults::holds;
 use super::hardware::Devices;
-use super::housekeeping::ClearAway;
 use super::identity::Identity;
+use super::job::Job;
 use super::settings::Settings;
 use crate::model::{CloudInit, Error, Os, StepAbout, Storage};
 use crate::plan::Plan;

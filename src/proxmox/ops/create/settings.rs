@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use secrecy::ExposeSecret;
 
-use super::Job;
+use super::job::Job;
 use crate::model::{Result, ShellCommand, StepAbout};
 use crate::plan::Look;
 use crate::provision::SharedPassword;
@@ -107,4 +107,9 @@ fn holds(config: &GuestConfig, key: &str, value: &str) -> bool {
 
 pub fn has_cloud_init_drive(config: &GuestConfig) -> bool {
     config.volumes().iter().any(|volume| volume.is_cloud_init())
+}
+
+/// Proxmox's own drive replaces the seed once the guest has been booted and cleaned.
+pub fn is_built(config: &GuestConfig) -> bool {
+    has_cloud_init_drive(config)
 }

@@ -1,5 +1,5 @@
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
-use std::sync::{OnceLock, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -31,7 +31,7 @@ impl Conclusion {
 
     fn faults(&self) -> Vec<String> {
         let seen = &self.boot.seen;
-        let mut faults = seen.faults.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let mut faults = seen.faults.lock().clone();
         if self.lacks_agent(Agent::Demanded) {
             faults.push(format!("its agent did not answer within {}", brief(self.boot.deadline)));
         }

@@ -5,14 +5,16 @@ mod conclusion;
 mod watch;
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 pub use self::command::{InGuest, Purpose};
 use self::conclusion::Conclusion;
 pub use self::watch::Watch;
-use super::Job;
+use super::job::Job;
 use super::power::{Power, Switch};
 use crate::plan::Plan;
 use crate::proxmox::client::Client;
@@ -79,7 +81,7 @@ impl Boot {
     }
 
     fn fault(&self, why: String) {
-        self.seen.faults.lock().unwrap_or_else(PoisonError::into_inner).push(why);
+        self.seen.faults.lock().push(why);
     }
 
     /// From the start to the `ssh` line. `once_booted` adds the steps for when cloud-init has read its data.

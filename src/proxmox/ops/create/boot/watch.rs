@@ -9,7 +9,7 @@ use super::{Agent, Boot};
 use crate::model::{ErrorKind, GuestStatus, Result, Size, StepAbout, brief};
 use crate::plan::{Context, Look, Step};
 use crate::proxmox::client::Ping;
-use crate::proxmox::ops::create::as_template::is_built;
+use crate::proxmox::ops::create::settings::is_built;
 use crate::proxmox::wire::LiveStatus;
 
 /// Firmware that finds nothing to boot reads a few sectors. Any kernel is larger than this.

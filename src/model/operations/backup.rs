@@ -1,0 +1,13 @@
+//! Backing up a guest.
+
+use crate::model::{Group, Operation, Takes, Typed, fields};
+
+pub const STORAGE: Typed<String> =
+    Typed::optional("storage", "Where it goes [default: its job's storage, or the roomiest]");
+pub const MODE: Typed<String> = Typed::optional("mode", "snapshot, suspend or stop [default: snapshot]");
+pub const NOTES: Typed<String> = Typed::optional("notes", "Kept with it [default: the guest's name]");
+pub const PROTECT: Typed<bool> = Typed::optional("protect", "Keep later jobs from pruning it");
+
+pub const CREATE: Operation = Operation::new("backup-create", "Back up now", Group::Backups, Takes::Guests)
+    .about("Back up guests now; no older backup is removed")
+    .fields(fields![STORAGE, MODE, NOTES, PROTECT]);

@@ -1,0 +1,40 @@
+//! Moving guests between nodes, and rebooting a node.
+
+use crate::model::{Group, Operation, Size, StorageMap, Takes, Typed, fields};
+
+pub const TO: Typed<String> = Typed::required("to", "The node to move to");
+pub const STORAGE: Typed<StorageMap> = Typed::optional(
+    "storage",
+    "Where local disks go: a storage, or pairs such as local-lvm:tank [default: the same name]",
+);
+pub const RESTART: Typed<bool> =
+    Typed::optional("restart", "Move running containers too, by shutting them down and starting them there");
+pub const LIMIT: Typed<Size> = Typed::rare("limit", "The most to copy in a second for each guest, such as 100M");
+pub const DRAINED_FROM: Typed<String> = Typed::rare("drained-from", "");
+pub const LEAVES_FREE: Typed<u64> = Typed::rare("leaves-free", "");
+pub const RETURNS: Typed<bool> = Typed::rare("returns", "");
+
+pub const MIGRATE: Operation = Operation::new("migrate", "Migrate", Group::Move, Takes::Guests)
+    .about("Move guests to another node; running VMs move live")
+    .fields(fields![TO, STORAGE, RESTART, LIMIT]);
+
+pub const NODES: Typed<Vec<String>> =
+    Typed::optional("to", "The nodes to use, separated by commas [default: all others]");
+pub const RUNNING_ONLY: Typed<bool> = Typed::optional("running-only", "Leave the guests that are off, as for a reboot");
+pub const STAYS_FOR: Typed<String> = Typed::rare("stays-for", "");
+pub const MOVED_BY_HA: Typed<String> = Typed::rare("moved-by-ha", "");
+
+pub const DRAIN: Operation = Operation::new("drain", "Drain", Group::Move, Takes::Node)
+    .about("Move a node's guests to the others, by free memory")
+    .fields(fields![NODES, RUNNING_ONLY, RESTART, LIMIT]);
+
+pub const UNDRAIN: Operation = Operation::new("undrain", "Move guests back", Group::Move, Takes::Node)
+    .about("Move back the guests that a drain moved off a node")
+    .fields(fields![RESTART, LIMIT]);
+
+pub const FORCE: Typed<bool> =
+    Typed::rare("force", "Go on although the others lose quorum, Ceph is unwell, or these cannot be checked");
+
+pub const REBOOT_NODE: Operation = Operation::new("node-reboot", "Reboot the node", Group::Node, Takes::Node)
+    .about("Reboot a node, if the cluster can do without it")
+    .fields(fields![FORCE]);

@@ -1,0 +1,18 @@
+//! Every operation's declaration: data only, shared by the systems, the doctor's rules and the front ends.
+
+pub mod backup;
+pub mod cdrom;
+pub mod clone;
+pub mod cloud_init;
+pub mod config;
+pub mod disk;
+pub mod import_disk;
+pub mod migration;
+pub mod nic;
+pub mod power;
+pub mod removal;
+pub mod repair;
+pub mod restore;
+pub mod snapshot;
+pub mod storage;
+pub mod template;

@@ -1,0 +1,26 @@
+//! Restoring a backup, as a new guest or over its own.
+
+use crate::model::names::{guest_name, vmid};
+use crate::model::{Group, Operation, Takes, Typed, fields};
+
+pub const STORAGE: Typed<String> = Typed::optional(
+    "storage",
+    "The storage for its disks [default: where they were; for a container, where its root was]",
+);
+pub const VMID: Typed<u32> =
+    Typed::optional("vmid", "The new guest's VMID [default: the next free one]").parsed_by(vmid);
+pub const NAME: Typed<String> =
+    Typed::optional("name", "Its name [default: the one in the backup]").parsed_by(guest_name);
+pub const NODE: Typed<String> =
+    Typed::optional("node", "Its node, for a backup on shared storage [default: the original's]");
+
+pub const RESTORE: Operation = Operation::new("backup-restore", "Restore", Group::Backups, Takes::Volumes)
+    .about("Restore a backup as a new, stopped guest")
+    .fields(fields![VMID, NAME, STORAGE, NODE]);
+
+pub const BACKUP: Typed<String> = Typed::positional("backup", "One of its own, as `backup list` names it");
+
+pub const RESTORE_IN_PLACE: Operation =
+    Operation::new("backup-restore-in-place", "Restore in place", Group::Backups, Takes::OneGuest)
+        .about("Replace a stopped guest's disks and config with one of its backups")
+        .fields(fields![BACKUP, STORAGE]);

@@ -1,0 +1,155 @@
+//! The addresses of a cluster, those of the profile and those that were learnt, and which of them is in use.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use parking_lot::{Mutex, MutexGuard};
+use url::Url;
+
+use super::endpoint::{Address, Door};
+use crate::config::Profile;
+use crate::model::{Error, ErrorKind, Notice, Result};
+use crate::net::{Peer, Trust, api_roots};
+
+/// How long to wait for one address before also trying the next.
+pub const STAGGER: Duration = Duration::from_millis(200);
+const MOST_LEARNT: usize = 8;
+const TRY_HOME_EVERY: Duration = Duration::from_secs(10);
+
+pub struct Doors {
+    own: Vec<Address>,
+    state: Mutex<State>,
+}
+
+struct State {
+    all: Vec<Arc<Door>>,
+    current: Arc<Door>,
+    /// Why the profile's first host is not in use.
+    home_fault: Option<Error>,
+    tried_home: Instant,
+}
+
+impl Doors {
+    pub fn new(profile: &Profile) -> Result<Self> {
+        let own = profile.addresses.iter().map(|root| Address {
+            root: root.clone(),
+            node: None,
+            trust: profile.trust.clone(),
+            learnt_pins: Vec::new(),
+            direct: profile.direct,
+        });
+        let own: Vec<Address> = own.collect();
+        let all: Vec<_> = own.iter().cloned().map(Door::new).map(Arc::new).collect();
+        let current = all.first().cloned().ok_or_else(|| Error::usage("the profile has no address"))?;
+        current.http()?;
+        Ok(Self { own, state: Mutex::new(State { all, current, home_fault: None, tried_home: Instant::now() }) })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    /// Adds the cluster's nodes, each under its own certificate alone. The profile's further addresses may present
+    /// that of any node, but its first stays held to what the user said.
+    pub fn learn(&self, peers: &[Peer]) {
+        let mut addresses = self.own.clone();
+        for address in addresses.iter_mut().skip(1) {
+            address.learnt_pins = peers.iter().filter_map(|peer| peer.fingerprint).collect();
+        }
+        let learnt = peers.iter().filter_map(|peer| {
+            let root = api_roots(&peer.address?.to_string()).ok()?.pop()?;
+            let (node, trust) = (Some(peer.node.clone()), Trust::Pinned(vec![peer.fingerprint?]));
+            self.own.iter().all(|own| own.root != root).then(|| Address { root, node, trust, ..self.own[0].clone() })
+        });
+        addresses.extend(learnt.take(MOST_LEARNT));
+        let mut state = self.state();
+        let door = |address: Address| {
+            let known = state.all.iter().find(|door| door.address == address).cloned();
+            known.unwrap_or_else(|| Arc::new(Door::new(address)))
+        };
+        state.all = addresses.into_iter().map(door).collect();
+        // A node that has left the cluster gets no more credentials.
+        if !state.all.iter().any(|door| door.root() == state.current.root()) {
+            state.current = state.all[0].clone();
+        }
+    }
+
+    fn is_home(&self, door: &Door) -> bool {
+        door.address.node.is_none() && door.root().host() == self.own[0].root.host()
+    }
+
+    pub fn current(&self) -> Arc<Door> {
+        self.state().current.clone()
+    }
+
+    /// The one in use first.
+    pub fn all_but(&self, failed: &[Url]) -> Vec<Arc<Door>> {
+        let state = self.state();
+        let mut doors: Vec<_> = state.all.iter().filter(|door| !failed.contains(door.root())).cloned().collect();
+        doors.sort_by_key(|door| door.root() != state.current.root());
+        doors
+    }
+
+    pub fn switch(&self, from: &Door, why: &Error, to: Arc<Door>) {
+        tracing::warn!("leaving {} for {}: {why}", from.name(), to.name());
+        let mut state = self.state();
+        if self.is_home(from) {
+            (state.home_fault, state.tried_home) = (Some(why.clone()), Instant::now());
+        }
+        state.current = to;
+    }
+
+    /// After a failover, occasionally checks whether the profile's own address answers again. It does not wait for the
+    /// result.
+    pub fn try_home(self: &Arc<Self>) {
+        let mut state = self.state();
+        if self.is_home(&state.current) || state.tried_home.elapsed() < TRY_HOME_EVERY {
+            return;
+        }
+        state.tried_home = Instant::now();
+        let (doors, home) = (self.clone(), state.all.iter().filter(|door| self.is_home(door)).cloned().collect());
+        tokio::spawn(async move {
+            match first_to_answer(home, STAGGER).await {
+                Ok(door) => doors.state().current = door,
+                Err(why) => doors.state().home_fault = why,
+            }
+        });
+    }
+
+    /// A notice for the user, while another node is in use after a failover.
+    pub fn notice(&self) -> Option<Notice> {
+        let state = self.state();
+        let (door, why) = (&state.current, state.home_fault.as_ref().filter(|_| !self.is_home(&state.current))?);
+        let name = door.address.node.as_ref().map_or(door.name(), |node| format!("{node} ({})", door.name()));
+        let hint = why.hint.clone().filter(|_| why.kind == ErrorKind::Untrusted);
+        Some(Notice { summary: format!("connected through {name}: {why}"), hint })
+    }
+}
+
+/// Probes the addresses in turn, without waiting for those that are slow. The first has a `head_start`.
+/// Only errors from the profile's own addresses are reported, since the user may be unable to reach the others anyway.
+pub async fn first_to_answer(doors: Vec<Arc<Door>>, head_start: Duration) -> Result<Arc<Door>, Option<Error>> {
+    let (mut untried, mut knocks) = (doors.into_iter(), FuturesUnordered::new());
+    let (mut fault, mut pause) = (None, head_start);
+    loop {
+        knocks.extend(untried.next().map(|door| async move { (door.knock().await, door) }));
+        match tokio::time::timeout(std::mem::replace(&mut pause, STAGGER), knocks.next()).await {
+            Ok(Some((Ok(()), door))) => return Ok(door),
+            Ok(Some((Err(why), door))) if door.address.node.is_none() => fault = Some(more_telling(fault, why)),
+            Ok(None) => return Err(fault),
+            _ => {}
+        }
+    }
+}
+
+/// Chooses which of several addresses' errors to report. A certificate error is more useful than a closed port.
+pub fn more_telling(earlier: Option<Error>, later: Error) -> Error {
+    let insight = |why: &Error| match why.kind {
+        ErrorKind::Unreachable => 0,
+        ErrorKind::Untrusted => 2,
+        _ => 1,
+    };
+    earlier.filter(|earlier| insight(earlier) >= insight(&later)).unwrap_or(later)
+}

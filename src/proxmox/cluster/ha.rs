@@ -1,0 +1,153 @@
+//! What the high-availability manager allows. It enforces its rules by moving a guest back, not by refusing the move.
+
+use std::collections::BTreeSet;
+
+use super::Survey;
+use crate::model::{Guest, Known, NodeStatus, Result, ShellCommand, Text, known, listed};
+use crate::proxmox::client::{Client, Path};
+use crate::proxmox::wire::Resources;
+use crate::proxmox::wire::ha::{HaRow, HaRuleRow, vmid_of};
+
+#[derive(Clone, Debug, Default)]
+pub struct Ha {
+    pub rows: Vec<HaRow>,
+    /// The nodes that are in maintenance mode.
+    pub maintenance: BTreeSet<Text>,
+    rules: Vec<Rule>,
+}
+
+#[derive(Clone, Debug)]
+struct Rule {
+    name: Text,
+    guests: Vec<u32>,
+    demand: Demand,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Demand {
+    Nodes { priorities: Vec<(Text, u32)>, strict: bool, fails_back: bool },
+    Together,
+    Apart,
+}
+
+/// Maintenance mode has no API.
+pub fn maintenance_command(node: &Text, enable: bool) -> ShellCommand {
+    ShellCommand::new("ha-manager crm-command node-maintenance")
+        .arg(if enable { "enable" } else { "disable" })
+        .arg(node)
+}
+
+impl Rule {
+    /// An HA rule lists its guests, whereas each guest names its HA group.
+    fn new(row: HaRuleRow, services: &[HaRow]) -> Self {
+        let members = services.iter().filter(|service| service.group == row.rule).filter_map(HaRow::vmid);
+        let guests = match row.resources.filled() {
+            Some(_) => row.resources.items().iter().filter_map(|service| vmid_of(service.raw())).collect(),
+            None => members.collect(),
+        };
+        let priority = |item: &Text| {
+            let (node, priority) = item.raw().split_once(':').unwrap_or((item.raw(), ""));
+            (node.into(), priority.parse().unwrap_or(0))
+        };
+        let demand = match row.affinity.raw() {
+            _ if row.nodes.filled().is_some() => Demand::Nodes {
+                priorities: row.nodes.items().iter().map(priority).collect(),
+                strict: row.strict.is_set(),
+                fails_back: !row.nofailback.is_set(),
+            },
+            "positive" => Demand::Together,
+            _ => Demand::Apart,
+        };
+        Self { name: row.rule.0.unwrap_or_default(), guests, demand }
+    }
+}
+
+impl Ha {
+    /// Without the rules.
+    pub async fn state(client: &Client) -> Result<Self> {
+        let rows: Vec<HaRow> = client.list(Path::new("cluster/ha/status/current")).await?;
+        let resting = rows.iter().filter(|row| row.kind.raw() == "lrm" && row.condition().starts_with("maintenance"));
+        Ok(Self { maintenance: resting.filter_map(|row| row.node.filled()).collect(), rows, rules: Vec::new() })
+    }
+
+    pub async fn read(client: &Client, survey: &Survey) -> Known<Self> {
+        survey.access.needs("/", "Sys.Audit")?;
+        let mut ha = known(Self::state(client).await)?;
+        let mut rows: Vec<HaRuleRow> = Vec::new();
+        if ha.is_in_use() && survey.access.version().is_some_and(|version| version.0 >= 9) {
+            rows = known(client.list(Path::new("cluster/ha/rules")).await)?;
+        }
+        if ha.rows.iter().any(|row| row.group.filled().is_some()) {
+            rows.extend(known(client.list::<HaRuleRow>(Path::new("cluster/ha/groups")).await)?);
+        }
+        let in_force = rows.into_iter().filter(|row| !row.disable.is_set() && row.errors.is_none());
+        ha.rules = in_force.map(|row| Rule::new(row, &ha.rows)).collect();
+        Ok(ha)
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        self.rows.iter().any(|row| row.kind.raw() == "service")
+    }
+
+    /// The guest, and after it those that HA keeps with it.
+    pub fn party<'a>(&self, guest: &'a Guest, resources: &'a Resources) -> Vec<&'a Guest> {
+        let (mut party, mut next) = (vec![guest], 0);
+        while let Some(member) = party.get(next).copied() {
+            let bonds = self.rules_of(member).filter(|rule| rule.demand == Demand::Together);
+            for other in bonds.flat_map(|rule| managed(rule, resources)) {
+                if party.iter().all(|known| known.id != other.id) {
+                    party.push(other);
+                }
+            }
+            next += 1;
+        }
+        party
+    }
+
+    /// Why HA would not leave the guest on that node.
+    pub fn objections(&self, guest: &Guest, to: &Text, resources: &Resources) -> Vec<String> {
+        let party = self.party(guest, resources);
+        let rules = party.iter().flat_map(|member| self.rules_of(member).map(move |rule| (*member, rule)));
+        rules.filter_map(|(member, rule)| self.objection(member, rule, to, resources)).collect()
+    }
+
+    fn rules_of(&self, guest: &Guest) -> impl Iterator<Item = &Rule> + use<'_> {
+        let vmid = guest.id.vmid().unwrap_or_default();
+        self.rules.iter().filter(move |rule| rule.guests.contains(&vmid))
+    }
+
+    fn objection(&self, guest: &Guest, rule: &Rule, to: &Text, resources: &Resources) -> Option<String> {
+        let (name, key) = (&rule.name, guest.id.key);
+        match &rule.demand {
+            Demand::Together => None,
+            Demand::Apart => {
+                let other = managed(rule, resources).find(|other| other.node == *to && other.id != guest.id)?;
+                Some(format!("the HA rule {name} keeps {key} apart from {}, which is on {to}", other.label()))
+            }
+            Demand::Nodes { priorities, strict, fails_back } => {
+                let own = priorities.iter().find(|(node, _)| node == to).map(|(_, priority)| priority);
+                if *strict && own.is_none() {
+                    let nodes = listed(priorities.iter().map(|(node, _)| node));
+                    return Some(format!("the HA rule {name} allows {key} only on {nodes}"));
+                }
+                let is_open = |node: &Text| {
+                    resources.node(node).is_some_and(|row| row.status != NodeStatus::Offline)
+                        && !self.maintenance.contains(node)
+                };
+                let service = self.rows.iter().find(|row| row.vmid() == guest.id.vmid());
+                let returns = *fails_back && service.is_none_or(|service| service.failback.flag() != Some(false));
+                let (best, priority) = priorities.iter().filter(|(node, _)| is_open(node)).max_by_key(|(_, it)| *it)?;
+                (returns && guest.status.is_up() && Some(priority) > own).then(|| {
+                    format!(
+                        "HA would at once move {key} to {best}, which the rule {name} prefers while it is in service"
+                    )
+                })
+            }
+        }
+    }
+}
+
+fn managed<'a>(rule: &Rule, resources: &'a Resources) -> impl Iterator<Item = &'a Guest> {
+    let guests = rule.guests.iter().filter_map(move |vmid| resources.guest(*vmid));
+    guests.filter(|guest| guest.ha_state.as_ref().is_some_and(|state| *state != "ignored"))
+}

@@ -1,0 +1,123 @@
+//! Which tasks hold which locks. A guest has two: the `lock` in its config, which outlives a crash,
+//! and a file lock, which only a live task holds and which the API does not show.
+
+use futures_util::future::join_all;
+
+use crate::model::{GuestKey, Task, Text, between, brief};
+use crate::proxmox::client::{Client, Place, TaskQuery};
+use crate::proxmox::wire::Resources;
+
+/// `Shut down 105, run by ops@pve for 2m (UPID:…)`
+pub fn describe(task: &Task) -> String {
+    let age = brief(between(task.started, jiff::Timestamp::now()));
+    format!("the task \"{}\" of {}, running for {age} ({})", task.title, task.user, task.id.key)
+}
+
+pub fn is_console(task: &Task) -> bool {
+    ["vncproxy", "spiceproxy", "termproxy"].contains(&task.kind.raw())
+}
+
+pub fn is_power_down(task: &Task) -> bool {
+    ["qmshutdown", "qmreboot", "vzshutdown", "vzreboot"].contains(&task.kind.raw())
+}
+
+pub fn holds_file_lock(task: &Task, vmid: u32) -> bool {
+    const HOLDERS: [&str; 9] =
+        ["qmstart", "qmstop", "qmconfig", "qmmove", "qmtemplate", "resize", "vzstart", "vzstop", "vztemplate"];
+    task.guest == Some(GuestKey::Vmid(vmid)) && (is_power_down(task) || HOLDERS.contains(&task.kind.raw()))
+}
+
+/// Whether a running task could be the one that set this config lock. When in doubt, it could.
+pub fn may_own(task: &Task, lock: &Text, place: &Place) -> bool {
+    if task.guest == Some(GuestKey::Vmid(place.vmid)) && !is_console(task) {
+        return true;
+    }
+    let owners: &[&str] = match lock.raw() {
+        // The task of a job for several guests has no VMID.
+        "backup" => &["vzdump"],
+        "snapshot" | "snapshot-delete" if !place.is_vm() => &["vzdump"],
+        // A clone's task has the VMID of the guest that is cloned, but locks the new guest.
+        "clone" => &["qmclone", "vzclone"],
+        "create" | "disk" if !place.is_vm() => &["vzclone"],
+        "suspending" => &["suspendall"],
+        "migrate" => &["migrateall"],
+        _ => &[],
+    };
+    owners.contains(&task.kind.raw()) && (task.node == place.node || travels(lock))
+}
+
+/// Whether the locked guest can be on another node than the task that locked it.
+pub fn travels(lock: &Text) -> bool {
+    matches!(lock.raw(), "migrate" | "clone")
+}
+
+/// Why this lock is normal even though no task owns it.
+pub fn purpose(lock: &Text) -> Option<&'static str> {
+    match lock.raw() {
+        "suspended" => Some("it is hibernated, and the lock guards its saved memory; starting it clears the lock"),
+        "mounted" => Some("its filesystems are mounted on the node; `pct unmount` clears the lock"),
+        _ => None,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ownership {
+    Owned(Box<Task>),
+    /// Every task that could own it can be seen, and none runs.
+    Stale,
+    Unknown(String),
+}
+
+/// Looks on every node where the lock's owner could be running.
+pub async fn ownership(client: &Client, resources: &Resources, place: &Place, lock: &Text) -> Ownership {
+    let nodes = resources.nodes.iter().map(|node| &node.name).filter(|node| travels(lock) || **node == place.node);
+    let on_node = async |node: &Text| {
+        if resources.is_offline(node) {
+            return Ownership::Unknown(format!("{node} is offline, so its tasks cannot be seen"));
+        }
+        let acl = format!("/nodes/{}", node.raw());
+        let (tasks, sees_all) =
+            tokio::join!(client.node_tasks(node, TaskQuery::Running), client.holds(&acl, "Sys.Audit"));
+        let owner = tasks
+            .map(|tasks| tasks.into_iter().filter(|task| may_own(task, lock, place)).min_by_key(|task| task.started));
+        match (owner, sees_all) {
+            (Ok(Some(task)), _) => Ownership::Owned(task.into()),
+            (Ok(None), Ok(true)) => Ownership::Stale,
+            (Ok(None), Ok(false)) => {
+                Ownership::Unknown(format!("without Sys.Audit on /nodes/{node}, other users' tasks are hidden"))
+            }
+            (Err(why), _) | (_, Err(why)) => Ownership::Unknown(format!("the tasks of {node} cannot be read: {why}")),
+        }
+    };
+    let unseen = (*lock == "fstrim").then(|| Ownership::Unknown("`pct fstrim` runs without a task".into()));
+    let verdicts = join_all(nodes.map(on_node)).await.into_iter().chain(unseen);
+    let gravity = |verdict: &Ownership| match verdict {
+        Ownership::Stale => (0, None),
+        Ownership::Unknown(_) => (1, None),
+        // The oldest task is reported: the live migration itself, not the start that it triggered on the target node.
+        Ownership::Owned(task) => (2, Some(std::cmp::Reverse(task.started))),
+    };
+    verdicts.max_by_key(gravity).unwrap_or_else(|| Ownership::Unknown("its node is not listed".into()))
+}
+
+/// Whether a write gave up waiting for its guest's lock file, before it began. After a stop, the node's clean-up holds
+/// that file for 30 s if the guest has been started again, and no task shows it.
+/// An operation that fails midway puts its own prefix before the message.
+pub fn is_lock_file_timeout(words: &str) -> bool {
+    let file = words.strip_prefix("can't lock file '").and_then(|rest| rest.strip_suffix("' - got timeout"));
+    file.is_some_and(|file| file.contains("/qemu-server/lock-") || file.contains("/lxc/pve-config-"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_lock_file_timeout;
+
+    #[test]
+    fn only_a_write_that_never_got_its_guests_lock_file_counts_as_not_begun() {
+        let vm = "can't lock file '/var/lock/qemu-server/lock-100.conf' - got timeout";
+        assert!(is_lock_file_timeout(vm));
+        assert!(is_lock_file_timeout("can't lock file '/run/lock/lxc/pve-config-200.lock' - got timeout"));
+        assert!(!is_lock_file_timeout(&format!("clone failed: {vm}")));
+        assert!(!is_lock_file_timeout("can't lock file '/var/lock/pve-manager/pve-storage-local' - got timeout"));
+    }
+}

@@ -1,0 +1,60 @@
+//! Runs the doctor's rules: all of them on a scan, or the quick ones on a refresh.
+
+use super::facts::{Facts, scan};
+use super::rules;
+use super::rules::Rule;
+use crate::doctor::judge;
+use crate::model::{Inventory, Report, Result, RuleInfo, ScanProgress, Scope, Silence};
+use crate::plan::Plan;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::preflight::guest::Inspected;
+
+pub fn rules() -> impl Iterator<Item = &'static RuleInfo> {
+    rules::ALL.iter().map(|rule| &rule.info)
+}
+
+pub async fn examine(cluster: &Cluster, scope: Scope, report: &(dyn Fn(ScanProgress) + Send + Sync)) -> Result<Report> {
+    run(cluster, rules::ALL, &cluster.silences, scope, report).await
+}
+
+async fn run(
+    cluster: &Cluster,
+    rules: &'static [&'static Rule],
+    silences: &[Silence],
+    scope: Scope,
+    report: &(dyn Fn(ScanProgress) + Send + Sync),
+) -> Result<Report> {
+    let is_off = |rule: &Rule| silences.iter().any(|silence| silence.covers(rule.info.id, None));
+    let needs = rules.iter().filter(|rule| !is_off(rule)).flat_map(|rule| rule.needs).copied().collect();
+    let (facts, silences) = (scan(cluster, scope, needs, report).await?, silences.to_vec());
+    // On a large cluster this takes long enough to delay a key press.
+    let judged = tokio::task::spawn_blocking(move || judge(rules, &facts, &silences)).await;
+    judged.map_err(|why| crate::model::Error::failed(format!("the doctor failed: {why}")))
+}
+
+pub fn glance(cluster: &Cluster, inventory: &Inventory) -> Report {
+    let quick: Vec<&Rule> = rules::ALL.iter().copied().filter(|rule| rule.quick).collect();
+    judge(&quick, &Facts::of_inventory(inventory, cluster.known_access().unwrap_or_default()), &cluster.silences)
+}
+
+/// Warns when a guest's ISO, bridge or volume is gone, so that it could not start.
+pub async fn warn_of_obstacles(cluster: &Cluster, seen: &Inspected, plan: &mut Plan) {
+    if plan.is_refused() {
+        return;
+    }
+    match run(cluster, rules::OF_STARTING, &[], Scope::Guests(vec![seen.guest.id.key]), &drop).await {
+        Ok(report) if report.findings.is_empty() => match report.not_checked.first() {
+            Some(skipped) => {
+                plan.not_checked(format!("whether all that it needs to start is there: {}", skipped.reason))
+            }
+            None => plan.pass("its disks, ISOs and bridges are there"),
+        },
+        Ok(report) => {
+            for finding in report.findings {
+                plan.warn(finding.summary);
+                finding.fixes.into_iter().for_each(|fix| plan.offer(format!("{} first", fix.label), fix.request));
+            }
+        }
+        Err(why) => plan.not_checked(format!("whether all that it needs to start is there: {why}")),
+    }
+}

@@ -1,0 +1,337 @@
+//! What the doctor's rules are given, and the scan that reads it. A fact that could not be read holds the reason.
+
+mod cluster_reads;
+#[cfg(test)]
+pub mod fixture;
+mod guest_reads;
+mod node_reads;
+mod scan;
+mod volumes;
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+pub use self::cluster_reads::{ceph as read_ceph, votes as read_votes};
+pub use self::guest_reads::BOOT_ALLOWANCE;
+pub use self::scan::scan;
+pub use self::volumes::Presence;
+use crate::doctor::Case;
+use crate::model::{
+    Guest, GuestKey, GuestKind, GuestStatus, Inventory, Known, Node, Scope, Snapshot, SourceId, Task, TaskId, Text,
+    Volume, between,
+};
+use crate::proxmox::client::Ping;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::wire::health::{
+    BackupJob, CephStatus, Certificate, NodeStorage, ReplicationJob, StorageDefinition, ThinPool,
+};
+use crate::proxmox::wire::{GuestConfig, Membership, Resources, VolumeId};
+
+/// A kind of fact that takes requests of its own. A scan reads each once, and only if some rule needs it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Need {
+    Config,
+    Snapshots,
+    /// The ping of each agent that should be answering.
+    Agent,
+    /// The running and recent tasks of each node, and the task history of each locked guest.
+    Tasks,
+    /// The live state of each guest that the inventory calls frozen.
+    RunState,
+    LinkedClones,
+    StorageState,
+    Content,
+    /// What each guest that seems to have a stray volume refers to, snapshots included.
+    References,
+    Bridges,
+    ThinPools,
+    Backups,
+    Replication,
+    Repositories,
+    Certificates,
+    Tokens,
+    Ceph,
+    Votes,
+    Services,
+}
+
+/// `None` until it has been asked for.
+#[derive(Clone, Debug)]
+pub struct Fact<T>(Option<Known<T>>);
+
+const NOT_READ: &str = "only a full scan reads this";
+
+impl<T> Fact<T> {
+    pub fn get(&self) -> Known<&T> {
+        self.0.as_ref().map_or(Err(NOT_READ.into()), |fact| fact.as_ref().map_err(String::clone))
+    }
+
+    /// For a fact that only adds detail to a finding, so that a failure to read it can be ignored.
+    pub fn ok(&self) -> Option<&T> {
+        self.0.as_ref()?.as_ref().ok()
+    }
+
+    fn missing(why: &str) -> Self {
+        Self(Some(Err(why.into())))
+    }
+
+    pub fn was_asked(&self) -> bool {
+        self.0.is_some()
+    }
+}
+
+impl<T> Default for Fact<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T> From<Known<T>> for Fact<T> {
+    fn from(fact: Known<T>) -> Self {
+        Self(Some(fact))
+    }
+}
+
+#[derive(Default)]
+pub struct GuestFacts {
+    /// As it will be at the guest's next start.
+    pub config: Fact<GuestConfig>,
+    pub snapshots: Fact<Vec<Snapshot>>,
+    pub ping: Fact<Ping>,
+    pub run_state: Fact<GuestStatus>,
+    pub can_link_clone: Fact<bool>,
+    /// The guest's tasks, newest first.
+    pub history: Fact<Vec<Task>>,
+    pub references: Fact<Vec<VolumeId>>,
+}
+
+#[derive(Default)]
+pub struct NodeFacts {
+    /// It did not answer the scan's first request.
+    pub is_unread: bool,
+    pub running: Fact<Vec<Task>>,
+    /// Newest first.
+    pub recent: Fact<Vec<Task>>,
+    pub backup_tasks: Fact<Vec<Task>>,
+    pub clock: Fact<Timestamp>,
+    pub storage: Fact<Vec<NodeStorage>>,
+    pub bridges: Fact<Vec<Text>>,
+    pub thin_pools: Fact<Vec<ThinPool>>,
+    pub replication: Fact<Vec<ReplicationJob>>,
+    /// The files that enable an enterprise repository, if the node has no active subscription.
+    pub unusable_repositories: Fact<Vec<Text>>,
+    pub certificates: Fact<Vec<Certificate>>,
+    pub statistics_daemon: Fact<Text>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Votes {
+    /// A node that is not listed has one vote.
+    pub by_node: HashMap<Text, u32>,
+    pub qdevice: QDeviceState,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum QDeviceState {
+    #[default]
+    Absent,
+    /// Its votes are still expected.
+    Disconnected,
+    Connected,
+}
+
+impl Votes {
+    pub fn of(&self, node: &Text) -> u64 {
+        u64::from(*self.by_node.get(node).unwrap_or(&1))
+    }
+
+    /// The number of votes that are present, and the number that quorum needs.
+    pub fn tally(&self, nodes: &[Node]) -> (u64, u64) {
+        // A QDevice has one vote beside an even number of nodes, and one fewer than the nodes otherwise.
+        let weight = if nodes.len().is_multiple_of(2) { 1 } else { nodes.len() as u64 - 1 };
+        let (cast, expected) = match self.qdevice {
+            QDeviceState::Absent => (0, 0),
+            QDeviceState::Disconnected => (0, weight),
+            QDeviceState::Connected => (weight, weight),
+        };
+        let online = nodes.iter().filter(|node| node.status != crate::model::NodeStatus::Offline);
+        let of = |node: &Node| self.of(&node.name);
+        (online.map(of).sum::<u64>() + cast, (nodes.iter().map(of).sum::<u64>() + expected) / 2 + 1)
+    }
+}
+
+#[derive(Default)]
+pub struct ClusterFacts {
+    pub membership: Fact<Membership>,
+    pub storage: Fact<Vec<StorageDefinition>>,
+    pub vnets: Fact<Vec<Text>>,
+    pub backup_jobs: Fact<Vec<BackupJob>>,
+    pub replication_jobs: Fact<Vec<ReplicationJob>>,
+    /// `None` inside where Ceph is not set up.
+    pub ceph: Fact<Option<CephStatus>>,
+    pub expiring_tokens: Fact<Vec<(Text, Timestamp)>>,
+    pub votes: Fact<Votes>,
+}
+
+pub struct Facts {
+    pub source: SourceId,
+    pub now: Timestamp,
+    pub scope: Scope,
+    pub access: Arc<Access>,
+    pub resources: Resources,
+    /// `None` for a single node, and where it is hidden.
+    pub quorate: Option<bool>,
+    /// The cluster's own list, which a refresh has and a scan replaces with each node's.
+    pub polled_tasks: Fact<Vec<Task>>,
+    pub cluster: ClusterFacts,
+    /// By storage, and by node unless it is shared.
+    pub content: HashMap<(Text, Option<Text>), Known<Vec<Volume>>>,
+    pub logs: HashMap<TaskId, Vec<Text>>,
+    nodes: HashMap<Text, NodeFacts>,
+    guests: HashMap<GuestKey, GuestFacts>,
+    nothing: (NodeFacts, GuestFacts),
+    newest_backups: OnceLock<HashMap<u32, Timestamp>>,
+}
+
+impl Facts {
+    fn new(source: &SourceId, now: Timestamp, scope: Scope, access: Arc<Access>, resources: Resources) -> Self {
+        Self {
+            source: source.clone(),
+            now,
+            scope,
+            access,
+            resources,
+            quorate: None,
+            polled_tasks: Fact::default(),
+            cluster: ClusterFacts::default(),
+            content: HashMap::new(),
+            logs: HashMap::new(),
+            nodes: HashMap::new(),
+            guests: HashMap::new(),
+            nothing: Default::default(),
+            newest_backups: OnceLock::new(),
+        }
+    }
+
+    /// What a refresh has already read.
+    pub fn of_inventory(inventory: &Inventory, access: Arc<Access>) -> Self {
+        let (nodes, guests, storage) = (inventory.nodes.clone(), inventory.guests.clone(), inventory.storage.clone());
+        let tasks = access.sees("/", "Sys.Audit").and(inventory.tasks.clone());
+        let resources = Resources { nodes, guests, storage, unreadable: 0 };
+        let facts = Self::new(&inventory.source, inventory.taken, Scope::Everything, access, resources);
+        Self { quorate: inventory.quorate, polled_tasks: tasks.into(), ..facts }
+    }
+
+    pub fn of_guest(&self, guest: &Guest) -> &GuestFacts {
+        self.guests.get(&guest.id.key).unwrap_or(&self.nothing.1)
+    }
+
+    pub fn of_node(&self, node: &Text) -> &NodeFacts {
+        self.nodes.get(node).unwrap_or(&self.nothing.0)
+    }
+
+    pub fn reachable(&self, node: &Text) -> Known<()> {
+        if self.resources.is_offline(node) { Err(format!("{node} is offline")) } else { Ok(()) }
+    }
+
+    pub fn config(&self, guest: &Guest) -> Known<&GuestConfig> {
+        self.reachable(&guest.node)?;
+        self.of_guest(guest).config.get()
+    }
+
+    /// The guest's config, or `None` while the guest is being created, changed or destroyed.
+    pub fn settled_config(&self, guest: &Guest) -> Known<Option<&GuestConfig>> {
+        let config = self.config(guest)?;
+        let is_in_flux = |lock: &Text| {
+            !matches!(lock.raw(), "backup" | "suspended" | "snapshot" | "snapshot-delete" | "mounted" | "fstrim")
+        };
+        let is_busy =
+            self.visible_running(&guest.node).any(|task| task.guest == Some(guest.id.key) && rewrites_config(task));
+        Ok((!config.lock().or(guest.lock.as_ref()).is_some_and(is_in_flux) && !is_busy).then_some(config))
+    }
+
+    /// The same for a VM; `None` for a container.
+    pub fn settled_vm_config(&self, guest: &Guest) -> Known<Option<&GuestConfig>> {
+        if guest.kind == GuestKind::Vm { self.settled_config(guest) } else { Ok(None) }
+    }
+
+    /// Every task that runs on a node. An error where some may be hidden.
+    pub fn running(&self, node: &Text) -> Known<impl Iterator<Item = &Task>> {
+        self.reachable(node)?;
+        match &self.of_node(node).running {
+            own if own.was_asked() => {
+                own.get().and(self.access.sees(&format!("/nodes/{}", node.raw()), "Sys.Audit"))?
+            }
+            _ => self.polled_tasks.get().map(drop)?,
+        }
+        Ok(self.visible_running(node))
+    }
+
+    fn visible_running(&self, node: &Text) -> impl Iterator<Item = &Task> + use<'_> {
+        let (tasks, node) = (self.of_node(node).running.ok().or(self.polled_tasks.ok()), node.clone());
+        tasks.into_iter().flatten().filter(move |task| task.is_running() && task.node == node)
+    }
+
+    /// The recent tasks of a node that this login can see, newest first.
+    pub fn recent(&self, node: &Text) -> impl Iterator<Item = &Task> + use<'_> {
+        let (tasks, node) = (self.of_node(node).recent.ok().or(self.polled_tasks.ok()), node.clone());
+        tasks.into_iter().flatten().filter(move |task| task.node == node)
+    }
+
+    pub fn age(&self, time: Timestamp) -> Duration {
+        between(time, self.now)
+    }
+
+    /// Measured by the node's clock if that was read, so that a wrong local clock causes no false alarm.
+    pub fn running_time(&self, task: &Task) -> Duration {
+        let clock = self.of_node(&task.node).clock.ok().filter(|clock| **clock >= task.started);
+        between(task.started, *clock.unwrap_or(&self.now))
+    }
+
+    pub fn guests_on<'a>(&'a self, node: &'a Text) -> impl Iterator<Item = &'a Guest> {
+        self.resources.guests.iter().filter(move |guest| guest.node == *node)
+    }
+
+    /// As it is now where that was read, and otherwise as last sampled.
+    pub fn run_state<'a>(&'a self, guest: &'a Guest) -> &'a GuestStatus {
+        self.of_guest(guest).run_state.ok().unwrap_or(&guest.status)
+    }
+}
+
+fn rewrites_config(task: &Task) -> bool {
+    ["create", "restore", "config", "move", "template", "destroy", "igrate", "rollback", "resize"]
+        .iter()
+        .any(|work| task.kind.raw().contains(work))
+}
+
+impl Case for Facts {
+    type Need = Need;
+
+    fn source(&self) -> &SourceId {
+        &self.source
+    }
+
+    fn taken(&self) -> Timestamp {
+        self.now
+    }
+
+    fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    fn guests(&self) -> &[Guest] {
+        &self.resources.guests
+    }
+
+    fn nodes(&self) -> &[Node] {
+        &self.resources.nodes
+    }
+
+    fn hidden_guests(&self) -> Option<String> {
+        (!self.access.sees_all_guests())
+            .then(|| "guests may be hidden, because this login lacks VM.Audit on /vms".into())
+    }
+}

@@ -1,0 +1,6 @@
+//! The doctor's rules, the facts that they are given, and the causes that `why` looks for.
+
+pub mod examine;
+pub mod facts;
+pub mod rules;
+pub mod why;

@@ -1,0 +1,81 @@
+use super::storage_full::is_full;
+use super::{Rule, command, request};
+use crate::doctor::{Check, Draft, Sheet};
+use crate::model::operations::power::{RESUME, STOP};
+use crate::model::{Guest, GuestStatus, Known, Reach, RuleInfo, Severity};
+use crate::proxmox::doctor::facts::{Facts, Need};
+
+pub const RULE: Rule = Rule::new(
+    RuleInfo {
+        id: "frozen-guest",
+        title: "A guest frozen on an error",
+        finds: "QEMU reports `io-error`, `internal-error` or `guest-panicked`. Where its storage is full or not active, that storage's finding names the guest instead.",
+        spares: "A guest that an operator has paused, and `prelaunch` or `paused` during a backup or a migration.",
+        remedy: "After an I/O error, repair the storage and resume the guest. Do not stop or reset it: its pending \
+                 writes would be lost.",
+    },
+    Check::Guest(check),
+    &[Need::Config, Need::RunState, Need::StorageState],
+)
+.quick();
+
+fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+    facts.reachable(&guest.node)?;
+    let state = facts.run_state(guest);
+    let evidence = format!("QEMU's run state is {state}");
+    match state {
+        GuestStatus::IoError => {
+            let mut at_fault = facts
+                .resources
+                .storage_on(&guest.node)
+                .filter(|storage| is_full(storage) || facts.is_inactive(storage));
+            if !at_fault.any(|storage| facts.frozen_on(storage).any(|frozen| frozen.id == guest.id)) {
+                let cause = "Its storage refused a write, because it was full or unreachable, and QEMU paused the \
+                             guest to protect its data.";
+                sheet.found(
+                    Draft::new(Severity::Error, "frozen on an I/O error", cause)
+                        .seen(evidence)
+                        .advise("Its storage shows no fault now, so resuming retries the write. Do not stop or reset it: its pending writes would be lost.")
+                        .fix(Reach::NamedGuest, "Resume it", request(&RESUME, guest))
+                        .by_hand([command(guest, "resume")]),
+                );
+            }
+        }
+        GuestStatus::Other(word) if matches!(word.raw(), "internal-error" | "guest-panicked") => sheet.found(
+            Draft::new(
+                Severity::Error,
+                format!("halted ({word})"),
+                "KVM could not continue to run it, or its kernel panicked. It cannot be resumed.",
+            )
+            .seen(evidence)
+            .advise("Read the node's journal and the guest's screen for the reason, then stop it and start it again.")
+            .fix(Reach::Chosen, "Stop it", request(&STOP, guest)),
+        ),
+        _ => {}
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::proxmox::doctor::facts::fixture::Lab;
+
+    fn in_state(word: &str) -> Lab {
+        Lab::new()
+            .vm(100, "scsi0: thin:vm-100-disk-0")
+            .guest(100, |guest, _| guest.status = GuestStatus::from_word(word))
+    }
+
+    #[test]
+    fn only_an_io_error_is_resumed() {
+        assert_eq!(in_state("io-error").finds(&RULE, Severity::Error).operations(), ["resume"]);
+        assert_eq!(in_state("internal-error").finds(&RULE, Severity::Error).operations(), ["stop"]);
+    }
+
+    #[test]
+    fn pauses_and_old_samples_are_spared() {
+        ["paused", "prelaunch", "postmigrate"].into_iter().for_each(|word| in_state(word).spares(&RULE));
+        in_state("io-error").guest(100, |_, facts| facts.run_state = Ok(GuestStatus::Running).into()).spares(&RULE);
+    }
+}

@@ -1,0 +1,71 @@
+use super::{Rule, ended, explained};
+use crate::doctor::{Check, Draft, Sheet};
+use crate::model::{Guest, GuestKind, Known, RuleInfo, Severity, ShellCommand};
+use crate::proxmox::doctor::facts::{Facts, Need};
+
+pub const RULE: Rule = Rule::new(
+    RuleInfo {
+        id: "ha-error",
+        title: "HA has given up on a guest",
+        finds: "A guest's HA state is `error`.",
+        spares: "`stopped`, `disabled`, `ignored`, and temporary states such as `migrate` and `request_stop`.",
+        remedy: "Set its state to `disabled`, fix the cause, then set `started`. Disabling stops a guest that still \
+                 runs.",
+    },
+    Check::Guest(check),
+    &[Need::Tasks],
+)
+.quick();
+
+fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+    if guest.ha_state.as_ref().is_none_or(|state| *state != "error") {
+        return Ok(());
+    }
+    let failed =
+        facts.recent(&guest.node).find(|task| task.guest == Some(guest.id.key) && task.state.failure().is_some());
+    // A refresh has no logs, and must stay cheap.
+    let known = failed.filter(|task| facts.logs.contains_key(&task.id)).and_then(|task| explained(facts, task));
+    let cause = format!(
+        "HA failed to start or stop it too often, and no longer tries. {}",
+        known.as_ref().map_or("", |known| &known.cause)
+    );
+    let resource = format!("{}:{}", if guest.kind == GuestKind::Vm { "vm" } else { "ct" }, guest.id.key);
+    let draft = Draft::new(Severity::Error, "HA has given up on it", cause.trim_end())
+        .seen("its HA state is error")
+        .seen_all(failed.map(|task| ended(facts, task)))
+        .advise("Disable it in HA, fix the cause, then set it to started. Disabling stops a guest that still runs.")
+        .by_hand(
+            ["disabled", "started"]
+                .map(|state| ShellCommand::new("ha-manager set").arg(&resource).option("state", state)),
+        );
+    sheet.found(known.into_iter().fold(draft, |draft, known| draft.advise(known.remedy)));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::proxmox::doctor::facts::fixture::Lab;
+
+    fn in_state(state: &str) -> Lab {
+        Lab::new()
+            .vm(100, "scsi0: nas:100/vm-100-disk-0.raw")
+            .guest(100, |guest, _| guest.ha_state = Some(state.into()))
+    }
+
+    #[test]
+    fn the_last_failed_task_is_explained() {
+        let finding = in_state("error")
+            .task("pve1:qmstart:100", 60, Some("cannot prepare PCI pass-through, IOMMU not present"), "")
+            .finds(&RULE, Severity::Error);
+        assert!(finding.cause.contains("IOMMU"));
+        assert_eq!(finding.by_hand[0].to_string(), "ha-manager set vm:100 --state disabled");
+    }
+
+    #[test]
+    fn other_states_are_spared() {
+        ["started", "stopped", "disabled", "ignored", "migrate", "request_stop"]
+            .into_iter()
+            .for_each(|state| in_state(state).spares(&RULE));
+    }
+}

@@ -1,0 +1,98 @@
+use super::{Rule, at_next_start, ended, last_failed_start, request};
+use crate::doctor::{Check, Draft, Sheet};
+use crate::model::operations::repair;
+use crate::model::operations::repair::SET_BRIDGE;
+use crate::model::{Guest, Known, Reach, RuleInfo, Text, listed};
+use crate::proxmox::doctor::facts::{Facts, Need};
+
+pub const RULE: Rule = Rule::new(
+    RuleInfo {
+        id: "missing-bridge",
+        title: "A NIC on a bridge that the node lacks",
+        finds: "A NIC names a `vmbr…` bridge that is not among its node's bridges.",
+        spares: "OVS bridges, SDN vnets, other names (which may be set up outside Proxmox's files), and bridges that \
+                 this login may not see.",
+        remedy: "Move the NIC to a bridge that exists. You have to choose the bridge, because it decides which network \
+                 the guest joins.",
+    },
+    Check::Guest(check),
+    &[Need::Config, Need::Bridges, Need::Tasks],
+);
+
+fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+    let Some(config) = facts.settled_config(guest)? else { return Ok(()) };
+    let mut missing = Vec::new();
+    for (slot, bridge) in config.nics().into_iter().filter_map(|nic| Some((nic.slot, nic.bridge?))) {
+        if bridge.raw().starts_with("vmbr") && sheet.seen(is_missing(facts, &guest.node, &bridge)) == Some(true) {
+            missing.push((slot, bridge));
+        }
+    }
+    let Some((_, first)) = missing.first() else { return Ok(()) };
+    let (severity, consequence) = at_next_start(guest);
+    let cause = "The bridge was removed or renamed, or the guest came from a node that has it.";
+    let draft = Draft::new(severity, format!("{} has no bridge {first}, so {consequence}", guest.node), cause)
+        .seen_all(missing.iter().map(|(slot, bridge)| format!("{slot} is on {bridge}")))
+        .seen(format!("{} has {}", guest.node, listed(facts.of_node(&guest.node).bridges.get()?)))
+        .seen_all(last_failed_start(facts, guest).map(|task| ended(facts, task)))
+        .advise(
+            "Move the NIC to a bridge that exists, or create this one on the node and apply the network configuration.",
+        );
+    let fix = |draft: Draft, (slot, _): &(Text, Text)| {
+        draft.fix(
+            Reach::Chosen,
+            format!("Pick a bridge for {slot}"),
+            request(&SET_BRIDGE, guest).with(&repair::NIC, slot),
+        )
+    };
+    sheet.found(missing.iter().fold(draft, fix));
+    Ok(())
+}
+
+fn is_missing(facts: &Facts, node: &Text, bridge: &Text) -> Known<bool> {
+    let listed = facts.of_node(node).bridges.get()?;
+    // Proxmox makes `vmbr0v20` by itself, for VLAN 20 on a bridge that is not VLAN-aware.
+    let is_it = |other: &Text| {
+        other == bridge || bridge.raw().strip_prefix(other.raw()).is_some_and(|rest| rest.starts_with('v'))
+    };
+    if listed.iter().chain(facts.cluster.vnets.ok().into_iter().flatten()).any(is_it) {
+        return Ok(false);
+    }
+    let path = format!("/sdn/zones/localnetwork/{}", bridge.raw());
+    facts.access.sees(&path, "SDN.Use").or(facts.access.sees(&path, "SDN.Audit"))?;
+    if listed.is_empty() { Err(format!("{node} lists no bridge at all")) } else { Ok(true) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Severity;
+    use crate::proxmox::doctor::facts::fixture::Lab;
+
+    fn on(bridge: &str) -> Lab {
+        Lab::new().vm(100, &format!("scsi0: thin:vm-100-disk-0|net0: virtio,bridge=vmbr0|net1: virtio,bridge={bridge}"))
+    }
+
+    #[test]
+    fn the_user_picks_the_new_bridge() {
+        let fix = on("vmbr9").finds(&RULE, Severity::Error).fixes.remove(0);
+        assert_eq!(
+            (fix.reach, fix.request.text(&repair::NIC), fix.request.text(&repair::BRIDGE)),
+            (Reach::Chosen, Some("net1"), None)
+        );
+        Lab::new().container(200, "net0: name=eth0,bridge=vmbr9").running(200).finds(&RULE, Severity::Warning);
+    }
+
+    #[test]
+    fn other_kinds_of_bridge_are_spared() {
+        on("vmbr1").node("pve1", |node| node.bridges = Ok(vec!["vmbr0".into(), "vmbr1".into()]).into()).spares(&RULE);
+        on("vmbrdmz").with(|facts| facts.cluster.vnets = Ok(vec!["vmbrdmz".into()]).into()).spares(&RULE);
+        on("br-lan").spares(&RULE);
+        on("vmbr0v20").spares(&RULE);
+    }
+
+    #[test]
+    fn a_list_thinned_out_by_privilege_proves_nothing() {
+        on("vmbr9").seen_with("VM.Audit").skips(&RULE, "SDN.Audit");
+        on("vmbr9").node("pve1", |node| node.bridges = Ok(Vec::new()).into()).skips(&RULE, "no bridge at all");
+    }
+}

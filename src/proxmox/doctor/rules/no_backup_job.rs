@@ -1,0 +1,85 @@
+use super::Rule;
+use crate::doctor::{Check, Draft, Sheet};
+use crate::model::{Guest, Known, RuleInfo, Severity, escaped};
+use crate::proxmox::doctor::facts::{Facts, Need};
+
+pub const RULE: Rule = Rule::new(
+    RuleInfo {
+        id: "no-backup-job",
+        title: "A guest in no backup job",
+        finds: "No enabled backup job selects a guest. It is always a note: test guests, and guests that are backed up in another way, are common. Silence it by tag.",
+        spares: "Templates, and guests that are still being made.",
+        remedy: "Add the guest to a job, under Datacenter > Backup.",
+    },
+    Check::Guest(check),
+    &[Need::Backups],
+)
+.of_many("guests are in no backup job");
+
+fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+    if guest.template != Some(false) || guest.lock.as_ref().is_some_and(|lock| matches!(lock.raw(), "create" | "clone"))
+    {
+        return Ok(());
+    }
+    let jobs = facts.cluster.backup_jobs.get()?;
+    let evidence = match jobs.iter().filter(|job| job.selects(guest)).max_by_key(|job| job.is_enabled()) {
+        Some(job) if job.is_enabled() => return Ok(()),
+        Some(job) => format!("its only job, {}, is disabled", escaped(job.id.raw())),
+        None => "no job selects it".into(),
+    };
+    if jobs.iter().any(|job| job.selects_by_pool()) {
+        facts.access.sees("/pool", "Pool.Audit")?;
+    }
+    sheet.found(
+        Draft::new(
+            Severity::Note,
+            "it is in no backup job",
+            "Proxmox backs up only the guests that an enabled job selects.",
+        )
+        .seen(evidence)
+        .advise("Add it to a job under Datacenter > Backup, or silence this rule for guests that need none."),
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::doctor::judge;
+    use crate::model::Silence;
+    use crate::proxmox::doctor::facts::fixture::{Lab, fact};
+
+    fn with_job(job: Value) -> Lab {
+        let lab =
+            Lab::new().vm(100, "scsi0: thin:vm-100-disk-0").vm(900, "template: 1|scsi0: nas:900/base-900-disk-0.raw");
+        lab.guest(100, |guest, _| guest.pool = Some("prod".into()))
+            .with(|facts| facts.cluster.backup_jobs = fact(json!([job])))
+    }
+
+    #[test]
+    fn each_way_of_selecting_guests_is_understood() {
+        for job in [json!({"all": 1}), json!({"vmid": "101,100"}), json!({"vmid": 100}), json!({"pool": "prod"})] {
+            with_job(job).spares(&RULE);
+        }
+        for job in [
+            json!({"all": 1, "exclude": "100"}),
+            json!({"vmid": "1000"}),
+            json!({"all": 1, "node": "pve2"}),
+            json!({"all": 1, "enabled": 0}),
+        ] {
+            with_job(job).finds(&RULE, Severity::Note);
+        }
+    }
+
+    #[test]
+    fn many_are_one_note_that_leaves_out_the_silenced() {
+        let lab = (101..106).fold(with_job(json!({"vmid": 100})), |lab, vmid| lab.vm(vmid, "net0: virtio"));
+        let lab = lab.guest(101, |guest, _| guest.tags = ["scratch".into()].into());
+        let silence = Silence { rule: Some("no-backup-job".into()), tag: Some("Scratch".into()), ..Silence::default() };
+        let report = judge(&[&RULE], &lab.0, &[silence]);
+        assert_eq!((report.findings.len(), report.silenced), (1, 1));
+        assert_eq!(report.findings[0].summary, "4 guests are in no backup job");
+    }
+}

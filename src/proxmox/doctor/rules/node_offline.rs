@@ -1,0 +1,57 @@
+use super::Rule;
+use super::quorum::is_one_failure_away;
+use crate::doctor::{Check, Draft, Sheet};
+use crate::model::{Known, Node, NodeStatus, RuleInfo, Severity, ShellCommand, counted, some_of};
+use crate::proxmox::doctor::facts::{Facts, Need};
+
+pub const RULE: Rule = Rule::new(
+    RuleInfo {
+        id: "node-offline",
+        title: "A node that is offline",
+        finds: "A node has left the cluster. It is one finding, however many guests and storages the node has; they are listed as not checked.",
+        spares: "Nodes that only look offline because the node that pvedeck is connected to has lost quorum. The rule \
+                 `quorum` reports that.",
+        remedy: "Check its power and its corosync link. Do not start its guests elsewhere until it is known to be off.",
+    },
+    Check::Node(check),
+    &[Need::Votes],
+)
+.quick();
+
+fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
+    if node.status != NodeStatus::Offline || facts.quorate == Some(false) {
+        return Ok(());
+    }
+    let guests: Vec<_> = facts.guests_on(&node.name).map(|guest| guest.id.key).collect();
+    let margin = if is_one_failure_away(facts) == Ok(true) { "; one more failure loses quorum" } else { "" };
+    let cause = "It is powered off, has crashed, or is cut off from corosync. If it is only cut off, its guests may still be running.";
+    sheet.found(
+        Draft::new(Severity::Error, format!("offline, with {}{margin}", counted(guests.len(), "guest")), cause)
+            .seen("the cluster no longer counts it as a member")
+            .seen_all(
+                (!guests.is_empty()).then(|| format!("the state of these guests is unknown: {}", some_of(&guests, 30))),
+            )
+            .affects(guests)
+            .advise(RULE.info.remedy)
+            .by_hand([ShellCommand::new("pvecm status")]),
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::proxmox::doctor::facts::fixture::Lab;
+    use crate::proxmox::doctor::rules::{missing_iso, stale_lock};
+
+    #[test]
+    fn a_dead_node_is_not_fifty_dead_guests() {
+        let broken = "lock: backup|ide2: local:iso/gone.iso,media=cdrom";
+        let lab =
+            (100..150).fold(Lab::new(), |lab, vmid| lab.vm(vmid, broken)).node_status("pve1", NodeStatus::Offline);
+        assert_eq!(lab.finds(&RULE, Severity::Error).summary, "offline, with 50 guests; one more failure loses quorum");
+        lab.skips(&stale_lock::RULE, "pve1 is offline");
+        lab.skips(&missing_iso::RULE, "pve1 is offline");
+        Lab::new().spares(&RULE);
+    }
+}

@@ -1,0 +1,68 @@
+use super::Rule;
+use crate::doctor::{Check, Draft, Sheet};
+use crate::model::{Known, Node, NodeStatus, RuleInfo, Severity, ShellCommand};
+use crate::proxmox::doctor::facts::{Facts, Need};
+
+pub const RULE: Rule = Rule::new(
+    RuleInfo {
+        id: "node-silent",
+        title: "A node that is up, but reports nothing or does not answer",
+        finds: "A member of the cluster has not reported its status for five minutes, so it and its guests show as \
+                `unknown`; or its API does not answer.",
+        spares: "A node that is offline, a guest that was made a moment ago, and figures that this login may not see.",
+        remedy: "Rule out a hung storage, then restart the daemon. That does not affect any guest.",
+    },
+    Check::Node(check),
+    &[Need::Services],
+)
+.quick();
+
+fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
+    let (name, own) = (&node.name, facts.of_node(&node.name));
+    let is_member = facts.cluster.membership.ok().is_none_or(|membership| membership.counts(name));
+    let draft = match node.status {
+        NodeStatus::Unknown if is_member => Draft::new(
+            Severity::Warning,
+            "up, but reports nothing",
+            "Its pvestatd has stopped, or is stuck on a storage that hangs. Its guests keep running.",
+        )
+        .seen("it is in the cluster, but its status is unknown")
+        .seen_all(own.statistics_daemon.ok().map(|state| format!("pvestatd is {state}")))
+        .by_hand([ShellCommand::new("pvesm status"), ShellCommand::new("systemctl restart pvestatd")]),
+        NodeStatus::Online if own.is_unread && facts.quorate != Some(false) => Draft::new(
+            Severity::Warning,
+            "in the cluster, but does not answer",
+            "Its API daemons are stopped or stuck, often on a storage that hangs, or it has only just died.",
+        )
+        .seen("a request for its clock got no answer")
+        .by_hand([ShellCommand::new("pvesm status"), ShellCommand::new("systemctl restart pvedaemon pveproxy")]),
+        _ => return Ok(()),
+    };
+    sheet.found(draft.affects(facts.guests_on(name).map(|guest| guest.id.key)).advise(RULE.info.remedy));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::GuestStatus;
+    use crate::proxmox::doctor::facts::fixture::Lab;
+
+    #[test]
+    fn a_silent_or_a_hung_node_is_one_finding() {
+        let lab = Lab::new().vm(100, "scsi0: thin:vm-100-disk-0").node_status("pve1", NodeStatus::Unknown);
+        assert!(
+            lab.node("pve1", |node| node.statistics_daemon = Ok("stopped".into()).into())
+                .finds(&RULE, Severity::Warning)
+                .shows("pvestatd is stopped")
+        );
+        Lab::new().node("pve2", |node| node.is_unread = true).finds(&RULE, Severity::Warning);
+    }
+
+    #[test]
+    fn dead_nodes_new_guests_and_hidden_figures_are_spared() {
+        Lab::new().node_status("pve2", NodeStatus::Offline).spares(&RULE);
+        Lab::new().vm(100, "").guest(100, |guest, _| guest.status = GuestStatus::Unknown).spares(&RULE);
+        Lab::new().with(|facts| facts.resources.nodes[0].disk_used = None).seen_with("VM.Audit").spares(&RULE);
+    }
+}

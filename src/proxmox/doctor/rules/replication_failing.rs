@@ -1,0 +1,105 @@
+use std::time::Duration;
+
+use super::Rule;
+use crate::doctor::{Check, Draft, Sheet};
+use crate::model::{Concern, GuestKey, Known, Node, RuleInfo, Severity, ShellCommand, brief, counted, escaped};
+use crate::proxmox::doctor::facts::{Facts, Need};
+use crate::proxmox::wire::health::ReplicationJob;
+
+pub const RULE: Rule = Rule::new(
+    RuleInfo {
+        id: "replication-failing",
+        title: "Replication that fails or has fallen behind",
+        finds: "A replication job's last runs failed. One that is merely over an hour late is a note.",
+        spares: "Disabled jobs, a job in its first sync, and jobs whose target is offline, which `node-offline` \
+                 reports.",
+        remedy: "Fix the cause that the job's log shows, then run the job.",
+    },
+    Check::Node(check),
+    &[Need::Replication],
+);
+
+const LATE: Duration = Duration::from_secs(3600);
+
+fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
+    facts.reachable(&node.name)?;
+    let is_live = |job: &&ReplicationJob| {
+        !job.disable.is_set() && job.target.0.as_ref().is_some_and(|target| !facts.resources.is_offline(target))
+    };
+    let mut jobs: Vec<_> = facts.of_node(&node.name).replication.get()?.iter().filter(is_live).collect();
+    jobs.sort_by_key(|job| (job.guest.count(), std::cmp::Reverse(job.fail_count.count())));
+    jobs.dedup_by_key(|job| job.guest.count());
+    for job in jobs {
+        let (Some(vmid), target, failures) =
+            (job.guest.count(), escaped(job.target.raw()), job.fail_count.count().unwrap_or(0))
+        else {
+            continue;
+        };
+        let last = job.last_sync.time().map(|time| format!("its last good copy is {} old", brief(facts.age(time))));
+        let is_late =
+            job.pid.0.is_none() && last.is_some() && job.next_sync.time().is_some_and(|due| facts.age(due) > LATE);
+        let draft = match failures {
+            0 if !is_late => continue,
+            0 => Draft::new(
+                Severity::Note,
+                format!("its replication to {target} is late"),
+                "The node's scheduler has not run the job when it was due.",
+            ),
+            _ => Draft::new(
+                Severity::Warning,
+                format!("its replication to {target} is failing"),
+                "If its node fails now, everything since the last good copy is lost.",
+            )
+            .seen(format!(
+                "job {} has failed {} in a row: {}",
+                escaped(job.id.raw()),
+                counted(failures as usize, "time"),
+                escaped(job.error.raw().trim())
+            )),
+        };
+        sheet.found(
+            draft
+                .about(Concern::Guest(GuestKey::Vmid(vmid)))
+                .seen(last.unwrap_or("it has never been copied".into()))
+                .advise(RULE.info.remedy)
+                .by_hand([
+                    ShellCommand::new("pvesr status"),
+                    ShellCommand::new("pvesr schedule-now").arg(job.id.raw()),
+                ]),
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::model::NodeStatus;
+    use crate::proxmox::doctor::facts::fixture::{DAY, Lab, NOW, fact};
+
+    fn job(more: Value) -> Lab {
+        let mut job = json!({"id": "100-0", "guest": 100, "target": "pve2", "fail_count": 0, "last_sync": NOW - 60, "next_sync": NOW + 60});
+        job.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        Lab::new().vm(100, "scsi0: zfs:vm-100-disk-0").node("pve1", |node| node.replication = fact(json!([job])))
+    }
+
+    #[test]
+    fn failing_is_a_warning_and_lateness_a_note() {
+        assert!(
+            job(json!({"fail_count": 3, "error": "out of space"}))
+                .finds(&RULE, Severity::Warning)
+                .shows("3 times in a row: out of space")
+        );
+        job(json!({"last_sync": NOW - DAY, "next_sync": NOW - DAY + 900})).finds(&RULE, Severity::Note);
+    }
+
+    #[test]
+    fn healthy_disabled_and_new_jobs_and_dead_targets_are_spared() {
+        job(json!({})).spares(&RULE);
+        job(json!({"fail_count": 3, "disable": 1})).spares(&RULE);
+        job(json!({"last_sync": 0, "next_sync": NOW - DAY, "pid": 4711})).spares(&RULE);
+        job(json!({"fail_count": 3})).node_status("pve2", NodeStatus::Offline).skips(&RULE, "pve2 is offline");
+    }
+}

@@ -1,0 +1,61 @@
+use super::Rule;
+use super::storage_full::{FULL, NEARLY_FULL};
+use crate::doctor::{Check, Draft, Sheet};
+use crate::model::{Known, Node, RuleInfo, Severity, ShellCommand, escaped, percent};
+use crate::proxmox::doctor::facts::{Facts, Need};
+use crate::proxmox::wire::health::ThinPool;
+
+pub const RULE: Rule = Rule::new(
+    RuleInfo {
+        id: "thin-metadata-full",
+        title: "A thin pool whose metadata is nearly full",
+        finds: "An LVM thin pool's metadata is over 85% full; from 95% it is an error. The storage's own figures do not show this.",
+        spares: "A pool that reports no metadata size.",
+        remedy: "Extend the metadata, or delete snapshots.",
+    },
+    Check::Node(check),
+    &[Need::ThinPools],
+);
+
+fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
+    facts.reachable(&node.name)?;
+    let share = |pool: &ThinPool| pool.metadata_used.size()?.share_of(pool.metadata_size.size()?);
+    let pools = facts.of_node(&node.name).thin_pools.get()?.iter().filter_map(|pool| Some((pool, share(pool)?)));
+    if let Some((pool, share)) = pools.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, share)| *share > NEARLY_FULL) {
+        let name = escaped(format!("{}/{}", pool.vg.raw(), pool.lv.raw()));
+        let severity = if share >= FULL { Severity::Error } else { Severity::Warning };
+        let cause = "Snapshots and scattered writes use up metadata. When it is full, the pool turns read-only and may need repair.";
+        sheet.found(
+            Draft::new(severity, format!("the metadata of thin pool {name} is {} full", percent(share)), cause)
+                .seen(format!(
+                    "{} of {} is used",
+                    pool.metadata_used.size().unwrap_or_default(),
+                    pool.metadata_size.size().unwrap_or_default()
+                ))
+                .by_hand([ShellCommand::new("lvextend --poolmetadatasize +1G").arg(name)]),
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::proxmox::doctor::facts::fixture::{Lab, fact};
+
+    #[test]
+    fn it_goes_by_the_share_of_the_metadata() {
+        let pool = |used: u32, size: u32| {
+            Lab::new().node("pve2", |node| {
+                node.thin_pools =
+                    fact(json!([{"vg": "pve", "lv": "data", "metadata_used": used, "metadata_size": size}]))
+            })
+        };
+        assert!(pool(90, 100).finds(&RULE, Severity::Warning).summary.contains("pve/data is 90% full"));
+        pool(99, 100).finds(&RULE, Severity::Error);
+        pool(50, 100).spares(&RULE);
+        pool(50, 0).spares(&RULE);
+    }
+}

@@ -1,0 +1,41 @@
+use super::{Verdict, found, ruled_out};
+use crate::model::{Impact, Known, brief};
+use crate::proxmox::doctor::why::facts::Facts;
+use crate::proxmox::doctor::why::guest_agent::SILENT;
+
+const BOOT_SECONDS: u64 = 60;
+/// While its agent has yet to answer.
+const SLOW_BOOT_SECONDS: u64 = 300;
+
+pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
+    let uptime = facts.window()?.before.uptime.seconds().ok_or("it reports no uptime")?;
+    let silent = facts.inside.as_ref().is_err_and(|why| why == SILENT);
+    let mut figures = vec![format!("up for {}", brief(uptime))];
+    if uptime.as_secs() >= if silent { SLOW_BOOT_SECONDS } else { BOOT_SECONDS } {
+        return ruled_out(figures.concat());
+    }
+    figures.extend(silent.then(|| SILENT.into()));
+    found(
+        Impact::Possible,
+        "It has only just started here, and may still be booting",
+        figures,
+        "Wait a minute, or watch its console.",
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::proxmox::doctor::why::fixture::healthy;
+
+    #[test]
+    fn a_silent_agent_gives_a_boot_longer() {
+        let up = |seconds: u32| healthy().reading(json!({"uptime": seconds}));
+        let silent = |seconds| up(seconds).with(|facts| facts.inside = Err(super::SILENT.into()));
+        up(20).blames("just-booted");
+        silent(80).blames("just-booted");
+        up(80).rules_out("just-booted");
+        silent(900).rules_out("just-booted");
+    }
+}

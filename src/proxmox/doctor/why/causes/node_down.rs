@@ -1,0 +1,36 @@
+use super::{Verdict, found, ruled_out};
+use crate::model::{Impact, Known, NodeStatus};
+use crate::proxmox::doctor::why::facts::Facts;
+
+pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
+    let node = &facts.guest.node;
+    let Some(silence) = &facts.node_silence else { return ruled_out(format!("{node} answers")) };
+    let mut figures = vec![silence.clone()];
+    if facts.quorate == Some(false) {
+        figures
+            .push("the node that pvedeck is connected to has no quorum, so it may be the one that is cut off".into());
+    }
+    let offline = facts.node().is_some_and(|node| node.status == NodeStatus::Offline);
+    found(
+        if offline && facts.quorate != Some(false) { Impact::Blocks } else { Impact::Possible },
+        format!("Its node {node} {}", if offline { "is offline" } else { "does not answer" }),
+        figures,
+        format!("Check the power and network of {node}. The guest may still run there, so do not start it elsewhere."),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::model::GuestStatus;
+    use crate::proxmox::doctor::why::fixture::healthy;
+
+    #[test]
+    fn a_silent_node_is_the_only_cause_whatever_its_guests_last_read() {
+        let facts = healthy().with(|facts| {
+            facts.node_silence = Some("pve1 is offline".into());
+            facts.guest.status = GuestStatus::Stopped;
+        });
+        facts.blames("node-down");
+        healthy().rules_out("node-down");
+    }
+}

@@ -1,0 +1,72 @@
+use std::time::Duration;
+
+use super::{Verdict, found, ruled_out};
+use crate::model::{Impact, Known, Task, between, brief};
+use crate::proxmox::doctor::why::facts::Facts;
+use crate::proxmox::doctor::why::heavy_work::Work;
+
+const FAILURES_COUNT_FOR: Duration = Duration::from_secs(3600);
+const DISRUPTIONS_COUNT_FOR: Duration = Duration::from_secs(600);
+const DISRUPTIVE: [&str; 9] =
+    ["stop", "shutdown", "reboot", "reset", "pause", "suspend", "rollback", "igrate", "restore"];
+
+pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
+    // Consoles fail whenever a browser tab is closed.
+    let tasks: Vec<_> = facts.own_tasks().filter(|task| !task.kind.raw().ends_with("proxy")).collect();
+    let age = |task: &Task| between(task.ended.unwrap_or(task.started), facts.now);
+    let retried = |task: &Task| {
+        tasks.iter().any(|later| later.kind == task.kind && later.started >= task.started && later.state.succeeded())
+    };
+    let failed = |task: &Task| task.state.failure().is_some() && age(task) < FAILURES_COUNT_FOR && !retried(task);
+    let disrupts = |task: &Task| {
+        let recent = if task.is_running() { Work::of(task).is_none() } else { age(task) < DISRUPTIONS_COUNT_FOR };
+        // The task that stopped a guest is reported with the cause `stopped`.
+        recent && facts.guest.status.is_up() && DISRUPTIVE.iter().any(|end| task.kind.raw().ends_with(end))
+    };
+    let telling: Vec<_> = tasks.iter().filter(|task| failed(task) || disrupts(task)).take(5).collect();
+    let Some(newest) = telling.first() else {
+        facts.sees_every_task()?;
+        return ruled_out("nothing failed or disturbed it lately");
+    };
+    let outcome = match newest.state.failure() {
+        Some(_) => "failed",
+        None if newest.is_running() => "is still running",
+        None => "disturbed it",
+    };
+    found(
+        Impact::Possible,
+        format!("A recent task {outcome}: {}", newest.title),
+        telling
+            .iter()
+            .map(|task| format!("{} by {}, {} ago: {}", task.title, task.user, brief(age(task)), task.state))
+            .collect(),
+        format!("Read its log: {}", newest.id.source.command("log").arg(newest.id.key.raw())),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::model::TaskState;
+    use crate::proxmox::doctor::why::fixture::healthy;
+
+    #[test]
+    fn failures_count_until_they_are_old_or_retried() {
+        let failed = || TaskState::Failed("no space".into());
+        healthy().task("qmsnapshot", "100", 20, failed()).blames("recent-task");
+        healthy().task("qmsnapshot", "100", 90, failed()).rules_out("recent-task");
+        healthy()
+            .task("qmsnapshot", "100", 5, TaskState::Ok)
+            .task("qmsnapshot", "100", 20, failed())
+            .rules_out("recent-task");
+        healthy().task("qmsnapshot", "101", 20, failed()).rules_out("recent-task");
+        healthy().task("vncproxy", "100", 1, failed()).rules_out("recent-task");
+    }
+
+    #[test]
+    fn only_disruptive_successes_count() {
+        healthy().task("qmrollback", "100", 3, TaskState::Ok).blames("recent-task");
+        healthy().task("qmshutdown", "100", 30, TaskState::Running).blames("recent-task");
+        healthy().task("qmreboot", "100", 30, TaskState::Ok).rules_out("recent-task");
+        healthy().task("resize", "100", 3, TaskState::Ok).rules_out("recent-task");
+    }
+}

@@ -1,0 +1,213 @@
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+
+use crate::model::operations::backup::{MODE, NOTES, PROTECT, STORAGE};
+use crate::model::{
+    Choice, DiskRole, Request, Result, ShellCommand, Size, StepAbout, Storage, Subject, counted, escaped, listed,
+};
+use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
+use crate::proxmox::client::{Client, Path, Place, Write};
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::cluster::backups::holds_backups;
+use crate::proxmox::cluster::{Cluster, backups};
+use crate::proxmox::images::target;
+use crate::proxmox::ops::op::{Op, permitted, unlocked};
+use crate::proxmox::preflight::guest::{Inspected, Needs, guest_of, inspect};
+use crate::proxmox::wire::{Backup, BackupDefaults, Drive, Properties};
+
+const MODES: [(&str, &str); 3] = [
+    ("snapshot", "it runs on meanwhile"),
+    ("suspend", "it is halted for a while"),
+    ("stop", "it is shut down, and started again"),
+];
+
+pub struct Create;
+
+#[async_trait]
+impl Op for Create {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        unlocked(permitted(subject, access, "VM.Backup")?)
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        let survey = cluster.survey().await?;
+        let storages = target::choices(&survey, &survey.guest(guest_of(request)?)?.node, &STORAGE, "backup");
+        let modes = MODES.map(|(mode, note)| Choice {
+            field: MODE.name,
+            value: mode.into(),
+            note: note.into(),
+            unsuitable: None,
+        });
+        Ok(storages.into_iter().chain(modes).collect())
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let mode = request.text(&MODE).unwrap_or("snapshot").to_lowercase();
+        let effect = MODES.iter().find(|(known, _)| *known == mode).map(|(_, effect)| effect);
+        let effect = effect.ok_or_else(|| MODE.fault("it is snapshot, suspend or stop"))?;
+        let notes = request.text(&NOTES).map(|notes| notes.replace('\\', "\\\\").replace('\n', "\\n"));
+        let needs = Needs { verb: "Back up", privileges: &["VM.Backup"], quorum: true };
+        let (mut plan, seen) = inspect(cluster, request, needs).await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        let (client, place) = (&cluster.client, &seen.place);
+        seen.require_free(&mut plan);
+        let Some(storage) = choose_storage(client, &seen, request, &mut plan).await else { return Ok(plan) };
+        let earlier = backups::on_storage(client, &place.node, storage.name.raw(), Some(place.vmid)).await?;
+        check_room(storage, &earlier, &mut plan);
+        warn_of_omissions(&seen, &mut plan);
+        let interrupts = seen.status().is_up() && mode != "snapshot";
+        if interrupts && mode == "stop" && seen.is_under_ha() {
+            plan.fail("it is under HA, where a backup may not stop it; use another mode");
+        } else if interrupts {
+            plan.warn(format!("in this mode {effect}"));
+        }
+        if seen.running.iter().flatten().any(|task| task.kind == "vzdump") {
+            plan.warn(format!("{} makes one backup at a time, so this waits for the one that runs", place.node));
+        }
+        let mut options =
+            vec![("storage", storage.name.raw().to_owned()), ("mode", mode.clone()), ("compress", "zstd".into())];
+        options.extend([("remove", "0".into()), ("notes-template", notes.unwrap_or("{{guestname}}".into()))]);
+        plan.say("No older backup is removed.");
+        if request.flag(&PROTECT) {
+            options.push(("protected", "1".into()));
+        } else if exceeds_retention(client, &seen, storage, &earlier, &mut plan).await {
+            options.push(("prune-backups", "keep-all=1".into()));
+        }
+        let (client, place, storage) = (client.clone(), place.clone(), storage.name.raw().into());
+        plan.step(BackUp { client, place, storage, options, earlier: OnceLock::new() });
+        Ok(plan)
+    }
+}
+
+async fn choose_storage<'a>(
+    client: &Client,
+    seen: &'a Inspected,
+    request: &Request,
+    plan: &mut Plan,
+) -> Option<&'a Storage> {
+    let (survey, node) = (&seen.survey, &seen.place.node);
+    let path = |storage: &Storage| format!("/storage/{}", storage.name.raw());
+    let usable: Vec<&Storage> =
+        survey.resources.storage_on(node).filter(|it| holds_backups(it) && it.available).collect();
+    let chosen = match request.text(&STORAGE) {
+        Some(name) => usable.iter().find(|storage| storage.name == name),
+        None => {
+            let jobs = backups::jobs(client, &survey.access).await.unwrap_or_default();
+            let is_jobs = |storage: &Storage| {
+                jobs.iter().any(|job| job.is_enabled() && job.selects(&seen.guest) && storage.name == job.storage.raw())
+            };
+            let may = |storage: &Storage| survey.access.may(&path(storage), "Datastore.AllocateSpace");
+            usable.iter().max_by_key(|it| (may(it), is_jobs(it), it.shared, it.free()))
+        }
+    };
+    match (chosen, request.text(&STORAGE)) {
+        (Some(storage), _) => seen.require(plan, &path(storage), "Datastore.AllocateSpace"),
+        (None, Some(name)) if !usable.is_empty() => {
+            let others = listed(usable.iter().map(|storage| &storage.name));
+            plan.fail(format!("'{}' takes no backups on {node} now; these do: {others}", escaped(name)));
+        }
+        (None, _) => plan.fail(format!("{node} has no storage for backups that this login may see")),
+    }
+    chosen.copied()
+}
+
+fn check_room(storage: &Storage, earlier: &[Backup], plan: &mut Plan) {
+    let (name, last) = (&storage.name, earlier.iter().max_by_key(|backup| backup.taken).and_then(|backup| backup.size));
+    match (storage.free(), last) {
+        (None, _) => plan.not_checked(format!("the free space on {name}")),
+        (Some(free), _) if free < Size::mib(64) => plan.fail(format!("{name} is full: it has only {free} free")),
+        (Some(free), Some(last)) if last > free => {
+            plan.warn(format!("{name} has {free} free, and the last backup took {last}"))
+        }
+        (Some(free), _) => plan.pass(format!("{name} has {free} free")),
+    }
+}
+
+/// A VM's disks are in a backup unless they say no, and a container's mount points only if they say yes.
+pub fn is_backed_up(drive: &Drive, value: &str) -> bool {
+    let says = Properties(value).get("backup").map(|_| Properties(value).flag("backup"));
+    if drive.bus() == "mp" { says == Some(true) && drive.volume().is_some() } else { says != Some(false) }
+}
+
+fn warn_of_omissions(seen: &Inspected, plan: &mut Plan) {
+    let is_left_out = |disk: &Drive| !is_backed_up(disk, seen.config.get(&disk.slot).map_or("", |value| value.raw()));
+    let left_out = listed(seen.config.drives_of(DiskRole::Disk).into_iter().filter(is_left_out).map(|disk| disk.slot));
+    if !left_out.is_empty() {
+        plan.warn(format!("its config leaves these out of backups: {left_out}"));
+    }
+}
+
+/// Told not to prune, the server refuses a backup beyond the storage's retention, unless that is lifted for it.
+async fn exceeds_retention(
+    client: &Client,
+    seen: &Inspected,
+    storage: &Storage,
+    earlier: &[Backup],
+    plan: &mut Plan,
+) -> bool {
+    let (name, count) = (&storage.name, earlier.iter().filter(|backup| !backup.is_protected).count());
+    let call = Path::node(&seen.place.node).then("vzdump/defaults").param("storage", name.raw());
+    let limit = match client.get::<BackupDefaults>(call).await {
+        Ok(defaults) => defaults.limit(),
+        Err(why) => {
+            plan.not_checked(format!("the retention of {name}: {why}"));
+            None
+        }
+    };
+    let Some(limit) = limit else { return false };
+    plan.say(format!("{name} keeps {} of a guest, so a later job may prune this one.", counted(limit, "backup")));
+    if count >= limit && !seen.survey.access.may(&format!("/storage/{}", name.raw()), "Datastore.Allocate") {
+        plan.fail(format!("it has {count} on {name}, which is the limit; going beyond that needs Datastore.Allocate"));
+        plan.offer("Make a protected one, which does not count", plan.request().clone().with(&PROTECT, true));
+    }
+    count >= limit
+}
+
+struct BackUp {
+    client: Client,
+    place: Place,
+    storage: String,
+    options: Vec<(&'static str, String)>,
+    /// What was there just before the write.
+    earlier: OnceLock<Vec<Backup>>,
+}
+
+impl BackUp {
+    async fn backups(&self) -> Result<Vec<Backup>> {
+        backups::on_storage(&self.client, &self.place.node, &self.storage, Some(self.place.vmid)).await
+    }
+}
+
+#[async_trait]
+impl Step for BackUp {
+    fn about(&self) -> StepAbout {
+        let command = ShellCommand::new("vzdump").arg(self.place.vmid);
+        StepAbout::new(format!("Back it up to {}", escaped(&self.storage)))
+            .command(self.options.iter().fold(command, |command, (name, value)| command.option(name, value)))
+    }
+
+    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
+        match self.backups().await {
+            Ok(earlier) => _ = self.earlier.set(earlier),
+            Err(why) => return Sent::Refused(why),
+        }
+        let write = Write::post(Path::node(&self.place.node).then("vzdump")).param("vmid", self.place.vmid);
+        self.client
+            .write(permit, &self.options.iter().fold(write, |write, (name, value)| write.param(name, value)))
+            .await
+    }
+
+    /// The server answers OK, and does nothing, for a guest that has left the node.
+    async fn look(&self, _: &Context) -> Result<Look> {
+        let is_new = |backup: &Backup| self.earlier.get().into_iter().flatten().all(|old| old.volume != backup.volume);
+        Ok(match self.backups().await?.into_iter().find(|backup| is_new(backup) && backup.flaw().is_none()) {
+            Some(new) => Look::noting(format!("The backup is {} ({}).", new.volume, new.size.unwrap_or_default())),
+            None => Look::not_done("there is no new backup"),
+        })
+    }
+
+    fn is_abortable(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,15 @@
+mod archive;
+mod create;
+mod restore;
+mod restore_in_place;
+
+use super::op::Registered;
+use crate::model::operations::backup;
+pub use crate::model::operations::restore::{RESTORE, RESTORE_IN_PLACE};
+
+/// In menu order.
+pub const ALL: &[Registered] = &[
+    (&backup::CREATE, &create::Create),
+    (&RESTORE, &restore::Restore),
+    (&RESTORE_IN_PLACE, &restore_in_place::RestoreInPlace),
+];

@@ -1,0 +1,202 @@
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::archive::{Archive, is_restored};
+use crate::model::operations::restore::{NAME, NODE, STORAGE, VMID};
+use crate::model::{Choice, Error, Request, Result, StepAbout, StoredVolume, Subject, Target, Text, escaped, names};
+use crate::plan::{Context, Look, Plan, Step};
+use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::cluster::backups::{age, is_of};
+use crate::proxmox::cluster::template_copies::Record;
+use crate::proxmox::cluster::{Cluster, Survey};
+use crate::proxmox::images::{Site, target};
+use crate::proxmox::ops::op::Op;
+use crate::proxmox::ops::templates::clone::address::Wanted;
+use crate::proxmox::ops::templates::clone::{address, free_name, is_name_taken};
+use crate::proxmox::preflight::guest::check_quorum;
+use crate::proxmox::steps::{ChangeNew, MakeGuest, NewGuest};
+use crate::proxmox::usage::{Addresses, named, reserve_name};
+use crate::proxmox::wire::{GuestConfig, VolumeId};
+
+pub struct Restore;
+
+fn stored(request: &Request) -> Result<(&StoredVolume, VolumeId)> {
+    let Target::Volume(stored) = &request.target else { return Err(Error::usage("a restore is done to a backup")) };
+    let volume = VolumeId::parse(stored.key.raw()).filter(|volume| volume.folder() == Some("backup"));
+    let list = stored.storage.source.command("backup list");
+    let fault = || Error::usage(format!("{} is not a backup", stored.key)).hint(format!("`{list}` names them."));
+    Ok((stored, volume.ok_or_else(fault)?))
+}
+
+/// The nodes that can read the backup.
+fn nodes<'a>(survey: &'a Survey, stored: &'a StoredVolume) -> impl Iterator<Item = &'a Text> {
+    let rows = survey.resources.storage.iter().filter(|row| row.name == stored.storage.name && row.available);
+    let reaching = rows.filter(|row| row.shared || row.node == stored.storage.node).map(|row| &row.node);
+    reaching.filter(|node| !survey.resources.is_offline(node))
+}
+
+#[async_trait]
+impl Op for Restore {
+    fn applies(&self, _: Subject<'_>, _: &Access) -> Result<(), String> {
+        Err("select a backup first".into())
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        let (survey, (stored, volume)) = (cluster.survey().await?, stored(request)?);
+        let content =
+            if ["vzdump-lxc-", "/ct/"].iter().any(|sign| volume.name().contains(sign)) { "rootdir" } else { "images" };
+        let node =
+            |name: &Text| Choice { field: NODE.name, value: name.clone(), note: String::new(), unsuitable: None };
+        Ok(nodes(&survey, stored)
+            .map(node)
+            .chain(target::choices(&survey, &stored.storage.node, &STORAGE, content))
+            .collect())
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let (stored, volume) = stored(request)?;
+        let wanted = request.optional(&VMID)?;
+        let name = request.optional(&NAME)?;
+        let (client, survey) = (&cluster.client, cluster.survey().await?);
+        let mut plan = Plan::new(request, format!("Restore {}", escaped(volume.file_name())));
+        check_quorum(&mut plan, client, &survey, true);
+        let reader =
+            nodes(&survey, stored).find(|node| **node == stored.storage.node).or(nodes(&survey, stored).next());
+        let Some(reader) = reader else {
+            plan.fail(format!("no node can read {} now", stored.storage.name));
+            return Ok(plan);
+        };
+        let Some(archive) = Archive::read(client, reader, &volume, &mut plan).await else { return Ok(plan) };
+        let backup = &archive.backup;
+        let original = backup.vmid.and_then(|vmid| survey.resources.guest(vmid)).filter(|guest| is_of(backup, guest));
+        let node = match request.text(&NODE) {
+            Some(typed) => nodes(&survey, stored).find(|node| node.raw().eq_ignore_ascii_case(typed)),
+            None => {
+                nodes(&survey, stored).find(|node| original.is_some_and(|guest| guest.node == **node)).or(Some(reader))
+            }
+        };
+        let Some(node) = node else {
+            let able = crate::model::listed(nodes(&survey, stored));
+            plan.fail(format!("that node cannot read the backup; these can: {able}"));
+            return Ok(plan);
+        };
+        let guest = NewGuest::choose(client, &survey, (node, archive.kind), wanted, &mut plan).await?;
+        let (place, site) = (&guest.planned, Site { cluster, survey: &survey, node });
+        if wanted.is_some_and(|vmid| survey.resources.guest(vmid).is_some()) {
+            plan.say("`backup restore-in-place` is what restores over a guest.");
+        }
+        guest.require(&survey, "VM.Allocate", &mut plan);
+        guest.require(&survey, "VM.Config.Options", &mut plan);
+        let storage = archive.check_storage(site, request.text(&STORAGE), &mut plan).await;
+        archive.check_config(site, &mut plan).await;
+        plan.say(format!("It is made from the backup taken {}, and left stopped.", age(backup)));
+        let taken = Addresses::read(cluster, &survey).await;
+        let is_copy = original.is_some() || has_successor(client, &archive, &survey, &taken).await?;
+        let mut options: Vec<(&str, String)> =
+            storage.clone().map(|storage| ("storage", storage)).into_iter().collect();
+        options.extend(guest.pool.clone().map(|pool| ("pool", pool)));
+        let name = name.or_else(|| is_copy.then(|| name_for_copy(&archive, &survey)));
+        let shown = name.clone().or(archive.name().map(Text::to_string)).unwrap_or_default();
+        plan.retitle(format!("Restore {shown} as {} on {node}", place.vmid));
+        if !shown.is_empty() && !is_name_taken(&survey, &shown) {
+            reserve_name(cluster, &shown, None, &mut plan);
+        }
+        if let Some(name) = name {
+            if !archive.is_vm() {
+                guest.require(&survey, "VM.Config.Network", &mut plan);
+            }
+            options.push((if archive.is_vm() { "name" } else { "hostname" }, name));
+        }
+        if is_copy {
+            plan.say("It is a copy of a guest that may still exist, so it gets new MAC addresses and no tags, and does not start with its node.");
+            plan.say("What is on its disks is the original's, such as its keys and any address that is set there.");
+            options.push(("unique", "1".into()));
+            options.extend(archive.config.flag("onboot").then(|| ("onboot", "0".into())));
+        } else {
+            plan.say("The guest that was backed up is gone, so this one keeps its MAC addresses.");
+            taken.reserve(cluster, &survey, Vec::new(), macs_of(&archive), &mut plan);
+        }
+        let about = StepAbout::new(format!("Restore it as {}", place.vmid)).command(archive.command(place, &options));
+        options.push(("description", guest.mark.put_in(&Record::take_out(&archive.notes))));
+        let own_storages = archive.config.volumes().into_iter().filter(|volume| volume.folder().is_none());
+        let storages: BTreeSet<Text> =
+            own_storages.map(|volume| storage.as_deref().unwrap_or(volume.storage()).into()).collect();
+        let (config, planned) = (archive.config.clone(), place.clone());
+        plan.step(MakeGuest {
+            client: client.clone(),
+            guest: guest.clone(),
+            about,
+            write: Box::new(move |vmid| archive.write(&Place { vmid, ..planned.clone() }, &options)),
+            storages: storages.into_iter().collect(),
+            protected: config.flag("protection"),
+        });
+        address::assign((cluster, &survey), &config, &guest, Wanted::default(), &taken, &mut plan);
+        if is_copy && config.get("tags").is_some() {
+            plan.step(remove_tags(client, &guest));
+        }
+        plan.step(CheckRestored { client: client.clone(), guest, backed_up: config });
+        Ok(plan)
+    }
+}
+
+fn macs_of(archive: &Archive) -> Vec<Text> {
+    archive.config.nics().into_iter().filter_map(|nic| nic.mac).collect()
+}
+
+/// Whether the guest in the backup may live on: hidden from this login, or restored before under another VMID.
+async fn has_successor(client: &Client, archive: &Archive, survey: &Survey, taken: &Addresses) -> Result<bool> {
+    let is_hidden = match archive.backup.vmid.filter(|vmid| survey.resources.guest(*vmid).is_none()) {
+        Some(vmid) => !client.is_vmid_free(vmid).await?,
+        None => archive.backup.vmid.is_none(),
+    };
+    let has_namesake = match archive.name() {
+        Some(name) => !named(client, survey, name.raw()).await.is_empty(),
+        None => false,
+    };
+    Ok(is_hidden || has_namesake || macs_of(archive).iter().any(|mac| taken.holder_of_mac(mac).is_some()))
+}
+
+fn name_for_copy(archive: &Archive, survey: &Survey) -> String {
+    let own = archive.name().and_then(|name| names::guest_name(&format!("{name}-restored")).ok());
+    free_name(survey, &own.unwrap_or("restored".into()))
+}
+
+/// Scripts select guests by their tags.
+fn remove_tags(client: &Client, guest: &NewGuest) -> ChangeNew {
+    let place = &guest.planned;
+    ChangeNew {
+        client: client.clone(),
+        guest: guest.clone(),
+        nodes: (place.node.clone(), place.node.clone()),
+        about: StepAbout::new("Remove its tags").command(place.command("set").option("delete", "tags")),
+        write: Box::new(|place, config| {
+            Write::put(place.path("config")).param("delete", "tags").optional("digest", config.digest.as_ref())
+        }),
+        is_done: Box::new(|config| config.get("tags").is_none()),
+    }
+}
+
+struct CheckRestored {
+    client: Client,
+    guest: NewGuest,
+    backed_up: GuestConfig,
+}
+
+#[async_trait]
+impl Step for CheckRestored {
+    fn about(&self) -> StepAbout {
+        StepAbout::new("Check that it has each disk of the backup")
+    }
+
+    async fn look(&self, context: &Context) -> Result<Look> {
+        let (place, config) = self.guest.read(&self.client, context).await?;
+        Ok(if is_restored(&self.backed_up, &config) {
+            Look::noting(format!("The new guest is {}.", place.vmid))
+        } else {
+            Look::not_done(format!("{} lacks a disk of the backup", place.vmid))
+        })
+    }
+}

@@ -1,0 +1,165 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::archive::{Archive, is_restored};
+use crate::model::operations::power::{SHUTDOWN, START};
+use crate::model::operations::restore::{BACKUP, STORAGE};
+use crate::model::{Choice, Danger, DiskRole, Request, Result, StepAbout, Subject, escaped, listed};
+use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
+use crate::proxmox::client::{Client, Place};
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::cluster::backups::{age, is_of};
+use crate::proxmox::cluster::{Cluster, backups};
+use crate::proxmox::images::{Site, target};
+use crate::proxmox::ops::op::{Op, permitted, unless, unlocked};
+use crate::proxmox::preflight::guest::{Inspected, Needs, guest_of, inspect};
+use crate::proxmox::wire::{Backup, VolumeId};
+
+pub struct RestoreInPlace;
+
+#[async_trait]
+impl Op for RestoreInPlace {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        let guest = permitted(subject, access, "VM.Backup")?;
+        unless(guest.status.is_up(), "running")?;
+        unless(guest.is_template(), "a template")?;
+        unlocked(guest)
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        let survey = cluster.survey().await?;
+        let guest = survey.guest(guest_of(request)?)?;
+        let choice = |backup: Backup| Choice {
+            field: BACKUP.name,
+            value: backup.volume.text().clone(),
+            note: age(&backup),
+            unsuitable: (backup.node != guest.node).then(|| format!("it is on {}", backup.node)),
+        };
+        let content = target::disk_content(guest.kind);
+        let found = backups::find(&cluster.client, &survey, Some(guest)).await;
+        Ok(found
+            .backups
+            .into_iter()
+            .map(choice)
+            .chain(target::choices(&survey, &guest.node, &STORAGE, content))
+            .collect())
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let typed: String = request.required(&BACKUP)?;
+        // `backup list` puts the node before a local storage.
+        let volume = VolumeId::parse(&typed).or_else(|| VolumeId::parse(typed.split_once('/')?.1));
+        let fault =
+            || BACKUP.fault(format_args!("'{}' is no backup's name; `backup list` gives them", escaped(&typed)));
+        let volume = volume.ok_or_else(fault)?;
+        let needs = Needs { verb: "Restore over", privileges: &["VM.Backup"], quorum: true };
+        let (mut plan, seen) = inspect(cluster, request, needs).await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        let (client, place) = (&cluster.client, &seen.place);
+        check_guest(&seen, &mut plan);
+        let Some(archive) = Archive::read(client, &place.node, &volume, &mut plan).await else { return Ok(plan) };
+        check_ownership(&seen, &archive, &mut plan);
+        if let Some(flaw) = archive.backup.flaw() {
+            plan.fail(format!("the backup is not sound ({flaw}); restore it as a new guest"));
+        }
+        let site = Site { cluster, survey: &seen.survey, node: &place.node };
+        let storage = archive.check_storage(site, request.text(&STORAGE), &mut plan).await;
+        archive.check_config(site, &mut plan).await;
+
+        plan.say(format!("All that has changed since the backup was taken, {}, is lost.", age(&archive.backup)));
+        let doomed = say_what_goes(&seen, &archive, &mut plan);
+        seen.harm(cluster, &doomed, &mut plan).await;
+        let snapshots = client.snapshots(place).await?;
+        if !snapshots.is_empty() {
+            plan.warn(format!(
+                "its snapshots are deleted: {}",
+                listed(snapshots.iter().map(|snapshot| &snapshot.name))
+            ));
+        }
+        plan.warn(if place.is_vm() {
+            "its disks are deleted first, so a restore that fails leaves it without them"
+        } else {
+            "its disks are deleted first, and a restore that fails removes its config too, so that it is gone"
+        });
+        let options = [("force", "1".into())].into_iter().chain(storage.map(|storage| ("storage", storage))).collect();
+        plan.step(Overwrite { client: client.clone(), place: place.clone(), archive, options });
+        plan.offer_afterwards("Start it", seen.request(&START));
+        Ok(plan)
+    }
+}
+
+fn check_guest(seen: &Inspected, plan: &mut Plan) {
+    seen.require_free(plan);
+    if seen.status().is_up() {
+        plan.fail("it is running; shut it down first");
+        plan.offer("Shut it down", seen.request(&SHUTDOWN));
+    }
+    if seen.config.is_template() {
+        plan.fail("it is a template, on whose disks its clones may depend; restore the backup as a new guest");
+    }
+    let lift = seen.guest.id.command("set").option("protection", "off");
+    plan.require(!seen.config.flag("protection"), "not protected", format!("it is protected; first run: {lift}"));
+}
+
+/// VMIDs are used again, so a backup that bears this one may be of an earlier guest.
+fn check_ownership(seen: &Inspected, archive: &Archive, plan: &mut Plan) {
+    let name = seen.config.get(if archive.is_vm() { "name" } else { "hostname" });
+    if !is_of(&archive.backup, &seen.guest) {
+        plan.fail("it is another guest's backup; restore it as a new guest");
+    } else if archive.name() != name {
+        let then = archive.name().map_or("nothing".into(), ToString::to_string);
+        plan.warn(format!("the guest in the backup is called {then}, and may be an earlier one with this VMID"));
+    } else if seen.config.created().zip(archive.backup.taken).is_some_and(|(made, taken)| made > taken) {
+        plan.warn("the backup is older than the guest, so it is of an earlier one with this VMID");
+    }
+}
+
+/// Returns the volumes that are deleted.
+fn say_what_goes(seen: &Inspected, archive: &Archive, plan: &mut Plan) -> Vec<VolumeId> {
+    let mut doomed = Vec::new();
+    let roles = [DiskRole::Disk, DiskRole::Firmware, DiskRole::Unused];
+    for drive in seen.config.drives().iter().filter(|drive| roles.contains(&drive.role)) {
+        let Some(volume) = drive.volume().filter(|volume| volume.owner() == Some(seen.place.vmid)) else { continue };
+        match (drive.role != DiskRole::Unused && archive.holds(&drive.slot), archive.is_vm()) {
+            (true, _) => plan.say(format!("Replaces {volume}")),
+            (false, true) => {
+                plan.say(format!("Keeps {volume}, which is not in the backup."));
+                continue;
+            }
+            (false, false) => {
+                let slot = &drive.slot;
+                plan.fail(format!("{volume} ({slot}) is not in the backup, and Proxmox would delete it; restore the backup as a new guest, or delete that disk first"))
+            }
+        }
+        doomed.push(volume.clone());
+    }
+    doomed
+}
+
+struct Overwrite {
+    client: Client,
+    place: Place,
+    archive: Archive,
+    options: Vec<(&'static str, String)>,
+}
+
+#[async_trait]
+impl Step for Overwrite {
+    fn about(&self) -> StepAbout {
+        StepAbout::new("Replace it with the backup")
+            .command(self.archive.command(&self.place, &self.options))
+            .danger(Danger::Destroys)
+    }
+
+    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
+        self.client.write(permit, &self.archive.write(&self.place, &self.options)).await
+    }
+
+    /// The config may read the same as before, so it proves nothing without the task.
+    async fn look(&self, context: &Context) -> Result<Look> {
+        let is_done =
+            context.task.is_some() && is_restored(&self.archive.config, &self.client.config(&self.place).await?);
+        Ok(if is_done { Look::done() } else { Look::NotYet("the restore".into()) })
+    }
+}

@@ -1,0 +1,80 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::model::operations::config::CONFIG;
+use crate::model::{DiskRole, Present, Request, Result, Subject, names, public_keys};
+use crate::plan::Plan;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::editing;
+use crate::proxmox::editing::{Edit, document, encoded_keys};
+use crate::proxmox::ops::op::Op;
+use crate::proxmox::wire::{Drive, GuestConfig, Properties};
+
+const FREE_TEXT: [&str; 4] = ["args", "description", "sshkeys", editing::PASSWORD];
+
+pub struct EditConfig;
+
+#[async_trait]
+impl Op for EditConfig {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        super::set::may_edit(subject, access)
+    }
+
+    fn present(&self, config: &GuestConfig, _: bool) -> Present {
+        Present { values: vec![(&CONFIG, document::write(config.entries()))], ..Present::default() }
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let saved = document::read(&request.required(&CONFIG)?.0).map_err(|why| CONFIG.fault(why))?;
+        let (mut plan, edit) = editing::begin(cluster, request, "Edit").await?;
+        let Some(mut edit) = edit else { return Ok(plan) };
+        // Only what the user has changed is written, so that others' changes to other keys stay.
+        let opened = match &request.seen {
+            Some(seen) => document::write(seen.settings.iter().map(|(key, value)| (key.as_str(), value))),
+            None => document::write(edit.next.entries()),
+        };
+        let opened = document::read(&opened).unwrap_or_default();
+        let keys: std::collections::BTreeSet<&String> = opened.keys().chain(saved.keys()).collect();
+        for key in keys.into_iter().filter(|key| opened.get(*key) != saved.get(*key)) {
+            let value = saved.get(key).map_or("", String::as_str);
+            if !FREE_TEXT.contains(&key.as_str()) && (value.starts_with(['"', '\'']) || value.contains(" #")) {
+                return Err(
+                    CONFIG.fault(format_args!("{key}: a value takes no quotes, and a comment needs its own line"))
+                );
+            }
+            if matches!(key.as_str(), "name" | "hostname") && !value.is_empty() {
+                names::guest_name(value).map_err(|why| CONFIG.fault(format_args!("{key}: {why}")))?;
+            }
+            check_drive(&edit, key, value, &mut plan);
+            if key == "sshkeys" && !value.is_empty() {
+                let keys = public_keys(value).map_err(|why| CONFIG.fault(format_args!("sshkeys: {why}")))?;
+                edit.set(key, encoded_keys(&keys));
+            } else {
+                edit.set(key, value);
+            }
+        }
+        edit.check_bridges(cluster, &mut plan).await;
+        edit.finish(cluster, None, &mut plan);
+        Ok(plan)
+    }
+}
+
+fn check_drive(edit: &Edit, key: &str, value: &str, plan: &mut Plan) {
+    let (old, Some(new)) = (edit.next.drive(key), Drive::parse(key, value)) else { return };
+    if Properties(value).get("import-from").is_some() {
+        plan.fail(format!("{key}: an image is imported with `import-disk`, which checks it first"));
+    }
+    match old.filter(|old| matches!(old.role, DiskRole::Disk | DiskRole::Firmware)) {
+        Some(old) if old.source != new.source => {
+            plan.warn(format!(
+                "the guest loses its disk {key}; its data stays, as an unused disk if it is the guest's own"
+            ));
+        }
+        Some(old) if new.size.is_some() && old.size != new.size => {
+            plan.fail(format!("{key}: size= is only a label, and changing it resizes nothing; use `disk grow`"));
+        }
+        _ => {}
+    }
+}

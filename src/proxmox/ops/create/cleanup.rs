@@ -1,0 +1,129 @@
+//! The steps around a creation: preparing a storage, catching up with an earlier run, and clearing away.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::job::Job;
+use crate::model::{Error, Mark, Result, ShellCommand, StepAbout, Text};
+use crate::plan::{Context, Look, Made, Permit, Sent, Step};
+use crate::proxmox::client::{Client, Path, Write};
+use crate::proxmox::cluster::{Cluster, locks};
+use crate::proxmox::steps::Verified;
+use crate::proxmox::undo;
+use crate::proxmox::wire::VolumeId;
+
+/// It stays on, even if the plan then fails.
+pub fn enable_import(client: &Client, storage: &Text, content: String) -> Verified {
+    let command = ShellCommand::new("pvesm set").arg(storage).option("content", &content);
+    let about = StepAbout::new(format!("Enable `import` content on {storage}")).command(command);
+    let path = Path::new("storage").name(storage.raw());
+    Verified::new(client, about, storage.clone(), takes_imports).after(Write::put(path).param("content", content))
+}
+
+async fn takes_imports(client: Client, storage: Text) -> Result<Look> {
+    Ok(match client.storage_content(&storage).await?.iter().any(|content| *content == "import") {
+        true => Look::noting(format!("{storage} now accepts `import` content.")),
+        false => Look::not_done(format!("{storage} still does not accept `import` content")),
+    })
+}
+
+/// Waits for what an earlier run left running.
+pub struct Settle(pub Arc<Cluster>);
+
+#[async_trait]
+impl Step for Settle {
+    fn about(&self) -> StepAbout {
+        StepAbout::new("Wait for any task that it left running")
+    }
+
+    async fn look(&self, context: &Context) -> Result<Look> {
+        for made in &context.made {
+            if let Some(task) = undo::task_at_work(&self.0, made).await? {
+                return Ok(Look::NotYet(locks::describe(&task)));
+            }
+        }
+        Ok(Look::done())
+    }
+
+    fn patience(&self) -> Duration {
+        Duration::from_secs(6 * 3600)
+    }
+}
+
+/// Removes something that this plan made and no longer needs, by the same way as undo does.
+pub struct ClearAway {
+    cluster: Arc<Cluster>,
+    about: StepAbout,
+    is_it: Box<dyn Fn(&Made) -> bool + Send + Sync>,
+    /// Whether the plan fails if it will not go.
+    must_go: bool,
+    fault: OnceLock<Error>,
+}
+
+impl ClearAway {
+    fn new(job: &Job<'_>, about: StepAbout, is_it: impl Fn(&Made) -> bool + Send + Sync + 'static) -> Self {
+        Self { cluster: job.cluster.clone(), about, is_it: Box::new(is_it), must_go: true, fault: OnceLock::new() }
+    }
+
+    /// A resumed plan may no longer know its name.
+    pub fn staged_image(job: &Job<'_>, volume: Option<&VolumeId>) -> Self {
+        let about = volume.map_or(StepAbout::new("Remove the staged image, if there is one"), removing);
+        let is_it = |made: &Made| matches!(made, Made::Volume { volume, .. } if !volume.raw().ends_with(".iso"));
+        Self { must_go: false, ..Self::new(job, about, is_it) }
+    }
+
+    pub fn seed(job: &Job<'_>, volume: &VolumeId) -> Self {
+        Self::new(
+            job,
+            removing(volume),
+            |made| matches!(made, Made::Volume { volume, .. } if volume.raw().ends_with(".iso")),
+        )
+    }
+
+    pub fn guest(job: &Job<'_>, about: StepAbout, mark: Mark) -> Self {
+        Self::new(job, about, move |made| matches!(made, Made::Guest { proof, .. } if proof.mark == mark))
+    }
+
+    fn find<'a>(&self, context: &'a Context) -> Option<&'a Made> {
+        context.made.iter().find(|made| (self.is_it)(made))
+    }
+}
+
+fn removing(volume: &VolumeId) -> StepAbout {
+    StepAbout::new(format!("Remove {volume}")).command(ShellCommand::new("pvesm free").arg(volume))
+}
+
+#[async_trait]
+impl Step for ClearAway {
+    fn about(&self) -> StepAbout {
+        self.about.clone()
+    }
+
+    async fn send(&self, permit: &Permit, context: &Context) -> Sent {
+        let remove = async |made| {
+            undo::wait_for_rest(&self.cluster, made).await?;
+            undo::take_back(&self.cluster, made, permit).await
+        };
+        if let Some(made) = self.find(context)
+            && let Err(why) = remove(made).await
+        {
+            // The runner then tries again, as it does in an undo.
+            if self.must_go && locks::is_lock_file_timeout(&why.message) {
+                return Sent::Refused(why);
+            }
+            self.fault.get_or_init(|| why);
+        }
+        Sent::Done
+    }
+
+    async fn look(&self, context: &Context) -> Result<Look> {
+        Ok(match (self.find(context), self.fault.get()) {
+            (None, _) => Look::done(),
+            (Some(made), None) => Look::Removed { made: made.clone(), note: None },
+            (Some(made), Some(why)) if self.must_go => Look::not_done(format!("cannot remove {made}: {why}")),
+            (Some(made), Some(why)) => Look::noting(format!("Could not remove {made}, which is not needed: {why}")),
+        })
+    }
+}

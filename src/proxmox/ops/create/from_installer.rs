@@ -1,0 +1,84 @@
+//! Guests that one call creates whole: a VM with an installer, and a container.
+
+use super::boot::{Agent, Boot};
+use super::hardware::{Devices, gibibytes};
+use super::job::Job;
+use super::power::Power;
+use super::read_back::ReadBack;
+use super::settings::Settings;
+use super::{as_template, checks, hardware};
+use crate::model::{AgentWish, Os, Size};
+use crate::plan::Plan;
+use crate::proxmox::images::{Sizes, target};
+
+/// Checks the storage of a new disk, and gives the drive's `storage:size`.
+pub async fn new_disk(job: &Job<'_>, sizes: Sizes, wanted: Option<Size>, plan: &mut Plan) -> String {
+    let content = target::disk_content(job.guest.planned.kind);
+    let Some(storage) = &job.spec.storage else {
+        plan.fail(format!("no available storage on {} accepts `{content}` content", job.guest.planned.node));
+        return String::new();
+    };
+    target::check(job.site(), storage, content, sizes, wanted, plan).await;
+    format!("{storage}:{}", gibibytes(wanted.unwrap_or_default()))
+}
+
+pub async fn from_iso(job: &Job<'_>, iso: &str, plan: &mut Plan) {
+    let (spec, devices) = (&job.spec, Devices::of(&job.spec));
+    checks::file(job, iso, "iso", plan).await;
+    match hardware::drivers(spec) {
+        Some(drivers) => {
+            checks::file(job, drivers, "iso", plan).await;
+            plan.say("The installer finds the disk once its driver is loaded from the second CD, under amd64.");
+        }
+        None if spec.os == Some(Os::Windows) => {
+            plan.say("Without a VirtIO driver ISO, it gets a SATA disk and an Intel NIC, which need no driver.");
+        }
+        None => {}
+    }
+    let disk = new_disk(job, Sizes::default(), spec.disk, plan).await;
+    let agent = spec.agent.is_some_and(|wish| wish != AgentWish::Off);
+    if agent {
+        plan.warn("the agent option is on, so install the agent in the guest, or shutdowns will be slow");
+    }
+    let settings = hardware::vm(spec, agent)
+        .with(devices.disk, format!("{disk}{}", devices.disk_options))
+        .with("ide2", format!("{iso},media=cdrom"))
+        .optional("ide0", hardware::drivers(spec).map(|drivers| format!("{drivers},media=cdrom")))
+        .with("boot", format!("order={};ide2", devices.disk));
+    plan.step(hardware::create(job, settings));
+    plan.step(ReadBack::new(job, spec.disk));
+    if spec.starts() {
+        let note = "It runs. Not verified: that the installer has come up; open its console to go on.";
+        plan.step(Power::start(job).noting(note));
+    }
+}
+
+pub async fn container(job: &Job<'_>, archive: &str, plan: &mut Plan) {
+    let (spec, identity) = (&job.spec, job.identity.clone().or_dhcp());
+    checks::file(job, archive, "vztmpl", plan).await;
+    let rootfs = new_disk(job, Sizes::default(), spec.disk, plan).await;
+    let is_short = |password: &secrecy::SecretString| secrecy::ExposeSecret::expose_secret(password).len() < 5;
+    if identity.password.as_ref().and_then(|password| password.get()).is_some_and(is_short) {
+        plan.fail("a container's password has at least 5 characters");
+    } else if !identity.lets_anyone_in() {
+        plan.warn("it gets no SSH key and no password, so only `pct enter` leads into it");
+    }
+    let settings = Settings::default()
+        .with("hostname", &spec.name)
+        .and(hardware::sizing(spec))
+        .with("rootfs", rootfs)
+        .with("net0", hardware::nic("name=eth0", spec, identity.addresses()))
+        .with("unprivileged", 1)
+        // Without it, a current systemd does not start.
+        .with("features", "nesting=1")
+        .and(identity.dns_settings())
+        .optional("ssh-public-keys", (!identity.keys.is_empty()).then(|| identity.keys.join("\n")))
+        .password("password", identity.password.clone());
+    plan.step(hardware::create(job, settings));
+    plan.step(ReadBack::new(job, spec.disk));
+    if spec.is_template() {
+        as_template::convert(job, plan);
+    } else if spec.starts() {
+        Boot::new(job, Agent::None, false).steps(job, plan, |_| {});
+    }
+}

@@ -1,0 +1,47 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::model::operations::cdrom::DRIVES;
+use crate::model::{DiskRole, Request, Result, Subject, escaped};
+use crate::plan::Plan;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::ops::op::{Op, editable_vm};
+use crate::proxmox::preflight::guest::{Needs, inspect_for_edit};
+use crate::proxmox::steps::SetConfig;
+use crate::proxmox::wire::{DriveSource, Properties};
+
+pub struct Eject;
+
+#[async_trait]
+impl Op for Eject {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        editable_vm(subject, access, "VM.Config.CDROM")
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let needs = Needs { verb: "Eject the CD of", privileges: &["VM.Config.CDROM"], quorum: true };
+        let (mut plan, seen) = inspect_for_edit(cluster, request, needs).await?;
+        let Some((seen, next)) = seen else { return Ok(plan) };
+        let mut drives = next.drives_of(DiskRole::Cdrom);
+        if let Some(named) = request.text(&DRIVES).map(str::to_lowercase) {
+            let named: Vec<&str> = named.split(',').map(str::trim).collect();
+            for slot in named.iter().filter(|slot| drives.iter().all(|drive| drive.slot != **slot)) {
+                plan.fail(format!("{} is not a CD drive", escaped(slot)));
+            }
+            drives.retain(|drive| named.contains(&drive.slot.as_str()));
+        }
+        drives.retain(|drive| drive.source != DriveSource::Empty);
+        if drives.is_empty() {
+            plan.say("There is nothing to eject.");
+        }
+        for drive in drives {
+            let emptied = Properties(next.get(&drive.slot).map_or("", |value| value.raw()))
+                .with_main("none", &["file", "volume", "size"]);
+            let title = format!("Eject {} from {}", drive.to_disk().volume.unwrap_or_default(), drive.slot);
+            plan.step(SetConfig::new(&cluster.client, &seen, &next, title, &drive.slot, emptied));
+        }
+        Ok(plan)
+    }
+}

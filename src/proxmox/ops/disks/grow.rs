@@ -1,0 +1,89 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{named_volume, refuse_template};
+use crate::model::operations::disk::NEW_SIZE;
+use crate::model::{Choice, Danger, DiskRole, Request, Result, Size, StepAbout, Subject};
+use crate::plan::{Look, Owner, Plan};
+use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::images::{Sizes, target};
+use crate::proxmox::ops::op::Op;
+use crate::proxmox::steps::Verified;
+use crate::proxmox::{editing, usage};
+
+pub struct Grow;
+
+#[async_trait]
+impl Op for Grow {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        super::applies_but_to_templates(subject, access)
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        super::choices(cluster, request, &[DiskRole::Disk]).await
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let size = request.required(&NEW_SIZE)?;
+        let (mut plan, edit) = editing::begin(cluster, request, "Grow a disk of").await?;
+        let Some(edit) = edit else { return Ok(plan) };
+        let place = &edit.seen.place;
+        edit.seen.require(&mut plan, &place.acl(), "VM.Config.Disk");
+        refuse_template(&edit, &mut plan);
+        let Some((drive, volume)) = named_volume(&edit, request, &[DiskRole::Disk], &mut plan)? else {
+            return Ok(plan);
+        };
+        // The config's size is only a label.
+        let measured = cluster.client.volume_info(&place.node, &volume).await.ok().and_then(|info| info.size.size());
+        let Some(old) = measured.or(drive.size).filter(|size| size.0 > 0) else {
+            plan.fail(format!("{} has no size that can be read", drive.slot));
+            return Ok(plan);
+        };
+        let wanted = size.starting_at(old).0;
+        let (slot, new) = (&drive.slot, Size::mib(wanted.div_ceil(1 << 20)));
+        if wanted == old.0 {
+            plan.say(format!("{slot} already has {}.", old.exact()));
+            return Ok(plan);
+        } else if wanted < old.0 {
+            plan.fail(format!(
+                "{slot} has {}, and a disk cannot shrink; to add to it, write +{}",
+                old.exact(),
+                Size(wanted).exact()
+            ));
+        } else if volume.name().ends_with(".vmdk") {
+            plan.fail("a vmdk image cannot grow; move it to another storage first");
+        }
+        let owner = Owner::GrowingDiskOf(edit.seen.guest.id.key);
+        usage::harm(cluster, &place.node, owner, std::slice::from_ref(&volume), &mut plan).await;
+        let (site, more) = (edit.site(cluster), new.saturating_sub(old));
+        target::check(
+            site,
+            volume.storage(),
+            target::disk_content(place.kind),
+            Sizes::default(),
+            Some(more),
+            &mut plan,
+        )
+        .await;
+        plan.say(match place.is_vm() {
+            true => "The guest must then grow its own partitions and filesystem. The disk cannot shrink again.",
+            false => "Its filesystem grows with it. It cannot shrink again.",
+        });
+        let about = StepAbout::new(format!("Grow {slot} from {} to {}", old.exact(), new.exact()))
+            .command(place.command("resize").arg(slot).arg(new.exact()))
+            .danger(Danger::Irreversible);
+        // An absolute size, so that it would be harmless even if it ran twice.
+        let write = Write::put(place.path("resize")).param("disk", slot).param("size", new.exact());
+        let step = Verified::new(&cluster.client, about, (place.clone(), slot.clone(), new), has_grown);
+        plan.step(step.after(write.optional("digest", edit.next.digest.as_ref())));
+        Ok(plan)
+    }
+}
+
+async fn has_grown(client: Client, (place, slot, size): (Place, String, Size)) -> Result<Look> {
+    let has_grown = client.config(&place).await?.drive(&slot).and_then(|drive| drive.size) >= Some(size);
+    Ok(if has_grown { Look::done() } else { Look::not_done(format!("{slot} has not grown")) })
+}

@@ -1,0 +1,119 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::model::operations::import_disk::{AS_ROOT, BOOT, CHECKSUM, FORMAT, SIZE, SLOT, SOURCE, STORAGE, VIA};
+use crate::model::{Choice, GuestKind, Request, Result, Size, Subject};
+use crate::plan::Plan;
+use crate::proxmox::client::Client;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::images;
+use crate::proxmox::images::{Attach, Grow, Order, Origin, Site, target};
+use crate::proxmox::ops::op::{Op, permitted, unless, unlocked};
+use crate::proxmox::preflight::guest::{Inspected, Needs, guest_of, inspect};
+use crate::proxmox::steps::SetConfig;
+use crate::proxmox::wire::GuestConfig;
+
+pub struct ImportDisk;
+
+#[async_trait]
+impl Op for ImportDisk {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        let guest = permitted(subject, access, "VM.Config.Disk")?;
+        unless(guest.kind == GuestKind::Container, "a container takes no disk image")?;
+        unless(guest.is_template(), "a template")?;
+        unlocked(guest)
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        let survey = cluster.survey().await?;
+        let node = &survey.guest(guest_of(request)?)?.node;
+        Ok([
+            images::choices(&cluster.client, &survey, node, &SOURCE).await,
+            target::choices(&survey, node, &STORAGE, "images"),
+        ]
+        .concat())
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let (source, storage): (String, String) = (request.required(&SOURCE)?, request.required(&STORAGE)?);
+        let wanted: Option<Size> = request.optional(&SIZE)?;
+        let privileges =
+            if request.flag(&BOOT) { &["VM.Config.Disk", "VM.Config.Options"][..] } else { &["VM.Config.Disk"] };
+        let (mut plan, seen) =
+            inspect(cluster, request, Needs { verb: "Import a disk into", privileges, quorum: true }).await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        if !seen.place.is_vm() {
+            plan.fail("it is a container, which takes no disk image");
+            return Ok(plan);
+        }
+        if seen.config.is_template() {
+            plan.fail("it is a template: a disk added now would not be a base image, and linked clones would fail");
+        }
+        seen.require_free(&mut plan);
+        let client = &cluster.client;
+        let next = client.next_config(&seen.place).await?;
+        let slot = choose_slot(request, &seen, &next, &mut plan);
+        let site = Site { cluster, survey: &seen.survey, node: &seen.place.node };
+        let order = Order {
+            checksum: request.optional(&CHECKSUM)?,
+            format: request.optional(&FORMAT)?,
+            via: request.text(&VIA),
+            as_root: request.flag(&AS_ROOT),
+            with_root: Some(request.clone().with(&AS_ROOT, true)),
+            ..Order::default()
+        };
+        let image = Origin::parse(&source).examine(site, &order, &mut plan).await;
+        let sizes = image.as_ref().map(|image| image.sizes).unwrap_or_default();
+        target::check(site, &storage, "images", sizes, wanted, &mut plan).await;
+        let (Some(image), Some(slot)) = (image, slot) else { return Ok(plan) };
+
+        let clean_up = image.staged.as_ref().and_then(|staged| staged.clean_up(site, &mut plan));
+        image.staged.iter().for_each(|staged| plan.step(staged.put(client)));
+        plan.step(Attach::new(client, &seen.place, &slot, &storage, image, wanted));
+        if let Some(size) = wanted.filter(|wanted| Some(*wanted) != sizes.virtual_size) {
+            if seen.status().is_up() && !seen.config.hot_plugs(&slot) {
+                plan.fail(format!(
+                    "it runs and cannot hot-plug {slot}, and a pending disk cannot grow; shut it down, or leave out --size"
+                ));
+            }
+            plan.step(Grow { client: client.clone(), place: seen.place.clone(), slot: slot.clone(), size });
+        }
+        arrange_boot(client, request, &seen, &next, &slot, &mut plan);
+        clean_up.into_iter().for_each(|step| plan.step(step));
+        Ok(plan)
+    }
+}
+
+fn choose_slot(request: &Request, seen: &Inspected, next: &GuestConfig, plan: &mut Plan) -> Option<String> {
+    let is_free = |slot: &String| next.get(slot).is_none() && seen.config.get(slot).is_none();
+    let chosen = match request.text(&SLOT).map(str::to_lowercase) {
+        None => {
+            GuestConfig::slots(&next.disk_bus()).find(is_free).ok_or(format!("every {} slot is taken", next.disk_bus()))
+        }
+        Some(slot) if !GuestConfig::is_slot(&slot) => {
+            Err("a slot is a bus and a number, such as scsi1 or virtio0".into())
+        }
+        Some(slot) if !is_free(&slot) => Err(format!("{slot} is in use, and importing over it would detach its disk")),
+        Some(slot) => Ok(slot),
+    };
+    chosen.inspect(|slot| plan.pass(format!("{slot} is free"))).map_err(|why| plan.fail(why)).ok()
+}
+
+/// The server never adds an imported disk to the boot order by itself.
+fn arrange_boot(client: &Client, request: &Request, seen: &Inspected, next: &GuestConfig, slot: &str, plan: &mut Plan) {
+    let order = next.boot_order();
+    if order.first().is_some_and(|first| first == slot) {
+        return;
+    }
+    if request.flag(&BOOT) {
+        plan.step(SetConfig::boot_first(client, seen, next, slot));
+    } else if !order
+        .iter()
+        .any(|device| next.drive(device).is_some_and(|drive| drive.role == crate::model::DiskRole::Disk))
+    {
+        plan.warn("the VM has no disk to boot from, and will not boot from this one unless --boot is given");
+        plan.offer("Boot from it too", request.clone().with(&BOOT, true));
+    }
+}

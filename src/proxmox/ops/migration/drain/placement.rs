@@ -1,0 +1,77 @@
+//! Which guest goes where: the largest first, each to the node with the most memory left that can take it.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use futures_util::future::join_all;
+use futures_util::{FutureExt, StreamExt, stream};
+
+use super::part;
+use crate::model::{Guest, Known, Request, Size, Text};
+use crate::proxmox::cluster::ha::Ha;
+use crate::proxmox::cluster::{Cluster, Survey};
+use crate::proxmox::ops::migration::migrate::{Destination, Traveller};
+
+/// How many guests are read side by side.
+const AT_ONCE: usize = 4;
+
+pub struct Placed {
+    pub guest: Guest,
+    /// The node and the memory that it has left, or why no node will do.
+    pub to: Result<(Text, Option<Size>), String>,
+    /// It runs under HA, whose maintenance mode would move it.
+    pub follows_ha: bool,
+}
+
+/// A guest that HA moves along with another has no entry of its own.
+pub async fn place(
+    cluster: &Cluster,
+    survey: &Survey,
+    drain: &Request,
+    guests: &[&Guest],
+    nodes: &[Text],
+    ha: &Known<Ha>,
+) -> Vec<Placed> {
+    let (resources, mut placed, mut movable) = (&survey.resources, Vec::new(), Vec::new());
+    let mut nodes = join_all(nodes.iter().map(|node| Destination::read(&cluster.client, resources, node))).await;
+    nodes.iter_mut().for_each(|node| node.needs_room = true);
+    let requests: Vec<Request> = guests.iter().map(|guest| part(drain, guest)).collect();
+    let reads: Vec<_> = requests.iter().map(|request| Traveller::examine(cluster, request).boxed()).collect();
+    let examined: Vec<_> = stream::iter(reads).buffered(AT_ONCE).collect().await;
+    for (guest, examined) in guests.iter().zip(examined) {
+        let why = match examined {
+            Ok((plan, Some(traveller))) if !plan.is_refused() => {
+                movable.push(traveller);
+                continue;
+            }
+            Ok((plan, _)) => plan.preview().failures().collect::<Vec<_>>().join("; "),
+            Err(why) => why.to_string(),
+        };
+        placed.push(Placed { guest: (*guest).clone(), to: Err(why), follows_ha: false });
+    }
+    movable.sort_by_key(|traveller| Reverse(traveller.memory(ha)));
+    let mut taken_along = HashSet::new();
+    for traveller in &movable {
+        if taken_along.contains(&traveller.seen.guest.id) {
+            continue;
+        }
+        nodes.sort_by_key(|node| Reverse(node.roominess(resources)));
+        let obstacles: Vec<Vec<String>> = nodes.iter().map(|node| node.obstacles(drain, traveller, ha)).collect();
+        let to = match obstacles.iter().position(Vec::is_empty).and_then(|index| nodes.get_mut(index)) {
+            Some(node) => {
+                node.promise(traveller, ha);
+                taken_along.extend(traveller.companions(ha).into_iter().map(|guest| guest.id.clone()));
+                Ok((node.node.clone(), node.free_memory(resources).filter(|_| traveller.is_up())))
+            }
+            None => {
+                let mut reasons = obstacles.concat();
+                reasons.dedup();
+                Err(reasons.join("; "))
+            }
+        };
+        let follows_ha = traveller.seen.is_under_ha() && traveller.is_up();
+        placed.push(Placed { guest: traveller.seen.guest.clone(), to, follows_ha });
+    }
+    placed.sort_by_key(|each| each.to.is_err());
+    placed
+}

@@ -1,0 +1,152 @@
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+use super::progress::Copying;
+use crate::model::{Error, ErrorKind, GuestId, GuestStatus, Result, StepAbout, Task, TaskId, Text, brief};
+use crate::plan::{Context, Look, Permit, Sent, Step};
+use crate::proxmox::client::{Client, Place, TaskQuery, Write};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::wire::Upid;
+
+/// Long enough for the quiet phases of a healthy migration.
+const STALLED: Duration = Duration::from_secs(60);
+
+pub fn is_migration(kind: &Text) -> bool {
+    matches!(kind.raw(), "qmigrate" | "vzmigrate")
+}
+
+/// Asks for the move, and follows the task that makes it: under HA that is not the one which the request returns.
+pub struct Move {
+    pub cluster: Arc<Cluster>,
+    pub about: StepAbout,
+    pub write: Write,
+    pub guest: GuestId,
+    pub from: Place,
+    pub to: Text,
+    /// How long the task may take to show.
+    pub patience: Duration,
+    /// The guest's tasks that had ended before our request.
+    pub earlier: Mutex<Option<HashSet<TaskId>>>,
+    pub copying: Mutex<Copying>,
+}
+
+impl Move {
+    async fn tasks(&self) -> Option<Vec<Task>> {
+        self.cluster.client.node_tasks(&self.from.node, TaskQuery::OfGuest(self.from.vmid)).await.ok()
+    }
+
+    /// A plan may have waited long for its turn.
+    async fn is_still_to_ask(&self) -> Result<bool> {
+        let survey = self.cluster.fresh_survey().await?;
+        let now = survey.guest(&self.guest)?;
+        let ended =
+            |tasks: Vec<Task>| tasks.into_iter().filter(|task| !task.is_running()).map(|task| task.id).collect();
+        let earlier = self.tasks().await.map(ended);
+        *self.earlier.lock() = earlier;
+        if now.node == self.to || now.ha_state.as_ref().is_some_and(|state| *state == "migrate") {
+            return Ok(false);
+        }
+        let change = if survey.resources.is_offline(&self.to) {
+            format!("{} has gone offline", self.to)
+        } else if now.node != self.from.node {
+            format!("it has moved to {}", now.node)
+        } else {
+            return Ok(true);
+        };
+        Err(Error::refused(format!("{change} since this plan was made")))
+    }
+}
+
+#[async_trait]
+impl Step for Move {
+    fn about(&self) -> StepAbout {
+        self.about.clone()
+    }
+
+    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
+        match self.is_still_to_ask().await {
+            Ok(true) => self.cluster.client.write(permit, &self.write).await,
+            Ok(false) => Sent::Done,
+            Err(why) => Sent::Refused(why),
+        }
+    }
+
+    async fn look(&self, context: &Context) -> Result<Look> {
+        let followed = context.task.as_ref().and_then(|task| Upid::parse(task.key.raw()));
+        if followed.is_some_and(|task| is_migration(&task.kind)) {
+            return Ok(Look::done());
+        }
+        let earlier = self.earlier.lock().clone();
+        let is_new =
+            |task: &Task| is_migration(&task.kind) && earlier.as_ref().is_some_and(|it| !it.contains(&task.id));
+        if let Some(task) = self.tasks().await.into_iter().flatten().find(is_new) {
+            return Ok(Look::Follow(task.id));
+        }
+        let has_moved = self.cluster.locate(&self.guest).await?.node == self.to;
+        Ok(if has_moved { Look::done() } else { Look::NotYet(format!("it to be moved to {}", self.to)) })
+    }
+
+    fn patience(&self) -> Duration {
+        self.patience
+    }
+
+    /// It deletes local disks from the node that the guest leaves.
+    fn is_dangerous(&self) -> bool {
+        true
+    }
+
+    fn is_abortable(&self) -> bool {
+        true
+    }
+
+    fn measure(&self, line: &Text) -> Option<f64> {
+        self.copying.lock().measure(line.raw())
+    }
+
+    async fn stall(&self, still: Duration) -> Option<String> {
+        if self.cluster.resources().await.is_ok_and(|resources| resources.is_offline(&self.to)) {
+            let to = &self.to;
+            return Some(format!(
+                "stalled: {to} is offline, which the task takes a quarter of an hour to notice; cancel it"
+            ));
+        }
+        (still >= STALLED).then(|| format!("stalled: nothing has been copied for a while ({})", brief(still)))
+    }
+}
+
+/// A guest as it should be after its move.
+#[derive(Clone)]
+pub struct Arrival {
+    pub place: Place,
+    pub status: GuestStatus,
+    /// The storages that it was to leave.
+    pub left: Vec<String>,
+}
+
+/// Asks the new node, because the cluster's list shows a move before it has ended.
+pub async fn have_arrived(client: Client, arrivals: Vec<Arrival>) -> Result<Look> {
+    for Arrival { place, status, left } in arrivals {
+        let (vmid, node) = (place.vmid, &place.node);
+        let (config, live) = match tokio::try_join!(client.config(&place), client.live_status(&place)) {
+            Err(why) if matches!(why.kind, ErrorKind::Server { .. }) => {
+                return Ok(Look::NotYet(format!("{vmid} to be on {node}")));
+            }
+            read => read?,
+        };
+        if let Some(lock) = config.lock().filter(|lock| **lock == "migrate") {
+            return Ok(Look::NotYet(format!("{vmid} to lose its lock '{lock}'")));
+        } else if status == GuestStatus::Running && live.status() != status || status.is_up() && !live.status().is_up()
+        {
+            return Ok(Look::NotYet(format!("{vmid} to run on {node}")));
+        }
+        let stayed = config.volumes().into_iter().find(|volume| left.iter().any(|name| name == volume.storage()));
+        if let Some(volume) = stayed {
+            return Ok(Look::not_done(format!("it is on {node}, but {volume} has not changed storage")));
+        }
+    }
+    Ok(Look::done())
+}

@@ -1,0 +1,230 @@
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use futures_util::future::join_all;
+
+use super::migrate::is_migration;
+use crate::model::operations::migration::{DRAIN, FORCE, RUNNING_ONLY, UNDRAIN};
+use crate::model::{
+    Danger, Error, Guest, GuestKey, GuestStatus, NodeStatus, Request, Result, ShellCommand, StepAbout, Subject, Text,
+    between, counted, escaped, listed, some_of,
+};
+use crate::plan::{Claim, Context, Look, Permit, Plan, Sent, Step, Touch};
+use crate::proxmox::client::{Client, Path, TaskQuery, Write};
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::cluster::{Cluster, Survey, locks};
+use crate::proxmox::doctor::facts::{read_ceph, read_votes};
+use crate::proxmox::ops::op::Op;
+use crate::proxmox::preflight::node;
+use crate::proxmox::wire::host::Uptime;
+
+/// How long a node may still answer after it has stopped its guests.
+const SLOWEST_EXIT: Duration = Duration::from_secs(120);
+
+pub struct RebootNode;
+
+#[async_trait]
+impl Op for RebootNode {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        access.needs(&format!("/nodes/{}", node::online(subject)?.name.raw()), "Sys.PowerMgmt")
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let (mut plan, survey, node) = checked(cluster, request).await?;
+        let client = &cluster.client;
+        check_guests(&survey, &node, request, &mut plan);
+        if plan.is_refused() {
+            return Ok(plan);
+        }
+        let uptime = uptime(client, &node).await?;
+        let named: Vec<GuestKey> = guests_up(&survey, &node).map(|guest| guest.id.key).collect();
+        let shown = (cluster.clone(), request.clone(), named);
+        plan.requires(move || new_risks(shown.clone()));
+        plan.touches(Touch::Node(node.clone()));
+        plan.holds(Claim::Node(node.clone()));
+        plan.holds(Claim::Quorum);
+        plan.step(Reboot { cluster: cluster.clone(), node, uptime, sent: OnceLock::new() });
+        if survey.resources.nodes.len() > 1 {
+            plan.offer_afterwards("Move back what a drain moved away", Request::new(&UNDRAIN, request.target.clone()));
+        }
+        Ok(plan)
+    }
+}
+
+/// A plan with the checks that can refuse it.
+async fn checked(cluster: &Cluster, request: &Request) -> Result<(Plan, Arc<Survey>, Text)> {
+    let (mut plan, survey, node) = node::begin(cluster, request, "Reboot the node").await?;
+    let (client, path) = (&cluster.client, format!("/nodes/{}", node.raw()));
+    for privilege in ["Sys.PowerMgmt", "Sys.Audit"].into_iter().filter(|it| !survey.access.may(&path, it)) {
+        plan.fail(survey.access.lack(&path, privilege));
+    }
+    if plan.is_refused() {
+        return Ok((plan, survey, node));
+    }
+    let risks = [quorum_risk(client, &survey, &node, &mut plan).await, ceph_risk(client, &survey, &mut plan).await];
+    check_tasks(client, &node, &mut plan).await;
+    let is_forced = request.flag(&FORCE);
+    if !is_forced && !plan.is_refused() && risks.iter().any(Option::is_some) {
+        plan.offer("Reboot it all the same", request.clone().with(&FORCE, true));
+    }
+    risks.into_iter().flatten().for_each(|risk| if is_forced { plan.warn(risk) } else { plan.fail(risk) });
+    Ok((plan, survey, node))
+}
+
+async fn quorum_risk(client: &Client, survey: &Survey, node: &Text, plan: &mut Plan) -> Option<String> {
+    let nodes = &survey.resources.nodes;
+    let votes = match read_votes(client, nodes.len()).await {
+        Ok(_) if nodes.len() == 1 => return None,
+        Ok(votes) => votes,
+        Err(why) => return Some(format!("cannot tell whether the others keep quorum without it: {why}")),
+    };
+    let (present, needed) = votes.tally(nodes);
+    let others = nodes.iter().filter(|other| other.name != *node && other.status != NodeStatus::Offline);
+    let doubts = join_all(others.map(async |other| Some((&other.name, doubt_about(client, &other.name).await?)))).await;
+    let doubts: Vec<_> = doubts.into_iter().flatten().collect();
+    let left = present.saturating_sub(votes.of(node) + doubts.iter().map(|(other, _)| votes.of(other)).sum::<u64>());
+    if left >= needed {
+        plan.pass(format!("the others keep quorum, with {}", counted(left as usize, "vote")));
+        return None;
+    }
+    let has_ha = survey.resources.guests.iter().any(|guest| guest.ha_state.is_some());
+    let cost = if has_ha { "those with HA guests reset themselves" } else { "can start and change nothing" };
+    let uncounted: String = doubts.iter().map(|(other, why)| format!("{other} {why}; ")).collect();
+    Some(format!("{uncounted}without it the others have {left} of the {needed} votes for quorum, and {cost}"))
+}
+
+/// Why the vote of a node that is still a member cannot be counted on. A node that goes down, whoever asked it to,
+/// first stops all its guests in a task, then stops answering, and only then leaves the cluster.
+async fn doubt_about(client: &Client, node: &Text) -> Option<&'static str> {
+    let last = |kind| client.node_tasks(node, TaskQuery::LastOfKind(kind));
+    let Ok((stops, starts)) = tokio::try_join!(last("stopall"), last("startall")) else {
+        return Some("does not answer");
+    };
+    let stop_all = stops.first()?;
+    // Each boot has a task that starts the guests.
+    let is_over =
+        |ended| between(ended, client.now()) > SLOWEST_EXIT || starts.iter().any(|boot| boot.started >= ended);
+    (stop_all.is_running() || !stop_all.ended.is_none_or(is_over)).then_some("is shutting down")
+}
+
+async fn ceph_risk(client: &Client, survey: &Survey, plan: &mut Plan) -> Option<String> {
+    let status = match read_ceph(client, &survey.resources).await {
+        Ok(status) => status?,
+        Err(why) => return Some(format!("cannot tell whether Ceph can do without it: {why}")),
+    };
+    // That flag is what one sets for a reboot.
+    let is_noout = |(name, summary): &(&str, &str)| *name == "OSDMAP_FLAGS" && summary.starts_with("noout flag");
+    let faults: Vec<String> = status.checks().filter(|it| !is_noout(it)).map(|(_, summary)| escaped(summary)).collect();
+    if !faults.is_empty() || status.health() != "HEALTH_OK" && status.checks().next().is_none() {
+        return Some(format!("Ceph is not healthy, and may stop serving without this node: {}", listed(faults)));
+    }
+    plan.pass("Ceph is healthy");
+    if !status.checks().any(|check| is_noout(&check)) {
+        plan.say("Ceph starts to rebalance after ten minutes without it, unless you first run: ceph osd set noout");
+    }
+    None
+}
+
+async fn check_tasks(client: &Client, node: &Text, plan: &mut Plan) {
+    let running = match client.node_tasks(node, TaskQuery::Running).await {
+        Ok(running) => running,
+        Err(why) => return plan.fail(format!("cannot tell whether a backup runs on it: {why}")),
+    };
+    let mut is_clear = true;
+    for task in running.iter().filter(|task| !matches!(task.kind.raw(), "vncproxy" | "vncshell" | "spiceproxy")) {
+        let text = format!("it would cut short {}", locks::describe(task));
+        if task.kind == "vzdump" || is_migration(&task.kind) {
+            is_clear = false;
+            plan.fail(text);
+        } else {
+            plan.warn(text);
+        }
+    }
+    if is_clear {
+        plan.pass("no backup or migration runs on it");
+    }
+}
+
+fn guests_up<'a>(survey: &'a Survey, node: &'a Text) -> impl Iterator<Item = &'a Guest> {
+    survey.resources.guests.iter().filter(move |guest| guest.node == *node && guest.status != GuestStatus::Stopped)
+}
+
+fn check_guests(survey: &Survey, node: &Text, request: &Request, plan: &mut Plan) {
+    let resources = &survey.resources;
+    let names: Vec<String> = guests_up(survey, node).map(|guest| guest.label()).collect();
+    let is_travelling =
+        |guest: &&Guest| guest.node != *node && guest.lock.as_ref().is_some_and(|lock| *lock == "migrate");
+    for guest in resources.guests.iter().filter(is_travelling) {
+        plan.warn(format!("{} is being migrated, perhaps to this node", guest.label()));
+    }
+    if !survey.access.sees_all_guests() {
+        plan.not_checked("whether guests that are hidden from this login run on it");
+    }
+    if names.is_empty() {
+        return plan.pass("no guest is seen to run on it");
+    }
+    plan.warn(format!("{} would be shut down: {}", counted(names.len(), "guest"), some_of(&names, 8)));
+    plan.say("A guest that does not shut down in time is forced off. Only those that start at boot or are under HA come back.");
+    if resources.nodes.iter().any(|other| other.name != *node && other.status != NodeStatus::Offline) {
+        plan.offer("Drain it first", Request::new(&DRAIN, request.target.clone()).with(&RUNNING_ONLY, true));
+    }
+}
+
+async fn new_risks((cluster, request, named): (Arc<Cluster>, Request, Vec<GuestKey>)) -> Result<Vec<String>> {
+    cluster.fresh_survey().await?;
+    let (mut plan, survey, node) = checked(&cluster, &request).await?;
+    for guest in guests_up(&survey, &node).filter(|guest| !named.contains(&guest.id.key)) {
+        plan.fail(format!("{} has been started on it since the plan was made", guest.label()));
+    }
+    Ok(plan.preview().failures().map(String::from).collect())
+}
+
+async fn uptime(client: &Client, node: &Text) -> Result<Duration> {
+    let uptime = client.get::<Uptime>(Path::node(node).then("status")).await?.uptime.seconds();
+    uptime.ok_or_else(|| Error::failed(format!("{node} does not tell its uptime")))
+}
+
+struct Reboot {
+    cluster: Arc<Cluster>,
+    node: Text,
+    /// When the plan was made.
+    uptime: Duration,
+    sent: OnceLock<Instant>,
+}
+
+#[async_trait]
+impl Step for Reboot {
+    fn about(&self) -> StepAbout {
+        let about = StepAbout::new(format!("Reboot {}, and wait until it is back in the cluster", self.node));
+        about.command(ShellCommand::new("reboot")).danger(Danger::CutsPower)
+    }
+
+    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
+        self.sent.get_or_init(Instant::now);
+        let write = Write::post(Path::node(&self.node).then("status")).param("command", "reboot");
+        self.cluster.client.write(permit, &write).await
+    }
+
+    /// Any failure to answer is expected here: it may be the very node that we talk to.
+    async fn look(&self, _: &Context) -> Result<Look> {
+        let (node, since) = (&self.node, self.sent.get().map(Instant::elapsed).unwrap_or_default());
+        Ok(match uptime(&self.cluster.client, node).await {
+            Err(_) => Look::NotYet(format!("{node} to come back")),
+            Ok(uptime) if uptime >= self.uptime.max(since) => {
+                Look::NotYet(format!("{node} to stop its guests and go down"))
+            }
+            Ok(_) => {
+                let resources = self.cluster.resources().await.unwrap_or_default();
+                match resources.node(node).is_some_and(|row| row.status == NodeStatus::Online) {
+                    true => Look::noting(format!("{node} is back.")),
+                    false => Look::NotYet(format!("{node} to join the cluster")),
+                }
+            }
+        })
+    }
+
+    fn patience(&self) -> Duration {
+        Duration::from_secs(30 * 60)
+    }
+}

@@ -1,0 +1,72 @@
+//! What each operation implements, and the checks by which its menu entry is dimmed.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::model::{Choice, Guest, GuestStatus, Operation, Present, Request, Result, Subject};
+use crate::plan::Plan;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::wire::GuestConfig;
+
+/// An operation's declaration, with the code that plans it.
+pub type Registered = (&'static Operation, &'static dyn Op);
+
+#[async_trait]
+pub trait Op: Sync {
+    /// Dims the menu entry, from what the lists already show. The plan checks again, properly.
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String>;
+
+    async fn choices(&self, _cluster: &Arc<Cluster>, _request: &Request) -> Result<Vec<Choice>> {
+        Ok(Vec::new())
+    }
+
+    /// What the form of an edit opens with, given the config that it edits.
+    fn present(&self, _config: &GuestConfig, _is_vm: bool) -> Present {
+        Present::default()
+    }
+
+    /// Turns a request for several things into a part for each, since plans do not nest.
+    async fn expand(&self, _cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Request>> {
+        Ok(vec![request.clone()])
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan>;
+}
+
+/// The guest of a menu, if this login has the privilege on it.
+pub fn permitted<'a>(subject: Subject<'a>, access: &Access, privilege: &str) -> Result<&'a Guest, String> {
+    let Subject::Guest(guest) = subject else { return Err("not a guest".into()) };
+    access.needs(&format!("/vms/{}", guest.id.key), privilege)?;
+    Ok(guest)
+}
+
+pub fn unless(obstacle: bool, reason: &str) -> Result<(), String> {
+    if obstacle { Err(reason.into()) } else { Ok(()) }
+}
+
+pub fn unlocked(guest: &Guest) -> Result<(), String> {
+    unless(guest.is_hibernated(), "hibernated")?;
+    guest.lock.as_ref().map_or(Ok(()), |lock| Err(format!("locked ({lock})")))
+}
+
+/// What an edit of a VM's config asks.
+pub fn editable_vm(subject: Subject<'_>, access: &Access, privilege: &str) -> Result<(), String> {
+    let guest = permitted(subject, access, privilege)?;
+    unless(guest.kind != crate::model::GuestKind::Vm, "only for VMs")?;
+    unlocked(guest)
+}
+
+/// What pause, hibernate and reset all ask.
+pub fn running_vm(subject: Subject<'_>, access: &Access) -> Result<(), String> {
+    editable_vm(subject, access, "VM.PowerMgmt")?;
+    can_power_down(subject, access)
+}
+
+/// What shutdown, reboot and stop all ask.
+pub fn can_power_down(subject: Subject<'_>, access: &Access) -> Result<(), String> {
+    let guest = permitted(subject, access, "VM.PowerMgmt")?;
+    unless(guest.status == GuestStatus::Stopped, "not running")?;
+    unlocked(guest)
+}

@@ -1,0 +1,39 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::model::{GuestStatus, Request, Result, Subject};
+use crate::plan::Plan;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::ops::op::{Op, running_vm, unless};
+use crate::proxmox::preflight::guest::{Needs, inspect};
+use crate::proxmox::steps::{Goal, PowerStep};
+
+pub struct Pause;
+
+#[async_trait]
+impl Op for Pause {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        running_vm(subject, access)?;
+        unless(matches!(subject, Subject::Guest(guest) if guest.status == GuestStatus::Paused), "already paused")
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let needs = Needs { verb: "Pause", privileges: &["VM.PowerMgmt"], quorum: false };
+        let (mut plan, seen) = inspect(cluster, request, needs).await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        match seen.status() {
+            _ if !seen.place.is_vm() => plan.fail("it is a container, and only VMs can be paused"),
+            GuestStatus::Paused => {
+                plan.say("It is already paused.");
+                return Ok(plan);
+            }
+            GuestStatus::Running => plan.say("It answers nothing until it is resumed, and its clock falls behind."),
+            status => plan.fail(format!("it is {status}, not running")),
+        }
+        seen.require_free(&mut plan);
+        plan.step(PowerStep::plain(cluster, &seen, "Pause it", "suspend", Goal::Paused));
+        Ok(plan)
+    }
+}

@@ -1,0 +1,72 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::power_down;
+use crate::model::operations::power::START;
+use crate::model::{GuestStatus, Request, Result, StepAbout, Subject, brief, listed};
+use crate::plan::{Look, Plan};
+use crate::proxmox::client::{Client, Ping, Place, Write};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::ops::op::{Op, can_power_down};
+use crate::proxmox::preflight::guest::{Needs, inspect};
+use crate::proxmox::steps::{Goal, PowerStep, Verified};
+
+const SLOWEST_BOOT: Duration = Duration::from_secs(600);
+
+pub struct Reboot;
+
+#[async_trait]
+impl Op for Reboot {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        can_power_down(subject, access)
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let needs = Needs { verb: "Reboot", privileges: &["VM.PowerMgmt"], quorum: true };
+        let (mut plan, seen) = inspect(cluster, request, needs).await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        let (client, place) = (&cluster.client, &seen.place);
+        if seen.status() == GuestStatus::Stopped {
+            plan.fail("it is not running");
+            if !seen.config.is_template() {
+                plan.offer("Start it", seen.request(&START));
+            }
+            return Ok(plan);
+        }
+        let asking = power_down::prepare(cluster, request, &seen, &mut plan).await?;
+        match client.pending(place).await {
+            Ok(changes) if changes.is_empty() => plan.pass("no pending changes"),
+            Ok(changes) => plan.warn(format!("the reboot applies these pending changes: {}", listed(changes))),
+            Err(why) => plan.not_checked(format!("its pending changes, which a reboot applies: {why}")),
+        }
+        plan.say(format!(
+            "If it has not shut down after {}, this fails and its power is not cut.",
+            brief(asking.grace)
+        ));
+
+        let seconds = asking.grace.as_secs();
+        let about = StepAbout::new(format!("Reboot it {}", asking.path))
+            .command(place.command("reboot").option("timeout", seconds));
+        let write = Write::post(place.path("status/reboot")).param("timeout", seconds);
+        plan.step(PowerStep::new(cluster, &seen, about, write, Goal::Restarted));
+        if asking.has_agent {
+            let about = StepAbout::new("Wait until its agent answers again");
+            plan.step(Verified::new(client, about, place.clone(), agent_is_back).patient(SLOWEST_BOOT));
+        } else if place.is_vm() {
+            plan.say("With no agent to ask, it counts as back once its new process runs.");
+        }
+        Ok(plan)
+    }
+}
+
+async fn agent_is_back(client: Client, place: Place) -> Result<Look> {
+    Ok(match client.ping(&place).await? {
+        Ping::Answered => Look::noting("It is back, and its agent answers."),
+        Ping::OptionOff => Look::noting("It runs again. The reboot has turned its agent option off."),
+        Ping::Silent => Look::NotYet("its agent to answer".into()),
+        Ping::GuestNotRunning => Look::not_done("it started, and has stopped again"),
+    })
+}

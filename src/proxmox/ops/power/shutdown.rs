@@ -1,0 +1,46 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::power_down;
+use crate::model::{Danger, GuestStatus, Request, Result, StepAbout, Subject, brief};
+use crate::plan::Plan;
+use crate::proxmox::client::Write;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::ops::op::{Op, can_power_down};
+use crate::proxmox::preflight::guest::{Needs, inspect};
+use crate::proxmox::steps::{Goal, PowerStep};
+
+pub struct Shutdown;
+
+#[async_trait]
+impl Op for Shutdown {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        can_power_down(subject, access)
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let needs = Needs { verb: "Shut down", privileges: &["VM.PowerMgmt"], quorum: false };
+        let (mut plan, seen) = inspect(cluster, request, needs).await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        if seen.status() == GuestStatus::Stopped {
+            plan.say("It is already stopped.");
+            return Ok(plan);
+        }
+        let asking = power_down::prepare(cluster, request, &seen, &mut plan).await?;
+        let (grace, seconds) = (brief(asking.grace), asking.grace.as_secs());
+        let danger = if seen.is_under_ha() {
+            plan.warn(format!("it is under HA, which forces it off if it has not shut down after {grace}"));
+            Danger::CutsPower
+        } else {
+            plan.say(format!("If it has not shut down after {grace}, this fails and it keeps running."));
+            Danger::Ordinary
+        };
+        let command = seen.place.command("shutdown").option("timeout", seconds);
+        let about = StepAbout::new(format!("Shut it down {}", asking.path)).command(command).danger(danger);
+        let write = Write::post(seen.place.path("status/shutdown")).param("timeout", seconds);
+        plan.step(PowerStep::new(cluster, &seen, about, write, Goal::Stopped));
+        Ok(plan)
+    }
+}

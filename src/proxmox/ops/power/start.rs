@@ -1,0 +1,46 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::model::{GuestStatus, Request, Result, Subject};
+use crate::plan::Plan;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::ops::op::{Op, permitted, unless, unlocked};
+use crate::proxmox::preflight::guest::{Needs, inspect};
+use crate::proxmox::steps::{Goal, PowerStep};
+
+pub struct Start;
+
+#[async_trait]
+impl Op for Start {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        let guest = permitted(subject, access, "VM.PowerMgmt")?;
+        unless(guest.is_template(), "a template cannot run")?;
+        unless(guest.status.is_up(), "already running")?;
+        if guest.is_hibernated() { Ok(()) } else { unlocked(guest) }
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let needs = Needs { verb: "Start", privileges: &["VM.PowerMgmt"], quorum: true };
+        let (mut plan, seen) = inspect(cluster, request, needs).await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        match seen.status() {
+            GuestStatus::Running => {
+                plan.say("It is already running.");
+                return Ok(plan);
+            }
+            status if status.is_up() => plan.fail(format!("it is {status}, so it must be resumed, not started")),
+            _ if seen.config.is_template() => plan.fail("it is a template, which can be cloned but cannot run"),
+            _ if seen.config.lock().is_some_and(|lock| *lock == "suspended") => {
+                plan.say("It is hibernated, and will go on from its saved memory.");
+            }
+            _ => seen.require_free(&mut plan),
+        }
+        if seen.is_under_ha() {
+            plan.say("It is under HA, which takes the request and then starts it, perhaps on another node.");
+        }
+        plan.step(PowerStep::plain(cluster, &seen, "Start it", "start", Goal::Running));
+        Ok(plan)
+    }
+}

@@ -1,0 +1,63 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::model::{Aspect, Danger, GuestStatus, Request, Result, StepAbout, Subject};
+use crate::plan::Plan;
+use crate::proxmox::client::Write;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::cluster::{Cluster, locks};
+use crate::proxmox::ops::op::{Op, can_power_down};
+use crate::proxmox::preflight::guest::{Needs, inspect};
+use crate::proxmox::steps::{Goal, PowerStep, abort_task};
+
+/// How long QEMU has to exit before it is killed.
+const EXIT_SECONDS: u32 = 30;
+
+pub struct Stop;
+
+#[async_trait]
+impl Op for Stop {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        can_power_down(subject, access)
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let needs = Needs { verb: "Stop", privileges: &["VM.PowerMgmt"], quorum: false };
+        let (mut plan, seen) = inspect(cluster, request, needs).await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        let place = &seen.place;
+        match seen.status() {
+            GuestStatus::Stopped => {
+                plan.say("It is already stopped.");
+                return Ok(plan);
+            }
+            GuestStatus::IoError => plan.warn(
+                "it is frozen on an I/O error, and its pending writes would be lost; make room on its storage and resume it instead",
+            ),
+            _ => plan.say("This is like pulling the plug: what the guest has not yet written is lost."),
+        }
+        if let Some(lock) = seen.config.lock() {
+            seen.refuse_lock(&mut plan, lock);
+        }
+        if seen.holders().next().is_some() {
+            // The shutdown or reboot that is aborted may get further meanwhile.
+            plan.disregards(&[Aspect::Power, Aspect::Settings, Aspect::Disks]);
+        }
+        for task in seen.holders() {
+            if locks::is_power_down(task) {
+                plan.warn(format!("it is held by {}, which must be aborted first", locks::describe(task)));
+                abort_task(&mut plan, &cluster.client, &seen.survey.access, task)?;
+            } else {
+                seen.refuse_holder(&mut plan, task);
+            }
+        }
+        if seen.is_under_ha() {
+            plan.say("It is under HA, which takes the request, stops it, and keeps it stopped.");
+        }
+        let about = StepAbout::new("Stop it at once").command(place.command("stop")).danger(Danger::CutsPower);
+        let write = Write::post(place.path("status/stop")).optional("timeout", place.is_vm().then_some(EXIT_SECONDS));
+        plan.step(PowerStep::new(cluster, &seen, about, write, Goal::Stopped));
+        Ok(plan)
+    }
+}

@@ -1,0 +1,42 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::model::{Request, Result, Subject};
+use crate::plan::Plan;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::ops::op::{Op, editable_vm};
+use crate::proxmox::preflight::guest::{Needs, inspect_for_edit};
+use crate::proxmox::remote::{SERIAL_PORTS, serial_port};
+use crate::proxmox::steps::SetConfig;
+
+pub struct AddSerial;
+
+#[async_trait]
+impl Op for AddSerial {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        editable_vm(subject, access, "VM.Config.HWType")
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let needs = Needs { verb: "Add a serial port to", privileges: &["VM.Config.HWType"], quorum: true };
+        let (mut plan, seen) = inspect_for_edit(cluster, request, needs).await?;
+        let Some((seen, next)) = seen else { return Ok(plan) };
+        if !seen.place.is_vm() {
+            plan.fail("it is a container, which has no serial ports; its console needs none");
+            return Ok(plan);
+        }
+        match (serial_port(&next), SERIAL_PORTS.into_iter().find(|port| next.get(port).is_none())) {
+            (Some(port), _) => plan.say(format!("It already has {port}.")),
+            (None, None) => plan.fail("all four of its serial ports are devices of the node"),
+            (None, Some(port)) => {
+                plan.say(
+                    "The guest must offer a login there. Cloud images do; others need serial-getty@ttyS0 enabled.",
+                );
+                plan.step(SetConfig::new(&cluster.client, &seen, &next, format!("Add {port}"), port, "socket".into()));
+            }
+        }
+        Ok(plan)
+    }
+}

@@ -1,0 +1,77 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::model::operations::repair::DISK;
+use crate::model::{Choice, DiskRole, Request, Result, Subject, escaped};
+use crate::plan::Plan;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::ops::op::{Op, editable_vm};
+use crate::proxmox::preflight::guest::{Needs, guest_of, inspect_for_edit};
+use crate::proxmox::steps::SetConfig;
+use crate::proxmox::wire::GuestConfig;
+
+pub struct BootDisk;
+
+#[async_trait]
+impl Op for BootDisk {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        editable_vm(subject, access, "VM.Config.Disk")
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        let config = cluster.client.next_config(&cluster.locate(guest_of(request)?).await?).await?;
+        let disks = config
+            .drives()
+            .into_iter()
+            .filter(|drive| matches!(drive.role, DiskRole::Disk | DiskRole::Unused))
+            .map(|drive| drive.to_disk());
+        Ok(disks
+            .map(|disk| Choice {
+                field: DISK.name,
+                value: disk.slot,
+                note: disk.volume.unwrap_or_default().to_string(),
+                unsuitable: None,
+            })
+            .collect())
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let named = request.required(&DISK)?.to_lowercase();
+        let needs = Needs { verb: "Set the boot disk of", privileges: &["VM.Config.Disk"], quorum: true };
+        let (mut plan, seen) = inspect_for_edit(cluster, request, needs).await?;
+        let Some((seen, next)) = seen else { return Ok(plan) };
+        if !seen.place.is_vm() {
+            plan.fail("it is a container, which has no boot order");
+            return Ok(plan);
+        }
+        let client = &cluster.client;
+        let free = GuestConfig::slots(&next.disk_bus())
+            .find(|slot| next.get(slot).is_none() && seen.config.get(slot).is_none());
+        match next.drive(&named).as_ref().map(|drive| (drive.role, drive.volume(), free)) {
+            Some((DiskRole::Disk, ..)) if next.boot_order().first() == Some(&named) => {
+                plan.say(format!("It already boots from {named} first."))
+            }
+            Some((DiskRole::Disk, ..)) => plan.step(SetConfig::boot_first(client, &seen, &next, &named)),
+            Some((DiskRole::Unused, Some(volume), Some(slot))) => {
+                if let Err(why) = client.volume_info(&seen.place.node, volume).await {
+                    plan.fail(format!("cannot find {volume}: {why}"));
+                }
+                plan.say("Its old drive options, such as discard, were dropped when it was detached.");
+                plan.step(SetConfig::new(
+                    client,
+                    &seen,
+                    &next,
+                    format!("Reattach {volume} as {slot}"),
+                    &slot,
+                    volume.text().raw().into(),
+                ));
+                plan.step(SetConfig::boot_first(client, &seen, &next, &slot));
+            }
+            Some((DiskRole::Unused, ..)) => plan.fail(format!("every {} slot is taken", next.disk_bus())),
+            _ => plan.fail(format!("it has no disk {}", escaped(&named))),
+        }
+        Ok(plan)
+    }
+}

@@ -1,0 +1,43 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::model::{Request, Result, Subject};
+use crate::plan::Plan;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::ops::op::{Op, editable_vm};
+use crate::proxmox::preflight::guest::{Needs, inspect_for_edit};
+use crate::proxmox::steps::SetConfig;
+use crate::proxmox::wire::Properties;
+
+pub struct DisableAgent;
+
+#[async_trait]
+impl Op for DisableAgent {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        editable_vm(subject, access, "VM.Config.Options")
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let needs = Needs { verb: "Turn off the agent option of", privileges: &["VM.Config.Options"], quorum: true };
+        let (mut plan, seen) = inspect_for_edit(cluster, request, needs).await?;
+        let Some((seen, next)) = seen else { return Ok(plan) };
+        match next.get("agent").filter(|_| next.agent_enabled()) {
+            None => plan.say("Its agent option is already off."),
+            Some(option) => {
+                plan.say("Proxmox then uses ACPI to shut it down, and no longer asks it for its addresses.");
+                let off = Properties(option.raw()).with_main("0", &["enabled"]);
+                plan.step(SetConfig::new(
+                    &cluster.client,
+                    &seen,
+                    &next,
+                    "Turn the agent option off".into(),
+                    "agent",
+                    off,
+                ));
+            }
+        }
+        Ok(plan)
+    }
+}

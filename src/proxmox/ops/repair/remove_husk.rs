@@ -1,0 +1,107 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::unlock::add_unlock;
+use crate::model::{Danger, Request, Result, ShellCommand, StepAbout, Subject, Task, Text};
+use crate::plan::{Freshness, Harm, Look, Owner, Plan};
+use crate::proxmox::client::{Client, Path, Place, TaskQuery, Write};
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::cluster::{Cluster, interrupted_create};
+use crate::proxmox::ops::op::{Op, permitted, unless};
+use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
+use crate::proxmox::steps::Verified;
+use crate::proxmox::usage;
+use crate::proxmox::usage::{Aliases, leftovers};
+use crate::proxmox::wire::VolumeId;
+
+pub struct RemoveHusk;
+
+#[async_trait]
+impl Op for RemoveHusk {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        let guest = permitted(subject, access, "VM.Allocate")?;
+        unless(guest.disk_total.is_some_and(|size| size.0 > 0), "it has a disk")
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let (mut plan, seen) =
+            inspect(cluster, request, Needs { verb: "Remove the husk", privileges: &["VM.Allocate"], quorum: true })
+                .await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        let (client, place) = (&cluster.client, &seen.place);
+        let history = client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)).await?;
+        let Some(task) = interrupted_create::dead_creator(&seen.config, &history).filter(|_| place.is_vm()) else {
+            plan.fail("it is not a husk: that is a VM with nothing but the lock in its config, and a dead create task that this login can see");
+            return Ok(plan);
+        };
+        plan.pass("nothing in its config, and its create task is dead");
+        if let Some(lock) = seen.config.lock()
+            && let Some(unseen) = add_unlock(cluster, &seen, lock, false, &mut plan).await
+        {
+            plan.fail(format!("whether the lock is stale is unknown: {unseen}"));
+        }
+        let about = StepAbout::new("Remove the empty VM").command(place.command("destroy")).danger(Danger::Destroys);
+        plan.step(Verified::new(client, about, place.clone(), is_removed).after(Write::delete(place.root())));
+        seen.harm(cluster, &[], &mut plan).await;
+        for volume in volumes_made(cluster, &seen, task, &mut plan).await {
+            seen.require(&mut plan, &format!("/storage/{}", volume.storage()), "Datastore.Allocate");
+            let about = StepAbout::new(format!("Delete {volume}"))
+                .command(ShellCommand::new("pvesm free").arg(&volume))
+                .danger(Danger::Destroys);
+            let write = Write::delete(Path::volume(&place.node, &volume));
+            plan.step(Verified::new(client, about, (place.clone(), volume), is_deleted).after(write));
+        }
+        Ok(plan)
+    }
+}
+
+/// Only what the dead task made, and only if no guest has attached it since.
+async fn volumes_made(cluster: &Cluster, seen: &Inspected, task: &Task, plan: &mut Plan) -> Vec<VolumeId> {
+    let client = &cluster.client;
+    let log: Vec<Text> = client
+        .task_log(&task.id, 0)
+        .await
+        .map(|page| page.lines.into_iter().map(|line| line.text).collect())
+        .unwrap_or_default();
+    let mut made = Vec::new();
+    for search in leftovers::volumes_named_after(client, &seen.survey, &seen.place.node, seen.place.vmid).await {
+        for volume in search.map_err(|why| plan.not_checked(format!("what it left behind: {why}"))).unwrap_or_default()
+        {
+            match VolumeId::parse(volume.id.raw()).filter(|_| interrupted_create::was_made_by(&volume, task, &log)) {
+                Some(id) => made.push(id),
+                None => plan.warn(format!(
+                    "{} is kept: it bears this id, but is not known to be from the dead task",
+                    volume.id
+                )),
+            }
+        }
+    }
+    let aliases = Aliases::read(client).await.unwrap_or_default();
+    let mut unused = Vec::<VolumeId>::new();
+    for volume in made {
+        let harm = Harm { node: seen.place.node.clone(), volumes: vec![volume.text().clone()], owner: Owner::Nobody };
+        match usage::users(cluster, &harm, Freshness::Recent).await.unwrap_or_else(|why| vec![why.to_string()]).first()
+        {
+            Some(why) => plan.warn(format!("{volume} is kept: {why}")),
+            None if unused.iter().any(|other| aliases.is_same_volume(other, &volume)) => {}
+            None => {
+                plan.harms(harm);
+                unused.push(volume);
+            }
+        }
+    }
+    unused
+}
+
+async fn is_deleted(client: Client, (place, volume): (Place, VolumeId)) -> Result<Look> {
+    Ok(if leftovers::is_left(&client, &place, &volume).await? {
+        Look::not_done(format!("{volume} is still there"))
+    } else {
+        Look::noting(format!("Deleted {volume}."))
+    })
+}
+
+async fn is_removed(client: Client, place: Place) -> Result<Look> {
+    Ok(if client.is_vmid_free(place.vmid).await? { Look::done() } else { Look::not_done("it is still there") })
+}

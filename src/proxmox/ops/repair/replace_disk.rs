@@ -1,0 +1,99 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::model::operations::power::STOP;
+use crate::model::operations::repair::OVERLAY;
+use crate::model::{DiskRole, Request, Result, Size, StepAbout, Subject, escaped};
+use crate::plan::{Look, Plan};
+use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::ops::op::{Op, editable_vm, unless};
+use crate::proxmox::preflight::guest::{Needs, inspect_for_edit};
+use crate::proxmox::steps::Verified;
+use crate::proxmox::wire::{Properties, VolumeId};
+
+pub struct ReplaceDisk;
+
+#[async_trait]
+impl Op for ReplaceDisk {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        editable_vm(subject, access, "VM.Config.Disk")?;
+        unless(matches!(subject, Subject::Guest(guest) if guest.status.is_up()), "running")
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let slot = request.required(&OVERLAY)?.to_lowercase();
+        let needs = Needs { verb: "Replace the overlay of", privileges: &["VM.Config.Disk"], quorum: true };
+        let (mut plan, seen) = inspect_for_edit(cluster, request, needs).await?;
+        let Some((seen, next)) = seen else { return Ok(plan) };
+        let (client, place) = (&cluster.client, &seen.place);
+        plan.require(!seen.status().is_up(), "stopped", "it is running; stop it first");
+        plan.require(!next.is_template(), "not a template", "it is a template, whose disks must stay base images");
+        if seen.status().is_up() {
+            plan.offer("Stop it", seen.request(&STOP));
+        }
+        let drive = next.drive(&slot).filter(|drive| drive.role == DiskRole::Disk);
+        let Some((old, base)) =
+            drive.as_ref().and_then(|drive| Some((drive.volume()?, drive.volume()?.base_volume()?)))
+        else {
+            plan.fail(format!("{} is not an overlay on a base image", escaped(&slot)));
+            return Ok(plan);
+        };
+        if let Some(template) = base.owner() {
+            seen.require(&mut plan, &format!("/vms/{template}"), "VM.Clone");
+            if let Some(away) = seen.survey.resources.guest(template).filter(|template| template.node != place.node) {
+                plan.fail(format!(
+                    "its template {template} is on {}, and the server copies a disk only on its owner's node",
+                    away.node
+                ));
+            }
+        }
+        seen.require(&mut plan, &format!("/storage/{}", old.storage()), "Datastore.AllocateSpace");
+        let (info, status) = tokio::try_join!(
+            client.volume_info(&place.node, &base),
+            client.storage_status(&place.node, old.storage())
+        )?;
+        let size = info.size.size().unwrap_or_default();
+        let needed = info.used.size().unwrap_or(size);
+        match status.avail.size() {
+            None => plan.not_checked(format!("the free space on {}", escaped(old.storage()))),
+            Some(free) if free < needed => plan.fail(format!("the copy needs {needed}, and only {free} is free")),
+            Some(free) => plan.pass(format!("{free} free")),
+        }
+        plan.say("The guest starts afresh from its template's image. What it wrote to the old disk is not copied, but stays there.");
+
+        let options = Properties(next.get(&slot).map_or("", |value| value.raw()));
+        let value = options.with_main(
+            &format!("{}:0,import-from={}", old.storage(), base.text().raw()),
+            &["file", "volume", "size", "format"],
+        );
+        let about = StepAbout::new(format!("Copy {base} to a new {slot}; {old} becomes an unused disk"))
+            .command(place.command("set").option(&slot, &value));
+        let write = Write::post(place.path("config")).param(&slot, value).optional("digest", next.digest.as_ref());
+        plan.step(
+            Verified::new(client, about, (place.clone(), slot, old.clone(), size), is_replaced)
+                .after(write)
+                .abortable(),
+        );
+        Ok(plan)
+    }
+}
+
+async fn is_replaced(client: Client, (place, slot, old, size): (Place, String, VolumeId, Size)) -> Result<Look> {
+    let config = client.config(&place).await?;
+    let Some(new) = config.drive(&slot).and_then(|drive| drive.volume().cloned()).filter(|new| *new != old) else {
+        return Ok(Look::NotYet(format!("the new {slot}")));
+    };
+    let kept = config.drives_of(DiskRole::Unused).into_iter().find(|drive| drive.volume() == Some(&old));
+    Ok(match (client.volume_info(&place.node, &new).await?.size.size(), kept) {
+        (actual, _) if actual < Some(size) => Look::not_done(format!("{new} is smaller than the base image")),
+        (_, Some(kept)) => {
+            Look::noting(format!("{slot} is now {new}, of {size}. The old disk is kept as {}.", kept.slot))
+        }
+        (_, None) => {
+            Look::noting(format!("{slot} is now {new}, of {size}. The old disk, {old}, is no longer in the config."))
+        }
+    })
+}

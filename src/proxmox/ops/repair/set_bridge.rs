@@ -1,0 +1,59 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::model::operations::repair::{BRIDGE, NIC};
+use crate::model::{Choice, Request, Result, Subject, escaped, listed};
+use crate::plan::Plan;
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::ops::op::{Op, permitted, unlocked};
+use crate::proxmox::preflight::guest::{Needs, guest_of, inspect_for_edit};
+use crate::proxmox::steps::SetConfig;
+use crate::proxmox::wire::Properties;
+
+pub struct SetBridge;
+
+#[async_trait]
+impl Op for SetBridge {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        unlocked(permitted(subject, access, "VM.Config.Network")?)
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        let bridges = cluster.client.bridge_names(&cluster.locate(guest_of(request)?).await?.node).await?;
+        Ok(bridges
+            .into_iter()
+            .map(|value| Choice { field: BRIDGE.name, value, note: String::new(), unsuitable: None })
+            .collect())
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let (bridge, slot): (String, _) =
+            (request.required(&BRIDGE)?, request.text(&NIC).unwrap_or("net0").to_lowercase());
+        let needs = Needs { verb: "Change the bridge of", privileges: &["VM.Config.Network"], quorum: true };
+        let (mut plan, seen) = inspect_for_edit(cluster, request, needs).await?;
+        let Some((seen, next)) = seen else { return Ok(plan) };
+        let (node, bridges) = (&seen.place.node, cluster.client.bridge_names(&seen.place.node).await?);
+        let missing =
+            format!("{node} has no bridge '{}' that this login may use; it has {}", escaped(&bridge), listed(&bridges));
+        plan.require(
+            bridges.iter().any(|known| *known == bridge.as_str()),
+            format!("{node} has {}", escaped(&bridge)),
+            missing,
+        );
+        match (next.nics().into_iter().find(|nic| nic.slot == slot.as_str()), next.get(&slot)) {
+            (Some(nic), _) if nic.bridge.as_ref().is_some_and(|old| *old == bridge.as_str()) => {
+                plan.say(format!("{slot} is already there."))
+            }
+            (Some(_), Some(value)) => {
+                plan.say("This decides which network the guest is on, and takes effect at once if it runs.");
+                let (title, value) =
+                    (format!("Move {slot} to {}", escaped(&bridge)), Properties(value.raw()).with("bridge", &bridge));
+                plan.step(SetConfig::new(&cluster.client, &seen, &next, title, &slot, value));
+            }
+            _ => plan.fail(format!("it has no NIC {}", escaped(&slot))),
+        }
+        Ok(plan)
+    }
+}

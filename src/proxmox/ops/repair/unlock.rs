@@ -1,0 +1,175 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::time::{Instant, sleep_until};
+
+use crate::model::operations::repair::FORCE;
+use crate::model::{Error, Request, Result, StepAbout, Subject, Text, listed};
+use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
+use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::cluster::locks::Ownership;
+use crate::proxmox::cluster::root_access::RootRoute;
+use crate::proxmox::cluster::{Cluster, Survey, locks};
+use crate::proxmox::ops::op::{Op, permitted};
+use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
+use crate::proxmox::steps::Verified;
+use crate::proxmox::usage::leftovers;
+
+/// `lock: create` is written just before its task exists, so it is looked at twice, this far apart.
+const SECOND_LOOK: Duration = Duration::from_secs(2);
+
+pub struct Unlock;
+
+#[async_trait]
+impl Op for Unlock {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        match permitted(subject, access, "VM.Audit")?.lock.as_ref().map(Text::raw) {
+            None => Err("not locked".into()),
+            Some("suspended") => Err("hibernated; start it instead".into()),
+            Some("mounted") => Err("mounted on the node".into()),
+            Some(_) => Ok(()),
+        }
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let (mut plan, seen) =
+            inspect(cluster, request, Needs { verb: "Unlock", privileges: &[], quorum: true }).await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        let Some(lock) = seen.config.lock() else {
+            match seen.holders().next() {
+                Some(task) => seen.refuse_holder(&mut plan, task),
+                None => plan.say("It is not locked."),
+            }
+            return Ok(plan);
+        };
+        if let Some(unseen) = add_unlock(cluster, &seen, lock, request.flag(&FORCE), &mut plan).await {
+            plan.fail(format!("whether the lock is stale is unknown: {unseen}. If you know that it is, use --force"));
+            plan.offer("Unlock it all the same", request.clone().with(&FORCE, true));
+        }
+        let about = StepAbout::new("See what the dead task left behind");
+        let subject = (seen.survey.clone(), seen.place.clone(), lock.clone());
+        plan.step(Verified::new(&cluster.client, about, subject, report_leftovers));
+        Ok(plan)
+    }
+}
+
+/// Adds the checks and the step of an unlock. Unless `force` is set, returns why staleness is unknown, if it is.
+pub async fn add_unlock(
+    cluster: &Cluster,
+    seen: &Inspected,
+    lock: &Text,
+    force: bool,
+    plan: &mut Plan,
+) -> Option<String> {
+    let (client, place) = (&cluster.client, &seen.place);
+    if let Some(purpose) = locks::purpose(lock) {
+        plan.fail(format!("its lock ({lock}) is not a fault: {purpose}"));
+        return None;
+    }
+    match locks::ownership(client, &seen.survey.resources, place, lock).await {
+        Ownership::Stale => plan.pass(format!("no running task can own the lock ({lock})")),
+        Ownership::Owned(task) => plan.fail(format!("its lock ({lock}) may belong to {}", locks::describe(&task))),
+        Ownership::Unknown(why) if force => plan.warn(format!("a task may still own the lock ({lock}): {why}")),
+        Ownership::Unknown(why) => return Some(why),
+    }
+    if plan.is_refused() {
+        return None;
+    }
+    let route = match place.is_vm() {
+        true => cluster.ready_root_route(&seen.survey, &place.node).or(Some(RootRoute::Password(None))),
+        false => cluster.shell_to(&seen.survey, &place.node).map(RootRoute::Shell),
+    };
+    let Some(route) = route else {
+        plan.fail(format!(
+            "the API cannot unlock a container. Set ssh_user in the profile, or run the command on {}",
+            place.node
+        ));
+        plan.by_hand(place.command("unlock"));
+        return None;
+    };
+    plan.say(format!("Only root may unlock. This is done {}.", route.describe()));
+    if !matches!(route, RootRoute::Shell(_)) && !seen.status().is_up() {
+        match client.pending(place).await {
+            Ok(changes) if changes.is_empty() => {}
+            Ok(changes) => {
+                plan.warn(format!("unlike `qm unlock`, this also applies its pending changes: {}", listed(changes)))
+            }
+            Err(why) => plan.not_checked(format!("its pending changes, which unlocking would apply: {why}")),
+        }
+    }
+    plan.step(RemoveLock {
+        client: client.clone(),
+        survey: seen.survey.clone(),
+        place: place.clone(),
+        lock: lock.clone(),
+        digest: seen.config.digest.clone(),
+        route,
+        force,
+        first_look: Instant::now(),
+    });
+    None
+}
+
+struct RemoveLock {
+    client: Client,
+    survey: Arc<Survey>,
+    place: Place,
+    lock: Text,
+    digest: Option<Text>,
+    route: RootRoute,
+    force: bool,
+    first_look: Instant,
+}
+
+impl RemoveLock {
+    /// The server does not look for a live owner, and the user may have taken minutes to confirm.
+    async fn look_again(&self) -> Result<()> {
+        if self.lock == "create" {
+            sleep_until(self.first_look + SECOND_LOOK).await;
+        }
+        match locks::ownership(&self.client, &self.survey.resources, &self.place, &self.lock).await {
+            Ownership::Owned(task) => {
+                return Err(Error::refused(format!("the lock may now belong to {}", locks::describe(&task))));
+            }
+            Ownership::Unknown(why) if !self.force => return Err(Error::refused(why)),
+            _ => {}
+        }
+        if self.client.config(&self.place).await?.digest != self.digest {
+            return Err(Error::refused("its config has changed since this plan was made"));
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Step for RemoveLock {
+    fn about(&self) -> StepAbout {
+        StepAbout::new(format!("Remove the lock ({})", self.lock)).command(self.place.command("unlock"))
+    }
+
+    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
+        let ready = async {
+            let root = self.route.open(&self.client, &self.place.command("unlock"), &self.place.node).await?;
+            self.look_again().await.map(|()| root)
+        };
+        let write = Write::put(self.place.path("config")).param("delete", "lock").param("skiplock", 1);
+        match ready.await {
+            Ok(root) => root.send(permit, &write.optional("digest", self.digest.as_ref())).await,
+            Err(why) => Sent::Refused(why),
+        }
+    }
+
+    async fn look(&self, _: &Context) -> Result<Look> {
+        Ok(match self.client.config(&self.place).await?.lock() {
+            Some(lock) if *lock == self.lock => Look::not_done(format!("it is still locked ({lock})")),
+            _ => Look::done(),
+        })
+    }
+}
+
+async fn report_leftovers(client: Client, (survey, place, lock): (Arc<Survey>, Place, Text)) -> Result<Look> {
+    let notes = leftovers::report(&client, &survey, &place, &client.config(&place).await?, &lock).await;
+    Ok(Look::Done { made: Vec::new(), notes })
+}

@@ -1,0 +1,65 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::model::operations::repair::UNLOCK;
+use crate::model::operations::snapshot::NAME;
+use crate::model::operations::template::{DELETE_SNAPSHOTS, TEMPLATE};
+use crate::model::snapshots::age;
+use crate::model::{Choice, Danger, Request, Result, StepAbout, Subject, Text, listed};
+use crate::plan::{Look, Plan};
+use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::ops::op::Op;
+use crate::proxmox::preflight::guest::{Needs, inspect};
+use crate::proxmox::steps::Verified;
+
+pub struct Delete;
+
+#[async_trait]
+impl Op for Delete {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        super::applies(subject, access, "VM.Snapshot")
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        super::choices(cluster, request).await
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let name: String = request.required(&NAME)?;
+        let needs = Needs { verb: "Delete a snapshot of", privileges: &["VM.Snapshot"], quorum: true };
+        let (mut plan, seen) = inspect(cluster, request, needs).await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        seen.require_free(&mut plan);
+        if seen.config.is_template() {
+            plan.fail("it is a template: deleting its snapshot would fail, and leave it locked");
+            plan.offer("Delete them all, and convert it", seen.request(&TEMPLATE).with(&DELETE_SNAPSHOTS, true));
+        }
+        let tree = cluster.client.snapshot_tree(&seen.place).await?;
+        let Ok(snapshot) = tree.named(&name).map_err(|why| plan.fail(why)) else { return Ok(plan) };
+        plan.say(format!("The guest stays as it is, but can no longer return to how it was {}.", age(snapshot)));
+        let children = tree.snapshots.iter().filter(|other| other.parent.as_ref() == Some(&snapshot.name));
+        let children = listed(children.map(|child| &child.name));
+        if !children.is_empty() {
+            plan.say(format!("The snapshots that follow on it stay whole: {children}."));
+        }
+        plan.step(deletion(&cluster.client, &seen.place, &snapshot.name, Danger::Irreversible));
+        plan.offer_on_failure("See whether it was left locked", seen.request(&UNLOCK));
+        Ok(plan)
+    }
+}
+
+pub fn deletion(client: &Client, place: &Place, name: &Text, danger: Danger) -> Verified {
+    let about = StepAbout::new(format!("Delete snapshot {name}"))
+        .command(place.command("delsnapshot").arg(name))
+        .danger(danger);
+    Verified::new(client, about, (place.clone(), name.clone()), is_gone)
+        .after(Write::delete(place.path("snapshot").name(name.raw())))
+}
+
+async fn is_gone(client: Client, (place, name): (Place, Text)) -> Result<Look> {
+    let is_there = client.snapshots(&place).await?.iter().any(|snapshot| snapshot.name == name);
+    Ok(if is_there { Look::not_done(format!("snapshot {name} is still there")) } else { Look::done() })
+}

@@ -1,0 +1,146 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::model::operations::power;
+use crate::model::operations::repair::UNLOCK;
+use crate::model::operations::snapshot::{NAME, START};
+use crate::model::snapshots::{Tree, age};
+use crate::model::{Choice, Danger, DiskRole, Request, Result, Snapshot, StepAbout, Subject, Text, escaped, listed};
+use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
+use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::editing::is_managed;
+use crate::proxmox::ops::op::Op;
+use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
+use crate::proxmox::steps::{Goal, PowerStep};
+use crate::proxmox::wire::{Drive, GuestConfig};
+
+/// Enough by itself, as is `VM.Snapshot`.
+const NARROW_PRIVILEGE: &str = "VM.Snapshot.Rollback";
+
+pub struct Rollback;
+
+#[async_trait]
+impl Op for Rollback {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        super::applies(subject, access, NARROW_PRIVILEGE).or_else(|_| super::applies(subject, access, "VM.Snapshot"))
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        super::choices(cluster, request).await
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let name: String = request.required(&NAME)?;
+        let privileges: &[&str] = if request.flag(&START) { &["VM.PowerMgmt"] } else { &[] };
+        let (mut plan, seen) = inspect(cluster, request, Needs { verb: "Roll back", privileges, quorum: true }).await?;
+        let Some(seen) = seen else { return Ok(plan) };
+        let (client, place, is_up) = (&cluster.client, &seen.place, seen.status().is_up());
+        if !seen.survey.access.may(&place.acl(), NARROW_PRIVILEGE) {
+            seen.require(&mut plan, &place.acl(), "VM.Snapshot");
+        }
+        seen.require_free(&mut plan);
+        if seen.config.is_template() {
+            plan.fail("it is a template, which cannot be rolled back");
+        }
+        let tree = client.snapshot_tree(place).await?;
+        let Ok(snapshot) = tree.named(&name).map_err(|why| plan.fail(why)) else { return Ok(plan) };
+        if let Some(what) = &snapshot.unfinished {
+            plan.fail(format!("the snapshot is unfinished ({what}), so it can only be deleted"));
+        }
+        let then = client.snapshot_config(place, &snapshot.name).await?;
+        check_later(&seen, &tree, snapshot, &then, &mut plan);
+
+        let name = &snapshot.name;
+        plan.say(format!("Everything written to its disks since {name} was taken, {}, is lost.", age(snapshot)));
+        say_config_changes(&seen.config, &then, &mut plan);
+        let pending = client.pending(place).await?;
+        if !pending.is_empty() {
+            plan.say(format!("Its pending changes are dropped: {}.", listed(pending.iter().map(|change| &change.key))));
+        }
+        let starts = request.flag(&START) && !snapshot.has_memory;
+        if is_up {
+            plan.warn("it is running, and the rollback cuts its power");
+        }
+        if snapshot.has_memory {
+            plan.say("It then runs on from the memory that was saved with the snapshot.");
+        } else if seen.is_under_ha() && is_up {
+            plan.say("It is under HA, which then starts it again.");
+        } else if !starts {
+            plan.say("It stays off afterwards.");
+            plan.offer_afterwards("Start it", seen.request(&power::START));
+        }
+        let disks = [DiskRole::Disk, DiskRole::Firmware].into_iter().flat_map(|role| then.drives_of(role));
+        let rewritten: Vec<_> = disks.filter_map(|disk| disk.volume().cloned()).collect();
+        seen.require_present(client, &rewritten, &mut plan).await;
+        seen.harm(cluster, &rewritten, &mut plan).await;
+        plan.step(RollBack { client: client.clone(), place: place.clone(), name: name.clone(), cuts_power: is_up });
+        if starts {
+            plan.step(PowerStep::plain(cluster, &seen, "Start it", "start", Goal::Running));
+        }
+        plan.offer_on_failure("See whether it was left locked", seen.request(&UNLOCK));
+        Ok(plan)
+    }
+}
+
+fn check_later(seen: &Inspected, tree: &Tree, snapshot: &Snapshot, then: &GuestConfig, plan: &mut Plan) {
+    let later = listed(tree.snapshots.iter().filter(|other| other.taken > snapshot.taken).map(|other| &other.name));
+    let is_on_zfs = |disk: &Drive| {
+        let kind = disk.volume().and_then(|volume| seen.survey.resources.storage_type(volume.storage()));
+        kind.is_some_and(|kind| ["zfspool", "zfs"].contains(&kind.raw()))
+    };
+    match then.drives_of(DiskRole::Disk).into_iter().find(is_on_zfs) {
+        _ if later.is_empty() => {}
+        Some(disk) => plan.fail(format!(
+            "{} is on ZFS, which returns only to its newest snapshot; the later ones must be deleted first: {later}",
+            disk.slot
+        )),
+        None => plan.pass(format!("later snapshots stay: {later}")),
+    }
+}
+
+fn say_config_changes(now: &GuestConfig, then: &GuestConfig, plan: &mut Plan) {
+    let keys: std::collections::BTreeSet<&str> = now.entries().chain(then.entries()).map(|(key, _)| key).collect();
+    let goes_back = |key: &&str| !is_managed(key) && !["description", "vmgenid"].contains(key);
+    let changed = listed(keys.into_iter().filter(goes_back).filter(|key| now.get(key) != then.get(key)).map(escaped));
+    if !changed.is_empty() {
+        plan.say(format!("These settings go back too: {changed}."));
+    }
+    let kept = then.volumes();
+    let added = now.drives_of(DiskRole::Disk);
+    for volume in added.iter().filter_map(Drive::volume).filter(|volume| !kept.contains(volume)) {
+        plan.say(format!("{volume} was attached since, and is kept as an unused disk."));
+    }
+}
+
+struct RollBack {
+    client: Client,
+    place: Place,
+    name: Text,
+    cuts_power: bool,
+}
+
+#[async_trait]
+impl Step for RollBack {
+    fn about(&self) -> StepAbout {
+        let lead = if self.cuts_power { "Cut its power, and roll" } else { "Roll" };
+        StepAbout::new(format!("{lead} back to {}", self.name))
+            .command(self.place.command("rollback").arg(&self.name))
+            .danger(Danger::Destroys)
+    }
+
+    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
+        self.client
+            .write(permit, &Write::post(self.place.path("snapshot").name(self.name.raw()).then("rollback")))
+            .await
+    }
+
+    /// The guest may have gone on from this very snapshot before, so its config proves nothing without the task.
+    async fn look(&self, context: &Context) -> Result<Look> {
+        let config = self.client.config(&self.place).await?;
+        let is_back = context.task.is_some() && config.lock().is_none() && config.get("parent") == Some(&self.name);
+        Ok(if is_back { Look::done() } else { Look::NotYet(format!("the rollback to {}", self.name)) })
+    }
+}

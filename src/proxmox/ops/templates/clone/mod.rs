@@ -1,0 +1,145 @@
+pub mod address;
+mod cross_node;
+pub mod route;
+mod series;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use self::address::Wanted;
+pub use self::series::free_vmids;
+use crate::model::operations::clone::{
+    COUNT, FULL, GATEWAY, IP, LINKED, NAME, NODE, NUMBER, PREFERRED_VMID, STORAGE, VMID,
+};
+use crate::model::{Choice, Error, Guest, Ip, Request, Result, Subject, Target, Text, names};
+use crate::plan::Plan;
+use crate::proxmox::cluster::access::Access;
+use crate::proxmox::cluster::template_copies::copy_for;
+use crate::proxmox::cluster::{Cluster, Survey};
+use crate::proxmox::images::{Site, target};
+use crate::proxmox::ops::op::{Op, permitted, unlocked};
+use crate::proxmox::preflight::guest::{Needs, guest_of, inspect};
+use crate::proxmox::steps::NewGuest;
+use crate::proxmox::steps::clone::Wishes;
+use crate::proxmox::usage::reserve_name;
+
+const MOST_CLONES: usize = 500;
+
+pub struct CloneGuest;
+
+#[async_trait]
+impl Op for CloneGuest {
+    fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
+        unlocked(permitted(subject, access, "VM.Clone")?)
+    }
+
+    async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
+        let survey = cluster.survey().await?;
+        let source = survey.guest(guest_of(request)?)?;
+        let content = target::disk_content(source.kind);
+        let nodes = survey.resources.nodes.iter().map(|node| Choice {
+            field: NODE.name,
+            value: node.name.clone(),
+            note: String::new(),
+            unsuitable: survey.resources.is_offline(&node.name).then(|| "offline".into()),
+        });
+        Ok(nodes.chain(target::choices(&survey, &source.node, &STORAGE, content)).collect())
+    }
+
+    async fn expand(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Request>> {
+        let order = Order::of(request)?;
+        if order.count == 1 { Ok(vec![request.clone()]) } else { series::expand(cluster, request, order).await }
+    }
+
+    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
+        let order = Order::of(request)?;
+        if order.count > 1 {
+            return Err(Error::usage("count: each clone has a plan of its own, so plan them one by one"));
+        }
+        let (client, survey) = (&cluster.client, cluster.survey().await?);
+        let (named, storage) = (survey.guest(guest_of(request)?)?, request.text(&STORAGE));
+        let node = request.text(&NODE).map_or(named.node.clone(), Text::from);
+        let copy = copy_for(client, &survey.resources, named, (&node, storage)).await;
+        let mut of_source = request.clone();
+        of_source.target = Target::Guest(copy.unwrap_or(named).id.clone());
+        let needs = Needs { verb: "Clone", privileges: &["VM.Clone"], quorum: true };
+        let (mut plan, source) = inspect(cluster, &of_source, needs).await?;
+        let Some(source) = source else { return Ok(plan) };
+        if let Some(copy) = copy {
+            plan.say(format!(
+                "It is made from {}, the current copy of {} on {}.",
+                copy.id.key, named.id.key, copy.node
+            ));
+        }
+
+        if let Some(name) = order.name.as_ref().filter(|name| is_name_taken(&survey, name)) {
+            plan.warn(format!("another guest is already called {name}"));
+        }
+        let name = order.name.unwrap_or_else(|| free_name(&survey, &default_name(named)));
+        if !is_name_taken(&survey, &name) {
+            reserve_name(cluster, &name, request.part.as_ref().map(|_| &node), &mut plan);
+        }
+        if request.part.is_some() {
+            plan.retitle(format!("Clone {} as {name}", named.label()));
+        }
+
+        let preferred = request.optional(&PREFERRED_VMID)?.filter(|vmid| survey.resources.guest(*vmid).is_none());
+        let guest = NewGuest::choose(client, &survey, (&node, named.kind), order.vmid.or(preferred), &mut plan).await?;
+        let guest = NewGuest { pinned: order.vmid.is_some(), ..guest };
+        let wishes = Wishes { name: &name, storage, linked: order.linked, notes: None };
+        route::add_clone(client, &source, &guest, wishes, &mut plan).await;
+        let site = Site { cluster, survey: &survey, node: &node };
+        let taken = address::taken_addresses(site, &source.config, source.place.is_vm(), order.address).await;
+        address::assign((cluster, &survey), &source.config, &guest, order.address, &taken, &mut plan);
+        if plan.preview().failures().any(|failure| failure.starts_with("a linked clone")) {
+            plan.offer("Make a full clone", request.clone().with(&LINKED, "").with(&FULL, true));
+        }
+        Ok(plan)
+    }
+}
+
+/// A request's values, as far as they can be checked without the server.
+struct Order {
+    name: Option<String>,
+    vmid: Option<u32>,
+    count: usize,
+    linked: Option<bool>,
+    address: Wanted,
+}
+
+impl Order {
+    fn of(request: &Request) -> Result<Self> {
+        let linked = match (request.flag(&LINKED), request.flag(&FULL)) {
+            (true, true) => return Err(Error::usage("give only one of --linked and --full")),
+            (linked, full) => (linked || full).then_some(linked),
+        };
+        let name = request.optional(&NAME)?;
+        let vmid = request.optional(&VMID)?;
+        let count = request.optional(&COUNT)?.unwrap_or(1);
+        if !(1..=MOST_CLONES).contains(&count) {
+            return Err(COUNT.fault(format_args!("it is a number from 1 to {MOST_CLONES}")));
+        }
+        let (ip, gateway) = (request.optional(&IP)?, request.optional(&GATEWAY)?);
+        match (ip, gateway) {
+            (Some(Ip::Fixed(network)), Some(gateway)) if network.addr().is_ipv4() == gateway.is_ipv4() => {}
+            (_, Some(_)) => return Err(GATEWAY.fault("it needs a static --ip of the same family")),
+            (_, None) => {}
+        }
+        Ok(Self { name, vmid, count, linked, address: Wanted { ip, gateway, number: request.optional(&NUMBER)? } })
+    }
+}
+
+fn default_name(source: &Guest) -> String {
+    let name = source.name.as_ref().and_then(|name| names::guest_name(&format!("{name}-clone")).ok());
+    name.unwrap_or(format!("guest-{}-clone", source.id.key))
+}
+
+pub fn free_name(survey: &Survey, stem: &str) -> String {
+    let mut names = std::iter::once(stem.to_owned()).chain((2..).map(|number| format!("{stem}-{number}")));
+    names.find(|name| !is_name_taken(survey, name)).unwrap_or_default()
+}
+
+pub fn is_name_taken(survey: &Survey, name: &str) -> bool {
+    survey.resources.guests.iter().any(|guest| guest.name.as_ref().is_some_and(|held| *held == name))
+}

@@ -1,0 +1,56 @@
+//! The copies of a template that a node has already.
+
+use crate::model::{Guest, GuestId, GuestKind, Mark, Result, Text};
+use crate::proxmox::client::{Client, Place};
+use crate::proxmox::cluster::template_copies::Record;
+use crate::proxmox::preflight::guest::Inspected;
+use crate::proxmox::wire::GuestConfig;
+
+pub struct Held {
+    pub guest: Guest,
+    pub place: Place,
+    pub config: GuestConfig,
+    pub record: Record,
+}
+
+#[derive(Default)]
+pub struct Present {
+    pub copy: Option<Held>,
+    /// Left by a refresh that did not finish.
+    pub stand_in: Option<Held>,
+    /// The VMID of the new copy that such a refresh was making.
+    pub half_made: Option<u32>,
+}
+
+/// Asks the node itself: the cluster's list lags, and a copy that it missed would be made twice.
+pub async fn look(client: &Client, source: &Inspected, node: &Text) -> Result<Present> {
+    let (resources, name, mut present) = (&source.survey.resources, source.config.get("name"), Present::default());
+    let mut names = client.names(node, crate::model::GuestKind::Vm).await?;
+    names.sort();
+    for (vmid, _) in names.into_iter().filter(|(_, own)| Some(own) == name) {
+        let unlisted = || Guest::unknown(GuestId::with_vmid(&client.source, vmid), node.clone(), GuestKind::Vm);
+        let guest = resources.guest(vmid).cloned().unwrap_or_else(unlisted);
+        let place = Place { node: node.clone(), kind: GuestKind::Vm, vmid };
+        let config = client.config(&place).await?;
+        let Some(record) = Record::of(&guest, &config) else { continue };
+        // A template that is built anew under another VMID takes over the copies of the one that is gone.
+        if record.original == source.place.vmid || client.is_vmid_free(record.original).await? {
+            let slot = if record.stands_in_for.is_some() { &mut present.stand_in } else { &mut present.copy };
+            slot.get_or_insert(Held { guest, place, config, record });
+        }
+    }
+    // A stand-in is the copy for good once another guest has taken the VMID that it waited for.
+    let awaited = present.stand_in.as_ref().and_then(|held| held.record.stands_in_for);
+    if let (None, Some(vmid)) = (&present.copy, awaited)
+        && !client.is_vmid_free(vmid).await?
+    {
+        let config = client.config(&Place { node: node.clone(), kind: GuestKind::Vm, vmid }).await;
+        let is_clone = |config: &GuestConfig| config.get("name") == name && Mark::is_branch_in(config.notes());
+        if config.is_ok_and(|config| config.lock().is_some_and(|lock| *lock == "clone") || is_clone(&config)) {
+            present.half_made = Some(vmid);
+        } else {
+            present.copy = present.stand_in.take();
+        }
+    }
+    Ok(present)
+}

@@ -1,0 +1,213 @@
+//! The checks with which every plan on a guest begins.
+
+use std::sync::Arc;
+
+use crate::model::operations::power::STOP;
+use crate::model::operations::repair::UNLOCK;
+use crate::model::{
+    Aspect, Error, Guest, GuestId, GuestState, GuestStatus, Known, NodeStatus, Request, Result, Target, Task, Text,
+    known,
+};
+use crate::plan::{Owner, Plan};
+use crate::proxmox::client::{Client, Place, TaskQuery};
+use crate::proxmox::cluster::guest_state::Reads;
+use crate::proxmox::cluster::{Cluster, Survey, locks};
+use crate::proxmox::usage;
+use crate::proxmox::usage::leftovers;
+use crate::proxmox::wire::{GuestConfig, LiveStatus, StorageType, VolumeId};
+
+/// What an operation asks of the cluster.
+#[derive(Clone, Copy)]
+pub struct Needs {
+    /// Put before the guest's label to make the plan's title.
+    pub verb: &'static str,
+    /// On the guest.
+    pub privileges: &'static [&'static str],
+    /// False only for what the server can finish without writing the config.
+    pub quorum: bool,
+}
+
+/// A guest as its own node reports it now.
+pub struct Inspected {
+    pub survey: Arc<Survey>,
+    pub guest: Guest,
+    pub place: Place,
+    /// The config in force.
+    pub config: GuestConfig,
+    /// The config with its pending changes, which is what a write edits.
+    pub next: GuestConfig,
+    pub live: LiveStatus,
+    pub state: GuestState,
+    /// What runs on its node, as far as this login may see.
+    pub running: Known<Vec<Task>>,
+}
+
+pub fn guest_of(request: &Request) -> Result<&GuestId> {
+    match &request.target {
+        Target::Guest(guest) => Ok(guest),
+        _ => Err(Error::usage(format!("{} is done to a guest", request.operation))),
+    }
+}
+
+/// Starts a plan, and declares that it changes the guest. There is no guest with it when its node could not be asked,
+/// and the plan is then refused.
+pub async fn inspect(cluster: &Cluster, request: &Request, needs: Needs) -> Result<(Plan, Option<Inspected>)> {
+    let survey = cluster.survey().await?;
+    let guest = survey.guest(guest_of(request)?)?.clone();
+    let place = Place::of(&guest)?;
+    let mut plan = Plan::new(request, format!("{} {} on {}", needs.verb, guest.label(), guest.node));
+    check_quorum(&mut plan, &cluster.client, &survey, needs.quorum);
+    if survey.resources.is_offline(&place.node) {
+        plan.fail(format!("its node {} is offline", place.node));
+        return Ok((plan, None));
+    }
+    let client = &cluster.client;
+    let running = async { Result::Ok(known(client.node_tasks(&place.node, TaskQuery::Running).await)) };
+    let (config, reads, running) = match tokio::try_join!(client.config(&place), Reads::of(client, &place), running) {
+        Ok(answers) => answers,
+        Err(why) => {
+            plan.fail(format!("cannot read it from its node {}: {why}", place.node));
+            return Ok((plan, None));
+        }
+    };
+    plan.pass(format!("{} is up", place.node));
+    if let Some(tag) = &guest.managed_by {
+        plan.warn(format!("its tag '{tag}' says that another tool manages it, and that tool may undo this change"));
+    }
+    let state = reads.state(client, &survey.access, &place);
+    let opened = request.seen.as_ref().filter(|opened| opened.guest == guest.id);
+    if opened.is_some_and(|opened| !state.identity.is_same_as(&opened.identity)) {
+        plan.fail("it has been replaced by another guest, restored or rolled back since you began; begin again");
+    }
+    plan.changes_guest(state.clone());
+    let seen = Inspected { survey, guest, place, config, next: reads.next, live: reads.live, state, running };
+    needs.privileges.iter().for_each(|privilege| seen.require(&mut plan, &seen.place.acl(), privilege));
+    Ok((plan, Some(seen)))
+}
+
+/// Starts a plan that edits the config: the guest must be free, and comes with the config that a write edits.
+pub async fn inspect_for_edit(
+    cluster: &Cluster,
+    request: &Request,
+    needs: Needs,
+) -> Result<(Plan, Option<(Inspected, GuestConfig)>)> {
+    let (mut plan, seen) = inspect(cluster, request, needs).await?;
+    let Some(seen) = seen else { return Ok((plan, None)) };
+    seen.require_free(&mut plan);
+    // Each edit checks the keys that it writes.
+    plan.disregards(&[Aspect::Name, Aspect::Settings]);
+    let next = seen.next.clone();
+    Ok((plan, Some((seen, next))))
+}
+
+pub fn check_quorum(plan: &mut Plan, client: &Client, survey: &Survey, needed: bool) {
+    if needed && survey.membership.as_ref().is_ok_and(|membership| membership.quorate().is_some()) {
+        let client = client.clone();
+        plan.requires(move || lost_quorum(client.clone()));
+    }
+    let nodes = &survey.resources.nodes;
+    let (total, present) = (nodes.len(), nodes.iter().filter(|node| node.status != NodeStatus::Offline).count());
+    let lost = match &survey.membership {
+        Ok(membership) => match membership.quorate() {
+            None => return,
+            Some(true) => return plan.pass("quorate"),
+            Some(false) => "the cluster has no quorum".into(),
+        },
+        Err(_) if total == 1 => return,
+        Err(_) if present * 2 > total => return plan.pass(format!("{present} of {total} nodes online")),
+        Err(_) => format!("only {present} of {total} nodes are online, so the cluster probably has no quorum"),
+    };
+    if needed {
+        plan.fail(format!("{lost}; without it, a change can be left half done"));
+    } else {
+        plan.warn(format!("{lost}; nothing can be started again until it is back"));
+    }
+}
+
+async fn lost_quorum(client: Client) -> Result<Vec<String>> {
+    let is_lost = client.membership().await?.quorate() == Some(false);
+    Ok(is_lost.then(|| "the cluster has lost its quorum since this plan was made".into()).into_iter().collect())
+}
+
+impl Inspected {
+    /// Declares that the plan deletes, renames, moves or rewrites these volumes of the guest, which no other may use.
+    pub async fn harm(&self, cluster: &Cluster, volumes: &[VolumeId], plan: &mut Plan) {
+        usage::harm(cluster, &self.place.node, Owner::Guest(self.guest.id.key), volumes, plan).await;
+    }
+
+    /// The same for one disk, whatever becomes of the others.
+    pub async fn harm_disk(&self, cluster: &Cluster, volume: &VolumeId, plan: &mut Plan) {
+        let volumes = std::slice::from_ref(volume);
+        usage::harm(cluster, &self.place.node, Owner::DiskOf(self.guest.id.key), volumes, plan).await;
+    }
+
+    /// Refuses work that the server would start and then abandon halfway, because one of these volumes is missing.
+    pub async fn require_present(&self, client: &Client, volumes: &[VolumeId], plan: &mut Plan) {
+        let (node, survey) = (&self.place.node, &self.survey);
+        for volume in volumes {
+            let Some(storage) = survey.resources.storage(node, volume.storage()) else { continue };
+            let lists_it = volume.owner() == Some(self.place.vmid)
+                && survey.access.sees_disks(volume.storage(), self.place.vmid)
+                && StorageType(storage.kind.as_ref()).has_base_images() == Some(true);
+            if client.storage_status(node, volume.storage()).await.is_ok_and(|it| it.active.flag() == Some(false)) {
+                plan.fail(format!("{volume} is on {}, which is not active on {node}", storage.name));
+            } else if lists_it && leftovers::is_left(client, &self.place, volume).await == Ok(false) {
+                plan.fail(format!("{volume} is missing from its storage"));
+            }
+        }
+    }
+
+    pub fn status(&self) -> GuestStatus {
+        self.live.status()
+    }
+
+    pub fn is_under_ha(&self) -> bool {
+        self.live.is_under_ha() && self.guest.ha_state.as_ref().is_none_or(|state| *state != "ignored")
+    }
+
+    /// If the privilege is missing, fails the plan and gives the command that grants it.
+    pub fn require(&self, plan: &mut Plan, path: &str, privilege: &str) {
+        if !self.survey.access.may(path, privilege) {
+            plan.fail(self.survey.access.lack(path, privilege));
+        }
+    }
+
+    /// The running tasks that block the guest without setting a lock in its config.
+    pub fn holders(&self) -> impl Iterator<Item = &Task> {
+        self.running.iter().flatten().filter(|task| locks::holds_file_lock(task, self.place.vmid))
+    }
+
+    /// Refuses a guest with a lock of either kind.
+    pub fn require_free(&self, plan: &mut Plan) {
+        match (self.config.lock(), self.holders().next()) {
+            (Some(lock), _) => self.refuse_lock(plan, lock),
+            (None, Some(task)) => self.refuse_holder(plan, task),
+            (None, None) => plan.pass("not locked"),
+        }
+    }
+
+    pub fn refuse_lock(&self, plan: &mut Plan, lock: &Text) {
+        if *lock == "suspended" {
+            return plan.fail("it is hibernated; start it first");
+        }
+        match self.running.iter().flatten().find(|task| locks::may_own(task, lock, &self.place)) {
+            Some(task) => plan.fail(format!("it is locked ({lock}), probably by {}", locks::describe(task))),
+            None => {
+                plan.fail(format!("it is locked ({lock})"));
+                plan.offer("See whether it can be unlocked", self.request(&UNLOCK));
+            }
+        }
+    }
+
+    pub fn refuse_holder(&self, plan: &mut Plan, task: &Task) {
+        plan.fail(format!("it is held by {}", locks::describe(task)));
+        if locks::is_power_down(task) {
+            plan.offer("Abort that task and stop the guest", self.request(&STOP));
+        }
+    }
+
+    /// Another operation on the same guest.
+    pub fn request(&self, operation: &crate::model::Operation) -> Request {
+        Request::new(operation, Target::Guest(self.guest.id.clone()))
+    }
+}

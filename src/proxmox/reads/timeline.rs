@@ -1,0 +1,77 @@
+//! What the cluster has on record: its tasks and its log. It takes two requests at any size, and a third for a guest.
+
+use std::collections::HashSet;
+
+use crate::model::timeline::{Aspect, Happening, Origin, Records};
+use crate::model::{Guest, GuestKey, Result, Task, Tone};
+use crate::proxmox::client::{Path, Place, TaskQuery};
+use crate::proxmox::cluster::Cluster;
+use crate::proxmox::wire::ClusterLogRow;
+
+const LOG_LINES: u32 = 1000;
+
+pub async fn read(cluster: &Cluster, guest: Option<&Guest>) -> Result<Records> {
+    let (client, place, access) = (&cluster.client, guest.map(Place::of).transpose()?, cluster.access().await?);
+    let of_guest = async {
+        match &place {
+            Some(place) => client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)).await,
+            None => Ok(Vec::new()),
+        }
+    };
+    let log = client.list::<ClusterLogRow>(Path::new("cluster/log").param("max", LOG_LINES));
+    let (recent, of_guest, log) = tokio::join!(client.cluster_tasks(), of_guest, log);
+    let mut gaps = Vec::new();
+    let of_guest =
+        of_guest.inspect_err(|why| gaps.push(format!("Its older tasks cannot be read: {why}"))).unwrap_or_default();
+    let log = log.inspect_err(|why| gaps.push(format!("The cluster log cannot be read: {why}"))).unwrap_or_default();
+    for (privilege, what) in [("Sys.Audit", "tasks"), ("Sys.Syslog", "lines of the cluster log")] {
+        if !access.may("/", privilege) {
+            gaps.push(format!("Other users' {what} are missing: that needs {privilege} on /."));
+        }
+    }
+
+    // The log remembers tasks that the lists have dropped. A task's end says more than its start.
+    let mut logged: Vec<_> = log.iter().filter_map(|row| row.task(&client.source)).collect();
+    logged.sort_by_key(|task| task.ended.is_none());
+    let mut known = HashSet::new();
+    let tasks = of_guest.into_iter().chain(recent?).chain(logged).filter(|task| known.insert(task.id.clone()));
+    let mut happenings: Vec<_> = log.iter().filter_map(of_line).collect();
+    happenings.extend(tasks.map(|task| {
+        let aspects = touched_by(&task);
+        Happening::of_task(task, aspects)
+    }));
+    happenings.retain(|happening| guest.is_none_or(|guest| happening.guest == Some(guest.id.key)));
+    Ok(Records { happenings, gaps })
+}
+
+/// Leaves out tasks, which have rows of their own, and logins, which every open browser repeats.
+fn of_line(row: &ClusterLogRow) -> Option<Happening> {
+    let message = row.msg.filled()?;
+    let is_listed =
+        !["starting task ", "end task ", "successful auth "].iter().any(|start| message.raw().starts_with(start));
+    is_listed.then_some(Happening {
+        id: format!("log-{}-{}", row.node.raw(), row.uid.raw()).into(),
+        time: row.time()?,
+        origin: Origin::Log,
+        what: crate::model::escaped(message.raw().trim_end()),
+        tone: row.is_trouble().then_some(Tone::Warning),
+        user: row.user.filled(),
+        guest: row.vmid().map(GuestKey::Vmid),
+        node: row.node.filled(),
+        aspects: &[Aspect::Settings],
+    })
+}
+
+fn touched_by(task: &Task) -> &'static [Aspect] {
+    use Aspect::*;
+    let kind = task.kind.raw();
+    match ["qm", "vz", "ha"].iter().find_map(|lead| kind.strip_prefix(lead)).unwrap_or(kind) {
+        "start" | "stop" | "shutdown" | "reboot" | "reset" | "pause" | "resume" | "suspend" => &[Power, Lock],
+        "igrate" | "migrate" => &[Place, Power, Lock],
+        "create" | "restore" | "destroy" => &[Existence, Settings, Lock],
+        "rollback" => &[Power, Settings, Lock],
+        "config" => &[Settings],
+        "dump" | "snapshot" | "delsnapshot" | "move" | "move_volume" | "clone" => &[Lock],
+        _ => &[],
+    }
+}

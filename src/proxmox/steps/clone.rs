@@ -1,0 +1,214 @@
+//! Decides between a linked and a full clone, and checks that the server will make it.
+
+use std::collections::BTreeSet;
+
+use super::{MakeGuest, NewGuest};
+use crate::model::operations::template::TEMPLATE;
+use crate::model::{DiskRole, Size, StepAbout, Text, escaped, listed};
+use crate::plan::Plan;
+use crate::proxmox::client::{Client, Write};
+use crate::proxmox::cluster::base_images::{Conversion, template_disks};
+use crate::proxmox::cluster::template_copies::Record;
+use crate::proxmox::images::target::disk_content;
+use crate::proxmox::preflight::guest::Inspected;
+use crate::proxmox::preflight::node::check_node;
+use crate::proxmox::wire::{Drive, StorageType, VolumeId};
+
+/// What the user asked of a clone.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Wishes<'a> {
+    pub name: &'a str,
+    pub storage: Option<&'a str>,
+    /// `None` is linked where possible.
+    pub linked: Option<bool>,
+    /// In place of the source's.
+    pub notes: Option<&'a str>,
+}
+
+/// Says which kind of clone it will be and why, runs its checks, and gives the step that makes it.
+pub async fn clone_step(
+    client: &Client,
+    source: &Inspected,
+    guest: &NewGuest,
+    wishes: Wishes<'_>,
+    plan: &mut Plan,
+) -> MakeGuest {
+    let linked = decide(client, source, wishes, plan).await;
+    clone_step_as(client, source, guest, wishes, linked, plan)
+}
+
+/// The same once the kind of clone is decided.
+pub fn clone_step_as(
+    client: &Client,
+    source: &Inspected,
+    guest: &NewGuest,
+    wishes: Wishes<'_>,
+    linked: bool,
+    plan: &mut Plan,
+) -> MakeGuest {
+    let storage = wishes.storage.filter(|_| !linked);
+    let storages = check_storage(source, guest, storage, linked, plan);
+    check_source(source, guest, plan);
+
+    let (from, to) = (source.place.clone(), guest.planned.clone());
+    let mut options = vec![(if from.is_vm() { "name" } else { "hostname" }, wishes.name.to_owned())];
+    options.push(("full", u8::from(!linked).to_string()));
+    options.extend(storage.map(|storage| ("storage", storage.into())));
+    options.extend((to.node != from.node).then(|| ("target", to.node.raw().into())));
+    options.extend(guest.pool.clone().map(|pool| ("pool", pool)));
+    let command = from.command("clone").arg(to.vmid);
+    let command = options.iter().fold(command, |command, (key, value)| command.option(key, value));
+    let kind = if linked { "linked" } else { "full" };
+    let title = format!("Make a {kind} clone of {} as {} {} on {}", from.vmid, to.vmid, wishes.name, to.node);
+    options.push(("description", guest.mark.put_in(&Record::take_out(wishes.notes.unwrap_or(source.config.notes())))));
+    let write = move |vmid| {
+        let write = Write::post(from.path("clone")).param("newid", vmid);
+        options.iter().fold(write, |write, (key, value)| write.param(key, value))
+    };
+    MakeGuest {
+        client: client.clone(),
+        guest: guest.clone(),
+        about: StepAbout::new(title).command(command),
+        write: Box::new(write),
+        storages,
+        protected: source.config.flag("protection"),
+    }
+}
+
+async fn decide(client: &Client, source: &Inspected, wishes: Wishes<'_>, plan: &mut Plan) -> bool {
+    if wishes.linked == Some(false) {
+        plan.say("A full clone, as asked: its disks are copies that do not depend on the source.");
+        return false;
+    }
+    match (obstacle_to_linking(client, source, wishes.storage, plan).await, wishes.linked) {
+        (None, _) => {
+            plan.pass("a linked clone is possible");
+            plan.say(
+                "A linked clone: it is made in seconds and shares the template's disks, so the template must stay.",
+            );
+            return true;
+        }
+        (Some(why), Some(_)) => plan.fail(format!("a linked clone is not possible: {why}")),
+        (Some(why), None) => plan.say(format!("A full clone, because {why}.")),
+    }
+    false
+}
+
+async fn obstacle_to_linking(
+    client: &Client,
+    source: &Inspected,
+    storage: Option<&str>,
+    plan: &mut Plan,
+) -> Option<String> {
+    let (vmid, disks) = (source.place.vmid, template_disks(&source.config, &source.survey.resources));
+    let with = |conversion| disks.iter().find(|disk| disk.conversion == conversion);
+    if !source.config.is_template() {
+        Some(format!("{vmid} is not a template"))
+    } else if let Some(disk) = with(Conversion::Impossible) {
+        Some(format!("{} has no base images, which linked clones need", disk.storage()))
+    } else if let Some(disk) = with(Conversion::Due) {
+        if source.place.is_vm() {
+            plan.offer("Repair the template, so that linked clones work", source.request(&TEMPLATE));
+        }
+        Some(format!("{vmid} is flagged as a template, but its {} was never converted to a base image", disk.slot))
+    } else if let Some(other) = storage.filter(|wanted| disks.iter().any(|disk| disk.volume.storage() != *wanted)) {
+        Some(format!("a linked clone stays on its template's storage, and {} was asked for", escaped(other)))
+    } else if let Some(disk) = with(Conversion::Unknown)
+        && client.can_link_clone(&source.place).await != Ok(true)
+    {
+        Some(format!("the server does not offer linked clones on {}", disk.storage()))
+    } else {
+        None
+    }
+}
+
+/// The drives that a clone gets its own volume for.
+pub fn copied_drives(source: &Inspected) -> Vec<Drive> {
+    let mut drives = source.config.drives();
+    drives.retain(|drive| matches!(drive.role, DiskRole::Disk | DiskRole::Firmware | DiskRole::CloudInit));
+    drives
+}
+
+/// Gives the storages that will hold the clone's volumes.
+fn check_storage(
+    source: &Inspected,
+    guest: &NewGuest,
+    wanted: Option<&str>,
+    linked: bool,
+    plan: &mut Plan,
+) -> Vec<Text> {
+    let (drives, node) = (copied_drives(source), &source.place.node);
+    let goes_to = |drive: &Drive| Some(Text::from(wanted.unwrap_or(drive.volume()?.storage())));
+    let names: BTreeSet<Text> = drives.iter().filter_map(goes_to).collect();
+    let content = disk_content(source.place.kind);
+    let takes_disks = |held: &[Text]| held.is_empty() || held.iter().any(|held| *held == content);
+    let usable = source.survey.resources.storage_on(node).filter(|row| row.available && takes_disks(&row.content));
+    let usable = listed(usable.map(|storage| &storage.name));
+    for name in &names {
+        source.require(plan, &format!("/storage/{}", name.raw()), "Datastore.AllocateSpace");
+        let Some(storage) = source.survey.resources.storage(node, name.raw()) else {
+            plan.fail(format!("{node} has no storage '{name}' that this login may see; those for disks are: {usable}"));
+            continue;
+        };
+        let sizes = drives.iter().filter(|drive| goes_to(drive).as_ref() == Some(name)).filter_map(|drive| drive.size);
+        let whole = Size(sizes.fold(0, |sum, size| size.0.saturating_add(sum)));
+        match storage.free() {
+            _ if !takes_disks(&storage.content) => {
+                plan.fail(format!("{name} does not accept `{content}` content; the storages for disks are: {usable}"));
+            }
+            _ if !storage.available => plan.fail(format!("{name} is not available on {node}")),
+            _ if wanted.is_some() && guest.planned.node != *node && !storage.shared => {
+                plan.fail(format!("{name} is not shared, and only shared storage takes a clone for another node"));
+            }
+            None => plan.not_checked(format!("the free space on {name}")),
+            Some(free) if free < Size::mib(64) => plan.fail(format!("{name} is full")),
+            Some(free) if whole > free && StorageType(storage.kind.as_ref()).is_thick() => {
+                plan.fail(format!("the clone needs {whole}, and {name} has only {free} free"));
+            }
+            Some(free) if whole > free && !linked => {
+                plan.warn(format!("{name} has {free} free, and the copy fails if the {whole} of disks hold more"));
+            }
+            Some(free) => plan.pass(format!("{name} has {free} free")),
+        }
+    }
+    names.into_iter().collect()
+}
+
+/// The first volume that ties a guest's clones to its own node.
+fn local_volume(source: &Inspected) -> Option<VolumeId> {
+    let (resources, node) = (&source.survey.resources, &source.place.node);
+    let drives = source.config.drives().into_iter().filter(|drive| drive.role != DiskRole::Unused);
+    let mut volumes = drives.filter_map(|drive| drive.volume().cloned());
+    volumes.find(|volume| resources.storage(node, volume.storage()).is_some_and(|storage| !storage.shared))
+}
+
+fn check_source(source: &Inspected, guest: &NewGuest, plan: &mut Plan) {
+    let (survey, from, to) = (&source.survey, &source.place.node, &guest.planned.node);
+    plan.copies_guest(source.state.clone());
+    source.require_free(plan);
+    guest.require(survey, "VM.Allocate", plan);
+    let bridges: BTreeSet<Text> = source.config.nics().into_iter().filter_map(|nic| nic.bridge).collect();
+    if let Some(bridge) = bridges.iter().find(|bridge| !survey.access.may_use_bridge(bridge.raw())) {
+        source.require(plan, &format!("/sdn/zones/localnetwork/{}", bridge.raw()), "SDN.Use");
+    }
+    if source.status().is_up() {
+        if !source.place.is_vm() {
+            plan.fail("it is a running container, which Proxmox does not clone; shut it down first");
+        } else if source.config.get("tpmstate0").is_some() {
+            plan.fail("it is running and has a TPM, whose state cannot be copied while it runs; shut it down first");
+        } else {
+            plan.warn("it is running, so the clone's disks are only crash-consistent");
+        }
+    }
+    // For a node that is offline, the server would report success, and leave the clone where nobody can reach it.
+    if to == from || !check_node(survey, to, plan) {
+        return;
+    }
+    let mut volumes = copied_drives(source).into_iter().filter_map(|drive| drive.volume().cloned());
+    let missing = volumes.find(|volume| survey.resources.storage(to, volume.storage()).is_none());
+    if let Some(volume) = local_volume(source) {
+        plan.fail(format!("{volume} is on local storage, so a clone can be made only on {from}"));
+    } else if let Some(volume) = missing {
+        plan.fail(format!("{to} lacks the storage of {volume}"));
+    }
+}
