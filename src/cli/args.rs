@@ -126,9 +126,9 @@ pub enum Command {
     OnCluster(Verb),
     /// Open a guest's console or a node's shell in this terminal
     #[command(name = "console")]
-    Attach(super::reach::Machine),
+    Attach(super::remote::Machine),
     /// Run one of your own commands from the config
-    Run(super::own::RunArguments),
+    Run(super::user_command::RunArguments),
     /// Serve a simulated cluster on loopback, and print its settings as shell exports
     Simulate(SimulateArguments),
     #[command(flatten)]
@@ -180,7 +180,7 @@ pub enum Verb {
     /// List what was done from this machine; resume or undo what was cut short
     History(super::history::HistoryArguments),
     #[command(flatten)]
-    Reach(super::reach::ReachVerb),
+    Remote(super::remote::RemoteVerb),
     #[command(skip)]
     Act(Order),
     #[command(skip)]
@@ -190,12 +190,12 @@ pub enum Verb {
 impl Command {
     /// The guests and nodes that it is about, as they were typed.
     pub fn names(&self) -> &[String] {
-        use super::reach::ReachVerb::{Exec, Ssh, Web};
+        use super::remote::RemoteVerb::{Exec, Ssh, Web};
         match self {
-            Self::Attach(machine) | Self::OnCluster(Verb::Reach(Ssh { machine, .. } | Web(machine))) => {
+            Self::Attach(machine) | Self::OnCluster(Verb::Remote(Ssh { machine, .. } | Web(machine))) => {
                 std::slice::from_ref(&machine.name)
             }
-            Self::OnCluster(Verb::Show { guest } | Verb::Why { guest } | Verb::Reach(Exec { guest, .. })) => {
+            Self::OnCluster(Verb::Show { guest } | Verb::Why { guest } | Verb::Remote(Exec { guest, .. })) => {
                 std::slice::from_ref(guest)
             }
             Self::OnCluster(Verb::Act(order)) if ["guest", "node"].contains(&order.operation.takes.noun()) => {

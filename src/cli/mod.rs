@@ -18,16 +18,16 @@ mod log;
 mod login;
 mod meter;
 mod output;
-mod own;
 mod pasting;
 mod plan_text;
 mod progress;
-mod reach;
 mod reference;
+mod remote;
 mod resolve;
 mod rows;
 mod show;
 mod table;
+mod user_command;
 mod verbs;
 mod why;
 
@@ -36,9 +36,9 @@ pub use ask::TerminalPrompter;
 pub use exit::Exit;
 pub use login::{login, test as test_login};
 pub use output::{complain, remark, unless_output_was_lost};
-pub use own::run as run_own;
 pub use plan_text::preview as preview_text;
-pub use reach::open_console;
+pub use remote::open_console;
+pub use user_command::run as run_own;
 
 use crate::model::Result;
 use crate::service::Source;
@@ -57,7 +57,7 @@ pub async fn run(verb: &Verb, global: &Global, sources: &[Source]) -> Result<Exi
         Verb::Log { upid, follow } => log::run(upid, *follow, global, sources).await,
         Verb::Doctor(arguments) => doctor::run(arguments, global, sources).await,
         Verb::Explain { what } => explain::run(what, global, sources).await,
-        Verb::Reach(verb) => reach::run(verb, global, sources).await,
+        Verb::Remote(verb) => remote::run(verb, global, sources).await,
         Verb::Listed(asked) => listing::run(asked, global, sources).await,
         Verb::Act(order) => act::run(order, global, sources).await,
     }

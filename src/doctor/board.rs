@@ -15,7 +15,7 @@ const SETTLE: Duration = Duration::from_secs(12);
 pub struct Board {
     scanned: Vec<Finding>,
     /// What the last refresh showed, by id.
-    glimpses: HashMap<String, Glimpse>,
+    quick_findings: HashMap<String, QuickFinding>,
     not_checked: Vec<NotChecked>,
     last_full_scan: Option<Timestamp>,
     /// The guests that have been examined individually since the last full scan.
@@ -25,7 +25,7 @@ pub struct Board {
 }
 
 #[derive(Clone, Debug)]
-struct Glimpse {
+struct QuickFinding {
     finding: Finding,
     since: Timestamp,
     /// A later scan checked this in detail, and found nothing.
@@ -53,12 +53,12 @@ impl Board {
     }
 
     /// Updates the board with the findings of the quick rules after a refresh.
-    pub fn glanced(&mut self, report: Report, inventory: &Inventory) {
-        let mut earlier = std::mem::take(&mut self.glimpses);
+    pub fn quick_checked(&mut self, report: Report, inventory: &Inventory) {
+        let mut earlier = std::mem::take(&mut self.quick_findings);
         for finding in report.findings {
             let (id, fresh) = (finding.id(), (finding.seen, false));
-            let (since, overruled) = earlier.remove(&id).map_or(fresh, |glimpse| (glimpse.since, glimpse.overruled));
-            self.glimpses.insert(id, Glimpse { finding, since, overruled });
+            let (since, overruled) = earlier.remove(&id).map_or(fresh, |quick| (quick.since, quick.overruled));
+            self.quick_findings.insert(id, QuickFinding { finding, since, overruled });
         }
         self.scanned.retain(|finding| {
             let has_passed = earlier.contains_key(&finding.id()) && finding.seen <= report.taken;
@@ -90,8 +90,8 @@ impl Board {
                 self.scanned.push(finding.clone());
             }
         }
-        for glimpse in self.glimpses.values_mut().filter(|glimpse| is_covered(&glimpse.finding)) {
-            glimpse.overruled |= glimpse.since <= report.taken;
+        for quick in self.quick_findings.values_mut().filter(|quick| is_covered(&quick.finding)) {
+            quick.overruled |= quick.since <= report.taken;
         }
         match report.scope {
             Scope::Guests(guests) => self.looked_at.extend(guests.into_iter().map(|guest| (guest, report.taken))),
@@ -105,19 +105,16 @@ impl Board {
     }
 
     fn merge(&mut self) {
-        let mut unmatched: HashMap<&String, &Glimpse> = self.glimpses.iter().collect();
+        let mut unmatched: HashMap<&String, &QuickFinding> = self.quick_findings.iter().collect();
         let current = |finding: &Finding| match unmatched.remove(&finding.id()) {
-            Some(glimpse)
-                if glimpse.finding.severity != finding.severity && glimpse.finding.seen > finding.seen + SETTLE =>
-            {
-                glimpse.finding.clone()
+            Some(quick) if quick.finding.severity != finding.severity && quick.finding.seen > finding.seen + SETTLE => {
+                quick.finding.clone()
             }
             _ => finding.clone(),
         };
         self.shown = self.scanned.iter().map(current).collect();
-        let is_settled =
-            |glimpse: &&Glimpse| !glimpse.overruled && between(glimpse.since, glimpse.finding.seen) >= SETTLE;
-        self.shown.extend(unmatched.into_values().filter(is_settled).map(|glimpse| glimpse.finding.clone()));
+        let is_settled = |quick: &&QuickFinding| !quick.overruled && between(quick.since, quick.finding.seen) >= SETTLE;
+        self.shown.extend(unmatched.into_values().filter(is_settled).map(|quick| quick.finding.clone()));
         sort(&mut self.shown);
     }
 }
@@ -158,7 +155,7 @@ mod tests {
         }
     }
 
-    fn glance(board: &mut Board, second: i64, found: &[(&'static str, u32)]) -> Vec<&'static str> {
+    fn quick_check(board: &mut Board, second: i64, found: &[(&'static str, u32)]) -> Vec<&'static str> {
         let source = SourceId::new("lab");
         let guests =
             [100, 101].map(|vmid| Guest::unknown(GuestId::with_vmid(&source, vmid), "pve1".into(), GuestKind::Vm));
@@ -173,38 +170,38 @@ mod tests {
             tasks: Ok(Vec::new()),
             notices: Vec::new(),
         };
-        board.glanced(report(second, Scope::Everything, found), &inventory);
+        board.quick_checked(report(second, Scope::Everything, found), &inventory);
         board.findings().iter().map(|finding| finding.rule).collect()
     }
 
     #[test]
     fn a_fault_seen_only_in_the_inventory_must_last() {
         let mut board = Board::default();
-        assert!(glance(&mut board, 0, &[("stale-lock", 100)]).is_empty());
-        assert!(glance(&mut board, 4, &[]).is_empty());
-        assert!(glance(&mut board, 14, &[("stale-lock", 100)]).is_empty());
-        assert_eq!(glance(&mut board, 26, &[("stale-lock", 100)]), ["stale-lock"]);
+        assert!(quick_check(&mut board, 0, &[("stale-lock", 100)]).is_empty());
+        assert!(quick_check(&mut board, 4, &[]).is_empty());
+        assert!(quick_check(&mut board, 14, &[("stale-lock", 100)]).is_empty());
+        assert_eq!(quick_check(&mut board, 26, &[("stale-lock", 100)]), ["stale-lock"]);
     }
 
     #[test]
     fn a_scans_finding_stays_until_the_inventory_shows_it_gone() {
         let mut board = Board::default();
-        glance(&mut board, 0, &[("stale-lock", 100)]);
+        quick_check(&mut board, 0, &[("stale-lock", 100)]);
         board.scanned(report(
             1,
             Scope::Everything,
             &[("stale-lock", 100), ("missing-iso", 101), ("no-boot-disk", 102)],
         ));
-        assert_eq!(glance(&mut board, 2, &[("stale-lock", 100)]), ["stale-lock", "missing-iso"]);
-        assert_eq!(glance(&mut board, 4, &[]), ["missing-iso"]);
+        assert_eq!(quick_check(&mut board, 2, &[("stale-lock", 100)]), ["stale-lock", "missing-iso"]);
+        assert_eq!(quick_check(&mut board, 4, &[]), ["missing-iso"]);
     }
 
     #[test]
     fn a_closer_look_at_one_guest_overrules_a_lagging_inventory() {
         let mut board = Board::default();
-        glance(&mut board, 0, &[("frozen-guest", 100)]);
+        quick_check(&mut board, 0, &[("frozen-guest", 100)]);
         board.scanned(report(1, Scope::Everything, &[("frozen-guest", 100), ("missing-iso", 101)]));
         board.scanned(report(20, Scope::Guests(vec![GuestKey::Vmid(100)]), &[]));
-        assert_eq!(glance(&mut board, 22, &[("frozen-guest", 100)]), ["missing-iso"]);
+        assert_eq!(quick_check(&mut board, 22, &[("frozen-guest", 100)]), ["missing-iso"]);
     }
 }

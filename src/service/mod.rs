@@ -1,23 +1,23 @@
 //! Sources, polling and the read-only gate: all that the front ends may use.
 
+mod address_scan;
 mod connect;
-mod explaining;
-mod finding;
+mod explain;
 mod poller;
 mod rates;
-mod reach;
 #[cfg(test)]
 mod reference;
 pub mod registry;
+mod remote;
 mod source;
-mod watching;
+mod timeline;
 
 #[cfg(test)]
 pub use connect::cluster_listings;
 pub use connect::{listings, open, operation, operations, own_token_command};
-pub use explaining::Explained;
+pub use explain::Explained;
 pub use poller::{Poll, Poller};
-pub use reach::browse;
+pub use remote::browse;
 pub use source::Source;
 
 pub use crate::doctor::Board;

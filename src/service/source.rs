@@ -22,8 +22,8 @@ pub struct Source {
     insecure: bool,
     journal: Journal,
     rates: Arc<Mutex<Rates>>,
-    pub(super) networks: Arc<super::finding::Networks>,
-    pub(super) seen: Arc<Mutex<super::watching::Seen>>,
+    pub(super) networks: Arc<super::address_scan::Networks>,
+    pub(super) change_log: Arc<Mutex<super::timeline::ChangeLog>>,
     claims: Claims,
     /// Held by a running part that must not run beside the others.
     turn: Arc<tokio::sync::Mutex<()>>,
@@ -46,7 +46,7 @@ impl Source {
             journal,
             rates: Arc::default(),
             networks: Arc::default(),
-            seen: Arc::default(),
+            change_log: Arc::default(),
             claims,
             turn: Arc::default(),
         }

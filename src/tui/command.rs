@@ -36,7 +36,7 @@ pub enum Command {
     PreviousMatch,
     Actions,
     Operate(&'static Operation),
-    Reach(Way),
+    Remote(Way),
     Leave,
     ScrollBack,
     ScrollForward,
@@ -67,7 +67,7 @@ pub enum Command {
     /// To the profile at this place, or to all. Chosen from a menu; it has no key.
     Switch(Option<usize>),
     /// One of the user's own, by its place in the config.
-    Own(usize),
+    User(usize),
 }
 
 /// What has the keyboard. A key may mean two things where their scopes do not meet.
@@ -85,7 +85,7 @@ pub enum Scope {
 }
 
 #[derive(Debug)]
-pub struct Entry {
+pub struct CommandEntry {
     /// The name that keymaps and the palette use.
     pub id: &'static str,
     pub command: Command,
@@ -102,11 +102,17 @@ const PAGES: &[Scope] = &[Scope::List, Scope::Detail, Scope::Log];
 const PAGES_AND_MENU: &[Scope] = &[Scope::List, Scope::Detail, Scope::Log, Scope::Menu];
 const PAGES_AND_PLAN: &[Scope] = &[Scope::List, Scope::Detail, Scope::Log, Scope::Plan];
 
-static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+static TABLE: LazyLock<Vec<CommandEntry>> = LazyLock::new(|| {
     use Command::*;
     let mut table = Vec::new();
     let mut add = |group, rows: &[(&'static str, Command, &'static [Scope], &'static str)]| {
-        table.extend(rows.iter().map(|&(id, command, scopes, about)| Entry { id, command, about, group, scopes }));
+        table.extend(rows.iter().map(|&(id, command, scopes, about)| CommandEntry {
+            id,
+            command,
+            about,
+            group,
+            scopes,
+        }));
     };
     add("Actions", &[("actions", Actions, PAGES, "Open the action menu")]);
     for operation in service::operations() {
@@ -134,10 +140,10 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     add(
         "Connecting",
         &[
-            ("console", Reach(Way::Console), PAGES_AND_MENU, "Open its console or shell"),
-            ("ssh", Reach(Way::Ssh), PAGES_AND_MENU, "Log in with ssh"),
-            ("exec", Reach(Way::Exec), PAGES_AND_MENU, "Run a command by its agent"),
-            ("web", Reach(Way::Web), PAGES_AND_MENU, "Open it in the web interface"),
+            ("console", Remote(Way::Console), PAGES_AND_MENU, "Open its console or shell"),
+            ("ssh", Remote(Way::Ssh), PAGES_AND_MENU, "Log in with ssh"),
+            ("exec", Remote(Way::Exec), PAGES_AND_MENU, "Run a command by its agent"),
+            ("web", Remote(Way::Web), PAGES_AND_MENU, "Open it in the web interface"),
             ("leave", Leave, &[Scope::Console], "Leave a console"),
             ("scroll-back", ScrollBack, &[Scope::Console], "Scroll a console back"),
             ("scroll-forward", ScrollForward, &[Scope::Console], "Scroll it forward"),
@@ -206,25 +212,25 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     table
 });
 
-pub fn table() -> &'static [Entry] {
+pub fn table() -> &'static [CommandEntry] {
     &TABLE
 }
 
 /// Made once, and needed until the program ends.
-pub fn own_entries(commands: &[OwnCommand]) -> &'static [Entry] {
+pub fn user_entries(commands: &[OwnCommand]) -> &'static [CommandEntry] {
     let entry = |(index, command): (usize, &OwnCommand)| {
         let name: &str = escaped(&command.name).leak();
-        Entry { id: name, command: Command::Own(index), about: name, group: "Yours", scopes: PAGES_AND_MENU }
+        CommandEntry { id: name, command: Command::User(index), about: name, group: "Yours", scopes: PAGES_AND_MENU }
     };
     commands.iter().enumerate().map(entry).collect::<Vec<_>>().leak()
 }
 
 /// The entries of each group, in order.
-pub fn groups() -> impl Iterator<Item = &'static [Entry]> {
+pub fn groups() -> impl Iterator<Item = &'static [CommandEntry]> {
     table().chunk_by(|a, b| a.group == b.group)
 }
 
-impl Entry {
+impl CommandEntry {
     pub fn meets(&self, other: &Self) -> bool {
         self.scopes.iter().any(|scope| other.scopes.contains(scope))
     }

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use secrecy::SecretString;
 use tokio::sync::oneshot;
 
-use super::reach::{Visit, Visited};
+use super::remote::{RemoteEvent, RemoteRequest};
 use super::state::{JobId, Pick, PlanId};
-use super::wizard::{Errand, Reply};
+use super::wizard::{WizardEffect, WizardReply};
 use crate::config::ProfileCard;
 use crate::model::listing::{Listing, Table};
 use crate::model::{
-    AgentState, Chart, Choice, Diagnosis, Filter, Guest, GuestDetail, GuestId, GuestKey, Inventory, Node, NodeDetail,
-    Preview, Program, Report, Request, Result, ScanProgress, Scope, SourceId, Storage, StorageDetail, Subject, Tally,
-    TaskId, Timeframe,
+    AgentState, Chart, Choice, Diagnosis, Error, Filter, Guest, GuestDetail, GuestId, GuestKey, Inventory, Node,
+    NodeDetail, Preview, Program, Report, Request, Result, ScanProgress, Scope, SourceId, Storage, StorageDetail,
+    Subject, Tally, TaskId, Timeframe,
 };
 use crate::service::{Entry, Explained, Outcome, Poll, Progress, Question, Recovery, Source, TaskUpdate};
 
@@ -22,7 +22,7 @@ pub enum Event {
     /// A second has passed.
     Tick,
     Poll(Poll),
-    News(News),
+    Broadcast(Broadcast),
     Plan(PlanId, PlanEvent),
     Doctor(SourceId, DoctorEvent),
     Question(Question, oneshot::Sender<SecretString>),
@@ -43,7 +43,7 @@ pub enum PlanEvent {
 
 pub enum DoctorEvent {
     /// What the quick rules make of a refresh.
-    Glanced(Report, Arc<Inventory>),
+    QuickChecked(Report, Arc<Inventory>),
     /// From the full scan with this serial number.
     Progress(u64, ScanProgress),
     Scanned(u64, Result<Report>),
@@ -51,17 +51,17 @@ pub enum DoctorEvent {
     Explained(PlanId, Box<Explained>),
 }
 
-/// What every open view hears of. Each takes what is meant for it.
-pub enum News {
+/// A message to every open view. Each takes what is meant for it.
+pub enum Broadcast {
     /// A source was refreshed, or failed to be.
     Polled,
     /// What is shown may be out of date: the user said so, or a plan has ended.
     Outdated,
     /// The findings have changed, or which of them are wanted.
-    Examined,
+    FindingsChanged,
     Explained(u64, Result<Box<Explained>>),
     Diagnosed(u64, Result<Diagnosis>),
-    Started(JobId),
+    JobStarted(JobId),
     Detail(Pick, Result<Detail>),
     Agent(Pick, AgentState),
     Charts(Pick, Timeframe, Result<Vec<Chart>>),
@@ -74,14 +74,17 @@ pub enum News {
     /// What was saved in the editor that was opened under this serial number.
     Edited(u64, Result<String>),
     /// The plan that the user is watching has made this guest.
-    Made(GuestId),
+    GuestCreated(GuestId),
     /// From the scan for addresses with this serial number.
-    Sought(u64, SourceId, Tally),
-    /// From the visit with this serial number.
-    Visited(u64, Visited),
-    Wizard(Reply),
+    AddressScanProgressed(u64, SourceId, Tally),
+    /// From the remote request with this serial number.
+    Remote(u64, RemoteEvent),
+    Wizard(WizardReply),
+    /// The unfinished plans of every source.
+    Unfinished(Trigger, Vec<Entry>),
+    KeepFailed(Error),
     /// The program that was lent the terminal under this serial number has ended.
-    Returned(u64, Result<()>),
+    ProgramEnded(u64, Result<()>),
 }
 
 #[derive(Clone)]
@@ -93,13 +96,13 @@ pub enum Detail {
 
 /// A copy of a row that has details, for a request to take along.
 #[derive(Clone, Debug)]
-pub enum Resource {
+pub enum OwnedSubject {
     Guest(Box<Guest>),
     Node(Node),
     Storage(Storage),
 }
 
-impl Resource {
+impl OwnedSubject {
     pub fn of(subject: Subject<'_>) -> Option<Self> {
         match subject {
             Subject::Guest(guest) => Some(Self::Guest(Box::new(guest.clone()))),
@@ -132,13 +135,13 @@ pub enum DoctorEffect {
 #[derive(Debug)]
 pub enum Effect {
     /// The user is acting.
-    Touch,
+    UserActive,
     /// One source, or all.
     Refresh(Option<SourceId>),
-    Detail(Resource),
+    Detail(OwnedSubject),
     Agent(Box<Guest>),
-    Charts(Resource, Timeframe),
-    List(&'static Listing, SourceId, Option<Resource>),
+    Charts(OwnedSubject, Timeframe),
+    List(&'static Listing, SourceId, Option<OwnedSubject>),
     /// Replaces the log that is being followed.
     Follow(u64, TaskId),
     Unfollow,
@@ -148,16 +151,20 @@ pub enum Effect {
     Edit(u64, String),
     Plan(PlanId, Request),
     Recover(PlanId, Box<Entry>, Recovery),
-    /// Its news carries the serial number. It displaces the one before.
-    Visit(u64, Visit),
+    /// Its events carry the serial number. It replaces the one before.
+    Remote(u64, RemoteRequest),
     /// Hangs up, or stops waiting.
-    EndVisit,
+    EndRemote,
     /// Scans these for the addresses in the filter, in place of any earlier scan.
-    Seek(u64, Filter, Vec<Arc<Inventory>>),
+    ScanAddresses(u64, Filter, Vec<Arc<Inventory>>),
     Open(Vec<ProfileCard>),
     /// Polls these sources from now on, and no others.
     Watch(Vec<SourceId>),
-    Wizard(Errand),
+    Wizard(WizardEffect),
+    /// Reads the journal for plans that stopped with something half made.
+    FindUnfinished(Trigger),
+    /// Stops offering an unfinished plan.
+    KeepUnfinished(Box<Entry>),
     Run(PlanId),
     Cancel(JobId),
     /// Drops the job's plans that have not begun.
@@ -165,9 +172,16 @@ pub enum Effect {
     Doctor(SourceId, DoctorEffect),
     Copy(String),
     /// Gives the terminal to a program until it ends.
-    Lend(u64, Program, Pause),
+    RunProgram(u64, Program, Pause),
     Suspend,
     Quit,
+}
+
+/// Why the journal is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trigger {
+    Startup,
+    User,
 }
 
 /// When what a program has printed stays in view until Enter is pressed.

@@ -1,14 +1,14 @@
 //! The console. One `App` owns the state; events go in, effects come out, and `runtime` does the I/O.
 
 mod app;
+mod appearance;
 mod command;
 mod doctor;
 mod event;
-mod look;
 mod overlays;
 mod pages;
 mod panes;
-mod reach;
+mod remote;
 mod runtime;
 mod state;
 #[cfg(test)]

@@ -5,11 +5,13 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::command::{Command, Scope};
-use super::event::{Effect, News};
+use super::event::{Broadcast, Effect};
 use super::state::{Pick, World};
 use super::widgets::Hint;
 pub use crate::model::Tone;
 use crate::model::{Error, Finding, Offer};
+
+pub const READ_ONLY: &str = "read-only mode is on";
 
 pub enum Input {
     Command(Command),
@@ -30,7 +32,7 @@ pub enum Intent {
     /// From a menu, for the rows that it opened on. A refresh may have moved the selection since.
     Chosen(Command, Vec<Pick>),
     Effect(Effect),
-    News(News),
+    Broadcast(Broadcast),
     Say(Tone, String),
 }
 
@@ -97,7 +99,7 @@ pub trait View {
 
     fn closed(&mut self, _cx: &mut Context) {}
 
-    fn hear(&mut self, _news: &News, _cx: &mut Context) {}
+    fn receive(&mut self, _news: &Broadcast, _cx: &mut Context) {}
 
     /// Does no I/O. It may note where things were drawn, for scrolling and the mouse.
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World);
@@ -132,7 +134,7 @@ pub trait View {
     }
 
     /// Whether it has lost its reason to be open.
-    fn is_spent(&self) -> bool {
+    fn should_close(&self) -> bool {
         false
     }
 }

@@ -6,8 +6,8 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use super::appearance::{Key, Keymap, Lookup, Theme};
 use super::command::{Command, Scope};
-use super::look::{Key, Keymap, Lookup, Theme};
 use super::widgets::{Cursor, Dialog, Doc, Hint, highlight, put_lines, row};
 
 /// What a user with nothing configured chose to do.
@@ -44,7 +44,7 @@ impl WelcomeScreen {
             (Some(offer), _) => return Some(offer.1),
             (_, Lookup::Command(Command::Open)) => return Some(OFFERS[self.cursor.index].1),
             (_, Lookup::Command(Command::Quit | Command::Back)) => return Some(Welcome::Quit),
-            (_, Lookup::Command(movement)) => _ = self.cursor.obey(movement, OFFERS.len()),
+            (_, Lookup::Command(movement)) => _ = self.cursor.handle(movement, OFFERS.len()),
             _ => {}
         }
         None

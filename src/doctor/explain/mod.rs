@@ -47,7 +47,7 @@ pub struct Names {
 /// A known cause in general terms, for the reference.
 #[cfg(test)]
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Entry {
+pub struct CatalogueEntry {
     pub id: &'static str,
     pub area: &'static str,
     pub cause: String,
@@ -65,9 +65,9 @@ pub fn explain(text: &str, source: Option<&SourceId>) -> Verdict {
 
 /// Every known cause, area by area.
 #[cfg(test)]
-pub fn entries() -> impl Iterator<Item = Entry> {
+pub fn entries() -> impl Iterator<Item = CatalogueEntry> {
     let nothing = Captured::default();
-    catalogue::failures().iter().map(move |failure| Entry {
+    catalogue::failures().iter().map(move |failure| CatalogueEntry {
         id: &failure.id,
         area: failure.area,
         cause: nothing.fill(&failure.cause, None),

@@ -3,16 +3,15 @@
 use super::App;
 use crate::tui::command::Command;
 use crate::tui::doctor;
-use crate::tui::event::{Effect, News};
-use crate::tui::overlays::{ConfirmQuit, Palette, PlanDialog, Sheet, actions, fixes};
+use crate::tui::event::{Broadcast, Effect, Trigger};
+use crate::tui::overlays::{ConfirmQuit, InfoDialog, Palette, PlanDialog, actions, fixes};
 use crate::tui::state::Pick;
 use crate::tui::view::{Context, Input, Intent, Role};
-use crate::tui::wizard::{self, Errand, Occasion};
-use crate::tui::{pages, reach};
+use crate::tui::{pages, remote, wizard};
 
 impl App {
-    pub(super) fn obey(&mut self, command: Command) {
-        self.obey_for(command, None);
+    pub(super) fn handle(&mut self, command: Command) {
+        self.handle_for(command, None);
     }
 
     fn picks_or(&self, named: Option<Vec<Pick>>) -> Vec<Pick> {
@@ -25,23 +24,23 @@ impl App {
     }
 
     /// Without `named` rows, it is for those that are selected now.
-    pub(super) fn obey_for(&mut self, command: Command, named: Option<Vec<Pick>>) {
+    pub(super) fn handle_for(&mut self, command: Command, named: Option<Vec<Pick>>) {
         let loses_nothing =
             || self.world.jobs.running().next().is_none() && self.world.drafts.titles(&self.world.jobs).is_empty();
         let intent = match command {
             Command::Quit if loses_nothing() || self.top().role() == Role::Quit => Intent::Effect(Effect::Quit),
             Command::Quit => Intent::Overlay(Box::new(ConfirmQuit::default())),
             Command::Suspend => Intent::Effect(Effect::Suspend),
-            Command::Help if self.top().role() != Role::Help => Intent::Overlay(Box::new(Sheet::help())),
-            _ if !self.overlays.is_empty() => return self.give(Input::Command(command)),
-            Command::Status => Intent::Overlay(Box::new(Sheet::status())),
+            Command::Help if self.top().role() != Role::Help => Intent::Overlay(Box::new(InfoDialog::help())),
+            _ if !self.overlays.is_empty() => return self.send_input(Input::Command(command)),
+            Command::Status => Intent::Overlay(Box::new(InfoDialog::status())),
             Command::ShowJob(job) => Intent::Overlay(Box::new(PlanDialog::showing(job))),
             Command::Palette => {
                 let scope = self.page().scope(&self.world);
                 Intent::Overlay(Box::new(Palette::new(scope, &self.picks_or(named), &self.world)))
             }
             Command::Refresh => {
-                self.tell(&News::Outdated);
+                self.broadcast(&Broadcast::Outdated);
                 Intent::Effect(Effect::Refresh(None))
             }
             Command::Show(screen) => {
@@ -59,9 +58,9 @@ impl App {
             Command::Operate(operation) => {
                 return self.with_picks(named, |picks, cx| actions::begin(operation, picks, cx));
             }
-            Command::Reach(way) => return self.with_picks(named, |picks, cx| reach::begin(way, picks, cx)),
-            Command::Own(index) => {
-                return self.with_picks(named, |picks, cx| reach::own::begin(index, picks, cx));
+            Command::Remote(way) => return self.with_picks(named, |picks, cx| remote::begin(way, picks, cx)),
+            Command::User(index) => {
+                return self.with_picks(named, |picks, cx| remote::user_commands::begin(index, picks, cx));
             }
             Command::Profiles => self.profile_menu(),
             Command::Switch(only) => self.choose_profiles(only),
@@ -78,12 +77,12 @@ impl App {
             Command::Scan => return self.toggle_scan(),
             Command::ProblemsOnly => {
                 self.world.problems_only = !self.world.problems_only;
-                Intent::News(News::Examined)
+                Intent::Broadcast(Broadcast::FindingsChanged)
             }
             Command::New => return self.with_picks(named, wizard::open),
-            Command::Unfinished => Intent::Effect(Errand::Unfinished(Occasion::Asked).into()),
+            Command::Unfinished => Intent::Effect(Effect::FindUnfinished(Trigger::User)),
             Command::Plans => return self.with_top(|_, cx| actions::open_plans(cx)),
-            _ => return self.give(Input::Command(command)),
+            _ => return self.send_input(Input::Command(command)),
         };
         self.intents.push(intent);
     }

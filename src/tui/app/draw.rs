@@ -7,7 +7,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Widget};
 
-use super::{App, chrome};
+use super::{App, header};
 use crate::tui::command::Command;
 use crate::tui::panes::Screen;
 use crate::tui::view::View;
@@ -30,10 +30,10 @@ impl App {
         }
         let text_width = area.inner(PADDING).width;
         let has_data = world.clusters.iter().any(|cluster| cluster.inventory.is_some());
-        let banner = chrome::banner(world, text_width, usize::from(area.height / if has_data { 6 } else { 2 }).max(2));
+        let banner = header::banner(world, text_width, usize::from(area.height / if has_data { 6 } else { 2 }).max(2));
         let [header, tabs, notices, body, footer] =
             Layout::vertical([Length(1), Length(1), Length(banner.len() as u16), Fill(1), Length(1)]).areas(area);
-        for end in chrome::header(world, text_width.into()) {
+        for end in header::ends(world, text_width.into()) {
             put(buffer, header.inner(PADDING), end);
         }
         if let [only] = &world.clusters[..] {
@@ -72,7 +72,7 @@ impl App {
             self.tab_places.push((place, screen));
         }
         let rest = Rect { x, width: area.right() - x, ..area };
-        put(buffer, rest, chrome::background(world, rest.width.into()));
+        put(buffer, rest, header::background(world, rest.width.into()));
     }
 
     fn draw_footer(&self, footer: Rect, buffer: &mut Buffer) {

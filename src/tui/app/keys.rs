@@ -4,9 +4,9 @@ use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEvent, MouseEventK
 use ratatui::layout::Position;
 
 use super::App;
+use crate::tui::appearance::{Key, Lookup};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::Effect;
-use crate::tui::look::{Key, Lookup};
 use crate::tui::view::{Input, Intent};
 
 const WHEEL_ROWS: usize = 3;
@@ -15,12 +15,12 @@ impl App {
     pub(super) fn terminal_event(&mut self, event: Event) {
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
-                self.attend();
+                self.note_activity();
                 self.key(key.into());
             }
             Event::Paste(text) => {
-                self.attend();
-                self.give(Input::Paste(text));
+                self.note_activity();
+                self.send_input(Input::Paste(text));
             }
             Event::Mouse(mouse) => self.mouse(mouse),
             Event::Resize(..) => self.dirty = true,
@@ -28,15 +28,15 @@ impl App {
         }
     }
 
-    fn attend(&mut self) {
+    fn note_activity(&mut self) {
         (self.message, self.dirty) = (None, true);
         // Typing in a console is no reason to refresh lists that it hides.
         if !self.page().fills_screen() {
-            self.intents.push(Intent::Effect(Effect::Touch));
+            self.intents.push(Intent::Effect(Effect::UserActive));
         }
     }
 
-    pub(super) fn give(&mut self, input: Input) {
+    pub(super) fn send_input(&mut self, input: Input) {
         self.with_top(|view, cx| view.input(input, cx));
     }
 
@@ -52,11 +52,11 @@ impl App {
         match lookup {
             // As in a pager, `q` in a dialog leaves the dialog.
             Lookup::Command(Command::Quit) if alone && key.is_text() && !self.overlays.is_empty() => {
-                self.obey(Command::Back)
+                self.handle(Command::Back)
             }
-            Lookup::Command(command) => self.obey(command),
+            Lookup::Command(command) => self.handle(command),
             _ if alone || scope == Scope::Console => {
-                pressed.into_iter().for_each(|key| self.give(Input::Key(key.into())))
+                pressed.into_iter().for_each(|key| self.send_input(Input::Key(key.into())))
             }
             // A slip in a sequence does nothing, rather than whatever its last key means.
             _ => {}
@@ -69,15 +69,15 @@ impl App {
             MouseEventKind::ScrollUp => Command::Up,
             MouseEventKind::ScrollDown => Command::Down,
             MouseEventKind::Down(MouseButton::Left) if !self.top().fills_screen() => {
-                self.attend();
+                self.note_activity();
                 return match self.tab_places.iter().find(|(place, _)| self.overlays.is_empty() && place.contains(at)) {
-                    Some((_, screen)) => self.obey(Command::Show(*screen)),
-                    None => self.give(Input::Click(at)),
+                    Some((_, screen)) => self.handle(Command::Show(*screen)),
+                    None => self.send_input(Input::Click(at)),
                 };
             }
             _ => return,
         };
-        self.attend();
-        (0..if self.overlays.is_empty() { WHEEL_ROWS } else { 1 }).for_each(|_| self.give(Input::Command(wheel)));
+        self.note_activity();
+        (0..if self.overlays.is_empty() { WHEEL_ROWS } else { 1 }).for_each(|_| self.send_input(Input::Command(wheel)));
     }
 }

@@ -1,18 +1,18 @@
 //! The one owner of state. It routes events to views, and carries out what they intend.
 
-mod chrome;
 mod commands;
+mod doctor;
 mod draw;
-mod examining;
+mod header;
 mod keys;
-mod switching;
+mod profiles;
 
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
-use super::event::{Effect, Event, News, PlanEvent};
-use super::look::Key;
-use super::overlays::SecretPrompt;
+use super::appearance::Key;
+use super::event::{Broadcast, Effect, Event, PlanEvent};
+use super::overlays::{SecretPrompt, unfinished};
 use super::panes::{Screen, Screens};
 use super::state::{PlanId, World};
 use super::view::{Context, Intent, Role, Tone, View};
@@ -71,9 +71,9 @@ impl App {
                 if let Some(cluster) = self.world.clusters.iter_mut().find(|cluster| cluster.id == poll.source) {
                     cluster.take(poll, now);
                 }
-                self.tell(&News::Polled);
+                self.broadcast(&Broadcast::Polled);
             }
-            Event::News(news) => self.tell(&news),
+            Event::Broadcast(broadcast) => self.broadcast(&broadcast),
             Event::Plan(plan, event) => self.plan_event(plan, event),
             Event::Doctor(source, event) => self.doctor_event(source, event),
             Event::Question(question, answer) => {
@@ -89,9 +89,9 @@ impl App {
             Event::Terminate => self.intents.push(Intent::Effect(Effect::Quit)),
         }
         let open = self.overlays.len();
-        self.overlays.retain(|overlay| !overlay.is_spent());
+        self.overlays.retain(|overlay| !overlay.should_close());
         self.dirty |= self.overlays.len() != open;
-        self.settle()
+        self.apply_intents()
     }
 
     /// An idle console draws nothing: only a clock that is on show needs a new frame.
@@ -113,20 +113,21 @@ impl App {
         }
         let Some(job) = self.world.jobs.get(plan.job).filter(|job| ended && !job.is_running()) else { return };
         if job.unseen {
-            let (tone, standing) = job.standing();
-            self.intents.push(Intent::Say(tone, format!("{}: {standing}", job.title)));
+            let (tone, status) = job.status();
+            self.intents.push(Intent::Say(tone, format!("{}: {status}", job.title)));
         }
         self.recheck(plan.job);
         wizard::job_ended(plan.job, &mut Context { world: &mut self.world, intents: &mut self.intents });
-        self.tell(&News::Outdated);
+        self.broadcast(&Broadcast::Outdated);
     }
 
-    /// A covered page hears nothing, so it asks the cluster nothing.
-    fn tell(&mut self, news: &News) {
+    /// A covered page receives nothing, so it asks the cluster nothing.
+    fn broadcast(&mut self, broadcast: &Broadcast) {
         let cx = &mut Context { world: &mut self.world, intents: &mut self.intents };
-        wizard::hear(news, cx);
-        self.screens.hear(news, cx);
-        self.pages.last_mut().into_iter().chain(&mut self.overlays).for_each(|view| view.hear(news, cx));
+        wizard::receive(broadcast, cx);
+        unfinished::receive(broadcast, cx);
+        self.screens.receive(broadcast, cx);
+        self.pages.last_mut().into_iter().chain(&mut self.overlays).for_each(|view| view.receive(broadcast, cx));
     }
 
     fn page(&self) -> &dyn View {
@@ -157,7 +158,7 @@ impl App {
         }
     }
 
-    fn settle(&mut self) -> Vec<Effect> {
+    fn apply_intents(&mut self) -> Vec<Effect> {
         let mut effects = Vec::new();
         while !self.intents.is_empty() {
             for intent in std::mem::take(&mut self.intents) {
@@ -174,10 +175,10 @@ impl App {
                         self.overlays.push(overlay);
                         self.with_top(|view, cx| view.shown(cx));
                     }
-                    Intent::Command(command) => self.obey(command),
-                    Intent::Chosen(command, picks) => self.obey_for(command, Some(picks)),
+                    Intent::Command(command) => self.handle(command),
+                    Intent::Chosen(command, picks) => self.handle_for(command, Some(picks)),
                     Intent::Effect(effect) => effects.push(effect),
-                    Intent::News(news) => self.tell(&news),
+                    Intent::Broadcast(broadcast) => self.broadcast(&broadcast),
                     Intent::Say(tone, text) => self.message = Some(Message { tone, text, since: self.world.now }),
                 }
             }

@@ -5,8 +5,8 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::findings::{Findings, Row, jump_keys};
-use super::{standing, text};
+use super::findings::{FindingRow, Findings, jump_keys};
+use super::{status, text};
 use crate::model::Finding;
 use crate::tui::command::Command;
 use crate::tui::state::World;
@@ -27,8 +27,8 @@ impl Findings {
             title.push_span(Span::styled(format!(" {}", self.rows.len()), world.theme.muted));
         }
         let inner = pane.draw(buffer, title);
-        if standing::is_scanning(world) || standing::has_failed(world) || standing::unscanned(world).is_some() {
-            pane.footnote(buffer, standing::scan_state(world).to_string());
+        if status::is_scanning(world) || status::has_failed(world) || status::unscanned(world).is_some() {
+            pane.footnote(buffer, status::scan_state(world).to_string());
         }
         self.draw_rows(&pane, inner, buffer, world, focused);
     }
@@ -40,9 +40,9 @@ impl Findings {
         put_lines(buffer, below.inner(Margin::new(1, 0)), &prompt);
         let [left, right] = Layout::horizontal([Fill(1), Fill(1)]).areas(area);
         let beside = area.width >= WIDE;
-        let story = self.story(if beside { right.width } else { area.width }.saturating_sub(4), world);
+        let details = self.details(if beside { right.width } else { area.width }.saturating_sub(4), world);
         let notices = self.notices(if beside { left.width } else { area.width }.saturating_sub(4), world);
-        let [list, detail] = match &story {
+        let [list, detail] = match &details {
             None => [area, Rect::ZERO],
             Some(_) if beside => [left, right],
             // The list gives way, so that the selected finding is read whole.
@@ -60,7 +60,7 @@ impl Findings {
         if self.rows.len() > body.height.into() {
             pane.underline(buffer, self.index(world));
         }
-        let Some((title, lines)) = story else { return };
+        let Some((title, lines)) = details else { return };
         let pane = Pane { area: detail, theme, focused: self.reading };
         let inner = pane.draw(buffer, title);
         let window = self.scroll.window(lines.len(), inner.height.into());
@@ -74,19 +74,18 @@ impl Findings {
 
     fn title(&self, world: &World) -> Line<'static> {
         let theme = &world.theme;
-        let found = self.rows.iter().filter(|row| **row != Row::NotChecked).count();
+        let found = self.rows.iter().filter(|row| **row != FindingRow::NotChecked).count();
         let mut title = Line::from(Span::styled("Findings", theme.title));
         title.push_span(Span::styled(format!(" {found}"), theme.muted));
-        let (filter, silenced) = (self.field.value(), standing::silenced(world));
+        let (filter, silenced) = (self.field.value(), status::silenced(world));
         let remarks = [
             (!filter.is_empty()).then(|| Span::styled(format!("/{filter}"), theme.accent)),
             world.problems_only.then(|| Span::styled("problems only", theme.accent)),
-            standing::rules_not_checked(world)
-                .map(|rules| Span::styled(format!("? {rules} not checked"), theme.warning)),
+            status::rules_not_checked(world).map(|rules| Span::styled(format!("? {rules} not checked"), theme.warning)),
             (silenced > 0).then(|| Span::styled(format!("{silenced} silenced"), theme.muted)),
         ];
         title.extend(
-            remarks.into_iter().flatten().chain(standing::scan_state(world)).flat_map(|span| ["  ".into(), span]),
+            remarks.into_iter().flatten().chain(status::scan_state(world)).flat_map(|span| ["  ".into(), span]),
         );
         title
     }
@@ -101,7 +100,7 @@ impl Findings {
                 doc.retry(&world.key(Command::Scan));
             }
         }
-        if let Some(why) = standing::unscanned(world).filter(|_| !self.rows.is_empty()) {
+        if let Some(why) = status::unscanned(world).filter(|_| !self.rows.is_empty()) {
             doc.signed(Tone::Warning, &why);
         }
         doc.lines
@@ -122,7 +121,7 @@ impl Findings {
     }
 
     /// The selected row's title and text.
-    fn story(&self, room: u16, world: &World) -> Option<(Line<'static>, Vec<Line<'static>>)> {
+    fn details(&self, room: u16, world: &World) -> Option<(Line<'static>, Vec<Line<'static>>)> {
         let (theme, mut doc) = (&world.theme, Doc::new(&world.theme, room));
         let Some(finding) = self.row()?.finding(world) else {
             text::not_checked(&mut doc, world);
@@ -138,13 +137,13 @@ impl Findings {
         if title.width() + rule.width() <= doc.width {
             title.push_span(rule);
         }
-        text::story(&mut doc, finding);
+        text::details(&mut doc, finding);
         Some((title, doc.lines))
     }
 
     /// The key of every row, for when the list is too short to show them all.
     fn index(&self, world: &World) -> Line<'static> {
-        let entry = |(key, row): (char, &Row)| {
+        let entry = |(key, row): (char, &FindingRow)| {
             let name = row.finding(world).map_or("not checked".into(), short_subject);
             [Span::styled(key.to_string(), world.theme.key), format!(" {name}").into(), "  ".into()]
         };
@@ -158,7 +157,7 @@ impl Findings {
         self.body = Rect { x: area.x.saturating_sub(1), width: area.width + 2, ..area }.intersection(pane.area);
         if self.rows.is_empty() {
             let unmatched = format!("Nothing matches the filter. Press {} to clear it.", world.key(Command::Back));
-            let why = if self.field.value().is_empty() { standing::all_clear(world) } else { unmatched };
+            let why = if self.field.value().is_empty() { status::all_clear(world) } else { unmatched };
             return draw_notice(buffer, area, &why, theme);
         }
         let narrow = area.width < NARROW;
@@ -178,7 +177,7 @@ impl Findings {
                     tail.push_span(Span::styled(if finding.fixes.is_empty() { "   " } else { "fix" }, theme.good));
                 }
             } else {
-                let rules = standing::rules_not_checked(world).unwrap_or_default();
+                let rules = status::rules_not_checked(world).unwrap_or_default();
                 line.extend([Span::styled("? ", theme.warning), format!("{rules} could not check everything").into()]);
             }
             let [left, right] = Layout::horizontal([Fill(1), Length(tail.width() as u16)]).areas(row(area, offset));

@@ -5,11 +5,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::query::{Query, subject_of};
-use super::standing;
+use super::status;
 use crate::model::{Finding, Subject, counted};
+use crate::tui::appearance::{Key, Lookup};
 use crate::tui::command::{Command, Scope};
-use crate::tui::event::News;
-use crate::tui::look::{Key, Lookup};
+use crate::tui::event::Broadcast;
 use crate::tui::pages;
 use crate::tui::panes::Screen;
 use crate::tui::state::{Pick, World};
@@ -17,7 +17,7 @@ use crate::tui::view::{Context, Input, Intent, Tone, View};
 use crate::tui::widgets::{Cursor, Hint, Scroll, TextField};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Row {
+pub enum FindingRow {
     /// A place on a source's board, until that changes.
     Finding {
         cluster: usize,
@@ -26,7 +26,7 @@ pub enum Row {
     NotChecked,
 }
 
-impl Row {
+impl FindingRow {
     pub fn finding(self, world: &World) -> Option<&Finding> {
         let Self::Finding { cluster, index } = self else { return None };
         world.clusters.get(cluster)?.health.board().findings().get(index)
@@ -41,7 +41,7 @@ impl Row {
 pub struct Findings {
     /// Whether it is the Doctor screen, rather than a pane of the overview.
     pub(super) whole: bool,
-    pub(super) rows: Vec<Row>,
+    pub(super) rows: Vec<FindingRow>,
     pub(super) cursor: Cursor,
     /// Follows its finding through scans. `None` until the user moves, so the list stays at its top.
     selected: Option<String>,
@@ -81,20 +81,20 @@ impl Findings {
             for (index, finding) in cluster.health.board().findings().iter().enumerate() {
                 let wanted = finding.severity.is_problem() || self.whole && !world.problems_only;
                 if wanted && self.query_fault.is_none() && matches(finding, cluster.inventory.as_deref()) {
-                    ranked.push((finding.severity, Row::Finding { cluster: at, index }));
+                    ranked.push((finding.severity, FindingRow::Finding { cluster: at, index }));
                 }
             }
         }
         ranked.sort_by_key(|(severity, _)| *severity);
         self.rows = ranked.into_iter().map(|(_, row)| row).collect();
-        if self.whole && self.field.value().is_empty() && standing::not_checked(world).next().is_some() {
-            self.rows.push(Row::NotChecked);
+        if self.whole && self.field.value().is_empty() && status::not_checked(world).next().is_some() {
+            self.rows.push(FindingRow::NotChecked);
         }
         let followed = self.selected.as_ref().and_then(|id| self.rows.iter().position(|row| row.id(world) == *id));
         self.cursor.index = followed.unwrap_or(self.cursor.index).min(self.rows.len().saturating_sub(1));
     }
 
-    pub(super) fn row(&self) -> Option<Row> {
+    pub(super) fn row(&self) -> Option<FindingRow> {
         self.rows.get(self.cursor.index).copied()
     }
 
@@ -113,7 +113,7 @@ impl Findings {
     }
 
     fn step(&mut self, movement: Command, world: &World) {
-        if self.cursor.obey(movement, self.rows.len()) {
+        if self.cursor.handle(movement, self.rows.len()) {
             self.select(self.cursor.index, world);
         }
     }
@@ -163,7 +163,7 @@ impl Findings {
         }
     }
 
-    fn obey(&mut self, command: Command, cx: &mut Context) {
+    fn handle(&mut self, command: Command, cx: &mut Context) {
         match command {
             Command::Open | Command::Filter if !self.whole => {
                 self.select(self.cursor.index, cx.world);
@@ -184,7 +184,7 @@ impl Findings {
             }
             Command::Sort | Command::Reverse => cx.say(Tone::Warning, "Findings stay in order, the gravest first."),
             Command::Mark | Command::MarkAll => cx.say(Tone::Warning, "Only guests can be marked."),
-            movement if self.reading => _ = self.scroll.obey(movement),
+            movement if self.reading => _ = self.scroll.handle(movement),
             movement => self.step(movement, cx.world),
         }
     }
@@ -198,14 +198,14 @@ impl View for Findings {
     fn input(&mut self, input: Input, cx: &mut Context) {
         match input {
             input if self.filtering => self.type_filter(input, cx.world),
-            Input::Command(command) => self.obey(command, cx),
+            Input::Command(command) => self.handle(command, cx),
             Input::Key(key) => self.jump(key, cx),
             Input::Paste(_) | Input::Click(_) => {}
         }
     }
 
-    fn hear(&mut self, news: &News, cx: &mut Context) {
-        if matches!(news, News::Examined) {
+    fn receive(&mut self, broadcast: &Broadcast, cx: &mut Context) {
+        if matches!(broadcast, Broadcast::FindingsChanged) {
             self.reload(cx.world);
         }
     }
@@ -225,7 +225,7 @@ impl View for Findings {
             (world.problems_only, Command::ProblemsOnly, "show all"),
             (!self.field.value().is_empty(), Command::Back, "clear filter"),
             (finding.is_some_and(|finding| !finding.by_hand.is_empty()), Command::Copy, "copy commands"),
-            (true, Command::Scan, if standing::is_scanning(world) { "cancel scan" } else { "scan" }),
+            (true, Command::Scan, if status::is_scanning(world) { "cancel scan" } else { "scan" }),
             (self.whole, Command::Filter, "filter"),
             (self.whole && self.subject(world).is_some(), Command::Open, "details"),
             (true, Command::Next, "next pane"),

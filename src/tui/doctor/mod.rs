@@ -3,10 +3,10 @@
 mod draw;
 mod findings;
 mod query;
-mod standing;
+mod status;
 pub mod text;
 mod why;
 
 pub use findings::Findings;
-pub use standing::{counts, unscanned};
+pub use status::{counts, unscanned};
 pub use why::open as open_why;

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::standing;
+use super::status;
 use crate::model::{Finding, GuestKey, Severity, escaped, listed, some_of};
 use crate::service::{Explained, Recognition};
+use crate::tui::appearance::Theme;
 use crate::tui::command::Command;
-use crate::tui::look::Theme;
-use crate::tui::state::{Aftermath, Asked, Pick, Recheck, World};
+use crate::tui::state::{Answer, FollowUp, Pick, Recheck, World};
 use crate::tui::view::Tone;
 use crate::tui::widgets::{Doc, pad, sign};
 
@@ -41,7 +41,7 @@ pub fn headline(doc: &mut Doc, finding: &Finding, world: &World) {
 }
 
 /// All of a finding but its summary.
-pub fn story(doc: &mut Doc, finding: &Finding) {
+pub fn details(doc: &mut Doc, finding: &Finding) {
     labelled(doc, "Seen", &finding.evidence, Style::new());
     labelled(doc, "Cause", [&finding.cause], Style::new());
     labelled(doc, "Next", &finding.advice, Style::new());
@@ -71,7 +71,7 @@ pub fn findings_of(doc: &mut Doc, pick: &Pick, world: &World) {
 /// One reason, such as a dead node, often stands in the way of many rules.
 pub fn not_checked(doc: &mut Doc, world: &World) {
     let mut reasons: BTreeMap<_, (BTreeSet<&str>, BTreeSet<GuestKey>)> = BTreeMap::new();
-    for skipped in standing::not_checked(world) {
+    for skipped in status::not_checked(world) {
         let (rules, guests) = reasons.entry((&skipped.source, &skipped.reason)).or_default();
         rules.insert(skipped.rule);
         guests.extend(&skipped.guests);
@@ -103,11 +103,11 @@ pub fn explanation(doc: &mut Doc, explained: &Explained) {
 }
 
 /// What follows a plan's own result.
-pub fn aftermath(doc: &mut Doc, after: &Aftermath) {
+pub fn follow_up(doc: &mut Doc, after: &FollowUp) {
     match &after.explained {
-        Asked::No => {}
-        Asked::Waiting => doc.muted("Looking for the cause…"),
-        Asked::Answered(explained) => {
+        Answer::NotAnswer => {}
+        Answer::Waiting => doc.muted("Looking for the cause…"),
+        Answer::Ready(explained) => {
             doc.gap();
             explanation(doc, explained);
         }
@@ -115,19 +115,19 @@ pub fn aftermath(doc: &mut Doc, after: &Aftermath) {
     let Some(finding) = &after.finding else { return };
     let (rule, subject) = (finding.rule, finding.subject());
     match &after.recheck {
-        Asked::No => {}
-        Asked::Waiting => doc.item(Span::styled("▸ ", doc.theme.accent), "Checking again…", Style::new()),
-        Asked::Answered(Recheck::Gone(others)) => {
+        Answer::NotAnswer => {}
+        Answer::Waiting => doc.item(Span::styled("▸ ", doc.theme.accent), "Checking again…", Style::new()),
+        Answer::Ready(Recheck::Gone(others)) => {
             doc.signed(Tone::Good, &format!("Checked again: {rule} no longer finds {subject}."));
             for other in others {
                 let text = format!("But {} does: {}", other.rule, other.summary);
                 doc.item(mark(other.severity, doc.theme), &text, Style::new());
             }
         }
-        Asked::Answered(Recheck::Remains(summary)) => {
+        Answer::Ready(Recheck::Remains(summary)) => {
             doc.signed(Tone::Warning, &format!("Checked again: {rule} still finds {subject}: {summary}"));
         }
-        Asked::Answered(Recheck::Unknown(why)) => {
+        Answer::Ready(Recheck::Unknown(why)) => {
             let text = format!("Not known whether {rule} still finds {subject}: {why}");
             doc.item(Span::styled("? ", doc.theme.warning), &text, Style::new());
         }

@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 use super::text::labelled;
 use crate::model::{Diagnosis, Guest, Impact, Result, Subject, listed};
 use crate::tui::command::{Command, Scope};
-use crate::tui::event::{DoctorEffect, Effect, News};
+use crate::tui::event::{Broadcast, DoctorEffect, Effect};
 use crate::tui::state::{Pick, World};
 use crate::tui::view::{Context, Input, Role, Tone, View};
 use crate::tui::widgets::{Doc, Hint, Pane, Scroll, draw_notice, pad, put_lines, sign};
@@ -104,7 +104,7 @@ impl View for WhyPage {
                 let text = self.lines(u16::MAX, cx.world).iter().map(|line| format!("{line}\n")).collect();
                 cx.copy("the text", text);
             }
-            Input::Command(movement) => _ = self.scroll.obey(movement),
+            Input::Command(movement) => _ = self.scroll.handle(movement),
             _ => {}
         }
     }
@@ -115,10 +115,10 @@ impl View for WhyPage {
         }
     }
 
-    fn hear(&mut self, news: &News, cx: &mut Context) {
-        match news {
-            News::Outdated if self.diagnosis.is_some() => self.sample(cx),
-            News::Diagnosed(serial, result) if *serial == self.serial => {
+    fn receive(&mut self, broadcast: &Broadcast, cx: &mut Context) {
+        match broadcast {
+            Broadcast::Outdated if self.diagnosis.is_some() => self.sample(cx),
+            Broadcast::Diagnosed(serial, result) if *serial == self.serial => {
                 (self.diagnosis, self.sampled) = (Some(result.clone()), cx.world.now);
             }
             _ => {}

@@ -80,8 +80,8 @@ pub fn open_menu(picks: &[Pick], offers: Vec<Offer>, cx: &mut Context) {
     actions.retain(|action| action.operation.group != Group::Fixes);
     let is_folded = actions.len() > MOST_UNFOLDED;
     items.extend(menu_items(actions));
-    items.extend(crate::tui::reach::menu_group(picks, cx.world));
-    items.extend(crate::tui::reach::own::menu_group(picks, cx.world));
+    items.extend(crate::tui::remote::menu_group(picks, cx.world));
+    items.extend(crate::tui::remote::user_commands::menu_group(picks, cx.world));
     if matches!(picks, [Pick::Guest(_)]) {
         items.push(MenuItem::new(Command::Why, "Why", "Find out why it is slow or unreachable"));
     }
@@ -149,7 +149,7 @@ pub fn items(operation: &Operation, picks: &[Pick], fill: impl Fn(Request) -> Re
 pub fn open_plans(cx: &mut Context) {
     let jobs = &cx.world.jobs;
     let pressing: Vec<_> = jobs.started().filter(|job| job.is_running() || job.unseen).map(|job| job.id).collect();
-    let item = |job: &crate::tui::state::Job| MenuItem::new(Command::ShowJob(job.id), &job.title, job.standing().1);
+    let item = |job: &crate::tui::state::Job| MenuItem::new(Command::ShowJob(job.id), &job.title, job.status().1);
     let items: Vec<_> = jobs.started().map(item).collect();
     match pressing.as_slice() {
         [job] => cx.overlay(PlanDialog::showing(*job)),

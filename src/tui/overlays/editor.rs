@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use super::PlanDialog;
 use crate::model::{Error, Field, Present, Request};
 use crate::tui::command::{Command, Scope};
-use crate::tui::event::{Effect, News};
+use crate::tui::event::{Broadcast, Effect};
 use crate::tui::state::{Item, Pick, World};
 use crate::tui::view::{Context, Input, Tone, View};
 use crate::tui::widgets::{Dialog, Doc, Scroll};
@@ -66,18 +66,18 @@ impl View for Editor {
         }
     }
 
-    fn hear(&mut self, news: &News, cx: &mut Context) {
-        match news {
-            News::Present(request, Ok(present)) if *request == self.request && self.present.is_none() => {
+    fn receive(&mut self, broadcast: &Broadcast, cx: &mut Context) {
+        match broadcast {
+            Broadcast::Present(request, Ok(present)) if *request == self.request && self.present.is_none() => {
                 (self.text, self.present) = (present.value(self.field).into(), Some(present.clone()));
                 cx.effect(Effect::Edit(self.serial, self.text.clone()));
             }
-            News::Edited(serial, Ok(text)) if *serial == self.serial => {
+            Broadcast::Edited(serial, Ok(text)) if *serial == self.serial => {
                 (self.text, self.fault) = (text.clone(), None);
                 self.review(cx);
             }
-            News::Present(request, Err(why)) if *request == self.request => self.fault = Some(why.clone()),
-            News::Edited(serial, Err(why)) if *serial == self.serial => self.fault = Some(why.clone()),
+            Broadcast::Present(request, Err(why)) if *request == self.request => self.fault = Some(why.clone()),
+            Broadcast::Edited(serial, Err(why)) if *serial == self.serial => self.fault = Some(why.clone()),
             _ => {}
         }
     }

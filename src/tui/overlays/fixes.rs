@@ -85,7 +85,7 @@ impl View for FixMenu {
         match input {
             Input::Command(Command::Back) => cx.close(),
             Input::Command(Command::Open) => self.choose(self.cursor.index, cx),
-            Input::Command(movement) => _ = self.cursor.obey(movement, self.fixes().count()),
+            Input::Command(movement) => _ = self.cursor.handle(movement, self.fixes().count()),
             Input::Click(at) if self.body.contains(at) => self.choose(self.cursor.at(at.y - self.body.y), cx),
             Input::Key(key) => {
                 if let KeyCode::Char(digit @ '1'..='9') = key.code {

@@ -9,7 +9,7 @@ use ratatui::text::{Line, Span};
 use super::{PlanDialog, actions};
 use crate::model::{Choice, Error, Field, FieldKind, Finding, Operation, Presence, Present, Request, Result};
 use crate::tui::command::{Command, Scope};
-use crate::tui::event::{Effect, News};
+use crate::tui::event::{Broadcast, Effect};
 use crate::tui::state::{Item, Pick, World};
 use crate::tui::view::{Context, Input, Tone, View};
 use crate::tui::widgets::{Cursor, Dialog, Doc, Hint, TextField, highlight, pad, put, put_lines, row, width};
@@ -23,7 +23,7 @@ pub struct Form {
     operation: &'static Operation,
     title: String,
     picks: Vec<Pick>,
-    entries: Vec<Entry>,
+    entries: Vec<FormField>,
     focus: usize,
     choices: Option<Result<Vec<Choice>>>,
     /// Which of the focused field's choices is selected. With none, the text stands as typed.
@@ -38,12 +38,12 @@ pub struct Form {
 }
 
 #[derive(Clone)]
-struct Entry {
+struct FormField {
     field: &'static Field,
     text: TextField,
 }
 
-impl Entry {
+impl FormField {
     fn fault(&self, tried: bool) -> Option<String> {
         match self.text.value().trim() {
             "" => (tried && self.field.is_required()).then(|| "it is required".into()),
@@ -91,7 +91,7 @@ fn one_line(value: &str) -> TextField {
 impl Form {
     pub fn new(operation: &'static Operation, title: String, picks: Vec<Pick>) -> Self {
         let fields = operation.fields.iter().filter(|field| field.presence != Presence::Rare);
-        let entries = fields.map(|field| Entry { field, text: TextField::default() }).collect();
+        let entries = fields.map(|field| FormField { field, text: TextField::default() }).collect();
         Self {
             operation,
             title,
@@ -285,14 +285,14 @@ impl View for Form {
         }
     }
 
-    fn hear(&mut self, news: &News, _: &mut Context) {
-        if let News::Present(request, result) = news
+    fn receive(&mut self, broadcast: &Broadcast, _: &mut Context) {
+        if let Broadcast::Present(request, result) = broadcast
             && Some(request) == self.blank_request().as_ref()
             && self.present.is_none()
         {
             self.present_fault = result.as_ref().map(|present| self.start_from(present)).err().cloned();
         }
-        if let News::Choices(request, result) = news
+        if let Broadcast::Choices(request, result) = broadcast
             && Some(request) == self.blank_request().as_ref()
         {
             (self.choices, self.choice) = (Some(result.clone()), None);

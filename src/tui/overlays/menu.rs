@@ -174,7 +174,7 @@ impl View for Menu {
             Input::Command(Command::Open) => self.choose(cx),
             Input::Command(command) => match self.items.iter().find_map(|item| item.bound_to(command)) {
                 Some(item) => item.choose(&self.picks, cx),
-                None => _ = self.cursor.obey(command, self.shown_items().len()),
+                None => _ = self.cursor.handle(command, self.shown_items().len()),
             },
             Input::Click(at) => self.click(at, cx),
             Input::Key(_) | Input::Paste(_) => {}

@@ -33,23 +33,23 @@ enum Found {
 impl Palette {
     pub fn new(scope: Scope, picks: &[Pick], world: &World) -> Self {
         let actions = actions::available(picks, world);
-        let item = |entry: &command::Entry| {
+        let item = |entry: &command::CommandEntry| {
             let item = MenuItem::new(entry.command, entry.id, entry.about);
             if entry.command == Command::New {
                 return item.unless(wizard::unavailable(picks, world));
             }
-            if let Command::Reach(way) = entry.command {
-                return item.unless(crate::tui::reach::unavailable(way, picks, world));
+            if let Command::Remote(way) = entry.command {
+                return item.unless(crate::tui::remote::unavailable(way, picks, world));
             }
-            if let Command::Own(index) = entry.command {
+            if let Command::User(index) = entry.command {
                 let item = MenuItem::new(entry.command, entry.id.to_lowercase(), "Your own command");
-                return item.unless(crate::tui::reach::own::unavailable(index, picks, world));
+                return item.unless(crate::tui::remote::user_commands::unavailable(index, picks, world));
             }
             let Command::Operate(operation) = entry.command else { return item };
             let action = actions.iter().find(|action| action.operation.id == operation.id);
             item.unless(action.map_or(Some("not for what is selected".into()), |action| action.unavailable.clone()))
         };
-        let entries = command::table().iter().chain(world.keymap.own).filter(|entry| {
+        let entries = command::table().iter().chain(world.keymap.user_commands).filter(|entry| {
             entry.group != command::MOVING && entry.command != Command::Palette && entry.scopes.contains(&scope)
         });
         let commands: Vec<_> = entries.map(item).collect();
@@ -111,7 +111,7 @@ impl View for Palette {
                 }
                 None => {}
             },
-            Input::Command(movement) => _ = self.cursor.obey(movement, self.found.len()),
+            Input::Command(movement) => _ = self.cursor.handle(movement, self.found.len()),
             typed if self.query.edit(&typed) => self.search(cx.world),
             _ => {}
         }

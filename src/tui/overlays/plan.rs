@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 use super::plan_text;
 use crate::model::{Danger, Offer, SourceId, Spec, Subject, counted};
 use crate::tui::command::{Command, Scope};
-use crate::tui::event::{Effect, News};
+use crate::tui::event::{Broadcast, Effect};
 use crate::tui::pages::LogPage;
 use crate::tui::state::{Item, Job, JobId, Pick, World};
 use crate::tui::view::{Context, Input, Intent, Tone, View};
@@ -66,7 +66,7 @@ impl PlanDialog {
     fn run(&mut self, cx: &mut Context) {
         let effects = cx.world.jobs.start(self.job, cx.world.now);
         cx.effects(effects);
-        cx.intents.push(Intent::News(News::Started(self.job)));
+        cx.intents.push(Intent::Broadcast(Broadcast::JobStarted(self.job)));
         (self.confirmation, self.focus, self.following) = (None, None, true);
     }
 
@@ -74,7 +74,7 @@ impl PlanDialog {
         let label = cx.world.label(&Pick::from(&offer.request.target));
         // Another way to the same end is a fix for the same finding.
         let undone = cx.world.jobs.get(self.job).and_then(|job| self.item(job)).filter(|item| !item.is_done());
-        let item = Item::new(label, offer.request).fixing(undone.and_then(|item| item.aftermath.finding.clone()));
+        let item = Item::new(label, offer.request).fixing(undone.and_then(|item| item.follow_up.finding.clone()));
         let dialog = Self::open(offer.label, vec![item], self.form.take(), cx);
         // The other guests of a bulk job are still to be dealt with.
         if self.focus.is_none() {
@@ -83,7 +83,7 @@ impl PlanDialog {
         cx.overlay(dialog);
     }
 
-    fn obey(&mut self, command: Command, cx: &mut Context) {
+    fn handle(&mut self, command: Command, cx: &mut Context) {
         let Some(job) = cx.world.jobs.get(self.job) else { return cx.close() };
         match command {
             Command::Run if job.can_run() && self.has_shown_plan => match job.danger() {
@@ -127,7 +127,7 @@ impl PlanDialog {
                 self.focus = ((self.focus.map_or(0, |at| at + 1) + step) % places).checked_sub(1);
                 (self.scroll.top, self.following) = (0, true);
             }
-            movement if self.scroll.obey(movement) => self.following = movement == Command::Bottom,
+            movement if self.scroll.handle(movement) => self.following = movement == Command::Bottom,
             _ => {}
         }
     }
@@ -204,7 +204,7 @@ impl View for PlanDialog {
     fn input(&mut self, input: Input, cx: &mut Context) {
         match input {
             input if self.confirmation.is_some() => self.confirm(input, cx),
-            Input::Command(command) => self.obey(command, cx),
+            Input::Command(command) => self.handle(command, cx),
             Input::Key(key) => {
                 let KeyCode::Char(digit @ '1'..='9') = key.code else { return };
                 let offers = cx.world.jobs.get(self.job).and_then(|job| self.item(job)).map(Item::offers);
@@ -243,7 +243,7 @@ impl View for PlanDialog {
             Some(item) => plan_text::one(&mut doc, item, job),
             None => plan_text::many(&mut doc, job),
         }
-        plan_text::standing(&mut footer, item, job, world);
+        plan_text::status(&mut footer, item, job, world);
         if let Some(field) = &self.confirmation {
             footer.item("", &format!("Type {} to confirm.", answers(job, world).join(" or ")), world.theme.bad);
             footer.line(

@@ -5,8 +5,8 @@ use ratatui::text::{Line, Span};
 
 use crate::model::{Check, Preview, StepAbout, Verdict, between, brief, counted, percent};
 use crate::service::{Ending, Outcome};
-use crate::tui::doctor::text::aftermath;
-use crate::tui::look::Theme;
+use crate::tui::appearance::Theme;
+use crate::tui::doctor::text::follow_up;
 use crate::tui::state::{Item, Job, Stage, World, tone_of};
 use crate::tui::view::Tone;
 use crate::tui::widgets::{Doc, fit, pad, progress, sign, width};
@@ -23,7 +23,7 @@ pub fn one(doc: &mut Doc, item: &Item, job: &Job) {
                 step_as_it_runs(doc, item, index, step, job);
             }
             item.outcome().into_iter().for_each(|outcome| after(doc, outcome));
-            aftermath(doc, &item.aftermath);
+            follow_up(doc, &item.follow_up);
         }
     }
 }
@@ -155,7 +155,7 @@ pub fn many(doc: &mut Doc, job: &Job) {
             doc.item(INDENT, note, theme.muted);
         }
         let mut cause = Doc::new(theme, doc.width.saturating_sub(INDENT.len()) as u16);
-        aftermath(&mut cause, &item.aftermath);
+        follow_up(&mut cause, &item.follow_up);
         for mut line in cause.lines.into_iter().filter(|line| line.width() > 0) {
             line.spans.insert(0, INDENT.into());
             doc.line(line);
@@ -164,14 +164,14 @@ pub fn many(doc: &mut Doc, job: &Job) {
 }
 
 /// What must stay in view however the text is scrolled: how the job stands, and the offers.
-pub fn standing(doc: &mut Doc, item: Option<&Item>, job: &Job, world: &World) {
+pub fn status(doc: &mut Doc, item: Option<&Item>, job: &Job, world: &World) {
     let theme = doc.theme;
     let (alone, preview) = (job.items.len() == 1, item.and_then(|item| item.preview.as_ref()));
     match (job.started, preview) {
         (Some(started), _) => {
             let took = brief(between(started, job.ended.unwrap_or(world.now)));
             let time = if job.is_running() { format!("Running for {took}") } else { format!("Took {took}") };
-            doc.muted(&if alone { format!("{time}.") } else { format!("{time}: {}.", job.standing().1) });
+            doc.muted(&if alone { format!("{time}.") } else { format!("{time}: {}.", job.status().1) });
         }
         (None, Some(preview)) if preview.is_refused() => {
             let failed = counted(preview.failures().count(), "check");

@@ -25,7 +25,7 @@ impl View for ConfirmQuit {
         match input {
             Input::Command(Command::Run) => cx.effect(Effect::Quit),
             Input::Command(Command::Back) => cx.close(),
-            Input::Command(movement) => _ = self.scroll.obey(movement),
+            Input::Command(movement) => _ = self.scroll.handle(movement),
             _ => {}
         }
     }

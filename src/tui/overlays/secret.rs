@@ -59,7 +59,7 @@ impl View for SecretPrompt {
         Role::Secret
     }
 
-    fn is_spent(&self) -> bool {
+    fn should_close(&self) -> bool {
         self.answer.as_ref().is_some_and(oneshot::Sender::is_closed)
     }
 }

@@ -12,8 +12,8 @@ use super::listing::ListingView;
 use crate::model::listing::Of;
 use crate::model::{AgentState, Chart, Error, Known, Offer, Result, Task, Timeframe, between};
 use crate::tui::command::{Command, Scope};
-use crate::tui::event::{Detail, Effect, News, Resource};
-use crate::tui::reach::{self, CONSOLE};
+use crate::tui::event::{Broadcast, Detail, Effect, OwnedSubject};
+use crate::tui::remote::{self, CONSOLE};
 use crate::tui::state::{Pick, World};
 use crate::tui::view::{Context, Input, View};
 use crate::tui::widgets::{Cursor, Hint, Scroll};
@@ -58,7 +58,7 @@ impl<T> Fetched<T> {
 pub struct DetailPage {
     pub pick: Pick,
     /// As the list last showed it.
-    pub resource: Resource,
+    pub resource: OwnedSubject,
     pub detail: Fetched<Detail>,
     pub agent: Fetched<AgentState>,
     pub charts: Fetched<Vec<Chart>>,
@@ -75,7 +75,7 @@ pub struct DetailPage {
 }
 
 impl DetailPage {
-    pub fn new(resource: Resource) -> Self {
+    pub fn new(resource: OwnedSubject) -> Self {
         Self {
             pick: Pick::of(resource.subject()),
             resource,
@@ -96,9 +96,9 @@ impl DetailPage {
 
     pub fn tabs(&self) -> Vec<Tab> {
         let last: &[Tab] = match self.resource {
-            Resource::Guest(_) => &[Tab::Tasks, Tab::Config],
-            Resource::Node(_) => &[Tab::Tasks],
-            Resource::Storage(_) => &[],
+            OwnedSubject::Guest(_) => &[Tab::Tasks, Tab::Config],
+            OwnedSubject::Node(_) => &[Tab::Tasks],
+            OwnedSubject::Storage(_) => &[],
         };
         let listings = (0..self.listings.len()).map(Tab::Listing);
         [Tab::Summary, Tab::Charts].into_iter().chain(listings).chain(last.iter().copied()).collect()
@@ -117,8 +117,8 @@ impl DetailPage {
     }
 
     fn fetch(&mut self, mut forced: bool, cx: &mut Context) {
-        let Some(resource) = cx.world.find(&self.pick).and_then(Resource::of) else { return };
-        if let (Resource::Guest(now), Resource::Guest(then)) = (&resource, &self.resource) {
+        let Some(resource) = cx.world.find(&self.pick).and_then(OwnedSubject::of) else { return };
+        if let (OwnedSubject::Guest(now), OwnedSubject::Guest(then)) = (&resource, &self.resource) {
             forced |= (&now.status, &now.lock, &now.node) != (&then.status, &then.lock, &then.node);
         }
         self.resource = resource;
@@ -126,7 +126,7 @@ impl DetailPage {
         if self.detail.ask(10, forced, now) {
             cx.effect(Effect::Detail(self.resource.clone()));
         }
-        if let Resource::Guest(guest) = &self.resource
+        if let OwnedSubject::Guest(guest) = &self.resource
             && self.agent.ask(30, forced, now)
         {
             cx.effect(Effect::Agent(guest.clone()));
@@ -146,7 +146,7 @@ impl DetailPage {
         self.listing().into_iter().for_each(|listing| listing.shown(cx));
     }
 
-    fn obey(&mut self, command: Command, cx: &mut Context) {
+    fn handle(&mut self, command: Command, cx: &mut Context) {
         match command {
             Command::Back => cx.close(),
             Command::Next | Command::Previous => {
@@ -184,8 +184,8 @@ impl DetailPage {
             Command::Open if self.tab == Tab::Tasks => {
                 self.seen_tasks().get(self.cursor.index).into_iter().for_each(|task| cx.page(LogPage::of(task)));
             }
-            movement if self.tab == Tab::Tasks => _ = self.cursor.obey(movement, self.seen_tasks().len()),
-            movement => _ = self.scroll.obey(movement),
+            movement if self.tab == Tab::Tasks => _ = self.cursor.handle(movement, self.seen_tasks().len()),
+            movement => _ = self.scroll.handle(movement),
         }
     }
 }
@@ -197,11 +197,11 @@ impl View for DetailPage {
 
     fn input(&mut self, input: Input, cx: &mut Context) {
         match input {
-            Input::Command(command) => self.obey(command, cx),
+            Input::Command(command) => self.handle(command, cx),
             Input::Click(at) if self.tab == Tab::Tasks && self.task_rows.contains(at) => {
                 let index = self.cursor.at(at.y - self.task_rows.y);
                 if std::mem::replace(&mut self.cursor.index, index) == index {
-                    self.obey(Command::Open, cx);
+                    self.handle(Command::Open, cx);
                 }
             }
             Input::Click(at) => match self.tab_places.iter().find(|(place, _)| place.contains(at)) {
@@ -224,23 +224,23 @@ impl View for DetailPage {
         self.listing().into_iter().for_each(|listing| listing.shown(cx));
     }
 
-    fn hear(&mut self, news: &News, cx: &mut Context) {
-        self.listing().into_iter().for_each(|listing| listing.hear(news, cx));
+    fn receive(&mut self, broadcast: &Broadcast, cx: &mut Context) {
+        self.listing().into_iter().for_each(|listing| listing.receive(broadcast, cx));
         let now = cx.world.now;
-        match news {
-            News::Polled => self.fetch(false, cx),
-            News::Outdated => self.fetch(true, cx),
-            News::Detail(pick, result) if *pick == self.pick => {
+        match broadcast {
+            Broadcast::Polled => self.fetch(false, cx),
+            Broadcast::Outdated => self.fetch(true, cx),
+            Broadcast::Detail(pick, result) if *pick == self.pick => {
                 let selected = self.seen_tasks().get(self.cursor.index).map(|task| task.id.clone());
                 self.detail.take(result.clone(), now);
                 let index = self.seen_tasks().iter().position(|task| Some(&task.id) == selected.as_ref());
                 self.cursor.index = index.filter(|_| self.tab == Tab::Tasks).unwrap_or(0);
             }
-            News::Agent(pick, state) if *pick == self.pick => self.agent.take(Ok(state.clone()), now),
-            News::Charts(pick, timeframe, result) if (pick, timeframe) == (&self.pick, &self.timeframe) => {
+            Broadcast::Agent(pick, state) if *pick == self.pick => self.agent.take(Ok(state.clone()), now),
+            Broadcast::Charts(pick, timeframe, result) if (pick, timeframe) == (&self.pick, &self.timeframe) => {
                 self.charts.take(result.clone(), now);
             }
-            News::Examined => {}
+            Broadcast::FindingsChanged => {}
             _ => return,
         }
         self.text = None;
@@ -259,8 +259,8 @@ impl View for DetailPage {
             (self.charts_in_view, Command::Longer, "longer"),
             (self.charts_in_view, Command::Shorter, "shorter"),
             (true, Command::Actions, "actions"),
-            (reach::has_console(&self.pick, world), CONSOLE, "console"),
-            (matches!(self.resource, Resource::Guest(_)), Command::Why, "why slow"),
+            (remote::has_console(&self.pick, world), CONSOLE, "console"),
+            (matches!(self.resource, OwnedSubject::Guest(_)), Command::Why, "why slow"),
             (!matches!(self.tab, Tab::Charts | Tab::Tasks), Command::Copy, "copy"),
             (true, Command::Help, "help"),
         ];

@@ -10,7 +10,7 @@ use super::{guest, node, storage};
 use crate::model::{Task, Timeframe};
 use crate::tui::command::Command;
 use crate::tui::doctor;
-use crate::tui::event::{Detail, Resource};
+use crate::tui::event::{Detail, OwnedSubject};
 use crate::tui::panes::{guest_status, task_duration, task_state};
 use crate::tui::state::World;
 use crate::tui::view::Tone;
@@ -63,17 +63,17 @@ impl DetailPage {
 
     fn title(&self, world: &World) -> Line<'static> {
         let name = match &self.resource {
-            Resource::Guest(guest) if world.find(&self.pick).is_none() => guest.label(),
-            Resource::Guest(_) => world.label(&self.pick),
-            Resource::Node(_) => format!("Node {}", world.label(&self.pick)),
-            Resource::Storage(_) => format!("Storage {}", world.label(&self.pick)),
+            OwnedSubject::Guest(guest) if world.find(&self.pick).is_none() => guest.label(),
+            OwnedSubject::Guest(_) => world.label(&self.pick),
+            OwnedSubject::Node(_) => format!("Node {}", world.label(&self.pick)),
+            OwnedSubject::Storage(_) => format!("Storage {}", world.label(&self.pick)),
         };
         let mut title = Line::from(Span::styled(name, world.theme.title));
         match &self.resource {
             _ if world.find(&self.pick).is_none() => {
                 title.push_span(Span::styled("  no longer listed", world.theme.warning))
             }
-            Resource::Guest(guest) => {
+            OwnedSubject::Guest(guest) => {
                 title.extend([Span::from("  ")].into_iter().chain(guest_status(guest, &world.theme)))
             }
             _ => {}
@@ -129,13 +129,15 @@ impl DetailPage {
             doctor::text::findings_of(&mut doc, &self.pick, world);
         }
         match (self.tab, &self.resource, detail) {
-            (Tab::Summary, Resource::Guest(guest), Some(Detail::Guest(detail))) => {
+            (Tab::Summary, OwnedSubject::Guest(guest), Some(Detail::Guest(detail))) => {
                 guest::facts(&mut doc, guest, Some(detail), self.agent.value.as_ref());
                 guest::devices(&mut doc, guest, detail);
             }
-            (Tab::Summary, Resource::Guest(guest), _) => guest::facts(&mut doc, guest, None, self.agent.value.as_ref()),
-            (Tab::Summary, Resource::Node(node), _) => node::facts(&mut doc, node, world),
-            (Tab::Summary, Resource::Storage(storage), _) => storage::facts(&mut doc, storage),
+            (Tab::Summary, OwnedSubject::Guest(guest), _) => {
+                guest::facts(&mut doc, guest, None, self.agent.value.as_ref())
+            }
+            (Tab::Summary, OwnedSubject::Node(node), _) => node::facts(&mut doc, node, world),
+            (Tab::Summary, OwnedSubject::Storage(storage), _) => storage::facts(&mut doc, storage),
             _ => {}
         }
         match (self.tab, detail) {

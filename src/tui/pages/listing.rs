@@ -11,7 +11,7 @@ use super::detail_draw::write_state;
 use crate::model::listing::{Cell, Listing, Row, Table};
 use crate::model::{Offer, SourceId};
 use crate::tui::command::{Command, Scope};
-use crate::tui::event::{Effect, News, Resource};
+use crate::tui::event::{Broadcast, Effect, OwnedSubject};
 use crate::tui::state::{Pick, World};
 use crate::tui::view::{Context, Input, Intent, View};
 use crate::tui::widgets::{ABSENT, Cursor, Doc, Hint, Pane, highlight, put, put_lines, row, sign};
@@ -46,7 +46,7 @@ impl ListingView {
     }
 
     pub fn fetch(&mut self, forced: bool, cx: &mut Context) {
-        let resource = self.pick.as_ref().and_then(|pick| cx.world.find(pick)).and_then(Resource::of);
+        let resource = self.pick.as_ref().and_then(|pick| cx.world.find(pick)).and_then(OwnedSubject::of);
         let every = if self.listing.is_live() { 1 } else { REFRESH_SECONDS };
         if resource.is_some() == self.pick.is_some() && self.table.ask(every, forced, cx.world.now) {
             cx.effect(Effect::List(self.listing, self.source.clone(), resource));
@@ -146,7 +146,7 @@ impl View for ListingView {
                     cx.copy(&id, id.clone());
                 }
             }
-            Input::Command(movement) => _ = self.cursor.obey(movement, self.rows().len()),
+            Input::Command(movement) => _ = self.cursor.handle(movement, self.rows().len()),
             Input::Click(at) => self.click(at),
             Input::Key(_) | Input::Paste(_) => {}
         }
@@ -156,11 +156,11 @@ impl View for ListingView {
         self.fetch(true, cx);
     }
 
-    fn hear(&mut self, news: &News, cx: &mut Context) {
-        match news {
-            News::Polled => self.fetch(false, cx),
-            News::Outdated => self.fetch(true, cx),
-            News::Listed(id, source, pick, result)
+    fn receive(&mut self, broadcast: &Broadcast, cx: &mut Context) {
+        match broadcast {
+            Broadcast::Polled => self.fetch(false, cx),
+            Broadcast::Outdated => self.fetch(true, cx),
+            Broadcast::Listed(id, source, pick, result)
                 if (*id, source, pick) == (self.listing.id, &self.source, &self.pick) =>
             {
                 let selected = self.selected().map(|row| row.id.clone());

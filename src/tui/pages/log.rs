@@ -10,9 +10,9 @@ use crate::model::{Error, Result, Subject, Task, TaskId, TaskState, counted};
 use crate::service::Explained;
 use crate::tui::command::{Command, Scope};
 use crate::tui::doctor;
-use crate::tui::event::{DoctorEffect, Effect, News};
+use crate::tui::event::{Broadcast, DoctorEffect, Effect};
 use crate::tui::panes::{task_duration, task_state};
-use crate::tui::state::{Asked, Pick, World};
+use crate::tui::state::{Answer, Pick, World};
 use crate::tui::view::{Context, Input, View};
 use crate::tui::widgets::{Doc, Hint, Pane, TextField, draw_notice, or_absent, put_lines};
 
@@ -25,7 +25,7 @@ pub struct LogPage {
     state: Option<TaskState>,
     fault: Option<Error>,
     follower: u64,
-    explained: Asked<Result<Box<Explained>>>,
+    explained: Answer<Result<Box<Explained>>>,
     text: LogText,
     /// The first line in view; `None` keeps to the end.
     top: Option<usize>,
@@ -47,7 +47,7 @@ impl LogPage {
             state: None,
             fault: None,
             follower: 0,
-            explained: Asked::No,
+            explained: Answer::NotAnswer,
             text: LogText::default(),
             top: None,
             last_top: 0,
@@ -83,7 +83,7 @@ impl LogPage {
         self.go_to_match(true);
     }
 
-    fn obey(&mut self, command: Command, cx: &mut Context) {
+    fn handle(&mut self, command: Command, cx: &mut Context) {
         let top = self.top.unwrap_or(self.last_top).min(self.last_top);
         let down = |by: usize| Some(top + by).filter(|top| *top < self.last_top);
         match command {
@@ -130,10 +130,10 @@ impl LogPage {
             doc.retry(&world.key(Command::Refresh));
         }
         match &self.explained {
-            Asked::No => {}
-            Asked::Waiting => doc.muted("Looking for the cause…"),
-            Asked::Answered(Ok(explained)) => doctor::text::explanation(&mut doc, explained),
-            Asked::Answered(Err(why)) => {
+            Answer::NotAnswer => {}
+            Answer::Waiting => doc.muted("Looking for the cause…"),
+            Answer::Ready(Ok(explained)) => doctor::text::explanation(&mut doc, explained),
+            Answer::Ready(Err(why)) => {
                 doc.muted(&format!("The cause could not be looked for: {why}"));
                 doc.retry(&world.key(Command::Refresh));
             }
@@ -166,7 +166,7 @@ impl View for LogPage {
 
     fn input(&mut self, input: Input, cx: &mut Context) {
         match input {
-            Input::Command(command) => self.obey(command, cx),
+            Input::Command(command) => self.handle(command, cx),
             typed if self.searching && self.query.edit(&typed) => self.search(),
             _ => {}
         }
@@ -175,7 +175,7 @@ impl View for LogPage {
     fn shown(&mut self, cx: &mut Context) {
         (self.follower, self.text, self.state, self.fault) = (cx.world.serial(), LogText::default(), None, None);
         self.text.search(self.query.value());
-        self.explained = Asked::No;
+        self.explained = Answer::NotAnswer;
         self.note_task(cx.world);
         cx.effect(Effect::Follow(self.follower, self.id.clone()));
     }
@@ -184,26 +184,26 @@ impl View for LogPage {
         cx.effect(Effect::Unfollow);
     }
 
-    fn hear(&mut self, news: &News, cx: &mut Context) {
-        match news {
-            News::Polled => self.note_task(cx.world),
-            News::Outdated if self.fault.is_some() || matches!(self.explained, Asked::Answered(Err(_))) => {
+    fn receive(&mut self, broadcast: &Broadcast, cx: &mut Context) {
+        match broadcast {
+            Broadcast::Polled => self.note_task(cx.world),
+            Broadcast::Outdated if self.fault.is_some() || matches!(self.explained, Answer::Ready(Err(_))) => {
                 self.shown(cx)
             }
-            News::Log(follower, Err(why)) if *follower == self.follower => self.fault = Some(why.clone()),
-            News::Log(follower, Ok(update)) if *follower == self.follower => {
+            Broadcast::Log(follower, Err(why)) if *follower == self.follower => self.fault = Some(why.clone()),
+            Broadcast::Log(follower, Ok(update)) if *follower == self.follower => {
                 let dropped = self.text.extend(&update.lines);
                 self.top = self.top.map(|top| top.saturating_sub(dropped));
                 self.found = self.found.and_then(|found| found.checked_sub(dropped));
                 (self.state, self.fault) = (Some(update.state.clone()), None);
-                if update.state.failure().is_some() && matches!(self.explained, Asked::No) {
-                    self.explained = Asked::Waiting;
+                if update.state.failure().is_some() && matches!(self.explained, Answer::NotAnswer) {
+                    self.explained = Answer::Waiting;
                     let explain = DoctorEffect::ExplainTask(self.follower, self.id.clone());
                     cx.effect(Effect::Doctor(self.id.source.clone(), explain));
                 }
             }
-            News::Explained(follower, result) if *follower == self.follower => {
-                self.explained = Asked::Answered(result.clone());
+            Broadcast::Explained(follower, result) if *follower == self.follower => {
+                self.explained = Answer::Ready(result.clone());
             }
             _ => {}
         }

@@ -4,7 +4,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use crate::model::LogLine;
-use crate::tui::look::Theme;
+use crate::tui::appearance::Theme;
 use crate::tui::widgets::{progress, wrap};
 
 /// Past this many lines, the oldest tenth is dropped.

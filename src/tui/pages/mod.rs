@@ -11,7 +11,7 @@ mod storage;
 
 pub use log::LogPage;
 
-use super::event::Resource;
+use super::event::OwnedSubject;
 use super::state::Pick;
 use super::view::{Context, Intent, Tone};
 use crate::model::Subject;
@@ -20,7 +20,7 @@ use crate::model::listing::Listing;
 pub fn open(subject: Subject<'_>) -> Option<Intent> {
     Some(Intent::Page(match subject {
         Subject::Task(task) => Box::new(LogPage::of(task)),
-        other => Box::new(detail::DetailPage::new(Resource::of(other)?)),
+        other => Box::new(detail::DetailPage::new(OwnedSubject::of(other)?)),
     }))
 }
 

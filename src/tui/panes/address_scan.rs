@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::{Filter, RowKind, SourceId, Tally, counted};
-use crate::tui::event::{Effect, News};
+use crate::tui::event::{Broadcast, Effect};
 use crate::tui::view::{Context, Tone};
 use crate::tui::widgets::Doc;
 
@@ -23,12 +23,12 @@ impl AddressScan {
         let (filter, serial) =
             (Filter::parse(query, RowKind::Guests).ok().filter(|_| is_needed(query))?, cx.world.serial());
         let inventories = cx.world.clusters.iter().filter_map(|cluster| cluster.inventory.clone()).collect();
-        cx.effect(Effect::Seek(serial, filter, inventories));
+        cx.effect(Effect::ScanAddresses(serial, filter, inventories));
         Some(Self { query: query.into(), serial, tallies: BTreeMap::new() })
     }
 
-    pub fn hear(&mut self, news: &News, cx: &mut Context) {
-        if let News::Sought(serial, source, tally) = news
+    pub fn receive(&mut self, broadcast: &Broadcast, cx: &mut Context) {
+        if let Broadcast::AddressScanProgressed(serial, source, tally) = broadcast
             && *serial == self.serial
         {
             self.tallies.insert(source.clone(), tally.clone());

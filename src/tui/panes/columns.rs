@@ -15,7 +15,7 @@ pub enum Width {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Head {
+pub struct ColumnHead {
     pub title: &'static str,
     pub width: Width,
     /// The highest ranks are dropped first; rank 0 never is.
@@ -25,7 +25,7 @@ pub struct Head {
     pub descending: bool,
 }
 
-impl Head {
+impl ColumnHead {
     /// Shown only where there are several sources.
     pub const SOURCE: Self = Self::text("SOURCE", Width::Fit(8), 0);
 
@@ -40,7 +40,7 @@ impl Head {
 
 /// A column that could be shown, with the width of its widest cell and of its title.
 pub struct Candidate {
-    pub head: Head,
+    pub head: ColumnHead,
     pub content: usize,
     pub title: usize,
 }
@@ -100,7 +100,7 @@ mod tests {
     #[test]
     fn names_are_cut_then_columns_dropped_and_gauges_come_with_room() {
         let columns = [(Width::Fit(8), 0, 20), (Width::Gauge(4), 1, 0), (Width::Fixed(6), 2, 0), (Width::Fit(8), 1, 0)]
-            .map(|(width, rank, content)| Candidate { head: Head::text("", width, rank), content, title: 0 });
+            .map(|(width, rank, content)| Candidate { head: ColumnHead::text("", width, rank), content, title: 0 });
         assert_eq!(share_out(&columns, 15, 13), [9, 4, 0, 0]);
         assert_eq!(share_out(&columns, 22, 13), [8, 4, 6, 0]);
         assert_eq!(share_out(&columns, 36, 13), [20, 4, 6, 0]);

@@ -1,13 +1,13 @@
 use ratatui::text::{Line, Span};
 
-use super::columns::{Head, Width};
-use super::table::{About, Column, SortKey, Table};
+use super::columns::{ColumnHead, Width};
+use super::table::{Column, SortKey, Table, TableInfo};
 use crate::model::{Guest, GuestKey, GuestKind, GuestStatus, RowKind, Subject, Text, brief};
-use crate::tui::look::Theme;
+use crate::tui::appearance::Theme;
 use crate::tui::widgets::width;
 
 pub static GUESTS: Table<Guest> = Table {
-    about: About {
+    info: TableInfo {
         title: "Guests",
         rows: RowKind::Guests,
         headed: true,
@@ -20,7 +20,7 @@ pub static GUESTS: Table<Guest> = Table {
     columns: &[
         Column::source(),
         Column::new(
-            Head { descending: false, ..Head::figure("ID", Width::Fit(9), 0) },
+            ColumnHead { descending: false, ..ColumnHead::figure("ID", Width::Fit(9), 0) },
             // UUIDs are in no useful order, so their guests follow the numbered ones by name.
             |guest: &Guest, _| {
                 guest.id.vmid().map_or_else(|| SortKey::text(guest.name.as_ref()), |vmid| SortKey::Number(vmid.into()))
@@ -32,7 +32,7 @@ pub static GUESTS: Table<Guest> = Table {
             GuestKey::Uuid(_) => 8,
         }),
         Column::new(
-            Head::text("NAME", Width::Fit(16), 0),
+            ColumnHead::text("NAME", Width::Fit(16), 0),
             |guest: &Guest, _| SortKey::text(guest.name.as_ref()),
             |guest, cell| {
                 let mut line = cell.value(guest.name.as_ref());
@@ -47,63 +47,63 @@ pub static GUESTS: Table<Guest> = Table {
             guest.name.as_ref().map_or(1, |name| width(name.raw())) + 2 * usize::from(guest.managed_by.is_some())
         }),
         Column::new(
-            Head::text("KIND", Width::Fixed(4), 3),
+            ColumnHead::text("KIND", Width::Fixed(4), 3),
             |guest, _| SortKey::Text(guest.kind.word()),
             |guest, cell| cell.muted(if guest.kind == GuestKind::Vm { "vm" } else { "ct" }),
         ),
         Column::new(
-            Head::text("NODE", Width::Fit(8), 1),
+            ColumnHead::text("NODE", Width::Fit(8), 1),
             |guest, _| SortKey::text(Some(&guest.node)),
             |guest, _| guest.node.to_string().into(),
         ),
         Column::new(
-            Head::text("STATUS", Width::Fit(16), 0),
+            ColumnHead::text("STATUS", Width::Fit(16), 0),
             |guest: &Guest, _| SortKey::Text(status_words(guest).1),
             |guest, cell| status(guest, cell.theme),
         )
         .measured(|guest| 2 + status_words(guest).0.len() + width(status_words(guest).1)),
         Column::new(
-            Head::figure("CPU", Width::Gauge(4), 1),
+            ColumnHead::figure("CPU", Width::Gauge(4), 1),
             |guest, _| SortKey::share(live(guest, guest.cpu)),
             |guest, cell| cell.share(live(guest, guest.cpu)),
         ),
         Column::new(
-            Head::figure("MEMORY", Width::Gauge(11), 2),
+            ColumnHead::figure("MEMORY", Width::Gauge(11), 2),
             |guest, _| SortKey::size(live(guest, guest.memory_used)),
             |guest, cell| cell.usage(live(guest, guest.memory_used), guest.memory_total),
         ),
         Column::new(
-            Head::figure("DISK", Width::Fixed(4), 8),
+            ColumnHead::figure("DISK", Width::Fixed(4), 8),
             |guest, _| SortKey::size(guest.disk_total),
             |guest, cell| cell.value(guest.disk_total.filter(|size| size.0 > 0)),
         ),
         Column::new(
-            Head::figure("IO/s", Width::Fixed(4), 7),
+            ColumnHead::figure("IO/s", Width::Fixed(4), 7),
             |guest, _| SortKey::size(guest.rates.map(|rates| rates.disk())),
             |guest, cell| cell.value(guest.rates.map(|rates| rates.disk())),
         ),
         Column::new(
-            Head::figure("NET/s", Width::Fixed(4), 6),
+            ColumnHead::figure("NET/s", Width::Fixed(4), 6),
             |guest, _| SortKey::size(guest.rates.map(|rates| rates.net())),
             |guest, cell| cell.value(guest.rates.map(|rates| rates.net())),
         ),
         Column::new(
-            Head::figure("UPTIME", Width::Fixed(4), 4),
+            ColumnHead::figure("UPTIME", Width::Fixed(4), 4),
             |guest, _| SortKey::number(live(guest, guest.uptime).map(|uptime| uptime.as_secs())),
             |guest, cell| cell.value(live(guest, guest.uptime).map(brief)),
         ),
         Column::new(
-            Head::text("HA", Width::Fit(8), 10),
+            ColumnHead::text("HA", Width::Fit(8), 10),
             |guest, _| SortKey::text(guest.ha_state.as_ref()),
             |guest, _| guest.ha_state.as_ref().map(Text::to_string).unwrap_or_default().into(),
         ),
         Column::new(
-            Head::text("POOL", Width::Fit(8), 9),
+            ColumnHead::text("POOL", Width::Fit(8), 9),
             |guest, _| SortKey::text(guest.pool.as_ref()),
             |guest, _| guest.pool.as_ref().map(Text::to_string).unwrap_or_default().into(),
         ),
         Column::new(
-            Head::text("TAGS", Width::Fill(12), 5),
+            ColumnHead::text("TAGS", Width::Fill(12), 5),
             |guest: &Guest, _| SortKey::text(guest.tags.first()),
             |guest, cell| cell.muted(guest.tags.iter().map(Text::to_string).collect::<Vec<_>>().join(" ")),
         )

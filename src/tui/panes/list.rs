@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use ratatui::layout::{Position, Rect};
 
-use super::columns::{Head, Width};
+use super::columns::{ColumnHead, Width};
 use super::order::sorted;
-use super::table::{Row, Rows, SortKey};
+use super::table::{InventoryRow, Rows, SortKey};
 use crate::model::{Filter, Subject};
 use crate::tui::command::Command;
 use crate::tui::state::{Pick, World};
@@ -14,21 +14,21 @@ use crate::tui::widgets::{Cursor, TextField};
 
 /// Where a row is, until the next refresh.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Place {
+pub struct RowIndex {
     cluster: u32,
     index: u32,
 }
 
-impl Place {
-    pub fn row(self, world: &World) -> Option<Row<'_>> {
+impl RowIndex {
+    pub fn row(self, world: &World) -> Option<InventoryRow<'_>> {
         let cluster = world.clusters.get(self.cluster as usize)?;
-        Some(Row { cluster, inventory: cluster.inventory.as_deref()?, index: self.index as usize })
+        Some(InventoryRow { cluster, inventory: cluster.inventory.as_deref()?, index: self.index as usize })
     }
 }
 
 pub struct List {
     pub table: &'static dyn Rows,
-    pub heads: Vec<Head>,
+    pub heads: Vec<ColumnHead>,
     /// The widest cell of each column that fits its content.
     pub contents: Vec<usize>,
     pub sort: usize,
@@ -36,8 +36,8 @@ pub struct List {
     pub query: TextField,
     pub query_fault: Option<String>,
     filter: Filter,
-    pub all: Vec<Place>,
-    pub shown: Vec<Place>,
+    pub all: Vec<RowIndex>,
+    pub shown: Vec<RowIndex>,
     /// Whether the doctor has marked any of them.
     pub flagged: bool,
     pub cursor: Cursor,
@@ -52,7 +52,7 @@ pub struct List {
 impl List {
     pub fn new(table: &'static dyn Rows) -> Self {
         let heads = table.heads();
-        let sort = heads.iter().position(|head| head.title == table.about().sorted_by).unwrap_or(0);
+        let sort = heads.iter().position(|head| head.title == table.info().sorted_by).unwrap_or(0);
         Self {
             table,
             contents: vec![0; heads.len()],
@@ -99,7 +99,7 @@ impl List {
     }
 
     pub fn offers(&self, column: usize, world: &World) -> bool {
-        self.heads[column] != Head::SOURCE || world.clusters.len() > 1
+        self.heads[column] != ColumnHead::SOURCE || world.clusters.len() > 1
     }
 
     /// Sorting by the same column again reverses it.
@@ -114,16 +114,16 @@ impl List {
         let mut places = Vec::new();
         for (at, cluster) in world.clusters.iter().enumerate() {
             let indices = cluster.inventory.iter().flat_map(|inventory| self.table.indices(inventory));
-            places.extend(indices.map(|index| Place { cluster: at as u32, index: index as u32 }));
+            places.extend(indices.map(|index| RowIndex { cluster: at as u32, index: index as u32 }));
         }
-        let key = |place: Place| place.row(world).map_or(SortKey::Unknown, |row| self.table.key(self.sort, row));
+        let key = |place: RowIndex| place.row(world).map_or(SortKey::Unknown, |row| self.table.key(self.sort, row));
         self.all = sorted(&places, key, self.descending);
         self.refilter(world);
     }
 
     /// A query that is not valid shows no row, so that none is marked or acted on by a slip.
     pub fn query_changed(&mut self, world: &World) {
-        let parsed = Filter::parse(self.query.value(), self.table.about().rows).and_then(|filter| {
+        let parsed = Filter::parse(self.query.value(), self.table.info().rows).and_then(|filter| {
             self.filter = filter;
             self.filter.check_nodes(world.clusters.iter().filter_map(|cluster| cluster.inventory.as_deref()))
         });
@@ -144,9 +144,9 @@ impl List {
     }
 
     pub fn refilter(&mut self, world: &World) {
-        let subject = |place: &Place| place.row(world).map(|row| self.table.subject(row));
+        let subject = |place: &RowIndex| place.row(world).map(|row| self.table.subject(row));
         let is_selected =
-            |place: &Place| self.selected.as_ref().zip(subject(place)).is_some_and(|(it, row)| it.is(row));
+            |place: &RowIndex| self.selected.as_ref().zip(subject(place)).is_some_and(|(it, row)| it.is(row));
         let known = self.shown.get(self.cursor.index).copied().filter(is_selected);
         self.shown.clear();
         if self.query_fault.is_some() {
@@ -157,10 +157,10 @@ impl List {
             let mut matches = self.filter.matcher();
             self.shown.extend(self.all.iter().filter(|place| subject(place).is_some_and(&mut matches)));
         }
-        let marked = |place: &Place| place.row(world).and_then(|row| row.cluster.health.mark(self.table.subject(row)));
+        let marked =
+            |place: &RowIndex| place.row(world).and_then(|row| row.cluster.health.mark(self.table.subject(row)));
         if world.problems_only {
-            let failed =
-                |place: &Place| matches!(subject(place), Some(Subject::Task(task)) if task.state.failure().is_some());
+            let failed = |place: &RowIndex| matches!(subject(place), Some(Subject::Task(task)) if task.state.failure().is_some());
             self.shown.retain(|place| marked(place).is_some() || failed(place));
         }
         // Comparing places reads no row.
@@ -188,7 +188,7 @@ impl List {
     }
 
     pub fn step(&mut self, command: Command, world: &World) {
-        if self.cursor.obey(command, self.shown.len()) {
+        if self.cursor.handle(command, self.shown.len()) {
             self.hold(world);
         }
     }

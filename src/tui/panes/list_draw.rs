@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Alignment, Rect};
 use ratatui::text::{Line, Span};
 
-use super::columns::{Candidate, GAP, Head, share_out};
+use super::columns::{Candidate, ColumnHead, GAP, share_out};
 use super::list::List;
 use super::table::Cell;
 use crate::model::brief;
@@ -20,7 +20,7 @@ impl List {
         let inner = pane.draw(buffer, self.title(world));
         // The padding is part of the row: it holds the mark, and the highlight reaches the border.
         let padded = Rect { x: inner.x.saturating_sub(1), width: inner.width + 2, ..inner }.intersection(area);
-        let heading = u16::from(self.table.about().headed).min(padded.height);
+        let heading = u16::from(self.table.info().headed).min(padded.height);
         self.body = Rect { y: padded.y + heading, height: padded.height - heading, ..padded };
         self.titles.clear();
         if self.shown.is_empty() {
@@ -60,14 +60,14 @@ impl List {
     }
 
     fn place_columns(&self, area: Rect) -> Vec<(Rect, usize)> {
-        let candidate = |(column, head): (usize, &Head)| Candidate {
-            head: Head { rank: if column == self.sort { 0 } else { head.rank }, ..*head },
+        let candidate = |(column, head): (usize, &ColumnHead)| Candidate {
+            head: ColumnHead { rank: if column == self.sort { 0 } else { head.rank }, ..*head },
             content: self.contents[column],
-            title: if self.table.about().headed { head.title.len() } else { 0 },
+            title: if self.table.info().headed { head.title.len() } else { 0 },
         };
         let candidates: Vec<_> = self.heads.iter().enumerate().map(candidate).collect();
         let mut x = area.x;
-        let longest_gauge = if self.table.about().headed { 13 } else { 25 };
+        let longest_gauge = if self.table.info().headed { 13 } else { 25 };
         let widths = share_out(&candidates, area.width.into(), longest_gauge).into_iter().enumerate();
         let place = |(column, width): (usize, usize)| {
             let place = Rect { x, width: width as u16, ..area }.intersection(area);
@@ -89,7 +89,7 @@ impl List {
 
     fn title(&self, world: &World) -> Line<'static> {
         let theme = &world.theme;
-        let mut title = Line::from(Span::styled(self.table.about().title, theme.title));
+        let mut title = Line::from(Span::styled(self.table.info().title, theme.title));
         if !self.query.value().is_empty() {
             title.push_span(Span::styled(format!(" {} of {}", self.shown.len(), self.all.len()), theme.muted));
             title.push_span(Span::styled(format!("  /{}", self.query.value()), theme.accent));
@@ -124,7 +124,7 @@ impl List {
             _ if !self.all.is_empty() => {
                 format!("Nothing matches the filter. Press {} to clear it.", world.key(Command::Back))
             }
-            Some(inventory) => (self.table.about().when_empty)(inventory),
+            Some(inventory) => (self.table.info().when_empty)(inventory),
             None if world.clusters.iter().any(|cluster| cluster.fault.is_none()) => "Connecting…".into(),
             None => format!("Not connected; {} tries now.", world.key(Command::Refresh)),
         }

@@ -1,11 +1,11 @@
 use ratatui::text::{Line, Span};
 
-use super::columns::{Head, Width};
-use super::table::{About, Cell, Column, SortKey, Table};
+use super::columns::{ColumnHead, Width};
+use super::table::{Cell, Column, SortKey, Table, TableInfo};
 use crate::model::{Node, NodeStatus, RowKind, Subject, brief, percent};
 use crate::tui::widgets::{or_absent, sparkline};
 
-const ABOUT: About = About {
+const INFO: TableInfo = TableInfo {
     title: "Nodes",
     rows: RowKind::Nodes,
     headed: true,
@@ -14,38 +14,42 @@ const ABOUT: About = About {
 };
 
 const NAME: Column<Node> = Column::new(
-    Head::text("NAME", Width::Fit(10), 0),
+    ColumnHead::text("NAME", Width::Fit(10), 0),
     |node, _| SortKey::text(Some(&node.name)),
     |node, _| node.name.to_string().into(),
 );
 
 pub static NODES: Table<Node> = Table {
-    about: ABOUT,
+    info: INFO,
     items: |inventory| &inventory.nodes,
     keep: |_, _| true,
     subject: |node| Subject::Node(node),
     columns: &[
         Column::source(),
         NAME,
-        Column::new(Head::text("STATUS", Width::Fixed(9), 0), |node, _| SortKey::Text(node.status.word()), status),
-        Column::new(Head::figure("CPU", Width::Gauge(4), 0), |node, _| SortKey::share(node.cpu), cpu),
         Column::new(
-            Head::figure("CORES", Width::Fixed(4), 5),
+            ColumnHead::text("STATUS", Width::Fixed(9), 0),
+            |node, _| SortKey::Text(node.status.word()),
+            status,
+        ),
+        Column::new(ColumnHead::figure("CPU", Width::Gauge(4), 0), |node, _| SortKey::share(node.cpu), cpu),
+        Column::new(
+            ColumnHead::figure("CORES", Width::Fixed(4), 5),
             |node, _| SortKey::number(node.cores),
             |node, cell| cell.value(node.cores),
         ),
         Column::new(
-            Head::figure("MEMORY", Width::Gauge(11), 1),
+            ColumnHead::figure("MEMORY", Width::Gauge(11), 1),
             |node, _| SortKey::share(node.memory_share()),
             |node, cell| cell.usage(node.memory_used, node.memory_total),
         ),
         Column::new(
-            Head::figure("ROOT DISK", Width::Gauge(11), 4),
+            ColumnHead::figure("ROOT DISK", Width::Gauge(11), 4),
             |node, _| SortKey::size(node.disk_used),
             |node, cell| cell.usage(node.disk_used, node.disk_total),
         ),
         Column::new(
-            Head::figure("GUESTS UP", Width::Fixed(9), 2),
+            ColumnHead::figure("GUESTS UP", Width::Fixed(9), 2),
             |node, cluster| SortKey::number(cluster.track(&node.name).map(|track| track.guests_up as u64)),
             |node, cell| {
                 let total = cell.cluster.track(&node.name).map(|track| track.guests);
@@ -53,7 +57,7 @@ pub static NODES: Table<Node> = Table {
             },
         ),
         Column::new(
-            Head::figure("UPTIME", Width::Fixed(4), 3),
+            ColumnHead::figure("UPTIME", Width::Fixed(4), 3),
             |node, _| SortKey::number(node.uptime.map(|uptime| uptime.as_secs())),
             |node, cell| cell.value(node.uptime.map(brief)),
         ),
@@ -61,7 +65,7 @@ pub static NODES: Table<Node> = Table {
 };
 
 pub static NODES_IN_BRIEF: Table<Node> = Table {
-    about: About { headed: false, ..ABOUT },
+    info: TableInfo { headed: false, ..INFO },
     items: |inventory| &inventory.nodes,
     keep: |_, _| true,
     subject: |node| Subject::Node(node),
@@ -69,7 +73,7 @@ pub static NODES_IN_BRIEF: Table<Node> = Table {
         Column::source(),
         NAME,
         Column::new(
-            Head::figure("CPU", Width::Gauge(9), 0),
+            ColumnHead::figure("CPU", Width::Gauge(9), 0),
             |node, _| SortKey::share(node.cpu),
             |node, cell| match node.status {
                 NodeStatus::Online => labelled("cpu", cell, |cell| cpu(node, cell)),
@@ -77,12 +81,12 @@ pub static NODES_IN_BRIEF: Table<Node> = Table {
             },
         ),
         Column::new(
-            Head::figure("MEMORY", Width::Gauge(8), 0),
+            ColumnHead::figure("MEMORY", Width::Gauge(8), 0),
             |node, _| SortKey::share(node.memory_share()),
             |node, cell| labelled("mem", cell, |cell| cell.share(node.memory_share())),
         ),
         Column::new(
-            Head::figure("GUESTS UP", Width::Fixed(6), 1),
+            ColumnHead::figure("GUESTS UP", Width::Fixed(6), 1),
             |node, cluster| SortKey::number(cluster.track(&node.name).map(|track| track.guests_up as u64)),
             |node, cell| {
                 Line::from(vec![or_absent(guests_up(node, cell)).into(), Span::styled(" up", cell.theme.muted)])

@@ -17,8 +17,8 @@ impl Screen {
     pub const ALL: [Self; 6] = [Self::Overview, Self::Guests, Self::Nodes, Self::Storage, Self::Tasks, Self::Doctor];
 
     /// Its id, its title, and its lists, of which the first starts with the focus.
-    pub(super) fn about(self) -> (&'static str, &'static str, &'static [Slot]) {
-        use Slot::*;
+    pub(super) fn info(self) -> (&'static str, &'static str, &'static [PaneId]) {
+        use PaneId::*;
         match self {
             Self::Overview => ("overview", "Overview", &[Guests, Findings, TasksInBrief, NodesInBrief, StorageInBrief]),
             Self::Guests => ("guests", "Guests", &[Guests]),
@@ -30,17 +30,17 @@ impl Screen {
     }
 
     pub fn id(self) -> &'static str {
-        self.about().0
+        self.info().0
     }
 
     pub fn title(self) -> &'static str {
-        self.about().1
+        self.info().1
     }
 }
 
 /// A list's place in `TABLES`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Slot {
+pub(super) enum PaneId {
     Guests,
     Nodes,
     Storage,

@@ -7,14 +7,14 @@ use ratatui::text::{Line, Span};
 
 use super::address_scan::{self, AddressScan};
 use super::list::List;
-use super::screen::{Screen, Slot, TABLES};
+use super::screen::{PaneId, Screen, TABLES};
 use crate::model::{Finding, Subject};
 use crate::tui::command::{Command, Scope};
 use crate::tui::doctor::Findings;
-use crate::tui::event::{Effect, News};
+use crate::tui::event::{Broadcast, Effect};
 use crate::tui::overlays::{Menu, MenuItem};
 use crate::tui::pages;
-use crate::tui::reach::{self, CONSOLE};
+use crate::tui::remote::{self, CONSOLE};
 use crate::tui::state::{Pick, World};
 use crate::tui::view::{Context, Input, Tone, View};
 use crate::tui::widgets::{Doc, Hint, put_lines};
@@ -23,11 +23,11 @@ pub struct Screens {
     pub current: Screen,
     lists: [List; 7],
     findings: Findings,
-    focus: Slot,
+    focus: PaneId,
     filtering: bool,
     scan: Option<AddressScan>,
     /// Where each list was last drawn, in the order that the focus moves.
-    places: Vec<(Slot, Rect)>,
+    places: Vec<(PaneId, Rect)>,
 }
 
 impl Screens {
@@ -37,7 +37,7 @@ impl Screens {
             current: Screen::Overview,
             lists,
             findings: Findings::default(),
-            focus: Slot::Guests,
+            focus: PaneId::Guests,
             filtering: false,
             scan: None,
             places: Vec::new(),
@@ -46,7 +46,7 @@ impl Screens {
 
     pub fn show(&mut self, screen: Screen, world: &World) {
         self.findings.show(screen == Screen::Doctor, world);
-        (self.current, self.focus, self.filtering) = (screen, screen.about().2[0], false);
+        (self.current, self.focus, self.filtering) = (screen, screen.info().2[0], false);
         self.places.clear();
     }
 
@@ -58,7 +58,7 @@ impl Screens {
         &mut self.lists[self.focus as usize]
     }
 
-    fn obey(&mut self, command: Command, cx: &mut Context) {
+    fn handle(&mut self, command: Command, cx: &mut Context) {
         let (world, list) = (&*cx.world, &mut self.lists[self.focus as usize]);
         list.hold(world);
         match command {
@@ -74,7 +74,7 @@ impl Screens {
                 let menu = sort_menu(list, world);
                 cx.overlay(menu);
             }
-            Command::Mark | Command::MarkAll if self.focus != Slot::Guests => {
+            Command::Mark | Command::MarkAll if self.focus != PaneId::Guests => {
                 cx.say(Tone::Warning, "Only guests can be marked.");
             }
             Command::Mark => list.toggle_mark(world),
@@ -92,7 +92,7 @@ impl Screens {
     }
 
     fn move_focus(&mut self, forward: bool) {
-        let Some(at) = self.places.iter().position(|(slot, _)| *slot == self.focus) else { return };
+        let Some(at) = self.places.iter().position(|(pane, _)| *pane == self.focus) else { return };
         let step = if forward { 1 } else { self.places.len() - 1 };
         self.focus = self.places[(at + step) % self.places.len()].0;
     }
@@ -112,44 +112,44 @@ impl Screens {
     }
 
     fn would_scan(&self) -> bool {
-        self.focus == Slot::Guests
+        self.focus == PaneId::Guests
             && self.list().query_fault.is_none()
             && address_scan::is_needed(self.list().query.value())
     }
 
     fn end_outdated_scan(&mut self, cx: &mut Context) {
-        if self.scan.take_if(|scan| scan.query != self.lists[Slot::Guests as usize].query.value()).is_some() {
-            cx.effect(Effect::Seek(0, Default::default(), Vec::new()));
+        if self.scan.take_if(|scan| scan.query != self.lists[PaneId::Guests as usize].query.value()).is_some() {
+            cx.effect(Effect::ScanAddresses(0, Default::default(), Vec::new()));
         }
     }
 
     fn click(&mut self, at: Position, cx: &mut Context) {
-        let Some((slot, _)) = self.places.iter().find(|(_, area)| area.contains(at)) else { return };
-        let had_focus = std::mem::replace(&mut self.focus, *slot) == *slot;
+        let Some((pane, _)) = self.places.iter().find(|(_, area)| area.contains(at)) else { return };
+        let had_focus = std::mem::replace(&mut self.focus, *pane) == *pane;
         self.filtering &= had_focus;
-        if self.focus == Slot::Findings {
+        if self.focus == PaneId::Findings {
             if self.findings.click(at, cx.world) && had_focus {
                 self.findings.input(Input::Command(Command::Open), cx);
             }
         } else if self.list_mut().click(at, cx.world) && had_focus {
             self.filtering = false;
-            self.obey(Command::Open, cx);
+            self.handle(Command::Open, cx);
         }
     }
 
-    fn arrange(&self, area: Rect) -> Vec<(Slot, Rect)> {
-        let slots = self.current.about().2;
-        if slots.len() == 1 || area.height < 14 || area.width < 60 {
-            return vec![(slots[0], area)];
+    fn arrange(&self, area: Rect) -> Vec<(PaneId, Rect)> {
+        let panes = self.current.info().2;
+        if panes.len() == 1 || area.height < 14 || area.width < 60 {
+            return vec![(panes[0], area)];
         }
         let most = (area.height / 6).max(3);
-        let rows = |slot: Slot| self.lists[slot as usize].all.len().clamp(1, most.into()) as u16 + 2;
-        let above = rows(Slot::NodesInBrief).max(rows(Slot::StorageInBrief));
-        let below = rows(Slot::TasksInBrief).max(self.findings.len().min(most.into()) as u16 + 2).max(4);
+        let rows = |pane: PaneId| self.lists[pane as usize].all.len().clamp(1, most.into()) as u16 + 2;
+        let above = rows(PaneId::NodesInBrief).max(rows(PaneId::StorageInBrief));
+        let below = rows(PaneId::TasksInBrief).max(self.findings.len().min(most.into()) as u16 + 2).max(4);
         let [top, middle, bottom] = Layout::vertical([Length(above), Fill(1), Length(below)]).areas(area);
         let [left, right] = Layout::horizontal([Fill(1), Fill(1)]).areas(top);
         let [problems, tasks] = Layout::horizontal([Fill(1), Fill(1)]).areas(bottom);
-        slots.iter().copied().zip([middle, problems, tasks, left, right]).collect()
+        panes.iter().copied().zip([middle, problems, tasks, left, right]).collect()
     }
 
     fn prompt(&self, width: u16, world: &World) -> Vec<Line<'static>> {
@@ -159,7 +159,7 @@ impl Screens {
             line.extend(self.list().query.spans(usize::from(width).saturating_sub(1)));
             if self.list().query.value().is_empty() {
                 line.push_span(Span::styled(
-                    format!(" text, {}, ! to negate", self.list().table.about().rows.key_names()),
+                    format!(" text, {}, ! to negate", self.list().table.info().rows.key_names()),
                     world.theme.muted,
                 ));
             }
@@ -167,7 +167,7 @@ impl Screens {
             self.list().query_fault.iter().for_each(|why| doc.signed(Tone::Bad, why));
         }
         match &self.scan {
-            Some(scan) if self.current.about().2.contains(&Slot::Guests) => scan.write(&mut doc),
+            Some(scan) if self.current.info().2.contains(&PaneId::Guests) => scan.write(&mut doc),
             None if self.filtering && self.would_scan() => {
                 doc.muted("A guest is found by its address once a scan has reached it.")
             }
@@ -179,7 +179,7 @@ impl Screens {
 
 fn sort_menu(list: &List, world: &World) -> Menu {
     let columns = list.heads.iter().enumerate().filter(|(column, _)| list.offers(*column, world));
-    let item = |(column, head): (usize, &super::columns::Head)| {
+    let item = |(column, head): (usize, &super::columns::ColumnHead)| {
         let note = if column == list.sort { "the order now; choose it to reverse" } else { "" };
         MenuItem::new(Command::SortBy(column), head.title, note)
     };
@@ -201,28 +201,28 @@ impl View for Screens {
             Input::Command(command @ (Command::Next | Command::Previous)) if self.current != Screen::Doctor => {
                 self.move_focus(command == Command::Next);
             }
-            input if self.focus == Slot::Findings => self.findings.input(input, cx),
-            Input::Command(command) => self.obey(command, cx),
+            input if self.focus == PaneId::Findings => self.findings.input(input, cx),
+            Input::Command(command) => self.handle(command, cx),
             Input::Key(key) if self.current == Screen::Overview => self.findings.jump(key, cx),
             Input::Key(_) | Input::Paste(_) => {}
         }
         self.end_outdated_scan(cx);
     }
 
-    fn hear(&mut self, news: &News, cx: &mut Context) {
-        self.findings.hear(news, cx);
+    fn receive(&mut self, broadcast: &Broadcast, cx: &mut Context) {
+        self.findings.receive(broadcast, cx);
         self.end_outdated_scan(cx);
-        self.scan.iter_mut().for_each(|scan| scan.hear(news, cx));
-        match news {
-            News::Examined => self.lists.iter_mut().for_each(|list| list.examined(cx.world)),
-            News::Polled => self.lists.iter_mut().for_each(|list| list.reload(cx.world)),
-            News::Made(guest) => {
+        self.scan.iter_mut().for_each(|scan| scan.receive(broadcast, cx));
+        match broadcast {
+            Broadcast::FindingsChanged => self.lists.iter_mut().for_each(|list| list.examined(cx.world)),
+            Broadcast::Polled => self.lists.iter_mut().for_each(|list| list.reload(cx.world)),
+            Broadcast::GuestCreated(guest) => {
                 self.show(if self.current == Screen::Overview { Screen::Overview } else { Screen::Guests }, cx.world);
                 self.list_mut().select(Pick::Guest(guest.clone()), cx.world);
             }
-            News::Started(job) => {
+            Broadcast::JobStarted(job) => {
                 for item in cx.world.jobs.get(*job).iter().flat_map(|job| &job.items) {
-                    self.lists[Slot::Guests as usize].marks.remove(&Pick::from(&item.request.target));
+                    self.lists[PaneId::Guests as usize].marks.remove(&Pick::from(&item.request.target));
                 }
             }
             _ => {}
@@ -234,20 +234,20 @@ impl View for Screens {
         let [lists, below] = Layout::vertical([Fill(1), Length(prompt.len() as u16)]).areas(area);
         put_lines(buffer, below.inner(ratatui::layout::Margin::new(1, 0)), &prompt);
         self.places = self.arrange(lists);
-        if !self.places.iter().any(|(slot, _)| *slot == self.focus) {
+        if !self.places.iter().any(|(pane, _)| *pane == self.focus) {
             self.focus = self.places[0].0;
         }
-        for (slot, place) in &self.places {
-            match self.lists.get_mut(*slot as usize) {
-                Some(list) => list.draw(*place, buffer, world, *slot == self.focus),
+        for (pane, place) in &self.places {
+            match self.lists.get_mut(*pane as usize) {
+                Some(list) => list.draw(*place, buffer, world, *pane == self.focus),
                 None if self.current == Screen::Doctor => self.findings.draw(*place, buffer, world),
-                None => self.findings.draw_pane(*place, buffer, world, *slot == self.focus),
+                None => self.findings.draw_pane(*place, buffer, world, *pane == self.focus),
             }
         }
     }
 
     fn hints(&self, world: &World) -> Vec<Hint> {
-        if self.focus == Slot::Findings {
+        if self.focus == PaneId::Findings {
             return self.findings.hints(world);
         }
         let list = self.list();
@@ -268,7 +268,7 @@ impl View for Screens {
             (!filtered && marked > 0, Command::Back, "clear marks".into()),
             (true, Command::Filter, "filter".into()),
             (
-                marked == 0 && subject.is_some_and(|row| reach::has_console(&Pick::of(row), world)),
+                marked == 0 && subject.is_some_and(|row| remote::has_console(&Pick::of(row), world)),
                 CONSOLE,
                 "console".into(),
             ),
@@ -287,11 +287,15 @@ impl View for Screens {
     }
 
     fn findings(&self, world: &World) -> Vec<Finding> {
-        if self.focus == Slot::Findings { self.findings.findings(world) } else { world.findings_on(&self.picks(world)) }
+        if self.focus == PaneId::Findings {
+            self.findings.findings(world)
+        } else {
+            world.findings_on(&self.picks(world))
+        }
     }
 
     fn picks(&self, world: &World) -> Vec<Pick> {
-        if self.focus == Slot::Findings {
+        if self.focus == PaneId::Findings {
             return self.findings.picks(world);
         }
         match self.list() {

@@ -1,11 +1,11 @@
 use ratatui::text::{Line, Span};
 
-use super::columns::{Head, Width};
-use super::table::{About, Cell, Column, SortKey, Table};
+use super::columns::{ColumnHead, Width};
+use super::table::{Cell, Column, SortKey, Table, TableInfo};
 use crate::model::{RowKind, Storage, Subject, listed};
 use crate::tui::widgets::{or_absent, width};
 
-const ABOUT: About = About {
+const INFO: TableInfo = TableInfo {
     title: "Storage",
     rows: RowKind::Storage,
     headed: true,
@@ -14,13 +14,13 @@ const ABOUT: About = About {
 };
 
 const NAME: Column<Storage> = Column::new(
-    Head::text("NAME", Width::Fit(11), 0),
+    ColumnHead::text("NAME", Width::Fit(11), 0),
     |storage, _| SortKey::text(Some(&storage.name)),
     |storage, _| storage.name.to_string().into(),
 );
 
 pub static STORAGE: Table<Storage> = Table {
-    about: ABOUT,
+    info: INFO,
     items: |inventory| &inventory.storage,
     keep: |_, _| true,
     subject: |storage| Subject::Storage(storage),
@@ -28,38 +28,42 @@ pub static STORAGE: Table<Storage> = Table {
         Column::source(),
         NAME,
         Column::new(
-            Head::text("NODE", Width::Fit(8), 0),
+            ColumnHead::text("NODE", Width::Fit(8), 0),
             |storage, _| SortKey::text(Some(&storage.node)),
             |storage, _| storage.node.to_string().into(),
         ),
         Column::new(
-            Head::text("KIND", Width::Fit(8), 2),
+            ColumnHead::text("KIND", Width::Fit(8), 2),
             |storage, _| SortKey::text(storage.kind.as_ref()),
             |storage, cell| cell.muted(or_absent(storage.kind.as_ref())),
         ),
         Column::new(
-            Head::text("SHARED", Width::Fixed(6), 4),
+            ColumnHead::text("SHARED", Width::Fixed(6), 4),
             |storage, _| SortKey::Number(u64::from(!storage.shared)),
             |storage, cell| cell.muted(if storage.shared { "shared" } else { "" }),
         ),
-        Column::new(Head::text("STATUS", Width::Fixed(11), 1), |storage, _| SortKey::Text(storage.status()), status),
         Column::new(
-            Head::figure("USED", Width::Gauge(4), 0),
+            ColumnHead::text("STATUS", Width::Fixed(11), 1),
+            |storage, _| SortKey::Text(storage.status()),
+            status,
+        ),
+        Column::new(
+            ColumnHead::figure("USED", Width::Gauge(4), 0),
             |storage, _| SortKey::share(storage.used_share()),
             |storage, cell| cell.share(storage.used_share()),
         ),
         Column::new(
-            Head::figure("FREE", Width::Fixed(4), 1),
+            ColumnHead::figure("FREE", Width::Fixed(4), 1),
             |storage, _| SortKey::size(storage.free()),
             |storage, cell| cell.value(storage.free()),
         ),
         Column::new(
-            Head::figure("SIZE", Width::Fixed(4), 3),
+            ColumnHead::figure("SIZE", Width::Fixed(4), 3),
             |storage, _| SortKey::size(storage.total),
             |storage, cell| cell.value(storage.total),
         ),
         Column::new(
-            Head::text("CONTENT", Width::Fill(24), 5),
+            ColumnHead::text("CONTENT", Width::Fill(24), 5),
             |storage: &Storage, _| SortKey::text(storage.content.first()),
             |storage, cell| cell.muted(listed(&storage.content)),
         )
@@ -69,7 +73,7 @@ pub static STORAGE: Table<Storage> = Table {
 
 /// The fullest first, and each shared storage once.
 pub static STORAGE_IN_BRIEF: Table<Storage> = Table {
-    about: About { headed: false, sorted_by: "USED", ..ABOUT },
+    info: TableInfo { headed: false, sorted_by: "USED", ..INFO },
     items: |inventory| &inventory.storage,
     keep: |storage, inventory| {
         !storage.shared || inventory.distinct_storage().into_iter().any(|row| std::ptr::eq(row, storage))
@@ -79,17 +83,17 @@ pub static STORAGE_IN_BRIEF: Table<Storage> = Table {
         Column::source(),
         NAME,
         Column::new(
-            Head::text("NODE", Width::Fit(6), 0),
+            ColumnHead::text("NODE", Width::Fit(6), 0),
             |storage, _| SortKey::Text(if storage.shared { "shared" } else { storage.node.raw() }),
             |storage, cell| cell.muted(if storage.shared { "shared".into() } else { storage.node.to_string() }),
         ),
         Column::new(
-            Head::figure("USED", Width::Gauge(4), 0),
+            ColumnHead::figure("USED", Width::Gauge(4), 0),
             |storage, _| SortKey::share(storage.used_share()),
             |storage, cell| cell.share(storage.used_share()),
         ),
         Column::new(
-            Head::figure("FREE", Width::Fixed(9), 1),
+            ColumnHead::figure("FREE", Width::Fixed(9), 1),
             |storage, _| SortKey::size(storage.free()),
             |storage, cell| match storage.free().filter(|_| storage.available) {
                 Some(free) => Line::from(vec![free.to_string().into(), Span::styled(" free", cell.theme.muted)]),
@@ -97,7 +101,7 @@ pub static STORAGE_IN_BRIEF: Table<Storage> = Table {
             },
         ),
         Column::new(
-            Head::figure("SIZE", Width::Fixed(7), 2),
+            ColumnHead::figure("SIZE", Width::Fixed(7), 2),
             |storage, _| SortKey::size(storage.total),
             |storage, cell| cell.muted(storage.total.map(|total| format!("of {total:>4}")).unwrap_or_default()),
         ),

@@ -2,9 +2,9 @@
 
 use ratatui::text::{Line, Span};
 
-use super::columns::{Head, Width};
+use super::columns::{ColumnHead, Width};
 use crate::model::{Inventory, RowKind, Size, Subject, Text, percent};
-use crate::tui::look::Theme;
+use crate::tui::appearance::Theme;
 use crate::tui::state::{Cluster, World};
 use crate::tui::widgets::{ABSENT, gauge, or_absent, width};
 
@@ -76,20 +76,20 @@ impl Cell<'_> {
 type KeyOf<T> = for<'a> fn(&'a T, &'a Cluster) -> SortKey<'a>;
 
 pub struct Column<T> {
-    head: Head,
+    head: ColumnHead,
     key: KeyOf<T>,
     cell: fn(&T, &Cell) -> Line<'static>,
     measure: Option<fn(&T) -> usize>,
 }
 
 impl<T> Column<T> {
-    pub const fn new(head: Head, key: KeyOf<T>, cell: fn(&T, &Cell) -> Line<'static>) -> Self {
+    pub const fn new(head: ColumnHead, key: KeyOf<T>, cell: fn(&T, &Cell) -> Line<'static>) -> Self {
         Self { head, key, cell, measure: None }
     }
 
     pub const fn source() -> Self {
         Self::new(
-            Head::SOURCE,
+            ColumnHead::SOURCE,
             |_, cluster| SortKey::text(Some(cluster.id.name())),
             |_, cell| {
                 Span::styled(cell.cluster.id.to_string(), cell.world.flag(&cell.cluster.id).unwrap_or_default()).into()
@@ -98,7 +98,7 @@ impl<T> Column<T> {
     }
 
     pub const fn narrowed(self, width: Width) -> Self {
-        Self { head: Head { width, ..self.head }, ..self }
+        Self { head: ColumnHead { width, ..self.head }, ..self }
     }
 
     pub const fn drawn(self, width: Width, cell: fn(&T, &Cell) -> Line<'static>) -> Self {
@@ -111,7 +111,7 @@ impl<T> Column<T> {
     }
 }
 
-pub struct About {
+pub struct TableInfo {
     pub title: &'static str,
     pub rows: RowKind,
     /// Where the cells speak for themselves, the column titles are left out.
@@ -123,7 +123,7 @@ pub struct About {
 }
 
 pub struct Table<T: 'static> {
-    pub about: About,
+    pub info: TableInfo,
     pub items: fn(&Inventory) -> &[T],
     /// Leaves some items out.
     pub keep: fn(&T, &Inventory) -> bool,
@@ -133,7 +133,7 @@ pub struct Table<T: 'static> {
 
 /// An item of one cluster's inventory.
 #[derive(Clone, Copy)]
-pub struct Row<'a> {
+pub struct InventoryRow<'a> {
     pub cluster: &'a Cluster,
     pub inventory: &'a Inventory,
     pub index: usize,
@@ -141,27 +141,27 @@ pub struct Row<'a> {
 
 /// A table of any kind of row.
 pub trait Rows: Sync {
-    fn about(&self) -> &About;
-    fn heads(&self) -> Vec<Head>;
+    fn info(&self) -> &TableInfo;
+    fn heads(&self) -> Vec<ColumnHead>;
     fn indices(&self, inventory: &Inventory) -> Vec<usize>;
-    fn subject<'a>(&self, row: Row<'a>) -> Subject<'a>;
-    fn key<'a>(&self, column: usize, row: Row<'a>) -> SortKey<'a>;
-    fn measure(&self, column: usize, row: Row<'_>) -> usize;
-    fn cell(&self, column: usize, row: Row<'_>, cell: &Cell) -> Line<'static>;
+    fn subject<'a>(&self, row: InventoryRow<'a>) -> Subject<'a>;
+    fn key<'a>(&self, column: usize, row: InventoryRow<'a>) -> SortKey<'a>;
+    fn measure(&self, column: usize, row: InventoryRow<'_>) -> usize;
+    fn cell(&self, column: usize, row: InventoryRow<'_>, cell: &Cell) -> Line<'static>;
 }
 
 impl<T> Table<T> {
-    fn item<'a>(&self, row: Row<'a>) -> &'a T {
+    fn item<'a>(&self, row: InventoryRow<'a>) -> &'a T {
         &(self.items)(row.inventory)[row.index]
     }
 }
 
 impl<T> Rows for Table<T> {
-    fn about(&self) -> &About {
-        &self.about
+    fn info(&self) -> &TableInfo {
+        &self.info
     }
 
-    fn heads(&self) -> Vec<Head> {
+    fn heads(&self) -> Vec<ColumnHead> {
         self.columns.iter().map(|column| column.head).collect()
     }
 
@@ -170,15 +170,15 @@ impl<T> Rows for Table<T> {
         items.filter(|(_, item)| (self.keep)(item, inventory)).map(|(index, _)| index).collect()
     }
 
-    fn subject<'a>(&self, row: Row<'a>) -> Subject<'a> {
+    fn subject<'a>(&self, row: InventoryRow<'a>) -> Subject<'a> {
         (self.subject)(self.item(row))
     }
 
-    fn key<'a>(&self, column: usize, row: Row<'a>) -> SortKey<'a> {
+    fn key<'a>(&self, column: usize, row: InventoryRow<'a>) -> SortKey<'a> {
         (self.columns[column].key)(self.item(row), row.cluster)
     }
 
-    fn measure(&self, column: usize, row: Row<'_>) -> usize {
+    fn measure(&self, column: usize, row: InventoryRow<'_>) -> usize {
         match (self.columns[column].measure, self.key(column, row)) {
             (Some(measure), _) => measure(self.item(row)),
             (None, SortKey::Text(text)) => width(text),
@@ -187,7 +187,7 @@ impl<T> Rows for Table<T> {
         }
     }
 
-    fn cell(&self, column: usize, row: Row<'_>, cell: &Cell) -> Line<'static> {
+    fn cell(&self, column: usize, row: InventoryRow<'_>, cell: &Cell) -> Line<'static> {
         (self.columns[column].cell)(self.item(row), cell)
     }
 }

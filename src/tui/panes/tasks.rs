@@ -1,13 +1,13 @@
 use ratatui::text::{Line, Span};
 
-use super::columns::{Head, Width};
-use super::table::{About, Cell, Column, SortKey, Table};
+use super::columns::{ColumnHead, Width};
+use super::table::{Cell, Column, SortKey, Table, TableInfo};
 use crate::model::{RowKind, Subject, Task, TaskState, between, brief};
-use crate::tui::look::Theme;
+use crate::tui::appearance::Theme;
 use crate::tui::state::World;
 use crate::tui::widgets::{progress, width};
 
-const ABOUT: About = About {
+const INFO: TableInfo = TableInfo {
     title: "Tasks",
     rows: RowKind::Tasks,
     headed: true,
@@ -19,41 +19,44 @@ const ABOUT: About = About {
 };
 
 const STARTED: Column<Task> = Column::new(
-    Head { descending: true, ..Head::text("STARTED", Width::Fixed(12), 1) },
+    ColumnHead { descending: true, ..ColumnHead::text("STARTED", Width::Fixed(12), 1) },
     |task, _| SortKey::Number(task.started.as_second().max(0) as u64),
     |task, cell| cell.muted(cell.world.clock(task.started)),
 );
 
 const TITLE: Column<Task> = Column::new(
-    Head::text("TASK", Width::Fit(22), 0),
+    ColumnHead::text("TASK", Width::Fit(22), 0),
     |task, _| SortKey::Text(&task.title),
     |task, _| task.title.clone().into(),
 );
 
 const NODE: Column<Task> = Column::new(
-    Head::text("NODE", Width::Fit(8), 3),
+    ColumnHead::text("NODE", Width::Fit(8), 3),
     |task, _| SortKey::text(Some(&task.node)),
     |task, _| task.node.to_string().into(),
 );
 
 const USER: Column<Task> = Column::new(
-    Head::text("USER", Width::Fit(16), 4),
+    ColumnHead::text("USER", Width::Fit(16), 4),
     |task, _| SortKey::text(Some(&task.user)),
     |task, cell| cell.muted(task.user.to_string()),
 );
 
 const TOOK: Column<Task> = Column::new(
-    Head::figure("TOOK", Width::Fixed(4), 2),
+    ColumnHead::figure("TOOK", Width::Fixed(4), 2),
     |task, _| SortKey::number(task.ended.map(|ended| between(task.started, ended).as_secs())),
     |task, cell| cell.value(duration(task, cell.world)),
 );
 
-const STATUS: Column<Task> =
-    Column::new(Head::text("STATUS", Width::Fill(18), 0), |task: &Task, _| SortKey::Text(task.state.word()), status)
-        .measured(|task| if task.is_running() { 18 } else { 2 + width(&task.state.to_string()) });
+const STATUS: Column<Task> = Column::new(
+    ColumnHead::text("STATUS", Width::Fill(18), 0),
+    |task: &Task, _| SortKey::Text(task.state.word()),
+    status,
+)
+.measured(|task| if task.is_running() { 18 } else { 2 + width(&task.state.to_string()) });
 
 pub static TASKS: Table<Task> = Table {
-    about: ABOUT,
+    info: INFO,
     items: |inventory| inventory.seen_tasks(),
     keep: |_, _| true,
     subject: |task| Subject::Task(task),
@@ -62,7 +65,7 @@ pub static TASKS: Table<Task> = Table {
 
 /// It has half the screen's width, and must still show how each task ended.
 pub static TASKS_IN_BRIEF: Table<Task> = Table {
-    about: About { headed: false, ..ABOUT },
+    info: TableInfo { headed: false, ..INFO },
     columns: &[
         Column::source(),
         STARTED.drawn(Width::Fixed(4), |task, cell| cell.muted(cell.world.age(task.started))),

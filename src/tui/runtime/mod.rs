@@ -1,14 +1,14 @@
 //! The console's I/O: the terminal, signals, and the work that effects ask for.
 
-mod errands;
-mod examiner;
+mod doctor;
 mod keyboard;
 mod profiles;
+mod remote;
+mod request_slot;
 mod signals;
-mod slot;
+mod sleep_detector;
 mod terminal;
-mod visits;
-mod waking;
+mod wizard;
 mod workers;
 
 use std::io;
@@ -27,15 +27,14 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 use self::keyboard::Keyboard;
 pub use self::profiles::Opener;
 use self::profiles::Profiles;
+use self::sleep_detector::SleepDetector;
 use self::terminal::Terminal;
-use self::waking::Waking;
 use self::workers::Workers;
 use super::app::App;
-use super::event::{Effect, Event, News};
-use super::look::{Keymap, Theme};
+use super::appearance::{Keymap, Theme};
+use super::event::{Broadcast, Effect, Event, Trigger};
 use super::state::{Cluster, World};
 use super::welcome::{Welcome, WelcomeScreen};
-use super::wizard::{Errand, Occasion};
 use crate::config::{ProfileCard, Settings};
 use crate::model::Result;
 use crate::model::own_command::OwnCommand;
@@ -49,30 +48,30 @@ type Sender = mpsc::UnboundedSender<Event>;
 pub struct Console {
     /// Those that it can switch to.
     pub profiles: Vec<ProfileCard>,
-    own_commands: Vec<OwnCommand>,
+    user_commands: Vec<OwnCommand>,
     theme: Theme,
     keymap: Keymap,
     mouse: bool,
     sender: Sender,
     events: mpsc::UnboundedReceiver<Event>,
-    hears_signals: bool,
+    watches_signals: bool,
 }
 
 impl Console {
     /// Loads the theme and the keymap. It does not touch the terminal.
     pub fn new(settings: &Settings) -> Result<Self> {
-        let (appearance, profiles, own_commands) = (&settings.appearance, settings.cards(), settings.commands.clone());
-        let (theme, keymap) = (Theme::load(appearance)?, Keymap::load(appearance)?.with_own(&own_commands)?);
+        let (appearance, profiles, user_commands) = (&settings.appearance, settings.cards(), settings.commands.clone());
+        let (theme, keymap) = (Theme::load(appearance)?, Keymap::load(appearance)?.with_user_commands(&user_commands)?);
         let (sender, events) = mpsc::unbounded_channel();
         Ok(Self {
             profiles,
-            own_commands,
+            user_commands,
             theme,
             keymap,
             mouse: appearance.mouse,
             sender,
             events,
-            hears_signals: false,
+            watches_signals: false,
         })
     }
 
@@ -82,7 +81,7 @@ impl Console {
     }
 
     fn take_terminal(&mut self) -> io::Result<Terminal> {
-        if !std::mem::replace(&mut self.hears_signals, true) {
+        if !std::mem::replace(&mut self.watches_signals, true) {
             signals::watch(self.sender.clone())?;
             signals::watch_for_closing(self.sender.clone())?;
         }
@@ -110,7 +109,7 @@ impl Console {
         let mut terminal = self.take_terminal()?;
         let clusters = sources.iter().map(Cluster::of).collect();
         let mut world = World::new(clusters, self.theme, self.keymap, Timestamp::now(), TimeZone::system());
-        (world.badge, world.profiles, world.own_commands) = (badge, self.profiles, self.own_commands);
+        (world.badge, world.profiles, world.user_commands) = (badge, self.profiles, self.user_commands);
         for source in sources.iter().rev() {
             if world.profiles.iter().all(|card| card.id != *source.id()) {
                 world.profiles.insert(0, ProfileCard::plain(source.id().clone()));
@@ -118,10 +117,10 @@ impl Console {
         }
         let (profiles, sender) = (Profiles::new(opener, sources.clone()), self.sender.clone());
         let (mut app, mut workers) = (App::new(world), Workers::new(sources, self.sender));
-        workers.perform(Errand::Unfinished(Occasion::Start).into());
+        workers.perform(Effect::FindUnfinished(Trigger::Startup));
         let (mut keyboard, mut ticks, mut next_frame) = (Keyboard::new(), interval(Duration::from_secs(1)), None);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let mut waking = Waking::new(Timestamp::now());
+        let mut sleep_detector = SleepDetector::new(Timestamp::now());
         loop {
             let is_to_draw = app.is_dirty() && keyboard.is_ours();
             let draws_at_once = is_to_draw && next_frame.is_none() && !keyboard.has_more()?;
@@ -141,7 +140,7 @@ impl Console {
                 _ = ticks.tick() => Event::Tick,
             };
             terminal.check()?;
-            if waking.has_slept(Timestamp::now()) {
+            if sleep_detector.has_slept(Timestamp::now()) {
                 workers.perform(Effect::Refresh(None));
             }
             for effect in app.update(event, Timestamp::now()) {
@@ -149,11 +148,11 @@ impl Console {
                     Effect::Quit => return Ok(()),
                     Effect::Suspend => terminal.suspend()?,
                     Effect::Copy(text) => terminal.copy(&text)?,
-                    Effect::Lend(serial, program, pause) => keyboard.lend(&mut terminal, async move {
-                        Event::News(News::Returned(serial, keyboard::run(program, pause).await))
+                    Effect::RunProgram(serial, program, pause) => keyboard.lend(&mut terminal, async move {
+                        Event::Broadcast(Broadcast::ProgramEnded(serial, keyboard::run(program, pause).await))
                     }),
                     Effect::Edit(serial, text) => keyboard.lend(&mut terminal, async move {
-                        Event::News(News::Edited(serial, keyboard::edit(text).await))
+                        Event::Broadcast(Broadcast::Edited(serial, keyboard::edit(text).await))
                     }),
                     Effect::Open(cards) => {
                         let may_ask = cards.iter().any(|card| card.needs_terminal && profiles.get(&card.id).is_none());

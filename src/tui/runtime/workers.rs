@@ -3,46 +3,47 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use super::examiner::{self, Examiner};
-use super::slot::Slot;
-use super::{Sender, errands, visits};
+use super::doctor::{self, DoctorWorker};
+use super::request_slot::RequestSlot;
+use super::{Sender, remote, wizard};
 use crate::model::listing::Query;
 use crate::model::{Error, Filter, Inventory, Request, Result, SourceId, Tally, TaskId};
 use crate::service::{Plan, Poller, RunOptions, Source};
-use crate::tui::event::{Detail, DoctorEffect, Effect, Event, News, PlanEvent, Resource};
+use crate::tui::event::{Broadcast, Detail, DoctorEffect, Effect, Event, OwnedSubject, PlanEvent};
 use crate::tui::state::{Pick, PlanId};
-use crate::tui::wizard::Errand;
+use crate::tui::wizard::WizardEffect;
 
-struct Lanes {
+struct SourceWorkers {
     source: Source,
     poller: Poller,
-    examiner: Examiner,
-    detail: Slot,
-    agent: Slot,
-    charts: Slot,
-    listing: Slot,
-    choices: Slot,
-    present: Slot,
+    doctor: DoctorWorker,
+    detail: RequestSlot,
+    agent: RequestSlot,
+    charts: RequestSlot,
+    listing: RequestSlot,
+    choices: RequestSlot,
+    present: RequestSlot,
 }
 
-impl Lanes {
+impl SourceWorkers {
     fn new(source: Source, events: Sender) -> Self {
-        let (examiner, polled) = (Examiner::new(source.clone(), events.clone()), source.clone());
-        let poller = Poller::spawn(source.clone(), move |poll| examiner::deliver(poll, &polled, &events));
+        let (doctor, polled) = (DoctorWorker::new(source.clone(), events.clone()), source.clone());
+        let poller = Poller::spawn(source.clone(), move |poll| doctor::deliver(poll, &polled, &events));
         Self {
             source,
             poller,
-            examiner,
-            detail: Slot::new(),
-            agent: Slot::new(),
-            charts: Slot::new(),
-            listing: Slot::new(),
-            choices: Slot::new(),
-            present: Slot::new(),
+            doctor,
+            detail: RequestSlot::new(),
+            agent: RequestSlot::new(),
+            charts: RequestSlot::new(),
+            listing: RequestSlot::new(),
+            choices: RequestSlot::new(),
+            present: RequestSlot::new(),
         }
     }
 }
@@ -66,125 +67,130 @@ struct PlanHandle {
 }
 
 pub struct Workers {
-    sources: Vec<Lanes>,
+    sources: Vec<SourceWorkers>,
     plans: HashMap<PlanId, PlanHandle>,
     follower: Option<JoinHandle<()>>,
-    visit: Option<JoinHandle<()>>,
-    seeking: JoinSet<Tally>,
+    remote: Option<JoinHandle<()>>,
+    address_scans: JoinSet<Tally>,
     events: Sender,
 }
 
 impl Workers {
     pub fn new(sources: Vec<Source>, events: Sender) -> Self {
-        let sources = sources.into_iter().map(|source| Lanes::new(source, events.clone())).collect();
-        Self { sources, plans: HashMap::new(), follower: None, visit: None, seeking: JoinSet::new(), events }
+        let sources = sources.into_iter().map(|source| SourceWorkers::new(source, events.clone())).collect();
+        Self { sources, plans: HashMap::new(), follower: None, remote: None, address_scans: JoinSet::new(), events }
     }
 
     /// A source that is out of view is asked nothing.
     pub fn watch(&mut self, sources: Vec<Source>) {
         let mut left = std::mem::take(&mut self.sources);
         for source in sources {
-            let kept = left.iter().position(|lanes| lanes.source.id() == source.id()).map(|at| left.remove(at));
-            self.sources.push(kept.unwrap_or_else(|| Lanes::new(source, self.events.clone())));
+            let kept = left.iter().position(|workers| workers.source.id() == source.id()).map(|at| left.remove(at));
+            self.sources.push(kept.unwrap_or_else(|| SourceWorkers::new(source, self.events.clone())));
         }
-        left.iter_mut().for_each(|lanes| lanes.examiner.perform(DoctorEffect::CancelScan));
+        left.iter_mut().for_each(|workers| workers.doctor.perform(DoctorEffect::CancelScan));
     }
 
-    fn seek(&mut self, serial: u64, filter: &Filter, inventories: Vec<Arc<Inventory>>) {
-        self.seeking = JoinSet::new();
+    fn scan_addresses(&mut self, serial: u64, filter: &Filter, inventories: Vec<Arc<Inventory>>) {
+        self.address_scans = JoinSet::new();
         for inventory in inventories {
-            let Some(source) = self.lanes(&inventory.source).map(|lanes| lanes.source.clone()) else { continue };
+            let Some(source) = self.workers(&inventory.source).map(|workers| workers.source.clone()) else { continue };
             let (filter, events, id) = (filter.clone(), self.events.clone(), inventory.source.clone());
-            let report =
-                move |tally: &Tally| _ = events.send(Event::News(News::Sought(serial, id.clone(), tally.clone())));
-            self.seeking.spawn(async move { source.scan_for(&filter, &inventory, report).await });
+            let report = move |tally: &Tally| {
+                _ = events.send(Event::Broadcast(Broadcast::AddressScanProgressed(serial, id.clone(), tally.clone())))
+            };
+            self.address_scans.spawn(async move { source.scan_for(&filter, &inventory, report).await });
         }
     }
 
-    fn lanes(&self, source: &SourceId) -> Option<&Lanes> {
-        self.sources.iter().find(|lanes| lanes.source.id() == source)
+    fn all_sources(&self) -> Vec<Source> {
+        self.sources.iter().map(|workers| workers.source.clone()).collect()
     }
 
-    fn fetch<F>(&self, source: &SourceId, slot: fn(&Lanes) -> &Slot, read: impl FnOnce(Source) -> F)
+    fn workers(&self, source: &SourceId) -> Option<&SourceWorkers> {
+        self.sources.iter().find(|workers| workers.source.id() == source)
+    }
+
+    fn fetch<F>(&self, source: &SourceId, slot: fn(&SourceWorkers) -> &RequestSlot, read: impl FnOnce(Source) -> F)
     where
-        F: Future<Output = News> + Send + 'static,
+        F: Future<Output = Broadcast> + Send + 'static,
     {
-        let Some(lanes) = self.lanes(source) else { return };
-        let (events, news) = (self.events.clone(), read(lanes.source.clone()));
-        slot(lanes).offer(async move { _ = events.send(Event::News(news.await)) });
+        let Some(workers) = self.workers(source) else { return };
+        let (events, broadcast) = (self.events.clone(), read(workers.source.clone()));
+        slot(workers).offer(async move { _ = events.send(Event::Broadcast(broadcast.await)) });
     }
 
     pub fn perform(&mut self, effect: Effect) {
         match effect {
-            Effect::Touch => self.sources.iter().for_each(|lanes| lanes.poller.touch()),
+            Effect::UserActive => self.sources.iter().for_each(|workers| workers.poller.touch()),
             Effect::Refresh(only) => {
-                let wanted = |lanes: &&Lanes| only.as_ref().is_none_or(|only| only == lanes.source.id());
-                self.sources.iter().filter(wanted).for_each(|lanes| lanes.poller.refresh());
+                let wanted = |workers: &&SourceWorkers| only.as_ref().is_none_or(|only| only == workers.source.id());
+                self.sources.iter().filter(wanted).for_each(|workers| workers.poller.refresh());
             }
             Effect::Detail(resource) => {
                 let pick = Pick::of(resource.subject());
                 self.fetch(
                     &pick.source().clone(),
-                    |lanes| &lanes.detail,
+                    |workers| &workers.detail,
                     async move |source| {
                         let detail = match &resource {
-                            Resource::Guest(guest) => source.guest_detail(guest).await.map(Detail::Guest),
-                            Resource::Node(node) => source.node_detail(node).await.map(Detail::Node),
-                            Resource::Storage(storage) => source.storage_detail(storage).await.map(Detail::Storage),
+                            OwnedSubject::Guest(guest) => source.guest_detail(guest).await.map(Detail::Guest),
+                            OwnedSubject::Node(node) => source.node_detail(node).await.map(Detail::Node),
+                            OwnedSubject::Storage(storage) => source.storage_detail(storage).await.map(Detail::Storage),
                         };
-                        News::Detail(pick, detail)
+                        Broadcast::Detail(pick, detail)
                     },
                 );
             }
             Effect::Agent(guest) => self.fetch(
                 &guest.id.source.clone(),
-                |lanes| &lanes.agent,
-                async move |source| News::Agent(Pick::Guest(guest.id.clone()), source.agent(&guest).await),
+                |workers| &workers.agent,
+                async move |source| Broadcast::Agent(Pick::Guest(guest.id.clone()), source.agent(&guest).await),
             ),
             Effect::Charts(resource, timeframe) => {
                 let pick = Pick::of(resource.subject());
                 self.fetch(
                     &pick.source().clone(),
-                    |lanes| &lanes.charts,
+                    |workers| &workers.charts,
                     async move |source| {
-                        News::Charts(pick, timeframe, source.charts(resource.subject(), timeframe).await)
+                        Broadcast::Charts(pick, timeframe, source.charts(resource.subject(), timeframe).await)
                     },
                 );
             }
             Effect::List(listing, id, resource) => self.fetch(
                 &id.clone(),
-                |lanes| &lanes.listing,
+                |workers| &workers.listing,
                 async move |source| {
-                    let subject = resource.as_ref().map(Resource::subject);
+                    let subject = resource.as_ref().map(OwnedSubject::subject);
                     let table = source.list(Query { listing, subject, values: &[] }).await;
-                    News::Listed(listing.id, id, subject.map(Pick::of), table)
+                    Broadcast::Listed(listing.id, id, subject.map(Pick::of), table)
                 },
             ),
             Effect::Choices(request) => self.fetch(
                 &request.target.source().clone(),
-                |lanes| &lanes.choices,
+                |workers| &workers.choices,
                 async move |source| {
                     let choices = source.choices(&request).await;
-                    News::Choices(request, choices)
+                    Broadcast::Choices(request, choices)
                 },
             ),
             Effect::Present(request) => self.fetch(
                 &request.target.source().clone(),
-                |lanes| &lanes.present,
+                |workers| &workers.present,
                 async move |source| {
                     let present = source.present(&request).await;
-                    News::Present(request, present)
+                    Broadcast::Present(request, present)
                 },
             ),
             Effect::Doctor(source, effect) => {
-                if let Some(lanes) = self.sources.iter_mut().find(|lanes| *lanes.source.id() == source) {
-                    lanes.examiner.perform(effect);
+                if let Some(workers) = self.sources.iter_mut().find(|workers| *workers.source.id() == source) {
+                    workers.doctor.perform(effect);
                 }
             }
             Effect::Follow(serial, task) => self.follow(serial, task),
             Effect::Unfollow => self.follower.take().into_iter().for_each(|follower| follower.abort()),
             Effect::Plan(id, request) => self.plan(id, &request.target.source().clone(), async move |source| {
-                let request = errands::anchored(request).await;
+                let request = wizard::anchored(request).await;
                 let requests = source.expand(&request).await?;
                 if requests.iter().eq([&request]) {
                     source.plan(&request).await.map(Planned::one)
@@ -196,14 +202,29 @@ impl Workers {
                 let source = entry.header.request.target.source().clone();
                 self.plan(id, &source, async move |source| source.recover(&entry, how).await.map(Planned::one));
             }
-            Effect::Visit(serial, visit) => {
-                let sources = self.sources.iter().map(|lanes| lanes.source.clone()).collect();
-                let visit = tokio::spawn(visits::run(visit, serial, sources, self.events.clone()));
-                self.visit.replace(visit).into_iter().for_each(|earlier| earlier.abort());
+            Effect::Remote(serial, request) => {
+                let request = tokio::spawn(remote::run(request, serial, self.all_sources(), self.events.clone()));
+                self.remote.replace(request).into_iter().for_each(|earlier| earlier.abort());
             }
-            Effect::EndVisit => self.visit.take().into_iter().for_each(|visit| visit.abort()),
-            Effect::Seek(serial, filter, inventories) => self.seek(serial, &filter, inventories),
-            Effect::Wizard(errand) => self.errand(errand),
+            Effect::EndRemote => self.remote.take().into_iter().for_each(|request| request.abort()),
+            Effect::ScanAddresses(serial, filter, inventories) => self.scan_addresses(serial, &filter, inventories),
+            Effect::Wizard(effect) => self.perform_for_wizard(effect),
+            Effect::FindUnfinished(trigger) => {
+                let (sources, events) = (self.all_sources(), self.events.clone());
+                tokio::spawn(async move {
+                    let entries = join_all(sources.iter().map(Source::unfinished)).await.concat();
+                    _ = events.send(Event::Broadcast(Broadcast::Unfinished(trigger, entries)));
+                });
+            }
+            Effect::KeepUnfinished(entry) => {
+                let Some(workers) = self.workers(entry.header.request.target.source()) else { return };
+                let (source, events) = (workers.source.clone(), self.events.clone());
+                tokio::task::spawn_blocking(move || {
+                    if let Err(why) = source.keep(&entry) {
+                        _ = events.send(Event::Broadcast(Broadcast::KeepFailed(why)));
+                    }
+                });
+            }
             Effect::Run(id) => _ = self.plans.get_mut(&id).and_then(|plan| plan.go.take()).map(|go| go.send(())),
             Effect::Cancel(job) => {
                 self.plans.iter().filter(|(id, _)| id.job == job).for_each(|(_, plan)| plan.cancel.cancel())
@@ -213,20 +234,20 @@ impl Workers {
             | Effect::Edit(..)
             | Effect::Open(_)
             | Effect::Watch(_)
-            | Effect::Lend(..)
+            | Effect::RunProgram(..)
             | Effect::Suspend
             | Effect::Quit => {}
         }
     }
 
     fn follow(&mut self, serial: u64, task: TaskId) {
-        let Some(lanes) = self.lanes(&task.source) else { return };
-        let (mut follower, events) = (lanes.source.follow(task), self.events.clone());
+        let Some(workers) = self.workers(&task.source) else { return };
+        let (mut follower, events) = (workers.source.follow(task), self.events.clone());
         let following = tokio::spawn(async move {
             loop {
                 let update = follower.next().await;
                 let goes_on = update.as_ref().map_or_else(Error::is_passing, |update| !update.is_last());
-                if events.send(Event::News(News::Log(serial, update))).is_err() || !goes_on {
+                if events.send(Event::Broadcast(Broadcast::Log(serial, update))).is_err() || !goes_on {
                     return;
                 }
             }
@@ -234,16 +255,16 @@ impl Workers {
         self.follower.replace(following).into_iter().for_each(|earlier| earlier.abort());
     }
 
-    fn errand(&self, errand: Errand) {
-        let lanes = if let Errand::Offerings(source, _) = &errand { self.lanes(source) } else { None };
-        let (sources, events) = (self.sources.iter().map(|lanes| lanes.source.clone()).collect(), self.events.clone());
+    fn perform_for_wizard(&self, effect: WizardEffect) {
+        let workers = if let WizardEffect::Offerings(source, _) = &effect { self.workers(source) } else { None };
+        let (sources, events) = (self.all_sources(), self.events.clone());
         let work = async move {
-            if let Some(reply) = errands::run(errand, sources).await {
-                _ = events.send(Event::News(News::Wizard(reply)));
+            if let Some(reply) = wizard::run(effect, sources).await {
+                _ = events.send(Event::Broadcast(Broadcast::Wizard(reply)));
             }
         };
-        match lanes {
-            Some(lanes) => lanes.choices.offer(work),
+        match workers {
+            Some(workers) => workers.choices.offer(work),
             None => drop(tokio::spawn(work)),
         }
     }
@@ -252,8 +273,8 @@ impl Workers {
     where
         F: Future<Output = Result<Planned>> + Send + 'static,
     {
-        let Some(lanes) = self.lanes(source) else { return };
-        let (source, events, planning) = (lanes.source.clone(), self.events.clone(), make(lanes.source.clone()));
+        let Some(workers) = self.workers(source) else { return };
+        let (source, events, planning) = (workers.source.clone(), self.events.clone(), make(workers.source.clone()));
         let ((go, mut told), cancel) = (oneshot::channel(), CancellationToken::new());
         self.plans.insert(id, PlanHandle { go: Some(go), cancel: cancel.clone() });
         let report = Arc::new(move |event| _ = events.send(Event::Plan(id, event)));

@@ -55,8 +55,8 @@ impl Health {
         }
     }
 
-    pub fn glanced(&mut self, report: Report, inventory: &Inventory) {
-        self.board.glanced(report, inventory);
+    pub fn quick_checked(&mut self, report: Report, inventory: &Inventory) {
+        self.board.quick_checked(report, inventory);
         self.mark_rows();
     }
 

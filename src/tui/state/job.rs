@@ -2,7 +2,7 @@ use std::collections::VecDeque;
 
 use jiff::Timestamp;
 
-use super::{Aftermath, JobId, PlanId};
+use super::{FollowUp, JobId, PlanId};
 use crate::model::{Danger, Error, Finding, LogLine, Offer, Preview, Request, TaskId, listed, percent};
 use crate::service::{Ending, Entry, Outcome, Progress, Recovery};
 use crate::tui::event::Effect;
@@ -49,12 +49,12 @@ pub struct Item {
     pub fraction: Option<f64>,
     pub waiting: Option<String>,
     pub log: VecDeque<LogLine>,
-    pub aftermath: Aftermath,
+    pub follow_up: FollowUp,
 }
 
 impl Item {
     pub fn new(label: String, request: Request) -> Self {
-        let (stage, log, aftermath) = (Stage::Unchecked, VecDeque::new(), Aftermath::default());
+        let (stage, log, follow_up) = (Stage::Unchecked, VecDeque::new(), FollowUp::default());
         Self {
             label,
             request,
@@ -66,12 +66,12 @@ impl Item {
             fraction: None,
             waiting: None,
             log,
-            aftermath,
+            follow_up,
         }
     }
 
     pub fn fixing(mut self, finding: Option<Finding>) -> Self {
-        self.aftermath.finding = finding;
+        self.follow_up.finding = finding;
         self
     }
 
@@ -136,7 +136,7 @@ impl Job {
     }
 
     /// How it stands once started, in a few words.
-    pub fn standing(&self) -> (Tone, String) {
+    pub fn status(&self) -> (Tone, String) {
         let count = |test: fn(&Item) -> bool| self.items.iter().filter(|item| test(item)).count();
         let (done, ended) = (count(Item::is_done), count(|item| item.outcome().is_some()));
         if let [item] = self.items.as_slice() {

@@ -1,14 +1,14 @@
 //! What every view may read: the clusters, the plans, the look and the time.
 
-mod aftermath;
 mod cluster;
+mod follow_up;
 mod health;
 mod job;
 mod jobs;
 mod pick;
 
-pub use aftermath::{Aftermath, Asked, Recheck};
 pub use cluster::Cluster;
+pub use follow_up::{Answer, FollowUp, Recheck};
 pub use health::{Health, is_small};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -16,8 +16,8 @@ pub use job::{Item, Job, Stage, tone_of};
 pub use jobs::{JobId, Jobs, PlanId};
 pub use pick::Pick;
 
+use super::appearance::{Keymap, Theme};
 use super::command::{Command, Scope};
-use super::look::{Keymap, Theme};
 use super::widgets::Hint;
 use super::wizard::Drafts;
 use crate::config::ProfileCard;
@@ -28,7 +28,7 @@ pub struct World {
     pub clusters: Vec<Cluster>,
     /// In view or not.
     pub profiles: Vec<ProfileCard>,
-    pub own_commands: Vec<OwnCommand>,
+    pub user_commands: Vec<OwnCommand>,
     pub jobs: Jobs,
     pub drafts: Drafts,
     pub theme: Theme,
@@ -46,7 +46,7 @@ impl World {
         Self {
             clusters,
             profiles: Vec::new(),
-            own_commands: Vec::new(),
+            user_commands: Vec::new(),
             jobs: Jobs::default(),
             drafts: Drafts::default(),
             theme,

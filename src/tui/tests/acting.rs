@@ -4,7 +4,7 @@ use super::fixture::{self, lab, outcome, preview};
 use super::harness::Harness;
 use crate::model::*;
 use crate::service::{Ending, Question};
-use crate::tui::event::{Effect, Event, News, PlanEvent};
+use crate::tui::event::{Broadcast, Effect, Event, PlanEvent};
 use crate::tui::state::PlanId;
 
 fn planned(keys: &str, danger: Danger) -> Harness {
@@ -149,7 +149,9 @@ fn a_form_says_what_it_cannot_read_and_keeps_its_focus_in_view() {
     let mut console = Harness::new();
     let asked =
         console.keys("i").take(|it| if let Effect::Present(request) = it { Some(request.clone()) } else { None });
-    console.news(News::Present(asked[0].clone(), Err(Error::failed("timeout")))).shows("present values cannot be read");
+    console
+        .broadcast(Broadcast::Present(asked[0].clone(), Err(Error::failed("timeout"))))
+        .shows("present values cannot be read");
     console.size = (80, 8);
     console.keys("tab tab").paste("77G").shows("77G");
 }

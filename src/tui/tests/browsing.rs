@@ -3,7 +3,7 @@ use super::harness::{Harness, appearance};
 use crate::config::Appearance;
 use crate::model::*;
 use crate::service::TaskUpdate;
-use crate::tui::event::{Detail, Effect, Event, News};
+use crate::tui::event::{Broadcast, Detail, Effect, Event};
 
 fn selected(console: &mut Harness) -> String {
     console.keys("c").copied().remove(0)
@@ -59,11 +59,11 @@ fn the_palette_gives_commands_and_opens_guests() {
 fn details_are_read_again_only_when_due_or_changed() {
     let mut console = Harness::new();
     let pick = console.keys("enter").details_asked().remove(0);
-    console.news(News::Detail(pick.clone(), Ok(Detail::Guest(fixture::guest_detail()))));
+    console.broadcast(Broadcast::Detail(pick.clone(), Ok(Detail::Guest(fixture::guest_detail()))));
     assert_eq!(console.wait(4).poll(&lab(), Ok(fixture::inventory(&lab()))).details_asked().len(), 0);
     assert_eq!(console.wait(6).poll(&lab(), Ok(fixture::inventory(&lab()))).details_asked().len(), 1);
     console
-        .news(News::Detail(pick, Err(Error::failed("no route"))))
+        .broadcast(Broadcast::Detail(pick, Err(Error::failed("no route"))))
         .shows("As it was 10s ago: no route")
         .shows("scsi0");
     let mut inventory = fixture::inventory(&lab());
@@ -78,8 +78,8 @@ fn charts_of_an_earlier_timeframe_are_not_shown() {
     let mut console = Harness::new();
     let pick = console.keys("enter ]").details_asked().remove(0);
     assert!(console.effects.iter().any(|effect| matches!(effect, Effect::Charts(_, Timeframe::Day))));
-    console.news(News::Charts(pick.clone(), Timeframe::Hour, Ok(fixture::charts()))).shows("Reading…");
-    console.news(News::Charts(pick, Timeframe::Day, Ok(fixture::charts()))).shows("Network");
+    console.broadcast(Broadcast::Charts(pick.clone(), Timeframe::Hour, Ok(fixture::charts()))).shows("Reading…");
+    console.broadcast(Broadcast::Charts(pick, Timeframe::Day, Ok(fixture::charts()))).shows("Network");
 }
 
 #[test]
@@ -88,10 +88,10 @@ fn a_log_follows_until_it_is_scrolled_and_can_be_searched_and_copied() {
     let follower = console.keys("5 enter").follower();
     let lines = |range: std::ops::Range<u32>| {
         let lines = range.map(|number| LogLine { text: format!("line {number}.").into(), progress: None }).collect();
-        News::Log(follower, Ok(TaskUpdate { lines, state: TaskState::Running, caught_up: true }))
+        Broadcast::Log(follower, Ok(TaskUpdate { lines, state: TaskState::Running, caught_up: true }))
     };
-    console.news(lines(0..100)).shows("line 99.").shows("following");
-    console.keys("k").news(lines(100..200)).shows("line 98.").hides("line 199.").shows("paused");
+    console.broadcast(lines(0..100)).shows("line 99.").shows("following");
+    console.keys("k").broadcast(lines(100..200)).shows("line 98.").hides("line 199.").shows("paused");
     console.keys("G").shows("line 199.");
     console.keys("/").paste("LINE 4").keys("enter").shows("line 4.").shows("1 of 11");
     console.keys("N").shows("line 49.").shows("11 of 11");
@@ -131,7 +131,7 @@ fn a_failure_comes_with_its_next_step() {
     let why = || Error::failed("no answer").hint("Wake it.");
     let mut console = Harness::new();
     let follower = console.keys("5 enter").follower();
-    console.news(News::Log(follower, Err(why()))).shows("Wake it.").shows("Press ctrl-r to try again.");
+    console.broadcast(Broadcast::Log(follower, Err(why()))).shows("Wake it.").shows("Press ctrl-r to try again.");
     assert_ne!(console.keys("ctrl-r").follower(), follower);
     console.hides("Wake it.").send(Event::Opened(vec![Err(why())])).shows("Wake it.");
 }

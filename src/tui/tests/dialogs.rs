@@ -4,7 +4,7 @@ use super::fixture::{self, outcome, preview};
 use super::harness::Harness;
 use crate::model::*;
 use crate::service::{Ending, Outcome, Progress, Question};
-use crate::tui::event::{Effect, Event, News, PlanEvent};
+use crate::tui::event::{Broadcast, Effect, Event, PlanEvent};
 
 const WIDE: (u16, u16) = (130, 24);
 
@@ -29,7 +29,7 @@ fn a_form() {
         note: "500G free".into(),
         unsuitable: unsuitable.map(String::from),
     };
-    console.news(News::Choices(
+    console.broadcast(Broadcast::Choices(
         request[0].clone(),
         Ok(vec![choice("nas", None), choice("local", Some("holds no disks"))]),
     ));

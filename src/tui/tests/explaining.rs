@@ -6,7 +6,7 @@ use super::harness::Harness;
 use crate::doctor::explain::explain;
 use crate::model::*;
 use crate::service::{Ending, Explained, TaskUpdate};
-use crate::tui::event::{DoctorEffect, DoctorEvent, Event, News, PlanEvent};
+use crate::tui::event::{Broadcast, DoctorEffect, DoctorEvent, Event, PlanEvent};
 
 const LOCKED: &str = "TASK ERROR: VM is locked (backup)";
 
@@ -18,10 +18,10 @@ fn failed_log(text: &str) -> Harness {
     let mut console = Harness::new();
     let serial = console.keys("5 j enter").follower();
     let state = TaskState::Failed(text.trim_start_matches("TASK ERROR: ").into());
-    console.news(News::Log(serial, Ok(TaskUpdate { lines: fixture::log(&[text]), state, caught_up: true })));
+    console.broadcast(Broadcast::Log(serial, Ok(TaskUpdate { lines: fixture::log(&[text]), state, caught_up: true })));
     let asked =
         console.asked(|effect| if let DoctorEffect::ExplainTask(serial, _) = effect { Some(*serial) } else { None });
-    console.shows("Looking for the cause").news(News::Explained(asked[0], Ok(explained(text))));
+    console.shows("Looking for the cause").broadcast(Broadcast::Explained(asked[0], Ok(explained(text))));
     console
 }
 
@@ -51,9 +51,9 @@ fn why_samples_and_then_ranks_the_causes() {
         console.asked(|effect| if let DoctorEffect::Why(serial, _) = effect { Some(*serial) } else { None })
     };
     let first = samples(console.keys("w").shows("Sampling it and pve1"))[0];
-    console.news(News::Diagnosed(first, Ok(diagnosis()))).snapshot("why", (120, 24));
+    console.broadcast(Broadcast::Diagnosed(first, Ok(diagnosis()))).snapshot("why", (120, 24));
     let second = samples(console.keys("w"))[0];
-    console.news(News::Diagnosed(first, Ok(diagnosis()))).shows("Sampling");
-    console.news(News::Diagnosed(second, Ok(Diagnosis { causes: Vec::new(), ..diagnosis() })));
+    console.broadcast(Broadcast::Diagnosed(first, Ok(diagnosis()))).shows("Sampling");
+    console.broadcast(Broadcast::Diagnosed(second, Ok(Diagnosis { causes: Vec::new(), ..diagnosis() })));
     console.shows("among what could be checked").keys("esc").shows("Guests 8");
 }

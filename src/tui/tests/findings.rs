@@ -111,7 +111,7 @@ impl Harness {
     }
 
     pub fn glance(&mut self, inventory: Inventory) -> &mut Self {
-        self.doctor(DoctorEvent::Glanced(nothing(Scope::Everything), Arc::new(inventory)))
+        self.doctor(DoctorEvent::QuickChecked(nothing(Scope::Everything), Arc::new(inventory)))
     }
 
     pub fn asked<T>(&mut self, pick: impl Fn(&DoctorEffect) -> Option<T>) -> Vec<T> {

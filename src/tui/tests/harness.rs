@@ -12,8 +12,8 @@ use crate::config::Appearance;
 use crate::model::{Inventory, Preview, Request, Result, SourceId};
 use crate::service::Poll;
 use crate::tui::app::App;
-use crate::tui::event::{Effect, Event, News, PlanEvent};
-use crate::tui::look::{Key, Keymap, Theme};
+use crate::tui::appearance::{Key, Keymap, Theme};
+use crate::tui::event::{Broadcast, Effect, Event, PlanEvent};
 use crate::tui::state::{Cluster, Pick, PlanId, World};
 use crate::tui::widgets::width;
 
@@ -75,7 +75,7 @@ impl Harness {
     /// Draws after each event, as the real loop does.
     pub fn send(&mut self, event: Event) -> &mut Self {
         let effects = self.app.update(event, self.now);
-        self.effects.extend(effects.into_iter().filter(|effect| !matches!(effect, Effect::Touch)));
+        self.effects.extend(effects.into_iter().filter(|effect| !matches!(effect, Effect::UserActive)));
         self.frame();
         self
     }
@@ -90,8 +90,8 @@ impl Harness {
         self.send(Event::Poll(Poll { source: source.clone(), result: result.map(Arc::new), next }))
     }
 
-    pub fn news(&mut self, news: News) -> &mut Self {
-        self.send(Event::News(news))
+    pub fn broadcast(&mut self, broadcast: Broadcast) -> &mut Self {
+        self.send(Event::Broadcast(broadcast))
     }
 
     /// Keys as a keymap spells them, with spaces between.

@@ -1,6 +1,7 @@
 //! The console without a terminal or a network: events in, effects and frames out, on a fixed clock.
 
 mod acting;
+mod appearance;
 mod browsing;
 mod dialogs;
 mod doctor;
@@ -8,7 +9,6 @@ mod explaining;
 mod findings;
 mod fixture;
 mod harness;
-mod look;
 mod random;
 mod reference;
 mod screens;

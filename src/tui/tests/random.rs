@@ -9,9 +9,9 @@ use super::harness::{Harness, appearance};
 use crate::config::Appearance;
 use crate::model::*;
 use crate::service::{Ending, Progress, TaskUpdate};
-use crate::tui::event::{Detail, DoctorEffect, DoctorEvent, Effect, Event, News, PlanEvent, Resource};
+use crate::tui::event::{Broadcast, Detail, DoctorEffect, DoctorEvent, Effect, Event, OwnedSubject, PlanEvent};
 use crate::tui::state::Pick;
-use crate::tui::wizard::{Errand, Reply};
+use crate::tui::wizard::{WizardEffect, WizardReply};
 
 const KEYS: &str = "j k g G enter enter enter esc esc esc tab tab shift-tab up down pageup pagedown space space * / : ? ! \
     a o O c [ ] n N s d D u t i x y y y L p 1 2 2 3 4 5 6 6 f f w S P A C ctrl-r ctrl-c backspace left 語";
@@ -21,20 +21,23 @@ fn answer(console: &mut Harness, effect: Effect, random: &mut Rng) {
         Effect::Detail(resource) => {
             let detail = match resource {
                 _ if random.u8(..5) == 0 => Err(Error::failed("no answer").hint("Try\nagain")),
-                Resource::Guest(_) => Ok(Detail::Guest(fixture::guest_detail())),
-                Resource::Node(_) => Ok(Detail::Node(fixture::node_detail())),
-                Resource::Storage(_) => Ok(Detail::Storage(fixture::storage_detail())),
+                OwnedSubject::Guest(_) => Ok(Detail::Guest(fixture::guest_detail())),
+                OwnedSubject::Node(_) => Ok(Detail::Node(fixture::node_detail())),
+                OwnedSubject::Storage(_) => Ok(Detail::Storage(fixture::storage_detail())),
             };
-            Event::News(News::Detail(Pick::of(resource.subject()), detail))
+            Event::Broadcast(Broadcast::Detail(Pick::of(resource.subject()), detail))
         }
         Effect::Charts(resource, timeframe) => {
-            Event::News(News::Charts(Pick::of(resource.subject()), timeframe, Ok(fixture::charts())))
+            Event::Broadcast(Broadcast::Charts(Pick::of(resource.subject()), timeframe, Ok(fixture::charts())))
         }
         Effect::Follow(serial, _) => {
             let lines = fixture::log(
                 &["\x1b]0;x\x07 語語 e\u{301}", "sent (250%)", &"long ".repeat(60)].repeat(random.usize(..9)),
             );
-            Event::News(News::Log(serial, Ok(TaskUpdate { lines, state: TaskState::Running, caught_up: true })))
+            Event::Broadcast(Broadcast::Log(
+                serial,
+                Ok(TaskUpdate { lines, state: TaskState::Running, caught_up: true }),
+            ))
         }
         Effect::Choices(request) => {
             let choice = |number| Choice {
@@ -43,11 +46,11 @@ fn answer(console: &mut Harness, effect: Effect, random: &mut Rng) {
                 note: String::new(),
                 unsuitable: None,
             };
-            Event::News(News::Choices(request, Ok((0..9).map(choice).collect())))
+            Event::Broadcast(Broadcast::Choices(request, Ok((0..9).map(choice).collect())))
         }
-        Effect::Wizard(Errand::Offerings(source, draft)) => {
+        Effect::Wizard(WizardEffect::Offerings(source, draft)) => {
             let offerings = super::wizard::offerings(&draft).into();
-            Event::News(News::Wizard(Reply::Offerings(source, draft, Ok(offerings))))
+            Event::Broadcast(Broadcast::Wizard(WizardReply::Offerings(source, draft, Ok(offerings))))
         }
         Effect::Plan(plan, request) => {
             let danger = random.choice([Danger::Ordinary, Danger::CutsPower, Danger::Destroys]).unwrap();
@@ -68,7 +71,7 @@ fn answer(console: &mut Harness, effect: Effect, random: &mut Rng) {
             Event::Doctor(source, DoctorEvent::Scanned(serial, Ok(report)))
         }
         Effect::Doctor(_, DoctorEffect::Why(serial, _)) => {
-            Event::News(News::Diagnosed(serial, Ok(findings::diagnosis())))
+            Event::Broadcast(Broadcast::Diagnosed(serial, Ok(findings::diagnosis())))
         }
         _ => return,
     };

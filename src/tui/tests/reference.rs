@@ -2,8 +2,8 @@
 
 use super::harness::appearance;
 use crate::config::Appearance;
+use crate::tui::appearance::Keymap;
 use crate::tui::command;
-use crate::tui::look::Keymap;
 
 const INTRO: &str = "# Keys
 

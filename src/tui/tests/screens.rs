@@ -9,8 +9,8 @@ use crate::config::Appearance;
 use crate::model::snapshots::Tree;
 use crate::model::*;
 use crate::service::TaskUpdate;
-use crate::tui::event::{Detail, News};
-use crate::tui::look::{Keymap, Theme};
+use crate::tui::appearance::{Keymap, Theme};
+use crate::tui::event::{Broadcast, Detail};
 use crate::tui::welcome::WelcomeScreen;
 
 const WIDE: (u16, u16) = (170, 45);
@@ -31,13 +31,15 @@ fn a_guest() {
     let mut console = Harness::new();
     let pick = console.keys("enter").snapshot("guest_loading", WIDER).details_asked().remove(0);
     let address = Address { interface: "eth0".into(), ip: [127, 0, 0, 9].into(), prefix: Some(8) };
-    console.news(News::Detail(pick.clone(), Ok(Detail::Guest(fixture::guest_detail()))));
-    console.news(News::Agent(pick.clone(), AgentState::Answering(Ok(vec![address]))));
-    console.news(News::Charts(pick.clone(), Timeframe::Hour, Ok(fixture::charts()))).snapshot("guest", WIDE);
+    console.broadcast(Broadcast::Detail(pick.clone(), Ok(Detail::Guest(fixture::guest_detail()))));
+    console.broadcast(Broadcast::Agent(pick.clone(), AgentState::Answering(Ok(vec![address]))));
+    console.broadcast(Broadcast::Charts(pick.clone(), Timeframe::Hour, Ok(fixture::charts()))).snapshot("guest", WIDE);
     console.keys("tab").snapshot("guest_charts", WIDER).keys("tab").shows("Reading…");
     let snapshots = fixture::guest_detail().snapshots.unwrap();
     let table = Tree { current: Some(snapshots[0].name.clone()), snapshots }.table();
-    console.news(News::Listed("snapshot-list", lab(), Some(pick), Ok(table))).snapshot("guest_snapshots", WIDER);
+    console
+        .broadcast(Broadcast::Listed("snapshot-list", lab(), Some(pick), Ok(table)))
+        .snapshot("guest_snapshots", WIDER);
     assert!((0..9).any(|_| console.keys("tab").screen().contains("enter log")), "no tab lists its tasks");
     console.snapshot("guest_tasks", WIDER).keys("tab").snapshot("guest_config", WIDER);
 }
@@ -46,12 +48,14 @@ fn a_guest() {
 fn a_node_and_a_storage() {
     let mut console = Harness::new();
     let pick = console.keys("3 enter").details_asked().remove(0);
-    console.news(News::Detail(pick.clone(), Ok(Detail::Node(fixture::node_detail()))));
+    console.broadcast(Broadcast::Detail(pick.clone(), Ok(Detail::Node(fixture::node_detail()))));
     let denied = Error::new(ErrorKind::Denied, "no Sys.Audit on /nodes/pve1").hint("Grant it with pveum.");
-    console.news(News::Charts(pick, Timeframe::Hour, Err(denied))).snapshot("node", WIDER);
+    console.broadcast(Broadcast::Charts(pick, Timeframe::Hour, Err(denied))).snapshot("node", WIDER);
     console.keys("shift-tab").shows("Not known: this login may not read them");
     let pick = console.keys("4 enter").details_asked().remove(0);
-    console.news(News::Detail(pick, Ok(Detail::Storage(fixture::storage_detail())))).snapshot("storage_content", WIDER);
+    console
+        .broadcast(Broadcast::Detail(pick, Ok(Detail::Storage(fixture::storage_detail()))))
+        .snapshot("storage_content", WIDER);
 }
 
 #[test]
@@ -61,7 +65,7 @@ fn a_task_log() {
     let long =
         "WARN: the guest agent did not freeze the file systems, so this backup is only as consistent as a power cut";
     let lines = fixture::log(&["INFO: starting backup", long, "sent 1G (10%)", "sent 6G (58%)"]);
-    console.news(News::Log(follower, Ok(TaskUpdate { lines, state: TaskState::Running, caught_up: true })));
+    console.broadcast(Broadcast::Log(follower, Ok(TaskUpdate { lines, state: TaskState::Running, caught_up: true })));
     console.keys("/ b a c k u p enter").snapshot("log", WIDER);
 }
 
@@ -103,7 +107,13 @@ fn ascii_mode_draws_nothing_else() {
     let mut console = Harness::looking(&Appearance { ascii: true, ..appearance() });
     assert!(console.snapshot("ascii", WIDER).screen().is_ascii());
     let pick = console.keys("enter tab").details_asked().remove(0);
-    assert!(console.news(News::Charts(pick, Timeframe::Hour, Ok(fixture::charts()))).shows("*").screen().is_ascii());
+    assert!(
+        console
+            .broadcast(Broadcast::Charts(pick, Timeframe::Hour, Ok(fixture::charts())))
+            .shows("*")
+            .screen()
+            .is_ascii()
+    );
 }
 
 #[test]

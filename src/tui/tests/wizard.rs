@@ -4,8 +4,8 @@ use super::fixture::{self, lab};
 use super::harness::{Harness, appearance};
 use crate::model::{Choice, Danger, Error, Offerings, Request, SourceId, Spec, SpecKey as Key};
 use crate::service::{Ending, Entry, Outcome, Recovery};
-use crate::tui::event::{Effect, Event, News, PlanEvent};
-use crate::tui::wizard::{Errand, Occasion, Reply, Saved};
+use crate::tui::event::{Broadcast, Effect, Event, PlanEvent, Trigger};
+use crate::tui::wizard::{Saved, WizardEffect, WizardReply};
 
 const WIDE: (u16, u16) = (130, 30);
 
@@ -48,7 +48,7 @@ pub fn offerings(draft: &Spec) -> Offerings {
 impl Harness {
     fn offerings_asked(&mut self) -> Vec<(SourceId, Box<Spec>)> {
         self.take(|effect| match effect {
-            Effect::Wizard(Errand::Offerings(source, draft)) => Some((source.clone(), draft.clone())),
+            Effect::Wizard(WizardEffect::Offerings(source, draft)) => Some((source.clone(), draft.clone())),
             _ => None,
         })
     }
@@ -56,7 +56,7 @@ impl Harness {
     fn offer(&mut self) -> &mut Self {
         for (source, draft) in self.offerings_asked() {
             let answer = Ok(Arc::new(offerings(&draft)));
-            self.news(News::Wizard(Reply::Offerings(source, draft, answer)));
+            self.broadcast(Broadcast::Wizard(WizardReply::Offerings(source, draft, answer)));
         }
         self
     }
@@ -67,7 +67,7 @@ impl Harness {
 
     fn saves(&mut self) -> Vec<(String, bool)> {
         self.take(|effect| match effect {
-            Effect::Wizard(Errand::Save { file, replace, .. }) => Some((file.display().to_string(), *replace)),
+            Effect::Wizard(WizardEffect::Save { file, replace, .. }) => Some((file.display().to_string(), *replace)),
             _ => None,
         })
     }
@@ -106,7 +106,9 @@ fn keys_that_outrun_the_cluster_still_reach_the_review() {
 fn without_offerings_the_values_can_be_typed() {
     let mut console = Harness::new();
     let (source, draft) = console.keys("n a").offerings_asked().remove(0);
-    console.news(News::Wizard(Reply::Offerings(source, draft, Err(Error::failed("no answer"))))).shows("no answer");
+    console
+        .broadcast(Broadcast::Wizard(WizardReply::Offerings(source, draft, Err(Error::failed("no answer")))))
+        .shows("no answer");
     console.keys("ctrl-r").shows("✗ it is required").keys("9 0 0 1 ctrl-r");
     assert_eq!(console.reviewed().get(Key::Template).unwrap(), "9001");
 }
@@ -190,7 +192,9 @@ fn only_the_run_key_replaces_a_file() {
     let mut console = named("app");
     console.keys("ctrl-r").reviewed();
     assert_eq!(console.keys("s enter").saves(), [("app.yaml".into(), false)]);
-    console.news(News::Wizard(Reply::Saved(Ok(Saved::Exists("/specs/app.yaml".into()))))).shows("app.yaml exists");
+    console
+        .broadcast(Broadcast::Wizard(WizardReply::Saved(Ok(Saved::Exists("/specs/app.yaml".into())))))
+        .shows("app.yaml exists");
     assert_eq!(console.keys("enter enter").saves(), []);
     assert_eq!(console.keys("y").saves(), [("/specs/app.yaml".into(), true)]);
 }
@@ -211,11 +215,11 @@ fn interrupted(name: &str, can_resume: bool) -> Entry {
 fn each_unfinished_plan_is_offered_in_turn() {
     let mut console = Harness::new();
     let entries = vec![interrupted("one", false), interrupted("two", true), interrupted("three", true)];
-    console.news(News::Wizard(Reply::Unfinished(Occasion::Start, entries))).snapshot("unfinished", WIDE);
+    console.broadcast(Broadcast::Unfinished(Trigger::Startup, entries)).snapshot("unfinished", WIDE);
     console.keys("enter").shows("Resume: it cannot be resumed").keys("down down enter").shows("2 of 3");
     console.keys("esc").shows("Create three").keys("enter esc").shows("3 of 3");
     let asked = console.take(|effect| match effect {
-        Effect::Wizard(Errand::Keep(entry)) => Some((entry.id.clone(), None)),
+        Effect::KeepUnfinished(entry) => Some((entry.id.clone(), None)),
         Effect::Recover(_, entry, how) => Some((entry.id.clone(), Some(*how))),
         _ => None,
     });

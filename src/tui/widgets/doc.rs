@@ -3,7 +3,7 @@ use ratatui::text::{Line, Span};
 
 use super::{pad, sign, width, wrap};
 use crate::model::{Error, Known};
-use crate::tui::look::Theme;
+use crate::tui::appearance::Theme;
 use crate::tui::view::Tone;
 
 const LABEL: usize = 12;

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
 use super::{Hint, Scroll, fit, hint_lines, put, put_lines, row, wrap};
-use crate::tui::look::Theme;
+use crate::tui::appearance::Theme;
 
 /// A titled box.
 pub struct Pane<'a> {

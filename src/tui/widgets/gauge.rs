@@ -2,7 +2,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use crate::model::percent;
-use crate::tui::look::Theme;
+use crate::tui::appearance::Theme;
 
 /// Full blocks would run together from row to row.
 fn bar(share: f64, cells: usize, style: Style, theme: &Theme) -> Vec<Span<'static>> {

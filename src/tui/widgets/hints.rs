@@ -1,7 +1,7 @@
 use ratatui::text::{Line, Span};
 
 use super::width;
-use crate::tui::look::Theme;
+use crate::tui::appearance::Theme;
 
 const GAP: &str = "   ";
 

@@ -24,7 +24,7 @@ pub struct Scroll {
 }
 
 impl Scroll {
-    pub fn obey(&mut self, command: Command) -> bool {
+    pub fn handle(&mut self, command: Command) -> bool {
         moved(command, self.top, self.height).map(|top| self.top = top).is_some()
     }
 
@@ -46,7 +46,7 @@ impl Cursor {
         Self { index, ..Self::default() }
     }
 
-    pub fn obey(&mut self, command: Command, len: usize) -> bool {
+    pub fn handle(&mut self, command: Command, len: usize) -> bool {
         let index = moved(command, self.index, self.scroll.height);
         index.map(|index| self.index = index.min(len.saturating_sub(1))).is_some()
     }

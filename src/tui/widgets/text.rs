@@ -8,7 +8,7 @@ use ratatui::widgets::Widget;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use crate::tui::look::Theme;
+use crate::tui::appearance::Theme;
 use crate::tui::view::Tone;
 
 /// Stands for what is unknown or absent, which is never drawn as zero.

@@ -24,7 +24,7 @@ pub struct Draft {
 }
 
 /// The words of a field that is chosen rather than typed.
-pub struct Words {
+pub struct WordChoices {
     pub all: Vec<&'static str>,
     pub chosen: usize,
     /// The one that leaves the key unset.
@@ -164,10 +164,10 @@ impl Draft {
         }
     }
 
-    pub fn words(&self, field: Field) -> Option<Words> {
+    pub fn words(&self, field: Field) -> Option<WordChoices> {
         let Field::Key(key) = field else {
             let chosen = self.kinds().position(|(key, _)| key == self.kind())?;
-            return Some(Words { all: self.kinds().map(|(_, word)| word).collect(), chosen, usual: None });
+            return Some(WordChoices { all: self.kinds().map(|(_, word)| word).collect(), chosen, usual: None });
         };
         let (mut all, usual) = match key.value() {
             SpecValue::Flag => (vec!["true", "false"], self.fallback(key)),
@@ -179,12 +179,12 @@ impl Draft {
             0
         });
         let chosen = all.iter().position(|word| *word == self.text(key)).unwrap_or(usual);
-        Some(Words { all, chosen, usual: Some(usual) })
+        Some(WordChoices { all, chosen, usual: Some(usual) })
     }
 
     /// Chooses the word after or before the chosen one.
-    pub fn turn(&mut self, field: Field, forward: bool) {
-        let Some(Words { all, chosen, usual }) = self.words(field) else { return };
+    pub fn cycle(&mut self, field: Field, forward: bool) {
+        let Some(WordChoices { all, chosen, usual }) = self.words(field) else { return };
         let at = (chosen + if forward { 1 } else { all.len() - 1 }) % all.len();
         match field {
             Field::Kind => {

@@ -12,13 +12,14 @@ impl Drafts {
         self.0.extend(wizard.draft.is_touched().then(|| wizard.clone()));
     }
 
-    pub(super) fn fulfil(&mut self, request: &Request) {
-        self.0.retain(|wizard| !wizard.led_to(request));
+    pub(super) fn remove_created(&mut self, request: &Request) {
+        self.0.retain(|wizard| !wizard.produced(request));
     }
 
     /// Newest first, without those whose plans are running.
     pub(super) fn waiting<'a>(&'a self, jobs: &'a Jobs) -> impl Iterator<Item = &'a Wizard> {
-        let runs = |wizard: &Wizard| jobs.running().flat_map(|job| &job.items).any(|item| wizard.led_to(&item.request));
+        let runs =
+            |wizard: &Wizard| jobs.running().flat_map(|job| &job.items).any(|item| wizard.produced(&item.request));
         self.0.iter().rev().filter(move |wizard| !runs(wizard))
     }
 

@@ -7,11 +7,11 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::fields::{Field, REVIEW, STEPS};
-use super::form::{Mood, Offering, Spot, Wizard};
+use super::form::{ClickTarget, Mode, OptionsState, Wizard};
 use super::rows;
 use crate::model::SpecKey as Key;
+use crate::tui::appearance::Theme;
 use crate::tui::command::Command;
-use crate::tui::look::Theme;
 use crate::tui::state::World;
 use crate::tui::view::Tone;
 use crate::tui::widgets::{Cursor, Dialog, Doc, Hint, highlight, hint_line, put, put_lines, row};
@@ -22,11 +22,11 @@ const WIDEST: u16 = 120;
 const SIDE: u16 = 30;
 const WIDE_ENOUGH_FOR_SIDE: u16 = 106;
 
-type Spots = Vec<(Rect, Spot)>;
+type ClickTargets = Vec<(Rect, ClickTarget)>;
 
 impl Wizard {
-    pub(super) fn paint(&self, area: Rect, buffer: &mut Buffer, world: &World) -> Spots {
-        let (theme, mut spots) = (&world.theme, Spots::new());
+    pub(super) fn render(&self, area: Rect, buffer: &mut Buffer, world: &World) -> ClickTargets {
+        let (theme, mut click_targets) = (&world.theme, ClickTargets::new());
         let dialog = Dialog::new(area, WIDEST, theme);
         let title = if world.clusters.len() > 1 { format!("New guest in {}", self.source) } else { "New guest".into() };
         let hints = hint_line(&self.keys(world), dialog.text_width().into(), theme);
@@ -38,16 +38,16 @@ impl Wizard {
         put_lines(buffer, side, &summary.lines);
 
         let [steps, _, rest] = Layout::vertical([Length(1), Length(1), Fill(1)]).areas(main);
-        self.paint_steps(steps, buffer, theme, &mut spots);
-        let used = self.paint_fields(rest, buffer, world, &mut spots);
+        self.render_steps(steps, buffer, theme, &mut click_targets);
+        let used = self.render_fields(rest, buffer, world, &mut click_targets);
         let [_, choices] = Layout::vertical([Length(used), Fill(1)]).areas(rest);
-        if let more @ 1.. = self.paint_choices(choices, buffer, theme, &mut spots) {
+        if let more @ 1.. = self.render_choices(choices, buffer, theme, &mut click_targets) {
             pane.footnote(buffer, format!("↓ {more} more"));
         }
-        spots
+        click_targets
     }
 
-    fn paint_steps(&self, area: Rect, buffer: &mut Buffer, theme: &Theme, spots: &mut Spots) {
+    fn render_steps(&self, area: Rect, buffer: &mut Buffer, theme: &Theme, click_targets: &mut ClickTargets) {
         let mut x = area.x;
         for (step, title) in STEPS.iter().map(|step| step.title).chain([REVIEW]).enumerate() {
             let span = match step {
@@ -59,12 +59,12 @@ impl Wizard {
             let place = Rect { x, width: span.width() as u16, ..area }.intersection(area);
             x = (place.right() + 2).min(area.right());
             put(buffer, place, span);
-            spots.push((place, Spot::Step(step)));
+            click_targets.push((place, ClickTarget::Step(step)));
         }
     }
 
     /// Returns how many rows it took.
-    fn paint_fields(&self, area: Rect, buffer: &mut Buffer, world: &World, spots: &mut Spots) -> u16 {
+    fn render_fields(&self, area: Rect, buffer: &mut Buffer, world: &World, click_targets: &mut ClickTargets) -> u16 {
         let (mut doc, faults) = (Doc::new(&world.theme, area.width), self.draft.faults());
         let (mut cursor, mut places) = (Cursor::default(), Vec::new());
         for (field, label) in self.fields(self.step) {
@@ -76,33 +76,39 @@ impl Wizard {
             }
         }
         doc.gap();
-        self.write_standing(&mut doc, world);
+        self.write_status(&mut doc, world);
         let window = cursor.window(doc.lines.len(), area.height.into());
         put_lines(buffer, area, &doc.lines[window.clone()]);
         let seen = places.into_iter().filter(|(line, _)| window.contains(line));
-        spots.extend(seen.map(|(line, field)| (row(area, line - window.start), Spot::Field(field))));
+        click_targets.extend(seen.map(|(line, field)| (row(area, line - window.start), ClickTarget::Field(field))));
         window.len() as u16
     }
 
-    fn write_standing(&self, doc: &mut Doc, world: &World) {
+    fn write_status(&self, doc: &mut Doc, world: &World) {
         let clear = world.key(Command::StartOver);
-        match self.mood {
-            Mood::Plain => doc.muted(self.focus.help()),
-            Mood::Reopened => doc.text(&format!("This is the draft that you left; {clear} starts over.")),
-            Mood::AboutToClear => doc.signed(Tone::Warning, &format!("Press {clear} again to clear every field.")),
-            Mood::AwaitingReview => doc.text("The review opens when the cluster has answered."),
+        match self.mode {
+            Mode::Plain => doc.muted(self.focus.help()),
+            Mode::Reopened => doc.text(&format!("This is the draft that you left; {clear} starts over.")),
+            Mode::AboutToClear => doc.signed(Tone::Warning, &format!("Press {clear} again to clear every field.")),
+            Mode::AwaitingReview => doc.text("The review opens when the cluster has answered."),
         }
-        match &self.offering {
-            Offering::Awaited => doc.muted("Reading what the cluster offers…"),
-            Offering::Failed(why) => {
+        match &self.options_state {
+            OptionsState::Waiting => doc.muted("Reading what the cluster offers…"),
+            OptionsState::Failed(why) => {
                 doc.signed(Tone::Warning, &format!("Nothing to pick from, so type the values: {why}"))
             }
-            Offering::Heard => {}
+            OptionsState::Received => {}
         }
     }
 
     /// Returns how many are left below.
-    fn paint_choices(&self, area: Rect, buffer: &mut Buffer, theme: &Theme, spots: &mut Spots) -> usize {
+    fn render_choices(
+        &self,
+        area: Rect,
+        buffer: &mut Buffer,
+        theme: &Theme,
+        click_targets: &mut ClickTargets,
+    ) -> usize {
         let offered = self.offered();
         let lines = self.choice_lines(&offered, area.width.into(), theme);
         // A note that is cut off in its row is given whole below.
@@ -117,7 +123,7 @@ impl Wizard {
         cursor.index = self.choice.unwrap_or(0);
         let window = cursor.window(lines.len(), list.height.into());
         put_lines(buffer, list, &lines[window.clone()]);
-        spots.extend(window.clone().map(|at| (row(list, at - window.start), Spot::Choice(at))));
+        click_targets.extend(window.clone().map(|at| (row(list, at - window.start), ClickTarget::Choice(at))));
         if self.choice.is_some() {
             highlight(buffer, row(list, cursor.index - window.start), theme);
         }

@@ -8,10 +8,10 @@ use ratatui::layout::{Position, Rect};
 
 use super::draft::Draft;
 use super::fields::{Field, STEPS};
-use super::{Errand, Reply};
+use super::{WizardEffect, WizardReply};
 use crate::model::{Choice, Error, Guest, GuestKind, Request, SourceId, Spec, SpecKey as Key, public_keys};
 use crate::tui::command::{Command, Scope};
-use crate::tui::event::News;
+use crate::tui::event::Broadcast;
 use crate::tui::overlays::PlanDialog;
 use crate::tui::state::{Item, World};
 use crate::tui::view::{Context, Input, Intent, Tone, View};
@@ -27,10 +27,10 @@ pub struct Wizard {
     pub choice: Option<usize>,
     /// An empty field is only a fault once the user has tried to go on without it.
     pub missed: BTreeSet<Key>,
-    pub mood: Mood,
-    pub offering: Offering,
+    pub mode: Mode,
+    pub options_state: OptionsState,
     /// Where things were last drawn.
-    pub spots: Vec<(Rect, Spot)>,
+    pub click_targets: Vec<(Rect, ClickTarget)>,
     asked: Option<Spec>,
     /// The question that the draft's offerings answer.
     answered: Option<Spec>,
@@ -39,7 +39,7 @@ pub struct Wizard {
 
 /// What lasts until the next key.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mood {
+pub enum Mode {
     Plain,
     Reopened,
     AboutToClear,
@@ -48,14 +48,14 @@ pub enum Mood {
 }
 
 #[derive(Clone)]
-pub enum Offering {
-    Awaited,
-    Heard,
+pub enum OptionsState {
+    Waiting,
+    Received,
     Failed(Error),
 }
 
 #[derive(Clone, Copy)]
-pub enum Spot {
+pub enum ClickTarget {
     Step(usize),
     Field(Field),
     Choice(usize),
@@ -71,9 +71,9 @@ impl Wizard {
             focus: Field::Key(Key::Name),
             choice: None,
             missed: BTreeSet::new(),
-            mood: Mood::Plain,
-            offering: Offering::Awaited,
-            spots: Vec::new(),
+            mode: Mode::Plain,
+            options_state: OptionsState::Waiting,
+            click_targets: Vec::new(),
             asked: None,
             answered: None,
             opened_on: None,
@@ -81,7 +81,7 @@ impl Wizard {
     }
 
     pub fn reopened(self) -> Self {
-        Self { mood: Mood::Reopened, ..self }
+        Self { mode: Mode::Reopened, ..self }
     }
 
     /// Coming back to a draft with the same template selected leaves the draft as it was.
@@ -92,7 +92,7 @@ impl Wizard {
         }
     }
 
-    pub fn led_to(&self, request: &Request) -> bool {
+    pub fn produced(&self, request: &Request) -> bool {
         *request.target.source() == self.source
             && request.spec.as_ref().is_some_and(|spec| spec.name.eq_ignore_ascii_case(self.draft.name()))
     }
@@ -151,7 +151,7 @@ impl Wizard {
     /// Puts the focus on the first fault of these steps, and says whether there is one.
     fn stop_at_fault(&mut self, mut steps: std::ops::Range<usize>) -> bool {
         let mut faults = self.draft.faults();
-        if matches!(self.offering, Offering::Awaited) && self.draft.value(self.draft.kind()).is_none() {
+        if matches!(self.options_state, OptionsState::Waiting) && self.draft.value(self.draft.kind()).is_none() {
             faults.remove(&self.draft.kind());
         }
         let faulty = |step| {
@@ -189,8 +189,8 @@ impl Wizard {
         if self.stop_at_fault(0..STEPS.len()) {
             return;
         }
-        if matches!(self.offering, Offering::Awaited) {
-            self.mood = Mood::AwaitingReview;
+        if matches!(self.options_state, OptionsState::Waiting) {
+            self.mode = Mode::AwaitingReview;
             return;
         }
         let mut spec = self.draft.spec();
@@ -206,12 +206,12 @@ impl Wizard {
     }
 
     fn click(&mut self, at: Position, cx: &mut Context) {
-        match self.spots.iter().find(|(area, _)| area.contains(at)).map(|(_, spot)| *spot) {
-            Some(Spot::Step(step)) if step == STEPS.len() => self.review(cx),
-            Some(Spot::Step(step)) => self.go_to(step),
-            Some(Spot::Field(field)) if field == self.focus => self.draft.turn(field, true),
-            Some(Spot::Field(field)) => (self.focus, self.choice) = (field, None),
-            Some(Spot::Choice(at)) => {
+        match self.click_targets.iter().find(|(area, _)| area.contains(at)).map(|(_, target)| *target) {
+            Some(ClickTarget::Step(step)) if step == STEPS.len() => self.review(cx),
+            Some(ClickTarget::Step(step)) => self.go_to(step),
+            Some(ClickTarget::Field(field)) if field == self.focus => self.draft.cycle(field, true),
+            Some(ClickTarget::Field(field)) => (self.focus, self.choice) = (field, None),
+            Some(ClickTarget::Choice(at)) => {
                 self.choice = Some(at);
                 self.take_choice();
             }
@@ -250,7 +250,7 @@ impl Wizard {
     fn ask(&mut self, cx: &mut Context) {
         let question = self.draft.question();
         if self.asked.replace(question.clone()).as_ref() != Some(&question) {
-            cx.effect(Errand::Offerings(self.source.clone(), question.into()).into());
+            cx.effect(WizardEffect::Offerings(self.source.clone(), question.into()).into());
         }
     }
 }
@@ -261,16 +261,16 @@ impl View for Wizard {
     }
 
     fn input(&mut self, input: Input, cx: &mut Context) {
-        let mood = std::mem::replace(&mut self.mood, Mood::Plain);
+        let mode = std::mem::replace(&mut self.mode, Mode::Plain);
         let (offered, has_words) = (self.offered().len(), self.draft.words(self.focus).is_some());
         let (is_ticking, mut typed) = (self.choice.is_some() && self.focus == Field::Key(Key::SshKeys), false);
         match input {
-            Input::Command(Command::StartOver) if mood == Mood::AboutToClear => {
+            Input::Command(Command::StartOver) if mode == Mode::AboutToClear => {
                 *self = Self::new(self.id, self.source.clone());
             }
             Input::Command(Command::Review) => self.review(cx),
-            Input::Command(Command::StartOver) => self.mood = Mood::AboutToClear,
-            Input::Command(Command::Back) if matches!(mood, Mood::AboutToClear | Mood::AwaitingReview) => {}
+            Input::Command(Command::StartOver) => self.mode = Mode::AboutToClear,
+            Input::Command(Command::Back) if matches!(mode, Mode::AboutToClear | Mode::AwaitingReview) => {}
             Input::Command(Command::Back) if self.choice.is_some() => self.choice = None,
             Input::Command(Command::Back) => self.go_back(cx),
             Input::Command(Command::Open) if self.choice.is_some() && !is_ticking => self.take_choice(),
@@ -290,7 +290,7 @@ impl View for Wizard {
             }
             Input::Key(key) if is_ticking && key.code == KeyCode::Char(' ') => self.take_choice(),
             Input::Key(key) if has_words && matches!(key.code, KeyCode::Char(' ') | KeyCode::Right | KeyCode::Left) => {
-                self.draft.turn(self.focus, key.code != KeyCode::Left);
+                self.draft.cycle(self.focus, key.code != KeyCode::Left);
             }
             Input::Click(at) => self.click(at, cx),
             input => typed = self.type_in(&input, cx),
@@ -311,19 +311,19 @@ impl View for Wizard {
         self.ask(cx);
     }
 
-    fn hear(&mut self, news: &News, cx: &mut Context) {
-        let News::Wizard(Reply::Offerings(source, question, result)) = news else { return };
+    fn receive(&mut self, broadcast: &Broadcast, cx: &mut Context) {
+        let Broadcast::Wizard(WizardReply::Offerings(source, question, result)) = broadcast else { return };
         if *source != self.source || self.asked.as_ref() != Some(question) {
             return;
         }
         let selected = self.choice.and_then(|at| Some(self.offered().get(at)?.value.clone()));
-        self.offering = match result {
+        self.options_state = match result {
             Ok(offerings) => {
                 self.draft.take(offerings.clone());
                 self.answered.clone_from(&self.asked);
-                Offering::Heard
+                OptionsState::Received
             }
-            Err(why) => Offering::Failed(why.clone()),
+            Err(why) => OptionsState::Failed(why.clone()),
         };
         self.note_template(cx.world);
         self.choice = self.offered().iter().position(|choice| Some(&choice.value) == selected.as_ref());
@@ -332,13 +332,13 @@ impl View for Wizard {
             self.step = 0;
         }
         // Another dialog may lie on top by now, so only the one on top is told to go on.
-        if self.mood == Mood::AwaitingReview {
+        if self.mode == Mode::AwaitingReview {
             cx.intents.push(Intent::Command(Command::Review));
         }
         cx.world.drafts.keep(self);
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
-        self.spots = self.paint(area, buffer, world);
+        self.click_targets = self.render(area, buffer, world);
     }
 }

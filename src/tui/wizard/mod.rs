@@ -1,27 +1,23 @@
-//! Creating a guest: the wizard, saving its spec, and taking up plans that were interrupted.
+//! Creating a guest: the wizard, and saving its spec.
 
 mod draft;
 mod drafts;
 mod draw;
-mod errand;
+mod effect;
 mod fields;
 mod form;
 mod rows;
 mod save;
-mod unfinished;
 
 pub use drafts::Drafts;
-pub use errand::{Errand, Occasion, Reply, Saved};
+pub use effect::{Saved, WizardEffect, WizardReply};
 pub use save::SaveSpec;
 
 use self::form::Wizard;
-use self::unfinished::Unfinished;
-use super::event::News;
+use super::event::Broadcast;
 use super::state::{Cluster, JobId, Pick, World};
-use super::view::{Context, Intent, Tone, in_full};
+use super::view::{Context, Intent, READ_ONLY, Tone, in_full};
 use crate::model::{Subject, escaped};
-
-const READ_ONLY: &str = "read-only mode is on";
 
 /// A new guest goes where the selected row is.
 fn cluster_of<'a>(picks: &[Pick], world: &'a World) -> Option<&'a Cluster> {
@@ -55,33 +51,24 @@ pub fn job_ended(job: JobId, cx: &mut Context) {
     for item in &job.items {
         let Some(guest) = item.outcome().and_then(|outcome| outcome.guests.first()) else { continue };
         if item.is_done() {
-            cx.world.drafts.fulfil(&item.request);
+            cx.world.drafts.remove_created(&item.request);
         }
         if job.watched {
-            cx.intents.push(Intent::News(News::Made(guest.clone())));
+            cx.intents.push(Intent::Broadcast(Broadcast::GuestCreated(guest.clone())));
         }
     }
 }
 
 /// The replies that matter whether or not a dialog waits for them.
-pub fn hear(news: &News, cx: &mut Context) {
-    let News::Wizard(reply) = news else { return };
+pub fn receive(broadcast: &Broadcast, cx: &mut Context) {
+    let Broadcast::Wizard(reply) = broadcast else { return };
     match reply {
-        Reply::Unfinished(Occasion::Asked, entries) if entries.is_empty() => {
-            cx.say(Tone::Good, "No plan is unfinished.");
-        }
-        Reply::Unfinished(Occasion::Asked, entries) => cx.overlay(Unfinished::new(entries.clone())),
-        Reply::Unfinished(Occasion::Start, entries)
-            if entries.iter().any(|entry| !unfinished::is_read_only(entry, cx.world)) =>
-        {
-            cx.overlay(Unfinished::new(entries.clone()));
-        }
-        Reply::Saved(Ok(Saved::To { file, source })) => {
+        WizardReply::Saved(Ok(Saved::To { file, source })) => {
             let create = source.command("create -f").arg(file.display());
             let file = escaped(file.to_string_lossy());
             cx.say(Tone::Good, format!("Saved {file}; `{create}` runs it."));
         }
-        Reply::Saved(Err(why)) | Reply::Kept(Err(why)) => cx.say(Tone::Bad, in_full(why)),
+        WizardReply::Saved(Err(why)) => cx.say(Tone::Bad, in_full(why)),
         _ => {}
     }
 }

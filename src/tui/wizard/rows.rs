@@ -3,11 +3,11 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::draft::{Draft, Words};
+use super::draft::{Draft, WordChoices};
 use super::fields::Field;
 use super::form::Wizard;
 use crate::model::{Choice, Guest, SpecKey as Key, SpecValue, counted, escaped};
-use crate::tui::look::Theme;
+use crate::tui::appearance::Theme;
 use crate::tui::state::World;
 use crate::tui::view::Tone;
 use crate::tui::widgets::{Doc, fit, pad, sign, width};
@@ -44,7 +44,7 @@ impl Wizard {
         let Field::Key(key) = field else { return doc.line(line) };
         let fault = fault.filter(|_| !self.draft.text(key).is_empty() || self.missed.contains(&key));
         let remark = fault.map(|why| (Tone::Bad, why.into(), theme.bad));
-        match remark.or_else(|| Some((Tone::Warning, self.doubt(key, world)?, theme.warning))) {
+        match remark.or_else(|| Some((Tone::Warning, self.warning(key, world)?, theme.warning))) {
             Some((tone, why, style)) if line.width() + 4 + width(&why) <= doc.width => {
                 line.extend(["  ".into(), sign(tone, theme), Span::styled(why, style)]);
                 doc.line(line);
@@ -84,7 +84,7 @@ impl Wizard {
     }
 
     /// Why a well-formed value may not do. It stops nothing: the plan's checks decide, on fresh facts.
-    fn doubt(&self, key: Key, world: &World) -> Option<String> {
+    fn warning(&self, key: Key, world: &World) -> Option<String> {
         let typed = self.draft.text(key).trim();
         let guests = &world.cluster(&self.source)?.inventory.as_ref()?.guests;
         let holder = |holds: &dyn Fn(&Guest) -> bool| {
@@ -140,7 +140,7 @@ fn placeholder(draft: &Draft, key: Key) -> String {
 }
 
 /// All the words of the focused field, and only the chosen one of the others.
-fn word_spans(words: &Words, focused: bool, theme: &Theme) -> Vec<Span<'static>> {
+fn word_spans(words: &WordChoices, focused: bool, theme: &Theme) -> Vec<Span<'static>> {
     let spoken = |at: usize| match words.all[at] {
         "true" => "yes",
         "false" => "no",

@@ -6,10 +6,10 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::{Errand, Reply, Saved};
+use super::{Saved, WizardEffect, WizardReply};
 use crate::model::{SourceId, Spec, SpecKey, escaped};
 use crate::tui::command::{Command, Scope};
-use crate::tui::event::News;
+use crate::tui::event::Broadcast;
 use crate::tui::state::World;
 use crate::tui::view::{Context, Input, Tone, View};
 use crate::tui::widgets::{Dialog, Doc, Scroll, TextField};
@@ -31,7 +31,7 @@ impl SaveSpec {
     }
 
     fn save(&self, file: PathBuf, replace: bool, cx: &mut Context) {
-        cx.effect(Errand::Save { source: self.source.clone(), spec: self.spec.clone(), file, replace }.into());
+        cx.effect(WizardEffect::Save { source: self.source.clone(), spec: self.spec.clone(), file, replace }.into());
     }
 }
 
@@ -54,10 +54,10 @@ impl View for SaveSpec {
         }
     }
 
-    fn hear(&mut self, news: &News, _: &mut Context) {
-        match news {
-            News::Wizard(Reply::Saved(Ok(Saved::To { .. }))) => self.saved = true,
-            News::Wizard(Reply::Saved(Ok(Saved::Exists(file)))) => self.existing = Some(file.clone()),
+    fn receive(&mut self, broadcast: &Broadcast, _: &mut Context) {
+        match broadcast {
+            Broadcast::Wizard(WizardReply::Saved(Ok(Saved::To { .. }))) => self.saved = true,
+            Broadcast::Wizard(WizardReply::Saved(Ok(Saved::Exists(file)))) => self.existing = Some(file.clone()),
             _ => {}
         }
     }
@@ -80,7 +80,7 @@ impl View for SaveSpec {
         dialog.draw(buffer, "Save the spec", &doc.lines, &dialog.hints(&hints), &mut Scroll::default());
     }
 
-    fn is_spent(&self) -> bool {
+    fn should_close(&self) -> bool {
         self.saved
     }
 }

@@ -4,19 +4,19 @@ use crate::model::{Finding, NotChecked, Report, Result, Scope};
 use crate::service::Explained;
 
 #[derive(Default)]
-pub enum Asked<T> {
+pub enum Answer<T> {
     #[default]
-    No,
+    NotAnswer,
     Waiting,
-    Answered(T),
+    Ready(T),
 }
 
 #[derive(Default)]
-pub struct Aftermath {
+pub struct FollowUp {
     /// What the plan is meant to fix.
     pub finding: Option<Finding>,
-    pub recheck: Asked<Recheck>,
-    pub explained: Asked<Box<Explained>>,
+    pub recheck: Answer<Recheck>,
+    pub explained: Answer<Box<Explained>>,
 }
 
 pub enum Recheck {

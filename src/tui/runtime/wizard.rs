@@ -10,28 +10,16 @@ use tokio::task::spawn_blocking;
 use crate::config::anchor_paths;
 use crate::model::{Error, Request, Result, SourceId, Spec, escaped, expand_home};
 use crate::service::Source;
-use crate::tui::wizard::{Errand, Reply, Saved};
+use crate::tui::wizard::{Saved, WizardEffect, WizardReply};
 
-pub async fn run(errand: Errand, sources: Vec<Source>) -> Option<Reply> {
-    let find = |id| sources.iter().find(|source| *source.id() == id).cloned();
-    Some(match errand {
-        Errand::Offerings(id, draft) => {
-            let offerings = find(id.clone())?.offerings(&draft).await;
-            Reply::Offerings(id, draft, offerings.map(Arc::new))
+pub async fn run(effect: WizardEffect, sources: Vec<Source>) -> Option<WizardReply> {
+    Some(match effect {
+        WizardEffect::Offerings(id, draft) => {
+            let offerings = sources.iter().find(|source| *source.id() == id)?.offerings(&draft).await;
+            WizardReply::Offerings(id, draft, offerings.map(Arc::new))
         }
-        Errand::Save { source, spec, file, replace } => {
-            Reply::Saved(spawn_blocking(move || save(source, *spec, &file, replace)).await.ok()?)
-        }
-        Errand::Unfinished(occasion) => {
-            let mut entries = Vec::new();
-            for source in &sources {
-                entries.extend(source.unfinished().await);
-            }
-            Reply::Unfinished(occasion, entries)
-        }
-        Errand::Keep(entry) => {
-            let source = find(entry.header.request.target.source().clone())?;
-            Reply::Kept(spawn_blocking(move || source.keep(&entry)).await.ok()?)
+        WizardEffect::Save { source, spec, file, replace } => {
+            WizardReply::Saved(spawn_blocking(move || save(source, *spec, &file, replace)).await.ok()?)
         }
     })
 }

@@ -6,10 +6,10 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 
 use super::session::{Session, draw_bar};
-use super::{Visit, Visited};
+use super::{RemoteEvent, RemoteRequest};
 use crate::model::{Error, Obstacle};
 use crate::tui::command::{Command, Scope};
-use crate::tui::event::{Effect, News, Resource};
+use crate::tui::event::{Broadcast, Effect, OwnedSubject};
 use crate::tui::overlays::actions;
 use crate::tui::state::{Pick, World};
 use crate::tui::view::{Context, Input, View};
@@ -17,7 +17,7 @@ use crate::tui::widgets::{Doc, Hint, Pane, put_lines, row};
 
 pub struct ConsolePage {
     pick: Pick,
-    resource: Resource,
+    resource: OwnedSubject,
     serial: u64,
     state: State,
 }
@@ -32,21 +32,21 @@ enum State {
 }
 
 impl ConsolePage {
-    pub fn new(resource: Resource) -> Self {
+    pub fn new(resource: OwnedSubject) -> Self {
         Self { pick: Pick::of(resource.subject()), resource, serial: 0, state: State::New }
     }
 
     fn connect(&mut self, cx: &mut Context) {
         // The guest may have moved since.
-        if let Some(resource) = cx.world.find(&self.pick).and_then(Resource::of) {
+        if let Some(resource) = cx.world.find(&self.pick).and_then(OwnedSubject::of) {
             self.resource = resource;
         }
         (self.serial, self.state) = (cx.world.serial(), State::Connecting);
-        cx.effect(Effect::Visit(self.serial, Visit::Console(self.resource.clone())));
+        cx.effect(Effect::Remote(self.serial, RemoteRequest::Console(self.resource.clone())));
     }
 
     fn title(&self) -> String {
-        let name = if let Resource::Guest(guest) = &self.resource { guest.label() } else { self.pick.id() };
+        let name = if let OwnedSubject::Guest(guest) = &self.resource { guest.label() } else { self.pick.id() };
         format!("{name} in {}", self.pick.source())
     }
 }
@@ -83,23 +83,23 @@ impl View for ConsolePage {
     }
 
     fn closed(&mut self, cx: &mut Context) {
-        cx.effect(Effect::EndVisit);
+        cx.effect(Effect::EndRemote);
     }
 
-    fn hear(&mut self, news: &News, cx: &mut Context) {
-        let visited = match news {
-            News::Visited(serial, visited) if *serial == self.serial => visited,
+    fn receive(&mut self, broadcast: &Broadcast, cx: &mut Context) {
+        let event = match broadcast {
+            Broadcast::Remote(serial, event) if *serial == self.serial => event,
             // The fix has run.
-            News::Outdated if matches!(self.state, State::Refused(Obstacle { fix: Some(_), .. })) => {
+            Broadcast::Outdated if matches!(self.state, State::Refused(Obstacle { fix: Some(_), .. })) => {
                 return self.connect(cx);
             }
             _ => return,
         };
-        self.state = match (std::mem::replace(&mut self.state, State::New), visited) {
-            (_, Visited::Opened(input, is_serial)) => State::Open(Session::new(input.clone(), *is_serial).into()),
-            (_, Visited::Refused(obstacle)) => State::Refused(obstacle.clone()),
-            (State::Open(session), Visited::Closed(why)) => State::Closed(session, why.clone()),
-            (State::Open(mut session), Visited::Printed { bytes, .. }) => {
+        self.state = match (std::mem::replace(&mut self.state, State::New), event) {
+            (_, RemoteEvent::Opened(input, is_serial)) => State::Open(Session::new(input.clone(), *is_serial).into()),
+            (_, RemoteEvent::Refused(obstacle)) => State::Refused(obstacle.clone()),
+            (State::Open(session), RemoteEvent::Closed(why)) => State::Closed(session, why.clone()),
+            (State::Open(mut session), RemoteEvent::Printed { bytes, .. }) => {
                 session.print(bytes);
                 State::Open(session)
             }

@@ -6,8 +6,8 @@ use super::App;
 use crate::model::{GuestKey, Scope, SourceId, Subject, Target};
 use crate::service::Ending;
 use crate::tui::command::Command;
-use crate::tui::event::{DoctorEffect, DoctorEvent, Effect, News};
-use crate::tui::state::{Asked, Item, JobId, Pick, PlanId, Recheck, World, is_small};
+use crate::tui::event::{Broadcast, DoctorEffect, DoctorEvent, Effect};
+use crate::tui::state::{Answer, Item, JobId, Pick, PlanId, Recheck, World, is_small};
 use crate::tui::view::{Intent, Tone};
 
 impl App {
@@ -24,12 +24,12 @@ impl App {
             DoctorEvent::Explained(plan, explained) => {
                 let item = world.jobs.get_mut(plan.job).and_then(|job| job.items.get_mut(plan.index));
                 if let Some(item) = item {
-                    item.aftermath.explained = Asked::Answered(explained);
+                    item.follow_up.explained = Answer::Ready(explained);
                 }
                 return;
             }
-            DoctorEvent::Glanced(report, inventory) => {
-                health.glanced(report, &inventory);
+            DoctorEvent::QuickChecked(report, inventory) => {
+                health.quick_checked(report, &inventory);
                 if health.is_due(&inventory, world.now) {
                     self.scan(at);
                 }
@@ -37,15 +37,15 @@ impl App {
             DoctorEvent::Scanned(serial, result) => health.end_scan(serial, result),
             DoctorEvent::Rechecked(job, result) => {
                 let items = world.jobs.get_mut(job).into_iter().flat_map(|job| &mut job.items);
-                for after in items.map(|item| &mut item.aftermath) {
+                for after in items.map(|item| &mut item.follow_up) {
                     if let Some(finding) = after.finding.as_ref().filter(|finding| finding.source == source) {
-                        after.recheck = Asked::Answered(Recheck::of(finding, &result));
+                        after.recheck = Answer::Ready(Recheck::of(finding, &result));
                     }
                 }
                 result.into_iter().for_each(|report| health.scanned(report));
             }
         }
-        self.tell(&News::Examined);
+        self.broadcast(&Broadcast::FindingsChanged);
     }
 
     fn scan(&mut self, at: usize) {
@@ -78,7 +78,7 @@ impl App {
         let effect = DoctorEffect::ExplainOutcome(plan, Box::new(outcome.clone()), guest_of(item, &self.world));
         self.ask_doctor(item.request.target.source().clone(), effect);
         if let Some(job) = self.world.jobs.get_mut(plan.job) {
-            job.items[plan.index].aftermath.explained = Asked::Waiting;
+            job.items[plan.index].follow_up.explained = Answer::Waiting;
         }
     }
 
@@ -86,7 +86,7 @@ impl App {
     pub(super) fn recheck(&mut self, id: JobId) {
         let (world, mut scopes) = (&self.world, BTreeMap::<SourceId, Scope>::new());
         for item in world.jobs.get(id).into_iter().flat_map(|job| &job.items).filter(|item| has_run(item)) {
-            let (source, finding) = (item.request.target.source(), item.aftermath.finding.as_ref());
+            let (source, finding) = (item.request.target.source(), item.follow_up.finding.as_ref());
             let small = world.cluster(source).and_then(|cluster| cluster.inventory.as_deref()).is_some_and(is_small);
             let made = item.outcome().into_iter().flat_map(|outcome| &outcome.guests).map(|guest| guest.key);
             match scopes.entry(source.clone()).or_insert(Scope::Guests(Vec::new())) {
@@ -104,7 +104,7 @@ impl App {
         scopes.retain(|_, scope| *scope != Scope::Guests(Vec::new()));
         for item in self.world.jobs.get_mut(id).into_iter().flat_map(|job| &mut job.items) {
             if has_run(item) && scopes.contains_key(item.request.target.source()) {
-                item.aftermath.recheck = Asked::Waiting;
+                item.follow_up.recheck = Answer::Waiting;
             }
         }
         scopes.into_iter().for_each(|(source, scope)| self.ask_doctor(source, DoctorEffect::Recheck(id, scope)));

@@ -13,12 +13,12 @@ type Waiting = Mutex<Option<BoxFuture<'static, ()>>>;
 
 /// Runs one request at a time and keeps one waiting. A newer one displaces the waiter,
 /// so that a held key cannot flood a node.
-pub struct Slot {
+pub struct RequestSlot {
     shared: Arc<(Waiting, Notify)>,
     worker: JoinHandle<()>,
 }
 
-impl Slot {
+impl RequestSlot {
     pub fn new() -> Self {
         let shared = Arc::new((Waiting::default(), Notify::new()));
         let theirs = shared.clone();
@@ -40,7 +40,7 @@ impl Slot {
     }
 }
 
-impl Drop for Slot {
+impl Drop for RequestSlot {
     fn drop(&mut self) {
         self.worker.abort();
     }
@@ -54,7 +54,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_newer_request_displaces_the_waiting_one() {
-        let (slot, (release, released)) = (Slot::new(), oneshot::channel::<()>());
+        let (slot, (release, released)) = (RequestSlot::new(), oneshot::channel::<()>());
         let (report, mut reports) = mpsc::unbounded_channel();
         let first = report.clone();
         slot.offer(async move {
@@ -73,7 +73,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_request_that_hangs_lets_the_next_one_run() {
-        let (slot, (begin, begun), (end, ended)) = (Slot::new(), oneshot::channel(), oneshot::channel());
+        let (slot, (begin, begun), (end, ended)) = (RequestSlot::new(), oneshot::channel(), oneshot::channel());
         slot.offer(async move {
             begin.send(()).unwrap();
             std::future::pending().await

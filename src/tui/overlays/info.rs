@@ -5,12 +5,12 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use crate::tui::command::{self, Command, Entry, Scope};
+use crate::tui::command::{self, Command, CommandEntry, Scope};
 use crate::tui::state::World;
 use crate::tui::view::{Context, Input, Role, Tone, View};
 use crate::tui::widgets::{Dialog, Doc, Scroll, pad, width};
 
-pub struct Sheet {
+pub struct InfoDialog {
     title: &'static str,
     role: Role,
     widest: u16,
@@ -18,7 +18,7 @@ pub struct Sheet {
     scroll: Scroll,
 }
 
-impl Sheet {
+impl InfoDialog {
     pub fn help() -> Self {
         Self { title: "Keys", role: Role::Help, widest: 112, write: help, scroll: Scroll::default() }
     }
@@ -28,7 +28,7 @@ impl Sheet {
     }
 }
 
-impl View for Sheet {
+impl View for InfoDialog {
     fn scope(&self, _: &World) -> Scope {
         Scope::Plan
     }
@@ -43,7 +43,7 @@ impl View for Sheet {
                 let text = doc.lines.iter().map(|line| format!("{line}\n")).collect();
                 cx.copy("the text", text);
             }
-            Input::Command(movement) => _ = self.scroll.obey(movement),
+            Input::Command(movement) => _ = self.scroll.handle(movement),
             _ => {}
         }
     }
@@ -64,7 +64,8 @@ impl View for Sheet {
 }
 
 fn help(doc: &mut Doc, world: &World) {
-    let groups: Vec<_> = command::groups().chain(Some(world.keymap.own).filter(|own| !own.is_empty())).collect();
+    let groups: Vec<_> =
+        command::groups().chain(Some(world.keymap.user_commands).filter(|entries| !entries.is_empty())).collect();
     let keys_each = if doc.width >= 100 { 2 } else { 1 };
     let widest = |lines: &[Line]| lines.iter().map(Line::width).max().unwrap_or(0);
     let columns = |at: usize| {
@@ -96,19 +97,19 @@ fn help(doc: &mut Doc, world: &World) {
 }
 
 /// A console's bar names its own keys, and the many actions and pages without a key would bury those that have one.
-fn is_worth_a_line(entry: &Entry, world: &World) -> bool {
+fn is_worth_a_line(entry: &CommandEntry, world: &World) -> bool {
     let is_one_of_many = matches!(entry.command, Command::Operate(_) | Command::List(_));
     entry.scopes != [Scope::Console] && (!is_one_of_many || world.keymap.labels(entry.command).next().is_some())
 }
 
-fn key_column(groups: &[&[Entry]], keys_each: usize, world: &World) -> Vec<Line<'static>> {
-    let keys = |entry: &Entry| match world.keymap.labels(entry.command).take(keys_each).collect::<Vec<_>>() {
+fn key_column(groups: &[&[CommandEntry]], keys_each: usize, world: &World) -> Vec<Line<'static>> {
+    let keys = |entry: &CommandEntry| match world.keymap.labels(entry.command).take(keys_each).collect::<Vec<_>>() {
         // Long names would cost a small screen its second column, and the palette finds them anyway.
         labels if labels.is_empty() && keys_each == 1 => world.key(Command::Palette),
         labels if labels.is_empty() => world.key(entry.command),
         labels => labels.join(", "),
     };
-    let is_listed = |entry: &&Entry| is_worth_a_line(entry, world);
+    let is_listed = |entry: &&CommandEntry| is_worth_a_line(entry, world);
     let widest = groups.iter().copied().flatten().filter(is_listed).map(|entry| width(&keys(entry))).max().unwrap_or(0);
     let mut doc = Doc::new(&world.theme, u16::MAX);
     for group in groups {

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use crossterm::event::{Event as Heard, EventStream, KeyEventKind};
+use crossterm::event::{Event as TerminalEvent, EventStream, KeyEventKind};
 use futures_util::StreamExt;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -11,16 +11,16 @@ use tokio::time::Instant;
 use super::{Console, FRAME_GAP, Sender, until};
 use crate::model::{Error, Obstacle, Result, Subject, escaped};
 use crate::service::{self, Line, Source};
+use crate::tui::appearance::{Key, Lookup};
 use crate::tui::command::{Command, Scope};
-use crate::tui::event::{Event, News};
-use crate::tui::look::{Key, Lookup};
-use crate::tui::reach::{Session, Visit, Visited};
+use crate::tui::event::{Broadcast, Event};
+use crate::tui::remote::{RemoteEvent, RemoteRequest, Session};
 use crate::tui::state::Pick;
 use crate::tui::view::Input;
 
-pub async fn run(visit: Visit, serial: u64, sources: Vec<Source>, events: Sender) {
-    let tell = |visited| _ = events.send(Event::News(News::Visited(serial, visited)));
-    tell(pay(visit, &sources, &tell).await.unwrap_or_else(Visited::Refused));
+pub async fn run(request: RemoteRequest, serial: u64, sources: Vec<Source>, events: Sender) {
+    let send = |event| _ = events.send(Event::Broadcast(Broadcast::Remote(serial, event)));
+    send(perform(request, &sources, &send).await.unwrap_or_else(RemoteEvent::Refused));
 }
 
 fn source_of<'a>(row: Subject<'_>, sources: &'a [Source]) -> Result<&'a Source> {
@@ -29,36 +29,40 @@ fn source_of<'a>(row: Subject<'_>, sources: &'a [Source]) -> Result<&'a Source> 
     source.ok_or_else(|| Error::refused(format!("{} is no longer in view", pick.source())))
 }
 
-async fn pay(visit: Visit, sources: &[Source], tell: &(impl Fn(Visited) + Sync)) -> Result<Visited, Obstacle> {
-    Ok(match visit {
-        Visit::Console(row) => {
+async fn perform(
+    request: RemoteRequest,
+    sources: &[Source],
+    send: &(impl Fn(RemoteEvent) + Sync),
+) -> Result<RemoteEvent, Obstacle> {
+    Ok(match request {
+        RemoteRequest::Console(row) => {
             let source = source_of(row.subject(), sources)?;
             let Line { input, mut output, is_serial } = source.console(row.subject()).await?;
-            tell(Visited::Opened(input, is_serial));
+            send(RemoteEvent::Opened(input, is_serial));
             let turns = Arc::new(Semaphore::new(2));
             loop {
                 match (turns.clone().acquire_owned().await, output.recv().await) {
-                    (Ok(_turn), Some(Ok(bytes))) => tell(Visited::Printed { bytes, _turn }),
-                    (_, last) => break Visited::Closed(last.and_then(Result::err)),
+                    (Ok(_turn), Some(Ok(bytes))) => send(RemoteEvent::Printed { bytes, _turn }),
+                    (_, last) => break RemoteEvent::Closed(last.and_then(Result::err)),
                 }
             }
         }
-        Visit::Exec(guest, command) => {
-            Visited::Executed(source_of(Subject::Guest(&guest), sources)?.execute(&guest, &command).await?)
+        RemoteRequest::Exec(guest, command) => {
+            RemoteEvent::Executed(source_of(Subject::Guest(&guest), sources)?.execute(&guest, &command).await?)
         }
-        Visit::Ssh(row) => {
-            Visited::Program(source_of(row.subject(), sources)?.ssh_login(row.subject()).await?.program(&[])?)
+        RemoteRequest::Ssh(row) => {
+            RemoteEvent::Program(source_of(row.subject(), sources)?.ssh_login(row.subject()).await?.program(&[])?)
         }
-        Visit::Web(row) => {
+        RemoteRequest::Web(row) => {
             let page = source_of(row.subject(), sources)?.web_page(row.subject())?;
-            Visited::Browsed(escaped(&page), service::browse(&page))
+            RemoteEvent::Browsed(escaped(&page), service::browse(&page))
         }
-        Visit::Own(command, rows) => {
+        RemoteRequest::UserCommand(command, rows) => {
             let mut facts = Vec::new();
             for row in &rows {
                 facts.push(source_of(row.subject(), sources)?.facts_for(&command, row.subject()).await?);
             }
-            Visited::Program(command.program_for(&facts)?)
+            RemoteEvent::Program(command.program_for(&facts)?)
         }
     })
 }
@@ -78,10 +82,10 @@ impl Console {
         loop {
             tokio::select! {
                 biased;
-                heard = keyboard.next() => match heard.transpose()? {
+                event = keyboard.next() => match event.transpose()? {
                     None => return Ok(Ok(None)),
-                    Some(Heard::Paste(text)) => session.input(Input::Paste(text)),
-                    Some(Heard::Key(key)) if key.kind != KeyEventKind::Release => {
+                    Some(TerminalEvent::Paste(text)) => session.input(Input::Paste(text)),
+                    Some(TerminalEvent::Key(key)) if key.kind != KeyEventKind::Release => {
                         pressed.push(Key::from(key));
                         match self.keymap.lookup(Scope::Console, &pressed) {
                             Lookup::Pending => continue,

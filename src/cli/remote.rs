@@ -27,7 +27,7 @@ pub struct Machine {
 }
 
 #[derive(Subcommand)]
-pub enum ReachVerb {
+pub enum RemoteVerb {
     /// Log in to a guest or a node with your own ssh
     Ssh {
         #[command(flatten)]
@@ -93,16 +93,16 @@ pub async fn open_console<'a>(
     Ok((line, title, source))
 }
 
-pub async fn run(verb: &ReachVerb, global: &Global, sources: &[Source]) -> Result<Exit> {
+pub async fn run(verb: &RemoteVerb, global: &Global, sources: &[Source]) -> Result<Exit> {
     let inventories = resolve::all_inventories(sources).await?;
     match verb {
-        ReachVerb::Ssh { machine, user, command } => {
+        RemoteVerb::Ssh { machine, user, command } => {
             let (source, subject) = machine.find(sources, &inventories).await?;
             let mut login = waiting("Finding its address", source.ssh_login(subject)).await?;
             login.user = user.as_deref().map(Text::from).or(login.user);
             hand_over(&login.program(command)?, global)
         }
-        ReachVerb::Web(machine) => {
+        RemoteVerb::Web(machine) => {
             let (source, subject) = machine.find(sources, &inventories).await?;
             let page = source.web_page(subject)?;
             match global.output {
@@ -114,7 +114,7 @@ pub async fn run(verb: &ReachVerb, global: &Global, sources: &[Source]) -> Resul
             }
             Ok(Exit::Done)
         }
-        ReachVerb::Exec { guest, stdin, command } => {
+        RemoteVerb::Exec { guest, stdin, command } => {
             let (index, guest) = resolve::guest(sources, &inventories, guest).await?;
             let command = GuestCommand { words: command.clone(), input: stdin.then(read_input).transpose()? };
             if global.dry_run {

@@ -58,7 +58,7 @@ fn cluster_segments(cluster: &Cluster, world: &World) -> Vec<Segment> {
 }
 
 /// The two ends of the first line.
-pub fn header(world: &World, room: usize) -> [Line<'static>; 2] {
+pub fn ends(world: &World, room: usize) -> [Line<'static>; 2] {
     let theme = &world.theme;
     let mut segments = vec![Segment { rank: 4, span: Span::styled("pvedeck", theme.key) }];
     segments.extend(
@@ -92,7 +92,7 @@ pub fn background(world: &World, room: usize) -> Line<'static> {
     let theme = &world.theme;
     let jobs: Vec<_> = world.jobs.started().filter(|job| !job.watched && (job.is_running() || job.unseen)).collect();
     let (running, ended): (Vec<&_>, Vec<&_>) = jobs.iter().copied().partition(|job| job.is_running());
-    let tones = ended.iter().map(|job| job.standing().0);
+    let tones = ended.iter().map(|job| job.status().0);
     let worst = [Tone::Bad, Tone::Warning, Tone::Good].into_iter().find(|tone| tones.clone().any(|has| has == *tone));
     let key = Span::styled(format!("  {} ", world.key(Command::Plans)), theme.key);
     let line = |text: String| {
@@ -108,7 +108,7 @@ pub fn background(world: &World, room: usize) -> Line<'static> {
     }
     match jobs.as_slice() {
         [] => Line::default(),
-        [job] => Some(line(format!("{}: {}", job.title, job.standing().1)))
+        [job] => Some(line(format!("{}: {}", job.title, job.status().1)))
             .filter(|line| line.width() <= room)
             .unwrap_or(short),
         _ => short,

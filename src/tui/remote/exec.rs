@@ -5,10 +5,10 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::{Visit, Visited};
+use super::{RemoteEvent, RemoteRequest};
 use crate::model::{Error, Executed, Guest, GuestCommand, Result, counted, escaped, words_without_shell};
 use crate::tui::command::{Command, Scope};
-use crate::tui::event::{Effect, News};
+use crate::tui::event::{Broadcast, Effect};
 use crate::tui::state::World;
 use crate::tui::view::{Context, Input, Tone, View};
 use crate::tui::widgets::{Dialog, Doc, Scroll, TextField};
@@ -44,7 +44,10 @@ impl ExecDialog {
                 (self.running, self.last) = (Some(serial), Some((typed, None)));
                 // So that a doubled key does not run it twice.
                 self.field.set("");
-                cx.effect(Effect::Visit(serial, Visit::Exec(self.guest.clone(), GuestCommand { words, input: None })));
+                cx.effect(Effect::Remote(
+                    serial,
+                    RemoteRequest::Exec(self.guest.clone(), GuestCommand { words, input: None }),
+                ));
             }
         }
     }
@@ -89,24 +92,26 @@ impl View for ExecDialog {
             Input::Command(Command::Open) if self.running.is_none() && !self.field.value().trim().is_empty() => {
                 self.run(cx)
             }
-            Input::Command(movement) => _ = self.scroll.obey(movement),
-            Input::Key(key) if key.code == KeyCode::PageUp => _ = self.scroll.obey(Command::PageUp),
-            Input::Key(key) if key.code == KeyCode::PageDown => _ = self.scroll.obey(Command::PageDown),
+            Input::Command(movement) => _ = self.scroll.handle(movement),
+            Input::Key(key) if key.code == KeyCode::PageUp => _ = self.scroll.handle(Command::PageUp),
+            Input::Key(key) if key.code == KeyCode::PageDown => _ = self.scroll.handle(Command::PageDown),
             typed => _ = self.field.edit(&typed),
         }
     }
 
     fn closed(&mut self, cx: &mut Context) {
         if self.running.is_some() {
-            cx.effect(Effect::EndVisit);
+            cx.effect(Effect::EndRemote);
             cx.say(Tone::Warning, "The command is left running in the guest.");
         }
     }
 
-    fn hear(&mut self, news: &News, _: &mut Context) {
-        let ending = match news {
-            News::Visited(serial, Visited::Executed(executed)) if Some(*serial) == self.running => Ok(executed.clone()),
-            News::Visited(serial, Visited::Refused(it)) if Some(*serial) == self.running => Err(it.why.clone()),
+    fn receive(&mut self, broadcast: &Broadcast, _: &mut Context) {
+        let ending = match broadcast {
+            Broadcast::Remote(serial, RemoteEvent::Executed(executed)) if Some(*serial) == self.running => {
+                Ok(executed.clone())
+            }
+            Broadcast::Remote(serial, RemoteEvent::Refused(it)) if Some(*serial) == self.running => Err(it.why.clone()),
             _ => return,
         };
         (self.running, self.last) = (None, self.last.take().map(|(typed, _)| (typed, Some(ending))));

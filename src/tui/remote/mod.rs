@@ -1,20 +1,20 @@
 //! Going into a guest or a node: its console, SSH, a command through its agent, and its web page.
 
-mod dialect;
+mod console_page;
+mod escape_translator;
 mod exec;
+mod key_encoding;
 mod launch;
-pub mod own;
-mod page;
 mod session;
-mod typing;
+pub mod user_commands;
 
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
 pub use self::session::Session;
-use self::{exec::ExecDialog, launch::Launch, page::ConsolePage};
+use self::{console_page::ConsolePage, exec::ExecDialog, launch::Launch};
 use super::command::Command;
-use super::event::Resource;
+use super::event::OwnedSubject;
 use super::overlays::MenuItem;
 use super::state::{Pick, World};
 use super::view::{Context, Tone};
@@ -22,18 +22,18 @@ use crate::model::own_command::OwnCommand;
 use crate::model::{Error, Executed, Guest, GuestCommand, Obstacle, Opening, Program, Result, Way};
 use crate::service::LineInput;
 
-pub const CONSOLE: Command = Command::Reach(Way::Console);
+pub const CONSOLE: Command = Command::Remote(Way::Console);
 
 #[derive(Debug)]
-pub enum Visit {
-    Console(Resource),
+pub enum RemoteRequest {
+    Console(OwnedSubject),
     Exec(Box<Guest>, GuestCommand),
-    Ssh(Resource),
-    Web(Resource),
-    Own(Box<OwnCommand>, Vec<Resource>),
+    Ssh(OwnedSubject),
+    Web(OwnedSubject),
+    UserCommand(Box<OwnCommand>, Vec<OwnedSubject>),
 }
 
-pub enum Visited {
+pub enum RemoteEvent {
     /// With whether it is a serial line.
     Opened(mpsc::Sender<LineInput>, bool),
     /// No more is read until the permit is dropped.
@@ -80,23 +80,23 @@ fn words(way: Way) -> (&'static str, &'static str) {
 pub fn menu_group(picks: &[Pick], world: &World) -> Option<MenuItem> {
     let item = |Opening { way, unavailable }| {
         let (label, note) = words(way);
-        MenuItem::new(Command::Reach(way), label, note).unless(unavailable)
+        MenuItem::new(Command::Remote(way), label, note).unless(unavailable)
     };
     let members: Vec<_> = openings(picks, world).into_iter().map(item).collect();
     (!members.is_empty()).then(|| MenuItem::group("Connect".into(), members))
 }
 
 pub fn begin(way: Way, picks: &[Pick], cx: &mut Context) {
-    let resource = picks.first().and_then(|pick| cx.world.find(pick)).and_then(Resource::of);
+    let resource = picks.first().and_then(|pick| cx.world.find(pick)).and_then(OwnedSubject::of);
     let (resource, title) = match (unavailable(way, picks, cx.world), resource) {
         (None, Some(resource)) => (resource, cx.world.label(&picks[0])),
         (why, _) => return cx.say(Tone::Warning, format!("{}: {}", words(way).0, why.unwrap_or_default())),
     };
     match (way, resource) {
         (Way::Console, resource) => cx.page(ConsolePage::new(resource)),
-        (Way::Exec, Resource::Guest(guest)) => cx.overlay(ExecDialog::new(title, guest)),
+        (Way::Exec, OwnedSubject::Guest(guest)) => cx.overlay(ExecDialog::new(title, guest)),
         (Way::Exec, _) => {}
-        (Way::Ssh, resource) => Launch::start(format!("SSH to {title}"), Visit::Ssh(resource), cx),
-        (Way::Web, resource) => Launch::start(format!("Web page of {title}"), Visit::Web(resource), cx),
+        (Way::Ssh, resource) => Launch::start(format!("SSH to {title}"), RemoteRequest::Ssh(resource), cx),
+        (Way::Web, resource) => Launch::start(format!("Web page of {title}"), RemoteRequest::Web(resource), cx),
     }
 }

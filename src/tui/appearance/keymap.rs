@@ -4,23 +4,23 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::Key;
-use super::layers::{self, Layer, Patch, normal, unknown};
+use super::layers::{self, Layer, Patch, normalise, unknown};
 use crate::config::Appearance;
 use crate::model::own_command::OwnCommand;
 use crate::model::{Error, Result, escaped};
-use crate::tui::command::{self, Command, Entry, Scope};
+use crate::tui::command::{self, Command, CommandEntry, Scope};
 
 #[derive(Clone, Debug, Default)]
 pub struct Keymap {
     bindings: Vec<Binding>,
     /// The user's own commands.
-    pub own: &'static [Entry],
+    pub user_commands: &'static [CommandEntry],
 }
 
 #[derive(Clone, Debug)]
 struct Binding {
     keys: Vec<Key>,
-    entry: &'static Entry,
+    entry: &'static CommandEntry,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -62,20 +62,20 @@ impl Keymap {
     }
 
     /// Their keys are taken from whatever had them in the keymap.
-    pub fn with_own(mut self, commands: &[OwnCommand]) -> Result<Self> {
-        self.own = command::own_entries(commands);
-        for (entry, command) in self.own.iter().zip(commands) {
+    pub fn with_user_commands(mut self, commands: &[OwnCommand]) -> Result<Self> {
+        self.user_commands = command::user_entries(commands);
+        for (entry, command) in self.user_commands.iter().zip(commands) {
             let fault = |why: String| Error::usage(format!("{}: {}", command.origin, escaped(why)));
             for keys in sequences(&command.keys.clone().into()).map_err(fault)? {
                 let binding = Binding { keys, entry };
-                let mut own = self.bindings.iter().filter(|it| matches!(it.entry.command, Command::Own(_)));
+                let mut own = self.bindings.iter().filter(|it| matches!(it.entry.command, Command::User(_)));
                 if let Some(other) = own.find(|other| other.clashes(&binding)) {
                     return Err(fault(format!("'{}' clashes with the key of {}", binding.label(), other.entry.id)));
                 }
                 self.bindings.retain(|old| !old.clashes(&binding));
                 self.bindings.push(binding);
             }
-            self.trap().map_or(Ok(()), |(_, why)| Err(fault(why)))?;
+            self.missing_exit().map_or(Ok(()), |(_, why)| Err(fault(why)))?;
         }
         Ok(self)
     }
@@ -88,7 +88,7 @@ impl Keymap {
         for (name, value) in &lines {
             let fault = |why: String| layer.file.fault(value.span(), &why);
             let ids = command::table().iter().map(|entry| entry.id);
-            let entry = command::table().iter().find(|entry| entry.id == normal(name));
+            let entry = command::table().iter().find(|entry| entry.id == normalise(name));
             let entry = entry.ok_or_else(|| fault(unknown(name, "command", ids)))?;
             self.bindings.retain(|old| old.entry.id != entry.id);
             for keys in sequences(value.get_ref()).map_err(fault)? {
@@ -102,13 +102,13 @@ impl Keymap {
             }
         }
         self.bindings.extend(added);
-        let Some((id, why)) = self.trap() else { return Ok(()) };
-        let line = lines.iter().find(|(name, _)| normal(name) == id).or(lines.last());
+        let Some((id, why)) = self.missing_exit() else { return Ok(()) };
+        let line = lines.iter().find(|(name, _)| normalise(name) == id).or(lines.last());
         Err(layer.file.fault(line.map(|(_, value)| value.span()).unwrap_or_default(), &why))
     }
 
     /// The command for want of whose key there would be no way out of a text field or a console.
-    fn trap(&self) -> Option<(&'static str, String)> {
+    fn missing_exit(&self) -> Option<(&'static str, String)> {
         let needed = [
             ("back", Command::Back, Scope::Typing, "a text field, such as esc"),
             ("open", Command::Open, Scope::Typing, "a text field, such as enter"),

@@ -4,11 +4,10 @@ use super::App;
 use crate::model::{Result, SourceId, command_without_cluster, listed};
 use crate::service::Source;
 use crate::tui::command::Command;
-use crate::tui::event::{Effect, News};
+use crate::tui::event::{Broadcast, Effect, Trigger};
 use crate::tui::overlays::{Menu, MenuItem};
 use crate::tui::state::{Cluster, Job};
 use crate::tui::view::{Intent, Tone, in_full};
-use crate::tui::wizard::{Errand, Occasion};
 
 impl App {
     pub(super) fn profile_menu(&self) -> Intent {
@@ -46,9 +45,9 @@ impl App {
             remarks.extend(self.replace_clusters(&sources));
             let ids = self.world.clusters.iter().map(|cluster| cluster.id.clone()).collect();
             self.intents.push(Intent::Effect(Effect::Watch(ids)));
-            self.intents.extend(adds_any.then(|| Intent::Effect(Errand::Unfinished(Occasion::Start).into())));
-            self.tell(&News::Polled);
-            self.tell(&News::Examined);
+            self.intents.extend(adds_any.then(|| Intent::Effect(Effect::FindUnfinished(Trigger::Startup))));
+            self.broadcast(&Broadcast::Polled);
+            self.broadcast(&Broadcast::FindingsChanged);
         }
         self.intents.extend((!remarks.is_empty()).then(|| Intent::Say(Tone::Warning, remarks.join("\n"))));
     }

@@ -5,14 +5,13 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::{Errand, READ_ONLY};
+use super::PlanDialog;
 use crate::model::{escaped, listed};
 use crate::service::{Entry, Recovery};
 use crate::tui::command::{Command, Scope};
-use crate::tui::event::News;
-use crate::tui::overlays::PlanDialog;
+use crate::tui::event::{Broadcast, Effect, Trigger};
 use crate::tui::state::{Item, World};
-use crate::tui::view::{Context, Input, Tone, View};
+use crate::tui::view::{Context, Input, READ_ONLY, Tone, View, in_full};
 use crate::tui::widgets::{Cursor, Dialog, Doc, highlight, pad, put_lines, row};
 
 const OPTIONS: [(Option<Recovery>, &str, &str); 3] = [
@@ -21,7 +20,7 @@ const OPTIONS: [(Option<Recovery>, &str, &str); 3] = [
     (None, "Keep", "Leave it as it is, and stop asking"),
 ];
 
-pub struct Unfinished {
+struct Unfinished {
     /// The first is on show.
     entries: Vec<Entry>,
     /// How many have been dealt with or put off.
@@ -30,7 +29,21 @@ pub struct Unfinished {
     options: Rect,
 }
 
-pub fn is_read_only(entry: &Entry, world: &World) -> bool {
+/// Opens the dialog once the journal has been read. At startup it opens only if there is something to do.
+pub fn receive(broadcast: &Broadcast, cx: &mut Context) {
+    match broadcast {
+        Broadcast::Unfinished(Trigger::User, entries) if entries.is_empty() => {
+            cx.say(Tone::Good, "No plan is unfinished.")
+        }
+        Broadcast::Unfinished(Trigger::Startup, entries)
+            if entries.iter().all(|entry| is_read_only(entry, cx.world)) => {}
+        Broadcast::Unfinished(_, entries) => cx.overlay(Unfinished::new(entries.clone())),
+        Broadcast::KeepFailed(why) => cx.say(Tone::Bad, in_full(why)),
+        _ => {}
+    }
+}
+
+fn is_read_only(entry: &Entry, world: &World) -> bool {
     world.cluster(entry.header.request.target.source()).is_some_and(|cluster| cluster.read_only)
 }
 
@@ -51,7 +64,7 @@ fn plan(entry: &Entry, how: Recovery, verb: &str, cx: &mut Context) {
 }
 
 impl Unfinished {
-    pub fn new(entries: Vec<Entry>) -> Self {
+    fn new(entries: Vec<Entry>) -> Self {
         Self { entries, passed: 0, cursor: Cursor::default(), options: Rect::ZERO }
     }
 
@@ -70,7 +83,7 @@ impl Unfinished {
             (Some(why), _) => cx.say(Tone::Warning, format!("{verb}: {why}")),
             (None, Some(how)) => plan(entry, *how, verb, cx),
             (None, None) => {
-                cx.effect(Errand::Keep(entry.clone().into()).into());
+                cx.effect(Effect::KeepUnfinished(entry.clone().into()));
                 self.pass();
             }
         }
@@ -90,7 +103,7 @@ impl View for Unfinished {
                 let key = cx.world.key(Command::Unfinished);
                 cx.say(Tone::Warning, format!("It is left unfinished; {key} offers it again."));
             }
-            Input::Command(movement) => _ = self.cursor.obey(movement, OPTIONS.len()),
+            Input::Command(movement) => _ = self.cursor.handle(movement, OPTIONS.len()),
             Input::Click(at) if self.options.contains(at) => {
                 self.cursor.index = (at.y - self.options.y).into();
                 self.choose(cx);
@@ -99,8 +112,8 @@ impl View for Unfinished {
         }
     }
 
-    fn hear(&mut self, news: &News, cx: &mut Context) {
-        let News::Started(job) = news else { return };
+    fn receive(&mut self, broadcast: &Broadcast, cx: &mut Context) {
+        let Broadcast::JobStarted(job) = broadcast else { return };
         let items = cx.world.jobs.get(*job).into_iter().flat_map(|job| &job.items);
         let mut recovered = items.filter_map(|item| item.recovers.as_ref());
         if recovered.any(|(entry, _)| self.entries.first().is_some_and(|first| first.id == entry.id)) {
@@ -143,7 +156,7 @@ impl View for Unfinished {
         highlight(buffer, row(self.options, self.cursor.index), theme);
     }
 
-    fn is_spent(&self) -> bool {
+    fn should_close(&self) -> bool {
         self.entries.is_empty()
     }
 }

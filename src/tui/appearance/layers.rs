@@ -30,7 +30,7 @@ pub fn load<T: Patch>(folder: &Path, name: &str) -> Result<Vec<Layer<T>>> {
     let mut known: Vec<String> = built_in.iter().map(|(name, _)| name.to_string()).collect();
     known.extend(own.keys().filter(|name| !built_in.iter().any(|(built_in, _)| built_in == name)).cloned());
     let mut layers: Vec<Layer<T>> = Vec::new();
-    let mut name = normal(name);
+    let mut name = normalise(name);
     loop {
         // Each file is used once, so a file that extends its own name gets the built-in, and a circle ends.
         let file = match (own.remove(&name), built_in.iter().position(|(known, _)| *known == name)) {
@@ -44,7 +44,7 @@ pub fn load<T: Patch>(folder: &Path, name: &str) -> Result<Vec<Layer<T>>> {
         };
         let patch: T = file.parse()?;
         let parent = match patch.extends() {
-            Some(parent) => Some(normal(parent.get_ref())),
+            Some(parent) => Some(normalise(parent.get_ref())),
             None if built_in.iter().any(|(known, _)| *known == name) => Some(name),
             None => (name != BASE).then(|| BASE.into()),
         };
@@ -57,7 +57,7 @@ pub fn load<T: Patch>(folder: &Path, name: &str) -> Result<Vec<Layer<T>>> {
 }
 
 /// A name as it is compared: `Page_Up` is `page-up`.
-pub fn normal(name: &str) -> String {
+pub fn normalise(name: &str) -> String {
     name.trim().to_lowercase().replace('_', "-")
 }
 
@@ -73,7 +73,7 @@ fn users_files(folder: &Path) -> BTreeMap<String, PathBuf> {
     let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     paths
         .filter(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")))
-        .filter_map(|path| Some((normal(path.file_stem()?.to_str()?), path)))
+        .filter_map(|path| Some((normalise(path.file_stem()?.to_str()?), path)))
         .collect()
 }
 

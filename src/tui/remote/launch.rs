@@ -3,10 +3,10 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::{Visit, Visited};
+use super::{RemoteEvent, RemoteRequest};
 use crate::model::Error;
 use crate::tui::command::{Command, Scope};
-use crate::tui::event::{Effect, News, Pause};
+use crate::tui::event::{Broadcast, Effect, Pause};
 use crate::tui::state::World;
 use crate::tui::view::{Context, Input, Tone, View, in_full};
 use crate::tui::widgets::{Dialog, Doc, Scroll};
@@ -20,12 +20,15 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub fn start(title: String, visit: Visit, cx: &mut Context) {
-        let pause =
-            if matches!(&visit, Visit::Own(command, _) if command.pause) { Pause::Always } else { Pause::OnFailure };
+    pub fn start(title: String, request: RemoteRequest, cx: &mut Context) {
+        let pause = if matches!(&request, RemoteRequest::UserCommand(command, _) if command.pause) {
+            Pause::Always
+        } else {
+            Pause::OnFailure
+        };
         let serial = cx.world.serial();
         cx.overlay(Self { title, serial, pause, fault: None, is_over: false });
-        cx.effect(Effect::Visit(serial, visit));
+        cx.effect(Effect::Remote(serial, request));
     }
 }
 
@@ -43,15 +46,17 @@ impl View for Launch {
     }
 
     fn closed(&mut self, cx: &mut Context) {
-        cx.effect(Effect::EndVisit);
+        cx.effect(Effect::EndRemote);
     }
 
-    fn hear(&mut self, news: &News, cx: &mut Context) {
-        match news {
-            News::Visited(serial, visited) if *serial == self.serial => match visited {
-                Visited::Program(program) => cx.effect(Effect::Lend(self.serial, program.clone(), self.pause)),
-                Visited::Refused(obstacle) => self.fault = Some(obstacle.why.clone()),
-                Visited::Browsed(page, opened) => {
+    fn receive(&mut self, broadcast: &Broadcast, cx: &mut Context) {
+        match broadcast {
+            Broadcast::Remote(serial, event) if *serial == self.serial => match event {
+                RemoteEvent::Program(program) => {
+                    cx.effect(Effect::RunProgram(self.serial, program.clone(), self.pause))
+                }
+                RemoteEvent::Refused(obstacle) => self.fault = Some(obstacle.why.clone()),
+                RemoteEvent::Browsed(page, opened) => {
                     self.is_over = true;
                     match opened {
                         Ok(()) => cx.say(Tone::Good, format!("Sent {page} to the browser.")),
@@ -60,7 +65,7 @@ impl View for Launch {
                 }
                 _ => {}
             },
-            News::Returned(serial, outcome) if *serial == self.serial => {
+            Broadcast::ProgramEnded(serial, outcome) if *serial == self.serial => {
                 self.is_over = true;
                 outcome.as_ref().err().into_iter().for_each(|why| cx.say(Tone::Bad, in_full(why)));
                 cx.effect(Effect::Refresh(None));
@@ -80,7 +85,7 @@ impl View for Launch {
         dialog.draw(buffer, &self.title, &doc.lines, &hints, &mut Scroll::default());
     }
 
-    fn is_spent(&self) -> bool {
+    fn should_close(&self) -> bool {
         self.is_over
     }
 }

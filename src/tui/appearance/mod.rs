@@ -1,8 +1,8 @@
 //! Themes and keymaps: built-in files, and the user's patches over them.
 
-#[cfg(test)]
-mod any_file;
 mod ascii;
+#[cfg(test)]
+mod fuzz;
 mod key;
 mod keymap;
 mod layers;

@@ -4,8 +4,8 @@ use tempfile::TempDir;
 use super::harness::{Harness, appearance};
 use crate::config::Appearance;
 use crate::model::{ErrorKind, Result};
+use crate::tui::appearance::{Keymap, Lookup, Theme};
 use crate::tui::command::{Command, Scope};
-use crate::tui::look::{Keymap, Lookup, Theme};
 
 /// Loads the first of the files, which are saved as `kind/NAME.toml`.
 fn load<T>(kind: &str, files: &[(&str, &str)], load: fn(&Appearance) -> Result<T>) -> Result<T> {

@@ -4,15 +4,15 @@
 const DRAWING: &str = " ◆▒␉␌␍␊°±␤␋┘┐┌└┼⎺⎻─⎼⎽├┤┴┬│≤≥π≠£·";
 
 #[derive(Default)]
-pub struct Dialect {
-    within: Within,
+pub struct EscapeTranslator {
+    within: ParserState,
     /// Whether each of the two character sets is the line-drawing one.
     draws: [bool; 2],
     shifted: bool,
 }
 
 #[derive(Clone, Copy, Default)]
-enum Within {
+enum ParserState {
     #[default]
     Text,
     Escape,
@@ -24,12 +24,12 @@ enum Within {
     String,
 }
 
-impl Dialect {
+impl EscapeTranslator {
     /// A sequence may be split anywhere between two calls.
     pub fn translate(&mut self, bytes: &[u8]) -> Vec<u8> {
         let mut plain = Vec::with_capacity(bytes.len());
         for &byte in bytes {
-            if let (Within::Text, b'_'..=b'~', true) = (self.within, byte, self.draws[usize::from(self.shifted)]) {
+            if let (ParserState::Text, b'_'..=b'~', true) = (self.within, byte, self.draws[usize::from(self.shifted)]) {
                 plain.extend(DRAWING.chars().nth(usize::from(byte - b'_')).unwrap_or(' ').to_string().bytes());
             } else {
                 plain.push(byte);
@@ -42,30 +42,30 @@ impl Dialect {
     /// Gives what is to follow this byte.
     fn advance(&mut self, byte: u8) -> &'static str {
         let (next, added) = match (self.within, byte) {
-            (_, 0x1b) => (Within::Escape, ""),
-            (_, 0x18 | 0x1a) | (Within::String, 0x07) => (Within::Text, ""),
-            (Within::Text, 0x0e | 0x0f) => {
+            (_, 0x1b) => (ParserState::Escape, ""),
+            (_, 0x18 | 0x1a) | (ParserState::String, 0x07) => (ParserState::Text, ""),
+            (ParserState::Text, 0x0e | 0x0f) => {
                 self.shifted = byte == 0x0e;
-                (Within::Text, "")
+                (ParserState::Text, "")
             }
-            (within @ (Within::Text | Within::String), _) | (within, ..0x20) => (within, ""),
-            (Within::Escape, b'[') => (Within::Control { is_bare: true }, ""),
-            (Within::Escape, b']' | b'P' | b'X' | b'^' | b'_') => (Within::String, ""),
-            (Within::Escape, 0x20..0x30) => (Within::Designation(usize::from(byte.wrapping_sub(b'('))), ""),
-            (Within::Escape, b'D') => (Within::Text, "\n"),
-            (Within::Escape, b'E') => (Within::Text, "\r\n"),
-            (Within::Escape, b'c') => {
+            (within @ (ParserState::Text | ParserState::String), _) | (within, ..0x20) => (within, ""),
+            (ParserState::Escape, b'[') => (ParserState::Control { is_bare: true }, ""),
+            (ParserState::Escape, b']' | b'P' | b'X' | b'^' | b'_') => (ParserState::String, ""),
+            (ParserState::Escape, 0x20..0x30) => (ParserState::Designation(usize::from(byte.wrapping_sub(b'('))), ""),
+            (ParserState::Escape, b'D') => (ParserState::Text, "\n"),
+            (ParserState::Escape, b'E') => (ParserState::Text, "\r\n"),
+            (ParserState::Escape, b'c') => {
                 *self = Self::default();
-                (Within::Text, "")
+                (ParserState::Text, "")
             }
-            (Within::Designation(set), _) => {
+            (ParserState::Designation(set), _) => {
                 self.draws.get_mut(set).into_iter().for_each(|draws| *draws = byte == b'0');
-                (Within::Text, "")
+                (ParserState::Text, "")
             }
-            (Within::Control { is_bare: true }, b's') => (Within::Text, "\x1b7"),
-            (Within::Control { is_bare: true }, b'u') => (Within::Text, "\x1b8"),
-            (Within::Control { .. }, ..0x40) => (Within::Control { is_bare: false }, ""),
-            (Within::Escape | Within::Control { .. }, _) => (Within::Text, ""),
+            (ParserState::Control { is_bare: true }, b's') => (ParserState::Text, "\x1b7"),
+            (ParserState::Control { is_bare: true }, b'u') => (ParserState::Text, "\x1b8"),
+            (ParserState::Control { .. }, ..0x40) => (ParserState::Control { is_bare: false }, ""),
+            (ParserState::Escape | ParserState::Control { .. }, _) => (ParserState::Text, ""),
         };
         self.within = next;
         added
@@ -84,8 +84,8 @@ mod tests {
     }];
 
     fn any_output(bytes: &[u8]) {
-        let (whole, mut dialect) = (Dialect::default().translate(bytes), Dialect::default());
-        assert_eq!(bytes.chunks(1).flat_map(|byte| dialect.translate(byte)).collect::<Vec<_>>(), whole);
+        let (whole, mut translator) = (EscapeTranslator::default().translate(bytes), EscapeTranslator::default());
+        assert_eq!(bytes.chunks(1).flat_map(|byte| translator.translate(byte)).collect::<Vec<_>>(), whole);
         assert!(bytes.contains(&0x1b) || whole == bytes);
     }
 

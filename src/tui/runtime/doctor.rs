@@ -3,17 +3,17 @@
 use tokio::task::JoinHandle;
 
 use super::Sender;
-use super::slot::Slot;
+use super::request_slot::RequestSlot;
 use crate::model::{GuestKey, Scope};
 use crate::service::{Explained, Outcome, Poll, Recognition, Source};
-use crate::tui::event::{DoctorEffect, DoctorEvent, Event, News};
+use crate::tui::event::{Broadcast, DoctorEffect, DoctorEvent, Event};
 
-pub struct Examiner {
+pub struct DoctorWorker {
     source: Source,
     events: Sender,
     scan: Option<JoinHandle<()>>,
-    explaining: Slot,
-    sampling: Slot,
+    explaining: RequestSlot,
+    sampling: RequestSlot,
 }
 
 pub fn deliver(poll: Poll, source: &Source, events: &Sender) {
@@ -23,22 +23,22 @@ pub fn deliver(poll: Poll, source: &Source, events: &Sender) {
         let (source, events) = (source.clone(), events.clone());
         // On a large cluster even the quick rules would hold up a key.
         tokio::task::spawn_blocking(move || {
-            let glanced = DoctorEvent::Glanced(source.glance(&inventory), inventory);
-            _ = events.send(Event::Doctor(source.id().clone(), glanced));
+            let quick_checked = DoctorEvent::QuickChecked(source.glance(&inventory), inventory);
+            _ = events.send(Event::Doctor(source.id().clone(), quick_checked));
         });
     }
 }
 
-impl Examiner {
+impl DoctorWorker {
     pub fn new(source: Source, events: Sender) -> Self {
-        Self { source, events, scan: None, explaining: Slot::new(), sampling: Slot::new() }
+        Self { source, events, scan: None, explaining: RequestSlot::new(), sampling: RequestSlot::new() }
     }
 
     pub fn perform(&mut self, effect: DoctorEffect) {
         let (source, events) = (self.source.clone(), self.events.clone());
         let (id, reports) = (source.id().clone(), events.clone());
         let report = move |event| _ = reports.send(Event::Doctor(id.clone(), event));
-        let tell = move |news| _ = events.send(Event::News(news));
+        let send = move |broadcast| _ = events.send(Event::Broadcast(broadcast));
         match effect {
             DoctorEffect::Scan(serial) => {
                 self.cancel_scan();
@@ -63,11 +63,11 @@ impl Examiner {
             }
             DoctorEffect::ExplainTask(serial, task) => self.explaining.offer(async move {
                 let result = source.explain_task(&task).await;
-                tell(News::Explained(serial, result.map(|(_, explained)| Box::new(explained))));
+                send(Broadcast::Explained(serial, result.map(|(_, explained)| Box::new(explained))));
             }),
             DoctorEffect::Why(serial, guest) => self.sampling.offer(async move {
                 let result = source.why(&guest).await;
-                tell(News::Diagnosed(serial, result));
+                send(Broadcast::Diagnosed(serial, result));
             }),
         }
     }

@@ -5,7 +5,7 @@ use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::layers::{self, Patch, normal, unknown};
+use super::layers::{self, Patch, normalise, unknown};
 use crate::config::Appearance;
 use crate::model::{Colour, Result};
 
@@ -67,7 +67,7 @@ impl Theme {
         for layer in &layers {
             for (name, value) in &layer.patch.palette {
                 let parsed = colour(value.get_ref(), &Palette::new());
-                palette.insert(normal(name), parsed.map_err(|why| layer.file.fault(value.span(), &why))?);
+                palette.insert(normalise(name), parsed.map_err(|why| layer.file.fault(value.span(), &why))?);
             }
         }
         let mut theme = Self { ascii: appearance.ascii, ..Self::default() };
@@ -98,7 +98,7 @@ impl Theme {
             ("chart", &mut self.chart),
             ("second-chart", &mut self.second_chart),
         ];
-        match slots.iter_mut().find(|(known, _)| *known == normal(name)) {
+        match slots.iter_mut().find(|(known, _)| *known == normalise(name)) {
             Some((_, slot)) => **slot = style(value, palette)?,
             None => return Err(unknown(name, "style", slots.iter().map(|(known, _)| *known))),
         }
@@ -170,7 +170,7 @@ fn style(text: &str, palette: &Palette) -> Result<Style, String> {
 }
 
 fn colour(word: &str, palette: &Palette) -> Result<Color, String> {
-    match normal(word).as_str() {
+    match normalise(word).as_str() {
         name if palette.contains_key(name) => Ok(palette[name]),
         "default" => Ok(Color::Reset),
         name => name.parse().map_err(|_| format!("'{word}' is not a colour, such as red, light-red, 208 or #ff8700")),

@@ -5,7 +5,7 @@ use clap::Args;
 use super::args::Global;
 use super::exit::Exit;
 use super::meter::waiting;
-use super::{reach, resolve};
+use super::{remote, resolve};
 use crate::model::listing::Of;
 use crate::model::own_command::OwnCommand;
 use crate::model::{Error, Inventory, Result, Subject, escaped, listed};
@@ -36,7 +36,7 @@ pub async fn run(
         let (index, subject) = find(&command.on, typed, sources, &inventories).await?;
         rows.push(waiting("Finding its address", sources[index].facts_for(command, subject)).await?);
     }
-    reach::hand_over(&command.program_for(&rows)?, global)
+    remote::hand_over(&command.program_for(&rows)?, global)
 }
 
 /// The first of these kinds that has such a row.

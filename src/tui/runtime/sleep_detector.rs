@@ -4,9 +4,9 @@ use jiff::{SignedDuration, Timestamp};
 const LONGEST_GAP: SignedDuration = SignedDuration::from_secs(15);
 
 /// Timers stand still while a machine sleeps, so a jump of the wall clock is the only sign that it has.
-pub struct Waking(Timestamp);
+pub struct SleepDetector(Timestamp);
 
-impl Waking {
+impl SleepDetector {
     pub fn new(now: Timestamp) -> Self {
         Self(now)
     }
@@ -22,8 +22,9 @@ mod tests {
 
     #[test]
     fn a_jump_either_way_counts_once() {
-        let mut waking = Waking::new(Timestamp::UNIX_EPOCH);
-        let seen = [1, 2, 3600, 3601, 60, 61].map(|second| waking.has_slept(Timestamp::from_second(second).unwrap()));
+        let mut sleep_detector = SleepDetector::new(Timestamp::UNIX_EPOCH);
+        let seen =
+            [1, 2, 3600, 3601, 60, 61].map(|second| sleep_detector.has_slept(Timestamp::from_second(second).unwrap()));
         assert_eq!(seen, [false, false, true, false, true, false]);
     }
 }

@@ -8,12 +8,12 @@ use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::Line;
 use tokio::sync::mpsc;
 
-use super::dialect::Dialect;
-use super::typing;
+use super::escape_translator::EscapeTranslator;
+use super::key_encoding;
 use crate::model::is_unprintable;
 use crate::service::LineInput;
+use crate::tui::appearance::Keymap;
 use crate::tui::command::Command;
-use crate::tui::look::Keymap;
 use crate::tui::view::Input;
 use crate::tui::widgets::{fit, put, row};
 
@@ -22,8 +22,8 @@ const SCROLLBACK: usize = 5000;
 const SERIAL_ROWS: u16 = 24;
 
 pub struct Session {
-    emulator: vt100::Parser<Answers>,
-    dialect: Dialect,
+    emulator: vt100::Parser<TerminalReplies>,
+    translator: EscapeTranslator,
     input: mpsc::Sender<LineInput>,
     is_serial: bool,
     has_typed: bool,
@@ -33,9 +33,9 @@ pub struct Session {
 
 /// The answers to a program's questions about its terminal. None repeats text that the program chose.
 #[derive(Default)]
-struct Answers(String);
+struct TerminalReplies(String);
 
-impl vt100::Callbacks for Answers {
+impl vt100::Callbacks for TerminalReplies {
     fn unhandled_csi(
         &mut self,
         screen: &mut vt100::Screen,
@@ -62,12 +62,12 @@ fn at_least_one(count: u16) -> NonZeroU16 {
 impl Session {
     pub fn new(input: mpsc::Sender<LineInput>, is_serial: bool) -> Self {
         let (rows, columns) = (at_least_one(SERIAL_ROWS), at_least_one(80));
-        let emulator = vt100::Parser::new_with_callbacks(rows, columns, SCROLLBACK, Answers::default());
-        Self { emulator, dialect: Dialect::default(), input, is_serial, has_typed: false, size: None }
+        let emulator = vt100::Parser::new_with_callbacks(rows, columns, SCROLLBACK, TerminalReplies::default());
+        Self { emulator, translator: EscapeTranslator::default(), input, is_serial, has_typed: false, size: None }
     }
 
     pub fn print(&mut self, bytes: &[u8]) {
-        self.emulator.process(&self.dialect.translate(bytes));
+        self.emulator.process(&self.translator.translate(bytes));
         let answers = std::mem::take(&mut self.emulator.callbacks_mut().0);
         self.send(answers);
     }
@@ -83,8 +83,8 @@ impl Session {
         let screen = self.emulator.screen_mut();
         let (back, page) = (screen.scrollback(), usize::from(screen.size().0.get()).div_ceil(2));
         let text = match input {
-            Input::Key(key) => typing::key(key, screen),
-            Input::Paste(text) => typing::paste(&text, screen),
+            Input::Key(key) => key_encoding::key(key, screen),
+            Input::Paste(text) => key_encoding::paste(&text, screen),
             Input::Command(Command::Up) => return screen.set_scrollback(back + 1),
             Input::Command(Command::Down) => return screen.set_scrollback(back.saturating_sub(1)),
             Input::Command(Command::ScrollBack) => return screen.set_scrollback(back + page),
@@ -177,11 +177,11 @@ fn style_of(cell: &vt100::Cell, has_cursor: bool) -> Style {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tui::look::Key;
+    use crate::tui::appearance::Key;
 
-    struct Bench(Session, mpsc::Receiver<LineInput>);
+    struct TestSession(Session, mpsc::Receiver<LineInput>);
 
-    impl Bench {
+    impl TestSession {
         fn new(is_serial: bool) -> Self {
             let (input, sent) = mpsc::channel(64);
             Self(Session::new(input, is_serial), sent)
@@ -205,8 +205,8 @@ mod tests {
 
     #[test]
     fn keys_and_pastes_follow_the_modes_that_the_program_sets() {
-        let mut bench = Bench::new(false);
-        let type_all = |bench: &mut Bench| {
+        let mut bench = TestSession::new(false);
+        let type_all = |bench: &mut TestSession| {
             for key in ["up", "ctrl-left", "ctrl-c", "alt-b", "f1", "f10", "ctrl-5", "é"] {
                 bench.0.input(Input::Key(key.parse::<Key>().unwrap().into()));
             }
@@ -220,7 +220,7 @@ mod tests {
 
     #[test]
     fn a_program_can_measure_the_screen_but_not_read_the_clipboard_or_the_title() {
-        let mut bench = Bench::new(true);
+        let mut bench = TestSession::new(true);
         bench.rows(100, 31);
         bench.0.print(b"\x1b[999;999H\x1b[6n\x1b]52;c;?\x07\x1b]0;rm\x07\x1b[21t");
         assert_eq!(bench.sent(), "<100x30>\x1b[30;100R");
@@ -228,14 +228,14 @@ mod tests {
 
     #[test]
     fn lines_are_drawn_however_the_bytes_are_split() {
-        let mut bench = Bench::new(false);
+        let mut bench = TestSession::new(false);
         b"\x1b(0l\x1b[1mqk\x1b(Bq\x1bE\x1b)0\x1b[sab\x1b[u\x0ex\x0f".iter().for_each(|byte| bench.0.print(&[*byte]));
         assert_eq!(bench.rows(12, 3), ["┌─┐q", "│b", " web    bar"]);
     }
 
     #[test]
     fn a_serial_guest_has_all_of_24_rows() {
-        let mut bench = Bench::new(true);
+        let mut bench = TestSession::new(true);
         assert!(bench.rows(80, 24)[23].ends_with("bar"));
         bench.0.print(b"\x1b[24;1Hlast");
         assert_eq!(bench.rows(80, 24)[23], "last");
@@ -245,7 +245,7 @@ mod tests {
     fn no_bytes_and_no_size_put_a_control_character_on_the_screen() {
         let pieces = "\x1b [ ] ( 0 ; 9 1 H m r b L P ? h J @ \x07 \n \r \t \x0e 語 \u{301} \u{202e} \u{9b} x";
         let (pieces, mut random) = (Vec::from_iter(pieces.split(' ')), fastrand::Rng::with_seed(1));
-        let mut bench = Bench::new(false);
+        let mut bench = TestSession::new(false);
         for _ in 0..300 {
             bench.0.print(String::from_iter((0..40).map(|_| pieces[random.usize(..pieces.len())])).as_bytes());
             assert!(!bench.rows(random.u16(1..12), random.u16(1..6)).concat().contains(is_unprintable));

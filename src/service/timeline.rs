@@ -16,21 +16,21 @@ const MOST_AT_ONCE: usize = 200;
 
 /// Oldest first.
 #[derive(Default)]
-pub struct Seen {
+pub struct ChangeLog {
     changes: VecDeque<Happening>,
     serial: u64,
 }
 
 struct Comparison<'a> {
-    seen: &'a mut Seen,
+    log: &'a mut ChangeLog,
     time: Timestamp,
     of_guests: usize,
 }
 
-impl Seen {
+impl ChangeLog {
     /// One pass over both lists, which are sorted by key. It allocates only for what has changed.
     fn compare(&mut self, before: &Inventory, now: &Inventory) {
-        let mut changes = Comparison { seen: self, time: now.taken, of_guests: 0 };
+        let mut changes = Comparison { log: self, time: now.taken, of_guests: 0 };
         let mut earlier = before.guests.iter().peekable();
         for guest in &now.guests {
             while let Some(gone) = earlier.next_if(|it| it.id.key < guest.id.key) {
@@ -127,7 +127,7 @@ impl Comparison<'_> {
         self.of_guests += 1;
         if self.of_guests <= MOST_AT_ONCE {
             self.note(format!("{} {what}", guest.label()), None, Some(&guest.node));
-            self.seen
+            self.log
                 .changes
                 .back_mut()
                 .into_iter()
@@ -136,7 +136,7 @@ impl Comparison<'_> {
     }
 
     fn note(&mut self, what: String, tone: Option<Tone>, node: Option<&Text>) {
-        let Seen { changes, serial } = &mut *self.seen;
+        let ChangeLog { changes, serial } = &mut *self.log;
         changes.drain(..(changes.len() + 1).saturating_sub(KEPT));
         *serial += 1;
         changes.push_back(Happening {
@@ -155,7 +155,7 @@ impl Comparison<'_> {
 
 impl Source {
     pub(super) fn note_changes(&self, before: &Inventory, now: &Inventory) {
-        self.seen.lock().compare(before, now);
+        self.change_log.lock().compare(before, now);
     }
 
     pub(super) async fn timeline(&self, query: Query<'_>) -> Result<Table> {
@@ -169,7 +169,7 @@ impl Source {
             (Some(guest), Some(key)) => guest.id.key == key,
             (Some(guest), None) => change.node.as_ref().is_none_or(|node| *node == guest.node),
         };
-        let seen = self.seen.lock();
+        let seen = self.change_log.lock();
         let seen: Vec<_> = seen.changes.iter().rev().filter(concerns).cloned().collect();
         // What was seen matters most when the cluster no longer answers.
         let records = match records {
@@ -208,7 +208,7 @@ mod tests {
 
     #[test]
     fn guests_that_came_went_or_changed_are_noted_and_unknown_is_no_change() {
-        let mut seen = Seen::default();
+        let mut seen = ChangeLog::default();
         let before =
             inventory([(100, "running"), (101, "running"), (102, "running"), (104, "stopped"), (105, "stopped")]);
         seen.compare(&before, &inventory([(101, "stopped"), (102, "unknown"), (103, "stopped"), (104, "stopped")]));
@@ -218,7 +218,7 @@ mod tests {
 
     #[test]
     fn a_flood_is_counted_and_the_oldest_changes_are_forgotten() {
-        let (mut seen, all) = (Seen::default(), |status| inventory((100..600).map(|vmid| (vmid, status))));
+        let (mut seen, all) = (ChangeLog::default(), |status| inventory((100..600).map(|vmid| (vmid, status))));
         (0..12).for_each(|_| seen.compare(&all("stopped"), &all("running")));
         assert_eq!(
             (seen.changes.len(), seen.changes[KEPT - 1].what.as_str()),
