@@ -51,7 +51,7 @@ async fn of_input(sources: &[Source]) -> Result<Explained> {
     let mut input = Vec::new();
     let read = std::io::stdin().take(LARGEST_INPUT.0 + 1).read_to_end(&mut input);
     if read.map_err(|why| Error::usage(format!("cannot read standard input: {why}")))? as u64 > LARGEST_INPUT.0 {
-        return Err(Error::usage(format!("the input is larger than {LARGEST_INPUT}; give the end of it")));
+        return Err(Error::usage(format!("the input is larger than {LARGEST_INPUT}; give only its last part")));
     } else if input.contains(&0) {
         return Err(Error::usage(
             "the input is not UTF-8 text; if it was saved as UTF-16 or compressed, convert it first",

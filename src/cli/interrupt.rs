@@ -24,7 +24,7 @@ impl Cancelling {
         *RUNNING.lock() = Some(cancel.clone());
         WATCHER.call_once(|| {
             let (ready, is_ready) = mpsc::channel();
-            std::thread::spawn(move || watch(ready).inspect_err(|why| tracing::warn!("cannot hear Ctrl-C: {why}")));
+            std::thread::spawn(move || watch(ready).inspect_err(|why| tracing::warn!("cannot handle Ctrl-C: {why}")));
             let _ = is_ready.recv();
         });
         Self(())

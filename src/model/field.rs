@@ -68,7 +68,7 @@ impl Field {
             }
             FieldKind::Text | FieldKind::List => check_pasted_url(value),
             FieldKind::Switch => value.parse::<Switch>().map(drop),
-            FieldKind::Flag => value.parse::<bool>().map(drop).map_err(|_| "it is true or false".into()),
+            FieldKind::Flag => value.parse::<bool>().map(drop).map_err(|_| "it must be true or false".into()),
             FieldKind::Number => {
                 value.trim().parse::<u32>().map(drop).map_err(|_| format!("'{}' is not a number", escaped(value)))
             }

@@ -26,7 +26,7 @@ impl ImageFormat {
             "iso" => Err(INSTALLER.into()),
             "ova" => Err("it is an appliance, not a disk image; import the .vmdk inside it".into()),
             "vhd" | "vhdx" | "vdi" => Err(FOREIGN.into()),
-            extension => extension.parse().map_err(|_| "its name does not tell its format; give --format".into()),
+            extension => extension.parse().map_err(|_| "its name does not show its format; give --format".into()),
         }
     }
 }
@@ -36,7 +36,10 @@ impl FromStr for ImageFormat {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let formats = [Self::Qcow2, Self::Raw, Self::Vmdk];
-        formats.into_iter().find(|format| format.word().eq_ignore_ascii_case(text)).ok_or("it is qcow2, raw or vmdk")
+        formats
+            .into_iter()
+            .find(|format| format.word().eq_ignore_ascii_case(text))
+            .ok_or("it must be qcow2, raw or vmdk")
     }
 }
 
@@ -84,7 +87,8 @@ impl ImageHeader {
         } else if has(0, b"vhdxfile") || has(0, b"conectix") || has(0, b"<<< ") || has(0, b"# Disk Descriptor") {
             Err(FOREIGN.into())
         } else if !length.0.is_multiple_of(512) {
-            Err("it is no qcow2 or vmdk, and its length is not that of a raw disk; it may be an error page or cut short".into())
+            Err("it is not a qcow2 or vmdk image, and its length is not that of a raw disk; it may be an error page or \
+                 cut short".into())
         } else {
             image(ImageFormat::Raw, Some(length.0))
         }

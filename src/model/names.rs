@@ -6,7 +6,9 @@ use super::escaped;
 pub fn guest_name(text: &str) -> Result<String, String> {
     let name = host_name(text)?;
     if reads_as_id(&name) {
-        return Err(format!("'{name}' reads as an id, so a command could take it for another guest; try vm-{name}"));
+        return Err(format!(
+            "'{name}' looks like an id, so a command could mistake it for another guest; try vm-{name}"
+        ));
     }
     Ok(name)
 }
@@ -30,12 +32,12 @@ pub fn host_name(text: &str) -> Result<String, String> {
         }
         None => return Ok(name.into()),
     };
-    Err(format!("'{}' is no host name: {fault}", escaped(name)))
+    Err(format!("'{}' is not a valid host name: {fault}", escaped(name)))
 }
 
 pub fn vmid(text: &str) -> Result<u32, String> {
     let vmid = text.trim().parse().ok().filter(|vmid| (100..=999_999_999).contains(vmid));
-    vmid.ok_or_else(|| format!("'{}' is no VMID, which is a number from 100 to 999999999", escaped(text.trim())))
+    vmid.ok_or_else(|| format!("'{}' is not a VMID, which is a number from 100 to 999999999", escaped(text.trim())))
 }
 
 /// `web` gives `web-1`, `web-2`…, and `web08.example.org` gives itself, `web09.example.org`…
@@ -74,7 +76,7 @@ mod tests {
     #[test]
     fn a_name_must_not_read_as_an_id() {
         for name in ["101", " 7 ", "007", "1b4e28ba", "1B4E28BA-2FA1-11D2-883F-0016D3CCA427"] {
-            assert!(guest_name(name).unwrap_err().contains("reads as an id"), "{name}");
+            assert!(guest_name(name).unwrap_err().contains("looks like an id"), "{name}");
         }
         for name in ["101a", "101-1", "10.1", "db01", "cafe"] {
             assert_eq!(guest_name(name), Ok(name.into()));

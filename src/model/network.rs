@@ -118,7 +118,8 @@ pub struct Tally {
 impl Tally {
     /// Why a guest may be missing from the result.
     pub fn gaps(&self) -> Vec<String> {
-        let silent = format!("{} reported no address, for want of an agent", counted(self.silent, "running guest"));
+        let silent =
+            format!("{} reported no address, because no agent answered", counted(self.silent, "running guest"));
         let unread =
             self.first_fault.as_ref().map(|why| format!("{} could not be read: {why}", counted(self.unread, "guest")));
         (self.silent > 0).then_some(silent).into_iter().chain(unread).collect()

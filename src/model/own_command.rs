@@ -44,7 +44,7 @@ pub fn placeholders(word: &str) -> impl Iterator<Item = String> {
 pub fn check_placeholders(word: &str) -> Result<(), String> {
     placeholders(word).find(|name| !PLACEHOLDERS.contains(&name.as_str())).map_or(Ok(()), |name| {
         let known = listed(PLACEHOLDERS.map(|name| format!("{{{name}}}")));
-        Err(format!("{{{name}}} is none of {known}; double the braces to pass them on"))
+        Err(format!("{{{name}}} is not one of {known}; double the braces to pass them on"))
     })
 }
 

@@ -58,7 +58,9 @@ pub fn words_without_shell(line: &str) -> Result<Vec<String>, String> {
             (None, '"' | '\'') => quote = Some(c),
             (Some(open), _) if open == c => quote = None,
             (None, '|' | '&' | ';' | '<' | '>' | '`' | '$' | '#') if c != '#' || starts_word => {
-                return Err(format!("no shell reads this, so '{c}' would do nothing; quote it, or use sh -c '…'"));
+                return Err(format!(
+                    "this does not go through a shell, so '{c}' would do nothing; quote it, or use sh -c '…'"
+                ));
             }
             _ => {}
         }

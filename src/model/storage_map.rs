@@ -35,7 +35,10 @@ impl FromStr for StorageMap {
                 _ => return Err(format!("'{}' is neither a storage nor a pair such as local-lvm:nas", escaped(entry))),
             };
             if let Some(earlier) = earlier {
-                return Err(format!("'{}' names a second place for what goes to {earlier}", escaped(entry)));
+                return Err(format!(
+                    "'{}' gives a second target for disks that already go to {earlier}",
+                    escaped(entry)
+                ));
             }
         }
         Ok(map)

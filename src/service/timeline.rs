@@ -67,7 +67,7 @@ impl Comparison<'_> {
         } else if now.status.is_up()
             && was.uptime.zip(now.uptime).is_some_and(|(was, now)| now + super::rates::REPLAYED < was)
         {
-            self.of_guest(now, &[Aspect::Power, Aspect::Place], format_args!("began its uptime anew"));
+            self.of_guest(now, &[Aspect::Power, Aspect::Place], format_args!("restarted"));
         }
         match (&was.lock, &now.lock) {
             (was, Some(lock)) if was.as_ref() != Some(lock) => {

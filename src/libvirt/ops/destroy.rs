@@ -51,7 +51,7 @@ fn own_volumes<'a>(survey: &'a Survey, seen: &Seen, plan: &mut Plan) -> Vec<&'a 
             (None, ..) => plan.warn(format!("{medium} is left alone, because it is in no active pool")),
         }
         if let Some(base) = chain.layers.get(1) {
-            plan.say(format!("{} stays, which {} rests on.", base.path, drive.target));
+            plan.say(format!("{} stays, which is the base image of {}.", base.path, drive.target));
         }
     }
     volumes

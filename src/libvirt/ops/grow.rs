@@ -43,8 +43,10 @@ impl Op for Grow {
         else {
             plan.fail(match (&chain.end, &disk.medium) {
                 (End::Missing(file), _) => format!("{file} is missing"),
-                (_, Medium::Elsewhere(place)) => format!("{target} is {place}, which is no file or device of the host"),
-                _ if is_open => format!("the daemon does not tell the size of {target} now"),
+                (_, Medium::Elsewhere(place)) => {
+                    format!("{target} is {place}, which is not a file or device of the host")
+                }
+                _ if is_open => format!("the daemon does not report the size of {target} now"),
                 _ => format!("{target} is in no active pool, so it can grow only while the guest runs"),
             });
             return Ok(plan);

@@ -26,7 +26,7 @@ impl Op for MatchFormat {
         let Some(disk) = seen.disk(&request.required(&DISK)?, &mut plan) else { return Ok(plan) };
         let chain = survey.chain(&seen, disk);
         let Some(volume) = chain.top().filter(|volume| volume.format.is_some()) else {
-            plan.fail(format!("{} is no file in an active pool, so its format cannot be read", disk.target));
+            plan.fail(format!("{} is not a file in an active pool, so its format cannot be read", disk.target));
             return Ok(plan);
         };
         if volume.listing == Listed::Unread {
@@ -73,6 +73,6 @@ fn files_given_away(survey: &Survey, file: &HostPath) -> Vec<String> {
     let is_unlisted =
         |path: &HostPath| survey.search.is_none() && survey.pool_around(path).is_some() && survey.file(path).is_none();
     let base = top.backing.iter().map(|(path, _)| path).filter(|path| !is_image(path) && !is_unlisted(path));
-    let objection = |path| format!("its header would give the guest {path}, which is no base image in a pool");
+    let objection = |path| format!("its header would give the guest {path}, which is not a base image in a pool");
     base.chain(&top.data_file).map(objection).collect()
 }

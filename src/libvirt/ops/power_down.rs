@@ -44,7 +44,7 @@ pub async fn ask(
     let has_agent = matches!(agent, AgentState::Answering(_));
     match agent {
         AgentState::Answering(_) => plan.pass("its agent answers"),
-        AgentState::Silent => plan.warn("its agent is silent, so its power button is pressed instead"),
+        AgentState::Silent => plan.warn("its agent does not answer, so its power button is pressed instead"),
         AgentState::Unknown(why) => plan.not_checked(format!("whether its agent answers: {why}")),
         _ => {}
     }
@@ -98,7 +98,7 @@ impl Step for Ask {
             (Goal::Reset, GuestStatus::Stopped) => Look::not_done("it has turned itself off instead"),
             (Goal::Reset, GuestStatus::Running) if was_reset && self.mode == BY_AGENT => Look::done(),
             (Goal::Reset, GuestStatus::Running) if was_reset => {
-                Look::noting("It has restarted. Without an agent, nothing tells how far it has booted.")
+                Look::noting("It has restarted. Without an agent, pvedeck cannot tell how far it has booted.")
             }
             _ => Look::NotYet("it to shut down".into()),
         })

@@ -42,7 +42,7 @@ impl Op for ReplaceDisk {
         let is_own = disk.format == "qcow2" && disk.is_own_disk() && !seen.guest.is_template();
         let overlay = chain.top().filter(|volume| volume.is("qcow2") && is_own);
         let Some((old, (base, format))) = overlay.and_then(|old| Some((old, old.backing.clone()?))) else {
-            plan.fail(format!("{target} is no guest's own qcow2 overlay in an active pool"));
+            plan.fail(format!("{target} is not a writable qcow2 overlay of a guest in an active pool"));
             return Ok(plan);
         };
         let Some(shelf) = Shelf::named(&survey, old.handle.pool.raw(), &Mark::random(), &mut plan) else {

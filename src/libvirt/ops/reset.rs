@@ -33,7 +33,7 @@ impl Op for Reset {
             (writes::RESET, (seen.domain().clone(), 0)),
             move |client, (domain, _)| async move {
                 let was_reset = client.events.since_reset(domain.uuid, before).is_some();
-                Ok(if was_reset { Look::done() } else { Look::NotYet("word of its reset".into()) })
+                Ok(if was_reset { Look::done() } else { Look::NotYet("the event of its reset".into()) })
             },
         ));
         Ok(plan)

@@ -27,7 +27,7 @@ impl Op for Set {
         if wanted && seen.guest.is_template() {
             plan.fail("it is a template, which cannot run");
         } else if !seen.is_persistent(host).await? {
-            plan.fail("it is transient, so it goes when its host stops");
+            plan.fail("it is transient, so it disappears when its host stops");
         } else if host.client.read(call::AUTOSTART, domain.clone()).await? == wanted {
             plan.say(format!("Autostart is already {}.", Switch(wanted)));
             return Ok(plan);
@@ -46,6 +46,6 @@ pub fn autostart(host: &Host, domain: Domain, wanted: bool) -> Call<(Domain, boo
     });
     Call::new(host, about, (writes::SET_AUTOSTART, (domain, wanted)), |client, (domain, wanted)| async move {
         let holds = client.read(call::AUTOSTART, domain).await? == wanted;
-        Ok(if holds { Look::done() } else { Look::not_done("autostart is as it was") })
+        Ok(if holds { Look::done() } else { Look::not_done("autostart did not change") })
     })
 }

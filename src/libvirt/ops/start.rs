@@ -44,7 +44,7 @@ impl Op for Start {
 /// Another guest may have the same disk attached, since QEMU lets only one of them run.
 fn require_no_overlays(host: &Arc<Host>, survey: &Survey, seen: &Seen, plan: &mut Plan) {
     let guest = seen.guest.id.key;
-    Search::add(host, survey, "Check that no overlay rests on its disks", plan, move |survey| {
+    Search::add(host, survey, "Check that no overlay depends on its disks", plan, move |survey| {
         let disks = survey.seen(guest).into_iter().flat_map(|seen| seen.next.disks());
         let written = disks.filter(|disk| !disk.is_read_only && !disk.is_transient);
         let files: Vec<_> = written.filter_map(|disk| survey.path_of(disk).ok()).collect();

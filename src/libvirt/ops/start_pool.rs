@@ -18,7 +18,7 @@ impl Op for StartPool {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let Target::Storage(storage) = &request.target else { return Err(Error::usage("it takes a storage")) };
+        let Target::Storage(storage) = &request.target else { return Err(Error::usage("it needs a storage")) };
         let mut plan = Plan::new(request, format!("Start the pool {}", storage.name));
         match host.client.pools().await?.into_iter().find(|pool| *pool.name() == storage.name) {
             None => plan.fail("it no longer exists"),

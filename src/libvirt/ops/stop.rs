@@ -22,7 +22,7 @@ impl Op for Stop {
             plan.say("It is already stopped.");
             return Ok(plan);
         } else if !seen.is_persistent(host).await? {
-            plan.warn("it is transient, so its definition goes when it stops");
+            plan.warn("it is transient, so its definition is lost when it stops");
         }
         plan.say("What it has not yet written to its disks is lost.");
         plan.step(steps::power::cut(host, seen.domain()));

@@ -117,9 +117,9 @@ impl Key {
         }
         let help = match nearest(value, words.iter().copied()) {
             Some(word) => format!("did you mean {word}?"),
-            None => format!("the words are {}", listed(words)),
+            None => format!("the valid values are {}", listed(words)),
         };
-        Err(format!("'{shown}' is no {} of {}; {help}", self.name(), rows.noun()))
+        Err(format!("'{shown}' is not a {} of {}; {help}", self.name(), rows.noun()))
     }
 }
 

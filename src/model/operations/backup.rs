@@ -2,8 +2,10 @@
 
 use crate::model::{Group, Operation, Takes, Typed, fields};
 
-pub const STORAGE: Typed<String> =
-    Typed::optional("storage", "Where it goes [default: its job's storage, or the roomiest]");
+pub const STORAGE: Typed<String> = Typed::optional(
+    "storage",
+    "The storage for the backup [default: its job's storage, or the one with the most free space]",
+);
 pub const MODE: Typed<String> = Typed::optional("mode", "snapshot, suspend or stop [default: snapshot]");
 pub const NOTES: Typed<String> = Typed::optional("notes", "Kept with it [default: the guest's name]");
 pub const PROTECT: Typed<bool> = Typed::optional("protect", "Keep later jobs from pruning it");

@@ -9,8 +9,9 @@ pub const IP: Typed<Setting> = Typed::optional("ip", "The first NIC's IPv4 addre
 pub const GATEWAY: Typed<Setting> = Typed::optional("gateway", "Its IPv4 gateway");
 pub const IP6: Typed<Setting> = Typed::optional("ip6", "Its IPv6 address with its prefix, dhcp or auto");
 pub const GATEWAY6: Typed<Setting> = Typed::optional("gateway6", "Its IPv6 gateway");
-pub const DNS: Typed<Setting> = Typed::optional("dns", "Its name servers; empty takes the node's");
-pub const DOMAIN: Typed<Setting> = Typed::optional("search-domain", "Its search domain; empty takes the node's");
+pub const DNS: Typed<Setting> = Typed::optional("dns", "Its name servers; an empty value uses the node's");
+pub const DOMAIN: Typed<Setting> =
+    Typed::optional("search-domain", "Its search domain; an empty value uses the node's");
 pub const STORAGE: Typed<String> = Typed::optional("storage", "Where to add a cloud-init drive, if it has none");
 pub const PASSWORD_ENV: Typed<String> = Typed::rare("password-env", "The variable that holds the user's new password");
 

@@ -27,10 +27,10 @@ pub const EDIT: Operation = Operation::new("edit", "Whole config", Group::Edit, 
 pub const KEYS: Typed<Vec<String>> = Typed::trailing("keys", "Which, such as cores,memory [default: all of them]");
 
 pub const REVERT: Operation = Operation::new("revert", "Revert pending", Group::Edit, Takes::OneGuest)
-    .about("Drop the changes that wait for a guest's next start")
+    .about("Discard a guest's pending changes")
     .fields(fields![KEYS]);
 
-pub const TAG: Typed<Vec<String>> = Typed::positional("tag", "A tag, or several parted by commas");
+pub const TAG: Typed<Vec<String>> = Typed::positional("tag", "A tag, or several separated by commas");
 
 pub const ADD_TAG: Operation =
     Operation::new("tag-add", "Add tag", Group::Edit, Takes::Guests).about("Add a tag to guests").fields(fields![TAG]);

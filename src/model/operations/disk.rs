@@ -24,11 +24,11 @@ pub const MOVE: Operation = Operation::new("disk-move", "Move disk", Group::Disk
     .fields(fields![DISK, STORAGE, DELETE_SOURCE]);
 
 pub const DETACH: Operation = Operation::new("disk-detach", "Detach disk", Group::Disks, Takes::OneGuest)
-    .about("Take a disk from a guest, keeping its data")
+    .about("Detach a disk from a guest, keeping its data")
     .fields(fields![DISK]);
 
 pub const ATTACH: Operation = Operation::new("disk-attach", "Attach disk", Group::Disks, Takes::OneGuest)
-    .about("Give an unused disk back to its guest")
+    .about("Attach an unused disk to its guest again")
     .fields(fields![DISK, PATH, SLOT]);
 
 pub const DELETE: Operation = Operation::new("disk-delete", "Delete disk", Group::Disks, Takes::OneGuest)

@@ -8,8 +8,8 @@ const NEW_BRIDGE: Typed<String> = Typed::required(BRIDGE.info.name, BRIDGE.info.
 pub const VLAN: Typed<Setting> = Typed::optional("vlan", "A VLAN tag from 1 to 4094, or none");
 pub const FIREWALL: Typed<Switch> = Typed::optional("firewall", "Whether the firewall filters it");
 pub const LINK: Typed<Switch> = Typed::optional("link", "Whether its cable is plugged in");
-pub const MODEL: Typed<String> = Typed::optional("model", "A VM's card; a new one is virtio");
-pub const MAC: Typed<String> = Typed::optional("mac", "Its MAC address; a new one gets a random one");
+pub const MODEL: Typed<String> = Typed::optional("model", "A VM's card model; a new card defaults to virtio");
+pub const MAC: Typed<String> = Typed::optional("mac", "Its MAC address; a new card gets a random one");
 pub const IP: Typed<Setting> = Typed::optional("ip", "A container's address with its prefix, or dhcp");
 pub const GATEWAY: Typed<Setting> = Typed::optional("gateway", "A container's gateway");
 

@@ -6,7 +6,8 @@ use crate::model::{Group, Operation, Takes, Typed, fields};
 
 pub const GRACE: Typed<Duration> =
     Typed::rare("grace", "How long the guest has to shut down [default: its own startup setting, or 3m]");
-pub const STORAGE: Typed<String> = Typed::rare("storage", "Where the memory goes [default: beside its disks]");
+pub const STORAGE: Typed<String> =
+    Typed::rare("storage", "The storage for the saved memory [default: the storage of its disks]");
 
 pub const START: Operation =
     Operation::new("start", "Start", Group::Power, Takes::Guests).about("Start guests, or wake hibernated ones");
@@ -27,7 +28,7 @@ pub const PAUSE: Operation = Operation::new("pause", "Pause", Group::Power, Take
     .about("Halt VMs where they are, keeping their memory on the node");
 
 pub const RESUME: Operation = Operation::new("resume", "Resume", Group::Power, Takes::Guests)
-    .about("Let VMs that are paused, hibernated or frozen on an I/O error run on");
+    .about("Resume VMs that are paused, hibernated or frozen on an I/O error");
 
 pub const HIBERNATE: Operation = Operation::new("hibernate", "Hibernate", Group::Power, Takes::Guests)
     .about("Save VMs' memory to disk and turn them off; starting wakes them")

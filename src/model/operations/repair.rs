@@ -2,7 +2,8 @@
 
 use crate::model::{Group, Operation, Takes, Typed, fields};
 
-pub const FORCE: Typed<bool> = Typed::rare("force", "Go on when tasks cannot be seen; never when one owns the lock");
+pub const FORCE: Typed<bool> =
+    Typed::rare("force", "Unlock even if the tasks cannot be seen; never if a task owns the lock");
 
 pub const UNLOCK: Operation = Operation::new("unlock", "Unlock", Group::Repair, Takes::Guests)
     .about("Remove a lock that no running task owns")
@@ -38,7 +39,7 @@ pub const DISABLE_AGENT: Operation = Operation::new("disable-agent", "Turn agent
     .about("Turn VMs' agent option off, for guests that have no agent");
 
 pub const MATCH_FORMAT: Operation = Operation::new("match-format", "Match disk format", Group::Fixes, Takes::OneGuest)
-    .about("Have a libvirt guest read a disk in the format that its file has")
+    .about("Make a libvirt guest read a disk in the file's actual format")
     .fields(fields![DISK]);
 
 pub const START_NETWORK: Operation = Operation::new("start-network", "Start networks", Group::Fixes, Takes::OneGuest)

@@ -5,7 +5,7 @@ use crate::model::{Group, Operation, Takes, Typed, fields};
 pub const NEW_NAME: Typed<String> = Typed::trailing("name", "The snapshot's name [default: the date and time]");
 pub const DESCRIPTION: Typed<String> = Typed::optional("description", "What it is for");
 pub const MEMORY: Typed<bool> =
-    Typed::optional("memory", "Save a running VM's memory too, so that it goes on from here");
+    Typed::optional("memory", "Save a running VM's memory too, so that a rollback resumes from this moment");
 pub const NAME: Typed<String> = Typed::positional("name", "The snapshot's name");
 pub const START: Typed<bool> = Typed::rare("start", "Start the guest afterwards");
 

@@ -5,7 +5,7 @@ use crate::model::{Checksum, Group, Operation, Takes, Typed, fields};
 pub const FILE: Typed<String> = Typed::positional("file", "A file on this machine");
 pub const URL: Typed<String> = Typed::positional("source", "The URL, which the node fetches");
 pub const NAME: Typed<String> =
-    Typed::optional("name", "Its name on the storage, whose ending tells what it is [default: its own]");
+    Typed::optional("name", "Its name on the storage, whose extension decides the content type [default: its own]");
 pub const CHECKSUM: Typed<Checksum> =
     Typed::optional("checksum", "Its MD5, SHA-1 or SHA-2 sum, for the node to verify");
 
@@ -24,4 +24,4 @@ pub const START_POOL: Operation =
     Operation::new("start-pool", "Start pool", Group::Storage, Takes::Storage).about("Activate a libvirt storage pool");
 
 pub const REFRESH_POOL: Operation = Operation::new("refresh-pool", "Refresh pool", Group::Storage, Takes::Storage)
-    .about("Have a libvirt storage pool list the files that other programs have put there");
+    .about("Refresh a libvirt storage pool, so that it lists the files that other programs have put there");

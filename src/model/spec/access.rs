@@ -190,7 +190,7 @@ fn identifier(text: &str) -> Checked<String> {
 
 /// Not quoted in the fault, in case the password itself was put here.
 fn variable(name: &str) -> Checked<String> {
-    made_of(name, "_").map_err(|_| "it is the name of a variable, such as VM_PASSWORD".into())
+    made_of(name, "_").map_err(|_| "it must be the name of a variable, such as VM_PASSWORD".into())
 }
 
 fn tag(text: &str) -> Checked<String> {
@@ -198,7 +198,7 @@ fn tag(text: &str) -> Checked<String> {
 }
 
 fn flag(text: &str) -> Checked<bool> {
-    text.parse().map(|Switch(is_on)| is_on).map_err(|_| "it is true or false".into())
+    text.parse().map(|Switch(is_on)| is_on).map_err(|_| "it must be true or false".into())
 }
 
 fn agent(text: &str) -> Checked<AgentWish> {
@@ -207,7 +207,7 @@ fn agent(text: &str) -> Checked<AgentWish> {
 
 fn word<T: Copy>(text: &str, words: &[(&str, T)]) -> Checked<T> {
     let found = words.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|(_, value)| *value);
-    found.ok_or_else(|| format!("'{}' is none of: {}", escaped(text), listed(words.iter().map(|(word, _)| word))))
+    found.ok_or_else(|| format!("'{}' is not one of: {}", escaped(text), listed(words.iter().map(|(word, _)| word))))
 }
 
 fn word_of<T: PartialEq>(value: Option<T>, words: &[(&str, T)]) -> Option<String> {
@@ -222,8 +222,8 @@ fn number(text: &str, range: RangeInclusive<u32>) -> Checked<u32> {
 /// Rounded up to whole MiB, which is what the server takes.
 fn size(text: &str, least: Size) -> Checked<Size> {
     match text.parse::<Size>()? {
-        size if size < least => Err(format!("it is at least {}", least.exact())),
-        size if size > Size(1 << 50) => Err("it is at most 1024T".into()),
+        size if size < least => Err(format!("it must be at least {}", least.exact())),
+        size if size > Size(1 << 50) => Err("it must be at most 1024T".into()),
         size => Ok(Size::mib(size.0.div_ceil(1 << 20))),
     }
 }
@@ -234,7 +234,7 @@ fn address<Ip: FromStr>(text: &str, family: &str) -> Checked<Ip> {
 
 fn volume(text: &str, example: &str) -> Checked<String> {
     match text.split_once(':') {
-        _ if text.contains("://") => Err(format!("it is a volume, such as local:{example}, and not a URL")),
+        _ if text.contains("://") => Err(format!("it must be a volume, such as local:{example}, and not a URL")),
         _ if text.contains(',') => Err("the server cannot use a file with a comma in its name".into()),
         Some((storage, name)) if identifier(storage).is_ok() && !storage.is_empty() && !name.is_empty() => {
             Ok(text.into())

@@ -48,9 +48,9 @@ spec_keys! {
     Template "template" Text, "A template or guest to clone, by VMID or name";
     Iso "iso" Text, "An installer ISO on a storage";
     OsTemplate "ostemplate" Text, "A container template on a storage";
-    Checksum "checksum" Text, "The expected sum of a URL or file, such as sha256:HEX";
-    Format "format" Words(&["qcow2", "raw", "vmdk"]), "A URL's format, where its name does not tell";
-    Via "via" Text, "The storage that holds a URL or file meanwhile";
+    Checksum "checksum" Text, "The expected checksum of a URL or file, such as sha256:HEX";
+    Format "format" Words(&["qcow2", "raw", "vmdk"]), "A URL's format, if its name does not show it";
+    Via "via" Text, "The storage that temporarily holds the image from a URL or file";
     EnableImport "enable_import" Flag, "Enable `import` content on a storage, if none has it";
     Clone "clone" Words(&["linked", "full"]), "The kind of clone; by default linked where possible";
     Drivers "drivers" Text, "The VirtIO driver ISO for Windows, or none";

@@ -38,7 +38,7 @@ impl Spec {
             (self.source.is_none(), Key::Image, "one of image, template, iso and ostemplate is required"),
             (self.is_template() && self.start == Some(true), Key::Start, "a template cannot be started"),
             (self.is_template() && self.onboot == Some(true), Key::OnBoot, "a template cannot be started"),
-            (self.is_template() && cloud.password.is_some(), Key::AsTemplate, "a template keeps no password"),
+            (self.is_template() && cloud.password.is_some(), Key::AsTemplate, "a template cannot have a password"),
             (reboots && !self.starts(), Key::RebootAfterCloudInit, "the guest is not started"),
             (
                 reboots && self.agent == Some(AgentWish::Off),
@@ -48,12 +48,12 @@ impl Spec {
             (
                 cloud.gateway.is_some() && cloud.ip.and_then(Addressing::fixed).is_none(),
                 Key::Gateway,
-                "it goes only with a fixed address in ip",
+                "it can be used only with a fixed address in ip",
             ),
             (
                 cloud.gateway6.is_some() && cloud.ip6.and_then(Addressing::fixed).is_none(),
                 Key::Gateway6,
-                "it goes only with a fixed address in ip6",
+                "it can be used only with a fixed address in ip6",
             ),
             (cloud.snippet.is_some() && cloud.user_data.is_some(), Key::UserData, "give either this or a snippet"),
             (

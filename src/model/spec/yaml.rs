@@ -293,7 +293,7 @@ mod tests {
     fn a_name_that_reads_as_an_id_is_refused_in_a_file_but_opens_from_the_journal() {
         let text = "template: debian\nname: 101\n";
         let faults = Spec::parse(text).unwrap_err();
-        assert!(matches!(&faults[..], [(2, why)] if why.contains("'101' reads as an id")), "{faults:?}");
+        assert!(matches!(&faults[..], [(2, why)] if why.contains("'101' looks like an id")), "{faults:?}");
         assert_eq!(serde_json::from_value::<Spec>(text.into()).unwrap().name, "101");
     }
 }

@@ -114,7 +114,7 @@ async fn on_storage(site: Site<'_>, order: &Order<'_>, volume: VolumeId, plan: &
                 if owner.lock.as_ref().is_some_and(|lock| matches!(lock.raw(), "create" | "clone" | "import")) =>
             {
                 return Err(format!(
-                    "its owner {} is still being made, or its making died, so it may be half copied",
+                    "its owner {} is still being created, or its creation was interrupted, so it may be half copied",
                     owner.id.key
                 ));
             }

@@ -38,7 +38,7 @@ impl Op for Destroy {
         }
         seen.require_free(&mut plan);
         let lift = seen.guest.id.command("set").option("protection", "off");
-        let protected = format!("it is protected; if it is really to go, first run: {lift}");
+        let protected = format!("it is protected; to destroy it anyway, first run: {lift}");
         plan.require(!seen.config.flag("protection"), "not protected", protected);
         if seen.guest.ha_state.is_some() {
             plan.warn("it is under HA, and will be taken out of it");
@@ -46,7 +46,7 @@ impl Op for Destroy {
         let mut referenced = match referenced_volumes(client, place).await {
             Ok(volumes) => volumes,
             Err(why) => {
-                plan.fail(format!("cannot tell which volumes would go: {why}"));
+                plan.fail(format!("cannot tell which volumes would be deleted: {why}"));
                 return Ok(plan);
             }
         };
@@ -69,7 +69,7 @@ impl Op for Destroy {
         let strays: Vec<_> =
             named.filter(|id| !referenced.iter().any(|used| aliases.is_same_volume(used, id))).collect();
         if !strays.is_empty() {
-            plan.say(format!("Keeps {}, which bears its id but is not in its config.", listed(&strays)));
+            plan.say(format!("Keeps {}, which is named after it but is not in its config.", listed(&strays)));
         }
         plan.say("It is also taken out of backup and replication jobs. Its backups stay.");
 

@@ -41,7 +41,7 @@ fn what_cannot_work_is_refused_before_any_write() {
     ] {
         lab.pvedeck(&format!("clone {arguments} --yes")).run().exits(4).says(why);
     }
-    lab.pvedeck("clone 9000 --name a_b --yes").run().exits(2).says("no host name");
+    lab.pvedeck("clone 9000 --name a_b --yes").run().exits(2).says("not a valid host name");
     lab.pvedeck("clone 9000 --count 0 --yes").run().exits(2).says("from 1 to 500");
     lab.pvedeck("clone 9000 --count 3 --ip 127.0.9.253/24 --yes").run().exits(2).says("leaves its network");
     assert!(lab.writes().is_empty());

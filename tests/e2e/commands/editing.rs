@@ -50,7 +50,7 @@ fn bad_values_are_refused_with_their_cause() {
         ("set 101 --memory 1G", 4, "balloon"),
         ("set 101 --cores 0", 2, "at least 1"),
         ("set 101 --cores 999", 4, "could not start on pve1"),
-        ("set 101 --name a_b", 2, "no host name"),
+        ("set 101 --name a_b", 2, "not a valid host name"),
         ("set 101 --onboot maybe", 2, "neither on nor off"),
         ("set 101 --boot-order scsi5", 4, "it has net0, scsi0"),
         ("set 200 --agent on", 4, "container"),

@@ -25,7 +25,7 @@ fn vms_and_containers_are_snapshotted_rolled_back_and_cleaned() {
         assert_eq!((&rows[2]["name"], &rows[2]["parent"]), (&"upgraded".into(), &"clean".into()));
         run(&format!("rollback {vmid} upgraded --start"));
         assert_eq!(lab.guest(vmid).status, "running");
-        run(&format!("delete {vmid} clean")).says("stay whole");
+        run(&format!("delete {vmid} clean")).says("are not affected");
         assert_eq!(lab.guest(vmid).snapshots[1..], ["upgraded"]);
     }
 }
@@ -49,7 +49,7 @@ fn what_cannot_work_is_refused_with_its_cause() {
         ("create 100 upgraded", 4, "already has a snapshot"),
         ("create 100 'a b'", 2, "may hold only"),
         ("create 100 1st", 2, "begin with a letter"),
-        ("create 100 current", 2, "keeps for itself"),
+        ("create 100 current", 2, "Proxmox reserves"),
         ("create 300 one", 4, "scsi0 is not qcow2"),
         ("create 9000 one", 4, "template"),
         ("create 133 one", 4, "locked (backup)"),

@@ -54,8 +54,8 @@ fn read_only_mode_runs_none() {
 fn a_mistake_in_a_command_names_its_line() {
     let lab = lab();
     let mistakes = [
-        ("run = 'ping {ip}'", "line 8: {ip} is none of"),
-        ("run = 'dig {name} | less'", "line 8: no shell reads this"),
+        ("run = 'ping {ip}'", "line 8: {ip} is not one of"),
+        ("run = 'dig {name} | less'", "line 8: this does not go through a shell"),
         ("run = ['env', 'bash', '-lc', 'dig {name}']", "line 8: a shell would run a guest's name as code"),
         ("run = '{name} up'", "line 8: the program itself"),
         ("run = []", "line 8: `run` names no program"),

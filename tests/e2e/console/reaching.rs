@@ -78,7 +78,11 @@ fn a_command_runs_through_the_agent() {
     let lab = Lab::new();
     let mut console = open_on(lab.pvedeck(""), VM_WITH_AGENT);
     console.keys("a").wait_for("Connect ›").keys(">").wait_for("Run a command in 100");
-    console.keys("hostname | wc\r").wait_for("no shell reads this").keys("\x15echo 'a  b' c\r").wait_for("│ a  b c");
+    console
+        .keys("hostname | wc\r")
+        .wait_for("this does not go through a shell")
+        .keys("\x15echo 'a  b' c\r")
+        .wait_for("│ a  b c");
     console.wait_for("✓ exit code 0").keys("false\r").wait_for("ended with exit code 1");
 }
 

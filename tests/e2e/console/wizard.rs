@@ -34,7 +34,11 @@ fn a_name_and_at_most_ten_other_keys_lead_to_a_running_vm() {
 fn a_bad_field_and_a_refused_review_lose_nothing() {
     let lab = Lab::new();
     let mut console = open(lab.pvedeck(""));
-    console.keys("nmy_vm").wait_for("no host name").keys(&format!("\r{CTRL_U}mine\t ")).wait_for("cloud.qcow2");
+    console
+        .keys("nmy_vm")
+        .wait_for("not a valid host name")
+        .keys(&format!("\r{CTRL_U}mine\t "))
+        .wait_for("cloud.qcow2");
     console.keys("\r\r3\t\t1G\r").wait_for("▸ Network").keys("\t5000\r").wait_for("from 1 to 4094");
     console.keys("\x7f\r\t\x1b[200~hunter2\n\x1b[201~").wait_for("•••••••");
     assert!(!console.screen().contains("hunter2"));

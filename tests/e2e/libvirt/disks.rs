@@ -45,7 +45,7 @@ fn a_template_is_cloned_and_destroying_takes_only_what_nothing_else_uses() {
     let run = |line: &str| daemon.run(line);
     let count = |part: &str| daemon.volumes().iter().filter(|name| name.contains(part)).count();
     daemon.define("gold", &disk(&daemon.base("pool/first"), "qcow2"));
-    run("clone gold --linked").exits(4).says("no template");
+    run("clone gold --linked").exits(4).says("not a template");
     run("clone gold --vmid 100").exits(2).says("--vmid has no meaning");
     run("clone gold --name full").exits(0);
     run("template gold").exits(0);

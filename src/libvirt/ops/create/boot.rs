@@ -82,7 +82,7 @@ impl Step for Boot {
                 Look::not_done(format!("it does not boot: it has read nothing beyond the first sector of {disk}"))
             }
             (None, Agent::None) => {
-                Look::noting(format!("{seen}. Without an agent, nothing tells how far it has booted."))
+                Look::noting(format!("{seen}. Without an agent, pvedeck cannot tell how far it has booted."))
             }
             _ if waited < self.timeout => Look::NotYet("its agent".into()),
             (None, Agent::Expected) => {

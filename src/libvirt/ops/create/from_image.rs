@@ -66,7 +66,7 @@ async fn base(
 ) -> Result<(HostPath, Option<Text>, Option<Size>), String> {
     let mut checksum = job.spec.checksum.clone();
     if let Some(image) = job.listed_image.filter(|_| checksum.is_none()) {
-        checksum = Some(published_sum(image, plan).await.ok_or("it is not fetched unverified")?);
+        checksum = Some(published_sum(image, plan).await.ok_or("it is not downloaded without a checksum to verify")?);
     }
     let source = job.listed_image.map_or(source, |image| image.url.as_str());
     if !source.contains(['/', ':']) && !std::path::Path::new(source).exists() {
@@ -106,7 +106,7 @@ fn stored(
     check_size(job.asked.disk, volume.capacity)?;
     plan.pass(format!("a {} image of {}", volume.driver_format(), volume.capacity));
     if !volume.is_read_only {
-        plan.warn(format!("{} can be written, and must never change once an overlay rests on it", volume.id()));
+        plan.warn(format!("{} can be written, and must never change once an overlay depends on it", volume.id()));
     }
     shelf.check_room(Size(0), job.spec.disk.unwrap_or_default().max(volume.capacity), plan);
     Ok((volume.path.clone(), Some(volume.driver_format()), Some(volume.capacity)))

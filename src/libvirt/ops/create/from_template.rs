@@ -30,7 +30,7 @@ pub async fn plan(job: &Job<'_>, wanted: &str, plan: &mut Plan) -> Result<Option
         plan.copies_guest(source.state(job.host).await?);
     }
     if spec.clone == Some(CloneKind::Linked) && !source.guest.is_template() {
-        plan.fail(format!("{} is no template, so only a full clone is safe", source.guest.label()));
+        plan.fail(format!("{} is not a template, so only a full clone is safe", source.guest.label()));
         plan.offer("Make a template of it", source.request(&TEMPLATE));
     }
     let (uuid, mac) = (GuestKey::Uuid(job.domain.uuid).to_string(), job.mac());

@@ -29,7 +29,7 @@ impl Op for Delete {
         let snapshot = &record.summary;
         let handle = SnapshotRef { name: snapshot.name.clone(), domain: seen.domain().clone() };
         if record.is_external {
-            plan.fail("it is an external snapshot, whose deletion rewrites a file that other overlays may rest on");
+            plan.fail("it is an external snapshot, whose deletion rewrites a file that other overlays may depend on");
         }
         // A running guest deletes it from the disks that it has now.
         let open = seen.live.iter().flat_map(|live| live.disks()).filter(|disk| disk.is_own_disk());
@@ -45,7 +45,7 @@ impl Op for Delete {
         let about = StepAbout::new(format!("Delete {}", handle.name)).command(command).danger(Danger::Irreversible);
         plan.step(Call::new(host, about, (writes::DELETE_SNAPSHOT, (handle, 0)), |client, (handle, _)| async move {
             let remains = client.snapshots(&handle.domain).await?.find(handle.name.raw()).is_some();
-            Ok(if remains { Look::NotYet("the snapshot to go".into()) } else { Look::done() })
+            Ok(if remains { Look::NotYet("the snapshot to be deleted".into()) } else { Look::done() })
         }));
         Ok(plan)
     }

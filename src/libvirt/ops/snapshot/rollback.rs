@@ -33,7 +33,7 @@ impl Op for Rollback {
         let handle = SnapshotRef { name: snapshot.name.clone(), domain: seen.domain().clone() };
         seen.require_changeable(host, &mut plan).await?;
         if record.is_external {
-            plan.fail("it is an external snapshot, and only those inside qcow2 files are rolled back to");
+            plan.fail("it is an external snapshot, and pvedeck rolls back only to those inside qcow2 files");
         }
         let Some(then) = record.definition.clone() else {
             plan.fail("the snapshot does not record which disks the guest had");
@@ -55,7 +55,7 @@ impl Op for Rollback {
             age(snapshot)
         ));
         plan.say(match (snapshot.has_memory, request.flag(&START)) {
-            (true, _) => "It goes on from the memory that was saved then.",
+            (true, _) => "It resumes from the memory that was saved then.",
             (false, true) => "It then boots.",
             (false, false) => "It is left stopped.",
         });

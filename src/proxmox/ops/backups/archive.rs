@@ -24,7 +24,7 @@ impl Archive {
             let all = backups::on_storage(client, node, volume.storage(), None).await.map_err(|why| why.to_string())?;
             let backup = all.into_iter().find(|backup| backup.volume == *volume);
             let backup = backup.ok_or(format!("{node} has no such backup that this login may see"))?;
-            let kind = backup.kind.ok_or("its name does not tell whether it is of a VM or a container")?;
+            let kind = backup.kind.ok_or("its name does not show whether it is a backup of a VM or of a container")?;
             let call = Path::node(node).then("vzdump/extractconfig").param("volume", volume.text().raw());
             let text = client.get::<Str>(call).await.map_err(|why| why.to_string())?;
             Ok::<_, String>(Self {

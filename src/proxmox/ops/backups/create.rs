@@ -17,7 +17,7 @@ use crate::proxmox::preflight::guest::{Inspected, Needs, guest_of, inspect};
 use crate::proxmox::wire::{Backup, BackupDefaults, Drive, Properties};
 
 const MODES: [(&str, &str); 3] = [
-    ("snapshot", "it runs on meanwhile"),
+    ("snapshot", "it keeps running"),
     ("suspend", "it is halted for a while"),
     ("stop", "it is shut down, and started again"),
 ];
@@ -45,7 +45,7 @@ impl Op for Create {
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let mode = request.text(&MODE).unwrap_or("snapshot").to_lowercase();
         let effect = MODES.iter().find(|(known, _)| *known == mode).map(|(_, effect)| effect);
-        let effect = effect.ok_or_else(|| MODE.fault("it is snapshot, suspend or stop"))?;
+        let effect = effect.ok_or_else(|| MODE.fault("it must be snapshot, suspend or stop"))?;
         let notes = request.text(&NOTES).map(|notes| notes.replace('\\', "\\\\").replace('\n', "\\n"));
         let needs = Needs { verb: "Back up", privileges: &["VM.Backup"], quorum: true };
         let (mut plan, seen) = inspect(cluster, request, needs).await?;

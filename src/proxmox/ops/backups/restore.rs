@@ -86,7 +86,7 @@ impl Op for Restore {
         let guest = NewGuest::choose(client, &survey, (node, archive.kind), wanted, &mut plan).await?;
         let (place, site) = (&guest.planned, Site { cluster, survey: &survey, node });
         if wanted.is_some_and(|vmid| survey.resources.guest(vmid).is_some()) {
-            plan.say("`backup restore-in-place` is what restores over a guest.");
+            plan.say("To overwrite an existing guest, use `backup restore-in-place`.");
         }
         guest.require(&survey, "VM.Allocate", &mut plan);
         guest.require(&survey, "VM.Config.Options", &mut plan);
@@ -112,7 +112,10 @@ impl Op for Restore {
         }
         if is_copy {
             plan.say("It is a copy of a guest that may still exist, so it gets new MAC addresses and no tags, and does not start with its node.");
-            plan.say("What is on its disks is the original's, such as its keys and any address that is set there.");
+            plan.say(
+                "Its disks still hold the original's data, including its keys and any address that is set inside the \
+                 guest.",
+            );
             options.push(("unique", "1".into()));
             options.extend(archive.config.flag("onboot").then(|| ("onboot", "0".into())));
         } else {

@@ -50,8 +50,10 @@ impl Op for RestoreInPlace {
         let typed: String = request.required(&BACKUP)?;
         // `backup list` puts the node before a local storage.
         let volume = VolumeId::parse(&typed).or_else(|| VolumeId::parse(typed.split_once('/')?.1));
-        let fault =
-            || BACKUP.fault(format_args!("'{}' is no backup's name; `backup list` gives them", escaped(&typed)));
+        let fault = || {
+            BACKUP
+                .fault(format_args!("'{}' is not the name of a backup; `backup list` shows the names", escaped(&typed)))
+        };
         let volume = volume.ok_or_else(fault)?;
         let needs = Needs { verb: "Restore over", privileges: &["VM.Backup"], quorum: true };
         let (mut plan, seen) = inspect(cluster, request, needs).await?;
@@ -61,7 +63,7 @@ impl Op for RestoreInPlace {
         let Some(archive) = Archive::read(client, &place.node, &volume, &mut plan).await else { return Ok(plan) };
         check_ownership(&seen, &archive, &mut plan);
         if let Some(flaw) = archive.backup.flaw() {
-            plan.fail(format!("the backup is not sound ({flaw}); restore it as a new guest"));
+            plan.fail(format!("the backup may be damaged ({flaw}); restore it as a new guest"));
         }
         let site = Site { cluster, survey: &seen.survey, node: &place.node };
         let storage = archive.check_storage(site, request.text(&STORAGE), &mut plan).await;
@@ -111,7 +113,7 @@ fn check_ownership(seen: &Inspected, archive: &Archive, plan: &mut Plan) {
         let then = archive.name().map_or("nothing".into(), ToString::to_string);
         plan.warn(format!("the guest in the backup is called {then}, and may be an earlier one with this VMID"));
     } else if seen.config.created().zip(archive.backup.taken).is_some_and(|(made, taken)| made > taken) {
-        plan.warn("the backup is older than the guest, so it is of an earlier one with this VMID");
+        plan.warn("the backup is older than the guest, so it belongs to an earlier guest with this VMID");
     }
 }
 

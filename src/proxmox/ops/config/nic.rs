@@ -49,7 +49,7 @@ impl Op for Add {
         let (mut plan, edit) = editing::begin(cluster, request, "Add a NIC to").await?;
         let Some(mut edit) = edit else { return Ok(plan) };
         let Some(slot) = edit.first_free((0..32).map(|number| format!("net{number}"))) else {
-            plan.fail("it has 32 NICs, which is the most");
+            plan.fail("it has 32 NICs, which is the maximum");
             return Ok(plan);
         };
         if edit.seen.place.is_vm() {
@@ -153,7 +153,7 @@ fn configure(edit: &mut Edit, slot: &str, old: Option<&Nic>, request: &Request, 
     }
     let (model, mac) = (request.text(&MODEL).map(str::to_lowercase), request.text(&MAC).map(mac).transpose()?);
     if model.as_ref().is_some_and(|model| !MODELS.contains(&model.as_str())) {
-        return Err(MODEL.fault(format_args!("it is one of {}", listed(MODELS))));
+        return Err(MODEL.fault(format_args!("it must be one of {}", listed(MODELS))));
     }
     if !is_vm {
         mac.into_iter().for_each(|mac| edit.set_property(slot, "hwaddr", mac));

@@ -55,12 +55,12 @@ impl Op for Set {
             edit.set(name_key(is_vm), name);
         }
         match request.optional(&CORES)? {
-            Some(0) => return Err(CORES.fault("it is at least 1")),
+            Some(0) => return Err(CORES.fault("it must be at least 1")),
             Some(cores) => set_cores(&mut edit, cores, &mut plan),
             None => {}
         }
         match request.optional(&MEMORY)? {
-            Some(memory) if memory < Size::mib(16) => return Err(MEMORY.fault("it is at least 16M")),
+            Some(memory) if memory < Size::mib(16) => return Err(MEMORY.fault("it must be at least 16M")),
             Some(memory) => set_memory(&mut edit, memory, &mut plan),
             None => {}
         }

@@ -51,10 +51,12 @@ pub async fn report(
     match config.await {
         Ok(config) if config.lock().is_some_and(|lock| matches!(lock.raw(), "create" | "clone")) => {
             let doctor = guest.id.command("doctor");
-            plan.fail(format!("{vmid} is still being made, or its making died; `{doctor}` tells which"));
+            plan.fail(format!(
+                "{vmid} is still being created, or its creation was interrupted; `{doctor}` tells which"
+            ));
         }
         Ok(config) if config.drives().iter().all(|drive| drive.role != DiskRole::Disk) => {
-            plan.fail(format!("{vmid} has no disk: it is still being made, or its making was cut short"));
+            plan.fail(format!("{vmid} has no disk: it is still being created, or its creation was interrupted"));
         }
         Ok(config) => {
             let differences = differences(spec, guest, &config, &SpecKey::ALL);

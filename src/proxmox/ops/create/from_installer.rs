@@ -61,7 +61,7 @@ pub async fn container(job: &Job<'_>, archive: &str, plan: &mut Plan) {
     if identity.password.as_ref().and_then(|password| password.get()).is_some_and(is_short) {
         plan.fail("a container's password has at least 5 characters");
     } else if !identity.lets_anyone_in() {
-        plan.warn("it gets no SSH key and no password, so only `pct enter` leads into it");
+        plan.warn("it gets no SSH key and no password, so you can log in only with `pct enter`");
     }
     let settings = Settings::default()
         .with("hostname", &spec.name)

@@ -49,7 +49,7 @@ impl Step for ReadBack {
         let client = &self.cluster.client;
         let (place, config) = self.guest.read(client, context).await?;
         if let Some(lock) = config.lock() {
-            return Ok(Look::NotYet(format!("its lock ({lock}) to go")));
+            return Ok(Look::NotYet(format!("its lock ({lock}) to be released")));
         }
         let Some((disk, volume)) = boot_disk(&config).and_then(|disk| Some((disk.clone(), disk.volume()?.clone())))
         else {

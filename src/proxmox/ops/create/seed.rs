@@ -30,9 +30,9 @@ impl Seed {
             .iter()
             .any(|privilege| access.may_on_new(job.guest.planned.vmid, job.guest.pool.as_deref(), privilege));
         let obstacles = [
-            (spec.os == Some(Os::Windows), "a seed is for Linux"),
-            (spec.cloud_init.snippet.is_some(), "with a snippet, that is up to the snippet"),
-            (!spec.starts() && !spec.is_template(), "that takes a first boot, and the guest is not started"),
+            (spec.os == Some(Os::Windows), "a cloud-init seed works only for Linux"),
+            (spec.cloud_init.snippet.is_some(), "the spec has a snippet, which must do that itself"),
+            (!spec.starts() && !spec.is_template(), "that needs a first boot, but the guest is not started"),
             (spec.is_template() && !has_agent, "a template is cleaned through its agent"),
             (spec.is_template() && !may_exec, "cleaning a template needs VM.GuestAgent.Unrestricted (VM.Monitor on 8)"),
         ];

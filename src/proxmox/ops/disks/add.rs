@@ -32,7 +32,7 @@ impl Op for Add {
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let (storage, size): (String, Size) = (request.required(&STORAGE)?, request.required(&SIZE)?);
         if size < Size::mib(1) {
-            return Err(SIZE.fault("it is at least 1M"));
+            return Err(SIZE.fault("it must be at least 1M"));
         }
         let (mut plan, edit) = editing::begin(cluster, request, "Add a disk to").await?;
         let Some(mut edit) = edit else { return Ok(plan) };

@@ -21,7 +21,7 @@ pub struct ImportDisk;
 impl Op for ImportDisk {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         let guest = permitted(subject, access, "VM.Config.Disk")?;
-        unless(guest.kind == GuestKind::Container, "a container takes no disk image")?;
+        unless(guest.kind == GuestKind::Container, "a disk image cannot be imported into a container")?;
         unless(guest.is_template(), "a template")?;
         unlocked(guest)
     }
@@ -45,7 +45,7 @@ impl Op for ImportDisk {
             inspect(cluster, request, Needs { verb: "Import a disk into", privileges, quorum: true }).await?;
         let Some(seen) = seen else { return Ok(plan) };
         if !seen.place.is_vm() {
-            plan.fail("it is a container, which takes no disk image");
+            plan.fail("it is a container, which cannot import a disk image");
             return Ok(plan);
         }
         if seen.config.is_template() {

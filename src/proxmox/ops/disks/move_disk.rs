@@ -61,7 +61,7 @@ impl Op for Move {
             edit.seen.harm_disk(cluster, &old, &mut plan).await;
         }
         plan.say(match deletes {
-            true => format!("{old} is deleted once the copy is whole."),
+            true => format!("{old} is deleted once the copy is complete."),
             false => format!("{old} stays, as an unused disk."),
         });
         let (write, command) = match place.is_vm() {

@@ -29,7 +29,7 @@ impl Op for Pause {
                 plan.say("It is already paused.");
                 return Ok(plan);
             }
-            GuestStatus::Running => plan.say("It answers nothing until it is resumed, and its clock falls behind."),
+            GuestStatus::Running => plan.say("It does not respond until it is resumed, and its clock falls behind."),
             status => plan.fail(format!("it is {status}, not running")),
         }
         seen.require_free(&mut plan);

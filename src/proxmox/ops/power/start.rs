@@ -33,7 +33,7 @@ impl Op for Start {
             status if status.is_up() => plan.fail(format!("it is {status}, so it must be resumed, not started")),
             _ if seen.config.is_template() => plan.fail("it is a template, which can be cloned but cannot run"),
             _ if seen.config.lock().is_some_and(|lock| *lock == "suspended") => {
-                plan.say("It is hibernated, and will go on from its saved memory.");
+                plan.say("It is hibernated, and will resume from its saved memory.");
             }
             _ => seen.require_free(&mut plan),
         }

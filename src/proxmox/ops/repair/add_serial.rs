@@ -29,7 +29,7 @@ impl Op for AddSerial {
         }
         match (serial_port(&next), SERIAL_PORTS.into_iter().find(|port| next.get(port).is_none())) {
             (Some(port), _) => plan.say(format!("It already has {port}.")),
-            (None, None) => plan.fail("all four of its serial ports are devices of the node"),
+            (None, None) => plan.fail("all four of its serial ports are passed through from the node"),
             (None, Some(port)) => {
                 plan.say(
                     "The guest must offer a login there. Cloud images do; others need serial-getty@ttyS0 enabled.",

@@ -32,7 +32,10 @@ impl Op for RemoveHusk {
         let (client, place) = (&cluster.client, &seen.place);
         let history = client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)).await?;
         let Some(task) = interrupted_create::dead_creator(&seen.config, &history).filter(|_| place.is_vm()) else {
-            plan.fail("it is not a husk: that is a VM with nothing but the lock in its config, and a dead create task that this login can see");
+            plan.fail(
+                "it is not a husk, which is a VM whose config holds only the lock, and whose create task this login \
+                 can see has died",
+            );
             return Ok(plan);
         };
         plan.pass("nothing in its config, and its create task is dead");
@@ -71,7 +74,7 @@ async fn volumes_made(cluster: &Cluster, seen: &Inspected, task: &Task, plan: &m
             match VolumeId::parse(volume.id.raw()).filter(|_| interrupted_create::was_made_by(&volume, task, &log)) {
                 Some(id) => made.push(id),
                 None => plan.warn(format!(
-                    "{} is kept: it bears this id, but is not known to be from the dead task",
+                    "{} is kept: it is named after this VM, but is not known to come from the dead task",
                     volume.id
                 )),
             }

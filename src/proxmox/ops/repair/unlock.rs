@@ -46,7 +46,7 @@ impl Op for Unlock {
         };
         if let Some(unseen) = add_unlock(cluster, &seen, lock, request.flag(&FORCE), &mut plan).await {
             plan.fail(format!("whether the lock is stale is unknown: {unseen}. If you know that it is, use --force"));
-            plan.offer("Unlock it all the same", request.clone().with(&FORCE, true));
+            plan.offer("Unlock it anyway", request.clone().with(&FORCE, true));
         }
         let about = StepAbout::new("See what the dead task left behind");
         let subject = (seen.survey.clone(), seen.place.clone(), lock.clone());

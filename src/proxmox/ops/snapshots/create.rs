@@ -32,7 +32,7 @@ impl Op for Create {
         let (client, place, is_up) = (&cluster.client, &seen.place, seen.status().is_up());
         seen.require_free(&mut plan);
         if seen.config.is_template() {
-            plan.fail("it is a template, which takes no snapshots");
+            plan.fail("it is a template, which cannot have snapshots");
         } else if !place.is_vm() && name == "vzdump" {
             plan.fail("a container's backups use the name vzdump themselves");
         } else {
@@ -66,9 +66,7 @@ impl Op for Create {
 
 fn check_name(name: &str) -> Result<(), &'static str> {
     match name {
-        _ if name == "current" || name.eq_ignore_ascii_case("pending") => {
-            Err("is a name that Proxmox keeps for itself")
-        }
+        _ if name == "current" || name.eq_ignore_ascii_case("pending") => Err("is a name that Proxmox reserves"),
         _ if !name.starts_with(|c: char| c.is_ascii_alphabetic()) => Err("must begin with a letter"),
         _ if !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) => {
             Err("may hold only letters, digits, '-' and '_'")

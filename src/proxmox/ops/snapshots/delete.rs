@@ -43,7 +43,7 @@ impl Op for Delete {
         let children = tree.snapshots.iter().filter(|other| other.parent.as_ref() == Some(&snapshot.name));
         let children = listed(children.map(|child| &child.name));
         if !children.is_empty() {
-            plan.say(format!("The snapshots that follow on it stay whole: {children}."));
+            plan.say(format!("The snapshots that follow it are not affected: {children}."));
         }
         plan.step(deletion(&cluster.client, &seen.place, &snapshot.name, Danger::Irreversible));
         plan.offer_on_failure("See whether it was left locked", seen.request(&UNLOCK));

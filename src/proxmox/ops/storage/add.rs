@@ -60,7 +60,8 @@ impl Op for Download {
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let url = request.required(&URL)?.parse::<Url>();
-        let url = url.map_err(|why| Error::usage(format!("it is no URL such as https://example.org/a.iso: {why}")))?;
+        let url =
+            url.map_err(|why| Error::usage(format!("it is not a URL such as https://example.org/a.iso: {why}")))?;
         check_url(&url).map_err(Error::usage)?;
         let name = url.path_segments().and_then(Iterator::last).unwrap_or_default();
         let volume = volume_for(request, &percent_encoding::percent_decode_str(name).decode_utf8_lossy())?;
@@ -72,7 +73,7 @@ impl Op for Download {
         let length = probe_url(site, &url, &mut plan).await;
         let length = length.map_err(|why| plan.fail(format!("the URL: {why}"))).ok().flatten();
         if request.text(&CHECKSUM).is_none() {
-            plan.not_checked("that the file is what its publisher made, which takes --checksum");
+            plan.not_checked("that the file is what its publisher made, which needs --checksum");
         }
         put(site, request, &volume, Transfer::Download(url), length, &mut plan).await?;
         Ok(plan)
@@ -173,7 +174,7 @@ async fn put(
         Err(why) => plan.fail(format!("cannot see whether its name is taken: {why}")),
     }
     if volume.name().ends_with(".img") {
-        plan.warn("it is filed with the ISOs; a cloud image is easier to import under a --name that ends in .qcow2");
+        plan.warn("it is stored with the ISOs; a cloud image is easier to import under a --name that ends in .qcow2");
     }
     plan.touches(Touch::NewVolume(volume.text().clone()));
     plan.holds(Claim::Volume(format!("{} on {}", volume.text().raw(), node.raw()).into()));

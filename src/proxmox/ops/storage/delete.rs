@@ -27,7 +27,7 @@ impl Op for Delete {
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let Target::Volume(named) = &request.target else { return Err(Error::usage("name a volume")) };
         let volume =
-            VolumeId::parse(named.key.raw()).ok_or_else(|| Error::usage(format!("{} is no volume", named.key)))?;
+            VolumeId::parse(named.key.raw()).ok_or_else(|| Error::usage(format!("{} is not a volume", named.key)))?;
         let (mut plan, survey, node) = node::begin(cluster, request, &format!("Delete {volume} on")).await?;
         let (client, path) = (&cluster.client, format!("/storage/{}", volume.storage()));
         // It is also what makes the listing whole.
@@ -113,13 +113,13 @@ async fn changes_to(Doomed { cluster, node, volume, shown }: Doomed) -> Result<V
 /// A disk that is being made, moved or backed up is in no config yet.
 async fn work_of_owner(client: &Client, survey: &Survey, volume: &VolumeId) -> Known<Option<String>> {
     let Some(vmid) = volume.owner() else { return Ok(None) };
-    let unsure = |why: String| format!("cannot tell whether its owner {vmid} is at work on it: {why}");
+    let unsure = |why: String| format!("cannot tell whether its owner {vmid} is using it: {why}");
     let Some(owner) = survey.resources.guest(vmid) else {
         let is_gone = known(client.is_vmid_free(vmid).await).map_err(unsure)?;
         return Ok((!is_gone).then(|| format!("its owner {vmid} exists, and is hidden from this login")));
     };
     if let Some(lock) = owner.lock.as_ref().filter(|_| !owner.is_hibernated()) {
-        return Ok(Some(format!("its owner {} is locked ({lock}), and may be at work on it", owner.label())));
+        return Ok(Some(format!("its owner {} is locked ({lock}), and may be using it", owner.label())));
     } else if survey.resources.is_offline(&owner.node) {
         return Ok(None);
     }

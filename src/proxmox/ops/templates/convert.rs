@@ -151,7 +151,7 @@ async fn check_snapshots(client: &Client, seen: &Inspected, request: &Request, p
         }
         Ok(snapshots) => {
             plan.fail(format!(
-                "it has snapshots, which a template cannot: {}",
+                "it has snapshots, which a template cannot have: {}",
                 listed(snapshots.iter().map(|snapshot| &snapshot.name))
             ));
             plan.offer("Delete them, and convert it", request.clone().with(&DELETE_SNAPSHOTS, true));

@@ -118,7 +118,7 @@ impl Order {
         let vmid = request.optional(&VMID)?;
         let count = request.optional(&COUNT)?.unwrap_or(1);
         if !(1..=MOST_CLONES).contains(&count) {
-            return Err(COUNT.fault(format_args!("it is a number from 1 to {MOST_CLONES}")));
+            return Err(COUNT.fault(format_args!("it must be a number from 1 to {MOST_CLONES}")));
         }
         let (ip, gateway) = (request.optional(&IP)?, request.optional(&GATEWAY)?);
         match (ip, gateway) {

@@ -53,7 +53,10 @@ impl<'a> Copier<'a> {
     pub fn replace(&self, old: &Held, stand_in: &NewGuest, plan: &mut Plan) {
         let (from, vmid) = (stand_in.planned.clone(), old.place.vmid);
         plan.retitle(format!("Refresh copy {vmid} of template {} on {}", self.source.guest.label(), self.node));
-        plan.say(format!("{vmid} goes only once a verified new copy, {}, can stand in for it.", from.vmid));
+        plan.say(format!(
+            "{vmid} is destroyed only after a new copy, {}, has been verified and can replace it.",
+            from.vmid
+        ));
         plan.say(format!(
             "Proxmox drops any permissions that were granted on /vms/{vmid} itself. Those of its pool stay."
         ));
@@ -206,7 +209,7 @@ impl Step for Remove {
         let is_it = |made: &&Made| made.new_guest().is_some_and(|guest| guest.vmid() == Some(vmid));
         Ok(match context.made.iter().find(is_it) {
             Some(made) => {
-                Look::Removed { made: made.clone(), note: Some(format!("The stand-in {vmid} is gone again.")) }
+                Look::Removed { made: made.clone(), note: Some(format!("The temporary copy {vmid} has been removed.")) }
             }
             None => Look::done(),
         })
