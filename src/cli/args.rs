@@ -46,7 +46,7 @@ pub struct Global {
     /// Refuse every change
     #[arg(long, global = true)]
     read_only: bool,
-    /// The form of standard output
+    /// The format of standard output
     #[arg(
         id = "output",
         short,
@@ -159,7 +159,7 @@ pub enum Verb {
     Log {
         /// The task's id, from `list tasks`
         upid: String,
-        /// Go on until the task ends
+        /// Keep printing new lines until the task ends
         #[arg(short, long)]
         follow: bool,
     },
@@ -177,7 +177,7 @@ pub enum Verb {
         #[arg(short, long, value_name = "SPEC")]
         file: PathBuf,
     },
-    /// List what was done from this machine; resume or undo what was cut short
+    /// List the plans that were run from this machine; resume or undo an interrupted one
     History(super::history::HistoryArguments),
     #[command(flatten)]
     Remote(super::remote::RemoteVerb),
@@ -370,7 +370,7 @@ fn placeholder(field: &Field) -> &'static str {
 impl Arguments {
     /// Exits by itself on bad usage, `--help` and `--version`.
     pub fn of_process() -> Self {
-        // Help and faults come from the true definition.
+        // Help and errors come from the strict definition.
         let matches = definition_with(lenient_verb_of).try_get_matches().or_else(|_| definition().try_get_matches());
         let matches = matches.unwrap_or_else(|why| without_typed_secrets(why).exit());
         Self::from_matches(&matches).unwrap_or_else(|why| why.exit())

@@ -63,7 +63,8 @@ pub async fn run(asked: &Asked, global: &Global, sources: &[Source]) -> Result<E
             vec![(&sources[index], waiting("Reading", table).await)]
         }
         None => {
-            // A system that lacks it is asked, and refuses, only if all do.
+            // Sources that lack this listing are skipped. If all lack it, they are asked anyway, so that the user gets
+            // their error.
             let has_it = |source: &Source| source.listings().contains(&asked.listing);
             let connected = sources.iter().zip(resolve::each_inventory(sources).await);
             let connected = connected.filter(|(source, _)| has_it(source) || !sources.iter().any(has_it));

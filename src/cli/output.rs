@@ -1,4 +1,4 @@
-//! Standard output and standard error. A reader that has gone away is no fault, and must not cut a plan short.
+//! Standard output and standard error. A closed pipe is not an error, and must not interrupt a plan.
 
 use std::fmt::{Display, Write as _};
 use std::io::{ErrorKind, IsTerminal, Write};
@@ -23,7 +23,7 @@ pub fn say(line: impl Display) -> bool {
     false
 }
 
-/// A script must not take a result that was cut short for the whole.
+/// A script must not mistake truncated output for a complete result.
 pub fn unless_output_was_lost(exit: Exit) -> Exit {
     let Some(why) = LOSS.get() else { return exit };
     complain(&Error::failed(format!("cannot write to standard output: {why}")));

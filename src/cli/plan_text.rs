@@ -66,7 +66,7 @@ pub fn outcome(title: &str, outcome: &Outcome) -> String {
         .join("\n")
 }
 
-/// The offer as the command that would take it up.
+/// The offer as the command that would run it.
 fn offer(offer: &Offer) -> Option<String> {
     Some(format!("  {}: {}", offer.label, command_of(&offer.request)?))
 }

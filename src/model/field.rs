@@ -61,7 +61,8 @@ impl Field {
     pub fn check(&self, value: &str) -> Result<(), String> {
         match self.kind {
             FieldKind::Setting | FieldKind::Document => Ok(()),
-            // As from a variable that is not set. The default that it would get may be "all", or "do not verify".
+            // An empty value often comes from an unset shell variable. The default that would replace it may mean
+            // "all", or "do not verify".
             FieldKind::Text | FieldKind::List if value.trim().is_empty() => Err("it is empty".into()),
             FieldKind::List if value.split([',', ';']).any(|item| item.trim().is_empty()) => {
                 Err("one of its items is empty".into())

@@ -5,10 +5,10 @@ use jiff::Timestamp;
 
 use super::{Known, Size, Tone, between, brief, counted};
 
-/// Less than this is mostly the day's noise.
+/// A shorter history shows mostly daily fluctuation.
 const SHORTEST_HISTORY: Duration = Duration::from_secs(12 * 3600);
 const DAY: f64 = 86_400.0;
-/// Beyond this, a date would only be arithmetic.
+/// A forecast further ahead than this would be meaningless.
 const FARTHEST_DAYS: f64 = 3650.0;
 
 /// How fast a storage fills.

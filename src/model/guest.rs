@@ -190,7 +190,7 @@ impl Guest {
         self.template == Some(true)
     }
 
-    /// Hibernation is kept as a lock, but is no fault.
+    /// Proxmox records hibernation as a lock, but it is not a problem.
     pub fn is_hibernated(&self) -> bool {
         self.lock.as_ref().is_some_and(|lock| *lock == "suspended")
     }

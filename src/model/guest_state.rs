@@ -35,17 +35,17 @@ impl Aspect {
 pub enum WriteEffect {
     /// It removes the guest.
     Removal,
-    /// It renews what tells the guest from others, as a rollback does.
+    /// The write changes the values that identify the guest, as a rollback does.
     Identity,
     Whole(Aspect),
     /// One entry of an aspect, such as one setting.
     Entry(Aspect, Text),
 }
 
-/// What tells a guest from an earlier or later one with the same id, name and settings.
+/// What distinguishes a guest from an earlier or later one with the same id, name and settings.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
-    /// Values that the system made up when it made the guest.
+    /// Values that the system generated when it created the guest, such as UUIDs.
     pub generated: Text,
     /// The node whose tasks were read, and those of them that made, restored, rolled back or destroyed a guest with this id.
     pub lifecycle: Option<(Text, BTreeSet<Text>)>,
@@ -113,7 +113,7 @@ impl GuestState {
         self.value(Aspect::Power).is_some_and(|power| power.raw() == GuestStatus::Stopped.to_string())
     }
 
-    /// Takes over from `now` what the plan's own writes have changed, and nothing else.
+    /// Copies from `now` the aspects that the plan's own writes have changed, and nothing else.
     pub fn adopt(&mut self, now: &Self, effects: &[WriteEffect]) {
         for effect in effects {
             match effect {

@@ -49,7 +49,7 @@ impl GuestKey {
         }
     }
 
-    /// `100 web-01`. A UUID tells a person nothing, so it stands only where there is no name.
+    /// `100 web-01`. A UUID means nothing to a person, so it is shown only if there is no name.
     pub fn label(self, name: Option<&Text>) -> String {
         match (self, name) {
             // Proxmox makes up this name for a VM that has none.

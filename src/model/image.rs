@@ -20,7 +20,8 @@ impl ImageFormat {
         let name = name.to_lowercase();
         match name.rsplit('.').next().unwrap_or_default() {
             _ if is_archive_name(&name) => Err(CONTAINER_ARCHIVE.into()),
-            // Publishers call their qcow2 cloud images `.img`. The server checks a qcow2's header, but takes a raw on trust.
+            // Publishers call their qcow2 cloud images `.img`. The server checks a qcow2 header, but accepts any file
+            // as raw.
             "img" | "qcow" => Ok(Self::Qcow2),
             "gz" | "xz" | "bz2" | "zst" | "zip" | "7z" => Err(COMPRESSED.into()),
             "iso" => Err(INSTALLER.into()),

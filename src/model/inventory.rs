@@ -78,7 +78,7 @@ impl Storage {
     }
 }
 
-/// Who we are to a source, and what it runs.
+/// The user that we are logged in as, and the software that the source runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Login {
     pub user: Text,
@@ -103,7 +103,7 @@ pub struct Inventory {
     pub storage: Vec<Storage>,
     /// Newest first.
     pub tasks: Known<Vec<Task>>,
-    /// What the user must know to read the rest rightly, such as that this login may see no guest.
+    /// What the user must know to interpret the inventory, such as that this login may not see any guest.
     pub notices: Vec<Notice>,
 }
 

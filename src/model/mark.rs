@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 const OPENING: &str = "<!-- made by pvedeck, plan ";
 
-/// A plan's own mark on what it makes. Ids are reused, so only this proves that a guest is the plan's.
+/// A random id that a plan puts on what it creates. VMIDs are reused, so only this proves that a plan created a guest.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Mark(super::Text);
@@ -15,7 +15,7 @@ impl Mark {
         Self(format!("{:010x}", RandomState::new().hash_one(()) >> 24).into())
     }
 
-    /// For a further guest of the same plan.
+    /// The mark for an additional guest of the same plan, such as a trial clone.
     pub fn branch(&self, name: &str) -> Self {
         Self(format!("{}-{name}", self.0).into())
     }
@@ -33,7 +33,7 @@ impl Mark {
         notes.lines().filter(|line| !line.starts_with(OPENING)).collect::<Vec<_>>().join("\n").trim().into()
     }
 
-    /// Whether the notes bear the mark of a plan's further guest.
+    /// Whether the notes hold the mark of a plan's additional guest, such as a trial clone.
     pub fn is_branch_in(notes: &str) -> bool {
         let mut marks = notes.lines().filter_map(|line| line.strip_prefix(OPENING)?.strip_suffix(" -->"));
         marks.any(|mark| Self(mark.into()).is_branch())

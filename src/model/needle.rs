@@ -9,7 +9,7 @@ pub struct Needle {
 }
 
 impl Needle {
-    /// The letters of a scattered one may have others between them.
+    /// If it is scattered, other letters may come between its letters.
     pub fn new(word: &str, is_scattered: bool) -> Self {
         Self { word: word.to_lowercase(), is_scattered }
     }

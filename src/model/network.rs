@@ -32,7 +32,7 @@ impl Network {
         Self { macs: nics.iter().filter_map(|nic| nic.mac.clone()).collect(), ips, silence, user: None }
     }
 
-    /// The one to call: the first of version 4 that is not self-assigned, or else the first.
+    /// The address to connect to: the first IPv4 address that is not self-assigned, or else the first address.
     pub fn main_address(&self) -> Option<IpAddr> {
         let is_usual = |ip: &&IpAddr| matches!(ip, IpAddr::V4(ip) if !ip.is_link_local());
         self.ips.iter().find(is_usual).or(self.ips.iter().find(|ip| ip.is_ipv6())).copied()

@@ -19,7 +19,7 @@ pub struct OwnCommand {
     pub many: bool,
     /// What it printed stays in view until Enter is pressed.
     pub pause: bool,
-    /// The file and the line, for a fault that is found later.
+    /// The file and the line, for an error that is found later.
     pub origin: String,
 }
 

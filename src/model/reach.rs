@@ -1,4 +1,4 @@
-//! The ways into a guest or a node. None is a plan: what is done there is up to the user.
+//! The ways to connect to a guest or a node. They are not plans, because what is done there is up to the user.
 
 use super::{Error, Offer, Program, Result, Text, escaped};
 
@@ -25,7 +25,7 @@ impl Way {
     }
 }
 
-/// Why a console cannot open, and the request that would mend it.
+/// Why a guest console cannot open, and the request that would fix that.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Obstacle {
     pub why: Error,
@@ -74,7 +74,7 @@ impl Executed {
     }
 }
 
-/// Whom the user's own `ssh` is to call.
+/// The host and user for the user's own `ssh`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SshLogin {
     /// `None` leaves it to the user's SSH config.

@@ -40,7 +40,7 @@ pub const LIST: Listing = Listing {
 pub struct Tree {
     /// Oldest first.
     pub snapshots: Vec<Snapshot>,
-    /// The one from which the guest's present state goes on.
+    /// The snapshot on which the guest's current state is based.
     pub current: Option<Text>,
 }
 

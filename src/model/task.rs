@@ -49,7 +49,7 @@ pub struct Task {
     pub kind: Text,
     /// The work and what it is done to, in plain words: `Start 100`.
     pub title: String,
-    /// The guest that the task is filed under.
+    /// The guest whose VMID is in the task's id.
     pub guest: Option<GuestKey>,
     pub user: Text,
     pub started: Timestamp,

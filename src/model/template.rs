@@ -1,6 +1,6 @@
 use super::{Guest, GuestKey, Text};
 
-/// How a template stands to the others of its name.
+/// How a template relates to the other templates of the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Standing {

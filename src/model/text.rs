@@ -22,7 +22,7 @@ impl Text {
     }
 }
 
-/// How a piece of news is to be taken.
+/// Whether a message is good, bad or neutral, which decides its style.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
     Good,
@@ -92,7 +92,7 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// The known word that `wrong` is most likely a slip for.
+/// The known word of which `wrong` is most likely a misspelling.
 pub fn nearest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let wrong = wrong.to_lowercase();
     let scored = known.into_iter().map(|word| (strsim::jaro_winkler(&wrong, word), word));

@@ -33,7 +33,7 @@ const MOST_ROWS: usize = 1000;
 const LAG: SignedDuration = SignedDuration::from_secs(30);
 const CLOCKS: SignedDuration = SignedDuration::from_secs(2);
 
-/// What about a guest a change is to.
+/// The property of a guest that has changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aspect {
     Power,
@@ -127,7 +127,8 @@ impl Happening {
 }
 
 impl Records {
-    /// A change that was seen is put down to the user of the latest record that could have caused it. Both come newest first.
+    /// An observed change is attributed to the user of the latest record that could have caused it. Both lists are
+    /// newest first.
     pub fn into_table(mut self, mut seen: Vec<Happening>, since: Timestamp) -> Table {
         self.happenings.sort_by_key(|record| std::cmp::Reverse(record.time));
         for change in &mut seen {

@@ -14,7 +14,7 @@ pub struct Diagnosis {
     pub not_checked: Vec<UncheckedCause>,
 }
 
-/// What a cause does to the guest, the gravest first.
+/// What a cause does to the guest, the most severe first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Impact {

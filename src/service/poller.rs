@@ -104,7 +104,7 @@ fn pace(guests: usize, busy: bool) -> Duration {
 
 fn retry_after(fault: ErrorKind, failures: u32) -> Option<Duration> {
     match fault {
-        // Asking again unbidden would nag.
+        // The user declined to give a password, so do not ask again until they refresh.
         ErrorKind::Declined => None,
         // Quick retries of a bad login get an address banned.
         ErrorKind::Login => Some(jittered(8 << failures.min(5))),
@@ -112,7 +112,7 @@ fn retry_after(fault: ErrorKind, failures: u32) -> Option<Duration> {
     }
 }
 
-/// From half to all of it, so that consoles that lost the cluster together do not come back together.
+/// Between 50% and 100% of the delay, so that consoles that lost the cluster together do not all retry together.
 fn jittered(seconds: u64) -> Duration {
     Duration::from_secs(seconds).mul_f64(0.5 + fastrand::f64() / 2.0)
 }

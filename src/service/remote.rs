@@ -1,4 +1,4 @@
-//! The ways into a guest or a node. All but the web interface pass the read-only gate here.
+//! The ways to connect to a guest or a node. All except the web interface are refused here in read-only mode.
 
 use std::ffi::OsStr;
 use std::os::unix::process::CommandExt;

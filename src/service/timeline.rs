@@ -163,7 +163,7 @@ impl Source {
         let back = query.optional(&SINCE)?;
         let since = back.and_then(|back| Timestamp::now().checked_sub(back).ok()).unwrap_or(Timestamp::MIN);
         let records = self.system.records(guest).await;
-        // A guest's story includes what befell its node and the cluster.
+        // A guest's timeline includes what happened to its node and to the cluster.
         let concerns = |change: &&Happening| match (guest, change.guest) {
             (None, _) => true,
             (Some(guest), Some(key)) => guest.id.key == key,

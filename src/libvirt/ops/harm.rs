@@ -1,4 +1,4 @@
-//! The way in for every plan that rewrites or deletes files. Only what is declared here does the client send.
+//! Every plan that rewrites or deletes files must declare them here. The client sends only writes that are declared.
 
 use std::sync::Arc;
 

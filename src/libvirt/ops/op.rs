@@ -13,7 +13,7 @@ pub type Registered = (&'static Operation, &'static dyn Op);
 
 #[async_trait]
 pub trait Op: Sync {
-    /// Dims the menu entry, from what the lists already show. The plan checks again, properly.
+    /// Decides from the inventory whether the menu entry is dimmed. The plan checks again with live data.
     fn applies(&self, _subject: Subject<'_>) -> Result<(), String> {
         Ok(())
     }

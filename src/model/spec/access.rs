@@ -169,7 +169,7 @@ fn items(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| c.is_whitespace() || ",;".contains(c)).filter(|item| !item.is_empty())
 }
 
-/// A key's options and comment may hold commas, so only paths are parted by them.
+/// A key's options and comment may hold commas, so only paths are split at commas.
 fn ssh_items(text: &str) -> impl Iterator<Item = &str> {
     let parts = text.lines().flat_map(|line| line.split(|c| c == ',' && !line.contains(" AAAA")));
     parts.map(str::trim).filter(|item| !item.is_empty())
@@ -188,7 +188,7 @@ fn identifier(text: &str) -> Checked<String> {
     made_of(text, "-_.")
 }
 
-/// Not quoted in the fault, in case the password itself was put here.
+/// The value is not quoted in the error, in case the password itself was put here.
 fn variable(name: &str) -> Checked<String> {
     made_of(name, "_").map_err(|_| "it must be the name of a variable, such as VM_PASSWORD".into())
 }

@@ -39,7 +39,7 @@ pub enum AgentWish {
 pub enum Password {
     Given(SecretString),
     Variable(String),
-    /// What a given one becomes when its spec is written down.
+    /// What a literal password is replaced by when its spec is saved.
     Ask,
 }
 

@@ -76,7 +76,7 @@ impl Op for Destroy {
         let about = StepAbout::new(format!("Destroy {}", seen.guest.label()))
             .command(place.command("destroy").option("purge", 1))
             .danger(Danger::Destroys);
-        // Said outright, so that it does not rest on the server's default.
+        // Given explicitly, so that it does not depend on the server's default.
         let write = Write::delete(place.root()).param("purge", 1).param("destroy-unreferenced-disks", 0);
         plan.step(Verified::new(client, about, (place.clone(), doomed), is_gone).after(write));
         Ok(plan)
@@ -87,7 +87,7 @@ async fn is_gone(client: Client, (place, doomed): (Place, Vec<VolumeId>)) -> Res
     if !client.is_vmid_free(place.vmid).await? {
         return Ok(Look::NotYet(format!("{} to be gone", place.vmid)));
     }
-    // The task ends well even when a volume would not go.
+    // The task succeeds even if a volume could not be deleted.
     let mut notes = Vec::new();
     for volume in doomed {
         notes.push(match is_left(&client, &place, &volume).await {

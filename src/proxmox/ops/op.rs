@@ -15,7 +15,7 @@ pub type Registered = (&'static Operation, &'static dyn Op);
 
 #[async_trait]
 pub trait Op: Sync {
-    /// Dims the menu entry, from what the lists already show. The plan checks again, properly.
+    /// Decides from the inventory whether the menu entry is dimmed. The plan checks again with live data.
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String>;
 
     async fn choices(&self, _cluster: &Arc<Cluster>, _request: &Request) -> Result<Vec<Choice>> {
@@ -51,20 +51,20 @@ pub fn unlocked(guest: &Guest) -> Result<(), String> {
     guest.lock.as_ref().map_or(Ok(()), |lock| Err(format!("locked ({lock})")))
 }
 
-/// What an edit of a VM's config asks.
+/// The condition for editing a VM's config.
 pub fn editable_vm(subject: Subject<'_>, access: &Access, privilege: &str) -> Result<(), String> {
     let guest = permitted(subject, access, privilege)?;
     unless(guest.kind != crate::model::GuestKind::Vm, "only for VMs")?;
     unlocked(guest)
 }
 
-/// What pause, hibernate and reset all ask.
+/// The condition that pause, hibernate and reset share.
 pub fn running_vm(subject: Subject<'_>, access: &Access) -> Result<(), String> {
     editable_vm(subject, access, "VM.PowerMgmt")?;
     can_power_down(subject, access)
 }
 
-/// What shutdown, reboot and stop all ask.
+/// The condition that shutdown, reboot and stop share.
 pub fn can_power_down(subject: Subject<'_>, access: &Access) -> Result<(), String> {
     let guest = permitted(subject, access, "VM.PowerMgmt")?;
     unless(guest.status == GuestStatus::Stopped, "not running")?;

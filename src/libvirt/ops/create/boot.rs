@@ -21,9 +21,9 @@ const BOOT_SECTOR: u64 = 512;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Agent {
     None,
-    /// Its silence is told of.
+    /// If the agent does not answer, the plan reports that and continues.
     Expected,
-    /// The spec asks for it, so its silence is a failure.
+    /// The spec asks for the agent, so the plan fails if it does not answer.
     Demanded,
 }
 

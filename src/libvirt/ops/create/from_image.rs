@@ -29,7 +29,7 @@ pub async fn plan(job: &Job<'_>, source: &str, plan: &mut Plan) -> Option<Shape>
         ));
     }
     let is_linux = spec.os != Some(Os::Windows);
-    // An image of which nothing is known may be any old disk.
+    // An unknown image may be an ordinary disk without cloud-init.
     let runs_cloud_init = is_linux && (job.listed_image.is_some() || !spec.cloud_init.is_empty());
     let ships_agent =
         job.listed_image.is_some_and(|image| image.has_agent) || spec.agent == Some(AgentWish::Preinstalled);

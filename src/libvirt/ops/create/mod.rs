@@ -43,7 +43,7 @@ const LACKING: &[Key] = &[
     Key::RebootAfterCloudInit,
 ];
 
-/// A creation as far as it is decided, whatever its source.
+/// What has been decided about a creation so far, whatever the guest is created from.
 struct Job<'a> {
     host: &'a Arc<Host>,
     survey: &'a Survey,
@@ -121,7 +121,7 @@ pub async fn lay_out(host: &Arc<Host>, asked: &Spec, mut plan: Plan) -> Result<P
     Ok(plan)
 }
 
-/// It comes from the plan's mark, and so proves the domain to be the plan's.
+/// The UUID is derived from the plan's mark, which proves that this plan created the domain.
 pub fn uuid_of(mark: &Mark, name: &str) -> [u8; 16] {
     let mut uuid = [0; 16];
     uuid.copy_from_slice(&digest(&SHA256, format!("{mark} {name}").as_bytes()).as_ref()[..16]);

@@ -60,7 +60,7 @@ impl Op for Rollback {
             (false, false) => "It is left stopped.",
         });
         plan.offer("Keep its present state in a snapshot first", seen.request(&CREATE));
-        // Cutting it first spares the daemon's refusal of a running guest whose hardware has changed since.
+        // The power is cut first, because the daemon refuses to roll back a running guest whose hardware has changed.
         if seen.status().is_up() {
             plan.warn("it is running, so its power is cut");
             plan.step(power::cut(host, seen.domain()));

@@ -149,7 +149,7 @@ fn macs_of(archive: &Archive) -> Vec<Text> {
     archive.config.nics().into_iter().filter_map(|nic| nic.mac).collect()
 }
 
-/// Whether the guest in the backup may live on: hidden from this login, or restored before under another VMID.
+/// Whether the guest in the backup may still exist: hidden from this login, or restored earlier under another VMID.
 async fn has_successor(client: &Client, archive: &Archive, survey: &Survey, taken: &Addresses) -> Result<bool> {
     let is_hidden = match archive.backup.vmid.filter(|vmid| survey.resources.guest(*vmid).is_none()) {
         Some(vmid) => !client.is_vmid_free(vmid).await?,

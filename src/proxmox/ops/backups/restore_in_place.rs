@@ -104,7 +104,7 @@ fn check_guest(seen: &Inspected, plan: &mut Plan) {
     plan.require(!seen.config.flag("protection"), "not protected", format!("it is protected; first run: {lift}"));
 }
 
-/// VMIDs are used again, so a backup that bears this one may be of an earlier guest.
+/// VMIDs are reused, so a backup with this VMID may belong to an earlier guest.
 fn check_ownership(seen: &Inspected, archive: &Archive, plan: &mut Plan) {
     let name = seen.config.get(if archive.is_vm() { "name" } else { "hostname" });
     if !is_of(&archive.backup, &seen.guest) {

@@ -18,7 +18,7 @@ const ONLY_FOR_VMS: &[Field] = &[BOOT_ORDER.info, AGENT.info];
 
 pub struct Set;
 
-/// Any right to the config will do here. The plan asks for the one that each key needs.
+/// Any config privilege is enough here. The plan checks the one that each key needs.
 pub fn may_edit(subject: Subject<'_>, access: &Access) -> Result<(), String> {
     let others = ["CPU", "Memory", "Disk", "Network", "CDROM", "HWType", "Cloudinit"];
     let other = || others.iter().find_map(|part| permitted(subject, access, &format!("VM.Config.{part}")).ok());

@@ -1,4 +1,4 @@
-//! Ends a creation with a template. Until that is proven, the guest is only scaffolding, and a failure undoes it.
+//! The last steps of creating a template. Until the template is verified, any failure removes the guest.
 
 use async_trait::async_trait;
 

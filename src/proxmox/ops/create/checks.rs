@@ -1,4 +1,4 @@
-//! The pre-flight checks that do not depend on the source.
+//! The checks that do not depend on what the guest is created from.
 
 use super::defaults::{cpu_level, free_memory};
 use super::job::Job;
@@ -42,7 +42,7 @@ fn privileges(job: &Job<'_>, plan: &mut Plan) {
     let (access, vmid, pool) = (&job.survey.access, job.guest.planned.vmid, job.guest.pool.as_deref());
     let lacking = needs.iter().filter(|(privilege, needed)| *needed && !access.may_on_new(vmid, pool, privilege));
     let lacking: Vec<&str> = lacking.map(|(privilege, _)| *privilege).collect();
-    // One role holds them all, so they are one fault.
+    // One role grants them all, so they are reported as one failed check.
     if !lacking.is_empty() {
         plan.fail(access.lack(&pool.map_or("/vms".into(), |pool| format!("/pool/{pool}")), &listed(lacking)));
     }

@@ -57,7 +57,7 @@ pub struct ClearAway {
     cluster: Arc<Cluster>,
     about: StepAbout,
     is_it: Box<dyn Fn(&Made) -> bool + Send + Sync>,
-    /// Whether the plan fails if it will not go.
+    /// Whether the plan fails if it cannot be removed.
     must_go: bool,
     fault: OnceLock<Error>,
 }

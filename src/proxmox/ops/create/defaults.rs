@@ -1,4 +1,4 @@
-//! What an expert would choose for all that a spec leaves open.
+//! The defaults for everything that a spec leaves unset.
 
 use std::cmp::Reverse;
 
@@ -78,7 +78,7 @@ async fn is_on_shared_storage(client: &Client, survey: &Survey, template: &Guest
         && client.config(&place).await.is_ok_and(|config| config.volumes().iter().all(|id| is_shared(id.storage())))
 }
 
-/// The roomiest node that will do. If none will, it is the one on which the checks say best why not.
+/// The suitable node with the most free memory. If none is suitable, the node whose checks best explain why not.
 pub async fn choose_node(client: &Client, survey: &Survey, spec: &Spec) -> Option<Text> {
     if let Some(node) = &spec.node {
         return Some(node.as_str().into());

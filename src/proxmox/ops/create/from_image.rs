@@ -71,7 +71,7 @@ pub async fn plan(job: &Job<'_>, source: &str, plan: &mut Plan) {
     }
 }
 
-/// An image of which nothing is known may be any old disk.
+/// An unknown image may be an ordinary disk without cloud-init.
 fn runs_cloud_init(job: &Job<'_>) -> bool {
     job.spec.os != Some(Os::Windows) && (job.listed_image.is_some() || !job.spec.cloud_init.is_empty())
 }

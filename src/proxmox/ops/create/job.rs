@@ -9,7 +9,7 @@ use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::images::Site;
 use crate::proxmox::steps::NewGuest;
 
-/// A creation as far as it is decided, whatever its source.
+/// What has been decided about a creation so far, whatever the guest is created from.
 pub struct Job<'a> {
     pub cluster: &'a Arc<Cluster>,
     pub client: &'a Client,

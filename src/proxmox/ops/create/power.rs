@@ -30,7 +30,7 @@ pub struct Power {
     switch: Switch,
     title: &'static str,
     due: Due,
-    /// From here on the guest is the user's.
+    /// From this step on, a failure no longer removes the guest.
     hands_over: bool,
     note: Option<&'static str>,
     /// Its process before the write; unset if there was no need for one.
@@ -74,7 +74,7 @@ impl Power {
 #[async_trait]
 impl Step for Power {
     fn about(&self) -> StepAbout {
-        // A trial clone's VMID is anyone's guess.
+        // A trial clone's VMID is not known in advance.
         let command = (!self.guest.mark.is_branch()).then(|| self.guest.planned.command(self.verb()));
         StepAbout { command, ..StepAbout::new(self.title) }
     }

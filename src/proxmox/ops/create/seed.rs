@@ -1,4 +1,5 @@
-//! A NoCloud seed: the API cannot upload snippets, so what Proxmox's own drive cannot say goes on an ISO of ours.
+//! A NoCloud seed. The API cannot upload snippets, so settings that Proxmox's own cloud-init drive cannot express go on
+//! an ISO that we build.
 
 use std::io::Write as _;
 

@@ -40,7 +40,8 @@ fn applies(subject: Subject<'_>, access: &Access) -> Result<(), String> {
     unlocked(permitted(subject, access, "VM.Config.Disk")?)
 }
 
-/// For what would leave a template with a disk that is no base image, or change one under its clones.
+/// For operations that would leave a template with a disk that is not a base image, or change a disk on which its
+/// clones depend.
 fn applies_but_to_templates(subject: Subject<'_>, access: &Access) -> Result<(), String> {
     applies(subject, access)?;
     unless(matches!(subject, Subject::Guest(guest) if guest.is_template()), "a template")

@@ -50,7 +50,7 @@ impl Step for PressReset {
         self.client.write(permit, &Write::post(self.place.path("status/reset"))).await
     }
 
-    /// The process and its uptime go on through a reset, so only the task shows that there was one.
+    /// A reset keeps the process and its uptime, so only the task shows that it happened.
     async fn look(&self, context: &Context) -> Result<Look> {
         Ok(match self.client.live_status(&self.place).await?.status() {
             _ if context.task.is_none() => Look::not_done("the task of the reset"),

@@ -137,7 +137,7 @@ impl Step for RollBack {
             .await
     }
 
-    /// The guest may have gone on from this very snapshot before, so its config proves nothing without the task.
+    /// The guest's state may already have been based on this snapshot, so only the task proves the rollback.
     async fn look(&self, context: &Context) -> Result<Look> {
         let config = self.client.config(&self.place).await?;
         let is_back = context.task.is_some() && config.lock().is_none() && config.get("parent") == Some(&self.name);

@@ -30,7 +30,7 @@ impl Op for Delete {
             VolumeId::parse(named.key.raw()).ok_or_else(|| Error::usage(format!("{} is not a volume", named.key)))?;
         let (mut plan, survey, node) = node::begin(cluster, request, &format!("Delete {volume} on")).await?;
         let (client, path) = (&cluster.client, format!("/storage/{}", volume.storage()));
-        // It is also what makes the listing whole.
+        // This privilege is also needed to see the complete listing.
         if !survey.access.may(&path, "Datastore.Allocate") {
             plan.fail(survey.access.lack(&path, "Datastore.Allocate"));
         }

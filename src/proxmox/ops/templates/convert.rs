@@ -233,7 +233,7 @@ async fn verify(client: Client, (survey, place): (Arc<Survey>, Place)) -> Result
         Conversion::Done => format!("{} is a base image: {}", disk.slot, disk.volume),
         _ => format!("{} stays {}, as is normal on {}.", disk.slot, disk.volume, disk.storage()),
     };
-    // An unconverted TPM state makes the server say no, although cloning works.
+    // An unconverted TPM state makes the server report that linked clones are impossible, although they work.
     let all_converted = !disks.is_empty() && disks.iter().all(|disk| disk.conversion == Conversion::Done);
     let has_tpm = client.config(&place).await?.get("tpmstate0").is_some();
     let linked = client.can_link_clone(&place).await? || all_converted && has_tpm;

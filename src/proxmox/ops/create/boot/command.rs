@@ -13,7 +13,7 @@ use crate::proxmox::wire::ExecStatus;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     AwaitCloudInit,
-    /// The same, and then removing all that makes it one machine.
+    /// The same, and then removing the machine's identity: cloud-init's state, the machine id and the host keys.
     Clean,
 }
 

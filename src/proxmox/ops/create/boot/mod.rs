@@ -26,9 +26,9 @@ const USUAL_DEADLINE: Duration = Duration::from_secs(300);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Agent {
     None,
-    /// If it stays silent, its option is turned off again.
+    /// If the agent does not answer, its option is turned off again.
     Expected,
-    /// If it stays silent, the plan fails.
+    /// If the agent does not answer, the plan fails.
     Demanded,
 }
 
@@ -51,7 +51,7 @@ struct Seen {
     agent_answered: AtomicBool,
     agent_stayed_silent: AtomicBool,
     cloud_init_finished: AtomicBool,
-    /// Told only at the end, so that the seed is removed whatever has gone wrong.
+    /// Reported only at the end, so that the seed is removed whatever has gone wrong.
     faults: Mutex<Vec<String>>,
 }
 

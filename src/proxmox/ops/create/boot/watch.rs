@@ -21,7 +21,7 @@ const EARLY_BOOT: Duration = Duration::from_secs(60);
 pub struct Watch {
     boot: Boot,
     began: OnceLock<Instant>,
-    /// It is scaffolding for a template, so only the agent will do.
+    /// The guest is booted to build or test a template, so its agent must answer.
     strict: bool,
     again: bool,
 }

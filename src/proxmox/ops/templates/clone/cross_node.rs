@@ -10,7 +10,8 @@ use crate::proxmox::client::{Client, Write};
 use crate::proxmox::steps::{ChangeNew, MakeGuest, NewGuest};
 use crate::proxmox::wire::GuestConfig;
 
-/// Makes the clone, having noted what bears its VMID on each storage on its way, which an undo must leave.
+/// Makes the clone. First it records the volumes named after its VMID on each storage that it will pass through, which
+/// an undo must keep.
 pub struct MakeMoving {
     pub make: MakeGuest,
     /// Node and storage.

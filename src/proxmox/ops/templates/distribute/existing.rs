@@ -39,7 +39,7 @@ pub async fn look(client: &Client, source: &Inspected, node: &Text) -> Result<Pr
             slot.get_or_insert(Held { guest, place, config, record });
         }
     }
-    // A stand-in is the copy for good once another guest has taken the VMID that it waited for.
+    // The temporary copy becomes permanent if another guest has taken the VMID that it was waiting for.
     let awaited = present.stand_in.as_ref().and_then(|held| held.record.stands_in_for);
     if let (None, Some(vmid)) = (&present.copy, awaited)
         && !client.is_vmid_free(vmid).await?

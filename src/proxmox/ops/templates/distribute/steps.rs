@@ -49,7 +49,7 @@ impl<'a> Copier<'a> {
         self.finish(guest, stands_in_for, plan);
     }
 
-    /// A VMID cannot be changed, so a stand-in serves the node while the old copy's is free.
+    /// A VMID cannot be changed, so a temporary copy is used on the node while the old copy's VMID is free.
     pub fn replace(&self, old: &Held, stand_in: &NewGuest, plan: &mut Plan) {
         let (from, vmid) = (stand_in.planned.clone(), old.place.vmid);
         plan.retitle(format!("Refresh copy {vmid} of template {} on {}", self.source.guest.label(), self.node));
@@ -133,7 +133,7 @@ async fn verify(client: Client, Expected { place, survey, drives, storage }: Exp
             return Ok(Look::not_done(format!("the copy's {slot} is smaller than the original's")));
         }
     }
-    // An unconverted TPM state makes the server say no, although cloning works.
+    // An unconverted TPM state makes the server report that linked clones are impossible, although they work.
     let should_link = disks.iter().all(|disk| disk.conversion == Conversion::Done) && config.get("tpmstate0").is_none();
     if should_link && !client.can_link_clone(&place).await? {
         return Ok(Look::not_done("the server offers no linked clones of the copy"));
