@@ -6,14 +6,14 @@ use secrecy::SecretString;
 use tokio::sync::oneshot;
 
 use super::remote::{RemoteEvent, RemoteRequest};
-use super::state::{JobId, Pick, PlanId};
+use super::state::{JobId, PlanId};
 use super::wizard::{WizardEffect, WizardReply};
 use crate::config::ProfileCard;
 use crate::model::listing::{Listing, Table};
 use crate::model::{
     AgentState, Chart, Choice, Diagnosis, Error, Filter, Guest, GuestDetail, GuestId, GuestKey, Inventory, Node,
     NodeDetail, Preview, Program, Report, Request, Result, ScanProgress, Scope, SourceId, Storage, StorageDetail,
-    Subject, Tally, TaskId, Timeframe,
+    Subject, Tally, Target, TaskId, Timeframe,
 };
 use crate::service::{Entry, Explained, Outcome, Poll, Progress, Question, Recovery, Source, TaskUpdate};
 
@@ -62,11 +62,11 @@ pub enum Broadcast {
     Explained(u64, Result<Box<Explained>>),
     Diagnosed(u64, Result<Diagnosis>),
     JobStarted(JobId),
-    Detail(Pick, Result<Detail>),
-    Agent(Pick, AgentState),
-    Charts(Pick, Timeframe, Result<Vec<Chart>>),
+    Detail(Target, Result<Detail>),
+    Agent(Target, AgentState),
+    Charts(Target, Timeframe, Result<Vec<Chart>>),
     /// The listing with this id, of a row or of the whole source.
-    Listed(&'static str, SourceId, Option<Pick>, Result<Table>),
+    Listed(&'static str, SourceId, Option<Target>, Result<Table>),
     /// From the follower with this serial number.
     Log(u64, Result<TaskUpdate>),
     Choices(Request, Result<Vec<Choice>>),
@@ -110,6 +110,10 @@ impl OwnedSubject {
             Subject::Storage(storage) => Some(Self::Storage(storage.clone())),
             Subject::Task(_) => None,
         }
+    }
+
+    pub fn target(&self) -> Target {
+        self.subject().target()
     }
 
     pub fn subject(&self) -> Subject<'_> {

@@ -6,10 +6,10 @@ use ratatui::layout::{Position, Rect};
 
 use super::command::{Command, Scope};
 use super::event::{Broadcast, Effect};
-use super::state::{Pick, World};
+use super::state::World;
 use super::widgets::Hint;
 pub use crate::model::Tone;
-use crate::model::{Error, Finding, Offer};
+use crate::model::{Error, Finding, Offer, Target};
 
 pub const READ_ONLY: &str = "read-only mode is on";
 
@@ -30,7 +30,7 @@ pub enum Intent {
     /// As if its key had been pressed.
     Command(Command),
     /// From a menu, for the rows that it opened on. A refresh may have moved the selection since.
-    Chosen(Command, Vec<Pick>),
+    Chosen(Command, Vec<Target>),
     Effect(Effect),
     Broadcast(Broadcast),
     Say(Tone, String),
@@ -110,7 +110,7 @@ pub trait View {
     }
 
     /// The rows that an action would be done to.
-    fn picks(&self, _world: &World) -> Vec<Pick> {
+    fn targets(&self, _world: &World) -> Vec<Target> {
         Vec::new()
     }
 
@@ -121,7 +121,7 @@ pub trait View {
 
     /// What a fix would be for.
     fn findings(&self, world: &World) -> Vec<Finding> {
-        world.findings_on(&self.picks(world))
+        world.findings_on(&self.targets(world))
     }
 
     /// Whether it is drawn over the header and the footer too.

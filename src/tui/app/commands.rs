@@ -1,11 +1,11 @@
 //! The commands that mean the same whatever is on show. The rest go to the view on top.
 
 use super::App;
+use crate::model::Target;
 use crate::tui::command::Command;
 use crate::tui::doctor;
 use crate::tui::event::{Broadcast, Effect, Trigger};
 use crate::tui::overlays::{ConfirmQuit, InfoDialog, Palette, PlanDialog, actions, fixes};
-use crate::tui::state::Pick;
 use crate::tui::view::{Context, Input, Intent, Role};
 use crate::tui::{pages, remote, wizard};
 
@@ -14,17 +14,17 @@ impl App {
         self.handle_for(command, None);
     }
 
-    fn picks_or(&self, named: Option<Vec<Pick>>) -> Vec<Pick> {
-        named.unwrap_or_else(|| self.page().picks(&self.world))
+    fn targets_or(&self, named: Option<Vec<Target>>) -> Vec<Target> {
+        named.unwrap_or_else(|| self.page().targets(&self.world))
     }
 
-    fn with_picks(&mut self, named: Option<Vec<Pick>>, act: impl FnOnce(&[Pick], &mut Context)) {
-        let picks = self.picks_or(named);
-        self.with_top(|_, cx| act(&picks, cx));
+    fn with_targets(&mut self, named: Option<Vec<Target>>, act: impl FnOnce(&[Target], &mut Context)) {
+        let targets = self.targets_or(named);
+        self.with_top(|_, cx| act(&targets, cx));
     }
 
     /// Without `named` rows, it is for those that are selected now.
-    pub(super) fn handle_for(&mut self, command: Command, named: Option<Vec<Pick>>) {
+    pub(super) fn handle_for(&mut self, command: Command, named: Option<Vec<Target>>) {
         let loses_nothing =
             || self.world.jobs.running().next().is_none() && self.world.drafts.titles(&self.world.jobs).is_empty();
         let intent = match command {
@@ -37,7 +37,7 @@ impl App {
             Command::ShowJob(job) => Intent::Overlay(Box::new(PlanDialog::showing(job))),
             Command::Palette => {
                 let scope = self.page().scope(&self.world);
-                Intent::Overlay(Box::new(Palette::new(scope, &self.picks_or(named), &self.world)))
+                Intent::Overlay(Box::new(Palette::new(scope, &self.targets_or(named), &self.world)))
             }
             Command::Refresh => {
                 self.broadcast(&Broadcast::Outdated);
@@ -50,36 +50,36 @@ impl App {
             }
             Command::Actions => {
                 let offers = self.page().offers();
-                return self.with_picks(named, |picks, cx| actions::open_menu(picks, offers, cx));
+                return self.with_targets(named, |targets, cx| actions::open_menu(targets, offers, cx));
             }
             Command::List(listing) => {
-                return self.with_picks(named, |picks, cx| pages::open_listing(listing, picks, cx));
+                return self.with_targets(named, |targets, cx| pages::open_listing(listing, targets, cx));
             }
             Command::Operate(operation) => {
-                return self.with_picks(named, |picks, cx| actions::begin(operation, picks, cx));
+                return self.with_targets(named, |targets, cx| actions::begin(operation, targets, cx));
             }
-            Command::Remote(way) => return self.with_picks(named, |picks, cx| remote::begin(way, picks, cx)),
+            Command::Remote(way) => return self.with_targets(named, |targets, cx| remote::begin(way, targets, cx)),
             Command::User(index) => {
-                return self.with_picks(named, |picks, cx| remote::user_commands::begin(index, picks, cx));
+                return self.with_targets(named, |targets, cx| remote::user_commands::begin(index, targets, cx));
             }
             Command::Profiles => self.profile_menu(),
             Command::Switch(only) => self.choose_profiles(only),
             Command::Fix => {
-                let findings = match named.filter(|named| *named != self.page().picks(&self.world)) {
+                let findings = match named.filter(|named| *named != self.page().targets(&self.world)) {
                     Some(named) => self.world.findings_on(&named),
                     None => self.page().findings(&self.world),
                 };
                 return self.with_top(|_, cx| fixes::begin(findings, cx));
             }
             Command::Why if self.top().role() != Role::Why => {
-                return self.with_picks(named, doctor::open_why);
+                return self.with_targets(named, doctor::open_why);
             }
             Command::Scan => return self.toggle_scan(),
             Command::ProblemsOnly => {
                 self.world.problems_only = !self.world.problems_only;
                 Intent::Broadcast(Broadcast::FindingsChanged)
             }
-            Command::New => return self.with_picks(named, wizard::open),
+            Command::New => return self.with_targets(named, wizard::open),
             Command::Unfinished => Intent::Effect(Effect::FindUnfinished(Trigger::User)),
             Command::Plans => return self.with_top(|_, cx| actions::open_plans(cx)),
             _ => return self.send_input(Input::Command(command)),

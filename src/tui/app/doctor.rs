@@ -7,7 +7,7 @@ use crate::model::{GuestKey, Scope, SourceId, Subject, Target};
 use crate::service::Ending;
 use crate::tui::command::Command;
 use crate::tui::event::{Broadcast, DoctorEffect, DoctorEvent, Effect};
-use crate::tui::state::{Answer, Item, JobId, Pick, PlanId, Recheck, World, is_small};
+use crate::tui::state::{Answer, Item, JobId, PlanId, Recheck, World, is_small};
 use crate::tui::view::{Intent, Tone};
 
 impl App {
@@ -119,7 +119,7 @@ fn guest_of(item: &Item, world: &World) -> Option<GuestKey> {
     if let Target::Guest(guest) = &item.request.target {
         return Some(guest.key);
     }
-    match world.find(&Pick::from(&item.request.target))? {
+    match world.find(&item.request.target)? {
         Subject::Task(task) => task.guest,
         _ => None,
     }

@@ -176,7 +176,7 @@ impl App {
                         self.with_top(|view, cx| view.shown(cx));
                     }
                     Intent::Command(command) => self.handle(command),
-                    Intent::Chosen(command, picks) => self.handle_for(command, Some(picks)),
+                    Intent::Chosen(command, targets) => self.handle_for(command, Some(targets)),
                     Intent::Effect(effect) => effects.push(effect),
                     Intent::Broadcast(broadcast) => self.broadcast(&broadcast),
                     Intent::Say(tone, text) => self.message = Some(Message { tone, text, since: self.world.now }),

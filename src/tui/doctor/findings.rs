@@ -6,13 +6,13 @@ use ratatui::layout::{Position, Rect};
 
 use super::query::{Query, subject_of};
 use super::status;
-use crate::model::{Finding, Subject, counted};
+use crate::model::{Finding, Subject, Target, counted};
 use crate::tui::appearance::{Key, Lookup};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::Broadcast;
 use crate::tui::pages;
 use crate::tui::panes::Screen;
-use crate::tui::state::{Pick, World};
+use crate::tui::state::World;
 use crate::tui::view::{Context, Input, Intent, Tone, View};
 use crate::tui::widgets::{Cursor, Hint, Scroll, TextField};
 
@@ -234,8 +234,8 @@ impl View for Findings {
         world.hints(hints)
     }
 
-    fn picks(&self, world: &World) -> Vec<Pick> {
-        self.subject(world).map(Pick::of).into_iter().collect()
+    fn targets(&self, world: &World) -> Vec<Target> {
+        self.subject(world).map(Subject::target).into_iter().collect()
     }
 
     fn findings(&self, world: &World) -> Vec<Finding> {

@@ -6,11 +6,11 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::status;
-use crate::model::{Finding, GuestKey, Severity, escaped, listed, some_of};
+use crate::model::{Finding, GuestKey, Severity, Target, escaped, listed, some_of};
 use crate::service::{Explained, Recognition};
 use crate::tui::appearance::Theme;
 use crate::tui::command::Command;
-use crate::tui::state::{Answer, FollowUp, Pick, Recheck, World};
+use crate::tui::state::{Answer, FollowUp, Recheck, World};
 use crate::tui::view::Tone;
 use crate::tui::widgets::{Doc, pad, sign};
 
@@ -50,9 +50,9 @@ pub fn details(doc: &mut Doc, finding: &Finding) {
 }
 
 /// The findings of a guest, node or storage, at the top of its page.
-pub fn findings_of(doc: &mut Doc, pick: &Pick, world: &World) {
-    for finding in world.findings_of(pick) {
-        let is_own = !matches!(pick, Pick::Guest(guest) if finding.guest() != Some(guest.key));
+pub fn findings_of(doc: &mut Doc, target: &Target, world: &World) {
+    for finding in world.findings_of(target) {
+        let is_own = !matches!(target, Target::Guest(guest) if finding.guest() != Some(guest.key));
         match is_own {
             true => doc.item(mark(finding.severity, doc.theme), &finding.summary, doc.theme.title),
             false => headline(doc, finding, world),

@@ -6,10 +6,10 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::text::labelled;
-use crate::model::{Diagnosis, Guest, Impact, Result, Subject, listed};
+use crate::model::{Diagnosis, Guest, Impact, Result, Subject, Target, listed};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Broadcast, DoctorEffect, Effect};
-use crate::tui::state::{Pick, World};
+use crate::tui::state::World;
 use crate::tui::view::{Context, Input, Role, Tone, View};
 use crate::tui::widgets::{Doc, Hint, Pane, Scroll, draw_notice, pad, put_lines, sign};
 
@@ -22,20 +22,20 @@ struct WhyPage {
     scroll: Scroll,
 }
 
-pub fn open(picks: &[Pick], cx: &mut Context) {
-    let subject = if let [pick] = picks { cx.world.find(pick) } else { None };
+pub fn open(targets: &[Target], cx: &mut Context) {
+    let subject = if let [target] = targets { cx.world.find(target) } else { None };
     let Some(Subject::Guest(guest)) = subject else { return cx.say(Tone::Warning, "Why: select one guest first.") };
     let guest = Box::new(guest.clone());
     cx.page(WhyPage { guest, serial: 0, diagnosis: None, sampled: cx.world.now, scroll: Scroll::default() });
 }
 
 impl WhyPage {
-    fn pick(&self) -> Pick {
-        Pick::Guest(self.guest.id.clone())
+    fn target(&self) -> Target {
+        Target::Guest(self.guest.id.clone())
     }
 
     fn sample(&mut self, cx: &mut Context) {
-        if let Some(Subject::Guest(guest)) = cx.world.find(&self.pick()) {
+        if let Some(Subject::Guest(guest)) = cx.world.find(&self.target()) {
             *self.guest = guest.clone();
         }
         (self.serial, self.diagnosis, self.scroll.top) = (cx.world.serial(), None, 0);
@@ -157,8 +157,8 @@ impl View for WhyPage {
         world.hints(hints)
     }
 
-    fn picks(&self, _: &World) -> Vec<Pick> {
-        vec![self.pick()]
+    fn targets(&self, _: &World) -> Vec<Target> {
+        vec![self.target()]
     }
 
     fn role(&self) -> Role {

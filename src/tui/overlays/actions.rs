@@ -3,37 +3,29 @@
 use super::editor::Editor;
 use super::form::Form;
 use super::{Menu, MenuItem, PlanDialog};
-use crate::model::{Action, Error, Group, Offer, Operation, Presence, Request, Takes, counted};
+use crate::model::{Action, Error, Group, Offer, Operation, Presence, Request, Takes, Target};
 use crate::service;
 use crate::tui::command::Command;
-use crate::tui::state::{Item, Pick, Stage, World};
+use crate::tui::state::{Item, Stage, World};
 use crate::tui::view::{Context, Tone};
 
 /// A longer menu is folded into its groups.
 const MOST_UNFOLDED: usize = 10;
 
-fn actions_of(pick: &Pick, world: &World) -> Vec<Action> {
-    let Some((cluster, subject)) = world.cluster(pick.source()).zip(world.find(pick)) else { return Vec::new() };
+fn actions_of(target: &Target, world: &World) -> Vec<Action> {
+    let Some((cluster, subject)) = world.cluster(target.source()).zip(world.find(target)) else { return Vec::new() };
     let mut actions = (cluster.actions)(subject);
     // The row may still say "running" after our own shutdown, so leave it to the plan's live checks.
-    if matches!(pick, Pick::Guest(_)) && pick.target().is_some_and(|target| world.jobs.just_changed(&target, world.now))
-    {
+    if matches!(target, Target::Guest(_)) && world.jobs.just_changed(target, world.now) {
         actions.iter_mut().for_each(|action| action.unavailable = None);
     }
     actions
 }
 
-fn name(picks: &[Pick], world: &World) -> String {
-    match picks {
-        [pick] => world.label(pick),
-        picks => counted(picks.len(), "guest"),
-    }
-}
-
 /// What can be done to these rows. Of many, an action is dimmed only if it suits none.
-pub fn available(picks: &[Pick], world: &World) -> Vec<Action> {
+pub fn available(targets: &[Target], world: &World) -> Vec<Action> {
     let mut merged: Vec<Action> = Vec::new();
-    for action in picks.iter().flat_map(|pick| actions_of(pick, world)) {
+    for action in targets.iter().flat_map(|target| actions_of(target, world)) {
         match merged.iter_mut().find(|known| known.operation.id == action.operation.id) {
             Some(known) if action.unavailable.is_none() => known.unavailable = None,
             Some(known) if known.unavailable.is_some() && known.unavailable != action.unavailable => {
@@ -43,7 +35,7 @@ pub fn available(picks: &[Pick], world: &World) -> Vec<Action> {
             None => merged.push(action),
         }
     }
-    for action in merged.iter_mut().filter(|action| picks.len() > 1 && action.operation.takes != Takes::Guests) {
+    for action in merged.iter_mut().filter(|action| targets.len() > 1 && action.operation.takes != Takes::Guests) {
         action.unavailable = Some(format!("it takes one {} at a time", action.operation.takes.noun()));
     }
     merged
@@ -66,32 +58,33 @@ fn menu_items(mut actions: Vec<Action>) -> Vec<MenuItem> {
 }
 
 /// `offers` are those of the selected row of a listing, and come first.
-pub fn open_menu(picks: &[Pick], offers: Vec<Offer>, cx: &mut Context) {
+pub fn open_menu(targets: &[Target], offers: Vec<Offer>, cx: &mut Context) {
     let offered = |offer: Offer| {
-        let pick = Pick::from(&offer.request.target);
-        let read_only = cx.world.cluster(pick.source()).filter(|cluster| cluster.read_only);
+        let read_only = cx.world.cluster(offer.request.target.source()).filter(|cluster| cluster.read_only);
         MenuItem::offer(offer).unless(read_only.map(|cluster| format!("{} is read-only", cluster.id)))
     };
     let mut items: Vec<_> = offers.into_iter().map(offered).collect();
-    if picks.iter().any(|pick| cx.world.has_fix(pick)) {
+    if targets.iter().any(|target| cx.world.has_fix(target)) {
         items.push(MenuItem::new(Command::Fix, "Fix", "Repair what the doctor found"));
     }
-    let mut actions = available(picks, cx.world);
+    let mut actions = available(targets, cx.world);
     actions.retain(|action| action.operation.group != Group::Fixes);
     let is_folded = actions.len() > MOST_UNFOLDED;
     items.extend(menu_items(actions));
-    items.extend(crate::tui::remote::menu_group(picks, cx.world));
-    items.extend(crate::tui::remote::user_commands::menu_group(picks, cx.world));
-    if matches!(picks, [Pick::Guest(_)]) {
+    items.extend(crate::tui::remote::menu_group(targets, cx.world));
+    items.extend(crate::tui::remote::user_commands::menu_group(targets, cx.world));
+    if matches!(targets, [Target::Guest(_)]) {
         items.push(MenuItem::new(Command::Why, "Why", "Find out why it is slow or unreachable"));
     }
     // Groups keep their places, so that the hand learns them.
     items.sort_by_key(|item| !is_folded && item.unavailable.is_some());
-    match picks {
+    match targets {
         [] if items.is_empty() => cx.say(Tone::Warning, "Nothing is selected."),
         [] => cx.overlay(Menu::new("Actions", items)),
-        _ if items.is_empty() => cx.say(Tone::Warning, format!("There are no actions for {}.", name(picks, cx.world))),
-        _ => cx.overlay(Menu::new(name(picks, cx.world), items).of(picks)),
+        _ if items.is_empty() => {
+            cx.say(Tone::Warning, format!("There are no actions for {}.", cx.world.label_all(targets)))
+        }
+        _ => cx.overlay(Menu::new(cx.world.label_all(targets), items).of(targets)),
     }
 }
 
@@ -101,16 +94,16 @@ pub fn take_offer(Offer { label, request }: &Offer, cx: &mut Context) {
     match service::operation(&request.operation).filter(|it| it.fields.iter().any(is_open)) {
         Some(operation) => cx.overlay(Form::completing(operation, label.clone(), request.clone(), None)),
         None => {
-            let item = Item::new(cx.world.label(&Pick::from(&request.target)), request.clone());
+            let item = Item::new(cx.world.label(&request.target), request.clone());
             let dialog = PlanDialog::open(label.clone(), vec![item], None, cx);
             cx.overlay(dialog);
         }
     }
 }
 
-pub fn begin(operation: &'static Operation, picks: &[Pick], cx: &mut Context) {
-    let title = format!("{} {}", operation.title, name(picks, cx.world));
-    let action = available(picks, cx.world).into_iter().find(|action| action.operation.id == operation.id);
+pub fn begin(operation: &'static Operation, targets: &[Target], cx: &mut Context) {
+    let title = format!("{} {}", operation.title, cx.world.label_all(targets));
+    let action = available(targets, cx.world).into_iter().find(|action| action.operation.id == operation.id);
     // A system may take fewer of its fields.
     let operation = action.as_ref().map_or(operation, |action| action.operation);
     match action.map(|action| action.unavailable) {
@@ -120,29 +113,29 @@ pub fn begin(operation: &'static Operation, picks: &[Pick], cx: &mut Context) {
         }
         Some(Some(why)) => cx.say(Tone::Warning, format!("{title}: {why}")),
         Some(None) if operation.document().is_some() => {
-            if let Some((field, target)) = operation.document().zip(picks.first().and_then(Pick::target)) {
+            if let Some((field, target)) = operation.document().zip(targets.first().cloned()) {
                 Editor::open(title, field, Request::new(operation, target), cx);
             }
         }
-        Some(None) if operation.needs_form() => cx.overlay(Form::new(operation, title, picks.to_vec())),
+        Some(None) if operation.needs_form() => cx.overlay(Form::new(operation, title, targets.to_vec())),
         Some(None) => {
-            let dialog = PlanDialog::open(title, items(operation, picks, |request| request, cx.world), None, cx);
+            let dialog = PlanDialog::open(title, items(operation, targets, |request| request, cx.world), None, cx);
             cx.overlay(dialog);
         }
     }
 }
 
 /// One item for each row. Those that the operation does not suit are named too, with the reason.
-pub fn items(operation: &Operation, picks: &[Pick], fill: impl Fn(Request) -> Request, world: &World) -> Vec<Item> {
-    let item = |pick: &Pick| {
-        let mut item = Item::new(world.label(pick), fill(Request::new(operation, pick.target()?)));
-        let action = actions_of(pick, world).into_iter().find(|action| action.operation.id == operation.id);
+pub fn items(operation: &Operation, targets: &[Target], fill: impl Fn(Request) -> Request, world: &World) -> Vec<Item> {
+    let item = |target: &Target| {
+        let mut item = Item::new(world.label(target), fill(Request::new(operation, target.clone())));
+        let action = actions_of(target, world).into_iter().find(|action| action.operation.id == operation.id);
         if let Some(why) = action.map_or(Some("the action does not suit it".into()), |action| action.unavailable) {
             item.stage = Stage::Skipped(Error::refused(why));
         }
-        Some(item)
+        item
     };
-    picks.iter().filter_map(item).collect()
+    targets.iter().map(item).collect()
 }
 
 /// Brings back the one plan that needs attention, or offers them all.

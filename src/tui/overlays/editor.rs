@@ -7,7 +7,7 @@ use super::PlanDialog;
 use crate::model::{Error, Field, Present, Request};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Broadcast, Effect};
-use crate::tui::state::{Item, Pick, World};
+use crate::tui::state::{Item, World};
 use crate::tui::view::{Context, Input, Tone, View};
 use crate::tui::widgets::{Dialog, Doc, Scroll};
 
@@ -41,7 +41,7 @@ impl Editor {
         }
         let mut request = self.request.clone().with(self.field, &self.text);
         request.seen = self.present.as_ref().and_then(|present| present.seen.clone());
-        let item = Item::new(cx.world.label(&Pick::from(&request.target)), request);
+        let item = Item::new(cx.world.label(&request.target), request);
         let dialog = PlanDialog::open(self.title.clone(), vec![item], Some(Box::new(self.clone())), cx);
         cx.overlay(dialog);
     }

@@ -12,7 +12,7 @@ use crate::service;
 use crate::tui::command::{Command, Scope};
 use crate::tui::doctor::text;
 use crate::tui::panes::Screen;
-use crate::tui::state::{Item, Pick, World};
+use crate::tui::state::{Item, World};
 use crate::tui::view::{Context, Input, Tone, View};
 use crate::tui::widgets::{Cursor, Dialog, Doc, Hint, highlight, put, put_lines, row};
 
@@ -48,7 +48,7 @@ fn plan(finding: &Finding, fix: &Fix, cx: &mut Context) {
     if let Some(operation) = incomplete.next() {
         return cx.overlay(Form::completing(operation, title, request.clone(), Some(finding.clone())));
     }
-    let item = Item::new(cx.world.label(&Pick::from(&request.target)), request.clone());
+    let item = Item::new(cx.world.label(&request.target), request.clone());
     let dialog = PlanDialog::open(title, vec![item.fixing(Some(finding.clone()))], None, cx);
     cx.overlay(dialog);
 }

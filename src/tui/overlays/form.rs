@@ -7,10 +7,10 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{PlanDialog, actions};
-use crate::model::{Choice, Error, Field, FieldKind, Finding, Operation, Presence, Present, Request, Result};
+use crate::model::{Choice, Error, Field, FieldKind, Finding, Operation, Presence, Present, Request, Result, Target};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Broadcast, Effect};
-use crate::tui::state::{Item, Pick, World};
+use crate::tui::state::{Item, World};
 use crate::tui::view::{Context, Input, Tone, View};
 use crate::tui::widgets::{Cursor, Dialog, Doc, Hint, TextField, highlight, pad, put, put_lines, row, width};
 
@@ -22,7 +22,7 @@ const BREAK: &str = "¶";
 pub struct Form {
     operation: &'static Operation,
     title: String,
-    picks: Vec<Pick>,
+    targets: Vec<Target>,
     entries: Vec<FormField>,
     focus: usize,
     choices: Option<Result<Vec<Choice>>>,
@@ -89,13 +89,13 @@ fn one_line(value: &str) -> TextField {
 }
 
 impl Form {
-    pub fn new(operation: &'static Operation, title: String, picks: Vec<Pick>) -> Self {
+    pub fn new(operation: &'static Operation, title: String, targets: Vec<Target>) -> Self {
         let fields = operation.fields.iter().filter(|field| field.presence != Presence::Rare);
         let entries = fields.map(|field| FormField { field, text: TextField::default() }).collect();
         Self {
             operation,
             title,
-            picks,
+            targets,
             entries,
             focus: 0,
             choices: None,
@@ -114,14 +114,14 @@ impl Form {
         request: Request,
         finding: Option<Finding>,
     ) -> Self {
-        let mut form = Self::new(operation, title, vec![Pick::from(&request.target)]);
+        let mut form = Self::new(operation, title, vec![request.target.clone()]);
         form.entries.iter_mut().for_each(|entry| entry.text = one_line(request.text(entry.field).unwrap_or_default()));
         let focus = form.entries.iter().position(|entry| entry.fault(true).is_some()).unwrap_or(0);
         Self { focus, fix: Some((request, finding)), ..form }
     }
 
     fn blank_request(&self) -> Option<Request> {
-        Some(Request::new(self.operation, self.picks.first()?.target()?))
+        Some(Request::new(self.operation, self.targets.first()?.clone()))
     }
 
     /// The focused field's choices that hold its text; all of them once it is one of them.
@@ -174,8 +174,8 @@ impl Form {
             request
         };
         let items = match &self.fix {
-            Some((request, _)) => vec![Item::new(cx.world.label(&Pick::from(&request.target)), fill(request.clone()))],
-            None => actions::items(self.operation, &self.picks, fill, cx.world),
+            Some((request, _)) => vec![Item::new(cx.world.label(&request.target), fill(request.clone()))],
+            None => actions::items(self.operation, &self.targets, fill, cx.world),
         };
         let items =
             items.into_iter().map(|item| item.fixing(self.fix.as_ref().and_then(|fix| fix.1.clone()))).collect();
@@ -280,7 +280,7 @@ impl View for Form {
         if let Some(request) = self.blank_request().filter(|_| !matches!(self.choices, Some(Ok(_)))) {
             cx.effect(Effect::Choices(request));
         }
-        if let Some(request) = self.blank_request().filter(|_| self.picks.len() == 1 && self.present.is_none()) {
+        if let Some(request) = self.blank_request().filter(|_| self.targets.len() == 1 && self.present.is_none()) {
             cx.effect(Effect::Present(request));
         }
     }

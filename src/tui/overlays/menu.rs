@@ -6,9 +6,9 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::actions;
-use crate::model::Offer;
+use crate::model::{Offer, Target};
 use crate::tui::command::{Command, Scope};
-use crate::tui::state::{Pick, World};
+use crate::tui::state::World;
 use crate::tui::view::{Context, Input, Intent, Tone, View};
 use crate::tui::widgets::{Cursor, Dialog, Doc, highlight, pad, put, row, width};
 
@@ -84,14 +84,14 @@ impl MenuItem {
     }
 
     /// Closes the dialog and gives the command for these rows, unless it is dimmed.
-    pub fn choose(&self, picks: &[Pick], cx: &mut Context) {
+    pub fn choose(&self, targets: &[Target], cx: &mut Context) {
         match (&self.unavailable, &self.leads) {
             (Some(why), _) => cx.say(Tone::Warning, format!("{}: {why}", self.label)),
             (None, LeadsTo::Offer(offer)) => {
                 cx.close();
                 actions::take_offer(offer, cx);
             }
-            (None, _) => cx.intents.extend([Intent::Close, Intent::Chosen(self.command, picks.to_vec())]),
+            (None, _) => cx.intents.extend([Intent::Close, Intent::Chosen(self.command, targets.to_vec())]),
         }
     }
 }
@@ -100,7 +100,7 @@ pub struct Menu {
     title: String,
     items: Vec<MenuItem>,
     /// The rows that its commands are for.
-    picks: Vec<Pick>,
+    targets: Vec<Target>,
     /// The group that is open, by its row.
     opened: Option<usize>,
     cursor: Cursor,
@@ -115,7 +115,7 @@ impl Menu {
         Self {
             title: title.into(),
             items,
-            picks: Vec::new(),
+            targets: Vec::new(),
             opened: None,
             cursor,
             frame: Rect::ZERO,
@@ -123,8 +123,8 @@ impl Menu {
         }
     }
 
-    pub fn of(self, picks: &[Pick]) -> Self {
-        Self { picks: picks.to_vec(), ..self }
+    pub fn of(self, targets: &[Target]) -> Self {
+        Self { targets: targets.to_vec(), ..self }
     }
 
     pub fn starting_at(mut self, command: Command) -> Self {
@@ -145,7 +145,7 @@ impl Menu {
             Some(MenuItem { leads: LeadsTo::Group(_), .. }) => {
                 self.opened = Some(std::mem::take(&mut self.cursor).index)
             }
-            Some(item) => item.choose(&self.picks, cx),
+            Some(item) => item.choose(&self.targets, cx),
             None => {}
         }
     }
@@ -173,7 +173,7 @@ impl View for Menu {
             },
             Input::Command(Command::Open) => self.choose(cx),
             Input::Command(command) => match self.items.iter().find_map(|item| item.bound_to(command)) {
-                Some(item) => item.choose(&self.picks, cx),
+                Some(item) => item.choose(&self.targets, cx),
                 None => _ = self.cursor.handle(command, self.shown_items().len()),
             },
             Input::Click(at) => self.click(at, cx),

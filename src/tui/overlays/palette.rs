@@ -5,9 +5,9 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::{MenuItem, actions};
-use crate::model::{Filter, RowKind, Subject};
+use crate::model::{Filter, RowKind, Subject, Target};
 use crate::tui::command::{self, Command, Scope};
-use crate::tui::state::{Pick, World};
+use crate::tui::state::World;
 use crate::tui::view::{Context, Input, View};
 use crate::tui::widgets::{Cursor, Dialog, TextField, highlight, put, row};
 use crate::tui::{pages, wizard};
@@ -19,7 +19,7 @@ pub struct Palette {
     query: TextField,
     commands: Vec<MenuItem>,
     /// The rows that its commands are for.
-    picks: Vec<Pick>,
+    targets: Vec<Target>,
     /// What matches, best first: a command by its index, or a guest.
     found: Vec<Found>,
     cursor: Cursor,
@@ -27,23 +27,23 @@ pub struct Palette {
 
 enum Found {
     Command(usize),
-    Guest(Pick, MenuItem),
+    Guest(Target, MenuItem),
 }
 
 impl Palette {
-    pub fn new(scope: Scope, picks: &[Pick], world: &World) -> Self {
-        let actions = actions::available(picks, world);
+    pub fn new(scope: Scope, targets: &[Target], world: &World) -> Self {
+        let actions = actions::available(targets, world);
         let item = |entry: &command::CommandEntry| {
             let item = MenuItem::new(entry.command, entry.id, entry.about);
             if entry.command == Command::New {
-                return item.unless(wizard::unavailable(picks, world));
+                return item.unless(wizard::unavailable(targets, world));
             }
             if let Command::Remote(way) = entry.command {
-                return item.unless(crate::tui::remote::unavailable(way, picks, world));
+                return item.unless(crate::tui::remote::unavailable(way, targets, world));
             }
             if let Command::User(index) = entry.command {
                 let item = MenuItem::new(entry.command, entry.id.to_lowercase(), "Your own command");
-                return item.unless(crate::tui::remote::user_commands::unavailable(index, picks, world));
+                return item.unless(crate::tui::remote::user_commands::unavailable(index, targets, world));
             }
             let Command::Operate(operation) = entry.command else { return item };
             let action = actions.iter().find(|action| action.operation.id == operation.id);
@@ -54,7 +54,7 @@ impl Palette {
         });
         let commands: Vec<_> = entries.map(item).collect();
         let found = (0..commands.len()).map(Found::Command).collect();
-        Self { query: TextField::default(), commands, picks: picks.to_vec(), found, cursor: Cursor::default() }
+        Self { query: TextField::default(), commands, targets: targets.to_vec(), found, cursor: Cursor::default() }
     }
 
     fn search(&mut self, world: &World) {
@@ -81,9 +81,10 @@ impl Palette {
             |guest: &crate::model::Guest| guest.name.as_ref().is_some_and(|name| name.raw().starts_with(&query));
         guests.sort_by_key(|guest| (guest.id.vmid().is_none() || guest.id.vmid() != query.parse().ok(), !named(guest)));
         self.found.extend(guests.into_iter().take(MOST_GUESTS).map(|guest| {
-            let pick = Pick::Guest(guest.id.clone());
-            let item = MenuItem::new(Command::Open, world.label(&pick), format!("{} on {}", guest.status, guest.node));
-            Found::Guest(pick, item)
+            let target = Target::Guest(guest.id.clone());
+            let item =
+                MenuItem::new(Command::Open, world.label(&target), format!("{} on {}", guest.status, guest.node));
+            Found::Guest(target, item)
         }));
     }
 
@@ -104,10 +105,10 @@ impl View for Palette {
         match input {
             Input::Command(Command::Back) => cx.close(),
             Input::Command(Command::Open) => match self.found.get(self.cursor.index) {
-                Some(Found::Command(index)) => self.commands[*index].choose(&self.picks, cx),
-                Some(Found::Guest(pick, _)) => {
+                Some(Found::Command(index)) => self.commands[*index].choose(&self.targets, cx),
+                Some(Found::Guest(target, _)) => {
                     cx.close();
-                    cx.intents.extend(cx.world.find(pick).and_then(pages::open));
+                    cx.intents.extend(cx.world.find(target).and_then(pages::open));
                 }
                 None => {}
             },

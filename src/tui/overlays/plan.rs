@@ -10,7 +10,7 @@ use crate::model::{Danger, Offer, SourceId, Spec, Subject, counted};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Broadcast, Effect};
 use crate::tui::pages::LogPage;
-use crate::tui::state::{Item, Job, JobId, Pick, World};
+use crate::tui::state::{Item, Job, JobId, World};
 use crate::tui::view::{Context, Input, Intent, Tone, View};
 use crate::tui::widgets::{Dialog, Doc, Hint, Scroll, TextField};
 use crate::tui::wizard::SaveSpec;
@@ -71,7 +71,7 @@ impl PlanDialog {
     }
 
     fn take_offer(&mut self, offer: Offer, cx: &mut Context) {
-        let label = cx.world.label(&Pick::from(&offer.request.target));
+        let label = cx.world.label(&offer.request.target);
         // Another way to the same end is a fix for the same finding.
         let undone = cx.world.jobs.get(self.job).and_then(|job| self.item(job)).filter(|item| !item.is_done());
         let item = Item::new(label, offer.request).fixing(undone.and_then(|item| item.follow_up.finding.clone()));
@@ -188,12 +188,12 @@ fn answers(job: &Job, world: &World) -> Vec<String> {
     if let Some(name) = item.request.target.short_name() {
         return vec![name];
     }
-    let pick = Pick::from(&item.request.target);
-    let name = match world.find(&pick) {
+    let target = &item.request.target;
+    let name = match world.find(target) {
         Some(Subject::Guest(guest)) => guest.name.as_ref().filter(|name| !name.is_empty()).map(ToString::to_string),
         _ => None,
     };
-    name.into_iter().chain([pick.id()]).collect()
+    name.into_iter().chain([target.id()]).collect()
 }
 
 impl View for PlanDialog {

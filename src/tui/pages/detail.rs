@@ -10,11 +10,11 @@ use ratatui::text::Line;
 use super::LogPage;
 use super::listing::ListingView;
 use crate::model::listing::Of;
-use crate::model::{AgentState, Chart, Error, Known, Offer, Result, Task, Timeframe, between};
+use crate::model::{AgentState, Chart, Error, Known, Offer, Result, Target, Task, Timeframe, between};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Broadcast, Detail, Effect, OwnedSubject};
 use crate::tui::remote::{self, CONSOLE};
-use crate::tui::state::{Pick, World};
+use crate::tui::state::World;
 use crate::tui::view::{Context, Input, View};
 use crate::tui::widgets::{Cursor, Hint, Scroll};
 
@@ -56,7 +56,7 @@ impl<T> Fetched<T> {
 }
 
 pub struct DetailPage {
-    pub pick: Pick,
+    pub target: Target,
     /// As the list last showed it.
     pub resource: OwnedSubject,
     pub detail: Fetched<Detail>,
@@ -77,7 +77,7 @@ pub struct DetailPage {
 impl DetailPage {
     pub fn new(resource: OwnedSubject) -> Self {
         Self {
-            pick: Pick::of(resource.subject()),
+            target: resource.target(),
             resource,
             detail: Fetched::new(),
             agent: Fetched::new(),
@@ -117,7 +117,7 @@ impl DetailPage {
     }
 
     fn fetch(&mut self, mut forced: bool, cx: &mut Context) {
-        let Some(resource) = cx.world.find(&self.pick).and_then(OwnedSubject::of) else { return };
+        let Some(resource) = cx.world.find(&self.target).and_then(OwnedSubject::of) else { return };
         if let (OwnedSubject::Guest(now), OwnedSubject::Guest(then)) = (&resource, &self.resource) {
             forced |= (&now.status, &now.lock, &now.node) != (&then.status, &then.lock, &then.node);
         }
@@ -179,7 +179,7 @@ impl DetailPage {
                     let lines = self.text.iter().flat_map(|(_, lines)| lines);
                     cx.copy("the text", lines.map(|line| format!("{}\n", line.to_string().trim_end())).collect());
                 }
-                _ => cx.copy(&self.pick.id(), self.pick.id()),
+                _ => cx.copy(&self.target.id(), self.target.id()),
             },
             Command::Open if self.tab == Tab::Tasks => {
                 self.seen_tasks().get(self.cursor.index).into_iter().for_each(|task| cx.page(LogPage::of(task)));
@@ -213,12 +213,12 @@ impl View for DetailPage {
     }
 
     fn shown(&mut self, cx: &mut Context) {
-        if let Some((cluster, of)) = cx.world.cluster(self.pick.source()).zip(Of::subject(self.resource.subject()))
+        if let Some((cluster, of)) = cx.world.cluster(self.target.source()).zip(Of::subject(self.resource.subject()))
             && self.listings.is_empty()
         {
             let listings = cluster.listings.iter().filter(|listing| listing.of.contains(&of));
             self.listings =
-                listings.map(|it| ListingView::new(it, cluster.id.clone(), Some(self.pick.clone()))).collect();
+                listings.map(|it| ListingView::new(it, cluster.id.clone(), Some(self.target.clone()))).collect();
         }
         self.fetch(true, cx);
         self.listing().into_iter().for_each(|listing| listing.shown(cx));
@@ -230,14 +230,14 @@ impl View for DetailPage {
         match broadcast {
             Broadcast::Polled => self.fetch(false, cx),
             Broadcast::Outdated => self.fetch(true, cx),
-            Broadcast::Detail(pick, result) if *pick == self.pick => {
+            Broadcast::Detail(target, result) if *target == self.target => {
                 let selected = self.seen_tasks().get(self.cursor.index).map(|task| task.id.clone());
                 self.detail.take(result.clone(), now);
                 let index = self.seen_tasks().iter().position(|task| Some(&task.id) == selected.as_ref());
                 self.cursor.index = index.filter(|_| self.tab == Tab::Tasks).unwrap_or(0);
             }
-            Broadcast::Agent(pick, state) if *pick == self.pick => self.agent.take(Ok(state.clone()), now),
-            Broadcast::Charts(pick, timeframe, result) if (pick, timeframe) == (&self.pick, &self.timeframe) => {
+            Broadcast::Agent(target, state) if *target == self.target => self.agent.take(Ok(state.clone()), now),
+            Broadcast::Charts(target, timeframe, result) if (target, timeframe) == (&self.target, &self.timeframe) => {
                 self.charts.take(result.clone(), now);
             }
             Broadcast::FindingsChanged => {}
@@ -253,13 +253,13 @@ impl View for DetailPage {
     fn hints(&self, world: &World) -> Vec<Hint> {
         let hints = [
             (true, Command::Back, "back"),
-            (world.has_fix(&self.pick), Command::Fix, "fix"),
+            (world.has_fix(&self.target), Command::Fix, "fix"),
             (true, Command::Next, "next tab"),
             (self.tab == Tab::Tasks && !self.seen_tasks().is_empty(), Command::Open, "log"),
             (self.charts_in_view, Command::Longer, "longer"),
             (self.charts_in_view, Command::Shorter, "shorter"),
             (true, Command::Actions, "actions"),
-            (remote::has_console(&self.pick, world), CONSOLE, "console"),
+            (remote::has_console(&self.target, world), CONSOLE, "console"),
             (matches!(self.resource, OwnedSubject::Guest(_)), Command::Why, "why slow"),
             (!matches!(self.tab, Tab::Charts | Tab::Tasks), Command::Copy, "copy"),
             (true, Command::Help, "help"),
@@ -272,7 +272,7 @@ impl View for DetailPage {
         self.listings.get(at).map(ListingView::offers).unwrap_or_default()
     }
 
-    fn picks(&self, _: &World) -> Vec<Pick> {
-        vec![self.pick.clone()]
+    fn targets(&self, _: &World) -> Vec<Target> {
+        vec![self.target.clone()]
     }
 }

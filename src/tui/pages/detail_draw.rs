@@ -63,14 +63,14 @@ impl DetailPage {
 
     fn title(&self, world: &World) -> Line<'static> {
         let name = match &self.resource {
-            OwnedSubject::Guest(guest) if world.find(&self.pick).is_none() => guest.label(),
-            OwnedSubject::Guest(_) => world.label(&self.pick),
-            OwnedSubject::Node(_) => format!("Node {}", world.label(&self.pick)),
-            OwnedSubject::Storage(_) => format!("Storage {}", world.label(&self.pick)),
+            OwnedSubject::Guest(guest) if world.find(&self.target).is_none() => guest.label(),
+            OwnedSubject::Guest(_) => world.label(&self.target),
+            OwnedSubject::Node(_) => format!("Node {}", world.label(&self.target)),
+            OwnedSubject::Storage(_) => format!("Storage {}", world.label(&self.target)),
         };
         let mut title = Line::from(Span::styled(name, world.theme.title));
         match &self.resource {
-            _ if world.find(&self.pick).is_none() => {
+            _ if world.find(&self.target).is_none() => {
                 title.push_span(Span::styled("  no longer listed", world.theme.warning))
             }
             OwnedSubject::Guest(guest) => {
@@ -126,7 +126,7 @@ impl DetailPage {
             write_state(&mut doc, &self.detail, world);
         }
         if self.tab == Tab::Summary {
-            doctor::text::findings_of(&mut doc, &self.pick, world);
+            doctor::text::findings_of(&mut doc, &self.target, world);
         }
         match (self.tab, &self.resource, detail) {
             (Tab::Summary, OwnedSubject::Guest(guest), Some(Detail::Guest(detail))) => {

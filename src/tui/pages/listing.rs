@@ -9,10 +9,10 @@ use ratatui::text::{Line, Span};
 use super::detail::Fetched;
 use super::detail_draw::write_state;
 use crate::model::listing::{Cell, Listing, Row, Table};
-use crate::model::{Offer, SourceId};
+use crate::model::{Offer, SourceId, Target};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Broadcast, Effect, OwnedSubject};
-use crate::tui::state::{Pick, World};
+use crate::tui::state::World;
 use crate::tui::view::{Context, Input, Intent, View};
 use crate::tui::widgets::{ABSENT, Cursor, Doc, Hint, Pane, highlight, put, put_lines, row, sign};
 
@@ -23,7 +23,7 @@ pub struct ListingView {
     pub listing: &'static Listing,
     source: SourceId,
     /// `None` for the whole source.
-    pick: Option<Pick>,
+    target: Option<Target>,
     table: Fetched<Table>,
     /// The header and the rows, laid out.
     lines: Vec<Line<'static>>,
@@ -32,9 +32,9 @@ pub struct ListingView {
 }
 
 impl ListingView {
-    pub fn new(listing: &'static Listing, source: SourceId, pick: Option<Pick>) -> Self {
+    pub fn new(listing: &'static Listing, source: SourceId, target: Option<Target>) -> Self {
         let (table, cursor) = (Fetched::new(), Cursor::default());
-        Self { listing, source, pick, table, lines: Vec::new(), cursor, body: Rect::ZERO }
+        Self { listing, source, target, table, lines: Vec::new(), cursor, body: Rect::ZERO }
     }
 
     fn rows(&self) -> &[Row] {
@@ -46,15 +46,15 @@ impl ListingView {
     }
 
     pub fn fetch(&mut self, forced: bool, cx: &mut Context) {
-        let resource = self.pick.as_ref().and_then(|pick| cx.world.find(pick)).and_then(OwnedSubject::of);
+        let resource = self.target.as_ref().and_then(|target| cx.world.find(target)).and_then(OwnedSubject::of);
         let every = if self.listing.is_live() { 1 } else { REFRESH_SECONDS };
-        if resource.is_some() == self.pick.is_some() && self.table.ask(every, forced, cx.world.now) {
+        if resource.is_some() == self.target.is_some() && self.table.ask(every, forced, cx.world.now) {
             cx.effect(Effect::List(self.listing, self.source.clone(), resource));
         }
     }
 
     fn lay_out(&self, world: &World) -> Vec<Line<'static>> {
-        let (theme, columns) = (&world.theme, self.listing.drawn_columns(self.pick.is_none()));
+        let (theme, columns) = (&world.theme, self.listing.drawn_columns(self.target.is_none()));
         let cell = |row: &Row, place: usize, index: usize| {
             let branch = Span::styled(if place == 0 { row.branch.clone() } else { String::new() }, theme.muted);
             Line::from(match (row.cell(index), row.cell(index).words(|time| world.clock(time))) {
@@ -160,8 +160,8 @@ impl View for ListingView {
         match broadcast {
             Broadcast::Polled => self.fetch(false, cx),
             Broadcast::Outdated => self.fetch(true, cx),
-            Broadcast::Listed(id, source, pick, result)
-                if (*id, source, pick) == (self.listing.id, &self.source, &self.pick) =>
+            Broadcast::Listed(id, source, target, result)
+                if (*id, source, target) == (self.listing.id, &self.source, &self.target) =>
             {
                 let selected = self.selected().map(|row| row.id.clone());
                 self.table.take(result.clone(), cx.world.now);

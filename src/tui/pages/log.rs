@@ -6,13 +6,13 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use super::log_text::LogText;
-use crate::model::{Error, Result, Subject, Task, TaskId, TaskState, counted};
+use crate::model::{Error, Result, Subject, Target, Task, TaskId, TaskState, counted};
 use crate::service::Explained;
 use crate::tui::command::{Command, Scope};
 use crate::tui::doctor;
 use crate::tui::event::{Broadcast, DoctorEffect, Effect};
 use crate::tui::panes::{task_duration, task_state};
-use crate::tui::state::{Answer, Pick, World};
+use crate::tui::state::{Answer, World};
 use crate::tui::view::{Context, Input, View};
 use crate::tui::widgets::{Doc, Hint, Pane, TextField, draw_notice, or_absent, put_lines};
 
@@ -63,7 +63,7 @@ impl LogPage {
     }
 
     fn note_task(&mut self, world: &World) {
-        if let Some(Subject::Task(task)) = world.find(&Pick::Task(self.id.clone())) {
+        if let Some(Subject::Task(task)) = world.find(&Target::Task(self.id.clone())) {
             (self.title, self.task) = (task.title.clone(), Some(task.clone()));
         }
     }
@@ -270,7 +270,7 @@ impl View for LogPage {
         world.hints(hints)
     }
 
-    fn picks(&self, _: &World) -> Vec<Pick> {
-        vec![Pick::Task(self.id.clone())]
+    fn targets(&self, _: &World) -> Vec<Target> {
+        vec![Target::Task(self.id.clone())]
     }
 }

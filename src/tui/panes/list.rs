@@ -7,9 +7,9 @@ use ratatui::layout::{Position, Rect};
 use super::columns::{ColumnHead, Width};
 use super::order::sorted;
 use super::table::{InventoryRow, Rows, SortKey};
-use crate::model::{Filter, Subject};
+use crate::model::{Filter, GuestId, Subject, Target};
 use crate::tui::command::Command;
-use crate::tui::state::{Pick, World};
+use crate::tui::state::World;
 use crate::tui::widgets::{Cursor, TextField};
 
 /// Where a row is, until the next refresh.
@@ -42,8 +42,8 @@ pub struct List {
     pub flagged: bool,
     pub cursor: Cursor,
     /// Follows its row through refreshes. `None` until the user moves, so the list stays at its top.
-    selected: Option<Pick>,
-    pub marks: BTreeSet<Pick>,
+    selected: Option<Target>,
+    pub marks: BTreeSet<GuestId>,
     /// Where the rows and the column titles were last drawn.
     pub body: Rect,
     pub titles: Vec<(Rect, usize)>,
@@ -84,7 +84,7 @@ impl List {
             let widths = rows.filter_map(|place| place.row(world)).map(|row| self.table.measure(column, row));
             self.contents[column] = widths.max().unwrap_or(0);
         }
-        self.marks.retain(|mark| world.find(mark).is_some());
+        self.marks.retain(|mark| world.find(&Target::Guest(mark.clone())).is_some());
     }
 
     /// Must follow every change of the doctor's findings.
@@ -132,7 +132,7 @@ impl List {
             self.cursor.index = 0;
         }
         self.refilter(world);
-        if !self.selected.as_ref().is_some_and(|pick| self.subject(world).is_some_and(|row| pick.is(row))) {
+        if !self.selected.as_ref().is_some_and(|target| self.subject(world).is_some_and(|row| target.is(row))) {
             (self.cursor.index, self.selected) = (0, None);
         }
     }
@@ -177,13 +177,13 @@ impl List {
 
     /// From now on the selection stays with the row that it is on.
     pub fn hold(&mut self, world: &World) {
-        self.selected = self.subject(world).map(Pick::of);
+        self.selected = self.subject(world).map(Subject::target);
     }
 
     /// Selects a row, now or when a refresh brings it.
-    pub fn select(&mut self, pick: Pick, world: &World) {
+    pub fn select(&mut self, target: Target, world: &World) {
         self.clear_query(world);
-        self.selected = Some(pick);
+        self.selected = Some(target);
         self.refilter(world);
     }
 
@@ -209,9 +209,9 @@ impl List {
     }
 
     pub fn toggle_mark(&mut self, world: &World) {
-        let Some(pick) = self.subject(world).map(Pick::of) else { return };
-        if !self.marks.remove(&pick) {
-            self.marks.insert(pick);
+        let Some(Target::Guest(target)) = self.subject(world).map(Subject::target) else { return };
+        if !self.marks.remove(&target) {
+            self.marks.insert(target);
         }
         self.step(Command::Down, world);
     }
@@ -219,7 +219,11 @@ impl List {
     /// Marks all that are shown, or unmarks them if they are marked already.
     pub fn toggle_all_marks(&mut self, world: &World) {
         let rows = self.shown.iter().filter_map(|place| place.row(world));
-        let shown: BTreeSet<_> = rows.map(|row| Pick::of(self.table.subject(row))).collect();
+        let shown: BTreeSet<_> = rows
+            .filter_map(
+                |row| if let Subject::Guest(guest) = self.table.subject(row) { Some(guest.id.clone()) } else { None },
+            )
+            .collect();
         self.marks = if shown.is_subset(&self.marks) { &self.marks - &shown } else { &self.marks | &shown };
     }
 }

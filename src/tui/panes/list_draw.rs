@@ -7,10 +7,10 @@ use ratatui::text::{Line, Span};
 use super::columns::{Candidate, ColumnHead, GAP, share_out};
 use super::list::List;
 use super::table::Cell;
-use crate::model::brief;
+use crate::model::{Subject, brief};
 use crate::tui::command::Command;
 use crate::tui::doctor;
-use crate::tui::state::{Pick, World};
+use crate::tui::state::World;
 use crate::tui::widgets::{Pane, draw_notice, highlight, put, row};
 
 impl List {
@@ -48,7 +48,8 @@ impl List {
             if item.cluster.lateness(world.now).is_some() {
                 buffer.set_style(line, theme.text.patch(theme.muted));
             }
-            if gutter > 0 && self.marks.contains(&Pick::of(self.table.subject(item))) {
+            if gutter > 0 && matches!(self.table.subject(item), Subject::Guest(guest) if self.marks.contains(&guest.id))
+            {
                 put(buffer, line, "*");
                 buffer.set_style(line, theme.marked);
             }

@@ -8,14 +8,14 @@ use ratatui::text::{Line, Span};
 use super::address_scan::{self, AddressScan};
 use super::list::List;
 use super::screen::{PaneId, Screen, TABLES};
-use crate::model::{Finding, Subject};
+use crate::model::{Finding, Subject, Target};
 use crate::tui::command::{Command, Scope};
 use crate::tui::doctor::Findings;
 use crate::tui::event::{Broadcast, Effect};
 use crate::tui::overlays::{Menu, MenuItem};
 use crate::tui::pages;
 use crate::tui::remote::{self, CONSOLE};
-use crate::tui::state::{Pick, World};
+use crate::tui::state::World;
 use crate::tui::view::{Context, Input, Tone, View};
 use crate::tui::widgets::{Doc, Hint, put_lines};
 
@@ -80,7 +80,7 @@ impl Screens {
             Command::Mark => list.toggle_mark(world),
             Command::MarkAll => list.toggle_all_marks(world),
             Command::Copy => {
-                let ids: Vec<_> = self.picks(world).iter().map(Pick::id).collect();
+                let ids: Vec<_> = self.targets(world).iter().map(Target::id).collect();
                 match ids.as_slice() {
                     [] => {}
                     [id] => cx.copy(id, id.clone()),
@@ -218,11 +218,13 @@ impl View for Screens {
             Broadcast::Polled => self.lists.iter_mut().for_each(|list| list.reload(cx.world)),
             Broadcast::GuestCreated(guest) => {
                 self.show(if self.current == Screen::Overview { Screen::Overview } else { Screen::Guests }, cx.world);
-                self.list_mut().select(Pick::Guest(guest.clone()), cx.world);
+                self.list_mut().select(Target::Guest(guest.clone()), cx.world);
             }
             Broadcast::JobStarted(job) => {
                 for item in cx.world.jobs.get(*job).iter().flat_map(|job| &job.items) {
-                    self.lists[PaneId::Guests as usize].marks.remove(&Pick::from(&item.request.target));
+                    if let Target::Guest(guest) = &item.request.target {
+                        self.lists[PaneId::Guests as usize].marks.remove(guest);
+                    }
                 }
             }
             _ => {}
@@ -260,7 +262,7 @@ impl View for Screens {
         let filtered = !list.query.value().is_empty();
         let hints = [
             (subject.is_some(), Command::Open, if task { "log" } else { "details" }.into()),
-            (marked == 0 && subject.is_some_and(|row| world.has_fix(&Pick::of(row))), Command::Fix, "fix".into()),
+            (marked == 0 && subject.is_some_and(|row| world.has_fix(&row.target())), Command::Fix, "fix".into()),
             (world.problems_only, Command::ProblemsOnly, "show all".into()),
             (marked > 0, Command::Actions, format!("act on {marked}")),
             (marked == 0 && subject.is_some(), Command::Actions, "actions".into()),
@@ -268,7 +270,7 @@ impl View for Screens {
             (!filtered && marked > 0, Command::Back, "clear marks".into()),
             (true, Command::Filter, "filter".into()),
             (
-                marked == 0 && subject.is_some_and(|row| remote::has_console(&Pick::of(row), world)),
+                marked == 0 && subject.is_some_and(|row| remote::has_console(&row.target(), world)),
                 CONSOLE,
                 "console".into(),
             ),
@@ -290,17 +292,17 @@ impl View for Screens {
         if self.focus == PaneId::Findings {
             self.findings.findings(world)
         } else {
-            world.findings_on(&self.picks(world))
+            world.findings_on(&self.targets(world))
         }
     }
 
-    fn picks(&self, world: &World) -> Vec<Pick> {
+    fn targets(&self, world: &World) -> Vec<Target> {
         if self.focus == PaneId::Findings {
-            return self.findings.picks(world);
+            return self.findings.targets(world);
         }
         match self.list() {
-            list if list.marks.is_empty() => list.subject(world).map(Pick::of).into_iter().collect(),
-            list => list.marks.iter().cloned().collect(),
+            list if list.marks.is_empty() => list.subject(world).map(Subject::target).into_iter().collect(),
+            list => list.marks.iter().cloned().map(Target::Guest).collect(),
         }
     }
 }

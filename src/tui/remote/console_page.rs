@@ -7,16 +7,16 @@ use ratatui::text::Span;
 
 use super::session::{Session, draw_bar};
 use super::{RemoteEvent, RemoteRequest};
-use crate::model::{Error, Obstacle};
+use crate::model::{Error, Obstacle, Target};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Broadcast, Effect, OwnedSubject};
 use crate::tui::overlays::actions;
-use crate::tui::state::{Pick, World};
+use crate::tui::state::World;
 use crate::tui::view::{Context, Input, View};
 use crate::tui::widgets::{Doc, Hint, Pane, put_lines, row};
 
 pub struct ConsolePage {
-    pick: Pick,
+    target: Target,
     resource: OwnedSubject,
     serial: u64,
     state: State,
@@ -33,12 +33,12 @@ enum State {
 
 impl ConsolePage {
     pub fn new(resource: OwnedSubject) -> Self {
-        Self { pick: Pick::of(resource.subject()), resource, serial: 0, state: State::New }
+        Self { target: resource.target(), resource, serial: 0, state: State::New }
     }
 
     fn connect(&mut self, cx: &mut Context) {
         // The guest may have moved since.
-        if let Some(resource) = cx.world.find(&self.pick).and_then(OwnedSubject::of) {
+        if let Some(resource) = cx.world.find(&self.target).and_then(OwnedSubject::of) {
             self.resource = resource;
         }
         (self.serial, self.state) = (cx.world.serial(), State::Connecting);
@@ -46,8 +46,8 @@ impl ConsolePage {
     }
 
     fn title(&self) -> String {
-        let name = if let OwnedSubject::Guest(guest) = &self.resource { guest.label() } else { self.pick.id() };
-        format!("{name} in {}", self.pick.source())
+        let name = if let OwnedSubject::Guest(guest) = &self.resource { guest.label() } else { self.target.id() };
+        format!("{name} in {}", self.target.source())
     }
 }
 
@@ -109,7 +109,7 @@ impl View for ConsolePage {
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
         let title = self.title();
-        let bar = (title.as_str(), world.flag(self.pick.source()).unwrap_or(world.theme.badge));
+        let bar = (title.as_str(), world.flag(self.target.source()).unwrap_or(world.theme.badge));
         match &mut self.state {
             State::New | State::Connecting => {
                 draw_bar(row(area, area.height.saturating_sub(1).into()), buffer, bar, "connecting…   esc leaves");

@@ -16,10 +16,10 @@ use self::{console_page::ConsolePage, exec::ExecDialog, launch::Launch};
 use super::command::Command;
 use super::event::OwnedSubject;
 use super::overlays::MenuItem;
-use super::state::{Pick, World};
+use super::state::World;
 use super::view::{Context, Tone};
 use crate::model::own_command::OwnCommand;
-use crate::model::{Error, Executed, Guest, GuestCommand, Obstacle, Opening, Program, Result, Way};
+use crate::model::{Error, Executed, Guest, GuestCommand, Obstacle, Opening, Program, Result, Target, Way};
 use crate::service::LineInput;
 
 pub const CONSOLE: Command = Command::Remote(Way::Console);
@@ -50,21 +50,21 @@ pub enum RemoteEvent {
     Browsed(String, Result<()>),
 }
 
-fn openings(picks: &[Pick], world: &World) -> Vec<Opening> {
-    let [pick] = picks else { return Vec::new() };
-    world.cluster(pick.source()).zip(world.find(pick)).map(|(cluster, row)| (cluster.ways)(row)).unwrap_or_default()
+fn openings(targets: &[Target], world: &World) -> Vec<Opening> {
+    let [target] = targets else { return Vec::new() };
+    world.cluster(target.source()).zip(world.find(target)).map(|(cluster, row)| (cluster.ways)(row)).unwrap_or_default()
 }
 
 /// Why this way cannot be taken into what is selected.
-pub fn unavailable(way: Way, picks: &[Pick], world: &World) -> Option<String> {
-    let opening = openings(picks, world).into_iter().find(|opening| opening.way == way);
+pub fn unavailable(way: Way, targets: &[Target], world: &World) -> Option<String> {
+    let opening = openings(targets, world).into_iter().find(|opening| opening.way == way);
     opening.map_or(Some("not for what is selected".into()), |opening| opening.unavailable)
 }
 
 /// Whether its console is worth a hint.
-pub fn has_console(pick: &Pick, world: &World) -> bool {
-    let is_off = matches!(world.find(pick), Some(crate::model::Subject::Guest(guest)) if !guest.status.is_up());
-    !is_off && unavailable(Way::Console, std::slice::from_ref(pick), world).is_none()
+pub fn has_console(target: &Target, world: &World) -> bool {
+    let is_off = matches!(world.find(target), Some(crate::model::Subject::Guest(guest)) if !guest.status.is_up());
+    !is_off && unavailable(Way::Console, std::slice::from_ref(target), world).is_none()
 }
 
 fn words(way: Way) -> (&'static str, &'static str) {
@@ -77,19 +77,19 @@ fn words(way: Way) -> (&'static str, &'static str) {
 }
 
 /// The action menu's row for all of these.
-pub fn menu_group(picks: &[Pick], world: &World) -> Option<MenuItem> {
+pub fn menu_group(targets: &[Target], world: &World) -> Option<MenuItem> {
     let item = |Opening { way, unavailable }| {
         let (label, note) = words(way);
         MenuItem::new(Command::Remote(way), label, note).unless(unavailable)
     };
-    let members: Vec<_> = openings(picks, world).into_iter().map(item).collect();
+    let members: Vec<_> = openings(targets, world).into_iter().map(item).collect();
     (!members.is_empty()).then(|| MenuItem::group("Connect".into(), members))
 }
 
-pub fn begin(way: Way, picks: &[Pick], cx: &mut Context) {
-    let resource = picks.first().and_then(|pick| cx.world.find(pick)).and_then(OwnedSubject::of);
-    let (resource, title) = match (unavailable(way, picks, cx.world), resource) {
-        (None, Some(resource)) => (resource, cx.world.label(&picks[0])),
+pub fn begin(way: Way, targets: &[Target], cx: &mut Context) {
+    let resource = targets.first().and_then(|target| cx.world.find(target)).and_then(OwnedSubject::of);
+    let (resource, title) = match (unavailable(way, targets, cx.world), resource) {
+        (None, Some(resource)) => (resource, cx.world.label(&targets[0])),
         (why, _) => return cx.say(Tone::Warning, format!("{}: {}", words(way).0, why.unwrap_or_default())),
     };
     match (way, resource) {

@@ -15,7 +15,6 @@ use crate::tui::appearance::{Key, Lookup};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Broadcast, Event};
 use crate::tui::remote::{RemoteEvent, RemoteRequest, Session};
-use crate::tui::state::Pick;
 use crate::tui::view::Input;
 
 pub async fn run(request: RemoteRequest, serial: u64, sources: Vec<Source>, events: Sender) {
@@ -24,9 +23,9 @@ pub async fn run(request: RemoteRequest, serial: u64, sources: Vec<Source>, even
 }
 
 fn source_of<'a>(row: Subject<'_>, sources: &'a [Source]) -> Result<&'a Source> {
-    let pick = Pick::of(row);
-    let source = sources.iter().find(|source| source.id() == pick.source());
-    source.ok_or_else(|| Error::refused(format!("{} is no longer in view", pick.source())))
+    let target = row.target();
+    let source = sources.iter().find(|source| source.id() == target.source());
+    source.ok_or_else(|| Error::refused(format!("{} is no longer in view", target.source())))
 }
 
 async fn perform(

@@ -12,10 +12,10 @@ use super::doctor::{self, DoctorWorker};
 use super::request_slot::RequestSlot;
 use super::{Sender, remote, wizard};
 use crate::model::listing::Query;
-use crate::model::{Error, Filter, Inventory, Request, Result, SourceId, Tally, TaskId};
+use crate::model::{Error, Filter, Inventory, Request, Result, SourceId, Subject, Tally, Target, TaskId};
 use crate::service::{Plan, Poller, RunOptions, Source};
 use crate::tui::event::{Broadcast, Detail, DoctorEffect, Effect, Event, OwnedSubject, PlanEvent};
-use crate::tui::state::{Pick, PlanId};
+use crate::tui::state::PlanId;
 use crate::tui::wizard::WizardEffect;
 
 struct SourceWorkers {
@@ -128,9 +128,9 @@ impl Workers {
                 self.sources.iter().filter(wanted).for_each(|workers| workers.poller.refresh());
             }
             Effect::Detail(resource) => {
-                let pick = Pick::of(resource.subject());
+                let target = resource.target();
                 self.fetch(
-                    &pick.source().clone(),
+                    &target.source().clone(),
                     |workers| &workers.detail,
                     async move |source| {
                         let detail = match &resource {
@@ -138,22 +138,22 @@ impl Workers {
                             OwnedSubject::Node(node) => source.node_detail(node).await.map(Detail::Node),
                             OwnedSubject::Storage(storage) => source.storage_detail(storage).await.map(Detail::Storage),
                         };
-                        Broadcast::Detail(pick, detail)
+                        Broadcast::Detail(target, detail)
                     },
                 );
             }
             Effect::Agent(guest) => self.fetch(
                 &guest.id.source.clone(),
                 |workers| &workers.agent,
-                async move |source| Broadcast::Agent(Pick::Guest(guest.id.clone()), source.agent(&guest).await),
+                async move |source| Broadcast::Agent(Target::Guest(guest.id.clone()), source.agent(&guest).await),
             ),
             Effect::Charts(resource, timeframe) => {
-                let pick = Pick::of(resource.subject());
+                let target = resource.target();
                 self.fetch(
-                    &pick.source().clone(),
+                    &target.source().clone(),
                     |workers| &workers.charts,
                     async move |source| {
-                        Broadcast::Charts(pick, timeframe, source.charts(resource.subject(), timeframe).await)
+                        Broadcast::Charts(target, timeframe, source.charts(resource.subject(), timeframe).await)
                     },
                 );
             }
@@ -163,7 +163,7 @@ impl Workers {
                 async move |source| {
                     let subject = resource.as_ref().map(OwnedSubject::subject);
                     let table = source.list(Query { listing, subject, values: &[] }).await;
-                    Broadcast::Listed(listing.id, id, subject.map(Pick::of), table)
+                    Broadcast::Listed(listing.id, id, subject.map(Subject::target), table)
                 },
             ),
             Effect::Choices(request) => self.fetch(

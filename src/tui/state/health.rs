@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Pick;
-use crate::model::{Concern, Error, Finding, Inventory, Report, Result, ScanProgress, Severity, Subject, between};
+use crate::model::{
+    Concern, Error, Finding, Inventory, Report, Result, ScanProgress, Severity, StorageId, Subject, Target, between,
+};
 use crate::service::Board;
 
 /// Up to this many guests, a full scan is light enough to run unasked.
@@ -80,14 +81,15 @@ impl Health {
             // The common case, over thousands of rows, without copying.
             Subject::Guest(guest) => self.marks.get(&Concern::Guest(guest.id.key)).copied(),
             Subject::Task(_) => None,
-            _ => concerns(&Pick::of(subject)).iter().filter_map(|concern| self.marks.get(concern)).min().copied(),
+            _ => concerns(&subject.target()).iter().filter_map(|concern| self.marks.get(concern)).min().copied(),
         }
     }
 
     /// Those about a row, and the errors and warnings that affect it.
-    pub fn findings_of(&self, pick: &Pick) -> Vec<&Finding> {
-        let concerns = concerns(pick);
-        let affects = |finding: &Finding| matches!(pick, Pick::Guest(guest) if finding.affects.contains(&guest.key));
+    pub fn findings_of(&self, target: &Target) -> Vec<&Finding> {
+        let concerns = concerns(target);
+        let affects =
+            |finding: &Finding| matches!(target, Target::Guest(guest) if finding.affects.contains(&guest.key));
         let applies = |finding: &&Finding| {
             concerns.contains(&finding.concern) || finding.severity.is_problem() && affects(finding)
         };
@@ -95,13 +97,13 @@ impl Health {
     }
 }
 
-fn concerns(pick: &Pick) -> Vec<Concern> {
-    match pick {
-        Pick::Guest(guest) => vec![Concern::Guest(guest.key)],
-        Pick::Node(_, node) => vec![Concern::Node(node.clone())],
-        Pick::Storage { name, node, .. } => {
+fn concerns(target: &Target) -> Vec<Concern> {
+    match target {
+        Target::Guest(guest) => vec![Concern::Guest(guest.key)],
+        Target::Node(node) => vec![Concern::Node(node.name.clone())],
+        Target::Storage(StorageId { name, node, .. }) => {
             [Some(node.clone()), None].map(|node| Concern::Storage { name: name.clone(), node }).into()
         }
-        Pick::Task(_) | Pick::Volume(_) => Vec::new(),
+        Target::Source(_) | Target::Task(_) | Target::Volume(_) => Vec::new(),
     }
 }

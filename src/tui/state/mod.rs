@@ -5,7 +5,6 @@ mod follow_up;
 mod health;
 mod job;
 mod jobs;
-mod pick;
 
 pub use cluster::Cluster;
 pub use follow_up::{Answer, FollowUp, Recheck};
@@ -14,7 +13,6 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 pub use job::{Item, Job, Stage, tone_of};
 pub use jobs::{JobId, Jobs, PlanId};
-pub use pick::Pick;
 
 use super::appearance::{Keymap, Theme};
 use super::command::{Command, Scope};
@@ -22,7 +20,7 @@ use super::widgets::Hint;
 use super::wizard::Drafts;
 use crate::config::ProfileCard;
 use crate::model::own_command::OwnCommand;
-use crate::model::{Finding, SourceId, Subject, between, brief};
+use crate::model::{Finding, SourceId, Subject, Target, TargetKind, between, brief, counted};
 
 pub struct World {
     pub clusters: Vec<Cluster>,
@@ -74,37 +72,46 @@ impl World {
         Some(self.theme.flag(self.profiles.iter().find(|card| card.id == *source)?.colour?))
     }
 
-    pub fn find(&self, pick: &Pick) -> Option<Subject<'_>> {
-        pick.find_in(self.cluster(pick.source())?.inventory.as_deref()?)
+    pub fn find(&self, target: &Target) -> Option<Subject<'_>> {
+        target.find_in(self.cluster(target.source())?.inventory.as_deref()?)
     }
 
-    pub fn findings_of(&self, pick: &Pick) -> Vec<&Finding> {
-        self.cluster(pick.source()).map(|cluster| cluster.health.findings_of(pick)).unwrap_or_default()
+    pub fn findings_of(&self, target: &Target) -> Vec<&Finding> {
+        self.cluster(target.source()).map(|cluster| cluster.health.findings_of(target)).unwrap_or_default()
     }
 
     /// Each once, though it may affect several of the rows.
-    pub fn findings_on(&self, picks: &[Pick]) -> Vec<Finding> {
+    pub fn findings_on(&self, targets: &[Target]) -> Vec<Finding> {
         let mut seen = std::collections::HashSet::new();
-        picks
+        targets
             .iter()
-            .flat_map(|pick| self.findings_of(pick))
+            .flat_map(|target| self.findings_of(target))
             .filter(|finding| seen.insert(finding.id()))
             .cloned()
             .collect()
     }
 
-    pub fn has_fix(&self, pick: &Pick) -> bool {
-        self.findings_of(pick).iter().any(|finding| !finding.fixes.is_empty())
+    pub fn has_fix(&self, target: &Target) -> bool {
+        self.findings_of(target).iter().any(|finding| !finding.fixes.is_empty())
     }
 
     /// A row's name, with its source where there are several.
-    pub fn label(&self, pick: &Pick) -> String {
-        let name = match self.find(pick) {
+    pub fn label(&self, target: &Target) -> String {
+        let name = match self.find(target) {
             Some(Subject::Guest(guest)) => guest.label(),
             Some(Subject::Task(task)) => task.title.clone(),
-            _ => pick.id(),
+            _ => target.id(),
         };
-        if self.clusters.len() > 1 { format!("{name} in {}", pick.source()) } else { name }
+        let needs_source = self.clusters.len() > 1 && target.kind() != TargetKind::Source;
+        if needs_source { format!("{name} in {}", target.source()) } else { name }
+    }
+
+    /// The name of one target, or how many there are.
+    pub fn label_all(&self, targets: &[Target]) -> String {
+        match targets {
+            [only] => self.label(only),
+            many => counted(many.len(), many.first().map_or(TargetKind::Guest, Target::kind).noun()),
+        }
     }
 
     /// A command that has no key gives an empty hint, which is not drawn.

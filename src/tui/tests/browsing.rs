@@ -58,12 +58,12 @@ fn the_palette_gives_commands_and_opens_guests() {
 #[test]
 fn details_are_read_again_only_when_due_or_changed() {
     let mut console = Harness::new();
-    let pick = console.keys("enter").details_asked().remove(0);
-    console.broadcast(Broadcast::Detail(pick.clone(), Ok(Detail::Guest(fixture::guest_detail()))));
+    let target = console.keys("enter").details_asked().remove(0);
+    console.broadcast(Broadcast::Detail(target.clone(), Ok(Detail::Guest(fixture::guest_detail()))));
     assert_eq!(console.wait(4).poll(&lab(), Ok(fixture::inventory(&lab()))).details_asked().len(), 0);
     assert_eq!(console.wait(6).poll(&lab(), Ok(fixture::inventory(&lab()))).details_asked().len(), 1);
     console
-        .broadcast(Broadcast::Detail(pick, Err(Error::failed("no route"))))
+        .broadcast(Broadcast::Detail(target, Err(Error::failed("no route"))))
         .shows("As it was 10s ago: no route")
         .shows("scsi0");
     let mut inventory = fixture::inventory(&lab());
@@ -76,10 +76,10 @@ fn details_are_read_again_only_when_due_or_changed() {
 #[test]
 fn charts_of_an_earlier_timeframe_are_not_shown() {
     let mut console = Harness::new();
-    let pick = console.keys("enter ]").details_asked().remove(0);
+    let target = console.keys("enter ]").details_asked().remove(0);
     assert!(console.effects.iter().any(|effect| matches!(effect, Effect::Charts(_, Timeframe::Day))));
-    console.broadcast(Broadcast::Charts(pick.clone(), Timeframe::Hour, Ok(fixture::charts()))).shows("Reading…");
-    console.broadcast(Broadcast::Charts(pick, Timeframe::Day, Ok(fixture::charts()))).shows("Network");
+    console.broadcast(Broadcast::Charts(target.clone(), Timeframe::Hour, Ok(fixture::charts()))).shows("Reading…");
+    console.broadcast(Broadcast::Charts(target, Timeframe::Day, Ok(fixture::charts()))).shows("Network");
 }
 
 #[test]

@@ -9,12 +9,12 @@ use ratatui::layout::Rect;
 
 use super::fixture::{self, lab};
 use crate::config::Appearance;
-use crate::model::{Inventory, Preview, Request, Result, SourceId};
+use crate::model::{Inventory, Preview, Request, Result, SourceId, Target};
 use crate::service::Poll;
 use crate::tui::app::App;
 use crate::tui::appearance::{Key, Keymap, Theme};
 use crate::tui::event::{Broadcast, Effect, Event, PlanEvent};
-use crate::tui::state::{Cluster, Pick, PlanId, World};
+use crate::tui::state::{Cluster, PlanId, World};
 use crate::tui::widgets::width;
 
 pub fn appearance() -> Appearance {
@@ -180,10 +180,8 @@ impl Harness {
         self.take(|effect| if let Effect::Copy(text) = effect { Some(text.clone()) } else { None })
     }
 
-    pub fn details_asked(&mut self) -> Vec<Pick> {
-        self.take(
-            |effect| if let Effect::Detail(resource) = effect { Some(Pick::of(resource.subject())) } else { None },
-        )
+    pub fn details_asked(&mut self) -> Vec<Target> {
+        self.take(|effect| if let Effect::Detail(resource) = effect { Some(resource.target()) } else { None })
     }
 
     pub fn follower(&mut self) -> u64 {

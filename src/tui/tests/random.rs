@@ -10,7 +10,6 @@ use crate::config::Appearance;
 use crate::model::*;
 use crate::service::{Ending, Progress, TaskUpdate};
 use crate::tui::event::{Broadcast, Detail, DoctorEffect, DoctorEvent, Effect, Event, OwnedSubject, PlanEvent};
-use crate::tui::state::Pick;
 use crate::tui::wizard::{WizardEffect, WizardReply};
 
 const KEYS: &str = "j k g G enter enter enter esc esc esc tab tab shift-tab up down pageup pagedown space space * / : ? ! \
@@ -25,10 +24,10 @@ fn answer(console: &mut Harness, effect: Effect, random: &mut Rng) {
                 OwnedSubject::Node(_) => Ok(Detail::Node(fixture::node_detail())),
                 OwnedSubject::Storage(_) => Ok(Detail::Storage(fixture::storage_detail())),
             };
-            Event::Broadcast(Broadcast::Detail(Pick::of(resource.subject()), detail))
+            Event::Broadcast(Broadcast::Detail(resource.target(), detail))
         }
         Effect::Charts(resource, timeframe) => {
-            Event::Broadcast(Broadcast::Charts(Pick::of(resource.subject()), timeframe, Ok(fixture::charts())))
+            Event::Broadcast(Broadcast::Charts(resource.target(), timeframe, Ok(fixture::charts())))
         }
         Effect::Follow(serial, _) => {
             let lines = fixture::log(

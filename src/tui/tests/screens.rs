@@ -29,16 +29,18 @@ fn the_lists() {
 #[test]
 fn a_guest() {
     let mut console = Harness::new();
-    let pick = console.keys("enter").snapshot("guest_loading", WIDER).details_asked().remove(0);
+    let target = console.keys("enter").snapshot("guest_loading", WIDER).details_asked().remove(0);
     let address = Address { interface: "eth0".into(), ip: [127, 0, 0, 9].into(), prefix: Some(8) };
-    console.broadcast(Broadcast::Detail(pick.clone(), Ok(Detail::Guest(fixture::guest_detail()))));
-    console.broadcast(Broadcast::Agent(pick.clone(), AgentState::Answering(Ok(vec![address]))));
-    console.broadcast(Broadcast::Charts(pick.clone(), Timeframe::Hour, Ok(fixture::charts()))).snapshot("guest", WIDE);
+    console.broadcast(Broadcast::Detail(target.clone(), Ok(Detail::Guest(fixture::guest_detail()))));
+    console.broadcast(Broadcast::Agent(target.clone(), AgentState::Answering(Ok(vec![address]))));
+    console
+        .broadcast(Broadcast::Charts(target.clone(), Timeframe::Hour, Ok(fixture::charts())))
+        .snapshot("guest", WIDE);
     console.keys("tab").snapshot("guest_charts", WIDER).keys("tab").shows("Reading…");
     let snapshots = fixture::guest_detail().snapshots.unwrap();
     let table = Tree { current: Some(snapshots[0].name.clone()), snapshots }.table();
     console
-        .broadcast(Broadcast::Listed("snapshot-list", lab(), Some(pick), Ok(table)))
+        .broadcast(Broadcast::Listed("snapshot-list", lab(), Some(target), Ok(table)))
         .snapshot("guest_snapshots", WIDER);
     assert!((0..9).any(|_| console.keys("tab").screen().contains("enter log")), "no tab lists its tasks");
     console.snapshot("guest_tasks", WIDER).keys("tab").snapshot("guest_config", WIDER);
@@ -47,14 +49,14 @@ fn a_guest() {
 #[test]
 fn a_node_and_a_storage() {
     let mut console = Harness::new();
-    let pick = console.keys("3 enter").details_asked().remove(0);
-    console.broadcast(Broadcast::Detail(pick.clone(), Ok(Detail::Node(fixture::node_detail()))));
+    let target = console.keys("3 enter").details_asked().remove(0);
+    console.broadcast(Broadcast::Detail(target.clone(), Ok(Detail::Node(fixture::node_detail()))));
     let denied = Error::new(ErrorKind::Denied, "no Sys.Audit on /nodes/pve1").hint("Grant it with pveum.");
-    console.broadcast(Broadcast::Charts(pick, Timeframe::Hour, Err(denied))).snapshot("node", WIDER);
+    console.broadcast(Broadcast::Charts(target, Timeframe::Hour, Err(denied))).snapshot("node", WIDER);
     console.keys("shift-tab").shows("Not known: this login may not read them");
-    let pick = console.keys("4 enter").details_asked().remove(0);
+    let target = console.keys("4 enter").details_asked().remove(0);
     console
-        .broadcast(Broadcast::Detail(pick, Ok(Detail::Storage(fixture::storage_detail()))))
+        .broadcast(Broadcast::Detail(target, Ok(Detail::Storage(fixture::storage_detail()))))
         .snapshot("storage_content", WIDER);
 }
 
@@ -106,10 +108,10 @@ fn two_sources_share_the_panes_and_age_alone() {
 fn ascii_mode_draws_nothing_else() {
     let mut console = Harness::looking(&Appearance { ascii: true, ..appearance() });
     assert!(console.snapshot("ascii", WIDER).screen().is_ascii());
-    let pick = console.keys("enter tab").details_asked().remove(0);
+    let target = console.keys("enter tab").details_asked().remove(0);
     assert!(
         console
-            .broadcast(Broadcast::Charts(pick, Timeframe::Hour, Ok(fixture::charts())))
+            .broadcast(Broadcast::Charts(target, Timeframe::Hour, Ok(fixture::charts())))
             .shows("*")
             .screen()
             .is_ascii()

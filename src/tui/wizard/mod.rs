@@ -15,29 +15,29 @@ pub use save::SaveSpec;
 
 use self::form::Wizard;
 use super::event::Broadcast;
-use super::state::{Cluster, JobId, Pick, World};
+use super::state::{Cluster, JobId, World};
 use super::view::{Context, Intent, READ_ONLY, Tone, in_full};
-use crate::model::{Subject, escaped};
+use crate::model::{Subject, Target, escaped};
 
 /// A new guest goes where the selected row is.
-fn cluster_of<'a>(picks: &[Pick], world: &'a World) -> Option<&'a Cluster> {
-    picks.first().and_then(|pick| world.cluster(pick.source())).or(world.clusters.first())
+fn cluster_of<'a>(targets: &[Target], world: &'a World) -> Option<&'a Cluster> {
+    targets.first().and_then(|target| world.cluster(target.source())).or(world.clusters.first())
 }
 
-pub fn unavailable(picks: &[Pick], world: &World) -> Option<String> {
-    cluster_of(picks, world)?.read_only.then(|| READ_ONLY.into())
+pub fn unavailable(targets: &[Target], world: &World) -> Option<String> {
+    cluster_of(targets, world)?.read_only.then(|| READ_ONLY.into())
 }
 
 /// Opens the wizard, on the draft that was left if there is one.
-pub fn open(picks: &[Pick], cx: &mut Context) {
-    if let Some(why) = unavailable(picks, cx.world) {
+pub fn open(targets: &[Target], cx: &mut Context) {
+    if let Some(why) = unavailable(targets, cx.world) {
         return cx.say(Tone::Warning, format!("New guest: {why}"));
     }
-    let Some(source) = cluster_of(picks, cx.world).map(|cluster| cluster.id.clone()) else { return };
+    let Some(source) = cluster_of(targets, cx.world).map(|cluster| cluster.id.clone()) else { return };
     let left = cx.world.drafts.waiting(&cx.world.jobs).find(|wizard| wizard.source == source).cloned();
     let mut wizard = left.map_or_else(|| Wizard::new(cx.world.serial(), source), Wizard::reopened);
-    if let [pick] = picks
-        && let Some(Subject::Guest(guest)) = cx.world.find(pick)
+    if let [target] = targets
+        && let Some(Subject::Guest(guest)) = cx.world.find(target)
         && guest.is_template()
     {
         wizard.start_from(guest.id.vmid().map_or_else(|| guest.label(), |vmid| vmid.to_string()));

@@ -143,6 +143,8 @@ pub fn assign(
 
 #[cfg(test)]
 mod tests {
+    use std::net::Ipv4Addr;
+
     use super::*;
     use crate::any_input::{Parser, accepted, text, try_mangled};
 
