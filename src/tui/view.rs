@@ -78,7 +78,7 @@ impl Context<'_> {
     }
 }
 
-/// The few views that must not simply be stacked on their like.
+/// The few kinds of view of which only one may be open.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Ordinary,
@@ -133,7 +133,7 @@ pub trait View {
         Role::Ordinary
     }
 
-    /// Whether it has lost its reason to be open.
+    /// Whether the view is no longer needed, and should be closed.
     fn should_close(&self) -> bool {
         false
     }

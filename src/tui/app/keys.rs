@@ -58,7 +58,7 @@ impl App {
             _ if alone || scope == Scope::Console => {
                 pressed.into_iter().for_each(|key| self.send_input(Input::Key(key.into())))
             }
-            // A slip in a sequence does nothing, rather than whatever its last key means.
+            // A wrong key in a sequence does nothing, rather than run the command of that key.
             _ => {}
         }
     }

@@ -107,7 +107,7 @@ impl Keymap {
         Err(layer.file.fault(line.map(|(_, value)| value.span()).unwrap_or_default(), &why))
     }
 
-    /// The command for want of whose key there would be no way out of a text field or a console.
+    /// The command, if any, that has no key and without which the user could not leave a text field or a guest console.
     fn missing_exit(&self) -> Option<(&'static str, String)> {
         let needed = [
             ("back", Command::Back, Scope::Typing, "a text field, such as esc"),

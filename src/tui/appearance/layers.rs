@@ -36,7 +36,7 @@ pub fn load<T: Patch>(folder: &Path, name: &str) -> Result<Vec<Layer<T>>> {
         let file = match (own.remove(&name), built_in.iter().position(|(known, _)| *known == name)) {
             (Some(path), _) => TomlFile::read(&path)?,
             (None, Some(index)) => {
-                // A built-in stands on built-ins alone.
+                // A built-in file extends only other built-in files.
                 own.clear();
                 TomlFile::from_text(&name, built_in.remove(index).1)
             }

@@ -133,7 +133,7 @@ impl Theme {
         }
     }
 
-    /// The style of whatever bears a profile's colour.
+    /// The style of anything that is shown in a profile's colour.
     pub fn flag(&self, colour: Colour) -> Style {
         let ground = match colour {
             _ if self.is_colourless => return self.badge,

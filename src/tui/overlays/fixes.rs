@@ -21,7 +21,7 @@ pub fn begin(mut findings: Vec<Finding>, cx: &mut Context) {
         return cx.say(Tone::Warning, "The doctor has no finding on what is selected.");
     };
     findings.retain(|finding| !finding.fixes.is_empty());
-    // Beside a problem's fix, a note's would only be a detour.
+    // If a problem has a fix, the fixes of notes are not offered.
     let any_problem = findings.iter().any(|finding| finding.severity.is_problem());
     findings.retain(|finding| finding.severity.is_problem() == any_problem);
     let menu = FixMenu { findings, cursor: Cursor::default(), body: Rect::ZERO };

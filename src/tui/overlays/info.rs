@@ -88,7 +88,7 @@ fn help(doc: &mut Doc, world: &World) {
     doc.heading("More");
     doc.text(&format!("{menu} has every action for what is selected, and {palette} finds any action or page by name."));
     doc.heading("Filters");
-    doc.text("Text matches loosely. tag: node: status: pool: kind: lock: match a value, or any with none; ! negates.");
+    doc.text("Text matches loosely. tag: node: status: pool: kind: lock: match a value; ! negates.");
     doc.muted("web node:pve1,pve2 !status:stopped");
     doc.text("ip: and mac: find a guest by its address; enter then scans the guests.");
     doc.heading("Signs");

@@ -26,7 +26,7 @@ pub struct PlanDialog {
     scroll: Scroll,
     /// Keeps the newest line of a running plan in view, until the user scrolls.
     following: bool,
-    /// The last frame showed the plan ready to run. A key that comes earlier was typed blind, and is no answer.
+    /// The last frame showed the plan as ready to run. A key that was pressed before that does not confirm it.
     has_shown_plan: bool,
 }
 
@@ -72,7 +72,7 @@ impl PlanDialog {
 
     fn take_offer(&mut self, offer: Offer, cx: &mut Context) {
         let label = cx.world.label(&offer.request.target);
-        // Another way to the same end is a fix for the same finding.
+        // An alternative to a fix counts as a fix for the same finding.
         let undone = cx.world.jobs.get(self.job).and_then(|job| self.item(job)).filter(|item| !item.is_done());
         let item = Item::new(label, offer.request).fixing(undone.and_then(|item| item.follow_up.finding.clone()));
         let dialog = Self::open(offer.label, vec![item], self.form.take(), cx);

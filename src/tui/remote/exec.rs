@@ -54,7 +54,9 @@ impl ExecDialog {
 
     fn write(&self, doc: &mut Doc) {
         let Some((typed, ending)) = &self.last else {
-            return doc.muted("It runs at once, with the agent's rights, which are usually root's. No shell reads it.");
+            return doc.muted(
+                "It runs at once, with the agent's rights, which are usually root's. It does not go through a shell.",
+            );
         };
         doc.muted(&format!("$ {typed}"));
         let executed = match ending {

@@ -60,7 +60,7 @@ impl View for Launch {
                     self.is_over = true;
                     match opened {
                         Ok(()) => cx.say(Tone::Good, format!("Sent {page} to the browser.")),
-                        Err(_) => cx.copy(&format!("{page}, which no browser took,"), page.clone()),
+                        Err(_) => cx.copy(&format!("{page}, which no browser could open,"), page.clone()),
                     }
                 }
                 _ => {}

@@ -18,7 +18,7 @@ use crate::tui::view::Input;
 use crate::tui::widgets::{fit, put, row};
 
 const SCROLLBACK: usize = 5000;
-/// What a guest takes a serial terminal's height to be, until it is told.
+/// The height that a guest assumes for a serial terminal, until it is told otherwise.
 const SERIAL_ROWS: u16 = 24;
 
 pub struct Session {
@@ -72,7 +72,7 @@ impl Session {
         self.send(answers);
     }
 
-    /// What a far end that reads nothing has no room for is lost, as on a wire.
+    /// If the remote end is not reading and the buffer is full, the input is dropped.
     fn send(&self, text: String) {
         if !text.is_empty() {
             let _ = self.input.try_send(LineInput::Bytes(text.into()));
@@ -111,7 +111,7 @@ impl Session {
         let hint = |command, does| keymap.label(command).map(|key| format!("{key} {does}   ")).unwrap_or_default();
         let leave = format!("{} leaves", keymap.label(Command::Leave).unwrap_or_default());
         match self.emulator.screen().scrollback() {
-            0 if self.is_serial && !self.has_typed => format!("enter wakes the line   {leave}"),
+            0 if self.is_serial && !self.has_typed => format!("press enter for a prompt   {leave}"),
             0 => hint(Command::ScrollBack, "scrolls") + &leave,
             back => format!("{back} lines back   {}{leave}", hint(Command::ScrollForward, "forward")),
         }
@@ -119,7 +119,7 @@ impl Session {
 
     /// The last row is the bar, with `title` on its left and `status` on its right.
     pub fn draw(&mut self, area: Rect, buffer: &mut Buffer, (title, style): (&str, Style), status: &str) {
-        // A serial guest would draw on a 24th row that it does not have, so the bar lends it that one.
+        // A guest on a serial console assumes 24 rows, so the status bar gives up its row when the guest needs it.
         let shares_bar = self.is_serial && area.height == SERIAL_ROWS;
         let size = (area.width.max(1), area.height.saturating_sub(u16::from(!shares_bar)).max(1));
         if self.size != Some(size) {

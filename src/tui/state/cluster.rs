@@ -17,7 +17,7 @@ const SAMPLES: usize = 24;
 pub type ActionMenu = Box<dyn Fn(Subject<'_>) -> Vec<Action>>;
 pub type Ways = Box<dyn Fn(Subject<'_>) -> Vec<Opening>>;
 
-/// One source as last seen. It polls, fails and ages alone.
+/// The last known state of one source. Each is polled separately, so an outage of one does not affect the others.
 pub struct Cluster {
     pub id: SourceId,
     pub read_only: bool,

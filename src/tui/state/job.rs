@@ -39,7 +39,7 @@ pub enum Stage {
 pub struct Item {
     pub label: String,
     pub request: Request,
-    /// The unfinished plan that it takes up, in place of planning `request` anew.
+    /// The unfinished plan that it resumes or undoes, instead of planning `request` afresh.
     pub recovers: Option<(Box<Entry>, Recovery)>,
     pub stage: Stage,
     pub preview: Option<Preview>,

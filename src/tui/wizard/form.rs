@@ -43,7 +43,7 @@ pub enum Mode {
     Plain,
     Reopened,
     AboutToClear,
-    /// The keys outran the cluster's first answer, on which the review depends.
+    /// The user reached the review before the cluster's first answer, on which the review depends.
     AwaitingReview,
 }
 

@@ -83,7 +83,8 @@ impl Wizard {
         self.draft.choices(key).find(|choice| choice.value.raw() == value)
     }
 
-    /// Why a well-formed value may not do. It stops nothing: the plan's checks decide, on fresh facts.
+    /// Why a well-formed value may be unsuitable. This blocks nothing, because the plan's checks decide with fresh
+    /// data.
     fn warning(&self, key: Key, world: &World) -> Option<String> {
         let typed = self.draft.text(key).trim();
         let guests = &world.cluster(&self.source)?.inventory.as_ref()?.guests;

@@ -14,7 +14,7 @@ fn as_root(lab: &Lab, arguments: &str) -> Pvedeck {
 fn a_serial_console_takes_every_key_until_it_is_left() {
     let lab = Lab::new();
     let mut console = open_on(lab.pvedeck(""), VM_WITH_AGENT);
-    console.wait_for("T console").keys("T").wait_for("interface serial0").wait_for("enter wakes the line");
+    console.wait_for("T console").keys("T").wait_for("interface serial0").wait_for("press enter for a prompt");
     console.keys("\r").wait_for("root@web-01:~#").keys("q\x03").wait_for("# q^C");
     console
         .keys("\x1b[200~echo one\necho two\x1b[201~")

@@ -35,7 +35,7 @@ pub fn own_gateway(config: &GuestConfig, is_vm: bool, ip: Ip) -> Option<IpAddr> 
 /// One property of one setting, and its new value or none.
 type Edit = (String, &'static str, Option<String>);
 
-/// An address of the source's that is in use gives way to the next free one.
+/// If an address of the original is in use, the clone gets the next free one.
 fn edits(source: &GuestConfig, is_vm: bool, wanted: Wanted, taken: &Addresses, plan: &mut Plan) -> Vec<Edit> {
     let family = family(is_vm);
     let (first, mut edits) = (format!("{family}0"), Vec::<Edit>::new());
@@ -108,7 +108,7 @@ pub fn assign(
     if wanted.ip.is_some() && source.get("net0").is_none() {
         plan.fail("it has no net0 to give an address to");
     } else if wanted.ip.is_some() && place.is_vm() && !has_cloud_init {
-        plan.fail("it has no cloud-init drive, through which alone a VM can be given an address");
+        plan.fail("it has no cloud-init drive, which a VM needs in order to be given an address");
     }
     if let Some(ip) = wanted.ip
         && let Some(address) = ip.fixed()
