@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::config::{Environment, Flags, Settings, select_profiles};
-use crate::model::{self, Filter, GuestId, Request, RowKind, Subject, Takes, Target, Text, escaped};
-use crate::service::{self, Ending, Nobody, RunOptions, Source};
+use crate::model::{self, Filter, GuestId, Preview, Request, RowKind, Subject, Takes, Target, Text, escaped};
+use crate::service::{self, Batch, BatchEvent, Ending, Nobody, PlannedBatch, Source};
 
 /// What failed, in the server's words where it gave any, and the next step where one is known.
 #[derive(Clone, Debug)]
@@ -73,7 +73,7 @@ impl Cluster {
 
     /// Checks an action and lays out its steps, changing nothing. The action and its options are named as on the
     /// command line, such as `"snapshot create"`; a flag's value is `"true"`. One that stands for several plans, such
-    /// as a series of clones, is refused.
+    /// as a series of clones, gives them all as one `Plan`.
     pub async fn plan(&self, action: &str, guest: &Guest, options: &[(&str, &str)]) -> Result<Plan, Error> {
         let id = action.trim().replace(' ', "-");
         let operation = service::operation(&id).filter(|it| matches!(it.takes, Takes::Guests | Takes::OneGuest));
@@ -89,42 +89,49 @@ impl Cluster {
             field.check(value).map_err(|why| usage(format!("{name}: {why}")))?;
             request = request.with(field, value);
         }
-        let [request] = &self.0.expand(&request).await.map_err(Error)?[..] else {
-            return Err(usage(format!("this {action} is not a single plan; use the pvedeck command")));
+        let confirms = |event| {
+            if let BatchEvent::Confirm(confirmation, reply) = event {
+                // Calling `run` confirms what was shown, and nothing worse.
+                let not_shown = || model::Error::refused("it is more dangerous than the plan that was shown");
+                drop(reply.send(confirmation.is_first.then_some(()).ok_or_else(not_shown)));
+            }
         };
-        Ok(Plan { plan: self.0.plan(request).await.map_err(Error)?, source: self.0.clone() })
+        let batch = Batch::of(format!("{}: {}", operation.title, guest.id.key.short()), vec![request]);
+        batch.plan(vec![self.0.clone()], Arc::new(confirms)).await.map(Plan).map_err(Error)
     }
 }
 
 /// An action's checks and steps. Displaying it shows them as `--dry-run` does.
-pub struct Plan {
-    source: Source,
-    plan: service::Plan,
-}
+pub struct Plan(PlannedBatch<Source>);
 
 impl Plan {
-    /// Whether a check has failed, so that running it would change nothing.
+    /// Whether a check has failed, so that running it would change nothing. Of a series, each part must be refused.
     pub fn is_refused(&self) -> bool {
-        self.plan.is_refused()
+        self.0.previews().iter().all(Preview::is_refused)
     }
 
-    /// Runs the steps, following each task to its end, and returns what was verified or left behind.
+    /// Runs the steps, following each task to its end, and returns what was verified or left behind. A part of a series
+    /// that fails does not stop the others, and the error names each that did not succeed.
     pub async fn run(self) -> Result<Vec<String>, Error> {
-        let options = RunOptions { report: Arc::new(drop), cancel: Default::default(), timeout: None };
-        let outcome = self.source.run(self.plan, options).await;
-        match outcome.ending {
-            Ending::Done => Ok(outcome.notes),
-            ending => {
-                let hints = ending.error().and_then(|why| why.hint.clone()).into_iter().chain(outcome.notes);
-                Err(Error(model::Error::failed(ending.to_string()).further_hints(hints)))
-            }
+        let previews = self.0.previews();
+        let mut failures = Vec::new();
+        let mut notes = Vec::new();
+        for (preview, outcome) in previews.iter().zip(self.0.run(Default::default(), None).await) {
+            let part = preview.request.part.as_ref().map(|part| format!("{}: ", part.label)).unwrap_or_default();
+            failures.extend((outcome.ending != Ending::Done).then(|| format!("{part}{}", outcome.ending)));
+            notes.extend(outcome.ending.error().and_then(|why| why.hint.clone()).into_iter().chain(outcome.notes));
+        }
+        if failures.is_empty() {
+            Ok(notes)
+        } else {
+            Err(Error(model::Error::failed(failures.join("; ")).further_hints(notes)))
         }
     }
 }
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&crate::cli::preview_text(&self.plan.preview()))
+        f.write_str(&self.0.previews().iter().map(crate::cli::preview_text).collect::<Vec<_>>().join("\n\n"))
     }
 }
 

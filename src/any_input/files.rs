@@ -86,7 +86,7 @@ fn failure(bytes: &[u8]) {
 fn journal(bytes: &[u8]) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("a.jsonl"), bytes).unwrap();
-    let journal = Journal::new(Some(folder.path().into()), SourceId::new("lab"), vec!["a".into()], |_| false);
+    let journal = Journal::new(Some(folder.path().into()), SourceId::new("lab"), vec!["a".into()]);
     for entry in journal.entries() {
         entry.state.made.iter().for_each(assert_drawable);
         assert_eq!(entry.resume_request().is_some(), entry.can_resume());

@@ -1,10 +1,9 @@
-//! Plan, show, confirm, run and report: the way of every command that changes something.
+//! Every command that changes something hands a batch to the runner, and prints what that reports.
 
-use std::cell::Cell;
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use futures_util::{StreamExt, stream};
-use serde_json::{Value, json};
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::args::{Format, Global, Order};
@@ -12,279 +11,163 @@ use super::exit::Exit;
 use super::interrupt::Cancelling;
 use super::meter::Meter;
 use super::output::{self, remark, say};
-use super::{ask, plan_text, progress, resolve};
-use crate::model::{Danger, Error, ErrorKind, Guest, Preview, Request, Result, Target, counted};
-use crate::service::{Ending, Explained, Outcome, Plan, RunOptions, Source};
-
-/// How many plans are made, or run, side by side.
-const AT_ONCE: usize = 4;
-
-const NOBODY_TO_ASK: &str = "there is no terminal to ask on; give --yes to run without asking";
-
-pub struct Job<'a> {
-    pub source: &'a Source,
-    pub guest: Option<Guest>,
-    pub request: Request,
-}
-
-/// A job that has been planned, and perhaps run.
-pub struct Handled<'a> {
-    job: Job<'a>,
-    preview: Preview,
-    /// `None` after a dry run.
-    outcome: Option<Outcome>,
-    /// Why it failed, if that is known.
-    explained: Option<Explained>,
-    /// The user pressed Ctrl-C while it ran.
-    pub interrupted: bool,
-}
+use super::plan_result::{PlanResult, exit_of};
+use super::progress::Printer;
+use super::resolve::{self, GuestIndex};
+use super::{ask, confirm, plan_text};
+use crate::model::{Error, Inventory, Request, Result, Target, counted};
+use crate::service::{Batch, BatchEvent, Confirmation, PlanEvent, Recognition, Source};
 
 pub async fn run(order: &Order, global: &Global, sources: &[Source]) -> Result<Exit> {
-    let mut jobs = jobs(order, sources).await?;
-    match order.operation.document().and_then(|field| Some((field, jobs.pop()?))) {
-        Some((field, job)) => super::edit::run(field, job, global).await,
-        None => finish(jobs, global).await,
-    }
-}
-
-/// Carries the jobs out, and gives their result.
-pub async fn finish(jobs: Vec<Job<'_>>, global: &Global) -> Result<Exit> {
-    carried_out(carry_out(jobs, global).await?, global)
-}
-
-/// The same for a plan that is already made.
-pub async fn finish_planned(job: Job<'_>, plan: Plan, global: &Global) -> Result<Exit> {
-    carried_out(show_and_run(vec![job], vec![plan], global).await?, global)
-}
-
-fn carried_out(handled: Vec<Handled<'_>>, global: &Global) -> Result<Exit> {
-    if global.output == Format::Json {
-        output::json(&handled.iter().map(Handled::json).collect::<Vec<_>>());
-    }
-    Ok(exit_of(&handled))
-}
-
-async fn jobs<'a>(order: &Order, sources: &'a [Source]) -> Result<Vec<Job<'a>>> {
-    let request = |target| {
-        order
-            .values
-            .iter()
-            .fold(Request::new(order.operation, target), |request, (field, value)| request.with(field, value))
-    };
+    let operation = order.operation;
     let inventories = resolve::all_inventories(sources).await?;
-    let mut jobs: Vec<Job<'a>> = Vec::new();
+    let index = GuestIndex::new(&inventories);
+    let mut named = HashSet::new();
+    let mut requests = Vec::new();
     for typed in &order.targets {
-        let (source, target, guest) = resolve::target(sources, &inventories, order.operation.takes, typed).await?;
-        let job = Job { source, guest: guest.cloned(), request: request(target) };
-        if jobs.iter().all(|earlier| earlier.request != job.request) {
-            jobs.push(job);
+        let (source, target, guest) = resolve::target(sources, &index, operation.takes, typed).await?;
+        if !named.insert(target.clone()) {
+            continue;
         }
+        let request = Request::new(operation, target);
+        let request = order.values.iter().fold(request, |request, (field, value)| request.with(field, value));
+        if let Some(field) = operation.document() {
+            return super::edit::run(field, request, source, guest, global).await;
+        }
+        requests.push(request);
     }
-    Ok(jobs)
-}
-
-/// Shows every plan before any runs, and asks once.
-pub async fn carry_out<'a>(jobs: Vec<Job<'a>>, global: &Global) -> Result<Vec<Handled<'a>>> {
-    let meter = Meter::new("Checking");
-    let jobs = meter.during(expanded(jobs)).await?;
-    let plans = stream::iter(&jobs).map(|job| plan(job, jobs.len())).buffered(AT_ONCE).enumerate();
-    let plans = plans.map(|(index, plan)| {
-        meter.count(0, index + 1, jobs.len());
-        plan
-    });
-    let plans = meter.during(plans.collect::<Vec<_>>()).await;
-    show_and_run(jobs, plans.into_iter().collect::<Result<_>>()?, global).await
-}
-
-async fn show_and_run<'a>(jobs: Vec<Job<'a>>, plans: Vec<Plan>, global: &Global) -> Result<Vec<Handled<'a>>> {
-    // A guest that takes the next free VMID, or a template's trial clone, could take one that another spec asks for.
-    let specs = || jobs.iter().filter_map(|job| job.request.spec.as_ref());
-    let may_clash =
-        specs().any(|spec| spec.vmid.is_some()) && specs().any(|spec| spec.vmid.is_none() || spec.is_template());
-    let at_once = if may_clash { 1 } else { AT_ONCE };
-    let mut handled: Vec<_> = jobs
-        .into_iter()
-        .zip(&plans)
-        .map(|(job, plan)| Handled { job, preview: plan.preview(), outcome: None, explained: None, interrupted: false })
-        .collect();
-    let previews: Vec<&Preview> = handled.iter().map(|each| &each.preview).collect();
-    let are_of_a_node = handled.iter().all(|each| each.job.guest.is_none() && each.job.request.part.is_some());
-    let previews = match are_of_a_node && previews.len() > 1 {
-        true => plan_text::overview(&previews),
-        false => previews.into_iter().map(plan_text::preview).collect::<Vec<_>>().join("\n\n"),
+    let subject = match &requests[..] {
+        [only] => only.target.argument().unwrap_or_default(),
+        many => counted(many.len(), operation.takes.noun()),
     };
-    // The plan is the result of a dry run, and only progress otherwise.
-    match (global.dry_run, global.output) {
-        (true, Format::Table) => drop(say(previews)),
-        (true, _) => {}
-        (false, _) => remark(previews),
-    }
-    if global.dry_run {
-        return Ok(handled);
-    }
+    finish(Batch::of(format!("{}: {subject}", operation.title), requests), sources, &inventories, global).await
+}
 
-    let consent = confirm(&handled, global);
-    let (cancel, total, ended) = (CancellationToken::new(), handled.len(), Cell::new(0));
-    let meter = Arc::new(Meter::new("Running"));
-    meter.count(0, 0, total);
-    let _cancelling = Cancelling::begin(&cancel);
-    let runs = handled.iter_mut().zip(plans).map(async |(each, plan)| {
-        let outcome = match &consent {
-            Err(why) if each.needs_consent() => Outcome::refused(why.clone()),
-            _ => {
-                let options = RunOptions {
-                    report: progress::reporter(&each.preview, total == 1, &meter),
-                    cancel: cancel.clone(),
-                    timeout: global.timeout,
-                };
-                each.job.source.run(plan, options).await
+/// Carries the batch out, and gives the command's result.
+pub async fn finish(batch: Batch, sources: &[Source], inventories: &[Inventory], global: &Global) -> Result<Exit> {
+    let results = carry_out(batch, sources, inventories, global).await?;
+    if global.output == Format::Json {
+        output::json(&results.iter().map(PlanResult::json).collect::<Vec<_>>());
+    }
+    Ok(exit_of(&results))
+}
+
+/// `inventories` have the names with which guests are confirmed.
+pub async fn carry_out(
+    batch: Batch,
+    sources: &[Source],
+    inventories: &[Inventory],
+    global: &Global,
+) -> Result<Vec<PlanResult>> {
+    let meter = Arc::new(Meter::new("Checking"));
+    let cancel = CancellationToken::new();
+    let terminal = Arc::new(Mutex::new(Terminal {
+        global: global.clone(),
+        inventories: inventories.into(),
+        meter: meter.clone(),
+        cancel: cancel.clone(),
+        cancelling: None,
+        results: Vec::new(),
+        printers: Vec::new(),
+        stage: 0..0,
+        ended: 0,
+    }));
+    let listener = terminal.clone();
+    let planned = meter.during(batch.plan(sources.into(), Arc::new(move |event| listener.lock().hear(event)))).await?;
+    if !global.dry_run {
+        meter.during(planned.run(cancel, global.timeout)).await;
+    }
+    Ok(std::mem::take(&mut terminal.lock().results))
+}
+
+/// The command line's side of a batch.
+struct Terminal {
+    global: Global,
+    inventories: Vec<Inventory>,
+    meter: Arc<Meter>,
+    cancel: CancellationToken,
+    /// Ctrl-C cancels once a plan has begun. At a question, it ends the program.
+    cancelling: Option<Cancelling>,
+    results: Vec<PlanResult>,
+    printers: Vec<Printer>,
+    /// The numbers of the plans that were listed last.
+    stage: std::ops::Range<usize>,
+    /// How many of those have ended.
+    ended: usize,
+}
+
+impl Terminal {
+    fn hear(&mut self, event: BatchEvent) {
+        match event {
+            BatchEvent::Listed(requests) => {
+                self.stage = self.results.len()..self.results.len() + requests.len();
+                self.ended = 0;
+                self.meter.set("Checking".into(), None);
             }
-        };
-        each.tell(&outcome, global);
-        let guest = each.job.guest.as_ref().map(|guest| guest.id.key);
-        each.explained = each.job.source.explain_outcome(&outcome, guest).await;
-        each.explained.iter().for_each(|explained| remark(super::explain::text(explained, "  ")));
-        (each.outcome, each.interrupted) = (Some(outcome), cancel.is_cancelled());
-        ended.set(ended.get() + 1);
-        meter.count(0, ended.get(), total);
-    });
-    meter.during(stream::iter(runs).for_each_concurrent(at_once, |run| run)).await;
-    Ok(handled)
-}
-
-async fn expanded(jobs: Vec<Job<'_>>) -> Result<Vec<Job<'_>>> {
-    let mut all = Vec::new();
-    for job in jobs {
-        let requests = job.source.expand(&job.request).await?;
-        all.extend(requests.into_iter().map(|request| Job { source: job.source, guest: job.guest.clone(), request }));
-    }
-    Ok(all)
-}
-
-/// Among many guests, one that cannot be planned is refused by itself.
-async fn plan(job: &Job<'_>, among: usize) -> Result<Plan> {
-    match job.source.plan(&job.request).await {
-        Err(why) if why.kind != ErrorKind::Usage && (among > 1 || Exit::from(&why) != Exit::CannotConnect) => {
-            let subject = job.guest.as_ref().map(Guest::label).or(job.request.target.argument()).unwrap_or_default();
-            let mut plan = Plan::new(&job.request, format!("{} {subject}", job.request.operation));
-            plan.fail(output::with_hint(why.to_string(), why.hint.as_deref()));
-            Ok(plan)
-        }
-        planned => planned,
-    }
-}
-
-fn confirm(handled: &[Handled<'_>], global: &Global) -> Result<()> {
-    let asked: Vec<_> = handled.iter().filter(|each| each.needs_consent()).collect();
-    if global.yes || asked.is_empty() {
-        return Ok(());
-    } else if !ask::can_ask() {
-        return Err(Error::refused(NOBODY_TO_ASK));
-    }
-    let destroyed: Vec<&Job> = asked
-        .iter()
-        .filter(|each| each.preview.danger() == Danger::Destroys)
-        .map(|each| &each.job)
-        .filter(|job| job.guest.is_some() || job.request.target.short_name().is_some())
-        .collect();
-    let typed_out = |job: &&Job| {
-        let Some(guest) = &job.guest else {
-            let name = job.request.target.short_name().unwrap_or_default();
-            return ask::line(&format!("This destroys data. Type {name} to go on:")) == Some(name);
-        };
-        let answer = ask::line(&format!("This destroys data of {}. Type its name or ID to go on:", guest.label()));
-        answer.is_some_and(|answer| {
-            answer == guest.id.key.short() || guest.name.as_ref().is_some_and(|name| *name == answer.as_str())
-        })
-    };
-    let question =
-        if asked.len() == 1 { "Run this plan?".into() } else { format!("Run {}?", counted(asked.len(), "plan")) };
-    let agreed = destroyed.iter().all(typed_out) && (destroyed.len() == asked.len() || ask::confirm(&question));
-    if agreed { Ok(()) } else { Err(Error::refused("not confirmed")) }
-}
-
-/// Refused counts as such only if nothing at all was changed.
-pub fn exit_of(handled: &[Handled<'_>]) -> Exit {
-    let faults: Vec<Exit> = handled.iter().map(Handled::exit).filter(|exit| *exit != Exit::Done).collect();
-    let changed = handled
-        .iter()
-        .any(|each| each.outcome.is_some() && each.exit() == Exit::Done && !each.preview.steps.is_empty());
-    match faults.first() {
-        None => Exit::Done,
-        Some(_) if changed || faults.contains(&Exit::Failed) => Exit::Failed,
-        Some(first) => *first,
-    }
-}
-
-impl Handled<'_> {
-    fn needs_consent(&self) -> bool {
-        !self.preview.steps.is_empty() && !self.job.source.is_read_only()
-    }
-
-    pub fn may_have_changed(&self) -> bool {
-        self.outcome.as_ref().is_some_and(|outcome| !matches!(outcome.ending, Ending::Refused(_)))
-    }
-
-    /// Its checks passed, and there was nobody to confirm it.
-    pub fn lacked_consent(&self) -> bool {
-        self.outcome.as_ref().is_some_and(|outcome| outcome.ending == Ending::Refused(Error::refused(NOBODY_TO_ASK)))
-    }
-
-    fn tell(&self, outcome: &Outcome, global: &Global) {
-        let title = &self.preview.title;
-        let text = || plan_text::outcome(title, outcome);
-        match &outcome.ending {
-            // The reasons stand just above, in the plan.
-            Ending::Refused(_) if self.preview.is_refused() => {
-                remark(format_args!("{title}: refused; nothing was changed"))
-            }
-            Ending::Done if global.output != Format::Table => {}
-            Ending::Done if global.wants_markdown() => remark(text()),
-            Ending::Done if self.preview.steps.is_empty() => drop(say(format_args!("{title}: nothing to do"))),
-            Ending::Done => drop(say(text())),
-            _ => remark(text()),
-        }
-    }
-
-    fn exit(&self) -> Exit {
-        match self.outcome.as_ref().map(|outcome| &outcome.ending) {
-            None if self.preview.is_refused() => Exit::Refused,
-            None | Some(Ending::Done) => Exit::Done,
-            Some(Ending::Refused(why)) if Exit::from(why) == Exit::CannotConnect => Exit::CannotConnect,
-            Some(Ending::Refused(_)) => Exit::Refused,
-            Some(_) => Exit::Failed,
-        }
-    }
-
-    pub fn json(&self) -> Value {
-        let (preview, outcome) = (&self.preview, self.outcome.as_ref());
-        let (id, vmid) = match &self.job.request.target {
-            Target::Guest(guest) => (guest.to_string(), guest.vmid()),
-            Target::Task(task) => (task.key.to_string(), None),
-            place @ (Target::Node(_) | Target::Storage(_) | Target::Volume(_)) => {
-                (format!("{}/{}", place.source(), place.argument().unwrap_or_default()), None)
-            }
-            Target::Source(source) => {
-                match outcome.and_then(|outcome| outcome.guests.first()).or(preview.guest.as_ref()) {
-                    Some(guest) => (guest.to_string(), guest.vmid()),
-                    None => (source.to_string(), None),
+            BatchEvent::Confirm(confirmation, reply) => _ = reply.send(self.confirm(&confirmation)),
+            BatchEvent::Plan(_, PlanEvent::Planned(preview)) => {
+                self.printers.push(Printer::new(&preview, self.stage.len() == 1, &self.meter));
+                self.results.push(PlanResult::new(preview));
+                self.meter.count(0, self.results.len() - self.stage.start, self.stage.len());
+                if self.results.len() == self.stage.end {
+                    self.show_stage();
                 }
             }
+            BatchEvent::Plan(_, PlanEvent::Began) => {
+                self.cancelling.get_or_insert_with(|| Cancelling::begin(&self.cancel));
+            }
+            BatchEvent::Plan(index, PlanEvent::Progress(progress)) => self.printers[index].show(progress),
+            BatchEvent::Plan(index, PlanEvent::Ended(outcome)) => {
+                self.results[index].end(outcome, self.cancel.is_cancelled(), &self.global);
+                self.ended += 1;
+                self.meter.count(0, self.ended, self.stage.len());
+            }
+            BatchEvent::Plan(index, PlanEvent::Explained(explained)) => {
+                if matches!(explained.verdict, Recognition::Known(_)) {
+                    remark(super::explain::text(&explained, "  "));
+                    self.results[index].explained = Some(explained);
+                }
+            }
+        }
+    }
+
+    fn show_stage(&self) {
+        let previews: Vec<_> = self.results[self.stage.clone()].iter().map(|result| &result.preview).collect();
+        let is_drain = previews.len() > 1 && previews.iter().all(|preview| preview.request.drain_role().is_some());
+        let text = if is_drain {
+            plan_text::overview(&previews)
+        } else {
+            previews.into_iter().map(plan_text::preview).collect::<Vec<_>>().join("\n\n")
         };
-        let error = match outcome.map(|outcome| &outcome.ending) {
-            Some(Ending::StillRunning(what)) => Some(what.clone()),
-            Some(ending) => ending.error().map(Error::to_string),
-            None => preview.is_refused().then(|| preview.failures().collect::<Vec<_>>().join("; ")),
-        };
-        let unrun = if preview.is_refused() { "refused" } else { "planned" };
-        json!({
-            "id": id, "source": self.job.source.id(), "vmid": vmid, "operation": preview.request.operation,
-            "part": self.job.request.part.as_ref().map(|part| &part.label),
-            "made": outcome.iter().flat_map(|outcome| &outcome.guests).map(|guest| guest.vmid()).collect::<Vec<_>>(),
-            "title": preview.title, "summary": preview.summary, "checks": preview.checks, "steps": preview.steps,
-            "explanation": self.explained.as_ref().map(super::explain::json),
-            "by_hand": preview.by_hand, "outcome": outcome.map_or(unrun, |outcome| outcome.ending.word()), "error": error,
-            "notes": outcome.map_or(&[][..], |outcome| &outcome.notes), "task": outcome.and_then(|outcome| Some(&outcome.task.as_ref()?.key)),
-        })
+        // The plans are the result of a dry run, and only progress otherwise.
+        match (self.global.dry_run, self.global.output) {
+            (true, Format::Table) => drop(say(text)),
+            (true, _) => {}
+            (false, _) if self.stage.start > 0 => remark(format_args!("\n{text}")),
+            (false, _) => remark(text),
+        }
+        self.meter.set("Running".into(), None);
+        self.meter.count(0, 0, self.stage.len());
+    }
+
+    fn confirm(&mut self, confirmation: &Confirmation) -> Result<()> {
+        if self.global.yes && confirmation.is_first {
+            return Ok(());
+        } else if ask::can_ask() {
+            self.cancelling = None;
+            let guest = |target: &Target| {
+                let Target::Guest(id) = target else { return None };
+                self.inventories.iter().find(|inventory| inventory.source == id.source)?.guest(id.key)
+            };
+            return confirm::at_terminal(confirmation, guest);
+        }
+        for result in &mut self.results[self.stage.clone()] {
+            result.lacked_consent = !result.preview.steps.is_empty();
+        }
+        Err(Error::refused(if confirmation.is_first {
+            "there is no terminal to ask on; give --yes to run without asking"
+        } else {
+            "it is more dangerous than what was confirmed, and there is no terminal to ask on"
+        }))
     }
 }

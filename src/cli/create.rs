@@ -2,23 +2,24 @@
 
 use std::path::Path;
 
-use super::act::{self, Job};
+use super::act;
 use super::args::Global;
 use super::exit::Exit;
 use super::resolve;
 use crate::config::read_specs;
-use crate::model::{Error, Request, Result, Spec};
-use crate::service::Source;
+use crate::model::{Error, Request, Result, Spec, counted};
+use crate::service::{Batch, Source};
 
 pub async fn run(file: &Path, global: &Global, sources: &[Source]) -> Result<Exit> {
     let mut specs = read_specs(file)?;
     let [source] = sources else { return Err(Error::usage("create works on one cluster; give one --profile")) };
     refuse_twins(&specs)?;
-    resolve::all_inventories(sources).await?;
+    let inventories = resolve::all_inventories(sources).await?;
     // The next free VMID may be one that a later spec asks for.
     specs.sort_by_key(|spec| spec.vmid.is_none());
-    let jobs = specs.into_iter().map(|spec| Job { source, guest: None, request: Request::create(source.id(), spec) });
-    act::finish(jobs.collect(), global).await
+    let title = format!("Create {}", counted(specs.len(), "guest"));
+    let requests = specs.into_iter().map(|spec| Request::create(source.id(), spec)).collect();
+    act::finish(Batch::of(title, requests), sources, &inventories, global).await
 }
 
 fn refuse_twins(specs: &[Spec]) -> Result<()> {

@@ -1,33 +1,40 @@
 //! An operation whose value is written in the user's editor.
 
-use super::act::{self, Job};
+use super::act;
 use super::args::Global;
 use super::ask;
 use super::exit::Exit;
 use super::output::{complain, remark};
 use crate::config::{Scratch, chosen_editor};
-use crate::model::{Error, Field, Result, Subject};
+use crate::model::{Error, Field, Guest, Request, Result, Subject};
+use crate::service::{Batch, Source};
 
-pub async fn run(field: &Field, job: Job<'_>, global: &Global) -> Result<Exit> {
+pub async fn run(
+    field: &Field,
+    request: Request,
+    source: &Source,
+    guest: Option<&Guest>,
+    global: &Global,
+) -> Result<Exit> {
     // Better said now than after the editing.
-    let actions = job.guest.iter().flat_map(|guest| job.source.actions(Subject::Guest(guest)));
+    let actions = guest.iter().flat_map(|guest| source.actions(Subject::Guest(guest)));
     let obstacle =
-        actions.filter(|action| action.operation.id == job.request.operation).find_map(|action| action.unavailable);
+        actions.filter(|action| action.operation.id == request.operation).find_map(|action| action.unavailable);
     if let Some(why) = obstacle.filter(|_| !global.dry_run) {
         return Err(Error::refused(format!("it cannot be edited now: {why}")));
     } else if !ask::can_ask() && chosen_editor().is_none() {
         return Err(Error::usage("there is no terminal for an editor, and neither VISUAL nor EDITOR names one"));
     }
-    let present = job.source.present(&job.request).await?;
+    let present = source.present(&request).await?;
     let scratch = Scratch::holding(present.value(field))?;
     let editor = scratch.editor()?;
     let attempt = async || {
         editor
             .outcome(tokio::process::Command::from(editor.command()).status().await)
             .map_err(|why| Error::refused(why.message))?;
-        let mut request = job.request.clone().with(field, scratch.read()?);
+        let mut request = request.clone().with(field, scratch.read()?);
         request.seen = present.seen.clone();
-        act::finish(vec![Job { source: job.source, guest: job.guest.clone(), request }], global).await
+        act::finish(Batch::single(request), std::slice::from_ref(source), &[], global).await
     };
     loop {
         let exit = attempt().await.inspect_err(complain).unwrap_or_else(|why| Exit::from(&why));

@@ -15,9 +15,9 @@ impl From<&Error> for Exit {
         use ErrorKind::*;
         match error.kind {
             Usage => Self::Usage,
-            Unreachable | Untrusted | Login | Declined | NoAnswer | BadAnswer => Self::CannotConnect,
             Refused => Self::Refused,
-            NodeUnreachable | Denied | Server { .. } | Failed => Self::Failed,
+            _ if error.is_failed_connection() => Self::CannotConnect,
+            _ => Self::Failed,
         }
     }
 }

@@ -3,20 +3,20 @@
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::act::{self, Job};
+use super::act;
 use super::args::{Format, Global};
 use super::exit::Exit;
 use super::output::{self, say};
 use super::resolve;
 use super::rows::local_time;
 use super::table::{Column, table};
-use crate::model::{Error, Guest, GuestId, Notice, Result, Target, escaped, listed};
-use crate::service::{Entry, Recovery, Source};
+use crate::model::{Error, GuestId, Notice, Result, Target, counted, escaped, listed};
+use crate::service::{Batch, Entry, Recovery, Source};
 
 #[derive(Args)]
 #[group(multiple = false)]
 pub struct HistoryArguments {
-    /// Go on with an unfinished plan
+    /// Go on with an unfinished plan or batch
     #[arg(long, value_name = "ID")]
     resume: Option<String>,
     /// Take back what an unfinished plan made
@@ -36,7 +36,7 @@ fn short_id(entry: &Entry) -> String {
 fn guests(entry: &Entry) -> Vec<&GuestId> {
     let made: Vec<_> = entry.state.made.iter().filter_map(|made| made.new_guest()).collect();
     match &entry.header.request.target {
-        Target::Guest(guest) if made.is_empty() => vec![guest],
+        Target::Guest(guest) if made.is_empty() && !entry.header.is_batch => vec![guest],
         _ => made,
     }
 }
@@ -58,12 +58,10 @@ pub async fn run(arguments: &HistoryArguments, global: &Global, sources: &[Sourc
     } else if arguments.keep.is_some() {
         return if global.dry_run { Ok(Exit::Done) } else { source.keep(&entry).map(|()| Exit::Done) };
     }
-    let inventories = resolve::all_inventories(std::slice::from_ref(source)).await?;
-    let seen = |id: &&GuestId| inventories.iter().find_map(|inventory| inventory.guest(id.key));
-    let guest: Option<Guest> = guests(&entry).first().and_then(seen).cloned();
+    let sources = std::slice::from_ref(source);
+    let inventories = resolve::all_inventories(sources).await?;
     let how = if arguments.undo.is_some() { Recovery::Undo } else { Recovery::Resume };
-    let plan = source.recover(&entry, how).await?;
-    act::finish_planned(Job { source, guest, request: plan.request().clone() }, plan, global).await
+    act::finish(Batch::Recover(entry.into(), how), sources, &inventories, global).await
 }
 
 fn list(entries: Vec<Entry>, global: &Global) {
@@ -90,6 +88,7 @@ fn row(entry: &Entry) -> Value {
         "title": header.title, "vmid": guests(entry).first().and_then(|guest| guest.vmid()),
         "began": header.began, "ended": end.map(|end| end.at), "outcome": entry.outcome(),
         "error": end.and_then(|end| end.error.as_ref()), "step": entry.state.step, "unfinished": entry.is_unfinished(),
+        "batch": header.is_batch,
         "made": entry.state.made.iter().map(ToString::to_string).collect::<Vec<_>>(),
     })
 }
@@ -105,8 +104,13 @@ fn offer(entry: &Entry) {
     let [resume, undo, keep] =
         ["resume", "undo", "keep"].map(|how| entry.header.request.target.source().command("history").option(how, &id));
     let resume = if entry.can_resume() { format!("To go on: {resume}\n") } else { String::new() };
+    let (state, undo) = if entry.header.is_batch {
+        (format!("{} did not run", counted(entry.state.waiting, "plan")), String::new())
+    } else {
+        (format!("it stopped at: {step}"), format!("To take back {}: {undo}\n", listed(&entry.state.made)))
+    };
     output::warn(&Notice {
-        summary: format!("\"{}\" is unfinished; it stopped at: {step}", escaped(&entry.header.title)),
-        hint: Some(format!("{resume}To take back {}: {undo}\nTo leave it: {keep}", listed(&entry.state.made))),
+        summary: format!("\"{}\" is unfinished; {state}", escaped(&entry.header.title)),
+        hint: Some(format!("{resume}{undo}To leave it: {keep}")),
     });
 }

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::pin::pin;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use parking_lot::Mutex;
@@ -79,13 +79,17 @@ impl Meter {
         if !std::io::stderr().is_terminal() {
             return work.await;
         }
-        let (mut work, began, mut pause) = (pin!(work), Instant::now(), DELAY);
+        let mut work = pin!(work);
+        // Counted in ticks, so that the time for which a question was open is left out.
+        let mut elapsed = Duration::ZERO;
+        let mut pause = DELAY;
         loop {
             if let Ok(result) = tokio::time::timeout(pause, &mut work).await {
                 clear();
                 return result;
             }
-            self.draw(began.elapsed());
+            elapsed += pause;
+            self.draw(elapsed);
             pause = TICK;
         }
     }

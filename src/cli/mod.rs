@@ -5,6 +5,7 @@ mod args;
 mod ask;
 #[cfg(test)]
 mod commands_page;
+mod confirm;
 mod create;
 mod doctor;
 mod edit;
@@ -19,6 +20,7 @@ mod login;
 mod meter;
 mod output;
 mod pasting;
+mod plan_result;
 mod plan_text;
 mod progress;
 mod reference;

@@ -3,14 +3,12 @@
 use std::io::IsTerminal;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use super::meter::Meter;
 use super::output::remark;
 use crate::model::{Preview, percent};
 use crate::service::Progress;
 
-struct Printer {
+pub struct Printer {
     steps: Vec<String>,
     /// Put before each line when several plans run side by side.
     prefix: String,
@@ -20,18 +18,17 @@ struct Printer {
     last_said: String,
 }
 
-pub fn reporter(preview: &Preview, alone: bool, meter: &Arc<Meter>) -> Arc<dyn Fn(Progress) + Send + Sync> {
-    let printer = Mutex::new(Printer {
-        steps: preview.steps.iter().map(|step| step.title.clone()).collect(),
-        prefix: if alone { String::new() } else { format!("{}: ", preview.title) },
-        meter: (alone && std::io::stderr().is_terminal()).then(|| meter.clone()),
-        last_said: String::new(),
-    });
-    Arc::new(move |progress| printer.lock().show(progress))
-}
-
 impl Printer {
-    fn show(&mut self, progress: Progress) {
+    pub fn new(preview: &Preview, alone: bool, meter: &Arc<Meter>) -> Self {
+        Self {
+            steps: preview.steps.iter().map(|step| step.title.clone()).collect(),
+            prefix: if alone { String::new() } else { format!("{}: ", preview.title) },
+            meter: (alone && std::io::stderr().is_terminal()).then(|| meter.clone()),
+            last_said: String::new(),
+        }
+    }
+
+    pub fn show(&mut self, progress: Progress) {
         match progress {
             Progress::Step(index) => {
                 self.last_said.clear();

@@ -57,7 +57,7 @@ pub enum RemoteVerb {
 impl Machine {
     async fn find<'s, 'i>(&self, sources: &'s [Source], all: &'i [Inventory]) -> Result<(&'s Source, Subject<'i>)> {
         let (is_node, guests) =
-            (resolve::nodes_called(all, &self.name).is_ok(), resolve::guests_called(all, &self.name));
+            (resolve::nodes_called(all, &self.name).is_ok(), resolve::GuestIndex::new(all).called(&self.name));
         let (index, subject) = if self.node || is_node && guests.is_empty() {
             resolve::subject(sources, all, Of::Node, &self.name).await?
         } else if is_node {

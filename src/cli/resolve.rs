@@ -1,5 +1,7 @@
 //! From what the user typed to the cluster, guest, task, node, storage or volume that it means.
 
+use std::collections::HashMap;
+
 use futures_util::future::{join_all, try_join_all};
 
 use super::exit::Exit;
@@ -55,14 +57,15 @@ pub async fn subject<'a>(
 /// What an operation is to be done to, with its source, and its row if it is a guest.
 pub async fn target<'s, 'i>(
     sources: &'s [Source],
-    inventories: &'i [Inventory],
+    guests: &GuestIndex<'i>,
     takes: Takes,
     typed: &str,
 ) -> Result<(&'s Source, Target, Option<&'i Guest>)> {
+    let inventories = guests.inventories;
     let (index, target) = match takes {
         Takes::Task => return task(sources, typed).await.map(|(source, task)| (source, Target::Task(task), None)),
         Takes::Guests | Takes::OneGuest => {
-            let (index, guest) = guest(sources, inventories, typed).await?;
+            let (index, guest) = guests.find(sources, typed).await?;
             return Ok((&sources[index], Target::Guest(guest.id.clone()), Some(guest)));
         }
         Takes::Node => node(inventories, typed).map(|(index, node)| (index, Target::Node(node.id())))?,
@@ -80,44 +83,80 @@ fn name_of(guest: &Guest) -> &str {
     guest.name.as_ref().map_or("", |name| name.raw())
 }
 
-/// The guests that the text could mean: by id, or else by name, or else by name in any letter case.
-pub fn guests_called<'a>(inventories: &'a [Inventory], typed: &str) -> Vec<(usize, &'a Guest)> {
-    let typed = typed.trim();
-    let readings: [&dyn Fn(&Guest) -> bool; 3] = [
-        &|guest| [guest.id.to_string(), guest.id.key.to_string(), guest.id.key.short()].iter().any(|id| id == typed),
-        &|guest| name_of(guest) == typed,
-        &|guest| name_of(guest).eq_ignore_ascii_case(typed),
-    ];
-    let matching = |reading: &&dyn Fn(&Guest) -> bool| {
-        all_guests(inventories).filter(|(_, guest)| !typed.is_empty() && reading(guest)).collect::<Vec<_>>()
-    };
-    readings.iter().map(matching).find(|found| !found.is_empty()).unwrap_or_default()
+/// The guests by all that they can be called, so that looking up thousands takes one pass over the inventories.
+pub struct GuestIndex<'a> {
+    inventories: &'a [Inventory],
+    /// Each guest comes with the index of its source.
+    guests: HashMap<Alias, Vec<(usize, &'a Guest)>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Alias {
+    Id(String),
+    Name(String),
+    LowercaseName(String),
 }
 
 /// The guest with this id, VMID or name, and the index of its source.
 pub async fn guest<'a>(sources: &[Source], inventories: &'a [Inventory], typed: &str) -> Result<(usize, &'a Guest)> {
-    let typed = typed.trim();
-    match guests_called(inventories, typed).as_slice() {
-        [only] => Ok(*only),
-        several @ [_, ..] => {
-            if let Some(original) = original_among(sources, several).await {
-                return Ok(original);
+    GuestIndex::new(inventories).find(sources, typed).await
+}
+
+impl<'a> GuestIndex<'a> {
+    pub fn new(inventories: &'a [Inventory]) -> Self {
+        let mut guests = HashMap::<_, Vec<_>>::new();
+        for (index, guest) in all_guests(inventories) {
+            let mut ids = vec![guest.id.to_string(), guest.id.key.to_string(), guest.id.key.short()];
+            ids.dedup();
+            let names = [Alias::Name(name_of(guest).into()), Alias::LowercaseName(name_of(guest).to_ascii_lowercase())];
+            for alias in ids.into_iter().map(Alias::Id).chain(names) {
+                guests.entry(alias).or_default().push((index, guest));
             }
-            let lines = several.iter().map(|(_, guest)| format!("{}  {} on {}", guest.id, guest.label(), guest.node));
-            Err(Error::usage(format!(
-                "'{}' could be any of {} guests; name one by its id",
-                escaped(typed),
-                several.len()
-            ))
-            .hint(lines.collect::<Vec<_>>().join("\n")))
         }
-        [] => {
-            let missing = Error::usage(format!("there is no guest '{}' that this login may see", escaped(typed)));
-            let blind =
-                inventories.iter().flat_map(|inventory| &inventory.notices).find_map(|notice| notice.hint.clone());
-            let similar = nearest(typed, all_guests(inventories).map(|(_, guest)| name_of(guest)))
-                .map(|name| format!("Did you mean {}?", escaped(name)));
-            Err(Error { hint: blind.or(similar), ..missing })
+        Self { inventories, guests }
+    }
+
+    /// The guests that the text could mean: by id, or else by name, or else by name in any letter case.
+    pub fn called(&self, typed: &str) -> Vec<(usize, &'a Guest)> {
+        let typed = typed.trim();
+        let aliases =
+            [Alias::Id(typed.into()), Alias::Name(typed.into()), Alias::LowercaseName(typed.to_ascii_lowercase())];
+        aliases
+            .iter()
+            .find_map(|alias| self.guests.get(alias))
+            .filter(|_| !typed.is_empty())
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    pub async fn find(&self, sources: &[Source], typed: &str) -> Result<(usize, &'a Guest)> {
+        let typed = typed.trim();
+        match self.called(typed).as_slice() {
+            [only] => Ok(*only),
+            several @ [_, ..] => {
+                if let Some(original) = original_among(sources, several).await {
+                    return Ok(original);
+                }
+                let lines =
+                    several.iter().map(|(_, guest)| format!("{}  {} on {}", guest.id, guest.label(), guest.node));
+                Err(Error::usage(format!(
+                    "'{}' could be any of {} guests; name one by its id",
+                    escaped(typed),
+                    several.len()
+                ))
+                .hint(lines.collect::<Vec<_>>().join("\n")))
+            }
+            [] => {
+                let missing = Error::usage(format!("there is no guest '{}' that this login may see", escaped(typed)));
+                let blind = self
+                    .inventories
+                    .iter()
+                    .flat_map(|inventory| &inventory.notices)
+                    .find_map(|notice| notice.hint.clone());
+                let similar = nearest(typed, all_guests(self.inventories).map(|(_, guest)| name_of(guest)))
+                    .map(|name| format!("Did you mean {}?", escaped(name)));
+                Err(Error { hint: blind.or(similar), ..missing })
+            }
         }
     }
 }

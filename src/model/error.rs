@@ -84,6 +84,12 @@ impl Error {
         matches!(self.kind, Usage | Unreachable | Untrusted | Login | Declined | Denied | Refused)
     }
 
+    /// Whether the cluster could not be reached, trusted or logged in to.
+    pub fn is_failed_connection(&self) -> bool {
+        use ErrorKind::*;
+        matches!(self.kind, Unreachable | Untrusted | Login | Declined | NoAnswer | BadAnswer)
+    }
+
     /// Whether the same read might work if it were tried again.
     pub fn is_passing(&self) -> bool {
         matches!(self.kind, ErrorKind::Unreachable | ErrorKind::NoAnswer | ErrorKind::NodeUnreachable)

@@ -3,18 +3,20 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Field, FieldKind, GuestId, Mark, Operation, Result, SourceId, Spec, Target, Typed, without_secrets};
+use super::{
+    Field, FieldKind, GuestId, Mark, Operation, Result, Size, SourceId, Spec, Target, Text, Typed, without_secrets,
+};
 
 /// A guest as it was when its form or editor opened.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Seen {
     pub guest: GuestId,
     pub identity: super::Identity,
-    pub settings: BTreeMap<String, super::Text>,
+    pub settings: BTreeMap<String, Text>,
 }
 
 impl Seen {
-    pub fn get(&self, key: &str) -> Option<&super::Text> {
+    pub fn get(&self, key: &str) -> Option<&Text> {
         self.settings.get(key)
     }
 }
@@ -63,6 +65,30 @@ pub struct Part {
     pub label: String,
     /// It must not run beside the others.
     pub in_turn: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drain: Option<DrainRole>,
+}
+
+impl Part {
+    pub fn new(label: impl Into<String>) -> Self {
+        Self { label: label.into(), in_turn: false, drain: None }
+    }
+}
+
+/// What one part of a drain or an undrain is for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DrainRole {
+    /// Moves a guest off the node, to one that will then have this much memory free.
+    Leaves { from: Text, leaves_free: Option<Size> },
+    /// Moves a guest back.
+    Returns,
+    /// The guest cannot be moved, for this reason.
+    Stays(String),
+    /// A template, which need not be moved.
+    Template,
+    /// Enters or ends HA's maintenance mode. On entering, it waits for HA to move these guests.
+    Maintenance { moved_by_ha: Vec<u32> },
 }
 
 impl Request {
@@ -94,6 +120,14 @@ impl Request {
 
     pub fn into_part(self, part: Part) -> Self {
         Self { part: Some(part), ..self }
+    }
+
+    pub fn into_drain_part(self, label: String, role: DrainRole) -> Self {
+        self.into_part(Part { drain: Some(role), ..Part::new(label) })
+    }
+
+    pub fn drain_role(&self) -> Option<&DrainRole> {
+        self.part.as_ref()?.drain.as_ref()
     }
 
     /// Sets a field as it was typed. A blank value leaves it unset, unless it is a `Setting`.

@@ -14,7 +14,7 @@ pub enum Subject<'a> {
 }
 
 /// What a request is to be done to.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Target {
     Guest(GuestId),

@@ -1,6 +1,6 @@
 use super::footprint::Footprint;
 use super::{Entry, Recovery, Step};
-use crate::model::{Check, Offer, Preview, Request, ShellCommand, Verdict};
+use crate::model::{Check, GuestKey, Identity, Offer, Preview, Request, ShellCommand, Verdict};
 
 /// Checks and steps, ready to be shown and then run.
 pub struct Plan {
@@ -53,6 +53,21 @@ impl Plan {
 
     pub fn is_refused(&self) -> bool {
         self.preview.is_refused()
+    }
+
+    /// Whether running it would send anything.
+    pub fn has_work(&self) -> bool {
+        !self.steps.is_empty() && !self.is_refused()
+    }
+
+    /// Whether planning its request again goes on from where it stopped, and does nothing twice.
+    pub fn is_resumable(&self) -> bool {
+        self.resume.is_some()
+    }
+
+    /// Those of the guests that it changes or copies.
+    pub fn identities(&self) -> Vec<(GuestKey, Identity)> {
+        self.footprint.guests.iter().map(|it| (it.state.guest.key, it.state.identity.clone())).collect()
     }
 
     pub fn retitle(&mut self, title: String) {

@@ -16,6 +16,7 @@
 
 use std::future::Future;
 use std::net::IpAddr;
+use std::time::Instant;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -154,6 +155,7 @@ pub(super) struct Footprint {
     touches: Vec<Touch>,
     /// It may go ahead of a plan that is already running.
     pub is_urgent: bool,
+    pub confirmed: Option<Instant>,
 }
 
 impl Footprint {
@@ -246,6 +248,11 @@ impl Plan {
     /// The plan takes no claims, so other plans' claims do not block it.
     pub fn make_urgent(&mut self) {
         self.footprint.is_urgent = true;
+    }
+
+    /// Lets it share its first check of who uses its volumes with the other plans that were confirmed at that moment.
+    pub fn confirm(&mut self, at: Instant) {
+        self.footprint.confirmed = Some(at);
     }
 
     /// Checked once more before the first step. Use it for a condition that the plan itself makes false, such as a name

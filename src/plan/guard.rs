@@ -26,20 +26,20 @@ impl Guard<'_> {
         let (sources, assumed, rest) = tokio::join!(
             try_join_all(sources),
             try_join_all(self.footprint.assumed.iter().map(|condition| condition())),
-            self.objections(),
+            self.objections(self.footprint.confirmed.map_or(Freshness::Now, Freshness::Since)),
         );
         verdict(sources.and_then(|sources| Ok([rest?, sources.concat(), assumed?.concat()].concat())))
     }
 
     pub async fn before_dangerous_step(&self) -> Result<()> {
-        verdict(self.objections().await)
+        verdict(self.objections(Freshness::Now).await)
     }
 
     /// The guests are read last, because asking who uses a volume takes longest.
-    async fn objections(&self) -> Result<Vec<String>> {
+    async fn objections(&self, freshness: Freshness) -> Result<Vec<String>> {
         let is_done = |harm: &Harm| matches!(harm.owner, Owner::Guest(guest) if self.ledger.lock().has_removed(guest));
         let harms = self.footprint.harms.iter().filter(|harm| !harm.volumes.is_empty() && !is_done(harm));
-        let users = try_join_all(harms.map(|harm| self.backend.volume_users(harm, Freshness::Now)));
+        let users = try_join_all(harms.map(|harm| self.backend.volume_users(harm, freshness)));
         let required = try_join_all(self.footprint.required.iter().map(|condition| condition()));
         let (users, required) = tokio::join!(users, required);
         let expected = self.ledger.lock().expected_guests();

@@ -13,10 +13,8 @@ use super::Made;
 use crate::model::{GuestId, GuestKey, GuestState, Mark, Request, SourceId, Target, TaskId, WriteEffect};
 
 const FORMAT: u32 = 1;
-const FINISHED_KEPT: usize = 1000;
-/// The folder for entries that are too old for the history, and that a later plan may still need.
-const ARCHIVE: &str = "archive";
-const ARCHIVED_KEPT: usize = 20_000;
+const PLANS_KEPT: usize = 1000;
+const BATCHES_KEPT: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
@@ -28,6 +26,9 @@ pub struct Header {
     pub request: Request,
     /// The request that resumes the plan, if the operation can be resumed.
     pub resume: Option<Request>,
+    /// It is a batch's entry, and `request` is the first that was asked for. Each of its plans has an entry too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_batch: bool,
 }
 
 /// A plan's progress. Each line after the header holds one of these, and the last complete line is the current one.
@@ -48,6 +49,8 @@ pub struct State {
     pub effects: Vec<(GuestKey, WriteEffect)>,
     /// When this line was written. Release 0.1 did not record this field or the two before it.
     pub at: Option<Timestamp>,
+    /// How many plans of a batch are still to run.
+    pub waiting: usize,
     pub end: Option<End>,
 }
 
@@ -64,7 +67,7 @@ impl State {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct End {
     pub at: Timestamp,
-    /// `done`, `failed`, `refused`, `running`, `unknown`, `undone` or `kept`.
+    /// `done`, `failed`, `refused`, `running`, `unknown`, `undone`, `kept` or `resumed`.
     pub outcome: String,
     pub error: Option<String>,
     /// Nothing is left to resume or undo.
@@ -83,13 +86,14 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// Whether it stopped with something half made, and waits to be resumed, undone or kept.
+    /// Whether it stopped with something half made or with plans still to run, and waits to be resumed, undone or kept.
     pub fn is_unfinished(&self) -> bool {
-        !self.live && !self.state.made.is_empty() && self.state.end.as_ref().is_none_or(|end| !end.settled)
+        let has_remains = !self.state.made.is_empty() || self.state.waiting > 0;
+        !self.live && has_remains && self.state.end.as_ref().is_none_or(|end| !end.settled)
     }
 
     pub fn can_resume(&self) -> bool {
-        self.header.resume.is_some()
+        self.header.is_batch || self.header.resume.is_some()
     }
 
     /// The entry's request, with the guest that the plan created as its target. An undo is confirmed with that guest's
@@ -126,32 +130,39 @@ pub struct Journal {
     folder: Option<PathBuf>,
     source: SourceId,
     addresses: Vec<String>,
-    /// Whether an entry goes to the archive, rather than being deleted, once it is too old for the history.
-    is_lasting: fn(&Request) -> bool,
+    /// How many finished entries are kept.
+    kept: usize,
 }
 
 impl Journal {
-    pub fn new(
-        folder: Option<PathBuf>,
-        source: SourceId,
-        addresses: Vec<String>,
-        is_lasting: fn(&Request) -> bool,
-    ) -> Self {
-        Self { folder, source, addresses, is_lasting }
+    pub fn new(folder: Option<PathBuf>, source: SourceId, addresses: Vec<String>) -> Self {
+        Self { folder, source, addresses, kept: PLANS_KEPT }
+    }
+
+    /// The entries of batches, which are counted apart from those of plans.
+    pub fn batches(&self) -> Self {
+        Self { folder: self.folder.as_ref().map(|folder| folder.join("batches")), kept: BATCHES_KEPT, ..self.clone() }
+    }
+
+    pub(super) fn drains(&self) -> Self {
+        Self { folder: self.folder.as_ref().map(|folder| folder.join("drains")), ..self.clone() }
     }
 
     /// Oldest first.
-    fn files(&self) -> Vec<PathBuf> {
-        self.folder.iter().flat_map(|folder| files_in(folder)).collect()
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        let listed = self.folder.iter().flat_map(std::fs::read_dir).flatten().flatten();
+        let mut files: Vec<_> = listed.map(|entry| entry.path()).collect();
+        files.retain(|file| file.extension().is_some_and(|ending| ending == "jsonl"));
+        files.sort();
+        files
     }
 
-    fn archived_files(&self) -> Vec<PathBuf> {
-        self.folder.iter().flat_map(|folder| files_in(&folder.join(ARCHIVE))).collect()
+    pub(super) fn folder(&self) -> io::Result<&Path> {
+        self.folder.as_deref().ok_or_else(|| io::Error::other("there is no home folder"))
     }
 
-    fn file(&self, id: &str) -> io::Result<PathBuf> {
-        let folder = self.folder.as_ref().ok_or_else(|| io::Error::other("there is no home folder"))?;
-        Ok(folder.join(format!("{id}.jsonl")))
+    pub(super) fn file(&self, id: &str) -> io::Result<PathBuf> {
+        Ok(self.folder()?.join(format!("{id}.jsonl")))
     }
 
     /// Newest first. A file of a later format is left out, and left alone.
@@ -172,17 +183,8 @@ impl Journal {
 
     /// Those among the newest `most` plans on any cluster.
     pub fn latest(&self, most: usize) -> Vec<Entry> {
-        self.read_all(self.files().into_iter().rev().take(most))
-    }
-
-    /// The history, and the older entries that were kept.
-    pub fn entries_with_archive(&self) -> Vec<Entry> {
-        self.read_all(self.archived_files().into_iter().chain(self.files()).rev())
-    }
-
-    fn read_all(&self, files: impl Iterator<Item = PathBuf>) -> Vec<Entry> {
         let is_ours = |header: &Header| header.addresses.iter().any(|address| self.addresses.contains(address));
-        let entries = files.filter_map(|file| read(&file));
+        let entries = self.files().into_iter().rev().take(most).filter_map(|file| read(&file));
         let mut entries: Vec<_> = entries
             .filter(|entry| is_ours(&entry.header) && *entry.header.request.target.source() == self.source)
             .collect();
@@ -200,6 +202,7 @@ impl Journal {
             title: title.into(),
             request: request.without_secrets(),
             resume: resume.map(Request::without_secrets),
+            is_batch: false,
         };
         let id = format!("{}-{}", began.strftime("%Y%m%d-%H%M%S"), Mark::random());
         Entry { id, header, state: State::default(), updated: began, live: true }
@@ -207,7 +210,7 @@ impl Journal {
 
     pub(super) fn begin(&self, entry: &Entry) -> io::Result<Record> {
         let path = self.file(&entry.id)?;
-        DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(&path))?;
+        create_folder(self.folder()?)?;
         self.prune();
         let file = File::options().append(true).create_new(true).mode(0o600).open(&path)?;
         file.lock()?;
@@ -230,40 +233,36 @@ impl Journal {
 
     /// Stops offering an unfinished entry, and leaves what it made.
     pub fn keep(&self, entry: &Entry) -> io::Result<()> {
-        let end = End { at: Timestamp::now(), outcome: "kept".into(), error: None, settled: true };
-        self.reopen(entry)?.save(&State { end: Some(end), ..entry.state.clone() })
+        self.settle(entry, "kept")
+    }
+
+    /// Stops offering an unfinished batch, because a new one goes on from it.
+    pub fn mark_resumed(&self, entry: &Entry) -> io::Result<()> {
+        self.settle(entry, "resumed")
+    }
+
+    fn settle(&self, entry: &Entry, outcome: &str) -> io::Result<()> {
+        let end = End { at: Timestamp::now(), outcome: outcome.into(), error: None, settled: true };
+        let mut record = if entry.header.is_batch { self.batches().reopen(entry) } else { self.reopen(entry) }?;
+        record.save(&State { end: Some(end), ..entry.state.clone() })
     }
 
     fn prune(&self) {
         let files = self.files();
-        for file in &files[..files.len().saturating_sub(FINISHED_KEPT)] {
-            match read(file).filter(|entry| !entry.live && !entry.is_unfinished()) {
-                Some(entry) if (self.is_lasting)(&entry.header.request) => drop(self.archive(file)),
-                Some(_) => drop(std::fs::remove_file(file)),
-                None => {}
+        for file in &files[..files.len().saturating_sub(self.kept)] {
+            let Some(entry) = read(file).filter(|entry| !entry.live && !entry.is_unfinished()) else { continue };
+            if entry.header.is_batch || self.convert_first_release_drains().is_ok() {
+                drop(std::fs::remove_file(file));
             }
         }
     }
-
-    fn archive(&self, file: &Path) -> io::Result<()> {
-        let folder = file.with_file_name(ARCHIVE);
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        std::fs::rename(file, folder.join(file.file_name().unwrap_or_default()))?;
-        let files = self.archived_files();
-        files[..files.len().saturating_sub(ARCHIVED_KEPT)].iter().try_for_each(std::fs::remove_file)
-    }
 }
 
-/// Oldest first.
-fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let mut files: Vec<_> =
-        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    files.retain(|file| file.extension().is_some_and(|ending| ending == "jsonl"));
-    files.sort();
-    files
+pub(super) fn create_folder(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
-fn read(path: &Path) -> Option<Entry> {
+pub(super) fn read(path: &Path) -> Option<Entry> {
     let live = File::open(path).ok()?.try_lock_shared().is_err();
     let bytes = std::fs::read(path).ok()?;
     let mut lines = bytes.split(|byte| *byte == b'\n');
@@ -278,18 +277,22 @@ fn read(path: &Path) -> Option<Entry> {
 /// The open file of a running plan.
 pub(super) struct Record {
     file: File,
-    path: PathBuf,
+    pub path: PathBuf,
 }
 
 impl Record {
-    fn append(&mut self, line: &impl Serialize) -> io::Result<()> {
+    pub fn append(&mut self, line: &impl Serialize) -> io::Result<()> {
         self.file.write_all(format!("{}\n", serde_json::to_string(line)?).as_bytes())
     }
 
     pub fn save(&mut self, state: &State) -> io::Result<()> {
         self.append(state)?;
         // Syncing to disk is slow, so it is done only when there is something to undo.
-        if state.made.is_empty() { Ok(()) } else { self.file.sync_data() }
+        if state.made.is_empty() { Ok(()) } else { self.sync() }
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        self.file.sync_data()
     }
 
     /// For a record whose last line is out of date. Removing a file works even on a full disk.
@@ -309,9 +312,7 @@ mod tests {
 {"step":"Gr"#;
 
     fn journal(folder: &Path, address: &str) -> Journal {
-        Journal::new(Some(folder.into()), SourceId::new("lab"), vec![address.into()], |request| {
-            request.operation == "migrate"
-        })
+        Journal::new(Some(folder.into()), SourceId::new("lab"), vec![address.into()])
     }
 
     #[test]

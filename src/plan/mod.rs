@@ -1,7 +1,9 @@
 //! Plans: checks and steps, the runner that follows them, and what it reports. It knows no operation.
 
+mod batch_log;
 mod builder;
 mod claims;
+mod drain_log;
 mod follow;
 mod footprint;
 mod gate;
@@ -15,14 +17,15 @@ mod runner;
 mod step;
 mod stillness;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
+pub use batch_log::{BatchChange, BatchItem, BatchRecord, ItemStatus, OnFailure, Stage};
 pub use builder::Plan;
 pub use claims::Claims;
 pub use follow::{TaskFollower, TaskUpdate};
 pub use footprint::{Claim, Harm, Owner, Touch};
 pub use gate::{Gate, Permit};
-pub use journal::{Entry, Journal};
+pub use journal::{End, Entry, Journal};
 pub use made::{Made, Proof, Stop, Undone};
 pub use progress::{Ending, Outcome, Progress, Reporter};
 pub use recovery::{Found, Recovery, Remains};

@@ -137,6 +137,8 @@ pub trait Step: Send + Sync {
 pub enum Freshness {
     /// Enough for a plan, which is checked again before it runs.
     Recent,
+    /// For the plans of one stage, which were confirmed at this moment. They may share reads that began after it.
+    Since(std::time::Instant),
     Now,
 }
 

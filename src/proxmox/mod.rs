@@ -27,7 +27,6 @@ pub use self::doctor::examine::rules;
 pub use self::doctor::rules::reference as rule_reference;
 use self::doctor::{examine, why};
 pub use self::listings::listings;
-pub use self::ops::migration::drain::is_drain_record;
 pub use self::ops::operations;
 use self::reads::inventory::Refresher;
 use self::reads::{detail, timeline};

@@ -17,7 +17,7 @@ pub fn open(profile: Profile, prompter: Arc<dyn Prompter>) -> Result<Source> {
     let (id, gate) = (profile.id.clone(), Gate { read_only: profile.read_only });
     profile.silences.iter().try_for_each(check_silence)?;
     let addresses = profile.addresses.iter().map(ToString::to_string).collect();
-    let journal = Journal::new(profile.journal.clone(), id.clone(), addresses, proxmox::is_drain_record);
+    let journal = Journal::new(profile.journal.clone(), id.clone(), addresses);
     let claims = Claims::new(profile.journal.as_ref().map(|journal| journal.with_file_name("claims")));
     let daemon = profile.addresses.first().and_then(|url| url.as_str().parse::<DaemonAddress>().ok());
     id.set_selection(Selection { daemon: daemon.as_ref().map(|it| it.url.clone()), ..profile.selection.clone() });

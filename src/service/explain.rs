@@ -1,9 +1,9 @@
 use std::collections::VecDeque;
 
-use super::{Outcome, Source};
+use super::Source;
 use crate::doctor::explain::{Verdict, explain};
 use crate::doctor::live_facts;
-use crate::model::{GuestKey, Result, SourceId, TaskId, TaskState};
+use crate::model::{Error, GuestKey, Result, SourceId, TaskId, TaskState};
 
 /// How much of the end of a long log is searched.
 const MOST_LINES: usize = 100_000;
@@ -44,25 +44,29 @@ impl Source {
         Ok((state, self.add_live_facts(explained, self.guest_of_task(task)).await))
     }
 
-    /// Explains a plan that failed, from its task's log where that is what failed. `None` when it is not recognised.
-    pub async fn explain_outcome(&self, outcome: &Outcome, guest: Option<GuestKey>) -> Option<Explained> {
-        let super::Ending::Failed(why) = &outcome.ending else { return None };
-        let of_task = match &outcome.task {
-            Some(task) => self
-                .explain_task(task)
-                .await
-                .ok()
-                .filter(|(state, _)| state.failure().is_some_and(|words| words.to_string() == why.message)),
-            None => None,
-        };
-        let explained = match of_task {
-            Some((_, explained)) => explained,
-            None => {
-                self.add_live_facts(Explained::of_text(format!("TASK ERROR: {why}"), Some(self.id())).await, guest)
-                    .await
+    /// Explains why a plan failed, from its task's log if that is what failed.
+    pub(super) async fn explain_failure(
+        &self,
+        why: &Error,
+        task: Option<&TaskId>,
+        guest: Option<GuestKey>,
+    ) -> Explained {
+        let mut of_task = None;
+        if let Some(task) = task
+            && let Ok((state, explained)) = self.explain_task(task).await
+            && let Some(failure) = state.failure()
+        {
+            if failure.to_string() == why.message {
+                return explained;
             }
-        };
-        matches!(explained.verdict, Verdict::Known(_)).then_some(explained)
+            of_task = Some(explained);
+        }
+        let of_error = Explained::of_text(format!("TASK ERROR: {why}"), Some(self.id())).await;
+        if matches!(of_error.verdict, Verdict::Known(_)) {
+            return self.add_live_facts(of_error, guest).await;
+        }
+        // The error itself is on show already, so it is not repeated as a likely line.
+        of_task.unwrap_or(Explained { verdict: Verdict::Unknown { likely_lines: Vec::new() }, ..of_error })
     }
 
     /// A cluster that does not answer adds nothing.

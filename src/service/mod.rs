@@ -1,6 +1,7 @@
 //! Sources, polling and the read-only gate: all that the front ends may use.
 
 mod address_scan;
+mod batch;
 mod connect;
 mod explain;
 mod poller;
@@ -12,6 +13,7 @@ mod remote;
 mod source;
 mod timeline;
 
+pub use batch::{Batch, BatchEvent, Confirmation, PlanEvent, PlannedBatch, accepted_names};
 #[cfg(test)]
 pub use connect::cluster_listings;
 pub use connect::{listings, open, operation, operations, own_token_command};
@@ -23,5 +25,5 @@ pub use source::Source;
 pub use crate::doctor::Board;
 pub use crate::doctor::explain::Verdict as Recognition;
 pub use crate::net::{Line, LineInput};
-pub use crate::plan::{Ending, Entry, Outcome, Plan, Progress, Recovery, RunOptions, TaskUpdate};
+pub use crate::plan::{Ending, Entry, OnFailure, Outcome, Plan, Progress, Recovery, RunOptions, Stage, TaskUpdate};
 pub use crate::system::{Nobody, Prompter, Question};

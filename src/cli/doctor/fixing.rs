@@ -1,46 +1,52 @@
 use super::Examined;
-use crate::cli::act::{Handled, Job, carry_out};
+use crate::cli::act::carry_out;
 use crate::cli::args::Global;
 use crate::cli::ask;
 use crate::cli::output::remark;
 use crate::cli::pasting::command_of;
-use crate::model::{Error, Finding, Fix, Reach, Request, Result, Scope, escaped, listed};
-use crate::service;
+use crate::cli::plan_result::PlanResult;
+use crate::model::{Danger, Error, Finding, Fix, Inventory, Reach, Request, Result, Scope, escaped, listed};
+use crate::service::{self, Batch, OnFailure, Source, Stage};
 
 /// At a terminal, offers every fix. Otherwise applies those that are safe unasked, and lists the rest.
-pub async fn fix<'a>(examined: &[Examined<'a>], global: &Global) -> Result<Vec<Handled<'a>>> {
+pub async fn fix(
+    examined: &[Examined<'_>],
+    sources: &[Source],
+    inventories: &[Inventory],
+    global: &Global,
+) -> Result<Vec<PlanResult>> {
     if !global.dry_run && examined.iter().all(|each| each.source.is_read_only()) {
         return Err(Error::refused("read-only mode is on, so nothing can be fixed")
             .hint("Leave out --fix to see the findings."));
     }
-    let is_interactive = ask::can_ask() && !global.yes && !global.dry_run;
-    let mut handled = Vec::new();
-    for each in examined {
-        let mut fixable: Vec<_> = each
-            .report
-            .findings
-            .iter()
-            .filter(|finding| finding.severity.is_problem() && !finding.fixes.is_empty())
-            .collect();
-        // A lock refuses every other fix.
-        fixable.sort_by_key(|finding| finding.rule != "stale-lock");
-        for finding in fixable {
-            let request = if is_interactive { choose(each, finding).await } else { safe_fix(each, finding) };
-            // One at a time, since two fixes may be for the same guest.
-            if let Some(request) = request {
-                let guest = match &request.target {
-                    crate::model::Target::Guest(guest) => each.inventory.guest(guest.key).cloned(),
-                    _ => None,
-                };
-                handled.extend(carry_out(vec![Job { source: each.source, guest, request }], global).await?);
-                remark("");
-                if handled.iter().any(|each| each.interrupted) {
-                    return Ok(handled);
-                }
-            }
+    let fixable = examined.iter().flat_map(|each| each.report.findings.iter().map(move |finding| (each, finding)));
+    let mut fixable: Vec<_> = fixable.filter(|(_, it)| it.severity.is_problem() && !it.fixes.is_empty()).collect();
+    // A lock refuses every other fix.
+    fixable.sort_by_key(|(_, finding)| finding.rule != "stale-lock");
+    if global.yes || global.dry_run || !ask::can_ask() {
+        let requests = fixable.into_iter().filter_map(|(each, finding)| safe_fix(each, finding)).collect();
+        return carry_out(unasked(requests, global), sources, inventories, global).await;
+    }
+    let mut results: Vec<PlanResult> = Vec::new();
+    for (each, finding) in fixable {
+        let Some(request) = choose(each, finding).await else { continue };
+        results.extend(carry_out(Batch::single(request), sources, inventories, global).await?);
+        remark("");
+        if results.iter().any(|result| result.interrupted) {
+            break;
         }
     }
-    Ok(handled)
+    Ok(results)
+}
+
+fn unasked(requests: Vec<Request>, global: &Global) -> Batch {
+    let title = "Apply the doctor's fixes".into();
+    if global.dry_run || !global.yes {
+        return Batch::of(title, requests);
+    }
+    // Two fixes may be for one guest, so each is planned after the one before. `--yes` accepts any that is safe unasked.
+    let stage = |request| Stage { requests: vec![request], on_failure: OnFailure::GoOn, allowed: Danger::Destroys };
+    Batch::New { title, stages: requests.into_iter().map(stage).collect() }
 }
 
 fn safe_fix(examined: &Examined<'_>, finding: &Finding) -> Option<Request> {

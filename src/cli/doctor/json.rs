@@ -1,16 +1,16 @@
 use serde_json::{Value, json};
 
 use super::{Examined, findings, not_checked};
-use crate::cli::act::Handled;
 use crate::cli::pasting::command_of;
+use crate::cli::plan_result::PlanResult;
 use crate::model::{Finding, Fix, GuestKey, NotChecked, Reach};
 
-pub fn report(examined: &[Examined<'_>], handled: Option<&Vec<Handled<'_>>>) -> Value {
+pub fn report(examined: &[Examined<'_>], handled: Option<&Vec<PlanResult>>) -> Value {
     json!({
         "findings": findings(examined).map(finding).collect::<Vec<_>>(),
         "not_checked": not_checked(examined).map(skipped).collect::<Vec<_>>(),
         "silenced": examined.iter().map(|each| each.report.silenced).sum::<usize>(),
-        "applied": handled.map(|handled| handled.iter().map(Handled::json).collect::<Vec<_>>()),
+        "applied": handled.map(|handled| handled.iter().map(PlanResult::json).collect::<Vec<_>>()),
     })
 }
 

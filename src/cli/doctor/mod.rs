@@ -8,12 +8,12 @@ mod text;
 use clap::{Args, ValueEnum};
 use futures_util::future::try_join_all;
 
-use super::act::exit_of;
 use super::args::{Format, Global};
 use super::exit::Exit;
 use super::meter::Meter;
 use super::output::{self, say, warn};
-use super::resolve;
+use super::plan_result::exit_of;
+use super::resolve::{self, GuestIndex};
 use crate::model::{Finding, Inventory, NotChecked, Report, Result, ScanProgress, Scope, Severity};
 use crate::service::Source;
 
@@ -72,7 +72,8 @@ async fn run_on(
     sources: &[Source],
     inventories: Vec<Inventory>,
 ) -> Result<Exit> {
-    let named = arguments.guests.iter().map(|typed| resolve::guest(sources, &inventories, typed));
+    let guests = GuestIndex::new(&inventories);
+    let named = arguments.guests.iter().map(|typed| guests.find(sources, typed));
     let named = try_join_all(named).await?;
     let scope = |index| match &named[..] {
         [] => Scope::Everything,
@@ -89,7 +90,7 @@ async fn run_on(
     };
     let mut examined = examine(patients()).await?;
 
-    let handled = if arguments.fix { fixing::fix(&examined, global).await? } else { Vec::new() };
+    let handled = if arguments.fix { fixing::fix(&examined, sources, &inventories, global).await? } else { Vec::new() };
     if handled.iter().any(|each| each.may_have_changed()) {
         examined = examine(patients()).await?;
     }
@@ -105,7 +106,7 @@ async fn run_on(
         || arguments.fail_on == FailOn::Unchecked && not_checked(&examined).next().is_some();
     Ok(match exit_of(&handled) {
         exit if global.dry_run && arguments.fix => exit,
-        Exit::Refused if handled.iter().any(|each| each.lacked_consent()) => Exit::Refused,
+        Exit::Refused if handled.iter().any(|each| each.lacked_consent) => Exit::Refused,
         _ if remains => Exit::Failed,
         _ => Exit::Done,
     })

@@ -42,9 +42,7 @@ impl Op for CloneGuest {
         let (seen, all) = tokio::try_join!(host.inspect_target(request), host.client.all_stats(false))?;
         let stem = name(request, &seen.domain().name);
         let free = names::numbered(&stem).filter(|name| all.iter().all(|row| row.domain.name != name.as_str()));
-        let part = |name: String| {
-            request.clone().with(&COUNT, "").with(&NAME, &name).into_part(Part { label: name, in_turn: false })
-        };
+        let part = |name: String| request.clone().with(&COUNT, "").with(&NAME, &name).into_part(Part::new(name));
         Ok(free.take(count).map(part).collect())
     }
 

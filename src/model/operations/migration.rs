@@ -10,9 +10,6 @@ pub const STORAGE: Typed<StorageMap> = Typed::optional(
 pub const RESTART: Typed<bool> =
     Typed::optional("restart", "Move running containers too, by shutting them down and starting them there");
 pub const LIMIT: Typed<Size> = Typed::rare("limit", "The most to copy in a second for each guest, such as 100M");
-pub const DRAINED_FROM: Typed<String> = Typed::rare("drained-from", "");
-pub const LEAVES_FREE: Typed<u64> = Typed::rare("leaves-free", "");
-pub const RETURNS: Typed<bool> = Typed::rare("returns", "");
 
 pub const MIGRATE: Operation = Operation::new("migrate", "Migrate", Group::Move, Takes::Guests)
     .about("Move guests to another node; running VMs move live")
@@ -21,8 +18,6 @@ pub const MIGRATE: Operation = Operation::new("migrate", "Migrate", Group::Move,
 pub const NODES: Typed<Vec<String>> =
     Typed::optional("to", "The nodes to use, separated by commas [default: all others]");
 pub const RUNNING_ONLY: Typed<bool> = Typed::optional("running-only", "Leave the guests that are off, as for a reboot");
-pub const STAYS_FOR: Typed<String> = Typed::rare("stays-for", "");
-pub const MOVED_BY_HA: Typed<String> = Typed::rare("moved-by-ha", "");
 
 pub const DRAIN: Operation = Operation::new("drain", "Drain", Group::Move, Takes::Node)
     .about("Move a node's guests to the others, by free memory")

@@ -3,4 +3,4 @@
 mod endings;
 mod footprint;
 mod recovery;
-pub(super) mod script;
+pub mod script;

@@ -148,6 +148,7 @@ pub struct Scripted {
     answers: Mutex<VecDeque<Sent>>,
     look: Box<dyn Fn() -> Result<Look> + Send + Sync>,
     is_abortable: bool,
+    duration: Duration,
 }
 
 impl Scripted {
@@ -188,6 +189,11 @@ impl Scripted {
         self.seen(|| Ok(Look::not_done("it broke")))
     }
 
+    /// Reading it back takes this long.
+    pub fn lasting(self, duration: Duration) -> Self {
+        Self { duration, ..self }
+    }
+
     pub fn abortable(self) -> Self {
         Self { is_abortable: true, ..self }
     }
@@ -214,6 +220,9 @@ impl Step for Scripted {
     }
 
     async fn look(&self, _: &Context) -> Result<Look> {
+        if !self.duration.is_zero() {
+            tokio::time::sleep(self.duration).await;
+        }
         (self.look)()
     }
 
@@ -248,8 +257,7 @@ impl Bench {
     }
 
     fn open(system: Arc<System>, folder: Arc<TempDir>) -> Self {
-        let journal =
-            Journal::new(Some(folder.path().join("journal")), SourceId::new("lab"), vec!["lab".into()], |_| false);
+        let journal = Journal::new(Some(folder.path().join("journal")), SourceId::new("lab"), vec!["lab".into()]);
         let claims = Claims::new(Some(folder.path().join("claims")));
         Self { system, folder, journal, claims, cancel: CancellationToken::new(), timeout: None }
     }
@@ -278,6 +286,7 @@ impl Bench {
             answers: Mutex::default(),
             look: Box::new(|| Ok(Look::done())),
             is_abortable: false,
+            duration: Duration::ZERO,
         }
     }
 

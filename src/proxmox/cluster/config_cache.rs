@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use futures_util::{FutureExt, StreamExt, stream};
 
 use super::config_sections::{Section, sections};
+use super::volume_sweep::Sweep;
 use super::{Cluster, Survey};
 use crate::model::{ErrorKind, Guest, Known, Result, Text, known};
 use crate::plan::Freshness;
@@ -53,7 +54,10 @@ pub enum Wanted {
 }
 
 #[derive(Default)]
-pub struct ConfigCache(tokio::sync::Mutex<Cached>);
+pub struct ConfigCache {
+    reads: tokio::sync::Mutex<Cached>,
+    pub(super) sweep: tokio::sync::Mutex<Option<Sweep>>,
+}
 
 #[derive(Default)]
 struct Cached {
@@ -80,6 +84,14 @@ impl Cached {
 }
 
 impl Cluster {
+    /// Reads from before this are too old for a question that was asked then.
+    pub(super) async fn oldest_usable(&self, asked: Instant, freshness: Freshness) -> Instant {
+        let mut cached = self.configs.reads.lock().await;
+        let oldest = cached.oldest_usable(asked, self.client.writes(), freshness);
+        cached.last_used = Some(Instant::now());
+        oldest
+    }
+
     /// In the order of `guests`. One that has just been destroyed uses nothing.
     pub async fn uses_of(
         &self,
@@ -89,7 +101,7 @@ impl Cluster {
         freshness: Freshness,
     ) -> Vec<Known<Arc<Uses>>> {
         let asked = Instant::now();
-        let mut cached = self.configs.0.lock().await;
+        let mut cached = self.configs.reads.lock().await;
         let oldest = cached.oldest_usable(asked, self.client.writes(), freshness);
         let read = async |guest: &Guest, earlier: Option<(Instant, Arc<Uses>)>| match earlier {
             Some((at, uses)) if at >= oldest && (wanted == Wanted::Addresses || uses.references.is_some()) => {
@@ -114,13 +126,13 @@ impl Cluster {
 
     /// The addresses of a node's own interfaces, as far as they can be read.
     pub async fn addresses_of_node(&self, node: &Text) -> Vec<IpAddr> {
-        if let Some(addresses) = self.configs.0.lock().await.nodes.get(node) {
+        if let Some(addresses) = self.configs.reads.lock().await.nodes.get(node) {
             return addresses.clone();
         }
         let interfaces = self.client.interfaces(node).await.unwrap_or_default().into_iter();
         let addresses: Vec<_> =
             interfaces.filter_map(|row| row.address?.raw().split('/').next()?.parse().ok()).collect();
-        self.configs.0.lock().await.nodes.insert(node.clone(), addresses.clone());
+        self.configs.reads.lock().await.nodes.insert(node.clone(), addresses.clone());
         addresses
     }
 

@@ -9,6 +9,7 @@ pub mod interrupted_create;
 pub mod locks;
 pub mod root_access;
 pub mod template_copies;
+pub mod volume_sweep;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

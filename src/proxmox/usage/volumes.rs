@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use super::Aliases;
 use crate::model::{Guest, Known, Result, Text, Volume, known, listed, some_of};
 use crate::plan::{Freshness, Harm, Owner, Plan};
-use crate::proxmox::cluster::config_cache::{Reference, Referent, Uses, Wanted};
+use crate::proxmox::cluster::config_cache::{Reference, Referent, Uses};
+use crate::proxmox::cluster::volume_sweep::Sweep;
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::wire::{StorageType, VolumeId};
 
@@ -29,18 +30,25 @@ pub async fn harm(cluster: &Cluster, node: &Text, owner: Owner, volumes: &[Volum
 
 /// Every reason to leave one of the volumes untouched.
 pub async fn users(cluster: &Cluster, harm: &Harm, freshness: Freshness) -> Result<Vec<String>> {
-    let survey = if freshness == Freshness::Now { cluster.fresh_survey().await? } else { cluster.survey().await? };
-    let search = Search { cluster, survey: &survey, aliases: Aliases::read(&cluster.client).await?, harm };
     let mut volumes: Vec<VolumeId> = harm.volumes.iter().filter_map(|volume| VolumeId::parse(volume.raw())).collect();
     // No config can name a backup or a container's archive.
     volumes.retain(|volume| !matches!(volume.folder(), Some("backup" | "vztmpl")));
-    let mut guests: Vec<&Guest> = survey.resources.guests.iter().collect();
-    guests.retain(|guest| volumes.iter().any(|volume| search.could_use(guest, volume)));
-    let uses = cluster.uses_of(&survey, &guests, Wanted::Volumes, freshness).await;
-    let mut objections = Vec::new();
+    let aliases = Aliases::read(&cluster.client).await?;
+    let mut sweep = Sweep::shared(cluster, freshness).await?;
+    let survey = sweep.survey.clone();
+    let search = Search { cluster, survey: &survey, aliases, harm };
+    let mut suspects = Vec::new();
     for volume in &volumes {
-        let candidates = guests.iter().copied().zip(&uses).filter(|(guest, _)| search.could_use(guest, volume));
-        let candidates: Vec<_> = candidates.map(|(guest, uses)| (guest, uses.as_deref())).collect();
+        let nodes: Vec<_> = sweep.nodes().filter(|node| search.reaches(node, volume)).cloned().collect();
+        let owner = volume.owner().and_then(|vmid| survey.resources.guest(vmid));
+        let owner = owner.filter(|guest| search.could_use(guest, volume));
+        suspects.push(sweep.possible_users(cluster, volume, &nodes, owner, freshness).await);
+    }
+    drop(sweep);
+    let mut objections = Vec::new();
+    for (volume, suspects) in volumes.iter().zip(&suspects) {
+        let guests = suspects.iter().filter_map(|(vmid, uses)| Some((survey.resources.guest(*vmid)?, uses.as_deref())));
+        let candidates: Vec<_> = guests.filter(|(guest, _)| search.could_use(guest, volume)).collect();
         objections.extend(search.objections(volume, &candidates).await);
     }
     if objections.is_empty() && !volumes.is_empty() && search.heeds_doubts() {
@@ -76,10 +84,10 @@ impl Search<'_> {
         self.harm.owner.guests().contains(&guest.id.key)
     }
 
-    fn reaches(&self, guest: &Guest, volume: &VolumeId) -> bool {
+    fn reaches(&self, node: &Text, volume: &VolumeId) -> bool {
         let resources = &self.survey.resources;
-        let is_shared = |name| resources.storage(&guest.node, name).is_some_and(|storage| storage.shared);
-        guest.node == self.harm.node
+        let is_shared = |name| resources.storage(node, name).is_some_and(|storage| storage.shared);
+        *node == self.harm.node
             || resources.storage(&self.harm.node, volume.storage()).is_none_or(|storage| storage.shared)
             || self.aliases.names_of(volume.storage()).any(is_shared)
     }
@@ -95,10 +103,10 @@ impl Search<'_> {
     /// A disk whose owner is on another node may be that guest's replica.
     fn could_use(&self, guest: &Guest, volume: &VolumeId) -> bool {
         match self.harm.owner {
-            Owner::Nobody => self.reaches(guest, volume) || volume.owner() == guest.id.vmid(),
-            Owner::DiskOf(_) => self.reaches(guest, volume),
+            Owner::Nobody => self.reaches(&guest.node, volume) || volume.owner() == guest.id.vmid(),
+            Owner::DiskOf(_) => self.reaches(&guest.node, volume),
             Owner::Guest(_) | Owner::GrowingDiskOf(_) | Owner::Plan(_) => {
-                self.reaches(guest, volume) && !self.is_own(guest)
+                self.reaches(&guest.node, volume) && !self.is_own(guest)
             }
         }
     }
@@ -112,7 +120,7 @@ impl Search<'_> {
         for (guest, uses) in candidates {
             let references = uses.iter().flat_map(|uses| uses.references.iter().flatten());
             for reference in references {
-                if self.is_overlay(reference, volume) && self.reaches(guest, volume) {
+                if self.is_overlay(reference, volume) && self.reaches(&guest.node, volume) {
                     clones.insert(guest.label());
                 } else if self.names(guest, reference, volume).await {
                     objections.push(self.describe(guest, reference, volume));
@@ -142,7 +150,7 @@ impl Search<'_> {
     fn describe(&self, guest: &Guest, reference: &Reference, volume: &VolumeId) -> String {
         let (label, Reference { section, key, target }) = (guest.label(), reference);
         match target {
-            _ if !self.reaches(guest, volume) => {
+            _ if !self.reaches(&guest.node, volume) => {
                 format!(
                     "{label} on {} has a disk {volume}, of which this may be a replica, or the disk itself",
                     guest.node

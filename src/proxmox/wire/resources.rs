@@ -122,7 +122,8 @@ impl Resources {
     }
 
     pub fn storage(&self, node: &Text, name: &str) -> Option<&Storage> {
-        self.storage.iter().find(|storage| storage.node == *node && storage.name == name)
+        let found = self.storage.binary_search_by(|it| (it.name.raw(), it.node.raw()).cmp(&(name, node.raw())));
+        found.ok().map(|index| &self.storage[index])
     }
 }
 

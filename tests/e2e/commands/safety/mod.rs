@@ -1,5 +1,6 @@
 //! The guards of `docs/safety.md`, in the cases that the table of all operations does not reach.
 
+mod batches;
 mod claims;
 mod copies;
 mod recovery;

@@ -201,7 +201,8 @@ fn a_drain_is_remembered_past_the_history_and_not_for_a_guests_successor() {
     lab.pvedeck("tag add 100 x --yes").run().exits(0);
     let journal = lab.home.path().join(JOURNAL);
     let files = || std::fs::read_dir(&journal).unwrap().map(|file| file.unwrap().path());
-    let tagging = files().find(|file| std::fs::read_to_string(file).unwrap().contains("tag-add")).unwrap();
+    let tagging =
+        files().find(|file| std::fs::read_to_string(file).is_ok_and(|text| text.contains("tag-add"))).unwrap();
     for number in 0..1000 {
         std::fs::copy(&tagging, journal.join(format!("99990101-{number:06}-a.jsonl"))).unwrap();
     }

@@ -1,6 +1,7 @@
 //! Empties a node. Each guest has a migration of its own, or a plan that says why it stays.
 
 mod maintenance;
+mod moves;
 mod placement;
 mod undrain;
 
@@ -9,14 +10,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use self::placement::Placed;
-pub use self::undrain::{Undrain, is_drain_record};
+pub use self::undrain::Undrain;
 use super::migrate::{kib_per_second, node_named};
-use crate::model::operations::migration::{
-    DRAIN, DRAINED_FROM, LEAVES_FREE, LIMIT, MIGRATE, MOVED_BY_HA, NODES, RESTART, RUNNING_ONLY, STAYS_FOR, TO,
-};
-use crate::model::{
-    Choice, Error, Field, Guest, GuestKind, GuestStatus, Part, Request, Result, Subject, Target, Text, listed,
-};
+use crate::model::operations::migration::{DRAIN, LIMIT, MIGRATE, NODES, RESTART, RUNNING_ONLY, TO};
+use crate::model::{Choice, DrainRole, Error, Guest, GuestKind, GuestStatus, Request, Result, Subject, Target, Text};
 use crate::plan::Plan;
 use crate::proxmox::client::Place;
 use crate::proxmox::cluster::access::Access;
@@ -24,8 +21,6 @@ use crate::proxmox::cluster::ha::{Ha, maintenance_command};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::ops::op::Op;
 use crate::proxmox::preflight::node;
-
-// What the parts are told.
 
 pub struct Drain;
 
@@ -79,26 +74,29 @@ impl Op for Drain {
         let (by_ha, by_us): (Vec<Placed>, Vec<Placed>) =
             placed.into_iter().partition(|each| uses_mode && each.follows_ha && each.to.is_ok());
         let parties = ha.iter().flat_map(|ha| by_ha.iter().flat_map(|each| ha.party(&each.guest, &survey.resources)));
-        let awaited = listed(parties.filter(|guest| guest.status.is_up()).map(|guest| guest.id.key));
-        let mode = uses_mode.then(|| labelled(request.clone().with(&MOVED_BY_HA, awaited), "HA".into()));
-        let stay = |guest: &Guest| Request::new(&DRAIN, Target::Guest(guest.id.clone()));
+        let moved_by_ha = parties.filter(|guest| guest.status.is_up()).filter_map(|guest| guest.id.vmid()).collect();
+        let mode = uses_mode.then(|| maintenance_part(request, moved_by_ha));
+        let stay = |guest: &Guest, role| {
+            Request::new(&DRAIN, Target::Guest(guest.id.clone())).into_drain_part(guest.label(), role)
+        };
         let each_guest = by_us.into_iter().map(|Placed { guest, to, follows_ha }| {
-            let request = match to {
-                Ok((to, free)) => {
-                    let free = free.map(|free| free.0.to_string()).unwrap_or_default();
-                    part(request, &guest).with(&TO, to.raw()).with(&DRAINED_FROM, node.raw()).with(&LEAVES_FREE, free)
+            let reason = match to {
+                Ok((to, leaves_free)) => {
+                    let role = DrainRole::Leaves { from: node.clone(), leaves_free };
+                    return part(request, &guest).with(&TO, to.raw()).into_drain_part(guest.label(), role);
                 }
                 Err(why) if follows_ha && !uses_mode && why.contains("HA would at once move") => {
                     let command = maintenance_command(&node, true);
-                    stay(&guest).with(&STAYS_FOR, format!("{why}. Maintenance mode would move it: {command}"))
+                    format!("{why}. Maintenance mode would move it: {command}")
                 }
-                Err(why) if uses_mode && guest.ha_state.is_some() && guest.status.is_up() => stay(&guest)
-                    .with(&STAYS_FOR, format!("{why}. In maintenance mode, HA tries to move it all the same")),
-                Err(why) => stay(&guest).with(&STAYS_FOR, why),
+                Err(why) if uses_mode && guest.ha_state.is_some() && guest.status.is_up() => {
+                    format!("{why}. In maintenance mode, HA tries to move it all the same")
+                }
+                Err(why) => why,
             };
-            labelled(request, guest.label())
+            stay(&guest, DrainRole::Stays(reason))
         });
-        let templates = templates.into_iter().map(|guest| labelled(stay(guest), guest.label()));
+        let templates = templates.into_iter().map(|guest| stay(guest, DrainRole::Template));
         let parts: Vec<Request> = mode.into_iter().chain(each_guest).chain(templates).collect();
         Ok(if parts.is_empty() { vec![request.clone()] } else { parts })
     }
@@ -106,17 +104,18 @@ impl Op for Drain {
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         if let (Target::Guest(_), Some(part)) = (&request.target, &request.part) {
             let mut plan = Plan::new(request, format!("Move {}", part.label));
-            match request.text(&STAYS_FOR) {
-                Some(why) => plan.fail(why),
-                None => plan.say("A template runs nothing, and stays."),
+            match &part.drain {
+                Some(DrainRole::Stays(reason)) => plan.fail(reason),
+                _ => plan.say("A template runs nothing, and stays."),
             }
             return Ok(plan);
         }
         let (mut plan, survey, node) = node::begin(cluster, request, "Drain").await?;
         destinations(&survey, &node, request, &mut plan)?;
-        if request.part.is_some() {
+        if let Some(DrainRole::Maintenance { moved_by_ha }) = request.drain_role() {
+            plan.resumable_by(request.clone());
             plan.retitle(format!("Put {node} in HA's maintenance mode"));
-            maintenance::enter(cluster, &survey, &node, vmids(request, &MOVED_BY_HA), &mut plan).await?;
+            maintenance::enter(cluster, &survey, &node, moved_by_ha.clone(), &mut plan).await?;
         } else if !plan.is_refused() && guests_to_move(&survey, &node, request).next().is_some() {
             return Err(Error::usage("a drain has a plan for each guest, so expand it first"));
         } else {
@@ -166,10 +165,6 @@ fn part(whole: &Request, guest: &Guest) -> Request {
         .fold(request, |request, field| request.with(field, whole.text(field).unwrap_or_default()))
 }
 
-fn labelled(request: Request, label: String) -> Request {
-    request.into_part(Part { label, in_turn: false })
-}
-
-fn vmids(request: &Request, field: &Field) -> Vec<u32> {
-    request.text(field).unwrap_or_default().split(',').filter_map(|vmid| vmid.trim().parse().ok()).collect()
+fn maintenance_part(whole: &Request, moved_by_ha: Vec<u32>) -> Request {
+    whole.clone().into_drain_part("HA".into(), DrainRole::Maintenance { moved_by_ha })
 }

@@ -17,10 +17,10 @@ pub use self::guest::Traveller;
 use self::progress::Copying;
 pub use self::steps::is_migration;
 use self::steps::{Arrival, Move, have_arrived};
-use crate::model::operations::migration::{LEAVES_FREE, LIMIT, RETURNS, STORAGE, TO};
+use crate::model::operations::migration::{LIMIT, STORAGE, TO};
 use crate::model::{
-    Aspect, Choice, Danger, Error, Guest, Known, Request, Result, Size, StepAbout, StorageMap, Subject, Text, escaped,
-    listed,
+    Aspect, Choice, Danger, DrainRole, Error, Guest, Known, Request, Result, Size, StepAbout, StorageMap, Subject,
+    Text, escaped, listed,
 };
 use crate::plan::{Claim, Look, Plan};
 use crate::proxmox::client::{Client, Place, Write};
@@ -87,7 +87,8 @@ impl Op for Migrate {
         let (mut ha, destination) =
             tokio::join!(Ha::read(client, &survey), Destination::read(client, &survey.resources, &to));
         // Another part of the same undrain ends the mode.
-        let awaits_service = request.flag(&RETURNS) && ha.as_mut().is_ok_and(|ha| ha.maintenance.remove(&to));
+        let awaits_service =
+            request.drain_role() == Some(&DrainRole::Returns) && ha.as_mut().is_ok_and(|ha| ha.maintenance.remove(&to));
         if let Some(map) = &map {
             check_map(&guest, map, &mut plan);
         }
@@ -110,6 +111,8 @@ impl Op for Migrate {
             let about = StepAbout::new(format!("Move it back once {to} is out of maintenance mode"));
             plan.step(Verified::new(client, about, to.clone(), is_in_service).patient(HA_PATIENCE));
         }
+        // A migration that has happened leaves nothing to do, and one that still runs locks the guest.
+        plan.resumable_by(request.clone());
         let changes = changed_storages(&guest, &map);
         plan.step(move_step(cluster, request, &guest, &to, &changes, limit)?);
         plan.step(arrival_step(client, &guest, &to, &changes, &ha));
@@ -206,7 +209,10 @@ fn move_step(
         () if guest.is_up() => "live",
         () => "offline",
     };
-    let room = request.optional(&LEAVES_FREE)?.map(|free| format!(", leaving {} free", Size(free))).unwrap_or_default();
+    let room = match request.drain_role() {
+        Some(DrainRole::Leaves { leaves_free: Some(free), .. }) => format!(", leaving {free} free"),
+        _ => String::new(),
+    };
     let danger = if restarts { Danger::CutsPower } else { Danger::Ordinary };
     let offline = guest.copied().filter(|item| !item.is_mirrored);
     let sees_tasks = seen.survey.access.surely(&format!("/nodes/{}", place.node.raw()), "Sys.Audit");

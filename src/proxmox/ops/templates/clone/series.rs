@@ -30,7 +30,7 @@ pub async fn expand(cluster: &Cluster, request: &Request, order: Order) -> Resul
         let ip = order.address.ip.map(|ip| ip.plus(index, |address| Some(address) == gateway)).transpose();
         let ip = ip.map_err(|why| IP.fault(why))?.map(|ip| ip.to_string());
         let request = request.clone().with(&COUNT, "").with(&NUMBER, index + 1).with(field, vmid);
-        Ok(request.with(&NAME, &name).with(&IP, ip.unwrap_or_default()).into_part(Part { label: name, in_turn }))
+        Ok(request.with(&NAME, &name).with(&IP, ip.unwrap_or_default()).into_part(Part { in_turn, ..Part::new(name) }))
     };
     vmids.into_iter().zip(free_names).enumerate().map(part).collect()
 }

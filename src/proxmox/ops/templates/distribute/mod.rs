@@ -60,7 +60,7 @@ impl Op for Distribute {
         let mut vmids = free_vmids(&cluster.client, &survey, first_vmid(request)?, nodes.len() + awaited.len()).await?;
         vmids.retain(|vmid| !awaited.contains(vmid));
         let part = |(node, vmid): (Text, u32)| {
-            let part = Part { label: node.to_string(), in_turn: false };
+            let part = Part::new(node.to_string());
             request.clone().with(&NODES, node.raw()).with(&VMID, vmid).into_part(part)
         };
         Ok(nodes.into_iter().zip(vmids).map(part).collect())

@@ -1,0 +1,165 @@
+//! How a source makes and runs one plan. Front ends reach this only through a batch.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::model::{Error, Request, Result, SourceId, Spec, Target, TaskId};
+use crate::plan::{self, Backend, Entry, Journal, Outcome, Plan, Recovery, RunOptions};
+use crate::service::{Explained, Source, operation};
+
+/// What a batch needs of a cluster.
+#[async_trait]
+pub trait Planner: Send + Sync {
+    fn id(&self) -> &SourceId;
+
+    fn is_read_only(&self) -> bool;
+
+    fn journal(&self) -> &Journal;
+
+    /// The requests that this one stands for: itself, or a part for each node, guest or clone.
+    async fn expand(&self, request: &Request) -> Result<Vec<Request>>;
+
+    /// Runs the checks and lays out the steps. It changes nothing.
+    async fn plan(&self, request: &Request) -> Result<Plan>;
+
+    /// A plan like any other, which resumes or undoes an unfinished one.
+    async fn recover(&self, entry: &Entry, how: Recovery) -> Result<Plan>;
+
+    async fn run(&self, plan: Plan, options: RunOptions) -> Outcome;
+
+    /// `task` is the one that the plan was following when it failed.
+    async fn explain(&self, request: &Request, why: &Error, task: Option<&TaskId>) -> Explained;
+}
+
+#[async_trait]
+impl Planner for Source {
+    fn id(&self) -> &SourceId {
+        self.id()
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.is_read_only()
+    }
+
+    fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    async fn expand(&self, request: &Request) -> Result<Vec<Request>> {
+        self.system.expand(request).await
+    }
+
+    async fn plan(&self, request: &Request) -> Result<Plan> {
+        match &request.spec {
+            Some(spec) => self.plan_creation(request, spec).await,
+            None => self.plan_action(request).await,
+        }
+    }
+
+    async fn recover(&self, entry: &Entry, how: Recovery) -> Result<Plan> {
+        match (how, entry.resume_request()) {
+            _ if !entry.is_unfinished() => Err(Error::refused("that plan has nothing left to resume or undo")),
+            _ if entry.header.is_batch => Err(Error::refused("a batch cannot be undone as a whole").hint(
+                "Resume it, or keep it. Each of its plans that left something half made can be undone by itself.",
+            )),
+            (Recovery::Undo, _) => Ok(Plan::undoing(entry, &self.backend()).await),
+            (Recovery::Resume, Some(request)) => self.plan_resuming(&request, entry).await,
+            (Recovery::Resume, None) => Err(Error::refused("that plan cannot be resumed; undo it and run it again")),
+        }
+    }
+
+    async fn run(&self, plan: Plan, options: RunOptions) -> Outcome {
+        match self.gate.permit() {
+            Ok(permit) => plan::run(plan, self.backend(), permit, &self.journal, &self.claims, options).await,
+            Err(why) => Outcome::refused(why),
+        }
+    }
+
+    async fn explain(&self, request: &Request, why: &Error, task: Option<&TaskId>) -> Explained {
+        let guest = match &request.target {
+            Target::Guest(guest) => Some(guest.key),
+            Target::Task(task) => self.guest_of_task(task),
+            _ => None,
+        };
+        self.explain_failure(why, task, guest).await
+    }
+}
+
+impl Source {
+    fn backend(&self) -> Arc<dyn Backend> {
+        self.system.clone()
+    }
+
+    async fn plan_resuming(&self, request: &Request, entry: &Entry) -> Result<Plan> {
+        Ok(self.system.plan(request).await?.resuming(entry, &self.backend()).await)
+    }
+
+    async fn unfinished_plan(&self, is_wanted: impl Fn(&Request) -> bool) -> Option<Entry> {
+        self.unfinished().await.into_iter().find(|entry| !entry.header.is_batch && is_wanted(&entry.header.request))
+    }
+
+    async fn plan_action(&self, request: &Request) -> Result<Plan> {
+        let mut plan = self.system.plan(request).await?;
+        if operation(&request.operation).is_some_and(|operation| operation.urgent) {
+            plan.make_urgent();
+        }
+        let Some(restart) = plan.restart_request() else { return Ok(plan) };
+        let is_same_work = |earlier: &Request| {
+            earlier.operation == request.operation && earlier.target == request.target && earlier.part == request.part
+        };
+        match self.unfinished_plan(is_same_work).await {
+            Some(entry) => self.plan_resuming(restart, &entry).await,
+            None => Ok(plan),
+        }
+    }
+
+    /// A spec whose last run was cut short is resumed, so that a half-made guest never passes for the finished one.
+    async fn plan_creation(&self, request: &Request, spec: &Spec) -> Result<Plan> {
+        let is_of_same_guest = |earlier: &Request| {
+            earlier.spec.as_ref().is_some_and(|earlier| earlier.name == spec.name && earlier.vmid == spec.vmid)
+        };
+        let Some(entry) = self.unfinished_plan(is_of_same_guest).await else {
+            return self.system.plan(request).await;
+        };
+        let is_unchanged =
+            entry.header.request.spec.as_ref().is_some_and(|earlier| earlier.to_yaml() == spec.to_yaml());
+        let Some(mut resume) = entry.resume_request().filter(|_| is_unchanged) else {
+            let mut plan = Plan::new(request, format!("Create {}", spec.name));
+            let history = self.id().command("history");
+            plan.fail(format!(
+                "another spec of that name was left unfinished; resume, undo or keep it with `{history}`"
+            ));
+            return Ok(plan);
+        };
+        // The journal has no secrets.
+        if let Some(resumed) = &mut resume.spec {
+            resumed.source = spec.source.clone();
+            resumed.cloud_init = spec.cloud_init.clone();
+        }
+        self.plan_resuming(&resume, &entry).await
+    }
+}
+
+/// What the console's workers call.
+impl Source {
+    pub async fn expand(&self, request: &Request) -> Result<Vec<Request>> {
+        if request.part.is_some() { Ok(vec![request.clone()]) } else { Planner::expand(self, request).await }
+    }
+
+    pub async fn plan(&self, request: &Request) -> Result<Plan> {
+        Planner::plan(self, request).await
+    }
+
+    pub async fn recover(&self, entry: &Entry, how: Recovery) -> Result<Plan> {
+        Planner::recover(self, entry, how).await
+    }
+
+    pub async fn run(&self, plan: Plan, options: RunOptions) -> Outcome {
+        Planner::run(self, plan, options).await
+    }
+
+    pub async fn explain_outcome(&self, outcome: &Outcome, guest: Option<crate::model::GuestKey>) -> Option<Explained> {
+        Some(self.explain_failure(outcome.ending.error()?, outcome.task.as_ref(), guest).await)
+    }
+}
