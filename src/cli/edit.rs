@@ -16,7 +16,7 @@ pub async fn run(
     guest: Option<&Guest>,
     global: &Global,
 ) -> Result<Exit> {
-    // Better said now than after the editing.
+    // Refuse now, before the user spends time editing.
     let actions = guest.iter().flat_map(|guest| source.actions(Subject::Guest(guest)));
     let obstacle =
         actions.filter(|action| action.operation.id == request.operation).find_map(|action| action.unavailable);

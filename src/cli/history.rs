@@ -1,4 +1,4 @@
-//! `history`: what was done, and taking up what was cut short.
+//! `history`: lists the plans that were run, and resumes or undoes interrupted ones.
 
 use clap::Args;
 use serde_json::{Value, json};
@@ -16,13 +16,13 @@ use crate::service::{Batch, Entry, Recovery, Source};
 #[derive(Args)]
 #[group(multiple = false)]
 pub struct HistoryArguments {
-    /// Go on with an unfinished plan or batch
+    /// Resume an unfinished plan
     #[arg(long, value_name = "ID")]
     resume: Option<String>,
-    /// Take back what an unfinished plan made
+    /// Remove what an unfinished plan created
     #[arg(long, value_name = "ID")]
     undo: Option<String>,
-    /// Leave what an unfinished plan made, and stop offering it
+    /// Keep what an unfinished plan created, and stop the reminder
     #[arg(long, value_name = "ID")]
     keep: Option<String>,
 }
@@ -54,7 +54,10 @@ pub async fn run(arguments: &HistoryArguments, global: &Global, sources: &[Sourc
     let found = entries.into_iter().find(|(_, entry)| short_id(entry).eq_ignore_ascii_case(id.trim()));
     let (source, entry) = found.ok_or_else(|| Error::usage(format!("the history has no plan '{}'", escaped(id))))?;
     if !entry.is_unfinished() {
-        return Err(Error::refused(format!("that plan is {}, with nothing to take up", escaped(entry.outcome()))));
+        return Err(Error::refused(format!(
+            "that plan is {}, with nothing to resume or undo",
+            escaped(entry.outcome())
+        )));
     } else if arguments.keep.is_some() {
         return if global.dry_run { Ok(Exit::Done) } else { source.keep(&entry).map(|()| Exit::Done) };
     }
@@ -103,11 +106,11 @@ fn offer(entry: &Entry) {
     let (id, step) = (short_id(entry), escaped(entry.state.step.as_deref().unwrap_or_default()));
     let [resume, undo, keep] =
         ["resume", "undo", "keep"].map(|how| entry.header.request.target.source().command("history").option(how, &id));
-    let resume = if entry.can_resume() { format!("To go on: {resume}\n") } else { String::new() };
+    let resume = if entry.can_resume() { format!("To resume: {resume}\n") } else { String::new() };
     let (state, undo) = if entry.header.is_batch {
         (format!("{} did not run", counted(entry.state.waiting, "plan")), String::new())
     } else {
-        (format!("it stopped at: {step}"), format!("To take back {}: {undo}\n", listed(&entry.state.made)))
+        (format!("it stopped at: {step}"), format!("To remove {}: {undo}\n", listed(&entry.state.made)))
     };
     output::warn(&Notice {
         summary: format!("\"{}\" is unfinished; {state}", escaped(&entry.header.title)),

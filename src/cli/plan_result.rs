@@ -21,7 +21,7 @@ pub struct PlanResult {
     pub lacked_consent: bool,
 }
 
-/// Refused counts as such only if nothing at all was changed.
+/// The exit code is that of a refusal only if nothing at all was changed.
 pub fn exit_of(results: &[PlanResult]) -> Exit {
     let faults: Vec<Exit> = results.iter().map(PlanResult::exit).filter(|exit| *exit != Exit::Done).collect();
     let changed = results

@@ -52,7 +52,7 @@ impl Printer {
             },
             Progress::Undoing(what) => {
                 self.meter.iter().for_each(|meter| meter.set("Undoing".into(), None));
-                self.line(format!("      taking back {what}"));
+                self.line(format!("      removing {what}"));
             }
         }
     }

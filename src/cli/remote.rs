@@ -21,7 +21,7 @@ pub struct Machine {
     /// A VMID, a guest's name, the id from `list`, or a node's name
     #[arg(value_name = "GUEST|NODE")]
     pub name: String,
-    /// It is the node of that name, not the guest
+    /// Use the node of that name, not the guest
     #[arg(long)]
     node: bool,
 }
@@ -32,7 +32,7 @@ pub enum RemoteVerb {
     Ssh {
         #[command(flatten)]
         machine: Machine,
-        /// Whom to log in as [default: a guest's cloud-init user, a node's ssh_user]
+        /// The user to log in as [default: a guest's cloud-init user, a node's ssh_user]
         #[arg(short = 'l', long)]
         user: Option<String>,
         /// What to run there, in place of a shell

@@ -30,7 +30,7 @@ pub enum ErrorKind {
     },
     /// The answer is not what this call returns.
     BadAnswer,
-    /// We said no, before anything changed.
+    /// pvedeck refused it before anything was changed.
     Refused,
     /// Work that had begun did not succeed.
     Failed,
@@ -78,7 +78,8 @@ impl Error {
         Self { message: format!("{doing}: {}", self.message), ..self }
     }
 
-    /// Whether the request was stopped on our side or at the door, and so is a refusal rather than a failure.
+    /// Whether the request was stopped before the server could act on it, so that it counts as a refusal rather than a
+    /// failure.
     pub fn left_server_untouched(&self) -> bool {
         use ErrorKind::*;
         matches!(self.kind, Usage | Unreachable | Untrusted | Login | Declined | Denied | Refused)

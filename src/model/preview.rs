@@ -26,7 +26,7 @@ pub enum Danger {
     /// Enter may run it.
     #[default]
     Ordinary,
-    /// Enter never runs it, nor anything worse.
+    /// The step cuts a guest's power.
     CutsPower,
     Irreversible,
     /// The guest's name or id must be typed.
@@ -66,7 +66,7 @@ impl StepAbout {
     }
 }
 
-/// Another request that would get past a refusal, or follow well on a result.
+/// A suggested request that would get past a refusal, or is a natural next step after a result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Offer {
     pub label: String,

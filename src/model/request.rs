@@ -45,7 +45,7 @@ pub struct Request {
     /// For a guest that is to be created.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spec: Option<Box<Spec>>,
-    /// The mark of the interrupted plan that this one goes on from.
+    /// The mark of the interrupted plan that this one resumes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resumes: Option<Mark>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -53,7 +53,7 @@ pub struct Request {
     /// What the user started from. A setting that someone has changed since is not overwritten.
     #[serde(skip)]
     pub seen: Option<Seen>,
-    /// Never written down, since it may hold a password.
+    /// Never saved, since it may hold a password.
     #[serde(skip)]
     document: Option<String>,
 }
@@ -112,7 +112,7 @@ impl Request {
         Self { resumes: Some(mark), ..self }
     }
 
-    /// For writing down. A spec leaves out its own secrets when it is written.
+    /// A copy that is safe to save. A spec leaves out its own secrets when it is serialised.
     pub fn without_secrets(&self) -> Self {
         let values = self.values.iter().map(|(name, value)| (name.clone(), without_secrets(value))).collect();
         Self { values, ..self.clone() }

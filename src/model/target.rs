@@ -67,7 +67,8 @@ pub enum Takes {
     Task,
     Node,
     Storage,
-    /// One volume or many. They are no rows of the inventory, so a storage's content offers their requests.
+    /// One volume or many. Volumes are not rows of the inventory, so their actions are offered in a storage's content
+    /// list.
     Volumes,
 }
 

@@ -30,7 +30,7 @@ pub fn open(profile: Profile, prompter: Arc<dyn Prompter>) -> Result<Source> {
     Ok(Source::new(id, system, gate, insecure, journal, claims))
 }
 
-/// A slip in a rule's id would silence nothing, without a word.
+/// A misspelt rule id would otherwise match nothing, with no error.
 fn check_silence(silence: &Silence) -> Result<()> {
     let ids = || proxmox::rules().chain(libvirt::rules()).map(|rule| rule.id);
     let Some(unknown) = silence.rule.as_ref().filter(|named| ids().all(|id| !id.eq_ignore_ascii_case(named.trim())))

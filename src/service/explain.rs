@@ -19,7 +19,7 @@ impl Explained {
     /// From the text alone.
     pub async fn of_text(text: String, source: Option<&SourceId>) -> Self {
         let source = source.cloned();
-        // A long log takes long enough to hold up a key.
+        // A long log takes long enough to delay a key press.
         let verdict = tokio::task::spawn_blocking(move || explain(&text, source.as_ref())).await;
         Self { verdict: verdict.unwrap_or(Verdict::Unknown { likely_lines: Vec::new() }), live_facts: Vec::new() }
     }

@@ -8,7 +8,8 @@ use crate::cli::plan_result::PlanResult;
 use crate::model::{Danger, Error, Finding, Fix, Inventory, Reach, Request, Result, Scope, escaped, listed};
 use crate::service::{self, Batch, OnFailure, Source, Stage};
 
-/// At a terminal, offers every fix. Otherwise applies those that are safe unasked, and lists the rest.
+/// In a terminal, offers every fix. Otherwise applies the fixes that are safe to apply automatically, and lists the
+/// rest.
 pub async fn fix(
     examined: &[Examined<'_>],
     sources: &[Source],

@@ -22,10 +22,10 @@ pub struct DoctorArguments {
     /// Examine only these: VMIDs, names, or ids from `list`
     #[arg(value_name = "GUEST")]
     guests: Vec<String>,
-    /// Offer each fix. With --yes, apply only the safe ones: more of them when a guest is named
+    /// Offer each fix. With --yes, apply only the safe ones; more fixes count as safe when a guest is named
     #[arg(long)]
     fix: bool,
-    /// The least that makes the exit code 1
+    /// The lowest severity that makes the exit code 1
     #[arg(long, value_enum, ignore_case = true, default_value = "warning")]
     fail_on: FailOn,
 }

@@ -34,10 +34,10 @@ impl Op for CloneGuest {
         let count = match request.optional(&COUNT)? {
             None | Some(1) => return Ok(vec![request.clone()]),
             Some(count @ 2..=MOST_CLONES) => count,
-            Some(_) => return Err(COUNT.fault(format_args!("it is from 1 to {MOST_CLONES}"))),
+            Some(_) => return Err(COUNT.fault(format_args!("it must be from 1 to {MOST_CLONES}"))),
         };
         if request.text(&IP).is_some_and(|ip| !ip.eq_ignore_ascii_case("dhcp")) {
-            return Err(IP.fault("on libvirt, a fixed address goes with one clone at a time"));
+            return Err(IP.fault("on libvirt, a fixed address can be given only for a single clone"));
         }
         let (seen, all) = tokio::try_join!(host.inspect_target(request), host.client.all_stats(false))?;
         let stem = name(request, &seen.domain().name);

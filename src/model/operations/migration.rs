@@ -9,7 +9,7 @@ pub const STORAGE: Typed<StorageMap> = Typed::optional(
 );
 pub const RESTART: Typed<bool> =
     Typed::optional("restart", "Move running containers too, by shutting them down and starting them there");
-pub const LIMIT: Typed<Size> = Typed::rare("limit", "The most to copy in a second for each guest, such as 100M");
+pub const LIMIT: Typed<Size> = Typed::rare("limit", "The bandwidth limit per second for each guest, such as 100M");
 
 pub const MIGRATE: Operation = Operation::new("migrate", "Migrate", Group::Move, Takes::Guests)
     .about("Move guests to another node; running VMs move live")
@@ -28,7 +28,7 @@ pub const UNDRAIN: Operation = Operation::new("undrain", "Move guests back", Gro
     .fields(fields![RESTART, LIMIT]);
 
 pub const FORCE: Typed<bool> =
-    Typed::rare("force", "Go on although the others lose quorum, Ceph is unwell, or these cannot be checked");
+    Typed::rare("force", "Reboot even if the other nodes lose quorum, Ceph is unhealthy, or these cannot be checked");
 
 pub const REBOOT_NODE: Operation = Operation::new("node-reboot", "Reboot the node", Group::Node, Takes::Node)
     .about("Reboot a node, if the cluster can do without it")

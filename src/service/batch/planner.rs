@@ -114,7 +114,8 @@ impl Source {
         }
     }
 
-    /// A spec whose last run was cut short is resumed, so that a half-made guest never passes for the finished one.
+    /// If a spec's last run was interrupted, it is resumed, so that a half-created guest is never mistaken for a
+    /// finished one.
     async fn plan_creation(&self, request: &Request, spec: &Spec) -> Result<Plan> {
         let is_of_same_guest = |earlier: &Request| {
             earlier.spec.as_ref().is_some_and(|earlier| earlier.name == spec.name && earlier.vmid == spec.vmid)

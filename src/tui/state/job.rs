@@ -105,7 +105,7 @@ impl Item {
             Progress::Task(task) => self.task = Some(task),
             Progress::Fraction(fraction) => (self.fraction, self.waiting) = (Some(fraction), None),
             Progress::Waiting(what) => self.waiting = Some(what),
-            Progress::Undoing(what) => self.waiting = Some(format!("taking back {what}")),
+            Progress::Undoing(what) => self.waiting = Some(format!("removing {what}")),
             Progress::Log(lines) => {
                 if lines.iter().any(|line| line.progress.is_none()) {
                     self.waiting = None;

@@ -27,7 +27,7 @@ fn guests_are_placed_by_free_memory_and_those_that_stay_say_why() {
     let shown = lab.pvedeck("drain pve1 --dry-run").run().exits(4);
     let shown = shown.says("101 vm101  Move it live to pve3, leaving 55G free");
     let shown = shown.says("102 vm102  Move it live to pve2, leaving 37G free").says("100 vm100  Move it live to pve3");
-    shown.says("it may use 120G of memory").says("is only on pve1").says("--restart").says("A template runs nothing");
+    shown.says("it may use 120G of memory").says("is only on pve1").says("--restart").says("Templates are not moved");
     assert!(lab.writes().is_empty());
 
     lab.pvedeck("drain pve1 --restart --yes").run().exits(1);

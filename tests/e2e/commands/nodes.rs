@@ -78,7 +78,7 @@ fn a_reboot_is_refused_for_a_backup_for_ceph_and_for_quorum() {
     let lab = Lab::new();
     let reboot = |more: &str| lab.pvedeck(&format!("node reboot pve2 {more}")).run();
     let backup = lab.sim.add_task(TaskSpec::running("vzdump", "").on("pve2"));
-    reboot("--force --yes").exits(4).says("it would cut short");
+    reboot("--force --yes").exits(4).says("it would interrupt");
     lab.sim.end_task(&backup, "OK");
     lab.sim.edit_cluster(|cluster| cluster.ceph = ceph_with("OSD_DOWN", "1 osds down"));
     reboot("--yes").exits(4).says("1 osds down").says("pvedeck node reboot pve2 --force");

@@ -66,7 +66,7 @@ async fn checked(cluster: &Cluster, request: &Request) -> Result<(Plan, Arc<Surv
     check_tasks(client, &node, &mut plan).await;
     let is_forced = request.flag(&FORCE);
     if !is_forced && !plan.is_refused() && risks.iter().any(Option::is_some) {
-        plan.offer("Reboot it all the same", request.clone().with(&FORCE, true));
+        plan.offer("Reboot it anyway", request.clone().with(&FORCE, true));
     }
     risks.into_iter().flatten().for_each(|risk| if is_forced { plan.warn(risk) } else { plan.fail(risk) });
     Ok((plan, survey, node))
@@ -89,7 +89,7 @@ async fn quorum_risk(client: &Client, survey: &Survey, node: &Text, plan: &mut P
         return None;
     }
     let has_ha = survey.resources.guests.iter().any(|guest| guest.ha_state.is_some());
-    let cost = if has_ha { "those with HA guests reset themselves" } else { "can start and change nothing" };
+    let cost = if has_ha { "those with HA guests reset themselves" } else { "cannot start or change anything" };
     let uncounted: String = doubts.iter().map(|(other, why)| format!("{other} {why}; ")).collect();
     Some(format!("{uncounted}without it the others have {left} of the {needed} votes for quorum, and {cost}"))
 }
@@ -113,7 +113,7 @@ async fn ceph_risk(client: &Client, survey: &Survey, plan: &mut Plan) -> Option<
         Ok(status) => status?,
         Err(why) => return Some(format!("cannot tell whether Ceph can do without it: {why}")),
     };
-    // That flag is what one sets for a reboot.
+    // Operators set `noout` deliberately before a reboot.
     let is_noout = |(name, summary): &(&str, &str)| *name == "OSDMAP_FLAGS" && summary.starts_with("noout flag");
     let faults: Vec<String> = status.checks().filter(|it| !is_noout(it)).map(|(_, summary)| escaped(summary)).collect();
     if !faults.is_empty() || status.health() != "HEALTH_OK" && status.checks().next().is_none() {
@@ -133,7 +133,7 @@ async fn check_tasks(client: &Client, node: &Text, plan: &mut Plan) {
     };
     let mut is_clear = true;
     for task in running.iter().filter(|task| !matches!(task.kind.raw(), "vncproxy" | "vncshell" | "spiceproxy")) {
-        let text = format!("it would cut short {}", locks::describe(task));
+        let text = format!("it would interrupt {}", locks::describe(task));
         if task.kind == "vzdump" || is_migration(&task.kind) {
             is_clear = false;
             plan.fail(text);
@@ -182,7 +182,7 @@ async fn new_risks((cluster, request, named): (Arc<Cluster>, Request, Vec<GuestK
 
 async fn uptime(client: &Client, node: &Text) -> Result<Duration> {
     let uptime = client.get::<Uptime>(Path::node(node).then("status")).await?.uptime.seconds();
-    uptime.ok_or_else(|| Error::failed(format!("{node} does not tell its uptime")))
+    uptime.ok_or_else(|| Error::failed(format!("{node} does not report its uptime")))
 }
 
 struct Reboot {
@@ -206,7 +206,7 @@ impl Step for Reboot {
         self.cluster.client.write(permit, &write).await
     }
 
-    /// Any failure to answer is expected here: it may be the very node that we talk to.
+    /// Any failure to answer is expected here, since the rebooting node may be the one that we are connected to.
     async fn look(&self, _: &Context) -> Result<Look> {
         let (node, since) = (&self.node, self.sent.get().map(Instant::elapsed).unwrap_or_default());
         Ok(match uptime(&self.cluster.client, node).await {

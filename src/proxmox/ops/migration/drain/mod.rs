@@ -90,7 +90,7 @@ impl Op for Drain {
                     format!("{why}. Maintenance mode would move it: {command}")
                 }
                 Err(why) if uses_mode && guest.ha_state.is_some() && guest.status.is_up() => {
-                    format!("{why}. In maintenance mode, HA tries to move it all the same")
+                    format!("{why}. In maintenance mode, HA tries to move it anyway")
                 }
                 Err(why) => why,
             };
@@ -106,7 +106,7 @@ impl Op for Drain {
             let mut plan = Plan::new(request, format!("Move {}", part.label));
             match &part.drain {
                 Some(DrainRole::Stays(reason)) => plan.fail(reason),
-                _ => plan.say("A template runs nothing, and stays."),
+                _ => plan.say("Templates are not moved."),
             }
             return Ok(plan);
         }

@@ -14,10 +14,10 @@ use crate::proxmox::wire::{Properties, Resources, StorageType};
 
 pub struct Destination {
     pub node: Text,
-    /// We chose it, not the user, so a tight fit rules it out.
+    /// pvedeck chose this node, not the user, so too little spare memory or space rules it out.
     pub needs_room: bool,
     bridges: Known<Vec<Text>>,
-    /// To the guests that were placed before.
+    /// The memory that is already promised to the guests that were placed earlier.
     promised_memory: Size,
     promised_space: BTreeMap<String, Size>,
 }
@@ -189,20 +189,19 @@ impl Destination {
             return;
         }
         let (Ok(Some(here)), Ok(Some(there))) = tokio::join!(client.cpu_flags(from), client.cpu_flags(to)) else {
-            return plan.not_checked(format!("whether {to} has the processor of {from}, which the VM uses as it is"));
+            return plan.not_checked(format!(
+                "whether {to} has the processor of {from}, which the VM needs for its CPU type `host`"
+            ));
         };
         let is_missing = |flag: &&str| there.raw().split_whitespace().all(|other| other != *flag);
         let missing: Vec<_> = here.raw().split_whitespace().filter(is_missing).map(escaped).collect();
         if !missing.is_empty() {
-            plan.warn(format!(
-                "it uses its node's processor as it is, and may crash: {to} lacks {}",
-                some_of(&missing, 5)
-            ));
+            plan.warn(format!("it uses the CPU type `host`, and may crash: {to} lacks {}", some_of(&missing, 5)));
         }
     }
 }
 
-/// A guest that is off can still be moved, and mended there.
+/// A guest that is off can still be moved, and repaired on the target node.
 fn cannot_start(guest: &Traveller, why: String, plan: &mut Plan) {
     if guest.is_up() { plan.fail(why) } else { plan.warn(format!("{why}, so it will not start there")) }
 }

@@ -106,7 +106,7 @@ impl Traveller {
             plan.offer("Restart it there", request.clone().with(&RESTART, true));
         }
         if seen.guest.ha_state.as_ref().is_some_and(|state| *state == "error") {
-            plan.fail("HA has given up on it, and moves it only after it has been disabled and mended");
+            plan.fail("HA has given up on it, and moves it only after it has been disabled and repaired");
         }
         for device in self.devices.host_devices() {
             plan.fail(format!("{device} ties it to {node}; remove it, or use a resource mapping"));
@@ -147,7 +147,7 @@ impl Traveller {
             }
         }
         for item in self.volumes.iter().filter(|item| item.storage.is_none()) {
-            plan.not_checked(format!("whether {} can go along: this login sees no such storage", item.volume));
+            plan.not_checked(format!("whether {} can be migrated: this login sees no such storage", item.volume));
         }
     }
 

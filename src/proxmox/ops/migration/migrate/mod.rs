@@ -33,7 +33,7 @@ use crate::proxmox::preflight::guest::guest_of;
 use crate::proxmox::steps::Verified;
 use crate::proxmox::wire::Resources;
 
-// What a drain tells its parts. The journal keeps it, which is how their way back is found.
+// What a drain passes to each of its migrations. The journal keeps it, so that an undrain can move the guest back.
 
 /// The manager acts in rounds of ten seconds, and a node's agent runs only a few tasks at once.
 const HA_PATIENCE: Duration = Duration::from_secs(600);
@@ -98,7 +98,7 @@ impl Op for Migrate {
             destination.compare_hosts(client, &guest, &mut plan).await;
         }
         if guest.seen.is_under_ha() && limit.is_some() {
-            plan.warn("HA moves it, and takes no --limit");
+            plan.warn("HA moves it, and ignores --limit");
         }
         describe(&guest, &map, &ha, &mut plan);
         plan.shares(Claim::Node(guest.seen.place.node.clone()));

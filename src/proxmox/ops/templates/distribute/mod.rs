@@ -200,7 +200,7 @@ fn check_storage(copier: &Copier<'_>, plan: &mut Plan) {
     }
 }
 
-/// A copy may go only where `destroy` would let it: not in use, locked or protected.
+/// A copy is replaced only if `destroy` would accept it: it must not be in use, locked or protected.
 async fn check_removable(cluster: &Arc<Cluster>, held: &Held, plan: &mut Plan) -> Result<()> {
     let request = Request::new(&DESTROY, Target::Guest(held.guest.id.clone()));
     let destruction = Destroy.plan(cluster, &request).await?;
