@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::text::some_of;
-use super::{Guest, GuestKey, Request, ShellCommand, SourceId, Text};
+use super::{Guest, GuestKey, Inventory, Request, ShellCommand, SourceId, Subject, Text};
 
 /// The gravest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
@@ -38,6 +38,21 @@ pub enum Concern {
         node: Option<Text>,
     },
     Guest(GuestKey),
+}
+
+impl Concern {
+    /// Its row. A shared storage has one on each node, and this is the first.
+    pub fn find_in<'a>(&self, inventory: &'a Inventory) -> Option<Subject<'a>> {
+        match self {
+            Self::Cluster => None,
+            Self::Guest(key) => inventory.guest(*key).map(Subject::Guest),
+            Self::Node(name) => inventory.node(name).map(Subject::Node),
+            Self::Storage { name, node } => {
+                let mut rows = inventory.storage.iter().filter(|row| row.name == *name);
+                rows.find(|row| node.as_ref().is_none_or(|node| row.node == *node)).map(Subject::Storage)
+            }
+        }
+    }
 }
 
 /// When `doctor --fix --yes` may apply a fix by itself.

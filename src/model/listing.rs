@@ -5,7 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Error, Field, Group, Guest, Offer, Request, Result, Size, Subject, Text, Tone, Typed, escaped, listed};
+use super::{
+    Error, Field, Group, Guest, Offer, Request, Result, Size, Subject, Target, Text, Tone, Typed, escaped, listed,
+};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Listing {
@@ -149,17 +151,23 @@ impl Cell {
 pub struct Row {
     /// Names it from one reading to the next.
     pub id: Text,
+    /// The guest, storage or volume that the row stands for. Its actions are in the row's menu.
+    pub target: Option<Target>,
     /// One for each column.
     pub cells: Vec<Cell>,
     /// The lines of a tree, drawn before the first cell.
     pub branch: String,
-    /// What the action menu offers for it.
+    /// What heads its action menu.
     pub offers: Vec<Offer>,
 }
 
 impl Row {
     pub fn new(id: impl Into<Text>, cells: impl Into<Vec<Cell>>) -> Self {
-        Self { id: id.into(), cells: cells.into(), branch: String::new(), offers: Vec::new() }
+        Self { id: id.into(), target: None, cells: cells.into(), branch: String::new(), offers: Vec::new() }
+    }
+
+    pub fn about(self, target: Target) -> Self {
+        Self { target: Some(target), ..self }
     }
 
     pub fn offering(mut self, label: impl Into<String>, request: Request) -> Self {

@@ -1,7 +1,8 @@
 //! A storage's content, as every system lists it.
 
 use super::listing::{Cell, Column, Listing, Of, Row, Table};
-use super::{Group, StorageDetail, Tone, Volume};
+use super::operations::storage::DELETE;
+use super::{Group, Request, Storage, StorageDetail, StoredVolume, Target, Tone, Volume};
 
 pub const LIST: Listing = Listing {
     id: "volume-list",
@@ -24,16 +25,18 @@ pub const LIST: Listing = Listing {
     empty: "It holds nothing that this login may see.",
 };
 
-pub fn row(volume: &Volume, owner: Cell) -> Row {
+fn row(volume: &Volume, storage: &Storage, owner: Cell) -> Row {
+    let target = Target::Volume(StoredVolume { storage: storage.id(), key: volume.id.clone() });
     let Volume { id, content, format, size, used, owner: vmid, parent, created, .. } = volume.clone();
     let drawn = [content.into(), size.into(), owner, id.clone().into()];
     let more = [vmid.into(), format.into(), used.into(), parent.into(), created.into()];
-    Row::new(id, drawn.into_iter().chain(more).collect::<Vec<Cell>>())
+    let row = Row::new(id, drawn.into_iter().chain(more).collect::<Vec<Cell>>()).about(target.clone());
+    row.offering("Delete this volume", Request::new(&DELETE, target))
 }
 
 impl StorageDetail {
-    pub fn table(&self, row: impl Fn(&Volume) -> Row) -> Table {
+    pub fn table(&self, storage: &Storage, owner: impl Fn(&Volume) -> Cell) -> Table {
         let notes = self.hidden.iter().map(|why| (Tone::Warning, why.clone())).collect();
-        Table { notes, rows: self.volumes.iter().map(row).collect() }
+        Table { notes, rows: self.volumes.iter().map(|volume| row(volume, storage, owner(volume))).collect() }
     }
 }

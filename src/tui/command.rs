@@ -59,8 +59,8 @@ pub enum Command {
     Help,
     Suspend,
     Quit,
-    /// Chosen from a menu; it has no key.
-    SortBy(usize),
+    /// By the column at this place, or as the rows came. Chosen from a menu; it has no key.
+    SortBy(Option<usize>),
     /// Chosen from a menu; it has no key.
     ShowJob(JobId),
     Profiles,
@@ -164,8 +164,8 @@ static TABLE: LazyLock<Vec<CommandEntry>> = LazyLock::new(|| {
             ("filter", Filter, &[Scope::List, Scope::Log], "Filter a list; search a log"),
             ("sort", Sort, &[Scope::List], "Sort by a column"),
             ("reverse", Reverse, &[Scope::List], "Reverse the order"),
-            ("mark", Mark, &[Scope::List], "Mark a guest for a bulk action"),
-            ("mark-all", MarkAll, &[Scope::List], "Mark every guest shown"),
+            ("mark", Mark, &[Scope::List], "Mark a row for a bulk action"),
+            ("mark-all", MarkAll, &[Scope::List], "Mark every row shown"),
             ("copy", Copy, PAGES_AND_PLAN, "Copy the id, text or commands"),
         ],
     );

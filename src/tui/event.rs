@@ -65,8 +65,8 @@ pub enum Broadcast {
     Detail(Target, Result<Detail>),
     Agent(Target, AgentState),
     Charts(Target, Timeframe, Result<Vec<Chart>>),
-    /// The listing with this id, of a row or of the whole source.
-    Listed(&'static str, SourceId, Option<Target>, Result<Table>),
+    /// The listing with this id, of a guest, node, storage or source.
+    Listed(&'static str, Target, Result<Table>),
     /// From the follower with this serial number.
     Log(u64, Result<TaskUpdate>),
     Choices(Request, Result<Vec<Choice>>),
@@ -145,7 +145,7 @@ pub enum Effect {
     Detail(OwnedSubject),
     Agent(Box<Guest>),
     Charts(OwnedSubject, Timeframe),
-    List(&'static Listing, SourceId, Option<OwnedSubject>),
+    List(&'static Listing, Target, Option<OwnedSubject>),
     /// Replaces the log that is being followed.
     Follow(u64, TaskId),
     Unfollow,

@@ -11,6 +11,7 @@ mod panes;
 mod remote;
 mod runtime;
 mod state;
+mod table;
 #[cfg(test)]
 mod tests;
 mod view;

@@ -132,7 +132,8 @@ fn row(cluster: &Cluster, survey: &Survey, found: &Found, backup: &Backup) -> Ro
     ];
     let storage = StorageId { source: cluster.client.source.clone(), node: node.clone(), name: name.into() };
     let volume = Target::Volume(StoredVolume { storage, key: backup.volume.text().clone() });
-    let row = Row::new(id, cells).offering("Restore as a new guest", Request::new(&RESTORE, volume));
+    let row =
+        Row::new(id, cells).about(volume.clone()).offering("Restore as a new guest", Request::new(&RESTORE, volume));
     guest.into_iter().fold(row, |row, guest| {
         let request = Request::new(&RESTORE_IN_PLACE, Target::Guest(guest.id.clone()));
         row.offering(format!("Restore over {}", guest.label()), request.with(&BACKUP, backup.volume.text().raw()))
@@ -173,10 +174,9 @@ impl Lister for BackupStatus {
                 covering.into(),
                 volume.into(),
             ];
-            Row::new(guest.id.to_string(), cells).offering(
-                format!("Back up {} now", guest.label()),
-                Request::new(&CREATE, Target::Guest(guest.id.clone())),
-            )
+            let target = Target::Guest(guest.id.clone());
+            let row = Row::new(guest.id.to_string(), cells).about(target.clone());
+            row.offering(format!("Back up {} now", guest.label()), Request::new(&CREATE, target))
         };
         let unseen_jobs = jobs.as_ref().err().map(|why| (Tone::Warning, format!("The jobs are not known: {why}")));
         Ok(Table {

@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 
 use super::Lister;
 use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
-use crate::model::{Group, Result, Storage, Tone};
+use crate::model::{Group, Result, Storage, Target, Tone};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::reads::detail;
 
@@ -54,6 +54,7 @@ impl Lister for Forecast {
             let cells =
                 [storage.name.clone().into(), node.into(), storage.free().into(), rate.into(), outlook, days.into()];
             Row::new(format!("{}/{}", storage.node.raw(), storage.name.raw()), cells)
+                .about(Target::Storage(storage.id()))
         });
         Ok(rows.collect::<Vec<_>>().into())
     }

@@ -64,7 +64,9 @@ fn row(template: &Template, all: &[Template], resources: &Resources) -> Row {
     ];
     let original = all.iter().find(|other| Some(other.guest.id.key) == template.copy_of).unwrap_or(template);
     let request = |operation| Request::new(operation, Target::Guest(original.guest.id.clone()));
-    let row = Row::new(guest.id.key.to_string(), cells).offering("Clone", request(&CLONE));
+    let row = Row::new(guest.id.key.to_string(), cells)
+        .about(Target::Guest(guest.id.clone()))
+        .offering("Clone", request(&CLONE));
     match template.standing {
         Standing::Outdated => row.offering("Refresh the copies", request(&DISTRIBUTE).with(&REFRESH, true)),
         Standing::Original if guest.kind == GuestKind::Vm => row.offering("Copy to every node", request(&DISTRIBUTE)),

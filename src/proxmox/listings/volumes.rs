@@ -4,8 +4,7 @@ use async_trait::async_trait;
 
 use super::Lister;
 use crate::model::listing::{Cell, Listing, Query, Table};
-use crate::model::operations::storage::DELETE;
-use crate::model::{Request, Result, StoredVolume, Target, Tone, Volume, volumes};
+use crate::model::{Result, Tone, Volume, volumes};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::reads::detail;
 use crate::proxmox::wire::VolumeId;
@@ -34,9 +33,6 @@ impl Lister for Volumes {
                 None => vmid.to_string().into(),
             }
         };
-        Ok(content.table(|volume| {
-            let target = Target::Volume(StoredVolume { storage: storage.id(), key: volume.id.clone() });
-            volumes::row(volume, owner(volume)).offering("Delete this volume", Request::new(&DELETE, target))
-        }))
+        Ok(content.table(storage, owner))
     }
 }

@@ -75,10 +75,6 @@ impl App {
                 return self.with_targets(named, doctor::open_why);
             }
             Command::Scan => return self.toggle_scan(),
-            Command::ProblemsOnly => {
-                self.world.problems_only = !self.world.problems_only;
-                Intent::Broadcast(Broadcast::FindingsChanged)
-            }
             Command::New => return self.with_targets(named, wizard::open),
             Command::Unfinished => Intent::Effect(Effect::FindUnfinished(Trigger::User)),
             Command::Plans => return self.with_top(|_, cx| actions::open_plans(cx)),

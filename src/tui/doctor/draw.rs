@@ -35,9 +35,10 @@ impl Findings {
 
     pub(super) fn draw_screen(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
         let theme = &world.theme;
-        let prompt = self.prompt(area.width.saturating_sub(2), world);
-        let [area, below] = Layout::vertical([Fill(1), Length(prompt.len() as u16)]).areas(area);
-        put_lines(buffer, below.inner(Margin::new(1, 0)), &prompt);
+        let mut prompt = Doc::new(theme, area.width.saturating_sub(2));
+        self.filter.write(&mut prompt, "a rule, error, tag: node: pool:");
+        let [area, below] = Layout::vertical([Fill(1), Length(prompt.lines.len() as u16)]).areas(area);
+        put_lines(buffer, below.inner(Margin::new(1, 0)), &prompt.lines);
         let [left, right] = Layout::horizontal([Fill(1), Fill(1)]).areas(area);
         let beside = area.width >= WIDE;
         let details = self.details(if beside { right.width } else { area.width }.saturating_sub(4), world);
@@ -77,7 +78,7 @@ impl Findings {
         let found = self.rows.iter().filter(|row| **row != FindingRow::NotChecked).count();
         let mut title = Line::from(Span::styled("Findings", theme.title));
         title.push_span(Span::styled(format!(" {found}"), theme.muted));
-        let (filter, silenced) = (self.field.value(), status::silenced(world));
+        let (filter, silenced) = (self.filter.text(), status::silenced(world));
         let remarks = [
             (!filter.is_empty()).then(|| Span::styled(format!("/{filter}"), theme.accent)),
             world.problems_only.then(|| Span::styled("problems only", theme.accent)),
@@ -102,20 +103,6 @@ impl Findings {
         }
         if let Some(why) = status::unscanned(world).filter(|_| !self.rows.is_empty()) {
             doc.signed(Tone::Warning, &why);
-        }
-        doc.lines
-    }
-
-    fn prompt(&self, width: u16, world: &World) -> Vec<Line<'static>> {
-        let mut doc = Doc::new(&world.theme, width);
-        if self.filtering {
-            let mut line = Line::from(Span::styled("/", world.theme.key));
-            line.extend(self.field.spans(usize::from(width).saturating_sub(1)));
-            if self.field.value().is_empty() {
-                line.push_span(Span::styled(" text, a rule, error, tag: node: pool:, ! to negate", world.theme.muted));
-            }
-            doc.line(line);
-            self.query_fault.iter().for_each(|why| doc.signed(Tone::Bad, why));
         }
         doc.lines
     }
@@ -156,8 +143,7 @@ impl Findings {
         let theme = &world.theme;
         self.body = Rect { x: area.x.saturating_sub(1), width: area.width + 2, ..area }.intersection(pane.area);
         if self.rows.is_empty() {
-            let unmatched = format!("Nothing matches the filter. Press {} to clear it.", world.key(Command::Back));
-            let why = if self.field.value().is_empty() { status::all_clear(world) } else { unmatched };
+            let why = self.filter.why_no_rows(world).unwrap_or_else(|| status::all_clear(world));
             return draw_notice(buffer, area, &why, theme);
         }
         let narrow = area.width < NARROW;

@@ -4,17 +4,17 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-use super::query::{Query, subject_of};
 use super::status;
-use crate::model::{Finding, Subject, Target, counted};
+use crate::model::{Finding, Inventory, RowKind, Target, counted};
 use crate::tui::appearance::{Key, Lookup};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::Broadcast;
 use crate::tui::pages;
 use crate::tui::panes::Screen;
 use crate::tui::state::World;
+use crate::tui::table::{FilterBox, WordFilter};
 use crate::tui::view::{Context, Input, Intent, Tone, View};
-use crate::tui::widgets::{Cursor, Hint, Scroll, TextField};
+use crate::tui::widgets::{Cursor, Hint, Scroll};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FindingRow {
@@ -45,10 +45,7 @@ pub struct Findings {
     pub(super) cursor: Cursor,
     /// Follows its finding through scans. `None` until the user moves, so the list stays at its top.
     selected: Option<String>,
-    pub(super) field: TextField,
-    query: Query,
-    pub(super) query_fault: Option<String>,
-    pub(super) filtering: bool,
+    pub(super) filter: FilterBox,
     /// Whether the keys scroll the selected finding's text, rather than the list.
     pub(super) reading: bool,
     pub(super) scroll: Scroll,
@@ -66,7 +63,7 @@ impl Findings {
     /// A filter would hide problems from the overview, so it ends with the Doctor screen.
     pub fn show(&mut self, whole: bool, world: &World) {
         if std::mem::replace(&mut self.whole, whole) != whole {
-            (self.filtering, self.reading) = (false, false);
+            self.reading = false;
             self.clear_filter(world);
         }
     }
@@ -76,18 +73,26 @@ impl Findings {
     }
 
     fn reload(&mut self, world: &World) {
-        let (mut matches, mut ranked) = (self.query.matcher(), Vec::new());
+        let filter = WordFilter::parse(self.filter.text(), Some(RowKind::Findings));
+        self.filter.fault = filter.as_ref().err().cloned();
+        let mut matcher = filter.as_ref().ok().map(WordFilter::matcher);
+        let mut matches = |finding: &Finding, inventory: Option<&Inventory>| {
+            let text =
+                format!("{} {} {} {}", finding.subject(), finding.severity.word(), finding.rule, finding.summary);
+            matcher.as_mut().is_some_and(|test| test(&text, inventory.and_then(|it| finding.concern.find_in(it))))
+        };
+        let mut ranked = Vec::new();
         for (at, cluster) in world.clusters.iter().enumerate() {
             for (index, finding) in cluster.health.board().findings().iter().enumerate() {
                 let wanted = finding.severity.is_problem() || self.whole && !world.problems_only;
-                if wanted && self.query_fault.is_none() && matches(finding, cluster.inventory.as_deref()) {
+                if wanted && (self.filter.is_empty() || matches(finding, cluster.inventory.as_deref())) {
                     ranked.push((finding.severity, FindingRow::Finding { cluster: at, index }));
                 }
             }
         }
         ranked.sort_by_key(|(severity, _)| *severity);
         self.rows = ranked.into_iter().map(|(_, row)| row).collect();
-        if self.whole && self.field.value().is_empty() && status::not_checked(world).next().is_some() {
+        if self.whole && self.filter.is_empty() && status::not_checked(world).next().is_some() {
             self.rows.push(FindingRow::NotChecked);
         }
         let followed = self.selected.as_ref().and_then(|id| self.rows.iter().position(|row| row.id(world) == *id));
@@ -102,9 +107,9 @@ impl Findings {
         self.row()?.finding(world)
     }
 
-    fn subject<'a>(&self, world: &'a World) -> Option<Subject<'a>> {
+    fn target(&self, world: &World) -> Option<Target> {
         let finding = self.finding(world)?;
-        subject_of(finding, world.cluster(&finding.source)?.inventory.as_deref()?)
+        Some(finding.concern.find_in(world.cluster(&finding.source)?.inventory.as_deref()?)?.target())
     }
 
     fn select(&mut self, index: usize, world: &World) {
@@ -141,25 +146,17 @@ impl Findings {
     }
 
     fn clear_filter(&mut self, world: &World) {
-        self.field.set("");
-        (self.query, self.query_fault) = (Query::default(), None);
+        self.filter = FilterBox::default();
         self.reload(world);
     }
 
     fn type_filter(&mut self, input: Input, world: &World) {
+        if self.filter.input(&input) {
+            self.reload(world);
+        }
         match input {
-            Input::Command(Command::Open) => self.filtering = self.query_fault.is_some(),
-            Input::Command(Command::Back) => {
-                self.filtering = false;
-                self.clear_filter(world);
-            }
             Input::Command(movement) => self.step(movement, world),
-            typed if self.field.edit(&typed) => {
-                self.query_fault = self.field.value().parse().map(|query| self.query = query).err();
-                self.reload(world);
-                self.select(0, world);
-            }
-            _ => {}
+            _ => self.select(0, world),
         }
     }
 
@@ -170,8 +167,8 @@ impl Findings {
                 cx.intents.push(Intent::Command(Command::Show(Screen::Doctor)));
                 cx.intents.extend((command == Command::Filter).then_some(Intent::Command(command)));
             }
-            Command::Open => cx.intents.extend(self.subject(cx.world).and_then(pages::open)),
-            Command::Filter => (self.filtering, self.reading) = (true, false),
+            Command::Open => cx.intents.extend(self.target(cx.world).and_then(|it| pages::open(&it, cx.world))),
+            Command::Filter => (self.filter.is_open, self.reading) = (true, false),
             Command::Back if self.reading => self.reading = false,
             Command::Back => self.clear_filter(cx.world),
             Command::Next | Command::Previous => self.reading = !self.reading && self.row().is_some(),
@@ -183,7 +180,7 @@ impl Findings {
                 }
             }
             Command::Sort | Command::Reverse => cx.say(Tone::Warning, "Findings stay in order, the gravest first."),
-            Command::Mark | Command::MarkAll => cx.say(Tone::Warning, "Only guests can be marked."),
+            Command::Mark | Command::MarkAll => cx.say(Tone::Warning, "Only guests and volumes can be marked."),
             movement if self.reading => _ = self.scroll.handle(movement),
             movement => self.step(movement, cx.world),
         }
@@ -192,12 +189,12 @@ impl Findings {
 
 impl View for Findings {
     fn scope(&self, _: &World) -> Scope {
-        if self.filtering { Scope::Typing } else { Scope::List }
+        if self.filter.is_open { Scope::Typing } else { Scope::List }
     }
 
     fn input(&mut self, input: Input, cx: &mut Context) {
         match input {
-            input if self.filtering => self.type_filter(input, cx.world),
+            input if self.filter.is_open => self.type_filter(input, cx.world),
             Input::Command(command) => self.handle(command, cx),
             Input::Key(key) => self.jump(key, cx),
             Input::Paste(_) | Input::Click(_) => {}
@@ -215,19 +212,19 @@ impl View for Findings {
     }
 
     fn hints(&self, world: &World) -> Vec<Hint> {
-        if self.filtering {
-            return vec![world.typing_hint(Command::Open, "keep"), world.typing_hint(Command::Back, "clear")];
+        if self.filter.is_open {
+            return FilterBox::hints("keep", world);
         }
         let finding = self.finding(world);
         let hints = [
             (finding.is_some_and(|finding| !finding.fixes.is_empty()), Command::Fix, "fix"),
             (!self.whole && finding.is_some(), Command::Open, "read"),
             (world.problems_only, Command::ProblemsOnly, "show all"),
-            (!self.field.value().is_empty(), Command::Back, "clear filter"),
+            (!self.filter.is_empty(), Command::Back, "clear filter"),
             (finding.is_some_and(|finding| !finding.by_hand.is_empty()), Command::Copy, "copy commands"),
             (true, Command::Scan, if status::is_scanning(world) { "cancel scan" } else { "scan" }),
             (self.whole, Command::Filter, "filter"),
-            (self.whole && self.subject(world).is_some(), Command::Open, "details"),
+            (self.whole && self.target(world).is_some(), Command::Open, "details"),
             (true, Command::Next, "next pane"),
             (true, Command::Help, "help"),
         ];
@@ -235,7 +232,7 @@ impl View for Findings {
     }
 
     fn targets(&self, world: &World) -> Vec<Target> {
-        self.subject(world).map(Subject::target).into_iter().collect()
+        Vec::from_iter(self.target(world))
     }
 
     fn findings(&self, world: &World) -> Vec<Finding> {

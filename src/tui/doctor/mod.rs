@@ -2,7 +2,6 @@
 
 mod draw;
 mod findings;
-mod query;
 mod status;
 pub mod text;
 mod why;

@@ -3,18 +3,23 @@
 use super::editor::Editor;
 use super::form::Form;
 use super::{Menu, MenuItem, PlanDialog};
-use crate::model::{Action, Error, Group, Offer, Operation, Presence, Request, Takes, Target};
+use crate::model::{Action, Error, Group, Offer, Operation, Presence, Request, Takes, Target, TargetKind};
 use crate::service;
 use crate::tui::command::Command;
 use crate::tui::state::{Item, Stage, World};
-use crate::tui::view::{Context, Tone};
+use crate::tui::view::{Context, READ_ONLY, Tone};
 
 /// A longer menu is folded into its groups.
 const MOST_UNFOLDED: usize = 10;
 
 fn actions_of(target: &Target, world: &World) -> Vec<Action> {
-    let Some((cluster, subject)) = world.cluster(target.source()).zip(world.find(target)) else { return Vec::new() };
-    let mut actions = (cluster.actions)(subject);
+    let Some(cluster) = world.cluster(target.source()) else { return Vec::new() };
+    // A volume has no row in the inventory, so only its plan can tell whether an action suits it.
+    if target.kind() == TargetKind::Volume {
+        let action = |operation| Action { operation, unavailable: cluster.read_only.then(|| READ_ONLY.into()) };
+        return service::operations().filter(|operation| operation.takes == Takes::Volumes).map(action).collect();
+    }
+    let mut actions = world.find(target).map(&cluster.actions).unwrap_or_default();
     // The row may still say "running" after our own shutdown, so leave it to the plan's live checks.
     if matches!(target, Target::Guest(_)) && world.jobs.just_changed(target, world.now) {
         actions.iter_mut().for_each(|action| action.unavailable = None);
@@ -35,7 +40,10 @@ pub fn available(targets: &[Target], world: &World) -> Vec<Action> {
             None => merged.push(action),
         }
     }
-    for action in merged.iter_mut().filter(|action| targets.len() > 1 && action.operation.takes != Takes::Guests) {
+    for action in merged
+        .iter_mut()
+        .filter(|action| targets.len() > 1 && !matches!(action.operation.takes, Takes::Guests | Takes::Volumes))
+    {
         action.unavailable = Some(format!("it takes one {} at a time", action.operation.takes.noun()));
     }
     merged
@@ -57,18 +65,23 @@ fn menu_items(mut actions: Vec<Action>) -> Vec<MenuItem> {
     Group::ALL.iter().filter_map(row).collect()
 }
 
-/// `offers` are those of the selected row of a listing, and come first.
+/// `offers` are those of the selected or marked rows of a listing, and come first.
 pub fn open_menu(targets: &[Target], offers: Vec<Offer>, cx: &mut Context) {
     let offered = |offer: Offer| {
         let read_only = cx.world.cluster(offer.request.target.source()).filter(|cluster| cluster.read_only);
         MenuItem::offer(offer).unless(read_only.map(|cluster| format!("{} is read-only", cluster.id)))
     };
-    let mut items: Vec<_> = offers.into_iter().map(offered).collect();
+    let mut actions = available(targets, cx.world);
+    let mut items: Vec<_> = if targets.len() > 1 {
+        let is_offered = |action: &mut Action| offers.iter().any(|it| it.request.operation == action.operation.id);
+        menu_items(actions.extract_if(.., is_offered).collect())
+    } else {
+        offers.into_iter().map(offered).collect()
+    };
     if targets.iter().any(|target| cx.world.has_fix(target)) {
         items.push(MenuItem::new(Command::Fix, "Fix", "Repair what the doctor found"));
     }
-    let mut actions = available(targets, cx.world);
-    actions.retain(|action| action.operation.group != Group::Fixes);
+    actions.retain(|action| action.operation.group != Group::Fixes && action.operation.takes != Takes::Volumes);
     let is_folded = actions.len() > MOST_UNFOLDED;
     items.extend(menu_items(actions));
     items.extend(crate::tui::remote::menu_group(targets, cx.world));
@@ -79,8 +92,7 @@ pub fn open_menu(targets: &[Target], offers: Vec<Offer>, cx: &mut Context) {
     // Groups keep their places, so that the hand learns them.
     items.sort_by_key(|item| !is_folded && item.unavailable.is_some());
     match targets {
-        [] if items.is_empty() => cx.say(Tone::Warning, "Nothing is selected."),
-        [] => cx.overlay(Menu::new("Actions", items)),
+        [] => cx.say(Tone::Warning, "Nothing is selected."),
         _ if items.is_empty() => {
             cx.say(Tone::Warning, format!("There are no actions for {}.", cx.world.label_all(targets)))
         }

@@ -75,7 +75,7 @@ impl Palette {
             return;
         };
         let mut matches = filter.matcher();
-        let all = world.clusters.iter().flat_map(|cluster| &cluster.inventory).flat_map(|inventory| &inventory.guests);
+        let all = world.inventories().flat_map(|inventory| &inventory.guests);
         let mut guests: Vec<_> = all.filter(|guest| matches(Subject::Guest(guest))).collect();
         let named =
             |guest: &crate::model::Guest| guest.name.as_ref().is_some_and(|name| name.raw().starts_with(&query));
@@ -108,7 +108,7 @@ impl View for Palette {
                 Some(Found::Command(index)) => self.commands[*index].choose(&self.targets, cx),
                 Some(Found::Guest(target, _)) => {
                     cx.close();
-                    cx.intents.extend(cx.world.find(target).and_then(pages::open));
+                    cx.intents.extend(pages::open(target, cx.world));
                 }
                 None => {}
             },

@@ -11,6 +11,7 @@ use super::LogPage;
 use super::listing::ListingView;
 use crate::model::listing::Of;
 use crate::model::{AgentState, Chart, Error, Known, Offer, Result, Target, Task, Timeframe, between};
+use crate::tui::appearance::Lookup;
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Broadcast, Detail, Effect, OwnedSubject};
 use crate::tui::remote::{self, CONSOLE};
@@ -137,18 +138,27 @@ impl DetailPage {
     }
 
     /// A listing is read only while its tab is on show.
-    fn listing(&mut self) -> Option<&mut ListingView> {
+    fn listing(&self) -> Option<&ListingView> {
+        if let Tab::Listing(at) = self.tab { self.listings.get(at) } else { None }
+    }
+
+    fn listing_mut(&mut self) -> Option<&mut ListingView> {
         if let Tab::Listing(at) = self.tab { self.listings.get_mut(at) } else { None }
+    }
+
+    fn forward(&mut self, input: Input, cx: &mut Context) {
+        if let Some(listing) = self.listing_mut() {
+            listing.input(input, cx);
+        }
     }
 
     fn show(&mut self, tab: Tab, cx: &mut Context) {
         (self.tab, self.text, self.scroll.top) = (tab, None, 0);
-        self.listing().into_iter().for_each(|listing| listing.shown(cx));
+        self.listing_mut().into_iter().for_each(|listing| listing.shown(cx));
     }
 
     fn handle(&mut self, command: Command, cx: &mut Context) {
         match command {
-            Command::Back => cx.close(),
             Command::Next | Command::Previous => {
                 let tabs = self.tabs();
                 let step = if command == Command::Next { 1 } else { tabs.len() - 1 };
@@ -165,9 +175,8 @@ impl DetailPage {
                     self.fetch(false, cx);
                 }
             }
-            _ if matches!(self.tab, Tab::Listing(_)) => {
-                self.listing().into_iter().for_each(|listing| listing.input(Input::Command(command), cx));
-            }
+            _ if self.listing().is_some() => self.forward(Input::Command(command), cx),
+            Command::Back => cx.close(),
             Command::Copy => match (&self.detail.value, self.tab) {
                 (Some(Detail::Guest(detail)), Tab::Config) => {
                     cx.copy(
@@ -191,8 +200,8 @@ impl DetailPage {
 }
 
 impl View for DetailPage {
-    fn scope(&self, _: &World) -> Scope {
-        Scope::Detail
+    fn scope(&self, world: &World) -> Scope {
+        self.listing().map_or(Scope::Detail, |listing| listing.scope(world))
     }
 
     fn input(&mut self, input: Input, cx: &mut Context) {
@@ -206,9 +215,16 @@ impl View for DetailPage {
             }
             Input::Click(at) => match self.tab_places.iter().find(|(place, _)| place.contains(at)) {
                 Some((_, tab)) => self.show(*tab, cx),
-                None => self.listing().into_iter().for_each(|listing| listing.input(Input::Click(at), cx)),
+                None => self.forward(Input::Click(at), cx),
             },
-            Input::Key(_) | Input::Paste(_) => {}
+            typed if self.scope(cx.world) == Scope::Typing => self.forward(typed, cx),
+            // A listing's tab has the keys of a list. Those of the charts work too, unless a list uses them.
+            Input::Key(key) => {
+                if let Lookup::Command(command) = cx.world.keymap.lookup(Scope::Detail, &[key.into()]) {
+                    self.handle(command, cx);
+                }
+            }
+            Input::Paste(_) => {}
         }
     }
 
@@ -217,15 +233,14 @@ impl View for DetailPage {
             && self.listings.is_empty()
         {
             let listings = cluster.listings.iter().filter(|listing| listing.of.contains(&of));
-            self.listings =
-                listings.map(|it| ListingView::new(it, cluster.id.clone(), Some(self.target.clone()))).collect();
+            self.listings = listings.map(|it| ListingView::new(it, self.target.clone())).collect();
         }
         self.fetch(true, cx);
-        self.listing().into_iter().for_each(|listing| listing.shown(cx));
+        self.listing_mut().into_iter().for_each(|listing| listing.shown(cx));
     }
 
     fn receive(&mut self, broadcast: &Broadcast, cx: &mut Context) {
-        self.listing().into_iter().for_each(|listing| listing.receive(broadcast, cx));
+        self.listing_mut().into_iter().for_each(|listing| listing.receive(broadcast, cx));
         let now = cx.world.now;
         match broadcast {
             Broadcast::Polled => self.fetch(false, cx),
@@ -251,6 +266,9 @@ impl View for DetailPage {
     }
 
     fn hints(&self, world: &World) -> Vec<Hint> {
+        if let Some(listing) = self.listing() {
+            return listing.hints(world);
+        }
         let hints = [
             (true, Command::Back, "back"),
             (world.has_fix(&self.target), Command::Fix, "fix"),
@@ -268,11 +286,10 @@ impl View for DetailPage {
     }
 
     fn offers(&self) -> Vec<Offer> {
-        let Tab::Listing(at) = self.tab else { return Vec::new() };
-        self.listings.get(at).map(ListingView::offers).unwrap_or_default()
+        self.listing().map(ListingView::offers).unwrap_or_default()
     }
 
-    fn targets(&self, _: &World) -> Vec<Target> {
-        vec![self.target.clone()]
+    fn targets(&self, world: &World) -> Vec<Target> {
+        self.listing().map_or_else(|| vec![self.target.clone()], |listing| listing.targets(world))
     }
 }

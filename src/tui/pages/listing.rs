@@ -2,152 +2,118 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Position, Rect};
-use ratatui::style::Style;
+use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use super::detail::Fetched;
 use super::detail_draw::write_state;
-use crate::model::listing::{Cell, Listing, Row, Table};
-use crate::model::{Offer, SourceId, Target};
+use super::listing_rows::ListingRows;
+use crate::model::listing::{Listing, Row};
+use crate::model::{Offer, RowKind, Target, TargetKind};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Broadcast, Effect, OwnedSubject};
 use crate::tui::state::World;
+use crate::tui::table::{FilterBox, List, can_be_marked};
 use crate::tui::view::{Context, Input, Intent, View};
-use crate::tui::widgets::{ABSENT, Cursor, Doc, Hint, Pane, highlight, put, put_lines, row, sign};
+use crate::tui::widgets::{Doc, Hint, Pane, put_lines};
 
 /// A listing may cost a call to every node, so it is read again seldom unless a plan ends or the user asks.
 const REFRESH_SECONDS: u64 = 60;
 
 pub struct ListingView {
     pub listing: &'static Listing,
-    source: SourceId,
-    /// `None` for the whole source.
-    target: Option<Target>,
-    table: Fetched<Table>,
-    /// The header and the rows, laid out.
-    lines: Vec<Line<'static>>,
-    cursor: Cursor,
-    body: Rect,
+    /// The guest, node, storage or source that is listed.
+    of: Target,
+    list: List<ListingRows>,
 }
 
 impl ListingView {
-    pub fn new(listing: &'static Listing, source: SourceId, target: Option<Target>) -> Self {
-        let (table, cursor) = (Fetched::new(), Cursor::default());
-        Self { listing, source, target, table, lines: Vec::new(), cursor, body: Rect::ZERO }
+    pub fn new(listing: &'static Listing, of: Target) -> Self {
+        let columns = listing.drawn_columns(of.kind() == TargetKind::Source);
+        let rows = ListingRows { table: Fetched::new(), columns, draws_tree: true };
+        Self { listing, of, list: List::new(rows, None, true) }
     }
 
-    fn rows(&self) -> &[Row] {
-        self.table.value.as_ref().map_or(&[], |table| &table.rows)
+    fn is_tab(&self) -> bool {
+        self.of.kind() != TargetKind::Source
     }
 
     fn selected(&self) -> Option<&Row> {
-        self.rows().get(self.cursor.index)
+        self.list.rows.rows().get(self.list.current()?)
     }
 
-    pub fn fetch(&mut self, forced: bool, cx: &mut Context) {
-        let resource = self.target.as_ref().and_then(|target| cx.world.find(target)).and_then(OwnedSubject::of);
+    fn fetch(&mut self, forced: bool, cx: &mut Context) {
+        let subject = cx.world.find(&self.of).and_then(OwnedSubject::of);
         let every = if self.listing.is_live() { 1 } else { REFRESH_SECONDS };
-        if resource.is_some() == self.target.is_some() && self.table.ask(every, forced, cx.world.now) {
-            cx.effect(Effect::List(self.listing, self.source.clone(), resource));
+        if subject.is_some() == self.is_tab() && self.list.rows.table.ask(every, forced, cx.world.now) {
+            cx.effect(Effect::List(self.listing, self.of.clone(), subject));
         }
     }
 
-    fn lay_out(&self, world: &World) -> Vec<Line<'static>> {
-        let (theme, columns) = (&world.theme, self.listing.drawn_columns(self.target.is_none()));
-        let cell = |row: &Row, place: usize, index: usize| {
-            let branch = Span::styled(if place == 0 { row.branch.clone() } else { String::new() }, theme.muted);
-            Line::from(match (row.cell(index), row.cell(index).words(|time| world.clock(time))) {
-                (_, None) => vec![branch, Span::styled(ABSENT, theme.muted)],
-                (Cell::State(_, tone), Some(words)) => vec![branch, sign(*tone, theme), words.into()],
-                (_, Some(words)) => vec![branch, words.into()],
-            })
-        };
-        let header = columns.iter().map(|(_, column)| Span::styled(column.title, theme.muted).into()).collect();
-        let cells = |row| columns.iter().enumerate().map(|(place, (index, _))| cell(row, place, *index)).collect();
-        let grid: Vec<Vec<Line>> = std::iter::once(header).chain(self.rows().iter().map(cells)).collect();
-        let shape = |(place, (index, _)): (usize, &(usize, _))| {
-            let widest = grid.iter().map(|cells| cells[place].width()).max().unwrap_or(0);
-            (widest, self.rows().iter().any(|row| row.cell(*index).is_figure()))
-        };
-        let shapes: Vec<_> = columns.iter().enumerate().map(shape).collect();
-        let line = |cells: Vec<Line<'static>>| {
-            let mut line = Line::default();
-            let mut owed = 0;
-            for (cell, (widest, is_figure)) in cells.into_iter().zip(&shapes) {
-                let spare = widest - cell.width();
-                line.push_span(" ".repeat(owed + if *is_figure { spare } else { 0 }));
-                line.extend(cell.spans);
-                owed = 2 + if *is_figure { 0 } else { spare };
+    fn handle(&mut self, command: Command, cx: &mut Context) {
+        match (command, self.selected()) {
+            (Command::Back, _) if !self.list.has_something_to_clear() => cx.close(),
+            (Command::ProblemsOnly, _) => self.list.show_problems_only(!self.list.problems_only, cx.world),
+            (Command::Open, _) if !self.offers().is_empty() => cx.intents.push(Intent::Command(Command::Actions)),
+            (Command::Open, Some(Row { target: Some(target), .. })) => cx.intents.extend(super::open(target, cx.world)),
+            (Command::Copy, Some(row)) if self.list.marks.is_empty() => {
+                cx.copy(&row.id.to_string(), row.id.to_string())
             }
-            line
-        };
-        grid.into_iter().map(line).collect()
+            _ => self.list.handle(command, cx),
+        }
     }
 
     /// Draws within a pane, whose edge takes the scroll bar.
     pub fn draw_in(&mut self, pane: &Pane, area: Rect, buffer: &mut Buffer, world: &World) {
+        let table = &self.list.rows.table;
         let mut above = Doc::new(&world.theme, area.width);
-        write_state(&mut above, &self.table, world);
-        self.table.value.iter().flat_map(|table| &table.notes).for_each(|(tone, note)| above.signed(*tone, note));
+        write_state(&mut above, table, world);
+        for (tone, note) in table.value.iter().flat_map(|table| &table.notes) {
+            above.signed(*tone, note);
+        }
         above.gap();
-        match self.lines.first().filter(|_| !self.rows().is_empty()) {
-            Some(header) => {
-                above.lines.truncate(usize::from(area.height) / 2);
-                above.line(header.clone());
-            }
-            None if self.table.value.is_some() => above.muted(self.listing.empty),
-            None => {}
+        let has_rows = self.list.total() > 0;
+        if has_rows {
+            above.lines.truncate(usize::from(area.height) / 2);
+        } else if table.value.is_some() {
+            above.muted(self.listing.empty);
         }
         // A row that is cut off is given whole below.
-        let (lines, mut below) = (self.lines.get(1..).unwrap_or_default(), Doc::new(&world.theme, area.width));
-        if let Some(cut) = lines.get(self.cursor.index).filter(|line| line.width() > below.width) {
+        let mut below = Doc::new(&world.theme, area.width);
+        if let Some(row) = self.list.current().filter(|row| self.list.cuts(*row, area, world)) {
             below.line("");
-            let whole = cut.to_string();
-            let cells = whole.split("  ").map(str::trim).filter(|cell| !["", ABSENT].contains(cell));
-            below.item("", &cells.collect::<Vec<_>>().join(" · "), Style::new());
+            below.text(&self.list.rows.text(row, world));
             below.lines.truncate(5);
         }
+        self.list.filter.write(&mut below, &self.list.rows.filter_keys().map(RowKind::key_names).unwrap_or_default());
         let [top, body, bottom] =
             Layout::vertical([Length(above.lines.len() as u16), Fill(1), Length(below.lines.len() as u16)]).areas(area);
         put_lines(buffer, top, &above.lines);
         put_lines(buffer, bottom, &below.lines);
-        let window = self.cursor.window(lines.len(), body.height.into());
-        for (offset, line) in lines[window.clone()].iter().enumerate() {
-            put(buffer, row(body, offset), line.clone());
-        }
-        if window.contains(&self.cursor.index) {
-            highlight(buffer, row(body, self.cursor.index - window.start), &world.theme);
-        }
-        pane.scrollbar(buffer, &window, lines.len());
-        self.body = body;
-    }
-
-    fn click(&mut self, at: Position) {
-        if self.body.contains(at) {
-            self.cursor.index = self.cursor.at(at.y - self.body.y).min(self.rows().len().saturating_sub(1));
+        self.list.rows.draws_tree = self.list.is_as_listed();
+        self.list.draw(pane, body, buffer, world, || {
+            let key = world.key(Command::ProblemsOnly);
+            if has_rows { format!("No row shows a problem. Press {key} to show all.") } else { String::new() }
+        });
+        if self.is_tab() && (self.list.has_something_to_clear() || self.list.problems_only) {
+            pane.underline(
+                buffer,
+                [Span::from(self.listing.title)].into_iter().chain(self.list.summary(world)).collect(),
+            );
         }
     }
 }
 
 impl View for ListingView {
     fn scope(&self, _: &World) -> Scope {
-        Scope::Detail
+        if self.list.filter.is_open { Scope::Typing } else { Scope::List }
     }
 
     fn input(&mut self, input: Input, cx: &mut Context) {
         match input {
-            Input::Command(Command::Back) => cx.close(),
-            Input::Command(Command::Open) if !self.offers().is_empty() => {
-                cx.intents.push(Intent::Command(Command::Actions))
-            }
-            Input::Command(Command::Copy) => {
-                if let Some(id) = self.selected().map(|row| row.id.to_string()) {
-                    cx.copy(&id, id.clone());
-                }
-            }
-            Input::Command(movement) => _ = self.cursor.handle(movement, self.rows().len()),
-            Input::Click(at) => self.click(at),
+            Input::Click(at) => _ = self.list.click(at, cx.world),
+            input if self.list.filter.is_open => self.list.type_filter(&input, cx.world),
+            Input::Command(command) => self.handle(command, cx),
             Input::Key(_) | Input::Paste(_) => {}
         }
     }
@@ -160,14 +126,10 @@ impl View for ListingView {
         match broadcast {
             Broadcast::Polled => self.fetch(false, cx),
             Broadcast::Outdated => self.fetch(true, cx),
-            Broadcast::Listed(id, source, target, result)
-                if (*id, source, target) == (self.listing.id, &self.source, &self.target) =>
-            {
-                let selected = self.selected().map(|row| row.id.clone());
-                self.table.take(result.clone(), cx.world.now);
-                let index = self.rows().iter().position(|row| Some(&row.id) == selected.as_ref());
-                self.cursor.index = index.unwrap_or(self.cursor.index).min(self.rows().len().saturating_sub(1));
-                self.lines = self.lay_out(cx.world);
+            Broadcast::JobStarted(job) => self.list.unmark(*job, cx.world),
+            Broadcast::Listed(id, of, result) if *id == self.listing.id && *of == self.of => {
+                self.list.rows.table.take(result.clone(), cx.world.now);
+                self.list.reload(cx.world);
             }
             _ => {}
         }
@@ -175,22 +137,44 @@ impl View for ListingView {
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
         let pane = Pane { area, theme: &world.theme, focused: true };
-        let title = Span::styled(format!("{} of {}", self.listing.title, self.source), world.theme.title);
-        let inner = pane.draw(buffer, Line::from(title));
+        let mut title =
+            Line::from(Span::styled(format!("{} of {}", self.listing.title, self.of.id()), world.theme.title));
+        title.extend(self.list.summary(world));
+        let inner = pane.draw(buffer, title);
         self.draw_in(&pane, inner, buffer, world);
     }
 
     fn hints(&self, world: &World) -> Vec<Hint> {
-        let hints = [
-            (true, Command::Back, "back"),
-            (!self.offers().is_empty(), Command::Actions, "actions"),
+        if self.list.filter.is_open {
+            return FilterBox::hints("keep", world);
+        }
+        let mut hints = world.hints([
+            (!self.list.has_something_to_clear(), Command::Back, "back"),
+            (self.is_tab(), Command::Next, "next tab"),
+            (self.list.problems_only, Command::ProblemsOnly, "show all"),
+        ]);
+        let target = self.list.current_target(world);
+        hints.extend(world.hints(self.list.hints(self.is_tab() || target.is_some() || !self.offers().is_empty())));
+        hints.extend(world.hints([
+            (target.as_ref().is_some_and(can_be_marked), Command::Mark, "mark"),
+            (true, Command::Sort, "sort"),
             (self.selected().is_some(), Command::Copy, "copy"),
             (true, Command::Help, "help"),
-        ];
-        world.hints(hints)
+        ]));
+        hints
+    }
+
+    /// On a tab, keys keep acting on the page's own guest, node or storage until rows are marked.
+    fn targets(&self, world: &World) -> Vec<Target> {
+        let rows = self.list.targets(world);
+        if rows.is_empty() || self.is_tab() && self.list.marks.is_empty() { vec![self.of.clone()] } else { rows }
     }
 
     fn offers(&self) -> Vec<Offer> {
-        self.selected().map(|row| row.offers.clone()).unwrap_or_default()
+        if self.list.marks.is_empty() {
+            return self.selected().map(|row| row.offers.clone()).unwrap_or_default();
+        }
+        let is_marked = |row: &&Row| row.target.as_ref().is_some_and(|target| self.list.marks.contains(target));
+        self.list.rows.rows().iter().filter(is_marked).flat_map(|row| row.offers.clone()).collect()
     }
 }

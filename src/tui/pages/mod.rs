@@ -4,6 +4,7 @@ mod detail;
 mod detail_draw;
 mod guest;
 mod listing;
+mod listing_rows;
 mod log;
 mod log_text;
 mod node;
@@ -12,12 +13,13 @@ mod storage;
 pub use log::LogPage;
 
 use super::event::OwnedSubject;
+use super::state::World;
 use super::view::{Context, Intent, Tone};
 use crate::model::listing::Listing;
 use crate::model::{Subject, Target};
 
-pub fn open(subject: Subject<'_>) -> Option<Intent> {
-    Some(Intent::Page(match subject {
+pub fn open(target: &Target, world: &World) -> Option<Intent> {
+    Some(Intent::Page(match world.find(target)? {
         Subject::Task(task) => Box::new(LogPage::of(task)),
         other => Box::new(detail::DetailPage::new(OwnedSubject::of(other)?)),
     }))
@@ -28,7 +30,7 @@ pub fn open_listing(listing: &'static Listing, targets: &[Target], cx: &mut Cont
     let selected = targets.first().and_then(|target| cx.world.cluster(target.source()));
     let cluster = selected.into_iter().chain(&cx.world.clusters).find(|cluster| cluster.listings.contains(&listing));
     match cluster.map(|cluster| cluster.id.clone()) {
-        Some(source) => cx.page(listing::ListingView::new(listing, source, None)),
+        Some(source) => cx.page(listing::ListingView::new(listing, Target::Source(source))),
         None => cx.say(Tone::Warning, format!("{}: no connected system has that.", listing.title)),
     }
 }

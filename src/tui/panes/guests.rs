@@ -1,9 +1,9 @@
 use ratatui::text::{Line, Span};
 
-use super::columns::{ColumnHead, Width};
-use super::table::{Column, SortKey, Table, TableInfo};
+use super::inventory_table::{Column, Table, TableInfo};
 use crate::model::{Guest, GuestKey, GuestKind, GuestStatus, RowKind, Subject, Text, brief};
 use crate::tui::appearance::Theme;
+use crate::tui::table::{ColumnHead, SortKey, Width};
 use crate::tui::widgets::width;
 
 pub static GUESTS: Table<Guest> = Table {

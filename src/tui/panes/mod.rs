@@ -1,16 +1,12 @@
 //! The screens, and the lists that they are made of.
 
 mod address_scan;
-mod columns;
 mod guests;
-mod list;
-mod list_draw;
+mod inventory_table;
 mod nodes;
-mod order;
 mod screen;
 mod screens;
 mod storage;
-mod table;
 mod tasks;
 
 pub use guests::status as guest_status;

@@ -1,6 +1,6 @@
 //! The top-level screens, and the lists that each shows.
 
-use super::table::Rows;
+use super::inventory_table::AnyTable;
 use super::{guests, nodes, storage, tasks};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +52,7 @@ pub(super) enum PaneId {
     Findings,
 }
 
-pub(super) static TABLES: [&dyn Rows; 7] = [
+pub(super) static TABLES: [&dyn AnyTable; 7] = [
     &guests::GUESTS,
     &nodes::NODES,
     &storage::STORAGE,

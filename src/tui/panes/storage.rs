@@ -1,8 +1,8 @@
 use ratatui::text::{Line, Span};
 
-use super::columns::{ColumnHead, Width};
-use super::table::{Cell, Column, SortKey, Table, TableInfo};
+use super::inventory_table::{Cell, Column, Table, TableInfo};
 use crate::model::{RowKind, Storage, Subject, listed};
+use crate::tui::table::{ColumnHead, SortKey, Width};
 use crate::tui::widgets::{or_absent, width};
 
 const INFO: TableInfo = TableInfo {

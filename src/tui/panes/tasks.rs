@@ -1,10 +1,10 @@
 use ratatui::text::{Line, Span};
 
-use super::columns::{ColumnHead, Width};
-use super::table::{Cell, Column, SortKey, Table, TableInfo};
+use super::inventory_table::{Cell, Column, Table, TableInfo};
 use crate::model::{RowKind, Subject, Task, TaskState, between, brief};
 use crate::tui::appearance::Theme;
 use crate::tui::state::World;
+use crate::tui::table::{ColumnHead, SortKey, Width};
 use crate::tui::widgets::{progress, width};
 
 const INFO: TableInfo = TableInfo {

@@ -12,7 +12,7 @@ use super::doctor::{self, DoctorWorker};
 use super::request_slot::RequestSlot;
 use super::{Sender, remote, wizard};
 use crate::model::listing::Query;
-use crate::model::{Error, Filter, Inventory, Request, Result, SourceId, Subject, Tally, Target, TaskId};
+use crate::model::{Error, Filter, Inventory, Request, Result, SourceId, Tally, Target, TaskId};
 use crate::service::{Plan, Poller, RunOptions, Source};
 use crate::tui::event::{Broadcast, Detail, DoctorEffect, Effect, Event, OwnedSubject, PlanEvent};
 use crate::tui::state::PlanId;
@@ -157,13 +157,13 @@ impl Workers {
                     },
                 );
             }
-            Effect::List(listing, id, resource) => self.fetch(
-                &id.clone(),
+            Effect::List(listing, of, resource) => self.fetch(
+                &of.source().clone(),
                 |workers| &workers.listing,
                 async move |source| {
                     let subject = resource.as_ref().map(OwnedSubject::subject);
                     let table = source.list(Query { listing, subject, values: &[] }).await;
-                    Broadcast::Listed(listing.id, id, subject.map(Subject::target), table)
+                    Broadcast::Listed(listing.id, of, table)
                 },
             ),
             Effect::Choices(request) => self.fetch(

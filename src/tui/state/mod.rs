@@ -20,7 +20,7 @@ use super::widgets::Hint;
 use super::wizard::Drafts;
 use crate::config::ProfileCard;
 use crate::model::own_command::OwnCommand;
-use crate::model::{Finding, SourceId, Subject, Target, TargetKind, between, brief, counted};
+use crate::model::{Finding, Inventory, SourceId, Subject, Target, TargetKind, between, brief, counted};
 
 pub struct World {
     pub clusters: Vec<Cluster>,
@@ -65,6 +65,10 @@ impl World {
 
     pub fn cluster(&self, source: &SourceId) -> Option<&Cluster> {
         self.clusters.iter().find(|cluster| cluster.id == *source)
+    }
+
+    pub fn inventories(&self) -> impl Iterator<Item = &Inventory> {
+        self.clusters.iter().filter_map(|cluster| cluster.inventory.as_deref())
     }
 
     /// The style of its profile's colour, if it has one.

@@ -9,6 +9,7 @@ mod explaining;
 mod findings;
 mod fixture;
 mod harness;
+mod listings;
 mod random;
 mod reference;
 mod screens;

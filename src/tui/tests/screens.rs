@@ -39,9 +39,7 @@ fn a_guest() {
     console.keys("tab").snapshot("guest_charts", WIDER).keys("tab").shows("Reading…");
     let snapshots = fixture::guest_detail().snapshots.unwrap();
     let table = Tree { current: Some(snapshots[0].name.clone()), snapshots }.table();
-    console
-        .broadcast(Broadcast::Listed("snapshot-list", lab(), Some(target), Ok(table)))
-        .snapshot("guest_snapshots", WIDER);
+    console.broadcast(Broadcast::Listed("snapshot-list", target, Ok(table))).snapshot("guest_snapshots", WIDER);
     assert!((0..9).any(|_| console.keys("tab").screen().contains("enter log")), "no tab lists its tasks");
     console.snapshot("guest_tasks", WIDER).keys("tab").snapshot("guest_config", WIDER);
 }

@@ -26,7 +26,7 @@ pub struct ColumnHead {
 }
 
 impl ColumnHead {
-    /// Shown only where there are several sources.
+    /// Shown, and offered for sorting, only where there are several sources.
     pub const SOURCE: Self = Self::text("SOURCE", Width::Fit(8), 0);
 
     pub const fn text(title: &'static str, width: Width, rank: u8) -> Self {

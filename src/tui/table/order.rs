@@ -1,11 +1,37 @@
 //! Sorts rows as plain numbers, each a part of a row's key above the row's index, so that comparing follows no pointer.
 
-use super::table::SortKey;
+use crate::model::{Size, Text};
 
 const PART_BYTES: usize = 12;
 const INDEX_BITS: u32 = u32::BITS;
 /// Texts that agree this far count as equal.
 const DEEPEST: usize = 20 * PART_BYTES;
+
+#[derive(Clone, Copy)]
+pub enum SortKey<'a> {
+    Number(u64),
+    Text(&'a str),
+    /// Last, whichever way the list is sorted.
+    Unknown,
+}
+
+impl<'a> SortKey<'a> {
+    pub fn text(text: Option<&'a Text>) -> Self {
+        text.map_or(Self::Unknown, |text| Self::Text(text.raw()))
+    }
+
+    pub fn number(number: Option<impl Into<u64>>) -> Self {
+        number.map_or(Self::Unknown, |number| Self::Number(number.into()))
+    }
+
+    pub fn size(size: Option<Size>) -> Self {
+        Self::number(size.map(|size| size.0))
+    }
+
+    pub fn share(share: Option<f64>) -> Self {
+        Self::number(share.map(|share| (share * 1e6) as u64))
+    }
+}
 
 /// Text is sorted in any letter case. Rows with equal keys keep their order, and unknown ones come last either way.
 pub fn sorted<'a, P: Copy>(places: &[P], key: impl Fn(P) -> SortKey<'a>, descending: bool) -> Vec<P> {
