@@ -4,18 +4,18 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::runner::sort;
-use crate::model::{Finding, GuestKey, Inventory, NotChecked, Report, Scope, between};
+use crate::model::{Finding, FindingId, GuestKey, Inventory, NotChecked, Report, Scope, between};
 
 /// How long the inventory must show a problem before it is reported. This is longer than the server's sampling
 /// interval.
 const SETTLE: Duration = Duration::from_secs(12);
 
-/// One source's findings as the console shows them: the last scan, kept current by what each refresh shows.
+/// One source's findings: the last scan, kept current by what each refresh shows.
 #[derive(Clone, Debug, Default)]
 pub struct Board {
     scanned: Vec<Finding>,
     /// What the last refresh showed, by id.
-    quick_findings: HashMap<String, QuickFinding>,
+    quick_findings: HashMap<FindingId, QuickFinding>,
     not_checked: Vec<NotChecked>,
     last_full_scan: Option<Timestamp>,
     /// The guests that have been examined individually since the last full scan.
@@ -52,6 +52,11 @@ impl Board {
         self.silenced
     }
 
+    /// Whether the last refresh showed it, even if it has not yet lasted long enough to be among the findings.
+    pub fn is_in_last_refresh(&self, id: &FindingId) -> bool {
+        self.quick_findings.contains_key(id)
+    }
+
     /// Updates the board with the findings of the quick rules after a refresh.
     pub fn quick_checked(&mut self, report: Report, inventory: &Inventory) {
         let mut earlier = std::mem::take(&mut self.quick_findings);
@@ -73,15 +78,13 @@ impl Board {
     /// Updates the board with the result of a scan, of everything or of some guests.
     pub fn scanned(&mut self, report: Report) {
         // A slow scan must not restore a finding that a later check of one guest has found to be fixed.
-        let is_covered = |finding: &Finding| match finding.guest() {
-            Some(guest) => {
-                report.scope.includes(guest) && self.looked_at.get(&guest).is_none_or(|when| *when <= report.taken)
-            }
-            None => report.scope == Scope::Everything,
+        let is_covered = |finding: &Finding| {
+            let looked_at = finding.guest().and_then(|guest| self.looked_at.get(&guest));
+            report.scope.covers(finding) && looked_at.is_none_or(|when| *when <= report.taken)
         };
         self.scanned.retain(|finding| !is_covered(finding));
         let folded_in = |finding: &Finding| Vec::from_iter(finding.affects.iter().map(|guest| (finding.rule, *guest)));
-        let mut ids: HashSet<String> = self.scanned.iter().map(Finding::id).collect();
+        let mut ids: HashSet<FindingId> = self.scanned.iter().map(Finding::id).collect();
         let mut folded: HashSet<_> = self.scanned.iter().flat_map(folded_in).collect();
         for finding in report.findings.iter().filter(|finding| is_covered(finding)) {
             let is_folded = finding.guest().is_some_and(|guest| folded.contains(&(finding.rule, guest)));
@@ -105,7 +108,7 @@ impl Board {
     }
 
     fn merge(&mut self) {
-        let mut unmatched: HashMap<&String, &QuickFinding> = self.quick_findings.iter().collect();
+        let mut unmatched: HashMap<&FindingId, &QuickFinding> = self.quick_findings.iter().collect();
         let current = |finding: &Finding| match unmatched.remove(&finding.id()) {
             Some(quick) if quick.finding.severity != finding.severity && quick.finding.seen > finding.seen + SETTLE => {
                 quick.finding.clone()
@@ -122,54 +125,19 @@ impl Board {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Concern, Guest, GuestId, GuestKind, Severity, SourceId};
+    use crate::doctor::fixture;
+    use crate::model::GuestStatus;
 
     fn at(second: i64) -> Timestamp {
         Timestamp::from_second(second).unwrap()
     }
 
     fn report(second: i64, scope: Scope, found: &[(&'static str, u32)]) -> Report {
-        let finding = |&(rule, vmid): &(&'static str, u32)| Finding {
-            source: SourceId::new("lab"),
-            rule,
-            severity: Severity::Error,
-            concern: Concern::Guest(GuestKey::Vmid(vmid)),
-            guest_name: None,
-            node: None,
-            affects: Vec::new(),
-            summary: String::new(),
-            evidence: Vec::new(),
-            cause: String::new(),
-            advice: Vec::new(),
-            fixes: Vec::new(),
-            by_hand: Vec::new(),
-            seen: at(second),
-        };
-        Report {
-            scope,
-            taken: at(second),
-            findings: found.iter().map(finding).collect(),
-            not_checked: Vec::new(),
-            silenced: 0,
-            rules: Vec::new(),
-        }
+        fixture::report(at(second), scope, found.iter().map(|(rule, vmid)| fixture::finding(rule, *vmid)).collect())
     }
 
     fn quick_check(board: &mut Board, second: i64, found: &[(&'static str, u32)]) -> Vec<&'static str> {
-        let source = SourceId::new("lab");
-        let guests =
-            [100, 101].map(|vmid| Guest::unknown(GuestId::with_vmid(&source, vmid), "pve1".into(), GuestKind::Vm));
-        let inventory = Inventory {
-            source,
-            taken: at(second),
-            login: Default::default(),
-            quorate: None,
-            nodes: Vec::new(),
-            guests: guests.into(),
-            storage: Vec::new(),
-            tasks: Ok(Vec::new()),
-            notices: Vec::new(),
-        };
+        let inventory = fixture::inventory(at(second), [100, 101], &GuestStatus::Running);
         board.quick_checked(report(second, Scope::Everything, found), &inventory);
         board.findings().iter().map(|finding| finding.rule).collect()
     }

@@ -1,4 +1,4 @@
-use crate::model::{Concern, Fix, GuestKey, Reach, Request, Severity, ShellCommand};
+use crate::model::{Concern, Fix, GuestKey, Reach, Request, Severity, ShellCommand, Text};
 
 /// A finding as a rule writes it. The runner adds the rule, the time, and the guest or node that was being checked.
 #[derive(Clone, Debug)]
@@ -6,6 +6,7 @@ pub struct Draft {
     pub(super) severity: Severity,
     pub(super) summary: String,
     pub(super) concern: Option<Concern>,
+    pub(super) part: Option<Text>,
     pub(super) affects: Vec<GuestKey>,
     pub(super) evidence: Vec<String>,
     pub(super) cause: String,
@@ -21,6 +22,7 @@ impl Draft {
             summary: summary.into(),
             cause: cause.into(),
             concern: None,
+            part: None,
             affects: Vec::new(),
             evidence: Vec::new(),
             advice: Vec::new(),
@@ -31,6 +33,11 @@ impl Draft {
 
     pub fn about(self, concern: Concern) -> Self {
         Self { concern: Some(concern), ..self }
+    }
+
+    /// Needed where a check may find several things on one concern, so that each has an id of its own.
+    pub fn part(self, part: impl Into<Text>) -> Self {
+        Self { part: Some(part.into()), ..self }
     }
 
     pub fn affects(mut self, guests: impl IntoIterator<Item = GuestKey>) -> Self {

@@ -3,6 +3,8 @@
 mod board;
 mod draft;
 pub mod explain;
+#[cfg(test)]
+pub mod fixture;
 mod live_facts;
 mod runner;
 

@@ -4,8 +4,7 @@ use jiff::Timestamp;
 
 use super::Draft;
 use crate::model::{
-    Concern, Finding, Guest, GuestKey, Known, Node, NotChecked, Report, RuleInfo, Scope, Severity, Silence, SourceId,
-    some_of,
+    Concern, Finding, Guest, Known, Node, NotChecked, Report, RuleInfo, Scope, Severity, Silence, SourceId, some_of,
 };
 
 /// If a rule gives more notes than this, they are combined into one.
@@ -97,7 +96,7 @@ pub fn judge<F: Case>(rules: &[&Rule<F>], facts: &F, silences: &[Silence]) -> Re
                     tally.run(rule, Concern::Guest(guest.id.key), |sheet| check(facts, guest, sheet));
                 }
                 if let Some(why) = facts.hidden_guests().filter(|_| *facts.scope() == Scope::Everything) {
-                    tally.run(rule, Concern::Cluster, |_| Err(why));
+                    tally.skip(rule.info.id, why, None);
                 }
             }
         }
@@ -109,7 +108,7 @@ struct Tally<'a, F> {
     facts: &'a F,
     silences: &'a [Silence],
     findings: Vec<Finding>,
-    skipped: BTreeMap<(&'static str, String), Vec<GuestKey>>,
+    skipped: BTreeMap<(&'static str, String), NotChecked>,
 }
 
 impl<F: Case> Tally<'_, F> {
@@ -127,17 +126,26 @@ impl<F: Case> Tally<'_, F> {
         let ended = check(&mut sheet);
         sheet.seen(ended);
         for reason in sheet.skipped {
-            if !self.is_silenced(id, &concern) {
-                let guests = self.skipped.entry((id, reason)).or_default();
-                if let Concern::Guest(key) = concern
-                    && guests.last() != Some(&key)
-                {
-                    guests.push(key);
-                }
-            }
+            self.skip(id, reason, Some(&concern));
         }
         for draft in sheet.drafts {
             self.findings.push(self.finish(id, &concern, draft));
+        }
+    }
+
+    /// `checked` is `None` for the guests that this login cannot see.
+    fn skip(&mut self, rule: &'static str, reason: String, checked: Option<&Concern>) {
+        if self.is_silenced(rule, checked.unwrap_or(&Concern::Cluster)) {
+            return;
+        }
+        let skipped = self.skipped.entry((rule, reason)).or_insert_with_key(|(_, reason)| {
+            let source = self.facts.source().clone();
+            NotChecked { source, rule, reason: reason.clone(), guests: Vec::new(), others: Vec::new() }
+        });
+        match checked {
+            Some(Concern::Guest(key)) if skipped.guests.last() == Some(key) => {}
+            Some(Concern::Guest(key)) => skipped.guests.push(*key),
+            other => skipped.others.extend(other.cloned()),
         }
     }
 
@@ -155,6 +163,7 @@ impl<F: Case> Tally<'_, F> {
                 _ => guest.map(|guest| guest.node.clone()),
             },
             concern,
+            part: draft.part,
             affects: draft.affects,
             summary: draft.summary,
             evidence: draft.evidence,
@@ -190,18 +199,11 @@ impl<F: Case> Tally<'_, F> {
                 .for_each(|(id, words)| fold(&mut findings, id, words));
         }
         sort(&mut findings);
-        let source = self.facts.source();
-        let not_checked = self.skipped.into_iter().map(|((rule, reason), guests)| NotChecked {
-            source: source.clone(),
-            rule,
-            reason,
-            guests,
-        });
         Report {
             scope,
             taken: self.facts.taken(),
             findings,
-            not_checked: not_checked.collect(),
+            not_checked: self.skipped.into_values().collect(),
             silenced,
             rules: rules.iter().map(|rule| rule.info).collect(),
         }
@@ -209,7 +211,7 @@ impl<F: Case> Tally<'_, F> {
 }
 
 pub(super) fn sort(findings: &mut [Finding]) {
-    findings.sort_by(|a, b| (a.severity, &a.concern, a.rule).cmp(&(b.severity, &b.concern, b.rule)));
+    findings.sort_by(|a, b| (a.severity, &a.concern, a.rule, &a.part).cmp(&(b.severity, &b.concern, b.rule, &b.part)));
 }
 
 fn fold(findings: &mut Vec<Finding>, rule: &str, words: &str) {
@@ -220,6 +222,7 @@ fn fold(findings: &mut Vec<Finding>, rule: &str, words: &str) {
     let notes: Vec<Finding> = findings.extract_if(.., |finding| is_note(finding)).collect();
     findings.push(Finding {
         concern: Concern::Cluster,
+        part: None,
         guest_name: None,
         node: None,
         affects: notes.iter().filter_map(Finding::guest).collect(),

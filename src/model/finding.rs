@@ -1,8 +1,10 @@
+use std::fmt;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::text::some_of;
-use super::{Guest, GuestKey, Inventory, Request, ShellCommand, SourceId, Subject, Text};
+use super::{Guest, GuestKey, Inventory, Request, ShellCommand, SourceId, Storage, Subject, Text};
 
 /// The gravest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
@@ -41,15 +43,15 @@ pub enum Concern {
 }
 
 impl Concern {
-    /// Its row. A shared storage has one on each node, and this is the first.
+    /// Its row. A shared storage has one on each node, and an available one is preferred.
     pub fn find_in<'a>(&self, inventory: &'a Inventory) -> Option<Subject<'a>> {
         match self {
             Self::Cluster => None,
             Self::Guest(key) => inventory.guest(*key).map(Subject::Guest),
             Self::Node(name) => inventory.node(name).map(Subject::Node),
             Self::Storage { name, node } => {
-                let mut rows = inventory.storage.iter().filter(|row| row.name == *name);
-                rows.find(|row| node.as_ref().is_none_or(|node| row.node == *node)).map(Subject::Storage)
+                let is_it = |row: &&Storage| row.name == *name && node.as_ref().is_none_or(|node| row.node == *node);
+                inventory.storage.iter().filter(is_it).min_by_key(|row| !row.available).map(Subject::Storage)
             }
         }
     }
@@ -81,6 +83,8 @@ pub struct Finding {
     pub rule: &'static str,
     pub severity: Severity,
     pub concern: Concern,
+    /// Tells apart several findings of one rule on one concern, such as each thin pool of a node.
+    pub part: Option<Text>,
     /// The name of the guest that it is about.
     pub guest_name: Option<Text>,
     pub node: Option<Text>,
@@ -100,17 +104,37 @@ pub struct Finding {
     pub seen: Timestamp,
 }
 
-impl Finding {
-    /// The same for the same fault in a later scan.
-    pub fn id(&self) -> String {
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FindingId {
+    source: SourceId,
+    concern: Concern,
+    rule: &'static str,
+    part: Option<Text>,
+}
+
+/// Stable, since scripts read it: `lab/131/stale-lock`, or with a part `lab/pve1/thin-metadata-full/pve/data`.
+impl fmt::Display for FindingId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let concern = match &self.concern {
             Concern::Cluster => "cluster".into(),
-            Concern::Node(node) => node.to_string(),
-            Concern::Storage { name, node: None } => name.to_string(),
+            Concern::Node(name) | Concern::Storage { name, node: None } => name.to_string(),
             Concern::Storage { name, node: Some(node) } => format!("{node}/{name}"),
             Concern::Guest(key) => key.to_string(),
         };
-        format!("{}/{concern}/{}", self.source, self.rule)
+        write!(f, "{}/{concern}/{}", self.source, self.rule)?;
+        self.part.iter().try_for_each(|part| write!(f, "/{part}"))
+    }
+}
+
+impl Finding {
+    /// The same for the same fault in a later scan.
+    pub fn id(&self) -> FindingId {
+        FindingId {
+            source: self.source.clone(),
+            concern: self.concern.clone(),
+            rule: self.rule,
+            part: self.part.clone(),
+        }
     }
 
     /// What it is about: `131 db-new`, `pve2`, `local-lvm on pve1` or `cluster`.
@@ -141,9 +165,23 @@ pub struct NotChecked {
     pub reason: String,
     /// The guests that this hides, if it is about guests.
     pub guests: Vec<GuestKey>,
+    /// The nodes that this hides, or the cluster where the rule checks it as a whole.
+    pub others: Vec<Concern>,
 }
 
 impl NotChecked {
+    /// Whether it was the check of this finding's guest or node that could not run.
+    pub fn names(&self, finding: &Finding) -> bool {
+        let is_its_node = |other: &Concern| matches!(other, Concern::Node(node) if finding.node.as_ref() == Some(node));
+        self.rule == finding.rule
+            && (self.guests.iter().any(|guest| finding.touches(*guest)) || self.others.iter().any(is_its_node))
+    }
+
+    /// Whether the rule may have missed this finding because of it.
+    pub fn may_hide(&self, finding: &Finding) -> bool {
+        self.names(finding) || self.rule == finding.rule && self.others.contains(&Concern::Cluster)
+    }
+
     /// The reason, and the guests that it hides.
     pub fn describe(&self) -> String {
         if self.guests.is_empty() {
@@ -169,6 +207,11 @@ impl Scope {
             Self::Everything => true,
             Self::Guests(guests) => guests.contains(&guest),
         }
+    }
+
+    /// Whether an examination of this much looks for the finding.
+    pub fn covers(&self, finding: &Finding) -> bool {
+        finding.guest().map_or(*self == Self::Everything, |guest| self.includes(guest))
     }
 }
 

@@ -4,7 +4,7 @@ mod address_scan;
 mod batch;
 mod connect;
 mod explain;
-mod poller;
+mod monitor;
 mod rates;
 #[cfg(test)]
 mod reference;
@@ -18,12 +18,16 @@ pub use batch::{Batch, BatchEvent, Confirmation, PlanEvent, PlannedBatch, accept
 pub use connect::cluster_listings;
 pub use connect::{listings, open, operation, operations, own_token_command};
 pub use explain::Explained;
-pub use poller::{Poll, Poller};
+#[cfg(test)]
+pub use monitor::FindingChange;
+pub use monitor::{Monitor, MonitorEvent, Poll, Recheck, RecheckResult, ScanState};
 pub use remote::browse;
 pub use source::Source;
 
 pub use crate::doctor::Board;
 pub use crate::doctor::explain::Verdict as Recognition;
+#[cfg(test)]
+pub use crate::doctor::fixture;
 pub use crate::net::{Line, LineInput};
 pub use crate::plan::{Ending, Entry, OnFailure, Outcome, Plan, Progress, Recovery, RunOptions, Stage, TaskUpdate};
 pub use crate::system::{Nobody, Prompter, Question};

@@ -100,11 +100,6 @@ impl Source {
         self.system.examine(scope, report).await
     }
 
-    /// Runs the rules that need only the inventory. No I/O.
-    pub fn glance(&self, inventory: &Inventory) -> Report {
-        self.system.glance(inventory)
-    }
-
     pub(super) fn guest_of_task(&self, task: &TaskId) -> Option<GuestKey> {
         self.system.guest_of_task(task)
     }

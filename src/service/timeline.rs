@@ -154,7 +154,7 @@ impl Comparison<'_> {
 }
 
 impl Source {
-    pub(super) fn note_changes(&self, before: &Inventory, now: &Inventory) {
+    pub(super) fn log_changes(&self, before: &Inventory, now: &Inventory) {
         self.change_log.lock().compare(before, now);
     }
 
@@ -185,25 +185,15 @@ impl Source {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{GuestId, GuestKind, SourceId};
+    use crate::doctor::fixture;
 
     fn inventory(guests: impl IntoIterator<Item = (u32, &'static str)>) -> Inventory {
-        let source = SourceId::new("lab");
-        let guest = |(vmid, status)| Guest {
-            status: GuestStatus::from_word(status),
-            ..Guest::unknown(GuestId::with_vmid(&source, vmid), "pve1".into(), GuestKind::Vm)
-        };
-        Inventory {
-            guests: guests.into_iter().map(guest).collect(),
-            source,
-            taken: Timestamp::UNIX_EPOCH,
-            login: Default::default(),
-            quorate: None,
-            nodes: Vec::new(),
-            storage: Vec::new(),
-            tasks: Ok(Vec::new()),
-            notices: Vec::new(),
+        let (vmids, statuses): (Vec<_>, Vec<_>) = guests.into_iter().unzip();
+        let mut inventory = fixture::inventory(Timestamp::UNIX_EPOCH, vmids, &GuestStatus::Unknown);
+        for (guest, status) in inventory.guests.iter_mut().zip(statuses) {
+            guest.status = GuestStatus::from_word(status);
         }
+        inventory
     }
 
     #[test]

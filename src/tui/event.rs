@@ -11,20 +11,22 @@ use super::wizard::{WizardEffect, WizardReply};
 use crate::config::ProfileCard;
 use crate::model::listing::{Listing, Table};
 use crate::model::{
-    AgentState, Chart, Choice, Diagnosis, Error, Filter, Guest, GuestDetail, GuestId, GuestKey, Inventory, Node,
-    NodeDetail, Preview, Program, Report, Request, Result, ScanProgress, Scope, SourceId, Storage, StorageDetail,
-    Subject, Tally, Target, TaskId, Timeframe,
+    AgentState, Chart, Choice, Diagnosis, Error, Filter, FindingId, Guest, GuestDetail, GuestId, GuestKey, Inventory,
+    Node, NodeDetail, Preview, Program, Request, Result, SourceId, Storage, StorageDetail, Subject, Tally, Target,
+    TaskId, Timeframe,
 };
-use crate::service::{Entry, Explained, Outcome, Poll, Progress, Question, Recovery, Source, TaskUpdate};
+use crate::service::{
+    Entry, Explained, MonitorEvent, Outcome, Progress, Question, Recheck, RecheckResult, Recovery, Source, TaskUpdate,
+};
 
 pub enum Event {
     Terminal(crossterm::event::Event),
     /// A second has passed.
     Tick,
-    Poll(Poll),
+    Monitor(SourceId, MonitorEvent),
     Broadcast(Broadcast),
     Plan(PlanId, PlanEvent),
-    Doctor(SourceId, DoctorEvent),
+    Doctor(DoctorEvent),
     Question(Question, oneshot::Sender<SecretString>),
     /// The profiles that the user has chosen.
     Opened(Vec<Result<Source>>),
@@ -42,12 +44,7 @@ pub enum PlanEvent {
 }
 
 pub enum DoctorEvent {
-    /// What the quick rules make of a refresh.
-    QuickChecked(Report, Arc<Inventory>),
-    /// From the full scan with this serial number.
-    Progress(u64, ScanProgress),
-    Scanned(u64, Result<Report>),
-    Rechecked(JobId, Result<Report>),
+    Rechecked(JobId, Vec<(FindingId, RecheckResult)>),
     Explained(PlanId, Box<Explained>),
 }
 
@@ -128,9 +125,9 @@ impl OwnedSubject {
 /// Each number is a serial, which the answer carries.
 #[derive(Debug)]
 pub enum DoctorEffect {
-    Scan(u64),
+    Scan,
     CancelScan,
-    Recheck(JobId, Scope),
+    Recheck(JobId, Recheck),
     ExplainOutcome(PlanId, Box<Outcome>, Option<GuestKey>),
     ExplainTask(u64, TaskId),
     Why(u64, Box<Guest>),

@@ -31,7 +31,7 @@ fn finding(finding: &Finding) -> Value {
     let best = finding.fixes.first().and_then(|fix| Some(format!("{}: {}", fix.label, command_of(&fix.request)?)));
     let best = best.or(finding.advice.first().cloned()).or(finding.by_hand.first().map(ToString::to_string));
     json!({
-        "id": finding.id(), "source": finding.source, "rule": finding.rule, "severity": finding.severity,
+        "id": finding.id().to_string(), "source": finding.source, "rule": finding.rule, "severity": finding.severity,
         "vmid": finding.guest().and_then(GuestKey::vmid), "guest": finding.guest_name, "node": finding.node,
         "subject": finding.subject(), "affects": vmids(&finding.affects),
         "summary": finding.summary, "evidence": finding.evidence, "cause": finding.cause, "advice": finding.advice,

@@ -56,8 +56,13 @@ pub fn skipped(examined: &[Examined<'_>]) -> BTreeMap<String, Vec<&'static str>>
     let merge = |((source, reason), (rules, mut guests)): ((&_, &String), (Vec<&'static str>, Vec<_>))| {
         guests.sort();
         guests.dedup();
-        let merged =
-            crate::model::NotChecked { source: Clone::clone(source), rule: "", reason: reason.clone(), guests };
+        let merged = crate::model::NotChecked {
+            source: Clone::clone(source),
+            rule: "",
+            reason: reason.clone(),
+            guests,
+            others: Vec::new(),
+        };
         (if examined.len() > 1 { format!("{source}: {}", merged.describe()) } else { merged.describe() }, rules)
     };
     by_reason.into_iter().map(merge).collect()

@@ -24,6 +24,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
             let summary = format!("the ISO in {} is missing, so {outcome}", drive.target);
             sheet.found(
                 Draft::new(severity, summary, "The file was deleted or moved while it was still in the drive.")
+                    .part(drive.target.clone())
                     .seen(format!("its definition names {file}, which the daemon does not find"))
                     .fix(Reach::NamedGuest, "Eject it", seen.request(&EJECT).with(&DRIVES, drive.target.raw())),
             );

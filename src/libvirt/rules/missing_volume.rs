@@ -32,6 +32,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
                 let summary = format!("{what} of {} is missing, so {outcome}", disk.target);
                 sheet.found(
                     Draft::new(severity, summary, "The file was deleted or moved, or the daemon may not read it.")
+                        .part(disk.target.clone())
                         .seen(format!("{named_by} names {file}, which the daemon does not find"))
                         .advise(if guest.status.is_up() { WHILE_UP } else { WHILE_OFF })
                         .by_hand(facts.command("edit", &seen.domain().name)),

@@ -39,6 +39,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
                 base.exact()
             );
             let draft = Draft::new(Severity::Error, summary, TOO_SMALL)
+                .part(target.clone())
                 .seen(format!("{} has a virtual size of {} bytes", chain.layers[at].path, own.0))
                 .seen(format!("{} has a virtual size of {} bytes", chain.layers[at + 1].path, base.0))
                 .advise("Do not resize it: that fails, or hides the base behind zeros.");
@@ -68,6 +69,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
             let top = &chain.layers[0].path;
             sheet.found(
                 Draft::new(Severity::Warning, summary, RESIZED)
+                    .part(target.clone())
                     .seen(format!("the tables of {top} hold zeroed clusters, and at most one cluster of data"))
                     .advise("If the guest did not wipe this disk itself, replace the overlay. The old volume is kept.")
                     .fix(Reach::Chosen, "Replace the overlay", repair),

@@ -41,6 +41,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
                 let (what, own) = (if depth == 0 { "" } else { "the base of " }, volume.driver_format());
                 let summary = format!("{what}{} is read as {wrong}, but its file is {own}", disk.target);
                 let draft = Draft::new(Severity::Error, summary, CAUSE)
+                    .part(disk.target.clone())
                     .seen(format!("the pool finds {own} in {}", volume.path));
                 sheet.found(match depth {
                     0 => draft.fix(

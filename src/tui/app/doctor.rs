@@ -1,13 +1,13 @@
-//! When the doctor is called, and where its answers go.
+//! Where the monitor's events and the doctor's answers go, and what is asked of them after a plan.
 
 use std::collections::BTreeMap;
 
 use super::App;
-use crate::model::{GuestKey, Scope, SourceId, Subject, Target};
-use crate::service::Ending;
+use crate::model::{Finding, GuestKey, SourceId, Subject, Target};
+use crate::service::{Ending, MonitorEvent, Recheck, ScanState};
 use crate::tui::command::Command;
 use crate::tui::event::{Broadcast, DoctorEffect, DoctorEvent, Effect};
-use crate::tui::state::{Answer, Item, JobId, PlanId, Recheck, World, is_small};
+use crate::tui::state::{Answer, Item, JobId, PlanId, World};
 use crate::tui::view::{Intent, Tone};
 
 impl App {
@@ -15,58 +15,53 @@ impl App {
         self.intents.push(Intent::Effect(Effect::Doctor(source, effect)));
     }
 
-    pub(super) fn doctor_event(&mut self, source: SourceId, event: DoctorEvent) {
-        let world = &mut self.world;
-        let Some(at) = world.clusters.iter().position(|cluster| cluster.id == source) else { return };
-        let health = &mut world.clusters[at].health;
+    pub(super) fn monitor_event(&mut self, source: &SourceId, event: MonitorEvent) {
+        let Some(cluster) = self.world.clusters.iter_mut().find(|cluster| cluster.id == *source) else { return };
         match event {
-            DoctorEvent::Progress(serial, progress) => return health.advance_scan(serial, progress),
-            DoctorEvent::Explained(plan, explained) => {
-                let item = world.jobs.get_mut(plan.job).and_then(|job| job.items.get_mut(plan.index));
-                if let Some(item) = item {
-                    item.follow_up.explained = Answer::Ready(explained);
-                }
-                return;
+            MonitorEvent::Polled(poll) => {
+                cluster.take(poll, self.world.now);
+                self.broadcast(&Broadcast::Polled);
             }
-            DoctorEvent::QuickChecked(report, inventory) => {
-                health.quick_checked(report, &inventory);
-                if health.is_due(&inventory, world.now) {
-                    self.scan(at);
+            MonitorEvent::Scan(state) => cluster.health.scan = state,
+            MonitorEvent::Findings(board, changes) => {
+                cluster.health.board = *board;
+                if !changes.is_empty() {
+                    cluster.health.mark_rows();
                 }
-            }
-            DoctorEvent::Scanned(serial, result) => health.end_scan(serial, result),
-            DoctorEvent::Rechecked(job, result) => {
-                let items = world.jobs.get_mut(job).into_iter().flat_map(|job| &mut job.items);
-                for after in items.map(|item| &mut item.follow_up) {
-                    if let Some(finding) = after.finding.as_ref().filter(|finding| finding.source == source) {
-                        after.recheck = Answer::Ready(Recheck::of(finding, &result));
-                    }
-                }
-                result.into_iter().for_each(|report| health.scanned(report));
+                self.broadcast(&Broadcast::FindingsChanged);
             }
         }
-        self.broadcast(&Broadcast::FindingsChanged);
     }
 
-    fn scan(&mut self, at: usize) {
-        let serial = self.world.serial();
-        self.world.clusters[at].health.begin_scan(serial, self.world.now);
-        self.ask_doctor(self.world.clusters[at].id.clone(), DoctorEffect::Scan(serial));
+    pub(super) fn doctor_event(&mut self, event: DoctorEvent) {
+        match event {
+            DoctorEvent::Explained(plan, explained) => {
+                if let Some(item) = self.world.jobs.get_mut(plan.job).and_then(|job| job.items.get_mut(plan.index)) {
+                    item.follow_up.explained = Answer::Ready(explained);
+                }
+            }
+            DoctorEvent::Rechecked(job, results) => {
+                for item in self.world.jobs.get_mut(job).into_iter().flat_map(|job| &mut job.items) {
+                    let fixed = item.follow_up.finding.as_ref().map(Finding::id);
+                    if let Some((_, result)) = results.iter().find(|(id, _)| Some(id) == fixed.as_ref()) {
+                        item.follow_up.recheck = Answer::Ready(result.clone());
+                    }
+                }
+            }
+        }
     }
 
     /// Cancels the scans that run, or else starts one on every source.
     pub(super) fn toggle_scan(&mut self) {
-        let clusters = self.world.clusters.iter_mut();
-        let running: Vec<_> =
-            clusters.filter_map(|cluster| cluster.health.scan.take().map(|_| cluster.id.clone())).collect();
-        let message = if running.is_empty() {
-            (0..self.world.clusters.len()).for_each(|at| self.scan(at));
-            format!("Scan started; {} cancels it.", self.world.key(Command::Scan))
-        } else {
-            running.into_iter().for_each(|source| self.ask_doctor(source, DoctorEffect::CancelScan));
-            "The scan was cancelled.".into()
-        };
-        self.intents.push(Intent::Say(Tone::Good, message));
+        let cancels = self.world.clusters.iter().any(|cluster| cluster.health.is_scanning());
+        for cluster in self.world.clusters.iter_mut().filter(|cluster| cluster.health.is_scanning() == cancels) {
+            // Set here too, so that a second key press need not wait for the monitor.
+            cluster.health.scan = if cancels { ScanState::Idle } else { ScanState::Running(Default::default()) };
+            let effect = if cancels { DoctorEffect::CancelScan } else { DoctorEffect::Scan };
+            self.intents.push(Intent::Effect(Effect::Doctor(cluster.id.clone(), effect)));
+        }
+        let started = format!("Scan started; {} cancels it.", self.world.key(Command::Scan));
+        self.intents.push(Intent::Say(Tone::Good, if cancels { "The scan was cancelled.".into() } else { started }));
     }
 
     pub(super) fn explain_failure(&mut self, plan: PlanId) {
@@ -84,35 +79,18 @@ impl App {
 
     /// Examines what a job has touched, once for each source however many guests it took.
     pub(super) fn recheck(&mut self, id: JobId) {
-        let (world, mut scopes) = (&self.world, BTreeMap::<SourceId, Scope>::new());
-        for item in world.jobs.get(id).into_iter().flat_map(|job| &job.items).filter(|item| has_run(item)) {
-            let (source, finding) = (item.request.target.source(), item.follow_up.finding.as_ref());
-            let small = world.cluster(source).and_then(|cluster| cluster.inventory.as_deref()).is_some_and(is_small);
-            let made = item.outcome().into_iter().flat_map(|outcome| &outcome.guests).map(|guest| guest.key);
-            match scopes.entry(source.clone()).or_insert(Scope::Guests(Vec::new())) {
-                scope if small && finding.is_some_and(|finding| finding.guest().is_none()) => {
-                    *scope = Scope::Everything
-                }
-                Scope::Guests(guests) => {
-                    guests.extend(made.chain(guest_of(item, world)).chain(finding.and_then(|finding| finding.guest())));
-                    guests.sort_unstable();
-                    guests.dedup();
-                }
-                Scope::Everything => {}
-            }
-        }
-        scopes.retain(|_, scope| *scope != Scope::Guests(Vec::new()));
+        let mut rechecks = BTreeMap::<SourceId, Recheck>::new();
         for item in self.world.jobs.get_mut(id).into_iter().flat_map(|job| &mut job.items) {
-            if has_run(item) && scopes.contains_key(item.request.target.source()) {
+            let Some(outcome) = item.outcome() else { continue };
+            let recheck = rechecks.entry(item.request.target.source().clone()).or_default();
+            if recheck.add(&item.request.target, outcome, item.follow_up.finding.as_ref()) {
                 item.follow_up.recheck = Answer::Waiting;
             }
         }
-        scopes.into_iter().for_each(|(source, scope)| self.ask_doctor(source, DoctorEffect::Recheck(id, scope)));
+        for (source, recheck) in rechecks.into_iter().filter(|(_, recheck)| !recheck.is_empty()) {
+            self.ask_doctor(source, DoctorEffect::Recheck(id, recheck));
+        }
     }
-}
-
-fn has_run(item: &Item) -> bool {
-    item.outcome().is_some_and(|outcome| !matches!(outcome.ending, Ending::Refused(_)))
 }
 
 fn guest_of(item: &Item, world: &World) -> Option<GuestKey> {

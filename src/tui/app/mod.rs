@@ -67,15 +67,10 @@ impl App {
         match event {
             Event::Terminal(event) => self.terminal_event(event),
             Event::Tick => self.tick(),
-            Event::Poll(poll) => {
-                if let Some(cluster) = self.world.clusters.iter_mut().find(|cluster| cluster.id == poll.source) {
-                    cluster.take(poll, now);
-                }
-                self.broadcast(&Broadcast::Polled);
-            }
+            Event::Monitor(source, event) => self.monitor_event(&source, event),
             Event::Broadcast(broadcast) => self.broadcast(&broadcast),
             Event::Plan(plan, event) => self.plan_event(plan, event),
-            Event::Doctor(source, event) => self.doctor_event(source, event),
+            Event::Doctor(event) => self.doctor_event(event),
             Event::Question(question, answer) => {
                 // A second question waits beneath the first, which may be half answered.
                 let at = self

@@ -8,6 +8,7 @@ use ratatui::text::{Line, Span};
 use super::findings::{FindingRow, Findings, jump_keys};
 use super::{status, text};
 use crate::model::Finding;
+use crate::service::ScanState;
 use crate::tui::command::Command;
 use crate::tui::state::World;
 use crate::tui::view::Tone;
@@ -95,7 +96,7 @@ impl Findings {
     fn notices(&self, width: u16, world: &World) -> Vec<Line<'static>> {
         let mut doc = Doc::new(&world.theme, width);
         for cluster in &world.clusters {
-            if let Some(why) = &cluster.health.fault {
+            if let ScanState::Failed(why) = &cluster.health.scan {
                 doc.signed(Tone::Bad, &format!("The scan of {} failed: {why}", cluster.id));
                 doc.hint(why.hint.as_deref());
                 doc.retry(&world.key(Command::Scan));

@@ -5,7 +5,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::status;
-use crate::model::{Finding, Inventory, RowKind, Target, counted};
+use crate::model::{Finding, FindingId, Inventory, RowKind, Target, counted};
 use crate::tui::appearance::{Key, Lookup};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::Broadcast;
@@ -29,11 +29,11 @@ pub enum FindingRow {
 impl FindingRow {
     pub fn finding(self, world: &World) -> Option<&Finding> {
         let Self::Finding { cluster, index } = self else { return None };
-        world.clusters.get(cluster)?.health.board().findings().get(index)
+        world.clusters.get(cluster)?.health.board.findings().get(index)
     }
 
-    fn id(self, world: &World) -> String {
-        self.finding(world).map(Finding::id).unwrap_or_default()
+    fn id(self, world: &World) -> Option<FindingId> {
+        self.finding(world).map(Finding::id)
     }
 }
 
@@ -44,7 +44,8 @@ pub struct Findings {
     pub(super) rows: Vec<FindingRow>,
     pub(super) cursor: Cursor,
     /// Follows its finding through scans. `None` until the user moves, so the list stays at its top.
-    selected: Option<String>,
+    /// The row of what was not checked has no id.
+    selected: Option<Option<FindingId>>,
     pub(super) filter: FilterBox,
     /// Whether the keys scroll the selected finding's text, rather than the list.
     pub(super) reading: bool,
@@ -83,7 +84,7 @@ impl Findings {
         };
         let mut ranked = Vec::new();
         for (at, cluster) in world.clusters.iter().enumerate() {
-            for (index, finding) in cluster.health.board().findings().iter().enumerate() {
+            for (index, finding) in cluster.health.board.findings().iter().enumerate() {
                 let wanted = finding.severity.is_problem() || self.whole && !world.problems_only;
                 if wanted && (self.filter.is_empty() || matches(finding, cluster.inventory.as_deref())) {
                     ranked.push((finding.severity, FindingRow::Finding { cluster: at, index }));
@@ -151,12 +152,14 @@ impl Findings {
     }
 
     fn type_filter(&mut self, input: Input, world: &World) {
-        if self.filter.input(&input) {
+        let has_changed = self.filter.input(&input);
+        if has_changed {
             self.reload(world);
         }
         match input {
             Input::Command(movement) => self.step(movement, world),
-            _ => self.select(0, world),
+            _ if has_changed => self.select(0, world),
+            _ => {}
         }
     }
 

@@ -4,13 +4,13 @@ use ratatui::text::{Line, Span};
 
 use super::text::mark;
 use crate::model::{NotChecked, Severity, counted, percent};
-use crate::service::Board;
+use crate::service::{Board, ScanState};
 use crate::tui::command::Command;
 use crate::tui::panes::Screen;
 use crate::tui::state::{Cluster, World};
 
 fn boards(world: &World) -> impl Iterator<Item = &Board> {
-    world.clusters.iter().map(|cluster| cluster.health.board())
+    world.clusters.iter().map(|cluster| &cluster.health.board)
 }
 
 pub fn not_checked(world: &World) -> impl Iterator<Item = &NotChecked> {
@@ -28,15 +28,15 @@ pub fn silenced(world: &World) -> usize {
 }
 
 pub fn is_scanning(world: &World) -> bool {
-    world.clusters.iter().any(|cluster| cluster.health.scan.is_some())
+    world.clusters.iter().any(|cluster| cluster.health.is_scanning())
 }
 
 pub fn has_failed(world: &World) -> bool {
-    world.clusters.iter().any(|cluster| cluster.health.fault.is_some())
+    world.clusters.iter().any(|cluster| matches!(cluster.health.scan, ScanState::Failed(_)))
 }
 
 fn never_scanned(world: &World) -> Option<&Cluster> {
-    world.clusters.iter().find(|cluster| cluster.health.board().last_full_scan().is_none())
+    world.clusters.iter().find(|cluster| cluster.health.board.last_full_scan().is_none())
 }
 
 /// The errors and warnings, for the header. Without any, it says whether anyone has looked.
@@ -58,7 +58,7 @@ pub fn unscanned(world: &World) -> Option<String> {
     let (cluster, key) = (never_scanned(world)?, world.key(Command::Scan));
     Some(match &cluster.health {
         _ if cluster.inventory.is_none() => "Nothing is checked yet.".into(),
-        health if health.scan.is_some() => "The first scan is running, so most checks are still to come.".into(),
+        health if health.is_scanning() => "The first scan is running, so most checks are still to come.".into(),
         _ => format!("No full scan yet, so most checks have not run. Press {key} to scan."),
     })
 }
@@ -76,8 +76,11 @@ pub fn all_clear(world: &World) -> String {
 
 /// How far the scan is, or how old the last one.
 pub fn scan_state(world: &World) -> Line<'static> {
-    let (theme, scans) = (&world.theme, world.clusters.iter().filter_map(|cluster| cluster.health.scan));
-    let (done, total) = scans.fold((0, 0), |sum, (_, scan)| (sum.0 + scan.done, sum.1 + scan.total));
+    let theme = &world.theme;
+    let (done, total) = world.clusters.iter().fold((0, 0), |sum, cluster| match cluster.health.scan {
+        ScanState::Running(scan) => (sum.0 + scan.done, sum.1 + scan.total),
+        _ => sum,
+    });
     let oldest = boards(world).map(Board::last_full_scan).min().flatten();
     match oldest {
         _ if is_scanning(world) => {

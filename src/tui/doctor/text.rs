@@ -7,10 +7,10 @@ use ratatui::text::Span;
 
 use super::status;
 use crate::model::{Finding, GuestKey, Severity, Target, escaped, listed, some_of};
-use crate::service::{Explained, Recognition};
+use crate::service::{Explained, RecheckResult, Recognition};
 use crate::tui::appearance::Theme;
 use crate::tui::command::Command;
-use crate::tui::state::{Answer, FollowUp, Recheck, World};
+use crate::tui::state::{Answer, FollowUp, World};
 use crate::tui::view::Tone;
 use crate::tui::widgets::{Doc, pad, sign};
 
@@ -105,7 +105,7 @@ pub fn explanation(doc: &mut Doc, explained: &Explained) {
 /// What follows a plan's own result.
 pub fn follow_up(doc: &mut Doc, after: &FollowUp) {
     match &after.explained {
-        Answer::NotAnswer => {}
+        Answer::NotAsked => {}
         Answer::Waiting => doc.muted("Looking for the cause…"),
         Answer::Ready(explained) => {
             doc.gap();
@@ -113,23 +113,19 @@ pub fn follow_up(doc: &mut Doc, after: &FollowUp) {
         }
     }
     let Some(finding) = &after.finding else { return };
-    let (rule, subject) = (finding.rule, finding.subject());
     match &after.recheck {
-        Answer::NotAnswer => {}
+        Answer::NotAsked => {}
         Answer::Waiting => doc.item(Span::styled("▸ ", doc.theme.accent), "Checking again…", Style::new()),
-        Answer::Ready(Recheck::Gone(others)) => {
-            doc.signed(Tone::Good, &format!("Checked again: {rule} no longer finds {subject}."));
+        Answer::Ready(result @ RecheckResult::Cleared(others)) => {
+            doc.signed(Tone::Good, &result.describe(finding));
             for other in others {
                 let text = format!("But {} does: {}", other.rule, other.summary);
                 doc.item(mark(other.severity, doc.theme), &text, Style::new());
             }
         }
-        Answer::Ready(Recheck::Remains(summary)) => {
-            doc.signed(Tone::Warning, &format!("Checked again: {rule} still finds {subject}: {summary}"));
-        }
-        Answer::Ready(Recheck::Unknown(why)) => {
-            let text = format!("Not known whether {rule} still finds {subject}: {why}");
-            doc.item(Span::styled("? ", doc.theme.warning), &text, Style::new());
+        Answer::Ready(result @ RecheckResult::Remains(_)) => doc.signed(Tone::Warning, &result.describe(finding)),
+        Answer::Ready(result) => {
+            doc.item(Span::styled("? ", doc.theme.warning), &result.describe(finding), Style::new())
         }
     }
 }

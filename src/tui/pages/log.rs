@@ -47,7 +47,7 @@ impl LogPage {
             state: None,
             fault: None,
             follower: 0,
-            explained: Answer::NotAnswer,
+            explained: Answer::NotAsked,
             text: LogText::default(),
             top: None,
             last_top: 0,
@@ -130,7 +130,7 @@ impl LogPage {
             doc.retry(&world.key(Command::Refresh));
         }
         match &self.explained {
-            Answer::NotAnswer => {}
+            Answer::NotAsked => {}
             Answer::Waiting => doc.muted("Looking for the cause…"),
             Answer::Ready(Ok(explained)) => doctor::text::explanation(&mut doc, explained),
             Answer::Ready(Err(why)) => {
@@ -175,7 +175,7 @@ impl View for LogPage {
     fn shown(&mut self, cx: &mut Context) {
         (self.follower, self.text, self.state, self.fault) = (cx.world.serial(), LogText::default(), None, None);
         self.text.search(self.query.value());
-        self.explained = Answer::NotAnswer;
+        self.explained = Answer::NotAsked;
         self.note_task(cx.world);
         cx.effect(Effect::Follow(self.follower, self.id.clone()));
     }
@@ -196,7 +196,7 @@ impl View for LogPage {
                 self.top = self.top.map(|top| top.saturating_sub(dropped));
                 self.found = self.found.and_then(|found| found.checked_sub(dropped));
                 (self.state, self.fault) = (Some(update.state.clone()), None);
-                if update.state.failure().is_some() && matches!(self.explained, Answer::NotAnswer) {
+                if update.state.failure().is_some() && matches!(self.explained, Answer::NotAsked) {
                     self.explained = Answer::Waiting;
                     let explain = DoctorEffect::ExplainTask(self.follower, self.id.clone());
                     cx.effect(Effect::Doctor(self.id.source.clone(), explain));

@@ -1,59 +1,36 @@
-//! Does the doctor's reading for one source.
-
-use tokio::task::JoinHandle;
+//! Watches one source, and does the doctor's reading for it.
 
 use super::Sender;
 use super::request_slot::RequestSlot;
-use crate::model::{GuestKey, Scope};
-use crate::service::{Explained, Outcome, Poll, Recognition, Source};
+use crate::model::GuestKey;
+use crate::service::{Explained, Monitor, Outcome, Recognition, Source};
 use crate::tui::event::{Broadcast, DoctorEffect, DoctorEvent, Event};
 
 pub struct DoctorWorker {
+    pub monitor: Monitor,
     source: Source,
     events: Sender,
-    scan: Option<JoinHandle<()>>,
     explaining: RequestSlot,
     sampling: RequestSlot,
 }
 
-pub fn deliver(poll: Poll, source: &Source, events: &Sender) {
-    let inventory = poll.result.as_ref().ok().cloned();
-    _ = events.send(Event::Poll(poll));
-    if let Some(inventory) = inventory {
-        let (source, events) = (source.clone(), events.clone());
-        // On a large cluster even the quick rules would hold up a key.
-        tokio::task::spawn_blocking(move || {
-            let quick_checked = DoctorEvent::QuickChecked(source.glance(&inventory), inventory);
-            _ = events.send(Event::Doctor(source.id().clone(), quick_checked));
-        });
-    }
-}
-
 impl DoctorWorker {
     pub fn new(source: Source, events: Sender) -> Self {
-        Self { source, events, scan: None, explaining: RequestSlot::new(), sampling: RequestSlot::new() }
+        let (id, sender) = (source.id().clone(), events.clone());
+        let monitor = Monitor::spawn(source.clone(), move |event| _ = sender.send(Event::Monitor(id.clone(), event)));
+        Self { monitor, source, events, explaining: RequestSlot::new(), sampling: RequestSlot::new() }
     }
 
-    pub fn perform(&mut self, effect: DoctorEffect) {
-        let (source, events) = (self.source.clone(), self.events.clone());
-        let (id, reports) = (source.id().clone(), events.clone());
-        let report = move |event| _ = reports.send(Event::Doctor(id.clone(), event));
+    pub fn perform(&self, effect: DoctorEffect) {
+        let (source, events, reports) = (self.source.clone(), self.events.clone(), self.events.clone());
+        let report = move |event| _ = reports.send(Event::Doctor(event));
         let send = move |broadcast| _ = events.send(Event::Broadcast(broadcast));
         match effect {
-            DoctorEffect::Scan(serial) => {
-                self.cancel_scan();
-                self.scan = Some(tokio::spawn(async move {
-                    let advance = |progress| report(DoctorEvent::Progress(serial, progress));
-                    let result = source.examine(Scope::Everything, &advance).await;
-                    report(DoctorEvent::Scanned(serial, result));
-                }));
-            }
-            DoctorEffect::CancelScan => self.cancel_scan(),
-            DoctorEffect::Recheck(job, scope) => {
-                tokio::spawn(async move {
-                    let result = source.examine(scope, &|_| {}).await;
-                    report(DoctorEvent::Rechecked(job, result));
-                });
+            DoctorEffect::Scan => self.monitor.scan(),
+            DoctorEffect::CancelScan => self.monitor.cancel_scan(),
+            DoctorEffect::Recheck(job, recheck) => {
+                let answer = self.monitor.recheck(recheck);
+                tokio::spawn(async move { report(DoctorEvent::Rechecked(job, answer.await.unwrap_or_default())) });
             }
             DoctorEffect::ExplainOutcome(plan, outcome, guest) => {
                 tokio::spawn(async move {
@@ -70,10 +47,6 @@ impl DoctorWorker {
                 send(Broadcast::Diagnosed(serial, result));
             }),
         }
-    }
-
-    fn cancel_scan(&mut self) {
-        self.scan.take().into_iter().for_each(|scan| scan.abort());
     }
 }
 

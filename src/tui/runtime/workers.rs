@@ -8,19 +8,18 @@ use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use super::doctor::{self, DoctorWorker};
+use super::doctor::DoctorWorker;
 use super::request_slot::RequestSlot;
 use super::{Sender, remote, wizard};
 use crate::model::listing::Query;
 use crate::model::{Error, Filter, Inventory, Request, Result, SourceId, Tally, Target, TaskId};
-use crate::service::{Plan, Poller, RunOptions, Source};
-use crate::tui::event::{Broadcast, Detail, DoctorEffect, Effect, Event, OwnedSubject, PlanEvent};
+use crate::service::{Plan, RunOptions, Source};
+use crate::tui::event::{Broadcast, Detail, Effect, Event, OwnedSubject, PlanEvent};
 use crate::tui::state::PlanId;
 use crate::tui::wizard::WizardEffect;
 
 struct SourceWorkers {
     source: Source,
-    poller: Poller,
     doctor: DoctorWorker,
     detail: RequestSlot,
     agent: RequestSlot,
@@ -32,12 +31,9 @@ struct SourceWorkers {
 
 impl SourceWorkers {
     fn new(source: Source, events: Sender) -> Self {
-        let (doctor, polled) = (DoctorWorker::new(source.clone(), events.clone()), source.clone());
-        let poller = Poller::spawn(source.clone(), move |poll| doctor::deliver(poll, &polled, &events));
         Self {
+            doctor: DoctorWorker::new(source.clone(), events),
             source,
-            poller,
-            doctor,
             detail: RequestSlot::new(),
             agent: RequestSlot::new(),
             charts: RequestSlot::new(),
@@ -88,7 +84,6 @@ impl Workers {
             let kept = left.iter().position(|workers| workers.source.id() == source.id()).map(|at| left.remove(at));
             self.sources.push(kept.unwrap_or_else(|| SourceWorkers::new(source, self.events.clone())));
         }
-        left.iter_mut().for_each(|workers| workers.doctor.perform(DoctorEffect::CancelScan));
     }
 
     fn scan_addresses(&mut self, serial: u64, filter: &Filter, inventories: Vec<Arc<Inventory>>) {
@@ -122,10 +117,10 @@ impl Workers {
 
     pub fn perform(&mut self, effect: Effect) {
         match effect {
-            Effect::UserActive => self.sources.iter().for_each(|workers| workers.poller.touch()),
+            Effect::UserActive => self.sources.iter().for_each(|workers| workers.doctor.monitor.touch()),
             Effect::Refresh(only) => {
                 let wanted = |workers: &&SourceWorkers| only.as_ref().is_none_or(|only| only == workers.source.id());
-                self.sources.iter().filter(wanted).for_each(|workers| workers.poller.refresh());
+                self.sources.iter().filter(wanted).for_each(|workers| workers.doctor.monitor.refresh());
             }
             Effect::Detail(resource) => {
                 let target = resource.target();
@@ -183,7 +178,7 @@ impl Workers {
                 },
             ),
             Effect::Doctor(source, effect) => {
-                if let Some(workers) = self.sources.iter_mut().find(|workers| *workers.source.id() == source) {
+                if let Some(workers) = self.workers(&source) {
                     workers.doctor.perform(effect);
                 }
             }

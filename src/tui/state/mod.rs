@@ -7,8 +7,8 @@ mod job;
 mod jobs;
 
 pub use cluster::Cluster;
-pub use follow_up::{Answer, FollowUp, Recheck};
-pub use health::{Health, is_small};
+pub use follow_up::{Answer, FollowUp};
+pub use health::Health;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 pub use job::{Item, Job, Stage, tone_of};

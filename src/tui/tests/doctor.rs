@@ -1,10 +1,10 @@
 //! Findings on the screens, scans, and fixes.
 
 use super::findings::{nothing, report, request};
-use super::fixture::{self, lab};
+use super::fixture;
 use super::harness::Harness;
 use crate::model::*;
-use crate::service::Ending;
+use crate::service::{Ending, ScanState};
 use crate::tui::event::{DoctorEffect, DoctorEvent, Event, PlanEvent};
 
 fn examined() -> Harness {
@@ -17,15 +17,14 @@ fn plans(console: &mut Harness) -> Vec<Request> {
     console.plan_with(|request| fixture::preview(request, Danger::Ordinary))
 }
 
-/// Runs the plan that the keys lead to, and answers the look that follows. Returns what that was to examine.
-fn run(console: &mut Harness, keys: &str, answer: impl FnOnce(Scope) -> Result<Report>) -> Scope {
+/// Runs the plan that the keys lead to, and answers the recheck that follows with this report.
+fn run(console: &mut Harness, keys: &str, report: Report) {
     plans(console.keys(keys));
     let plan = console.keys("y").runs()[0];
-    console.send(Event::Plan(plan, PlanEvent::Ended(fixture::outcome(Ending::Done))));
-    let mut scopes =
-        console.asked(|effect| if let DoctorEffect::Recheck(_, scope) = effect { Some(scope.clone()) } else { None });
-    console.doctor(DoctorEvent::Rechecked(plan.job, answer(scopes[0].clone())));
-    scopes.remove(0)
+    console.send(Event::Plan(plan, PlanEvent::Ended(fixture::outcome(Ending::Done)))).shows("Checking again");
+    let mut results = console
+        .asked(|effect| if let DoctorEffect::Recheck(_, it) = effect { Some(it.results(Ok(&report))) } else { None });
+    console.scanned(report).doctor(DoctorEvent::Rechecked(plan.job, results.remove(0)));
 }
 
 #[test]
@@ -52,31 +51,16 @@ fn an_empty_board_is_no_clean_bill_until_a_scan_has_run() {
     let mut console = Harness::new();
     console.shows("not scanned").keys("6").shows("No full scan yet").hides("No problem found");
     console.scanned(Report { findings: Vec::new(), ..report() }).shows("2 rules could not check everything");
-    let serial = console.keys("S").scans()[0];
-    console.doctor(DoctorEvent::Scanned(serial, Ok(nothing(Scope::Everything)))).shows("No problem found.");
-}
-
-#[test]
-fn only_a_small_source_is_scanned_unasked_and_again_after_a_quarter_of_an_hour() {
-    let of_size = |count| Inventory {
-        guests: (0..count).map(|vmid| fixture::guest(&lab(), vmid, "vm", "pve1", None)).collect(),
-        ..fixture::inventory(&lab())
-    };
-    assert!(Harness::new().glance(of_size(201)).scans().is_empty());
-    let mut console = examined();
-    assert!(console.wait(899).glance(of_size(200)).scans().is_empty());
-    assert_eq!(console.wait(1).glance(of_size(200)).scans().len(), 1);
+    console.scanned(nothing(Scope::Everything)).shows("No problem found.");
 }
 
 #[test]
 fn a_scan_shows_its_progress_and_can_be_cancelled_or_fail() {
     let mut console = examined();
-    let serial = console.keys("6 S").scans()[0];
-    console.doctor(DoctorEvent::Progress(serial, ScanProgress { done: 1, total: 4 })).shows("scanning 25%");
-    assert_eq!(console.keys("S").asked(|effect| matches!(effect, DoctorEffect::CancelScan).then_some(())).len(), 1);
-    console.doctor(DoctorEvent::Scanned(serial, Ok(nothing(Scope::Everything)))).shows("Findings 6");
-    let serial = console.keys("S").scans()[0];
-    console.doctor(DoctorEvent::Scanned(serial, Err(Error::failed("no answer"))));
+    let asked = console.keys("6 S S").asked(|effect| Some(format!("{effect:?}")));
+    assert_eq!(asked, ["Scan", "CancelScan"]);
+    console.scan_is(ScanState::Running(ScanProgress { done: 1, total: 4 })).shows("scanning 25%");
+    console.scan_is(ScanState::Failed(Error::failed("no answer")));
     console.shows("The scan of lab failed: no answer").shows("Press S to try again").shows("Findings 6");
     console.keys("1").shows("the scan failed");
 }
@@ -91,8 +75,7 @@ fn findings_are_filtered_and_the_filter_stays_off_the_overview() {
 #[test]
 fn the_selection_follows_its_finding_and_its_commands_are_copied() {
     let mut console = examined();
-    let serial = console.keys("C S").scans()[0];
-    console.doctor(DoctorEvent::Scanned(serial, Ok(Report { findings: report().findings.split_off(2), ..report() })));
+    console.keys("C").scanned(Report { findings: report().findings.split_off(2), ..report() });
     assert_eq!(console.keys("c").copied(), ["qm unlock 131\nqm destroy 131"]);
 }
 
@@ -112,24 +95,19 @@ fn a_fix_goes_to_its_plan_a_choice_or_a_prefilled_form() {
 #[test]
 fn a_fix_says_what_its_rule_finds_afterwards() {
     let mut console = examined();
-    assert_eq!(run(&mut console, "G f", |scope| Ok(nothing(scope))), Scope::Guests(vec![GuestKey::Vmid(9001)]));
+    let mut others = report();
+    others.findings.remove(3);
+    run(&mut console, "G f", others.clone());
     console.shows("unconverted-template no longer finds 9001").shows("✗ 3  ! 1").snapshot("fixed", (120, 24));
 
     let mut console = examined();
-    run(&mut console, "G f", |scope| Ok(Report { scope, ..report() }));
+    run(&mut console, "G f", report());
     console.shows("unconverted-template still finds 9001");
 
-    let hidden =
-        NotChecked { source: lab(), rule: "unconverted-template", reason: "hidden".into(), guests: Vec::new() };
+    (others.not_checked[0].rule, others.not_checked[0].guests) = ("unconverted-template", vec![GuestKey::Vmid(9001)]);
     let mut console = examined();
-    run(&mut console, "G f", |scope| Ok(Report { not_checked: vec![hidden], ..nothing(scope) }));
+    run(&mut console, "G f", others);
     console.shows("? Not known whether").hides("no longer");
-}
-
-#[test]
-fn any_plan_has_its_guest_examined_and_a_storages_fix_everything() {
-    assert_eq!(run(&mut examined(), "d", |scope| Ok(nothing(scope))), Scope::Guests(vec![GuestKey::Vmid(100)]));
-    assert_eq!(run(&mut examined(), "4 G f", |scope| Ok(nothing(scope))), Scope::Everything);
 }
 
 #[test]

@@ -1,29 +1,22 @@
 //! What the doctor finds in the fixture, and the harness's ways to deliver it.
 
-use std::sync::Arc;
-
 use super::fixture::{self, ago, lab, operation};
 use super::harness::Harness;
 use crate::model::*;
+use crate::service::{self, Board, FindingChange, MonitorEvent, ScanState};
 use crate::tui::event::{DoctorEffect, DoctorEvent, Effect, Event};
 
 fn finding(rule: &'static str, severity: Severity, concern: Concern, summary: &str) -> Finding {
     let inventory = fixture::inventory(&lab());
     Finding {
-        source: lab(),
-        rule,
         severity,
         guest_name: if let Concern::Guest(key) = concern { inventory.guest(key).unwrap().name.clone() } else { None },
         concern,
-        node: None,
-        affects: Vec::new(),
         summary: summary.into(),
         evidence: vec![format!("what {rule} saw")],
         cause: format!("The cause of {rule}."),
-        advice: Vec::new(),
-        fixes: Vec::new(),
-        by_hand: Vec::new(),
         seen: ago(40),
+        ..service::fixture::finding(rule, 0)
     }
 }
 
@@ -69,21 +62,19 @@ pub fn report() -> Report {
             ..finding("no-backup-job", Severity::Note, Concern::Cluster, "4 guests are in no backup job")
         },
     ];
-    let skipped =
-        |rule| NotChecked { source: lab(), rule, reason: "pve3 is offline".into(), guests: vec![GuestKey::Vmid(103)] };
+    let skipped = |rule| NotChecked {
+        source: lab(),
+        rule,
+        reason: "pve3 is offline".into(),
+        guests: vec![GuestKey::Vmid(103)],
+        others: Vec::new(),
+    };
     let not_checked = vec![skipped("missing-bridge"), skipped("missing-iso")];
     Report { findings, not_checked, silenced: 2, ..nothing(Scope::Everything) }
 }
 
 pub fn nothing(scope: Scope) -> Report {
-    Report {
-        scope,
-        taken: fixture::now(),
-        findings: Vec::new(),
-        not_checked: Vec::new(),
-        silenced: 0,
-        rules: Vec::new(),
-    }
+    service::fixture::report(fixture::now(), scope, Vec::new())
 }
 
 pub fn diagnosis() -> Diagnosis {
@@ -107,24 +98,22 @@ pub fn diagnosis() -> Diagnosis {
 
 impl Harness {
     pub fn doctor(&mut self, event: DoctorEvent) -> &mut Self {
-        self.send(Event::Doctor(lab(), event))
-    }
-
-    pub fn glance(&mut self, inventory: Inventory) -> &mut Self {
-        self.doctor(DoctorEvent::QuickChecked(nothing(Scope::Everything), Arc::new(inventory)))
+        self.send(Event::Doctor(event))
     }
 
     pub fn asked<T>(&mut self, pick: impl Fn(&DoctorEffect) -> Option<T>) -> Vec<T> {
         self.take(|effect| if let Effect::Doctor(_, effect) = effect { pick(effect) } else { None })
     }
 
-    pub fn scans(&mut self) -> Vec<u64> {
-        self.asked(|effect| if let DoctorEffect::Scan(serial) = effect { Some(*serial) } else { None })
+    pub fn scan_is(&mut self, state: ScanState) -> &mut Self {
+        self.send(Event::Monitor(lab(), MonitorEvent::Scan(state)))
     }
 
-    /// Answers the scan that follows the first refresh.
+    /// Delivers the findings of a full scan.
     pub fn scanned(&mut self, report: Report) -> &mut Self {
-        let serial = self.glance(fixture::inventory(&lab())).scans()[0];
-        self.doctor(DoctorEvent::Scanned(serial, Ok(report)))
+        let changes = report.findings.iter().cloned().map(FindingChange::Raised).collect();
+        let mut board = Board::default();
+        board.scanned(report);
+        self.send(Event::Monitor(lab(), MonitorEvent::Findings(board.into(), changes)))
     }
 }

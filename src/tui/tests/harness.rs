@@ -10,7 +10,7 @@ use ratatui::layout::Rect;
 use super::fixture::{self, lab};
 use crate::config::Appearance;
 use crate::model::{Inventory, Preview, Request, Result, SourceId, Target};
-use crate::service::Poll;
+use crate::service::{MonitorEvent, Poll};
 use crate::tui::app::App;
 use crate::tui::appearance::{Key, Keymap, Theme};
 use crate::tui::event::{Broadcast, Effect, Event, PlanEvent};
@@ -87,7 +87,7 @@ impl Harness {
 
     pub fn poll(&mut self, source: &SourceId, result: Result<Inventory>) -> &mut Self {
         let next = Some(Duration::from_secs(4));
-        self.send(Event::Poll(Poll { source: source.clone(), result: result.map(Arc::new), next }))
+        self.send(Event::Monitor(source.clone(), MonitorEvent::Polled(Poll { result: result.map(Arc::new), next })))
     }
 
     pub fn broadcast(&mut self, broadcast: Broadcast) -> &mut Self {

@@ -27,7 +27,7 @@ fn backup_status() -> Harness {
     console
 }
 
-fn content(names: &[&str]) -> Table {
+pub fn content(names: &[&str]) -> Table {
     let mut detail = fixture::storage_detail();
     detail.volumes = names.iter().map(|name| Volume { id: (*name).into(), ..detail.volumes[0].clone() }).collect();
     detail.table(&fixture::inventory(&lab()).storage[0], |_| Cell::Absent)

@@ -8,8 +8,8 @@ use super::fixture::{self, lab};
 use super::harness::{Harness, appearance};
 use crate::config::Appearance;
 use crate::model::*;
-use crate::service::{Ending, Progress, TaskUpdate};
-use crate::tui::event::{Broadcast, Detail, DoctorEffect, DoctorEvent, Effect, Event, OwnedSubject, PlanEvent};
+use crate::service::{Ending, Progress, ScanState, TaskUpdate};
+use crate::tui::event::{Broadcast, Detail, DoctorEffect, Effect, Event, OwnedSubject, PlanEvent};
 use crate::tui::wizard::{WizardEffect, WizardReply};
 
 const KEYS: &str = "j k g G enter enter enter esc esc esc tab tab shift-tab up down pageup pagedown space space * / : ? ! \
@@ -64,10 +64,15 @@ fn answer(console: &mut Harness, effect: Effect, random: &mut Rng) {
             Event::Plan(plan, PlanEvent::Progress(progress))
         }
         Effect::Run(plan) => Event::Plan(plan, PlanEvent::Ended(fixture::outcome(Ending::Done))),
-        Effect::Doctor(source, DoctorEffect::Scan(serial)) => {
+        Effect::Doctor(_, DoctorEffect::Scan) => {
             let mut report = findings::report();
             report.findings.retain(|_| random.bool());
-            Event::Doctor(source, DoctorEvent::Scanned(serial, Ok(report)))
+            console.scan_is(ScanState::Idle).scanned(report);
+            return;
+        }
+        Effect::List(listing, of, _) => {
+            let table = super::listings::content(&["a:1", "a:2", "b:日本"][..random.usize(..4)]);
+            Event::Broadcast(Broadcast::Listed(listing.id, of, Ok(table)))
         }
         Effect::Doctor(_, DoctorEffect::Why(serial, _)) => {
             Event::Broadcast(Broadcast::Diagnosed(serial, Ok(findings::diagnosis())))

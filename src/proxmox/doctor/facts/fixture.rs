@@ -257,6 +257,12 @@ impl Lab {
         finding.clone()
     }
 
+    /// The ids of the rule's findings, without their source.
+    pub fn ids(&self, rule: &Rule) -> Vec<String> {
+        let findings = self.report().findings.into_iter().filter(|finding| finding.rule == rule.info.id);
+        findings.map(|finding| finding.id().to_string().replacen(&format!("{}/", finding.source), "", 1)).collect()
+    }
+
     /// The rule has looked, and found nothing.
     #[track_caller]
     pub fn spares(&self, rule: &Rule) {

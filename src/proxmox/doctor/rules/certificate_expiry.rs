@@ -32,11 +32,15 @@ fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
     let speaks_for_all =
         facts.resources.nodes.iter().find(|other| !facts.resources.is_offline(&other.name)) == Some(node);
     let in_use = custom.or(named("pve-ssl.pem")).into_iter().chain(named(AUTHORITY).filter(|_| speaks_for_all));
-    let soonest =
-        in_use.filter_map(|certificate| Some((certificate.notafter.time()?, certificate.filename.raw()))).min();
-    let Some((expiry, file)) = soonest.filter(|(expiry, _)| between(facts.now, *expiry) < TOO_LATE) else {
-        return Ok(());
-    };
+    for certificate in in_use {
+        if let Some(expiry) = certificate.notafter.time().filter(|expiry| between(facts.now, *expiry) < TOO_LATE) {
+            sheet.found(finding(facts, certificate.filename.raw(), expiry));
+        }
+    }
+    Ok(())
+}
+
+fn finding(facts: &Facts, file: &str, expiry: jiff::Timestamp) -> Draft {
     let (what, advice) = match file {
         AUTHORITY => (
             "the cluster's certificate authority",
@@ -51,13 +55,10 @@ fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
     };
     let renew = ShellCommand::new(if file == CUSTOM { "pvenode acme cert renew" } else { "pvecm updatecerts --force" });
     let cause = "It was not renewed in time. Browsers, API clients and consoles that verify it refuse an expired one.";
-    sheet.found(
-        Draft::new(severity, summary, cause)
-            .seen(format!("{} is valid until {}", escaped(file), expiry.strftime("%Y-%m-%d")))
-            .advise(format!("{advice} A profile that pins the old fingerprint must then log in again."))
-            .by_hand((file != AUTHORITY).then_some(renew)),
-    );
-    Ok(())
+    let draft = Draft::new(severity, summary, cause)
+        .seen(format!("{} is valid until {}", escaped(file), expiry.strftime("%Y-%m-%d")))
+        .advise(format!("{advice} A profile that pins the old fingerprint must then log in again."));
+    if file == AUTHORITY { draft.part("authority") } else { draft.by_hand([renew]) }
 }
 
 #[cfg(test)]
@@ -84,5 +85,11 @@ mod tests {
     fn the_authority_is_not_mended_by_renewing_a_nodes_certificate() {
         let finding = expiring(&[("pve-ssl.pem", 300), (AUTHORITY, 5)]).finds(&RULE, Severity::Warning);
         assert!(finding.summary.contains("authority") && finding.by_hand.is_empty());
+    }
+
+    #[test]
+    fn the_authority_is_a_finding_of_its_own() {
+        let ids = expiring(&[("pve-ssl.pem", 3), (AUTHORITY, 5)]).ids(&RULE);
+        assert_eq!(ids, ["pve1/certificate-expiry", "pve1/certificate-expiry/authority"]);
     }
 }

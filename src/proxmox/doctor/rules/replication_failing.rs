@@ -26,10 +26,7 @@ fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
     let is_live = |job: &&ReplicationJob| {
         !job.disable.is_set() && job.target.0.as_ref().is_some_and(|target| !facts.resources.is_offline(target))
     };
-    let mut jobs: Vec<_> = facts.of_node(&node.name).replication.get()?.iter().filter(is_live).collect();
-    jobs.sort_by_key(|job| (job.guest.count(), std::cmp::Reverse(job.fail_count.count())));
-    jobs.dedup_by_key(|job| job.guest.count());
-    for job in jobs {
+    for job in facts.of_node(&node.name).replication.get()?.iter().filter(is_live) {
         let (Some(vmid), target, failures) =
             (job.guest.count(), escaped(job.target.raw()), job.fail_count.count().unwrap_or(0))
         else {
@@ -60,6 +57,7 @@ fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
         sheet.found(
             draft
                 .about(Concern::Guest(GuestKey::Vmid(vmid)))
+                .part(job.id.raw())
                 .seen(last.unwrap_or("it has never been copied".into()))
                 .advise(RULE.info.remedy)
                 .by_hand([
@@ -101,5 +99,13 @@ mod tests {
         job(json!({"fail_count": 3, "disable": 1})).spares(&RULE);
         job(json!({"last_sync": 0, "next_sync": NOW - DAY, "pid": 4711})).spares(&RULE);
         job(json!({"fail_count": 3})).node_status("pve2", NodeStatus::Offline).skips(&RULE, "pve2 is offline");
+    }
+
+    #[test]
+    fn each_job_of_a_guest_is_a_finding() {
+        let failing = |id| json!({"id": id, "guest": 100, "target": "pve2", "fail_count": 1});
+        let lab =
+            job(json!({})).node("pve1", |node| node.replication = fact(json!([failing("100-0"), failing("100-1")])));
+        assert_eq!(lab.ids(&RULE), ["100/replication-failing/100-0", "100/replication-failing/100-1"]);
     }
 }

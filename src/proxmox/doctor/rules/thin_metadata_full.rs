@@ -21,12 +21,13 @@ fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
     facts.reachable(&node.name)?;
     let share = |pool: &ThinPool| pool.metadata_used.size()?.share_of(pool.metadata_size.size()?);
     let pools = facts.of_node(&node.name).thin_pools.get()?.iter().filter_map(|pool| Some((pool, share(pool)?)));
-    if let Some((pool, share)) = pools.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, share)| *share > NEARLY_FULL) {
+    for (pool, share) in pools.filter(|(_, share)| *share > NEARLY_FULL) {
         let name = escaped(format!("{}/{}", pool.vg.raw(), pool.lv.raw()));
         let severity = if share >= FULL { Severity::Error } else { Severity::Warning };
         let cause = "Snapshots and scattered writes use up metadata. When it is full, the pool turns read-only and may need repair.";
         sheet.found(
             Draft::new(severity, format!("the metadata of thin pool {name} is {} full", percent(share)), cause)
+                .part(name.as_str())
                 .seen(format!(
                     "{} of {} is used",
                     pool.metadata_used.size().unwrap_or_default(),
@@ -57,5 +58,13 @@ mod tests {
         pool(99, 100).finds(&RULE, Severity::Error);
         pool(50, 100).spares(&RULE);
         pool(50, 0).spares(&RULE);
+    }
+
+    #[test]
+    fn each_pool_is_a_finding() {
+        let pool = |lv, used| json!({"vg": "pve", "lv": lv, "metadata_used": used, "metadata_size": 100});
+        let lab =
+            Lab::new().node("pve2", |node| node.thin_pools = fact(json!([pool("a", 90), pool("b", 9), pool("c", 99)])));
+        assert_eq!(lab.ids(&RULE), ["pve2/thin-metadata-full/pve/c", "pve2/thin-metadata-full/pve/a"]);
     }
 }

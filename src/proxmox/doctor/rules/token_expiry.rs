@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::Rule;
 use crate::doctor::{Check, Draft, Sheet};
-use crate::model::{Known, RuleInfo, Severity, ShellCommand, between, brief, counted};
+use crate::model::{Known, RuleInfo, Severity, ShellCommand, between, brief};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
 pub const RULE: Rule = Rule::new(
@@ -21,37 +21,22 @@ const NEAR: Duration = Duration::from_secs(14 * 86_400);
 
 fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
     sheet.seen(facts.access.sees("/access/groups", "Sys.Audit").or(facts.access.sees("/access/groups", "User.Modify")));
-    let mut near: Vec<_> = facts
-        .cluster
-        .expiring_tokens
-        .get()?
-        .iter()
-        .filter(|(_, expiry)| between(facts.now, *expiry).max(facts.age(*expiry)) < NEAR)
-        .collect();
-    near.sort_by_key(|(_, expiry)| (*expiry <= facts.now, *expiry));
-    let tell = |(token, expiry): &(crate::model::Text, jiff::Timestamp)| match *expiry > facts.now {
-        true => format!("the token {token} expires in {}", brief(between(facts.now, *expiry))),
-        false => format!("the token {token} expired {} ago", brief(facts.age(*expiry))),
-    };
-    let Some(first) = near.first() else { return Ok(()) };
-    let others = if near.len() > 1 { format!(", and {} too", counted(near.len() - 1, "other")) } else { String::new() };
-    let lift = near.iter().filter_map(|(token, _)| token.raw().split_once('!'));
-    sheet.found(
-        Draft::new(
-            if first.1 > facts.now { Severity::Warning } else { Severity::Note },
-            tell(first) + &others,
-            "Whatever uses an expired token gets only `401 Authentication failed`.",
-        )
-        .seen_all(near.iter().map(|token| tell(token)))
-        .advise(
-            "Extend the expiry date of the token or its user (0 means never), or give a new token to whatever uses it.",
-        )
-        .by_hand(
-            lift.map(|(user, name)| {
-                ShellCommand::new("pveum user token modify").arg(user).arg(name).option("expire", 0)
-            }),
-        ),
-    );
+    let is_near = |expiry| between(facts.now, expiry).max(facts.age(expiry)) < NEAR;
+    for (token, expiry) in facts.cluster.expiring_tokens.get()?.iter().filter(|(_, expiry)| is_near(*expiry)) {
+        let (severity, summary) = if *expiry > facts.now {
+            (Severity::Warning, format!("the token {token} expires in {}", brief(between(facts.now, *expiry))))
+        } else {
+            (Severity::Note, format!("the token {token} expired {} ago", brief(facts.age(*expiry))))
+        };
+        let lift = |(user, name)| ShellCommand::new("pveum user token modify").arg(user).arg(name).option("expire", 0);
+        sheet.found(
+            Draft::new(severity, summary, "Whatever uses an expired token gets only `401 Authentication failed`.")
+                .part(token.clone())
+                .seen(format!("it is valid until {}", expiry.strftime("%Y-%m-%d")))
+                .advise("Move its date (0 is never), or its user's; or give a new token to whatever uses it.")
+                .by_hand(token.raw().split_once('!').map(lift)),
+        );
+    }
     Ok(())
 }
 
@@ -76,5 +61,13 @@ mod tests {
         token(0, 3, 1).finds(&RULE, Severity::Warning);
         token(-3, 0, 1).finds(&RULE, Severity::Note);
         [token(0, 0, 1), token(60, 0, 1), token(-60, 0, 1), token(3, 0, 0)].iter().for_each(|lab| lab.spares(&RULE));
+    }
+
+    #[test]
+    fn each_token_is_a_finding() {
+        let soon = jiff::Timestamp::from_second(NOW + DAY).unwrap();
+        let tokens = vec![("ci@pve!a".into(), soon), ("ci@pve!b".into(), soon)];
+        let lab = Lab::new().with(|facts| facts.cluster.expiring_tokens = Ok(tokens).into());
+        assert_eq!(lab.ids(&RULE), ["cluster/token-expiry/ci@pve!a", "cluster/token-expiry/ci@pve!b"]);
     }
 }

@@ -35,8 +35,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         };
         match facts.base_of(guest, volume, row) {
             Some(base) if row.size.is_some() && row.size < base.size => {
-                sheet.found(finding(facts, guest, &drive, row, base));
-                break;
+                sheet.found(finding(facts, guest, &drive, row, base).part(drive.slot.as_str()));
             }
             None if volume.base_image().is_some() => {
                 sheet.seen::<()>(Err("the base image is not in the storage's listing".into()));

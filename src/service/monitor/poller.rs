@@ -1,3 +1,5 @@
+//! Refreshes a source, at a pace that follows the user, the running tasks and any failures.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -5,8 +7,8 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::Source;
-use crate::model::{ErrorKind, Inventory, Result, SourceId, Task};
+use super::Monitored;
+use crate::model::{ErrorKind, Inventory, Result, Task};
 
 const FAST: Duration = Duration::from_secs(2);
 /// How long after a key the user still counts as acting.
@@ -17,9 +19,8 @@ const LARGE: usize = 1000;
 /// The result of one refresh.
 #[derive(Debug)]
 pub struct Poll {
-    pub source: SourceId,
     pub result: Result<Arc<Inventory>>,
-    /// When the next refresh is due at the latest; `None` when it waits for [`Poller::refresh`].
+    /// When the next refresh is due at the latest; `None` when it waits for [`Monitor::refresh`](super::Monitor::refresh).
     pub next: Option<Duration>,
 }
 
@@ -31,7 +32,7 @@ pub struct Poller {
 }
 
 impl Poller {
-    pub fn spawn(source: Source, deliver: impl Fn(Poll) + Send + 'static) -> Self {
+    pub fn spawn(source: impl Monitored, deliver: impl Fn(Poll) + Send + 'static) -> Self {
         let (last_action, acted) = watch::channel(Instant::now());
         let refresh = Arc::new(Notify::new());
         Self { last_action, refresh: refresh.clone(), worker: tokio::spawn(poll(source, acted, refresh, deliver)) }
@@ -55,7 +56,12 @@ impl Drop for Poller {
     }
 }
 
-async fn poll(source: Source, mut acted: watch::Receiver<Instant>, refresh: Arc<Notify>, deliver: impl Fn(Poll)) {
+async fn poll(
+    source: impl Monitored,
+    mut acted: watch::Receiver<Instant>,
+    refresh: Arc<Notify>,
+    deliver: impl Fn(Poll),
+) {
     let (mut failures, mut last) = (0, None::<Arc<Inventory>>);
     loop {
         let result = source.inventory().await.map(Arc::new);
@@ -74,7 +80,7 @@ async fn poll(source: Source, mut acted: watch::Receiver<Instant>, refresh: Arc<
                 retry_after(why.kind, failures)
             }
         };
-        deliver(Poll { source: source.id().clone(), result, next });
+        deliver(Poll { result, next });
         let hurried = async {
             if failures > 0 || acted.changed().await.is_err() {
                 return std::future::pending().await;

@@ -1,0 +1,128 @@
+//! Keeps watching one source: it polls, runs the doctor's rules when they are due, and says how the findings change.
+
+mod changes;
+mod poller;
+mod recheck;
+#[cfg(test)]
+mod tests;
+mod worker;
+
+use std::sync::Arc;
+
+pub use changes::FindingChange;
+pub use poller::Poll;
+pub use recheck::{Recheck, RecheckResult};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::JoinHandle;
+
+use self::poller::Poller;
+use self::worker::{Request, Worker};
+use super::Source;
+use crate::doctor::Board;
+use crate::model::{Error, FindingId, Inventory, Report, Result, ScanProgress, Scope, SourceId};
+
+pub enum MonitorEvent {
+    Polled(Poll),
+    Scan(ScanState),
+    /// Rules have run: the findings as they are now, and how they differ from the last time.
+    Findings(Box<Board>, Vec<FindingChange>),
+}
+
+/// Of the full scan.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum ScanState {
+    #[default]
+    Idle,
+    Running(ScanProgress),
+    Failed(Error),
+}
+
+/// What a monitor needs of a source.
+pub trait Monitored: Clone + Send + Sync + 'static {
+    fn id(&self) -> &SourceId;
+    fn inventory(&self) -> impl Future<Output = Result<Inventory>> + Send;
+    fn note_changes(&self, before: &Inventory, now: &Inventory);
+    fn quick_check(&self, inventory: &Inventory) -> Report;
+    fn examine(
+        &self,
+        scope: Scope,
+        progress: &(dyn Fn(ScanProgress) + Send + Sync),
+    ) -> impl Future<Output = Result<Report>> + Send;
+}
+
+impl Monitored for Source {
+    fn id(&self) -> &SourceId {
+        self.id()
+    }
+
+    async fn inventory(&self) -> Result<Inventory> {
+        self.inventory().await
+    }
+
+    fn note_changes(&self, before: &Inventory, now: &Inventory) {
+        self.log_changes(before, now);
+    }
+
+    fn quick_check(&self, inventory: &Inventory) -> Report {
+        self.system.glance(inventory)
+    }
+
+    async fn examine(&self, scope: Scope, progress: &(dyn Fn(ScanProgress) + Send + Sync)) -> Result<Report> {
+        self.examine(scope, progress).await
+    }
+}
+
+/// It asks its source nothing more once it is dropped.
+pub struct Monitor {
+    poller: Poller,
+    requests: mpsc::UnboundedSender<Request>,
+    worker: JoinHandle<()>,
+}
+
+impl Monitor {
+    pub fn spawn(source: impl Monitored, deliver: impl Fn(MonitorEvent) + Send + Sync + 'static) -> Self {
+        let deliver = Arc::new(deliver);
+        let (latest, inventories) = watch::channel(None);
+        let (requests, received) = mpsc::unbounded_channel();
+        let worker = tokio::spawn(Worker::new(source.clone(), deliver.clone()).run(inventories, received));
+        let poller = Poller::spawn(source, move |poll| {
+            if let Ok(inventory) = &poll.result {
+                latest.send_replace(Some(inventory.clone()));
+            }
+            deliver(MonitorEvent::Polled(poll));
+        });
+        Self { poller, requests, worker }
+    }
+
+    /// The user is acting, so refresh at the fast pace for a while.
+    pub fn touch(&self) {
+        self.poller.touch();
+    }
+
+    /// Refreshes at once: the user asked, or a plan has changed something.
+    pub fn refresh(&self) {
+        self.poller.refresh();
+    }
+
+    /// Starts a full scan, in place of one that is running.
+    pub fn scan(&self) {
+        _ = self.requests.send(Request::Scan);
+    }
+
+    pub fn cancel_scan(&self) {
+        _ = self.requests.send(Request::CancelScan);
+    }
+
+    /// Examines what some plans have touched. The answer says what became of each finding that they were to fix.
+    pub fn recheck(&self, recheck: Recheck) -> oneshot::Receiver<Vec<(FindingId, RecheckResult)>> {
+        let (reply, answer) = oneshot::channel();
+        _ = self.requests.send(Request::Recheck(recheck, reply));
+        answer
+    }
+}
+
+impl Drop for Monitor {
+    fn drop(&mut self) {
+        self.worker.abort();
+    }
+}

@@ -1,0 +1,147 @@
+//! The task that owns a source's findings. It decides when to scan, and takes in each report.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{BoxFuture, OptionFuture};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use jiff::Timestamp;
+use tokio::sync::{mpsc, oneshot, watch};
+
+use super::changes::{ChangeTracker, Check};
+use super::{MonitorEvent, Monitored, Recheck, RecheckResult, ScanState};
+use crate::doctor::Board;
+use crate::model::{FindingId, Inventory, Report, Result, ScanProgress, Scope, between};
+
+/// Up to this many guests, a full scan is light enough to run unasked.
+const SMALL: usize = 200;
+const RESCAN: Duration = Duration::from_secs(15 * 60);
+const RETRY: Duration = Duration::from_secs(60);
+
+type Reply = oneshot::Sender<Vec<(FindingId, RecheckResult)>>;
+
+pub enum Request {
+    Scan,
+    CancelScan,
+    Recheck(Recheck, Reply),
+}
+
+pub struct Worker<S> {
+    source: S,
+    deliver: Arc<dyn Fn(MonitorEvent) + Send + Sync>,
+    inventory: Option<Arc<Inventory>>,
+    board: Board,
+    tracker: ChangeTracker,
+    /// Dropping it cancels it.
+    scan: Option<BoxFuture<'static, Result<Report>>>,
+    /// When the last scan began. This is the inventories' time, which goes on while the machine sleeps.
+    scan_began: Option<Timestamp>,
+    scan_failed: bool,
+    rechecks: FuturesUnordered<BoxFuture<'static, (Recheck, Result<Report>, Reply)>>,
+}
+
+impl<S: Monitored> Worker<S> {
+    pub fn new(source: S, deliver: Arc<dyn Fn(MonitorEvent) + Send + Sync>) -> Self {
+        Self {
+            source,
+            deliver,
+            inventory: None,
+            board: Board::default(),
+            tracker: ChangeTracker::default(),
+            scan: None,
+            scan_began: None,
+            scan_failed: false,
+            rechecks: FuturesUnordered::new(),
+        }
+    }
+
+    pub async fn run(
+        mut self,
+        mut inventories: watch::Receiver<Option<Arc<Inventory>>>,
+        mut requests: mpsc::UnboundedReceiver<Request>,
+    ) {
+        loop {
+            tokio::select! {
+                Ok(()) = inventories.changed() => {
+                    self.inventory = inventories.borrow_and_update().clone();
+                    self.quick_check().await;
+                }
+                Some(request) = requests.recv() => match request {
+                    Request::Scan => self.start_scan(),
+                    Request::CancelScan => self.end_scan(ScanState::Idle),
+                    Request::Recheck(recheck, reply) => self.start_recheck(recheck, reply),
+                },
+                Some(result) = OptionFuture::from(self.scan.as_mut()) => {
+                    let result = result.map(|report| self.take(Check::Scan, &report));
+                    self.end_scan(result.map_or_else(ScanState::Failed, |()| ScanState::Idle));
+                }
+                Some((recheck, result, reply)) = self.rechecks.next() => {
+                    if let Ok(report) = &result {
+                        self.take(Check::Scan, report);
+                    }
+                    _ = reply.send(recheck.results(result.as_ref()));
+                }
+                else => return,
+            }
+        }
+    }
+
+    fn is_small(&self) -> bool {
+        self.inventory.as_ref().is_some_and(|inventory| inventory.guests.len() <= SMALL)
+    }
+
+    async fn quick_check(&mut self) {
+        let Some(inventory) = self.inventory.clone() else { return };
+        let (source, now) = (self.source.clone(), inventory.taken);
+        // On a large cluster even the quick rules would hold up a key.
+        if let Ok(report) = tokio::task::spawn_blocking(move || source.quick_check(&inventory)).await {
+            self.take(Check::Quick, &report);
+        }
+        let pause = if self.scan_failed { RETRY } else { RESCAN };
+        if self.scan.is_some() {
+            self.scan_began.get_or_insert(now);
+        } else if self.is_small() && self.scan_began.is_none_or(|began| between(began, now) >= pause) {
+            self.start_scan();
+        }
+    }
+
+    fn start_scan(&mut self) {
+        let (source, deliver) = (self.source.clone(), self.deliver.clone());
+        let advance = move |progress| deliver(MonitorEvent::Scan(ScanState::Running(progress)));
+        advance(ScanProgress::default());
+        self.scan = Some(async move { source.examine(Scope::Everything, &advance).await }.boxed());
+        self.scan_began = self.inventory.as_ref().map(|inventory| inventory.taken);
+    }
+
+    fn end_scan(&mut self, state: ScanState) {
+        self.scan = None;
+        self.scan_failed = matches!(state, ScanState::Failed(_));
+        (self.deliver)(MonitorEvent::Scan(state));
+    }
+
+    fn start_recheck(&mut self, recheck: Recheck, reply: Reply) {
+        let source = self.source.clone();
+        let scope = recheck.scope(self.inventory.as_deref(), self.is_small());
+        let examining = async move {
+            let result = match scope {
+                Ok(scope) => source.examine(scope, &|_| {}).await,
+                Err(why) => Err(why),
+            };
+            (recheck, result, reply)
+        };
+        self.rechecks.push(examining.boxed());
+    }
+
+    fn take(&mut self, check: Check, report: &Report) {
+        match (check, &self.inventory) {
+            (Check::Quick, Some(inventory)) => self.board.quick_checked(report.clone(), inventory),
+            _ => self.board.scanned(report.clone()),
+        }
+        let changes = self.tracker.compare(&self.board, check, report, self.inventory.as_deref());
+        for change in &changes {
+            tracing::info!("{change}");
+        }
+        (self.deliver)(MonitorEvent::Findings(self.board.clone().into(), changes));
+    }
+}
