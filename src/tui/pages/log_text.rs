@@ -62,7 +62,7 @@ impl LogText {
             () if starts(&["TASK OK"]) => theme.good,
             () => Style::new(),
         };
-        let mut rows: Vec<_> = wrap(&text, width).into_iter().map(|row| self.marked(row, style, theme)).collect();
+        let mut rows: Vec<_> = wrap(&text, width).into_iter().map(|row| self.marked(&row, style, theme)).collect();
         rows.extend(line.progress.map(|fraction| progress(fraction, width.saturating_sub(5).min(40), theme).into()));
         rows
     }

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::fmt::Display;
 
 use ratatui::buffer::Buffer;
@@ -63,29 +64,8 @@ pub fn fit(mut line: Line<'_>, room: usize) -> Line<'_> {
 }
 
 /// Breaks text at spaces where it can, and keeps its own line breaks and indentation.
-pub fn wrap(text: &str, room: usize) -> Vec<&str> {
-    let mut rows = Vec::new();
-    for mut rest in text.trim_end().split('\n') {
-        loop {
-            let fits = head(rest, room);
-            if fits.len() == rest.len() {
-                rows.push(rest);
-                break;
-            }
-            let at_space = fits.rfind(' ').filter(|end| !fits[..*end].trim().is_empty());
-            let end = match at_space {
-                _ if fits.is_empty() => rest.graphemes(true).next().map_or(rest.len(), str::len),
-                Some(end) if !rest[fits.len()..].starts_with(' ') => end,
-                _ => fits.len(),
-            };
-            rows.push(&rest[..end]);
-            rest = rest[end..].trim_start_matches(' ');
-            if rest.is_empty() {
-                break;
-            }
-        }
-    }
-    rows
+pub fn wrap(text: &str, room: usize) -> Vec<Cow<'_, str>> {
+    textwrap::wrap(text.trim_end(), textwrap::Options::new(room).word_splitter(textwrap::WordSplitter::NoHyphenation))
 }
 
 /// One row of an area; empty where the area has no such row.
