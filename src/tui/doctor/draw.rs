@@ -65,12 +65,10 @@ impl Findings {
         let Some((title, lines)) = details else { return };
         let pane = Pane { area: detail, theme, focused: self.reading };
         let inner = pane.draw(buffer, title);
-        let window = self.scroll.window(lines.len(), inner.height.into());
-        put_lines(buffer, inner, &lines[window.clone()]);
-        pane.scrollbar(buffer, &window, lines.len());
-        if window.end < lines.len() {
+        let more = pane.draw_text(buffer, inner, &lines, &mut self.scroll);
+        if more > 0 {
             let how = if self.reading { String::new() } else { format!("; {} to scroll", world.key(Command::Next)) };
-            pane.footnote(buffer, format!("↓ {} more{how}", lines.len() - window.end));
+            pane.footnote(buffer, format!("↓ {more} more{how}"));
         }
     }
 

@@ -11,7 +11,7 @@ use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Broadcast, DoctorEffect, Effect};
 use crate::tui::state::World;
 use crate::tui::view::{Context, Input, Role, Tone, View};
-use crate::tui::widgets::{Doc, Hint, Pane, Scroll, draw_notice, pad, put_lines, sign};
+use crate::tui::widgets::{Doc, Hint, Pane, Scroll, draw_notice, pad, sign};
 
 struct WhyPage {
     guest: Box<Guest>,
@@ -137,12 +137,8 @@ impl View for WhyPage {
             return draw_notice(buffer, inner, &format!("Sampling it and {} for a few seconds…", guest.node), theme);
         }
         let lines = self.lines(inner.width, world);
-        let window = self.scroll.window(lines.len(), inner.height.into());
-        put_lines(buffer, inner, &lines[window.clone()]);
-        pane.scrollbar(buffer, &window, lines.len());
-        if window.end < lines.len() {
-            pane.footnote(buffer, format!("↓ {} more", lines.len() - window.end));
-        }
+        let more = pane.draw_text(buffer, inner, &lines, &mut self.scroll);
+        pane.note_more(buffer, more);
     }
 
     fn hints(&self, world: &World) -> Vec<Hint> {

@@ -14,7 +14,7 @@ use crate::tui::doctor::text;
 use crate::tui::panes::Screen;
 use crate::tui::state::{Item, World};
 use crate::tui::view::{Context, Input, Tone, View};
-use crate::tui::widgets::{Cursor, Dialog, Doc, Hint, highlight, put, put_lines, row};
+use crate::tui::widgets::{Cursor, Dialog, Doc, Hint, put_lines};
 
 pub fn begin(mut findings: Vec<Finding>, cx: &mut Context) {
     let Some(first) = findings.first().cloned() else {
@@ -118,11 +118,6 @@ impl View for FixMenu {
         put_lines(buffer, body, &doc.lines);
         let above = (doc.lines.len() as u16).min(body.height);
         self.body = Rect { y: body.y + above, height: body.height - above, ..body };
-        let window = self.cursor.window(lines.len(), self.body.height.into());
-        for (offset, line) in lines[window.clone()].iter().enumerate() {
-            put(buffer, row(self.body, offset), line.clone());
-        }
-        highlight(buffer, row(self.body, self.cursor.index - window.start), theme);
-        pane.scrollbar(buffer, &window, lines.len());
+        pane.draw_choices(buffer, self.body, &lines, &mut self.cursor);
     }
 }

@@ -10,7 +10,7 @@ use crate::model::{Offer, Target};
 use crate::tui::command::{Command, Scope};
 use crate::tui::state::World;
 use crate::tui::view::{Context, Input, Intent, Tone, View};
-use crate::tui::widgets::{Cursor, Dialog, Doc, highlight, pad, put, row, width};
+use crate::tui::widgets::{Cursor, Dialog, Doc, pad, width};
 
 pub struct MenuItem {
     pub command: Command,
@@ -197,15 +197,8 @@ impl View for Menu {
         }
         footer.lines.extend(dialog.hints(&[world.hint(Command::Open, "choose"), world.hint(Command::Back, leave)]));
         let (pane, body) = dialog.frame(buffer, &title, lines.len(), &footer.lines);
-        let window = self.cursor.window(lines.len(), body.height.into());
-        for (offset, line) in lines[window.clone()].iter().enumerate() {
-            put(buffer, row(body, offset), line.clone());
-        }
-        highlight(buffer, row(body, self.cursor.index - window.start), &world.theme);
-        pane.scrollbar(buffer, &window, lines.len());
-        if window.end < lines.len() {
-            pane.footnote(buffer, format!("↓ {} more", lines.len() - window.end));
-        }
+        let more = pane.draw_choices(buffer, body, &lines, &mut self.cursor);
+        pane.note_more(buffer, more);
         (self.frame, self.body) = (pane.area, body);
     }
 }

@@ -2,7 +2,6 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::text::{Line, Span};
 use secrecy::SecretString;
 use tokio::sync::oneshot;
 
@@ -47,11 +46,8 @@ impl View for SecretPrompt {
         let dialog = Dialog::new(area, 76, &world.theme);
         let mut doc = Doc::new(&world.theme, dialog.text_width());
         doc.text(&self.question.reason);
-        let mut footer = vec![Line::from(Span::styled("› ", world.theme.key)), Line::default()];
-        footer[0].extend(self.field.spans(doc.width.saturating_sub(2)));
-        footer.extend(
-            dialog.hints(&[world.typing_hint(Command::Open, "send"), world.typing_hint(Command::Back, "decline")]),
-        );
+        let hints = [world.typing_hint(Command::Open, "send"), world.typing_hint(Command::Back, "decline")];
+        let footer = dialog.prompt(&self.field, &hints);
         dialog.draw(buffer, &self.question.prompt, &doc.lines, &footer, &mut Scroll::default());
     }
 

@@ -14,7 +14,7 @@ use crate::tui::event::{Detail, OwnedSubject};
 use crate::tui::panes::{guest_status, task_duration, task_state};
 use crate::tui::state::World;
 use crate::tui::view::Tone;
-use crate::tui::widgets::{Doc, Pane, draw_charts, draw_notice, highlight, or_absent, pad, put, put_lines, row, width};
+use crate::tui::widgets::{Doc, Pane, draw_charts, draw_notice, or_absent, pad, put, put_lines, width};
 
 /// From this width on, the charts stand beside the summary.
 const WIDE: u16 = 140;
@@ -43,19 +43,13 @@ impl DetailPage {
             }
             (Tab::Listing(at), _) => self.listings[at].draw_in(&pane, body, buffer, world),
             (Tab::Tasks, Some(tasks)) => {
-                let lines = task_lines(tasks, world);
-                let window = self.cursor.window(lines.len(), body.height.into());
-                put_lines(buffer, body, &lines[window.clone()]);
-                highlight(buffer, row(body, self.cursor.index - window.start), &world.theme);
-                pane.scrollbar(buffer, &window, lines.len());
+                pane.draw_choices(buffer, body, &task_lines(tasks, world), &mut self.cursor);
                 self.task_rows = body;
             }
             _ => {
                 let kept = self.text.take().filter(|(width, _)| *width == body.width);
                 let lines = kept.map_or_else(|| self.write(body.width, world), |(_, lines)| lines);
-                let window = self.scroll.window(lines.len(), body.height.into());
-                put_lines(buffer, body, &lines[window.clone()]);
-                pane.scrollbar(buffer, &window, lines.len());
+                pane.draw_text(buffer, body, &lines, &mut self.scroll);
                 self.text = Some((body.width, lines));
             }
         }

@@ -31,7 +31,7 @@ impl ListingView {
     pub fn new(listing: &'static Listing, of: Target) -> Self {
         let columns = listing.drawn_columns(of.kind() == TargetKind::Source);
         let rows = ListingRows { table: Fetched::new(), columns, draws_tree: true };
-        Self { listing, of, list: List::new(rows, None, true) }
+        Self { listing, of, list: List::new(rows.into(), None, true) }
     }
 
     fn is_tab(&self) -> bool {

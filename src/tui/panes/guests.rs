@@ -6,7 +6,7 @@ use crate::tui::appearance::Theme;
 use crate::tui::table::{ColumnHead, SortKey, Width};
 use crate::tui::widgets::width;
 
-pub static GUESTS: Table<Guest> = Table {
+pub const GUESTS: Table<Guest> = Table {
     info: TableInfo {
         title: "Guests",
         rows: RowKind::Guests,

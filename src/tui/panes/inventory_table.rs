@@ -113,14 +113,8 @@ pub struct RowIndex {
 }
 
 /// A `Table` of any kind of item, so that the panes have one type.
-pub trait AnyTable: Sync {
+pub trait InventoryRows: Rows<Index = RowIndex, Id = Target> {
     fn info(&self) -> &TableInfo;
-    fn heads(&self) -> Vec<ColumnHead>;
-    fn all(&self, world: &World) -> Vec<RowIndex>;
-    fn subject<'a>(&self, row: RowIndex, world: &'a World) -> Option<Subject<'a>>;
-    fn key<'a>(&self, column: usize, row: RowIndex, world: &'a World) -> SortKey<'a>;
-    fn measure(&self, column: usize, row: RowIndex, world: &World) -> usize;
-    fn cell(&self, column: usize, row: RowIndex, width: usize, world: &World) -> Line<'static>;
 }
 
 impl RowIndex {
@@ -134,12 +128,21 @@ impl<T> Table<T> {
         let cluster = row.cluster(world)?;
         Some(((self.items)(cluster.inventory.as_deref()?).get(row.index as usize)?, cluster))
     }
+
+    fn subject<'a>(&self, row: RowIndex, world: &'a World) -> Option<Subject<'a>> {
+        self.item(row, world).map(|(item, _)| (self.subject)(item))
+    }
 }
 
-impl<T> AnyTable for Table<T> {
+impl<T> InventoryRows for Table<T> {
     fn info(&self) -> &TableInfo {
         &self.info
     }
+}
+
+impl<T> Rows for Table<T> {
+    type Index = RowIndex;
+    type Id = Target;
 
     fn heads(&self) -> Vec<ColumnHead> {
         self.columns.iter().map(|column| column.head).collect()
@@ -155,11 +158,19 @@ impl<T> AnyTable for Table<T> {
         rows
     }
 
-    fn subject<'a>(&self, row: RowIndex, world: &'a World) -> Option<Subject<'a>> {
-        self.item(row, world).map(|(item, _)| (self.subject)(item))
+    fn id(&self, row: RowIndex, world: &World) -> Option<Target> {
+        self.target(row, world)
     }
 
-    fn key<'a>(&self, column: usize, row: RowIndex, world: &'a World) -> SortKey<'a> {
+    fn has_id(&self, row: RowIndex, id: &Target, world: &World) -> bool {
+        self.subject(row, world).is_some_and(|subject| id.is(subject))
+    }
+
+    fn target(&self, row: RowIndex, world: &World) -> Option<Target> {
+        self.subject(row, world).map(Subject::target)
+    }
+
+    fn key<'a>(&'a self, column: usize, row: RowIndex, world: &'a World) -> SortKey<'a> {
         self.item(row, world).map_or(SortKey::Unknown, |(item, cluster)| (self.columns[column].key)(item, cluster))
     }
 
@@ -178,61 +189,21 @@ impl<T> AnyTable for Table<T> {
         let Some((item, cluster)) = self.item(row, world) else { return Line::default() };
         (self.columns[column].cell)(item, &Cell { width, cluster, world, theme: &world.theme })
     }
-}
-
-#[derive(Clone, Copy)]
-pub struct InventoryRows(pub &'static dyn AnyTable);
-
-impl Rows for InventoryRows {
-    type Index = RowIndex;
-    type Id = Target;
-
-    fn heads(&self) -> Vec<ColumnHead> {
-        self.0.heads()
-    }
-
-    fn all(&self, world: &World) -> Vec<RowIndex> {
-        self.0.all(world)
-    }
-
-    fn id(&self, row: RowIndex, world: &World) -> Option<Target> {
-        self.target(row, world)
-    }
-
-    fn has_id(&self, row: RowIndex, id: &Target, world: &World) -> bool {
-        self.0.subject(row, world).is_some_and(|subject| id.is(subject))
-    }
-
-    fn target(&self, row: RowIndex, world: &World) -> Option<Target> {
-        self.0.subject(row, world).map(Subject::target)
-    }
-
-    fn key<'a>(&'a self, column: usize, row: RowIndex, world: &'a World) -> SortKey<'a> {
-        self.0.key(column, row, world)
-    }
-
-    fn measure(&self, column: usize, row: RowIndex, world: &World) -> usize {
-        self.0.measure(column, row, world)
-    }
-
-    fn cell(&self, column: usize, row: RowIndex, width: usize, world: &World) -> Line<'static> {
-        self.0.cell(column, row, width, world)
-    }
 
     fn filter(&self, filter: &str, rows: &[RowIndex], world: &World) -> Result<Vec<RowIndex>, String> {
-        let filter = Filter::parse(filter, self.0.info().rows)?;
+        let filter = Filter::parse(filter, self.info.rows)?;
         filter.check_nodes(world.inventories())?;
         let mut matches = filter.matcher();
-        Ok(rows.iter().copied().filter(|row| self.0.subject(*row, world).is_some_and(&mut matches)).collect())
+        Ok(rows.iter().copied().filter(|row| self.subject(*row, world).is_some_and(&mut matches)).collect())
     }
 
     fn is_problem(&self, row: RowIndex, world: &World) -> bool {
         self.severity(row, world).is_some()
-            || matches!(self.0.subject(row, world), Some(Subject::Task(task)) if task.state.failure().is_some())
+            || matches!(self.subject(row, world), Some(Subject::Task(task)) if task.state.failure().is_some())
     }
 
     fn severity(&self, row: RowIndex, world: &World) -> Option<Severity> {
-        row.cluster(world)?.health.mark(self.0.subject(row, world)?)
+        row.cluster(world)?.health.mark(self.subject(row, world)?)
     }
 
     fn is_late(&self, row: RowIndex, world: &World) -> bool {

@@ -19,7 +19,7 @@ const NAME: Column<Node> = Column::new(
     |node, _| node.name.to_string().into(),
 );
 
-pub static NODES: Table<Node> = Table {
+pub const NODES: Table<Node> = Table {
     info: INFO,
     items: |inventory| &inventory.nodes,
     keep: |_, _| true,
@@ -64,7 +64,7 @@ pub static NODES: Table<Node> = Table {
     ],
 };
 
-pub static NODES_IN_BRIEF: Table<Node> = Table {
+pub const NODES_IN_BRIEF: Table<Node> = Table {
     info: TableInfo { headed: false, ..INFO },
     items: |inventory| &inventory.nodes,
     keep: |_, _| true,

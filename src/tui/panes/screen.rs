@@ -1,6 +1,6 @@
 //! The top-level screens, and the lists that each shows.
 
-use super::inventory_table::AnyTable;
+use super::inventory_table::InventoryRows;
 use super::{guests, nodes, storage, tasks};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +38,7 @@ impl Screen {
     }
 }
 
-/// A list's place in `TABLES`.
+/// A list's place in `tables`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum PaneId {
     Guests,
@@ -52,12 +52,14 @@ pub(super) enum PaneId {
     Findings,
 }
 
-pub(super) static TABLES: [&dyn AnyTable; 7] = [
-    &guests::GUESTS,
-    &nodes::NODES,
-    &storage::STORAGE,
-    &tasks::TASKS,
-    &nodes::NODES_IN_BRIEF,
-    &storage::STORAGE_IN_BRIEF,
-    &tasks::TASKS_IN_BRIEF,
-];
+pub(super) fn tables() -> [Box<dyn InventoryRows>; 7] {
+    [
+        Box::new(guests::GUESTS),
+        Box::new(nodes::NODES),
+        Box::new(storage::STORAGE),
+        Box::new(tasks::TASKS),
+        Box::new(nodes::NODES_IN_BRIEF),
+        Box::new(storage::STORAGE_IN_BRIEF),
+        Box::new(tasks::TASKS_IN_BRIEF),
+    ]
+}

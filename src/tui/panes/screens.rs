@@ -6,8 +6,8 @@ use ratatui::layout::{Layout, Margin, Position, Rect};
 use ratatui::text::{Line, Span};
 
 use super::address_scan::{self, AddressScan};
-use super::inventory_table::InventoryRows;
-use super::screen::{PaneId, Screen, TABLES};
+use super::inventory_table::{InventoryRows, TableInfo};
+use super::screen::{PaneId, Screen, tables};
 use crate::model::{Finding, Target, brief};
 use crate::tui::command::{Command, Scope};
 use crate::tui::doctor::{self, Findings};
@@ -19,7 +19,7 @@ use crate::tui::table::{FilterBox, List};
 use crate::tui::view::{Context, Input, Intent, View};
 use crate::tui::widgets::{Doc, Hint, Pane, put_lines};
 
-type InventoryList = List<InventoryRows>;
+type InventoryList = List<dyn InventoryRows>;
 
 pub struct Screens {
     pub current: Screen,
@@ -35,8 +35,10 @@ impl Screens {
     pub fn new() -> Self {
         Self {
             current: Screen::Overview,
-            lists: TABLES
-                .map(|table| List::new(InventoryRows(table), Some(table.info().sorted_by), table.info().headed)),
+            lists: tables().map(|table| {
+                let TableInfo { sorted_by, headed, .. } = *table.info();
+                List::new(table, Some(sorted_by), headed)
+            }),
             findings: Findings::default(),
             focus: PaneId::Guests,
             scan: None,
@@ -130,7 +132,7 @@ impl Screens {
     fn prompt(&self, width: u16, world: &World) -> Vec<Line<'static>> {
         let mut doc = Doc::new(&world.theme, width);
         if let Some(list) = self.list() {
-            list.filter.write(&mut doc, &list.rows.0.info().rows.key_names());
+            list.filter.write(&mut doc, &list.rows.info().rows.key_names());
         }
         match &self.scan {
             Some(scan) if self.current.info().2.contains(&PaneId::Guests) => scan.write(&mut doc),
@@ -142,8 +144,8 @@ impl Screens {
 }
 
 fn draw_list(list: &mut InventoryList, pane: &Pane, buffer: &mut Buffer, world: &World) {
-    let info = list.rows.0.info();
-    let mut title = Line::from(Span::styled(info.title, world.theme.title));
+    let TableInfo { title, when_empty, .. } = *list.rows.info();
+    let mut title = Line::from(Span::styled(title, world.theme.title));
     title.extend(list.summary(world));
     if let Some(age) = world.clusters.iter().filter_map(|cluster| cluster.lateness(world.now)).max() {
         let some = if world.clusters.len() > 1 { "some " } else { "" };
@@ -156,7 +158,7 @@ fn draw_list(list: &mut InventoryList, pane: &Pane, buffer: &mut Buffer, world: 
             let why = doctor::unscanned(world).unwrap_or("No problem was found here.".into());
             format!("{why} Press {} to show all.", world.key(Command::ProblemsOnly))
         }
-        Some(inventory) => (info.when_empty)(inventory),
+        Some(inventory) => when_empty(inventory),
         None if world.clusters.iter().any(|cluster| cluster.fault.is_none()) => "Connecting…".into(),
         None => format!("Not connected; {} tries now.", world.key(Command::Refresh)),
     });

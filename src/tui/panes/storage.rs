@@ -19,7 +19,7 @@ const NAME: Column<Storage> = Column::new(
     |storage, _| storage.name.to_string().into(),
 );
 
-pub static STORAGE: Table<Storage> = Table {
+pub const STORAGE: Table<Storage> = Table {
     info: INFO,
     items: |inventory| &inventory.storage,
     keep: |_, _| true,
@@ -72,7 +72,7 @@ pub static STORAGE: Table<Storage> = Table {
 };
 
 /// The fullest first, and each shared storage once.
-pub static STORAGE_IN_BRIEF: Table<Storage> = Table {
+pub const STORAGE_IN_BRIEF: Table<Storage> = Table {
     info: TableInfo { headed: false, sorted_by: "USED", ..INFO },
     items: |inventory| &inventory.storage,
     keep: |storage, inventory| {

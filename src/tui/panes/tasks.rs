@@ -55,7 +55,7 @@ const STATUS: Column<Task> = Column::new(
 )
 .measured(|task| if task.is_running() { 18 } else { 2 + width(&task.state.to_string()) });
 
-pub static TASKS: Table<Task> = Table {
+pub const TASKS: Table<Task> = Table {
     info: INFO,
     items: |inventory| inventory.seen_tasks(),
     keep: |_, _| true,
@@ -64,7 +64,7 @@ pub static TASKS: Table<Task> = Table {
 };
 
 /// It has half the screen's width, and must still show how each task ended.
-pub static TASKS_IN_BRIEF: Table<Task> = Table {
+pub const TASKS_IN_BRIEF: Table<Task> = Table {
     info: TableInfo { headed: false, ..INFO },
     columns: &[
         Column::source(),

@@ -3,7 +3,6 @@
 use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::text::{Line, Span};
 
 use super::{RemoteEvent, RemoteRequest};
 use crate::model::{Error, Executed, Guest, GuestCommand, Result, counted, escaped, words_without_shell};
@@ -123,11 +122,8 @@ impl View for ExecDialog {
         let dialog = Dialog::new(area, 120, &world.theme);
         let mut doc = Doc::new(&world.theme, dialog.text_width());
         self.write(&mut doc);
-        let mut footer = vec![Line::from(Span::styled("› ", world.theme.key)), Line::default()];
-        footer[0].extend(self.field.spans(doc.width.saturating_sub(2)));
-        footer.extend(
-            dialog.hints(&[world.typing_hint(Command::Open, "run"), world.typing_hint(Command::Back, "close")]),
-        );
+        let hints = [world.typing_hint(Command::Open, "run"), world.typing_hint(Command::Back, "close")];
+        let footer = dialog.prompt(&self.field, &hints);
         dialog.draw(buffer, &self.title, &doc.lines, &footer, &mut self.scroll);
     }
 }

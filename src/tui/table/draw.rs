@@ -11,7 +11,7 @@ use crate::tui::doctor;
 use crate::tui::state::World;
 use crate::tui::widgets::{Pane, draw_notice, highlight, put, row};
 
-impl<R: Rows> List<R> {
+impl<R: Rows + ?Sized> List<R> {
     /// Draws in `area`, within a pane whose edge takes the scroll bar. `why_empty` is said if no filter explains it.
     pub fn draw(
         &mut self,

@@ -13,9 +13,9 @@ use crate::tui::state::{JobId, World};
 use crate::tui::view::{Context, Input, Tone};
 use crate::tui::widgets::Cursor;
 
-pub struct List<R: Rows> {
+pub struct List<R: Rows + ?Sized> {
     /// `reload` must follow every change to them, since indices point into them.
-    pub rows: R,
+    pub rows: Box<R>,
     pub filter: FilterBox,
     pub problems_only: bool,
     pub marks: BTreeSet<Target>,
@@ -44,9 +44,9 @@ pub fn can_be_marked(target: &Target) -> bool {
     matches!(target.kind(), TargetKind::Guest | TargetKind::Volume)
 }
 
-impl<R: Rows> List<R> {
+impl<R: Rows + ?Sized> List<R> {
     /// `sorted_by` is the title of the column that it starts sorted by.
-    pub fn new(rows: R, sorted_by: Option<&str>, has_titles: bool) -> Self {
+    pub fn new(rows: Box<R>, sorted_by: Option<&str>, has_titles: bool) -> Self {
         let heads = rows.heads();
         let sort = heads.iter().position(|head| Some(head.title) == sorted_by);
         Self {

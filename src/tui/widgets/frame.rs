@@ -5,7 +5,7 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
-use super::{Hint, Scroll, fit, hint_lines, put, put_lines, row, wrap};
+use super::{Cursor, Hint, Scroll, TextField, fit, highlight, hint_lines, put, put_lines, row, wrap};
 use crate::tui::appearance::Theme;
 
 /// A titled box.
@@ -44,6 +44,30 @@ impl Pane<'_> {
         let place = Rect { x: if right { border.right() - width } else { border.x }, width, ..border };
         clear(buffer, place, self.theme);
         put(buffer, place.inner(Margin::new(1, 0)), text);
+    }
+
+    /// Draws the part of `lines` that `scroll` has in view, and returns how many more are below it.
+    pub fn draw_text(&self, buffer: &mut Buffer, area: Rect, lines: &[Line<'_>], scroll: &mut Scroll) -> usize {
+        let window = scroll.window(lines.len(), area.height.into());
+        put_lines(buffer, area, &lines[window.clone()]);
+        self.scrollbar(buffer, &window, lines.len());
+        lines.len() - window.end
+    }
+
+    /// Like `draw_text`, with the cursor's line highlighted.
+    pub fn draw_choices(&self, buffer: &mut Buffer, area: Rect, lines: &[Line<'_>], cursor: &mut Cursor) -> usize {
+        let window = cursor.window(lines.len(), area.height.into());
+        put_lines(buffer, area, &lines[window.clone()]);
+        highlight(buffer, row(area, cursor.index - window.start), self.theme);
+        self.scrollbar(buffer, &window, lines.len());
+        lines.len() - window.end
+    }
+
+    /// Says on the bottom border how many lines are out of view below.
+    pub fn note_more(&self, buffer: &mut Buffer, more: usize) {
+        if more > 0 {
+            self.footnote(buffer, format!("↓ {more} more"));
+        }
     }
 
     /// Marks on the right border which part of `len` rows is in view, unless all are.
@@ -120,14 +144,17 @@ impl<'a> Dialog<'a> {
         hint_lines(hints, self.text_width().into(), self.theme)
     }
 
+    /// The footer of a dialog that asks for one line of text.
+    pub fn prompt(&self, field: &TextField, hints: &[Hint]) -> Vec<Line<'static>> {
+        let mut line = Line::from(Span::styled("› ", self.theme.key));
+        line.extend(field.spans(self.text_width().saturating_sub(2).into()));
+        [line, Line::default()].into_iter().chain(self.hints(hints)).collect()
+    }
+
     /// Draws text that scrolls when it is too long.
     pub fn draw(&self, buffer: &mut Buffer, title: &str, text: &[Line<'_>], footer: &[Line<'_>], scroll: &mut Scroll) {
         let (pane, body) = self.frame(buffer, title, text.len(), footer);
-        let window = scroll.window(text.len(), body.height.into());
-        put_lines(buffer, body, &text[window.clone()]);
-        pane.scrollbar(buffer, &window, text.len());
-        if window.end < text.len() {
-            pane.footnote(buffer, format!("↓ {} more", text.len() - window.end));
-        }
+        let more = pane.draw_text(buffer, body, text, scroll);
+        pane.note_more(buffer, more);
     }
 }
