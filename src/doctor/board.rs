@@ -33,7 +33,7 @@ struct QuickFinding {
 }
 
 impl Board {
-    /// The gravest first.
+    /// Sorted by severity, the most severe first.
     pub fn findings(&self) -> &[Finding] {
         &self.shown
     }

@@ -15,7 +15,7 @@ pub enum Severity {
     Error,
     /// It is about to break.
     Warning,
-    /// A matter of taste, or of age alone.
+    /// A matter of preference, or something that is merely old.
     Note,
 }
 
@@ -76,7 +76,7 @@ pub struct Fix {
     pub reach: Reach,
 }
 
-/// One thing that is wrong, with its whole story.
+/// One problem, with its evidence, cause and fixes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub source: SourceId,
@@ -157,13 +157,13 @@ impl Finding {
     }
 }
 
-/// What a rule could not look at. It is neither a finding nor a clean bill.
+/// Something that a rule could not check. It is neither a finding nor a sign that all is well.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NotChecked {
     pub source: SourceId,
     pub rule: &'static str,
     pub reason: String,
-    /// The guests that this hides, if it is about guests.
+    /// The guests that could not be checked, if it is about guests.
     pub guests: Vec<GuestKey>,
     /// The nodes that this hides, or the cluster where the rule checks it as a whole.
     pub others: Vec<Concern>,
@@ -221,7 +221,7 @@ pub struct Report {
     pub scope: Scope,
     /// When its first fact was read.
     pub taken: Timestamp,
-    /// The gravest first.
+    /// Sorted by severity, the most severe first.
     pub findings: Vec<Finding>,
     pub not_checked: Vec<NotChecked>,
     /// How many findings the config silenced.
@@ -245,7 +245,7 @@ pub struct RuleInfo {
     pub title: &'static str,
     /// What it takes as evidence.
     pub finds: &'static str,
-    /// The healthy look-alikes that it leaves alone.
+    /// The similar but healthy cases that the rule does not report.
     pub spares: &'static str,
     pub remedy: &'static str,
 }

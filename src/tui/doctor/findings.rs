@@ -182,7 +182,7 @@ impl Findings {
                     commands => cx.copy(&counted(commands.len(), "command"), commands.join("\n")),
                 }
             }
-            Command::Sort | Command::Reverse => cx.say(Tone::Warning, "Findings stay in order, the gravest first."),
+            Command::Sort | Command::Reverse => cx.say(Tone::Warning, "Findings are always sorted by severity."),
             Command::Mark | Command::MarkAll => cx.say(Tone::Warning, "Only guests and volumes can be marked."),
             movement if self.reading => _ = self.scroll.handle(movement),
             movement => self.step(movement, cx.world),

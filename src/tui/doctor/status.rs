@@ -1,4 +1,4 @@
-//! How the sources stand with the doctor, in a few words.
+//! Short summaries of the doctor's state for each source.
 
 use ratatui::text::{Line, Span};
 
@@ -53,7 +53,7 @@ pub fn counts(world: &World) -> Vec<Span<'static>> {
     spans
 }
 
-/// Why few findings or none are no clean bill, until every source has had a full scan.
+/// A caveat that the findings may be incomplete, until every source has had a full scan.
 pub fn unscanned(world: &World) -> Option<String> {
     let (cluster, key) = (never_scanned(world)?, world.key(Command::Scan));
     Some(match &cluster.health {

@@ -9,7 +9,7 @@ use crate::service::{Board, ScanState};
 pub struct Health {
     pub board: Board,
     pub scan: ScanState,
-    /// The gravest error or warning on each row.
+    /// The most severe error or warning on each row.
     marks: HashMap<Concern, Severity>,
 }
 
