@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::table::{Column, or_dash};
 use crate::model::{
-    Guest, GuestKey, Node, Size, SourceId, Storage, Subject, Task, Template, between, brief, listed, percent,
+    Guest, GuestKey, Lock, Node, Size, SourceId, Storage, Subject, Task, Template, between, brief, listed, percent,
 };
 
 pub trait Row: Sized + 'static {
@@ -48,7 +48,7 @@ impl Row for Guest {
         json!({
             "id": self.id.to_string(), "source": self.id.source, "vmid": self.id.vmid(), "name": self.name,
             "node": self.node, "kind": self.kind, "status": self.status.word(), "template": self.template,
-            "lock": self.lock, "tags": self.tags, "pool": self.pool, "ha_state": self.ha_state,
+            "lock": self.lock.as_ref().map(Lock::word), "tags": self.tags, "pool": self.pool, "ha_state": self.ha_state,
             "managed_by": self.managed_by, "cpu": fraction(self.cpu), "cores": self.cores,
             "memory_used": self.memory_used, "memory_total": self.memory_total, "disk_total": self.disk_total,
             "uptime": seconds(self.uptime),

@@ -1,16 +1,15 @@
-use super::explain::Explanation;
-use crate::model::{Guest, GuestKey, Inventory, NodeStatus, Task, between, brief, listed, percent};
+use super::explain::{Explanation, Topic};
+use crate::model::{Guest, GuestKey, Inventory, NodeStatus, Task, Work, between, brief, listed, percent};
 
 /// The current state of the guests and storage that a failure mentions.
 pub fn live_facts(explanation: &Explanation, guest: Option<GuestKey>, inventory: &Inventory) -> Vec<String> {
     let names = &explanation.names;
-    let is_about_a_lock = explanation.id.split('-').any(|word| matches!(word, "lock" | "locked" | "flock"));
     let mut facts = Vec::new();
     if let Some(guest) = names.vmid.map(GuestKey::Vmid).or(guest).and_then(|key| inventory.guest(key)) {
         let lock = guest.lock.as_ref().map_or("no lock in its config".into(), |lock| format!("the lock '{lock}'"));
         facts.push(format!("{} is {} on {}, with {lock}.", guest.label(), guest.status, guest.node));
         facts.extend(holders(guest, inventory));
-        if is_about_a_lock && inventory.tasks.is_ok() && facts.len() == 1 {
+        if explanation.topic == Some(Topic::Lock) && inventory.tasks.is_ok() && facts.len() == 1 {
             facts.push("No task that this login can see is running on it.".into());
         }
     }
@@ -31,7 +30,7 @@ pub fn live_facts(explanation: &Explanation, guest: Option<GuestKey>, inventory:
     let away = listed(inventory.nodes.iter().filter(|node| node.status == NodeStatus::Offline).map(|node| &node.name));
     match inventory.quorate {
         Some(false) => facts.push("The cluster has no quorum.".into()),
-        Some(true) if explanation.id.contains("quorum") => facts.push("The cluster has quorum again.".into()),
+        Some(true) if explanation.topic == Some(Topic::Quorum) => facts.push("The cluster has quorum again.".into()),
         _ => {}
     }
     facts.extend((!away.is_empty()).then(|| format!("Offline: {away}.")));
@@ -40,10 +39,9 @@ pub fn live_facts(explanation: &Explanation, guest: Option<GuestKey>, inventory:
 
 /// The running tasks of this guest, and other running tasks that could have set its lock.
 fn holders(guest: &Guest, inventory: &Inventory) -> Vec<String> {
-    let is_its_own = |task: &Task| task.guest == Some(guest.id.key) && !task.title.starts_with("Console");
-    let does_what_the_lock_says = |task: &Task| {
-        task.node == guest.node && guest.lock.iter().any(|lock| task.title.to_lowercase().starts_with(lock.raw()))
-    };
+    let is_its_own = |task: &Task| task.guest == Some(guest.id.key) && task.work != Work::Console;
+    let does_what_the_lock_says =
+        |task: &Task| task.node == guest.node && guest.lock.iter().any(|lock| lock.work() == Some(task.work));
     let tasks = inventory
         .seen_tasks()
         .iter()

@@ -4,7 +4,7 @@ use super::host::Host;
 use super::inspect::Seen;
 use super::rpc::{fault, procedures as call};
 use super::xml::{self, Drive};
-use crate::model::{Aspect, GuestId, GuestKey, GuestState, Identity, Result, Text};
+use crate::model::{Aspect, GuestId, GuestKey, GuestState, Identity, Lock, Result, Text};
 
 impl Host {
     /// `None` if no domain has that UUID.
@@ -29,7 +29,7 @@ impl Seen {
         settings.insert("autostart".into(), autostart?.to_string().into());
         let state = GuestState::new(self.guest.id.clone(), self.guest.label(), identity)
             .with_power(self.status())
-            .with_value(Aspect::Lock, self.guest.lock.clone())
+            .with_value(Aspect::Lock, self.guest.lock.as_ref().map(Lock::to_text))
             .with_flag(Aspect::Template, self.guest.is_template())
             .with_value(Aspect::Name, Some(domain.name.clone()))
             .with_entries(Aspect::Disks, self.drive_entries())

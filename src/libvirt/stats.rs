@@ -2,7 +2,7 @@
 
 use super::rpc::{State, Stats, Value};
 use super::xml::HostPath;
-use crate::model::{Guest, GuestId, GuestKey, GuestKind, GuestStatus, Size, SourceId, Text, Traffic};
+use crate::model::{Guest, GuestId, GuestKey, GuestKind, GuestStatus, Lock, Size, SourceId, Text, Traffic};
 
 /// A drive, or one layer of its backing chain. A drive's layers follow each other, top first.
 #[derive(Clone, Debug)]
@@ -112,7 +112,7 @@ impl Stats {
         Guest {
             name: Some(self.domain.name.clone()),
             template: Some(drives.iter().any(|drive| drive.path.as_ref().is_some_and(HostPath::is_base))),
-            lock: (self.state() == State::SAVED).then(|| "suspended".into()),
+            lock: (self.state() == State::SAVED).then_some(Lock::Suspended),
             cores: self.number("vcpu.current").and_then(|count| count.try_into().ok()),
             memory_used: self.memory_used().filter(|_| status.is_up()),
             memory_total: self.kib("balloon.maximum"),

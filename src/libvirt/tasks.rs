@@ -1,8 +1,11 @@
 //! libvirt has no tasks, so the plans in this machine's journal are shown instead.
 
 use super::host::Host;
+use crate::model::operations::{clone, power, removal};
 use crate::model::timeline::{Aspect, Happening, Records};
-use crate::model::{Error, Guest, LogLine, LogPage, Result, Target, Task, TaskId, TaskState, Text, escaped};
+use crate::model::{
+    Error, Guest, LogLine, LogPage, Request, Result, Target, Task, TaskId, TaskState, Text, Work, escaped,
+};
 use crate::plan::{Entry, Made};
 
 const MOST_LISTED: usize = 100;
@@ -25,6 +28,21 @@ fn state(entry: &Entry) -> TaskState {
     }
 }
 
+fn work(request: &Request) -> Work {
+    let known = [
+        (&power::START, Work::Start),
+        (&power::SHUTDOWN, Work::Shutdown),
+        (&power::REBOOT, Work::Reboot),
+        (&power::STOP, Work::Stop),
+        (&power::PAUSE, Work::Pause),
+        (&power::RESUME, Work::Resume),
+        (&clone::CLONE, Work::Clone),
+        (&removal::DESTROY, Work::Destroy),
+    ];
+    let other = if request.spec.is_some() { Work::Create } else { Work::Other };
+    known.into_iter().find(|(operation, _)| request.is(operation)).map_or(other, |(_, work)| work)
+}
+
 /// Newest first.
 pub async fn recent(host: &Host, node: &Text) -> Vec<Task> {
     let (journal, user) = (host.journal.clone(), user(host));
@@ -33,6 +51,8 @@ pub async fn recent(host: &Host, node: &Text) -> Vec<Task> {
         id: TaskId { source: host.source.clone(), key: entry.id.as_str().into() },
         node: node.clone(),
         kind: entry.header.request.operation.as_str().into(),
+        work: work(&entry.header.request),
+        guest_kind: None,
         title: escaped(&entry.header.title),
         guest: match &entry.header.request.target {
             Target::Guest(guest) => Some(guest.key),
@@ -57,15 +77,15 @@ pub async fn log(host: &Host, task: &TaskId, from: usize) -> Result<LogPage> {
         TaskState::Failed(why) => Some(format!("TASK ERROR: {}", why.raw())),
         _ => entry.state.end.and_then(|end| end.error),
     });
-    let lines = lines.into_iter().skip(from).map(|text| LogLine { text: text.into(), progress: None });
+    let lines = lines.into_iter().skip(from).map(LogLine::new);
     Ok(LogPage { lines: lines.collect(), state, more: false })
 }
 
 pub async fn records(host: &Host, guest: Option<&Guest>) -> Result<Records> {
     let happening = |task: Task| {
-        let aspects: &[Aspect] = match task.kind.raw() {
-            "start" | "shutdown" | "reboot" | "stop" | "pause" | "resume" => &[Aspect::Power],
-            "create" | "clone" | "destroy" => &[Aspect::Existence, Aspect::Power],
+        let aspects: &[Aspect] = match task.work {
+            Work::Start | Work::Shutdown | Work::Reboot | Work::Stop | Work::Pause | Work::Resume => &[Aspect::Power],
+            Work::Create | Work::Clone | Work::Destroy => &[Aspect::Existence, Aspect::Power],
             _ => &[Aspect::Settings, Aspect::Power],
         };
         Happening::of_task(task, aspects)

@@ -16,6 +16,8 @@ pub enum ErrorKind {
     /// The certificate is not the trusted one, so nothing was sent.
     Untrusted,
     Login,
+    /// The API took the login, and a console did not.
+    ConsoleLogin,
     /// A password or code was needed, and none was given.
     Declined,
     /// The request may have arrived, but no whole answer came.
@@ -82,13 +84,13 @@ impl Error {
     /// failure.
     pub fn left_server_untouched(&self) -> bool {
         use ErrorKind::*;
-        matches!(self.kind, Usage | Unreachable | Untrusted | Login | Declined | Denied | Refused)
+        matches!(self.kind, Usage | Unreachable | Untrusted | Login | ConsoleLogin | Declined | Denied | Refused)
     }
 
     /// Whether the cluster could not be reached, trusted or logged in to.
     pub fn is_failed_connection(&self) -> bool {
         use ErrorKind::*;
-        matches!(self.kind, Unreachable | Untrusted | Login | Declined | NoAnswer | BadAnswer)
+        matches!(self.kind, Unreachable | Untrusted | Login | ConsoleLogin | Declined | NoAnswer | BadAnswer)
     }
 
     /// Whether the same read might work if it were tried again.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{GuestId, Size, Text};
+use super::{GuestId, Lock, Size, Text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -138,7 +138,7 @@ pub struct Guest {
     pub kind: GuestKind,
     pub status: GuestStatus,
     pub template: Option<bool>,
-    pub lock: Option<Text>,
+    pub lock: Option<Lock>,
     pub tags: Arc<[Text]>,
     pub pool: Option<Text>,
     /// Its state in the high-availability manager, if that manages it.
@@ -192,7 +192,7 @@ impl Guest {
 
     /// Proxmox records hibernation as a lock, but it is not a problem.
     pub fn is_hibernated(&self) -> bool {
-        self.lock.as_ref().is_some_and(|lock| *lock == "suspended")
+        self.lock == Some(Lock::Suspended)
     }
 
     /// `100 web-01`, or the id alone where there is no name.

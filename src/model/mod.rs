@@ -1,5 +1,6 @@
 //! What the panes show and what the user asks for. Nothing here does I/O.
 
+mod boxed;
 mod catalogue;
 mod checksum;
 mod colour;
@@ -18,6 +19,7 @@ mod image;
 mod inventory;
 mod ip;
 pub mod listing;
+mod lock;
 mod mark;
 pub mod names;
 mod needle;
@@ -44,6 +46,7 @@ mod urls;
 pub mod volumes;
 mod why;
 
+pub(crate) use boxed::boxed_trait;
 pub use catalogue::*;
 pub use checksum::*;
 pub use colour::*;
@@ -61,6 +64,7 @@ pub use id::*;
 pub use image::*;
 pub use inventory::*;
 pub use ip::*;
+pub use lock::*;
 pub use mark::*;
 pub use network::*;
 pub use operation::*;

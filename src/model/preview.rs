@@ -17,6 +17,16 @@ pub enum Verdict {
 pub struct Check {
     pub verdict: Verdict,
     pub text: String,
+    #[serde(skip)]
+    pub blocker: Option<Blocker>,
+}
+
+/// A reason for a failed check that other code acts on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blocker {
+    NoLinkedClone,
+    /// HA would move the guest straight back to a node that its rule prefers.
+    HaPrefersAnotherNode,
 }
 
 /// The worst that a step does. It decides how a plan is confirmed.

@@ -2,7 +2,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::{GuestKey, TaskId, Text, counted};
+use super::{GuestKey, GuestKind, TaskId, Text, counted};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -41,12 +41,53 @@ impl fmt::Display for TaskState {
     }
 }
 
+/// What a task does, whatever its system calls that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Work {
+    Start,
+    Stop,
+    Shutdown,
+    Reboot,
+    Reset,
+    Pause,
+    Resume,
+    Hibernate,
+    Create,
+    Restore,
+    Destroy,
+    Clone,
+    Configure,
+    ConvertToTemplate,
+    Snapshot,
+    DeleteSnapshot,
+    Rollback,
+    Migrate,
+    MoveDisk,
+    ResizeDisk,
+    Backup,
+    /// A request to HA, which then runs a task of its own.
+    HaStart,
+    HaStop,
+    HaMigrate,
+    MigrateAll,
+    HibernateAll,
+    Upload,
+    DeleteVolume,
+    UpdatePackages,
+    /// A guest's console or a node's shell. It may stay open for days.
+    Console,
+    Other,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Task {
     pub id: TaskId,
     pub node: Text,
-    /// The system's word for the work, such as `qmstart`.
+    /// The system's word for the work, such as `qmstart`. It is only shown: decide by `work`.
     pub kind: Text,
+    pub work: Work,
+    /// Set where the system has this kind of task only for VMs, or only for containers.
+    pub guest_kind: Option<GuestKind>,
     /// The work and what it is done to, in plain words: `Start 100`.
     pub title: String,
     /// The guest whose VMID is in the task's id.
@@ -61,6 +102,10 @@ impl Task {
     pub fn is_running(&self) -> bool {
         self.state == TaskState::Running
     }
+
+    pub fn is_any(&self, works: &[Work]) -> bool {
+        works.contains(&self.work)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,6 +113,13 @@ pub struct LogLine {
     pub text: Text,
     /// How far the work is, from 0 to 1, if this line says so.
     pub progress: Option<f64>,
+    pub is_warning: bool,
+}
+
+impl LogLine {
+    pub fn new(text: impl Into<Text>) -> Self {
+        Self { text: text.into(), progress: None, is_warning: false }
+    }
 }
 
 /// A stretch of a task's log, and the task's state just before it was read.

@@ -1,11 +1,11 @@
 use super::footprint::Footprint;
-use super::{Entry, Recovery, Step};
-use crate::model::{Check, GuestKey, Identity, Offer, Preview, Request, ShellCommand, Verdict};
+use super::{DynStep, Entry, Recovery, Step};
+use crate::model::{Blocker, Check, GuestKey, Identity, Offer, Preview, Request, ShellCommand, Verdict};
 
 /// Checks and steps, ready to be shown and then run.
 pub struct Plan {
     preview: Preview,
-    pub(super) steps: Vec<Box<dyn Step>>,
+    pub(super) steps: Vec<Box<dyn DynStep>>,
     pub(super) footprint: Footprint,
     /// Offered if the plan runs and does not succeed.
     pub(super) fallbacks: Vec<Offer>,
@@ -83,7 +83,7 @@ impl Plan {
     }
 
     fn record(&mut self, verdict: Verdict, text: impl Into<String>) {
-        self.preview.checks.push(Check { verdict, text: text.into() });
+        self.preview.checks.push(Check { verdict, text: text.into(), blocker: None });
     }
 
     pub fn pass(&mut self, text: impl Into<String>) {
@@ -100,6 +100,15 @@ impl Plan {
 
     pub fn fail(&mut self, text: impl Into<String>) {
         self.record(Verdict::Failed, text);
+    }
+
+    /// Fails the plan for a reason that other code can ask for.
+    pub fn fail_for(&mut self, blocker: Option<Blocker>, text: impl Into<String>) {
+        self.preview.checks.push(Check { verdict: Verdict::Failed, text: text.into(), blocker });
+    }
+
+    pub fn is_blocked_by(&self, blocker: Blocker) -> bool {
+        self.preview.checks.iter().any(|check| check.blocker == Some(blocker))
     }
 
     /// Records one check, with one text for a pass and another for a failure.

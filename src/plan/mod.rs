@@ -14,6 +14,7 @@ mod made;
 mod progress;
 mod recovery;
 mod runner;
+mod space;
 mod step;
 mod stillness;
 #[cfg(test)]
@@ -30,4 +31,5 @@ pub use made::{Made, Proof, Stop, Undone};
 pub use progress::{Ending, Outcome, Progress, Reporter};
 pub use recovery::{Found, Recovery, Remains};
 pub use runner::{RunOptions, run};
-pub use step::{Backend, Context, Freshness, Look, Sent, Step};
+pub use space::SpaceNeeded;
+pub use step::{Backend, Context, DynStep, Freshness, Look, Sent, Step};

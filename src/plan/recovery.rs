@@ -4,9 +4,9 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use async_trait::async_trait;
-
-use super::{Backend, Claim, Context, Entry, Freshness, Harm, Look, Made, Owner, Permit, Plan, Sent, Step, Undone};
+use super::{
+    Backend, Claim, Context, DynStep, Entry, Freshness, Harm, Look, Made, Owner, Permit, Plan, Sent, Step, Undone,
+};
 use crate::model::{
     Aspect, Danger, Error, GuestState, Result, StepAbout, TaskId, TaskState, Text, WriteEffect, between, brief,
     escaped, listed,
@@ -192,7 +192,7 @@ impl Plan {
     }
 }
 
-fn last_task(entry: &Entry, backend: &Arc<dyn Backend>) -> Option<Box<dyn Step>> {
+fn last_task(entry: &Entry, backend: &Arc<dyn Backend>) -> Option<Box<dyn DynStep>> {
     let task = entry.state.task.clone()?;
     Some(Box::new(EndTask { backend: backend.clone(), task, aborts: !entry.state.task_must_finish }))
 }
@@ -214,7 +214,6 @@ impl EndTask {
     }
 }
 
-#[async_trait]
 impl Step for EndTask {
     fn about(&self) -> StepAbout {
         StepAbout::new(format!("{} its last task, if that still runs", if self.aborts { "Stop" } else { "Wait for" }))
@@ -269,7 +268,6 @@ struct TakeBack {
     note: OnceLock<String>,
 }
 
-#[async_trait]
 impl Step for TakeBack {
     fn about(&self) -> StepAbout {
         self.about.clone()

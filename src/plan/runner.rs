@@ -10,8 +10,8 @@ use super::guard::Guard;
 use super::ledger::{Ledger, SharedLedger};
 use super::stillness::Stillness;
 use super::{
-    Backend, Claim, Claims, Context, Ending, Journal, Look, Made, Outcome, Permit, Plan, Progress, Proof, Reporter,
-    Sent, Step, TaskFollower, recovery,
+    Backend, Claim, Claims, Context, DynStep, Ending, Journal, Look, Made, Outcome, Permit, Plan, Progress, Proof,
+    Reporter, Sent, Step, TaskFollower, recovery,
 };
 use crate::model::{Error, TaskId, TaskState, brief};
 
@@ -118,7 +118,7 @@ impl Run<'_> {
     }
 
     /// A plan counts as refused, rather than failed, only if none of its steps has changed anything.
-    async fn steps(&mut self, steps: &[Box<dyn Step>]) -> Result<(), Ending> {
+    async fn steps(&mut self, steps: &[Box<dyn DynStep>]) -> Result<(), Ending> {
         for (index, step) in steps.iter().enumerate() {
             let has_written = self.ledger.lock().has_written();
             match self.step(index, step.as_ref()).await {
@@ -129,7 +129,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn step(&mut self, index: usize, step: &dyn Step) -> Result<(), Ending> {
+    async fn step(&mut self, index: usize, step: &dyn DynStep) -> Result<(), Ending> {
         self.context.task = None;
         if index > 0 {
             self.guard.between_steps().await.map_err(Ending::Refused)?;
@@ -158,7 +158,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn prove(&self, step: &dyn Step, is_first: bool) -> Result<(), Ending> {
+    async fn prove(&self, step: &dyn DynStep, is_first: bool) -> Result<(), Ending> {
         let proof = async {
             if is_first {
                 self.guard.before_first_step().await
@@ -190,7 +190,7 @@ impl Run<'_> {
         again
     }
 
-    async fn attempt(&mut self, step: &dyn Step) -> Result<(), Ending> {
+    async fn attempt(&mut self, step: &dyn DynStep) -> Result<(), Ending> {
         let stopped = |why: Error| if why.left_server_untouched() { Ending::Refused(why) } else { Ending::Failed(why) };
         self.context.task = None;
         let claim = step.claim(&self.context).await.map_err(stopped)?;
@@ -228,7 +228,7 @@ impl Run<'_> {
         self.context.made = ledger.made().into();
     }
 
-    async fn follow(&mut self, task: TaskId, step: &dyn Step) -> Result<(), Ending> {
+    async fn follow(&mut self, task: TaskId, step: &dyn DynStep) -> Result<(), Ending> {
         self.report(Progress::Task(task.clone()));
         self.ledger.lock().follow(&task, step.is_abortable());
         (self.context.task, self.last_task) = (Some(task.clone()), Some(task.clone()));
@@ -266,7 +266,7 @@ impl Run<'_> {
             };
             heard = Instant::now();
             update.lines.iter_mut().for_each(|line| line.progress = line.progress.or_else(|| step.measure(&line.text)));
-            let warnings = update.lines.iter().filter(|line| line.text.raw().starts_with("WARN: "));
+            let warnings = update.lines.iter().filter(|line| line.is_warning);
             self.notes.extend(warnings.map(|line| line.text.to_string()));
             if let Some(fraction) = stillness.hear(&update.lines, heard) {
                 self.report(Progress::Fraction(fraction));
@@ -297,7 +297,7 @@ impl Run<'_> {
         timeout
     }
 
-    async fn verify(&mut self, step: &dyn Step, lost_reply: Option<Error>) -> Result<(), Ending> {
+    async fn verify(&mut self, step: &dyn DynStep, lost_reply: Option<Error>) -> Result<(), Ending> {
         let (began, mut pause) = (Instant::now(), Duration::from_millis(100));
         // A write that got no answer may still be waiting to run, so nothing seen later disproves it.
         let unproven = |ending| lost_reply.clone().map_or(ending, |why| Ending::Unknown(why.hint(LOOK_FIRST)));

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use super::{Entry, Found, Harm, Made, Permit, Recovery, Remains, Reporter, Undone};
-use crate::model::{Danger, Error, GuestId, GuestState, LogPage, Mark, Result, StepAbout, TaskId};
+use crate::model::{Danger, Error, GuestId, GuestState, LogPage, Mark, Result, StepAbout, TaskId, boxed_trait};
 
 /// The four ways in which a write ends.
 #[derive(Debug)]
@@ -78,23 +78,22 @@ impl Context {
     }
 }
 
-#[async_trait]
 pub trait Step: Send + Sync {
     fn about(&self) -> StepAbout;
 
     /// What the write is about to create. It is recorded first, so that it can be removed whatever the write's outcome.
     /// Only for things that undo can prove to be the plan's.
-    async fn claim(&self, _context: &Context) -> Result<Option<Made>> {
-        Ok(None)
+    fn claim(&self, _context: &Context) -> impl Future<Output = Result<Option<Made>>> + Send {
+        async { Ok(None) }
     }
 
     /// Makes the step's one write. A step that only waits or verifies has none.
-    async fn send(&self, _permit: &Permit, _context: &Context) -> Sent {
-        Sent::Done
+    fn send(&self, _permit: &Permit, _context: &Context) -> impl Future<Output = Sent> + Send {
+        async { Sent::Done }
     }
 
     /// Reads back: to verify the step, and to settle a lost reply.
-    async fn look(&self, context: &Context) -> Result<Look>;
+    fn look(&self, context: &Context) -> impl Future<Output = Result<Look>> + Send;
 
     /// How long `look` may answer "not yet".
     fn patience(&self) -> Duration {
@@ -112,8 +111,8 @@ pub trait Step: Send + Sync {
     }
 
     /// Asked every few seconds while its task shows no progress: what to tell the user, if anything.
-    async fn stall(&self, _still: Duration) -> Option<String> {
-        None
+    fn stall(&self, _still: Duration) -> impl Future<Output = Option<String>> + Send {
+        async { None }
     }
 
     /// Whether this failure means that someone else got what was claimed, so that the step should claim anew.
@@ -129,6 +128,23 @@ pub trait Step: Send + Sync {
     /// Whether, once this step is done, what was made before it stays whatever follows.
     fn commits(&self) -> bool {
         self.about().danger >= Danger::Irreversible
+    }
+}
+
+boxed_trait! {
+    DynStep: Step {
+        fn about() -> StepAbout;
+        fn patience() -> Duration;
+        fn is_abortable() -> bool;
+        fn measure(line: &crate::model::Text) -> Option<f64>;
+        fn lost_a_race(why: &Error) -> bool;
+        fn is_dangerous() -> bool;
+        fn commits() -> bool;
+    } async<'a> {
+        fn claim(context: &'a Context) -> Result<Option<Made>>;
+        fn send(permit: &'a Permit, context: &'a Context) -> Sent;
+        fn look(context: &'a Context) -> Result<Look>;
+        fn stall(still: Duration) -> Option<String>;
     }
 }
 

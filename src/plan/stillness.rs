@@ -44,7 +44,7 @@ mod tests {
     fn a_repeated_figure_is_no_progress() {
         let began = Instant::now();
         let (at, line) =
-            (|seconds| began + Duration::from_secs(seconds), |progress| [LogLine { text: "".into(), progress }]);
+            (|seconds| began + Duration::from_secs(seconds), |progress| [LogLine { progress, ..LogLine::new("") }]);
         let mut stillness = Stillness::new(began);
         assert_eq!(stillness.hear(&line(Some(0.2)), at(1)), Some(0.2));
         assert_eq!(stillness.hear(&line(Some(0.2)), at(70)), None);

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use async_trait::async_trait;
 use secrecy::SecretString;
 
 use crate::config::{read_small_text, read_ssh_keys};
@@ -88,7 +87,6 @@ struct AskPassword {
     password: SharedPassword,
 }
 
-#[async_trait]
 impl Step for AskPassword {
     fn about(&self) -> StepAbout {
         StepAbout::new("Ask for its password")

@@ -55,9 +55,8 @@ pub async fn console(cluster: &Cluster, subject: Subject<'_>, permit: &Permit) -
         _ => return Err(Error::usage("only guests and nodes have a console").into()),
     };
     let client = &cluster.client;
-    let turns_token_away = |why: &Error| {
-        why.message.starts_with("the console did not let") || why.message.contains("not look like a valid user name")
-    };
+    let turns_token_away =
+        |why: &Error| why.kind == ErrorKind::ConsoleLogin || why.message.contains("not look like a valid user name");
     match (client.console(permit, &owner, serial).await, client.caller().split_once('!')) {
         (Err(why), Some((user, _))) if turns_token_away(&why) => {
             let cause = "this version of Proxmox VE takes no API token for this console";
@@ -126,9 +125,6 @@ pub async fn execute(cluster: &Cluster, guest: &Guest, command: &GuestCommand, p
     }
     let pid = client.exec_with_input(permit, &place, command).await.map_err(|why| match why.kind {
         ErrorKind::NoAnswer => why.hint("The command may have started. It was not sent again."),
-        _ if why.message.contains("could not start") => {
-            why.hint("The command does not go through a shell. To use one, run: sh -c '…'")
-        }
         _ if why.message.contains("guest agent") => {
             why.hint("It needs the VM's agent option, and qemu-guest-agent inside.")
         }

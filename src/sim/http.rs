@@ -93,7 +93,8 @@ impl Server {
         Ok(match reply.await.map_err(io::Error::other)? {
             Reply::Json(body) => match websocket {
                 Some((port, key)) => {
-                    tokio::spawn(super::terminal::serve(self.clone(), upgrade, port));
+                    let server = self.clone();
+                    tokio::spawn(async move { super::terminal::serve(&server.engine, upgrade, port).await });
                     switched(key)?
                 }
                 None => response(Some(JSON), body),

@@ -27,13 +27,15 @@ mod terminal;
 mod tls;
 
 pub use cluster::backing::Backing;
-pub use cluster::setup::{BackupJob, Ceph, ClusterSetup, Firewall, HaRule, Load, NodeSetup, ReplicationJob};
+pub use cluster::setup::{BackupJob, Ceph, ClusterSetup, Firewall, HaRule, NodeSetup, ReplicationJob};
 pub use fault::Fault;
 pub use lab::ids::*;
 pub use options::{Options, Version};
 pub use request::Request;
 pub use simulator::{Login, Simulator};
 pub use spec::{GuestSpec, GuestView, Inner, Kind, StorageKind, TaskSpec, TaskView, VolumeSpec};
+
+pub use self::spec::Load;
 
 pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;

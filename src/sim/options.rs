@@ -1,6 +1,12 @@
-use std::{fmt, path::PathBuf, str::FromStr, time::Duration};
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
 
-use super::{Fault, lab};
+use super::Fault;
+
+/// How many guests the lab has, before any are generated.
+pub const LAB_GUESTS: usize = 40;
 
 /// The Proxmox VE release to simulate.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,7 +60,7 @@ impl Default for Options {
         Self {
             version: Version::default(),
             seed: 1,
-            guests: lab::GUESTS,
+            guests: LAB_GUESTS,
             nodes: 3,
             speed: 1.0,
             latency: Duration::ZERO,

@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use super::cluster::guest::Guest;
+use super::cluster::storage::Storage;
+use super::cluster::unix_time;
+use super::spec::Load;
 use super::{
-    Backing, ClusterSetup, Firewall, GuestSpec, GuestView, Inner, Load, NodeSetup, Simulator, StorageKind, TaskSpec,
-    TaskView, VolumeSpec,
-    cluster::{guest::Guest, storage::Storage, unix_time},
+    Backing, ClusterSetup, Firewall, GuestSpec, GuestView, Inner, NodeSetup, Simulator, StorageKind, TaskSpec,
+    TaskView, VolumeSpec, routes,
 };
 
 impl Simulator {
@@ -239,5 +242,12 @@ impl Simulator {
     #[track_caller]
     fn edit_guest(&self, vmid: u32, edit: impl FnOnce(&mut Guest)) {
         self.plant(|cluster| cluster.guest_mut(cluster.locate(vmid)?).map(edit));
+    }
+}
+
+impl Simulator {
+    /// Does what `ha-manager crm-command node-maintenance` does, which has no API.
+    pub fn set_maintenance(&self, node: &str, enabled: bool) {
+        self.plant(|cluster| routes::ha::set_maintenance(cluster, node, enabled));
     }
 }

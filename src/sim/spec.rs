@@ -1,8 +1,7 @@
 //! Plain data that tests plant in the cluster and read back.
 
-use std::{collections::BTreeMap, time::Duration};
-
-use super::Load;
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -139,7 +138,7 @@ impl VolumeSpec {
             volid: volid.into(),
             size,
             virtual_size: size,
-            format: super::cluster::volume::named_format(volid).into(),
+            format: named_format(volid).into(),
             system: Some(Inner::without_agent()),
             age: Duration::from_secs(3600),
         }
@@ -195,7 +194,7 @@ impl TaskSpec {
     }
 
     pub fn dead(kind: &str, id: impl ToString) -> Self {
-        Self::ended(kind, id, super::cluster::tasks::KILLED)
+        Self::ended(kind, id, KILLED)
     }
 
     pub fn on(self, node: &str) -> Self {
@@ -226,4 +225,62 @@ pub struct TaskView {
     pub id: String,
     pub exit: Option<String>,
     pub log: Vec<String>,
+}
+
+/// How busy a guest is while it runs. The figures move around these values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Load {
+    /// Fractions of its cores and of its memory.
+    pub cpu: f64,
+    pub memory: f64,
+    /// Bytes a second.
+    pub network: f64,
+    pub disk: f64,
+    pub disk_latency_ms: f64,
+    /// The percentage of time that some of its work stalls. Only version 9 reports these.
+    pub cpu_pressure: f64,
+    pub memory_pressure: f64,
+    pub io_pressure: f64,
+    /// Bytes a second that it swaps, as its balloon driver reports.
+    pub swapping: f64,
+    /// The fraction of its root filesystem that is used.
+    pub filesystem: f64,
+    /// Its filesystems were frozen through the agent and never thawed.
+    pub frozen: bool,
+    /// The fraction of its memory that the balloon has taken back.
+    pub ballooned: f64,
+    /// It has a squashfs image mounted, which always reads as full.
+    pub mounted_image: bool,
+}
+
+impl Default for Load {
+    fn default() -> Self {
+        Self {
+            cpu: 0.06,
+            memory: 0.45,
+            network: 40e3,
+            disk: 200e3,
+            disk_latency_ms: 0.6,
+            cpu_pressure: 0.1,
+            memory_pressure: 0.0,
+            io_pressure: 0.1,
+            swapping: 0.0,
+            filesystem: 0.4,
+            frozen: false,
+            ballooned: 0.0,
+            mounted_image: false,
+        }
+    }
+}
+
+/// The exit status of a task whose process vanished.
+pub const KILLED: &str = "unexpected status";
+
+pub fn named_format(name: &str) -> &'static str {
+    match name.rsplit_once('.') {
+        Some((_, "qcow2")) => "qcow2",
+        Some((_, "vmdk")) => "vmdk",
+        _ if name.contains("subvol-") || name.contains("basevol-") => "subvol",
+        _ => "raw",
+    }
 }

@@ -27,11 +27,20 @@ pub enum Verdict {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Explanation {
     pub id: &'static str,
+    pub topic: Option<Topic>,
     pub cause: String,
     pub remedy: String,
     /// The line that shows the cause, free of control characters and shortened if it is very long.
     pub line: String,
     pub names: Names,
+}
+
+/// What to look up in the cluster, to say whether a cause still holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Topic {
+    Lock,
+    Quorum,
 }
 
 /// What the failure names. The values hold no character that a shell or a terminal would act on.
@@ -81,6 +90,7 @@ fn recognise(transcript: &Transcript, source: Option<&SourceId>) -> Option<Expla
     let captured = Captured::gather(hit.pattern, hit.line, transcript);
     Some(Explanation {
         id: &hit.failure.id,
+        topic: hit.failure.topic,
         cause: captured.fill(&hit.failure.cause, source),
         remedy: captured.fill(&hit.failure.remedy, source),
         line: hit.line.excerpt(hit.end),

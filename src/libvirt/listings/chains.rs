@@ -1,5 +1,3 @@
-use async_trait::async_trait;
-
 use super::Lister;
 use crate::libvirt::host::Host;
 use crate::libvirt::survey::Survey;
@@ -32,7 +30,6 @@ const DEEPEST: usize = 6;
 
 pub struct Chains;
 
-#[async_trait]
 impl Lister for Chains {
     fn info(&self) -> &'static Listing {
         &CHAINS

@@ -1,5 +1,3 @@
-use async_trait::async_trait;
-
 use super::Lister;
 use crate::libvirt::host::Host;
 use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table, WATCH};
@@ -18,7 +16,6 @@ const EVENTS: Listing = Listing {
 
 pub struct Events;
 
-#[async_trait]
 impl Lister for Events {
     fn info(&self) -> &'static Listing {
         &EVENTS

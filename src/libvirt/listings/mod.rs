@@ -6,21 +6,26 @@ mod networks;
 mod snapshots;
 mod volumes;
 
-use async_trait::async_trait;
-
 use super::host::Host;
 use crate::model::listing::{Listing, Query, Table};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, boxed_trait};
 
 /// In the order of their tabs.
-const ALL: &[&dyn Lister] =
+const ALL: &[&dyn DynLister] =
     &[&snapshots::Snapshots, &events::Events, &volumes::Volumes, &chains::Chains, &networks::Networks];
 
-#[async_trait]
-trait Lister: Sync {
+pub trait Lister: Send + Sync {
     fn info(&self) -> &'static Listing;
 
-    async fn list(&self, host: &Host, query: Query<'_>) -> Result<Table>;
+    fn list(&self, host: &Host, query: Query<'_>) -> impl Future<Output = Result<Table>> + Send;
+}
+
+boxed_trait! {
+    DynLister: Lister {
+        fn info() -> &'static Listing;
+    } async<'a> {
+        fn list(host: &'a Host, query: Query<'a>) -> Result<Table>;
+    }
 }
 
 pub fn listings() -> impl Iterator<Item = &'static Listing> {

@@ -1,5 +1,3 @@
-use async_trait::async_trait;
-
 use super::Lister;
 use crate::libvirt::host::Host;
 use crate::libvirt::xml::Network;
@@ -25,7 +23,6 @@ const NETWORKS: Listing = Listing {
 
 pub struct Networks;
 
-#[async_trait]
 impl Lister for Networks {
     fn info(&self) -> &'static Listing {
         &NETWORKS

@@ -1,5 +1,3 @@
-use async_trait::async_trait;
-
 use super::Lister;
 use crate::libvirt::host::Host;
 use crate::model::listing::{Listing, Query, Table};
@@ -7,7 +5,6 @@ use crate::model::{Result, Target, snapshots};
 
 pub struct Snapshots;
 
-#[async_trait]
 impl Lister for Snapshots {
     fn info(&self) -> &'static Listing {
         &snapshots::LIST

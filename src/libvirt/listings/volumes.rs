@@ -1,5 +1,3 @@
-use async_trait::async_trait;
-
 use super::Lister;
 use crate::libvirt::detail;
 use crate::libvirt::host::Host;
@@ -9,7 +7,6 @@ use crate::model::{Result, listed, volumes};
 
 pub struct Volumes;
 
-#[async_trait]
 impl Lister for Volumes {
     fn info(&self) -> &'static Listing {
         &volumes::LIST

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::op::{Op, disk_choices};
 use crate::libvirt::host::Host;
 use crate::libvirt::steps::Redefine;
@@ -13,7 +11,6 @@ use crate::plan::Plan;
 
 pub struct BootDisk;
 
-#[async_trait]
 impl Op for BootDisk {
     async fn choices(&self, host: &Host, request: &Request) -> Result<Vec<Choice>> {
         disk_choices(host, request, &DISK).await

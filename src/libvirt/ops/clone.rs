@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::create;
 use super::op::{Op, stopped};
 use crate::libvirt::host::Host;
@@ -20,7 +18,6 @@ pub const ON_LIBVIRT: Operation = CLONE
 
 pub struct CloneGuest;
 
-#[async_trait]
 impl Op for CloneGuest {
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         stopped(subject)

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::harm;
 use super::op::Op;
 use crate::libvirt::host::Host;
@@ -12,7 +10,6 @@ use crate::plan::Plan;
 
 pub struct Delete;
 
-#[async_trait]
 impl Op for Delete {
     fn applies(&self, _: Subject<'_>) -> Result<(), String> {
         Err("choose a volume in a storage's content".into())

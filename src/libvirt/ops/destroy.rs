@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::harm;
 use super::op::{Op, stopped};
 use crate::libvirt::host::Host;
@@ -14,7 +12,6 @@ use crate::plan::Plan;
 
 pub struct Destroy;
 
-#[async_trait]
 impl Op for Destroy {
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         stopped(subject)

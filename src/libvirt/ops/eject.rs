@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::op::Op;
 use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
@@ -14,7 +12,6 @@ use crate::plan::Plan;
 
 pub struct Eject;
 
-#[async_trait]
 impl Op for Eject {
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
         let (mut plan, seen) = host.begin(request, "Eject the CD of").await?;

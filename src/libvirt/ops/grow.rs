@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::harm;
 use super::op::{Op, disk_choices, no_template};
 use crate::libvirt::client::{Client, writes};
@@ -21,7 +19,6 @@ const IN_BYTES: u32 = 1;
 
 pub struct Grow;
 
-#[async_trait]
 impl Op for Grow {
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         no_template(subject)

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::create::hardware::disk;
 use super::op::{Op, no_template};
 use crate::libvirt::client::writes;
@@ -19,7 +17,6 @@ pub const ON_LIBVIRT: Operation = IMPORT_DISK.fields(fields![SOURCE, STORAGE, SI
 
 pub struct ImportDisk;
 
-#[async_trait]
 impl Op for ImportDisk {
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         no_template(subject)

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::op::{Op, disk_choices};
 use crate::libvirt::host::Host;
 use crate::libvirt::steps::{Redefine, Search};
@@ -14,7 +12,6 @@ use crate::plan::Plan;
 
 pub struct MatchFormat;
 
-#[async_trait]
 impl Op for MatchFormat {
     async fn choices(&self, host: &Host, request: &Request) -> Result<Vec<Choice>> {
         disk_choices(host, request, &DISK).await

@@ -27,7 +27,7 @@ pub mod start_pool;
 mod stop;
 mod template;
 
-use self::op::{Op, Registered};
+use self::op::{DynOp, Op, Registered};
 use crate::model::operations::{cdrom, config, disk, power, removal, repair, storage};
 use crate::model::{Action, Error, Operation, Request, Result, Subject, escaped, fields, operations};
 
@@ -69,7 +69,7 @@ pub fn operations() -> impl Iterator<Item = &'static Operation> {
 }
 
 /// A command has the flags of every system. One that would be ignored here is refused.
-pub fn find(request: &Request) -> Result<&'static dyn Op> {
+pub fn find(request: &Request) -> Result<&'static dyn DynOp> {
     let found = ALL.iter().copied().find(|(operation, _)| request.is(operation));
     let (operation, op) =
         found.ok_or_else(|| Error::refused(format!("libvirt has no operation '{}'", escaped(&request.operation))))?;

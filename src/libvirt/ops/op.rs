@@ -2,35 +2,43 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::libvirt::host::Host;
-use crate::model::{Choice, Field, Guest, GuestStatus, Operation, Present, Request, Result, Subject};
+use crate::model::{Choice, Field, Guest, GuestStatus, Operation, Present, Request, Result, Subject, boxed_trait};
 use crate::plan::Plan;
 
 /// An operation's declaration, with the code that plans it.
-pub type Registered = (&'static Operation, &'static dyn Op);
+pub type Registered = (&'static Operation, &'static dyn DynOp);
 
-#[async_trait]
-pub trait Op: Sync {
+pub trait Op: Send + Sync {
     /// Decides from the inventory whether the menu entry is dimmed. The plan checks again with live data.
     fn applies(&self, _subject: Subject<'_>) -> Result<(), String> {
         Ok(())
     }
 
-    async fn choices(&self, _host: &Host, _request: &Request) -> Result<Vec<Choice>> {
-        Ok(Vec::new())
+    fn choices(&self, _host: &Host, _request: &Request) -> impl Future<Output = Result<Vec<Choice>>> + Send {
+        async { Ok(Vec::new()) }
     }
 
-    async fn present(&self, _host: &Host, _request: &Request) -> Result<Present> {
-        Ok(Present::default())
+    fn present(&self, _host: &Host, _request: &Request) -> impl Future<Output = Result<Present>> + Send {
+        async { Ok(Present::default()) }
     }
 
-    async fn expand(&self, _host: &Host, request: &Request) -> Result<Vec<Request>> {
-        Ok(vec![request.clone()])
+    fn expand(&self, _host: &Host, request: &Request) -> impl Future<Output = Result<Vec<Request>>> + Send {
+        async { Ok(vec![request.clone()]) }
     }
 
-    async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan>;
+    fn plan(&self, host: &Arc<Host>, request: &Request) -> impl Future<Output = Result<Plan>> + Send;
+}
+
+boxed_trait! {
+    DynOp: Op {
+        fn applies(subject: Subject<'_>) -> Result<(), String>;
+    } async<'a> {
+        fn choices(host: &'a Host, request: &'a Request) -> Result<Vec<Choice>>;
+        fn present(host: &'a Host, request: &'a Request) -> Result<Present>;
+        fn expand(host: &'a Host, request: &'a Request) -> Result<Vec<Request>>;
+        fn plan(host: &'a Arc<Host>, request: &'a Request) -> Result<Plan>;
+    }
 }
 
 pub fn unless(subject: Subject<'_>, obstacle: impl Fn(&Guest) -> bool, reason: &str) -> Result<(), String> {

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::op::{Op, running};
 use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
@@ -12,7 +10,6 @@ use crate::plan::Plan;
 
 pub struct Pause;
 
-#[async_trait]
 impl Op for Pause {
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         running(subject)

@@ -4,8 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use async_trait::async_trait;
-
 use crate::libvirt::client::{Client, sent, writes};
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
@@ -70,7 +68,6 @@ struct Ask {
     asked_at: Arc<AtomicU64>,
 }
 
-#[async_trait]
 impl Step for Ask {
     fn about(&self) -> StepAbout {
         self.about.clone()

@@ -2,8 +2,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use async_trait::async_trait;
-
 use super::op::{Op, running};
 use super::power_down::{Goal, ask};
 use crate::libvirt::client::{Client, Happening};
@@ -16,7 +14,6 @@ const SLOWEST_BOOT: Duration = Duration::from_secs(600);
 
 pub struct Reboot;
 
-#[async_trait]
 impl Op for Reboot {
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         running(subject)
@@ -38,7 +35,6 @@ struct AgentReturns {
     asked_at: Arc<AtomicU64>,
 }
 
-#[async_trait]
 impl Step for AgentReturns {
     fn about(&self) -> StepAbout {
         StepAbout::new("Wait until its agent answers again")

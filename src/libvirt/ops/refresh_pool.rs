@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::op::Op;
 use crate::libvirt::host::Host;
 use crate::libvirt::steps::Refresh;
@@ -10,7 +8,6 @@ use crate::plan::Plan;
 
 pub struct RefreshPool;
 
-#[async_trait]
 impl Op for RefreshPool {
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         if matches!(subject, Subject::Storage(pool) if !pool.available) { Err("not active".into()) } else { Ok(()) }

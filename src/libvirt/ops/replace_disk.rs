@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::harm;
 use super::op::{Op, disk_choices, no_template};
 use crate::libvirt::host::Host;
@@ -19,7 +17,6 @@ use crate::plan::Plan;
 
 pub struct ReplaceDisk;
 
-#[async_trait]
 impl Op for ReplaceDisk {
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         no_template(subject)

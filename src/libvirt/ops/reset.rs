@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::op::{Op, running};
 use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
@@ -11,7 +9,6 @@ use crate::plan::{Look, Plan};
 
 pub struct Reset;
 
-#[async_trait]
 impl Op for Reset {
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         running(subject)

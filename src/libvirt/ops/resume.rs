@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::op::{Op, unless};
 use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
@@ -13,7 +11,6 @@ use crate::plan::Plan;
 
 pub struct Resume;
 
-#[async_trait]
 impl Op for Resume {
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         unless(subject, |guest| matches!(guest.status, GuestStatus::Running | GuestStatus::Stopped), "not paused")

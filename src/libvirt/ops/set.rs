@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::op::Op;
 use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
@@ -13,7 +11,6 @@ use crate::plan::{Look, Plan};
 
 pub struct Set;
 
-#[async_trait]
 impl Op for Set {
     async fn present(&self, host: &Host, request: &Request) -> Result<Present> {
         let is_on = host.client.read(call::AUTOSTART, host.inspect_target(request).await?.stats.domain).await?;

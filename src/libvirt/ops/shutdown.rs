@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::op::{Op, running};
 use super::power_down::{Goal, ask};
 use crate::libvirt::host::Host;
@@ -10,7 +8,6 @@ use crate::plan::Plan;
 
 pub struct Shutdown;
 
-#[async_trait]
 impl Op for Shutdown {
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         running(subject)

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::op::{Op, no_template, stopped};
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
@@ -13,7 +11,6 @@ use crate::plan::Plan;
 
 pub struct Start;
 
-#[async_trait]
 impl Op for Start {
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         no_template(subject)?;

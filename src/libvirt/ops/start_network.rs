@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::op::Op;
 use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
@@ -11,7 +9,6 @@ use crate::plan::{Look, Plan, Touch};
 
 pub struct StartNetwork;
 
-#[async_trait]
 impl Op for StartNetwork {
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
         let (mut plan, seen) = host.begin(request, "Start the networks of").await?;

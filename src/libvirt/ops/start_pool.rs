@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::op::Op;
 use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
@@ -11,7 +9,6 @@ use crate::plan::{Look, Plan, Touch};
 
 pub struct StartPool;
 
-#[async_trait]
 impl Op for StartPool {
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         if matches!(subject, Subject::Storage(pool) if pool.available) { Err("already active".into()) } else { Ok(()) }

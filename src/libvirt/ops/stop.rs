@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::op::{Op, unless};
 use crate::libvirt::host::Host;
 use crate::libvirt::steps;
@@ -10,7 +8,6 @@ use crate::plan::Plan;
 
 pub struct Stop;
 
-#[async_trait]
 impl Op for Stop {
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         unless(subject, |guest| !guest.status.is_up(), "not running")

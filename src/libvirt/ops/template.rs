@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::harm;
 use super::op::{Op, no_template, stopped};
 use crate::libvirt::host::Host;
@@ -14,7 +12,6 @@ use crate::plan::Plan;
 
 pub struct Template;
 
-#[async_trait]
 impl Op for Template {
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         no_template(subject).and(stopped(subject))

@@ -2,7 +2,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use async_trait::async_trait;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
@@ -49,7 +48,6 @@ pub(super) async fn until_cancelled(context: &Context, write: impl Future<Output
     ended.unwrap_or_else(|| Err(Error::new(ErrorKind::NoAnswer, "stopped waiting; the daemon continues the work")))
 }
 
-#[async_trait]
 impl<A: Encode + Clone + Send + Sync> Step for Call<A> {
     fn about(&self) -> StepAbout {
         self.about.clone()
@@ -93,7 +91,6 @@ impl Live {
     }
 }
 
-#[async_trait]
 impl Step for Live {
     fn about(&self) -> StepAbout {
         self.about.clone()

@@ -1,7 +1,6 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use async_trait::async_trait;
 use jiff::Timestamp;
 
 use super::refresh::list_if_needed;
@@ -94,7 +93,6 @@ impl DeleteVolume {
     }
 }
 
-#[async_trait]
 impl Step for DeleteVolume {
     fn about(&self) -> StepAbout {
         let volume = &self.doomed.volume;

@@ -3,8 +3,6 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use async_trait::async_trait;
-
 use super::NewVolume;
 use super::call::until_cancelled;
 use super::images::check_size;
@@ -181,7 +179,6 @@ impl MakeVolume {
     }
 }
 
-#[async_trait]
 impl Step for MakeVolume {
     fn about(&self) -> StepAbout {
         let (id, handle) = (self.volume.id(), &self.volume.handle);

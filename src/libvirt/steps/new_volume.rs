@@ -4,7 +4,7 @@ use crate::libvirt::rpc::{Named, VolumeRef};
 use crate::libvirt::survey::{Except, Survey};
 use crate::libvirt::xml::{Element, HostPath, Pool};
 use crate::model::{Choice, Error, Mark, Result, Size, Text, escaped, listed};
-use crate::plan::{Made, Permit, Plan, Touch};
+use crate::plan::{Made, Permit, Plan, SpaceNeeded, Touch};
 
 /// The pool in which a plan makes its volumes.
 #[derive(Clone)]
@@ -60,14 +60,8 @@ impl Shelf {
 
     /// `data` is what will be written at once, and `size` what the disk may grow to.
     pub fn check_room(&self, data: Size, size: Size, plan: &mut Plan) {
-        let (name, free) = (self.pool.name(), self.pool.free.unwrap_or_default());
-        if data > free {
-            plan.fail(format!("{name} has {free} free, and {data} is needed"));
-        } else if size > free {
-            plan.warn(format!("{name} has only {free} free, and the disk can grow to {size}"));
-        } else {
-            plan.pass(format!("{name} has {free} free"));
-        }
+        let needed = SpaceNeeded { at_least: Some(data), at_most: Some(size) };
+        plan.check_space(self.pool.name(), Some(self.pool.free.unwrap_or_default()), needed);
     }
 
     /// A volume whose name holds the plan's mark, which proves that this plan created it.

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::libvirt::client::{Client, sent, writes};
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
@@ -54,7 +52,6 @@ impl Redefine {
     }
 }
 
-#[async_trait]
 impl Step for Redefine {
     fn about(&self) -> StepAbout {
         self.about.clone()

@@ -1,8 +1,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
-
 use crate::libvirt::client::{Client, sent};
 use crate::libvirt::host::Host;
 use crate::libvirt::survey::Survey;
@@ -26,7 +24,6 @@ impl Refresh {
     }
 }
 
-#[async_trait]
 impl Step for Refresh {
     fn about(&self) -> StepAbout {
         self.about.clone()

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::libvirt::host::Host;
 use crate::libvirt::survey::Survey;
 use crate::model::{Error, Result, StepAbout};
@@ -32,7 +30,6 @@ impl Search {
     }
 }
 
-#[async_trait]
 impl Step for Search {
     fn about(&self) -> StepAbout {
         StepAbout::new(self.title)

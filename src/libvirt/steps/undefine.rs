@@ -3,8 +3,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use async_trait::async_trait;
-
 use super::delete::Doomed;
 use crate::libvirt::client::{sent, writes};
 use crate::libvirt::host::Host;
@@ -119,7 +117,6 @@ impl Undefine {
     }
 }
 
-#[async_trait]
 impl Step for Undefine {
     fn about(&self) -> StepAbout {
         self.about.clone()

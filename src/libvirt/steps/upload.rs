@@ -3,8 +3,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use async_trait::async_trait;
-
 use super::images::Examined;
 use super::{MakeVolume, NewVolume, Original, Recipe, Shelf};
 use crate::libvirt::client::{Client, sent, writes};
@@ -63,7 +61,6 @@ impl Upload {
     }
 }
 
-#[async_trait]
 impl Step for Upload {
     fn about(&self) -> StepAbout {
         StepAbout::new(match &self.payload {
@@ -109,7 +106,6 @@ struct ClearAway {
     staged: NewVolume,
 }
 
-#[async_trait]
 impl Step for ClearAway {
     fn about(&self) -> StepAbout {
         StepAbout::new("Remove the uploaded file")

@@ -145,7 +145,7 @@ fn any_value(subject: Subject<'_>, key: Key, test: impl Fn(&str) -> bool) -> boo
             test(guest.status.word()) || guest.is_hibernated() && test("hibernated")
         }
         (Subject::Guest(guest), Key::Pool) => guest.pool.iter().any(text),
-        (Subject::Guest(guest), Key::Lock) => guest.lock.iter().any(text),
+        (Subject::Guest(guest), Key::Lock) => guest.lock.iter().any(|lock| text(&lock.to_text())),
         (Subject::Guest(guest), Key::Kind) => {
             let aliases = match guest.kind {
                 GuestKind::Vm => VM_WORDS,

@@ -80,7 +80,8 @@ impl Backend for System {
     async fn task_log(&self, _: &TaskId, from: usize) -> Result<LogPage> {
         if let Some(log) = self.0.lock().logs.pop_front() {
             let lines = log.split_terminator('|').skip(from).take(LINES_PER_PAGE);
-            let lines: Vec<_> = lines.map(|text| LogLine { text: text.into(), progress: None }).collect();
+            let lines: Vec<_> =
+                lines.map(|text| LogLine { is_warning: text.starts_with("WARN: "), ..LogLine::new(text) }).collect();
             let state = if log.ends_with("OK") { TaskState::Ok } else { TaskState::Running };
             let page = LogPage { more: lines.len() == LINES_PER_PAGE, lines, state };
             return if log == "?" { Err(Error::failed("no answer")) } else { Ok(page) };
@@ -199,7 +200,6 @@ impl Scripted {
     }
 }
 
-#[async_trait]
 impl Step for Scripted {
     fn about(&self) -> StepAbout {
         self.about.clone()

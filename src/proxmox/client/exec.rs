@@ -31,7 +31,8 @@ impl Client {
 /// The agent puts a program that it cannot start in curly quotes. The server fails to send those, and cuts the call off.
 fn explain_cut_off(why: Error) -> Error {
     match why.message.ends_with("Broken pipe") {
-        true => Error::failed("the agent could not start the program, which the guest probably lacks"),
+        true => Error::failed("the agent could not start the program, which the guest probably lacks")
+            .hint("The command does not go through a shell. To use one, run: sh -c '…'"),
         false => why,
     }
 }

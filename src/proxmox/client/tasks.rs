@@ -60,14 +60,12 @@ impl Client {
         self.has_task_since(node, vmid, ["qmdestroy", "vzdestroy"], since).await
     }
 
+    pub async fn was_started_since(&self, node: &Text, vmid: u32, since: jiff::Timestamp) -> Result<bool> {
+        self.has_task_since(node, vmid, ["qmstart", "vzstart"], since).await
+    }
+
     /// Only a task of these kinds that has not failed counts, however many others there have been.
-    pub async fn has_task_since(
-        &self,
-        node: &Text,
-        vmid: u32,
-        kinds: [&str; 2],
-        since: jiff::Timestamp,
-    ) -> Result<bool> {
+    async fn has_task_since(&self, node: &Text, vmid: u32, kinds: [&str; 2], since: jiff::Timestamp) -> Result<bool> {
         let of_kind = |kind| {
             let call = Path::node(node).then("tasks").param("source", "all").param("vmid", vmid);
             self.sorted_tasks(call.param("typefilter", kind).param("limit", 25))

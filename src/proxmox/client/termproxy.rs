@@ -1,6 +1,7 @@
 //! A console: termproxy's ticket, its websocket, and its framing.
 
-use std::{io, time::Duration};
+use std::io;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
@@ -8,9 +9,11 @@ use reqwest::header::{self, HeaderValue};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, interval_at, timeout};
 use tokio_tungstenite::WebSocketStream;
-use tokio_tungstenite::tungstenite::handshake::{client::generate_key, derive_accept_key};
+use tokio_tungstenite::tungstenite::error::ProtocolError;
+use tokio_tungstenite::tungstenite::handshake::client::generate_key;
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
-use tokio_tungstenite::tungstenite::{self, Message, error::ProtocolError};
+use tokio_tungstenite::tungstenite::{self, Message};
 
 use super::{Client, Path, Write};
 use crate::model::{Error, ErrorKind, Result, TaskId, escaped};
@@ -27,7 +30,7 @@ const GREETING: Duration = Duration::from_secs(15);
 const LARGEST_INPUT: usize = 64 << 10;
 
 impl Client {
-    /// Opens the console of the guest or node at `owner`. A ticket that termproxy rejects is a `Login` error.
+    /// Opens the console of the guest or node at `owner`. A ticket that termproxy rejects is a `ConsoleLogin` error.
     pub async fn console(&self, _permit: &Permit, owner: &Path, serial: Option<&str>) -> Result<Line> {
         let start = Write::post(owner.clone().then("termproxy")).optional("serial", serial);
         let proxy: Termproxy = wire::decode(&self.exchange(&start.0).await?)?;
@@ -74,7 +77,10 @@ impl Client {
         let is_routine = |text: &str| text.starts_with("client connection") || text.starts_with("TASK ");
         let reason = lines.iter().find(|line| !is_routine(line.text.raw())).map(|line| format!(": {}", line.text));
         let caller = escaped(self.caller());
-        Error::new(ErrorKind::Login, format!("the console did not let {caller} in{}", reason.unwrap_or_default()))
+        Error::new(
+            ErrorKind::ConsoleLogin,
+            format!("the console did not let {caller} in{}", reason.unwrap_or_default()),
+        )
     }
 }
 

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::Survey;
 use super::access::Access;
-use crate::model::{Guest, Known, Result, Storage, Text, between, brief, known};
+use crate::model::{Guest, Known, Result, Storage, Text, Work, between, brief, known};
 use crate::proxmox::client::{Client, Path, Place, TaskQuery};
 use crate::proxmox::wire::health::BackupJob;
 use crate::proxmox::wire::{Backup, BackupRow};
@@ -92,10 +92,11 @@ async fn taken_over(client: &Client, guest: &Guest) -> Option<(u32, Timestamp)> 
     let place = Place::of(guest).ok()?;
     let (config, tasks) =
         tokio::join!(client.next_config(&place), client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)));
-    let replacements = tasks.into_iter().flatten().filter(|task| {
-        task.state.failure().is_none() && ["destroy", "restore"].iter().any(|work| task.kind.raw().ends_with(work))
-    });
-    let destroyed = replacements.max_by_key(|task| task.started).filter(|task| task.kind.raw().ends_with("destroy"));
+    let replacements = tasks
+        .into_iter()
+        .flatten()
+        .filter(|task| task.state.failure().is_none() && task.is_any(&[Work::Destroy, Work::Restore]));
+    let destroyed = replacements.max_by_key(|task| task.started).filter(|task| task.work == Work::Destroy);
     // Both times are in whole seconds, and the last backup may have begun in the same one.
     let freed = destroyed.and_then(|task| task.started.checked_add(Duration::from_secs(1)).ok());
     Some((place.vmid, config.ok().and_then(|config| config.created()).max(freed)?))

@@ -2,11 +2,11 @@
 
 use super::Cluster;
 use super::access::Access;
-use crate::model::{Aspect, Error, ErrorKind, GuestId, GuestKind, GuestState, Identity, Result, Snapshot, Task, Text};
+use crate::model::{
+    Aspect, Error, ErrorKind, GuestId, GuestKind, GuestState, Identity, Lock, Result, Snapshot, Task, Text, Work,
+};
 use crate::proxmox::client::{Client, Place, TaskQuery};
 use crate::proxmox::wire::{GuestConfig, LiveStatus, Properties, aspect_of};
-
-pub const STARTS: [&str; 2] = ["qmstart", "vzstart"];
 
 /// What the state is made from.
 pub struct Reads {
@@ -37,7 +37,7 @@ impl Reads {
         let volume_in = |slot| config.drive(slot).and_then(|drive| drive.to_disk().volume).unwrap_or_default();
         let mut state = GuestState::new(guest.clone(), guest.key.label(name), self.identity(access, place))
             .with_power(&self.live.status())
-            .with_value(Aspect::Lock, config.lock().cloned())
+            .with_value(Aspect::Lock, config.lock().as_ref().map(Lock::to_text))
             .with_value(Aspect::Node, Some(place.node.clone()))
             .with_flag(Aspect::Ha, self.live.is_under_ha())
             .with_flag(Aspect::Template, config.is_template())
@@ -45,7 +45,7 @@ impl Reads {
             .with_flag(Aspect::Protection, config.flag("protection"))
             .with_entries(Aspect::Disks, disks.map(|(slot, _)| (slot.into(), volume_in(slot))))
             .with_entries(Aspect::Settings, settings.map(|(key, value)| (key.into(), value.clone())));
-        let starts = self.tasks.iter().flatten().filter(|task| STARTS.contains(&task.kind.raw()));
+        let starts = self.tasks.iter().flatten().filter(|task| task.work == Work::Start);
         state.starts = starts.map(|task| task.id.key.clone()).collect();
         let Ok(snapshots) = &self.snapshots else { return state };
         let taken = |snapshot: &Snapshot| snapshot.taken.map(|time| time.to_string()).unwrap_or_default().into();
@@ -78,9 +78,9 @@ impl Reads {
 /// A restore or a rollback overwrites the guest even if it fails. A clone's task has another guest's VMID, but a clone
 /// into this VMID always follows a destroy.
 fn replaces_guest(task: &Task) -> bool {
-    match task.kind.raw() {
-        "qmrestore" | "vzrestore" | "qmrollback" | "vzrollback" => true,
-        "qmcreate" | "vzcreate" | "qmdestroy" | "vzdestroy" => task.state.failure().is_none(),
+    match task.work {
+        Work::Restore | Work::Rollback => true,
+        Work::Create | Work::Destroy => task.state.failure().is_none(),
         _ => false,
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Survey;
-use crate::model::{Guest, Known, NodeStatus, Result, ShellCommand, Text, known, listed};
+use crate::model::{Blocker, Guest, Known, NodeStatus, Result, ShellCommand, Text, known, listed};
 use crate::proxmox::client::{Client, Path};
 use crate::proxmox::wire::Resources;
 use crate::proxmox::wire::ha::{HaRow, HaRuleRow, vmid_of};
@@ -62,6 +62,8 @@ impl Rule {
     }
 }
 
+type Objection = (Option<Blocker>, String);
+
 impl Ha {
     /// Without the rules.
     pub async fn state(client: &Client) -> Result<Self> {
@@ -105,7 +107,7 @@ impl Ha {
     }
 
     /// Why HA would not leave the guest on that node.
-    pub fn objections(&self, guest: &Guest, to: &Text, resources: &Resources) -> Vec<String> {
+    pub fn objections(&self, guest: &Guest, to: &Text, resources: &Resources) -> Vec<Objection> {
         let party = self.party(guest, resources);
         let rules = party.iter().flat_map(|member| self.rules_of(member).map(move |rule| (*member, rule)));
         rules.filter_map(|(member, rule)| self.objection(member, rule, to, resources)).collect()
@@ -116,19 +118,19 @@ impl Ha {
         self.rules.iter().filter(move |rule| rule.guests.contains(&vmid))
     }
 
-    fn objection(&self, guest: &Guest, rule: &Rule, to: &Text, resources: &Resources) -> Option<String> {
+    fn objection(&self, guest: &Guest, rule: &Rule, to: &Text, resources: &Resources) -> Option<Objection> {
         let (name, key) = (&rule.name, guest.id.key);
         match &rule.demand {
             Demand::Together => None,
             Demand::Apart => {
                 let other = managed(rule, resources).find(|other| other.node == *to && other.id != guest.id)?;
-                Some(format!("the HA rule {name} keeps {key} apart from {}, which is on {to}", other.label()))
+                Some((None, format!("the HA rule {name} keeps {key} apart from {}, which is on {to}", other.label())))
             }
             Demand::Nodes { priorities, strict, fails_back } => {
                 let own = priorities.iter().find(|(node, _)| node == to).map(|(_, priority)| priority);
                 if *strict && own.is_none() {
                     let nodes = listed(priorities.iter().map(|(node, _)| node));
-                    return Some(format!("the HA rule {name} allows {key} only on {nodes}"));
+                    return Some((None, format!("the HA rule {name} allows {key} only on {nodes}")));
                 }
                 let is_open = |node: &Text| {
                     resources.node(node).is_some_and(|row| row.status != NodeStatus::Offline)
@@ -138,9 +140,10 @@ impl Ha {
                 let returns = *fails_back && service.is_none_or(|service| service.failback.flag() != Some(false));
                 let (best, priority) = priorities.iter().filter(|(node, _)| is_open(node)).max_by_key(|(_, it)| *it)?;
                 (returns && guest.status.is_up() && Some(priority) > own).then(|| {
-                    format!(
+                    let why = format!(
                         "HA would at once move {key} to {best}, which the rule {name} prefers while it is in service"
-                    )
+                    );
+                    (Some(Blocker::HaPrefersAnotherNode), why)
                 })
             }
         }

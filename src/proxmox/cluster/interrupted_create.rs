@@ -2,18 +2,23 @@
 
 use jiff::SignedDuration;
 
-use crate::model::{Task, Text, Volume};
+use crate::model::{GuestKind, Task, Text, Volume, Work};
 use crate::proxmox::wire::{GuestConfig, VolumeId};
 
 /// The last task that made this guest, or restored it. `history` is newest first.
 pub fn maker(history: &[Task]) -> Option<&Task> {
-    history.iter().find(|task| ["qmcreate", "qmrestore", "vzcreate", "vzrestore"].contains(&task.kind.raw()))
+    history.iter().find(|task| task.is_any(&[Work::Create, Work::Restore]))
 }
 
 /// The dead task, if the VM is a husk. An interrupted restore leaves the same lock on a real VM.
 pub fn dead_creator<'a>(config: &GuestConfig, history: &'a [Task]) -> Option<&'a Task> {
     let is_empty = config.entries().all(|(key, value)| key == "lock" && *value == "create");
-    maker(history).filter(|task| is_empty && task.kind == "qmcreate" && task.state.failure().is_some())
+    maker(history).filter(|task| {
+        is_empty
+            && task.work == Work::Create
+            && task.guest_kind == Some(GuestKind::Vm)
+            && task.state.failure().is_some()
+    })
 }
 
 /// Whether the dead task created a volume that is named after its guest: its log says so, or the volume dates from its

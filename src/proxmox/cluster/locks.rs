@@ -3,7 +3,7 @@
 
 use futures_util::future::join_all;
 
-use crate::model::{GuestKey, Task, Text, between, brief};
+use crate::model::{GuestKey, GuestKind, Lock, Task, Text, Work, between, brief};
 use crate::proxmox::client::{Client, Place, TaskQuery};
 use crate::proxmox::wire::Resources;
 
@@ -13,49 +13,45 @@ pub fn describe(task: &Task) -> String {
     format!("the task \"{}\" of {}, running for {age} ({})", task.title, task.user, task.id.key)
 }
 
-pub fn is_console(task: &Task) -> bool {
-    ["vncproxy", "spiceproxy", "termproxy"].contains(&task.kind.raw())
-}
-
 pub fn is_power_down(task: &Task) -> bool {
-    ["qmshutdown", "qmreboot", "vzshutdown", "vzreboot"].contains(&task.kind.raw())
+    task.is_any(&[Work::Shutdown, Work::Reboot])
 }
 
 pub fn holds_file_lock(task: &Task, vmid: u32) -> bool {
-    const HOLDERS: [&str; 9] =
-        ["qmstart", "qmstop", "qmconfig", "qmmove", "qmtemplate", "resize", "vzstart", "vzstop", "vztemplate"];
-    task.guest == Some(GuestKey::Vmid(vmid)) && (is_power_down(task) || HOLDERS.contains(&task.kind.raw()))
+    let is_holder = task.is_any(&[Work::Start, Work::Stop, Work::Configure, Work::ConvertToTemplate, Work::ResizeDisk])
+        || task.work == Work::MoveDisk && task.guest_kind == Some(GuestKind::Vm);
+    task.guest == Some(GuestKey::Vmid(vmid)) && (is_holder || is_power_down(task))
 }
 
 /// Whether a running task could be the one that set this config lock. When in doubt, it could.
-pub fn may_own(task: &Task, lock: &Text, place: &Place) -> bool {
-    if task.guest == Some(GuestKey::Vmid(place.vmid)) && !is_console(task) {
+pub fn may_own(task: &Task, lock: &Lock, place: &Place) -> bool {
+    if task.guest == Some(GuestKey::Vmid(place.vmid)) && task.work != Work::Console {
         return true;
     }
-    let owners: &[&str] = match lock.raw() {
+    let owner = match lock {
         // The task of a job for several guests has no VMID.
-        "backup" => &["vzdump"],
-        "snapshot" | "snapshot-delete" if !place.is_vm() => &["vzdump"],
+        Lock::Backup => Work::Backup,
+        Lock::Snapshot | Lock::SnapshotDelete if !place.is_vm() => Work::Backup,
         // A clone's task has the VMID of the guest that is cloned, but locks the new guest.
-        "clone" => &["qmclone", "vzclone"],
-        "create" | "disk" if !place.is_vm() => &["vzclone"],
-        "suspending" => &["suspendall"],
-        "migrate" => &["migrateall"],
-        _ => &[],
+        Lock::Clone => Work::Clone,
+        Lock::Create | Lock::Disk if !place.is_vm() && task.guest_kind == Some(GuestKind::Container) => Work::Clone,
+        Lock::Suspending => Work::HibernateAll,
+        Lock::Migrate => Work::MigrateAll,
+        _ => return false,
     };
-    owners.contains(&task.kind.raw()) && (task.node == place.node || travels(lock))
+    task.work == owner && (task.node == place.node || travels(lock))
 }
 
 /// Whether the locked guest can be on another node than the task that locked it.
-pub fn travels(lock: &Text) -> bool {
-    matches!(lock.raw(), "migrate" | "clone")
+pub fn travels(lock: &Lock) -> bool {
+    matches!(lock, Lock::Migrate | Lock::Clone)
 }
 
 /// Why this lock is normal even though no task owns it.
-pub fn purpose(lock: &Text) -> Option<&'static str> {
-    match lock.raw() {
-        "suspended" => Some("it is hibernated, and the lock guards its saved memory; starting it clears the lock"),
-        "mounted" => Some("its filesystems are mounted on the node; `pct unmount` clears the lock"),
+pub fn purpose(lock: &Lock) -> Option<&'static str> {
+    match lock {
+        Lock::Suspended => Some("it is hibernated, and the lock guards its saved memory; starting it clears the lock"),
+        Lock::Mounted => Some("its filesystems are mounted on the node; `pct unmount` clears the lock"),
         _ => None,
     }
 }
@@ -69,7 +65,7 @@ pub enum Ownership {
 }
 
 /// Looks on every node where the lock's owner could be running.
-pub async fn ownership(client: &Client, resources: &Resources, place: &Place, lock: &Text) -> Ownership {
+pub async fn ownership(client: &Client, resources: &Resources, place: &Place, lock: &Lock) -> Ownership {
     let nodes = resources.nodes.iter().map(|node| &node.name).filter(|node| travels(lock) || **node == place.node);
     let on_node = async |node: &Text| {
         if resources.is_offline(node) {
@@ -89,7 +85,7 @@ pub async fn ownership(client: &Client, resources: &Resources, place: &Place, lo
             (Err(why), _) | (_, Err(why)) => Ownership::Unknown(format!("the tasks of {node} cannot be read: {why}")),
         }
     };
-    let unseen = (*lock == "fstrim").then(|| Ownership::Unknown("`pct fstrim` runs without a task".into()));
+    let unseen = (*lock == Lock::Fstrim).then(|| Ownership::Unknown("`pct fstrim` runs without a task".into()));
     let verdicts = join_all(nodes.map(on_node)).await.into_iter().chain(unseen);
     let gravity = |verdict: &Ownership| match verdict {
         Ownership::Stale => (0, None),

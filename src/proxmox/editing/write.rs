@@ -1,4 +1,3 @@
-use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use super::keys::{PASSWORD, is_same};
@@ -89,7 +88,6 @@ impl ChangeConfig {
     }
 }
 
-#[async_trait]
 impl Step for ChangeConfig {
     fn about(&self) -> StepAbout {
         StepAbout { command: self.command(), ..StepAbout::new(&self.title).danger(self.danger) }

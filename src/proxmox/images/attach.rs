@@ -1,10 +1,8 @@
 //! The import itself, and growing its disk.
 
-use async_trait::async_trait;
-
 use super::origin::Image;
 use super::target::too_small;
-use crate::model::{Error, GuestId, Result, ShellCommand, Size, StepAbout, Text};
+use crate::model::{Error, GuestId, Result, ShellCommand, Size, StepAbout, Text, Work};
 use crate::plan::{Context, Look, Made, Permit, Progress, Sent, Step};
 use crate::proxmox::client::{Client, Place, TaskQuery, Write};
 
@@ -90,7 +88,6 @@ impl Attach {
     }
 }
 
-#[async_trait]
 impl Step for Attach {
     fn about(&self) -> StepAbout {
         let about =
@@ -104,7 +101,8 @@ impl Step for Attach {
 
     async fn claim(&self, _: &Context) -> Result<Option<Made>> {
         let tasks = self.client.node_tasks(&self.place.node, TaskQuery::OfGuest(self.place.vmid)).await?;
-        let earlier_tasks = tasks.into_iter().filter(|task| task.kind == "qmconfig").map(|task| task.id.key).collect();
+        let earlier_tasks =
+            tasks.into_iter().filter(|task| task.work == Work::Configure).map(|task| task.id.key).collect();
         Ok(Some(Made::Import { guest: self.guest.clone(), slot: self.slot.as_str().into(), earlier_tasks }))
     }
 
@@ -159,7 +157,6 @@ pub struct Grow {
     pub size: Size,
 }
 
-#[async_trait]
 impl Step for Grow {
     fn about(&self) -> StepAbout {
         let tool = if self.place.is_vm() { "qm disk resize" } else { "pct resize" };

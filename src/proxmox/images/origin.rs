@@ -9,8 +9,8 @@ use super::staging::Fetch;
 use super::transfer::{Staged, Transfer};
 use super::{Order, Site};
 use crate::model::{
-    CONTAINER_ARCHIVE, Choice, ErrorKind, Field, INSTALLER, ImageFormat, ImageHeader, Result, Size, Text, escaped,
-    expand_home,
+    CONTAINER_ARCHIVE, Choice, ErrorKind, Field, INSTALLER, ImageFormat, ImageHeader, Lock, Result, Size, Text,
+    escaped, expand_home,
 };
 use crate::net::Download;
 use crate::plan::Plan;
@@ -111,7 +111,10 @@ async fn on_storage(site: Site<'_>, order: &Order<'_>, volume: VolumeId, plan: &
                 plan.warn(format!("its owner {} is running, so the copy is only crash-consistent", owner.id.key))
             }
             Some(owner)
-                if owner.lock.as_ref().is_some_and(|lock| matches!(lock.raw(), "create" | "clone" | "import")) =>
+                if owner
+                    .lock
+                    .as_ref()
+                    .is_some_and(|lock| matches!(lock, Lock::Create | Lock::Clone | Lock::Import)) =>
             {
                 return Err(format!(
                     "its owner {} is still being created, or its creation was interrupted, so it may be half copied",

@@ -4,7 +4,7 @@ use super::origin::{Image, Sizes, root_route};
 use super::transfer::{Staged, Transfer};
 use super::{Order, Site};
 use crate::model::{ImageFormat, Mark, ShellCommand, Storage, listed};
-use crate::plan::Plan;
+use crate::plan::{Plan, SpaceNeeded};
 use crate::proxmox::wire::{Version, VolumeId};
 
 /// The first release whose `import` folders take plain disk images.
@@ -38,13 +38,8 @@ impl Fetch {
         };
         let name = &storage.name;
         site.require(plan, &format!("/storage/{}", name.raw()), "Datastore.AllocateTemplate");
-        if let (Some(needed), Some(free)) = (self.sizes.data, storage.free())
-            && needed > free
-        {
-            return Err(format!(
-                "it is {needed}, and {name} has only {free} free to hold it; name another storage with {}",
-                order.setting("via")
-            ));
+        if !plan.check_space(name, storage.free(), SpaceNeeded::exactly(self.sizes.data)) {
+            return Err(format!("name another storage to hold the image with {}", order.setting("via")));
         }
         let mark = order.mark.cloned().unwrap_or_else(Mark::random);
         let volume = VolumeId::parse(&format!("{}:{folder}/{}-{mark}.{extension}", name.raw(), self.stem));

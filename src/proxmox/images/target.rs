@@ -2,7 +2,7 @@
 
 use super::{Site, Sizes};
 use crate::model::{Choice, Field, GuestKind, Size, Storage, Text, escaped, listed};
-use crate::plan::Plan;
+use crate::plan::{Plan, SpaceNeeded};
 use crate::proxmox::cluster::Survey;
 use crate::proxmox::wire::StorageType;
 
@@ -11,14 +11,18 @@ pub fn disk_content(kind: GuestKind) -> &'static str {
     if kind == GuestKind::Vm { "images" } else { "rootdir" }
 }
 
-fn obstacle(survey: &Survey, storage: &Storage, content: &str) -> Option<String> {
+const ALLOCATE: &str = "Datastore.AllocateSpace";
+
+fn unsuitable(storage: &Storage, content: &str) -> Option<String> {
     if !storage.content.is_empty() && !storage.content.iter().any(|held| *held == content) {
-        Some(format!("does not accept `{content}` content"))
-    } else if !storage.available {
-        Some("is not available".into())
-    } else {
-        survey.access.needs(&format!("/storage/{}", storage.name.raw()), "Datastore.AllocateSpace").err()
+        return Some(format!("does not accept `{content}` content"));
     }
+    (!storage.available).then(|| "is not available".into())
+}
+
+fn obstacle(survey: &Survey, storage: &Storage, content: &str) -> Option<String> {
+    unsuitable(storage, content)
+        .or_else(|| survey.access.needs(&format!("/storage/{}", storage.name.raw()), ALLOCATE).err())
 }
 
 /// The node's storages, the usable ones first.
@@ -60,11 +64,12 @@ pub async fn check(site: Site<'_>, name: &str, content: &str, sizes: Sizes, want
             usable()
         ));
     };
+    if let Some(why) = unsuitable(storage, content) {
+        return plan.fail(format!("{shown} {why}; the storages for disks are: {}", usable()));
+    }
     let path = format!("/storage/{name}");
-    match obstacle(survey, storage, content) {
-        Some(why) if why.starts_with("needs") => return site.require(plan, &path, "Datastore.AllocateSpace"),
-        Some(why) => return plan.fail(format!("{shown} {why}; the storages for disks are: {}", usable())),
-        None => {}
+    if !survey.access.may(&path, ALLOCATE) {
+        return site.require(plan, &path, ALLOCATE);
     }
     let free = match site.cluster.client.storage_status(node, name).await {
         Ok(status) if status.active.flag() == Some(false) => {
@@ -73,23 +78,9 @@ pub async fn check(site: Site<'_>, name: &str, content: &str, sizes: Sizes, want
         Ok(status) => status.avail.size(),
         Err(_) => storage.free(),
     };
-    let Some(free) = free else { return plan.not_checked(format!("the free space on {shown}")) };
-    if free < Size::mib(64) {
-        return plan.fail(format!("{shown} is full: it has only {free} free"));
-    }
-    let whole = wanted.max(sizes.virtual_size);
-    let needed = if StorageType(storage.kind.as_ref()).is_thick() { whole.or(sizes.data) } else { sizes.data };
-    match (needed, whole) {
-        (Some(needed), _) if needed > free => {
-            plan.fail(format!("the disk needs {needed}, and {shown} has only {free} free"))
-        }
-        (_, Some(whole)) if whole > free => {
-            plan.warn(format!(
-                "{shown} has {free} free, so it would be overcommitted by a disk that can grow to {whole}"
-            ));
-        }
-        _ => plan.pass(format!("{shown} has {free} free")),
-    }
+    let at_most = wanted.max(sizes.virtual_size);
+    let at_least = if StorageType(storage.kind.as_ref()).is_thick() { at_most.or(sizes.data) } else { sizes.data };
+    plan.check_space(shown, free, SpaceNeeded { at_least, at_most });
 }
 
 pub fn too_small(wanted: Size, image: Size) -> String {

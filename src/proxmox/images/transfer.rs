@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use async_trait::async_trait;
 use url::Url;
 
 use super::Site;
@@ -116,7 +115,6 @@ impl Put {
     }
 }
 
-#[async_trait]
 impl Step for Put {
     fn about(&self) -> StepAbout {
         let Staged { node, volume, transfer, checksum, .. } = &self.staged;
@@ -172,7 +170,6 @@ pub struct Remove {
     staged: Staged,
 }
 
-#[async_trait]
 impl Step for Remove {
     fn about(&self) -> StepAbout {
         let volume = &self.staged.volume;

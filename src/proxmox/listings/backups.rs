@@ -1,8 +1,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::Lister;
 use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
 use crate::model::operations::backup::CREATE;
@@ -63,7 +61,6 @@ fn warnings(found: &Found, survey: &Survey, vmid: Option<u32>) -> impl Iterator<
     found.gaps(&survey.access, vmid).into_iter().map(|gap| (Tone::Warning, gap))
 }
 
-#[async_trait]
 impl Lister for Backups {
     fn info(&self) -> &'static Listing {
         &LIST
@@ -140,7 +137,6 @@ fn row(cluster: &Cluster, survey: &Survey, found: &Found, backup: &Backup) -> Ro
     })
 }
 
-#[async_trait]
 impl Lister for BackupStatus {
     fn info(&self) -> &'static Listing {
         &STATUS

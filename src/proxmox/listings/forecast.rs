@@ -1,6 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use futures_util::future::join_all;
 
 use super::Lister;
@@ -29,7 +28,6 @@ const FORECAST: Listing = Listing {
 
 pub struct Forecast;
 
-#[async_trait]
 impl Lister for Forecast {
     fn info(&self) -> &'static Listing {
         &FORECAST

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use futures_util::future::join_all;
 
 use super::Lister;
@@ -33,7 +32,6 @@ const HEALTH: Listing = Listing {
 
 pub struct Health;
 
-#[async_trait]
 impl Lister for Health {
     fn info(&self) -> &'static Listing {
         &HEALTH

@@ -3,7 +3,6 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
 use super::Lister;
@@ -38,7 +37,6 @@ fn sorted(mut rows: Vec<Row>) -> Table {
 
 pub struct Versions;
 
-#[async_trait]
 impl Lister for Versions {
     fn info(&self) -> &'static Listing {
         const COLUMNS: &[Column] = &[Column::new("package", "PACKAGE"), Column::new("version", "VERSION")];
@@ -73,7 +71,6 @@ impl Lister for Versions {
 
 pub struct Updates;
 
-#[async_trait]
 impl Lister for Updates {
     fn info(&self) -> &'static Listing {
         const COLUMNS: &[Column] = &[
@@ -103,7 +100,6 @@ const ESSENTIAL: [&str; 6] = ["pve-cluster", "pvedaemon", "pveproxy", "pveschedu
 
 pub struct Services;
 
-#[async_trait]
 impl Lister for Services {
     fn info(&self) -> &'static Listing {
         const COLUMNS: &[Column] = &[
@@ -140,7 +136,6 @@ impl Lister for Services {
 
 pub struct Disks;
 
-#[async_trait]
 impl Lister for Disks {
     fn info(&self) -> &'static Listing {
         const COLUMNS: &[Column] = &[
@@ -183,7 +178,6 @@ const LINES: Typed<NonZeroU32> = Typed::optional("lines", "How many of the last 
 
 pub struct Log;
 
-#[async_trait]
 impl Lister for Log {
     fn info(&self) -> &'static Listing {
         const COLUMNS: &[Column] = &[Column::new("time", "TIME"), Column::new("message", "MESSAGE")];

@@ -10,14 +10,12 @@ mod volumes;
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::cluster::Cluster;
 use crate::model::listing::{Listing, Query, Table};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, boxed_trait};
 
 /// In the order of their tabs.
-const ALL: &[&dyn Lister] = &[
+const ALL: &[&dyn DynLister] = &[
     // One a line.
     &snapshots::Snapshots,
     &backups::Backups,
@@ -33,11 +31,18 @@ const ALL: &[&dyn Lister] = &[
     &templates::Templates,
 ];
 
-#[async_trait]
-pub trait Lister: Sync {
+pub trait Lister: Send + Sync {
     fn info(&self) -> &'static Listing;
 
-    async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table>;
+    fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> impl Future<Output = Result<Table>> + Send;
+}
+
+boxed_trait! {
+    DynLister: Lister {
+        fn info() -> &'static Listing;
+    } async<'a> {
+        fn list(cluster: &'a Arc<Cluster>, query: Query<'a>) -> Result<Table>;
+    }
 }
 
 pub fn listings() -> impl Iterator<Item = &'static Listing> {

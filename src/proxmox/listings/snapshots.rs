@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::Lister;
 use crate::model::listing::{Listing, Query, Table};
 use crate::model::{Result, Target, snapshots};
@@ -10,7 +8,6 @@ use crate::proxmox::cluster::Cluster;
 
 pub struct Snapshots;
 
-#[async_trait]
 impl Lister for Snapshots {
     fn info(&self) -> &'static Listing {
         &snapshots::LIST

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::Lister;
 use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
 use crate::model::operations::clone::CLONE;
@@ -31,7 +29,6 @@ static LIST: Listing = Listing {
 
 pub struct Templates;
 
-#[async_trait]
 impl Lister for Templates {
     fn info(&self) -> &'static Listing {
         &LIST

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::Lister;
 use crate::model::listing::{Cell, Listing, Query, Table};
 use crate::model::{Result, Tone, Volume, volumes};
@@ -11,7 +9,6 @@ use crate::proxmox::wire::VolumeId;
 
 pub struct Volumes;
 
-#[async_trait]
 impl Lister for Volumes {
     fn info(&self) -> &'static Listing {
         &volumes::LIST

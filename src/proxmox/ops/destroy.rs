@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::op::{Op, permitted, unless, unlocked};
 use crate::model::operations::power::SHUTDOWN;
 use crate::model::{Danger, Request, Result, StepAbout, Subject, listed};
@@ -17,7 +15,6 @@ use crate::proxmox::wire::VolumeId;
 
 pub struct Destroy;
 
-#[async_trait]
 impl Op for Destroy {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         let guest = permitted(subject, access, "VM.Allocate")?;

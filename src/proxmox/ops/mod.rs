@@ -13,7 +13,7 @@ mod snapshots;
 mod storage;
 mod templates;
 
-use self::op::{Op, Registered};
+use self::op::{DynOp, Op, Registered};
 use super::cluster::Cluster;
 use super::cluster::guest_state::Reads;
 use crate::model::operations::removal::DESTROY;
@@ -41,7 +41,7 @@ pub fn operations() -> impl Iterator<Item = &'static Operation> {
     registered().map(|(operation, _)| operation)
 }
 
-pub fn find(request: &Request) -> Result<&'static dyn Op> {
+pub fn find(request: &Request) -> Result<&'static dyn DynOp> {
     let op = registered().find(|(operation, _)| request.is(operation)).map(|(_, op)| op);
     op.ok_or_else(|| Error::usage(format!("there is no operation '{}'", escaped(&request.operation))))
 }

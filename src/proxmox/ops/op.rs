@@ -2,24 +2,21 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
-use crate::model::{Choice, Guest, GuestStatus, Operation, Present, Request, Result, Subject};
+use crate::model::{Choice, Guest, GuestStatus, Operation, Present, Request, Result, Subject, boxed_trait};
 use crate::plan::Plan;
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::wire::GuestConfig;
 
 /// An operation's declaration, with the code that plans it.
-pub type Registered = (&'static Operation, &'static dyn Op);
+pub type Registered = (&'static Operation, &'static dyn DynOp);
 
-#[async_trait]
-pub trait Op: Sync {
+pub trait Op: Send + Sync {
     /// Decides from the inventory whether the menu entry is dimmed. The plan checks again with live data.
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String>;
 
-    async fn choices(&self, _cluster: &Arc<Cluster>, _request: &Request) -> Result<Vec<Choice>> {
-        Ok(Vec::new())
+    fn choices(&self, _cluster: &Arc<Cluster>, _request: &Request) -> impl Future<Output = Result<Vec<Choice>>> + Send {
+        async { Ok(Vec::new()) }
     }
 
     /// What the form of an edit opens with, given the config that it edits.
@@ -28,11 +25,22 @@ pub trait Op: Sync {
     }
 
     /// Turns a request for several things into a part for each, since plans do not nest.
-    async fn expand(&self, _cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Request>> {
-        Ok(vec![request.clone()])
+    fn expand(&self, _cluster: &Arc<Cluster>, request: &Request) -> impl Future<Output = Result<Vec<Request>>> + Send {
+        async { Ok(vec![request.clone()]) }
     }
 
-    async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan>;
+    fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> impl Future<Output = Result<Plan>> + Send;
+}
+
+boxed_trait! {
+    DynOp: Op {
+        fn applies(subject: Subject<'_>, access: &Access) -> Result<(), String>;
+        fn present(config: &GuestConfig, is_vm: bool) -> Present;
+    } async<'a> {
+        fn choices(cluster: &'a Arc<Cluster>, request: &'a Request) -> Result<Vec<Choice>>;
+        fn expand(cluster: &'a Arc<Cluster>, request: &'a Request) -> Result<Vec<Request>>;
+        fn plan(cluster: &'a Arc<Cluster>, request: &'a Request) -> Result<Plan>;
+    }
 }
 
 /// The guest of a menu, if this login has the privilege on it.

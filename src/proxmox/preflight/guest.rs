@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::model::operations::power::STOP;
 use crate::model::operations::repair::UNLOCK;
 use crate::model::{
-    Aspect, Error, Guest, GuestId, GuestState, GuestStatus, Known, NodeStatus, Request, Result, Target, Task, Text,
+    Aspect, Error, Guest, GuestId, GuestState, GuestStatus, Known, Lock, NodeStatus, Request, Result, Target, Task,
     known,
 };
 use crate::plan::{Owner, Plan};
@@ -179,15 +179,15 @@ impl Inspected {
 
     /// Refuses a guest with a lock of either kind.
     pub fn require_free(&self, plan: &mut Plan) {
-        match (self.config.lock(), self.holders().next()) {
+        match (&self.config.lock(), self.holders().next()) {
             (Some(lock), _) => self.refuse_lock(plan, lock),
             (None, Some(task)) => self.refuse_holder(plan, task),
             (None, None) => plan.pass("not locked"),
         }
     }
 
-    pub fn refuse_lock(&self, plan: &mut Plan, lock: &Text) {
-        if *lock == "suspended" {
+    pub fn refuse_lock(&self, plan: &mut Plan, lock: &Lock) {
+        if *lock == Lock::Suspended {
             return plan.fail("it is hibernated; start it first");
         }
         match self.running.iter().flatten().find(|task| locks::may_own(task, lock, &self.place)) {

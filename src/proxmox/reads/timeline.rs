@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::model::timeline::{Aspect, Happening, Origin, Records};
-use crate::model::{Guest, GuestKey, Result, Task, Tone};
+use crate::model::{Guest, GuestKey, Result, Task, Tone, Work};
 use crate::proxmox::client::{Path, Place, TaskQuery};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::wire::ClusterLogRow;
@@ -63,15 +63,16 @@ fn of_line(row: &ClusterLogRow) -> Option<Happening> {
 }
 
 fn touched_by(task: &Task) -> &'static [Aspect] {
-    use Aspect::*;
-    let kind = task.kind.raw();
-    match ["qm", "vz", "ha"].iter().find_map(|lead| kind.strip_prefix(lead)).unwrap_or(kind) {
-        "start" | "stop" | "shutdown" | "reboot" | "reset" | "pause" | "resume" | "suspend" => &[Power, Lock],
-        "igrate" | "migrate" => &[Place, Power, Lock],
-        "create" | "restore" | "destroy" => &[Existence, Settings, Lock],
-        "rollback" => &[Power, Settings, Lock],
-        "config" => &[Settings],
-        "dump" | "snapshot" | "delsnapshot" | "move" | "move_volume" | "clone" => &[Lock],
+    use Work::*;
+    match task.work {
+        Start | Stop | Shutdown | Reboot | Reset | Pause | Resume | Hibernate | HaStart | HaStop => {
+            &[Aspect::Power, Aspect::Lock]
+        }
+        Migrate | HaMigrate => &[Aspect::Place, Aspect::Power, Aspect::Lock],
+        Create | Restore | Destroy => &[Aspect::Existence, Aspect::Settings, Aspect::Lock],
+        Rollback => &[Aspect::Power, Aspect::Settings, Aspect::Lock],
+        Configure => &[Aspect::Settings],
+        Backup | Snapshot | DeleteSnapshot | MoveDisk | Clone => &[Aspect::Lock],
         _ => &[],
     }
 }

@@ -1,9 +1,10 @@
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::Verified;
-use crate::model::{Danger, Result, ShellCommand, StepAbout, Task, TaskId, TaskState, between};
+use crate::model::{Danger, GuestKind, Result, ShellCommand, StepAbout, Task, TaskId, TaskState, Work, between};
 use crate::plan::{Look, Plan, Touch};
 use crate::proxmox::client::{Client, Path, Write};
 use crate::proxmox::cluster::access::Access;
@@ -23,7 +24,7 @@ pub fn abort_task(plan: &mut Plan, client: &Client, access: &Access, task: &Task
     let command = ShellCommand::new("pvesh delete").arg(format_args!("/nodes/{}/tasks/{}", task.node, task.id.key));
     let about =
         StepAbout::new(format!("Abort the task \"{}\"", task.title)).command(command).danger(Danger::Irreversible);
-    let listens = may_be_deaf(task.kind.raw(), between(task.started, client.now())).then(|| Instant::now() + DEAF_FOR);
+    let listens = may_be_deaf(task, client.now()).then(|| Instant::now() + DEAF_FOR);
     let step = Verified::new(client, about, task.id.clone(), has_ended).not_before(listens);
     plan.step(step.after(Write::delete(Path::task(&task.id)?)));
     Ok(())
@@ -31,8 +32,8 @@ pub fn abort_task(plan: &mut Plan, client: &Client, access: &Access, task: &Task
 
 /// A reboot ignores an abort while it pings the agent. It is then killed with its request to restart still standing,
 /// and the node starts the VM again after the next stop.
-fn may_be_deaf(kind: &str, age: Duration) -> bool {
-    kind == "qmreboot" && age < SURELY_OLD
+fn may_be_deaf(task: &Task, now: Timestamp) -> bool {
+    task.work == Work::Reboot && task.guest_kind == Some(GuestKind::Vm) && between(task.started, now) < SURELY_OLD
 }
 
 async fn has_ended(client: Client, task: TaskId) -> Result<Look> {
@@ -48,7 +49,12 @@ mod tests {
 
     #[test]
     fn only_the_abort_of_a_young_reboot_is_held_back() {
-        let tasks = [("qmreboot", 0), ("qmreboot", 120), ("qmreboot", 600), ("qmshutdown", 0)];
-        assert_eq!(tasks.map(|(kind, age)| may_be_deaf(kind, Duration::from_secs(age))), [true, true, false, false]);
+        let is_held_back = |(kind, age)| {
+            let upid = crate::proxmox::wire::Upid::parse(&format!("UPID:pve1:1:1:0:{kind}:100:root@pam:")).unwrap();
+            let task = upid.into_task(&crate::model::SourceId::new("lab"), TaskState::Running, None);
+            may_be_deaf(&task, Timestamp::from_second(age).unwrap())
+        };
+        let tasks = [("qmreboot", 0), ("qmreboot", 120), ("qmreboot", 600), ("qmshutdown", 0), ("vzreboot", 0)];
+        assert_eq!(tasks.map(is_held_back), [true, true, false, false, false]);
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{MakeGuest, NewGuest};
 use crate::model::operations::template::TEMPLATE;
-use crate::model::{DiskRole, Size, StepAbout, Text, escaped, listed};
-use crate::plan::Plan;
+use crate::model::{Blocker, DiskRole, StepAbout, Text, escaped, listed};
+use crate::plan::{Plan, SpaceNeeded};
 use crate::proxmox::client::{Client, Write};
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
 use crate::proxmox::cluster::template_copies::Record;
@@ -88,7 +88,9 @@ async fn decide(client: &Client, source: &Inspected, wishes: Wishes<'_>, plan: &
             );
             return true;
         }
-        (Some(why), Some(_)) => plan.fail(format!("a linked clone is not possible: {why}")),
+        (Some(why), Some(_)) => {
+            plan.fail_for(Some(Blocker::NoLinkedClone), format!("a linked clone is not possible: {why}"))
+        }
         (Some(why), None) => plan.say(format!("A full clone, because {why}.")),
     }
     false
@@ -151,24 +153,17 @@ fn check_storage(
             continue;
         };
         let sizes = drives.iter().filter(|drive| goes_to(drive).as_ref() == Some(name)).filter_map(|drive| drive.size);
-        let whole = Size(sizes.fold(0, |sum, size| size.0.saturating_add(sum)));
-        match storage.free() {
-            _ if !takes_disks(&storage.content) => {
-                plan.fail(format!("{name} does not accept `{content}` content; the storages for disks are: {usable}"));
-            }
-            _ if !storage.available => plan.fail(format!("{name} is not available on {node}")),
-            _ if wanted.is_some() && guest.planned.node != *node && !storage.shared => {
-                plan.fail(format!("{name} is not shared, and only shared storage takes a clone for another node"));
-            }
-            None => plan.not_checked(format!("the free space on {name}")),
-            Some(free) if free < Size::mib(64) => plan.fail(format!("{name} is full")),
-            Some(free) if whole > free && StorageType(storage.kind.as_ref()).is_thick() => {
-                plan.fail(format!("the clone needs {whole}, and {name} has only {free} free"));
-            }
-            Some(free) if whole > free && !linked => {
-                plan.warn(format!("{name} has {free} free, and the copy fails if the {whole} of disks hold more"));
-            }
-            Some(free) => plan.pass(format!("{name} has {free} free")),
+        if !takes_disks(&storage.content) {
+            plan.fail(format!("{name} does not accept `{content}` content; the storages for disks are: {usable}"));
+        } else if !storage.available {
+            plan.fail(format!("{name} is not available on {node}"));
+        } else if wanted.is_some() && guest.planned.node != *node && !storage.shared {
+            plan.fail(format!("{name} is not shared, and only shared storage takes a clone for another node"));
+        } else {
+            let is_thick = StorageType(storage.kind.as_ref()).is_thick();
+            let is_copied = is_thick || !linked;
+            let needed = if is_copied { SpaceNeeded::for_disks(sizes.sum(), is_thick) } else { SpaceNeeded::default() };
+            plan.check_space(name, storage.free(), needed);
         }
     }
     names.into_iter().collect()

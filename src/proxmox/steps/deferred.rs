@@ -1,15 +1,13 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use async_trait::async_trait;
-
 use super::NewGuest;
 use crate::model::{Error, Result, StepAbout};
-use crate::plan::{Context, Look, Made, Permit, Sent, Step};
+use crate::plan::{Context, DynStep, Look, Made, Permit, Sent, Step};
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::wire::GuestConfig;
 
-type Build = dyn Fn(&Place, &GuestConfig) -> Result<Option<Box<dyn Step>>> + Send + Sync;
+type Build = dyn Fn(&Place, &GuestConfig) -> Result<Option<Box<dyn DynStep>>> + Send + Sync;
 
 /// A step on a new guest. It is built only when it is about to run, because only then is the VMID certain.
 /// Only its claim, its write and its verdict count: what it says on success is dropped.
@@ -18,7 +16,7 @@ pub struct Later {
     guest: NewGuest,
     about: StepAbout,
     build: Box<Build>,
-    step: OnceLock<Option<Box<dyn Step>>>,
+    step: OnceLock<Option<Box<dyn DynStep>>>,
 }
 
 impl Later {
@@ -34,12 +32,11 @@ impl Later {
         Self { client: client.clone(), guest: guest.clone(), about, build, step: OnceLock::new() }
     }
 
-    fn step(&self) -> Option<&dyn Step> {
+    fn step(&self) -> Option<&dyn DynStep> {
         self.step.get()?.as_deref()
     }
 }
 
-#[async_trait]
 impl Step for Later {
     fn about(&self) -> StepAbout {
         self.about.clone()
@@ -70,11 +67,11 @@ impl Step for Later {
     }
 
     fn patience(&self) -> Duration {
-        self.step().map(Step::patience).unwrap_or_default()
+        self.step().map(DynStep::patience).unwrap_or_default()
     }
 
     fn is_abortable(&self) -> bool {
-        self.step().is_some_and(Step::is_abortable)
+        self.step().is_some_and(DynStep::is_abortable)
     }
 
     fn lost_a_race(&self, why: &Error) -> bool {

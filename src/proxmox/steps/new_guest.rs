@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use async_trait::async_trait;
-
 use crate::model::{Error, GuestId, GuestKind, Mark, Result, StepAbout, Text};
 use crate::plan::{Context, Look, Made, Permit, Plan, Proof, Sent, Step};
 use crate::proxmox::client::{Client, Place, Write};
@@ -96,7 +94,6 @@ impl MakeGuest {
     }
 }
 
-#[async_trait]
 impl Step for MakeGuest {
     fn about(&self) -> StepAbout {
         self.about.clone()

@@ -2,10 +2,9 @@ use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use crate::model::{GuestId, GuestStatus, Result, StepAbout, TaskId};
+use crate::model::{GuestId, GuestStatus, Result, StepAbout, TaskId, Work};
 use crate::plan::{Context, Look, Permit, Sent, Step};
 use crate::proxmox::client::{Place, TaskQuery, Write};
 use crate::proxmox::cluster::Cluster;
@@ -60,11 +59,11 @@ impl PowerStep {
         Self::new(cluster, seen, about, Write::post(seen.place.path("status").then(verb)), goal)
     }
 
-    fn sequels(&self) -> &'static [&'static str] {
+    fn sequels(&self) -> &'static [Work] {
         match self.goal {
-            Goal::Restarted => &["qmstart", "vzstart"],
-            Goal::Running if self.under_ha => &["qmstart", "vzstart"],
-            Goal::Stopped if self.under_ha => &["qmshutdown", "qmstop", "vzshutdown", "vzstop"],
+            Goal::Restarted => &[Work::Start],
+            Goal::Running if self.under_ha => &[Work::Start],
+            Goal::Stopped if self.under_ha => &[Work::Shutdown, Work::Stop],
             _ => &[],
         }
     }
@@ -76,7 +75,7 @@ impl PowerStep {
         let tasks = self.cluster.client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)).await.ok()?;
         let mut known = self.known_tasks.lock();
         let known = known.as_mut()?;
-        let mut sequels = tasks.into_iter().filter(|task| self.sequels().contains(&task.kind.raw()));
+        let mut sequels = tasks.into_iter().filter(|task| task.is_any(self.sequels()));
         // On a node to which HA has moved the guest, only what runs now is known to be new.
         sequels
             .rfind(|task| (task.is_running() || task.node == self.place.node) && known.insert(task.id.clone()))
@@ -98,7 +97,6 @@ impl PowerStep {
     }
 }
 
-#[async_trait]
 impl Step for PowerStep {
     fn about(&self) -> StepAbout {
         self.about.clone()

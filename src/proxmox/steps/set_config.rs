@@ -1,5 +1,3 @@
-use async_trait::async_trait;
-
 use crate::model::{Error, GuestId, Result, StepAbout, Text};
 use crate::plan::{Context, Look, Made, Permit, Sent, Step};
 use crate::proxmox::client::{Client, Place, Write};
@@ -41,7 +39,6 @@ impl SetConfig {
     }
 }
 
-#[async_trait]
 impl Step for SetConfig {
     fn about(&self) -> StepAbout {
         StepAbout::new(&self.title).command(self.place.command("set").option(&self.key, &self.value))

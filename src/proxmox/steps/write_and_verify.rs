@@ -1,6 +1,5 @@
 use std::time::Duration;
 
-use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep_until};
 
@@ -56,7 +55,6 @@ impl Verified {
     }
 }
 
-#[async_trait]
 impl Step for Verified {
     fn about(&self) -> StepAbout {
         self.about.clone()

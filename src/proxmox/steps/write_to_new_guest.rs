@@ -1,7 +1,5 @@
 use std::time::Duration;
 
-use async_trait::async_trait;
-
 use super::NewGuest;
 use crate::model::{Error, Result, StepAbout, Text};
 use crate::plan::{Context, Look, Permit, Sent, Step};
@@ -21,7 +19,6 @@ pub struct ChangeNew {
     pub is_done: Box<dyn Fn(&GuestConfig) -> bool + Send + Sync>,
 }
 
-#[async_trait]
 impl Step for ChangeNew {
     fn about(&self) -> StepAbout {
         self.about.clone()

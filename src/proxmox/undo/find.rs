@@ -6,13 +6,13 @@ use super::disk::slot_of;
 use super::guest;
 use crate::model::operations::clone;
 use crate::model::{
-    Aspect, DiskRole, Error, Guest, GuestId, GuestState, Result, SpecSource, Target, Task, Text, WriteEffect, between,
-    listed,
+    Aspect, DiskRole, Error, Guest, GuestId, GuestState, Result, SpecSource, Target, Task, Text, Work, WriteEffect,
+    between, listed,
 };
 use crate::plan::{Entry, Found, Made, Proof, Recovery, Remains};
 use crate::proxmox::client::{Place, ROOT, TaskQuery};
 use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::guest_state::{Reads, STARTS};
+use crate::proxmox::cluster::guest_state::Reads;
 use crate::proxmox::cluster::template_copies::Record;
 use crate::proxmox::preflight::spec_differences::changed_settings;
 use crate::proxmox::preflight::template::pick_template;
@@ -84,7 +84,7 @@ async fn is_successor(cluster: &Cluster, place: &Place, reads: &Reads, entry: &E
     let Some((_, known)) = left.and_then(|left| left.identity.lifecycle.as_ref()) else {
         return cluster.client.was_destroyed_since(&place.node, place.vmid, entry.header.began).await;
     };
-    let is_new_destroy = |task: &Task| task.kind.raw().ends_with("destroy") && !known.contains(&task.id.key);
+    let is_new_destroy = |task: &Task| task.work == Work::Destroy && !known.contains(&task.id.key);
     Ok(reads.tasks.iter().flatten().any(|task| is_new_destroy(task) && task.state.failure().is_none()))
 }
 
@@ -93,14 +93,14 @@ async fn later_start(cluster: &Cluster, place: &Place, entry: &Entry) -> Result<
     let idle = between(entry.updated, jiff::Timestamp::now());
     let Some(window) = idle.checked_sub(CLOCK_TOLERANCE) else { return Ok(Vec::new()) };
     let since = cluster.client.now().saturating_sub(window).unwrap_or(entry.updated);
-    let was_started = cluster.client.has_task_since(&place.node, place.vmid, STARTS, since).await?;
+    let was_started = cluster.client.was_started_since(&place.node, place.vmid, since).await?;
     Ok(was_started.then(|| "it has run since the plan stopped".into()).into_iter().collect())
 }
 
 /// The volume that the import's task says it has made. That task is the first of its kind since the import was sent.
 async fn imported(cluster: &Cluster, reads: &Reads, slot: &Text, earlier_tasks: &[Text]) -> Result<Option<Text>> {
     let client = &cluster.client;
-    let is_new = |task: &&Task| task.kind == "qmconfig" && !earlier_tasks.contains(&task.id.key);
+    let is_new = |task: &&Task| task.work == Work::Configure && !earlier_tasks.contains(&task.id.key);
     let tasks = reads.tasks.as_ref().map_err(Clone::clone)?;
     let own = tasks.iter().rfind(is_new).filter(|task| task.user == client.caller() || task.user == ROOT);
     let log = match own {
@@ -194,7 +194,7 @@ async fn need_for_copy(
     let running = cluster.client.node_tasks(&place.node, TaskQuery::Running).await?;
     let is_going = running
         .iter()
-        .any(|task| task.kind == "qmdestroy" && task.guest.and_then(|key| key.vmid()) == Some(replaced.vmid));
+        .any(|task| task.work == Work::Destroy && task.guest.and_then(|key| key.vmid()) == Some(replaced.vmid));
     let is_copy = match cluster.client.config(&replaced).await {
         Ok(config) => config.lock().is_none() && Record::in_config(replaced.vmid, &config).is_some(),
         Err(why) if why.is_passing() => return Err(why),
@@ -242,9 +242,14 @@ async fn uses_without_record(
         uses.push("it has been protected, or put under HA".into());
     }
     let is_of_this_guest =
-        |task: &&Task| ["destroy", "migrate", "create", "restore"].iter().all(|end| !task.kind.raw().ends_with(end));
+        |task: &&Task| !task.is_any(&[Work::Destroy, Work::Migrate, Work::HaMigrate, Work::Create, Work::Restore]);
     let has_run = !state.is_stopped()
-        || reads.tasks.iter().flatten().take_while(is_of_this_guest).any(|task| task.kind.raw().ends_with("start"));
+        || reads
+            .tasks
+            .iter()
+            .flatten()
+            .take_while(is_of_this_guest)
+            .any(|task| task.is_any(&[Work::Start, Work::HaStart]));
     // The first release did not record whether it had sent the start.
     let may_have_started_it =
         entry.state.at.is_none() && request.spec.is_some() || !entry.state.effects_on(state.guest.key).is_empty();

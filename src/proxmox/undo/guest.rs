@@ -3,7 +3,7 @@
 use futures_util::TryFutureExt;
 
 use super::write_and_settle;
-use crate::model::{Error, GuestId, Result, Task, TaskId, TaskState, Text, Volume, listed};
+use crate::model::{Error, GuestId, Lock, Result, Task, TaskId, TaskState, Text, Volume, Work, listed};
 use crate::plan::{Permit, Proof, Sent, Undone};
 use crate::proxmox::client::{Client, Path, Place, TaskQuery, Write, write_and_wait};
 use crate::proxmox::cluster::access::Access;
@@ -28,7 +28,7 @@ pub async fn take_back(cluster: &Cluster, guest: &GuestId, proof: &Proof, permit
     } else if config.flag("protection") && !proof.protected {
         return Err(Error::failed("someone has protected it since"));
     }
-    if let Some(lock) = config.lock() {
+    if let Some(lock) = &config.lock() {
         unlock(cluster, &survey, &place, lock, proof, permit).await?;
     }
     if config.flag("protection") {
@@ -102,20 +102,20 @@ async fn is_our_husk(client: &Client, place: &Place, config: &GuestConfig, proof
 }
 
 fn is_leftover_removal(task: &Task) -> bool {
-    task.kind == "imgdel"
+    task.work == Work::DeleteVolume
 }
 
 async fn unlock(
     cluster: &Cluster,
     survey: &Survey,
     place: &Place,
-    lock: &Text,
+    lock: &Lock,
     proof: &Proof,
     permit: &Permit,
 ) -> Result<()> {
     let (client, command) = (&cluster.client, place.command("unlock"));
     match locks::ownership(client, &survey.resources, place, lock).await {
-        Ownership::Stale if matches!(lock.raw(), "create" | "clone" | "migrate") => {}
+        Ownership::Stale if matches!(lock, Lock::Create | Lock::Clone | Lock::Migrate) => {}
         Ownership::Owned(task) => return Err(Error::failed(format!("it is held by {}", locks::describe(&task)))),
         _ => return Err(Error::failed(format!("it is locked ({lock})"))),
     }

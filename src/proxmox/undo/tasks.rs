@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::{Error, Result, Task, Text};
+use crate::model::{Error, Result, Task, Text, Work};
 use crate::plan::Made;
 use crate::proxmox::client::{Client, TASK_TIMEOUT, TaskQuery};
 use crate::proxmox::cluster::{Cluster, locks};
@@ -17,9 +17,9 @@ pub async fn task_at_work(cluster: &Cluster, made: &Made) -> Result<Option<Task>
             let Some(seen) = guest.vmid().and_then(|vmid| resources.guest(vmid)) else { return Ok(None) };
             // A clone's task has the VMID of the guest that is cloned, and the new guest appears only once the task has
             // begun its work.
-            let is_about = |task: &Task| match task.kind.raw() {
-                "qmclone" | "vzclone" if seen.lock.is_some() => true,
-                _ => task.guest == Some(guest.key) && !locks::is_console(task),
+            let is_about = |task: &Task| match task.work {
+                Work::Clone if seen.lock.is_some() => true,
+                _ => task.guest == Some(guest.key) && task.work != Work::Console,
             };
             running(client, &seen.node).await?.into_iter().filter(is_about).collect()
         }
@@ -29,9 +29,9 @@ pub async fn task_at_work(cluster: &Cluster, made: &Made) -> Result<Option<Task>
             let signs = [format!(":{}:", volume.file_name()), format!(":imgdel:{}:", volume.storage())];
             // An upload's task names no file, and runs on the node that we talk to.
             let mut elsewhere = client.cluster_tasks().await.unwrap_or_default();
-            elsewhere.retain(|task| task.kind == "imgcopy" && task.is_running() && task.node != *node);
+            elsewhere.retain(|task| task.work == Work::Upload && task.is_running() && task.node != *node);
             let mut tasks = running(client, node).await?;
-            tasks.retain(|task| task.kind == "imgcopy" || signs.iter().any(|sign| task.id.key.raw().contains(sign)));
+            tasks.retain(|task| task.work == Work::Upload || signs.iter().any(|sign| task.id.key.raw().contains(sign)));
             for task in elsewhere {
                 // That list lags.
                 if client.task_state(&task.id).await.is_ok_and(|state| state == task.state) {
@@ -42,7 +42,7 @@ pub async fn task_at_work(cluster: &Cluster, made: &Made) -> Result<Option<Task>
         }
         Made::Import { guest, .. } => {
             let Ok(place) = cluster.locate(guest).await else { return Ok(None) };
-            let is_import = |task: &Task| task.kind == "qmconfig" && task.guest == Some(guest.key);
+            let is_import = |task: &Task| task.work == Work::Configure && task.guest == Some(guest.key);
             running(client, &place.node).await?.into_iter().filter(is_import).collect()
         }
         Made::Disk { .. } | Made::Setting { .. } => Vec::new(),

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 
 use super::Aliases;
-use crate::model::{DiskRole, Known, Result, Text, Volume, known};
+use crate::model::{DiskRole, Known, Lock, Result, Text, Volume, known};
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::Survey;
 use crate::proxmox::cluster::config_sections::sections;
@@ -39,7 +39,7 @@ pub async fn volumes_named_after(client: &Client, survey: &Survey, node: &Text, 
 }
 
 /// In sentences, for the end of an unlock.
-pub async fn report(client: &Client, survey: &Survey, place: &Place, config: &GuestConfig, lock: &Text) -> Vec<String> {
+pub async fn report(client: &Client, survey: &Survey, place: &Place, config: &GuestConfig, lock: &Lock) -> Vec<String> {
     let mut notes: Vec<String> = by_lock(config, lock).map(String::from).into_iter().collect();
     for snapshot in client.snapshots(place).await.iter().flatten().filter(|snapshot| snapshot.unfinished.is_some()) {
         let delete = place.command("delsnapshot").arg(&snapshot.name);
@@ -69,20 +69,22 @@ pub async fn report(client: &Client, survey: &Survey, place: &Place, config: &Gu
 }
 
 /// What the work that set this lock leaves when it dies.
-pub fn by_lock(config: &GuestConfig, lock: &Text) -> Option<&'static str> {
+pub fn by_lock(config: &GuestConfig, lock: &Lock) -> Option<&'static str> {
     let has_disk = config.drives().iter().any(|drive| drive.role == DiskRole::Disk);
-    Some(match lock.raw() {
-        "create" | "import" if !has_disk => "Its creation never finished: it has no disk.",
-        "create" | "import" => "Its creation or restore never finished, so its disks may be incomplete.",
-        "clone" => "The clone never finished, so disks may be missing or incomplete. Destroy it and clone again.",
-        "backup" => "The backup never finished, and may have left a partial archive on its storage.",
-        "migrate" => "The migration never finished. The other node may hold copies of its disks, or a QEMU process.",
-        "rollback" => {
+    Some(match lock {
+        Lock::Create | Lock::Import if !has_disk => "Its creation never finished: it has no disk.",
+        Lock::Create | Lock::Import => "Its creation or restore never finished, so its disks may be incomplete.",
+        Lock::Clone => "The clone never finished, so disks may be missing or incomplete. Destroy it and clone again.",
+        Lock::Backup => "The backup never finished, and may have left a partial archive on its storage.",
+        Lock::Migrate => {
+            "The migration never finished. The other node may hold copies of its disks, or a QEMU process."
+        }
+        Lock::Rollback => {
             "The rollback never finished, so its disks may be from different times. Roll back again before starting."
         }
-        "snapshot" => "The snapshot never finished, and the guest's filesystems may still be frozen.",
-        "suspending" => "The hibernation never finished, so the saved memory is incomplete.",
-        "destroyed" => "It was being destroyed, and its disks may already be gone. Destroy it again.",
+        Lock::Snapshot => "The snapshot never finished, and the guest's filesystems may still be frozen.",
+        Lock::Suspending => "The hibernation never finished, so the saved memory is incomplete.",
+        Lock::Destroyed => "It was being destroyed, and its disks may already be gone. Destroy it again.",
         _ => return None,
     })
 }

@@ -8,7 +8,7 @@ use super::drive::numbered;
 use super::lenient::Str;
 use super::properties::{Properties, is_true};
 use super::{Drive, VolumeId};
-use crate::model::{DiskRole, Nic, Size, Text};
+use crate::model::{DiskRole, Lock, Nic, Size, Text};
 
 /// A guest's config. Every value is kept as text, as in its file.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -55,8 +55,8 @@ impl GuestConfig {
         self.get(key).is_some_and(|value| is_true(value.raw()))
     }
 
-    pub fn lock(&self) -> Option<&Text> {
-        self.get("lock").filter(|lock| !lock.is_empty())
+    pub fn lock(&self) -> Option<Lock> {
+        self.get("lock").filter(|lock| !lock.is_empty()).map(|lock| lock.raw().into())
     }
 
     /// Empty when there are none.

@@ -160,7 +160,7 @@ impl Row {
             name: self.name.filled(),
             template: self.template.flag().or((status != GuestStatus::Unknown).then_some(false)),
             status,
-            lock: self.lock.filled(),
+            lock: self.lock.filled().map(|lock| lock.raw().into()),
             managed_by: tags.iter().find(|tag| lists.is_managed(tag)).cloned(),
             pool: self.pool.filled(),
             ha_state: self.hastate.filled(),

@@ -5,7 +5,9 @@ use serde::Deserialize;
 
 use super::lenient::{Num, Str};
 use super::progress::fraction_done;
-use crate::model::{GuestKey, LogLine, Size, SourceId, Task, TaskId, TaskState, Text, line_without_secrets};
+use crate::model::{
+    GuestKey, GuestKind, LogLine, Size, SourceId, Task, TaskId, TaskState, Text, Work, line_without_secrets,
+};
 
 /// In characters. QEMU's command line, which a failed start quotes, has up to about 10,000.
 const LONGEST_LINE: usize = 1 << 16;
@@ -42,6 +44,10 @@ impl Upid {
         TaskId { source: source.clone(), key: self.text.clone() }
     }
 
+    pub fn work(&self) -> Work {
+        decode(&self.kind).0
+    }
+
     /// The guest in `100`, `100@local-lvm` or `100-scsi0>101-scsi1`.
     pub fn vmid(&self) -> Option<u32> {
         let number = self.subject.raw().split(['@', '-']).next().filter(|_| self.kind != "download")?;
@@ -49,9 +55,14 @@ impl Upid {
     }
 
     pub fn into_task(self, source: &SourceId, state: TaskState, ended: Option<Timestamp>) -> Task {
+        let (work, words) = decode(&self.kind);
         Task {
+            work,
+            guest_kind: guest_kind(&self.kind),
             id: self.id(source),
-            title: format!("{} {}", work(&self.kind), self.subject).trim_end().into(),
+            title: format!("{} {}", words.map_or_else(|| self.kind.to_string(), String::from), self.subject)
+                .trim_end()
+                .into(),
             guest: self.vmid().map(GuestKey::Vmid),
             node: self.node,
             kind: self.kind,
@@ -63,47 +74,57 @@ impl Upid {
     }
 }
 
-fn work(kind: &Text) -> String {
+/// What a type of task does, with the words that begin its title.
+fn decode(kind: &Text) -> (Work, Option<&'static str>) {
     let verb = kind.raw().strip_prefix("qm").or(kind.raw().strip_prefix("vz")).unwrap_or(kind.raw());
-    let words = match verb {
-        "start" => "Start",
-        "stop" => "Stop",
-        "shutdown" => "Shut down",
-        "reboot" => "Reboot",
-        "reset" => "Reset",
-        "pause" => "Pause",
-        "resume" => "Resume",
-        "suspend" => "Hibernate",
-        "create" => "Create",
-        "restore" => "Restore",
-        "destroy" => "Destroy",
-        "clone" => "Clone",
-        "config" => "Configure",
-        "template" => "Convert to template",
-        "snapshot" => "Snapshot",
-        "delsnapshot" => "Delete snapshot of",
-        "rollback" => "Roll back",
-        "igrate" | "migrate" => "Migrate",
-        "move" | "move_volume" => "Move disk of",
-        "resize" => "Resize disk of",
-        "dump" => "Backup",
-        "hastart" => "HA start",
-        "hastop" => "HA stop",
-        "hamigrate" => "HA migrate",
-        "download" => "Download",
-        "imgcopy" => "Upload",
-        "imgdel" => "Delete volume",
-        "vncproxy" | "spiceproxy" | "termproxy" => "Console",
-        "vncshell" | "spiceshell" => "Node shell",
-        "aptupdate" => "Update package lists",
-        "startall" => "Start all guests",
-        "stopall" => "Stop all guests",
-        "migrateall" => "Migrate all guests",
-        "srvreload" => "Reload",
-        "srvrestart" => "Restart",
-        _ => return kind.to_string(),
+    let (work, words) = match verb {
+        "start" => (Work::Start, "Start"),
+        "stop" => (Work::Stop, "Stop"),
+        "shutdown" => (Work::Shutdown, "Shut down"),
+        "reboot" => (Work::Reboot, "Reboot"),
+        "reset" => (Work::Reset, "Reset"),
+        "pause" => (Work::Pause, "Pause"),
+        "resume" => (Work::Resume, "Resume"),
+        "suspend" => (Work::Hibernate, "Hibernate"),
+        "create" => (Work::Create, "Create"),
+        "restore" => (Work::Restore, "Restore"),
+        "destroy" => (Work::Destroy, "Destroy"),
+        "clone" => (Work::Clone, "Clone"),
+        "config" => (Work::Configure, "Configure"),
+        "template" => (Work::ConvertToTemplate, "Convert to template"),
+        "snapshot" => (Work::Snapshot, "Snapshot"),
+        "delsnapshot" => (Work::DeleteSnapshot, "Delete snapshot of"),
+        "rollback" => (Work::Rollback, "Roll back"),
+        "igrate" | "migrate" => (Work::Migrate, "Migrate"),
+        "move" | "move_volume" => (Work::MoveDisk, "Move disk of"),
+        "resize" => (Work::ResizeDisk, "Resize disk of"),
+        "dump" => (Work::Backup, "Backup"),
+        "hastart" => (Work::HaStart, "HA start"),
+        "hastop" => (Work::HaStop, "HA stop"),
+        "hamigrate" => (Work::HaMigrate, "HA migrate"),
+        "download" => (Work::Other, "Download"),
+        "imgcopy" => (Work::Upload, "Upload"),
+        "imgdel" => (Work::DeleteVolume, "Delete volume"),
+        "vncproxy" | "spiceproxy" | "termproxy" => (Work::Console, "Console"),
+        "vncshell" | "spiceshell" => (Work::Console, "Node shell"),
+        "aptupdate" => (Work::UpdatePackages, "Update package lists"),
+        "startall" => (Work::Other, "Start all guests"),
+        "stopall" => (Work::Other, "Stop all guests"),
+        "migrateall" => (Work::MigrateAll, "Migrate all guests"),
+        "suspendall" => (Work::HibernateAll, "Hibernate all guests"),
+        "srvreload" => (Work::Other, "Reload"),
+        "srvrestart" => (Work::Other, "Restart"),
+        _ => return (Work::Other, None),
     };
-    words.into()
+    (work, Some(words))
+}
+
+fn guest_kind(kind: &Text) -> Option<GuestKind> {
+    match kind.raw() {
+        "vzdump" => None,
+        kind if kind.starts_with("vz") || kind == "move_volume" => Some(GuestKind::Container),
+        kind => kind.starts_with("qm").then_some(GuestKind::Vm),
+    }
 }
 
 /// A download's task repeats its URL, which may hold a login, or a signature in its query.
@@ -174,7 +195,11 @@ impl LogRow {
         }
         let line = |row: Self| {
             let text = shortened(row.t.raw());
-            LogLine { progress: fraction_done(&text), text: without_secrets(&text) }
+            LogLine {
+                progress: fraction_done(&text),
+                is_warning: text.starts_with("WARN: "),
+                text: without_secrets(&text),
+            }
         };
         rows.into_iter().map(line).collect()
     }

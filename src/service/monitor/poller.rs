@@ -8,7 +8,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Monitored;
-use crate::model::{ErrorKind, Inventory, Result, Task};
+use crate::model::{ErrorKind, Inventory, Result, Task, Work};
 
 const FAST: Duration = Duration::from_secs(2);
 /// How long after a key the user still counts as acting.
@@ -97,7 +97,7 @@ async fn poll(
 
 /// An open console is a task too, and may stay open for days.
 fn keeps_busy(task: &Task) -> bool {
-    task.is_running() && !["vnc", "spice", "termproxy"].iter().any(|kind| task.kind.raw().starts_with(kind))
+    task.is_running() && task.work != Work::Console
 }
 
 fn pace(guests: usize, busy: bool) -> Duration {

@@ -1,13 +1,13 @@
 //! Making, copying, converting and detaching guest disks.
 
-use super::{
-    Cluster,
-    config::{Properties, format_size, is_drive, is_unused},
-    guest::At,
-    volume::{self, Volume, named_format},
-    worker::Worker,
-};
-use crate::sim::{Kind, MIB, StorageKind, refusal::Result};
+use super::config::{Properties, format_size, is_drive, is_unused};
+use super::guest::At;
+use super::volume::Volume;
+use super::worker::Worker;
+use super::{Cluster, volume};
+use crate::sim::refusal::Result;
+use crate::sim::spec::named_format;
+use crate::sim::{Kind, MIB, StorageKind};
 
 /// Where a new disk goes.
 #[derive(Clone, Copy)]

@@ -1,5 +1,7 @@
-use super::{Cluster, ENTRY, tasks::KILLED};
-use crate::sim::{Fault, refusal::Result};
+use super::{Cluster, ENTRY};
+use crate::sim::Fault;
+use crate::sim::refusal::Result;
+use crate::sim::spec::KILLED;
 
 /// How long corosync takes to notice that a node is gone.
 pub const NOTICE_TIME: f64 = 7.0;

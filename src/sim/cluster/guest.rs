@@ -1,15 +1,12 @@
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
-use super::{
-    Cluster, Node,
-    config::{Config, Properties, sha1},
-    limits::Limits,
-    volume::named_format,
-};
-use crate::sim::{Firewall, GIB, GuestSpec, Inner, Kind, Load, MIB, VolumeSpec, refusal::Result};
+use super::config::{Config, Properties, sha1};
+use super::limits::Limits;
+use super::{Cluster, Node};
+use crate::sim::refusal::Result;
+use crate::sim::spec::{Load, named_format};
+use crate::sim::{Firewall, GIB, GuestSpec, Inner, Kind, MIB, VolumeSpec};
 
 impl Kind {
     /// Chooses between what goes for a VM and for a container.

@@ -10,6 +10,7 @@ pub mod guest;
 mod identity;
 pub mod limits;
 pub mod power;
+pub mod proxy;
 pub mod roles;
 pub mod setup;
 pub mod storage;
@@ -19,19 +20,16 @@ pub mod worker;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::{
-    access::Access,
-    backing::{Backing, Place},
-    guest::{At, Guest},
-    setup::{ClusterSetup, NodeSetup},
-    storage::Storage,
-    tasks::{LockFile, NewJob, Task},
-};
-use super::{
-    Fault, GIB, Kind, Options, Version,
-    refusal::Result,
-    tls::{self, Certificate},
-};
+use self::access::Access;
+use self::backing::{Backing, Place};
+use self::guest::{At, Guest};
+use self::proxy::Proxy;
+use self::setup::{ClusterSetup, NodeSetup};
+use self::storage::Storage;
+use self::tasks::{LockFile, NewJob, Task};
+use super::refusal::Result;
+use super::tls::{self, Certificate};
+use super::{Fault, GIB, Kind, Options, Version};
 
 /// The node that answers at 127.0.0.1.
 pub const ENTRY: usize = 0;
@@ -104,7 +102,7 @@ pub struct Cluster {
     /// By process id.
     pub tasks: BTreeMap<u32, Task>,
     /// The consoles, by port.
-    pub proxies: BTreeMap<u16, super::terminal::Proxy>,
+    pub proxies: BTreeMap<u16, Proxy>,
     /// Those of the cluster log that are not about a task.
     pub log_lines: Vec<LogLine>,
     pub access: Access,

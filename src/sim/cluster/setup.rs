@@ -1,51 +1,5 @@
 //! Settings and conditions that tests change freely, and that the API only reports.
 
-/// How busy a guest is while it runs. The figures move around these values.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Load {
-    /// Fractions of its cores and of its memory.
-    pub cpu: f64,
-    pub memory: f64,
-    /// Bytes a second.
-    pub network: f64,
-    pub disk: f64,
-    pub disk_latency_ms: f64,
-    /// The percentage of time that some of its work stalls. Only version 9 reports these.
-    pub cpu_pressure: f64,
-    pub memory_pressure: f64,
-    pub io_pressure: f64,
-    /// Bytes a second that it swaps, as its balloon driver reports.
-    pub swapping: f64,
-    /// The fraction of its root filesystem that is used.
-    pub filesystem: f64,
-    /// Its filesystems were frozen through the agent and never thawed.
-    pub frozen: bool,
-    /// The fraction of its memory that the balloon has taken back.
-    pub ballooned: f64,
-    /// It has a squashfs image mounted, which always reads as full.
-    pub mounted_image: bool,
-}
-
-impl Default for Load {
-    fn default() -> Self {
-        Self {
-            cpu: 0.06,
-            memory: 0.45,
-            network: 40e3,
-            disk: 200e3,
-            disk_latency_ms: 0.6,
-            cpu_pressure: 0.1,
-            memory_pressure: 0.0,
-            io_pressure: 0.1,
-            swapping: 0.0,
-            filesystem: 0.4,
-            frozen: false,
-            ballooned: 0.0,
-            mounted_image: false,
-        }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct NodeSetup {
     pub bridges: Vec<String>,

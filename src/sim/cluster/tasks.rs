@@ -1,12 +1,14 @@
 //! Tasks, and the lock files that processes hold.
 
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 
-use super::{Cluster, guest::At, unix_time, worker::Worker};
-use crate::sim::{Fault, TaskSpec, refusal::Result};
-
-/// The exit status of a task whose process vanished.
-pub const KILLED: &str = "unexpected status";
+use super::guest::At;
+use super::worker::Worker;
+use super::{Cluster, unix_time};
+use crate::sim::refusal::Result;
+use crate::sim::spec::KILLED;
+use crate::sim::{Fault, TaskSpec};
 
 pub struct NewJob {
     pub pid: u32,

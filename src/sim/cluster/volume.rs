@@ -57,15 +57,6 @@ impl Volume {
     }
 }
 
-pub fn named_format(name: &str) -> &'static str {
-    match name.rsplit_once('.') {
-        Some((_, "qcow2")) => "qcow2",
-        Some((_, "vmdk")) => "vmdk",
-        _ if name.contains("subvol-") || name.contains("basevol-") => "subvol",
-        _ => "raw",
-    }
-}
-
 pub fn file_name(name: &str) -> &str {
     name.rsplit(['/', ':']).next().unwrap_or(name)
 }

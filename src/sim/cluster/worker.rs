@@ -6,8 +6,8 @@ use parking_lot::Mutex;
 
 use super::Cluster;
 use super::guest::At;
-use super::tasks::KILLED;
 use crate::sim::refusal::Result;
+use crate::sim::spec::KILLED;
 use crate::sim::{Fault, Kind};
 
 /// A process on a node: the handle through which a request or a task sleeps and reaches the cluster.

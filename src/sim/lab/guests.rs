@@ -1,13 +1,15 @@
-use std::{fmt::Write, time::Duration};
+use std::fmt::Write;
+use std::time::Duration;
 
-use super::{CLOUD_IMAGE_SIZE, ids::*};
-use crate::sim::{
-    GIB, GuestSpec, HaRule, Inner, Kind, Load, ReplicationJob, VolumeSpec,
-    cluster::{Cluster, Node, config::format_size, unix_time},
-    refusal::Result,
-};
+use super::CLOUD_IMAGE_SIZE;
+use super::ids::*;
+use crate::sim::cluster::config::format_size;
+use crate::sim::cluster::{Cluster, Node, unix_time};
+use crate::sim::options::LAB_GUESTS;
+use crate::sim::refusal::Result;
+use crate::sim::spec::Load;
+use crate::sim::{GIB, GuestSpec, HaRule, Inner, Kind, ReplicationJob, VolumeSpec};
 
-pub const GUESTS: usize = ROWS.len();
 const GUESTS_PER_NODE: usize = 100;
 const DAY: u64 = 86_400;
 
@@ -15,7 +17,7 @@ const DAY: u64 = 86_400;
 /// Ids from 200 to 299 are containers.
 type Row<'a> = (u32, &'a str, usize, u32, u64, &'a str, u64, &'a str, Option<u8>);
 
-const ROWS: [Row; 40] = [
+const ROWS: [Row; LAB_GUESTS] = [
     (100, "web-01", 0, 2, 4, "local-lvm", 32, "prod;web", Some(14)),
     (101, "db-staging", 0, 2, 4, "local-lvm", 8, "db;staging", None),
     (9000, "debian-13", 0, 2, 2, "nas", 0, "", None),

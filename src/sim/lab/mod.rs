@@ -5,13 +5,13 @@ mod guests;
 mod history;
 pub mod ids;
 
-pub use self::{guests::GUESTS, history::add_archive};
-use super::{
-    GIB, Inner, MIB, Options, StorageKind, VolumeSpec,
-    cluster::{Cluster, storage::Storage},
-    refusal::Result,
-    tls::Certificate,
-};
+pub use self::history::add_archive;
+use super::cluster::Cluster;
+use super::cluster::storage::Storage;
+use super::options::LAB_GUESTS;
+use super::refusal::Result;
+use super::tls::Certificate;
+use super::{GIB, Inner, MIB, Options, StorageKind, VolumeSpec};
 
 pub const CLOUD_IMAGE_SIZE: u64 = 2252 * MIB;
 
@@ -29,7 +29,7 @@ pub fn build(options: &Options, ca: Certificate) -> Result<Cluster> {
     }
     guests::add_named(&mut cluster, options.guests)?;
     history::add(&mut cluster)?;
-    guests::add_generated(&mut cluster, options.guests.saturating_sub(GUESTS))?;
+    guests::add_generated(&mut cluster, options.guests.saturating_sub(LAB_GUESTS))?;
     (0..cluster.nodes.len()).try_for_each(|node| stock(&mut cluster, node))?;
     cluster.sample_guests();
     options.faults.iter().try_for_each(|fault| cluster.start_with(fault.clone()))?;

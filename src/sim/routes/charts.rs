@@ -2,17 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    call::Call,
-    nodes::SWAP,
-    route::{Outcome, Route, extend, route, rows},
-    storage::READ,
-};
-use crate::sim::{
-    Kind, Load,
-    cluster::{Cluster, figures::wander, unix_time},
-    refusal::Refusal,
-};
+use super::call::Call;
+use super::nodes::SWAP;
+use super::route::{Outcome, Route, extend, route, rows};
+use super::storage::READ;
+use crate::sim::Kind;
+use crate::sim::cluster::figures::wander;
+use crate::sim::cluster::{Cluster, unix_time};
+use crate::sim::refusal::Refusal;
+use crate::sim::spec::Load;
 
 pub fn routes() -> Vec<Route> {
     const RANGE: &[&str] = &["timeframe!:hour|day|week|month|year cf:AVERAGE|MAX"];

@@ -2,11 +2,10 @@
 
 use serde_json::json;
 
-use super::{
-    call::Call,
-    route::{Outcome, Route, route, rows},
-};
-use crate::sim::cluster::{Cluster, LogLine, tasks::KILLED, unix_time};
+use super::call::Call;
+use super::route::{Outcome, Route, route, rows};
+use crate::sim::cluster::{Cluster, LogLine, unix_time};
+use crate::sim::spec::KILLED;
 
 const KEPT: usize = 1000;
 

@@ -2,21 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    call::Call,
-    route::{Outcome, Route, data, extend, present, route, rows},
-    storage::READ,
-};
-use crate::sim::{
-    Kind, StorageKind,
-    cluster::{
-        Cluster,
-        config::{list, parse_size},
-        storage::Storage,
-        volume::{self, Volume, named_format},
-    },
-    refusal::{Refusal, Result},
-};
+use super::call::Call;
+use super::route::{Outcome, Route, data, extend, present, route, rows};
+use super::storage::READ;
+use crate::sim::cluster::config::{list, parse_size};
+use crate::sim::cluster::storage::Storage;
+use crate::sim::cluster::volume::Volume;
+use crate::sim::cluster::{Cluster, volume};
+use crate::sim::refusal::{Refusal, Result};
+use crate::sim::spec::named_format;
+use crate::sim::{Kind, StorageKind};
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -2,21 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    call::Call,
-    charts::pressure,
-    route::{Outcome, Route, data, extend, present, route, rows},
-};
-use crate::sim::{
-    Kind, Load, MIB,
-    cluster::{
-        Cluster,
-        figures::{Usage, wander},
-        guest::Guest,
-        limits::REQUEST,
-        unix_time,
-    },
-};
+use super::call::Call;
+use super::charts::pressure;
+use super::route::{Outcome, Route, data, extend, present, route, rows};
+use crate::sim::cluster::figures::{Usage, wander};
+use crate::sim::cluster::guest::Guest;
+use crate::sim::cluster::limits::REQUEST;
+use crate::sim::cluster::{Cluster, unix_time};
+use crate::sim::spec::Load;
+use crate::sim::{Kind, MIB};
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -2,22 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    call::Call,
-    migrate::{self, Order},
-    route::{Outcome, Route, data, extend, present, route, rows},
-};
-use crate::sim::{
-    HaRule, Simulator,
-    cluster::{
-        Cluster, ENTRY,
-        access::ROOT,
-        config::{list, sha1},
-        guest::At,
-        unix_time,
-    },
-    refusal::{Refusal, Result},
-};
+use super::call::Call;
+use super::migrate::{self, Order};
+use super::route::{Outcome, Route, data, extend, present, route, rows};
+use crate::sim::HaRule;
+use crate::sim::cluster::access::ROOT;
+use crate::sim::cluster::config::{list, sha1};
+use crate::sim::cluster::guest::At;
+use crate::sim::cluster::{Cluster, ENTRY, unix_time};
+use crate::sim::refusal::{Refusal, Result};
 
 /// The manager works in rounds.
 const ROUND: f64 = 6.0;
@@ -179,7 +172,7 @@ fn refuge(cluster: &Cluster, at: At) -> Option<usize> {
     })
 }
 
-fn set_maintenance(cluster: &mut Cluster, node: &str, enabled: bool) -> Result {
+pub fn set_maintenance(cluster: &mut Cluster, node: &str, enabled: bool) -> Result {
     let node = cluster.node(node)?;
     let running = cluster.guests_on(node).filter(|guest| enabled && guest.ha == Some("started"));
     let leaving: Vec<At> = running.map(|guest| guest.at).collect();
@@ -196,11 +189,4 @@ fn set_maintenance(cluster: &mut Cluster, node: &str, enabled: bool) -> Result {
         }
     }
     Ok(())
-}
-
-impl Simulator {
-    /// Does what `ha-manager crm-command node-maintenance` does, which has no API.
-    pub fn set_maintenance(&self, node: &str, enabled: bool) {
-        self.plant(|cluster| set_maintenance(cluster, node, enabled));
-    }
 }

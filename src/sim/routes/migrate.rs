@@ -2,23 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    call::Call,
-    ha,
-    route::{Outcome, Route, data, extend, present, route},
-};
-use crate::sim::{
-    Kind, StorageKind,
-    cluster::{
-        Cluster,
-        config::{Properties, family, is_drive, is_unused, list},
-        disks::{Target, human_size},
-        guest::{At, Guest},
-        volume::{self, Volume, named_format},
-        worker::Worker,
-    },
-    refusal::{Refusal, Result},
-};
+use super::call::Call;
+use super::ha;
+use super::route::{Outcome, Route, data, extend, present, route};
+use crate::sim::cluster::config::{Properties, family, is_drive, is_unused, list};
+use crate::sim::cluster::disks::{Target, human_size};
+use crate::sim::cluster::guest::{At, Guest};
+use crate::sim::cluster::volume::Volume;
+use crate::sim::cluster::worker::Worker;
+use crate::sim::cluster::{Cluster, volume};
+use crate::sim::refusal::{Refusal, Result};
+use crate::sim::spec::named_format;
+use crate::sim::{Kind, StorageKind};
 
 pub fn routes() -> Vec<Route> {
     const SCHEMA: &str = "target! online:b bwlimit:n targetstorage@vm with-local-disks:b@vm force:b@vm \

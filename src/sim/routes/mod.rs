@@ -16,7 +16,7 @@ mod create;
 mod destroy;
 mod disks;
 mod guests;
-mod ha;
+pub mod ha;
 mod hangs;
 mod health;
 mod host;
@@ -38,16 +38,13 @@ use std::sync::LazyLock;
 use serde_json::json;
 use tokio::sync::oneshot::Sender;
 
-use self::{
-    call::Call,
-    route::{Answer, Route},
-};
-use super::{
-    Fault,
-    cluster::{Cluster, unix_time, worker::Worker},
-    refusal::{Refusal, Result},
-    request::{Incoming, decode},
-};
+use self::call::Call;
+use self::route::{Answer, Route};
+use super::Fault;
+use super::cluster::worker::Worker;
+use super::cluster::{Cluster, unix_time};
+use super::refusal::{Refusal, Result};
+use super::request::{Incoming, decode};
 
 const LOGIN: &str = "/access/ticket";
 const REFUSAL_HOLD: f64 = 3.0;

@@ -5,22 +5,16 @@ use ring::digest;
 use serde_json::json;
 use url::{Host, Url};
 
-use super::{
-    call::Call,
-    route::{Outcome, Route, data, later, present, route},
-};
-use crate::sim::{
-    Inner, MIB,
-    cluster::{
-        Cluster,
-        disks::human_size,
-        volume::{Volume, named_format},
-        worker::Worker,
-    },
-    lab::CLOUD_IMAGE_SIZE,
-    refusal::{Refusal, Result},
-    tls,
-};
+use super::call::Call;
+use super::route::{Outcome, Route, data, later, present, route};
+use crate::sim::cluster::Cluster;
+use crate::sim::cluster::disks::human_size;
+use crate::sim::cluster::volume::Volume;
+use crate::sim::cluster::worker::Worker;
+use crate::sim::lab::CLOUD_IMAGE_SIZE;
+use crate::sim::refusal::{Refusal, Result};
+use crate::sim::spec::named_format;
+use crate::sim::{Inner, MIB, tls};
 
 const MADE_UP_SIZE: u64 = 412 * MIB;
 

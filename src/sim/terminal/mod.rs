@@ -2,55 +2,25 @@
 
 mod shell;
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
 use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
-use tokio_tungstenite::{
-    WebSocketStream,
-    tungstenite::{
-        Message,
-        protocol::{Role, WebSocketConfig},
-    },
-};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
 use self::shell::Shell;
-use super::{
-    Kind,
-    cluster::{Cluster, access::ROOT, guest::At},
-    http::Server,
-};
+use super::Kind;
+use super::cluster::Cluster;
+use super::cluster::access::ROOT;
+use super::cluster::proxy::{Proxy, Seat, Stage};
+use super::engine::Engine;
 
 type Socket = WebSocketStream<TokioIo<Upgraded>>;
 
-#[derive(Clone)]
-pub struct Proxy {
-    pub seat: Seat,
-    pub path: String,
-    pub user: String,
-    pub ticket: String,
-    /// Of its task.
-    pub pid: u32,
-    pub stage: Stage,
-}
-
-#[derive(Clone)]
-pub enum Seat {
-    /// With the serial port that was asked for.
-    Guest(At, Option<String>),
-    Node(usize),
-}
-
-#[derive(Clone, PartialEq)]
-pub enum Stage {
-    Listening,
-    Connected,
-    Ended,
-    Failed,
-}
-
-pub async fn serve(server: Arc<Server>, upgrade: OnUpgrade, port: u16) {
+pub async fn serve(engine: &Engine, upgrade: OnUpgrade, port: u16) {
     let Ok(stream) = upgrade.await else { return };
     let limits = WebSocketConfig::default().max_frame_size(Some(128 << 10));
     let mut socket = WebSocketStream::from_raw_socket(TokioIo::new(stream), Role::Server, Some(limits)).await;
@@ -61,18 +31,18 @@ pub async fn serve(server: Arc<Server>, upgrade: OnUpgrade, port: u16) {
         cluster.log(proxy.pid, "client connection: 127.0.0.1:50138");
         Some(proxy)
     };
-    let Some(proxy) = server.engine.with(accept) else { return };
+    let Some(proxy) = engine.with(accept) else { return };
     let line = socket.next().await.and_then(Result::ok).map(Message::into_data).unwrap_or_default();
-    let is_known = !proxy.user.contains('!') || server.engine.with(|cluster| !cluster.setup.old_termproxy);
+    let is_known = !proxy.user.contains('!') || engine.with(|cluster| !cluster.setup.old_termproxy);
     let is_let_in = is_known && line == format!("{}:{}\n", proxy.user, proxy.ticket);
     let fault = match is_let_in {
         // The end of the program, unlike the client's, is an error to termproxy.
-        true => converse(&server, &proxy, &mut socket)
+        true => converse(engine, &proxy, &mut socket)
             .await
             .map(|()| "error reading from pty: Input/output error (os error 5)"),
         false => Some("authentication request failed - HTTP/1.1 401 authentication failure"),
     };
-    server.engine.with(|cluster| {
+    engine.with(|cluster| {
         fault.into_iter().for_each(|fault| cluster.log(proxy.pid, fault));
         if let Some(proxy) = cluster.proxies.get_mut(&port).filter(|held| held.pid == proxy.pid) {
             proxy.stage = if fault.is_none() { Stage::Ended } else { Stage::Failed };
@@ -81,9 +51,9 @@ pub async fn serve(server: Arc<Server>, upgrade: OnUpgrade, port: u16) {
 }
 
 /// `None` when the connection ends before the program does.
-async fn converse(server: &Server, proxy: &Proxy, socket: &mut Socket) -> Option<()> {
+async fn converse(engine: &Engine, proxy: &Proxy, socket: &mut Socket) -> Option<()> {
     socket.send(Message::binary("OK")).await.ok()?;
-    let (greeting, shell) = server.engine.with(|cluster| sit_down(cluster, proxy));
+    let (greeting, shell) = engine.with(|cluster| sit_down(cluster, proxy));
     socket.send(Message::binary(greeting)).await.ok()?;
     let Some(mut shell) = shell else { return Some(()) };
     let (mut queue, mut ticks) = (Vec::new(), tokio::time::interval(Duration::from_secs(1)));
@@ -91,9 +61,9 @@ async fn converse(server: &Server, proxy: &Proxy, socket: &mut Socket) -> Option
         let printed = tokio::select! {
             message = socket.next() => {
                 queue.extend(Some(message?.ok()?).filter(|message| !message.is_close())?.into_data());
-                server.engine.with(|cluster| obey(&mut queue, &mut shell, cluster))
+                engine.with(|cluster| obey(&mut queue, &mut shell, cluster))
             }
-            _ = ticks.tick() => server.engine.with(|cluster| is_there(cluster, proxy).then(|| shell.tick(cluster)))?,
+            _ = ticks.tick() => engine.with(|cluster| is_there(cluster, proxy).then(|| shell.tick(cluster)))?,
         };
         if !printed.is_empty() {
             socket.send(Message::binary(printed)).await.ok()?;

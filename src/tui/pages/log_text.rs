@@ -85,7 +85,7 @@ mod tests {
     use super::*;
 
     fn line(text: String, progress: Option<f64>) -> LogLine {
-        LogLine { text: text.into(), progress }
+        LogLine { progress, ..LogLine::new(text) }
     }
 
     #[test]

@@ -121,7 +121,7 @@ fn status_words(guest: &Guest) -> (&'static str, &str) {
     match &guest.lock {
         _ if matches!(guest.status, GuestStatus::IoError) => ("", guest.status.word()),
         Some(_) if guest.is_hibernated() => ("", "hibernated"),
-        Some(lock) => ("lock: ", lock.raw()),
+        Some(lock) => ("lock: ", lock.word()),
         None if guest.is_template() && guest.status != GuestStatus::Unknown => ("", "template"),
         None => ("", guest.status.word()),
     }

@@ -87,7 +87,7 @@ fn a_log_follows_until_it_is_scrolled_and_can_be_searched_and_copied() {
     let mut console = Harness::new();
     let follower = console.keys("5 enter").follower();
     let lines = |range: std::ops::Range<u32>| {
-        let lines = range.map(|number| LogLine { text: format!("line {number}.").into(), progress: None }).collect();
+        let lines = range.map(|number| LogLine::new(format!("line {number}."))).collect();
         Broadcast::Log(follower, Ok(TaskUpdate { lines, state: TaskState::Running, caught_up: true }))
     };
     console.broadcast(lines(0..100)).shows("line 99.").shows("following");

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::model::*;
+use crate::model::{GuestKind, *};
 use crate::service::{self, Ending, Outcome};
 
 pub fn now() -> Timestamp {
@@ -41,6 +41,8 @@ pub fn guest(source: &SourceId, vmid: u32, name: &str, node: &str, cpu: Option<f
 
 pub fn task(source: &SourceId, title: &str, age: u64, state: TaskState) -> Task {
     Task {
+        work: crate::model::Work::Other,
+        guest_kind: None,
         id: TaskId { source: source.clone(), key: format!("UPID:pve1:{age}").into() },
         node: "pve1".into(),
         kind: "work".into(),
@@ -234,11 +236,11 @@ pub fn charts() -> Vec<Chart> {
 
 pub fn log(lines: &[&str]) -> Vec<LogLine> {
     let progress = |line: &str| Some(line.strip_suffix("%)")?.rsplit('(').next()?.parse::<f64>().ok()? / 100.0);
-    lines.iter().map(|line| LogLine { text: (*line).into(), progress: progress(line) }).collect()
+    lines.iter().map(|line| LogLine { progress: progress(line), ..LogLine::new(*line) }).collect()
 }
 
 pub fn preview(request: &Request, danger: Danger) -> Preview {
-    let check = |verdict, text: &str| Check { verdict, text: text.into() };
+    let check = |verdict, text: &str| Check { verdict, text: text.into(), blocker: None };
     let convert = StepAbout::new("Convert scsi0: vm-9001-disk-0 → base-9001-disk-0").danger(danger);
     Preview {
         guest: None,
@@ -265,6 +267,7 @@ pub fn refusal(request: &Request) -> Preview {
         title: "Unlock 131 db-new on pve1".into(),
         summary: Vec::new(),
         checks: vec![Check {
+            blocker: None,
             verdict: Verdict::Failed,
             text: "its tasks cannot be seen, so the lock may be in use".into(),
         }],

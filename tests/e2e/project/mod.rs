@@ -2,6 +2,7 @@
 
 mod imports;
 mod manual;
+mod modules;
 mod printed_commands;
 mod reference;
 mod stored;
@@ -24,7 +25,7 @@ fn files_below(folder: impl AsRef<Path>) -> Vec<PathBuf> {
 
 /// The Rust files of the product, which leaves out those that only tests use.
 fn product_files() -> Vec<PathBuf> {
-    let is_for_tests = |part: &str| part == "tests" || part.starts_with("any_");
+    let is_for_tests = |part: &str| ["tests", "fixture.rs", "quirks.rs"].contains(&part) || part.starts_with("fuzz");
     let mut files = files_below("src");
     files.retain(|file| {
         file.extension().is_some_and(|ending| ending == "rs")

@@ -123,7 +123,7 @@ fn guest_label(key: GuestKey, inventory: &Inventory) -> Public {
 }
 
 fn guest_facts(guest: &Guest, inventory: &Inventory) -> Vec<Option<Public>> {
-    let lock = guest.lock.as_ref().and_then(|lock| Public::one_of(LOCK_WORDS, lock.raw()));
+    let lock = guest.lock.as_ref().and_then(|lock| Public::one_of(LOCK_WORDS, lock.word()));
     vec![
         Some(Public::fill("a {} on {}", [Public::words(guest.kind.word()), node_label(&guest.node, inventory)])),
         guest.is_template().then(|| Public::words("a template")),

@@ -53,6 +53,7 @@ pub(super) struct Failure {
     pub area: &'static str,
     #[serde(default)]
     pub rank: Rank,
+    pub topic: Option<super::Topic>,
     /// Tasks also log this and carry on, so in a log it counts only on a line that states the outcome.
     #[serde(default)]
     pub only_as_outcome: bool,

@@ -3,7 +3,6 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use async_trait::async_trait;
 use tokio::time::Instant;
 
 use crate::libvirt::client::Client;
@@ -54,7 +53,6 @@ impl Boot {
     }
 }
 
-#[async_trait]
 impl Step for Boot {
     fn about(&self) -> StepAbout {
         StepAbout::new(match (self.agent, &self.disk) {

@@ -1,7 +1,5 @@
 use std::sync::{Arc, OnceLock};
 
-use async_trait::async_trait;
-
 use crate::libvirt::client::{sent, writes};
 use crate::libvirt::host::Host;
 use crate::libvirt::rpc::Domain;
@@ -40,7 +38,6 @@ impl Define {
     }
 }
 
-#[async_trait]
 impl Step for Define {
     fn about(&self) -> StepAbout {
         StepAbout::new(format!("Define the domain {}", self.domain.name))

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
 use crate::libvirt::ops::harm;
@@ -16,7 +14,6 @@ use crate::plan::{Look, Plan};
 
 pub struct Create;
 
-#[async_trait]
 impl Op for Create {
     fn applies(&self, subject: Subject<'_>) -> Result<(), String> {
         no_template(subject)

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
 use crate::libvirt::ops::harm;
@@ -15,7 +13,6 @@ use crate::plan::{Look, Plan};
 
 pub struct Delete;
 
-#[async_trait]
 impl Op for Delete {
     async fn choices(&self, host: &Host, request: &Request) -> Result<Vec<Choice>> {
         super::choices(host, request).await

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::Seen;
@@ -20,7 +18,6 @@ const AND_RUN: u32 = 1;
 
 pub struct Rollback;
 
-#[async_trait]
 impl Op for Rollback {
     async fn choices(&self, host: &Host, request: &Request) -> Result<Vec<Choice>> {
         super::choices(host, request).await

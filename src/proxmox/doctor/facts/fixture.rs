@@ -12,7 +12,7 @@ use super::{Fact, Facts, GuestFacts, NodeFacts, Votes};
 use crate::doctor::judge;
 use crate::model::{
     Finding, Guest, GuestId, GuestKey, GuestKind, GuestStatus, NodeStatus, Report, Scope, Severity, Snapshot, SourceId,
-    Storage, Task, TaskState,
+    Storage, Task, TaskState, Work,
 };
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::doctor::rules;
@@ -104,7 +104,7 @@ impl Lab {
         self.0.resources.guests.push(Guest {
             status: GuestStatus::Stopped,
             template: Some(config.is_template()),
-            lock: config.lock().cloned(),
+            lock: config.lock(),
             ..Guest::unknown(GuestId::with_vmid(&self.0.source, vmid), "pve1".into(), kind)
         });
         self.0.resources.guests.sort_by_key(|guest| guest.id.key);
@@ -233,7 +233,7 @@ impl Lab {
         let lists = [
             Some(&mut own.recent),
             Some(&mut own.running).filter(|_| task.is_running()),
-            Some(&mut own.backup_tasks).filter(|_| task.kind == "vzdump"),
+            Some(&mut own.backup_tasks).filter(|_| task.work == Work::Backup),
         ];
         let history = task.guest.and_then(|key| self.0.guests.get_mut(&key)).map(|guest| &mut guest.history);
         lists.into_iter().chain([history]).flatten().for_each(add);

@@ -20,8 +20,8 @@ pub use self::scan::scan;
 pub use self::volumes::Presence;
 use crate::doctor::Case;
 use crate::model::{
-    Guest, GuestKey, GuestKind, GuestStatus, Inventory, Known, Node, Scope, Snapshot, SourceId, Task, TaskId, Text,
-    Volume, between,
+    Guest, GuestKey, GuestKind, GuestStatus, Inventory, Known, Lock, Node, Scope, Snapshot, SourceId, Task, TaskId,
+    Text, Volume, Work, between,
 };
 use crate::proxmox::client::Ping;
 use crate::proxmox::cluster::access::Access;
@@ -245,12 +245,13 @@ impl Facts {
     /// The guest's config, or `None` while the guest is being created, changed or destroyed.
     pub fn settled_config(&self, guest: &Guest) -> Known<Option<&GuestConfig>> {
         let config = self.config(guest)?;
-        let is_in_flux = |lock: &Text| {
-            !matches!(lock.raw(), "backup" | "suspended" | "snapshot" | "snapshot-delete" | "mounted" | "fstrim")
+        let is_in_flux = |lock: &Lock| {
+            use Lock::*;
+            !matches!(lock, Backup | Suspended | Snapshot | SnapshotDelete | Mounted | Fstrim)
         };
         let is_busy =
             self.visible_running(&guest.node).any(|task| task.guest == Some(guest.id.key) && rewrites_config(task));
-        Ok((!config.lock().or(guest.lock.as_ref()).is_some_and(is_in_flux) && !is_busy).then_some(config))
+        Ok((!config.lock().as_ref().or(guest.lock.as_ref()).is_some_and(is_in_flux) && !is_busy).then_some(config))
     }
 
     /// The same for a VM; `None` for a container.
@@ -302,9 +303,19 @@ impl Facts {
 }
 
 fn rewrites_config(task: &Task) -> bool {
-    ["create", "restore", "config", "move", "template", "destroy", "igrate", "rollback", "resize"]
-        .iter()
-        .any(|work| task.kind.raw().contains(work))
+    use Work::*;
+    task.is_any(&[
+        Create,
+        Restore,
+        Configure,
+        MoveDisk,
+        ConvertToTemplate,
+        Destroy,
+        Migrate,
+        HaMigrate,
+        Rollback,
+        ResizeDisk,
+    ])
 }
 
 impl Case for Facts {

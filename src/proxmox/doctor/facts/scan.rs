@@ -7,7 +7,9 @@ use futures_util::future::join_all;
 
 use super::volumes::content_key;
 use super::{Fact, Facts, GuestFacts, Need, NodeFacts, cluster_reads, guest_reads, node_reads};
-use crate::model::{Guest, GuestKey, Known, Node, NodeStatus, Result, ScanProgress, Scope, Storage, Task, Text, known};
+use crate::model::{
+    Guest, GuestKey, GuestKind, Known, Node, NodeStatus, Result, ScanProgress, Scope, Storage, Task, Text, Work, known,
+};
 use crate::proxmox::client::{Client, Path, Place, TaskQuery};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
@@ -236,9 +238,11 @@ fn owners_of_strays(facts: &Facts) -> Vec<Guest> {
 fn telling_tasks(facts: &Facts) -> Vec<&Task> {
     let of_nodes = facts.nodes.values().flat_map(|node| [&node.backup_tasks, &node.recent]);
     let tasks = facts.guests.values().map(|guest| &guest.history).chain(of_nodes).filter_map(Fact::ok).flatten();
-    let tells = |task: &&Task| ["qmcreate", "vzdump", "qmstart", "vzstart"].contains(&task.kind.raw());
+    let tells = |task: &&Task| {
+        task.is_any(&[Work::Backup, Work::Start]) || task.work == Work::Create && task.guest_kind == Some(GuestKind::Vm)
+    };
     let matters = |key: GuestKey| facts.guests.contains_key(&key);
     let mut latest = HashSet::new();
-    let latest = tasks.filter(tells).filter(|task| latest.insert((&task.node, &task.kind, task.guest)));
+    let latest = tasks.filter(tells).filter(|task| latest.insert((&task.node, task.work, task.guest)));
     latest.filter(|task| task.state.failure().is_some() && task.guest.is_none_or(matters)).collect()
 }

@@ -2,7 +2,7 @@ use std::collections::HashSet;
 
 use super::{Rule, ended, explained};
 use crate::doctor::{Check, Draft, Sheet};
-use crate::model::{Concern, Guest, GuestKey, Known, Node, RuleInfo, Severity, Task, some_of};
+use crate::model::{Concern, Guest, GuestKey, Known, Lock, Node, RuleInfo, Severity, Task, some_of};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
 pub const RULE: Rule = Rule::new(
@@ -37,7 +37,7 @@ fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
         let was_hit =
             |guest: &Guest| named.as_ref().map_or_else(|| is_covered(guest), |named| named.contains(&guest.id.key));
         let is_told = |guest: &Guest| {
-            guest.lock.as_ref().is_some_and(|lock| *lock == "backup")
+            guest.lock == Some(Lock::Backup)
                 || jobs.iter().any(|job| {
                     job.selects(guest)
                         && facts

@@ -1,6 +1,6 @@
 use super::{Rule, ended};
 use crate::doctor::{Check, Draft, Sheet};
-use crate::model::{Known, RuleInfo, Scope, Severity, listed};
+use crate::model::{Known, RuleInfo, Scope, Severity, Work, listed};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
 pub const RULE: Rule = Rule::new(
@@ -26,7 +26,8 @@ fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
     if refused.is_empty() {
         return Ok(());
     }
-    let updates = refused.iter().flat_map(|(node, _)| facts.recent(node)).filter(|task| task.kind == "aptupdate");
+    let updates =
+        refused.iter().flat_map(|(node, _)| facts.recent(node)).filter(|task| task.work == Work::UpdatePackages);
     let last_failure = updates.filter(|task| task.state.failure().is_some()).max_by_key(|task| task.started);
     let cause = "That repository refuses a node without a subscription, so no Proxmox update comes from it, and the daily check for updates fails.";
     sheet.found(

@@ -37,7 +37,7 @@ mod unfinished_snapshot;
 
 use super::facts::Facts;
 use crate::doctor::explain::{Explanation, Verdict, explain};
-use crate::model::{DiskRole, Guest, Operation, Request, Severity, ShellCommand, Target, Task, brief};
+use crate::model::{DiskRole, Guest, Operation, Request, Severity, ShellCommand, Target, Task, Work, brief};
 use crate::proxmox::client::Place;
 use crate::proxmox::wire::GuestConfig;
 
@@ -118,8 +118,8 @@ fn last_failed_start<'a>(facts: &'a Facts, guest: &Guest) -> Option<&'a Task> {
     let mut own = facts.recent(&guest.node).filter(|task| task.guest == Some(guest.id.key));
     // VMIDs are reused, so tasks before a create or a destroy belong to another guest.
     let last =
-        own.find(|task| ["start", "create", "restore", "destroy"].iter().any(|work| task.kind.raw().ends_with(work)))?;
-    (last.kind.raw().ends_with("start") && last.state.failure().is_some()).then_some(last)
+        own.find(|task| task.is_any(&[Work::Start, Work::HaStart, Work::Create, Work::Restore, Work::Destroy]))?;
+    (last.is_any(&[Work::Start, Work::HaStart]) && last.state.failure().is_some()).then_some(last)
 }
 
 /// The known cause of a failed task, from its log where that was read.

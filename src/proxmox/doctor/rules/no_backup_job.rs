@@ -1,6 +1,6 @@
 use super::Rule;
 use crate::doctor::{Check, Draft, Sheet};
-use crate::model::{Guest, Known, RuleInfo, Severity, escaped};
+use crate::model::{Guest, Known, Lock, RuleInfo, Severity, escaped};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
 pub const RULE: Rule = Rule::new(
@@ -17,7 +17,8 @@ pub const RULE: Rule = Rule::new(
 .of_many("guests are in no backup job");
 
 fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
-    if guest.template != Some(false) || guest.lock.as_ref().is_some_and(|lock| matches!(lock.raw(), "create" | "clone"))
+    if guest.template != Some(false)
+        || guest.lock.as_ref().is_some_and(|lock| matches!(lock, Lock::Create | Lock::Clone))
     {
         return Ok(());
     }

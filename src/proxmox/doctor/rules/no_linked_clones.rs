@@ -3,7 +3,7 @@ use super::{Rule, command, ended, request};
 use crate::doctor::{Check, Draft, Sheet};
 use crate::model::operations::clone::CLONE;
 use crate::model::operations::template::{DISTRIBUTE, REFRESH};
-use crate::model::{Guest, Known, Reach, RuleInfo, Severity, listed};
+use crate::model::{Guest, Known, Reach, RuleInfo, Severity, Work, listed};
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
 use crate::proxmox::cluster::template_copies::Record;
 use crate::proxmox::doctor::facts::{Facts, Need};
@@ -32,7 +32,8 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     if unserved.is_empty() || Record::of(guest, config).is_some() {
         return Ok(());
     }
-    let last_clone = facts.recent(&guest.node).find(|task| task.kind == "qmclone" && task.guest == Some(guest.id.key));
+    let last_clone =
+        facts.recent(&guest.node).find(|task| task.work == Work::Clone && task.guest == Some(guest.id.key));
     let failed =
         last_clone.filter(|task| task.state.failure().is_some_and(|why| why.raw().contains("Linked clone feature")));
     let severity = if failed.is_some() { Severity::Warning } else { Severity::Note };

@@ -3,7 +3,8 @@ use std::collections::{BTreeMap, HashSet};
 use super::Rule;
 use crate::doctor::{Check, Draft, Sheet};
 use crate::model::{
-    Concern, GuestKey, GuestKind, Known, RuleInfo, Scope, Severity, ShellCommand, Size, Storage, Text, Volume, counted,
+    Concern, GuestKey, GuestKind, Known, RuleInfo, Scope, Severity, ShellCommand, Size, Storage, Text, Volume, Work,
+    counted,
 };
 use crate::proxmox::doctor::facts::{Facts, Need};
 use crate::proxmox::usage::Aliases;
@@ -99,7 +100,7 @@ fn is_orphan(facts: &Facts, storage: &Storage, row: &Volume) -> Known<bool> {
     for node in facts.resources.nodes.iter().filter(|node| !facts.resources.is_offline(&node.name)) {
         if facts
             .running(&node.name)?
-            .any(|task| task.guest == Some(key) && task.kind != "vncproxy" || task.kind.raw().ends_with("clone"))
+            .any(|task| task.guest == Some(key) && task.work != Work::Console || task.work == Work::Clone)
         {
             return Ok(false);
         }

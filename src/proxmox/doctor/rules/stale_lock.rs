@@ -2,7 +2,7 @@ use super::{Rule, command, ended, request};
 use crate::doctor::{Check, Draft, Sheet};
 use crate::model::operations::removal::REMOVE_HUSK;
 use crate::model::operations::repair::UNLOCK;
-use crate::model::{Guest, GuestKind, Known, Reach, RuleInfo, Severity, ShellCommand, Task, Text, Volume, brief};
+use crate::model::{Guest, GuestKind, Known, Lock, Reach, RuleInfo, Severity, ShellCommand, Task, Volume, Work, brief};
 use crate::proxmox::client::Place;
 use crate::proxmox::cluster::{interrupted_create, locks};
 use crate::proxmox::doctor::facts::{Facts, Need};
@@ -23,7 +23,7 @@ pub const RULE: Rule = Rule::new(
 .quick();
 
 fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
-    let Some(lock) = guest.lock.as_ref().filter(|lock| locks::purpose(lock).is_none() && **lock != "fstrim") else {
+    let Some(lock) = guest.lock.as_ref().filter(|lock| locks::purpose(lock).is_none() && **lock != Lock::Fstrim) else {
         return Ok(());
     };
     let (own, place) = (facts.of_guest(guest), Place::of(guest).map_err(|why| why.to_string())?);
@@ -33,7 +33,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         }
     }
     // The config is read after the inventory, so this is the second look at the lock.
-    if own.config.was_asked() && facts.config(guest)?.lock() != Some(lock) {
+    if own.config.was_asked() && facts.config(guest)?.lock().as_ref() != Some(lock) {
         return Ok(());
     }
     let history = own.history.ok().cloned().unwrap_or_else(|| {
@@ -53,30 +53,27 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
 }
 
 /// The last task that could have set the lock, if it failed.
-fn dead_task<'a>(facts: &'a Facts, guest: &Guest, lock: &Text, history: &'a [Task]) -> Option<&'a Task> {
-    let work = match lock.raw() {
-        "create" => return interrupted_create::maker(history).filter(|task| task.state.failure().is_some()),
-        "backup" => "vzdump",
-        "snapshot-delete" => "delsnapshot",
-        "suspending" => "suspend",
-        "migrate" => "igrate",
-        "destroyed" => "destroy",
-        other => other,
+fn dead_task<'a>(facts: &'a Facts, guest: &Guest, lock: &Lock, history: &'a [Task]) -> Option<&'a Task> {
+    let works: &[Work] = match lock {
+        Lock::Create => return interrupted_create::maker(history).filter(|task| task.state.failure().is_some()),
+        Lock::Migrate => &[Work::Migrate, Work::HaMigrate],
+        Lock::Snapshot => &[Work::Snapshot, Work::DeleteSnapshot],
+        other => &[other.work()?],
     };
-    let elsewhere = facts.recent(&guest.node).filter(|task| task.guest.is_none() || *lock == "clone");
-    let candidates = history.iter().chain(elsewhere).filter(|task| task.kind.raw().ends_with(work));
+    let elsewhere = facts.recent(&guest.node).filter(|task| task.guest.is_none() || *lock == Lock::Clone);
+    let candidates = history.iter().chain(elsewhere).filter(|task| task.is_any(works));
     candidates.filter(|task| task.state.failure().is_some()).max_by_key(|task| task.started)
 }
 
-fn plain(facts: &Facts, guest: &Guest, lock: &Text, dead: Option<&Task>) -> Draft {
+fn plain(facts: &Facts, guest: &Guest, lock: &Lock, dead: Option<&Task>) -> Draft {
     let own = facts.of_guest(guest);
     let since = dead.map(|task| format!(" for {}", brief(facts.age(task.started)))).unwrap_or_default();
     let end = if dead.is_some() { "its task died" } else { "no task owns the lock" };
     let cause = "The work that set the lock was interrupted. While the lock stays, the guest cannot be started, changed or backed up.";
     let unfinished = || own.snapshots.ok().into_iter().flatten().filter(|snapshot| snapshot.unfinished.is_some());
-    let reach = match lock.raw() {
-        "backup" => Reach::Everywhere,
-        "snapshot" | "snapshot-delete" => Reach::NamedGuest,
+    let reach = match lock {
+        Lock::Backup => Reach::Everywhere,
+        Lock::Snapshot | Lock::SnapshotDelete => Reach::NamedGuest,
         // These locks keep a guest that is incomplete, or may exist on two nodes, from being started.
         _ => Reach::Chosen,
     };
@@ -88,7 +85,7 @@ fn plain(facts: &Facts, guest: &Guest, lock: &Text, dead: Option<&Task>) -> Draf
         .by_hand([command(guest, "unlock")])
         .by_hand(unfinished().map(|snapshot| command(guest, "delsnapshot").arg(&snapshot.name)));
     match own.config.ok().and_then(|config| leftovers::by_lock(config, lock)) {
-        Some(_) if dead.is_some_and(|task| task.kind.raw().ends_with("restore")) => {
+        Some(_) if dead.is_some_and(|task| task.work == Work::Restore) => {
             draft.advise("A restore was interrupted, so its disks may be incomplete. Unlock it and restore again.")
         }
         Some(left) => draft.advise(left),

@@ -4,7 +4,7 @@ use super::{Rule, request};
 use crate::doctor::{Check, Draft, Sheet};
 use crate::model::operations::power::STOP;
 use crate::model::operations::repair::STOP_TASK;
-use crate::model::{Guest, GuestStatus, Known, Reach, Request, RuleInfo, Severity, ShellCommand, Target, brief};
+use crate::model::{Guest, GuestStatus, Known, Reach, Request, RuleInfo, Severity, ShellCommand, Target, Work, brief};
 use crate::proxmox::cluster::locks;
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -40,7 +40,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     if age <= PATIENCE || config.and_then(|config| config.shutdown_allowance()) >= Some(age) {
         return Ok(());
     }
-    let work = if task.kind.raw().ends_with("reboot") { "reboot" } else { "shutdown" };
+    let work = if task.work == Work::Reboot { "reboot" } else { "shutdown" };
     let cause = match config.is_some_and(|config| config.agent_enabled()) {
         true => "The guest has not acted on the request: its agent may be absent, or it may be busy or hung.",
         false => "The guest has not acted on the request: it may ignore ACPI, or be busy or hung.",

@@ -2,7 +2,7 @@ use super::{Rule, request};
 use crate::doctor::{Check, Draft, Sheet};
 use crate::model::operations::clone::CLONE;
 use crate::model::operations::repair::{OVERLAY, REPLACE_DISK};
-use crate::model::{DiskRole, Guest, Known, Reach, RuleInfo, Severity, Size, Volume};
+use crate::model::{DiskRole, Guest, Known, Reach, RuleInfo, Severity, Size, Volume, Work};
 use crate::proxmox::doctor::facts::{Facts, Need, Presence};
 use crate::proxmox::wire::Drive;
 
@@ -50,8 +50,9 @@ fn finding(facts: &Facts, guest: &Guest, drive: &Drive, overlay: &Volume, base: 
     let (size, base_size, slot) = (overlay.size.unwrap_or_default(), base.size.unwrap_or_default(), &drive.slot);
     let template = base.owner.and_then(|vmid| facts.resources.guest(vmid));
     let was_grown = template.is_some_and(|template| {
-        let mut resizes =
-            facts.recent(&template.node).filter(|task| task.kind == "resize" && task.guest == Some(template.id.key));
+        let mut resizes = facts
+            .recent(&template.node)
+            .filter(|task| task.work == Work::ResizeDisk && task.guest == Some(template.id.key));
         resizes.any(|task| task.state.succeeded())
     });
     let evidence = format!("{} is {} bytes, and its base {} is {}", overlay.id, size.0, base.id, base_size.0);

@@ -1,6 +1,6 @@
 use super::{Rule, command};
 use crate::doctor::{Check, Draft, Sheet};
-use crate::model::{Guest, Known, RuleInfo, Severity, listed};
+use crate::model::{Guest, Known, RuleInfo, Severity, Work, listed};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
 pub const RULE: Rule = Rule::new(
@@ -26,7 +26,8 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         return Ok(());
     }
     let is_at_it = |task: &crate::model::Task| {
-        task.kind == "vzdump" || task.guest == Some(guest.id.key) && task.kind.raw().contains("snapshot")
+        task.work == Work::Backup
+            || task.guest == Some(guest.id.key) && task.is_any(&[Work::Snapshot, Work::DeleteSnapshot])
     };
     if !facts.running(&guest.node)?.any(is_at_it) {
         let summary = format!("snapshot {} is half done", listed(unfinished.iter().map(|snapshot| &snapshot.name)));

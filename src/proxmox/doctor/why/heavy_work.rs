@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 use super::facts::{storage_names, storage_rows};
 use super::read::{list, soon};
 use super::wire::FirstLogLine;
-use crate::model::{Guest, Task, Text};
+use crate::model::{Guest, Lock, Task, Text, Work};
 use crate::proxmox::client::{Client, Path, Place};
 use crate::proxmox::wire::{GuestConfig, Resources};
 
@@ -13,21 +13,21 @@ use crate::proxmox::wire::{GuestConfig, Resources};
 const MOST_FOLLOWED: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Work {
+pub enum HeavyWork {
     Backup,
     Migration,
     /// A clone, a restore or a disk move.
     Copy,
 }
 
-impl Work {
+impl HeavyWork {
     /// `None` for a task that is light, or has ended.
     pub fn of(task: &Task) -> Option<Self> {
-        match task.kind.raw() {
+        match task.work {
             _ if !task.is_running() => None,
-            "vzdump" => Some(Self::Backup),
-            "qmigrate" | "vzmigrate" => Some(Self::Migration),
-            "qmclone" | "vzclone" | "qmmove" | "move_volume" | "qmrestore" | "vzrestore" => Some(Self::Copy),
+            Work::Backup => Some(Self::Backup),
+            Work::Migrate => Some(Self::Migration),
+            Work::Clone | Work::MoveDisk | Work::Restore => Some(Self::Copy),
             _ => None,
         }
     }
@@ -35,8 +35,8 @@ impl Work {
 
 /// A backup of several guests has no VMID in its task id, but it locks the guest that it is working on.
 pub fn works_on(task: &Task, guest: &Guest) -> bool {
-    let locked_for_backup = guest.node == task.node && guest.lock.as_ref().is_some_and(|lock| *lock == "backup");
-    task.guest.map_or(task.kind == "vzdump" && locked_for_backup, |key| key == guest.id.key)
+    let locked_for_backup = guest.node == task.node && guest.lock == Some(Lock::Backup);
+    task.guest.map_or(task.work == Work::Backup && locked_for_backup, |key| key == guest.id.key)
 }
 
 pub async fn on_shared_storage(
@@ -52,7 +52,9 @@ pub async fn on_shared_storage(
         return Vec::new();
     }
     // A migration leaves the disks on shared storage where they are.
-    let elsewhere = |task: &&Task| task.node != place.node && matches!(Work::of(task), Some(Work::Backup | Work::Copy));
+    let elsewhere = |task: &&Task| {
+        task.node != place.node && matches!(HeavyWork::of(task), Some(HeavyWork::Backup | HeavyWork::Copy))
+    };
     let common = async |task: &Task| {
         let used = storages_used(client, resources, task).await;
         used.into_iter().find(|name| shared.contains(&name)).map(|name| (task.clone(), name))
@@ -66,7 +68,7 @@ async fn storages_used(client: &Client, resources: &Resources, task: &Task) -> V
         soon(client.config(&place)).await.ok().as_ref().map(storage_names)
     };
     let written_to = async {
-        let log = Path::task(&task.id).ok().filter(|_| task.kind == "vzdump")?.then("log");
+        let log = Path::task(&task.id).ok().filter(|_| task.work == Work::Backup)?.then("log");
         list::<FirstLogLine>(client, log.param("limit", 1)).await.ok()?.first()?.backup_target()
     };
     let (read_from, written_to) = tokio::join!(read_from, written_to);

@@ -1,12 +1,10 @@
 use std::sync::{Arc, OnceLock};
 
-use async_trait::async_trait;
-
 use crate::model::operations::backup::{MODE, NOTES, PROTECT, STORAGE};
 use crate::model::{
-    Choice, DiskRole, Request, Result, ShellCommand, Size, StepAbout, Storage, Subject, counted, escaped, listed,
+    Choice, DiskRole, Request, Result, ShellCommand, StepAbout, Storage, Subject, Work, counted, escaped, listed,
 };
-use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
+use crate::plan::{Context, Look, Permit, Plan, Sent, SpaceNeeded, Step};
 use crate::proxmox::client::{Client, Path, Place, Write};
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::backups::holds_backups;
@@ -24,7 +22,6 @@ const MODES: [(&str, &str); 3] = [
 
 pub struct Create;
 
-#[async_trait]
 impl Op for Create {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         unlocked(permitted(subject, access, "VM.Backup")?)
@@ -62,7 +59,7 @@ impl Op for Create {
         } else if interrupts {
             plan.warn(format!("in this mode {effect}"));
         }
-        if seen.running.iter().flatten().any(|task| task.kind == "vzdump") {
+        if seen.running.iter().flatten().any(|task| task.work == Work::Backup) {
             plan.warn(format!("{} makes one backup at a time, so this waits for the one that runs", place.node));
         }
         let mut options =
@@ -112,16 +109,10 @@ async fn choose_storage<'a>(
     chosen.copied()
 }
 
+/// The last backup is the estimate for this one.
 fn check_room(storage: &Storage, earlier: &[Backup], plan: &mut Plan) {
-    let (name, last) = (&storage.name, earlier.iter().max_by_key(|backup| backup.taken).and_then(|backup| backup.size));
-    match (storage.free(), last) {
-        (None, _) => plan.not_checked(format!("the free space on {name}")),
-        (Some(free), _) if free < Size::mib(64) => plan.fail(format!("{name} is full: it has only {free} free")),
-        (Some(free), Some(last)) if last > free => {
-            plan.warn(format!("{name} has {free} free, and the last backup took {last}"))
-        }
-        (Some(free), _) => plan.pass(format!("{name} has {free} free")),
-    }
+    let at_most = earlier.iter().max_by_key(|backup| backup.taken).and_then(|backup| backup.size);
+    plan.check_space(&storage.name, storage.free(), SpaceNeeded { at_least: None, at_most });
 }
 
 /// A VM's disks are in a backup unless they say no, and a container's mount points only if they say yes.
@@ -179,7 +170,6 @@ impl BackUp {
     }
 }
 
-#[async_trait]
 impl Step for BackUp {
     fn about(&self) -> StepAbout {
         let command = ShellCommand::new("vzdump").arg(self.place.vmid);

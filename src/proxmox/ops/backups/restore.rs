@@ -1,8 +1,6 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::archive::{Archive, is_restored};
 use crate::model::operations::restore::{NAME, NODE, STORAGE, VMID};
 use crate::model::{Choice, Error, Request, Result, StepAbout, StoredVolume, Subject, Target, Text, escaped, names};
@@ -38,7 +36,6 @@ fn nodes<'a>(survey: &'a Survey, stored: &'a StoredVolume) -> impl Iterator<Item
     reaching.filter(|node| !survey.resources.is_offline(node))
 }
 
-#[async_trait]
 impl Op for Restore {
     fn applies(&self, _: Subject<'_>, _: &Access) -> Result<(), String> {
         Err("select a backup first".into())
@@ -188,7 +185,6 @@ struct CheckRestored {
     backed_up: GuestConfig,
 }
 
-#[async_trait]
 impl Step for CheckRestored {
     fn about(&self) -> StepAbout {
         StepAbout::new("Check that it has each disk of the backup")

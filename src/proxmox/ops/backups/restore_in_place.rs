@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::archive::{Archive, is_restored};
 use crate::model::operations::power::{SHUTDOWN, START};
 use crate::model::operations::restore::{BACKUP, STORAGE};
@@ -18,7 +16,6 @@ use crate::proxmox::wire::{Backup, VolumeId};
 
 pub struct RestoreInPlace;
 
-#[async_trait]
 impl Op for RestoreInPlace {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         let guest = permitted(subject, access, "VM.Backup")?;
@@ -146,7 +143,6 @@ struct Overwrite {
     options: Vec<(&'static str, String)>,
 }
 
-#[async_trait]
 impl Step for Overwrite {
     fn about(&self) -> StepAbout {
         StepAbout::new("Replace it with the backup")

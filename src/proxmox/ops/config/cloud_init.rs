@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::set::require_some;
 use crate::config::read_ssh_keys;
 use crate::model::operations::cloud_init::{
@@ -35,7 +33,6 @@ const ADDRESSES: [(&Field, SpecKey, &str); 4] = [
 
 pub struct CloudInit;
 
-#[async_trait]
 impl Op for CloudInit {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         editable_vm(subject, access, "VM.Config.Network")

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::operations::config::CONFIG;
 use crate::model::{DiskRole, Present, Request, Result, Subject, names, public_keys};
 use crate::plan::Plan;
@@ -16,7 +14,6 @@ const FREE_TEXT: [&str; 4] = ["args", "description", "sshkeys", editing::PASSWOR
 
 pub struct EditConfig;
 
-#[async_trait]
 impl Op for EditConfig {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         super::set::may_edit(subject, access)

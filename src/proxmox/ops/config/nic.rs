@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::cloud_init::{checked, set_addresses};
 use super::set::require_some;
 use crate::model::operations::nic::{BRIDGE, FIREWALL, GATEWAY, IP, LINK, MAC, MODEL, NIC, SET, VLAN};
@@ -21,7 +19,6 @@ pub struct Add;
 pub struct Set;
 pub struct Remove;
 
-#[async_trait]
 impl Op for Add {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         unlocked(permitted(subject, access, "VM.Config.Network")?)
@@ -67,7 +64,6 @@ impl Op for Add {
     }
 }
 
-#[async_trait]
 impl Op for Set {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         Add.applies(subject, access)
@@ -96,7 +92,6 @@ impl Op for Set {
     }
 }
 
-#[async_trait]
 impl Op for Remove {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         Add.applies(subject, access)

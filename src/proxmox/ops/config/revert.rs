@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::operations::config::KEYS;
 use crate::model::{Choice, Error, PendingChange, Request, Result, StepAbout, Subject, escaped, listed};
 use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
@@ -14,7 +12,6 @@ use crate::proxmox::preflight::guest::guest_of;
 
 pub struct Revert;
 
-#[async_trait]
 impl Op for Revert {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         super::set::may_edit(subject, access)
@@ -89,7 +86,6 @@ impl DropPending {
     }
 }
 
-#[async_trait]
 impl Step for DropPending {
     fn about(&self) -> StepAbout {
         StepAbout::new(format!("Revert {}", keys_of(&self.changes)))

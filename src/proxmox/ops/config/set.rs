@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::operations::config::{AGENT, BOOT_ORDER, CORES, MEMORY, NAME, NOTES, ONBOOT, PROTECTION, SET};
 use crate::model::{
     DiskRole, Error, Field, Operation, Present, Request, Result, Setting, Size, Subject, Switch, escaped, listed,
@@ -25,7 +23,6 @@ pub fn may_edit(subject: Subject<'_>, access: &Access) -> Result<(), String> {
     unlocked(permitted(subject, access, "VM.Config.Options").or_else(|why| other().ok_or(why))?)
 }
 
-#[async_trait]
 impl Op for Set {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         may_edit(subject, access)

@@ -1,8 +1,6 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::operations::config::TAG;
 use crate::model::{Aspect, Choice, Request, Result, Subject, Text, escaped};
 use crate::plan::Plan;
@@ -14,7 +12,6 @@ use crate::proxmox::ops::op::{Op, permitted, unless, unlocked};
 pub struct Add;
 pub struct Remove;
 
-#[async_trait]
 impl Op for Add {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         unlocked(permitted(subject, access, "VM.Config.Options")?)
@@ -36,7 +33,6 @@ impl Op for Add {
     }
 }
 
-#[async_trait]
 impl Op for Remove {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         Add.applies(subject, access)?;

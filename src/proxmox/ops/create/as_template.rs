@@ -1,7 +1,5 @@
 //! The last steps of creating a template. Until the template is verified, any failure removes the guest.
 
-use async_trait::async_trait;
-
 use super::boot::{Agent, Boot, InGuest, Purpose, Watch};
 use super::cleanup::ClearAway;
 use super::job::Job;
@@ -52,7 +50,6 @@ struct Converted {
     guest: NewGuest,
 }
 
-#[async_trait]
 impl Step for Converted {
     fn about(&self) -> StepAbout {
         StepAbout::new("Check each disk, and which clones are possible")

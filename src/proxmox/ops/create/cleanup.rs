@@ -3,8 +3,6 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use async_trait::async_trait;
-
 use super::job::Job;
 use crate::model::{Error, Mark, Result, ShellCommand, StepAbout, Text};
 use crate::plan::{Context, Look, Made, Permit, Sent, Step};
@@ -32,7 +30,6 @@ async fn takes_imports(client: Client, storage: Text) -> Result<Look> {
 /// Waits for what an earlier run left running.
 pub struct Settle(pub Arc<Cluster>);
 
-#[async_trait]
 impl Step for Settle {
     fn about(&self) -> StepAbout {
         StepAbout::new("Wait for any task that it left running")
@@ -95,7 +92,6 @@ fn removing(volume: &VolumeId) -> StepAbout {
     StepAbout::new(format!("Remove {volume}")).command(ShellCommand::new("pvesm free").arg(volume))
 }
 
-#[async_trait]
 impl Step for ClearAway {
     fn about(&self) -> StepAbout {
         self.about.clone()

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{DiskRole, GuestKind, Spec, SpecKey, listed};
+use crate::model::{DiskRole, GuestKind, Lock, Spec, SpecKey, listed};
 use crate::plan::{Claim, Plan};
 use crate::proxmox::client::Place;
 use crate::proxmox::cluster::template_copies::without_copies;
@@ -49,7 +49,7 @@ pub async fn report(
     plan.retitle(format!("Create {}, which exists as {vmid} on {node}", spec.name));
     let config = async { client.next_config(&Place::of(guest)?).await };
     match config.await {
-        Ok(config) if config.lock().is_some_and(|lock| matches!(lock.raw(), "create" | "clone")) => {
+        Ok(config) if config.lock().is_some_and(|lock| matches!(lock, Lock::Create | Lock::Clone)) => {
             let doctor = guest.id.command("doctor");
             plan.fail(format!(
                 "{vmid} is still being created, or its creation was interrupted; `{doctor}` tells which"

@@ -6,7 +6,7 @@ use super::read_back::ReadBack;
 use super::settings::{Settings, has_cloud_init_drive};
 use super::{as_template, hardware};
 use crate::model::operations::clone::CLONE;
-use crate::model::{AgentWish, CloneKind, Guest, Request, Result, SpecKey, Target};
+use crate::model::{AgentWish, Blocker, CloneKind, Guest, Request, Result, SpecKey, Target};
 use crate::plan::{Plan, Step};
 use crate::proxmox::images::Grow;
 use crate::proxmox::images::target::too_small;
@@ -30,7 +30,7 @@ pub async fn plan(job: &Job<'_>, template: &Guest, plan: &mut Plan) -> Result<()
     let wishes =
         Wishes { name: &spec.name, storage: spec.storage.as_deref(), linked, notes: spec.description.as_deref() };
     let step = clone_step(client, &source, &job.guest, wishes, plan).await;
-    if plan.preview().failures().any(|failure| failure.starts_with("a linked clone")) {
+    if plan.is_blocked_by(Blocker::NoLinkedClone) {
         plan.offer("Make a full clone", job.amended(|spec| spec.clone = Some(CloneKind::Full)));
     }
     plan.step(step);

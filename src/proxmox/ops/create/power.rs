@@ -3,8 +3,6 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use async_trait::async_trait;
-
 use super::job::Job;
 use crate::model::{GuestStatus, Result, StepAbout};
 use crate::plan::{Context, Look, Permit, Sent, Step};
@@ -71,7 +69,6 @@ impl Power {
     }
 }
 
-#[async_trait]
 impl Step for Power {
     fn about(&self) -> StepAbout {
         // A trial clone's VMID is not known in advance.

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::job::Job;
 use crate::model::{Result, Size, StepAbout};
 use crate::plan::{Context, Look, Made, Permit, Sent, Step};
@@ -25,7 +23,6 @@ impl ReadBack {
     }
 }
 
-#[async_trait]
 impl Step for ReadBack {
     fn about(&self) -> StepAbout {
         StepAbout::new("Check that it is unlocked, and that its disk is whole and bootable")

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::{format_on, plug, refuse_template};
 use crate::model::operations::disk::{SIZE, STORAGE};
 use crate::model::{Choice, Present, Request, Result, Size, Subject, escaped};
@@ -15,7 +13,6 @@ use crate::proxmox::wire::GuestConfig;
 
 pub struct Add;
 
-#[async_trait]
 impl Op for Add {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         super::applies_but_to_templates(subject, access)

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::{named_volume, plug, refuse_template};
 use crate::model::{Choice, DiskRole, Present, Request, Result, Subject};
 use crate::plan::Plan;
@@ -13,7 +11,6 @@ use crate::proxmox::wire::GuestConfig;
 
 pub struct Attach;
 
-#[async_trait]
 impl Op for Attach {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         super::applies_but_to_templates(subject, access)

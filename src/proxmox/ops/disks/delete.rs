@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::{named_volume, snapshots_using};
 use crate::model::{Choice, Danger, DiskRole, Request, Result, StepAbout, Subject};
 use crate::plan::{Look, Plan};
@@ -16,7 +14,6 @@ use crate::proxmox::wire::VolumeId;
 
 pub struct Delete;
 
-#[async_trait]
 impl Op for Delete {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         super::applies(subject, access)

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::named;
 use crate::model::{Choice, DiskRole, Request, Result, Subject};
 use crate::plan::Plan;
@@ -14,7 +12,6 @@ const ROLES: &[DiskRole] = &[DiskRole::Disk, DiskRole::Firmware];
 
 pub struct Detach;
 
-#[async_trait]
 impl Op for Detach {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         super::applies(subject, access)

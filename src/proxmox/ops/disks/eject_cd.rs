@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::operations::cdrom::DRIVES;
 use crate::model::{DiskRole, Request, Result, Subject, escaped};
 use crate::plan::Plan;
@@ -14,7 +12,6 @@ use crate::proxmox::wire::{DriveSource, Properties};
 
 pub struct Eject;
 
-#[async_trait]
 impl Op for Eject {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         editable_vm(subject, access, "VM.Config.CDROM")

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::{named_volume, refuse_template};
 use crate::model::operations::disk::NEW_SIZE;
 use crate::model::{Choice, Danger, DiskRole, Request, Result, Size, StepAbout, Subject};
@@ -16,7 +14,6 @@ use crate::proxmox::{editing, usage};
 
 pub struct Grow;
 
-#[async_trait]
 impl Op for Grow {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         super::applies_but_to_templates(subject, access)

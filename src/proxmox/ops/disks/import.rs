@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::operations::import_disk::{AS_ROOT, BOOT, CHECKSUM, FORMAT, SIZE, SLOT, SOURCE, STORAGE, VIA};
 use crate::model::{Choice, GuestKind, Request, Result, Size, Subject};
 use crate::plan::Plan;
@@ -17,7 +15,6 @@ use crate::proxmox::wire::GuestConfig;
 
 pub struct ImportDisk;
 
-#[async_trait]
 impl Op for ImportDisk {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         let guest = permitted(subject, access, "VM.Config.Disk")?;

@@ -1,6 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use futures_util::future::join_all;
 
 use crate::model::operations::cdrom::{DRIVE, ISO};
@@ -15,7 +14,6 @@ use crate::proxmox::wire::{GuestConfig, Properties, VolumeId};
 
 pub struct Insert;
 
-#[async_trait]
 impl Op for Insert {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         editable_vm(subject, access, "VM.Config.CDROM")

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::{format_on, named_volume, snapshots_using};
 use crate::model::operations::disk::{DELETE_SOURCE, STORAGE};
 use crate::model::{Choice, Danger, DiskRole, Request, Result, StepAbout, Subject, escaped};
@@ -19,7 +17,6 @@ const ROLES: &[DiskRole] = &[DiskRole::Disk, DiskRole::Firmware];
 
 pub struct Move;
 
-#[async_trait]
 impl Op for Move {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         super::applies(subject, access)

@@ -1,14 +1,12 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use async_trait::async_trait;
 use futures_util::future::join_all;
 
-use super::migrate::is_migration;
 use crate::model::operations::migration::{DRAIN, FORCE, RUNNING_ONLY, UNDRAIN};
 use crate::model::{
-    Danger, Error, Guest, GuestKey, GuestStatus, NodeStatus, Request, Result, ShellCommand, StepAbout, Subject, Text,
-    between, counted, escaped, listed, some_of,
+    Danger, Error, Guest, GuestKey, GuestStatus, Lock, NodeStatus, Request, Result, ShellCommand, StepAbout, Subject,
+    Text, Work, between, counted, escaped, listed, some_of,
 };
 use crate::plan::{Claim, Context, Look, Permit, Plan, Sent, Step, Touch};
 use crate::proxmox::client::{Client, Path, TaskQuery, Write};
@@ -24,7 +22,6 @@ const SLOWEST_EXIT: Duration = Duration::from_secs(120);
 
 pub struct RebootNode;
 
-#[async_trait]
 impl Op for RebootNode {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         access.needs(&format!("/nodes/{}", node::online(subject)?.name.raw()), "Sys.PowerMgmt")
@@ -132,9 +129,9 @@ async fn check_tasks(client: &Client, node: &Text, plan: &mut Plan) {
         Err(why) => return plan.fail(format!("cannot tell whether a backup runs on it: {why}")),
     };
     let mut is_clear = true;
-    for task in running.iter().filter(|task| !matches!(task.kind.raw(), "vncproxy" | "vncshell" | "spiceproxy")) {
+    for task in running.iter().filter(|task| task.work != Work::Console) {
         let text = format!("it would interrupt {}", locks::describe(task));
-        if task.kind == "vzdump" || is_migration(&task.kind) {
+        if task.is_any(&[Work::Backup, Work::Migrate]) {
             is_clear = false;
             plan.fail(text);
         } else {
@@ -153,8 +150,7 @@ fn guests_up<'a>(survey: &'a Survey, node: &'a Text) -> impl Iterator<Item = &'a
 fn check_guests(survey: &Survey, node: &Text, request: &Request, plan: &mut Plan) {
     let resources = &survey.resources;
     let names: Vec<String> = guests_up(survey, node).map(|guest| guest.label()).collect();
-    let is_travelling =
-        |guest: &&Guest| guest.node != *node && guest.lock.as_ref().is_some_and(|lock| *lock == "migrate");
+    let is_travelling = |guest: &&Guest| guest.node != *node && guest.lock == Some(Lock::Migrate);
     for guest in resources.guests.iter().filter(is_travelling) {
         plan.warn(format!("{} is being migrated, perhaps to this node", guest.label()));
     }
@@ -193,7 +189,6 @@ struct Reboot {
     sent: OnceLock<Instant>,
 }
 
-#[async_trait]
 impl Step for Reboot {
     fn about(&self) -> StepAbout {
         let about = StepAbout::new(format!("Reboot {}, and wait until it is back in the cluster", self.node));

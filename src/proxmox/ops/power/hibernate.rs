@@ -1,9 +1,7 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::operations::power::STORAGE;
-use crate::model::{GuestStatus, Request, Result, StepAbout, Subject, escaped};
+use crate::model::{GuestStatus, Lock, Request, Result, StepAbout, Subject, escaped};
 use crate::plan::{Look, Plan};
 use crate::proxmox::client::{Client, Place, Write};
 use crate::proxmox::cluster::Cluster;
@@ -15,7 +13,6 @@ use crate::proxmox::steps::Verified;
 
 pub struct Hibernate;
 
-#[async_trait]
 impl Op for Hibernate {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         running_vm(subject, access)
@@ -28,7 +25,7 @@ impl Op for Hibernate {
         if !seen.place.is_vm() {
             plan.fail("it is a container, and only VMs can hibernate");
             return Ok(plan);
-        } else if seen.config.lock().is_some_and(|lock| *lock == "suspended") {
+        } else if seen.config.lock() == Some(Lock::Suspended) {
             plan.say("It is already hibernated.");
             return Ok(plan);
         } else if seen.status() == GuestStatus::Stopped {
@@ -50,6 +47,6 @@ impl Op for Hibernate {
 
 async fn is_hibernated(client: Client, place: Place) -> Result<Look> {
     let (config, live) = tokio::try_join!(client.config(&place), client.live_status(&place))?;
-    let is_saved = config.lock().is_some_and(|lock| *lock == "suspended") && config.get("vmstate").is_some();
+    let is_saved = config.lock() == Some(Lock::Suspended) && config.get("vmstate").is_some();
     Ok(if is_saved && !live.status().is_up() { Look::done() } else { Look::NotYet("it to hibernate".into()) })
 }

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::{GuestStatus, Request, Result, Subject};
 use crate::plan::Plan;
 use crate::proxmox::cluster::Cluster;
@@ -12,7 +10,6 @@ use crate::proxmox::steps::{Goal, PowerStep};
 
 pub struct Pause;
 
-#[async_trait]
 impl Op for Pause {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         running_vm(subject, access)?;

@@ -1,8 +1,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
-
 use super::power_down;
 use crate::model::operations::power::START;
 use crate::model::{GuestStatus, Request, Result, StepAbout, Subject, brief, listed};
@@ -18,7 +16,6 @@ const SLOWEST_BOOT: Duration = Duration::from_secs(600);
 
 pub struct Reboot;
 
-#[async_trait]
 impl Op for Reboot {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         can_power_down(subject, access)

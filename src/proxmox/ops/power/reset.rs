@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::{Danger, GuestStatus, Request, Result, StepAbout, Subject};
 use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
 use crate::proxmox::client::{Client, Place, Write};
@@ -12,7 +10,6 @@ use crate::proxmox::preflight::guest::{Needs, inspect};
 
 pub struct Reset;
 
-#[async_trait]
 impl Op for Reset {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         running_vm(subject, access)
@@ -40,7 +37,6 @@ struct PressReset {
     place: Place,
 }
 
-#[async_trait]
 impl Step for PressReset {
     fn about(&self) -> StepAbout {
         StepAbout::new("Reset it").command(self.place.command("reset")).danger(Danger::CutsPower)

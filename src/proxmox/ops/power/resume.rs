@@ -1,8 +1,6 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
-use crate::model::{DiskRole, GuestStatus, Request, Result, Size, Subject, escaped};
+use crate::model::{DiskRole, GuestStatus, Lock, Request, Result, Size, Subject, escaped};
 use crate::plan::Plan;
 use crate::proxmox::client::Client;
 use crate::proxmox::cluster::Cluster;
@@ -17,7 +15,6 @@ const ROOM: Size = Size::mib(256);
 
 pub struct Resume;
 
-#[async_trait]
 impl Op for Resume {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         let guest = permitted(subject, access, "VM.PowerMgmt")?;
@@ -31,7 +28,7 @@ impl Op for Resume {
         let needs = Needs { verb: "Resume", privileges: &["VM.PowerMgmt"], quorum: false };
         let (mut plan, seen) = inspect(cluster, request, needs).await?;
         let Some(seen) = seen else { return Ok(plan) };
-        if seen.config.lock().is_some_and(|lock| *lock == "suspended") {
+        if seen.config.lock() == Some(Lock::Suspended) {
             return super::start::Start.plan(cluster, request).await;
         }
         match seen.status() {

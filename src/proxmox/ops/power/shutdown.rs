@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::power_down;
 use crate::model::{Danger, GuestStatus, Request, Result, StepAbout, Subject, brief};
 use crate::plan::Plan;
@@ -14,7 +12,6 @@ use crate::proxmox::steps::{Goal, PowerStep};
 
 pub struct Shutdown;
 
-#[async_trait]
 impl Op for Shutdown {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         can_power_down(subject, access)

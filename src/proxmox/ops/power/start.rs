@@ -1,8 +1,6 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
-use crate::model::{GuestStatus, Request, Result, Subject};
+use crate::model::{GuestStatus, Lock, Request, Result, Subject};
 use crate::plan::Plan;
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
@@ -12,7 +10,6 @@ use crate::proxmox::steps::{Goal, PowerStep};
 
 pub struct Start;
 
-#[async_trait]
 impl Op for Start {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         let guest = permitted(subject, access, "VM.PowerMgmt")?;
@@ -32,7 +29,7 @@ impl Op for Start {
             }
             status if status.is_up() => plan.fail(format!("it is {status}, so it must be resumed, not started")),
             _ if seen.config.is_template() => plan.fail("it is a template, which can be cloned but cannot run"),
-            _ if seen.config.lock().is_some_and(|lock| *lock == "suspended") => {
+            _ if seen.config.lock() == Some(Lock::Suspended) => {
                 plan.say("It is hibernated, and will resume from its saved memory.");
             }
             _ => seen.require_free(&mut plan),

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::{Aspect, Danger, GuestStatus, Request, Result, StepAbout, Subject};
 use crate::plan::Plan;
 use crate::proxmox::client::Write;
@@ -16,7 +14,6 @@ const EXIT_SECONDS: u32 = 30;
 
 pub struct Stop;
 
-#[async_trait]
 impl Op for Stop {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         can_power_down(subject, access)
@@ -37,7 +34,7 @@ impl Op for Stop {
             ),
             _ => plan.say("This is like pulling the plug: what the guest has not yet written is lost."),
         }
-        if let Some(lock) = seen.config.lock() {
+        if let Some(lock) = &seen.config.lock() {
             seen.refuse_lock(&mut plan, lock);
         }
         if seen.holders().next().is_some() {

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::{Request, Result, Subject};
 use crate::plan::Plan;
 use crate::proxmox::cluster::Cluster;
@@ -13,7 +11,6 @@ use crate::proxmox::steps::SetConfig;
 
 pub struct AddSerial;
 
-#[async_trait]
 impl Op for AddSerial {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         editable_vm(subject, access, "VM.Config.HWType")

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::operations::repair::DISK;
 use crate::model::{Choice, DiskRole, Request, Result, Subject, escaped};
 use crate::plan::Plan;
@@ -14,7 +12,6 @@ use crate::proxmox::wire::GuestConfig;
 
 pub struct BootDisk;
 
-#[async_trait]
 impl Op for BootDisk {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         editable_vm(subject, access, "VM.Config.Disk")

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::unlock::add_unlock;
 use crate::model::{Danger, Request, Result, ShellCommand, StepAbout, Subject, Task, Text};
 use crate::plan::{Freshness, Harm, Look, Owner, Plan};
@@ -17,7 +15,6 @@ use crate::proxmox::wire::VolumeId;
 
 pub struct RemoveHusk;
 
-#[async_trait]
 impl Op for RemoveHusk {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         let guest = permitted(subject, access, "VM.Allocate")?;
@@ -39,7 +36,7 @@ impl Op for RemoveHusk {
             return Ok(plan);
         };
         plan.pass("nothing in its config, and its create task is dead");
-        if let Some(lock) = seen.config.lock()
+        if let Some(lock) = &seen.config.lock()
             && let Some(unseen) = add_unlock(cluster, &seen, lock, false, &mut plan).await
         {
             plan.fail(format!("whether the lock is stale is unknown: {unseen}"));

@@ -1,11 +1,9 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::operations::power::STOP;
 use crate::model::operations::repair::OVERLAY;
 use crate::model::{DiskRole, Request, Result, Size, StepAbout, Subject, escaped};
-use crate::plan::{Look, Plan};
+use crate::plan::{Look, Plan, SpaceNeeded};
 use crate::proxmox::client::{Client, Place, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
@@ -16,7 +14,6 @@ use crate::proxmox::wire::{Properties, VolumeId};
 
 pub struct ReplaceDisk;
 
-#[async_trait]
 impl Op for ReplaceDisk {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         editable_vm(subject, access, "VM.Config.Disk")?;
@@ -57,11 +54,7 @@ impl Op for ReplaceDisk {
         )?;
         let size = info.size.size().unwrap_or_default();
         let needed = info.used.size().unwrap_or(size);
-        match status.avail.size() {
-            None => plan.not_checked(format!("the free space on {}", escaped(old.storage()))),
-            Some(free) if free < needed => plan.fail(format!("the copy needs {needed}, and only {free} is free")),
-            Some(free) => plan.pass(format!("{free} free")),
-        }
+        plan.check_space(escaped(old.storage()), status.avail.size(), SpaceNeeded::exactly(Some(needed)));
         plan.say("The guest starts afresh from its template's image. What it wrote to the old disk is not copied, but stays there.");
 
         let options = Properties(next.get(&slot).map_or("", |value| value.raw()));

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::operations::repair::{BRIDGE, NIC};
 use crate::model::{Choice, Request, Result, Subject, escaped, listed};
 use crate::plan::Plan;
@@ -14,7 +12,6 @@ use crate::proxmox::wire::Properties;
 
 pub struct SetBridge;
 
-#[async_trait]
 impl Op for SetBridge {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         unlocked(permitted(subject, access, "VM.Config.Network")?)

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::operations::power::{SHUTDOWN, STOP};
 use crate::model::{Error, GuestId, Request, Result, Subject, Target, TaskState};
 use crate::plan::Plan;
@@ -13,7 +11,6 @@ use crate::proxmox::wire::Upid;
 
 pub struct StopTask;
 
-#[async_trait]
 impl Op for StopTask {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         let Subject::Task(task) = subject else { return Err("not a task".into()) };

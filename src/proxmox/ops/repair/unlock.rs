@@ -1,11 +1,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use tokio::time::{Instant, sleep_until};
 
 use crate::model::operations::repair::FORCE;
-use crate::model::{Error, Request, Result, StepAbout, Subject, Text, listed};
+use crate::model::{Error, Lock, Request, Result, StepAbout, Subject, Text, listed};
 use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
 use crate::proxmox::client::{Client, Place, Write};
 use crate::proxmox::cluster::access::Access;
@@ -22,13 +21,12 @@ const SECOND_LOOK: Duration = Duration::from_secs(2);
 
 pub struct Unlock;
 
-#[async_trait]
 impl Op for Unlock {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
-        match permitted(subject, access, "VM.Audit")?.lock.as_ref().map(Text::raw) {
+        match permitted(subject, access, "VM.Audit")?.lock {
             None => Err("not locked".into()),
-            Some("suspended") => Err("hibernated; start it instead".into()),
-            Some("mounted") => Err("mounted on the node".into()),
+            Some(Lock::Suspended) => Err("hibernated; start it instead".into()),
+            Some(Lock::Mounted) => Err("mounted on the node".into()),
             Some(_) => Ok(()),
         }
     }
@@ -37,7 +35,7 @@ impl Op for Unlock {
         let (mut plan, seen) =
             inspect(cluster, request, Needs { verb: "Unlock", privileges: &[], quorum: true }).await?;
         let Some(seen) = seen else { return Ok(plan) };
-        let Some(lock) = seen.config.lock() else {
+        let Some(lock) = &seen.config.lock() else {
             match seen.holders().next() {
                 Some(task) => seen.refuse_holder(&mut plan, task),
                 None => plan.say("It is not locked."),
@@ -59,7 +57,7 @@ impl Op for Unlock {
 pub async fn add_unlock(
     cluster: &Cluster,
     seen: &Inspected,
-    lock: &Text,
+    lock: &Lock,
     force: bool,
     plan: &mut Plan,
 ) -> Option<String> {
@@ -116,7 +114,7 @@ struct RemoveLock {
     client: Client,
     survey: Arc<Survey>,
     place: Place,
-    lock: Text,
+    lock: Lock,
     digest: Option<Text>,
     route: RootRoute,
     force: bool,
@@ -126,7 +124,7 @@ struct RemoveLock {
 impl RemoveLock {
     /// The server does not look for a live owner, and the user may have taken minutes to confirm.
     async fn look_again(&self) -> Result<()> {
-        if self.lock == "create" {
+        if self.lock == Lock::Create {
             sleep_until(self.first_look + SECOND_LOOK).await;
         }
         match locks::ownership(&self.client, &self.survey.resources, &self.place, &self.lock).await {
@@ -143,7 +141,6 @@ impl RemoveLock {
     }
 }
 
-#[async_trait]
 impl Step for RemoveLock {
     fn about(&self) -> StepAbout {
         StepAbout::new(format!("Remove the lock ({})", self.lock)).command(self.place.command("unlock"))
@@ -163,13 +160,13 @@ impl Step for RemoveLock {
 
     async fn look(&self, _: &Context) -> Result<Look> {
         Ok(match self.client.config(&self.place).await?.lock() {
-            Some(lock) if *lock == self.lock => Look::not_done(format!("it is still locked ({lock})")),
+            Some(lock) if lock == self.lock => Look::not_done(format!("it is still locked ({lock})")),
             _ => Look::done(),
         })
     }
 }
 
-async fn report_leftovers(client: Client, (survey, place, lock): (Arc<Survey>, Place, Text)) -> Result<Look> {
+async fn report_leftovers(client: Client, (survey, place, lock): (Arc<Survey>, Place, Lock)) -> Result<Look> {
     let notes = leftovers::report(&client, &survey, &place, &client.config(&place).await?, &lock).await;
     Ok(Look::Done { made: Vec::new(), notes })
 }

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::operations::snapshot::{DESCRIPTION, MEMORY, NEW_NAME};
 use crate::model::snapshots::default_name;
 use crate::model::{DiskRole, Request, Result, StepAbout, Subject, escaped, listed};
@@ -17,7 +15,6 @@ use crate::proxmox::wire::{Drive, DriveSource, Feature, StorageType};
 
 pub struct Create;
 
-#[async_trait]
 impl Op for Create {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         super::applies(subject, access, "VM.Snapshot")

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::operations::repair::UNLOCK;
 use crate::model::operations::snapshot::NAME;
 use crate::model::operations::template::{DELETE_SNAPSHOTS, TEMPLATE};
@@ -17,7 +15,6 @@ use crate::proxmox::steps::Verified;
 
 pub struct Delete;
 
-#[async_trait]
 impl Op for Delete {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         super::applies(subject, access, "VM.Snapshot")

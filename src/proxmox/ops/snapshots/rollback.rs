@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::operations::power;
 use crate::model::operations::repair::UNLOCK;
 use crate::model::operations::snapshot::{NAME, START};
@@ -22,7 +20,6 @@ const NARROW_PRIVILEGE: &str = "VM.Snapshot.Rollback";
 
 pub struct Rollback;
 
-#[async_trait]
 impl Op for Rollback {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         super::applies(subject, access, NARROW_PRIVILEGE).or_else(|_| super::applies(subject, access, "VM.Snapshot"))
@@ -122,7 +119,6 @@ struct RollBack {
     cuts_power: bool,
 }
 
-#[async_trait]
 impl Step for RollBack {
     fn about(&self) -> StepAbout {
         let lead = if self.cuts_power { "Cut its power, and roll" } else { "Roll" };

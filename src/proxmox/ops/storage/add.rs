@@ -4,14 +4,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use url::Url;
 
 use crate::model::operations::storage::{CHECKSUM, FILE, NAME, URL};
 use crate::model::{
     Error, ImageHeader, Request, Result, Size, StepAbout, Subject, Target, Text, escaped, expand_home, listed,
 };
-use crate::plan::{Claim, Look, Plan, Touch};
+use crate::plan::{Claim, Look, Plan, SpaceNeeded, Touch};
 use crate::proxmox::client::{Client, Content};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
@@ -30,7 +29,6 @@ const FOLDERS: [(&str, &[&str]); 3] = [
 
 pub struct Upload;
 
-#[async_trait]
 impl Op for Upload {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         takes_files(subject, access)
@@ -52,7 +50,6 @@ impl Op for Upload {
 
 pub struct Download;
 
-#[async_trait]
 impl Op for Download {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         takes_files(subject, access)
@@ -163,10 +160,9 @@ async fn put(
             format!("{node} takes disk images only from 8.4"),
         );
     }
-    match (length, storage.free()) {
-        (Some(length), Some(free)) if length > free => plan.fail(format!("it is {length}, and {name} has {free} free")),
-        (Some(length), Some(free)) => plan.pass(format!("it is {length}, and {name} has {free} free")),
-        _ => plan.not_checked(format!("whether it fits on {name}")),
+    plan.check_space(&name, storage.free(), SpaceNeeded::exactly(length));
+    if length.is_none() {
+        plan.not_checked(format!("whether it fits on {name}"));
     }
     match client.find_file(node, volume).await {
         Ok(None) => plan.pass("its name is free"),

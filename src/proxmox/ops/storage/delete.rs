@@ -1,14 +1,12 @@
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use crate::model::{
-    Danger, Error, Known, Request, Result, ShellCommand, StepAbout, Subject, Target, Text, Volume, known, nearest,
+    Danger, Error, Known, Request, Result, ShellCommand, StepAbout, Subject, Target, Text, Volume, Work, known, nearest,
 };
 use crate::plan::{Look, Owner, Plan};
 use crate::proxmox::client::{Client, Path, TaskQuery, Write};
 use crate::proxmox::cluster::access::Access;
-use crate::proxmox::cluster::{Cluster, Survey, locks};
+use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::ops::op::Op;
 use crate::proxmox::preflight::node;
 use crate::proxmox::steps::Verified;
@@ -18,7 +16,6 @@ use crate::proxmox::wire::host::Protection;
 
 pub struct Delete;
 
-#[async_trait]
 impl Op for Delete {
     fn applies(&self, _: Subject<'_>, _: &Access) -> Result<(), String> {
         Err("choose a volume in a storage's content".into())
@@ -125,7 +122,7 @@ async fn work_of_owner(client: &Client, survey: &Survey, volume: &VolumeId) -> K
     }
     survey.access.sees(&format!("/nodes/{}", owner.node.raw()), "Sys.Audit").map_err(unsure)?;
     let running = known(client.node_tasks(&owner.node, TaskQuery::Running).await).map_err(unsure)?;
-    let mut work = running.iter().filter(|task| !locks::is_console(task) && task.kind != "imgdel");
+    let mut work = running.iter().filter(|task| task.work != Work::Console && task.work != Work::DeleteVolume);
     Ok(work
         .find(|task| task.guest == Some(owner.id.key))
         .map(|task| format!("the task '{}' may be using it", task.title)))

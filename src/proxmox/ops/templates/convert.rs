@@ -1,10 +1,8 @@
 use std::sync::{Arc, OnceLock};
 
-use async_trait::async_trait;
-
 use crate::model::operations::power::SHUTDOWN;
 use crate::model::operations::template::DELETE_SNAPSHOTS;
-use crate::model::{Danger, DiskRole, Request, Result, Snapshot, StepAbout, Subject, TaskId, listed};
+use crate::model::{Danger, DiskRole, GuestKind, Request, Result, Snapshot, StepAbout, Subject, TaskId, Work, listed};
 use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
 use crate::proxmox::client::{Client, Place, TaskQuery, Write};
 use crate::proxmox::cluster::access::Access;
@@ -18,7 +16,6 @@ use crate::proxmox::wire::VolumeId;
 
 pub struct Template;
 
-#[async_trait]
 impl Op for Template {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         let guest = permitted(subject, access, "VM.Allocate")?;
@@ -187,11 +184,14 @@ impl Convert {
             return Ok(Vec::new());
         }
         let tasks = self.client.node_tasks(&self.place.node, TaskQuery::OfGuest(self.place.vmid)).await?;
-        Ok(tasks.into_iter().filter(|task| task.kind == "vztemplate").map(|task| task.id).collect())
+        Ok(tasks
+            .into_iter()
+            .filter(|task| task.work == Work::ConvertToTemplate && task.guest_kind == Some(GuestKind::Container))
+            .map(|task| task.id)
+            .collect())
     }
 }
 
-#[async_trait]
 impl Step for Convert {
     fn about(&self) -> StepAbout {
         self.about.clone()

@@ -1,12 +1,12 @@
 use super::{Verdict, found, ruled_out};
 use crate::model::{Impact, Known, Task, between, brief};
 use crate::proxmox::doctor::why::facts::Facts;
-use crate::proxmox::doctor::why::heavy_work::{Work, works_on};
+use crate::proxmox::doctor::why::heavy_work::{HeavyWork, works_on};
 
 pub(super) fn backup(facts: &Facts) -> Known<Verdict> {
     judge(
         facts,
-        Work::Backup,
+        HeavyWork::Backup,
         "backup",
         "Wait for it. If this happens often, enable fleecing for the job, set a bandwidth limit, or schedule it at \
          another time.",
@@ -16,7 +16,7 @@ pub(super) fn backup(facts: &Facts) -> Known<Verdict> {
 pub(super) fn migration(facts: &Facts) -> Known<Verdict> {
     judge(
         facts,
-        Work::Migration,
+        HeavyWork::Migration,
         "migration",
         "Wait for it. A dedicated migration network keeps the traffic away from guests.",
     )
@@ -25,14 +25,14 @@ pub(super) fn migration(facts: &Facts) -> Known<Verdict> {
 pub(super) fn copy(facts: &Facts) -> Known<Verdict> {
     judge(
         facts,
-        Work::Copy,
+        HeavyWork::Copy,
         "clone, restore or disk move",
         "Wait for it. The datacenter's bandwidth limits can slow such copies down.",
     )
 }
 
-fn judge(facts: &Facts, work: Work, noun: &str, remedy: &str) -> Known<Verdict> {
-    let (guest, is_such) = (&facts.guest, |task: &&Task| Work::of(task) == Some(work));
+fn judge(facts: &Facts, work: HeavyWork, noun: &str, remedy: &str) -> Known<Verdict> {
+    let (guest, is_such) = (&facts.guest, |task: &&Task| HeavyWork::of(task) == Some(work));
     let figure = |task: &Task| {
         format!(
             "{} on {} by {}, running for {}",

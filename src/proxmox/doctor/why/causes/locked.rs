@@ -1,12 +1,12 @@
 use super::{Verdict, found, ruled_out};
-use crate::model::{Impact, Known};
+use crate::model::{Impact, Known, Lock};
 use crate::proxmox::doctor::why::facts::Facts;
-use crate::proxmox::doctor::why::heavy_work::{Work, works_on};
+use crate::proxmox::doctor::why::heavy_work::{HeavyWork, works_on};
 
 pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
-    let Some(lock) = facts.config()?.lock() else { return ruled_out("it has no lock") };
-    let heavy = facts.tasks.seen.iter().any(|task| Work::of(task).is_some() && works_on(task, &facts.guest));
-    if heavy || *lock == "suspended" {
+    let Some(lock) = &facts.config()?.lock() else { return ruled_out("it has no lock") };
+    let heavy = facts.tasks.seen.iter().any(|task| HeavyWork::of(task).is_some() && works_on(task, &facts.guest));
+    if heavy || *lock == Lock::Suspended {
         // The work, or the hibernation, is the cause; the lock only follows from it.
         return Ok(Verdict::NotApplicable);
     }

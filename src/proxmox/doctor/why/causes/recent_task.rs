@@ -1,27 +1,31 @@
 use std::time::Duration;
 
 use super::{Verdict, found, ruled_out};
-use crate::model::{Impact, Known, Task, between, brief};
+use crate::model::{Impact, Known, Task, Work, between, brief};
 use crate::proxmox::doctor::why::facts::Facts;
-use crate::proxmox::doctor::why::heavy_work::Work;
+use crate::proxmox::doctor::why::heavy_work::HeavyWork;
 
 const FAILURES_COUNT_FOR: Duration = Duration::from_secs(3600);
 const DISRUPTIONS_COUNT_FOR: Duration = Duration::from_secs(600);
-const DISRUPTIVE: [&str; 9] =
-    ["stop", "shutdown", "reboot", "reset", "pause", "suspend", "rollback", "igrate", "restore"];
+const DISRUPTIVE: &[Work] = {
+    use Work::*;
+
+    use crate::model::Work;
+    &[Stop, HaStop, Shutdown, Reboot, Reset, Pause, Hibernate, Rollback, Migrate, HaMigrate, Restore]
+};
 
 pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
     // Consoles fail whenever a browser tab is closed.
-    let tasks: Vec<_> = facts.own_tasks().filter(|task| !task.kind.raw().ends_with("proxy")).collect();
+    let tasks: Vec<_> = facts.own_tasks().filter(|task| task.work != Work::Console).collect();
     let age = |task: &Task| between(task.ended.unwrap_or(task.started), facts.now);
     let retried = |task: &Task| {
         tasks.iter().any(|later| later.kind == task.kind && later.started >= task.started && later.state.succeeded())
     };
     let failed = |task: &Task| task.state.failure().is_some() && age(task) < FAILURES_COUNT_FOR && !retried(task);
     let disrupts = |task: &Task| {
-        let recent = if task.is_running() { Work::of(task).is_none() } else { age(task) < DISRUPTIONS_COUNT_FOR };
+        let recent = if task.is_running() { HeavyWork::of(task).is_none() } else { age(task) < DISRUPTIONS_COUNT_FOR };
         // The task that stopped a guest is reported with the cause `stopped`.
-        recent && facts.guest.status.is_up() && DISRUPTIVE.iter().any(|end| task.kind.raw().ends_with(end))
+        recent && facts.guest.status.is_up() && task.is_any(DISRUPTIVE)
     };
     let telling: Vec<_> = tasks.iter().filter(|task| failed(task) || disrupts(task)).take(5).collect();
     let Some(newest) = telling.first() else {

@@ -1,5 +1,5 @@
 use super::{Verdict, found, ruled_out};
-use crate::model::{GuestStatus, Impact, Known, Task, between, brief};
+use crate::model::{GuestStatus, Impact, Known, Task, Work, between, brief};
 use crate::proxmox::doctor::why::facts::Facts;
 
 pub(super) fn stopped(facts: &Facts) -> Known<Verdict> {
@@ -11,8 +11,9 @@ pub(super) fn stopped(facts: &Facts) -> Known<Verdict> {
     }
     let mut figures = vec![format!("status: {status}")];
     figures.extend(guest.ha_state.as_ref().map(|state| format!("HA state: {state}")));
-    let is_power =
-        |task: &&Task| ["start", "stop", "shutdown", "suspend"].iter().any(|end| task.kind.raw().ends_with(end));
+    let is_power = |task: &&Task| {
+        task.is_any(&[Work::Start, Work::HaStart, Work::Stop, Work::HaStop, Work::Shutdown, Work::Hibernate])
+    };
     let last = facts.own_tasks().find(is_power);
     figures.extend(last.map(|task| {
         format!("{} by {}, {} ago: {}", task.title, task.user, brief(between(task.started, facts.now)), task.state)

@@ -2,7 +2,6 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use tokio::time::Instant;
 
 use super::Boot;
@@ -56,7 +55,6 @@ impl InGuest {
     }
 }
 
-#[async_trait]
 impl Step for InGuest {
     fn about(&self) -> StepAbout {
         match self.purpose {

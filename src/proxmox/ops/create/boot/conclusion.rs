@@ -2,7 +2,6 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use tokio::time::Instant;
 
 use super::{Agent, Boot};
@@ -42,7 +41,6 @@ impl Conclusion {
     }
 }
 
-#[async_trait]
 impl Step for Conclusion {
     fn about(&self) -> StepAbout {
         StepAbout::new(match self.boot.agent {

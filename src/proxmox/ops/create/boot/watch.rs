@@ -2,7 +2,6 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use tokio::time::Instant;
 
 use super::{Agent, Boot};
@@ -58,7 +57,6 @@ impl Watch {
     }
 }
 
-#[async_trait]
 impl Step for Watch {
     fn about(&self) -> StepAbout {
         let awaited = if self.boot.agent == Agent::None { "it shows signs of booting" } else { "its agent answers" };

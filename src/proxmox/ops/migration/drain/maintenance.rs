@@ -4,16 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
-
-use crate::model::{Danger, GuestKind, Result, StepAbout, TaskId, Text, listed};
+use crate::model::{Danger, GuestKind, Lock, Result, StepAbout, TaskId, Text, Work, listed};
 use crate::net::NodeShell;
 use crate::plan::{Context, Look, Permit, Plan, Sent, Step, Touch};
 use crate::proxmox::client::{Client, TaskQuery};
 use crate::proxmox::cluster::ha::{Ha, maintenance_command};
 use crate::proxmox::cluster::root_access::run_in_shell;
 use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::ops::migration::migrate::is_migration;
 use crate::proxmox::steps::Verified;
 
 pub const NEEDS_SHELL: &str = "it has no API, and needs ssh_user in the profile";
@@ -32,7 +29,6 @@ pub struct Switch {
     pub about: StepAbout,
 }
 
-#[async_trait]
 impl Step for Switch {
     fn about(&self) -> StepAbout {
         self.about.clone().command(maintenance_command(&self.node, self.enable))
@@ -106,7 +102,7 @@ async fn have_left(client: Client, Exodus { cluster, node, guests, earlier_tasks
     let resources = cluster.resources().await?;
     let rows = guests.iter().filter_map(|vmid| resources.guest(*vmid));
     let (staying, gone): (Vec<_>, Vec<_>) =
-        rows.partition(|guest| guest.node == node || guest.lock.as_ref().is_some_and(|lock| *lock == "migrate"));
+        rows.partition(|guest| guest.node == node || guest.lock == Some(Lock::Migrate));
     if staying.is_empty() {
         let notes = gone.iter().map(|guest| format!("{} is on {}.", guest.label(), guest.node)).collect();
         return Ok(Look::Done { made: Vec::new(), notes });
@@ -114,7 +110,7 @@ async fn have_left(client: Client, Exodus { cluster, node, guests, earlier_tasks
     let tasks = client.node_tasks(&node, TaskQuery::Newest(200)).await?;
     let failed = tasks
         .iter()
-        .filter(|task| is_migration(&task.kind) && !earlier_tasks.contains(&task.id))
+        .filter(|task| task.work == Work::Migrate && !earlier_tasks.contains(&task.id))
         .find(|task| task.state.failure().is_some() && staying.iter().any(|guest| task.guest == Some(guest.id.key)));
     Ok(match failed {
         // Following it shows its log, and fails with its error.

@@ -7,8 +7,6 @@ mod undrain;
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use self::placement::Placed;
 pub use self::undrain::Undrain;
 use super::migrate::{kib_per_second, node_named};
@@ -24,7 +22,6 @@ use crate::proxmox::preflight::node;
 
 pub struct Drain;
 
-#[async_trait]
 impl Op for Drain {
     fn applies(&self, subject: Subject<'_>, _: &Access) -> Result<(), String> {
         node::online(subject).map(drop)
@@ -79,13 +76,13 @@ impl Op for Drain {
         let stay = |guest: &Guest, role| {
             Request::new(&DRAIN, Target::Guest(guest.id.clone())).into_drain_part(guest.label(), role)
         };
-        let each_guest = by_us.into_iter().map(|Placed { guest, to, follows_ha }| {
+        let each_guest = by_us.into_iter().map(|Placed { guest, to, follows_ha, is_held_by_ha }| {
             let reason = match to {
                 Ok((to, leaves_free)) => {
                     let role = DrainRole::Leaves { from: node.clone(), leaves_free };
                     return part(request, &guest).with(&TO, to.raw()).into_drain_part(guest.label(), role);
                 }
-                Err(why) if follows_ha && !uses_mode && why.contains("HA would at once move") => {
+                Err(why) if follows_ha && !uses_mode && is_held_by_ha => {
                     let command = maintenance_command(&node, true);
                     format!("{why}. Maintenance mode would move it: {command}")
                 }

@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use crate::model::operations::migration::TO;
-use crate::model::{DrainRole, Error, Guest, Result, Target, Task, Text};
+use crate::model::{DrainRole, Error, Guest, Result, Target, Task, Text, Work};
 use crate::plan::{BatchItem, ItemStatus};
 use crate::proxmox::client::{Place, TaskQuery};
 use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::ops::migration::migrate::is_migration;
 use crate::proxmox::wire::Upid;
 
 /// A migration that a drain or an undrain began.
@@ -89,8 +88,7 @@ async fn is_untouched_since(last: &Move, guest: &Guest, cluster: &Cluster, surve
         return false;
     }
     // HA's own moves are migrations too. One that a person asks of it has this further task.
-    let is_by_hand =
-        |task: &Task| if guest.ha_state.is_some() { task.kind == "hamigrate" } else { is_migration(&task.kind) };
+    let is_by_hand = |task: &Task| task.work == if guest.ha_state.is_some() { Work::HaMigrate } else { Work::Migrate };
     let nodes = survey.resources.nodes.iter().map(|node| &node.name);
     for node in nodes.filter(|node| (**node == last.to || guest.node != last.to) && !survey.resources.is_offline(node))
     {

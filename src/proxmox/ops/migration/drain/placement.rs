@@ -7,7 +7,8 @@ use futures_util::future::join_all;
 use futures_util::{FutureExt, StreamExt, stream};
 
 use super::part;
-use crate::model::{Guest, Known, Request, Size, Text};
+use crate::model::{Blocker, Guest, Known, Preview, Request, Size, Text};
+use crate::plan::Plan;
 use crate::proxmox::cluster::ha::Ha;
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::ops::migration::migrate::{Destination, Traveller};
@@ -21,6 +22,8 @@ pub struct Placed {
     pub to: Result<(Text, Option<Size>), String>,
     /// It runs under HA, whose maintenance mode would move it.
     pub follows_ha: bool,
+    /// A node was ruled out because HA would move the guest straight back.
+    pub is_held_by_ha: bool,
 }
 
 /// A guest that HA moves along with another has no entry of its own.
@@ -47,7 +50,7 @@ pub async fn place(
             Ok((plan, _)) => plan.preview().failures().collect::<Vec<_>>().join("; "),
             Err(why) => why.to_string(),
         };
-        placed.push(Placed { guest: (*guest).clone(), to: Err(why), follows_ha: false });
+        placed.push(Placed { guest: (*guest).clone(), to: Err(why), follows_ha: false, is_held_by_ha: false });
     }
     movable.sort_by_key(|traveller| Reverse(traveller.memory(ha)));
     let mut taken_along = HashSet::new();
@@ -56,21 +59,23 @@ pub async fn place(
             continue;
         }
         nodes.sort_by_key(|node| Reverse(node.roominess(resources)));
-        let obstacles: Vec<Vec<String>> = nodes.iter().map(|node| node.obstacles(drain, traveller, ha)).collect();
-        let to = match obstacles.iter().position(Vec::is_empty).and_then(|index| nodes.get_mut(index)) {
+        let trials: Vec<_> = nodes.iter().map(|node| node.trial(drain, traveller, ha)).collect();
+        let is_held_by_ha = trials.iter().any(|trial| trial.is_blocked_by(Blocker::HaPrefersAnotherNode));
+        let to = match trials.iter().position(|trial| !trial.is_refused()).and_then(|index| nodes.get_mut(index)) {
             Some(node) => {
                 node.promise(traveller, ha);
                 taken_along.extend(traveller.companions(ha).into_iter().map(|guest| guest.id.clone()));
                 Ok((node.node.clone(), node.free_memory(resources).filter(|_| traveller.is_up())))
             }
             None => {
-                let mut reasons = obstacles.concat();
+                let previews: Vec<_> = trials.iter().map(Plan::preview).collect();
+                let mut reasons: Vec<_> = previews.iter().flat_map(Preview::failures).collect();
                 reasons.dedup();
                 Err(reasons.join("; "))
             }
         };
         let follows_ha = traveller.seen.is_under_ha() && traveller.is_up();
-        placed.push(Placed { guest: traveller.seen.guest.clone(), to, follows_ha });
+        placed.push(Placed { guest: traveller.seen.guest.clone(), to, follows_ha, is_held_by_ha });
     }
     placed.sort_by_key(|each| each.to.is_err());
     placed

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::maintenance::{NEEDS_SHELL, Switch, shell};
 use super::moves::guests_to_return;
 use super::{maintenance_part, part};
@@ -19,7 +17,6 @@ use crate::proxmox::preflight::node;
 
 pub struct Undrain;
 
-#[async_trait]
 impl Op for Undrain {
     fn applies(&self, subject: Subject<'_>, _: &Access) -> Result<(), String> {
         node::online(subject).map(drop)

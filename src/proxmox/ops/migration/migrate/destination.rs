@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::guest::{Luggage, Traveller};
 use crate::model::{Known, Request, Size, Storage, StorageMap, Text, escaped, known, listed, some_of};
-use crate::plan::Plan;
+use crate::plan::{Plan, SpaceNeeded};
 use crate::proxmox::client::Client;
 use crate::proxmox::cluster::ha::{Ha, maintenance_command};
 use crate::proxmox::images::target::disk_content;
@@ -53,11 +53,11 @@ impl Destination {
         }
     }
 
-    /// Why it cannot take the guest, with each disk on the storage that it has now.
-    pub fn obstacles(&self, request: &Request, guest: &Traveller, ha: &Known<Ha>) -> Vec<String> {
+    /// Checks whether it can take the guest, with each disk on the storage that it has now.
+    pub fn trial(&self, request: &Request, guest: &Traveller, ha: &Known<Ha>) -> Plan {
         let mut trial = Plan::new(request, String::new());
         self.check(guest, &StorageMap::default(), ha, &mut trial);
-        trial.preview().failures().map(String::from).collect()
+        trial
     }
 
     pub fn check(&self, guest: &Traveller, map: &StorageMap, ha: &Known<Ha>, plan: &mut Plan) {
@@ -99,7 +99,7 @@ impl Destination {
             Ok(ha) if ha.maintenance.contains(to) => self.tight(plan, format!("{to} is in HA's maintenance mode")),
             Ok(ha) if seen.is_under_ha() => match &ha.objections(&seen.guest, to, &seen.survey.resources)[..] {
                 [] => plan.pass("HA's rules allow it"),
-                objections => objections.iter().for_each(|why| plan.fail(why)),
+                objections => objections.iter().for_each(|(blocker, why)| plan.fail_for(*blocker, why)),
             },
             Ok(_) => {}
         }
@@ -163,17 +163,11 @@ impl Destination {
                 plan.fail(format!("{volume} cannot be sent from {from} to {shown} ({kind}); move that disk first"));
             }
         }
-        let whole: Size = copied.iter().map(|item| item.size).sum();
-        match storage.free().map(|free| free.saturating_sub(self.promised_space.get(name).copied().unwrap_or_default()))
-        {
-            None => plan.not_checked(format!("the free space on {shown} on {to}")),
-            Some(free) if free < Size::mib(64) => plan.fail(format!("{shown} on {to} is full")),
-            Some(free) if whole <= free => plan.pass(format!("{shown} on {to} has {free} free")),
-            Some(free) if kind.is_thick() => plan.fail(format!("its disks need {whole}; {shown} on {to} has {free}")),
-            Some(free) => {
-                self.tight(plan, format!("its disks may hold {whole}, and {shown} on {to} has {free} to spare"))
-            }
-        }
+        let needed =
+            SpaceNeeded::for_disks(copied.iter().map(|item| item.size).sum(), kind.is_thick() || self.needs_room);
+        let free =
+            storage.free().map(|free| free.saturating_sub(self.promised_space.get(name).copied().unwrap_or_default()));
+        plan.check_space(format_args!("{shown} on {to}"), free, needed);
     }
 
     /// What may crash a VM that arrives running. Neither is certain to.

@@ -9,13 +9,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use futures_util::future::join_all;
 
 pub use self::destination::Destination;
 pub use self::guest::Traveller;
 use self::progress::Copying;
-pub use self::steps::is_migration;
 use self::steps::{Arrival, Move, have_arrived};
 use crate::model::operations::migration::{LIMIT, STORAGE, TO};
 use crate::model::{
@@ -40,7 +38,6 @@ const HA_PATIENCE: Duration = Duration::from_secs(600);
 
 pub struct Migrate;
 
-#[async_trait]
 impl Op for Migrate {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         unlocked(permitted(subject, access, "VM.Migrate")?)
@@ -57,7 +54,7 @@ impl Op for Migrate {
             field: TO.name,
             value: to.node.clone(),
             note: to.free_memory(resources).map(|free| format!("{free} of memory free")).unwrap_or_default(),
-            unsuitable: to.obstacles(request, &guest, &ha).into_iter().next(),
+            unsuitable: to.trial(request, &guest, &ha).preview().failures().next().map(String::from),
         };
         let content = target::disk_content(guest.seen.place.kind);
         let mut named = HashSet::new();

@@ -2,11 +2,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use super::progress::Copying;
-use crate::model::{Error, ErrorKind, GuestId, GuestStatus, Result, StepAbout, Task, TaskId, Text, brief};
+use crate::model::{Error, ErrorKind, GuestId, GuestStatus, Lock, Result, StepAbout, Task, TaskId, Text, Work, brief};
 use crate::plan::{Context, Look, Permit, Sent, Step};
 use crate::proxmox::client::{Client, Place, TaskQuery, Write};
 use crate::proxmox::cluster::Cluster;
@@ -14,10 +13,6 @@ use crate::proxmox::wire::Upid;
 
 /// Long enough for the quiet phases of a healthy migration.
 const STALLED: Duration = Duration::from_secs(60);
-
-pub fn is_migration(kind: &Text) -> bool {
-    matches!(kind.raw(), "qmigrate" | "vzmigrate")
-}
 
 /// Asks for the move, and follows the task that makes it: under HA that is not the one which the request returns.
 pub struct Move {
@@ -61,7 +56,6 @@ impl Move {
     }
 }
 
-#[async_trait]
 impl Step for Move {
     fn about(&self) -> StepAbout {
         self.about.clone()
@@ -77,12 +71,12 @@ impl Step for Move {
 
     async fn look(&self, context: &Context) -> Result<Look> {
         let followed = context.task.as_ref().and_then(|task| Upid::parse(task.key.raw()));
-        if followed.is_some_and(|task| is_migration(&task.kind)) {
+        if followed.is_some_and(|upid| upid.work() == Work::Migrate) {
             return Ok(Look::done());
         }
         let earlier = self.earlier.lock().clone();
         let is_new =
-            |task: &Task| is_migration(&task.kind) && earlier.as_ref().is_some_and(|it| !it.contains(&task.id));
+            |task: &Task| task.work == Work::Migrate && earlier.as_ref().is_some_and(|it| !it.contains(&task.id));
         if let Some(task) = self.tasks().await.into_iter().flatten().find(is_new) {
             return Ok(Look::Follow(task.id));
         }
@@ -137,7 +131,7 @@ pub async fn have_arrived(client: Client, arrivals: Vec<Arrival>) -> Result<Look
             }
             read => read?,
         };
-        if let Some(lock) = config.lock().filter(|lock| **lock == "migrate") {
+        if let Some(lock) = config.lock().filter(|lock| *lock == Lock::Migrate) {
             return Ok(Look::NotYet(format!("{vmid} to lose its lock '{lock}'")));
         } else if status == GuestStatus::Running && live.status() != status || status.is_up() && !live.status().is_up()
         {

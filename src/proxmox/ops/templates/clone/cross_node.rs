@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use async_trait::async_trait;
-
 use crate::model::{Error, Result, StepAbout, Text};
 use crate::plan::{Context, Look, Made, Permit, Sent, Step, Stop};
 use crate::proxmox::client::{Client, Write};
@@ -18,7 +16,6 @@ pub struct MakeMoving {
     pub stops: Vec<(Text, Text)>,
 }
 
-#[async_trait]
 impl Step for MakeMoving {
     fn about(&self) -> StepAbout {
         self.make.about()

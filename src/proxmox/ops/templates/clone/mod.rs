@@ -5,14 +5,12 @@ mod series;
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use self::address::Wanted;
 pub use self::series::free_vmids;
 use crate::model::operations::clone::{
     COUNT, FULL, GATEWAY, IP, LINKED, NAME, NODE, NUMBER, PREFERRED_VMID, STORAGE, VMID,
 };
-use crate::model::{Choice, Error, Guest, Ip, Request, Result, Subject, Target, Text, names};
+use crate::model::{Blocker, Choice, Error, Guest, Ip, Request, Result, Subject, Target, Text, names};
 use crate::plan::Plan;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::template_copies::copy_for;
@@ -28,7 +26,6 @@ const MOST_CLONES: usize = 500;
 
 pub struct CloneGuest;
 
-#[async_trait]
 impl Op for CloneGuest {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         unlocked(permitted(subject, access, "VM.Clone")?)
@@ -92,7 +89,7 @@ impl Op for CloneGuest {
         let site = Site { cluster, survey: &survey, node: &node };
         let taken = address::taken_addresses(site, &source.config, source.place.is_vm(), order.address).await;
         address::assign((cluster, &survey), &source.config, &guest, order.address, &taken, &mut plan);
-        if plan.preview().failures().any(|failure| failure.starts_with("a linked clone")) {
+        if plan.is_blocked_by(Blocker::NoLinkedClone) {
             plan.offer("Make a full clone", request.clone().with(&LINKED, "").with(&FULL, true));
         }
         Ok(plan)

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::cross_node::{MakeMoving, migrate, move_disk};
-use crate::model::{DiskRole, Size, Storage, Text, escaped, listed};
-use crate::plan::{Claim, Plan};
+use crate::model::{Blocker, DiskRole, Storage, Text, escaped, listed};
+use crate::plan::{Claim, Plan, SpaceNeeded};
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::template_copies::serves;
 use crate::proxmox::images::target::disk_content;
@@ -43,7 +43,7 @@ pub async fn add_clone(client: &Client, source: &Inspected, guest: &NewGuest, wi
     }
     let why = format!("its disks must be copied to the storage of {node}");
     match wishes.linked {
-        Some(true) => plan.fail(format!("a linked clone is not possible: {why}")),
+        Some(true) => plan.fail_for(Some(Blocker::NoLinkedClone), format!("a linked clone is not possible: {why}")),
         _ => plan.say(format!("A full clone, because {why}.")),
     }
     if source.config.is_template() && source.place.is_vm() {
@@ -159,16 +159,8 @@ fn check_destination<'a>(
         return Err(format!("{node} has no storage '{shown}' that can take these disks; those that can are: {usable}"));
     };
     let sizes = copied_drives(source).into_iter().filter_map(|drive| drive.size);
-    let whole = Size(sizes.fold(0, |sum, size| size.0.saturating_add(sum)));
-    match storage.free() {
-        None => plan.not_checked(format!("the free space on {shown} on {node}")),
-        Some(free) if free < Size::mib(64) => plan.fail(format!("{shown} on {node} is full")),
-        Some(free) if whole <= free => plan.pass(format!("{shown} on {node} has {free} free")),
-        Some(free) if StorageType(storage.kind.as_ref()).is_thick() => {
-            plan.fail(format!("the disks need {whole}, and {shown} on {node} has only {free} free"));
-        }
-        Some(free) => plan.warn(format!("{shown} on {node} has {free} free, and the disks may hold up to {whole}")),
-    }
+    let needed = SpaceNeeded::for_disks(sizes.sum(), StorageType(storage.kind.as_ref()).is_thick());
+    plan.check_space(format_args!("{shown} on {node}"), storage.free(), needed);
     Ok(storage)
 }
 

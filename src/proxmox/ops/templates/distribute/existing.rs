@@ -1,6 +1,6 @@
 //! The copies of a template that a node has already.
 
-use crate::model::{Guest, GuestId, GuestKind, Mark, Result, Text};
+use crate::model::{Guest, GuestId, GuestKind, Lock, Mark, Result, Text};
 use crate::proxmox::client::{Client, Place};
 use crate::proxmox::cluster::template_copies::Record;
 use crate::proxmox::preflight::guest::Inspected;
@@ -46,7 +46,7 @@ pub async fn look(client: &Client, source: &Inspected, node: &Text) -> Result<Pr
     {
         let config = client.config(&Place { node: node.clone(), kind: GuestKind::Vm, vmid }).await;
         let is_clone = |config: &GuestConfig| config.get("name") == name && Mark::is_branch_in(config.notes());
-        if config.is_ok_and(|config| config.lock().is_some_and(|lock| *lock == "clone") || is_clone(&config)) {
+        if config.is_ok_and(|config| config.lock() == Some(Lock::Clone) || is_clone(&config)) {
             present.half_made = Some(vmid);
         } else {
             present.copy = present.stand_in.take();

@@ -5,8 +5,6 @@ mod steps;
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use self::existing::{Held, Present};
 use self::steps::Copier;
 use super::clone::free_vmids;
@@ -27,7 +25,6 @@ use crate::proxmox::wire::StorageType;
 
 pub struct Distribute;
 
-#[async_trait]
 impl Op for Distribute {
     fn applies(&self, subject: Subject<'_>, access: &Access) -> Result<(), String> {
         let guest = permitted(subject, access, "VM.Clone")?;

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::existing::Held;
 use crate::model::{Danger, DiskRole, Result, StepAbout, Text, escaped, listed};
 use crate::plan::{Context, Look, Made, Permit, Plan, Sent, Step};
@@ -148,7 +146,6 @@ struct Seal {
     record: Record,
 }
 
-#[async_trait]
 impl Step for Seal {
     fn about(&self) -> StepAbout {
         StepAbout::new(format!("Note in {} that it is a copy of {}", self.record.vmid, self.record.original))
@@ -190,7 +187,6 @@ pub struct Remove {
     about: StepAbout,
 }
 
-#[async_trait]
 impl Step for Remove {
     fn about(&self) -> StepAbout {
         self.about.clone()
