@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::config::{Environment, Flags, Settings, select_profiles};
-use crate::model::{self, Filter, GuestId, Preview, Request, RowKind, Subject, Takes, Target, Text, escaped};
+use crate::model::{self, Filter, GuestId, Preview, Request, RowKind, Subject, Target, TargetKind, Text, escaped};
 use crate::service::{self, Batch, BatchEvent, Ending, Nobody, PlannedBatch, Source};
 
 /// What failed, in the server's words where it gave any, and the next step where one is known.
@@ -76,7 +76,7 @@ impl Cluster {
     /// as a series of clones, gives them all as one `Plan`.
     pub async fn plan(&self, action: &str, guest: &Guest, options: &[(&str, &str)]) -> Result<Plan, Error> {
         let id = action.trim().replace(' ', "-");
-        let operation = service::operation(&id).filter(|it| matches!(it.takes, Takes::Guests | Takes::OneGuest));
+        let operation = service::operation(&id).filter(|it| it.takes == TargetKind::Guest);
         let operation =
             operation.ok_or_else(|| usage(format!("there is no action '{}' for a guest", escaped(action))))?;
         if guest.id.source != *self.0.id() {

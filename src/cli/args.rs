@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Subcommand, ValueEn
 use super::{listing, verbs};
 use crate::config::{Flags, SecretSource};
 use crate::model::{
-    Error, Field, FieldKind, Group, Operation, Presence, Result, Takes, parse_duration, without_secrets,
+    Error, Field, FieldKind, Group, Operation, Presence, Result, TargetKind, parse_duration, without_secrets,
 };
 use crate::service;
 
@@ -198,7 +198,9 @@ impl Command {
             Self::OnCluster(Verb::Show { guest } | Verb::Why { guest } | Verb::Remote(Exec { guest, .. })) => {
                 std::slice::from_ref(guest)
             }
-            Self::OnCluster(Verb::Act(order)) if ["guest", "node"].contains(&order.operation.takes.noun()) => {
+            Self::OnCluster(Verb::Act(order))
+                if matches!(order.operation.takes, TargetKind::Guest | TargetKind::Node) =>
+            {
                 &order.targets
             }
             Self::OnCluster(Verb::Listed(asked)) => asked.names(),
@@ -308,22 +310,28 @@ fn listings() -> impl Iterator<Item = &'static crate::model::listing::Listing> {
     service::listings().filter(|listing| Listing::from_str(listing.id, false).is_err())
 }
 
-fn verb_of(operation: &'static Operation) -> verbs::Made {
-    let guest = "A VMID, a name, or the id from `list`";
-    let target = match operation.takes {
-        // An optional last word could not be told from one more guest.
-        Takes::Guests if operation.fields.iter().all(|field| field.presence != Presence::Trailing) => {
-            Arg::new(TARGET).value_name("GUEST").num_args(1..).help(guest)
-        }
-        Takes::Guests | Takes::OneGuest => Arg::new(TARGET).value_name("GUEST").help(guest),
-        Takes::Task => Arg::new(TARGET).value_name("UPID").help("The task's id"),
-        Takes::Node => Arg::new(TARGET).value_name("NODE").help("A node's name"),
-        Takes::Storage => Arg::new(TARGET).value_name("STORAGE").help("A storage's name, or NODE/STORAGE"),
-        Takes::Volumes => Arg::new(TARGET).value_name("VOLUME").num_args(1..).help(match operation.group {
-            Group::Backups => "A backup as `backup list` names it, such as nas:backup/vzdump-qemu-100-DATE.vma.zst",
-            _ => "Such as local:iso/a.iso, or NODE/VOLUME",
-        }),
+pub fn target_argument(id: &'static str, kind: TargetKind) -> Arg {
+    let (name, help) = match kind {
+        TargetKind::Guest => ("GUEST", "A VMID, a name, or the id from `list`"),
+        TargetKind::Task => ("UPID", "The task's id"),
+        TargetKind::Source => ("PROFILE", "A profile's name"),
+        TargetKind::Node => ("NODE", "A node's name"),
+        TargetKind::Storage => ("STORAGE", "A storage's name, or NODE/STORAGE"),
+        TargetKind::Volume => ("VOLUME", "Such as local:iso/a.iso, or NODE/VOLUME"),
     };
+    Arg::new(id).value_name(name).help(help)
+}
+
+fn verb_of(operation: &'static Operation) -> verbs::Made {
+    // An optional last word could not be told from one more guest.
+    let repeats = operation.takes_many && operation.fields.iter().all(|field| field.presence != Presence::Trailing);
+    let mut target = target_argument(TARGET, operation.takes);
+    if repeats {
+        target = target.num_args(1..);
+    }
+    if operation.takes == TargetKind::Volume && operation.group == Group::Backups {
+        target = target.help("A backup as `backup list` names it, such as nas:backup/vzdump-qemu-100-DATE.vma.zst");
+    }
     let command = verbs::named(operation.id)
         .about(operation.about)
         .arg(target.required(true))
@@ -334,7 +342,7 @@ fn verb_of(operation: &'static Operation) -> verbs::Made {
 /// The word that follows any number of guests, as the tag does in `tag add GUEST... TAG`.
 fn closing_word(operation: &'static Operation) -> Option<&'static Field> {
     let word = operation.fields.iter().find(|field| field.presence == Presence::Positional);
-    word.filter(|_| operation.takes == Takes::Guests)
+    word.filter(|_| operation.takes == TargetKind::Guest && operation.takes_many)
 }
 
 /// clap takes any word before a flag for the closing one. So here the closing word is the one that repeats, and all

@@ -1,18 +1,18 @@
 //! The command of any listing.
 
-use clap::{Arg, ArgMatches};
+use clap::ArgMatches;
 use futures_util::future::join_all;
 use serde_json::{Map, Value, json};
 
-use super::args::{Format, Global, argument_of, values_of};
+use super::args::{Format, Global, argument_of, target_argument, values_of};
 use super::exit::Exit;
 use super::meter::waiting;
 use super::output::{self, complain, remark, say};
 use super::rows::local_time;
 use super::table::{Column, or_dash, table};
 use super::{resolve, verbs};
-use crate::model::listing::{Listing, Of, Query, Row, Table};
-use crate::model::{Field, Result, SourceId, Tone};
+use crate::model::listing::{Listing, Query, Row, Table};
+use crate::model::{Field, Result, SourceId, TargetKind, Tone};
 use crate::service::Source;
 
 /// A listing as it was asked for on the command line.
@@ -24,18 +24,13 @@ pub struct Asked {
 
 const SUBJECT: &str = "subject";
 
-fn kind_of(listing: &Listing) -> Of {
-    listing.of.iter().copied().find(|of| *of != Of::Source).unwrap_or(Of::Source)
+fn kind_of(listing: &Listing) -> TargetKind {
+    listing.of.iter().copied().find(|of| *of != TargetKind::Source).unwrap_or(TargetKind::Source)
 }
 
 pub fn verb_of(listing: &'static Listing) -> verbs::Made {
-    let subject = Arg::new(SUBJECT).required(!listing.of.contains(&Of::Source));
-    let arguments = match kind_of(listing) {
-        Of::Guest => vec![subject.value_name("GUEST").help("A VMID, a name, or the id from `list`")],
-        Of::Node => vec![subject.value_name("NODE").help("A node's name")],
-        Of::Storage => vec![subject.value_name("STORAGE").help("A storage's name, or NODE/STORAGE")],
-        Of::Source => Vec::new(),
-    };
+    let kind = Some(kind_of(listing)).filter(|kind| *kind != TargetKind::Source);
+    let arguments = kind.map(|kind| target_argument(SUBJECT, kind).required(!listing.of.contains(&TargetKind::Source)));
     let command = verbs::named(listing.id).about(listing.about).args(arguments);
     verbs::Made { id: listing.id, group: listing.group, command: command.args(listing.fields.iter().map(argument_of)) }
 }
@@ -43,7 +38,7 @@ pub fn verb_of(listing: &'static Listing) -> verbs::Made {
 impl Asked {
     /// The guest or node that was named. A storage's name may begin with its node's, which is no profile's.
     pub fn names(&self) -> &[String] {
-        if kind_of(self.listing) == Of::Storage { &[] } else { self.subject.as_slice() }
+        if kind_of(self.listing) == TargetKind::Storage { &[] } else { self.subject.as_slice() }
     }
 
     pub fn from_matches(listing: &'static Listing, given: &ArgMatches) -> Self {

@@ -10,9 +10,9 @@ use super::exit::Exit;
 use super::meter::waiting;
 use super::output::{self, complain, remark, say};
 use super::resolve;
-use crate::model::listing::Of;
 use crate::model::{
-    Error, Executed, GuestCommand, Inventory, Obstacle, Opening, Program, Result, Subject, Text, Way, brief, escaped,
+    Error, Executed, GuestCommand, Inventory, Obstacle, Opening, Program, Result, Subject, TargetKind, Text, Way,
+    brief, escaped,
 };
 use crate::service::{self, Line, Source};
 
@@ -59,13 +59,13 @@ impl Machine {
         let (is_node, guests) =
             (resolve::nodes_called(all, &self.name).is_ok(), resolve::GuestIndex::new(all).called(&self.name));
         let (index, subject) = if self.node || is_node && guests.is_empty() {
-            resolve::subject(sources, all, Of::Node, &self.name).await?
+            resolve::subject(sources, all, TargetKind::Node, &self.name).await?
         } else if is_node {
             let ids: Vec<_> = guests.iter().map(|(_, guest)| guest.id.to_string()).collect();
             return Err(Error::usage(format!("'{}' is a guest and a node", escaped(&self.name)))
                 .hint(format!("Name the guest as {}, or add --node.", ids.join(" or "))));
         } else {
-            resolve::subject(sources, all, Of::Guest, &self.name).await?
+            resolve::subject(sources, all, TargetKind::Guest, &self.name).await?
         };
         Ok((&sources[index], subject))
     }

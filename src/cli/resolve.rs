@@ -6,10 +6,9 @@ use futures_util::future::{join_all, try_join_all};
 
 use super::exit::Exit;
 use super::meter::waiting;
-use crate::model::listing::Of;
 use crate::model::{
-    Error, ErrorKind, Guest, Inventory, Node, Result, Standing, Storage, StoredVolume, Subject, Takes, Target, TaskId,
-    Template, escaped, nearest,
+    Error, ErrorKind, Guest, Inventory, Node, Result, Standing, Storage, StoredVolume, Subject, Target, TargetKind,
+    TaskId, Template, escaped, nearest,
 };
 use crate::service::Source;
 
@@ -44,13 +43,14 @@ pub async fn all_inventories(sources: &[Source]) -> Result<Vec<Inventory>> {
 pub async fn subject<'a>(
     sources: &[Source],
     all: &'a [Inventory],
-    of: Of,
+    of: TargetKind,
     typed: &str,
 ) -> Result<(usize, Subject<'a>)> {
     match of {
-        Of::Node => node(all, typed).map(|(index, node)| (index, Subject::Node(node))),
-        Of::Storage => storage(all, typed).map(|(index, storage)| (index, Subject::Storage(storage))),
-        Of::Guest | Of::Source => guest(sources, all, typed).await.map(|(index, guest)| (index, Subject::Guest(guest))),
+        TargetKind::Guest => guest(sources, all, typed).await.map(|(index, guest)| (index, Subject::Guest(guest))),
+        TargetKind::Node => node(all, typed).map(|(index, node)| (index, Subject::Node(node))),
+        TargetKind::Storage => storage(all, typed).map(|(index, storage)| (index, Subject::Storage(storage))),
+        other => Err(Error::usage(format!("a {} cannot be named here", other.noun()))),
     }
 }
 
@@ -58,19 +58,18 @@ pub async fn subject<'a>(
 pub async fn target<'s, 'i>(
     sources: &'s [Source],
     guests: &GuestIndex<'i>,
-    takes: Takes,
+    takes: TargetKind,
     typed: &str,
 ) -> Result<(&'s Source, Target, Option<&'i Guest>)> {
     let inventories = guests.inventories;
     let (index, target) = match takes {
-        Takes::Task => return task(sources, typed).await.map(|(source, task)| (source, Target::Task(task), None)),
-        Takes::Guests | Takes::OneGuest => {
+        TargetKind::Task => return task(sources, typed).await.map(|(source, task)| (source, Target::Task(task), None)),
+        TargetKind::Guest => {
             let (index, guest) = guests.find(sources, typed).await?;
             return Ok((&sources[index], Target::Guest(guest.id.clone()), Some(guest)));
         }
-        Takes::Node => node(inventories, typed).map(|(index, node)| (index, Target::Node(node.id())))?,
-        Takes::Storage => storage(inventories, typed).map(|(index, row)| (index, Target::Storage(row.id())))?,
-        Takes::Volumes => volume(inventories, typed).map(|(index, volume)| (index, Target::Volume(volume)))?,
+        TargetKind::Volume => volume(inventories, typed).map(|(index, volume)| (index, Target::Volume(volume)))?,
+        other => subject(sources, inventories, other, typed).await.map(|(index, row)| (index, row.target()))?,
     };
     Ok((&sources[index], target, None))
 }

@@ -6,9 +6,8 @@ use super::args::Global;
 use super::exit::Exit;
 use super::meter::waiting;
 use super::{remote, resolve};
-use crate::model::listing::Of;
 use crate::model::own_command::OwnCommand;
-use crate::model::{Error, Inventory, Result, Subject, escaped, listed};
+use crate::model::{Error, Inventory, Result, Subject, TargetKind, escaped, listed};
 use crate::service::Source;
 
 #[derive(Args)]
@@ -40,7 +39,12 @@ pub async fn run(
 }
 
 /// The first of these kinds that has such a row.
-async fn find<'a>(kinds: &[Of], typed: &str, sources: &[Source], all: &'a [Inventory]) -> Result<(usize, Subject<'a>)> {
+async fn find<'a>(
+    kinds: &[TargetKind],
+    typed: &str,
+    sources: &[Source],
+    all: &'a [Inventory],
+) -> Result<(usize, Subject<'a>)> {
     let mut fault = None;
     for kind in kinds {
         match resolve::subject(sources, all, *kind, typed).await {

@@ -8,9 +8,8 @@ use toml::Spanned;
 
 use super::TomlFile;
 use super::settings::OneOrMore;
-use crate::model::listing::Of;
 use crate::model::own_command::{OwnCommand, check_placeholders, placeholders};
-use crate::model::{Result, expand_home, words_without_shell};
+use crate::model::{Result, TargetKind, expand_home, words_without_shell};
 
 const SHELLS: [&str; 8] = ["sh", "ash", "bash", "dash", "fish", "ksh", "tcsh", "zsh"];
 
@@ -57,7 +56,7 @@ pub(super) fn check(tables: Vec<CommandTable>, file: &TomlFile, folder: &Path) -
             keys: table.key.map(OneOrMore::into_list).unwrap_or_default(),
             program,
             arguments,
-            on: on.unwrap_or(Ok(vec![Of::Guest]))?,
+            on: on.unwrap_or(Ok(vec![TargetKind::Guest]))?,
             many: table.many,
             pause: table.pause.unwrap_or(true),
             origin: file.place(table.name.span()),
@@ -66,11 +65,11 @@ pub(super) fn check(tables: Vec<CommandTable>, file: &TomlFile, folder: &Path) -
     Ok(commands)
 }
 
-fn kind(word: &str) -> Result<Of, String> {
+fn kind(word: &str) -> Result<TargetKind, String> {
     match word.trim().to_lowercase().trim_end_matches('s') {
-        "guest" => Ok(Of::Guest),
-        "node" => Ok(Of::Node),
-        "storage" => Ok(Of::Storage),
+        "guest" => Ok(TargetKind::Guest),
+        "node" => Ok(TargetKind::Node),
+        "storage" => Ok(TargetKind::Storage),
         _ => Err(format!("'{word}' is not guest, node or storage")),
     }
 }

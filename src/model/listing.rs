@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
-    Error, Field, Group, Guest, Offer, Request, Result, Size, Subject, Target, Text, Tone, Typed, escaped, listed,
+    Error, Field, Group, Guest, Offer, Request, Result, Size, Subject, Target, TargetKind, Text, Tone, Typed, escaped,
+    listed,
 };
 
 #[derive(Debug, PartialEq, Eq)]
@@ -18,31 +19,12 @@ pub struct Listing {
     pub about: &'static str,
     pub group: Group,
     /// One kind of row, or the whole source, or both: the command's argument is then optional.
-    pub of: &'static [Of],
+    pub of: &'static [TargetKind],
     /// The command's options. The console leaves them unset.
     pub fields: &'static [Field],
     pub columns: &'static [Column],
     /// Said when there are no rows.
     pub empty: &'static str,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Of {
-    Guest,
-    Node,
-    Storage,
-    Source,
-}
-
-impl Of {
-    pub fn subject(subject: Subject<'_>) -> Option<Self> {
-        match subject {
-            Subject::Guest(_) => Some(Self::Guest),
-            Subject::Node(_) => Some(Self::Node),
-            Subject::Storage(_) => Some(Self::Storage),
-            _ => None,
-        }
-    }
 }
 
 #[derive(Debug, PartialEq, Eq)]

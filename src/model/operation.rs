@@ -1,6 +1,6 @@
 //! What describes an operation.
 
-use super::{Field, FieldKind, Group, Presence, Takes};
+use super::{Field, FieldKind, Group, Presence, TargetKind};
 
 /// An operation as the front ends know it. Its command, menu entry and form are made from this.
 #[derive(Debug, PartialEq, Eq)]
@@ -10,15 +10,17 @@ pub struct Operation {
     pub title: &'static str,
     pub about: &'static str,
     pub group: Group,
-    pub takes: Takes,
+    pub takes: TargetKind,
+    /// It may be given several targets, and each gets a plan of its own.
+    pub takes_many: bool,
     pub fields: &'static [Field],
     /// It may go ahead of a plan that is already running on the guest.
     pub urgent: bool,
 }
 
 impl Operation {
-    pub const fn new(id: &'static str, title: &'static str, group: Group, takes: Takes) -> Self {
-        Self { id, title, about: "", group, takes, fields: &[], urgent: false }
+    pub const fn new(id: &'static str, title: &'static str, group: Group, takes: TargetKind) -> Self {
+        Self { id, title, about: "", group, takes, takes_many: false, fields: &[], urgent: false }
     }
 
     pub const fn about(self, about: &'static str) -> Self {
@@ -27,6 +29,10 @@ impl Operation {
 
     pub const fn fields(self, fields: &'static [Field]) -> Self {
         Self { fields, ..self }
+    }
+
+    pub const fn many(self) -> Self {
+        Self { takes_many: true, ..self }
     }
 
     pub const fn urgent(self) -> Self {

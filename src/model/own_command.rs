@@ -5,8 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::listing::Of;
-use super::{Error, Program, Result, Subject, Text, escaped, is_unprintable, listed};
+use super::{Error, Program, Result, Subject, TargetKind, Text, escaped, is_unprintable, listed};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OwnCommand {
@@ -14,7 +13,7 @@ pub struct OwnCommand {
     pub keys: Vec<String>,
     pub program: String,
     pub arguments: Vec<String>,
-    pub on: Vec<Of>,
+    pub on: Vec<TargetKind>,
     /// It takes all the marked guests at once.
     pub many: bool,
     /// What it printed stays in view until Enter is pressed.
@@ -85,7 +84,7 @@ pub fn facts_of(subject: Subject<'_>) -> RowFacts {
 
 impl OwnCommand {
     pub fn suits(&self, subject: Subject<'_>) -> bool {
-        Of::subject(subject).is_some_and(|of| self.on.contains(&of))
+        self.on.contains(&subject.kind())
     }
 
     /// An address costs requests, so it is looked up only for a command that names it.
@@ -176,7 +175,7 @@ mod tests {
                 keys: Vec::new(),
                 program: program.into(),
                 arguments: arguments.iter().map(|word| word.to_string()).collect(),
-                on: vec![Of::Guest],
+                on: vec![TargetKind::Guest],
                 many: false,
                 pause: true,
                 origin: String::new(),

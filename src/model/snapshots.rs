@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::field::Choice;
-use super::listing::{Cell, Column, Listing, Of, Row, Table};
+use super::listing::{Cell, Column, Listing, Row, Table};
 use super::operations::snapshot::{DELETE, NAME, ROLLBACK};
-use super::{Group, Request, Snapshot, Target, Text, Tone, between, brief, escaped, listed};
+use super::{Group, Request, Snapshot, Target, TargetKind, Text, Tone, between, brief, escaped, listed};
 
 pub fn default_name() -> String {
     jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).strftime("snap-%Y%m%d-%H%M%S").to_string()
@@ -22,7 +22,7 @@ pub const LIST: Listing = Listing {
     title: "Snapshots",
     about: "Show a guest's snapshots as a tree",
     group: Group::Snapshots,
-    of: &[Of::Guest],
+    of: &[TargetKind::Guest],
     fields: &[],
     columns: &[
         Column::new("name", "NAME"),

@@ -14,6 +14,15 @@ pub enum Subject<'a> {
 }
 
 impl Subject<'_> {
+    pub fn kind(self) -> TargetKind {
+        match self {
+            Self::Guest(_) => TargetKind::Guest,
+            Self::Node(_) => TargetKind::Node,
+            Self::Storage(_) => TargetKind::Storage,
+            Self::Task(_) => TargetKind::Task,
+        }
+    }
+
     pub fn target(self) -> Target {
         match self {
             Self::Guest(guest) => Target::Guest(guest.id.clone()),
@@ -30,7 +39,7 @@ impl Subject<'_> {
 pub enum Target {
     Guest(GuestId),
     Task(TaskId),
-    /// The cluster as a whole, for a guest that is yet to be made.
+    /// The cluster or host as a whole.
     Source(SourceId),
     Node(NodeId),
     Storage(StorageId),
@@ -132,40 +141,5 @@ impl Target {
             Self::Node(NodeId { name, .. }) | Self::Storage(StorageId { name, .. }) => Some(name.to_string()),
             Self::Volume(volume) => Some(volume.file_name().to_string()),
         }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Takes {
-    /// One guest or many, each with its own plan.
-    Guests,
-    OneGuest,
-    Task,
-    Node,
-    Storage,
-    /// One volume or many. Volumes are not rows of the inventory, so their actions are offered in a storage's content
-    /// list.
-    Volumes,
-}
-
-impl Takes {
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::Guests | Self::OneGuest => "guest",
-            Self::Task => "task",
-            Self::Node => "node",
-            Self::Storage => "storage",
-            Self::Volumes => "volume",
-        }
-    }
-
-    pub fn suits(self, subject: Subject<'_>) -> bool {
-        matches!(
-            (self, subject),
-            (Self::Guests | Self::OneGuest, Subject::Guest(_))
-                | (Self::Task, Subject::Task(_))
-                | (Self::Node, Subject::Node(_))
-                | (Self::Storage, Subject::Storage(_))
-        )
     }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::listing::{Cell, Column, Listing, Of, Row, Table};
-use super::{Group, GuestKey, Task, TaskState, Text, Tone, Typed, fields};
+use super::listing::{Cell, Column, Listing, Row, Table};
+use super::{Group, GuestKey, TargetKind, Task, TaskState, Text, Tone, Typed, fields};
 
 pub const SINCE: Typed<Duration> = Typed::optional("since", "Only this far back, such as 2h");
 
@@ -14,7 +14,7 @@ pub const TIMELINE: Listing = Listing {
     title: "Timeline",
     about: "List what happened to a guest or to the cluster, newest first, and who did it",
     group: Group::Repair,
-    of: &[Of::Guest, Of::Source],
+    of: &[TargetKind::Guest, TargetKind::Source],
     fields: fields![SINCE],
     columns: &[
         Column::new("time", "TIME"),

@@ -1,15 +1,15 @@
 //! A storage's content, as every system lists it.
 
-use super::listing::{Cell, Column, Listing, Of, Row, Table};
+use super::listing::{Cell, Column, Listing, Row, Table};
 use super::operations::storage::DELETE;
-use super::{Group, Request, Storage, StorageDetail, StoredVolume, Target, Tone, Volume};
+use super::{Group, Request, Storage, StorageDetail, StoredVolume, Target, TargetKind, Tone, Volume};
 
 pub const LIST: Listing = Listing {
     id: "volume-list",
     title: "Content",
     about: "List what a storage holds, with each volume's owner",
     group: Group::Storage,
-    of: &[Of::Storage],
+    of: &[TargetKind::Storage],
     fields: &[],
     columns: &[
         Column::new("content", "CONTENT"),

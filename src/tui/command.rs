@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use super::panes::Screen;
 use super::state::JobId;
-use crate::model::listing::{Listing, Of};
+use crate::model::listing::Listing;
 use crate::model::own_command::OwnCommand;
-use crate::model::{Operation, Way, escaped};
+use crate::model::{Operation, TargetKind, Way, escaped};
 use crate::service;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,7 +134,7 @@ static TABLE: LazyLock<Vec<CommandEntry>> = LazyLock::new(|| {
         ],
     );
     add("Screens", &Screen::ALL.map(|screen| (screen.id(), Show(screen), PAGES, screen.title())));
-    for listing in service::listings().filter(|listing| listing.of.contains(&Of::Source)) {
+    for listing in service::listings().filter(|listing| listing.of.contains(&TargetKind::Source)) {
         add("Screens", &[(listing.id, List(listing), PAGES, listing.title)]);
     }
     add(

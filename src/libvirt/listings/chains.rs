@@ -2,15 +2,15 @@ use super::Lister;
 use crate::libvirt::host::Host;
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::{HostPath, Volume};
-use crate::model::listing::{Column, Listing, Of, Query, Row, Table};
-use crate::model::{Group, Result, Subject, Text, Tone};
+use crate::model::listing::{Column, Listing, Query, Row, Table};
+use crate::model::{Group, Result, Subject, TargetKind, Text, Tone};
 
 const CHAINS: Listing = Listing {
     id: "chains",
     title: "Chains",
     about: "Show a libvirt host's volumes, each overlay below its base, with the guests that use them",
     group: Group::Storage,
-    of: &[Of::Storage, Of::Source],
+    of: &[TargetKind::Storage, TargetKind::Source],
     fields: &[],
     columns: &[
         Column::new("name", "VOLUME"),

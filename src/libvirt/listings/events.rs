@@ -1,14 +1,14 @@
 use super::Lister;
 use crate::libvirt::host::Host;
-use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table, WATCH};
-use crate::model::{Group, GuestKey, Result, Tone};
+use crate::model::listing::{Cell, Column, Listing, Query, Row, Table, WATCH};
+use crate::model::{Group, GuestKey, Result, TargetKind, Tone};
 
 const EVENTS: Listing = Listing {
     id: "events",
     title: "Events",
     about: "Show the events that a libvirt host sends while pvedeck is connected",
     group: Group::Node,
-    of: &[Of::Guest, Of::Source],
+    of: &[TargetKind::Guest, TargetKind::Source],
     fields: &[WATCH.info],
     columns: &[Column::new("time", "TIME"), Column::for_source("guest", "GUEST"), Column::new("event", "EVENT")],
     empty: "Nothing has happened since pvedeck connected, and libvirt keeps no earlier events.",

@@ -1,15 +1,15 @@
 use super::Lister;
 use crate::libvirt::host::Host;
 use crate::libvirt::xml::Network;
-use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
-use crate::model::{Group, Result, Tone};
+use crate::model::listing::{Cell, Column, Listing, Query, Row, Table};
+use crate::model::{Group, Result, TargetKind, Tone};
 
 const NETWORKS: Listing = Listing {
     id: "networks",
     title: "Networks",
     about: "Show a libvirt host's virtual networks",
     group: Group::Node,
-    of: &[Of::Source],
+    of: &[TargetKind::Source],
     fields: &[],
     columns: &[
         Column::new("name", "NAME"),

@@ -80,6 +80,6 @@ pub fn find(request: &Request) -> Result<&'static dyn DynOp> {
 }
 
 pub fn actions(subject: Subject<'_>) -> Vec<Action> {
-    let suited = ALL.iter().filter(|(operation, _)| operation.takes.suits(subject));
+    let suited = ALL.iter().filter(|(operation, _)| operation.takes == subject.kind());
     suited.map(|(operation, op)| Action { operation, unavailable: op.applies(subject).err() }).collect()
 }

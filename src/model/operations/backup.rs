@@ -1,6 +1,6 @@
 //! Backing up a guest.
 
-use crate::model::{Group, Operation, Takes, Typed, fields};
+use crate::model::{Group, Operation, TargetKind, Typed, fields};
 
 pub const STORAGE: Typed<String> = Typed::optional(
     "storage",
@@ -10,6 +10,7 @@ pub const MODE: Typed<String> = Typed::optional("mode", "snapshot, suspend or st
 pub const NOTES: Typed<String> = Typed::optional("notes", "Kept with it [default: the guest's name]");
 pub const PROTECT: Typed<bool> = Typed::optional("protect", "Keep later jobs from pruning it");
 
-pub const CREATE: Operation = Operation::new("backup-create", "Back up now", Group::Backups, Takes::Guests)
+pub const CREATE: Operation = Operation::new("backup-create", "Back up now", Group::Backups, TargetKind::Guest)
+    .many()
     .about("Back up guests now; no older backup is removed")
     .fields(fields![STORAGE, MODE, NOTES, PROTECT]);

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use crate::model::names::{guest_name, vmid};
-use crate::model::{Group, Ip, Operation, Takes, Typed, fields};
+use crate::model::{Group, Ip, Operation, TargetKind, Typed, fields};
 
 pub const NAME: Typed<String> =
     Typed::optional("name", "The clone's name [default: the source's, with -clone]").parsed_by(guest_name);
@@ -19,6 +19,6 @@ pub const GATEWAY: Typed<IpAddr> = Typed::optional("gateway", "Its gateway [defa
 pub const NUMBER: Typed<usize> = Typed::rare("number", "Which clone of the series it is");
 pub const PREFERRED_VMID: Typed<u32> = Typed::rare("preferred-vmid", "The VMID to try first");
 
-pub const CLONE: Operation = Operation::new("clone", "Clone", Group::Templates, Takes::OneGuest)
+pub const CLONE: Operation = Operation::new("clone", "Clone", Group::Templates, TargetKind::Guest)
     .about("Clone a guest or a template, once or many times: linked where possible, otherwise full")
     .fields(fields![NAME, VMID, NODE, STORAGE, COUNT, IP, GATEWAY, FULL, LINKED]);

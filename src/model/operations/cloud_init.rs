@@ -1,6 +1,6 @@
 //! Changing a VM's cloud-init settings.
 
-use crate::model::{Group, Operation, Setting, Takes, Typed, fields};
+use crate::model::{Group, Operation, Setting, TargetKind, Typed, fields};
 
 pub const USER: Typed<Setting> = Typed::optional("user", "The user to log in as");
 pub const SSH_KEYS: Typed<Setting> =
@@ -15,6 +15,6 @@ pub const DOMAIN: Typed<Setting> =
 pub const STORAGE: Typed<String> = Typed::optional("storage", "Where to add a cloud-init drive, if it has none");
 pub const PASSWORD_ENV: Typed<String> = Typed::rare("password-env", "The variable that holds the user's new password");
 
-pub const CLOUD_INIT: Operation = Operation::new("cloud-init", "Cloud-init", Group::Edit, Takes::OneGuest)
+pub const CLOUD_INIT: Operation = Operation::new("cloud-init", "Cloud-init", Group::Edit, TargetKind::Guest)
     .about("Change a VM's cloud-init user, keys and network; an empty value removes one")
     .fields(fields![USER, SSH_KEYS, IP, GATEWAY, IP6, GATEWAY6, DNS, DOMAIN, STORAGE, PASSWORD_ENV]);

@@ -1,6 +1,6 @@
 //! Making a VM's disk from an image.
 
-use crate::model::{Checksum, Group, ImageFormat, Operation, Size, Takes, Typed, fields};
+use crate::model::{Checksum, Group, ImageFormat, Operation, Size, TargetKind, Typed, fields};
 
 pub const SOURCE: Typed<String> = Typed::positional(
     "source",
@@ -22,6 +22,6 @@ pub const VIA: Typed<String> = Typed::rare(
 pub const AS_ROOT: Typed<bool> =
     Typed::rare("as-root", "Ask for root's password, for an image that only root may import");
 
-pub const IMPORT_DISK: Operation = Operation::new("import-disk", "Import disk", Group::Disks, Takes::OneGuest)
+pub const IMPORT_DISK: Operation = Operation::new("import-disk", "Import disk", Group::Disks, TargetKind::Guest)
     .about("Add a disk to a VM from an image on a storage, at a URL or in a local file")
     .fields(fields![SOURCE, STORAGE, SIZE, BOOT, CHECKSUM, SLOT, FORMAT, VIA, AS_ROOT]);

@@ -1,6 +1,6 @@
 //! A guest's network cards.
 
-use crate::model::{Group, Operation, Setting, Switch, Takes, Typed, fields};
+use crate::model::{Group, Operation, Setting, Switch, TargetKind, Typed, fields};
 
 pub const NIC: Typed<String> = Typed::positional("nic", "Which NIC, such as net0");
 pub const BRIDGE: Typed<String> = Typed::optional("bridge", "A bridge or vnet of the guest's node");
@@ -13,14 +13,14 @@ pub const MAC: Typed<String> = Typed::optional("mac", "Its MAC address; a new ca
 pub const IP: Typed<Setting> = Typed::optional("ip", "A container's address with its prefix, or dhcp");
 pub const GATEWAY: Typed<Setting> = Typed::optional("gateway", "A container's gateway");
 
-pub const ADD: Operation = Operation::new("nic-add", "Add NIC", Group::Network, Takes::OneGuest)
+pub const ADD: Operation = Operation::new("nic-add", "Add NIC", Group::Network, TargetKind::Guest)
     .about("Give a guest another network card")
     .fields(fields![NEW_BRIDGE, VLAN, FIREWALL, MODEL, MAC, IP, GATEWAY]);
 
-pub const SET: Operation = Operation::new("nic-set", "Change NIC", Group::Network, Takes::OneGuest)
+pub const SET: Operation = Operation::new("nic-set", "Change NIC", Group::Network, TargetKind::Guest)
     .about("Change a network card; what is not given stays as it is")
     .fields(fields![NIC, BRIDGE, VLAN, FIREWALL, LINK, MODEL, MAC, IP, GATEWAY]);
 
-pub const REMOVE: Operation = Operation::new("nic-remove", "Remove NIC", Group::Network, Takes::OneGuest)
+pub const REMOVE: Operation = Operation::new("nic-remove", "Remove NIC", Group::Network, TargetKind::Guest)
     .about("Remove a network card")
     .fields(fields![NIC]);

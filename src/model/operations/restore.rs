@@ -1,7 +1,7 @@
 //! Restoring a backup, as a new guest or over its own.
 
 use crate::model::names::{guest_name, vmid};
-use crate::model::{Group, Operation, Takes, Typed, fields};
+use crate::model::{Group, Operation, TargetKind, Typed, fields};
 
 pub const STORAGE: Typed<String> = Typed::optional(
     "storage",
@@ -14,13 +14,14 @@ pub const NAME: Typed<String> =
 pub const NODE: Typed<String> =
     Typed::optional("node", "Its node, for a backup on shared storage [default: the original's]");
 
-pub const RESTORE: Operation = Operation::new("backup-restore", "Restore", Group::Backups, Takes::Volumes)
+pub const RESTORE: Operation = Operation::new("backup-restore", "Restore", Group::Backups, TargetKind::Volume)
+    .many()
     .about("Restore a backup as a new, stopped guest")
     .fields(fields![VMID, NAME, STORAGE, NODE]);
 
 pub const BACKUP: Typed<String> = Typed::positional("backup", "One of its own, as `backup list` names it");
 
 pub const RESTORE_IN_PLACE: Operation =
-    Operation::new("backup-restore-in-place", "Restore in place", Group::Backups, Takes::OneGuest)
+    Operation::new("backup-restore-in-place", "Restore in place", Group::Backups, TargetKind::Guest)
         .about("Replace a stopped guest's disks and config with one of its backups")
         .fields(fields![BACKUP, STORAGE]);

@@ -1,6 +1,6 @@
 //! Taking, deleting and rolling back to snapshots.
 
-use crate::model::{Group, Operation, Takes, Typed, fields};
+use crate::model::{Group, Operation, TargetKind, Typed, fields};
 
 pub const NEW_NAME: Typed<String> = Typed::trailing("name", "The snapshot's name [default: the date and time]");
 pub const DESCRIPTION: Typed<String> = Typed::optional("description", "What it is for");
@@ -9,14 +9,15 @@ pub const MEMORY: Typed<bool> =
 pub const NAME: Typed<String> = Typed::positional("name", "The snapshot's name");
 pub const START: Typed<bool> = Typed::rare("start", "Start the guest afterwards");
 
-pub const CREATE: Operation = Operation::new("snapshot-create", "Take snapshot", Group::Snapshots, Takes::Guests)
+pub const CREATE: Operation = Operation::new("snapshot-create", "Take snapshot", Group::Snapshots, TargetKind::Guest)
+    .many()
     .about("Take a snapshot of a guest's disks and config")
     .fields(fields![NEW_NAME, DESCRIPTION, MEMORY]);
 
-pub const ROLLBACK: Operation = Operation::new("snapshot-rollback", "Roll back", Group::Snapshots, Takes::OneGuest)
+pub const ROLLBACK: Operation = Operation::new("snapshot-rollback", "Roll back", Group::Snapshots, TargetKind::Guest)
     .about("Return a guest to a snapshot, cutting its power and losing all that came after")
     .fields(fields![NAME, START]);
 
-pub const DELETE: Operation = Operation::new("snapshot-delete", "Delete snapshot", Group::Snapshots, Takes::OneGuest)
+pub const DELETE: Operation = Operation::new("snapshot-delete", "Delete snapshot", Group::Snapshots, TargetKind::Guest)
     .about("Delete a snapshot, leaving the guest as it is")
     .fields(fields![NAME]);

@@ -2,10 +2,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Lister;
-use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
+use crate::model::listing::{Cell, Column, Listing, Query, Row, Table};
 use crate::model::operations::backup::CREATE;
 use crate::model::operations::restore::{BACKUP, RESTORE, RESTORE_IN_PLACE};
-use crate::model::{Group, Guest, Known, Request, Result, StorageId, StoredVolume, Target, Text, Tone, escaped};
+use crate::model::{
+    Group, Guest, Known, Request, Result, StorageId, StoredVolume, Target, TargetKind, Text, Tone, escaped,
+};
 use crate::proxmox::cluster::backups::{Found, age};
 use crate::proxmox::cluster::{Cluster, Survey, backups};
 use crate::proxmox::wire::Backup;
@@ -16,7 +18,7 @@ const LIST: Listing = Listing {
     title: "Backups",
     about: "List a guest's backups and jobs, or all backups, those of destroyed guests too",
     group: Group::Backups,
-    of: &[Of::Guest, Of::Source],
+    of: &[TargetKind::Guest, TargetKind::Source],
     fields: &[],
     columns: &[
         Column::for_source("vmid", "ID"),
@@ -37,7 +39,7 @@ const STATUS: Listing = Listing {
     title: "Backup status",
     about: "Show each guest's last good backup, and the jobs that cover it",
     group: Group::Backups,
-    of: &[Of::Source],
+    of: &[TargetKind::Source],
     fields: &[],
     columns: &[
         Column::new("vmid", "ID"),

@@ -3,8 +3,8 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 use super::Lister;
-use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
-use crate::model::{Group, Result, Storage, Target, Tone};
+use crate::model::listing::{Cell, Column, Listing, Query, Row, Table};
+use crate::model::{Group, Result, Storage, Target, TargetKind, Tone};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::reads::detail;
 
@@ -13,7 +13,7 @@ const FORECAST: Listing = Listing {
     title: "Forecast",
     about: "Estimate when each storage will be full, at the rate of the last week",
     group: Group::Storage,
-    of: &[Of::Source],
+    of: &[TargetKind::Source],
     fields: &[],
     columns: &[
         Column::new("name", "STORAGE"),

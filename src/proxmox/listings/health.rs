@@ -5,8 +5,8 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 use super::Lister;
-use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
-use crate::model::{Group, Node, NodeStatus, Result, Text, Tone, between, brief, counted};
+use crate::model::listing::{Cell, Column, Listing, Query, Row, Table};
+use crate::model::{Group, Node, NodeStatus, Result, TargetKind, Text, Tone, between, brief, counted};
 use crate::proxmox::client::{Client, Path};
 use crate::proxmox::cluster::ha::Ha;
 use crate::proxmox::cluster::{Cluster, Survey};
@@ -19,7 +19,7 @@ const HEALTH: Listing = Listing {
     title: "Health",
     about: "Show quorum, and HA, replication and Ceph where they are in use",
     group: Group::Node,
-    of: &[Of::Source],
+    of: &[TargetKind::Source],
     fields: &[],
     columns: &[
         Column::new("area", "AREA"),

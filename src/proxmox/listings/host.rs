@@ -6,15 +6,15 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::Lister;
-use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
-use crate::model::{Error, ErrorKind, Group, NodeStatus, Result, Text, Tone, Typed};
+use crate::model::listing::{Cell, Column, Listing, Query, Row, Table};
+use crate::model::{Error, ErrorKind, Group, NodeStatus, Result, TargetKind, Text, Tone, Typed};
 use crate::proxmox::client::{Call, Path};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::wire::Str;
 use crate::proxmox::wire::host::{HostDisk, Package, Unit};
 
 const fn of_node(id: &'static str, title: &'static str, about: &'static str, empty: &'static str) -> Listing {
-    Listing { id, title, about, group: Group::Node, of: &[Of::Node], fields: &[], columns: &[], empty }
+    Listing { id, title, about, group: Group::Node, of: &[TargetKind::Node], fields: &[], columns: &[], empty }
 }
 
 /// Asks the node, unless it is offline.

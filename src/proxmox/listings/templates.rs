@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
 use super::Lister;
-use crate::model::listing::{Cell, Column, Listing, Of, Query, Row, Table};
+use crate::model::listing::{Cell, Column, Listing, Query, Row, Table};
 use crate::model::operations::clone::CLONE;
 use crate::model::operations::template::{DISTRIBUTE, REFRESH};
-use crate::model::{Group, GuestKind, Node, Request, Result, Standing, Target, Template, Text, Tone};
+use crate::model::{Group, GuestKind, Node, Request, Result, Standing, Target, TargetKind, Template, Text, Tone};
 use crate::proxmox::cluster::{Cluster, template_copies};
 use crate::proxmox::wire::Resources;
 
@@ -13,7 +13,7 @@ static LIST: Listing = Listing {
     title: "Templates",
     about: "Which node has which template",
     group: Group::Templates,
-    of: &[Of::Source],
+    of: &[TargetKind::Source],
     fields: &[],
     columns: &[
         Column::new("name", "NAME"),

@@ -59,6 +59,6 @@ pub async fn present(cluster: &Cluster, request: &Request) -> Result<Present> {
 
 pub fn actions(cluster: &Cluster, subject: Subject<'_>) -> Vec<Action> {
     let access = cluster.known_access().unwrap_or_default();
-    let suited = registered().filter(|(operation, _)| operation.takes.suits(subject));
+    let suited = registered().filter(|(operation, _)| operation.takes == subject.kind());
     suited.map(|(operation, op)| Action { operation, unavailable: op.applies(subject, &access).err() }).collect()
 }

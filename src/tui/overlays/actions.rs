@@ -3,7 +3,7 @@
 use super::editor::Editor;
 use super::form::Form;
 use super::{Menu, MenuItem, PlanDialog};
-use crate::model::{Action, Error, Group, Offer, Operation, Presence, Request, Takes, Target, TargetKind};
+use crate::model::{Action, Error, Group, Offer, Operation, Presence, Request, Target, TargetKind};
 use crate::service;
 use crate::tui::command::Command;
 use crate::tui::state::{Item, Stage, World};
@@ -17,7 +17,7 @@ fn actions_of(target: &Target, world: &World) -> Vec<Action> {
     // A volume has no row in the inventory, so only its plan can tell whether an action suits it.
     if target.kind() == TargetKind::Volume {
         let action = |operation| Action { operation, unavailable: cluster.read_only.then(|| READ_ONLY.into()) };
-        return service::operations().filter(|operation| operation.takes == Takes::Volumes).map(action).collect();
+        return service::operations().filter(|operation| operation.takes == TargetKind::Volume).map(action).collect();
     }
     let mut actions = world.find(target).map(&cluster.actions).unwrap_or_default();
     // The row may still say "running" after our own shutdown, so leave it to the plan's live checks.
@@ -40,10 +40,7 @@ pub fn available(targets: &[Target], world: &World) -> Vec<Action> {
             None => merged.push(action),
         }
     }
-    for action in merged
-        .iter_mut()
-        .filter(|action| targets.len() > 1 && !matches!(action.operation.takes, Takes::Guests | Takes::Volumes))
-    {
+    for action in merged.iter_mut().filter(|action| targets.len() > 1 && !action.operation.takes_many) {
         action.unavailable = Some(format!("it takes one {} at a time", action.operation.takes.noun()));
     }
     merged
@@ -81,7 +78,7 @@ pub fn open_menu(targets: &[Target], offers: Vec<Offer>, cx: &mut Context) {
     if targets.iter().any(|target| cx.world.has_fix(target)) {
         items.push(MenuItem::new(Command::Fix, "Fix", "Repair what the doctor found"));
     }
-    actions.retain(|action| action.operation.group != Group::Fixes && action.operation.takes != Takes::Volumes);
+    actions.retain(|action| action.operation.group != Group::Fixes && action.operation.takes != TargetKind::Volume);
     let is_folded = actions.len() > MOST_UNFOLDED;
     items.extend(menu_items(actions));
     items.extend(crate::tui::remote::menu_group(targets, cx.world));
@@ -114,7 +111,9 @@ pub fn take_offer(Offer { label, request }: &Offer, cx: &mut Context) {
 }
 
 pub fn begin(operation: &'static Operation, targets: &[Target], cx: &mut Context) {
-    let title = format!("{} {}", operation.title, cx.world.label_all(targets));
+    // The title of an action on volumes has its object already, as in "Delete a volume".
+    let colon = if operation.takes == TargetKind::Volume { ":" } else { "" };
+    let title = format!("{}{colon} {}", operation.title, cx.world.label_all(targets));
     let action = available(targets, cx.world).into_iter().find(|action| action.operation.id == operation.id);
     // A system may take fewer of its fields.
     let operation = action.as_ref().map_or(operation, |action| action.operation);

@@ -9,7 +9,6 @@ use ratatui::text::Line;
 
 use super::LogPage;
 use super::listing::ListingView;
-use crate::model::listing::Of;
 use crate::model::{AgentState, Chart, Error, Known, Offer, Result, Target, Task, Timeframe, between};
 use crate::tui::appearance::Lookup;
 use crate::tui::command::{Command, Scope};
@@ -229,10 +228,10 @@ impl View for DetailPage {
     }
 
     fn shown(&mut self, cx: &mut Context) {
-        if let Some((cluster, of)) = cx.world.cluster(self.target.source()).zip(Of::subject(self.resource.subject()))
+        if let Some(cluster) = cx.world.cluster(self.target.source())
             && self.listings.is_empty()
         {
-            let listings = cluster.listings.iter().filter(|listing| listing.of.contains(&of));
+            let listings = cluster.listings.iter().filter(|listing| listing.of.contains(&self.target.kind()));
             self.listings = listings.map(|it| ListingView::new(it, self.target.clone())).collect();
         }
         self.fetch(true, cx);
