@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::args::{Format, Global, Order};
+use super::args::{ActionArguments, Format, Global};
 use super::exit::Exit;
 use super::interrupt::Cancelling;
 use super::meter::Meter;
@@ -18,7 +18,7 @@ use super::{ask, confirm, plan_text};
 use crate::model::{Error, Inventory, Request, Result, Target, counted};
 use crate::service::{Batch, BatchEvent, Confirmation, PlanEvent, Recognition, Source};
 
-pub async fn run(order: &Order, global: &Global, sources: &[Source]) -> Result<Exit> {
+pub async fn run(order: &ActionArguments, global: &Global, sources: &[Source]) -> Result<Exit> {
     let operation = order.operation;
     let inventories = resolve::all_inventories(sources).await?;
     let index = GuestIndex::new(&inventories);

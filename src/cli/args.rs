@@ -182,9 +182,9 @@ pub enum Verb {
     #[command(flatten)]
     Remote(super::remote::RemoteVerb),
     #[command(skip)]
-    Act(Order),
+    Act(ActionArguments),
     #[command(skip)]
-    Listed(listing::Asked),
+    Listed(listing::ListingArguments),
 }
 
 impl Command {
@@ -282,7 +282,7 @@ pub struct SimulateArguments {
 }
 
 /// An operation as it was asked for on the command line.
-pub struct Order {
+pub struct ActionArguments {
     pub operation: &'static Operation,
     pub targets: Vec<String>,
     pub values: Vec<(&'static Field, String)>,
@@ -295,7 +295,7 @@ pub(super) fn definition() -> clap::Command {
     definition_with(verb_of)
 }
 
-fn definition_with(verb_of: fn(&'static Operation) -> verbs::Made) -> clap::Command {
+fn definition_with(verb_of: fn(&'static Operation) -> verbs::GeneratedCommand) -> clap::Command {
     let root = Command::augment_subcommands(Global::augment_args(clap::Command::new("pvedeck")));
     let made = service::operations().map(verb_of).chain(listings().map(listing::verb_of));
     verbs::attach(root, made.collect())
@@ -322,7 +322,7 @@ pub fn target_argument(id: &'static str, kind: TargetKind) -> Arg {
     Arg::new(id).value_name(name).help(help)
 }
 
-fn verb_of(operation: &'static Operation) -> verbs::Made {
+fn verb_of(operation: &'static Operation) -> verbs::GeneratedCommand {
     // An optional last word could not be told from one more guest.
     let repeats = operation.takes_many && operation.fields.iter().all(|field| field.presence != Presence::Trailing);
     let mut target = target_argument(TARGET, operation.takes);
@@ -336,7 +336,7 @@ fn verb_of(operation: &'static Operation) -> verbs::Made {
         .about(operation.about)
         .arg(target.required(true))
         .args(operation.fields.iter().filter(|field| field.kind != FieldKind::Document).map(argument_of));
-    verbs::Made { id: operation.id, group: operation.group, command }
+    verbs::GeneratedCommand { id: operation.id, group: operation.group, command }
 }
 
 /// The word that follows any number of guests, as the tag does in `tag add GUEST... TAG`.
@@ -347,7 +347,7 @@ fn closing_word(operation: &'static Operation) -> Option<&'static Field> {
 
 /// clap takes any word before a flag for the closing one. So here the closing word is the one that repeats, and all
 /// but its last value are guests.
-fn lenient_verb_of(operation: &'static Operation) -> verbs::Made {
+fn lenient_verb_of(operation: &'static Operation) -> verbs::GeneratedCommand {
     let made = verb_of(operation);
     let Some(word) = closing_word(operation) else { return made };
     let command = made.command.mut_args(|argument| match argument.get_id().as_str() {
@@ -355,7 +355,7 @@ fn lenient_verb_of(operation: &'static Operation) -> verbs::Made {
         id if id == word.name => argument.num_args(1..),
         _ => argument,
     });
-    verbs::Made { command, ..made }
+    verbs::GeneratedCommand { command, ..made }
 }
 
 pub(super) fn argument_of(field: &'static Field) -> Arg {
@@ -385,9 +385,11 @@ impl Arguments {
     }
 
     fn from_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let act = |it: &'static Operation| Some(Verb::Act(Order::from_matches(it, verbs::given(it.id, matches)?)));
-        let mut listed = listings()
-            .filter_map(|it| Some(Verb::Listed(listing::Asked::from_matches(it, verbs::given(it.id, matches)?))));
+        let act =
+            |it: &'static Operation| Some(Verb::Act(ActionArguments::from_matches(it, verbs::given(it.id, matches)?)));
+        let mut listed = listings().filter_map(|it| {
+            Some(Verb::Listed(listing::ListingArguments::from_matches(it, verbs::given(it.id, matches)?)))
+        });
         let command = match service::operations().find_map(act).or_else(|| listed.next()) {
             Some(verb) => Command::OnCluster(verb),
             None if matches.subcommand().is_none() => Command::Console,
@@ -414,7 +416,7 @@ fn without_typed_secrets(mut fault: clap::Error) -> clap::Error {
     fault
 }
 
-impl Order {
+impl ActionArguments {
     fn from_matches(operation: &'static Operation, given: &ArgMatches) -> Self {
         let words = |id: &str| given.get_many::<String>(id).into_iter().flatten().cloned().collect::<Vec<_>>();
         let mut targets = words(TARGET);

@@ -5,7 +5,7 @@ use super::exit::Exit;
 use super::meter::{Meter, waiting};
 use super::output::{self, complain, say, warn};
 use super::resolve::each_inventory;
-use super::rows::Row;
+use super::rows::PrintedRow;
 use super::table::{Column, table};
 use crate::model::{Error, Filter, Guest, Inventory, Notice, Result, RowKind};
 use crate::service::Source;
@@ -79,11 +79,11 @@ fn in_reading_order(inventory: &Inventory) -> Vec<&Guest> {
     guests
 }
 
-fn print<'a, T: Row>(rows: impl Iterator<Item = &'a T>, filter: &Filter, format: Format, merged: bool) {
+fn print<'a, T: PrintedRow>(rows: impl Iterator<Item = &'a T>, filter: &Filter, format: Format, merged: bool) {
     let mut matches = filter.matcher();
     let rows = rows.filter(|row| matches(row.subject()));
     if format == Format::Json {
-        return output::json(&rows.map(Row::json).collect::<Vec<_>>());
+        return output::json(&rows.map(PrintedRow::json).collect::<Vec<_>>());
     }
     let source = merged.then(|| Column::text("SOURCE", |row: &T| row.source().to_string()));
     say(table(&source.into_iter().chain(T::columns()).collect::<Vec<_>>(), rows).join("\n"));

@@ -16,7 +16,7 @@ use crate::model::{Field, Result, SourceId, TargetKind, Tone};
 use crate::service::Source;
 
 /// A listing as it was asked for on the command line.
-pub struct Asked {
+pub struct ListingArguments {
     listing: &'static Listing,
     subject: Option<String>,
     values: Vec<(&'static Field, String)>,
@@ -28,14 +28,18 @@ fn kind_of(listing: &Listing) -> TargetKind {
     listing.of.iter().copied().find(|of| *of != TargetKind::Source).unwrap_or(TargetKind::Source)
 }
 
-pub fn verb_of(listing: &'static Listing) -> verbs::Made {
+pub fn verb_of(listing: &'static Listing) -> verbs::GeneratedCommand {
     let kind = Some(kind_of(listing)).filter(|kind| *kind != TargetKind::Source);
     let arguments = kind.map(|kind| target_argument(SUBJECT, kind).required(!listing.of.contains(&TargetKind::Source)));
     let command = verbs::named(listing.id).about(listing.about).args(arguments);
-    verbs::Made { id: listing.id, group: listing.group, command: command.args(listing.fields.iter().map(argument_of)) }
+    verbs::GeneratedCommand {
+        id: listing.id,
+        group: listing.group,
+        command: command.args(listing.fields.iter().map(argument_of)),
+    }
 }
 
-impl Asked {
+impl ListingArguments {
     /// The guest or node that was named. A storage's name may begin with its node's, which is no profile's.
     pub fn names(&self) -> &[String] {
         if kind_of(self.listing) == TargetKind::Storage { &[] } else { self.subject.as_slice() }
@@ -48,7 +52,7 @@ impl Asked {
 }
 
 /// A cluster that cannot be read sets the exit code, but does not hide the others.
-pub async fn run(asked: &Asked, global: &Global, sources: &[Source]) -> Result<Exit> {
+pub async fn run(asked: &ListingArguments, global: &Global, sources: &[Source]) -> Result<Exit> {
     let query = Query { listing: asked.listing, subject: None, values: &asked.values };
     let results: Vec<(&Source, Result<Table>)> = match &asked.subject {
         Some(typed) => {
@@ -98,7 +102,7 @@ fn as_json(listing: &Listing, (source, row): &Sourced) -> Map<String, Value> {
     [("id".into(), json!(row.id)), ("source".into(), json!(source))].into_iter().chain(cells).collect()
 }
 
-fn as_text(asked: &Asked, rows: &[Sourced], merged: bool) -> String {
+fn as_text(asked: &ListingArguments, rows: &[Sourced], merged: bool) -> String {
     let drawn = asked.listing.drawn_columns(asked.subject.is_none()).into_iter().enumerate();
     let columns = drawn.map(|(place, (index, column))| {
         let cell = move |(_, row): &Sourced| {

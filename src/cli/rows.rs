@@ -11,7 +11,7 @@ use crate::model::{
     Guest, GuestKey, Lock, Node, Size, SourceId, Storage, Subject, Task, Template, between, brief, listed, percent,
 };
 
-pub trait Row: Sized + 'static {
+pub trait PrintedRow: Sized + 'static {
     fn subject(&self) -> Subject<'_>;
     fn source(&self) -> &SourceId;
     fn json(&self) -> Value;
@@ -35,7 +35,7 @@ fn fraction(cpu: Option<f64>) -> Option<f64> {
     cpu.map(|cpu| cpu.clamp(0.0, 1.0))
 }
 
-impl Row for Guest {
+impl PrintedRow for Guest {
     fn subject(&self) -> Subject<'_> {
         Subject::Guest(self)
     }
@@ -76,7 +76,7 @@ impl Row for Guest {
     }
 }
 
-impl Row for Template {
+impl PrintedRow for Template {
     fn subject(&self) -> Subject<'_> {
         Subject::Guest(&self.guest)
     }
@@ -110,7 +110,7 @@ impl Row for Template {
     }
 }
 
-impl Row for Node {
+impl PrintedRow for Node {
     fn subject(&self) -> Subject<'_> {
         Subject::Node(self)
     }
@@ -141,7 +141,7 @@ impl Row for Node {
     }
 }
 
-impl Row for Storage {
+impl PrintedRow for Storage {
     fn subject(&self) -> Subject<'_> {
         Subject::Storage(self)
     }
@@ -172,7 +172,7 @@ impl Row for Storage {
     }
 }
 
-impl Row for Task {
+impl PrintedRow for Task {
     fn subject(&self) -> Subject<'_> {
         Subject::Task(self)
     }

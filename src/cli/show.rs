@@ -8,7 +8,7 @@ use super::exit::Exit;
 use super::meter::waiting;
 use super::output::{self, complain, say};
 use super::resolve;
-use super::rows::{Row, local_time};
+use super::rows::{PrintedRow, local_time};
 use super::table::{Column, or_dash, table};
 use crate::model::{
     AgentState, Disk, Error, Guest, GuestDetail, Known, Nic, NodeStatus, Result, Snapshot, Task, brief, escaped,
@@ -51,7 +51,7 @@ fn as_json(guest: &Guest, detail: Option<&GuestDetail>, agent: &AgentState) -> V
         ("nics", json!(detail.map(|detail| &detail.nics))),
         ("pending", json!(detail.and_then(|detail| detail.pending.as_ref().ok()))),
         ("snapshots", json!(detail.and_then(|detail| detail.snapshots.as_ref().ok()))),
-        ("tasks", json!(tasks.map(|tasks| tasks.iter().map(Row::json).collect::<Vec<_>>()))),
+        ("tasks", json!(tasks.map(|tasks| tasks.iter().map(PrintedRow::json).collect::<Vec<_>>()))),
         ("config", json!(detail.map(|detail| detail.config.iter().cloned().collect::<BTreeMap<_, _>>()))),
     ];
     more.into_iter().fold(guest.json(), |mut all, (key, value)| {

@@ -5,7 +5,7 @@ use clap::{ArgMatches, Command};
 use crate::model::{Group, spelling};
 
 /// A command that is made from data.
-pub struct Made {
+pub struct GeneratedCommand {
     pub id: &'static str,
     pub group: Group,
     pub command: Command,
@@ -16,9 +16,9 @@ pub fn named(id: &'static str) -> Command {
     Command::new(spelling(id).1)
 }
 
-pub fn attach(mut root: Command, made: Vec<Made>) -> Command {
+pub fn attach(mut root: Command, made: Vec<GeneratedCommand>) -> Command {
     let groups: String = Group::ALL.iter().filter_map(|group| help_line(*group, &made)).collect();
-    for Made { id, command, .. } in made {
+    for GeneratedCommand { id, command, .. } in made {
         root = match spelling(id).0 {
             None => root.subcommand(command.hide(true)),
             Some(noun) if root.find_subcommand(noun.name).is_some() => {
@@ -37,7 +37,7 @@ pub fn attach(mut root: Command, made: Vec<Made>) -> Command {
 }
 
 /// Such as `Edit  set, tag add|remove`.
-fn help_line(group: Group, made: &[Made]) -> Option<String> {
+fn help_line(group: Group, made: &[GeneratedCommand]) -> Option<String> {
     let mut entries: Vec<(Option<&str>, Vec<&str>)> = Vec::new();
     for (noun, verb) in made.iter().filter(|made| made.group == group).map(|made| spelling(made.id)) {
         let noun = noun.map(|noun| noun.name);

@@ -37,7 +37,7 @@ impl OwnNode {
     /// Takes the first free name, since the secret of a token that exists cannot be read again.
     pub async fn make_token(&self) -> Result<Credentials> {
         #[derive(Deserialize)]
-        struct Made {
+        struct NewToken {
             value: String,
         }
         let names = std::iter::once("pvedeck".into()).chain((2..20).map(|number| format!("pvedeck{number}")));
@@ -50,7 +50,8 @@ impl OwnNode {
             remark(format_args!(
                 "Made the token root@pam!{name}. To revoke it: pveum user token remove root@pam {name}"
             ));
-            let made: Made = serde_json::from_str(&printed).map_err(|_| Error::failed("pveum printed no secret"))?;
+            let made: NewToken =
+                serde_json::from_str(&printed).map_err(|_| Error::failed("pveum printed no secret"))?;
             return Token::from_parts(&format!("root@pam!{name}"), &made.value.into())
                 .map(Credentials::Token)
                 .map_err(Error::failed);

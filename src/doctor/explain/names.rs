@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 use super::Names;
 use super::pattern::Pattern;
-use super::transcript::{Line, Transcript};
+use super::transcript::{Transcript, TranscriptLine};
 use crate::model::{SourceId, virsh};
 
 /// Ways in which any error names things, the most reliable first.
@@ -31,7 +31,7 @@ pub(super) struct Captured(BTreeMap<&'static str, String>);
 
 impl Captured {
     /// Takes names from the pattern that matched, then from the rest of its line.
-    pub fn gather(pattern: &'static Pattern, line: &Line, transcript: &Transcript) -> Self {
+    pub fn gather(pattern: &'static Pattern, line: &TranscriptLine, transcript: &Transcript) -> Self {
         let mut captured = Self::default();
         let mut mentioned = Self::default();
         captured.add(pattern, line);
@@ -48,7 +48,7 @@ impl Captured {
         mentioned
     }
 
-    fn add(&mut self, pattern: &'static Pattern, line: &Line) {
+    fn add(&mut self, pattern: &'static Pattern, line: &TranscriptLine) {
         let Some(regex) = pattern.regex() else { return };
         let Some(captures) = regex.captures(&line.folded) else { return };
         for name in regex.capture_names().flatten() {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use super::catalogue::{self, Failure};
 use super::pattern::Pattern;
-use super::transcript::{Line, Transcript};
+use super::transcript::{Transcript, TranscriptLine};
 
 /// Keywords are indexed by this many of their first bytes, so none may be shorter.
 pub(super) const KEY_LENGTH: usize = 4;
@@ -16,7 +16,7 @@ const ATTEMPTS: usize = 500;
 pub(super) struct Hit<'a> {
     pub failure: &'static Failure,
     pub pattern: &'static Pattern,
-    pub line: &'a Line,
+    pub line: &'a TranscriptLine,
     /// Where in the line the match ends.
     pub end: usize,
 }

@@ -40,7 +40,7 @@ const TROUBLE: &[&str] = &[
     "fatal",
 ];
 
-pub(super) struct Line {
+pub(super) struct TranscriptLine {
     pub text: String,
     /// `text` in lower case and with one kind of quote, byte for byte as long.
     pub folded: String,
@@ -48,7 +48,7 @@ pub(super) struct Line {
     pub states_outcome: bool,
 }
 
-impl Line {
+impl TranscriptLine {
     fn new(text: String) -> Self {
         let folded = text.to_ascii_lowercase().replace(['"', '`'], "'");
         let states_outcome = OUTCOMES.iter().any(|outcome| folded.contains(outcome))
@@ -83,15 +83,15 @@ impl Line {
 }
 
 pub(super) struct Transcript {
-    pub lines: Vec<Line>,
+    pub lines: Vec<TranscriptLine>,
 }
 
 impl Transcript {
     pub fn read(text: &str) -> Self {
-        let mut lines: Vec<Line> = Vec::new();
+        let mut lines: Vec<TranscriptLine> = Vec::new();
         let mut task_start = 0;
         let mut guest_start = None;
-        for line in clean_lines(text).into_iter().map(Line::new) {
+        for line in clean_lines(text).into_iter().map(TranscriptLine::new) {
             if line.states_outcome {
                 lines.push(line);
                 (task_start, guest_start) = (lines.len(), None);
@@ -119,22 +119,22 @@ impl Transcript {
         let mut lines = Vec::new();
         for (line, next) in tail.iter().zip(tail.iter().skip(1)) {
             let text = if next.states_outcome { next.text.clone() } else { format!("{} {}", line.text, next.text) };
-            lines.push(Line::new(text));
+            lines.push(TranscriptLine::new(text));
         }
         Self { lines }
     }
 
     /// The outcome that `line` leads to.
-    pub fn outcome_after(&self, line: &Line) -> Option<&Line> {
+    pub fn outcome_after(&self, line: &TranscriptLine) -> Option<&TranscriptLine> {
         self.lines.iter().skip_while(|other| !std::ptr::eq(*other, line)).find(|other| other.states_outcome)
     }
 
     /// The first and last lines that sound like trouble, as the first is often the cause; or else the last lines.
     pub fn likely_lines(&self) -> Vec<String> {
-        let troubled = |line: &&Line| {
+        let troubled = |line: &&TranscriptLine| {
             !line.only_warns_at(line.folded.len()) && TROUBLE.iter().any(|word| line.folded.contains(word))
         };
-        let mut likely: Vec<&Line> = self.lines.iter().filter(troubled).collect();
+        let mut likely: Vec<&TranscriptLine> = self.lines.iter().filter(troubled).collect();
         likely.dedup_by(|a, b| a.text == b.text);
         if likely.len() > LIKELY_LINES {
             likely.drain(2..likely.len() - (LIKELY_LINES - 2));
