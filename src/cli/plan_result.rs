@@ -12,7 +12,7 @@ use crate::service::{Ending, Explained, Outcome};
 pub struct PlanResult {
     pub preview: Preview,
     /// `None` after a dry run.
-    outcome: Option<Outcome>,
+    pub outcome: Option<Outcome>,
     /// Why it failed, if that is known.
     pub explained: Option<Explained>,
     /// The user pressed Ctrl-C before it ended.
@@ -37,10 +37,6 @@ pub fn exit_of(results: &[PlanResult]) -> Exit {
 impl PlanResult {
     pub fn new(preview: Preview) -> Self {
         Self { preview, outcome: None, explained: None, interrupted: false, lacked_consent: false }
-    }
-
-    pub fn may_have_changed(&self) -> bool {
-        self.outcome.as_ref().is_some_and(|outcome| !matches!(outcome.ending, Ending::Refused(_)))
     }
 
     pub fn end(&mut self, outcome: Outcome, interrupted: bool, global: &Global) {

@@ -11,7 +11,7 @@ use super::wizard::{WizardEffect, WizardReply};
 use crate::config::ProfileCard;
 use crate::model::listing::{Listing, Table};
 use crate::model::{
-    AgentState, Chart, Choice, Diagnosis, Error, Filter, FindingId, Guest, GuestDetail, GuestId, GuestKey, Inventory,
+    AgentState, Chart, Choice, Diagnosis, Error, Filter, Finding, Guest, GuestDetail, GuestId, GuestKey, Inventory,
     Node, NodeDetail, Preview, Program, Request, Result, SourceId, Storage, StorageDetail, Subject, Tally, Target,
     TaskId, Timeframe,
 };
@@ -44,7 +44,7 @@ pub enum PlanEvent {
 }
 
 pub enum DoctorEvent {
-    Rechecked(JobId, Vec<(FindingId, RecheckResult)>),
+    Rechecked(JobId, Vec<(Finding, RecheckResult)>),
     Explained(PlanId, Box<Explained>),
 }
 

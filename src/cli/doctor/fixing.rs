@@ -6,7 +6,7 @@ use crate::cli::output::remark;
 use crate::cli::pasting::command_of;
 use crate::cli::plan_result::PlanResult;
 use crate::model::{Danger, Error, Finding, Fix, Inventory, Reach, Request, Result, Scope, escaped, listed};
-use crate::service::{self, Batch, OnFailure, Source, Stage};
+use crate::service::{self, Batch, OnFailure, Recheck, Source, Stage};
 
 /// In a terminal, offers every fix. Otherwise applies the fixes that are safe to apply automatically, and lists the
 /// rest.
@@ -38,6 +38,22 @@ pub async fn fix(
         }
     }
     Ok(results)
+}
+
+/// What to check again on one source, after these plans.
+pub fn recheck(examined: &Examined<'_>, results: &[PlanResult]) -> Recheck {
+    let mut recheck = Recheck::default();
+    for result in results.iter().filter(|result| result.preview.request.target.source() == examined.source.id()) {
+        let request = &result.preview.request;
+        let fixes = examined.report.findings.iter().flat_map(|it| it.fixes.iter().map(move |fix| (it, &fix.request)));
+        // The request differs from the fix's own where the user had to fill in a field.
+        let alike = fixes.filter(|(_, fix)| fix.operation == request.operation && fix.target == request.target);
+        let finding = alike.min_by_key(|(_, fix)| *fix != request).map(|(finding, _)| finding);
+        if let Some(outcome) = &result.outcome {
+            recheck.add(&request.target, outcome, finding);
+        }
+    }
+    recheck
 }
 
 fn unasked(requests: Vec<Request>, global: &Global) -> Batch {

@@ -11,7 +11,7 @@ use futures_util::future::try_join_all;
 use super::args::{Format, Global};
 use super::exit::Exit;
 use super::meter::Meter;
-use super::output::{self, say, warn};
+use super::output::{self, remark, say, warn};
 use super::plan_result::exit_of;
 use super::resolve::{self, GuestIndex};
 use crate::model::{Finding, Inventory, NotChecked, Report, Result, ScanProgress, Scope, Severity};
@@ -81,18 +81,24 @@ async fn run_on(
             Scope::Guests(named.iter().filter(|(source, _)| *source == index).map(|(_, guest)| guest.id.key).collect())
         }
     };
-    let patients = || {
+    let wanted_scans = || {
         sources
             .iter()
             .zip(&inventories)
             .enumerate()
             .map(|(index, (source, inventory))| (source, inventory, scope(index)))
     };
-    let mut examined = examine(patients()).await?;
+    let mut examined = examine(wanted_scans()).await?;
 
     let handled = if arguments.fix { fixing::fix(&examined, sources, &inventories, global).await? } else { Vec::new() };
-    if handled.iter().any(|each| each.may_have_changed()) {
-        examined = examine(patients()).await?;
+    let rechecks: Vec<_> = examined.iter().map(|each| fixing::recheck(each, &handled)).collect();
+    if rechecks.iter().any(|recheck| !recheck.is_empty()) {
+        // The report and the exit code are about all that was asked for, so all of it is examined again.
+        examined = examine(wanted_scans()).await?;
+        let results = rechecks.iter().zip(&examined).flat_map(|(recheck, each)| recheck.results(Ok(&each.report)));
+        for (finding, result) in results {
+            remark(result.describe(&finding));
+        }
     }
     match global.output {
         _ if global.wants_markdown() => drop(say(markdown::report(&examined))),
@@ -112,9 +118,11 @@ async fn run_on(
     })
 }
 
-async fn examine<'a>(patients: impl Iterator<Item = (&'a Source, &'a Inventory, Scope)>) -> Result<Vec<Examined<'a>>> {
+async fn examine<'a>(
+    wanted_scans: impl Iterator<Item = (&'a Source, &'a Inventory, Scope)>,
+) -> Result<Vec<Examined<'a>>> {
     let meter = Meter::new("Examining");
-    let wanted = patients.filter(|(.., scope)| *scope != Scope::Guests(Vec::new()));
+    let wanted = wanted_scans.filter(|(.., scope)| *scope != Scope::Guests(Vec::new()));
     let scans = wanted.enumerate().map(async |(part, (source, inventory, scope))| {
         let show = |progress: ScanProgress| meter.count(part, progress.done, progress.total);
         Ok(Examined { source, inventory, report: source.examine(scope, &show).await? })

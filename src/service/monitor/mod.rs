@@ -19,7 +19,7 @@ use self::poller::Poller;
 use self::worker::{Request, Worker};
 use super::Source;
 use crate::doctor::Board;
-use crate::model::{Error, FindingId, Inventory, Report, Result, ScanProgress, Scope, SourceId};
+use crate::model::{Error, Finding, Inventory, Report, Result, ScanProgress, Scope, SourceId};
 
 pub enum MonitorEvent {
     Polled(Poll),
@@ -114,7 +114,7 @@ impl Monitor {
     }
 
     /// Examines what some plans have touched. The answer says what became of each finding that they were to fix.
-    pub fn recheck(&self, recheck: Recheck) -> oneshot::Receiver<Vec<(FindingId, RecheckResult)>> {
+    pub fn recheck(&self, recheck: Recheck) -> oneshot::Receiver<Vec<(Finding, RecheckResult)>> {
         let (reply, answer) = oneshot::channel();
         _ = self.requests.send(Request::Recheck(recheck, reply));
         answer

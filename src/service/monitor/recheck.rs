@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{Error, Finding, FindingId, Inventory, Report, Result, Scope, Subject, Target};
+use crate::model::{Error, Finding, Inventory, Report, Result, Scope, Subject, Target};
 use crate::plan::{Ending, Outcome};
 
 const NEEDS_FULL_SCAN: &str = "that takes a full scan";
@@ -56,12 +56,12 @@ impl Recheck {
     }
 
     /// What became of each finding, by the examination that followed the plans.
-    pub fn results(&self, examined: Result<&Report, &Error>) -> Vec<(FindingId, RecheckResult)> {
+    pub fn results(&self, examined: Result<&Report, &Error>) -> Vec<(Finding, RecheckResult)> {
         let result = |finding| match examined {
             Ok(report) => RecheckResult::of(finding, report),
             Err(why) => RecheckResult::Unknown(why.to_string()),
         };
-        self.findings.iter().map(|finding| (finding.id(), result(finding))).collect()
+        self.findings.iter().map(|finding| (finding.clone(), result(finding))).collect()
     }
 }
 

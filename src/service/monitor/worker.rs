@@ -12,14 +12,14 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::changes::{ChangeTracker, Check};
 use super::{MonitorEvent, Monitored, Recheck, RecheckResult, ScanState};
 use crate::doctor::Board;
-use crate::model::{FindingId, Inventory, Report, Result, ScanProgress, Scope, between};
+use crate::model::{Finding, Inventory, Report, Result, ScanProgress, Scope, between};
 
 /// Up to this many guests, a full scan is light enough to run unasked.
 const SMALL: usize = 200;
 const RESCAN: Duration = Duration::from_secs(15 * 60);
 const RETRY: Duration = Duration::from_secs(60);
 
-type Reply = oneshot::Sender<Vec<(FindingId, RecheckResult)>>;
+type Reply = oneshot::Sender<Vec<(Finding, RecheckResult)>>;
 
 pub enum Request {
     Scan,

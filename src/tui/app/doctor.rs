@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::App;
-use crate::model::{Finding, GuestKey, SourceId, Subject, Target};
+use crate::model::{GuestKey, SourceId, Subject, Target};
 use crate::service::{Ending, MonitorEvent, Recheck, ScanState};
 use crate::tui::command::Command;
 use crate::tui::event::{Broadcast, DoctorEffect, DoctorEvent, Effect};
@@ -42,8 +42,9 @@ impl App {
             }
             DoctorEvent::Rechecked(job, results) => {
                 for item in self.world.jobs.get_mut(job).into_iter().flat_map(|job| &mut job.items) {
-                    let fixed = item.follow_up.finding.as_ref().map(Finding::id);
-                    if let Some((_, result)) = results.iter().find(|(id, _)| Some(id) == fixed.as_ref()) {
+                    if let Some((_, result)) =
+                        results.iter().find(|(it, _)| Some(it) == item.follow_up.finding.as_ref())
+                    {
                         item.follow_up.recheck = Answer::Ready(result.clone());
                     }
                 }
