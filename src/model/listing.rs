@@ -131,7 +131,7 @@ impl Cell {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
-    /// Names it from one reading to the next.
+    /// Identifies the row across refreshes.
     pub id: Text,
     /// The guest, storage or volume that the row stands for. Its actions are in the row's menu.
     pub target: Option<Target>,

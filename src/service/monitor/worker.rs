@@ -94,7 +94,7 @@ impl<S: Monitored> Worker<S> {
     async fn quick_check(&mut self) {
         let Some(inventory) = self.inventory.clone() else { return };
         let (source, now) = (self.source.clone(), inventory.taken);
-        // On a large cluster even the quick rules would hold up a key.
+        // On a large cluster, even the quick rules would delay a key press.
         if let Ok(report) = tokio::task::spawn_blocking(move || source.quick_check(&inventory)).await {
             self.take(Check::Quick, &report);
         }

@@ -167,7 +167,9 @@ fn a_cycle_is_found_through_re_exports_and_written_paths() {
         (cycles(&modules).len(), layer_faults(&modules).len())
     };
     assert_eq!(with_rule("// use crate::proxmox::Start;"), (0, 0));
-    for rule in ["use crate::proxmox::Start;", "use super::super::{ops::{Start}};", "let _ = crate::proxmox::ops::Start;"] {
+    for rule in
+        ["use crate::proxmox::Start;", "use super::super::{ops::{Start}};", "let _ = crate::proxmox::ops::Start;"]
+    {
         assert_eq!(with_rule(rule), (2, 1), "{rule}");
     }
 }

@@ -12,7 +12,8 @@ pub type Module = Vec<String>;
 static USE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^\s*(pub\S* )?use ([^;]+);").unwrap());
 static PATH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[^\w:]([a-z_0-9]+(?:::\w+)+)").unwrap());
 static ITEM: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)^(?:pub\S* )?(?:async |const )*(?:struct|enum|trait|type|const|static|fn|macro_rules!) (\w+)").unwrap()
+    Regex::new(r"(?m)^(?:pub\S* )?(?:async |const )*(?:struct|enum|trait|type|const|static|fn|macro_rules!) (\w+)")
+        .unwrap()
 });
 
 /// A file without its comments and its own tests, which may use whatever helps them.
