@@ -57,7 +57,8 @@ impl Column {
     }
 }
 
-pub const WATCH: Typed<Duration> = Typed::optional("watch", "How long to listen first, such as 30s");
+pub const WATCH: Typed<Duration> =
+    Typed::optional("watch", "How long to wait for events before listing them, such as 30s");
 
 impl Listing {
     /// One that can be watched changes by the second, and costs nothing to read again.

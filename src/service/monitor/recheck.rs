@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::model::{Error, Finding, Inventory, Report, Result, Scope, Subject, Target};
 use crate::plan::{Ending, Outcome};
 
-const NEEDS_FULL_SCAN: &str = "that takes a full scan";
+const NEEDS_FULL_SCAN: &str = "that needs a full scan";
 
 /// What some plans on one source have touched, and the findings that they were to fix.
 #[derive(Clone, Debug, Default)]
