@@ -9,8 +9,12 @@ use crate::support::{Lab, Ran};
 pub fn problems(ran: &Ran) -> Vec<String> {
     let report = ran.json();
     let problems = report["findings"].as_array().unwrap().iter().filter(|finding| finding["severity"] != "note");
-    let mut named: Vec<String> =
-        problems.map(|finding| finding["id"].as_str().unwrap().split_once('/').unwrap().1.replace('/', " ")).collect();
+    let name = |finding: &Value| {
+        let rule = finding["rule"].as_str().unwrap();
+        let (place, _part) = finding["id"].as_str().unwrap().split_once(rule).unwrap();
+        place.split_once('/').unwrap().1.replace('/', " ") + rule
+    };
+    let mut named: Vec<String> = problems.map(name).collect();
     named.sort();
     named
 }
@@ -114,7 +118,9 @@ fn faults_of_the_cluster_are_read_from_its_real_answers() {
     lab.sim.expire_token(&lab.sim.auditor_token(), 86_400);
     lab.sim.set_ha(sim::VM_HA, Some("error"));
     lab.sim.add_snapshot(sim::VM_WITH_AGENT, "half", Duration::from_secs(600), Some("delete"));
-    let found = beyond_the_planted(&lab.pvedeck("doctor -o json").run().exits(1));
+    let ran = lab.pvedeck("doctor -o json").run().exits(1);
+    assert!(ran.stdout.contains("/pve2/thin-metadata-full/pve/data\""), "a pool's finding has the pool in its id");
+    let found = beyond_the_planted(&ran);
     let expected = [
         "100 unfinished-snapshot",
         "101 replication-failing",
