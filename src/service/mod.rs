@@ -29,5 +29,5 @@ pub use crate::doctor::explain::Verdict as Recognition;
 #[cfg(test)]
 pub use crate::doctor::fixture;
 pub use crate::net::{Line, LineInput};
-pub use crate::plan::{Ending, Entry, OnFailure, Outcome, Plan, Progress, Recovery, RunOptions, Stage, TaskUpdate};
+pub use crate::plan::{Ending, Entry, OnFailure, Outcome, Progress, Recovery, Stage, TaskUpdate};
 pub use crate::system::{Nobody, Prompter, Question};

@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use secrecy::SecretString;
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
 use super::remote::{RemoteEvent, RemoteRequest};
-use super::state::{JobId, PlanId};
+use super::state::JobId;
 use super::wizard::{WizardEffect, WizardReply};
 use crate::config::ProfileCard;
 use crate::model::listing::{Listing, Table};
 use crate::model::{
-    AgentState, Chart, Choice, Diagnosis, Error, Filter, Finding, Guest, GuestDetail, GuestId, GuestKey, Inventory,
-    Node, NodeDetail, Preview, Program, Request, Result, SourceId, Storage, StorageDetail, Subject, Tally, Target,
-    TaskId, Timeframe,
+    AgentState, Chart, Choice, Diagnosis, Error, Filter, Finding, Guest, GuestDetail, GuestId, Inventory, Node,
+    NodeDetail, Program, Request, Result, SourceId, Storage, StorageDetail, Subject, Tally, Target, TaskId, Timeframe,
 };
 use crate::service::{
-    Entry, Explained, MonitorEvent, Outcome, Progress, Question, Recheck, RecheckResult, Recovery, Source, TaskUpdate,
+    Batch, BatchEvent, Entry, Explained, MonitorEvent, Question, Recheck, RecheckResult, Source, TaskUpdate,
 };
 
 pub enum Event {
@@ -25,7 +25,9 @@ pub enum Event {
     Tick,
     Monitor(SourceId, MonitorEvent),
     Broadcast(Broadcast),
-    Plan(PlanId, PlanEvent),
+    Batch(JobId, BatchEvent),
+    /// With an error, if it could not be planned.
+    BatchEnded(JobId, Result<()>),
     Doctor(DoctorEvent),
     Question(Question, oneshot::Sender<SecretString>),
     /// The profiles that the user has chosen.
@@ -34,18 +36,8 @@ pub enum Event {
     Terminate,
 }
 
-#[allow(clippy::large_enum_variant, reason = "a plan sends few of them")]
-pub enum PlanEvent {
-    /// The request stands for these, which take its place.
-    Expanded(Vec<Request>),
-    Planned(Result<Preview>),
-    Progress(Progress),
-    Ended(Outcome),
-}
-
 pub enum DoctorEvent {
     Rechecked(JobId, Vec<(Finding, RecheckResult)>),
-    Explained(PlanId, Box<Explained>),
 }
 
 /// A message to every open view. Each takes what is meant for it.
@@ -128,7 +120,6 @@ pub enum DoctorEffect {
     Scan,
     CancelScan,
     Recheck(JobId, Recheck),
-    ExplainOutcome(PlanId, Box<Outcome>, Option<GuestKey>),
     ExplainTask(u64, TaskId),
     Why(u64, Box<Guest>),
 }
@@ -150,8 +141,8 @@ pub enum Effect {
     Present(Request),
     /// Gives the terminal to the user's editor, with this text.
     Edit(u64, String),
-    Plan(PlanId, Request),
-    Recover(PlanId, Box<Entry>, Recovery),
+    /// Plans it, and runs it once the question that it sends is answered.
+    Batch(JobId, Batch, CancellationToken),
     /// Its events carry the serial number. It replaces the one before.
     Remote(u64, RemoteRequest),
     /// Hangs up, or stops waiting.
@@ -166,10 +157,6 @@ pub enum Effect {
     FindUnfinished(Trigger),
     /// Stops offering an unfinished plan.
     KeepUnfinished(Box<Entry>),
-    Run(PlanId),
-    Cancel(JobId),
-    /// Drops the job's plans that have not begun.
-    Forget(JobId),
     Doctor(SourceId, DoctorEffect),
     Copy(String),
     /// Gives the terminal to a program until it ends.

@@ -63,10 +63,6 @@ impl Context<'_> {
         self.intents.push(Intent::Effect(effect));
     }
 
-    pub fn effects(&mut self, effects: Vec<Effect>) {
-        self.intents.extend(effects.into_iter().map(Intent::Effect));
-    }
-
     pub fn say(&mut self, tone: Tone, message: impl Into<String>) {
         self.intents.push(Intent::Say(tone, message.into()));
     }

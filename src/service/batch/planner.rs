@@ -141,26 +141,3 @@ impl Source {
         self.plan_resuming(&resume, &entry).await
     }
 }
-
-/// What the console's workers call.
-impl Source {
-    pub async fn expand(&self, request: &Request) -> Result<Vec<Request>> {
-        if request.part.is_some() { Ok(vec![request.clone()]) } else { Planner::expand(self, request).await }
-    }
-
-    pub async fn plan(&self, request: &Request) -> Result<Plan> {
-        Planner::plan(self, request).await
-    }
-
-    pub async fn recover(&self, entry: &Entry, how: Recovery) -> Result<Plan> {
-        Planner::recover(self, entry, how).await
-    }
-
-    pub async fn run(&self, plan: Plan, options: RunOptions) -> Outcome {
-        Planner::run(self, plan, options).await
-    }
-
-    pub async fn explain_outcome(&self, outcome: &Outcome, guest: Option<crate::model::GuestKey>) -> Option<Explained> {
-        Some(self.explain_failure(outcome.ending.error()?, outcome.task.as_ref(), guest).await)
-    }
-}

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::App;
-use crate::model::{GuestKey, SourceId, Subject, Target};
-use crate::service::{Ending, MonitorEvent, Recheck, ScanState};
+use crate::model::SourceId;
+use crate::service::{MonitorEvent, Recheck, ScanState};
 use crate::tui::command::Command;
 use crate::tui::event::{Broadcast, DoctorEffect, DoctorEvent, Effect};
-use crate::tui::state::{Answer, Item, JobId, PlanId, World};
+use crate::tui::state::{Answer, JobId};
 use crate::tui::view::{Intent, Tone};
 
 impl App {
@@ -35,11 +35,6 @@ impl App {
 
     pub(super) fn doctor_event(&mut self, event: DoctorEvent) {
         match event {
-            DoctorEvent::Explained(plan, explained) => {
-                if let Some(item) = self.world.jobs.get_mut(plan.job).and_then(|job| job.items.get_mut(plan.index)) {
-                    item.follow_up.explained = Answer::Ready(explained);
-                }
-            }
             DoctorEvent::Rechecked(job, results) => {
                 for item in self.world.jobs.get_mut(job).into_iter().flat_map(|job| &mut job.items) {
                     if let Some((_, result)) =
@@ -65,19 +60,6 @@ impl App {
         self.intents.push(Intent::Say(Tone::Good, if cancels { "The scan was cancelled.".into() } else { started }));
     }
 
-    pub(super) fn explain_failure(&mut self, plan: PlanId) {
-        let job = self.world.jobs.get(plan.job).filter(|job| !job.cancelled);
-        let Some(item) = job.and_then(|job| job.items.get(plan.index)) else { return };
-        let Some(outcome) = item.outcome().filter(|outcome| matches!(outcome.ending, Ending::Failed(_))) else {
-            return;
-        };
-        let effect = DoctorEffect::ExplainOutcome(plan, Box::new(outcome.clone()), guest_of(item, &self.world));
-        self.ask_doctor(item.request.target.source().clone(), effect);
-        if let Some(job) = self.world.jobs.get_mut(plan.job) {
-            job.items[plan.index].follow_up.explained = Answer::Waiting;
-        }
-    }
-
     /// Examines what a job has touched, once for each source however many guests it took.
     pub(super) fn recheck(&mut self, id: JobId) {
         let mut rechecks = BTreeMap::<SourceId, Recheck>::new();
@@ -91,15 +73,5 @@ impl App {
         for (source, recheck) in rechecks.into_iter().filter(|(_, recheck)| !recheck.is_empty()) {
             self.ask_doctor(source, DoctorEffect::Recheck(id, recheck));
         }
-    }
-}
-
-fn guest_of(item: &Item, world: &World) -> Option<GuestKey> {
-    if let Target::Guest(guest) = &item.request.target {
-        return Some(guest.key);
-    }
-    match world.find(&item.request.target)? {
-        Subject::Task(task) => task.guest,
-        _ => None,
     }
 }

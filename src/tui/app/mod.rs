@@ -1,5 +1,6 @@
 //! The one owner of state. It routes events to views, and carries out what they intend.
 
+mod batches;
 mod commands;
 mod doctor;
 mod draw;
@@ -11,10 +12,10 @@ use jiff::Timestamp;
 use ratatui::layout::Rect;
 
 use super::appearance::Key;
-use super::event::{Broadcast, Effect, Event, PlanEvent};
+use super::event::{Broadcast, Effect, Event};
 use super::overlays::{SecretPrompt, unfinished};
 use super::panes::{Screen, Screens};
-use super::state::{PlanId, World};
+use super::state::World;
 use super::view::{Context, Intent, Role, Tone, View};
 use super::wizard;
 use crate::model::between;
@@ -69,7 +70,8 @@ impl App {
             Event::Tick => self.tick(),
             Event::Monitor(source, event) => self.monitor_event(&source, event),
             Event::Broadcast(broadcast) => self.broadcast(&broadcast),
-            Event::Plan(plan, event) => self.plan_event(plan, event),
+            Event::Batch(job, event) => self.batch_event(job, event),
+            Event::BatchEnded(job, result) => self.batch_ended(job, result),
             Event::Doctor(event) => self.doctor_event(event),
             Event::Question(question, answer) => {
                 // A second question waits beneath the first, which may be half answered.
@@ -97,23 +99,6 @@ impl App {
             cluster.fault.is_some() || cluster.lateness(world.now).is_some() || cluster.running_tasks() > 0
         };
         self.dirty |= expired.is_some() || world.jobs.running().next().is_some() || world.clusters.iter().any(counting);
-    }
-
-    fn plan_event(&mut self, plan: PlanId, event: PlanEvent) {
-        let ended = matches!(event, PlanEvent::Ended(_));
-        let effects = self.world.jobs.update(plan, event, self.world.now);
-        self.intents.extend(effects.into_iter().map(Intent::Effect));
-        if ended {
-            self.explain_failure(plan);
-        }
-        let Some(job) = self.world.jobs.get(plan.job).filter(|job| ended && !job.is_running()) else { return };
-        if job.unseen {
-            let (tone, status) = job.status();
-            self.intents.push(Intent::Say(tone, format!("{}: {status}", job.title)));
-        }
-        self.recheck(plan.job);
-        wizard::job_ended(plan.job, &mut Context { world: &mut self.world, intents: &mut self.intents });
-        self.broadcast(&Broadcast::Outdated);
     }
 
     /// A covered page receives nothing, so it asks the cluster nothing.

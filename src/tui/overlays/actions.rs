@@ -6,7 +6,7 @@ use super::{Menu, MenuItem, PlanDialog};
 use crate::model::{Action, Error, Group, Offer, Operation, Presence, Request, Target, TargetKind};
 use crate::service;
 use crate::tui::command::Command;
-use crate::tui::state::{Item, Stage, World};
+use crate::tui::state::{Item, ItemState, World};
 use crate::tui::view::{Context, READ_ONLY, Tone};
 
 /// A longer menu is folded into its groups.
@@ -142,7 +142,7 @@ pub fn items(operation: &Operation, targets: &[Target], fill: impl Fn(Request) -
         let mut item = Item::new(world.label(target), fill(Request::new(operation, target.clone())));
         let action = actions_of(target, world).into_iter().find(|action| action.operation.id == operation.id);
         if let Some(why) = action.map_or(Some("the action does not suit it".into()), |action| action.unavailable) {
-            item.stage = Stage::Skipped(Error::refused(why));
+            item.state = ItemState::Skipped(Error::refused(why));
         }
         item
     };

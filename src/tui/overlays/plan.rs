@@ -6,9 +6,10 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::plan_text;
-use crate::model::{Danger, Offer, SourceId, Spec, Subject, counted};
+use crate::model::{Offer, SourceId, Spec, Subject, counted};
+use crate::service::accepted_names;
 use crate::tui::command::{Command, Scope};
-use crate::tui::event::{Broadcast, Effect};
+use crate::tui::event::Broadcast;
 use crate::tui::pages::LogPage;
 use crate::tui::state::{Item, Job, JobId, World};
 use crate::tui::view::{Context, Input, Intent, Tone, View};
@@ -21,8 +22,8 @@ pub struct PlanDialog {
     form: Option<Box<dyn View>>,
     /// Which guest of a bulk job is shown on its own.
     focus: Option<usize>,
-    /// What is being typed to confirm a plan that destroys.
-    confirmation: Option<TextField>,
+    /// What is being typed to confirm a plan that destroys, and how many names were typed before it.
+    confirmation: Option<(TextField, usize)>,
     scroll: Scroll,
     /// Keeps the newest line of a running plan in view, until the user scrolls.
     following: bool,
@@ -32,8 +33,8 @@ pub struct PlanDialog {
 
 impl PlanDialog {
     pub fn open(title: String, items: Vec<Item>, form: Option<Box<dyn View>>, cx: &mut Context) -> Self {
-        let (job, effects) = cx.world.jobs.add(title, items, cx.world.now);
-        cx.effects(effects);
+        let (job, effect) = cx.world.jobs.add(title, items);
+        cx.effect(effect);
         Self { form, ..Self::showing(job) }
     }
 
@@ -63,9 +64,15 @@ impl PlanDialog {
             .collect()
     }
 
-    fn run(&mut self, cx: &mut Context) {
-        let effects = cx.world.jobs.start(self.job, cx.world.now);
-        cx.effects(effects);
+    /// Runs the job once no name is left to type.
+    fn ask_for_name(&mut self, typed: usize, cx: &mut Context) {
+        let Some(job) = cx.world.jobs.get_mut(self.job) else { return };
+        if job.confirmation().is_some_and(|confirmation| typed < confirmation.destroyed.len()) {
+            self.confirmation = Some((TextField::default(), typed));
+            return;
+        }
+        job.confirm(cx.world.now);
+        self.has_shown_plan = false;
         cx.intents.push(Intent::Broadcast(Broadcast::JobStarted(self.job)));
         (self.confirmation, self.focus, self.following) = (None, None, true);
     }
@@ -86,10 +93,7 @@ impl PlanDialog {
     fn handle(&mut self, command: Command, cx: &mut Context) {
         let Some(job) = cx.world.jobs.get(self.job) else { return cx.close() };
         match command {
-            Command::Run if job.can_run() && self.has_shown_plan => match job.danger() {
-                Danger::Destroys => self.confirmation = Some(TextField::default()),
-                _ => self.run(cx),
-            },
+            Command::Run if job.can_run() && self.has_shown_plan => self.ask_for_name(0, cx),
             Command::Open if job.can_run() => {
                 let key = cx.world.key(Command::Run);
                 cx.say(Tone::Warning, format!("Only {key} runs a plan."));
@@ -102,8 +106,9 @@ impl PlanDialog {
                 cx.intents.extend(form.map(Intent::Overlay));
             }
             Command::Cancel => {
-                let effects = cx.world.jobs.cancel(self.job);
-                cx.effects(effects);
+                if let Some(job) = cx.world.jobs.get_mut(self.job).filter(|job| job.is_running()) {
+                    job.cancel();
+                }
             }
             Command::Copy => match self.commands(job) {
                 commands if commands.is_empty() => cx.say(Tone::Warning, "This plan has no commands to copy."),
@@ -133,12 +138,13 @@ impl PlanDialog {
     }
 
     fn confirm(&mut self, input: Input, cx: &mut Context) {
-        let (Some(field), Some(job)) = (&mut self.confirmation, cx.world.jobs.get(self.job)) else { return };
-        let answers = answers(job, cx.world);
+        let (Some((field, typed)), Some(job)) = (&mut self.confirmation, cx.world.jobs.get(self.job)) else { return };
+        let answers = answers(job, *typed, cx.world).unwrap_or_default();
         match input {
             Input::Command(Command::Back) => self.confirmation = None,
             Input::Command(Command::Open) if answers.iter().any(|answer| answer == field.value().trim()) => {
-                self.run(cx)
+                let next = *typed + 1;
+                self.ask_for_name(next, cx);
             }
             Input::Command(Command::Open) => cx.say(Tone::Warning, format!("That is not {}.", answers.join(" or "))),
             typed => _ = field.edit(&typed),
@@ -160,7 +166,7 @@ impl PlanDialog {
         };
         let hints = [
             (job.can_run(), Command::Run, run.as_str()),
-            (job.is_running() && !job.cancelled, Command::Cancel, "cancel"),
+            (job.is_running() && !job.is_cancelled(), Command::Cancel, "cancel"),
             (job.started.is_none() && !self.commands(job).is_empty(), Command::Copy, "copy commands"),
             (self.item(job).is_some_and(|item| item.task.is_some()), Command::Log, "whole log"),
             (spec_of(job).is_some() && !job.is_running(), Command::SaveSpec, "save spec"),
@@ -180,20 +186,11 @@ fn can_edit(job: &Job) -> bool {
     !job.is_running() && !job.items.iter().any(Item::is_done)
 }
 
-/// What may be typed to confirm: a guest's name or id, or how many there are.
-fn answers(job: &Job, world: &World) -> Vec<String> {
-    let [item] = job.items.as_slice() else {
-        return vec![counted(job.items.iter().filter(|item| item.can_run()).count(), "guest")];
-    };
-    if let Some(name) = item.request.target.short_name() {
-        return vec![name];
-    }
-    let target = &item.request.target;
-    let name = match world.find(target) {
-        Some(Subject::Guest(guest)) => guest.name.as_ref().filter(|name| !name.is_empty()).map(ToString::to_string),
-        _ => None,
-    };
-    name.into_iter().chain([target.id()]).collect()
+/// What may be typed for the next name that the job's confirmation needs, once `typed` names have been given.
+fn answers(job: &Job, typed: usize, world: &World) -> Option<Vec<String>> {
+    let target = job.confirmation()?.destroyed.get(typed)?;
+    let guest = if let Some(Subject::Guest(guest)) = world.find(target) { Some(guest) } else { None };
+    Some(accepted_names(target, guest))
 }
 
 impl View for PlanDialog {
@@ -228,7 +225,6 @@ impl View for PlanDialog {
         job.watched = false;
         if job.started.is_none() {
             cx.world.jobs.remove(self.job);
-            cx.effect(Effect::Forget(self.job));
         }
     }
 
@@ -244,8 +240,11 @@ impl View for PlanDialog {
             None => plan_text::many(&mut doc, job),
         }
         plan_text::status(&mut footer, item, job, world);
-        if let Some(field) = &self.confirmation {
-            footer.item("", &format!("Type {} to confirm.", answers(job, world).join(" or ")), world.theme.bad);
+        if let Some((field, typed)) = &self.confirmation {
+            let names = answers(job, *typed, world).unwrap_or_default().join(" or ");
+            let all = job.confirmation().map_or(0, |confirmation| confirmation.destroyed.len());
+            let count = if all > 1 { format!(" ({} of {all})", typed + 1) } else { String::new() };
+            footer.item("", &format!("Type {names} to confirm{count}."), world.theme.bad);
             footer.line(
                 [Span::styled("› ", world.theme.key)]
                     .into_iter()

@@ -3,21 +3,21 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use crate::model::{Check, Preview, StepAbout, Verdict, between, brief, counted, percent};
+use crate::model::{Check, Preview, StepAbout, Verdict, between, brief, counted, listed, percent};
 use crate::service::{Ending, Outcome};
 use crate::tui::appearance::Theme;
 use crate::tui::doctor::text::follow_up;
-use crate::tui::state::{Item, Job, Stage, World, tone_of};
+use crate::tui::state::{Item, ItemState, Job, World, tone_of};
 use crate::tui::view::Tone;
 use crate::tui::widgets::{Doc, fit, pad, progress, sign, width};
 
 const INDENT: &str = "     ";
 
 pub fn one(doc: &mut Doc, item: &Item, job: &Job) {
-    match (&item.stage, &item.preview) {
-        (Stage::Skipped(why), _) => doc.error(why),
+    match (&item.state, &item.preview) {
+        (ItemState::Skipped(why), _) => doc.error(why),
         (_, None) => doc.muted("Checking…"),
-        (Stage::Planned, Some(preview)) => before(doc, preview),
+        (ItemState::Planned, Some(preview)) => before(doc, preview),
         (_, Some(preview)) => {
             for (index, step) in preview.steps.iter().enumerate() {
                 step_as_it_runs(doc, item, index, step, job);
@@ -102,7 +102,7 @@ fn step_as_it_runs(doc: &mut Doc, item: &Item, index: usize, step: &StepAbout, j
             let bar = progress(fraction, doc.width.saturating_sub(10).min(40), theme);
             doc.line([INDENT.into()].into_iter().chain(bar).collect::<Line>());
         }
-        let waiting = item.waiting.as_deref().or(job.cancelled.then_some("cancelling"));
+        let waiting = item.waiting.as_deref().or(job.is_cancelled().then_some("cancelling"));
         waiting.into_iter().for_each(|what| doc.item(INDENT, what, theme.accent));
     }
 }
@@ -123,13 +123,13 @@ pub fn many(doc: &mut Doc, job: &Job) {
     let widest = job.items.iter().map(|item| width(&item.label)).max().unwrap_or(0).min(doc.width / 2);
     for item in &job.items {
         let pending = Span::styled("· ", theme.muted);
-        let (mark, text, style) = match (&item.stage, &item.preview) {
-            (Stage::Skipped(why), _) => (Span::styled("– ", theme.muted), format!("skipped: {why}"), theme.muted),
+        let (mark, text, style) = match (&item.state, &item.preview) {
+            (ItemState::Skipped(why), _) => (Span::styled("– ", theme.muted), format!("skipped: {why}"), theme.muted),
             (_, None) => (pending, "checking…".into(), theme.muted),
-            (Stage::Ended(outcome), _) => {
+            (ItemState::Ended(outcome), _) => {
                 (sign(tone_of(&outcome.ending), theme), outcome.ending.to_string(), Style::new())
             }
-            (Stage::Running, Some(preview)) => {
+            (ItemState::Running, Some(preview)) => {
                 let step = preview.steps.get(item.step).map(|step| step.title.clone());
                 let text = item.waiting.clone().or(item.fraction.map(percent)).or(step).unwrap_or_default();
                 (Span::styled("▸ ", theme.accent), text, theme.accent)
@@ -140,14 +140,19 @@ pub fn many(doc: &mut Doc, job: &Job) {
                 Style::new(),
             ),
             (_, Some(preview)) if preview.steps.is_empty() => (pending, preview.why_idle().into(), theme.muted),
-            (_, Some(_)) if job.started.is_some() => (pending, "waiting its turn".into(), theme.muted),
+            (_, Some(_)) if job.started.is_some() && !job.can_run() => {
+                (pending, "waiting its turn".into(), theme.muted)
+            }
             (_, Some(preview)) => {
                 (pending, preview.steps.first().map(|step| step.title.clone()).unwrap_or_default(), Style::new())
             }
         };
         doc.item(vec![mark, format!("{}  ", pad(&item.label, widest)).into()], &text, style);
-        let remarks =
-            item.preview.iter().filter(|_| job.started.is_none() && item.can_run()).flat_map(|preview| &preview.checks);
+        let remarks = item
+            .preview
+            .iter()
+            .filter(|_| (job.started.is_none() || job.can_run()) && item.can_run())
+            .flat_map(|preview| &preview.checks);
         for check in remarks.filter(|check| check.verdict != Verdict::Passed) {
             doc.item(vec![INDENT.into(), verdict_sign(check.verdict, theme)], &check.text, Style::new());
         }
@@ -179,12 +184,17 @@ pub fn status(doc: &mut Doc, item: Option<&Item>, job: &Job, world: &World) {
         }
         (None, Some(preview)) if preview.steps.is_empty() => doc.text("There is nothing to do."),
         (None, None) if !alone && !job.is_checking() && !job.can_run() => doc.text("It can run on none of them."),
-        (None, _) if !alone => job
-            .danger()
-            .caution()
-            .into_iter()
-            .for_each(|caution| doc.signed(Tone::Warning, &format!("This {caution}."))),
         (None, _) => {}
+    }
+    if let Some(asked) = job.confirmation().filter(|asked| !alone || !asked.later.is_empty()) {
+        if !asked.is_first {
+            doc.signed(Tone::Warning, "The next plans are more dangerous than what you confirmed.");
+        } else if !asked.later.is_empty() {
+            doc.text(&format!("Then, each checked when its turn comes: {}.", listed(&asked.later)));
+        }
+        if let Some(caution) = asked.danger.caution() {
+            doc.signed(Tone::Warning, &format!("This {caution}."));
+        }
     }
     for (index, offer) in item.map(Item::offers).unwrap_or_default().iter().take(9).enumerate() {
         let lead = vec!["Press ".into(), Span::styled((index + 1).to_string(), theme.key), ": ".into()];

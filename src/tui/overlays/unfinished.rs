@@ -1,4 +1,4 @@
-//! Offers to resume, undo or keep each plan that stopped with something half made.
+//! Offers to resume, undo or keep each plan that stopped with something half made, and each batch that did not finish.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::PlanDialog;
-use crate::model::{escaped, listed};
+use crate::model::{counted, escaped, listed};
 use crate::service::{Entry, Recovery};
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::{Broadcast, Effect, Trigger};
@@ -51,6 +51,7 @@ fn obstacle(entry: &Entry, how: Option<Recovery>, world: &World) -> Option<&'sta
     match how {
         _ if is_read_only(entry, world) => Some(READ_ONLY),
         Some(Recovery::Resume) if !entry.can_resume() => Some("it cannot be resumed; undo it and run it again"),
+        Some(Recovery::Undo) if entry.header.is_batch => Some("a batch cannot be undone as a whole"),
         _ => None,
     }
 }
@@ -134,7 +135,11 @@ impl View for Unfinished {
         let why = error.map(|why| format!(": {why}")).unwrap_or_default();
         doc.fact("Outcome", &escaped(format!("{}{why}", entry.outcome())));
         entry.state.step.iter().for_each(|step| doc.fact("Last step", &escaped(step)));
-        doc.fact("It made", &listed(&entry.state.made));
+        if entry.header.is_batch {
+            doc.fact("Not run", &counted(entry.state.waiting, "plan"));
+        } else {
+            doc.fact("It made", &listed(&entry.state.made));
+        }
 
         let option = |&(how, verb, about): &(Option<Recovery>, &str, &str)| {
             let (style, note) = match obstacle(entry, how, world) {

@@ -2,8 +2,7 @@
 
 use super::Sender;
 use super::request_slot::RequestSlot;
-use crate::model::GuestKey;
-use crate::service::{Explained, Monitor, Outcome, Recognition, Source};
+use crate::service::{Monitor, Source};
 use crate::tui::event::{Broadcast, DoctorEffect, DoctorEvent, Event};
 
 pub struct DoctorWorker {
@@ -32,12 +31,6 @@ impl DoctorWorker {
                 let answer = self.monitor.recheck(recheck);
                 tokio::spawn(async move { report(DoctorEvent::Rechecked(job, answer.await.unwrap_or_default())) });
             }
-            DoctorEffect::ExplainOutcome(plan, outcome, guest) => {
-                tokio::spawn(async move {
-                    let explained = explain(&source, &outcome, guest).await;
-                    report(DoctorEvent::Explained(plan, explained));
-                });
-            }
             DoctorEffect::ExplainTask(serial, task) => self.explaining.offer(async move {
                 let result = source.explain_task(&task).await;
                 send(Broadcast::Explained(serial, result.map(|(_, explained)| Box::new(explained))));
@@ -48,15 +41,4 @@ impl DoctorWorker {
             }),
         }
     }
-}
-
-/// What is not recognised still has its likeliest lines, if a task of the plan failed.
-async fn explain(source: &Source, outcome: &Outcome, guest: Option<GuestKey>) -> Box<Explained> {
-    let mut explained = source.explain_outcome(outcome, guest).await;
-    if let (None, Some(task)) = (&explained, &outcome.task) {
-        let read = source.explain_task(task).await.ok();
-        explained = read.filter(|(state, _)| state.failure().is_some()).map(|(_, explained)| explained);
-    }
-    let unknown = Explained { verdict: Recognition::Unknown { likely_lines: Vec::new() }, live_facts: Vec::new() };
-    Box::new(explained.unwrap_or(unknown))
 }

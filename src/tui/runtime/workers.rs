@@ -1,10 +1,8 @@
 //! Does what effects ask of the sources. Each kind of work has its own lane, so none delays another.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
@@ -12,10 +10,10 @@ use super::doctor::DoctorWorker;
 use super::request_slot::RequestSlot;
 use super::{Sender, remote, wizard};
 use crate::model::listing::Query;
-use crate::model::{Error, Filter, Inventory, Request, Result, SourceId, Tally, Target, TaskId};
-use crate::service::{Plan, RunOptions, Source};
-use crate::tui::event::{Broadcast, Detail, Effect, Event, OwnedSubject, PlanEvent};
-use crate::tui::state::PlanId;
+use crate::model::{Error, Filter, Inventory, SourceId, Tally, Target, TaskId};
+use crate::service::{Batch, Source};
+use crate::tui::event::{Broadcast, Detail, Effect, Event, OwnedSubject};
+use crate::tui::state::JobId;
 use crate::tui::wizard::WizardEffect;
 
 struct SourceWorkers {
@@ -44,27 +42,8 @@ impl SourceWorkers {
     }
 }
 
-enum Planned {
-    One(Box<Plan>),
-    /// The request stands for these, each with a plan of its own.
-    Many(Vec<Request>),
-}
-
-impl Planned {
-    fn one(plan: Plan) -> Self {
-        Self::One(plan.into())
-    }
-}
-
-/// A plan's task holds the plan, and waits to be told to run it. Dropping `go` ends the wait.
-struct PlanHandle {
-    go: Option<oneshot::Sender<()>>,
-    cancel: CancellationToken,
-}
-
 pub struct Workers {
     sources: Vec<SourceWorkers>,
-    plans: HashMap<PlanId, PlanHandle>,
     follower: Option<JoinHandle<()>>,
     remote: Option<JoinHandle<()>>,
     address_scans: JoinSet<Tally>,
@@ -74,7 +53,7 @@ pub struct Workers {
 impl Workers {
     pub fn new(sources: Vec<Source>, events: Sender) -> Self {
         let sources = sources.into_iter().map(|source| SourceWorkers::new(source, events.clone())).collect();
-        Self { sources, plans: HashMap::new(), follower: None, remote: None, address_scans: JoinSet::new(), events }
+        Self { sources, follower: None, remote: None, address_scans: JoinSet::new(), events }
     }
 
     /// A source that is out of view is asked nothing.
@@ -184,19 +163,7 @@ impl Workers {
             }
             Effect::Follow(serial, task) => self.follow(serial, task),
             Effect::Unfollow => self.follower.take().into_iter().for_each(|follower| follower.abort()),
-            Effect::Plan(id, request) => self.plan(id, &request.target.source().clone(), async move |source| {
-                let request = wizard::anchored(request).await;
-                let requests = source.expand(&request).await?;
-                if requests.iter().eq([&request]) {
-                    source.plan(&request).await.map(Planned::one)
-                } else {
-                    Ok(Planned::Many(requests))
-                }
-            }),
-            Effect::Recover(id, entry, how) => {
-                let source = entry.header.request.target.source().clone();
-                self.plan(id, &source, async move |source| source.recover(&entry, how).await.map(Planned::one));
-            }
+            Effect::Batch(job, batch, cancel) => self.start_batch(job, batch, cancel),
             Effect::Remote(serial, request) => {
                 let request = tokio::spawn(remote::run(request, serial, self.all_sources(), self.events.clone()));
                 self.remote.replace(request).into_iter().for_each(|earlier| earlier.abort());
@@ -220,11 +187,6 @@ impl Workers {
                     }
                 });
             }
-            Effect::Run(id) => _ = self.plans.get_mut(&id).and_then(|plan| plan.go.take()).map(|go| go.send(())),
-            Effect::Cancel(job) => {
-                self.plans.iter().filter(|(id, _)| id.job == job).for_each(|(_, plan)| plan.cancel.cancel())
-            }
-            Effect::Forget(job) => self.plans.retain(|id, _| id.job != job),
             Effect::Copy(_)
             | Effect::Edit(..)
             | Effect::Open(_)
@@ -264,34 +226,26 @@ impl Workers {
         }
     }
 
-    fn plan<F>(&mut self, id: PlanId, source: &SourceId, make: impl FnOnce(Source) -> F)
-    where
-        F: Future<Output = Result<Planned>> + Send + 'static,
-    {
-        let Some(workers) = self.workers(source) else { return };
-        let (source, events, planning) = (workers.source.clone(), self.events.clone(), make(workers.source.clone()));
-        let ((go, mut told), cancel) = (oneshot::channel(), CancellationToken::new());
-        self.plans.insert(id, PlanHandle { go: Some(go), cancel: cancel.clone() });
-        let report = Arc::new(move |event| _ = events.send(Event::Plan(id, event)));
+    fn start_batch(&self, job: JobId, mut batch: Batch, cancel: CancellationToken) {
+        let sources = self.all_sources();
+        let events = self.events.clone();
         tokio::spawn(async move {
-            let planned = tokio::select! {
-                planned = planning => planned,
-                _ = &mut told => return,
-            };
-            let planned = match planned {
-                Ok(Planned::Many(requests)) => return report(PlanEvent::Expanded(requests)),
-                Ok(Planned::One(plan)) => Ok(*plan),
-                Err(why) => Err(why),
-            };
-            report(PlanEvent::Planned(planned.as_ref().map(|plan| plan.preview()).map_err(Error::clone)));
-            let Ok(plan) = planned else { return };
-            if told.await.is_ok() {
-                let progress = report.clone();
-                let report_progress = Arc::new(move |step| progress(PlanEvent::Progress(step)));
-                report(PlanEvent::Ended(
-                    source.run(plan, RunOptions { report: report_progress, cancel, timeout: None }).await,
-                ));
+            if let Batch::New { stages, .. } = &mut batch {
+                for request in stages.iter_mut().flat_map(|stage| &mut stage.requests) {
+                    *request = wizard::anchored(request.clone()).await;
+                }
             }
+            let reports = events.clone();
+            let report = Arc::new(move |event| _ = reports.send(Event::Batch(job, event)));
+            let result = match cancel.run_until_cancelled(batch.plan(sources, report)).await {
+                Some(Ok(planned)) => {
+                    planned.run(cancel, None).await;
+                    Ok(())
+                }
+                Some(Err(why)) => Err(why),
+                None => return,
+            };
+            _ = events.send(Event::BatchEnded(job, result));
         });
     }
 }

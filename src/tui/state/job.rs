@@ -1,33 +1,38 @@
 use std::collections::VecDeque;
 
 use jiff::Timestamp;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
-use super::{FollowUp, JobId, PlanId};
-use crate::model::{Danger, Error, Finding, LogLine, Offer, Preview, Request, TaskId, listed, percent};
-use crate::service::{Ending, Entry, Outcome, Progress, Recovery};
+use super::{Answer, FollowUp, JobId};
+use crate::model::{Error, Finding, LogLine, Offer, Preview, Request, Result, TaskId, listed, percent};
+use crate::service::{Confirmation, Ending, Entry, Outcome, PlanEvent, Progress, Recovery};
 use crate::tui::event::Effect;
 use crate::tui::view::Tone;
 
-/// How many plans of a job are checked or run together, as in the commands.
-const AT_ONCE: usize = 4;
 const LOG_TAIL: usize = 8;
 
-/// One action: a plan for each of its guests.
+/// A batch as the console shows it: one action, with a plan for each of its guests.
 pub struct Job {
     pub id: JobId,
     pub title: String,
     pub items: Vec<Item>,
     pub started: Option<Timestamp>,
     pub ended: Option<Timestamp>,
-    pub cancelled: bool,
+    /// What the batch waits to have confirmed.
+    pub question: Option<(Confirmation, oneshot::Sender<Result<()>>)>,
+    pub(super) cancel: CancellationToken,
+    /// Where in `items` each plan of the batch is. Items that were skipped from the start are not in the batch.
+    pub(super) positions: Vec<usize>,
+    /// How many plans the batch has listed.
+    pub(super) listed: usize,
     /// Whether its dialog is open.
     pub watched: bool,
     /// It ended while nobody watched, and has not been opened since.
     pub unseen: bool,
 }
 
-pub enum Stage {
-    Unchecked,
+pub enum ItemState {
     Checking,
     /// It was not planned, or not started, and why.
     Skipped(Error),
@@ -39,9 +44,9 @@ pub enum Stage {
 pub struct Item {
     pub label: String,
     pub request: Request,
-    /// The unfinished plan that it resumes or undoes, instead of planning `request` afresh.
+    /// The unfinished plan or batch that it resumes or undoes, instead of planning `request` afresh.
     pub recovers: Option<(Box<Entry>, Recovery)>,
-    pub stage: Stage,
+    pub state: ItemState,
     pub preview: Option<Preview>,
     /// The step that began last. What follows is about that step.
     pub step: usize,
@@ -54,12 +59,12 @@ pub struct Item {
 
 impl Item {
     pub fn new(label: String, request: Request) -> Self {
-        let (stage, log, follow_up) = (Stage::Unchecked, VecDeque::new(), FollowUp::default());
+        let (state, log, follow_up) = (ItemState::Checking, VecDeque::new(), FollowUp::default());
         Self {
             label,
             request,
             recovers: None,
-            stage,
+            state,
             preview: None,
             step: 0,
             task: None,
@@ -77,11 +82,11 @@ impl Item {
 
     pub fn can_run(&self) -> bool {
         let has_work = |preview: &Preview| !preview.is_refused() && !preview.steps.is_empty();
-        matches!(self.stage, Stage::Planned) && self.preview.as_ref().is_some_and(has_work)
+        matches!(self.state, ItemState::Planned) && self.preview.as_ref().is_some_and(has_work)
     }
 
     pub fn outcome(&self) -> Option<&Outcome> {
-        if let Stage::Ended(outcome) = &self.stage { Some(outcome) } else { None }
+        if let ItemState::Ended(outcome) = &self.state { Some(outcome) } else { None }
     }
 
     pub fn is_done(&self) -> bool {
@@ -89,14 +94,14 @@ impl Item {
     }
 
     pub fn offers(&self) -> &[Offer] {
-        match (&self.stage, &self.preview) {
-            (Stage::Ended(outcome), _) => &outcome.offers,
-            (Stage::Planned, Some(preview)) => &preview.offers,
+        match (&self.state, &self.preview) {
+            (ItemState::Ended(outcome), _) => &outcome.offers,
+            (ItemState::Planned, Some(preview)) => &preview.offers,
             _ => &[],
         }
     }
 
-    pub(super) fn advance(&mut self, progress: Progress) {
+    fn advance(&mut self, progress: Progress) {
         match progress {
             Progress::Step(step) => {
                 (self.step, self.fraction, self.waiting) = (step, None, None);
@@ -124,19 +129,22 @@ impl Job {
     }
 
     pub fn is_checking(&self) -> bool {
-        self.items.iter().any(|item| matches!(item.stage, Stage::Unchecked | Stage::Checking))
+        self.items.iter().any(|item| matches!(item.state, ItemState::Checking))
     }
 
     pub fn can_run(&self) -> bool {
-        self.started.is_none() && !self.is_checking() && self.items.iter().any(Item::can_run)
+        self.question.is_some()
     }
 
-    pub fn danger(&self) -> Danger {
-        self.items.iter().filter_map(|item| item.preview.as_ref()).map(Preview::danger).max().unwrap_or_default()
+    pub fn confirmation(&self) -> Option<&Confirmation> {
+        self.question.as_ref().map(|(confirmation, _)| confirmation)
     }
 
     /// How it stands once started, in a few words.
     pub fn status(&self) -> (Tone, String) {
+        if self.can_run() {
+            return (Tone::Warning, "waiting for confirmation".into());
+        }
         let count = |test: fn(&Item) -> bool| self.items.iter().filter(|item| test(item)).count();
         let (done, ended) = (count(Item::is_done), count(|item| item.outcome().is_some()));
         if let [item] = self.items.as_slice() {
@@ -145,7 +153,7 @@ impl Job {
                 None => (Tone::Warning, item.fraction.map_or("running".into(), percent)),
             };
         }
-        let left = count(|item| item.can_run() || matches!(item.stage, Stage::Running));
+        let left = count(|item| item.can_run() || matches!(item.state, ItemState::Running));
         let skipped = self.items.len() - ended - left;
         let parts = [(done, "done"), (ended - done, "not done"), (left, "to go"), (skipped, "skipped")];
         let parts = parts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}"));
@@ -157,33 +165,82 @@ impl Job {
         (tone, listed(parts))
     }
 
-    /// Begins the checks or the runs whose turn has come.
-    pub(super) fn proceed(&mut self, now: Timestamp) -> Vec<Effect> {
-        let mut busy = self.items.iter().filter(|item| matches!(item.stage, Stage::Checking | Stage::Running)).count();
-        let mut effects = Vec::new();
-        for (index, item) in self.items.iter_mut().enumerate() {
-            let plan = PlanId { job: self.id, index };
-            if busy >= AT_ONCE {
-                break;
-            } else if matches!(item.stage, Stage::Unchecked) {
-                item.stage = Stage::Checking;
-                effects.push(match item.recovers.clone() {
-                    Some((entry, how)) => Effect::Recover(plan, entry, how),
-                    None => Effect::Plan(plan, item.request.clone()),
-                });
-            } else if self.started.is_some() && item.can_run() {
-                item.stage = Stage::Running;
-                effects.push(Effect::Run(plan));
-            } else {
-                continue;
+    pub fn is_cancelled(&self) -> bool {
+        self.cancel.is_cancelled()
+    }
+
+    /// Answers the batch's question with a yes.
+    pub fn confirm(&mut self, now: Timestamp) {
+        if let Some((_, reply)) = self.question.take() {
+            self.started.get_or_insert(now);
+            drop(reply.send(Ok(())));
+        }
+    }
+
+    /// Stops the plans that run, and starts no more.
+    pub fn cancel(&mut self) {
+        self.question = None;
+        self.cancel.cancel();
+    }
+
+    /// Takes the items of a stage. The first of them replace those that the job was opened with.
+    pub fn list(&mut self, items: Vec<Item>) {
+        for listed in items {
+            match self.positions.get(self.listed).and_then(|at| self.items.get_mut(*at)) {
+                // A wizard knows its job by the spec as it was typed.
+                Some(item) if item.request.spec.is_some() => item.label = listed.label,
+                Some(item) => (item.label, item.request) = (listed.label, listed.request),
+                None => {
+                    self.positions.push(self.items.len());
+                    self.items.push(listed);
+                }
             }
-            busy += 1;
+            self.listed += 1;
         }
-        if busy == 0 && self.is_running() {
-            (self.ended, self.unseen) = (Some(now), !self.watched);
-            effects.push(Effect::Forget(self.id));
+    }
+
+    /// `number` is the plan's in the batch.
+    pub fn update(&mut self, number: usize, event: PlanEvent) -> Option<Effect> {
+        let (alone, cancelled) = (self.items.len() == 1, self.is_cancelled());
+        let item = self.items.get_mut(*self.positions.get(number)?)?;
+        match event {
+            PlanEvent::Planned(preview) => {
+                if alone {
+                    self.title.clone_from(&preview.title);
+                }
+                item.state = ItemState::Planned;
+                item.preview = Some(preview);
+            }
+            PlanEvent::Began => item.state = ItemState::Running,
+            PlanEvent::Progress(progress) => item.advance(progress),
+            PlanEvent::Ended(outcome) if matches!(item.state, ItemState::Running) => {
+                if matches!(outcome.ending, Ending::Failed(_)) && !cancelled {
+                    item.follow_up.explained = Answer::Waiting;
+                }
+                item.task.clone_from(&outcome.task);
+                item.state = ItemState::Ended(outcome);
+                return Some(Effect::Refresh(Some(item.request.target.source().clone())));
+            }
+            PlanEvent::Ended(Outcome { ending: Ending::Refused(why), .. }) if item.can_run() => {
+                item.state = ItemState::Skipped(why);
+            }
+            // Its preview already says that it is refused, or has nothing to do.
+            PlanEvent::Ended(_) => {}
+            PlanEvent::Explained(explained) => item.follow_up.explained = Answer::Ready(explained.into()),
         }
-        effects
+        None
+    }
+
+    /// An error means that the batch could not be planned.
+    pub fn end(&mut self, result: Result<()>, now: Timestamp) {
+        if let Err(why) = result {
+            for item in self.items.iter_mut().filter(|item| !matches!(item.state, ItemState::Skipped(_))) {
+                item.state = ItemState::Skipped(why.clone());
+            }
+        } else if self.is_running() {
+            self.ended = Some(now);
+            self.unseen = !self.watched;
+        }
     }
 }
 

@@ -11,8 +11,8 @@ pub use follow_up::{Answer, FollowUp};
 pub use health::Health;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-pub use job::{Item, Job, Stage, tone_of};
-pub use jobs::{JobId, Jobs, PlanId};
+pub use job::{Item, ItemState, Job, tone_of};
+pub use jobs::{JobId, Jobs};
 
 use super::appearance::{Keymap, Theme};
 use super::command::{Command, Scope};

@@ -1,11 +1,11 @@
 use secrecy::ExposeSecret;
 
+use super::batches::PlanId;
 use super::fixture::{self, lab, outcome, preview};
 use super::harness::Harness;
 use crate::model::*;
-use crate::service::{Ending, Question};
-use crate::tui::event::{Broadcast, Effect, Event, PlanEvent};
-use crate::tui::state::PlanId;
+use crate::service::{Ending, PlanEvent, Question};
+use crate::tui::event::{Broadcast, Effect, Event};
 
 fn planned(keys: &str, danger: Danger) -> Harness {
     let mut console = Harness::new();
@@ -14,7 +14,7 @@ fn planned(keys: &str, danger: Danger) -> Harness {
 }
 
 fn finish(console: &mut Harness, plan: PlanId) -> &mut Harness {
-    console.send(Event::Plan(plan, PlanEvent::Ended(outcome(Ending::Done))))
+    console.report(plan, PlanEvent::Ended(outcome(Ending::Done)))
 }
 
 #[test]
@@ -74,23 +74,45 @@ fn a_form_checks_its_fields_and_keeps_them_behind_the_plan() {
     console.hides("a.qcow2").keys("esc").shows("/tmp/a.qcow2").shows("[x]");
 }
 
-#[test]
-fn a_bulk_plan_names_hidden_guests_runs_a_few_at_a_time_and_can_be_cancelled() {
+/// Six marked guests, of which the filter shows one, with a plan each.
+fn marked(danger: Danger) -> Harness {
     let mut console = Harness::new();
     let guests = (1..=6).map(|vmid| fixture::guest(&lab(), vmid, &format!("vm-{vmid}"), "pve1", Some(0.1))).collect();
     console.poll(&lab(), Ok(Inventory { guests, ..fixture::inventory(&lab()) })).keys("2 * / 1 enter").hides("vm-6");
+    console.keys("d").shows("6 vm-6").plan_with(|request| Preview { checks: Vec::new(), ..preview(request, danger) });
     console
-        .keys("d")
-        .shows("6 vm-6")
-        .plan_with(|request| Preview { checks: Vec::new(), ..preview(request, Danger::Ordinary) });
-    let mut plans = console.keys("y").runs();
-    assert_eq!(plans.len(), 4);
-    let first = plans.remove(0);
-    plans.extend(finish(&mut console, first).runs());
-    assert_eq!(plans.len(), 4);
-    assert!(console.keys("x").effects.iter().any(|effect| matches!(effect, Effect::Cancel(_))));
-    plans.into_iter().for_each(|plan| _ = finish(&mut console, plan));
-    assert_eq!(console.shows("5 done, 1 skipped").keys("esc").hides("marked").runs(), []);
+}
+
+#[test]
+fn a_bulk_plan_names_hidden_guests_and_can_be_cancelled() {
+    let mut console = marked(Danger::Ordinary);
+    let plans = console.keys("y").runs();
+    console.shows("x cancel").keys("x").hides("x cancel");
+    for plan in plans {
+        finish(&mut console, plan);
+    }
+    console.shows("6 done").keys("esc").hides("marked");
+}
+
+#[test]
+fn destroying_several_needs_the_name_of_each() {
+    let mut console = marked(Danger::Destroys);
+    console.keys("y").paste("6 guests").keys("enter").shows("That is not vm-1 or 1").keys("esc y");
+    for vmid in 1..=6 {
+        assert_eq!(console.shows(&format!("to confirm ({vmid} of 6)")).runs(), []);
+        console.paste(&format!("vm-{vmid}")).keys("enter");
+    }
+    assert_eq!(console.runs().len(), 6);
+}
+
+#[test]
+fn a_later_plan_that_is_more_dangerous_is_confirmed_again() {
+    let mut console = planned("d", Danger::Ordinary);
+    let job = console.keys("y esc").runs()[0].job;
+    let request = Request::new(fixture::operation("stop"), Target::Guest(GuestId::with_vmid(&lab(), 100)));
+    console.plan_stage(job, 1, vec![preview(&request, Danger::CutsPower)]);
+    assert_eq!(console.shows("waits for your confirmation").keys("p").shows("more dangerous than").runs(), []);
+    assert_eq!(console.keys("y").runs(), [PlanId { job, number: 1 }]);
 }
 
 #[test]

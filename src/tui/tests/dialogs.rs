@@ -3,8 +3,8 @@
 use super::fixture::{self, outcome, preview};
 use super::harness::Harness;
 use crate::model::*;
-use crate::service::{Ending, Outcome, Progress, Question};
-use crate::tui::event::{Broadcast, Effect, Event, PlanEvent};
+use crate::service::{Ending, Outcome, PlanEvent, Progress, Question};
+use crate::tui::event::{Broadcast, Effect, Event};
 
 const WIDE: (u16, u16) = (130, 24);
 
@@ -44,7 +44,7 @@ fn a_plan_from_its_checks_to_its_failure() {
     let task = fixture::task(&fixture::lab(), "", 1, TaskState::Running).id;
     let log = fixture::log(&["renaming vm-9001-disk-0", "copied 6G (58%)"]);
     for progress in [Progress::Step(0), Progress::Task(task.clone()), Progress::Log(log), Progress::Fraction(0.58)] {
-        console.send(Event::Plan(plan, PlanEvent::Progress(progress)));
+        console.report(plan, PlanEvent::Progress(progress));
     }
     console.wait(12).snapshot("plan_running", WIDE);
     console.keys("esc q").snapshot("quit", WIDE).keys("esc p");
@@ -52,10 +52,7 @@ fn a_plan_from_its_checks_to_its_failure() {
     let request = Request::new(fixture::operation("start"), Target::Guest(GuestId::with_vmid(&fixture::lab(), 9001)));
     let (notes, offers) =
         (vec!["Took back the new disk.".into()], vec![Offer { label: "Try another way".into(), request }]);
-    console.send(Event::Plan(
-        plan,
-        PlanEvent::Ended(Outcome { notes, offers, task: Some(task), ..outcome(Ending::Failed(why)) }),
-    ));
+    console.report(plan, PlanEvent::Ended(Outcome { notes, offers, task: Some(task), ..outcome(Ending::Failed(why)) }));
     console.snapshot("plan_failed", WIDE).keys("esc p").snapshot("plans", WIDE);
 }
 
@@ -76,8 +73,8 @@ fn a_bulk_plan() {
         ..preview(request, Danger::Ordinary)
     });
     let plans = console.snapshot("bulk", WIDE).keys("y").runs();
-    console.send(Event::Plan(plans[0], PlanEvent::Ended(outcome(Ending::Done))));
-    console.send(Event::Plan(plans[1], PlanEvent::Ended(outcome(Ending::Failed(Error::failed("got timeout"))))));
+    console.report(plans[0], PlanEvent::Ended(outcome(Ending::Done)));
+    console.report(plans[1], PlanEvent::Ended(outcome(Ending::Failed(Error::failed("got timeout")))));
     console.snapshot("bulk_running", WIDE);
 }
 

@@ -4,8 +4,8 @@ use super::findings::{nothing, report, request};
 use super::fixture;
 use super::harness::Harness;
 use crate::model::*;
-use crate::service::{Ending, ScanState};
-use crate::tui::event::{DoctorEffect, DoctorEvent, Event, PlanEvent};
+use crate::service::{Ending, PlanEvent, ScanState};
+use crate::tui::event::{DoctorEffect, DoctorEvent};
 
 fn examined() -> Harness {
     let mut console = Harness::new();
@@ -21,7 +21,7 @@ fn plans(console: &mut Harness) -> Vec<Request> {
 fn run(console: &mut Harness, keys: &str, report: Report) {
     plans(console.keys(keys));
     let plan = console.keys("y").runs()[0];
-    console.send(Event::Plan(plan, PlanEvent::Ended(fixture::outcome(Ending::Done)))).shows("Checking again");
+    console.report(plan, PlanEvent::Ended(fixture::outcome(Ending::Done))).shows("Checking again");
     let mut results = console
         .asked(|effect| if let DoctorEffect::Recheck(_, it) = effect { Some(it.results(Ok(&report))) } else { None });
     console.scanned(report).doctor(DoctorEvent::Rechecked(plan.job, results.remove(0)));

@@ -5,8 +5,8 @@ use super::fixture;
 use super::harness::Harness;
 use crate::doctor::explain::explain;
 use crate::model::*;
-use crate::service::{Ending, Explained, TaskUpdate};
-use crate::tui::event::{Broadcast, DoctorEffect, DoctorEvent, Event, PlanEvent};
+use crate::service::{Ending, Explained, PlanEvent, TaskUpdate};
+use crate::tui::event::{Broadcast, DoctorEffect};
 
 const LOCKED: &str = "TASK ERROR: VM is locked (backup)";
 
@@ -37,11 +37,9 @@ fn a_failed_plan_is_explained() {
     console.keys("d").plan_with(|request| fixture::preview(request, Danger::Ordinary));
     let plan = console.keys("y").runs()[0];
     let ending = Ending::Failed(Error::failed("VM is locked (backup)"));
-    console.send(Event::Plan(plan, PlanEvent::Ended(fixture::outcome(ending))));
-    let guests =
-        console.asked(|effect| if let DoctorEffect::ExplainOutcome(.., guest) = effect { *guest } else { None });
-    assert_eq!(guests, [GuestKey::Vmid(100)]);
-    console.doctor(DoctorEvent::Explained(plan, explained(LOCKED))).shows("Cause ").shows("Now   No running task");
+    console.report(plan, PlanEvent::Ended(fixture::outcome(ending)));
+    console.shows("Looking for the cause").report(plan, PlanEvent::Explained(*explained(LOCKED)));
+    console.shows("Cause ").shows("Now   No running task");
 }
 
 #[test]

@@ -9,12 +9,12 @@ use ratatui::layout::Rect;
 
 use super::fixture::{self, lab};
 use crate::config::Appearance;
-use crate::model::{Inventory, Preview, Request, Result, SourceId, Target};
+use crate::model::{Inventory, Result, SourceId, Target};
 use crate::service::{MonitorEvent, Poll};
 use crate::tui::app::App;
 use crate::tui::appearance::{Key, Keymap, Theme};
-use crate::tui::event::{Broadcast, Effect, Event, PlanEvent};
-use crate::tui::state::{Cluster, PlanId, World};
+use crate::tui::event::{Broadcast, Effect, Event};
+use crate::tui::state::{Cluster, World};
 use crate::tui::widgets::width;
 
 pub fn appearance() -> Appearance {
@@ -43,6 +43,7 @@ pub struct Harness {
     pub now: Timestamp,
     pub size: (u16, u16),
     /// All that has been asked for and not yet answered, but for `Touch`.
+    pub batches: super::batches::Batches,
     pub effects: Vec<Effect>,
 }
 
@@ -69,7 +70,13 @@ impl Harness {
         let (theme, keymap) = (Theme::load(appearance).unwrap(), Keymap::load(appearance).unwrap());
         let mut world = World::new(clusters, theme, keymap, fixture::now(), TimeZone::UTC);
         adjust(&mut world);
-        Self { app: App::new(world), now: fixture::now(), size: (80, 24), effects: Vec::new() }
+        Self {
+            app: App::new(world),
+            now: fixture::now(),
+            size: (80, 24),
+            batches: Default::default(),
+            effects: Vec::new(),
+        }
     }
 
     /// Draws after each event, as the real loop does.
@@ -143,37 +150,6 @@ impl Harness {
         let found = self.effects.iter().filter_map(&pick).collect();
         self.effects.retain(|effect| pick(effect).is_none());
         found
-    }
-
-    /// Answers every request for a plan, and returns them.
-    pub fn plan_with(&mut self, preview: impl Fn(&Request) -> Preview) -> Vec<Request> {
-        let mut requests = Vec::new();
-        loop {
-            let asked =
-                self.take(
-                    |effect| if let Effect::Plan(id, request) = effect { Some((*id, request.clone())) } else { None },
-                );
-            if asked.is_empty() {
-                return requests;
-            }
-            for (id, request) in asked {
-                self.send(Event::Plan(id, PlanEvent::Planned(Ok(preview(&request)))));
-                requests.push(request);
-            }
-        }
-    }
-
-    /// Answers the one request for a plan, and draws no frame.
-    pub fn plan_without_drawing(&mut self, preview: impl Fn(&Request) -> Preview) -> &mut Self {
-        let asked =
-            |effect: &Effect| if let Effect::Plan(id, request) = effect { Some((*id, request.clone())) } else { None };
-        let (id, request) = self.take(asked).remove(0);
-        self.app.update(Event::Plan(id, PlanEvent::Planned(Ok(preview(&request)))), self.now);
-        self
-    }
-
-    pub fn runs(&mut self) -> Vec<PlanId> {
-        self.take(|effect| if let Effect::Run(id) = effect { Some(*id) } else { None })
     }
 
     pub fn copied(&mut self) -> Vec<String> {

@@ -2,6 +2,7 @@
 
 mod acting;
 mod appearance;
+mod batches;
 mod browsing;
 mod dialogs;
 mod doctor;

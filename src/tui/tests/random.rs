@@ -8,8 +8,8 @@ use super::fixture::{self, lab};
 use super::harness::{Harness, appearance};
 use crate::config::Appearance;
 use crate::model::*;
-use crate::service::{Ending, Progress, ScanState, TaskUpdate};
-use crate::tui::event::{Broadcast, Detail, DoctorEffect, Effect, Event, OwnedSubject, PlanEvent};
+use crate::service::{Ending, PlanEvent, Progress, ScanState, TaskUpdate};
+use crate::tui::event::{Broadcast, Detail, DoctorEffect, Effect, Event, OwnedSubject};
 use crate::tui::wizard::{WizardEffect, WizardReply};
 
 const KEYS: &str = "j k g G enter enter enter esc esc esc tab tab shift-tab up down pageup pagedown space space * / : ? ! \
@@ -51,19 +51,6 @@ fn answer(console: &mut Harness, effect: Effect, random: &mut Rng) {
             let offerings = super::wizard::offerings(&draft).into();
             Event::Broadcast(Broadcast::Wizard(WizardReply::Offerings(source, draft, Ok(offerings))))
         }
-        Effect::Plan(plan, request) => {
-            let danger = random.choice([Danger::Ordinary, Danger::CutsPower, Danger::Destroys]).unwrap();
-            let preview =
-                if random.u8(..4) == 0 { fixture::refusal(&request) } else { fixture::preview(&request, danger) };
-            Event::Plan(plan, PlanEvent::Planned(Ok(preview)))
-        }
-        Effect::Run(plan) if random.bool() => {
-            console.effects.push(Effect::Run(plan));
-            let progress =
-                random.choice([Progress::Step(1), Progress::Fraction(0.5), Progress::Waiting("it".into())]).unwrap();
-            Event::Plan(plan, PlanEvent::Progress(progress))
-        }
-        Effect::Run(plan) => Event::Plan(plan, PlanEvent::Ended(fixture::outcome(Ending::Done))),
         Effect::Doctor(_, DoctorEffect::Scan) => {
             let mut report = findings::report();
             report.findings.retain(|_| random.bool());
@@ -80,6 +67,18 @@ fn answer(console: &mut Harness, effect: Effect, random: &mut Rng) {
         _ => return,
     };
     console.send(event);
+}
+
+fn advance_batches(console: &mut Harness, random: &mut Rng) {
+    let danger = random.choice([Danger::Ordinary, Danger::CutsPower, Danger::Destroys]).unwrap();
+    let is_refused = random.u8(..4) == 0;
+    console.plan_with(|request| if is_refused { fixture::refusal(request) } else { fixture::preview(request, danger) });
+    console.runs();
+    for plan in console.batches.running.clone() {
+        let progress = random.choice([Progress::Step(1), Progress::Fraction(0.5), Progress::Waiting("it".into())]);
+        let ended = PlanEvent::Ended(fixture::outcome(Ending::Done));
+        console.report(plan, progress.filter(|_| random.bool()).map_or(ended, PlanEvent::Progress));
+    }
 }
 
 #[test]
@@ -115,9 +114,12 @@ fn random_keys_clicks_answers_and_sizes() {
                         .poll(&lab(), if random.u8(..5) > 0 { Ok(inventory) } else { Err(Error::failed("down")) });
                 }
                 5 => _ = console.paste("w\x1b[2J\r\n\u{202e}"),
-                6..=8 => std::mem::take(&mut console.effects)
-                    .into_iter()
-                    .for_each(|effect| answer(&mut console, effect, &mut random)),
+                6..=8 => {
+                    advance_batches(&mut console, &mut random);
+                    for effect in std::mem::take(&mut console.effects) {
+                        answer(&mut console, effect, &mut random);
+                    }
+                }
                 _ => _ = console.keys(keys[random.usize(..keys.len())]),
             }
             let frame = console.frame();

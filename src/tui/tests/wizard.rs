@@ -3,8 +3,8 @@ use std::sync::Arc;
 use super::fixture::{self, lab};
 use super::harness::{Harness, appearance};
 use crate::model::{Choice, Danger, Error, Offerings, Request, SourceId, Spec, SpecKey as Key};
-use crate::service::{Ending, Entry, Outcome, Recovery};
-use crate::tui::event::{Broadcast, Effect, Event, PlanEvent, Trigger};
+use crate::service::{Batch, Ending, Entry, Outcome, PlanEvent, Recovery};
+use crate::tui::event::{Broadcast, Effect, Trigger};
 use crate::tui::wizard::{Saved, WizardEffect, WizardReply};
 
 const WIDE: (u16, u16) = (130, 30);
@@ -176,13 +176,13 @@ fn the_new_guest_is_selected_and_only_then_is_its_draft_dropped() {
     let mut console = named("app");
     console.keys("ctrl-r").reviewed();
     let plan = console.keys("y").runs()[0];
-    console.send(Event::Plan(plan, PlanEvent::Ended(fixture::outcome(Ending::Failed(Error::failed("no room"))))));
+    console.report(plan, PlanEvent::Ended(fixture::outcome(Ending::Failed(Error::failed("no room")))));
     console.keys("enter n").shows("the draft that you left").offer().keys("ctrl-r").reviewed();
     let (plan, guest) = (console.keys("y").runs()[0], fixture::guest(&lab(), 140, "app", "pve2", Some(0.1)));
     let outcome = Outcome { guests: vec![guest.id.clone()], ..fixture::outcome(Ending::Done) };
     let mut inventory = fixture::inventory(&lab());
     inventory.guests.push(guest);
-    console.send(Event::Plan(plan, PlanEvent::Ended(outcome))).poll(&lab(), Ok(inventory));
+    console.report(plan, PlanEvent::Ended(outcome)).poll(&lab(), Ok(inventory));
     assert_eq!(console.keys("enter c").copied(), ["140"]);
     assert!(console.keys("q").has_quit());
 }
@@ -220,7 +220,7 @@ fn each_unfinished_plan_is_offered_in_turn() {
     console.keys("esc").shows("Create three").keys("enter esc").shows("3 of 3");
     let asked = console.take(|effect| match effect {
         Effect::KeepUnfinished(entry) => Some((entry.id.clone(), None)),
-        Effect::Recover(_, entry, how) => Some((entry.id.clone(), Some(*how))),
+        Effect::Batch(_, Batch::Recover(entry, how), _) => Some((entry.id.clone(), Some(*how))),
         _ => None,
     });
     assert_eq!(asked, [("one".into(), None), ("three".into(), Some(Recovery::Resume))]);

@@ -1,0 +1,56 @@
+//! Passes what a batch reports to its job, and does what follows when it ends.
+
+use super::App;
+use crate::model::{Request, Result};
+use crate::service::BatchEvent;
+use crate::tui::command::Command;
+use crate::tui::event::Broadcast;
+use crate::tui::state::{Item, JobId};
+use crate::tui::view::{Context, Intent, Tone};
+use crate::tui::wizard;
+
+impl App {
+    /// A job that has been closed drops its batch's question, which refuses the plans.
+    pub(super) fn batch_event(&mut self, id: JobId, event: BatchEvent) {
+        match event {
+            BatchEvent::Listed(requests) => {
+                let items = requests.into_iter().map(|request| Item::new(self.label_of(&request), request)).collect();
+                if let Some(job) = self.world.jobs.get_mut(id) {
+                    job.list(items);
+                }
+            }
+            BatchEvent::Plan(number, event) => {
+                let effect = self.world.jobs.get_mut(id).and_then(|job| job.update(number, event));
+                self.intents.extend(effect.map(Intent::Effect));
+            }
+            BatchEvent::Confirm(confirmation, reply) => {
+                let key = self.world.key(Command::Plans);
+                let Some(job) = self.world.jobs.get_mut(id) else { return };
+                job.question = Some((confirmation, reply));
+                if !job.watched {
+                    let text = format!("{} waits for your confirmation; {key} shows it.", job.title);
+                    self.intents.push(Intent::Say(Tone::Warning, text));
+                }
+            }
+        }
+    }
+
+    fn label_of(&self, request: &Request) -> String {
+        let own = request.part.as_ref().map(|part| &part.label).or(request.spec.as_ref().map(|spec| &spec.name));
+        own.cloned().unwrap_or_else(|| self.world.label(&request.target))
+    }
+
+    pub(super) fn batch_ended(&mut self, id: JobId, result: Result<()>) {
+        let Some(job) = self.world.jobs.get_mut(id) else { return };
+        job.end(result, self.world.now);
+        if job.ended.is_none() {
+            return;
+        } else if job.unseen {
+            let (tone, status) = job.status();
+            self.intents.push(Intent::Say(tone, format!("{}: {status}", job.title)));
+        }
+        self.recheck(id);
+        wizard::job_ended(id, &mut Context { world: &mut self.world, intents: &mut self.intents });
+        self.broadcast(&Broadcast::Outdated);
+    }
+}
