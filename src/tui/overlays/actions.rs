@@ -34,7 +34,7 @@ pub fn available(targets: &[Target], world: &World) -> Vec<Action> {
         match merged.iter_mut().find(|known| known.operation.id == action.operation.id) {
             Some(known) if action.unavailable.is_none() => known.unavailable = None,
             Some(known) if known.unavailable.is_some() && known.unavailable != action.unavailable => {
-                known.unavailable = Some("it suits none of them".into());
+                known.unavailable = Some("it applies to none of them".into());
             }
             Some(_) => {}
             None => merged.push(action),
@@ -86,7 +86,7 @@ pub fn open_menu(targets: &[Target], offers: Vec<Offer>, cx: &mut Context) {
     if matches!(targets, [Target::Guest(_)]) {
         items.push(MenuItem::new(Command::Why, "Why", "Find out why it is slow or unreachable"));
     }
-    // Groups keep their places, so that the hand learns them.
+    // Groups keep their positions, so that users can learn where they are.
     items.sort_by_key(|item| !is_folded && item.unavailable.is_some());
     match targets {
         [] => cx.say(Tone::Warning, "Nothing is selected."),
@@ -120,7 +120,7 @@ pub fn begin(operation: &'static Operation, targets: &[Target], cx: &mut Context
     match action.map(|action| action.unavailable) {
         None => {
             let noun = operation.takes.noun();
-            cx.say(Tone::Warning, format!("{}: select a {noun} that it suits first.", operation.title));
+            cx.say(Tone::Warning, format!("{}: first select a {noun} that it applies to.", operation.title));
         }
         Some(Some(why)) => cx.say(Tone::Warning, format!("{title}: {why}")),
         Some(None) if operation.document().is_some() => {
@@ -141,7 +141,7 @@ pub fn items(operation: &Operation, targets: &[Target], fill: impl Fn(Request) -
     let item = |target: &Target| {
         let mut item = Item::new(world.label(target), fill(Request::new(operation, target.clone())));
         let action = actions_of(target, world).into_iter().find(|action| action.operation.id == operation.id);
-        if let Some(why) = action.map_or(Some("the action does not suit it".into()), |action| action.unavailable) {
+        if let Some(why) = action.map_or(Some("the action does not apply to it".into()), |action| action.unavailable) {
             item.state = ItemState::Skipped(Error::refused(why));
         }
         item
