@@ -90,7 +90,7 @@ impl Rows for ListingRows {
             Cell::Flag(true) => SortKey::Number(1),
             Cell::Text(text) | Cell::State(text, _) => SortKey::Text(text.raw()),
             Cell::List(items) => SortKey::text(items.first()),
-            Cell::Size(size) => SortKey::Number(size.0),
+            Cell::Size(size) => SortKey::Size(*size),
             Cell::Number(number) => SortKey::Number(*number),
             Cell::Time(time) => SortKey::Number(time.as_second().max(0) as u64),
         }

@@ -51,11 +51,7 @@ pub const GUESTS: Table<Guest> = Table {
             |guest, _| SortKey::Text(guest.kind.word()),
             |guest, cell| cell.muted(if guest.kind == GuestKind::Vm { "vm" } else { "ct" }),
         ),
-        Column::new(
-            ColumnHead::text("NODE", Width::Fit(8), 1),
-            |guest, _| SortKey::text(Some(&guest.node)),
-            |guest, _| guest.node.to_string().into(),
-        ),
+        Column::plain(ColumnHead::text("NODE", Width::Fit(8), 1), |guest, _| SortKey::text(Some(&guest.node))),
         Column::new(
             ColumnHead::text("STATUS", Width::Fit(16), 0),
             |guest: &Guest, _| SortKey::Text(status_words(guest).1),
@@ -77,31 +73,19 @@ pub const GUESTS: Table<Guest> = Table {
             |guest, _| SortKey::size(guest.disk_total),
             |guest, cell| cell.value(guest.disk_total.filter(|size| size.0 > 0)),
         ),
-        Column::new(
-            ColumnHead::figure("IO/s", Width::Fixed(4), 7),
-            |guest, _| SortKey::size(guest.rates.map(|rates| rates.disk())),
-            |guest, cell| cell.value(guest.rates.map(|rates| rates.disk())),
-        ),
-        Column::new(
-            ColumnHead::figure("NET/s", Width::Fixed(4), 6),
-            |guest, _| SortKey::size(guest.rates.map(|rates| rates.net())),
-            |guest, cell| cell.value(guest.rates.map(|rates| rates.net())),
-        ),
+        Column::plain(ColumnHead::figure("IO/s", Width::Fixed(4), 7), |guest, _| {
+            SortKey::size(guest.rates.map(|rates| rates.disk()))
+        }),
+        Column::plain(ColumnHead::figure("NET/s", Width::Fixed(4), 6), |guest, _| {
+            SortKey::size(guest.rates.map(|rates| rates.net()))
+        }),
         Column::new(
             ColumnHead::figure("UPTIME", Width::Fixed(4), 4),
             |guest, _| SortKey::number(live(guest, guest.uptime).map(|uptime| uptime.as_secs())),
             |guest, cell| cell.value(live(guest, guest.uptime).map(brief)),
         ),
-        Column::new(
-            ColumnHead::text("HA", Width::Fit(8), 10),
-            |guest, _| SortKey::text(guest.ha_state.as_ref()),
-            |guest, _| guest.ha_state.as_ref().map(Text::to_string).unwrap_or_default().into(),
-        ),
-        Column::new(
-            ColumnHead::text("POOL", Width::Fit(8), 9),
-            |guest, _| SortKey::text(guest.pool.as_ref()),
-            |guest, _| guest.pool.as_ref().map(Text::to_string).unwrap_or_default().into(),
-        ),
+        Column::plain(ColumnHead::text("HA", Width::Fit(8), 10), |guest, _| SortKey::text(guest.ha_state.as_ref())),
+        Column::plain(ColumnHead::text("POOL", Width::Fit(8), 9), |guest, _| SortKey::text(guest.pool.as_ref())),
         Column::new(
             ColumnHead::text("TAGS", Width::Fill(12), 5),
             |guest: &Guest, _| SortKey::text(guest.tags.first()),

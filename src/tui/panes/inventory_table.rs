@@ -2,7 +2,7 @@
 
 use ratatui::text::{Line, Span};
 
-use crate::model::{Filter, Inventory, RowKind, Severity, Size, Subject, Target, percent};
+use crate::model::{Filter, Inventory, RowKind, Severity, Size, Subject, Target, escaped, percent};
 use crate::tui::appearance::Theme;
 use crate::tui::state::{Cluster, World};
 use crate::tui::table::{ColumnHead, Rows, SortKey, Width};
@@ -52,13 +52,19 @@ type KeyOf<T> = for<'a> fn(&'a T, &'a Cluster) -> SortKey<'a>;
 pub struct Column<T> {
     head: ColumnHead,
     key: KeyOf<T>,
-    cell: fn(&T, &Cell) -> Line<'static>,
+    /// Without one, the cell shows what the column sorts by.
+    cell: Option<fn(&T, &Cell) -> Line<'static>>,
     measure: Option<fn(&T) -> usize>,
 }
 
 impl<T> Column<T> {
     pub const fn new(head: ColumnHead, key: KeyOf<T>, cell: fn(&T, &Cell) -> Line<'static>) -> Self {
-        Self { head, key, cell, measure: None }
+        Self { head, key, cell: Some(cell), measure: None }
+    }
+
+    /// A column that shows the text, size or number that it sorts by.
+    pub const fn plain(head: ColumnHead, key: KeyOf<T>) -> Self {
+        Self { head, key, cell: None, measure: None }
     }
 
     pub const fn source() -> Self {
@@ -76,7 +82,7 @@ impl<T> Column<T> {
     }
 
     pub const fn drawn(self, width: Width, cell: fn(&T, &Cell) -> Line<'static>) -> Self {
-        Self { cell, ..self.narrowed(width) }
+        Self { cell: Some(cell), ..self.narrowed(width) }
     }
 
     /// For a column whose cells are not as wide as the text that it sorts by.
@@ -181,13 +187,23 @@ impl<T> Rows for Table<T> {
         match self.key(column, row, world) {
             SortKey::Text(text) => width(text),
             SortKey::Number(number) => number.checked_ilog10().unwrap_or(0) as usize + 1,
-            SortKey::Unknown => 0,
+            SortKey::Size(_) | SortKey::Unknown => 0,
         }
     }
 
     fn cell(&self, column: usize, row: RowIndex, width: usize, world: &World) -> Line<'static> {
         let Some((item, cluster)) = self.item(row, world) else { return Line::default() };
-        (self.columns[column].cell)(item, &Cell { width, cluster, world, theme: &world.theme })
+        let column = &self.columns[column];
+        let cell = Cell { width, cluster, world, theme: &world.theme };
+        if let Some(draw) = column.cell {
+            return draw(item, &cell);
+        }
+        match (column.key)(item, cluster) {
+            SortKey::Text(text) => escaped(text).into(),
+            SortKey::Size(size) => cell.value(Some(size)),
+            SortKey::Number(number) => cell.value(Some(number)),
+            SortKey::Unknown => cell.muted(if column.head.right { ABSENT } else { "" }),
+        }
     }
 
     fn filter(&self, filter: &str, rows: &[RowIndex], world: &World) -> Result<Vec<RowIndex>, String> {

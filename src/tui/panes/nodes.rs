@@ -13,11 +13,8 @@ const INFO: TableInfo = TableInfo {
     when_empty: |_| "This login may see no node. It needs a role on one.".into(),
 };
 
-const NAME: Column<Node> = Column::new(
-    ColumnHead::text("NAME", Width::Fit(10), 0),
-    |node, _| SortKey::text(Some(&node.name)),
-    |node, _| node.name.to_string().into(),
-);
+const NAME: Column<Node> =
+    Column::plain(ColumnHead::text("NAME", Width::Fit(10), 0), |node, _| SortKey::text(Some(&node.name)));
 
 pub const NODES: Table<Node> = Table {
     info: INFO,
@@ -33,11 +30,7 @@ pub const NODES: Table<Node> = Table {
             status,
         ),
         Column::new(ColumnHead::figure("CPU", Width::Gauge(4), 0), |node, _| SortKey::share(node.cpu), cpu),
-        Column::new(
-            ColumnHead::figure("CORES", Width::Fixed(4), 5),
-            |node, _| SortKey::number(node.cores),
-            |node, cell| cell.value(node.cores),
-        ),
+        Column::plain(ColumnHead::figure("CORES", Width::Fixed(4), 5), |node, _| SortKey::number(node.cores)),
         Column::new(
             ColumnHead::figure("MEMORY", Width::Gauge(11), 1),
             |node, _| SortKey::share(node.memory_share()),

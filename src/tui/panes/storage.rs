@@ -13,11 +13,8 @@ const INFO: TableInfo = TableInfo {
     when_empty: |_| "No storage is listed. If there is some, this login needs a role on it.".into(),
 };
 
-const NAME: Column<Storage> = Column::new(
-    ColumnHead::text("NAME", Width::Fit(11), 0),
-    |storage, _| SortKey::text(Some(&storage.name)),
-    |storage, _| storage.name.to_string().into(),
-);
+const NAME: Column<Storage> =
+    Column::plain(ColumnHead::text("NAME", Width::Fit(11), 0), |storage, _| SortKey::text(Some(&storage.name)));
 
 pub const STORAGE: Table<Storage> = Table {
     info: INFO,
@@ -27,11 +24,7 @@ pub const STORAGE: Table<Storage> = Table {
     columns: &[
         Column::source(),
         NAME,
-        Column::new(
-            ColumnHead::text("NODE", Width::Fit(8), 0),
-            |storage, _| SortKey::text(Some(&storage.node)),
-            |storage, _| storage.node.to_string().into(),
-        ),
+        Column::plain(ColumnHead::text("NODE", Width::Fit(8), 0), |storage, _| SortKey::text(Some(&storage.node))),
         Column::new(
             ColumnHead::text("KIND", Width::Fit(8), 2),
             |storage, _| SortKey::text(storage.kind.as_ref()),
@@ -52,16 +45,8 @@ pub const STORAGE: Table<Storage> = Table {
             |storage, _| SortKey::share(storage.used_share()),
             |storage, cell| cell.share(storage.used_share()),
         ),
-        Column::new(
-            ColumnHead::figure("FREE", Width::Fixed(4), 1),
-            |storage, _| SortKey::size(storage.free()),
-            |storage, cell| cell.value(storage.free()),
-        ),
-        Column::new(
-            ColumnHead::figure("SIZE", Width::Fixed(4), 3),
-            |storage, _| SortKey::size(storage.total),
-            |storage, cell| cell.value(storage.total),
-        ),
+        Column::plain(ColumnHead::figure("FREE", Width::Fixed(4), 1), |storage, _| SortKey::size(storage.free())),
+        Column::plain(ColumnHead::figure("SIZE", Width::Fixed(4), 3), |storage, _| SortKey::size(storage.total)),
         Column::new(
             ColumnHead::text("CONTENT", Width::Fill(24), 5),
             |storage: &Storage, _| SortKey::text(storage.content.first()),

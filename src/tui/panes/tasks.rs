@@ -30,11 +30,8 @@ const TITLE: Column<Task> = Column::new(
     |task, _| task.title.clone().into(),
 );
 
-const NODE: Column<Task> = Column::new(
-    ColumnHead::text("NODE", Width::Fit(8), 3),
-    |task, _| SortKey::text(Some(&task.node)),
-    |task, _| task.node.to_string().into(),
-);
+const NODE: Column<Task> =
+    Column::plain(ColumnHead::text("NODE", Width::Fit(8), 3), |task, _| SortKey::text(Some(&task.node)));
 
 const USER: Column<Task> = Column::new(
     ColumnHead::text("USER", Width::Fit(16), 4),

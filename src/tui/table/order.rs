@@ -10,6 +10,7 @@ const DEEPEST: usize = 20 * PART_BYTES;
 #[derive(Clone, Copy)]
 pub enum SortKey<'a> {
     Number(u64),
+    Size(Size),
     Text(&'a str),
     /// Last, whichever way the list is sorted.
     Unknown,
@@ -25,7 +26,7 @@ impl<'a> SortKey<'a> {
     }
 
     pub fn size(size: Option<Size>) -> Self {
-        Self::number(size.map(|size| size.0))
+        size.map_or(Self::Unknown, Self::Size)
     }
 
     pub fn share(share: Option<f64>) -> Self {
@@ -50,7 +51,7 @@ fn sort_from<'a>(depth: usize, order: &mut [u128], key: &impl Fn(usize) -> SortK
         let index = index_of(*entry);
         // A known key is never zero, so that flipping cannot make it equal to an unknown one.
         let part = match key(index) {
-            SortKey::Number(number) => (u128::from(number) + 1) ^ flip,
+            SortKey::Number(number) | SortKey::Size(Size(number)) => (u128::from(number) + 1) ^ flip,
             SortKey::Text(text) => {
                 goes_on |= text.len() > depth + PART_BYTES;
                 part_of(text.as_bytes().get(depth..).unwrap_or_default()).max(1) ^ flip
