@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::plan_text;
-use crate::model::{Offer, SourceId, Spec, Subject, counted};
+use crate::model::{Offer, SourceId, Spec, Subject, Target, counted};
 use crate::service::accepted_names;
 use crate::tui::command::{Command, Scope};
 use crate::tui::event::Broadcast;
@@ -156,9 +156,15 @@ impl PlanDialog {
             return vec![world.typing_hint(Command::Open, "run"), world.typing_hint(Command::Back, "back")];
         }
         let runnable = job.items.iter().filter(|item| item.can_run()).count();
-        let run = if job.items.len() > 1 { format!("run on {}", counted(runnable, "guest")) } else { "run".into() };
+        let is_of_volumes = job.items.iter().all(|item| matches!(item.request.target, Target::Volume(_)));
+        let (noun, all, next) = if is_of_volumes {
+            ("volume", "all volumes", "next volume")
+        } else {
+            ("guest", "all guests", "next guest")
+        };
+        let run = if job.items.len() > 1 { format!("run on {}", counted(runnable, noun)) } else { "run".into() };
         let back = match () {
-            () if self.focus.is_some() => "all guests",
+            () if self.focus.is_some() => all,
             () if job.is_running() => "background",
             () if self.form.is_some() && can_edit(job) => "back to the form",
             () if job.can_run() || job.is_checking() => "cancel",
@@ -170,7 +176,7 @@ impl PlanDialog {
             (job.started.is_none() && !self.commands(job).is_empty(), Command::Copy, "copy commands"),
             (self.item(job).is_some_and(|item| item.task.is_some()), Command::Log, "whole log"),
             (spec_of(job).is_some() && !job.is_running(), Command::SaveSpec, "save spec"),
-            (job.items.len() > 1, Command::Next, "next guest"),
+            (job.items.len() > 1, Command::Next, next),
             (true, Command::Back, back),
         ];
         world.hints(hints)

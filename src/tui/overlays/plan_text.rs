@@ -147,7 +147,12 @@ pub fn many(doc: &mut Doc, job: &Job) {
                 (pending, preview.steps.first().map(|step| step.title.clone()).unwrap_or_default(), Style::new())
             }
         };
-        doc.item(vec![mark, format!("{}  ", pad(&item.label, widest)).into()], &text, style);
+        if width(&item.label) > widest {
+            doc.item(mark, &item.label, Style::new());
+            doc.item(INDENT, &text, style);
+        } else {
+            doc.item(vec![mark, format!("{}  ", pad(&item.label, widest)).into()], &text, style);
+        }
         let remarks = item
             .preview
             .iter()

@@ -72,6 +72,7 @@ fn marked_volumes_are_deleted_together_and_one_that_is_gone_loses_its_mark() {
         planned(console.keys("a").shows("2 volumes").keys("enter")),
         ["volume-delete a:iso/1", "volume-delete a:iso/3"]
     );
+    console.shows("y run on 2 volumes");
 }
 
 #[test]
