@@ -20,8 +20,11 @@ impl App {
                 }
             }
             BatchEvent::Plan(number, event) => {
-                let effect = self.world.jobs.get_mut(id).and_then(|job| job.update(number, event));
-                self.intents.extend(effect.map(Intent::Effect));
+                let Some(job) = self.world.jobs.get_mut(id) else { return };
+                self.intents.extend(job.update(number, event).map(Intent::Effect));
+                if job.has_ended_every_plan() {
+                    self.batch_ended(id, Ok(()));
+                }
             }
             BatchEvent::Confirm(confirmation, reply) => {
                 let key = self.world.key(Command::Plans);
@@ -42,8 +45,7 @@ impl App {
 
     pub(super) fn batch_ended(&mut self, id: JobId, result: Result<()>) {
         let Some(job) = self.world.jobs.get_mut(id) else { return };
-        job.end(result, self.world.now);
-        if job.ended.is_none() {
+        if !job.end(result, self.world.now) {
             return;
         } else if job.unseen {
             let (tone, status) = job.status();

@@ -26,6 +26,9 @@ pub struct Job {
     pub(super) positions: Vec<usize>,
     /// How many plans the batch has listed.
     pub(super) listed: usize,
+    /// How many of those have not ended.
+    pub(super) open: usize,
+    pub(super) has_later_stages: bool,
     /// Whether its dialog is open.
     pub watched: bool,
     /// It ended while nobody watched, and has not been opened since.
@@ -169,9 +172,15 @@ impl Job {
         self.cancel.is_cancelled()
     }
 
+    /// It is over for the user then, although the batch may still be finding out why a plan failed.
+    pub fn has_ended_every_plan(&self) -> bool {
+        self.open == 0 && !self.has_later_stages
+    }
+
     /// Answers the batch's question with a yes.
     pub fn confirm(&mut self, now: Timestamp) {
-        if let Some((_, reply)) = self.question.take() {
+        if let Some((confirmation, reply)) = self.question.take() {
+            self.has_later_stages |= !confirmation.later.is_empty();
             self.started.get_or_insert(now);
             drop(reply.send(Ok(())));
         }
@@ -196,6 +205,7 @@ impl Job {
                 }
             }
             self.listed += 1;
+            self.open += 1;
         }
     }
 
@@ -203,6 +213,9 @@ impl Job {
     pub fn update(&mut self, number: usize, event: PlanEvent) -> Option<Effect> {
         let (alone, cancelled) = (self.items.len() == 1, self.is_cancelled());
         let item = self.items.get_mut(*self.positions.get(number)?)?;
+        if matches!(event, PlanEvent::Ended(_)) {
+            self.open = self.open.saturating_sub(1);
+        }
         match event {
             PlanEvent::Planned(preview) => {
                 if alone {
@@ -231,16 +244,18 @@ impl Job {
         None
     }
 
-    /// An error means that the batch could not be planned.
-    pub fn end(&mut self, result: Result<()>, now: Timestamp) {
+    /// An error means that the batch could not be planned. Says whether the job was running until now.
+    pub fn end(&mut self, result: Result<()>, now: Timestamp) -> bool {
+        let was_running = self.is_running();
         if let Err(why) = result {
             for item in self.items.iter_mut().filter(|item| !matches!(item.state, ItemState::Skipped(_))) {
                 item.state = ItemState::Skipped(why.clone());
             }
-        } else if self.is_running() {
+        } else if was_running {
             self.ended = Some(now);
             self.unseen = !self.watched;
         }
+        was_running
     }
 }
 

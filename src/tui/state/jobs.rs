@@ -73,6 +73,8 @@ impl Jobs {
             cancel: cancel.clone(),
             positions,
             listed: 0,
+            open: 0,
+            has_later_stages: false,
             watched: true,
             unseen: false,
         });

@@ -67,14 +67,10 @@ impl Harness {
         plans
     }
 
-    /// A batch ends with its last plan.
     pub fn report(&mut self, plan: PlanId, event: PlanEvent) -> &mut Self {
-        let ends = matches!(event, PlanEvent::Ended(_));
-        self.batches.running.retain(|other| !ends || *other != plan);
-        self.send(Event::Batch(plan.job, BatchEvent::Plan(plan.number, event)));
-        if ends && self.batches.running.iter().all(|other| other.job != plan.job) {
-            self.send(Event::BatchEnded(plan.job, Ok(())));
+        if matches!(event, PlanEvent::Ended(_)) {
+            self.batches.running.retain(|other| *other != plan);
         }
-        self
+        self.send(Event::Batch(plan.job, BatchEvent::Plan(plan.number, event)))
     }
 }

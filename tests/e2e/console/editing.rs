@@ -78,5 +78,5 @@ fn a_backup_is_made_and_restored_from_its_tab() {
     console.keys("y").wait_for("✓ Done").keys("\r").wait_until_gone("Last good backup: 7h").wait_for("fresh");
     console.keys("\r").wait_for("Restore as a new guest").keys("\r").wait_for("review plan").keys("555\r");
     console.wait_for("y run").keys("y").wait_for("✓ Done");
-    assert_eq!(lab.setting(555, "name"), "db-staging");
+    assert_eq!(lab.setting(555, "name"), "db-staging-restored");
 }
