@@ -132,7 +132,7 @@ mod tests {
             .volume("thin:vm-101-disk-0", json!({"used": 90 * GIB}))
             .guest(100, |guest, _| guest.status = GuestStatus::IoError);
         let finding = lab.finds(&RULE, Severity::Error);
-        assert!(finding.shows("frozen on io-error: 100") && finding.shows("held by disks of 101 (90G); disks of 100"));
+        assert!(finding.shows("frozen on io-error: 100") && finding.shows("used by disks of 101 (90G); disks of 100"));
         assert_eq!((finding.operations(), &finding.affects[..]), (vec!["resume"], &[GuestKey::Vmid(100)][..]));
     }
 
