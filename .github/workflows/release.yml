@@ -25,20 +25,20 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - name: Build
-        run: cargo build --release --locked
+        run: cargo build --profile dist --locked
       - name: Check the version, and run it
         run: |
-          test "$(target/release/pvedeck --version)" = "pvedeck ${GITHUB_REF_NAME#v}"
-          target/release/pvedeck --demo reboot 100 --yes
+          test "$(target/dist/pvedeck --version)" = "pvedeck ${GITHUB_REF_NAME#v}"
+          target/dist/pvedeck --demo reboot 100 --yes
       - name: Make the archive
         run: |
           name="pvedeck-$GITHUB_REF_NAME-$PLATFORM"
           mkdir -p dist "$name"
-          cp -R target/release/pvedeck README.md LICENSE-* docs examples "$name"
+          cp -R target/dist/pvedeck README.md LICENSE-* docs examples "$name"
           tar -czf "dist/$name.tar.gz" "$name"
       - name: Make the Debian package
         if: runner.os == 'Linux'
-        run: packaging/deb target/release/pvedeck dist
+        run: packaging/deb target/dist/pvedeck dist
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.platform }}

@@ -13,6 +13,8 @@ pub struct Terminal {
     keyboard: Box<dyn Write + Send>,
     parser: Arc<Mutex<vt100::Parser>>,
     received: Arc<Mutex<Vec<u8>>>,
+    /// The screen as text, until it changes. Tests ask for it a hundred times a second.
+    text: Arc<Mutex<Option<String>>>,
 }
 
 /// Where a synchronized update has begun and not yet ended. A terminal shows nothing of it until then.
@@ -71,7 +73,8 @@ impl Terminal {
         let parser = Arc::new(Mutex::new(vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0)));
         let (mut output, screen) = (master.try_clone_reader().unwrap(), parser.clone());
         let received = Arc::new(Mutex::new(Vec::new()));
-        let record = received.clone();
+        let text = Arc::new(Mutex::new(None));
+        let (record, outdated) = (received.clone(), text.clone());
         std::thread::spawn(move || {
             let (mut bytes, mut unshown) = ([0; 8192], Vec::new());
             while let Ok(count @ 1..) = output.read(&mut bytes) {
@@ -79,9 +82,10 @@ impl Terminal {
                 unshown.extend(&bytes[..count]);
                 let whole = unfinished_frame(&unshown).unwrap_or(unshown.len());
                 screen.lock().unwrap().process(unshown.drain(..whole).as_slice());
+                outdated.lock().unwrap().take();
             }
         });
-        Self { child, keyboard: master.take_writer().unwrap(), master, parser, received }
+        Self { child, keyboard: master.take_writer().unwrap(), master, parser, received, text }
     }
 
     /// Enter is `\r`.
@@ -98,7 +102,7 @@ impl Terminal {
     }
 
     pub fn screen(&self) -> String {
-        self.parser.lock().unwrap().screen().contents()
+        self.text.lock().unwrap().get_or_insert_with(|| self.parser.lock().unwrap().screen().contents()).clone()
     }
 
     /// All that the program has written, escape sequences included.
@@ -148,6 +152,7 @@ impl Terminal {
 
     pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
         self.parser.lock().unwrap().screen_mut().set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
+        self.text.lock().unwrap().take();
         self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         self
     }

@@ -32,8 +32,15 @@ fn unlock_waits_for_a_clone_and_follows_its_death(site: &Site) {
 
 fn refuses_unlock_while_migrating(site: &Site, vm: Vm, how: Params) {
     site.unhurried(|| {
-        let upid = site.api.begin("POST", &vm.path("migrate"), &[how, &[CRAWL]].concat());
-        await_lock(site, vm, "migrate");
+        let begin = || site.api.begin("POST", &vm.path("migrate"), &[how, &[CRAWL]].concat());
+        let mut upid = begin();
+        site.wait_until("the task has locked it", || {
+            // The node's clean-up after an earlier guest with this VMID can still hold the lock file.
+            if site.api.exit_status(&upid).is_some_and(|status| status.contains("can't lock")) {
+                upid = begin();
+            }
+            vm.setting("lock") == "migrate"
+        });
         site.wait_until("its disk is on the way", || vm.volumes().len() == 2);
         site.with_root(format!("unlock {vm} --force --yes")).run().exits(4).says(&format!("Migrate {vm}"));
         assert_eq!(vm.setting("lock"), "migrate");

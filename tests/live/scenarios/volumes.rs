@@ -43,7 +43,7 @@ fn a_volume_in_use_is_not_deleted(site: &Site) {
     delete(&disk).exits(4).says("as scsi0 in its config");
     site.task("POST", &vm.path("snapshot"), &[("snapname", "before")]);
     vm.set(&[("delete", "scsi0")]);
-    delete(&disk).exits(4).says("uses it");
+    delete(&disk).exits(4).says("as unused0 in its config");
     delete(&allocate("pvc-0a1b")).exits(4).says("CSI");
     delete(&allocate("disk-7")).exits(0);
     assert_eq!(vm.volumes().len(), 2);
