@@ -18,13 +18,13 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
-#[cfg(test)]
-mod any_input;
 mod api;
 mod app;
 mod cli;
 mod config;
 mod doctor;
+#[cfg(test)]
+mod fuzz;
 #[cfg(test)]
 mod generated;
 mod libvirt;

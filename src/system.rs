@@ -5,11 +5,11 @@ use secrecy::SecretString;
 
 use crate::model::listing::{Listing, Query, Table};
 use crate::model::{
-    Action, AgentState, Chart, Choice, Diagnosis, Executed, Guest, GuestCommand, GuestDetail, GuestKey, Inventory,
-    Network, Node, NodeDetail, Obstacle, Offerings, Opening, Report, Request, Result, ScanProgress, Scope, Spec,
-    SshLogin, Storage, StorageDetail, Subject, TaskId, Timeframe, Way,
+    AccessMethod, Action, AgentState, Availability, Chart, Choice, CreateOptions, Diagnosis, ExecResult, Guest,
+    GuestCommand, GuestDetail, GuestKey, Inventory, Network, Node, NodeDetail, Obstacle, Report, Request, Result,
+    ScanProgress, Scope, Spec, SshLogin, Storage, StorageDetail, Subject, TaskId, Timeframe,
 };
-use crate::net::Line;
+use crate::net::TerminalStream;
 use crate::plan::{Backend, Permit, Plan};
 
 #[async_trait]
@@ -35,25 +35,25 @@ pub trait System: Backend {
     async fn examine(&self, scope: Scope, report: &(dyn Fn(ScanProgress) + Send + Sync)) -> Result<Report>;
 
     /// Runs the rules that need only the inventory. No I/O.
-    fn glance(&self, inventory: &Inventory) -> Report;
+    fn quick_check(&self, inventory: &Inventory) -> Report;
 
     /// The guest that a task belongs to. No I/O.
     fn guest_of_task(&self, task: &TaskId) -> Option<GuestKey>;
 
     /// The ways to connect to this kind of row, each with the reason if it is unavailable. No I/O.
-    fn ways(&self, subject: Subject<'_>) -> Vec<Opening> {
+    fn access_methods(&self, subject: Subject<'_>) -> Vec<Availability> {
         let Subject::Guest(guest) = subject else { return Vec::new() };
         let runs = || if guest.status.is_up() { Ok(()) } else { Err("not running".into()) };
-        vec![Way::Console.when(runs()), Way::Ssh.when(runs())]
+        vec![AccessMethod::Console.when(runs()), AccessMethod::Ssh.when(runs())]
     }
 
     /// Opens a guest's console or a node's shell.
-    async fn console(&self, _subject: Subject<'_>, _permit: &Permit) -> Result<Line, Obstacle> {
+    async fn console(&self, _subject: Subject<'_>, _permit: &Permit) -> Result<TerminalStream, Obstacle> {
         Err(crate::model::Error::refused("this kind of system has no consoles").into())
     }
 
     /// Runs a command through the guest's agent, and waits for its end.
-    async fn execute(&self, _guest: &Guest, _command: &GuestCommand, _permit: &Permit) -> Result<Executed> {
+    async fn execute(&self, _guest: &Guest, _command: &GuestCommand, _permit: &Permit) -> Result<ExecResult> {
         Err(crate::model::Error::refused("this kind of system cannot run commands in its guests"))
     }
 
@@ -94,12 +94,12 @@ pub trait System: Backend {
     async fn choices(&self, request: &Request) -> Result<Vec<Choice>>;
 
     /// The values with which a request's form or editor opens.
-    async fn present(&self, _request: &Request) -> Result<crate::model::Present> {
+    async fn prefill(&self, _request: &Request) -> Result<crate::model::Prefill> {
         Ok(Default::default())
     }
 
     /// What the cluster offers for a new guest, given what has been chosen so far.
-    async fn offerings(&self, _draft: &Spec) -> Result<Offerings> {
+    async fn create_options(&self, _draft: &Spec) -> Result<CreateOptions> {
         Err(crate::model::Error::refused("guests cannot be created on this kind of system"))
     }
 

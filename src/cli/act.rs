@@ -6,8 +6,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::args::{ActionArguments, Format, Global};
 use super::exit::Exit;
+use super::global::{Format, Global};
 use super::interrupt::Cancelling;
 use super::meter::Meter;
 use super::output::{self, remark, say};
@@ -15,7 +15,7 @@ use super::plan_result::{PlanResult, exit_of};
 use super::progress::Printer;
 use super::resolve::{self, GuestIndex};
 use super::{ask, confirm, plan_text};
-use crate::model::{Error, Inventory, Request, Result, Target, counted};
+use crate::model::{Error, Field, Inventory, Operation, Request, Result, Target, counted};
 use crate::service::{Batch, BatchEvent, Confirmation, PlanEvent, Recognition, Source};
 
 pub async fn run(order: &ActionArguments, global: &Global, sources: &[Source]) -> Result<Exit> {
@@ -170,4 +170,11 @@ impl Terminal {
             "it is more dangerous than what was confirmed, and there is no terminal to ask on"
         }))
     }
+}
+
+/// An operation as it was asked for on the command line.
+pub struct ActionArguments {
+    pub operation: &'static Operation,
+    pub targets: Vec<String>,
+    pub values: Vec<(&'static Field, String)>,
 }

@@ -1,119 +1,18 @@
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Subcommand, ValueEnum};
 
+use super::act::ActionArguments;
+use super::global::{Form, Format, Global};
 use super::{listing, verbs};
-use crate::config::{Flags, SecretSource};
-use crate::model::{
-    Error, Field, FieldKind, Group, Operation, Presence, Result, TargetKind, parse_duration, without_secrets,
-};
+use crate::config::SecretSource;
+use crate::model::{Field, FieldKind, Group, Operation, Requirement, Result, TargetKind, without_secrets};
 use crate::service;
 
 pub struct Arguments {
     pub global: Global,
     pub command: Command,
-}
-
-#[derive(Args, Clone, Debug)]
-#[command(next_help_heading = "Options of every command")]
-pub struct Global {
-    /// A saved profile; repeat it for several clusters
-    #[arg(long, global = true, value_name = "NAME")]
-    profile: Vec<String>,
-    /// Every saved profile
-    #[arg(long, global = true)]
-    all_profiles: bool,
-    /// The config file [default: ~/.config/pvedeck/config.toml]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub config: Option<PathBuf>,
-    /// A cluster's address, with the login in PVEDECK_TOKEN, or PVEDECK_USER and PVEDECK_PASSWORD; or a libvirt URI
-    #[arg(long, global = true)]
-    url: Option<String>,
-    /// Use a simulated cluster that lasts as long as this command
-    #[arg(long, global = true)]
-    pub demo: bool,
-    /// Trust the certificate with this fingerprint
-    #[arg(long, global = true, value_name = "SHA256")]
-    fingerprint: Option<String>,
-    /// Trust the authorities in this PEM file
-    #[arg(long, global = true, value_name = "FILE")]
-    ca_file: Option<PathBuf>,
-    /// Trust any certificate
-    #[arg(long, global = true)]
-    insecure: bool,
-    /// Refuse every change
-    #[arg(long, global = true)]
-    read_only: bool,
-    /// The format of standard output
-    #[arg(
-        id = "output",
-        short,
-        long,
-        global = true,
-        value_name = "FORMAT",
-        value_enum,
-        ignore_case = true,
-        default_value = "table"
-    )]
-    form: Form,
-    #[arg(skip = Format::Table)]
-    pub output: Format,
-    /// Run the checks, print the plan and change nothing
-    #[arg(long, global = true)]
-    pub dry_run: bool,
-    /// Run without asking; this overrides no check
-    #[arg(short, long, global = true)]
-    pub yes: bool,
-    /// How long to wait for a task, such as 90s; the task is left running
-    #[arg(long, global = true, value_name = "DURATION", value_parser = parse_duration)]
-    pub timeout: Option<Duration>,
-}
-
-impl Global {
-    pub fn wants_markdown(&self) -> bool {
-        self.form == Form::Markdown
-    }
-
-    pub fn flags(&self) -> Result<Flags> {
-        // Checked here, because clap does not compare flags on the two sides of the verb.
-        if [self.fingerprint.is_some(), self.ca_file.is_some(), self.insecure]
-            .into_iter()
-            .filter(|given| *given)
-            .count()
-            > 1
-        {
-            return Err(Error::usage("give only one of --fingerprint, --ca-file and --insecure"));
-        } else if self.demo && (self.url.is_some() || !self.profile.is_empty() || self.all_profiles) {
-            return Err(Error::usage("--demo brings its own cluster, so it takes neither --url nor --profile"));
-        }
-        let fingerprint = self.fingerprint.as_deref().map(str::parse).transpose();
-        Ok(Flags {
-            profiles: self.profile.clone(),
-            all_profiles: self.all_profiles,
-            url: self.url.clone(),
-            fingerprint: fingerprint.map_err(|why| Error::usage(format!("--fingerprint: {why}")))?,
-            ca_file: self.ca_file.clone(),
-            insecure: self.insecure,
-            read_only: self.read_only,
-        })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-enum Form {
-    Table,
-    Json,
-    /// For `doctor` only
-    Markdown,
-}
-
-/// The forms that every command has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Table,
-    Json,
 }
 
 #[derive(Subcommand)]
@@ -281,13 +180,6 @@ pub struct SimulateArguments {
     pub fault: Vec<String>,
 }
 
-/// An operation as it was asked for on the command line.
-pub struct ActionArguments {
-    pub operation: &'static Operation,
-    pub targets: Vec<String>,
-    pub values: Vec<(&'static Field, String)>,
-}
-
 const TARGET: &str = "target";
 
 /// The whole command line. Each operation and each listing brings its own verb.
@@ -324,7 +216,8 @@ pub fn target_argument(id: &'static str, kind: TargetKind) -> Arg {
 
 fn verb_of(operation: &'static Operation) -> verbs::GeneratedCommand {
     // An optional last word could not be told from one more guest.
-    let repeats = operation.takes_many && operation.fields.iter().all(|field| field.presence != Presence::Trailing);
+    let repeats =
+        operation.takes_many && operation.fields.iter().all(|field| field.requirement != Requirement::Trailing);
     let mut target = target_argument(TARGET, operation.takes);
     if repeats {
         target = target.num_args(1..);
@@ -341,7 +234,7 @@ fn verb_of(operation: &'static Operation) -> verbs::GeneratedCommand {
 
 /// The word that follows any number of guests, as the tag does in `tag add GUEST... TAG`.
 fn closing_word(operation: &'static Operation) -> Option<&'static Field> {
-    let word = operation.fields.iter().find(|field| field.presence == Presence::Positional);
+    let word = operation.fields.iter().find(|field| field.requirement == Requirement::Positional);
     word.filter(|_| operation.takes == TargetKind::Guest && operation.takes_many)
 }
 
@@ -360,7 +253,7 @@ fn lenient_verb_of(operation: &'static Operation) -> verbs::GeneratedCommand {
 
 pub(super) fn argument_of(field: &'static Field) -> Arg {
     let argument = Arg::new(field.name).help(field.help).required(field.is_required());
-    let is_unnamed = matches!(field.presence, Presence::Positional | Presence::Trailing);
+    let is_unnamed = matches!(field.requirement, Requirement::Positional | Requirement::Trailing);
     let argument = if is_unnamed { argument } else { argument.long(field.name) };
     match field.kind {
         FieldKind::Flag => argument.action(ArgAction::SetTrue),

@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use super::act;
-use super::args::Global;
 use super::exit::Exit;
-use super::resolve;
+use super::global::Global;
+use super::{act, resolve};
 use crate::config::read_specs;
 use crate::model::{Error, Request, Result, Spec, counted};
 use crate::service::{Batch, Source};

@@ -1,10 +1,9 @@
 //! An operation whose value is written in the user's editor.
 
-use super::act;
-use super::args::Global;
-use super::ask;
 use super::exit::Exit;
+use super::global::Global;
 use super::output::{complain, remark};
+use super::{act, ask};
 use crate::config::{Scratch, chosen_editor};
 use crate::model::{Error, Field, Guest, Request, Result, Subject};
 use crate::service::{Batch, Source};
@@ -25,20 +24,20 @@ pub async fn run(
     } else if !ask::can_ask() && chosen_editor().is_none() {
         return Err(Error::usage("there is no terminal for an editor, and neither VISUAL nor EDITOR names one"));
     }
-    let present = source.present(&request).await?;
-    let scratch = Scratch::holding(present.value(field))?;
+    let prefill = source.prefill(&request).await?;
+    let scratch = Scratch::holding(prefill.value(field))?;
     let editor = scratch.editor()?;
     let attempt = async || {
         editor
             .outcome(tokio::process::Command::from(editor.command()).status().await)
             .map_err(|why| Error::refused(why.message))?;
         let mut request = request.clone().with(field, scratch.read()?);
-        request.seen = present.seen.clone();
+        request.baseline = prefill.baseline.clone();
         act::finish(Batch::single(request), std::slice::from_ref(source), &[], global).await
     };
     loop {
         let exit = attempt().await.inspect_err(complain).unwrap_or_else(|why| Exit::from(&why));
-        if exit == Exit::Done || scratch.read().is_ok_and(|text| text == present.value(field)) {
+        if exit == Exit::Done || scratch.read().is_ok_and(|text| text == prefill.value(field)) {
             return Ok(exit);
         } else if global.yes || !ask::confirm("Edit it again?") {
             remark(scratch.keep());

@@ -3,13 +3,12 @@
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::act;
-use super::args::{Format, Global};
 use super::exit::Exit;
+use super::global::{Format, Global};
 use super::output::{self, say};
-use super::resolve;
 use super::rows::local_time;
 use super::table::{Column, table};
+use super::{act, resolve};
 use crate::model::{Error, GuestId, Notice, Result, Target, counted, escaped, listed};
 use crate::service::{Batch, Entry, Recovery, Source};
 
@@ -81,7 +80,7 @@ fn list(entries: Vec<Entry>, global: &Global) {
         Column::text("PLAN", |entry: &Entry| escaped(&entry.header.title)),
     ];
     table(&columns, &entries).iter().all(say);
-    entries.iter().filter(|entry| entry.is_unfinished()).for_each(offer);
+    entries.iter().filter(|entry| entry.is_unfinished()).for_each(suggestion);
 }
 
 fn row(entry: &Entry) -> Value {
@@ -98,11 +97,11 @@ fn row(entry: &Entry) -> Value {
 
 pub async fn offer_unfinished(sources: &[Source]) {
     for source in sources {
-        source.unfinished().await.iter().for_each(offer);
+        source.unfinished().await.iter().for_each(suggestion);
     }
 }
 
-fn offer(entry: &Entry) {
+fn suggestion(entry: &Entry) {
     let (id, step) = (short_id(entry), escaped(entry.state.step.as_deref().unwrap_or_default()));
     let [resume, undo, keep] =
         ["resume", "undo", "keep"].map(|how| entry.header.request.target.source().command("history").option(how, &id));

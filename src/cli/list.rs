@@ -1,7 +1,8 @@
 use futures_util::future::join_all;
 
-use super::args::{Format, Global, Listing};
+use super::args::Listing;
 use super::exit::Exit;
+use super::global::{Format, Global};
 use super::meter::{Meter, waiting};
 use super::output::{self, complain, say, warn};
 use super::resolve::each_inventory;

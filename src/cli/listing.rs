@@ -4,8 +4,9 @@ use clap::ArgMatches;
 use futures_util::future::join_all;
 use serde_json::{Map, Value, json};
 
-use super::args::{Format, Global, argument_of, target_argument, values_of};
+use super::args::{argument_of, target_argument, values_of};
 use super::exit::Exit;
+use super::global::{Format, Global};
 use super::meter::waiting;
 use super::output::{self, complain, remark, say};
 use super::rows::local_time;

@@ -3,8 +3,8 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::args::{Format, Global};
 use super::exit::Exit;
+use super::global::{Format, Global};
 use super::meter::waiting;
 use super::output::{self, remark, say};
 use super::resolve;
@@ -30,7 +30,7 @@ async fn print(source: &Source, task: TaskId, follow: bool, global: &Global) -> 
     let (mut lines, mut failures) = (Vec::new(), 0);
     let state = loop {
         let update = match follower.next().await {
-            Err(why) if follow && why.is_passing() && failures < PATIENCE => {
+            Err(why) if follow && why.is_transient() && failures < PATIENCE => {
                 failures += 1;
                 continue;
             }

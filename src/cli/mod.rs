@@ -11,6 +11,7 @@ mod doctor;
 mod edit;
 mod exit;
 mod explain;
+pub mod global;
 mod history;
 mod interrupt;
 mod list;
@@ -33,7 +34,7 @@ mod user_command;
 mod verbs;
 mod why;
 
-pub use args::{Arguments, Command, Global, SimulateArguments, Verb};
+pub use args::{Arguments, Command, SimulateArguments, Verb};
 pub use ask::TerminalPrompter;
 pub use exit::Exit;
 pub use login::{login, test as test_login};
@@ -42,6 +43,8 @@ pub use plan_text::preview as preview_text;
 pub use remote::open_console;
 pub use user_command::run as run_own;
 
+use self::global::Format;
+pub use self::global::Global;
 use crate::model::Result;
 use crate::service::Source;
 
@@ -68,8 +71,8 @@ pub async fn run(verb: &Verb, global: &Global, sources: &[Source]) -> Result<Exi
 /// The variables with which to connect to a simulator that is being served.
 pub fn print_settings(settings: &[(&str, String)], global: &Global) {
     match global.output {
-        args::Format::Json => output::json(&settings.iter().cloned().collect::<std::collections::BTreeMap<_, _>>()),
-        args::Format::Table => {
+        Format::Json => output::json(&settings.iter().cloned().collect::<std::collections::BTreeMap<_, _>>()),
+        Format::Table => {
             settings
                 .iter()
                 .all(|(name, value)| output::say(format_args!("export {name}='{}'", value.replace('\'', r"'\''"))));

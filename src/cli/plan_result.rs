@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::args::{Format, Global};
 use super::exit::Exit;
+use super::global::{Format, Global};
 use super::output::{remark, say};
 use super::plan_text;
 use crate::model::{Error, Preview, Target};

@@ -2,7 +2,7 @@
 
 use super::output::with_hint;
 use super::pasting::command_of;
-use crate::model::{Offer, Preview, Verdict};
+use crate::model::{Preview, Suggestion, Verdict};
 use crate::service::{self, Outcome};
 
 pub fn preview(preview: &Preview) -> String {
@@ -20,7 +20,9 @@ pub fn preview(preview: &Preview) -> String {
         lines.push("  To do it by hand, run on the node:".into());
         lines.extend(preview.by_hand.iter().map(|command| format!("       {command}")));
     }
-    lines.extend(preview.offers.iter().filter_map(|offered| amendment(preview, offered).or_else(|| offer(offered))));
+    lines.extend(
+        preview.suggestions.iter().filter_map(|offered| amendment(preview, offered).or_else(|| suggestion(offered))),
+    );
     lines.join("\n")
 }
 
@@ -61,19 +63,19 @@ pub fn outcome(title: &str, outcome: &Outcome) -> String {
     std::iter::once(first)
         .chain(notes)
         .chain(log)
-        .chain(outcome.offers.iter().filter_map(offer))
+        .chain(outcome.suggestions.iter().filter_map(suggestion))
         .collect::<Vec<_>>()
         .join("\n")
 }
 
 /// The offer as the command that would run it.
-fn offer(offer: &Offer) -> Option<String> {
-    Some(format!("  {}: {}", offer.label, command_of(&offer.request)?))
+fn suggestion(suggestion: &Suggestion) -> Option<String> {
+    Some(format!("  {}: {}", suggestion.label, command_of(&suggestion.request)?))
 }
 
 /// An offer of another spec, as the keys to change.
-fn amendment(preview: &Preview, offer: &Offer) -> Option<String> {
-    let (given, offered) = (preview.request.spec.as_ref()?.to_yaml(), offer.request.spec.as_ref()?.to_yaml());
+fn amendment(preview: &Preview, suggestion: &Suggestion) -> Option<String> {
+    let (given, offered) = (preview.request.spec.as_ref()?.to_yaml(), suggestion.request.spec.as_ref()?.to_yaml());
     let new = offered.lines().filter(|line| given.lines().all(|old| old != *line));
-    Some(format!("  {}: put `{}` in the spec", offer.label, crate::model::listed(new)))
+    Some(format!("  {}: put `{}` in the spec", suggestion.label, crate::model::listed(new)))
 }

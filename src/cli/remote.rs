@@ -5,16 +5,16 @@ use std::io::{IsTerminal, Read};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::args::{Format, Global};
 use super::exit::Exit;
+use super::global::{Format, Global};
 use super::meter::waiting;
 use super::output::{self, complain, remark, say};
 use super::resolve;
 use crate::model::{
-    Error, Executed, GuestCommand, Inventory, Obstacle, Opening, Program, Result, Subject, TargetKind, Text, Way,
-    brief, escaped,
+    AccessMethod, Availability, Error, ExecResult, GuestCommand, Inventory, Obstacle, Program, Result, Subject,
+    TargetKind, Text, brief, escaped,
 };
-use crate::service::{self, Line, Source};
+use crate::service::{self, Source, TerminalStream};
 
 #[derive(Args)]
 pub struct Machine {
@@ -76,7 +76,7 @@ pub async fn open_console<'a>(
     machine: &Machine,
     global: &Global,
     sources: &'a [Source],
-) -> Result<(Line, String, &'a Source)> {
+) -> Result<(TerminalStream, String, &'a Source)> {
     if global.dry_run {
         return Err(Error::usage("a console has no plan to show, so it takes no --dry-run"));
     } else if !std::io::stdout().is_terminal() || !std::io::stdin().is_terminal() {
@@ -118,8 +118,12 @@ pub async fn run(verb: &RemoteVerb, global: &Global, sources: &[Source]) -> Resu
             let (index, guest) = resolve::guest(sources, &inventories, guest).await?;
             let command = GuestCommand { words: command.clone(), input: stdin.then(read_input).transpose()? };
             if global.dry_run {
-                match sources[index].ways(Subject::Guest(guest)).into_iter().find(|it| it.way == Way::Exec) {
-                    Some(Opening { unavailable: None, .. }) => {}
+                match sources[index]
+                    .access_methods(Subject::Guest(guest))
+                    .into_iter()
+                    .find(|it| it.way == AccessMethod::Exec)
+                {
+                    Some(Availability { unavailable: None, .. }) => {}
                     closed => {
                         let why = closed.and_then(|it| it.unavailable).unwrap_or("it has no agent".into());
                         return Err(Error::refused(format!("no command can run in {}: {why}", guest.label())));
@@ -175,7 +179,7 @@ fn read_input() -> Result<Vec<u8>> {
     }
 }
 
-fn report(executed: &Executed, mut fields: serde_json::Value, global: &Global) -> Exit {
+fn report(executed: &ExecResult, mut fields: serde_json::Value, global: &Global) -> Exit {
     // Tabs are kept, for the sake of the next program in a pipe.
     let inert = |line: &str| line.split('\t').map(escaped).collect::<Vec<_>>().join("\t");
     match global.output {

@@ -7,7 +7,7 @@ use futures_util::future::{join_all, try_join_all};
 use super::exit::Exit;
 use super::meter::waiting;
 use crate::model::{
-    Error, ErrorKind, Guest, Inventory, Node, Result, Standing, Storage, StoredVolume, Subject, Target, TargetKind,
+    CopyStatus, Error, ErrorKind, Guest, Inventory, Node, Result, Storage, StoredVolume, Subject, Target, TargetKind,
     TaskId, Template, escaped, nearest,
 };
 use crate::service::Source;
@@ -168,7 +168,7 @@ async fn original_among<'a>(sources: &[Source], guests: &[(usize, &'a Guest)]) -
     let rows = guests.iter().map(|(_, guest)| row(guest)).collect::<Option<Vec<_>>>()?;
     let key = rows.iter().find_map(|row| row.copy_of)?;
     let is_kin = |row: &&Template| {
-        row.guest.id.key == key || row.copy_of.map_or(row.standing == Standing::Unknown, |original| original == key)
+        row.guest.id.key == key || row.copy_of.map_or(row.standing == CopyStatus::Unknown, |original| original == key)
     };
     guests.iter().copied().find(|(_, guest)| guest.id.key == key).filter(|_| rows.iter().all(is_kin))
 }

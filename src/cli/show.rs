@@ -3,8 +3,8 @@ use std::collections::BTreeMap;
 use futures_util::future::join;
 use serde_json::{Value, json};
 
-use super::args::{Format, Global};
 use super::exit::Exit;
+use super::global::{Format, Global};
 use super::meter::waiting;
 use super::output::{self, complain, say};
 use super::resolve;

@@ -2,11 +2,11 @@
 
 use clap::Args;
 
-use super::args::Global;
 use super::exit::Exit;
+use super::global::Global;
 use super::meter::waiting;
 use super::{remote, resolve};
-use crate::model::own_command::OwnCommand;
+use crate::model::user_command::UserCommand;
 use crate::model::{Error, Inventory, Result, Subject, TargetKind, escaped, listed};
 use crate::service::Source;
 
@@ -21,7 +21,7 @@ pub struct RunArguments {
 
 pub async fn run(
     arguments: &RunArguments,
-    commands: &[OwnCommand],
+    commands: &[UserCommand],
     global: &Global,
     sources: &[Source],
 ) -> Result<Exit> {

@@ -1,7 +1,7 @@
 use serde_json::json;
 
-use super::args::{Format, Global};
 use super::exit::Exit;
+use super::global::{Format, Global};
 use super::meter::waiting;
 use super::output::{self, say};
 use super::resolve;

@@ -8,7 +8,7 @@ use toml::Spanned;
 
 use super::TomlFile;
 use super::settings::OneOrMore;
-use crate::model::own_command::{OwnCommand, check_placeholders, placeholders};
+use crate::model::user_command::{UserCommand, check_placeholders, placeholders};
 use crate::model::{Result, TargetKind, expand_home, words_without_shell};
 
 const SHELLS: [&str; 8] = ["sh", "ash", "bash", "dash", "fish", "ksh", "tcsh", "zsh"];
@@ -34,8 +34,8 @@ pub(super) struct CommandTable {
     pause: Option<bool>,
 }
 
-pub(super) fn check(tables: Vec<CommandTable>, file: &TomlFile, folder: &Path) -> Result<Vec<OwnCommand>> {
-    let mut commands: Vec<OwnCommand> = Vec::new();
+pub(super) fn check(tables: Vec<CommandTable>, file: &TomlFile, folder: &Path) -> Result<Vec<UserCommand>> {
+    let mut commands: Vec<UserCommand> = Vec::new();
     for table in tables {
         let name = table.name.get_ref().trim().to_owned();
         if name.is_empty() || commands.iter().any(|other| other.name.eq_ignore_ascii_case(&name)) {
@@ -51,7 +51,7 @@ pub(super) fn check(tables: Vec<CommandTable>, file: &TomlFile, folder: &Path) -
                 .map(|word| kind(word).map_err(|why| file.fault(span.clone(), &why)))
                 .collect()
         });
-        commands.push(OwnCommand {
+        commands.push(UserCommand {
             name,
             keys: table.key.map(OneOrMore::into_list).unwrap_or_default(),
             program,

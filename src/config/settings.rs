@@ -8,7 +8,7 @@ use url::Url;
 
 use super::silence::SilenceTable;
 use super::{Appearance, Catalogue, Environment, Profile, SecretSource, Token, TomlFile, user_with_realm};
-use crate::model::own_command::OwnCommand;
+use crate::model::user_command::UserCommand;
 use crate::model::{
     Colour, Error, Result, Silence, command_without_cluster, escaped, expand_home, listed, withhold_from_programs,
 };
@@ -22,7 +22,7 @@ pub(super) const FORMAT: u32 = 1;
 pub struct Settings {
     pub path: PathBuf,
     pub appearance: Appearance,
-    pub commands: Vec<OwnCommand>,
+    pub commands: Vec<UserCommand>,
     managed_tags: Vec<String>,
     silences: Vec<Silence>,
     pub(super) default_profile: Option<String>,

@@ -1,8 +1,8 @@
-use crate::model::{Concern, Fix, GuestKey, Reach, Request, Severity, ShellCommand, Text};
+use crate::model::{AutoFix, Concern, Fix, GuestKey, Request, Severity, ShellCommand, Text};
 
 /// A finding as a rule writes it. The runner adds the rule, the time, and the guest or node that was being checked.
 #[derive(Clone, Debug)]
-pub struct Draft {
+pub struct FindingDraft {
     pub(super) severity: Severity,
     pub(super) summary: String,
     pub(super) concern: Option<Concern>,
@@ -15,7 +15,7 @@ pub struct Draft {
     pub(super) by_hand: Vec<ShellCommand>,
 }
 
-impl Draft {
+impl FindingDraft {
     pub fn new(severity: Severity, summary: impl Into<String>, cause: impl Into<String>) -> Self {
         Self {
             severity,
@@ -45,11 +45,11 @@ impl Draft {
         self
     }
 
-    pub fn seen(self, evidence: impl Into<String>) -> Self {
-        self.seen_all([evidence.into()])
+    pub fn evidence(self, evidence: impl Into<String>) -> Self {
+        self.evidence_all([evidence.into()])
     }
 
-    pub fn seen_all(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
+    pub fn evidence_all(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
         self.evidence.extend(evidence);
         self
     }
@@ -59,8 +59,8 @@ impl Draft {
         self
     }
 
-    pub fn fix(mut self, reach: Reach, label: impl Into<String>, request: Request) -> Self {
-        self.fixes.push(Fix { label: label.into(), request, reach });
+    pub fn fix(mut self, auto_fix: AutoFix, label: impl Into<String>, request: Request) -> Self {
+        self.fixes.push(Fix { label: label.into(), request, auto_fix });
         self
     }
 

@@ -9,6 +9,6 @@ mod live_facts;
 mod runner;
 
 pub use board::Board;
-pub use draft::Draft;
+pub use draft::FindingDraft;
 pub use live_facts::live_facts;
-pub use runner::{Case, Check, Rule, Sheet, judge};
+pub use runner::{Check, FactSet, Rule, RuleOutput, judge};

@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 
-use super::Draft;
+use super::FindingDraft;
 use crate::model::{
     Concern, Finding, Guest, Known, Node, NotChecked, Report, RuleInfo, Scope, Severity, Silence, SourceId, some_of,
 };
@@ -11,7 +11,7 @@ use crate::model::{
 const MOST_SINGLE_NOTES: usize = 3;
 
 /// What the runner needs to know of a system's facts.
-pub trait Case: 'static {
+pub trait FactSet: 'static {
     /// A kind of fact that takes a request of its own.
     type Need: 'static;
 
@@ -27,12 +27,12 @@ pub trait Case: 'static {
 
 /// A check is pure. Returning an error lists its rule as not checked, with that reason.
 pub enum Check<F> {
-    Guest(fn(&F, &Guest, &mut Sheet) -> Known<()>),
-    Node(fn(&F, &Node, &mut Sheet) -> Known<()>),
-    Cluster(fn(&F, &mut Sheet) -> Known<()>),
+    Guest(fn(&F, &Guest, &mut RuleOutput) -> Known<()>),
+    Node(fn(&F, &Node, &mut RuleOutput) -> Known<()>),
+    Cluster(fn(&F, &mut RuleOutput) -> Known<()>),
 }
 
-pub struct Rule<F: Case> {
+pub struct Rule<F: FactSet> {
     pub info: RuleInfo,
     pub check: Check<F>,
     /// What a scan reads for it.
@@ -45,7 +45,7 @@ pub struct Rule<F: Case> {
     pub of_many: Option<&'static str>,
 }
 
-impl<F: Case> Rule<F> {
+impl<F: FactSet> Rule<F> {
     pub const fn new(info: RuleInfo, check: Check<F>, needs: &'static [F::Need]) -> Self {
         Self { info, check, needs, quick: false, yields_to: &[], of_many: None }
     }
@@ -65,35 +65,35 @@ impl<F: Case> Rule<F> {
 
 /// Where a check writes what it finds.
 #[derive(Default)]
-pub struct Sheet {
-    drafts: Vec<Draft>,
+pub struct RuleOutput {
+    drafts: Vec<FindingDraft>,
     skipped: Vec<String>,
 }
 
-impl Sheet {
-    pub fn found(&mut self, draft: Draft) {
+impl RuleOutput {
+    pub fn found(&mut self, draft: FindingDraft) {
         self.drafts.push(draft);
     }
 
     /// Lists one part as not checked, so that the check can go on with the others.
-    pub fn seen<T>(&mut self, fact: Known<T>) -> Option<T> {
+    pub fn or_skip<T>(&mut self, fact: Known<T>) -> Option<T> {
         fact.map_err(|why| self.skipped.push(why)).ok()
     }
 }
 
-pub fn judge<F: Case>(rules: &[&Rule<F>], facts: &F, silences: &[Silence]) -> Report {
-    let mut tally = Tally { facts, silences, findings: Vec::new(), skipped: BTreeMap::new() };
+pub fn judge<F: FactSet>(rules: &[&Rule<F>], facts: &F, silences: &[Silence]) -> Report {
+    let mut tally = RuleCounts { facts, silences, findings: Vec::new(), skipped: BTreeMap::new() };
     for rule in rules {
         match rule.check {
-            Check::Cluster(check) => tally.run(rule, Concern::Cluster, |sheet| check(facts, sheet)),
+            Check::Cluster(check) => tally.run(rule, Concern::Cluster, |output| check(facts, output)),
             Check::Node(check) => {
                 for node in facts.nodes() {
-                    tally.run(rule, Concern::Node(node.name.clone()), |sheet| check(facts, node, sheet));
+                    tally.run(rule, Concern::Node(node.name.clone()), |output| check(facts, node, output));
                 }
             }
             Check::Guest(check) => {
                 for guest in facts.guests().iter().filter(|guest| facts.scope().includes(guest.id.key)) {
-                    tally.run(rule, Concern::Guest(guest.id.key), |sheet| check(facts, guest, sheet));
+                    tally.run(rule, Concern::Guest(guest.id.key), |output| check(facts, guest, output));
                 }
                 if let Some(why) = facts.hidden_guests().filter(|_| *facts.scope() == Scope::Everything) {
                     tally.skip(rule.info.id, why, None);
@@ -104,14 +104,14 @@ pub fn judge<F: Case>(rules: &[&Rule<F>], facts: &F, silences: &[Silence]) -> Re
     tally.into_report(rules)
 }
 
-struct Tally<'a, F> {
+struct RuleCounts<'a, F> {
     facts: &'a F,
     silences: &'a [Silence],
     findings: Vec<Finding>,
     skipped: BTreeMap<(&'static str, String), NotChecked>,
 }
 
-impl<F: Case> Tally<'_, F> {
+impl<F: FactSet> RuleCounts<'_, F> {
     fn guest(&self, concern: &Concern) -> Option<&Guest> {
         let (Concern::Guest(key), guests) = (concern, self.facts.guests()) else { return None };
         guests.binary_search_by_key(key, |guest| guest.id.key).ok().map(|index| &guests[index])
@@ -121,14 +121,14 @@ impl<F: Case> Tally<'_, F> {
         self.silences.iter().any(|silence| silence.covers(rule, self.guest(concern)))
     }
 
-    fn run(&mut self, rule: &Rule<F>, concern: Concern, check: impl FnOnce(&mut Sheet) -> Known<()>) {
-        let (id, mut sheet) = (rule.info.id, Sheet::default());
-        let ended = check(&mut sheet);
-        sheet.seen(ended);
-        for reason in sheet.skipped {
+    fn run(&mut self, rule: &Rule<F>, concern: Concern, check: impl FnOnce(&mut RuleOutput) -> Known<()>) {
+        let (id, mut output) = (rule.info.id, RuleOutput::default());
+        let ended = check(&mut output);
+        output.or_skip(ended);
+        for reason in output.skipped {
             self.skip(id, reason, Some(&concern));
         }
-        for draft in sheet.drafts {
+        for draft in output.drafts {
             self.findings.push(self.finish(id, &concern, draft));
         }
     }
@@ -149,7 +149,7 @@ impl<F: Case> Tally<'_, F> {
         }
     }
 
-    fn finish(&self, rule: &'static str, checked: &Concern, draft: Draft) -> Finding {
+    fn finish(&self, rule: &'static str, checked: &Concern, draft: FindingDraft) -> Finding {
         let concern = draft.concern.unwrap_or(checked.clone());
         let guest = self.guest(&concern);
         Finding {

@@ -11,7 +11,7 @@ use crate::model::{
 use crate::plan::Plan;
 
 #[derive(Clone, Debug)]
-pub struct Seen {
+pub struct InspectedDomain {
     /// With the backing chains of a domain that runs.
     pub stats: Stats,
     pub guest: Guest,
@@ -26,27 +26,27 @@ impl Host {
         self.client.find_domain(uuid).await?.ok_or_else(gone)
     }
 
-    pub async fn inspect(&self, guest: &GuestId) -> Result<Seen> {
+    pub async fn inspect(&self, guest: &GuestId) -> Result<InspectedDomain> {
         let stats = self.client.stats(&self.domain(guest).await?).await?;
         let guest = stats.guest(&self.source, &self.client.machine().await?.name);
-        Seen::read(&self.client, stats, guest).await
+        InspectedDomain::read(&self.client, stats, guest).await
     }
 
-    pub async fn inspect_target(&self, request: &Request) -> Result<Seen> {
+    pub async fn inspect_target(&self, request: &Request) -> Result<InspectedDomain> {
         let Target::Guest(guest) = &request.target else { return Err(Error::usage("it needs a guest")) };
         self.inspect(guest).await
     }
 
     /// A plan that changes the request's guest, and has no steps yet. Its title is these words and the guest's name.
-    pub async fn begin(&self, request: &Request, words: &str) -> Result<(Plan, Seen)> {
-        let seen = self.inspect_target(request).await?;
-        let mut plan = Plan::new(request, format!("{words} {}", seen.guest.label()));
-        plan.changes_guest(seen.state(self).await?);
-        Ok((plan, seen))
+    pub async fn begin(&self, request: &Request, words: &str) -> Result<(Plan, InspectedDomain)> {
+        let inspected = self.inspect_target(request).await?;
+        let mut plan = Plan::new(request, format!("{words} {}", inspected.guest.label()));
+        plan.changes_guest(inspected.state(self).await?);
+        Ok((plan, inspected))
     }
 }
 
-impl Seen {
+impl InspectedDomain {
     pub async fn read(client: &Client, stats: Stats, guest: Guest) -> Result<Self> {
         let next = client.next_definition(&stats.domain).await?;
         let live = if guest.status.is_up() { Some(client.live_definition(&stats.domain).await?) } else { None };
@@ -121,7 +121,7 @@ impl Seen {
             format!("it is {}, not stopped", self.status()),
         );
         if *self.status() == GuestStatus::Running {
-            plan.offer("Shut it down first", self.request(&SHUTDOWN));
+            plan.suggest("Shut it down first", self.request(&SHUTDOWN));
         }
     }
 

@@ -1,25 +1,20 @@
 //! A libvirt host with QEMU guests, as a source with one node.
 
 mod client;
-mod detail;
-mod facts;
+mod doctor;
 mod host;
 mod inspect;
-mod inventory;
 mod listings;
 mod ops;
 mod qcow2;
+mod reads;
+mod remote;
 mod rpc;
-mod rules;
 mod samples;
-mod serial;
-mod state;
 mod stats;
 mod steps;
 mod survey;
-mod tasks;
 mod undo;
-mod why;
 mod xml;
 
 use std::sync::Arc;
@@ -27,24 +22,25 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use self::client::Client;
+#[cfg(test)]
+pub use self::doctor::rules::reference as rule_reference;
+use self::doctor::{rules, why};
 use self::host::Host;
 pub use self::listings::listings;
 pub use self::ops::operations;
-#[cfg(test)]
-pub use self::rules::reference as rule_reference;
-pub use self::rules::rules;
+use self::reads::{detail, inventory, tasks};
 use self::survey::Survey;
 use crate::config::Profile;
 use crate::model::listing::{Listing, Query, Table};
 use crate::model::timeline::Records;
 use crate::model::{
-    Action, AgentState, Chart, Choice, Diagnosis, Error, Guest, GuestDetail, GuestId, GuestKey, GuestState, Inventory,
-    LogPage, Node, NodeDetail, Obstacle, Offerings, Present, Report, Request, Result, ScanProgress, Scope, Spec,
-    SshLogin, Storage, StorageDetail, Subject, TaskId, Template, Timeframe,
+    Action, AgentState, Chart, Choice, CreateOptions, Diagnosis, Error, Guest, GuestDetail, GuestId, GuestKey,
+    GuestState, Inventory, LogPage, Node, NodeDetail, Obstacle, Prefill, Report, Request, Result, ScanProgress, Scope,
+    Spec, SshLogin, Storage, StorageDetail, Subject, TaskId, Template, Timeframe,
 };
-use crate::net::{DaemonAddress, Line};
+use crate::net::{DaemonAddress, TerminalStream};
 use crate::plan::{
-    Backend, Entry, Found, Freshness, Harm, Journal, Made, Permit, Plan, Recovery, Remains, Sent, Undone,
+    Backend, Entry, Found, Freshness, Journal, Leftovers, Made, Permit, Plan, Recovery, Sent, Undone, VolumeChange,
 };
 use crate::system::{Prompter, System};
 
@@ -88,7 +84,7 @@ impl Backend for Libvirt {
         self.0.guest_state(guest).await
     }
 
-    async fn volume_users(&self, harm: &Harm, _: Freshness) -> Result<Vec<String>> {
+    async fn volume_users(&self, harm: &VolumeChange, _: Freshness) -> Result<Vec<String>> {
         Ok(Survey::take(&self.0).await?.objections_to(harm))
     }
 
@@ -96,8 +92,8 @@ impl Backend for Libvirt {
         undo::find(&self.0, made, entry).await
     }
 
-    async fn undo(&self, made: &Made, _: &Remains, permit: &Permit) -> Result<Undone> {
-        undo::take_back(&self.0, made, permit).await
+    async fn undo(&self, made: &Made, _: &Leftovers, permit: &Permit) -> Result<Undone> {
+        undo::undo_made(&self.0, made, permit).await
     }
 }
 
@@ -113,7 +109,7 @@ impl System for Libvirt {
 
     async fn agent(&self, guest: &Guest) -> AgentState {
         match self.0.inspect(&guest.id).await {
-            Ok(seen) => seen.ask_agent(&self.0).await,
+            Ok(inspected) => inspected.ask_agent(&self.0).await,
             Err(why) => AgentState::Unknown(why.to_string()),
         }
     }
@@ -138,16 +134,16 @@ impl System for Libvirt {
         rules::examine(&self.0, scope, report).await
     }
 
-    fn glance(&self, inventory: &Inventory) -> Report {
-        rules::glance(&self.0, inventory)
+    fn quick_check(&self, inventory: &Inventory) -> Report {
+        rules::quick_check(&self.0, inventory)
     }
 
     fn guest_of_task(&self, _: &TaskId) -> Option<GuestKey> {
         None
     }
 
-    async fn console(&self, subject: Subject<'_>, permit: &Permit) -> Result<Line, Obstacle> {
-        serial::open(&self.0, subject, permit).await
+    async fn console(&self, subject: Subject<'_>, permit: &Permit) -> Result<TerminalStream, Obstacle> {
+        remote::open(&self.0, subject, permit).await
     }
 
     async fn node_login(&self, node: &Node) -> SshLogin {
@@ -176,12 +172,12 @@ impl System for Libvirt {
         ops::find(request)?.choices(&self.0, request).await
     }
 
-    async fn present(&self, request: &Request) -> Result<Present> {
-        ops::find(request)?.present(&self.0, request).await
+    async fn prefill(&self, request: &Request) -> Result<Prefill> {
+        ops::find(request)?.prefill(&self.0, request).await
     }
 
-    async fn offerings(&self, draft: &Spec) -> Result<Offerings> {
-        ops::create::offerings(&self.0, draft).await
+    async fn create_options(&self, draft: &Spec) -> Result<CreateOptions> {
+        ops::create::create_options(&self.0, draft).await
     }
 
     async fn templates(&self) -> Result<Vec<Template>> {

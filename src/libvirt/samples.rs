@@ -133,7 +133,7 @@ mod tests {
     #[test]
     fn a_rate_needs_two_samples_of_one_run() {
         let (mut track, began) = (Track::default(), Instant::now());
-        let seen =
+        let inspected =
             [(0, 1, 0), (2000, 1, 1), (2100, 1, 9), (4000, 2, 20)].map(|(millis, run, count): (u64, i32, u64)| {
                 let traffic = Some(Traffic { net_in: count * 1000, ..Traffic::default() });
                 let at = began + Duration::from_millis(millis);
@@ -141,6 +141,6 @@ mod tests {
                     track.take(Counters { at, run, busy_nanoseconds: count * 1_000_000_000, traffic }, Some(2), None);
                 point.cpu.zip(point.rates.map(|rates| rates.net_in))
             });
-        assert_eq!(seen, [None, Some((0.25, 500)), Some((0.25, 500)), None]);
+        assert_eq!(inspected, [None, Some((0.25, 500)), Some((0.25, 500)), None]);
     }
 }

@@ -127,7 +127,7 @@ impl Stats {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::any_input::{Parser, try_mangled};
+    use crate::fuzz::{Parser, try_mangled};
 
     const PARSERS: &[Parser] = &[Parser {
         name: "stats",

@@ -4,14 +4,14 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::client::writes;
 use super::host::Host;
-use super::inspect::Seen;
+use super::inspect::InspectedDomain;
 use super::ops::create::uuid_of;
 use super::rpc::VolumeRef;
 use super::steps::{KeptState, delete_when_idle};
 use super::survey::{Except, Survey};
 use super::xml::{HostPath, Listed, Volume};
 use crate::model::{Aspect, Error, GuestId, GuestKey, Mark, Result, Target, Text, WriteEffect, counted};
-use crate::plan::{Entry, Found, Made, Permit, Remains, Undone};
+use crate::plan::{Entry, Found, Leftovers, Made, Permit, Undone};
 
 /// How long after a plan has stopped its copy may still be written, or its guest still be booting.
 const LONGEST_AFTERMATH: SignedDuration = SignedDuration::from_hours(1);
@@ -34,27 +34,31 @@ async fn find_domain(host: &Host, survey: &Survey, guest: &GuestId, mark: &Mark,
     if !survey.domains.contains_key(&guest.key) {
         return Ok(Found::Nothing);
     }
-    let seen = survey.seen(guest.key).map_err(Error::failed)?;
+    let inspected = survey.inspected(guest.key).map_err(Error::failed)?;
     let mut uses = Vec::new();
     if entry.state.guest(guest).is_none() || !entry.state.effects_on(guest.key).is_empty() {
-        uses.extend(changes_from_spec(survey, seen, mark, entry));
+        uses.extend(changes_from_spec(survey, inspected, mark, entry));
     }
-    let own = seen.next.disks().filter_map(|disk| survey.chain(seen, disk).top());
+    let own = inspected.next.disks().filter_map(|disk| survey.chain(inspected, disk).top());
     if own.into_iter().any(|volume| was_written_since(host, volume, entry)) {
         uses.push("it has run since, and has written to its disks".into());
     }
-    let remains =
-        Remains { guest: Some(seen.state(host).await?), node: survey.machine.name.clone(), volumes: Vec::new(), uses };
+    let remains = Leftovers {
+        guest: Some(inspected.state(host).await?),
+        node: survey.machine.name.clone(),
+        volumes: Vec::new(),
+        uses,
+    };
     Ok(Found::Own(remains.into()))
 }
 
 /// For a guest of which the journal has no full record: the plan stopped during a write, or is of the first release.
-fn changes_from_spec(survey: &Survey, seen: &Seen, mark: &Mark, entry: &Entry) -> Vec<String> {
+fn changes_from_spec(survey: &Survey, inspected: &InspectedDomain, mark: &Mark, entry: &Entry) -> Vec<String> {
     let mut changes = Vec::new();
-    if uuid_of(mark, seen.domain().name.raw()) != seen.domain().uuid {
-        changes.push(format!("it has been renamed to {}", seen.domain().name));
+    if uuid_of(mark, inspected.domain().name.raw()) != inspected.domain().uuid {
+        changes.push(format!("it has been renamed to {}", inspected.domain().name));
     }
-    if let Some(past) = survey.past(seen) {
+    if let Some(past) = survey.past(inspected) {
         changes.extend(past.saved.iter().map(|_| "it is hibernated".to_owned()));
         changes.extend(
             (!past.snapshots.is_empty()).then(|| format!("it has {}", counted(past.snapshots.len(), "snapshot"))),
@@ -65,13 +69,14 @@ fn changes_from_spec(survey: &Survey, seen: &Seen, mark: &Mark, entry: &Entry) -
         !disk.is_read_only
             && survey.place_of(disk).is_some_and(|file| !own.contains(&file) && !survey.absent.contains(&file))
     };
-    changes.extend(seen.all_disks().find(is_added).map(|disk| format!("it has been given the disk {}", disk.target)));
+    changes
+        .extend(inspected.all_disks().find(is_added).map(|disk| format!("it has been given the disk {}", disk.target)));
     if let Some(spec) = entry.header.resume.as_ref().and_then(|resume| resume.spec.as_ref()) {
-        let has_other_cores = spec.cores.is_some_and(|cores| seen.next.cores != Some(cores));
+        let has_other_cores = spec.cores.is_some_and(|cores| inspected.next.cores != Some(cores));
         let mib = |size: crate::model::Size| size.0.div_ceil(1 << 20);
-        let has_other_memory = spec.memory.is_some_and(|memory| seen.next.memory.map(mib) != Some(mib(memory)));
+        let has_other_memory = spec.memory.is_some_and(|memory| inspected.next.memory.map(mib) != Some(mib(memory)));
         changes.extend((has_other_cores || has_other_memory).then(|| "its cores or memory have been changed".into()));
-        changes.extend((!spec.starts() && seen.status().is_up()).then(|| "it has been started".into()));
+        changes.extend((!spec.starts() && inspected.status().is_up()).then(|| "it has been started".into()));
     }
     changes
 }
@@ -101,16 +106,16 @@ fn was_written_since(host: &Host, volume: &Volume, entry: &Entry) -> bool {
 
 fn find_volume(host: &Host, survey: &Survey, id: &Text, entry: &Entry) -> Result<Found> {
     let Some(volume) = existing(survey, id)? else { return Ok(Found::Nothing) };
-    let is_attached = |seen: &Seen| survey.own_files(seen).contains(&volume.path);
+    let is_attached = |inspected: &InspectedDomain| survey.own_files(inspected).contains(&volume.path);
     if let Target::Guest(target) = &entry.header.request.target
         && entry.header.resume.is_none()
-        && let Some(seen) = survey.seen(target.key).ok().filter(|seen| is_attached(seen))
+        && let Some(inspected) = survey.inspected(target.key).ok().filter(|inspected| is_attached(inspected))
     {
-        return Ok(Found::Needed(format!("the plan got as far as making it a disk of {}", seen.guest.label())));
+        return Ok(Found::Needed(format!("the plan got as far as making it a disk of {}", inspected.guest.label())));
     }
     let guests: Vec<_> = entry.state.made.iter().filter_map(Made::new_guest).map(|guest| guest.key).collect();
     let user = survey.why_keep(&volume.path, Except { guests: &guests, files: &own_files(survey, entry) });
-    let mut remains = Remains { node: survey.machine.name.clone(), ..Remains::default() };
+    let mut remains = Leftovers { node: survey.machine.name.clone(), ..Leftovers::default() };
     match user {
         // A base image is shared by all plans.
         Some(why) if volume.path.is_base() => return Ok(Found::Needed(why)),
@@ -135,7 +140,7 @@ fn existing<'a>(survey: &'a Survey, id: &Text) -> Result<Option<&'a Volume>> {
     }
 }
 
-pub async fn take_back(host: &Host, made: &Made, permit: &Permit) -> Result<Undone> {
+pub async fn undo_made(host: &Host, made: &Made, permit: &Permit) -> Result<Undone> {
     let survey = Survey::search(host, permit).await?;
     match made {
         Made::Guest { guest, .. } => remove_domain(host, &survey, guest.key, permit).await,
@@ -148,17 +153,17 @@ async fn remove_domain(host: &Host, survey: &Survey, key: GuestKey, permit: &Per
     if !survey.domains.contains_key(&key) {
         return Ok(Undone::NothingThere);
     }
-    let seen = survey.seen(key).map_err(Error::failed)?;
-    for file in survey.own_files(seen) {
-        if let Some(why) = survey.why_keep(&file, Except::guest(seen)) {
+    let inspected = survey.inspected(key).map_err(Error::failed)?;
+    for file in survey.own_files(inspected) {
+        if let Some(why) = survey.why_keep(&file, Except::guest(inspected)) {
             return Err(Error::refused(format!("it has been put to use: {}: {why}", survey.name_of(&file))));
         }
     }
-    if seen.status().is_up() {
-        host.client.write(permit, &writes::CUT_POWER, seen.domain()).await?;
+    if inspected.status().is_up() {
+        host.client.write(permit, &writes::CUT_POWER, inspected.domain()).await?;
     }
-    let flags = KeptState::of(survey, seen, false).flags();
-    host.client.write(permit, &writes::UNDEFINE, &(seen.domain().clone(), flags)).await?;
+    let flags = KeptState::of(survey, inspected, false).flags();
+    host.client.write(permit, &writes::UNDEFINE, &(inspected.domain().clone(), flags)).await?;
     Ok(Undone::TakenBack)
 }
 

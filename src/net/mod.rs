@@ -5,9 +5,9 @@ mod daemon;
 mod download;
 mod fingerprint;
 mod http;
-mod line;
 mod node_shell;
 mod peers;
+mod terminal_stream;
 mod trust;
 
 pub use address::api_roots;
@@ -15,7 +15,8 @@ pub use daemon::{DaemonAddress, DaemonKind, SshHost};
 pub use download::Download;
 pub use fingerprint::Fingerprint;
 pub use http::{Probe, http_client, probe, transport_error};
-pub use line::{FarEnd, Line, LineInput};
 pub use node_shell::{NodeShell, ShellAccess, ShellFault};
 pub use peers::{Peer, PeerFile, Peers};
 pub use trust::Trust;
+
+pub use self::terminal_stream::{RemoteEnd, TerminalInput, TerminalStream};

@@ -1,6 +1,6 @@
 use super::footprint::Footprint;
 use super::{DynStep, Entry, Recovery, Step};
-use crate::model::{Blocker, Check, GuestKey, Identity, Offer, Preview, Request, ShellCommand, Verdict};
+use crate::model::{Blocker, Check, GuestKey, Identity, Preview, Request, ShellCommand, Suggestion, Verdict};
 
 /// Checks and steps, ready to be shown and then run.
 pub struct Plan {
@@ -8,9 +8,9 @@ pub struct Plan {
     pub(super) steps: Vec<Box<dyn DynStep>>,
     pub(super) footprint: Footprint,
     /// Offered if the plan runs and does not succeed.
-    pub(super) fallbacks: Vec<Offer>,
+    pub(super) fallbacks: Vec<Suggestion>,
     /// Offered once it has succeeded.
-    pub(super) sequels: Vec<Offer>,
+    pub(super) sequels: Vec<Suggestion>,
     pub(super) resume: Option<Request>,
     /// Before the plan is resumed, anything that it half created is removed.
     pub(super) starts_over: bool,
@@ -28,7 +28,7 @@ impl Plan {
             checks: Vec::new(),
             steps: Vec::new(),
             by_hand: Vec::new(),
-            offers: Vec::new(),
+            suggestions: Vec::new(),
         };
         Self {
             preview,
@@ -142,16 +142,16 @@ impl Plan {
         self.preview.by_hand.push(command);
     }
 
-    pub fn offer(&mut self, label: impl Into<String>, request: Request) {
-        self.preview.offers.push(Offer { label: label.into(), request });
+    pub fn suggest(&mut self, label: impl Into<String>, request: Request) {
+        self.preview.suggestions.push(Suggestion { label: label.into(), request });
     }
 
-    pub fn offer_afterwards(&mut self, label: impl Into<String>, request: Request) {
-        self.sequels.push(Offer { label: label.into(), request });
+    pub fn suggest_afterwards(&mut self, label: impl Into<String>, request: Request) {
+        self.sequels.push(Suggestion { label: label.into(), request });
     }
 
-    pub fn offer_on_failure(&mut self, label: impl Into<String>, request: Request) {
-        self.fallbacks.push(Offer { label: label.into(), request });
+    pub fn suggest_on_failure(&mut self, label: impl Into<String>, request: Request) {
+        self.fallbacks.push(Suggestion { label: label.into(), request });
     }
 }
 

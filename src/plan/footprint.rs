@@ -99,7 +99,7 @@ pub enum Hold {
 
 /// Volumes that a plan deletes, renames, moves or rewrites.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Harm {
+pub struct VolumeChange {
     pub node: Text,
     pub volumes: Vec<Text>,
     pub owner: Owner,
@@ -148,7 +148,7 @@ pub(super) type Condition = Box<dyn Fn() -> BoxFuture<'static, Result<Vec<String
 #[derive(Default)]
 pub(super) struct Footprint {
     pub guests: Vec<DeclaredGuest>,
-    pub harms: Vec<Harm>,
+    pub harms: Vec<VolumeChange>,
     pub claims: Vec<(Claim, Hold)>,
     pub assumed: Vec<Condition>,
     pub required: Vec<Condition>,
@@ -225,7 +225,7 @@ impl Plan {
         }
     }
 
-    pub fn harms(&mut self, harm: Harm) {
+    pub fn harms(&mut self, harm: VolumeChange) {
         self.footprint.harms.push(harm);
     }
 

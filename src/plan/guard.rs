@@ -4,7 +4,7 @@ use futures_util::future::try_join_all;
 
 use super::footprint::{Footprint, Role};
 use super::ledger::SharedLedger;
-use super::{Backend, Freshness, Harm, Owner};
+use super::{Backend, Freshness, Owner, VolumeChange};
 use crate::model::{Aspect, Danger, Error, GuestId, GuestState, Result, WriteEffect};
 
 const RUN_IT_AGAIN: &str = "Run it again to get a plan for the current state.";
@@ -37,7 +37,8 @@ impl Guard<'_> {
 
     /// The guests are read last, because asking who uses a volume takes longest.
     async fn objections(&self, freshness: Freshness) -> Result<Vec<String>> {
-        let is_done = |harm: &Harm| matches!(harm.owner, Owner::Guest(guest) if self.ledger.lock().has_removed(guest));
+        let is_done =
+            |harm: &VolumeChange| matches!(harm.owner, Owner::Guest(guest) if self.ledger.lock().has_removed(guest));
         let harms = self.footprint.harms.iter().filter(|harm| !harm.volumes.is_empty() && !is_done(harm));
         let users = try_join_all(harms.map(|harm| self.backend.volume_users(harm, freshness)));
         let required = try_join_all(self.footprint.required.iter().map(|condition| condition()));

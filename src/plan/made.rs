@@ -49,28 +49,30 @@ pub struct Proof {
     /// The storages that were searched beforehand for volumes named after the guest.
     pub searched: Vec<Text>,
     /// The volumes that were already there, which the plan did not create.
-    pub strangers: Vec<Text>,
+    #[serde(rename = "strangers")]
+    pub preexisting: Vec<Text>,
     /// The guest inherited protection from the guest that it was copied from.
     pub protected: bool,
     /// Replaces `searched` for a guest that is moved after its creation: each storage that it passes through.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub stops: Vec<Stop>,
+    #[serde(rename = "stops", default, skip_serializing_if = "Vec::is_empty")]
+    pub storages: Vec<NodeStorage>,
 }
 
 impl Proof {
     /// For a guest whose id is itself derived from the mark.
     pub fn of_mark(mark: Mark) -> Self {
-        let (searched, strangers, stops) = Default::default();
-        Self { mark, task: None, searched, strangers, protected: false, stops }
+        let (searched, preexisting, storages) = Default::default();
+        Self { mark, task: None, searched, preexisting, protected: false, storages }
     }
 }
 
 /// A storage on a node that was searched beforehand for volumes named after a new guest.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stop {
+pub struct NodeStorage {
     pub node: Text,
     pub storage: Text,
-    pub strangers: Vec<Text>,
+    #[serde(rename = "strangers")]
+    pub preexisting: Vec<Text>,
 }
 
 impl Made {

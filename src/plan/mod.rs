@@ -15,8 +15,8 @@ mod progress;
 mod recovery;
 mod runner;
 mod space;
+mod stall_timer;
 mod step;
-mod stillness;
 #[cfg(test)]
 pub mod tests;
 
@@ -24,12 +24,12 @@ pub use batch_log::{BatchChange, BatchItem, BatchRecord, ItemStatus, OnFailure, 
 pub use builder::Plan;
 pub use claims::Claims;
 pub use follow::{TaskFollower, TaskUpdate};
-pub use footprint::{Claim, Harm, Owner, Touch};
+pub use footprint::{Claim, Owner, Touch, VolumeChange};
 pub use gate::{Gate, Permit};
 pub use journal::{End, Entry, Journal};
-pub use made::{Made, Proof, Stop, Undone};
+pub use made::{Made, NodeStorage, Proof, Undone};
 pub use progress::{Ending, Outcome, Progress, Reporter};
-pub use recovery::{Found, Recovery, Remains};
+pub use recovery::{Found, Leftovers, Recovery};
 pub use runner::{RunOptions, run};
 pub use space::SpaceNeeded;
-pub use step::{Backend, Context, DynStep, Freshness, Look, Sent, Step};
+pub use step::{Backend, Context, DynStep, Freshness, Sent, Step, Verification};

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use crate::model::{Error, GuestId, LogLine, Offer, TaskId};
+use crate::model::{Error, GuestId, LogLine, Suggestion, TaskId};
 
 /// What a running plan tells its front end. All but `Step` are about the step that began last.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,12 +43,18 @@ pub struct Outcome {
     /// The guests that the plan made, and that are still there.
     pub guests: Vec<GuestId>,
     /// What the user might do next.
-    pub offers: Vec<Offer>,
+    pub suggestions: Vec<Suggestion>,
 }
 
 impl Outcome {
     pub fn refused(why: Error) -> Self {
-        Self { ending: Ending::Refused(why), notes: Vec::new(), task: None, guests: Vec::new(), offers: Vec::new() }
+        Self {
+            ending: Ending::Refused(why),
+            notes: Vec::new(),
+            task: None,
+            guests: Vec::new(),
+            suggestions: Vec::new(),
+        }
     }
 }
 

@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::{
-    Backend, Claim, Context, DynStep, Entry, Freshness, Harm, Look, Made, Owner, Permit, Plan, Sent, Step, Undone,
+    Backend, Claim, Context, DynStep, Entry, Freshness, Made, Owner, Permit, Plan, Sent, Step, Undone, Verification,
+    VolumeChange,
 };
 use crate::model::{
     Aspect, Danger, Error, GuestState, Result, StepAbout, TaskId, TaskState, Text, WriteEffect, between, brief,
@@ -28,11 +29,11 @@ pub enum Found {
     Nothing,
     /// The plan created it, but it must be kept for this reason.
     Needed(String),
-    Own(Box<Remains>),
+    Own(Box<Leftovers>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Remains {
+pub struct Leftovers {
     /// The guest itself, or the guest that this belongs to.
     pub guest: Option<GuestState>,
     pub node: Text,
@@ -50,7 +51,8 @@ pub(super) async fn examine(backend: &dyn Backend, made: &Made, entry: &Entry, h
     uses.extend(remains.guest.iter().flat_map(|guest| signs_of_use(made, guest, entry, how)));
     if how == Recovery::Undo && !remains.volumes.is_empty() {
         let own = entry.state.made.iter().filter_map(Made::owning_guest).map(|guest| guest.key).collect();
-        let harm = Harm { node: remains.node.clone(), volumes: remains.volumes.clone(), owner: Owner::Plan(own) };
+        let harm =
+            VolumeChange { node: remains.node.clone(), volumes: remains.volumes.clone(), owner: Owner::Plan(own) };
         uses.extend(backend.volume_users(&harm, Freshness::Now).await?);
     }
     if uses.is_empty() {
@@ -110,7 +112,7 @@ impl Plan {
         }
         for (made, found) in self.take_up(entry, backend, Recovery::Resume).await {
             if self.starts_over && !matches!(found, Found::Needed(_)) {
-                self.take_back(made, &found, entry, backend);
+                self.undo_made(made, &found, entry, backend);
             }
         }
         self.steps.extend(own_steps);
@@ -121,7 +123,7 @@ impl Plan {
         let mut plan = Self::new(&entry.undo_request(), format!("Undo: {}", escaped(&entry.header.title)));
         plan.steps.extend(last_task(entry, backend));
         for (made, found) in plan.take_up(entry, backend, Recovery::Undo).await {
-            plan.take_back(made, &found, entry, backend);
+            plan.undo_made(made, &found, entry, backend);
         }
         plan
     }
@@ -151,7 +153,7 @@ impl Plan {
         all
     }
 
-    fn take_back(&mut self, made: Made, found: &Found, entry: &Entry, backend: &Arc<dyn Backend>) {
+    fn undo_made(&mut self, made: Made, found: &Found, entry: &Entry, backend: &Arc<dyn Backend>) {
         let holds_data = matches!(made, Made::Guest { .. } | Made::Disk { .. } | Made::Import { .. });
         let about = match found {
             Found::Nothing => StepAbout::new(format!(
@@ -169,7 +171,7 @@ impl Plan {
         } else {
             Danger::Ordinary
         });
-        self.step(TakeBack {
+        self.step(UndoStep {
             backend: backend.clone(),
             entry: entry.clone(),
             made,
@@ -179,7 +181,7 @@ impl Plan {
         });
     }
 
-    fn say_what_goes(&mut self, made: &Made, remains: &Remains) {
+    fn say_what_goes(&mut self, made: &Made, remains: &Leftovers) {
         if let (Made::Guest { .. }, Some(guest)) = (made, &remains.guest) {
             self.say(format!("Destroys {} on {}.", guest.label, remains.node));
             if !guest.is_stopped() {
@@ -208,7 +210,7 @@ impl EndTask {
     async fn still_runs(&self) -> Result<bool> {
         match self.backend.task_log(&self.task, 0).await {
             Ok(page) => Ok(page.state == TaskState::Running),
-            Err(why) if why.is_passing() => Err(why),
+            Err(why) if why.is_transient() => Err(why),
             Err(_) => Ok(false),
         }
     }
@@ -227,18 +229,18 @@ impl Step for EndTask {
         }
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
-        Ok(if self.still_runs().await? { Look::NotYet("the task to end".into()) } else { Look::done() })
+    async fn verify(&self, _: &Context) -> Result<Verification> {
+        Ok(if self.still_runs().await? { Verification::NotYet("the task to end".into()) } else { Verification::done() })
     }
 
-    fn patience(&self) -> Duration {
+    fn timeout(&self) -> Duration {
         Duration::from_secs(if self.aborts { 60 } else { 600 })
     }
 }
 
 /// Removes one thing, after checking again that this plan created it and that it is not in use. Returns a note for the
 /// user.
-pub(super) async fn take_back(
+pub(super) async fn undo_made(
     backend: &dyn Backend,
     made: &Made,
     entry: &Entry,
@@ -258,7 +260,7 @@ pub(super) async fn take_back(
     })
 }
 
-struct TakeBack {
+struct UndoStep {
     backend: Arc<dyn Backend>,
     entry: Entry,
     made: Made,
@@ -268,7 +270,7 @@ struct TakeBack {
     note: OnceLock<String>,
 }
 
-impl Step for TakeBack {
+impl Step for UndoStep {
     fn about(&self) -> StepAbout {
         self.about.clone()
     }
@@ -279,7 +281,7 @@ impl Step for TakeBack {
             self.note.get_or_init(|| format!("Kept {made}."));
             return Sent::Done;
         }
-        match take_back(&*self.backend, made, &self.entry, permit).await {
+        match undo_made(&*self.backend, made, &self.entry, permit).await {
             Ok(note) => {
                 let gone = || format!("Nothing is left of {made}; whatever has its id now is someone else's.");
                 self.note.get_or_init(|| note.unwrap_or_else(gone));
@@ -289,8 +291,8 @@ impl Step for TakeBack {
         }
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
-        Ok(Look::Removed { made: self.made.clone(), note: self.note.get().cloned() })
+    async fn verify(&self, _: &Context) -> Result<Verification> {
+        Ok(Verification::Removed { made: self.made.clone(), note: self.note.get().cloned() })
     }
 
     fn commits(&self) -> bool {

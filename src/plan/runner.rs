@@ -8,10 +8,10 @@ use super::claims::Held;
 use super::footprint::Hold;
 use super::guard::Guard;
 use super::ledger::{Ledger, SharedLedger};
-use super::stillness::Stillness;
+use super::stall_timer::StallTimer;
 use super::{
-    Backend, Claim, Claims, Context, DynStep, Ending, Journal, Look, Made, Outcome, Permit, Plan, Progress, Proof,
-    Reporter, Sent, Step, TaskFollower, recovery,
+    Backend, Claim, Claims, Context, DynStep, Ending, Journal, Made, Outcome, Permit, Plan, Progress, Proof, Reporter,
+    Sent, Step, TaskFollower, Verification, recovery,
 };
 use crate::model::{Error, TaskId, TaskState, brief};
 
@@ -46,7 +46,7 @@ pub async fn run(
     let preview = plan.preview();
     if preview.is_refused() {
         let why = Error::refused(preview.failures().collect::<Vec<_>>().join("; "));
-        return Outcome { offers: preview.offers, ..Outcome::refused(why) };
+        return Outcome { suggestions: preview.suggestions, ..Outcome::refused(why) };
     }
     let opened = async { Ok((take_claims(&plan, &*backend, claims).await?, Ledger::open(&plan, journal)?)) };
     let (held, ledger) = match opened.await {
@@ -80,13 +80,13 @@ pub async fn run(
     notes.extend(ledger.lock().close(&ending));
     let unguarded = held.iter().filter_map(|held| held.fault.as_ref());
     notes.extend(unguarded.map(|why| format!("Could not block conflicting plans in other terminals: {why}")));
-    let offers = match ending {
+    let suggestions = match ending {
         Ending::Done => plan.sequels,
         Ending::Failed(_) => plan.fallbacks,
         _ => Vec::new(),
     };
     let guests = ledger.lock().made().iter().filter_map(Made::new_guest).cloned().collect();
-    Outcome { ending, notes, task, guests, offers }
+    Outcome { ending, notes, task, guests, suggestions }
 }
 
 async fn take_claims(plan: &Plan, backend: &dyn Backend, claims: &Claims) -> Result<Option<Held>, Error> {
@@ -145,7 +145,7 @@ impl Run<'_> {
         let effects = self.ledger.lock().effect_count();
         loop {
             match self.attempt(step).await {
-                Err(Ending::Failed(why)) if step.lost_a_race(&why) && races < MOST_RACES => races += 1,
+                Err(Ending::Failed(why)) if step.is_lost_race(&why) && races < MOST_RACES => races += 1,
                 Err(Ending::Failed(why)) if self.tries_again(&why, &mut retries) => {}
                 ended => break ended?,
             }
@@ -234,7 +234,7 @@ impl Run<'_> {
         (self.context.task, self.last_task) = (Some(task.clone()), Some(task.clone()));
         let mut follower = TaskFollower::new(self.backend.clone(), task.clone());
         let (began, mut heard, mut aborted) = (Instant::now(), Instant::now(), false);
-        let mut stillness = Stillness::new(began);
+        let mut stall_timer = StallTimer::new(began);
         // A guest can be removed only after the task that works on it has ended.
         let waits_it_out = !step.is_abortable() && self.ledger.lock().has_loose_guest();
         let still_runs = |when: &str| Ending::StillRunning(format!("{when}the task still runs: {}", task.key));
@@ -256,7 +256,7 @@ impl Run<'_> {
             };
             let mut update = match update {
                 Ok(update) => update,
-                Err(why) if why.is_passing() && heard.elapsed() < LONGEST_SILENCE => {
+                Err(why) if why.is_transient() && heard.elapsed() < LONGEST_SILENCE => {
                     self.report(Progress::Waiting(format!("cannot read the task: {why}")));
                     continue;
                 }
@@ -268,14 +268,14 @@ impl Run<'_> {
             update.lines.iter_mut().for_each(|line| line.progress = line.progress.or_else(|| step.measure(&line.text)));
             let warnings = update.lines.iter().filter(|line| line.is_warning);
             self.notes.extend(warnings.map(|line| line.text.to_string()));
-            if let Some(fraction) = stillness.hear(&update.lines, heard) {
+            if let Some(fraction) = stall_timer.hear(&update.lines, heard) {
                 self.report(Progress::Fraction(fraction));
             }
             let is_last = update.is_last();
             if !update.lines.is_empty() {
                 self.report(Progress::Log(update.lines));
             }
-            if let Some(still) = stillness.due(heard).filter(|_| !is_last && !aborted)
+            if let Some(still) = stall_timer.due(heard).filter(|_| !is_last && !aborted)
                 && let Some(stall) = step.stall(still).await
             {
                 self.report(Progress::Waiting(stall));
@@ -302,38 +302,38 @@ impl Run<'_> {
         // A write that got no answer may still be waiting to run, so nothing seen later disproves it.
         let unproven = |ending| lost_reply.clone().map_or(ending, |why| Ending::Unknown(why.hint(LOOK_FIRST)));
         loop {
-            let (awaited, last_word) = match step.look(&self.context).await {
-                Ok(Look::Done { made, notes }) => {
+            let (awaited, last_word) = match step.verify(&self.context).await {
+                Ok(Verification::Done { made, notes }) => {
                     self.record(made);
                     self.notes.extend(notes);
                     return Ok(());
                 }
-                Ok(Look::Removed { made, note }) => {
+                Ok(Verification::Removed { made, note }) => {
                     self.forget(&made);
                     self.notes.extend(note);
                     return Ok(());
                 }
-                Ok(Look::Follow(task)) => {
+                Ok(Verification::Follow(task)) => {
                     self.follow(task, step).await?;
                     continue;
                 }
-                Ok(Look::NotDone { why, made }) if lost_reply.is_none() || !made.is_empty() => {
+                Ok(Verification::NotDone { why, made }) if lost_reply.is_none() || !made.is_empty() => {
                     self.record(made);
                     return Err(Ending::Failed(Error::failed(why)));
                 }
-                Ok(Look::NotYet(what) | Look::NotDone { why: what, .. }) => {
-                    let why = Error::failed(format!("waited {} for {what}", brief(step.patience())));
+                Ok(Verification::NotYet(what) | Verification::NotDone { why: what, .. }) => {
+                    let why = Error::failed(format!("waited {} for {what}", brief(step.timeout())));
                     (what, Ending::Failed(why))
                 }
-                Err(why) if why.is_passing() => {
+                Err(why) if why.is_transient() => {
                     (format!("an answer ({why})"), Ending::Unknown(why.during("cannot verify the step")))
                 }
                 Err(why) => return Err(Ending::Unknown(why.during("cannot verify the step"))),
             };
-            if began.elapsed() >= step.patience() {
+            if began.elapsed() >= step.timeout() {
                 return Err(unproven(last_word));
             }
-            let (waited, limit) = (brief(began.elapsed()), brief(step.patience()));
+            let (waited, limit) = (brief(began.elapsed()), brief(step.timeout()));
             self.report(Progress::Waiting(format!("waiting for {awaited} ({waited} of at most {limit})")));
             let gave_up = |when: String| unproven(Ending::StillRunning(format!("{when} waiting for {awaited}")));
             tokio::select! {
@@ -353,7 +353,7 @@ impl Run<'_> {
             self.report(Progress::Undoing(made.to_string()));
             let mut retries = 0;
             let undone = loop {
-                match recovery::take_back(&*self.backend, &made, &entry, &self.permit).await {
+                match recovery::undo_made(&*self.backend, &made, &entry, &self.permit).await {
                     Err(why) if self.tries_again(&why, &mut retries) => {}
                     undone => break undone,
                 }

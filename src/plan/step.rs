@@ -3,7 +3,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use super::{Entry, Found, Harm, Made, Permit, Recovery, Remains, Reporter, Undone};
+use super::{Entry, Found, Leftovers, Made, Permit, Recovery, Reporter, Undone, VolumeChange};
 use crate::model::{Danger, Error, GuestId, GuestState, LogPage, Mark, Result, StepAbout, TaskId, boxed_trait};
 
 /// The four ways in which a write ends.
@@ -19,7 +19,7 @@ pub enum Sent {
 
 /// The result of verifying a step.
 #[derive(Debug)]
-pub enum Look {
+pub enum Verification {
     Done {
         made: Vec<Made>,
         notes: Vec<String>,
@@ -40,7 +40,7 @@ pub enum Look {
     },
 }
 
-impl Look {
+impl Verification {
     pub fn done() -> Self {
         Self::Done { made: Vec::new(), notes: Vec::new() }
     }
@@ -93,10 +93,10 @@ pub trait Step: Send + Sync {
     }
 
     /// Reads back: to verify the step, and to settle a lost reply.
-    fn look(&self, context: &Context) -> impl Future<Output = Result<Look>> + Send;
+    fn verify(&self, context: &Context) -> impl Future<Output = Result<Verification>> + Send;
 
-    /// How long `look` may answer "not yet".
-    fn patience(&self) -> Duration {
+    /// How long `verify` may answer "not yet".
+    fn timeout(&self) -> Duration {
         Duration::from_secs(20)
     }
 
@@ -116,7 +116,7 @@ pub trait Step: Send + Sync {
     }
 
     /// Whether this failure means that someone else got what was claimed, so that the step should claim anew.
-    fn lost_a_race(&self, _why: &Error) -> bool {
+    fn is_lost_race(&self, _why: &Error) -> bool {
         false
     }
 
@@ -134,16 +134,16 @@ pub trait Step: Send + Sync {
 boxed_trait! {
     DynStep: Step {
         fn about() -> StepAbout;
-        fn patience() -> Duration;
+        fn timeout() -> Duration;
         fn is_abortable() -> bool;
         fn measure(line: &crate::model::Text) -> Option<f64>;
-        fn lost_a_race(why: &Error) -> bool;
+        fn is_lost_race(why: &Error) -> bool;
         fn is_dangerous() -> bool;
         fn commits() -> bool;
     } async<'a> {
         fn claim(context: &'a Context) -> Result<Option<Made>>;
         fn send(permit: &'a Permit, context: &'a Context) -> Sent;
-        fn look(context: &'a Context) -> Result<Look>;
+        fn verify(context: &'a Context) -> Result<Verification>;
         fn stall(still: Duration) -> Option<String>;
     }
 }
@@ -179,7 +179,7 @@ pub trait Backend: Send + Sync {
 
     /// Each reason not to delete, rename, move or rewrite these volumes, naming the guest that uses one or might use
     /// it.
-    async fn volume_users(&self, harm: &Harm, freshness: Freshness) -> Result<Vec<String>>;
+    async fn volume_users(&self, harm: &VolumeChange, freshness: Freshness) -> Result<Vec<String>>;
 
     /// Waits for tasks that a plan may have started on something without receiving their ids.
     async fn wait_for_tasks(&self, _made: &Made) -> Result<()> {
@@ -190,5 +190,5 @@ pub trait Backend: Send + Sync {
     async fn find_made(&self, made: &Made, entry: &Entry, how: Recovery) -> Result<Found>;
 
     /// Removes what `find_made` has just found.
-    async fn undo(&self, made: &Made, remains: &Remains, permit: &Permit) -> Result<Undone>;
+    async fn undo(&self, made: &Made, remains: &Leftovers, permit: &Permit) -> Result<Undone>;
 }

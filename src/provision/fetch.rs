@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use tokio::io::AsyncWriteExt;
 use url::Url;
 
-use super::packed::{self, Packing};
+use super::compressed;
+use super::compressed::Packing;
 use crate::model::{Checksum, Error, Result, Size};
 use crate::net::Download;
 use crate::plan::{Context, Progress};
@@ -23,7 +24,7 @@ pub async fn head_of_file(file: PathBuf) -> Result<(Vec<u8>, Size), String> {
             return Err(std::io::Error::other("it is not a regular file"));
         }
         let mut start = Vec::new();
-        File::open(&file)?.take(packed::HEAD as u64).read_to_end(&mut start)?;
+        File::open(&file)?.take(compressed::HEAD as u64).read_to_end(&mut start)?;
         Ok((start, Size(metadata.len())))
     });
     read.await.map_err(|why| why.to_string())?.map_err(|why| format!("cannot read it on this machine: {why}"))

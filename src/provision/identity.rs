@@ -6,7 +6,7 @@ use secrecy::SecretString;
 
 use crate::config::{read_small_text, read_ssh_keys};
 use crate::model::{Addressing, CloudInit, Error, Password, Result, Spec, StepAbout, escaped};
-use crate::plan::{Context, Look, Made, Plan, Step};
+use crate::plan::{Context, Made, Plan, Step, Verification};
 use crate::system::{Prompter, Question};
 
 /// Known when the plan is made, or asked for by its first step.
@@ -102,7 +102,7 @@ impl Step for AskPassword {
         Ok(None)
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
-        Ok(Look::done())
+    async fn verify(&self, _: &Context) -> Result<Verification> {
+        Ok(Verification::done())
     }
 }

@@ -33,13 +33,13 @@ use self::reads::{detail, timeline};
 use crate::config::Profile;
 use crate::model::listing::{Listing, Query, Table};
 use crate::model::{
-    Action, AgentState, Chart, Choice, Diagnosis, Error, Executed, Guest, GuestCommand, GuestDetail, GuestId, GuestKey,
-    GuestState, Inventory, LogPage, Network, Node, NodeDetail, Obstacle, Offerings, Opening, Report, Request, Result,
-    ScanProgress, Scope, Spec, SshLogin, Storage, StorageDetail, Subject, TaskId, Timeframe,
+    Action, AgentState, Availability, Chart, Choice, CreateOptions, Diagnosis, Error, ExecResult, Guest, GuestCommand,
+    GuestDetail, GuestId, GuestKey, GuestState, Inventory, LogPage, Network, Node, NodeDetail, Obstacle, Report,
+    Request, Result, ScanProgress, Scope, Spec, SshLogin, Storage, StorageDetail, Subject, TaskId, Timeframe,
 };
-use crate::net::Line;
+use crate::net::TerminalStream;
 use crate::plan::{
-    Backend, Entry, Found, Freshness, Harm, Journal, Made, Permit, Plan, Recovery, Remains, Sent, Undone,
+    Backend, Entry, Found, Freshness, Journal, Leftovers, Made, Permit, Plan, Recovery, Sent, Undone, VolumeChange,
 };
 use crate::system::{Prompter, System};
 
@@ -79,7 +79,7 @@ impl Backend for Proxmox {
         guest_state::read(&self.cluster, guest, earlier).await
     }
 
-    async fn volume_users(&self, harm: &Harm, freshness: Freshness) -> Result<Vec<String>> {
+    async fn volume_users(&self, harm: &VolumeChange, freshness: Freshness) -> Result<Vec<String>> {
         usage::users(&self.cluster, harm, freshness).await
     }
 
@@ -91,13 +91,13 @@ impl Backend for Proxmox {
         undo::find(&self.cluster, made, entry, how).await
     }
 
-    async fn undo(&self, made: &Made, remains: &Remains, permit: &Permit) -> Result<Undone> {
+    async fn undo(&self, made: &Made, remains: &Leftovers, permit: &Permit) -> Result<Undone> {
         match (made, remains.volumes.first()) {
             (Made::Import { guest, slot, .. }, Some(volume)) => {
                 let disk = Made::Disk { guest: guest.clone(), slot: slot.clone(), volume: volume.clone() };
-                undo::take_back(&self.cluster, &disk, permit).await
+                undo::undo_made(&self.cluster, &disk, permit).await
             }
-            _ => undo::take_back(&self.cluster, made, permit).await,
+            _ => undo::undo_made(&self.cluster, made, permit).await,
         }
     }
 }
@@ -136,23 +136,23 @@ impl System for Proxmox {
         examine::examine(&self.cluster, scope, report).await
     }
 
-    fn glance(&self, inventory: &Inventory) -> Report {
-        examine::glance(&self.cluster, inventory)
+    fn quick_check(&self, inventory: &Inventory) -> Report {
+        examine::quick_check(&self.cluster, inventory)
     }
 
     fn guest_of_task(&self, task: &TaskId) -> Option<GuestKey> {
         wire::Upid::parse(task.key.raw())?.vmid().map(GuestKey::Vmid)
     }
 
-    fn ways(&self, subject: Subject<'_>) -> Vec<Opening> {
-        remote::ways(&self.cluster, subject)
+    fn access_methods(&self, subject: Subject<'_>) -> Vec<Availability> {
+        remote::access_methods(&self.cluster, subject)
     }
 
-    async fn console(&self, subject: Subject<'_>, permit: &Permit) -> Result<Line, Obstacle> {
+    async fn console(&self, subject: Subject<'_>, permit: &Permit) -> Result<TerminalStream, Obstacle> {
         remote::console(&self.cluster, subject, permit).await
     }
 
-    async fn execute(&self, guest: &Guest, command: &GuestCommand, permit: &Permit) -> Result<Executed> {
+    async fn execute(&self, guest: &Guest, command: &GuestCommand, permit: &Permit) -> Result<ExecResult> {
         remote::execute(&self.cluster, guest, command, permit).await
     }
 
@@ -188,12 +188,12 @@ impl System for Proxmox {
         ops::find(request)?.choices(&self.cluster, request).await
     }
 
-    async fn present(&self, request: &Request) -> Result<crate::model::Present> {
-        ops::present(&self.cluster, request).await
+    async fn prefill(&self, request: &Request) -> Result<crate::model::Prefill> {
+        ops::prefill(&self.cluster, request).await
     }
 
-    async fn offerings(&self, draft: &Spec) -> Result<Offerings> {
-        ops::create::offerings(&self.cluster, draft).await
+    async fn create_options(&self, draft: &Spec) -> Result<CreateOptions> {
+        ops::create::create_options(&self.cluster, draft).await
     }
 
     async fn templates(&self) -> Result<Vec<crate::model::Template>> {

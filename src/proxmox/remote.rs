@@ -5,20 +5,20 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::client::{Path, Place};
+use super::client::{GuestLocation, Path};
 use super::cluster::Cluster;
 use super::reads::detail;
 use super::wire::{GuestConfig, Properties, Version, numbered};
 use crate::model::operations::power::{REBOOT, START};
 use crate::model::operations::repair::ADD_SERIAL;
 use crate::model::{
-    Error, ErrorKind, Executed, Guest, GuestCommand, GuestKind, GuestStatus, Network, Node, NodeStatus, Obstacle,
-    Offer, Opening, Request, Result, SshLogin, Subject, Target, Text, Way, escaped,
+    AccessMethod, Availability, Error, ErrorKind, ExecResult, Guest, GuestCommand, GuestKind, GuestStatus, Network,
+    Node, NodeStatus, Obstacle, Request, Result, SshLogin, Subject, Suggestion, Target, Text, escaped,
 };
-use crate::net::Line;
+use crate::net::TerminalStream;
 use crate::plan::Permit;
 
-pub fn ways(cluster: &Cluster, subject: Subject<'_>) -> Vec<Opening> {
+pub fn access_methods(cluster: &Cluster, subject: Subject<'_>) -> Vec<Availability> {
     let access = cluster.known_access().unwrap_or_default();
     let unless = |obstacle: bool, why: &str| if obstacle { Err(why.to_owned()) } else { Ok(()) };
     match subject {
@@ -30,24 +30,29 @@ pub fn ways(cluster: &Cluster, subject: Subject<'_>) -> Vec<Opening> {
             let has_agent = unless(guest.kind != GuestKind::Vm, "a container has no agent");
             vec![
                 // The row is a sample, so the console finds out for itself whether the guest runs.
-                Way::Console.when(unless(guest.is_template(), "a template").and(access.needs(&acl, "VM.Console"))),
-                Way::Ssh.when(runs.clone()),
-                Way::Exec.when(has_agent.and(runs).and(access.needs(&acl, privilege))),
-                Way::Web.when(Ok(())),
+                AccessMethod::Console
+                    .when(unless(guest.is_template(), "a template").and(access.needs(&acl, "VM.Console"))),
+                AccessMethod::Ssh.when(runs.clone()),
+                AccessMethod::Exec.when(has_agent.and(runs).and(access.needs(&acl, privilege))),
+                AccessMethod::Web.when(Ok(())),
             ]
         }
         Subject::Node(node) => {
             let may = access.needs(&format!("/nodes/{}", node.name.raw()), "Sys.Console");
             let is_up = unless(node.status == NodeStatus::Offline, "offline");
-            vec![Way::Console.when(is_up.and(may)), Way::Ssh.when(Ok(())), Way::Web.when(Ok(()))]
+            vec![
+                AccessMethod::Console.when(is_up.and(may)),
+                AccessMethod::Ssh.when(Ok(())),
+                AccessMethod::Web.when(Ok(())),
+            ]
         }
         _ => Vec::new(),
     }
 }
 
-pub async fn console(cluster: &Cluster, subject: Subject<'_>, permit: &Permit) -> Result<Line, Obstacle> {
+pub async fn console(cluster: &Cluster, subject: Subject<'_>, permit: &Permit) -> Result<TerminalStream, Obstacle> {
     let (owner, serial) = match subject {
-        Subject::Guest(guest) => (Place::of(guest)?.root(), port_of(cluster, guest).await?),
+        Subject::Guest(guest) => (GuestLocation::of(guest)?.root(), port_of(cluster, guest).await?),
         Subject::Node(node) if node.status == NodeStatus::Offline => {
             return Err(Error::refused(format!("{} is offline", node.name)).into());
         }
@@ -78,12 +83,13 @@ pub async fn console(cluster: &Cluster, subject: Subject<'_>, permit: &Permit) -
 
 /// A VM's serial port. The server would open a console without one, only to print that there is none.
 async fn port_of(cluster: &Cluster, guest: &Guest) -> Result<Option<&'static str>, Obstacle> {
-    let (client, place) = (&cluster.client, Place::of(guest)?);
+    let (client, place) = (&cluster.client, GuestLocation::of(guest)?);
     let (config, live) = tokio::try_join!(client.config(&place), client.live_status(&place))?;
     let obstacle = |why: &str, hint: Option<&str>, operation, label: &str| Obstacle {
         why: Error { hint: hint.map(Into::into), ..Error::refused(format!("{} {why}", guest.label())) },
         fix: Some(
-            Offer { label: label.into(), request: Request::new(operation, Target::Guest(guest.id.clone())) }.into(),
+            Suggestion { label: label.into(), request: Request::new(operation, Target::Guest(guest.id.clone())) }
+                .into(),
         ),
     };
     let port = serial_port(&config);
@@ -113,8 +119,8 @@ pub fn serial_port(config: &GuestConfig) -> Option<&'static str> {
     sockets.min_by_key(|port| Some(*port) != screen)
 }
 
-pub async fn execute(cluster: &Cluster, guest: &Guest, command: &GuestCommand, permit: &Permit) -> Result<Executed> {
-    let (client, place) = (&cluster.client, Place::of(guest)?);
+pub async fn execute(cluster: &Cluster, guest: &Guest, command: &GuestCommand, permit: &Permit) -> Result<ExecResult> {
+    let (client, place) = (&cluster.client, GuestLocation::of(guest)?);
     if !place.is_vm() {
         return Err(Error::refused("a container has no agent").hint("Use its console, or ssh."));
     } else if !command.words.iter().all(|word| word.is_ascii()) {
@@ -144,7 +150,7 @@ pub async fn execute(cluster: &Cluster, guest: &Guest, command: &GuestCommand, p
 }
 
 pub async fn network(cluster: &Cluster, guest: &Guest, ask_guest: bool) -> Result<Network> {
-    let config = cluster.client.config(&Place::of(guest)?).await?;
+    let config = cluster.client.config(&GuestLocation::of(guest)?).await?;
     let agent = if ask_guest { Some(detail::agent_with(cluster, guest, &config).await) } else { None };
     let user = config.get("ciuser").cloned().or((guest.kind == GuestKind::Container).then(|| "root".into()));
     Ok(Network { user, ..Network::new(&config.nics(), static_addresses(&config), agent.as_ref()) })

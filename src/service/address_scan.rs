@@ -7,7 +7,9 @@ use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 
 use super::Source;
-use crate::model::{Error, Filter, Guest, GuestKey, Inventory, Network, NodeStatus, Result, Subject, Tally, Text};
+use crate::model::{
+    AddressScanCount, Error, Filter, Guest, GuestKey, Inventory, Network, NodeStatus, Result, Subject, Text,
+};
 
 /// The client lets only two at a time wait for any one node's agents.
 const AT_ONCE: usize = 8;
@@ -26,8 +28,13 @@ impl Source {
     }
 
     /// Reads the addresses of the guests that the filter's other terms leave. Dropping it cancels it.
-    pub async fn scan_for(&self, filter: &Filter, inventory: &Inventory, report: impl Fn(&Tally)) -> Tally {
-        let Some((rest, asks_guests)) = filter.before_scan() else { return Tally::default() };
+    pub async fn scan_for(
+        &self,
+        filter: &Filter,
+        inventory: &Inventory,
+        report: impl Fn(&AddressScanCount),
+    ) -> AddressScanCount {
+        let Some((rest, asks_guests)) = filter.before_scan() else { return AddressScanCount::default() };
         self.networks.0.lock().retain(|key, _| inventory.guest(*key).is_some());
         let guests: Vec<_> = {
             let mut matches = rest.matcher();
@@ -35,7 +42,7 @@ impl Source {
         };
         let offline = inventory.nodes.iter().filter(|node| node.status == NodeStatus::Offline);
         let lost = Mutex::new(offline.map(|node| node.name.clone()).collect());
-        let mut tally = Tally { total: guests.len(), ..Tally::default() };
+        let mut tally = AddressScanCount { total: guests.len(), ..AddressScanCount::default() };
         let read = |index: usize| self.read_network(guests[index], asks_guests, &lost);
         let mut reads = stream::iter(0..guests.len()).map(read).buffer_unordered(AT_ONCE);
         report(&tally);
@@ -61,7 +68,7 @@ impl Source {
             false => self.system.network(guest, asks_guests && guest.status.is_up()).await,
         };
         self.networks.0.lock().remove(&guest.id.key);
-        lost.lock().extend(network.as_ref().is_err_and(Error::is_passing).then(|| guest.node.clone()));
+        lost.lock().extend(network.as_ref().is_err_and(Error::is_transient).then(|| guest.node.clone()));
         let network = network?;
         let is_silent = network.silence.is_some();
         self.networks.0.lock().insert(guest.id.key, Arc::new(network));

@@ -28,6 +28,6 @@ pub use crate::doctor::Board;
 pub use crate::doctor::explain::Verdict as Recognition;
 #[cfg(test)]
 pub use crate::doctor::fixture;
-pub use crate::net::{Line, LineInput};
+pub use crate::net::{TerminalInput, TerminalStream};
 pub use crate::plan::{Ending, Entry, OnFailure, Outcome, Progress, Recovery, Stage, TaskUpdate};
 pub use crate::system::{Nobody, Prompter, Question};

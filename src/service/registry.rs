@@ -1,6 +1,6 @@
 //! Each system's operations as their commands are typed, for the test that tries every one.
 
-use crate::model::{self, FieldKind, Presence, Request, spelling};
+use crate::model::{self, FieldKind, Request, Requirement, spelling};
 
 /// An operation's command.
 pub struct Command {
@@ -55,8 +55,8 @@ fn command(operation: &model::Operation) -> Command {
 }
 
 fn field(field: &model::Field) -> Field {
-    let form = match (field.presence, field.kind) {
-        (Presence::Positional | Presence::Trailing, _) => Form::Bare,
+    let form = match (field.requirement, field.kind) {
+        (Requirement::Positional | Requirement::Trailing, _) => Form::Bare,
         (_, FieldKind::Flag) => Form::Flag,
         _ => Form::Named,
     };

@@ -1,35 +1,38 @@
 //! The ways to connect to a guest or a node. All except the web interface are refused here in read-only mode.
 
 use std::ffi::OsStr;
+use std::net::IpAddr;
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
-use std::net::IpAddr;
-
 use url::Url;
 
-use super::{Line, Source};
-use crate::model::own_command::{ADDRESS, OwnCommand, RowFacts, facts_of};
+use super::{Source, TerminalStream};
+use crate::model::user_command::{ADDRESS, RowFacts, UserCommand, facts_of};
 use crate::model::{
-    Error, Executed, Guest, GuestCommand, GuestStatus, Obstacle, Opening, Program, Result, SshLogin, Subject, Text, Way,
+    AccessMethod, Availability, Error, ExecResult, Guest, GuestCommand, GuestStatus, Obstacle, Program, Result,
+    SshLogin, Subject, Text,
 };
 
 impl Source {
     /// No I/O.
-    pub fn ways(&self, subject: Subject<'_>) -> Vec<Opening> {
-        let mut ways = self.system.ways(subject);
+    pub fn access_methods(&self, subject: Subject<'_>) -> Vec<Availability> {
+        let mut access_methods = self.system.access_methods(subject);
         if let Err(why) = self.gate.permit() {
-            ways.iter_mut().filter(|it| it.way != Way::Web).for_each(|it| it.unavailable = Some(why.to_string()));
+            access_methods
+                .iter_mut()
+                .filter(|it| it.method != AccessMethod::Web)
+                .for_each(|it| it.unavailable = Some(why.to_string()));
         }
-        ways
+        access_methods
     }
 
-    pub async fn console(&self, subject: Subject<'_>) -> Result<Line, Obstacle> {
+    pub async fn console(&self, subject: Subject<'_>) -> Result<TerminalStream, Obstacle> {
         self.system.console(subject, &self.gate.permit()?).await
     }
 
     /// Waits for the command's end. Dropping it leaves the command running.
-    pub async fn execute(&self, guest: &Guest, command: &GuestCommand) -> Result<Executed> {
+    pub async fn execute(&self, guest: &Guest, command: &GuestCommand) -> Result<ExecResult> {
         self.system.execute(guest, command, &self.gate.permit()?).await
     }
 
@@ -46,7 +49,7 @@ impl Source {
     }
 
     /// What one of the user's own commands is told of a row.
-    pub async fn facts_for(&self, command: &OwnCommand, subject: Subject<'_>) -> Result<RowFacts> {
+    pub async fn facts_for(&self, command: &UserCommand, subject: Subject<'_>) -> Result<RowFacts> {
         self.gate.permit()?;
         let mut facts = facts_of(subject);
         if command.needs_address() {

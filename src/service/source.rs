@@ -6,8 +6,8 @@ use super::rates::Rates;
 use crate::model::listing::{Listing, Query, Table};
 use crate::model::timeline::TIMELINE;
 use crate::model::{
-    Action, AgentState, Chart, Choice, Diagnosis, Error, Guest, GuestDetail, GuestKey, Inventory, Node, NodeDetail,
-    Offerings, Report, Request, Result, ScanProgress, Scope, SourceId, Spec, Storage, StorageDetail, Subject, TaskId,
+    Action, AgentState, Chart, Choice, CreateOptions, Diagnosis, Error, Guest, GuestDetail, GuestKey, Inventory, Node,
+    NodeDetail, Report, Request, Result, ScanProgress, Scope, SourceId, Spec, Storage, StorageDetail, Subject, TaskId,
     Timeframe,
 };
 use crate::plan::{Claims, Entry, Gate, Journal, TaskFollower};
@@ -129,13 +129,13 @@ impl Source {
         self.system.choices(request).await
     }
 
-    pub async fn present(&self, request: &Request) -> Result<crate::model::Present> {
-        self.system.present(request).await
+    pub async fn prefill(&self, request: &Request) -> Result<crate::model::Prefill> {
+        self.system.prefill(request).await
     }
 
     /// What the cluster offers for a new guest, given what has been chosen so far.
-    pub async fn offerings(&self, draft: &Spec) -> Result<Offerings> {
-        self.system.offerings(draft).await
+    pub async fn create_options(&self, draft: &Spec) -> Result<CreateOptions> {
+        self.system.create_options(draft).await
     }
 
     /// The plans and batches that were run on this cluster from this machine.

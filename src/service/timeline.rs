@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::Source;
 use crate::model::listing::{Query, Table};
-use crate::model::timeline::{Aspect, Happening, Origin, Records, SINCE};
+use crate::model::timeline::{ChangeKind, EventOrigin, Records, SINCE, TimelineEvent};
 use crate::model::{Guest, GuestStatus, Inventory, NodeStatus, Result, Text, Tone, counted, listed};
 
 const KEPT: usize = 2000;
@@ -17,7 +17,7 @@ const MOST_AT_ONCE: usize = 200;
 /// Oldest first.
 #[derive(Default)]
 pub struct ChangeLog {
-    changes: VecDeque<Happening>,
+    changes: VecDeque<TimelineEvent>,
     serial: u64,
 }
 
@@ -34,14 +34,14 @@ impl ChangeLog {
         let mut earlier = before.guests.iter().peekable();
         for guest in &now.guests {
             while let Some(gone) = earlier.next_if(|it| it.id.key < guest.id.key) {
-                changes.of_guest(gone, &[Aspect::Existence], format_args!("is gone"));
+                changes.of_guest(gone, &[ChangeKind::Existence], format_args!("is gone"));
             }
             match earlier.next_if(|it| it.id.key == guest.id.key) {
                 Some(was) => changes.guest(was, guest),
-                None => changes.of_guest(guest, &[Aspect::Existence], format_args!("appeared on {}", guest.node)),
+                None => changes.of_guest(guest, &[ChangeKind::Existence], format_args!("appeared on {}", guest.node)),
             }
         }
-        earlier.for_each(|gone| changes.of_guest(gone, &[Aspect::Existence], format_args!("is gone")));
+        earlier.for_each(|gone| changes.of_guest(gone, &[ChangeKind::Existence], format_args!("is gone")));
         if let Some(more @ 1..) = changes.of_guests.checked_sub(MOST_AT_ONCE) {
             changes.note(format!("{} to guests", counted(more, "more change")), None, None);
         }
@@ -56,24 +56,24 @@ fn or_none(value: &Option<impl Display>) -> String {
 impl Comparison<'_> {
     fn guest(&mut self, was: &Guest, now: &Guest) {
         if was.node != now.node {
-            self.of_guest(now, &[Aspect::Place], format_args!("moved from {} to {}", was.node, now.node));
+            self.of_guest(now, &[ChangeKind::Place], format_args!("moved from {} to {}", was.node, now.node));
         }
         // Nothing else is known of a guest whose node does not report, and that node has a line of its own.
         if was.status == GuestStatus::Unknown || now.status == GuestStatus::Unknown {
             return;
         }
         if was.status != now.status {
-            self.of_guest(now, &[Aspect::Power], format_args!("went from {} to {}", was.status, now.status));
+            self.of_guest(now, &[ChangeKind::Power], format_args!("went from {} to {}", was.status, now.status));
         } else if now.status.is_up()
             && was.uptime.zip(now.uptime).is_some_and(|(was, now)| now + super::rates::REPLAYED < was)
         {
-            self.of_guest(now, &[Aspect::Power, Aspect::Place], format_args!("restarted"));
+            self.of_guest(now, &[ChangeKind::Power, ChangeKind::Place], format_args!("restarted"));
         }
         match (&was.lock, &now.lock) {
             (was, Some(lock)) if was.as_ref() != Some(lock) => {
-                self.of_guest(now, &[Aspect::Lock], format_args!("was locked: {lock}"))
+                self.of_guest(now, &[ChangeKind::Lock], format_args!("was locked: {lock}"))
             }
-            (Some(_), None) => self.of_guest(now, &[Aspect::Lock], format_args!("was unlocked")),
+            (Some(_), None) => self.of_guest(now, &[ChangeKind::Lock], format_args!("was unlocked")),
             _ => {}
         }
         self.setting(now, "name", &was.name, &now.name);
@@ -94,7 +94,7 @@ impl Comparison<'_> {
         if was != now {
             self.of_guest(
                 guest,
-                &[Aspect::Settings],
+                &[ChangeKind::Settings],
                 format_args!("changed {name} from {} to {}", or_none(was), or_none(now)),
             );
         }
@@ -123,7 +123,7 @@ impl Comparison<'_> {
         }
     }
 
-    fn of_guest(&mut self, guest: &Guest, aspects: &'static [Aspect], what: Arguments<'_>) {
+    fn of_guest(&mut self, guest: &Guest, aspects: &'static [ChangeKind], what: Arguments<'_>) {
         self.of_guests += 1;
         if self.of_guests <= MOST_AT_ONCE {
             self.note(format!("{} {what}", guest.label()), None, Some(&guest.node));
@@ -139,10 +139,10 @@ impl Comparison<'_> {
         let ChangeLog { changes, serial } = &mut *self.log;
         changes.drain(..(changes.len() + 1).saturating_sub(KEPT));
         *serial += 1;
-        changes.push_back(Happening {
+        changes.push_back(TimelineEvent {
             id: format!("seen-{serial}").into(),
             time: self.time,
-            origin: Origin::Seen,
+            origin: EventOrigin::Seen,
             what: format!("Seen: {what}"),
             tone,
             user: None,
@@ -164,7 +164,7 @@ impl Source {
         let since = back.and_then(|back| Timestamp::now().checked_sub(back).ok()).unwrap_or(Timestamp::MIN);
         let records = self.system.records(guest).await;
         // A guest's timeline includes what happened to its node and to the cluster.
-        let concerns = |change: &&Happening| match (guest, change.guest) {
+        let concerns = |change: &&TimelineEvent| match (guest, change.guest) {
             (None, _) => true,
             (Some(guest), Some(key)) => guest.id.key == key,
             (Some(guest), None) => change.node.as_ref().is_none_or(|node| *node == guest.node),

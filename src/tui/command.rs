@@ -2,11 +2,13 @@
 
 use std::sync::LazyLock;
 
-use super::panes::Screen;
-use super::state::JobId;
+use crossterm::event::KeyEvent;
+use ratatui::layout::Position;
+
+use super::screen::Screen;
 use crate::model::listing::Listing;
-use crate::model::own_command::OwnCommand;
-use crate::model::{Operation, TargetKind, Way, escaped};
+use crate::model::user_command::UserCommand;
+use crate::model::{AccessMethod, Operation, TargetKind, escaped};
 use crate::service;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +38,7 @@ pub enum Command {
     PreviousMatch,
     Actions,
     Operate(&'static Operation),
-    Remote(Way),
+    Remote(AccessMethod),
     Leave,
     ScrollBack,
     ScrollForward,
@@ -140,10 +142,10 @@ static TABLE: LazyLock<Vec<CommandEntry>> = LazyLock::new(|| {
     add(
         "Connecting",
         &[
-            ("console", Remote(Way::Console), PAGES_AND_MENU, "Open its console or shell"),
-            ("ssh", Remote(Way::Ssh), PAGES_AND_MENU, "Log in with ssh"),
-            ("exec", Remote(Way::Exec), PAGES_AND_MENU, "Run a command by its agent"),
-            ("web", Remote(Way::Web), PAGES_AND_MENU, "Open it in the web interface"),
+            ("console", Remote(AccessMethod::Console), PAGES_AND_MENU, "Open its console or shell"),
+            ("ssh", Remote(AccessMethod::Ssh), PAGES_AND_MENU, "Log in with ssh"),
+            ("exec", Remote(AccessMethod::Exec), PAGES_AND_MENU, "Run a command by its agent"),
+            ("web", Remote(AccessMethod::Web), PAGES_AND_MENU, "Open it in the web interface"),
             ("leave", Leave, &[Scope::Console], "Leave a console"),
             ("scroll-back", ScrollBack, &[Scope::Console], "Scroll a console back"),
             ("scroll-forward", ScrollForward, &[Scope::Console], "Scroll it forward"),
@@ -217,8 +219,8 @@ pub fn table() -> &'static [CommandEntry] {
 }
 
 /// Made once, and needed until the program ends.
-pub fn user_entries(commands: &[OwnCommand]) -> &'static [CommandEntry] {
-    let entry = |(index, command): (usize, &OwnCommand)| {
+pub fn user_entries(commands: &[UserCommand]) -> &'static [CommandEntry] {
+    let entry = |(index, command): (usize, &UserCommand)| {
         let name: &str = escaped(&command.name).leak();
         CommandEntry { id: name, command: Command::User(index), about: name, group: "Yours", scopes: PAGES_AND_MENU }
     };
@@ -234,4 +236,15 @@ impl CommandEntry {
     pub fn meets(&self, other: &Self) -> bool {
         self.scopes.iter().any(|scope| other.scopes.contains(scope))
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct JobId(pub u64);
+
+pub enum Input {
+    Command(Command),
+    /// A key that is text, or that is bound to nothing here.
+    Key(KeyEvent),
+    Paste(String),
+    Click(Position),
 }

@@ -1,25 +1,16 @@
 //! What screens, pages and overlays have in common.
 
-use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::Rect;
 
-use super::command::{Command, Scope};
+use super::command::{Command, Input, Scope};
 use super::event::{Broadcast, Effect};
 use super::state::World;
 use super::widgets::Hint;
 pub use crate::model::Tone;
-use crate::model::{Error, Finding, Offer, Target};
+use crate::model::{Error, Finding, Suggestion, Target};
 
 pub const READ_ONLY: &str = "read-only mode is on";
-
-pub enum Input {
-    Command(Command),
-    /// A key that is text, or that is bound to nothing here.
-    Key(KeyEvent),
-    Paste(String),
-    Click(Position),
-}
 
 /// What a view wants done beyond itself.
 pub enum Intent {
@@ -111,7 +102,7 @@ pub trait View {
     }
 
     /// What the selected row of a listing adds to the action menu.
-    fn offers(&self) -> Vec<Offer> {
+    fn suggestions(&self) -> Vec<Suggestion> {
         Vec::new()
     }
 

@@ -39,9 +39,10 @@ impl WelcomeScreen {
             }
             _ => return None,
         };
-        let offer = OFFERS.iter().find(|offer| Key::from(*key).is_text() && key.code == KeyCode::Char(offer.0));
-        match (offer, keymap.lookup(Scope::Menu, &[(*key).into()])) {
-            (Some(offer), _) => return Some(offer.1),
+        let suggestion =
+            OFFERS.iter().find(|suggestion| Key::from(*key).is_text() && key.code == KeyCode::Char(suggestion.0));
+        match (suggestion, keymap.lookup(Scope::Menu, &[(*key).into()])) {
+            (Some(suggestion), _) => return Some(suggestion.1),
             (_, Lookup::Command(Command::Open)) => return Some(OFFERS[self.cursor.index].1),
             (_, Lookup::Command(Command::Quit | Command::Back)) => return Some(Welcome::Quit),
             (_, Lookup::Command(movement)) => _ = self.cursor.handle(movement, OFFERS.len()),

@@ -1,11 +1,11 @@
-use super::Examined;
+use super::examined::Examined;
 use crate::cli::act::carry_out;
-use crate::cli::args::Global;
 use crate::cli::ask;
+use crate::cli::global::Global;
 use crate::cli::output::remark;
 use crate::cli::pasting::command_of;
 use crate::cli::plan_result::PlanResult;
-use crate::model::{Danger, Error, Finding, Fix, Inventory, Reach, Request, Result, Scope, escaped, listed};
+use crate::model::{AutoFix, Danger, Error, Finding, Fix, Inventory, Request, Result, Scope, escaped, listed};
 use crate::service::{self, Batch, OnFailure, Recheck, Source, Stage};
 
 /// In a terminal, offers every fix. Otherwise applies the fixes that are safe to apply automatically, and lists the
@@ -67,13 +67,13 @@ fn unasked(requests: Vec<Request>, global: &Global) -> Batch {
 }
 
 fn safe_fix(examined: &Examined<'_>, finding: &Finding) -> Option<Request> {
-    let reach = if examined.report.scope == Scope::Everything { Reach::Everywhere } else { Reach::NamedGuest };
+    let auto_fix = if examined.report.scope == Scope::Everything { AutoFix::Everywhere } else { AutoFix::NamedGuest };
     let manager = finding.guest().and_then(|key| examined.inventory.guest(key)?.managed_by.as_ref());
-    let best = finding.fixes.iter().min_by_key(|fix| fix.reach)?;
+    let best = finding.fixes.iter().min_by_key(|fix| fix.auto_fix)?;
     let why_not = match (manager, finding.guest()) {
         (Some(tag), _) => format!("its tag '{tag}' says that another tool manages it"),
-        _ if best.reach <= reach => return Some(best.request.clone()),
-        (_, Some(guest)) if best.reach == Reach::NamedGuest => {
+        _ if best.auto_fix <= auto_fix => return Some(best.request.clone()),
+        (_, Some(guest)) if best.auto_fix == AutoFix::NamedGuest => {
             let command = finding.source.command("doctor").arg(guest.short()).arg("--fix");
             format!("it is applied only when the guest is named: {command}")
         }

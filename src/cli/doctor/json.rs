@@ -1,9 +1,9 @@
 use serde_json::{Value, json};
 
-use super::{Examined, findings, not_checked};
+use super::examined::{Examined, findings, not_checked};
 use crate::cli::pasting::command_of;
 use crate::cli::plan_result::PlanResult;
-use crate::model::{Finding, Fix, GuestKey, NotChecked, Reach};
+use crate::model::{AutoFix, Finding, Fix, GuestKey, NotChecked};
 
 pub fn report(examined: &[Examined<'_>], handled: Option<&Vec<PlanResult>>) -> Value {
     json!({
@@ -20,10 +20,10 @@ fn vmids(guests: &[GuestKey]) -> Vec<u32> {
 
 fn finding(finding: &Finding) -> Value {
     let fix = |fix: &Fix| {
-        let unasked = match fix.reach {
-            Reach::Everywhere => "always",
-            Reach::NamedGuest => "when-named",
-            Reach::Chosen => "never",
+        let unasked = match fix.auto_fix {
+            AutoFix::Everywhere => "always",
+            AutoFix::NamedGuest => "when-named",
+            AutoFix::Chosen => "never",
         };
         json!({"label": fix.label, "command": command_of(&fix.request), "unasked": unasked})
     };

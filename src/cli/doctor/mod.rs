@@ -1,5 +1,6 @@
 //! `pvedeck doctor`: examine, perhaps fix, and report.
 
+pub mod examined;
 mod fixing;
 mod json;
 mod markdown;
@@ -8,13 +9,14 @@ mod text;
 use clap::{Args, ValueEnum};
 use futures_util::future::try_join_all;
 
-use super::args::{Format, Global};
+use self::examined::{Examined, findings, not_checked};
 use super::exit::Exit;
+use super::global::{Format, Global};
 use super::meter::Meter;
 use super::output::{self, remark, say, warn};
 use super::plan_result::exit_of;
 use super::resolve::{self, GuestIndex};
-use crate::model::{Finding, Inventory, NotChecked, Report, Result, ScanProgress, Scope, Severity};
+use crate::model::{Inventory, Result, ScanProgress, Scope, Severity};
 use crate::service::Source;
 
 #[derive(Args)]
@@ -35,21 +37,6 @@ enum FailOn {
     Error,
     Warning,
     Unchecked,
-}
-
-/// One source, and what was found there.
-struct Examined<'a> {
-    source: &'a Source,
-    inventory: &'a Inventory,
-    report: Report,
-}
-
-fn findings<'a>(examined: &'a [Examined<'_>]) -> impl Iterator<Item = &'a Finding> {
-    examined.iter().flat_map(|each| &each.report.findings)
-}
-
-fn not_checked<'a>(examined: &'a [Examined<'_>]) -> impl Iterator<Item = &'a NotChecked> {
-    examined.iter().flat_map(|each| &each.report.not_checked)
 }
 
 /// Unless guests are named, a cluster that cannot be reached sets the exit code but does not hide the others.

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{Examined, findings, not_checked};
+use super::examined::{Examined, findings, not_checked};
 use crate::cli::output::labelled;
 use crate::cli::pasting::command_of;
 use crate::model::{Finding, Severity, counted, listed};

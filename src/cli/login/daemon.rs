@@ -1,7 +1,7 @@
 //! Saves a libvirt host, which needs neither a login nor a certificate.
 
 use super::{choose_name, confirm_replacing, tell_json, test};
-use crate::cli::args::Global;
+use crate::cli::global::Global;
 use crate::cli::output::remark;
 use crate::config::{Profile, Settings, save_daemon_profile};
 use crate::model::{Error, Result, escaped};

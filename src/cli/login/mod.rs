@@ -9,8 +9,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::args::{Format, Global, LoginArguments};
+use super::args::LoginArguments;
 use super::ask::{self, TerminalPrompter};
+use super::global::{Format, Global};
 use super::meter::waiting;
 use super::output::{self, remark, say, warn};
 use crate::config::{Environment, NewProfile, Profile, SecretSource, Settings, save_profile};

@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 
-use crate::cli::args::Global;
 use crate::cli::ask;
+use crate::cli::global::Global;
 use crate::cli::output::remark;
 use crate::config::{Credentials, Token};
 use crate::model::{Error, Result, escaped};

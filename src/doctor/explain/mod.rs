@@ -11,6 +11,7 @@ mod transcript;
 use names::Captured;
 use transcript::Transcript;
 
+pub use self::catalogue::Topic;
 use crate::model::SourceId;
 
 /// What a text says about a failure.
@@ -33,14 +34,6 @@ pub struct Explanation {
     /// The line that shows the cause, free of control characters and shortened if it is very long.
     pub line: String,
     pub names: Names,
-}
-
-/// What to look up in the cluster, to say whether a cause still holds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Topic {
-    Lock,
-    Quorum,
 }
 
 /// What the failure names. The values hold no character that a shell or a terminal would act on.

@@ -15,7 +15,7 @@ pub(super) const WANTED: [u32; 4] = [0, 1, 6, 18];
 const MOST_KEPT: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Happening {
+pub enum EventKind {
     Lifecycle { kind: u32, detail: u32 },
     Reset,
     IoError { path: Text, reason: Text },
@@ -28,22 +28,22 @@ pub struct Event {
     pub number: u64,
     pub at: Timestamp,
     pub domain: Domain,
-    pub what: Happening,
+    pub what: EventKind,
 }
 
 #[derive(Default)]
 pub struct Events(Mutex<VecDeque<Event>>);
 
-fn decode(procedure: u32, mut body: &[u8]) -> Option<(Domain, Happening)> {
+fn decode(procedure: u32, mut body: &[u8]) -> Option<(Domain, EventKind)> {
     let body = &mut body;
     let (_subscription, domain): (u32, _) = Decode::decode(body)?;
     let what = match procedure {
-        318 => Decode::decode(body).map(|(kind, detail)| Happening::Lifecycle { kind, detail })?,
-        319 => Happening::Reset,
+        318 => Decode::decode(body).map(|(kind, detail)| EventKind::Lifecycle { kind, detail })?,
+        319 => EventKind::Reset,
         324 => {
-            <(Text, Text, u32, Text)>::decode(body).map(|(path, _, _, reason)| Happening::IoError { path, reason })?
+            <(Text, Text, u32, Text)>::decode(body).map(|(path, _, _, reason)| EventKind::IoError { path, reason })?
         }
-        348 => Happening::Agent { is_connected: u32::decode(body)? == 1 },
+        348 => EventKind::Agent { is_connected: u32::decode(body)? == 1 },
         _ => return None,
     };
     Some((domain, what))
@@ -74,19 +74,19 @@ impl Events {
         static LISTENER: LazyLock<Mark> = LazyLock::new(Mark::random);
         let events = self.0.lock();
         let is_removal =
-            |it: &&Event| it.domain.uuid == domain && it.what == Happening::Lifecycle { kind: 1, detail: 0 };
+            |it: &&Event| it.domain.uuid == domain && it.what == EventKind::Lifecycle { kind: 1, detail: 0 };
         (LISTENER.to_string().into(), events.iter().filter(is_removal).map(|it| it.number.to_string().into()).collect())
     }
 
     /// What followed the first reset of the domain after the event of that number; `None` if there was none.
-    pub fn since_reset(&self, domain: Uuid, number: u64) -> Option<Vec<Happening>> {
+    pub fn since_reset(&self, domain: Uuid, number: u64) -> Option<Vec<EventKind>> {
         let mut later = self.all().into_iter().filter(|event| event.number > number && event.domain.uuid == domain);
-        later.find(|event| event.what == Happening::Reset)?;
+        later.find(|event| event.what == EventKind::Reset)?;
         Some(later.map(|event| event.what).collect())
     }
 }
 
-impl Happening {
+impl EventKind {
     pub fn is_trouble(&self) -> bool {
         matches!(
             self,
@@ -98,7 +98,7 @@ impl Happening {
     }
 }
 
-impl fmt::Display for Happening {
+impl fmt::Display for EventKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Reset => "reset",
@@ -130,7 +130,7 @@ impl fmt::Display for Happening {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::any_input::{Parser, assert_drawable, try_mangled};
+    use crate::fuzz::{Parser, assert_drawable, try_mangled};
 
     const PARSERS: &[Parser] = &[Parser {
         name: "event",

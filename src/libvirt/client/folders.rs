@@ -68,7 +68,7 @@ impl Client {
             let listed = self.read(call::VOLUMES, (pool.clone(), true, 0)).await;
             self.close_folder(permit, &pool).await?;
             return match self.open_folder_by(&ONE_LINK.repeat(links + 1), folder).await {
-                Err(why) if why.is_passing() => Err(why),
+                Err(why) if why.is_transient() => Err(why),
                 Err(_) => Ok(listed?.into_iter().map(|volume| volume.name).collect()),
                 // That was not the limit, so the list proves nothing.
                 Ok(further) => self.close_folder(permit, &further).await.map(|()| Vec::new()),

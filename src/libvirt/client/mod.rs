@@ -18,7 +18,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
-pub use self::events::{Events, Happening};
+pub use self::events::{EventKind, Events};
 use self::writes::Write;
 use super::rpc::procedures::{self as call, Read};
 use super::rpc::{self, Connection, Decode, Encode, Uuid};
@@ -127,7 +127,7 @@ impl Client {
     async fn apart<R: Decode>(&self, procedure: u32, body: Vec<u8>, deadline: Duration) -> Result<R> {
         let connection = self.lend().await?;
         let answer = within(deadline, connection.begin(procedure, body)).await.map(|(answer, _)| answer);
-        if !answer.as_ref().is_err_and(Error::is_passing) {
+        if !answer.as_ref().is_err_and(Error::is_transient) {
             self.give_back(connection);
         }
         answer

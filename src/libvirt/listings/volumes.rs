@@ -1,6 +1,6 @@
 use super::Lister;
-use crate::libvirt::detail;
 use crate::libvirt::host::Host;
+use crate::libvirt::reads::detail;
 use crate::libvirt::survey::Survey;
 use crate::model::listing::{Listing, Query, Table};
 use crate::model::{Result, listed, volumes};

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::create;
 use super::op::{Op, stopped};
 use crate::libvirt::host::Host;
-use crate::libvirt::steps::Shelf;
+use crate::libvirt::steps::TargetPool;
 use crate::model::operations::clone::{CLONE, COUNT, FULL, GATEWAY, IP, LINKED, NAME, STORAGE};
 use crate::model::{
     Choice, CloneKind, Error, Operation, Part, Request, Result, Spec, SpecKey, SpecSource, Subject, Text, fields, names,
@@ -24,7 +24,7 @@ impl Op for CloneGuest {
     }
 
     async fn choices(&self, host: &Host, _: &Request) -> Result<Vec<Choice>> {
-        Ok(Shelf::choices(&host.client.pools().await?, STORAGE.name))
+        Ok(TargetPool::choices(&host.client.pools().await?, STORAGE.name))
     }
 
     async fn expand(&self, host: &Host, request: &Request) -> Result<Vec<Request>> {
@@ -36,20 +36,20 @@ impl Op for CloneGuest {
         if request.text(&IP).is_some_and(|ip| !ip.eq_ignore_ascii_case("dhcp")) {
             return Err(IP.fault("on libvirt, a fixed address can be given only for a single clone"));
         }
-        let (seen, all) = tokio::try_join!(host.inspect_target(request), host.client.all_stats(false))?;
-        let stem = name(request, &seen.domain().name);
+        let (inspected, all) = tokio::try_join!(host.inspect_target(request), host.client.all_stats(false))?;
+        let stem = name(request, &inspected.domain().name);
         let free = names::numbered(&stem).filter(|name| all.iter().all(|row| row.domain.name != name.as_str()));
         let part = |name: String| request.clone().with(&COUNT, "").with(&NAME, &name).into_part(Part::new(name));
         Ok(free.take(count).map(part).collect())
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let seen = host.inspect_target(request).await?;
+        let inspected = host.inspect_target(request).await?;
         let clone = match (request.flag(&FULL), request.flag(&LINKED)) {
             (true, true) => return Err(Error::usage("give either --full or --linked")),
             (full, linked) => full.then_some(CloneKind::Full).or(linked.then_some(CloneKind::Linked)),
         };
-        let source = Some(SpecSource::Template(seen.guest.id.key.to_string()));
+        let source = Some(SpecSource::Template(inspected.guest.id.key.to_string()));
         let mut spec = Spec {
             source,
             clone,
@@ -57,15 +57,15 @@ impl Op for CloneGuest {
             storage: request.text(&STORAGE).map(Into::into),
             ..Spec::default()
         };
-        spec.set(SpecKey::Name, &name(request, &seen.domain().name)).map_err(|why| NAME.fault(why))?;
+        spec.set(SpecKey::Name, &name(request, &inspected.domain().name)).map_err(|why| NAME.fault(why))?;
         for (field, keys) in
             [(&IP.info, [SpecKey::Ip, SpecKey::Ip6]), (&GATEWAY.info, [SpecKey::Gateway, SpecKey::Gateway6])]
         {
             let text = request.text(field).unwrap_or_default();
             spec.set(keys[usize::from(text.contains(':'))], text).map_err(|why| field.fault(why))?;
         }
-        let plan = Plan::new(request, format!("Clone {} to {}", seen.guest.label(), spec.name));
-        create::lay_out(host, &spec, plan).await
+        let plan = Plan::new(request, format!("Clone {} to {}", inspected.guest.label(), spec.name));
+        create::add_steps(host, &spec, plan).await
     }
 }
 

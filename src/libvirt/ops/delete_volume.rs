@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
-use super::harm;
 use super::op::Op;
+use super::volume_changes;
 use crate::libvirt::host::Host;
-use crate::libvirt::steps::Doomed;
+use crate::libvirt::steps::VolumeToDelete;
 use crate::libvirt::survey::{Except, Survey};
 use crate::model::{Danger, Error, Request, Result, Subject, Target};
 use crate::plan::Plan;
@@ -24,10 +24,10 @@ impl Op for Delete {
             plan.fail(format!("there is no {} in an active pool", named.key));
             return Ok(plan);
         };
-        match Doomed::new(host, &survey, volume, Except::default()) {
+        match VolumeToDelete::new(host, &survey, volume, Except::default()) {
             Ok(doomed) => {
                 plan.pass("no guest and no overlay is known to use it");
-                harm::deletes(host, &survey, None, vec![doomed], Danger::Destroys, &mut plan);
+                volume_changes::deletes(host, &survey, None, vec![doomed], Danger::Destroys, &mut plan);
             }
             Err(why) => plan.fail(why),
         }

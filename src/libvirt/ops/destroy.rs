@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
-use super::harm;
 use super::op::{Op, stopped};
+use super::volume_changes;
 use crate::libvirt::host::Host;
-use crate::libvirt::inspect::Seen;
-use crate::libvirt::steps::{Doomed, Undefine};
+use crate::libvirt::inspect::InspectedDomain;
+use crate::libvirt::steps::{Undefine, VolumeToDelete};
 use crate::libvirt::survey::{End, Survey};
 use crate::libvirt::xml::{Drive, Volume};
 use crate::model::{Danger, DiskRole, Request, Result, Subject, counted};
@@ -18,24 +18,24 @@ impl Op for Destroy {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let ((mut plan, seen), survey) = tokio::try_join!(host.begin(request, "Destroy"), Survey::take(host))?;
-        seen.require_stopped(&mut plan);
-        if let count @ 1.. = host.client.snapshots(seen.domain()).await?.snapshots.len() {
+        let ((mut plan, inspected), survey) = tokio::try_join!(host.begin(request, "Destroy"), Survey::take(host))?;
+        inspected.require_stopped(&mut plan);
+        if let count @ 1.. = host.client.snapshots(inspected.domain()).await?.snapshots.len() {
             plan.warn(format!("it has {}", counted(count, "snapshot")));
         }
-        let volumes = own_volumes(&survey, &seen, &mut plan);
-        let doomed = harm::unused(host, &survey, &seen, &volumes, &mut plan);
-        Undefine::add(host, &survey, &seen, &doomed, keeps_a_disk(&survey, &seen, &doomed), &mut plan);
-        harm::deletes(host, &survey, Some(&seen), doomed, Danger::Destroys, &mut plan);
+        let volumes = own_volumes(&survey, &inspected, &mut plan);
+        let doomed = volume_changes::unused(host, &survey, &inspected, &volumes, &mut plan);
+        Undefine::add(host, &survey, &inspected, &doomed, keeps_a_disk(&survey, &inspected, &doomed), &mut plan);
+        volume_changes::deletes(host, &survey, Some(&inspected), doomed, Danger::Destroys, &mut plan);
         Ok(plan)
     }
 }
 
 /// Its own disks and its seed. The plan says what else it has, and leaves.
-fn own_volumes<'a>(survey: &'a Survey, seen: &Seen, plan: &mut Plan) -> Vec<&'a Volume> {
+fn own_volumes<'a>(survey: &'a Survey, inspected: &InspectedDomain, plan: &mut Plan) -> Vec<&'a Volume> {
     let mut volumes = Vec::new();
-    for drive in seen.next.drives.iter().filter(|drive| drive.is_copied() || drive.role() == DiskRole::CloudInit) {
-        let (chain, Some(medium)) = (survey.chain(seen, drive), drive.medium.shown()) else { continue };
+    for drive in inspected.next.drives.iter().filter(|drive| drive.is_copied() || drive.role() == DiskRole::CloudInit) {
+        let (chain, Some(medium)) = (survey.chain(inspected, drive), drive.medium.shown()) else { continue };
         let pool = survey.path_of(drive).ok().and_then(|path| survey.pool_around(&path));
         match (chain.top(), pool.and_then(|pool| survey.stale.get(pool.name())), &chain.end) {
             _ if drive.is_transient => plan.say(format!("{medium} stays: {} is a transient disk on it.", drive.target)),
@@ -55,13 +55,13 @@ fn own_volumes<'a>(survey: &'a Survey, seen: &Seen, plan: &mut Plan) -> Vec<&'a 
 }
 
 /// One that it writes now, or one that it wrote when a snapshot was taken and that is still there.
-fn keeps_a_disk(survey: &Survey, seen: &Seen, doomed: &[Doomed]) -> bool {
+fn keeps_a_disk(survey: &Survey, inspected: &InspectedDomain, doomed: &[VolumeToDelete]) -> bool {
     let stays = |disk: &Drive| {
         let is_doomed = survey.path_of(disk).is_ok_and(|path| doomed.iter().any(|it| it.volume.path == path));
         !disk.is_read_only && disk.medium.shown().is_some() && !is_doomed
     };
     let exists = |disk: &&Drive| survey.path_of(disk).is_ok_and(|path| !survey.absent.contains(&path));
-    let snapshots = survey.past(seen).into_iter().flat_map(|past| &past.snapshots);
+    let snapshots = survey.past(inspected).into_iter().flat_map(|past| &past.snapshots);
     let earlier = snapshots.flat_map(|snapshot| snapshot.definitions()).flat_map(|definition| definition.disks());
-    seen.next.disks().chain(earlier.filter(exists)).any(stays)
+    inspected.next.disks().chain(earlier.filter(exists)).any(stays)
 }

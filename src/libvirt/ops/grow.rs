@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
-use super::harm;
 use super::op::{Op, disk_choices, no_template};
+use super::volume_changes;
 use crate::libvirt::client::{Client, writes};
 use crate::libvirt::host::Host;
-use crate::libvirt::inspect::Seen;
+use crate::libvirt::inspect::InspectedDomain;
 use crate::libvirt::rpc::Domain;
 use crate::libvirt::steps::{Call, Refresh};
 use crate::libvirt::survey::{End, Survey};
@@ -13,7 +13,7 @@ use crate::model::operations::disk::{DISK, NEW_SIZE};
 use crate::model::operations::repair;
 use crate::model::operations::repair::REPLACE_DISK;
 use crate::model::{Aspect, Choice, Danger, Request, Result, Size, StepAbout, Subject, Text};
-use crate::plan::{Look, Plan};
+use crate::plan::{Plan, Verification};
 
 const IN_BYTES: u32 = 1;
 
@@ -30,12 +30,16 @@ impl Op for Grow {
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
         let size = request.required(&NEW_SIZE)?;
-        let ((mut plan, seen), survey) = tokio::try_join!(host.begin(request, "Grow a disk of"), Survey::take(host))?;
-        let Some(disk) = seen.disk(&request.required(&DISK)?, &mut plan) else { return Ok(plan) };
+        let ((mut plan, inspected), survey) =
+            tokio::try_join!(host.begin(request, "Grow a disk of"), Survey::take(host))?;
+        let Some(disk) = inspected.disk(&request.required(&DISK)?, &mut plan) else { return Ok(plan) };
         plan.disregards(&[Aspect::Settings, Aspect::Snapshots]);
-        let (chain, target, domain) = (survey.chain(&seen, disk), &disk.target, seen.domain().clone());
-        let is_open =
-            seen.live.as_ref().and_then(|live| live.drive(target.raw())).is_some_and(|it| it.medium == disk.medium);
+        let (chain, target, domain) = (survey.chain(&inspected, disk), &disk.target, inspected.domain().clone());
+        let is_open = inspected
+            .live
+            .as_ref()
+            .and_then(|live| live.drive(target.raw()))
+            .is_some_and(|it| it.medium == disk.medium);
         let Some(old) = chain.layers.first().and_then(|top| top.capacity).filter(|_| is_open || chain.top().is_some())
         else {
             plan.fail(match (&chain.end, &disk.medium) {
@@ -50,10 +54,10 @@ impl Op for Grow {
         };
         let wanted = size.starting_at(old).0;
         let new = Size::mib(wanted.div_ceil(1 << 20));
-        if let Some(why) = obstacle(&survey, &seen, disk) {
+        if let Some(why) = obstacle(&survey, &inspected, disk) {
             plan.fail(why);
             if chain.undersized().is_some() {
-                plan.offer("Replace the overlay", seen.request(&REPLACE_DISK).with(&repair::DISK, target.raw()));
+                plan.suggest("Replace the overlay", inspected.request(&REPLACE_DISK).with(&repair::DISK, target.raw()));
             }
             return Ok(plan);
         } else if wanted == old.0 {
@@ -67,13 +71,24 @@ impl Op for Grow {
             ));
         } else if disk.is_transient || disk.is_read_only {
             plan.fail(format!("{target} is transient or read-only, so its file is an image that must stay as it is"));
-        } else if seen.guest.is_template() || seen.guest.is_hibernated() {
+        } else if inspected.guest.is_template() || inspected.guest.is_hibernated() {
             plan.fail("the disk of a template or of a hibernated guest must stay as it is");
         }
-        let (guest, grown) = (seen.guest.id.key, disk.clone());
-        harm::rewrites(host, &survey, &seen, survey.place_of(disk).into_iter().collect(), &mut plan, move |survey| {
-            survey.seen(guest).map_or_else(Some, |seen| obstacle(survey, seen, &grown)).into_iter().collect()
-        });
+        let (guest, grown) = (inspected.guest.id.key, disk.clone());
+        volume_changes::rewrites(
+            host,
+            &survey,
+            &inspected,
+            survey.place_of(disk).into_iter().collect(),
+            &mut plan,
+            move |survey| {
+                survey
+                    .evidence(guest)
+                    .map_or_else(Some, |inspected| obstacle(survey, inspected, &grown))
+                    .into_iter()
+                    .collect()
+            },
+        );
         plan.say("The guest must then grow its own partitions and filesystem. The disk cannot shrink again.");
         let about = StepAbout::new(format!("Grow {target} from {old} to {new}")).danger(Danger::Irreversible);
         match chain.top().filter(|_| !is_open) {
@@ -102,8 +117,8 @@ impl Op for Grow {
 }
 
 /// A base that cannot be measured while the plan is made is measured when it runs.
-fn obstacle(survey: &Survey, seen: &Seen, disk: &Drive) -> Option<String> {
-    let (chain, is_last_chance) = (survey.chain(seen, disk), survey.search.is_some());
+fn obstacle(survey: &Survey, inspected: &InspectedDomain, disk: &Drive) -> Option<String> {
+    let (chain, is_last_chance) = (survey.chain(inspected, disk), survey.search.is_some());
     let file = chain.layers.first().and_then(|top| survey.file(&top.path));
     if let Some((_, own, base)) = chain.undersized() {
         Some(format!(
@@ -131,10 +146,10 @@ async fn still_has(client: Arc<Client>, domain: Domain, target: Text, size: Size
         .collect())
 }
 
-async fn sees_it(client: Arc<Client>, (domain, target, size, _): (Domain, Text, u64, u32)) -> Result<Look> {
+async fn sees_it(client: Arc<Client>, (domain, target, size, _): (Domain, Text, u64, u32)) -> Result<Verification> {
     Ok(has_grown(client.stats(&domain).await?.drive(&target).and_then(|drive| drive.capacity), Size(size)))
 }
 
-fn has_grown(now: Option<Size>, wanted: Size) -> Look {
-    if now >= Some(wanted) { Look::done() } else { Look::NotYet(format!("the disk to have {wanted}")) }
+fn has_grown(now: Option<Size>, wanted: Size) -> Verification {
+    if now >= Some(wanted) { Verification::done() } else { Verification::NotYet(format!("the disk to have {wanted}")) }
 }

@@ -5,7 +5,7 @@ use super::op::{Op, no_template};
 use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
 use crate::libvirt::steps::images::{Image, check_size};
-use crate::libvirt::steps::{Live, MakeVolume, Original, Recipe, Redefine, Shelf, import};
+use crate::libvirt::steps::{Live, MakeVolume, Original, Recipe, Redefine, TargetPool, import};
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::domain_edits::{add_device, boot_first};
 use crate::libvirt::xml::{Definition, Medium};
@@ -24,23 +24,23 @@ impl Op for ImportDisk {
 
     async fn choices(&self, host: &Host, _: &Request) -> Result<Vec<Choice>> {
         let survey = Survey::take(host).await?;
-        Ok([survey.image_choices(SOURCE.name), Shelf::choices(&survey.pools, STORAGE.name)].concat())
+        Ok([survey.image_choices(SOURCE.name), TargetPool::choices(&survey.pools, STORAGE.name)].concat())
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
         let (source, pool): (String, String) = (request.required(&SOURCE)?, request.required(&STORAGE)?);
         let (size, checksum) = (request.optional(&SIZE)?, request.optional(&CHECKSUM)?);
-        let ((mut plan, seen), mut survey) =
+        let ((mut plan, inspected), mut survey) =
             tokio::try_join!(host.begin(request, "Import a disk into"), Survey::take(host))?;
         survey.include(&host.client, &source).await;
-        let Some(shelf) = Shelf::named(&survey, &pool, &Mark::random(), &mut plan) else { return Ok(plan) };
-        seen.require_changeable(host, &mut plan).await?;
-        let bus = seen.next.disks().next().map_or("virtio".into(), |first| first.bus.clone());
-        let Some(target) = seen.next.free_target(bus.raw()).filter(|_| !seen.guest.is_template()) else {
+        let Some(target_pool) = TargetPool::named(&survey, &pool, &Mark::random(), &mut plan) else { return Ok(plan) };
+        inspected.require_changeable(host, &mut plan).await?;
+        let bus = inspected.next.disks().next().map_or("virtio".into(), |first| first.bus.clone());
+        let Some(target) = inspected.next.free_target(bus.raw()).filter(|_| !inspected.guest.is_template()) else {
             plan.fail("it is a template, or has no free slot");
             return Ok(plan);
         };
-        let new = shelf.marked(&format!("{}-{target}", seen.domain().name.raw()), ".qcow2");
+        let new = target_pool.marked(&format!("{}-{target}", inspected.domain().name.raw()), ".qcow2");
         let laid_out = async {
             match Image::find(&survey, &source, checksum)? {
                 Image::Stored(volume) => {
@@ -48,14 +48,14 @@ impl Op for ImportDisk {
                     if let Some(why) = survey.why_not_copy(&volume.path, None) {
                         return Err(why);
                     }
-                    shelf.check_room(volume.allocation, size.unwrap_or(volume.capacity), &mut plan);
+                    target_pool.check_room(volume.allocation, size.unwrap_or(volume.capacity), &mut plan);
                     let from = Original::stored(volume, None, &mut plan);
                     plan.step(MakeVolume::new(host, &new, Recipe::Copy { from, size }));
                 }
                 Image::Outside(outside) => {
                     let image = outside.examine().await?;
-                    image.check(&shelf, size, &mut plan)?;
-                    import(host, (&shelf, image), &new, |from| Recipe::Copy { from, size }, &mut plan);
+                    image.check(&target_pool, size, &mut plan)?;
+                    import(host, (&target_pool, image), &new, |from| Recipe::Copy { from, size }, &mut plan);
                 }
             }
             Ok::<(), String>(())
@@ -63,22 +63,22 @@ impl Op for ImportDisk {
         if let Err(why) = laid_out.await {
             plan.fail(format!("{}: {why}", escaped(without_secrets(&source))));
         }
-        let boots = request.flag(&BOOT) || seen.next.disks().next().is_none();
+        let boots = request.flag(&BOOT) || inspected.next.disks().next().is_none();
         let (device, wanted) = (disk(&new.path, &target, bus.raw()), Medium::File(new.path));
         let title = format!("Attach it as {target}{}", if boots { ", first in the boot order" } else { "" });
         let plug_in = Live::new(
             host,
             "Plug it into the running guest".into(),
             writes::ATTACH_DEVICE,
-            seen.domain(),
+            inspected.domain(),
             device.clone().into(),
         );
         let edit = move |it: &Definition| {
             let xml = add_device(it.xml.raw(), device.clone())?;
             if boots { boot_first(&xml, &target, &it.boot_order) } else { Ok(xml) }
         };
-        plan.step(Redefine::new(host, &seen, title, edit, move |it| it.disks().any(|disk| disk.medium == wanted)));
-        if seen.status().is_up() {
+        plan.step(Redefine::new(host, &inspected, title, edit, move |it| it.disks().any(|disk| disk.medium == wanted)));
+        if inspected.status().is_up() {
             plan.step(plug_in);
         }
         Ok(plan)

@@ -18,10 +18,10 @@ impl Op for MatchFormat {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let ((mut plan, seen), survey) =
+        let ((mut plan, inspected), survey) =
             tokio::try_join!(host.begin(request, "Match the disk format of"), Survey::take(host))?;
-        let Some(disk) = seen.disk(&request.required(&DISK)?, &mut plan) else { return Ok(plan) };
-        let chain = survey.chain(&seen, disk);
+        let Some(disk) = inspected.disk(&request.required(&DISK)?, &mut plan) else { return Ok(plan) };
+        let chain = survey.chain(&inspected, disk);
         let Some(volume) = chain.top().filter(|volume| volume.format.is_some()) else {
             plan.fail(format!("{} is not a file in an active pool, so its format cannot be read", disk.target));
             return Ok(plan);
@@ -41,7 +41,7 @@ impl Op for MatchFormat {
         }
         let file = volume.path.clone();
         let was_raw = disk.format == "raw";
-        let (guest, wanted) = (seen.guest.id.key, format.clone());
+        let (guest, wanted) = (inspected.guest.id.key, format.clone());
         Search::add(host, &survey, "Check that its new format harms no other guest", &mut plan, move |survey| {
             let others = survey.misread_files().filter(|(user, _)| user.guest.id.key != guest);
             let other = others.into_iter().find(|(_, path)| survey.is_same_file(path, &file));
@@ -49,13 +49,13 @@ impl Op for MatchFormat {
                 other.map(|(user, _)| format!("{} uses the file too, and not as {wanted}", user.guest.label()));
             objection.into_iter().chain(if was_raw { files_given_away(survey, &file) } else { Vec::new() }).collect()
         });
-        seen.require_changeable(host, &mut plan).await?;
-        seen.say_if_pending(&mut plan);
+        inspected.require_changeable(host, &mut plan).await?;
+        inspected.say_if_pending(&mut plan);
         let (title, wanted) =
             (format!("Read {target} as {format}, not as {}", disk.format), (target.clone(), format.clone()));
         let edit = move |it: &Definition| set_format(it.xml.raw(), target.raw(), format.raw());
         let holds = move |it: &Definition| it.drive(wanted.0.raw()).is_some_and(|drive| drive.format == wanted.1);
-        plan.step(Redefine::new(host, &seen, title, edit, holds));
+        plan.step(Redefine::new(host, &inspected, title, edit, holds));
         Ok(plan)
     }
 }

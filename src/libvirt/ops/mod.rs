@@ -7,7 +7,6 @@ mod delete_volume;
 mod destroy;
 pub mod eject;
 mod grow;
-mod harm;
 mod import_disk;
 pub mod match_format;
 pub mod op;
@@ -26,6 +25,7 @@ pub mod start_network;
 pub mod start_pool;
 mod stop;
 mod template;
+mod volume_changes;
 
 use self::op::{DynOp, Op, Registered};
 use crate::model::operations::{cdrom, config, disk, power, removal, repair, storage};

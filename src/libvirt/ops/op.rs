@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::libvirt::host::Host;
-use crate::model::{Choice, Field, Guest, GuestStatus, Operation, Present, Request, Result, Subject, boxed_trait};
+use crate::model::{Choice, Field, Guest, GuestStatus, Operation, Prefill, Request, Result, Subject, boxed_trait};
 use crate::plan::Plan;
 
 /// An operation's declaration, with the code that plans it.
@@ -19,8 +19,8 @@ pub trait Op: Send + Sync {
         async { Ok(Vec::new()) }
     }
 
-    fn present(&self, _host: &Host, _request: &Request) -> impl Future<Output = Result<Present>> + Send {
-        async { Ok(Present::default()) }
+    fn prefill(&self, _host: &Host, _request: &Request) -> impl Future<Output = Result<Prefill>> + Send {
+        async { Ok(Prefill::default()) }
     }
 
     fn expand(&self, _host: &Host, request: &Request) -> impl Future<Output = Result<Vec<Request>>> + Send {
@@ -35,7 +35,7 @@ boxed_trait! {
         fn applies(subject: Subject<'_>) -> Result<(), String>;
     } async<'a> {
         fn choices(host: &'a Host, request: &'a Request) -> Result<Vec<Choice>>;
-        fn present(host: &'a Host, request: &'a Request) -> Result<Present>;
+        fn prefill(host: &'a Host, request: &'a Request) -> Result<Prefill>;
         fn expand(host: &'a Host, request: &'a Request) -> Result<Vec<Request>>;
         fn plan(host: &'a Arc<Host>, request: &'a Request) -> Result<Plan>;
     }
@@ -59,9 +59,9 @@ pub fn no_template(subject: Subject<'_>) -> Result<(), String> {
 
 /// The guest's disks, as the values of a field.
 pub async fn disk_choices(host: &Host, request: &Request, field: &Field) -> Result<Vec<Choice>> {
-    let seen = host.inspect_target(request).await?;
-    let choices = seen.next.disks().map(|disk| {
-        let block = seen.stats.drive(&disk.target);
+    let inspected = host.inspect_target(request).await?;
+    let choices = inspected.next.disks().map(|disk| {
+        let block = inspected.stats.drive(&disk.target);
         let note = block.and_then(|block| Some(format!("{}, {}", block.capacity?, block.path?.file_name())));
         Choice { field: field.name, value: disk.target.clone(), note: note.unwrap_or_default(), unsuitable: None }
     });

@@ -16,12 +16,12 @@ impl Op for Pause {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let (mut plan, seen) = host.begin(request, "Pause").await?;
-        match seen.status() {
+        let (mut plan, inspected) = host.begin(request, "Pause").await?;
+        match inspected.status() {
             GuestStatus::Paused => plan.say("It is already paused."),
             GuestStatus::Running => {
-                let about = StepAbout::new("Pause it").command(host.virsh_on("suspend", seen.domain()));
-                let pause = (writes::PAUSE, seen.domain().clone());
+                let about = StepAbout::new("Pause it").command(host.virsh_on("suspend", inspected.domain()));
+                let pause = (writes::PAUSE, inspected.domain().clone());
                 plan.step(Call::new(host, about, pause, |client, domain| becomes(client, domain, GuestStatus::Paused)));
             }
             status => plan.fail(format!("it is {status}, not running")),

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use crate::libvirt::client::{Client, sent, writes};
 use crate::libvirt::host::Host;
-use crate::libvirt::inspect::Seen;
+use crate::libvirt::inspect::InspectedDomain;
 use crate::libvirt::rpc::{Domain, fault};
 use crate::model::operations::power::{GRACE, STOP};
 use crate::model::{AgentState, GuestStatus, Request, Result, StepAbout};
-use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
+use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(180);
 /// Through the agent, the daemon answers only once the guest is down.
@@ -28,17 +28,17 @@ pub enum Goal {
 pub async fn ask(
     host: &Host,
     request: &Request,
-    seen: &Seen,
+    inspected: &InspectedDomain,
     goal: Goal,
     plan: &mut Plan,
 ) -> Result<Option<Arc<AtomicU64>>> {
     let grace = request.optional(&GRACE)?.unwrap_or(DEFAULT_GRACE);
     plan.require(
-        *seen.status() == GuestStatus::Running,
+        *inspected.status() == GuestStatus::Running,
         "running",
-        format!("it is {}, so it cannot be asked", seen.status()),
+        format!("it is {}, so it cannot be asked", inspected.status()),
     );
-    let agent = seen.ask_agent(host).await;
+    let agent = inspected.ask_agent(host).await;
     let has_agent = matches!(agent, AgentState::Answering(_));
     match agent {
         AgentState::Answering(_) => plan.pass("its agent answers"),
@@ -49,12 +49,12 @@ pub async fn ask(
     let (verb, words) = if goal == Goal::Off { ("shutdown", "shut down") } else { ("reboot", "reboot") };
     let (mode, way, path) =
         if has_agent { (BY_AGENT, "agent", "through its agent") } else { (BY_ACPI, "acpi", "with ACPI") };
-    let command = host.virsh_on(verb, seen.domain()).option("mode", way);
+    let command = host.virsh_on(verb, inspected.domain()).option("mode", way);
     let (about, asked_at) =
         (StepAbout::new(format!("Ask it to {words}, {path}")).command(command), Arc::<AtomicU64>::default());
-    let (client, domain) = (host.client.clone(), seen.domain().clone());
+    let (client, domain) = (host.client.clone(), inspected.domain().clone());
     plan.step(Ask { client, domain, about, goal, mode, grace, asked_at: asked_at.clone() });
-    plan.offer_on_failure("Cut its power", seen.request(&STOP));
+    plan.suggest_on_failure("Cut its power", inspected.request(&STOP));
     Ok(has_agent.then_some(asked_at))
 }
 
@@ -87,21 +87,21 @@ impl Step for Ask {
         }
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let was_reset =
             self.client.events.since_reset(self.domain.uuid, self.asked_at.load(Ordering::Relaxed)).is_some();
         Ok(match (self.goal, self.client.status(&self.domain).await?) {
-            (Goal::Off, GuestStatus::Stopped) => Look::done(),
-            (Goal::Reset, GuestStatus::Stopped) => Look::not_done("it has turned itself off instead"),
-            (Goal::Reset, GuestStatus::Running) if was_reset && self.mode == BY_AGENT => Look::done(),
+            (Goal::Off, GuestStatus::Stopped) => Verification::done(),
+            (Goal::Reset, GuestStatus::Stopped) => Verification::not_done("it has turned itself off instead"),
+            (Goal::Reset, GuestStatus::Running) if was_reset && self.mode == BY_AGENT => Verification::done(),
             (Goal::Reset, GuestStatus::Running) if was_reset => {
-                Look::noting("It has restarted. Without an agent, pvedeck cannot tell how far it has booted.")
+                Verification::noting("It has restarted. Without an agent, pvedeck cannot tell how far it has booted.")
             }
-            _ => Look::NotYet("it to shut down".into()),
+            _ => Verification::NotYet("it to shut down".into()),
         })
     }
 
-    fn patience(&self) -> Duration {
+    fn timeout(&self) -> Duration {
         self.grace
     }
 }

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use super::op::{Op, running};
 use super::power_down::{Goal, ask};
-use crate::libvirt::client::{Client, Happening};
+use crate::libvirt::client::{Client, EventKind};
 use crate::libvirt::host::Host;
 use crate::libvirt::rpc::Domain;
 use crate::model::{AgentState, Request, Result, StepAbout, Subject};
-use crate::plan::{Context, Look, Plan, Step};
+use crate::plan::{Context, Plan, Step, Verification};
 
 const SLOWEST_BOOT: Duration = Duration::from_secs(600);
 
@@ -20,9 +20,9 @@ impl Op for Reboot {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let (mut plan, seen) = host.begin(request, "Reboot").await?;
-        if let Some(asked_at) = ask(host, request, &seen, Goal::Reset, &mut plan).await? {
-            plan.step(AgentReturns { client: host.client.clone(), domain: seen.domain().clone(), asked_at });
+        let (mut plan, inspected) = host.begin(request, "Reboot").await?;
+        if let Some(asked_at) = ask(host, request, &inspected, Goal::Reset, &mut plan).await? {
+            plan.step(AgentReturns { client: host.client.clone(), domain: inspected.domain().clone(), asked_at });
         }
         Ok(plan)
     }
@@ -40,19 +40,19 @@ impl Step for AgentReturns {
         StepAbout::new("Wait until its agent answers again")
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let later = self.client.events.since_reset(self.domain.uuid, self.asked_at.load(Ordering::Relaxed));
-        let has_connected = later.unwrap_or_default().contains(&Happening::Agent { is_connected: true });
+        let has_connected = later.unwrap_or_default().contains(&EventKind::Agent { is_connected: true });
         Ok(match self.client.status(&self.domain).await? {
-            status if !status.is_up() => Look::not_done("it has turned itself off"),
+            status if !status.is_up() => Verification::not_done("it has turned itself off"),
             _ if has_connected && matches!(self.client.ask_agent(&self.domain).await, AgentState::Answering(_)) => {
-                Look::noting("It is back, and its agent answers.")
+                Verification::noting("It is back, and its agent answers.")
             }
-            _ => Look::NotYet("its agent".into()),
+            _ => Verification::NotYet("its agent".into()),
         })
     }
 
-    fn patience(&self) -> Duration {
+    fn timeout(&self) -> Duration {
         SLOWEST_BOOT
     }
 }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::harm;
 use super::op::{Op, disk_choices, no_template};
+use super::volume_changes;
 use crate::libvirt::host::Host;
 use crate::libvirt::qcow2::{self, Content};
-use crate::libvirt::steps::{MakeVolume, Recipe, Redefine, Shelf, power};
+use crate::libvirt::steps::{MakeVolume, Recipe, Redefine, TargetPool, power};
 use crate::libvirt::survey::{End, Survey};
 use crate::libvirt::xml::domain_edits::set_file;
 use crate::libvirt::xml::{Definition, Listed, Medium};
@@ -27,25 +27,25 @@ impl Op for ReplaceDisk {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let ((mut plan, seen), survey) =
+        let ((mut plan, inspected), survey) =
             tokio::try_join!(host.begin(request, "Replace the overlay of"), Survey::take(host))?;
-        let Some(disk) = seen.disk(&request.required(&DISK)?, &mut plan) else { return Ok(plan) };
+        let Some(disk) = inspected.disk(&request.required(&DISK)?, &mut plan) else { return Ok(plan) };
         plan.disregards(&[Aspect::Settings]);
-        let (chain, target, is_up) = (survey.chain(&seen, disk), disk.target.clone(), seen.status().is_up());
+        let (chain, target, is_up) = (survey.chain(&inspected, disk), disk.target.clone(), inspected.status().is_up());
         if let Some(unread) = chain.top().filter(|volume| volume.listing == Listed::Unread) {
             plan.fail(survey.why_unread(&unread.path));
             return Ok(plan);
         }
-        let is_own = disk.format == "qcow2" && disk.is_own_disk() && !seen.guest.is_template();
+        let is_own = disk.format == "qcow2" && disk.is_own_disk() && !inspected.guest.is_template();
         let overlay = chain.top().filter(|volume| volume.is("qcow2") && is_own);
         let Some((old, (base, format))) = overlay.and_then(|old| Some((old, old.backing.clone()?))) else {
             plan.fail(format!("{target} is not a writable qcow2 overlay of a guest in an active pool"));
             return Ok(plan);
         };
-        let Some(shelf) = Shelf::named(&survey, old.handle.pool.raw(), &Mark::random(), &mut plan) else {
+        let Some(target_pool) = TargetPool::named(&survey, old.handle.pool.raw(), &Mark::random(), &mut plan) else {
             return Ok(plan);
         };
-        seen.require_changeable(host, &mut plan).await?;
+        inspected.require_changeable(host, &mut plan).await?;
         match &chain.end {
             End::Missing(file) => plan.fail(format!("{file} is missing, and a new overlay would need it too")),
             _ if !base.is_local() => plan.fail("its base is on the network, where a pool cannot make an overlay of it"),
@@ -74,10 +74,10 @@ impl Op for ReplaceDisk {
             Some(loss) => plan.warn(format!("{loss}; the guest loses that, and starts again from its base")),
             None => {
                 plan.pass("it is off, and has never written to the old overlay, so nothing is lost");
-                harm::require_unchanged(host, [old], &mut plan);
+                volume_changes::require_unchanged(host, [old], &mut plan);
             }
         }
-        let new = shelf.marked(&format!("{}-{}", seen.domain().name.raw(), target.raw()), ".qcow2");
+        let new = target_pool.marked(&format!("{}-{}", inspected.domain().name.raw(), target.raw()), ".qcow2");
         let usual = chain.layers.get(1).and_then(|base| base.capacity).map(|base| base.max(old.capacity));
         plan.step(MakeVolume::new(
             host,
@@ -85,17 +85,17 @@ impl Op for ReplaceDisk {
             Recipe::Overlay { base, format: format.or(Some("raw".into())), asked: None, usual },
         ));
         if is_up {
-            plan.step(power::cut(host, seen.domain()));
+            plan.step(power::cut(host, inspected.domain()));
         }
         let (title, wanted) = (format!("Point {target} at the new overlay"), Medium::File(new.path.clone()));
         let edit = move |it: &Definition| set_file(it.xml.raw(), target.raw(), Some((&new.path, "qcow2")));
         let holds = move |it: &Definition| it.disks().any(|disk| disk.medium == wanted);
         let danger = if content == Ok(Content::Untouched) { Danger::Ordinary } else { Danger::Irreversible };
-        plan.step(Redefine::new(host, &seen, title, edit, holds).danger(danger));
+        plan.step(Redefine::new(host, &inspected, title, edit, holds).danger(danger));
         if is_up {
-            plan.step(power::start(host, seen.domain()));
+            plan.step(power::start(host, inspected.domain()));
         } else {
-            plan.offer_afterwards("Start it", seen.request(&START));
+            plan.suggest_afterwards("Start it", inspected.request(&START));
         }
         Ok(plan)
     }

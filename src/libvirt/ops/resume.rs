@@ -17,9 +17,10 @@ impl Op for Resume {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let (mut plan, seen) = host.begin(request, "Resume").await?;
-        let (domain, runs) = (seen.domain().clone(), |client, domain| becomes(client, domain, GuestStatus::Running));
-        match seen.status() {
+        let (mut plan, inspected) = host.begin(request, "Resume").await?;
+        let (domain, runs) =
+            (inspected.domain().clone(), |client, domain| becomes(client, domain, GuestStatus::Running));
+        match inspected.status() {
             GuestStatus::Running => plan.say("It is already running."),
             GuestStatus::Paused | GuestStatus::IoError => {
                 let about = StepAbout::new("Resume it").command(host.virsh_on("resume", &domain));

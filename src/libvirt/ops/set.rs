@@ -6,24 +6,24 @@ use crate::libvirt::host::Host;
 use crate::libvirt::rpc::{Domain, procedures as call};
 use crate::libvirt::steps::Call;
 use crate::model::operations::config::ONBOOT;
-use crate::model::{Present, Request, Result, StepAbout, Switch};
-use crate::plan::{Look, Plan};
+use crate::model::{Prefill, Request, Result, StepAbout, Switch};
+use crate::plan::{Plan, Verification};
 
 pub struct Set;
 
 impl Op for Set {
-    async fn present(&self, host: &Host, request: &Request) -> Result<Present> {
+    async fn prefill(&self, host: &Host, request: &Request) -> Result<Prefill> {
         let is_on = host.client.read(call::AUTOSTART, host.inspect_target(request).await?.stats.domain).await?;
-        Ok(Present { values: vec![(&ONBOOT, Switch(is_on).to_string())], ..Present::default() })
+        Ok(Prefill { values: vec![(&ONBOOT, Switch(is_on).to_string())], ..Prefill::default() })
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
         let Switch(wanted) = request.required(&ONBOOT)?;
-        let (mut plan, seen) = host.begin(request, "Change").await?;
-        let domain = seen.domain().clone();
-        if wanted && seen.guest.is_template() {
+        let (mut plan, inspected) = host.begin(request, "Change").await?;
+        let domain = inspected.domain().clone();
+        if wanted && inspected.guest.is_template() {
             plan.fail("it is a template, which cannot run");
-        } else if !seen.is_persistent(host).await? {
+        } else if !inspected.is_persistent(host).await? {
             plan.fail("it is transient, so it disappears when its host stops");
         } else if host.client.read(call::AUTOSTART, domain.clone()).await? == wanted {
             plan.say(format!("Autostart is already {}.", Switch(wanted)));
@@ -43,6 +43,6 @@ pub fn autostart(host: &Host, domain: Domain, wanted: bool) -> Call<(Domain, boo
     });
     Call::new(host, about, (writes::SET_AUTOSTART, (domain, wanted)), |client, (domain, wanted)| async move {
         let holds = client.read(call::AUTOSTART, domain).await? == wanted;
-        Ok(if holds { Look::done() } else { Look::not_done("autostart did not change") })
+        Ok(if holds { Verification::done() } else { Verification::not_done("autostart did not change") })
     })
 }

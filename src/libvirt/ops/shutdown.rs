@@ -14,10 +14,10 @@ impl Op for Shutdown {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let (mut plan, seen) = host.begin(request, "Shut down").await?;
-        match seen.status() {
+        let (mut plan, inspected) = host.begin(request, "Shut down").await?;
+        match inspected.status() {
             GuestStatus::Stopped => plan.say("It is already stopped."),
-            _ => drop(ask(host, request, &seen, Goal::Off, &mut plan).await?),
+            _ => drop(ask(host, request, &inspected, Goal::Off, &mut plan).await?),
         }
         Ok(plan)
     }

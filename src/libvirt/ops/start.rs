@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
 use super::op::{Op, no_template, stopped};
+use crate::libvirt::doctor::rules::warn_of_obstacles;
 use crate::libvirt::host::Host;
-use crate::libvirt::inspect::Seen;
-use crate::libvirt::rules::warn_of_obstacles;
+use crate::libvirt::inspect::InspectedDomain;
 use crate::libvirt::steps::{self, Search};
 use crate::libvirt::survey::Survey;
 use crate::model::{GuestStatus, Request, Result, Subject, listed};
@@ -18,20 +18,20 @@ impl Op for Start {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let (mut plan, seen) = host.begin(request, "Start").await?;
-        match seen.status() {
+        let (mut plan, inspected) = host.begin(request, "Start").await?;
+        match inspected.status() {
             GuestStatus::Running => plan.say("It is already running."),
             status if status.is_up() => plan.fail(format!("it is {status}, so it must be resumed, not started")),
-            _ if seen.guest.is_template() => plan.fail("it is a template, which can be cloned but cannot run"),
+            _ if inspected.guest.is_template() => plan.fail("it is a template, which can be cloned but cannot run"),
             _ => {
                 match Survey::take(host).await {
                     Ok(survey) => {
-                        require_no_overlays(host, &survey, &seen, &mut plan);
-                        warn_of_obstacles(host, survey, &seen, &mut plan);
+                        require_no_overlays(host, &survey, &inspected, &mut plan);
+                        warn_of_obstacles(host, survey, &inspected, &mut plan);
                     }
                     Err(why) => plan.not_checked(format!("whether all that it needs to start is there: {why}")),
                 }
-                plan.step(steps::power::start(host, seen.domain()));
+                plan.step(steps::power::start(host, inspected.domain()));
             }
         }
         Ok(plan)
@@ -39,10 +39,10 @@ impl Op for Start {
 }
 
 /// Another guest may have the same disk attached, since QEMU lets only one of them run.
-fn require_no_overlays(host: &Arc<Host>, survey: &Survey, seen: &Seen, plan: &mut Plan) {
-    let guest = seen.guest.id.key;
+fn require_no_overlays(host: &Arc<Host>, survey: &Survey, inspected: &InspectedDomain, plan: &mut Plan) {
+    let guest = inspected.guest.id.key;
     Search::add(host, survey, "Check that no overlay depends on its disks", plan, move |survey| {
-        let disks = survey.seen(guest).into_iter().flat_map(|seen| seen.next.disks());
+        let disks = survey.inspected(guest).into_iter().flat_map(|inspected| inspected.next.disks());
         let written = disks.filter(|disk| !disk.is_read_only && !disk.is_transient);
         let files: Vec<_> = written.filter_map(|disk| survey.path_of(disk).ok()).collect();
         let objection = |file| {

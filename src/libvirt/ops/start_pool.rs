@@ -5,7 +5,7 @@ use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
 use crate::libvirt::steps::Call;
 use crate::model::{Error, Request, Result, StepAbout, Subject, Target};
-use crate::plan::{Look, Plan, Touch};
+use crate::plan::{Plan, Touch, Verification};
 
 pub struct StartPool;
 
@@ -29,7 +29,7 @@ impl Op for StartPool {
                     (writes::START_POOL, (pool.handle, 0)),
                     |client, (handle, _)| async move {
                         let is_active = client.pools().await?.iter().any(|it| it.handle == handle && it.is_active);
-                        Ok(if is_active { Look::done() } else { Look::NotYet("the pool".into()) })
+                        Ok(if is_active { Verification::done() } else { Verification::NotYet("the pool".into()) })
                     },
                 ));
             }

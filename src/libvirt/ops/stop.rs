@@ -14,15 +14,15 @@ impl Op for Stop {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let (mut plan, seen) = host.begin(request, "Stop").await?;
-        if !seen.status().is_up() {
+        let (mut plan, inspected) = host.begin(request, "Stop").await?;
+        if !inspected.status().is_up() {
             plan.say("It is already stopped.");
             return Ok(plan);
-        } else if !seen.is_persistent(host).await? {
+        } else if !inspected.is_persistent(host).await? {
             plan.warn("it is transient, so its definition is lost when it stops");
         }
         plan.say("What it has not yet written to its disks is lost.");
-        plan.step(steps::power::cut(host, seen.domain()));
+        plan.step(steps::power::cut(host, inspected.domain()));
         Ok(plan)
     }
 }

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
-use super::harm;
 use super::op::{Op, no_template, stopped};
+use super::volume_changes;
 use crate::libvirt::host::Host;
-use crate::libvirt::steps::{MakeVolume, Original, Recipe, Redefine, Shelf};
+use crate::libvirt::steps::{MakeVolume, Original, Recipe, Redefine, TargetPool};
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::domain_edits::set_file;
 use crate::libvirt::xml::{Definition, HostPath, Medium};
@@ -18,30 +18,31 @@ impl Op for Template {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let ((mut plan, seen), survey) =
+        let ((mut plan, inspected), survey) =
             tokio::try_join!(host.begin(request, "Make a template of"), Survey::take(host))?;
         let (mark, mut bases, mut old) = (Mark::random(), Vec::new(), Vec::new());
-        seen.require_stopped(&mut plan);
-        seen.require_changeable(host, &mut plan).await?;
-        let has_snapshots = !host.client.snapshots(seen.domain()).await?.snapshots.is_empty();
+        inspected.require_stopped(&mut plan);
+        inspected.require_changeable(host, &mut plan).await?;
+        let has_snapshots = !host.client.snapshots(inspected.domain()).await?.snapshots.is_empty();
         plan.require(
             !has_snapshots,
             "no snapshots",
             "it has snapshots, which a base image cannot hold; delete them first",
         );
-        for disk in seen.next.disks().filter(|disk| disk.is_copied()) {
-            let chain = survey.chain(&seen, disk);
+        for disk in inspected.next.disks().filter(|disk| disk.is_copied()) {
+            let chain = survey.chain(&inspected, disk);
             match (chain.top(), survey.why_not_copy_drive(disk)) {
                 (Some(volume), _) if volume.path.is_base() => {}
                 (_, Some(why)) => plan.fail(format!("{}: {why}", disk.target)),
                 (None, None) => plan.fail(format!("{} has no file", disk.target)),
                 (Some(volume), None) => {
-                    let Some(shelf) = Shelf::named(&survey, volume.handle.pool.raw(), &mark, &mut plan) else {
+                    let Some(target_pool) = TargetPool::named(&survey, volume.handle.pool.raw(), &mark, &mut plan)
+                    else {
                         continue;
                     };
-                    shelf.check_room(chain.allocation(), Default::default(), &mut plan);
-                    let base =
-                        shelf.marked(&format!("{}-{}", seen.domain().name.raw(), disk.target.raw()), HostPath::BASE);
+                    target_pool.check_room(chain.allocation(), Default::default(), &mut plan);
+                    let base = target_pool
+                        .marked(&format!("{}-{}", inspected.domain().name.raw(), disk.target.raw()), HostPath::BASE);
                     let from = Original::stored(volume, Some(&disk.format), &mut plan);
                     plan.step(MakeVolume::new(host, &base, Recipe::Copy { from, size: None }));
                     bases.push((disk.target.clone(), base.path));
@@ -52,7 +53,7 @@ impl Op for Template {
                 }
             }
         }
-        if bases.is_empty() && seen.guest.is_template() {
+        if bases.is_empty() && inspected.guest.is_template() {
             plan.say("It is already a template.");
             return Ok(plan);
         } else if bases.is_empty() && !plan.is_refused() {
@@ -68,11 +69,13 @@ impl Op for Template {
                 .try_fold(it.xml.raw().to_owned(), |xml, (at, path)| set_file(&xml, at.raw(), Some((path, "qcow2"))))
         };
         let holds = move |it: &Definition| wanted.iter().all(|base| it.disks().any(|disk| disk.medium == *base));
-        plan.step(Redefine::new(host, &seen, "Point it at the base images", edit, holds).danger(Danger::Irreversible));
-        let doomed = harm::unused(host, &survey, &seen, &old, &mut plan);
+        plan.step(
+            Redefine::new(host, &inspected, "Point it at the base images", edit, holds).danger(Danger::Irreversible),
+        );
+        let doomed = volume_changes::unused(host, &survey, &inspected, &old, &mut plan);
         old.retain(|volume| doomed.iter().all(|it| it.volume.path != volume.path));
-        harm::require_unchanged(host, old, &mut plan);
-        harm::deletes(host, &survey, Some(&seen), doomed, Danger::Irreversible, &mut plan);
+        volume_changes::require_unchanged(host, old, &mut plan);
+        volume_changes::deletes(host, &survey, Some(&inspected), doomed, Danger::Irreversible, &mut plan);
         Ok(plan)
     }
 }

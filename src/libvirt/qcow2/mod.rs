@@ -79,7 +79,7 @@ mod tests {
     use futures_util::FutureExt;
 
     use super::*;
-    use crate::any_input::{Parser, accepted, try_mangled};
+    use crate::fuzz::{Parser, accepted, try_mangled};
 
     const DATA: u64 = 1 << 63 | 2048;
 

@@ -134,7 +134,7 @@ async fn through(
     });
     match greet(Connection::over((input, output), Some(child), on_event), address).await {
         // Where the daemon has answered, what the relay printed is a banner or a warning, and not the cause.
-        Err(why) if why.is_passing() => {
+        Err(why) if why.is_transient() => {
             let words = timeout(Duration::from_secs(2), complaint).await.ok().and_then(Result::ok);
             Err(relay_fault(address, words.filter(|words| !words.is_empty()).unwrap_or(why.message)))
         }
@@ -157,10 +157,10 @@ fn relay_fault(address: &DaemonAddress, words: String) -> Error {
 }
 
 async fn greet(connection: Arc<Connection>, address: &DaemonAddress) -> Result<Arc<Connection>> {
-    let ways = connection.call(AUTH_LIST, ()).await?;
-    if ways.contains(&AUTH_BY_POLKIT) {
+    let access_methods = connection.call(AUTH_LIST, ()).await?;
+    if access_methods.contains(&AUTH_BY_POLKIT) {
         connection.call(AUTH_POLKIT, ()).await?;
-    } else if !ways.is_empty() && !ways.contains(&AUTH_NONE) {
+    } else if !access_methods.is_empty() && !access_methods.contains(&AUTH_NONE) {
         return Err(Error::new(ErrorKind::Login, "the daemon asks for SASL, which pvedeck does not speak"));
     }
     connection.call(OPEN, (Some(format!("qemu:///{}", address.scope()).into()), 0)).await?;

@@ -82,7 +82,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::any_input::{Parser, assert_drawable, try_mangled};
+    use crate::fuzz::{Parser, assert_drawable, try_mangled};
 
     fn read(mut bytes: &[u8]) -> Result<Frame, io::ErrorKind> {
         Frame::read(&mut bytes).now_or_never().unwrap().map_err(|why| why.kind())

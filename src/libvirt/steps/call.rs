@@ -10,7 +10,7 @@ use crate::libvirt::client::{Client, sent};
 use crate::libvirt::host::Host;
 use crate::libvirt::rpc::{Domain, Encode};
 use crate::model::{Error, ErrorKind, Result, StepAbout, Text};
-use crate::plan::{Context, Look, Permit, Sent, Step};
+use crate::plan::{Context, Permit, Sent, Step, Verification};
 
 type Reading<A, T> = Box<dyn Fn(Arc<Client>, A) -> BoxFuture<'static, Result<T>> + Send + Sync>;
 
@@ -20,20 +20,20 @@ pub struct Call<A> {
     about: StepAbout,
     procedure: Write<A>,
     arguments: A,
-    look: Reading<A, Look>,
-    /// Whether `look` may be believed.
+    verify: Reading<A, Verification>,
+    /// Whether `verify` may be believed.
     can_be_seen: AtomicBool,
 }
 
 impl<A: Clone> Call<A> {
-    pub fn new<F: Future<Output = Result<Look>> + Send + 'static>(
+    pub fn new<F: Future<Output = Result<Verification>> + Send + 'static>(
         host: &Host,
         about: StepAbout,
         (procedure, arguments): (Write<A>, A),
-        look: impl Fn(Arc<Client>, A) -> F + Send + Sync + 'static,
+        verify: impl Fn(Arc<Client>, A) -> F + Send + Sync + 'static,
     ) -> Self {
-        let look: Reading<A, Look> = Box::new(move |client, arguments| look(client, arguments).boxed());
-        Self { client: host.client.clone(), about, procedure, arguments, look, can_be_seen: true.into() }
+        let verify: Reading<A, Verification> = Box::new(move |client, arguments| verify(client, arguments).boxed());
+        Self { client: host.client.clone(), about, procedure, arguments, verify, can_be_seen: true.into() }
     }
 
     /// For a call whose effect cannot be seen afterwards, so that only its answer proves that it ran.
@@ -59,11 +59,11 @@ impl<A: Encode + Clone + Send + Sync> Step for Call<A> {
         ended
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         if !self.can_be_seen.load(Ordering::Relaxed) {
-            return Ok(Look::NotYet("the daemon's answer".into()));
+            return Ok(Verification::NotYet("the daemon's answer".into()));
         }
-        (self.look)(self.client.clone(), self.arguments.clone()).await
+        (self.verify)(self.client.clone(), self.arguments.clone()).await
     }
 }
 
@@ -104,8 +104,11 @@ impl Step for Live {
         Sent::Done
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
-        Ok(self.fault.get().map_or(Look::done(), |why| Look::noting(format!("It waits for the next start: {why}"))))
+    async fn verify(&self, _: &Context) -> Result<Verification> {
+        Ok(self
+            .fault
+            .get()
+            .map_or(Verification::done(), |why| Verification::noting(format!("It waits for the next start: {why}"))))
     }
 }
 
@@ -138,7 +141,7 @@ mod tests {
             about: StepAbout::new("Call"),
             procedure: OPEN_CONSOLE,
             arguments: Default::default(),
-            look: Box::new(|_, _| async { Ok(Look::done()) }.boxed()),
+            verify: Box::new(|_, _| async { Ok(Verification::done()) }.boxed()),
 
             can_be_seen: true.into(),
         }
@@ -147,19 +150,19 @@ mod tests {
     /// The calls that open a connection.
     const GREETING: usize = 2;
 
-    async fn run(step: impl Step) -> (Sent, Look) {
+    async fn run(step: impl Step) -> (Sent, Verification) {
         let context = Context { made: Vec::new(), task: None, report: Arc::new(drop), cancel: Default::default() };
         let ended = step.send(&Gate { read_only: false }.permit().unwrap(), &context).await;
-        (ended, step.look(&context).await.unwrap())
+        (ended, step.verify(&context).await.unwrap())
     }
 
     #[tokio::test]
     async fn a_call_that_needs_an_answer_is_not_believed_without_one() {
         let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
         let answered = run(call(folders[0].path(), GREETING + 1).needing_an_answer()).await;
-        assert!(matches!(answered, (Sent::Done, Look::Done { .. })), "{answered:?}");
+        assert!(matches!(answered, (Sent::Done, Verification::Done { .. })), "{answered:?}");
         let lost = run(call(folders[1].path(), GREETING).needing_an_answer()).await;
-        assert!(matches!(lost, (Sent::Unknown(_), Look::NotYet(_))), "{lost:?}");
+        assert!(matches!(lost, (Sent::Unknown(_), Verification::NotYet(_))), "{lost:?}");
     }
 
     #[tokio::test]

@@ -10,17 +10,17 @@ use crate::libvirt::rpc::VolumeRef;
 use crate::libvirt::survey::{Except, Survey};
 use crate::libvirt::xml::Volume;
 use crate::model::{Danger, Error, Result, StepAbout};
-use crate::plan::{Context, Look, Permit, Sent, Step};
+use crate::plan::{Context, Permit, Sent, Step, Verification};
 
 /// A volume that a plan deletes, as the plan saw it.
 #[derive(Clone)]
-pub struct Doomed {
+pub struct VolumeToDelete {
     pub volume: Volume,
     /// The latest that the host's clock may have shown then, for a file whose own times were not known.
     seen_at: Timestamp,
 }
 
-impl Doomed {
+impl VolumeToDelete {
     /// Or why it stays.
     pub fn new(host: &Host, survey: &Survey, volume: &Volume, except: Except<'_>) -> Result<Self, String> {
         let pool = survey.pool(volume.handle.pool.raw());
@@ -60,7 +60,7 @@ pub async fn delete_when_idle(client: &Client, volume: &VolumeRef, permit: &Perm
 /// Deletes a volume, unless a search of the host's folders shows it to be used.
 pub struct DeleteVolume {
     host: Arc<Host>,
-    doomed: Doomed,
+    doomed: VolumeToDelete,
     danger: Danger,
     /// Whether the plan has done its work even if the volume stays.
     may_spare: bool,
@@ -68,7 +68,7 @@ pub struct DeleteVolume {
 }
 
 impl DeleteVolume {
-    pub fn new(host: &Arc<Host>, doomed: Doomed, danger: Danger) -> Self {
+    pub fn new(host: &Arc<Host>, doomed: VolumeToDelete, danger: Danger) -> Self {
         Self { host: host.clone(), doomed, danger, may_spare: true, kept: OnceLock::new() }
     }
 
@@ -109,12 +109,12 @@ impl Step for DeleteVolume {
         }
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let volume = &self.doomed.volume;
         if let Some(why) = self.kept.get() {
-            return Ok(Look::noting(format!("{} is kept, because {why}.", volume.id())));
+            return Ok(Verification::noting(format!("{} is kept, because {why}.", volume.id())));
         }
         let remains = self.host.client.volume(&volume.handle).await?.is_some();
-        Ok(if remains { Look::NotYet(format!("{} to be removed", volume.id())) } else { Look::done() })
+        Ok(if remains { Verification::NotYet(format!("{} to be removed", volume.id())) } else { Verification::done() })
     }
 }

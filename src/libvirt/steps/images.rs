@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use ring::digest::{SHA256, digest};
 use url::Url;
 
-use super::Shelf;
+use super::TargetPool;
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::{HostPath, Volume};
 use crate::model::{
@@ -15,24 +15,24 @@ use crate::model::{
 };
 use crate::net::Download;
 use crate::plan::{Context, Plan, Progress};
+use crate::provision::compressed;
+use crate::provision::compressed::Packing;
 use crate::provision::fetch::{QUERY_LEFT_OUT, download, head_of_file, local_fault, unpack};
-use crate::provision::packed;
-use crate::provision::packed::Packing;
 
 pub enum Image<'a> {
     Stored(&'a Volume),
-    Outside(Outside),
+    Outside(ExternalImage),
 }
 
 /// An image that is not on the host.
 #[derive(Clone)]
-pub struct Outside {
-    place: Place,
+pub struct ExternalImage {
+    place: ImageLocation,
     checksum: Option<Checksum>,
 }
 
 #[derive(Clone)]
-enum Place {
+enum ImageLocation {
     Url(Url),
     File(PathBuf),
 }
@@ -40,7 +40,7 @@ enum Place {
 /// One whose first bytes have been read.
 #[derive(Clone)]
 pub struct Examined {
-    image: Outside,
+    image: ExternalImage,
     packing: Option<Packing>,
     pub format: ImageFormat,
     /// Of a raw image, it may be known only once that is here.
@@ -62,24 +62,24 @@ impl<'a> Image<'a> {
             (Some(volume), _) => return Ok(Self::Stored(volume)),
             (_, Some(url)) if !matches!(url.scheme(), "http" | "https") => return Err("it is not http or https".into()),
             (_, Some(url)) if url.query() == Some("...") => return Err(QUERY_LEFT_OUT.into()),
-            (_, Some(url)) => Place::Url(url),
+            (_, Some(url)) => ImageLocation::Url(url),
             _ if !path.exists() && text.split_once(':').is_some_and(|(pool, _)| !pool.contains('/')) => {
                 return Err("there is no such volume in an active pool".into());
             }
-            _ => Place::File(path),
+            _ => ImageLocation::File(path),
         };
-        match checksum.as_ref().filter(|sum| packed::algorithm(sum).is_none()) {
+        match checksum.as_ref().filter(|sum| compressed::algorithm(sum).is_none()) {
             Some(sum) => Err(format!("it is verified here, with SHA-1, -256, -384 or -512, not {}", sum.algorithm)),
-            None => Ok(Self::Outside(Outside { place, checksum })),
+            None => Ok(Self::Outside(ExternalImage { place, checksum })),
         }
     }
 }
 
-impl Outside {
+impl ExternalImage {
     pub fn file_name(&self) -> String {
         match &self.place {
-            Place::Url(url) => url.path().rsplit('/').next().unwrap_or_default().into(),
-            Place::File(path) => path.file_name().unwrap_or_default().to_string_lossy().into(),
+            ImageLocation::Url(url) => url.path().rsplit('/').next().unwrap_or_default().into(),
+            ImageLocation::File(path) => path.file_name().unwrap_or_default().to_string_lossy().into(),
         }
     }
 
@@ -88,18 +88,19 @@ impl Outside {
     pub async fn fingerprint(&mut self) -> Result<String, String> {
         let digits = match (&self.checksum, self.place.clone()) {
             (Some(sum), _) => sum.digits.clone(),
-            (None, Place::Url(url)) => {
+            (None, ImageLocation::Url(url)) => {
                 let mut download = Download::start(&url).await.map_err(|why| why.to_string())?;
                 let mut known = format!("{url} {:?} ", download.length()).into_bytes();
                 known.extend(download.version());
-                let start = download.first(packed::HEAD).await.map_err(|why| why.to_string())?;
-                known.extend(start.into_iter().take(packed::HEAD));
+                let start = download.first(compressed::HEAD).await.map_err(|why| why.to_string())?;
+                known.extend(start.into_iter().take(compressed::HEAD));
                 hex::encode(digest(&SHA256, &known))
             }
-            (None, Place::File(path)) => {
+            (None, ImageLocation::File(path)) => {
                 head_of_file(path.clone()).await?;
-                let sum =
-                    tokio::task::spawn_blocking(move || packed::sum(&File::open(path)?, &SHA256, &Default::default()));
+                let sum = tokio::task::spawn_blocking(move || {
+                    compressed::sum(&File::open(path)?, &SHA256, &Default::default())
+                });
                 let digits =
                     sum.await.map_err(|why| why.to_string())?.map_err(|why| format!("cannot read it: {why}"))?;
                 // So that a file which changes before it is uploaded does not get this name.
@@ -111,12 +112,14 @@ impl Outside {
 
     pub async fn examine(self) -> Result<Examined, String> {
         let (start, length) = match &self.place {
-            Place::File(path) => head_of_file(path.clone()).await.map(|(start, length)| (start, Some(length)))?,
-            Place::Url(url) => {
+            ImageLocation::File(path) => {
+                head_of_file(path.clone()).await.map(|(start, length)| (start, Some(length)))?
+            }
+            ImageLocation::Url(url) => {
                 let mut download = Download::start(url).await.map_err(|why| why.to_string())?;
                 let length = download.length().map(Size);
-                let start = download.first(packed::HEAD).await.map_err(|why| why.to_string())?;
-                let whole = (start.len() < packed::HEAD).then_some(Size(start.len() as u64));
+                let start = download.first(compressed::HEAD).await.map_err(|why| why.to_string())?;
+                let whole = (start.len() < compressed::HEAD).then_some(Size(start.len() as u64));
                 (start, length.or(whole))
             }
         };
@@ -136,11 +139,11 @@ impl Outside {
 impl Examined {
     /// Checks the image against the requested size, and against the pool's free space, since the pool briefly holds two
     /// copies.
-    pub fn check(&self, shelf: &Shelf, asked: Option<Size>, plan: &mut Plan) -> Result<(), String> {
+    pub fn check(&self, target_pool: &TargetPool, asked: Option<Size>, plan: &mut Plan) -> Result<(), String> {
         check_size(asked, self.virtual_size.unwrap_or_default())?;
         plan.pass(self.describe());
         let data = self.length.filter(|_| self.format != ImageFormat::Raw).unwrap_or_default();
-        shelf.check_room([data, data].into_iter().sum(), asked.or(self.virtual_size).unwrap_or_default(), plan);
+        target_pool.check_room([data, data].into_iter().sum(), asked.or(self.virtual_size).unwrap_or_default(), plan);
         Ok(())
     }
 
@@ -151,7 +154,7 @@ impl Examined {
 
     /// The title of the step that uploads the image.
     pub fn journey(&self) -> String {
-        let verb = if matches!(self.image.place, Place::Url(_)) { "Download and upload" } else { "Upload" };
+        let verb = if matches!(self.image.place, ImageLocation::Url(_)) { "Download and upload" } else { "Upload" };
         let verified = self.image.checksum.as_ref().map(|sum| format!(", verifying its {} sum", sum.algorithm));
         format!("{verb} {}{}", escaped(self.image.file_name()), verified.unwrap_or_default())
     }
@@ -160,15 +163,15 @@ impl Examined {
     pub async fn fetch(&self, context: &Context) -> Result<File> {
         let (checksum, cancel) = (self.image.checksum.clone(), context.cancel.clone());
         let file = match &self.image.place {
-            Place::Url(url) => download(url, context).await?,
-            Place::File(path) => File::open(path).map_err(local_fault)?,
+            ImageLocation::Url(url) => download(url, context).await?,
+            ImageLocation::File(path) => File::open(path).map_err(local_fault)?,
         };
         if let Some(packing) = self.packing {
             return unpack(packing, file, checksum, context).await;
         }
         checksum.iter().for_each(|_| (context.report)(Progress::Waiting("verifying it".into())));
         let verified =
-            tokio::task::spawn_blocking(move || packed::verify(&file, checksum.as_ref(), &cancel).map(|()| file));
+            tokio::task::spawn_blocking(move || compressed::verify(&file, checksum.as_ref(), &cancel).map(|()| file));
         verified.await.map_err(local_fault)?.map_err(local_fault)
     }
 }
@@ -176,7 +179,7 @@ impl Examined {
 impl Survey {
     /// The volumes that are images and no guest's own disk, bases first.
     pub fn image_choices(&self, field: &'static str) -> Vec<Choice> {
-        let own_disks: HashSet<_> = self.all_seen().flat_map(|seen| self.own_files(seen)).collect();
+        let own_disks: HashSet<_> = self.all_seen().flat_map(|inspected| self.own_files(inspected)).collect();
         let is_image =
             |it: &&Volume| it.backing.is_none() && ["qcow2", "raw", "vmdk"].iter().any(|format| it.is(format));
         let mut images: Vec<_> =

@@ -13,7 +13,7 @@ use crate::libvirt::rpc::VolumeRef;
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::{Element, HostPath, Listed, Volume};
 use crate::model::{Error, ImageFormat, Result, Size, StepAbout, Text};
-use crate::plan::{Context, Look, Made, Permit, Plan, Sent, Step, Touch};
+use crate::plan::{Context, Made, Permit, Plan, Sent, Step, Touch, Verification};
 
 /// A volume that is to be copied.
 #[derive(Clone)]
@@ -150,7 +150,7 @@ impl MakeVolume {
             return Ok(());
         }
         let grown = client.write(permit, &writes::RESIZE_VOLUME, &(volume.handle.clone(), size.0, 0)).await;
-        if grown.as_ref().is_err_and(|why| !why.is_passing()) {
+        if grown.as_ref().is_err_and(|why| !why.is_transient()) {
             drop(volume.clear(client, permit).await);
         }
         grown
@@ -219,22 +219,22 @@ impl Step for MakeVolume {
         ended
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let (id, made) = (self.volume.id(), self.volume.made());
         let is_copy = matches!(self.recipe, Recipe::Copy { .. } | Recipe::SharedBase { .. });
         Ok(match self.host.client.volume(&self.volume.handle).await? {
-            _ if self.was_there.load(Ordering::Relaxed) => Look::Removed { made, note: None },
+            _ if self.was_there.load(Ordering::Relaxed) => Verification::Removed { made, note: None },
             // A copy appears in the listing as soon as it starts, before it is complete.
             Some(_) if is_copy && !self.was_answered.load(Ordering::Relaxed) => {
-                Look::NotYet(format!("confirmation that {id} is complete"))
+                Verification::NotYet(format!("confirmation that {id} is complete"))
             }
             Some(volume) => match self.size.get().filter(|size| volume.capacity < **size) {
                 Some(size) => {
-                    Look::NotDone { why: format!("{id} has {}, not {size}", volume.capacity), made: vec![made] }
+                    Verification::NotDone { why: format!("{id} has {}, not {size}", volume.capacity), made: vec![made] }
                 }
-                None => Look::making(made),
+                None => Verification::making(made),
             },
-            None => Look::not_done(format!("{id} is not there")),
+            None => Verification::not_done(format!("{id} is not there")),
         })
     }
 }

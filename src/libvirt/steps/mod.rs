@@ -13,9 +13,9 @@ mod undefine;
 mod upload;
 
 pub use call::{Call, Live};
-pub use delete::{DeleteVolume, Doomed, delete_when_idle};
+pub use delete::{DeleteVolume, VolumeToDelete, delete_when_idle};
 pub use make_volume::{MakeVolume, Original, Recipe};
-pub use new_volume::{NewVolume, Shelf};
+pub use new_volume::{NewVolume, TargetPool};
 pub use redefine::Redefine;
 pub use refresh::Refresh;
 pub use search::Search;

@@ -8,7 +8,7 @@ use crate::plan::{Made, Permit, Plan, SpaceNeeded, Touch};
 
 /// The pool in which a plan makes its volumes.
 #[derive(Clone)]
-pub struct Shelf {
+pub struct TargetPool {
     pool: Pool,
     node: Text,
     mark: Mark,
@@ -28,7 +28,7 @@ fn obstacle(pool: &Pool) -> Option<String> {
     not_files.or((!pool.is_active).then(|| "it is not active".into()))
 }
 
-impl Shelf {
+impl TargetPool {
     /// Or else a failed check.
     pub fn named(survey: &Survey, name: &str, mark: &Mark, plan: &mut Plan) -> Option<Self> {
         let has = Some(listed(survey.pools.iter().map(Pool::name))).filter(|names| !names.is_empty());

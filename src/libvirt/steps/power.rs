@@ -5,13 +5,15 @@ use crate::libvirt::client::{Client, writes};
 use crate::libvirt::host::Host;
 use crate::libvirt::rpc::Domain;
 use crate::model::{Danger, GuestStatus, Result, StepAbout};
-use crate::plan::Look;
+use crate::plan::Verification;
 
-pub async fn becomes(client: Arc<Client>, domain: Domain, wanted: GuestStatus) -> Result<Look> {
+pub async fn becomes(client: Arc<Client>, domain: Domain, wanted: GuestStatus) -> Result<Verification> {
     Ok(match client.status(&domain).await? {
-        status if status == wanted => Look::done(),
-        GuestStatus::IoError if wanted == GuestStatus::Running => Look::not_done("it has frozen on an I/O error"),
-        status => Look::NotYet(format!("it to be {wanted}; it is {status}")),
+        status if status == wanted => Verification::done(),
+        GuestStatus::IoError if wanted == GuestStatus::Running => {
+            Verification::not_done("it has frozen on an I/O error")
+        }
+        status => Verification::NotYet(format!("it to be {wanted}; it is {status}")),
     })
 }
 

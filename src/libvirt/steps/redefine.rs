@@ -2,11 +2,11 @@ use std::sync::Arc;
 
 use crate::libvirt::client::{Client, sent, writes};
 use crate::libvirt::host::Host;
-use crate::libvirt::inspect::Seen;
+use crate::libvirt::inspect::InspectedDomain;
 use crate::libvirt::rpc::Domain;
 use crate::libvirt::xml::{Definition, Drive};
 use crate::model::{Danger, Error, Result, StepAbout, Text};
-use crate::plan::{Context, Look, Permit, Sent, Step};
+use crate::plan::{Context, Permit, Sent, Step, Verification};
 
 type OfDefinition<T> = Box<dyn Fn(&Definition) -> T + Send + Sync>;
 
@@ -24,16 +24,16 @@ pub struct Redefine {
 impl Redefine {
     pub fn new(
         host: &Host,
-        seen: &Seen,
+        inspected: &InspectedDomain,
         title: impl Into<String>,
         edit: impl Fn(&Definition) -> Result<String> + Send + Sync + 'static,
         holds: impl Fn(&Definition) -> bool + Send + Sync + 'static,
     ) -> Self {
         Self {
             client: host.client.clone(),
-            domain: seen.domain().clone(),
-            about: StepAbout::new(title).command(host.virsh_on("edit", seen.domain())),
-            drives: seen.next.drives.clone(),
+            domain: inspected.domain().clone(),
+            about: StepAbout::new(title).command(host.virsh_on("edit", inspected.domain())),
+            drives: inspected.next.drives.clone(),
             edit: Box::new(edit),
             holds: Box::new(holds),
         }
@@ -64,9 +64,9 @@ impl Step for Redefine {
         }
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let holds = (self.holds)(&self.client.next_definition(&self.domain).await?);
-        Ok(if holds { Look::done() } else { Look::not_done("its definition does not show the change") })
+        Ok(if holds { Verification::done() } else { Verification::not_done("its definition does not show the change") })
     }
 
     /// The volumes that the plan has made are the guest's from here on.

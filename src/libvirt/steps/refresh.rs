@@ -6,7 +6,7 @@ use crate::libvirt::host::Host;
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::{Listed, Pool, Volume};
 use crate::model::{Error, Result, StepAbout};
-use crate::plan::{Context, Look, Permit, Plan, Progress, Sent, Step, Touch};
+use crate::plan::{Context, Permit, Plan, Progress, Sent, Step, Touch, Verification};
 
 /// Refreshes a pool.
 pub struct Refresh {
@@ -33,9 +33,9 @@ impl Step for Refresh {
         sent(refresh(&self.client, &self.pool, permit, context).await)
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let is_active = self.client.pools().await?.iter().any(|it| it.handle == self.pool.handle && it.is_active);
-        Ok(if is_active { Look::done() } else { Look::not_done("the pool is no longer active") })
+        Ok(if is_active { Verification::done() } else { Verification::not_done("the pool is no longer active") })
     }
 }
 

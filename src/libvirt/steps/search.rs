@@ -3,7 +3,7 @@ use std::sync::Arc;
 use crate::libvirt::host::Host;
 use crate::libvirt::survey::Survey;
 use crate::model::{Error, Result, StepAbout};
-use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
+use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
 
 type Check = Box<dyn Fn(&Survey) -> Vec<String> + Send + Sync>;
 
@@ -43,7 +43,7 @@ impl Step for Search {
         }
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
-        Ok(Look::done())
+    async fn verify(&self, _: &Context) -> Result<Verification> {
+        Ok(Verification::done())
     }
 }

@@ -3,15 +3,15 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::delete::Doomed;
+use super::delete::VolumeToDelete;
 use crate::libvirt::client::{sent, writes};
 use crate::libvirt::host::Host;
-use crate::libvirt::inspect::Seen;
+use crate::libvirt::inspect::InspectedDomain;
 use crate::libvirt::rpc::Domain;
 use crate::libvirt::survey::{Except, Survey};
 use crate::libvirt::xml::HostPath;
 use crate::model::{Danger, Error, GuestKey, Result, StepAbout, listed};
-use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
+use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
 
 /// Saved memory, and the records of snapshots and checkpoints.
 const RECORDS: u32 = 1 | 2 | 16;
@@ -27,11 +27,11 @@ pub struct KeptState {
 
 impl KeptState {
     /// An encrypted disk may be unreadable without its TPM, and any disk unbootable without its variables.
-    pub fn of(survey: &Survey, seen: &Seen, keeps_a_disk: bool) -> Self {
-        let (definition, key) = (&seen.next, seen.guest.id.key);
+    pub fn of(survey: &Survey, inspected: &InspectedDomain, keeps_a_disk: bool) -> Self {
+        let (definition, key) = (&inspected.next, inspected.guest.id.key);
         let for_disk = keeps_a_disk.then(|| "a disk that stays may need it".to_owned());
         let why_keep = |files: &[HostPath]| {
-            files.iter().find_map(|file| survey.why_keep(file, Except::guest(seen))).or(for_disk.clone())
+            files.iter().find_map(|file| survey.why_keep(file, Except::guest(inspected))).or(for_disk.clone())
         };
         let uefi = why_keep(&definition.uefi_state).filter(|_| !definition.uefi_state.is_empty());
         let tpm = why_keep(&definition.tpm_state).or_else(|| user_of_tpm_folder(survey, key));
@@ -61,7 +61,7 @@ impl KeptState {
 /// The daemon's own folder for a domain's TPM is named by its UUID.
 fn user_of_tpm_folder(survey: &Survey, key: GuestKey) -> Option<String> {
     let uuid = key.to_string();
-    let names_it = |other: &&Seen| other.next.tpm_state.iter().any(|path| path.raw().contains(&uuid));
+    let names_it = |other: &&InspectedDomain| other.next.tpm_state.iter().any(|path| path.raw().contains(&uuid));
     let user = survey.all_seen().filter(|other| other.guest.id.key != key).find(names_it)?;
     Some(format!("it is used by {}", user.guest.label()))
 }
@@ -71,7 +71,7 @@ pub struct Undefine {
     domain: Domain,
     about: StepAbout,
     /// The volumes that later steps delete.
-    doomed: Vec<Doomed>,
+    doomed: Vec<VolumeToDelete>,
     keeps_a_disk: bool,
     /// What the plan has said is kept, and what a search has added to that.
     said: Vec<String>,
@@ -79,9 +79,17 @@ pub struct Undefine {
 }
 
 impl Undefine {
-    pub fn add(host: &Arc<Host>, survey: &Survey, seen: &Seen, doomed: &[Doomed], keeps_a_disk: bool, plan: &mut Plan) {
-        let kept = KeptState::of(survey, seen, keeps_a_disk);
-        let mut command = host.virsh_on("undefine", seen.domain()).arg("--managed-save").arg("--snapshots-metadata");
+    pub fn add(
+        host: &Arc<Host>,
+        survey: &Survey,
+        inspected: &InspectedDomain,
+        doomed: &[VolumeToDelete],
+        keeps_a_disk: bool,
+        plan: &mut Plan,
+    ) {
+        let kept = KeptState::of(survey, inspected, keeps_a_disk);
+        let mut command =
+            host.virsh_on("undefine", inspected.domain()).arg("--managed-save").arg("--snapshots-metadata");
         command = command.arg(if kept.uefi.is_some() { "--keep-nvram" } else { "--nvram" });
         if kept.tpm.is_some() {
             command = command.arg("--keep-tpm");
@@ -92,7 +100,7 @@ impl Undefine {
         }
         plan.step(Self {
             host: host.clone(),
-            domain: seen.domain().clone(),
+            domain: inspected.domain().clone(),
             about: StepAbout::new("Remove its definition").command(command).danger(Danger::Destroys),
             doomed: doomed.into(),
             keeps_a_disk,
@@ -103,14 +111,14 @@ impl Undefine {
 
     async fn flags(&self, permit: &Permit) -> Result<u32> {
         let survey = Survey::search(&self.host, permit).await?;
-        let seen = survey.seen(GuestKey::Uuid(self.domain.uuid)).map_err(Error::refused)?;
-        if seen.status().is_up() {
+        let inspected = survey.evidence(GuestKey::Uuid(self.domain.uuid)).map_err(Error::refused)?;
+        if inspected.status().is_up() {
             return Err(Error::refused(format!("{} has been started since this plan was made", self.domain.name)));
         }
         let files: Vec<_> = self.doomed.iter().map(|doomed| doomed.volume.path.clone()).collect();
-        let except = Except { files: &files, ..Except::guest(seen) };
+        let except = Except { files: &files, ..Except::guest(inspected) };
         let spares_a_disk = self.doomed.iter().any(|doomed| doomed.why_spare(&survey, except).is_some());
-        let kept = KeptState::of(&survey, seen, self.keeps_a_disk || spares_a_disk);
+        let kept = KeptState::of(&survey, inspected, self.keeps_a_disk || spares_a_disk);
         let flags = kept.flags();
         self.notes.get_or_init(|| kept.notes().into_iter().filter(|note| !self.said.contains(note)).collect());
         Ok(flags)
@@ -129,10 +137,10 @@ impl Step for Undefine {
         }
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         Ok(match self.host.client.find_domain(self.domain.uuid).await? {
-            Some(_) => Look::NotYet("it to be removed".into()),
-            None => Look::Done { made: Vec::new(), notes: self.notes.get().cloned().unwrap_or_default() },
+            Some(_) => Verification::NotYet("it to be removed".into()),
+            None => Verification::Done { made: Vec::new(), notes: self.notes.get().cloned().unwrap_or_default() },
         })
     }
 }

@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::images::Examined;
-use super::{MakeVolume, NewVolume, Original, Recipe, Shelf};
+use super::{MakeVolume, NewVolume, Original, Recipe, TargetPool};
 use crate::libvirt::client::{Client, sent, writes};
 use crate::libvirt::host::Host;
 use crate::model::{Result, Size, StepAbout};
-use crate::plan::{Context, Look, Made, Permit, Plan, Sent, Step};
+use crate::plan::{Context, Made, Permit, Plan, Sent, Step, Verification};
 use crate::provision::SeedContents;
 use crate::provision::fetch::{local_fault, scratch_file};
 
@@ -28,16 +28,16 @@ pub struct Upload {
 /// none that was cut short ever bears the final name.
 pub fn import(
     host: &Arc<Host>,
-    (shelf, image): (&Shelf, Examined),
+    (target_pool, image): (&TargetPool, Examined),
     volume: &NewVolume,
     recipe: impl FnOnce(Original) -> Recipe,
     plan: &mut Plan,
 ) {
-    let staged = shelf.marked("upload", ".part");
+    let staged = target_pool.marked("upload", ".part");
     let original = Original::uploaded(&staged, image.format);
     plan.step(Upload::new(host, &staged, Payload::Image(image)));
     plan.step(MakeVolume::new(host, volume, recipe(original)));
-    plan.step(ClearAway { client: host.client.clone(), staged });
+    plan.step(Cleanup { client: host.client.clone(), staged });
 }
 
 impl Upload {
@@ -88,25 +88,25 @@ impl Step for Upload {
         }
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         Ok(if self.is_whole.load(Ordering::Relaxed) {
-            Look::done()
+            Verification::done()
         } else {
-            Look::not_done("the upload was cut short")
+            Verification::not_done("the upload was cut short")
         })
     }
 
-    fn patience(&self) -> Duration {
+    fn timeout(&self) -> Duration {
         Duration::ZERO
     }
 }
 
-struct ClearAway {
+struct Cleanup {
     client: Arc<Client>,
     staged: NewVolume,
 }
 
-impl Step for ClearAway {
+impl Step for Cleanup {
     fn about(&self) -> StepAbout {
         StepAbout::new("Remove the uploaded file")
     }
@@ -115,10 +115,10 @@ impl Step for ClearAway {
         sent(self.staged.clear(&self.client, permit).await)
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         Ok(match self.client.volume(&self.staged.handle).await? {
-            Some(_) => Look::NotYet(format!("{} to be removed", self.staged.id())),
-            None => Look::Removed { made: self.staged.made(), note: None },
+            Some(_) => Verification::NotYet(format!("{} to be removed", self.staged.id())),
+            None => Verification::Removed { made: self.staged.made(), note: None },
         })
     }
 }

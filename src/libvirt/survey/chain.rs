@@ -1,7 +1,7 @@
 //! A drive's file, and those below it.
 
 use super::Survey;
-use crate::libvirt::inspect::Seen;
+use crate::libvirt::inspect::InspectedDomain;
 use crate::libvirt::stats::Block;
 use crate::libvirt::xml::{Drive, HostPath, Listed, Medium, Volume};
 use crate::model::{Size, Text};
@@ -74,14 +74,14 @@ impl Survey {
         }
     }
 
-    pub fn chain(&self, seen: &Seen, drive: &Drive) -> Chain<'_> {
+    pub fn chain(&self, inspected: &InspectedDomain, drive: &Drive) -> Chain<'_> {
         let path = match self.path_of(drive) {
             Ok(path) => path,
             Err(end) => return Chain { layers: Vec::new(), end },
         };
-        let mut blocks = seen.stats.blocks();
+        let mut blocks = inspected.stats.blocks();
         blocks.retain(|block| block.target == drive.target);
-        self.follow(path, Some(drive.format.clone()), &blocks, seen.status().is_up())
+        self.follow(path, Some(drive.format.clone()), &blocks, inspected.status().is_up())
     }
 
     /// That of a file, read in the format that it has.
@@ -135,14 +135,14 @@ impl Survey {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::libvirt::facts::Facts;
-    use crate::libvirt::rules::fixture::{WEB, disk};
+    use crate::libvirt::doctor::facts::Facts;
+    use crate::libvirt::doctor::rules::fixture::{WEB, disk};
 
     #[test]
     fn a_base_on_the_network_is_unknown_and_not_missing() {
         let facts = Facts::with_devices(&disk("/p/top", "qcow2")).with_volume("top", "qcow2", 1, Some("nbd://nas/a"));
-        let seen = facts.survey.seen(WEB).unwrap();
-        let chain = facts.survey.chain(seen, &seen.next.drives[0]);
+        let inspected = facts.survey.evidence(WEB).unwrap();
+        let chain = facts.survey.chain(inspected, &inspected.next.drives[0]);
         assert_eq!((chain.layers.len(), chain.end), (1, End::Unknown("the base of /p/top is on the network".into())));
     }
 }

@@ -27,7 +27,8 @@ impl Survey {
             (Some(top), _) => Some(top.driver_format()),
         };
         let writers = chain.layers.iter().flat_map(|layer| self.writers_of(&layer.path));
-        let running = writers.into_iter().find(|seen| seen.status().is_up()).map(|seen| seen.guest.label());
+        let running =
+            writers.into_iter().find(|inspected| inspected.status().is_up()).map(|inspected| inspected.guest.label());
         let misreader = self.misread_files().find(|(_, path)| self.is_same_file(path, file));
         // The daemon would follow a header that the guest wrote itself, to any file of the host.
         if let Some((expected, own)) = read_as.zip(format.as_ref()).filter(|(expected, own)| expected != own) {
@@ -43,7 +44,8 @@ impl Survey {
 
     pub fn why_no_overlay_on(&self, base: &HostPath) -> Option<String> {
         let ruined = |writer: String| format!("it is a disk of {writer}, whose writes would ruin an overlay");
-        self.why_not_read(base).or_else(|| self.writers_of(base).next().map(|seen| ruined(seen.guest.label())))
+        self.why_not_read(base)
+            .or_else(|| self.writers_of(base).next().map(|inspected| ruined(inspected.guest.label())))
     }
 
     fn why_not_read(&self, file: &HostPath) -> Option<String> {

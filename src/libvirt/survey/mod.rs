@@ -16,7 +16,7 @@ pub use self::chain::End;
 pub use self::users::Except;
 use super::client::{AT_ONCE, Client, Machine};
 use super::host::Host;
-use super::inspect::Seen;
+use super::inspect::InspectedDomain;
 use super::qcow2::header::Header;
 use super::rpc::fault;
 use super::xml::{Definition, FileTimes, HostPath, Listed, Network, Pool, SnapshotRecord, Volume};
@@ -27,7 +27,7 @@ pub struct Survey {
     pub machine: Machine,
     /// By key.
     pub guests: Vec<Guest>,
-    pub domains: BTreeMap<GuestKey, Known<Seen>>,
+    pub domains: BTreeMap<GuestKey, Known<InspectedDomain>>,
     pub pasts: BTreeMap<GuestKey, Known<Past>>,
     /// What the statistics show of each domain's drives, even where its definition cannot be read.
     pub drive_files: BTreeMap<GuestKey, Vec<HostPath>>,
@@ -40,7 +40,7 @@ pub struct Survey {
     pub absent: BTreeSet<HostPath>,
     /// The times of backing files, as their overlays show them.
     pub backing_times: BTreeMap<HostPath, FileTimes>,
-    pub search: Option<search::Findings>,
+    pub search: Option<search::SearchResults>,
     pub networks: Known<Vec<Network>>,
 }
 
@@ -53,9 +53,9 @@ pub struct Past {
 }
 
 impl Past {
-    async fn read(client: &Client, seen: &Seen) -> Result<Self> {
-        let snapshots = client.snapshot_records(seen.domain()).await?;
-        let saved = if seen.status().is_up() { None } else { client.saved_definition(seen.domain()).await? };
+    async fn read(client: &Client, inspected: &InspectedDomain) -> Result<Self> {
+        let snapshots = client.snapshot_records(inspected.domain()).await?;
+        let saved = if inspected.status().is_up() { None } else { client.saved_definition(inspected.domain()).await? };
         Ok(Self { snapshots, saved })
     }
 }
@@ -104,16 +104,16 @@ impl Survey {
             rows.push((guest, row));
         }
         let read = |(guest, row): (Guest, _)| async move {
-            let seen = Seen::read(client, row, guest.clone()).await;
-            let past = match &seen {
-                Ok(seen) => Past::read(client, seen).await,
+            let inspected = InspectedDomain::read(client, row, guest.clone()).await;
+            let past = match &inspected {
+                Ok(inspected) => Past::read(client, inspected).await,
                 Err(why) => Err(why.clone()),
             };
-            (guest, seen, past)
+            (guest, inspected, past)
         };
-        for (guest, seen, past) in stream::iter(rows).map(read).buffered(AT_ONCE).collect::<Vec<_>>().await {
+        for (guest, inspected, past) in stream::iter(rows).map(read).buffered(AT_ONCE).collect::<Vec<_>>().await {
             if !past.as_ref().is_err_and(|why| fault::is(why, fault::NO_DOMAIN)) {
-                self.domains.insert(guest.id.key, known(seen));
+                self.domains.insert(guest.id.key, known(inspected));
                 self.pasts.insert(guest.id.key, known(past));
                 self.guests.push(guest);
             }
@@ -161,16 +161,17 @@ impl Survey {
     /// Checks which unlisted files still exist, and treats those in a pool's folder as volumes of that pool.
     async fn find_unlisted_files(&mut self, client: &Client) {
         for path in self.unread_files() {
-            let is_open = self.all_seen().any(|seen| !seen.status().is_up() && seen.measure(&path).is_some());
+            let is_open =
+                self.all_seen().any(|inspected| !inspected.status().is_up() && inspected.measure(&path).is_some());
             if !is_open && client.is_absent(&path).await {
                 self.absent.insert(path);
             }
         }
         let mut unlisted = Vec::new();
-        for seen in self.all_seen() {
-            for drive in seen.next.drives.iter().chain(seen.live.iter().flat_map(|live| &live.drives)) {
+        for inspected in self.all_seen() {
+            for drive in inspected.next.drives.iter().chain(inspected.live.iter().flat_map(|live| &live.drives)) {
                 let Some(volume) = self.path_of(drive).ok().and_then(|path| self.unlisted(&path)) else { continue };
-                let capacity = seen.measure(&volume.path).unwrap_or_default();
+                let capacity = inspected.measure(&volume.path).unwrap_or_default();
                 unlisted.push(Volume { format: drive.is_disk.then(|| drive.format.clone()), capacity, ..volume });
             }
         }
@@ -194,16 +195,16 @@ impl Survey {
         }
     }
 
-    pub fn seen(&self, guest: GuestKey) -> Known<&Seen> {
+    pub fn inspected(&self, guest: GuestKey) -> Known<&InspectedDomain> {
         self.domains.get(&guest).ok_or("it is gone")?.as_ref().map_err(Clone::clone)
     }
 
-    pub fn all_seen(&self) -> impl Iterator<Item = &Seen> {
+    pub fn all_seen(&self) -> impl Iterator<Item = &InspectedDomain> {
         self.domains.values().flatten()
     }
 
-    pub fn past(&self, seen: &Seen) -> Option<&Past> {
-        self.pasts.get(&seen.guest.id.key)?.as_ref().ok()
+    pub fn past(&self, inspected: &InspectedDomain) -> Option<&Past> {
+        self.pasts.get(&inspected.guest.id.key)?.as_ref().ok()
     }
 
     pub fn named(&self, name: &str) -> Option<&Guest> {

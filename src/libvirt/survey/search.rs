@@ -13,7 +13,7 @@ use crate::model::{Error, Known, Result, Text, known};
 use crate::plan::Permit;
 
 #[derive(Clone, Debug, Default)]
-pub struct Findings {
+pub struct SearchResults {
     /// Files that are not in an active pool. Their handles are not valid.
     pub outside: BTreeMap<HostPath, Volume>,
     /// Files that something names and that may exist, each with why it cannot be read.
@@ -40,7 +40,7 @@ impl Survey {
     /// A survey that is thorough enough to decide on deletions. It leaves the host unchanged.
     pub async fn search(host: &Host, permit: &Permit) -> Result<Self> {
         let client = &*host.client;
-        let mut survey = Self { search: Some(Findings::default()), ..Self::take(host).await? };
+        let mut survey = Self { search: Some(SearchResults::default()), ..Self::take(host).await? };
         client.close_forgotten_folders(permit).await?;
         let mut search = Search { client, permit, folders: BTreeMap::new(), handles: BTreeMap::new() };
         let mut searched = search.run(&mut survey).await;
@@ -51,7 +51,7 @@ impl Survey {
         searched.map(|()| survey)
     }
 
-    fn findings(&mut self) -> &mut Findings {
+    fn findings(&mut self) -> &mut SearchResults {
         self.search.get_or_insert_default()
     }
 }
@@ -76,7 +76,7 @@ impl Search<'_> {
     async fn open(&mut self, folder: &HostPath) -> Result<Known<Named>> {
         if !self.folders.contains_key(folder) {
             let opened = self.client.open_folder(self.permit, folder).await;
-            if let Some(why) = opened.as_ref().err().filter(|why| why.is_passing()) {
+            if let Some(why) = opened.as_ref().err().filter(|why| why.is_transient()) {
                 return Err(why.clone());
             }
             self.folders.insert(folder.clone(), known(opened));
@@ -134,7 +134,7 @@ impl Search<'_> {
                     file.data_file = described.data_file;
                     survey.findings().snapshots.insert(path.clone(), snapshots);
                 }
-                Err(why) if why.is_passing() => return Err(why),
+                Err(why) if why.is_transient() => return Err(why),
                 // It has gone, or is still being made.
                 Err(_) => {}
             }
@@ -172,8 +172,8 @@ impl Search<'_> {
     }
 
     async fn read_again(&self, survey: &mut Survey) -> Result<()> {
-        let running = survey.all_seen().filter(|seen| seen.status().is_up());
-        let written = running.flat_map(|seen| survey.own_files(seen));
+        let running = survey.all_seen().filter(|inspected| inspected.status().is_up());
+        let written = running.flat_map(|inspected| survey.own_files(inspected));
         let sizes: BTreeSet<_> = written.filter_map(|path| Some(survey.file(&path)?.capacity)).collect();
         for (path, handle) in &self.handles {
             if survey.file(path).is_some_and(|file| sizes.contains(&file.capacity))

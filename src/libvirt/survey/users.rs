@@ -4,10 +4,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{End, Survey};
-use crate::libvirt::inspect::Seen;
+use crate::libvirt::inspect::InspectedDomain;
 use crate::libvirt::xml::{Definition, Drive, HostPath, Listed, Medium, Volume};
 use crate::model::{GuestKey, Text, listed};
-use crate::plan::Harm;
+use crate::plan::VolumeChange;
 
 /// Those whose use of a file does not count.
 #[derive(Clone, Copy, Default)]
@@ -22,14 +22,14 @@ impl<'a> Except<'a> {
         Self { guests, files: &[] }
     }
 
-    pub fn guest(seen: &'a Seen) -> Self {
-        Self::guests(std::slice::from_ref(&seen.guest.id.key))
+    pub fn guest(inspected: &'a InspectedDomain) -> Self {
+        Self::guests(std::slice::from_ref(&inspected.guest.id.key))
     }
 }
 
 /// One of a domain's definitions: the present ones, or one that it may go back to.
 struct Version<'a> {
-    seen: &'a Seen,
+    inspected: &'a InspectedDomain,
     definition: &'a Definition,
     /// How it is named as a user.
     user: String,
@@ -47,7 +47,7 @@ impl Survey {
     }
 
     /// The same for the runner, which knows a file by [`Self::name_of`].
-    pub fn objections_to(&self, harm: &Harm) -> Vec<String> {
+    pub fn objections_to(&self, harm: &VolumeChange) -> Vec<String> {
         let path =
             |name: &Text| self.volume(name.raw()).map_or(HostPath::new(name.raw()), |volume| volume.path.clone());
         let files: Vec<_> = harm.volumes.iter().map(path).collect();
@@ -61,8 +61,8 @@ impl Survey {
         let mut users = Vec::new();
         for guest in self.guests.iter().filter(|guest| !except.guests.contains(&guest.id.key)) {
             let is_it = |path: &HostPath| self.is_same_file(path, file);
-            users.extend(match self.seen(guest.id.key) {
-                Ok(seen) => self.use_by(seen, file),
+            users.extend(match self.inspected(guest.id.key) {
+                Ok(inspected) => self.use_by(inspected, file),
                 Err(_) => {
                     let tops = self.drive_files.get(&guest.id.key).into_iter().flatten();
                     let mut layers = tops.flat_map(|top| self.chain_of(top).layers);
@@ -76,7 +76,7 @@ impl Survey {
         users
     }
 
-    fn use_by(&self, seen: &Seen, file: &HostPath) -> Option<String> {
+    fn use_by(&self, inspected: &InspectedDomain, file: &HostPath) -> Option<String> {
         let is_it = |path: &HostPath| self.is_same_file(path, file) || path.is_within(file);
         let uses = |version: &Version<'_>| {
             let Definition { files, tpm_state, uefi_state, .. } = version.definition;
@@ -87,18 +87,19 @@ impl Survey {
                 || uefi_state.iter().any(is_named_alike)
                 || file.file_name().raw().starts_with("tpm") && tpm_state.iter().any(|folder| file.is_within(folder))
         };
-        if let Some(version) = self.versions(seen).into_iter().find(uses) {
+        if let Some(version) = self.versions(inspected).into_iter().find(uses) {
             return Some(version.user);
         }
-        let holder = self.past(seen)?.snapshots.iter().find(|snapshot| snapshot.files.iter().any(is_it))?;
-        Some(format!("{} in its snapshot {}", seen.guest.label(), holder.summary.name))
+        let holder = self.past(inspected)?.snapshots.iter().find(|snapshot| snapshot.files.iter().any(is_it))?;
+        Some(format!("{} in its snapshot {}", inspected.guest.label(), holder.summary.name))
     }
 
-    fn versions<'a>(&'a self, seen: &'a Seen) -> Vec<Version<'a>> {
-        let label = seen.guest.label();
-        let version = |definition, user| Version { seen, definition, user };
-        let mut versions: Vec<_> = seen.live.iter().chain([&seen.next]).map(|it| version(it, label.clone())).collect();
-        if let Some(past) = self.past(seen) {
+    fn versions<'a>(&'a self, inspected: &'a InspectedDomain) -> Vec<Version<'a>> {
+        let label = inspected.guest.label();
+        let version = |definition, user| Version { inspected, definition, user };
+        let mut versions: Vec<_> =
+            inspected.live.iter().chain([&inspected.next]).map(|it| version(it, label.clone())).collect();
+        if let Some(past) = self.past(inspected) {
             versions.extend(past.saved.iter().map(|saved| version(saved, format!("{label} in its saved state"))));
             for snapshot in &past.snapshots {
                 let user = format!("{label} in its snapshot {}", snapshot.summary.name);
@@ -113,7 +114,7 @@ impl Survey {
         let mut files = Vec::new();
         for drive in &version.definition.drives {
             files.extend(self.place_of(drive).into_iter().chain(drive.data_file.clone()));
-            for layer in self.chain(version.seen, drive).layers {
+            for layer in self.chain(version.inspected, drive).layers {
                 files.extend(self.file(&layer.path).and_then(|file| file.data_file.clone()));
                 files.push(layer.path);
             }
@@ -133,7 +134,7 @@ impl Survey {
     pub(super) fn unread_files(&self) -> BTreeSet<HostPath> {
         let mut named: BTreeSet<HostPath> = self.drive_files.values().flatten().cloned().collect();
         named.extend(self.files().filter_map(|file| Some(file.backing.clone()?.0)));
-        for version in self.all_seen().flat_map(|seen| self.versions(seen)) {
+        for version in self.all_seen().flat_map(|inspected| self.versions(inspected)) {
             named.extend(self.disk_files(&version));
             if self.search.is_some() {
                 named.extend(version.definition.uefi_state.iter().chain(&version.definition.tpm_state).cloned());
@@ -187,7 +188,8 @@ impl Survey {
         };
         // QEMU lets only one guest write a file.
         let is_written = |file: &Volume| {
-            self.all_seen().any(|seen| seen.status().is_up() && self.own_files(seen).contains(&file.path))
+            self.all_seen()
+                .any(|inspected| inspected.status().is_up() && self.own_files(inspected).contains(&file.path))
         };
         a.capacity == b.capacity && precedes(a, b_later) && precedes(b, a_later) && is_written(a) != is_written(b)
     }
@@ -198,10 +200,12 @@ impl Survey {
         // An overlay on a disk that its guest writes would be ruined already.
         let is_base = file.is_base() || volume.is_some_and(|volume| volume.is_read_only);
         for guest in self.guests.iter().filter(|guest| !except.guests.contains(&guest.id.key)) {
-            let doubt = match (self.seen(guest.id.key), self.pasts.get(&guest.id.key)) {
+            let doubt = match (self.inspected(guest.id.key), self.pasts.get(&guest.id.key)) {
                 (Err(why), _) => is_base.then_some(why),
                 (Ok(_), Some(Err(why))) if is_base => Some(why.clone()),
-                (Ok(seen), _) => seen.all_disks().find_map(|disk| self.hidden_use(seen, disk, file, is_base)),
+                (Ok(inspected), _) => {
+                    inspected.all_disks().find_map(|disk| self.hidden_use(inspected, disk, file, is_base))
+                }
             };
             if let Some(why) = doubt {
                 return Some(format!("{} may use it: {why}", guest.label()));
@@ -213,8 +217,8 @@ impl Survey {
         Some(format!("an overlay in the pool {pool} may use it, and that cannot be read: {why}"))
     }
 
-    fn hidden_use(&self, seen: &Seen, disk: &Drive, file: &HostPath, is_base: bool) -> Option<String> {
-        let chain = self.chain(seen, disk);
+    fn hidden_use(&self, inspected: &InspectedDomain, disk: &Drive, file: &HostPath, is_base: bool) -> Option<String> {
+        let chain = self.chain(inspected, disk);
         let size = self.file(file).map(|file| file.capacity);
         // A device has many names, such as /dev/vg/data and /dev/mapper/vg-data.
         let is_device = |path: &HostPath| path.is_within(&HostPath::new("/dev"));
@@ -241,34 +245,35 @@ impl Survey {
     }
 
     /// The files that a domain writes when it runs.
-    pub fn own_files(&self, seen: &Seen) -> Vec<HostPath> {
-        seen.all_disks().filter(|disk| disk.is_own_disk()).filter_map(|disk| self.path_of(disk).ok()).collect()
+    pub fn own_files(&self, inspected: &InspectedDomain) -> Vec<HostPath> {
+        inspected.all_disks().filter(|disk| disk.is_own_disk()).filter_map(|disk| self.path_of(disk).ok()).collect()
     }
 
     /// The guests that write it when they run.
-    pub fn writers_of<'a>(&'a self, file: &'a HostPath) -> impl Iterator<Item = &'a Seen> {
+    pub fn writers_of<'a>(&'a self, file: &'a HostPath) -> impl Iterator<Item = &'a InspectedDomain> {
         let writes = |disk: &Drive| {
             !disk.is_read_only && !disk.is_transient && self.path_of(disk).is_ok_and(|it| self.is_same_file(&it, file))
         };
-        self.all_seen().filter(move |seen| !file.is_base() && seen.all_disks().any(writes))
+        self.all_seen().filter(move |inspected| !file.is_base() && inspected.all_disks().any(writes))
     }
 
     /// Each guest that reads a file in another format than its header says, and so may have written that header.
-    pub fn misread_files(&self) -> impl Iterator<Item = (&Seen, HostPath)> {
+    pub fn misread_files(&self) -> impl Iterator<Item = (&InspectedDomain, HostPath)> {
         let misread = |disk: &Drive| {
             let file = self.file(&self.path_of(disk).ok()?)?;
             (file.path.is_plain_file() && file.driver_format() != disk.format).then(|| file.path.clone())
         };
-        self.all_seen().flat_map(move |seen| seen.all_disks().filter_map(misread).map(move |path| (seen, path)))
+        self.all_seen()
+            .flat_map(move |inspected| inspected.all_disks().filter_map(misread).map(move |path| (inspected, path)))
     }
 
     /// The names of the guests that have each volume in a drive.
     pub fn guests_by_file(&self) -> BTreeMap<HostPath, Vec<Text>> {
         let mut guests: BTreeMap<HostPath, Vec<Text>> = BTreeMap::new();
-        for seen in self.all_seen() {
-            for top in seen.now().drives.iter().filter_map(|drive| self.path_of(drive).ok()) {
+        for inspected in self.all_seen() {
+            for top in inspected.now().drives.iter().filter_map(|drive| self.path_of(drive).ok()) {
                 for name in self.volumes.keys().filter(|name| self.is_same_file(name, &top)) {
-                    guests.entry(name.clone()).or_default().push(seen.domain().name.clone());
+                    guests.entry(name.clone()).or_default().push(inspected.domain().name.clone());
                 }
             }
         }
@@ -281,8 +286,8 @@ mod tests {
     use jiff::Timestamp;
 
     use super::*;
-    use crate::libvirt::facts::Facts;
-    use crate::libvirt::rules::fixture::{WEB, disk};
+    use crate::libvirt::doctor::facts::Facts;
+    use crate::libvirt::doctor::rules::fixture::{WEB, disk};
     use crate::libvirt::xml::FileTimes;
     use crate::model::Size;
 

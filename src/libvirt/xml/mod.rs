@@ -1,12 +1,12 @@
 //! libvirt's documents. They are read into plain types, and changed only as text, so that nothing unknown is lost.
 
-#[cfg(test)]
-mod any_text;
 pub mod copy;
 mod domain;
 pub mod domain_edits;
 mod edit;
 mod element;
+#[cfg(test)]
+mod fuzz;
 mod host;
 mod path;
 mod snapshot;

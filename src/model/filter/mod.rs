@@ -2,11 +2,12 @@
 //! could be a slip is an error, and never a term that every row meets.
 
 mod keys;
+mod search_term;
 
 pub use self::keys::RowKind;
 use self::keys::{CONTAINER_WORDS, Key, VM_WORDS};
-use super::needle::Needle;
-use super::{GuestKind, Inventory, Sought, Subject, Text, escaped, listed};
+use self::search_term::SearchTerm;
+use super::{AddressQuery, GuestKind, Inventory, Subject, Text, escaped, listed};
 
 /// Every term must hold.
 #[derive(Clone, Debug, Default)]
@@ -22,11 +23,11 @@ struct Term {
 
 #[derive(Clone, Debug)]
 enum Test {
-    Text(Needle),
+    Text(SearchTerm),
     /// Any of the values.
     Key(Key, Vec<String>),
     AnyLock,
-    Address(Sought),
+    Address(AddressQuery),
 }
 
 impl Term {
@@ -43,7 +44,7 @@ impl Term {
             (None, _) => {
                 // Scattered digits would match half the ids, and a scattered negation would hide half the rows.
                 let exact = negated || word.bytes().all(|byte| byte.is_ascii_digit());
-                Test::Text(Needle::new(word, !exact))
+                Test::Text(SearchTerm::new(word, !exact))
             }
         };
         Ok(Self { negated, test })
@@ -57,8 +58,8 @@ impl Test {
             Key::Lock if typed.is_empty() => Ok(Self::AnyLock),
             _ if typed.is_empty() => Err(format!("'{key}' needs a value, right after the colon")),
             _ if values.contains(&"") => Err(format!("'{key}{}' has an empty value", escaped(typed))),
-            Key::Ip => Sought::ips(&values).map(Self::Address),
-            Key::Mac => Sought::macs(&values).map(Self::Address),
+            Key::Ip => AddressQuery::ips(&values).map(Self::Address),
+            Key::Mac => AddressQuery::macs(&values).map(Self::Address),
             _ => {
                 values.iter().try_for_each(|value| key.check(value, rows))?;
                 Ok(Self::Key(key, values.into_iter().map(String::from).collect()))
@@ -96,7 +97,7 @@ impl Filter {
     pub fn before_scan(&self) -> Option<(Self, bool)> {
         let (sought, terms): (Vec<_>, _) =
             self.terms.iter().cloned().partition(|it| matches!(it.test, Test::Address(_)));
-        let asks_guests = sought.iter().any(|term: &Term| matches!(term.test, Test::Address(Sought::Ip(_))));
+        let asks_guests = sought.iter().any(|term: &Term| matches!(term.test, Test::Address(AddressQuery::Ip(_))));
         (!sought.is_empty()).then_some((Self { terms }, asks_guests))
     }
 
@@ -123,7 +124,7 @@ impl Filter {
     }
 }
 
-fn any_text(subject: Subject<'_>, needle: &Needle) -> bool {
+fn any_text(subject: Subject<'_>, needle: &SearchTerm) -> bool {
     let test = |text: &str| needle.is_in(text);
     match subject {
         Subject::Guest(guest) => {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use super::{AgentWish, CloneKind, Firmware, Os, Password, Spec, SpecKey as Key, SpecSource, SpecValue};
+use super::{AgentSetting, CloneKind, Firmware, Os, Password, Spec, SpecKey as Key, SpecSource, SpecValue};
 use crate::model::{ImageFormat, Size, Switch, check_pasted_url, escaped, listed, names, parse_duration};
 
 type Checked<T> = Result<T, String>;
@@ -12,8 +12,8 @@ type Checked<T> = Result<T, String>;
 const CLONES: [(&str, CloneKind); 2] = [("linked", CloneKind::Linked), ("full", CloneKind::Full)];
 const SYSTEMS: [(&str, Os); 2] = [("linux", Os::Linux), ("windows", Os::Windows)];
 const FIRMWARES: [(&str, Firmware); 2] = [("bios", Firmware::Bios), ("uefi", Firmware::Uefi)];
-const AGENTS: [(&str, AgentWish); 3] =
-    [("true", AgentWish::On), ("false", AgentWish::Off), ("preinstalled", AgentWish::Preinstalled)];
+const AGENTS: [(&str, AgentSetting); 3] =
+    [("true", AgentSetting::On), ("false", AgentSetting::Off), ("preinstalled", AgentSetting::Preinstalled)];
 
 impl Spec {
     /// Sets a key as it was typed, or says why not and changes nothing. A blank value unsets it.
@@ -201,7 +201,7 @@ fn flag(text: &str) -> Checked<bool> {
     text.parse().map(|Switch(is_on)| is_on).map_err(|_| "it must be true or false".into())
 }
 
-fn agent(text: &str) -> Checked<AgentWish> {
+fn agent(text: &str) -> Checked<AgentSetting> {
     word(&flag(text).map_or(text.into(), |flag| flag.to_string()), &AGENTS)
 }
 

@@ -1,6 +1,7 @@
 //! A guest to be created, as a file or the wizard describes it. What is unset gets its default when it is planned.
 
 mod access;
+mod catalogue;
 mod keys;
 mod rules;
 mod schema;
@@ -13,10 +14,11 @@ use std::time::Duration;
 
 use url::Url;
 
+pub use self::catalogue::*;
 pub use self::keys::{SpecKey, SpecValue};
-pub use self::values::{Addressing, AgentWish, CloneKind, Firmware, Os, Password, SshKey, public_keys};
+pub use self::values::{Addressing, AgentSetting, CloneKind, Firmware, Os, Password, SshKey, public_keys};
 pub use self::yaml::yaml_fault;
-use super::field::Choice;
+use super::operations::field::Choice;
 use super::{Checksum, GuestKind, ImageFormat, Size};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -47,7 +49,7 @@ pub struct Spec {
     pub onboot: Option<bool>,
     pub start: Option<bool>,
     pub as_template: Option<bool>,
-    pub agent: Option<AgentWish>,
+    pub agent: Option<AgentSetting>,
     pub reboot_after_cloud_init: Option<bool>,
     pub boot_timeout: Option<Duration>,
     pub cloud_init: CloudInit,
@@ -133,7 +135,7 @@ impl Spec {
 
 /// What a cluster offers to a draft.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Offerings {
+pub struct CreateOptions {
     /// Each one's `field` is the name of a [`SpecKey`]. The suitable ones of a key come first.
     pub choices: Vec<Choice>,
     /// The draft with what a plan would fill in, and with a source and SSH keys if it had none.
@@ -142,7 +144,7 @@ pub struct Offerings {
     pub lacking: &'static [SpecKey],
 }
 
-impl Offerings {
+impl CreateOptions {
     pub fn of(&self, key: SpecKey) -> impl Iterator<Item = &Choice> {
         self.choices.iter().filter(move |choice| choice.field == key.name())
     }

@@ -1,6 +1,6 @@
 //! What the keys of a spec ask of each other.
 
-use super::{Addressing, AgentWish, Os, Spec, SpecKey as Key, SpecSource};
+use super::{Addressing, AgentSetting, Os, Spec, SpecKey as Key, SpecSource};
 
 impl Spec {
     /// Whether the key has a meaning with this spec's source. Without a source, all have.
@@ -41,7 +41,7 @@ impl Spec {
             (self.is_template() && cloud.password.is_some(), Key::AsTemplate, "a template cannot have a password"),
             (reboots && !self.starts(), Key::RebootAfterCloudInit, "the guest is not started"),
             (
-                reboots && self.agent == Some(AgentWish::Off),
+                reboots && self.agent == Some(AgentSetting::Off),
                 Key::RebootAfterCloudInit,
                 "only the agent can tell when cloud-init has finished",
             ),

@@ -28,7 +28,7 @@ pub enum CloneKind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AgentWish {
+pub enum AgentSetting {
     /// It is installed where that can be done, and the option is on either way.
     On,
     Off,

@@ -12,7 +12,7 @@ use crate::model::{Switch, escaped, nearest, without_secrets};
 const SECTION: &str = "cloud_init";
 
 /// A key as it stands in a file. Values stay as they were typed, so that `007` and `no` can be tags.
-struct Line {
+struct YamlLine {
     number: u64,
     name: String,
     in_section: bool,
@@ -21,8 +21,8 @@ struct Line {
 
 type Setter = fn(&mut Spec, Key, &str) -> Result<(), String>;
 
-struct Document(Vec<Line>);
-struct Section(Vec<Line>);
+struct Document(Vec<YamlLine>);
+struct Section(Vec<YamlLine>);
 struct Mapping {
     in_section: bool,
 }
@@ -32,13 +32,13 @@ fn key_named(name: &str) -> Option<Key> {
 }
 
 impl<'de> Visitor<'de> for Mapping {
-    type Value = Vec<Line>;
+    type Value = Vec<YamlLine>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("keys with values")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Vec<Line>, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Vec<YamlLine>, A::Error> {
         let mut lines = Vec::new();
         while let Some(Spanned { value: name, referenced, .. }) = map.next_key::<Spanned<String>>()? {
             let text = match key_named(&name).map(Key::value) {
@@ -51,7 +51,7 @@ impl<'de> Visitor<'de> for Mapping {
                 Some(_) => map.next_value()?,
             };
             let (number, in_section) = (referenced.line(), self.in_section);
-            lines.push(Line { number, name, in_section, text: text.unwrap_or_default() });
+            lines.push(YamlLine { number, name, in_section, text: text.unwrap_or_default() });
         }
         Ok(lines)
     }
@@ -97,7 +97,7 @@ impl<'de> Deserialize<'de> for Items {
     }
 }
 
-impl Line {
+impl YamlLine {
     fn key(&self) -> Result<Key, String> {
         let names = Key::ALL.iter().filter(|key| key.is_cloud_init() == self.in_section).map(|key| key.name());
         let similar = nearest(&self.name, names.chain((!self.in_section).then_some(SECTION)));

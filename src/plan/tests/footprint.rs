@@ -6,7 +6,7 @@ use tokio::time::sleep;
 
 use super::script::{Bench, Change, World, guest, new_guest, stopped, task};
 use crate::model::{Aspect, Danger, Error, ErrorKind, GuestStatus, TaskState, WriteEffect};
-use crate::plan::{Claim, Harm, Owner, Plan, Sent, Touch};
+use crate::plan::{Claim, Owner, Plan, Sent, Touch, VolumeChange};
 
 fn replace(world: &mut World) {
     world.guests.insert(100, stopped(100, "second"));
@@ -21,8 +21,8 @@ fn give_two_cores(world: &mut World) {
     world.change(100, |state| state.with_entries(Aspect::Settings, settings));
 }
 
-fn harm() -> Harm {
-    Harm { node: "pve1".into(), volumes: vec!["local:disk".into()], owner: Owner::Guest(guest(100).key) }
+fn harm() -> VolumeChange {
+    VolumeChange { node: "pve1".into(), volumes: vec!["local:disk".into()], owner: Owner::Guest(guest(100).key) }
 }
 
 /// How a plan of one step ends when this happens at its question, and whether the step was sent.

@@ -14,8 +14,8 @@ use crate::model::{
     SourceId, Spec, StepAbout, TaskId, TaskState, Text, WriteEffect,
 };
 use crate::plan::{
-    Backend, Claims, Context, Entry, Found, Freshness, Gate, Harm, Journal, Look, Made, Outcome, Permit, Plan, Proof,
-    Recovery, Remains, RunOptions, Sent, Step, Touch, Undone, run,
+    Backend, Claims, Context, Entry, Found, Freshness, Gate, Journal, Leftovers, Made, Outcome, Permit, Plan, Proof,
+    Recovery, RunOptions, Sent, Step, Touch, Undone, Verification, VolumeChange, run,
 };
 
 const LINES_PER_PAGE: usize = 3;
@@ -112,7 +112,7 @@ impl Backend for System {
         world.outage.clone().map_or(Ok(world.guests.get(&guest.vmid().unwrap()).cloned()), Err)
     }
 
-    async fn volume_users(&self, _: &Harm, _: Freshness) -> Result<Vec<String>> {
+    async fn volume_users(&self, _: &VolumeChange, _: Freshness) -> Result<Vec<String>> {
         Ok(self.0.lock().users.clone())
     }
 
@@ -122,12 +122,12 @@ impl Backend for System {
             Some(None) => Found::Nothing,
             guest => {
                 let volumes = vec![Text::from("local:disk")];
-                Found::Own(Remains { guest: guest.flatten(), node: "pve1".into(), volumes, uses: Vec::new() }.into())
+                Found::Own(Leftovers { guest: guest.flatten(), node: "pve1".into(), volumes, uses: Vec::new() }.into())
             }
         })
     }
 
-    async fn undo(&self, made: &Made, _: &Remains, _: &Permit) -> Result<Undone> {
+    async fn undo(&self, made: &Made, _: &Leftovers, _: &Permit) -> Result<Undone> {
         let mut world = self.0.lock();
         world.undo_fault.clone().map_or(Ok(()), Err)?;
         world.writes.push(format!("undo {made}"));
@@ -147,7 +147,7 @@ pub struct Scripted {
     deed: Deed,
     /// Once these are used up, it is done.
     answers: Mutex<VecDeque<Sent>>,
-    look: Box<dyn Fn() -> Result<Look> + Send + Sync>,
+    verify: Box<dyn Fn() -> Result<Verification> + Send + Sync>,
     is_abortable: bool,
     duration: Duration,
 }
@@ -182,12 +182,12 @@ impl Scripted {
         Self { answers: Mutex::new(answers.into_iter().collect()), ..self }
     }
 
-    pub fn seen(self, look: impl Fn() -> Result<Look> + Send + Sync + 'static) -> Self {
-        Self { look: Box::new(look), ..self }
+    pub fn verified_by(self, verify: impl Fn() -> Result<Verification> + Send + Sync + 'static) -> Self {
+        Self { verify: Box::new(verify), ..self }
     }
 
     pub fn failing(self) -> Self {
-        self.seen(|| Ok(Look::not_done("it broke")))
+        self.evidence(|| Ok(Verification::not_done("it broke")))
     }
 
     /// Reading it back takes this long.
@@ -219,18 +219,18 @@ impl Step for Scripted {
         self.answers.lock().pop_front().unwrap_or(Sent::Done)
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         if !self.duration.is_zero() {
             tokio::time::sleep(self.duration).await;
         }
-        (self.look)()
+        (self.verify)()
     }
 
     fn is_abortable(&self) -> bool {
         self.is_abortable
     }
 
-    fn lost_a_race(&self, why: &Error) -> bool {
+    fn is_lost_race(&self, why: &Error) -> bool {
         why.message == "taken"
     }
 }
@@ -284,7 +284,7 @@ impl Bench {
             claim: None,
             deed: Box::new(|_| {}),
             answers: Mutex::default(),
-            look: Box::new(|| Ok(Look::done())),
+            verify: Box::new(|| Ok(Verification::done())),
             is_abortable: false,
             duration: Duration::ZERO,
         }

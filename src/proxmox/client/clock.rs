@@ -10,7 +10,7 @@ const TOLERANCE: SignedDuration = SignedDuration::from_mins(2);
 
 impl Client {
     fn clock_lead(&self) -> Option<SignedDuration> {
-        Some(self.transport.doors.current().clock_lead()).filter(|lead| lead.abs() > TOLERANCE)
+        Some(self.transport.endpoints.current().clock_lead()).filter(|lead| lead.abs() > TOLERANCE)
     }
 
     /// The time in the cluster, against which the times that it reports are judged.

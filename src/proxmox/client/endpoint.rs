@@ -20,7 +20,7 @@ use crate::proxmox::wire;
 
 /// Above the inventory of 100,000 guests, which is about 40 MiB.
 const LARGEST_ANSWER: Size = Size::mib(128);
-const KNOCK_DEADLINE: Duration = Duration::from_secs(6);
+const PROBE_DEADLINE: Duration = Duration::from_secs(6);
 
 /// An API address, and the certificates that it may present.
 #[derive(Clone, PartialEq)]
@@ -34,7 +34,7 @@ pub struct Address {
     pub direct: bool,
 }
 
-pub struct Door {
+pub struct Endpoint {
     pub address: Address,
     /// Made on first use, since loading the system's roots takes time.
     http: OnceLock<Result<reqwest::Client>>,
@@ -44,11 +44,11 @@ pub struct Door {
 }
 
 /// Whether the failure may be caused by this address, rather than by the request.
-pub fn may_be_the_doors_fault(why: &Error) -> bool {
+pub fn may_be_the_endpoints_fault(why: &Error) -> bool {
     matches!(why.kind, ErrorKind::Unreachable | ErrorKind::Untrusted | ErrorKind::NoAnswer | ErrorKind::BadAnswer)
 }
 
-impl Door {
+impl Endpoint {
     pub fn new(address: Address) -> Self {
         Self { address, http: OnceLock::new(), has_answered: false.into(), clock_lead: 0.into() }
     }
@@ -77,10 +77,10 @@ impl Door {
     }
 
     /// Checks that the API answers, with the only request that needs no credential.
-    pub async fn knock(&self) -> Result<()> {
-        let request = self.http()?.get(format!("{}/access/domains", self.root())).timeout(KNOCK_DEADLINE);
+    pub async fn probe(&self) -> Result<()> {
+        let request = self.http()?.get(format!("{}/access/domains", self.root())).timeout(PROBE_DEADLINE);
         match self.answer(request, "").await.and_then(|body| wire::decode::<IgnoredAny>(&body)) {
-            Err(why) if may_be_the_doors_fault(&why) => Err(why),
+            Err(why) if may_be_the_endpoints_fault(&why) => Err(why),
             _ => Ok(()),
         }
     }

@@ -1,18 +1,18 @@
 //! Commands inside a guest, through its agent.
 
-use super::{Client, Place, Write};
+use super::{Client, GuestLocation, Write};
 use crate::model::{Error, GuestCommand, Result};
 use crate::plan::Permit;
 use crate::proxmox::wire::{self, ExecStarted, ExecStatus};
 
 impl Client {
     /// Starts a command, without a shell, and gives its pid.
-    pub async fn exec(&self, permit: &Permit, place: &Place, words: &[&str]) -> Result<u32> {
+    pub async fn exec(&self, permit: &Permit, place: &GuestLocation, words: &[&str]) -> Result<u32> {
         let words = words.iter().map(ToString::to_string).collect();
         self.exec_with_input(permit, place, &GuestCommand { words, input: None }).await
     }
 
-    pub async fn exec_with_input(&self, permit: &Permit, place: &Place, command: &GuestCommand) -> Result<u32> {
+    pub async fn exec_with_input(&self, permit: &Permit, place: &GuestLocation, command: &GuestCommand) -> Result<u32> {
         // The server makes one byte of each character.
         let input = command.input.as_ref().map(|bytes| bytes.iter().copied().map(char::from).collect::<String>());
         let write = Write::post(place.path("agent/exec")).optional("input-data", input);
@@ -23,7 +23,7 @@ impl Client {
     }
 
     /// The agent forgets a command once it has reported that the command has ended.
-    pub async fn exec_status(&self, place: &Place, pid: u32) -> Result<ExecStatus> {
+    pub async fn exec_status(&self, place: &GuestLocation, pid: u32) -> Result<ExecStatus> {
         self.get(place.path("agent/exec-status").param("pid", pid)).await
     }
 }

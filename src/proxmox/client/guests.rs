@@ -7,13 +7,13 @@ use crate::proxmox::wire::{
 
 /// A guest's current node and VMID.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct GuestLocation {
     pub node: Text,
     pub kind: GuestKind,
     pub vmid: u32,
 }
 
-impl Place {
+impl GuestLocation {
     pub fn of(guest: &Guest) -> Result<Self> {
         let vmid = guest.id.vmid().ok_or_else(|| Error::usage(format!("{} is not a Proxmox guest", guest.id)))?;
         Ok(Self { node: guest.node.clone(), kind: guest.kind, vmid })
@@ -53,20 +53,20 @@ pub enum Ping {
 
 impl Client {
     /// The config in force.
-    pub async fn config(&self, place: &Place) -> Result<GuestConfig> {
+    pub async fn config(&self, place: &GuestLocation) -> Result<GuestConfig> {
         self.get(place.path("config").param("current", 1)).await
     }
 
     /// The config as it will be once pending changes are applied.
-    pub async fn next_config(&self, place: &Place) -> Result<GuestConfig> {
+    pub async fn next_config(&self, place: &GuestLocation) -> Result<GuestConfig> {
         self.get(place.path("config")).await
     }
 
-    pub async fn live_status(&self, place: &Place) -> Result<LiveStatus> {
+    pub async fn live_status(&self, place: &GuestLocation) -> Result<LiveStatus> {
         self.get(place.path("status/current")).await
     }
 
-    pub async fn pending(&self, place: &Place) -> Result<Vec<PendingChange>> {
+    pub async fn pending(&self, place: &GuestLocation) -> Result<Vec<PendingChange>> {
         let rows = self.list(place.path("pending")).await?;
         let mut changes: Vec<_> = rows.into_iter().filter_map(PendingRow::into_change).collect();
         changes.sort_by(|a, b| a.key.cmp(&b.key));
@@ -74,11 +74,11 @@ impl Client {
     }
 
     /// Oldest first.
-    pub async fn snapshots(&self, place: &Place) -> Result<Vec<Snapshot>> {
+    pub async fn snapshots(&self, place: &GuestLocation) -> Result<Vec<Snapshot>> {
         Ok(self.snapshot_tree(place).await?.snapshots)
     }
 
-    pub async fn snapshot_tree(&self, place: &Place) -> Result<Tree> {
+    pub async fn snapshot_tree(&self, place: &GuestLocation) -> Result<Tree> {
         let rows: Vec<SnapshotRow> = self.list(place.path("snapshot")).await?;
         let current = rows.iter().find_map(SnapshotRow::parent_of_present);
         let mut snapshots: Vec<_> = rows.into_iter().filter_map(SnapshotRow::into_snapshot).collect();
@@ -86,16 +86,16 @@ impl Client {
         Ok(Tree { snapshots, current })
     }
 
-    pub async fn snapshot_config(&self, place: &Place, snapshot: &Text) -> Result<GuestConfig> {
+    pub async fn snapshot_config(&self, place: &GuestLocation, snapshot: &Text) -> Result<GuestConfig> {
         self.get(place.path("config").param("snapshot", snapshot.raw())).await
     }
 
-    pub async fn can_link_clone(&self, place: &Place) -> Result<bool> {
+    pub async fn can_link_clone(&self, place: &GuestLocation) -> Result<bool> {
         Ok(self.get::<Feature>(place.path("feature").param("feature", "clone")).await?.present.is_set())
     }
 
     /// Takes three seconds when the agent is silent.
-    pub async fn ping(&self, place: &Place) -> Result<Ping> {
+    pub async fn ping(&self, place: &GuestLocation) -> Result<Ping> {
         match self.get_bytes(Call::harmless_post(place.path("agent/ping"))).await {
             Ok(_) => Ok(Ping::Answered),
             Err(why) if why.kind != (ErrorKind::Server { status: 500 }) => Err(why),
@@ -109,7 +109,7 @@ impl Client {
     }
 
     /// Asks a VM's agent; a container's node knows them by itself.
-    pub async fn addresses(&self, place: &Place) -> Result<Vec<Address>> {
+    pub async fn addresses(&self, place: &GuestLocation) -> Result<Vec<Address>> {
         if !place.is_vm() {
             let interfaces: Vec<ContainerInterface> = self.list(place.path("interfaces")).await?;
             return Ok(interfaces.iter().flat_map(ContainerInterface::addresses).collect());

@@ -26,7 +26,7 @@ use bytes::Bytes;
 pub use call::{Call, Path, Write};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-pub use guests::{Ping, Place};
+pub use guests::{GuestLocation, Ping};
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 pub use tasks::TaskQuery;
@@ -34,7 +34,7 @@ pub use upload::{Content, Upload};
 
 use self::limits::Limits;
 use self::login::Login;
-use self::peers::Learner;
+use self::peers::PeerDiscovery;
 pub use self::tasks::{TASK_TIMEOUT, write_and_wait};
 use self::transport::Transport;
 use super::wire::{self, Rows, Str, Upid};
@@ -49,7 +49,7 @@ pub struct Client {
     pub source: SourceId,
     /// Opaque for the reason that `exchange` is boxed.
     transport: Arc<dyn Deref<Target = Transport> + Send + Sync>,
-    learner: Arc<tokio::sync::Mutex<Option<Learner>>>,
+    discovery: Arc<tokio::sync::Mutex<Option<PeerDiscovery>>>,
     limits: Arc<Limits>,
     login: Arc<Login>,
     writes: Arc<AtomicU64>,
@@ -61,12 +61,12 @@ impl Client {
     pub fn new(profile: &Profile, prompter: Arc<dyn Prompter>) -> Result<Self> {
         let reason = format!("To log in to {}.", profile.id);
         let credentials = profile.credentials.clone().ok_or_else(|| Error::usage("a cluster needs a login"))?;
-        let (transport, learner) = (Transport::new(profile)?, Learner::new(profile));
-        learner.iter().for_each(|learner| transport.doors.learn(learner.known()));
+        let (transport, discovery) = (Transport::new(profile)?, PeerDiscovery::new(profile));
+        discovery.iter().for_each(|discovery| transport.endpoints.learn(discovery.known()));
         Ok(Self {
             source: profile.id.clone(),
             transport: Arc::new(Box::new(transport)),
-            learner: Arc::new(learner.into()),
+            discovery: Arc::new(discovery.into()),
             limits: Arc::default(),
             login: Arc::new(Login::new(credentials, prompter, reason)),
             writes: Arc::default(),
@@ -84,7 +84,7 @@ impl Client {
 
     /// Warnings about a connection that otherwise works.
     pub fn notices(&self) -> impl Iterator<Item = Notice> {
-        self.transport.doors.notice().into_iter().chain(self.clock_notice())
+        self.transport.endpoints.notice().into_iter().chain(self.clock_notice())
     }
 
     /// The same connection with a ticket of root's, which is forgotten when the result is dropped.
@@ -104,7 +104,7 @@ impl Client {
 
     /// The API root in use.
     pub fn address(&self) -> url::Url {
-        self.transport.doors.current().root().clone()
+        self.transport.endpoints.current().root().clone()
     }
 
     /// Gets a ticket if one is needed, so that the concurrent calls that follow do not each log in.

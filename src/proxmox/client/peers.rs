@@ -19,13 +19,13 @@ const RETRY: Duration = Duration::from_secs(60);
 const DEADLINE: Duration = Duration::from_secs(5);
 const NODE_PORT: u16 = 8006;
 
-pub struct Learner {
+pub struct PeerDiscovery {
     file: Option<PeerFile>,
     known: Peers,
     tried: Option<Instant>,
 }
 
-impl Learner {
+impl PeerDiscovery {
     /// `None` if the server's certificate is not verified, because what it reports about other nodes cannot be trusted
     /// then.
     pub fn new(profile: &Profile) -> Option<Self> {
@@ -54,13 +54,13 @@ impl Learner {
 impl Client {
     /// Asks again each hour, and when a node joins or leaves. A failure leaves what was known.
     pub async fn learn_peers(&self, nodes: &[Node], may_see_addresses: bool) {
-        let mut learner = self.learner.lock().await;
-        let Some(learner) = learner.as_mut().filter(|learner| learner.is_due(nodes)) else { return };
-        learner.tried = Some(Instant::now());
+        let mut discovery = self.discovery.lock().await;
+        let Some(discovery) = discovery.as_mut().filter(|discovery| discovery.is_due(nodes)) else { return };
+        discovery.tried = Some(Instant::now());
         let Ok(Ok(nodes)) = tokio::time::timeout(DEADLINE, self.peers(may_see_addresses)).await else { return };
-        self.transport.doors.learn(&nodes);
-        learner.known = Peers { learnt: Timestamp::now(), nodes };
-        let (Some(file), peers) = (learner.file.clone(), learner.known.clone()) else { return };
+        self.transport.endpoints.learn(&nodes);
+        discovery.known = Peers { learnt: Timestamp::now(), nodes };
+        let (Some(file), peers) = (discovery.file.clone(), discovery.known.clone()) else { return };
         if let Ok(Err(why)) = tokio::task::spawn_blocking(move || file.save(&peers)).await {
             tracing::warn!("cannot keep the nodes' addresses for the next run: {why}");
         }
@@ -69,7 +69,7 @@ impl Client {
     async fn peers(&self, may_see_addresses: bool) -> Result<Vec<Peer>> {
         let membership = async { if may_see_addresses { self.membership().await } else { Ok(Membership(Vec::new())) } };
         let (rows, membership) = tokio::try_join!(self.list::<NodeCertificate>(Path::new("nodes")), membership)?;
-        let port = node_port(self.transport.doors.current().root());
+        let port = node_port(self.transport.endpoints.current().root());
         let peers = rows.into_iter().filter_map(|row| {
             let node = row.node.filled()?;
             let ip = membership.address_of(&node).and_then(|ip| ip.raw().parse().ok());

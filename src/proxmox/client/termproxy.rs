@@ -17,7 +17,7 @@ use tokio_tungstenite::tungstenite::{self, Message};
 
 use super::{Client, Path, Write};
 use crate::model::{Error, ErrorKind, Result, TaskId, escaped};
-use crate::net::{FarEnd, Line, LineInput};
+use crate::net::{RemoteEnd, TerminalInput, TerminalStream};
 use crate::plan::Permit;
 use crate::proxmox::wire::{self, Termproxy};
 
@@ -31,7 +31,7 @@ const LARGEST_INPUT: usize = 64 << 10;
 
 impl Client {
     /// Opens the console of the guest or node at `owner`. A ticket that termproxy rejects is a `ConsoleLogin` error.
-    pub async fn console(&self, _permit: &Permit, owner: &Path, serial: Option<&str>) -> Result<Line> {
+    pub async fn console(&self, _permit: &Permit, owner: &Path, serial: Option<&str>) -> Result<TerminalStream> {
         let start = Write::post(owner.clone().then("termproxy")).optional("serial", serial);
         let proxy: Termproxy = wire::decode(&self.exchange(&start.0).await?)?;
         let mut socket = self.websocket(owner, &proxy).await?;
@@ -39,8 +39,8 @@ impl Client {
         let Some(first) = greeting.map_err(|_| Error::new(ErrorKind::NoAnswer, "the console does not answer"))? else {
             return Err(self.rejection(&proxy).await);
         };
-        let (line, far_end) = Line::new(serial.is_some());
-        tokio::spawn(carry(socket, first, far_end));
+        let (line, remote_end) = TerminalStream::new(serial.is_some());
+        tokio::spawn(carry(socket, first, remote_end));
         Ok(line)
     }
 
@@ -98,18 +98,18 @@ fn printed(message: Message) -> Bytes {
     if message.is_binary() || message.is_text() { message.into_data() } else { Bytes::new() }
 }
 
-fn frames(input: LineInput) -> Vec<Vec<u8>> {
+fn frames(input: TerminalInput) -> Vec<Vec<u8>> {
     match input {
-        LineInput::Resize { columns, rows } => vec![format!("1:{columns}:{rows}:").into()],
-        LineInput::Bytes(bytes) => {
+        TerminalInput::Resize { columns, rows } => vec![format!("1:{columns}:{rows}:").into()],
+        TerminalInput::Bytes(bytes) => {
             bytes.chunks(LARGEST_INPUT).map(|part| [format!("0:{}:", part.len()).as_bytes(), part].concat()).collect()
         }
     }
 }
 
 /// The two directions run side by side, or a long paste and its echo would wait for each other.
-async fn carry(socket: WebSocketStream<impl AsyncRead + AsyncWrite + Unpin>, first: Bytes, far_end: FarEnd) {
-    let FarEnd { mut input, output } = far_end;
+async fn carry(socket: WebSocketStream<impl AsyncRead + AsyncWrite + Unpin>, first: Bytes, remote_end: RemoteEnd) {
+    let RemoteEnd { mut input, output } = remote_end;
     let (mut sink, mut stream) = socket.split();
     let sending = async {
         let mut idle = interval_at(Instant::now() + KEEP_ALIVE, KEEP_ALIVE);
@@ -165,12 +165,12 @@ fn is_hang_up(why: &tungstenite::Error) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::any_input::{Parser, try_mangled};
+    use crate::fuzz::{Parser, try_mangled};
 
     #[test]
     fn input_is_counted_in_bytes_and_split_to_fit_a_frame() {
-        assert_eq!(frames(LineInput::Bytes("é\r".into())), ["0:3:é\r".as_bytes()]);
-        let long = frames(LineInput::Bytes(vec![b'x'; LARGEST_INPUT + 1].into()));
+        assert_eq!(frames(TerminalInput::Bytes("é\r".into())), ["0:3:é\r".as_bytes()]);
+        let long = frames(TerminalInput::Bytes(vec![b'x'; LARGEST_INPUT + 1].into()));
         assert!(long[0].starts_with(b"0:65536:x") && long[1] == b"0:1:x");
     }
 
@@ -183,9 +183,9 @@ mod tests {
             server.send(Message::binary(vec![*letter])).await.unwrap();
         }
         drop(server);
-        let (mut line, far_end) = Line::new(false);
-        line.input.send(LineInput::Bytes(" ".into())).await.unwrap();
-        tokio::spawn(carry(WebSocketStream::from_raw_socket(near, Role::Client, None).await, Bytes::new(), far_end));
+        let (mut line, remote_end) = TerminalStream::new(false);
+        line.input.send(TerminalInput::Bytes(" ".into())).await.unwrap();
+        tokio::spawn(carry(WebSocketStream::from_raw_socket(near, Role::Client, None).await, Bytes::new(), remote_end));
         let mut shown = Vec::new();
         while let Some(bytes) = line.output.recv().await {
             shown.extend(bytes.unwrap());
@@ -204,7 +204,7 @@ mod tests {
     /// Whatever is pasted, even what looks like a frame, arrives whole and as keys.
     fn any_paste(bytes: &[u8]) {
         let (pasted, mut arrived) = (bytes.repeat(8192), Vec::<u8>::new());
-        for frame in frames(LineInput::Bytes(pasted.clone().into())) {
+        for frame in frames(TerminalInput::Bytes(pasted.clone().into())) {
             let parts: Vec<&[u8]> = frame.splitn(3, |byte| *byte == b':').collect();
             assert!(parts[0] == b"0" && parts[1] == parts[2].len().to_string().as_bytes());
             assert!(parts[2].len() <= LARGEST_INPUT);

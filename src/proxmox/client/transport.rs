@@ -5,8 +5,8 @@ use bytes::Bytes;
 use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 
-use super::endpoint::{Door, may_be_the_doors_fault};
-use super::failover::{Doors, STAGGER, first_to_answer, more_telling};
+use super::endpoint::{Endpoint, may_be_the_endpoints_fault};
+use super::failover::{Failover, STAGGER, first_to_answer, more_telling};
 use super::{Call, Path};
 use crate::config::Profile;
 use crate::model::{Error, ErrorKind, Result};
@@ -17,31 +17,31 @@ const SECOND_CHANCE: Duration = Duration::from_secs(2);
 
 /// HTTP to whichever of a cluster's addresses answers.
 pub struct Transport {
-    pub doors: Arc<Doors>,
+    pub endpoints: Arc<Failover>,
 }
 
 impl Transport {
     pub fn new(profile: &Profile) -> Result<Self> {
-        Ok(Self { doors: Arc::new(Doors::new(profile)?) })
+        Ok(Self { endpoints: Arc::new(Failover::new(profile)?) })
     }
 
     /// Fails over from an address that is down. The call is sent again only if it was never sent, or is safe to repeat.
     pub async fn send(&self, call: &Call, headers: &HeaderMap, caller: &str) -> Result<Bytes> {
-        self.doors.try_home();
+        self.endpoints.try_primary();
         let is_login = call.path == Path::new("access/ticket");
         let is_repeatable = call.method == Method::GET || is_login;
-        let (mut door, mut failed, mut fault) = (self.doors.current(), Vec::new(), None);
+        let (mut endpoint, mut failed, mut fault) = (self.endpoints.current(), Vec::new(), None);
         loop {
-            failed.push(door.root().clone());
-            let others = || self.doors.all_but(&failed);
+            failed.push(endpoint.root().clone());
+            let others = || self.endpoints.all_but(&failed);
             let (why, quicker) = tokio::select! {
                 biased;
-                answer = send_through(&door, call, headers, caller) => match answer {
-                    Err(why) if may_be_the_doors_fault(&why) => (why, None),
+                answer = send_through(&endpoint, call, headers, caller) => match answer {
+                    Err(why) if may_be_the_endpoints_fault(&why) => (why, None),
                     answer => return answer,
                 },
-                Some(other) = quicker_than(&door, others), if is_repeatable => {
-                    (Error::new(ErrorKind::NoAnswer, format!("no answer from {}", door.name())), Some(other))
+                Some(other) = quicker_than(&endpoint, others), if is_repeatable => {
+                    (Error::new(ErrorKind::NoAnswer, format!("no answer from {}", endpoint.name())), Some(other))
                 }
             };
             let was_sent = !matches!(why.kind, ErrorKind::Unreachable | ErrorKind::Untrusted);
@@ -49,22 +49,22 @@ impl Transport {
                 (Some(other), _) => Ok(other),
                 // The call may have hung on another node or on a storage. A login depends on this node alone.
                 (None, others) if was_sent && !is_login && !others.is_empty() => {
-                    first_to_answer([vec![door.clone()], others].concat(), SECOND_CHANCE).await
+                    first_to_answer([vec![endpoint.clone()], others].concat(), SECOND_CHANCE).await
                 }
                 (None, others) => first_to_answer(others, STAGGER).await,
             };
             if let Ok(next) = &next
-                && next.root() != door.root()
+                && next.root() != endpoint.root()
             {
-                self.doors.switch(&door, &why, next.clone());
+                self.endpoints.switch(&endpoint, &why, next.clone());
             }
             // An error from another address must not make a write that may have arrived look as if it was never sent.
             if was_sent && !is_repeatable {
                 return Err(why);
             }
             match next {
-                Ok(next) if next.root() == door.root() => return Err(why),
-                Ok(next) => (door, fault) = (next, Some(more_telling(fault, why))),
+                Ok(next) if next.root() == endpoint.root() => return Err(why),
+                Ok(next) => (endpoint, fault) = (next, Some(more_telling(fault, why))),
                 Err(last) => {
                     let mut why = more_telling(fault, why);
                     if let Some(last) = last {
@@ -84,17 +84,17 @@ impl Transport {
         caller: &str,
         form: reqwest::multipart::Form,
     ) -> Result<Bytes> {
-        let door = self.doors.current();
-        door.answer(request(&door, call, headers)?.multipart(form), caller).await
+        let endpoint = self.endpoints.current();
+        endpoint.answer(request(&endpoint, call, headers)?.multipart(form), caller).await
     }
 
     /// Asks the address in use to change protocols. `None` when it answers as to any other request.
     pub async fn upgrade(&self, call: &Call, headers: &HeaderMap, caller: &str) -> Result<Option<Response>> {
-        let door = self.doors.current();
-        let request = request(&door, call, headers)?.query(&call.params).timeout(call.deadline());
-        match request.send().await.map_err(|why| transport_error(&why, door.root()))? {
+        let endpoint = self.endpoints.current();
+        let request = request(&endpoint, call, headers)?.query(&call.params).timeout(call.deadline());
+        match request.send().await.map_err(|why| transport_error(&why, endpoint.root()))? {
             response if response.status() == StatusCode::SWITCHING_PROTOCOLS => Ok(Some(response)),
-            response => door.read(response, caller).await.map(|_| None),
+            response => endpoint.read(response, caller).await.map(|_| None),
         }
     }
 }
@@ -104,29 +104,29 @@ fn never_sent(why: Error) -> Error {
     if why.kind == ErrorKind::Untrusted { why } else { Error { kind: ErrorKind::Unreachable, ..why } }
 }
 
-fn request(door: &Door, call: &Call, headers: &HeaderMap) -> Result<RequestBuilder> {
-    let url = format!("{}{}", door.root(), call.path.encoded()?);
-    Ok(door.http()?.request(call.method.clone(), url).headers(headers.clone()))
+fn request(endpoint: &Endpoint, call: &Call, headers: &HeaderMap) -> Result<RequestBuilder> {
+    let url = format!("{}{}", endpoint.root(), call.path.encoded()?);
+    Ok(endpoint.http()?.request(call.method.clone(), url).headers(headers.clone()))
 }
 
-async fn send_through(door: &Door, call: &Call, headers: &HeaderMap, caller: &str) -> Result<Bytes> {
-    let request = request(door, call, headers)?.timeout(call.deadline());
+async fn send_through(endpoint: &Endpoint, call: &Call, headers: &HeaderMap, caller: &str) -> Result<Bytes> {
+    let request = request(endpoint, call, headers)?.timeout(call.deadline());
     // The server refuses a body on GET and DELETE, even an empty one.
     let request = match call.method {
         Method::GET | Method::DELETE => request.query(&call.params),
         _ => request.form(&call.params),
     };
-    let answer = door.answer(request, caller).await;
+    let answer = endpoint.answer(request, caller).await;
     tracing::debug!(method = %call.method, path = ?call.path, fault = answer.as_ref().err().map(|why| call.loggable(why)));
     answer
 }
 
 /// Finds another address that answers while this one has not answered yet, so that start-up never waits for a node that
 /// is down.
-async fn quicker_than(door: &Arc<Door>, others: impl Fn() -> Vec<Arc<Door>>) -> Option<Arc<Door>> {
-    if !door.has_answered() {
+async fn quicker_than(endpoint: &Arc<Endpoint>, others: impl Fn() -> Vec<Arc<Endpoint>>) -> Option<Arc<Endpoint>> {
+    if !endpoint.has_answered() {
         tokio::time::sleep(STAGGER).await;
     }
-    let others = Some(others()).filter(|others| !door.has_answered() && !others.is_empty())?;
-    first_to_answer([vec![door.clone()], others].concat(), STAGGER).await.ok().filter(|_| !door.has_answered())
+    let others = Some(others()).filter(|others| !endpoint.has_answered() && !others.is_empty())?;
+    first_to_answer([vec![endpoint.clone()], others].concat(), STAGGER).await.ok().filter(|_| !endpoint.has_answered())
 }

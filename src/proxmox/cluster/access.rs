@@ -34,7 +34,7 @@ impl Access {
             client.get_large(permissions, wire::decode)
         );
         let privileges = match privileges {
-            Err(why) if why.is_passing() || why.kind == ErrorKind::Login => return Err(why),
+            Err(why) if why.is_transient() || why.kind == ErrorKind::Login => return Err(why),
             privileges => privileges.ok(),
         };
         let release = version?.version.0.unwrap_or_default();

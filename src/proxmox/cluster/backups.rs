@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::Survey;
 use super::access::Access;
 use crate::model::{Guest, Known, Result, Storage, Text, Work, between, brief, known};
-use crate::proxmox::client::{Client, Path, Place, TaskQuery};
+use crate::proxmox::client::{Client, GuestLocation, Path, TaskQuery};
 use crate::proxmox::wire::health::BackupJob;
 use crate::proxmox::wire::{Backup, BackupRow};
 
@@ -19,7 +19,7 @@ const AT_ONCE: usize = 8;
 
 /// What every storage for backups shows.
 #[derive(Default)]
-pub struct Found {
+pub struct FoundBackups {
     /// Newest first.
     pub backups: Vec<Backup>,
     /// The storages that were read.
@@ -41,7 +41,7 @@ pub async fn on_storage(client: &Client, node: &Text, storage: &str, vmid: Optio
 }
 
 /// Looks on every node, since a guest that has moved leaves its local backups behind.
-pub async fn find(client: &Client, survey: &Survey, guest: Option<&Guest>) -> Found {
+pub async fn find(client: &Client, survey: &Survey, guest: Option<&Guest>) -> FoundBackups {
     let is_down = |storage: &Storage| !storage.available || survey.resources.is_offline(&storage.node);
     let mut storages: Vec<&Storage> =
         survey.resources.storage.iter().filter(|storage| holds_backups(storage)).collect();
@@ -50,7 +50,7 @@ pub async fn find(client: &Client, survey: &Survey, guest: Option<&Guest>) -> Fo
     let vmid = guest.and_then(|guest| guest.id.vmid());
     let reads: Vec<_> = storages.iter().map(|storage| read(client, storage, is_down(storage), vmid)).collect();
     let listings = join_all(reads).await;
-    let mut found = Found::default();
+    let mut found = FoundBackups::default();
     for (storage, listed) in storages.iter().zip(listings) {
         match listed {
             Ok(backups) => {
@@ -71,7 +71,7 @@ pub async fn find(client: &Client, survey: &Survey, guest: Option<&Guest>) -> Fo
     found.taken_over = times.into_iter().flatten().collect();
     let mut backups = std::mem::take(&mut found.backups);
     backups.retain(|backup| guest.is_none_or(|guest| found.belongs_to(backup, guest)));
-    Found { backups, ..found }
+    FoundBackups { backups, ..found }
 }
 
 /// The guests whose newest good backup could belong to an earlier guest with the same VMID. A guest that has been
@@ -89,7 +89,7 @@ fn started_since_backup<'a>(newest_first: &[Backup], survey: &'a Survey) -> Vec<
 /// When the guest got its VMID, as far as its config or its node's tasks tell. A guest that was restored goes on from
 /// the one that was destroyed.
 async fn taken_over(client: &Client, guest: &Guest) -> Option<(u32, Timestamp)> {
-    let place = Place::of(guest).ok()?;
+    let place = GuestLocation::of(guest).ok()?;
     let (config, tasks) =
         tokio::join!(client.next_config(&place), client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)));
     let replacements = tasks
@@ -114,7 +114,7 @@ pub fn is_of(backup: &Backup, guest: &Guest) -> bool {
     backup.vmid == guest.id.vmid() && backup.kind.is_none_or(|kind| kind == guest.kind)
 }
 
-impl Found {
+impl FoundBackups {
     /// Whether it is this guest's, and not that of an earlier one with its VMID.
     pub fn belongs_to(&self, backup: &Backup, guest: &Guest) -> bool {
         let since = backup.vmid.and_then(|vmid| self.taken_over.get(&vmid));

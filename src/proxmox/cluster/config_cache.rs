@@ -12,7 +12,7 @@ use super::volume_sweep::Sweep;
 use super::{Cluster, Survey};
 use crate::model::{ErrorKind, Guest, Known, Result, Text, known};
 use crate::plan::Freshness;
-use crate::proxmox::client::{Client, Place};
+use crate::proxmox::client::{Client, GuestLocation};
 use crate::proxmox::wire::addresses::{Network, fixed_addresses};
 use crate::proxmox::wire::{GuestConfig, VolumeId};
 
@@ -48,7 +48,7 @@ pub enum Referent {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Wanted {
+pub enum UsesToRead {
     Addresses,
     Volumes,
 }
@@ -97,14 +97,14 @@ impl Cluster {
         &self,
         survey: &Survey,
         guests: &[&Guest],
-        wanted: Wanted,
+        wanted: UsesToRead,
         freshness: Freshness,
     ) -> Vec<Known<Arc<Uses>>> {
         let asked = Instant::now();
         let mut cached = self.configs.reads.lock().await;
         let oldest = cached.oldest_usable(asked, self.client.writes(), freshness);
         let read = async |guest: &Guest, earlier: Option<(Instant, Arc<Uses>)>| match earlier {
-            Some((at, uses)) if at >= oldest && (wanted == Wanted::Addresses || uses.references.is_some()) => {
+            Some((at, uses)) if at >= oldest && (wanted == UsesToRead::Addresses || uses.references.is_some()) => {
                 Ok((at, uses))
             }
             _ if survey.resources.is_offline(&guest.node) => Err(format!("{} is offline", guest.node)),
@@ -137,8 +137,8 @@ impl Cluster {
     }
 
     /// The guest may have moved, gone or lost a snapshot since it was listed.
-    async fn read_wherever(&self, guest: &Guest, wanted: Wanted, earlier: Option<&Uses>) -> Result<Uses> {
-        let place = Place::of(guest)?;
+    async fn read_wherever(&self, guest: &Guest, wanted: UsesToRead, earlier: Option<&Uses>) -> Result<Uses> {
+        let place = GuestLocation::of(guest)?;
         match read(&self.client, &place, wanted, earlier).await {
             Err(why) if matches!(why.kind, ErrorKind::Server { .. } | ErrorKind::Denied) => {}
             uses => return uses,
@@ -146,15 +146,15 @@ impl Cluster {
         if self.client.is_vmid_free(place.vmid).await? {
             return Ok(Uses::default());
         }
-        read(&self.client, &Place::of(self.fresh_survey().await?.guest(&guest.id)?)?, wanted, earlier).await
+        read(&self.client, &GuestLocation::of(self.fresh_survey().await?.guest(&guest.id)?)?, wanted, earlier).await
     }
 }
 
-async fn read(client: &Client, place: &Place, wanted: Wanted, earlier: Option<&Uses>) -> Result<Uses> {
+async fn read(client: &Client, place: &GuestLocation, wanted: UsesToRead, earlier: Option<&Uses>) -> Result<Uses> {
     let config = client.next_config(place).await?;
     let unchanged = earlier.filter(|earlier| earlier.digest.is_some() && earlier.digest == config.digest);
     let mut references = unchanged.and_then(|earlier| earlier.references.clone());
-    if wanted == Wanted::Volumes && references.is_none() {
+    if wanted == UsesToRead::Volumes && references.is_none() {
         let mut all = Vec::new();
         for (section, config) in sections(client, place).await? {
             add_references(&section, &config, &mut all);

@@ -3,7 +3,7 @@
 use futures_util::future::try_join_all;
 
 use crate::model::{Result, Text};
-use crate::proxmox::client::{Client, Place};
+use crate::proxmox::client::{Client, GuestLocation};
 use crate::proxmox::wire::GuestConfig;
 
 /// A part of a guest's config file.
@@ -31,7 +31,7 @@ impl std::fmt::Display for Section {
 }
 
 /// A guest's config as it is, as it will be, and as each snapshot has it.
-pub async fn sections(client: &Client, place: &Place) -> Result<Vec<(Section, GuestConfig)>> {
+pub async fn sections(client: &Client, place: &GuestLocation) -> Result<Vec<(Section, GuestConfig)>> {
     let (now, next, snapshots) =
         tokio::try_join!(client.config(place), client.next_config(place), client.snapshots(place))?;
     let earlier = try_join_all(snapshots.iter().map(|snapshot| client.snapshot_config(place, &snapshot.name))).await?;

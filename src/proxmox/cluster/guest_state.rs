@@ -5,7 +5,7 @@ use super::access::Access;
 use crate::model::{
     Aspect, Error, ErrorKind, GuestId, GuestKind, GuestState, Identity, Lock, Result, Snapshot, Task, Text, Work,
 };
-use crate::proxmox::client::{Client, Place, TaskQuery};
+use crate::proxmox::client::{Client, GuestLocation, TaskQuery};
 use crate::proxmox::wire::{GuestConfig, LiveStatus, Properties, aspect_of};
 
 /// What the state is made from.
@@ -18,7 +18,7 @@ pub struct Reads {
 }
 
 impl Reads {
-    pub async fn of(client: &Client, place: &Place) -> Result<Self> {
+    pub async fn of(client: &Client, place: &GuestLocation) -> Result<Self> {
         let (next, live, snapshots, tasks) = tokio::join!(
             client.next_config(place),
             client.live_status(place),
@@ -28,7 +28,7 @@ impl Reads {
         Ok(Self { next: next?, live: live?, snapshots, tasks })
     }
 
-    pub fn state(&self, client: &Client, access: &Access, place: &Place) -> GuestState {
+    pub fn state(&self, client: &Client, access: &Access, place: &GuestLocation) -> GuestState {
         let config = &self.next;
         let guest = GuestId::with_vmid(&client.source, place.vmid);
         let name = config.get(if place.is_vm() { "name" } else { "hostname" });
@@ -54,7 +54,7 @@ impl Reads {
 
     /// A VM has values that are made up for it. A container has only its node's list of tasks or, for a login that
     /// sees none but its own, its first MAC address.
-    fn identity(&self, access: &Access, place: &Place) -> Identity {
+    fn identity(&self, access: &Access, place: &GuestLocation) -> Identity {
         let raw = |key| self.next.get(key).map_or("", Text::raw);
         let mut generated = vec![
             place.kind.word(),
@@ -97,17 +97,17 @@ pub async fn read(cluster: &Cluster, guest: &GuestId, earlier: Option<&GuestStat
     if cluster.client.is_vmid_free(vmid).await? {
         return Ok(None);
     }
-    let place = Place::of(cluster.fresh_survey().await?.guest(guest)?)?;
+    let place = GuestLocation::of(cluster.fresh_survey().await?.guest(guest)?)?;
     read_at(cluster, &place, earlier).await.map(Some)
 }
 
-fn last_place(state: &GuestState, vmid: u32) -> Option<Place> {
+fn last_place(state: &GuestState, vmid: u32) -> Option<GuestLocation> {
     let is_vm = state.identity.generated.raw().starts_with(GuestKind::Vm.word());
     let kind = if is_vm { GuestKind::Vm } else { GuestKind::Container };
-    Some(Place { node: state.value(Aspect::Node)?.clone(), kind, vmid })
+    Some(GuestLocation { node: state.value(Aspect::Node)?.clone(), kind, vmid })
 }
 
-async fn read_at(cluster: &Cluster, place: &Place, earlier: Option<&GuestState>) -> Result<GuestState> {
+async fn read_at(cluster: &Cluster, place: &GuestLocation, earlier: Option<&GuestState>) -> Result<GuestState> {
     let reads = Reads::of(&cluster.client, place).await?;
     // Only the tasks distinguish a container from a later one with the same VMID.
     let needs_tasks = !place.is_vm() && earlier.is_some_and(|earlier| earlier.identity.lifecycle.is_some());

@@ -4,7 +4,7 @@
 use futures_util::future::join_all;
 
 use crate::model::{GuestKey, GuestKind, Lock, Task, Text, Work, between, brief};
-use crate::proxmox::client::{Client, Place, TaskQuery};
+use crate::proxmox::client::{Client, GuestLocation, TaskQuery};
 use crate::proxmox::wire::Resources;
 
 /// `Shut down 105, run by ops@pve for 2m (UPID:…)`
@@ -24,7 +24,7 @@ pub fn holds_file_lock(task: &Task, vmid: u32) -> bool {
 }
 
 /// Whether a running task could be the one that set this config lock. When in doubt, it could.
-pub fn may_own(task: &Task, lock: &Lock, place: &Place) -> bool {
+pub fn may_own(task: &Task, lock: &Lock, place: &GuestLocation) -> bool {
     if task.guest == Some(GuestKey::Vmid(place.vmid)) && task.work != Work::Console {
         return true;
     }
@@ -65,7 +65,7 @@ pub enum Ownership {
 }
 
 /// Looks on every node where the lock's owner could be running.
-pub async fn ownership(client: &Client, resources: &Resources, place: &Place, lock: &Lock) -> Ownership {
+pub async fn ownership(client: &Client, resources: &Resources, place: &GuestLocation, lock: &Lock) -> Ownership {
     let nodes = resources.nodes.iter().map(|node| &node.name).filter(|node| travels(lock) || **node == place.node);
     let on_node = async |node: &Text| {
         if resources.is_offline(node) {

@@ -22,7 +22,7 @@ use tokio::sync::OnceCell;
 
 use self::access::Access;
 use self::config_cache::ConfigCache;
-use super::client::{Client, Path, Place};
+use super::client::{Client, GuestLocation, Path};
 use super::wire::health::Certificate;
 use super::wire::{Membership, Resources};
 use crate::config::{Catalogue, Profile};
@@ -157,8 +157,8 @@ impl Cluster {
     }
 
     /// Where a guest is now.
-    pub async fn locate(&self, guest: &GuestId) -> Result<Place> {
-        Place::of(self.survey().await?.guest(guest)?)
+    pub async fn locate(&self, guest: &GuestId) -> Result<GuestLocation> {
+        GuestLocation::of(self.survey().await?.guest(guest)?)
     }
 }
 

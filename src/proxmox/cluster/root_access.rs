@@ -45,15 +45,15 @@ impl RootRoute {
     }
 
     /// Logs in, if that is the route. A refusal says how to do the step by hand.
-    pub async fn open(&self, client: &Client, command: &ShellCommand, node: &Text) -> Result<RootHand, Error> {
+    pub async fn open(&self, client: &Client, command: &ShellCommand, node: &Text) -> Result<RootSession, Error> {
         let password = match self {
-            Self::Shell(shell) => return Ok(RootHand::Shell(shell.clone(), command.clone())),
+            Self::Shell(shell) => return Ok(RootSession::Shell(shell.clone(), command.clone())),
             Self::OwnTicket => None,
             Self::Password(password) => password.clone(),
         };
         let root = client.as_root(password, format!("Only root may do this: {command}. The password is not stored."));
         match root.log_in().await {
-            Ok(()) => Ok(RootHand::Ticket(root)),
+            Ok(()) => Ok(RootSession::Ticket(root)),
             Err(why) if why.kind == ErrorKind::Declined => {
                 Err(Error::refused(format!("only {ROOT} may do this, and {}", why.message.replacen(ROOT, "it", 1)))
                     .hint(format!(
@@ -66,12 +66,12 @@ impl RootRoute {
 }
 
 /// Root's authority, for one step.
-pub enum RootHand {
+pub enum RootSession {
     Ticket(Client),
     Shell(NodeShell, ShellCommand),
 }
 
-impl RootHand {
+impl RootSession {
     /// Sends the write, or runs the command that does the same.
     pub async fn send(self, permit: &Permit, write: &Write) -> Sent {
         match self {

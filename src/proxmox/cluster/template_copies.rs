@@ -6,15 +6,15 @@ use futures_util::future::join_all;
 use ring::digest::{SHA256, digest};
 
 use super::base_images::{Conversion, template_disks};
-use crate::model::{Guest, GuestKey, GuestKind, Standing, Template, Text};
-use crate::proxmox::client::{Client, Place};
+use crate::model::{CopyStatus, Guest, GuestKey, GuestKind, Template, Text};
+use crate::proxmox::client::{Client, GuestLocation};
 use crate::proxmox::wire::{GuestConfig, Resources};
 
 const OPENING: &str = "<!-- pvedeck copy ";
 
 /// A line in a copy's notes. Clones inherit notes, so it counts only on the guest whose VMID it names.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Record {
+pub struct CopyRecord {
     pub vmid: u32,
     pub original: u32,
     /// The original's state when it was copied.
@@ -23,7 +23,7 @@ pub struct Record {
     pub stands_in_for: Option<u32>,
 }
 
-impl Record {
+impl CopyRecord {
     pub fn of(guest: &Guest, config: &GuestConfig) -> Option<Self> {
         Self::in_config(guest.id.vmid()?, config)
     }
@@ -97,7 +97,7 @@ pub fn namesakes<'a>(guest: &'a Guest, resources: &'a Resources) -> impl Iterato
 }
 
 async fn config_of(client: &Client, resources: &Resources, guest: &Guest) -> Option<GuestConfig> {
-    let place = Place::of(guest).ok().filter(|place| !resources.is_offline(&place.node))?;
+    let place = GuestLocation::of(guest).ok().filter(|place| !resources.is_offline(&place.node))?;
     client.config(&place).await.ok()
 }
 
@@ -122,7 +122,7 @@ pub async fn copy_for<'a>(
         return None;
     }
     let own = config_of(client, resources, template).await;
-    let record = own.as_ref().and_then(|config| Record::of(template, config));
+    let record = own.as_ref().and_then(|config| CopyRecord::of(template, config));
     if let Some(config) = &own {
         let is_on_storage = storage.is_some_and(|name| storage_of(config, resources) == [name]);
         if is_on_storage && serves(template, config, node, resources) || record.is_some() && template.node == *node {
@@ -131,13 +131,13 @@ pub async fn copy_for<'a>(
     }
     // While the original's node is down, its copies cannot be compared with it, and are used as they are.
     let state = record.map(|record| record.state).or(own.as_ref().map(state_of));
-    let is_current = |record: &Record| match &state {
+    let is_current = |record: &CopyRecord| match &state {
         Some(state) => record.state == *state,
         None => Some(record.original) == template.id.vmid(),
     };
     let usable = read(client, resources, others).await.into_iter().filter_map(|(guest, config)| {
         let config = config.filter(|config| config.lock().is_none() && serves(guest, config, node, resources))?;
-        let record = Record::of(guest, &config).filter(is_current)?;
+        let record = CopyRecord::of(guest, &config).filter(is_current)?;
         Some((guest, (guest.node != *node, record.stands_in_for.is_some())))
     });
     usable.min_by_key(|(_, rank)| *rank).map(|(guest, _)| guest)
@@ -148,12 +148,13 @@ pub async fn without_copies<'a>(client: &Client, resources: &Resources, mut gues
     let has_namesake = |guest: &&Guest| guests.iter().any(|other| other.id != guest.id && other.name == guest.name);
     let found = read(client, resources, guests.iter().copied().filter(has_namesake).collect()).await;
     let is_among = |vmid| found.iter().any(|(guest, _)| guest.id.vmid() == Some(vmid));
-    let records = found.iter().filter_map(|(guest, config)| Record::of(guest, config.as_ref()?));
+    let records = found.iter().filter_map(|(guest, config)| CopyRecord::of(guest, config.as_ref()?));
     let copies: Vec<u32> = records.filter(|record| is_among(record.original)).map(|record| record.vmid).collect();
     // A template on a node that is down cannot be read. It is assumed to be a copy if there are others of its name.
     let is_lost_copy = |guest: &Guest| {
         let is_original = |(copy, config): &(&Guest, Option<GuestConfig>)| {
-            config.as_ref().and_then(|config| Record::of(copy, config)).map(|record| record.original) == guest.id.vmid()
+            config.as_ref().and_then(|config| CopyRecord::of(copy, config)).map(|record| record.original)
+                == guest.id.vmid()
         };
         let is_like_a_copy =
             copies.iter().filter_map(|vmid| resources.guest(*vmid)).any(|copy| copy.name == guest.name);
@@ -166,33 +167,35 @@ pub async fn without_copies<'a>(client: &Client, resources: &Resources, mut gues
 /// The VMIDs that unfinished refreshes have vacated, and mean to take again.
 pub async fn awaited_vmids(client: &Client, resources: &Resources, template: &Guest) -> Vec<u32> {
     let found = read(client, resources, namesakes(template, resources).collect()).await;
-    found.iter().filter_map(|(guest, config)| Record::of(guest, config.as_ref()?)?.stands_in_for).collect()
+    found.iter().filter_map(|(guest, config)| CopyRecord::of(guest, config.as_ref()?)?.stands_in_for).collect()
 }
 
 /// The templates among these guests, by name, each original before its copies.
 pub async fn templates(client: &Client, resources: &Resources, among: Vec<&Guest>) -> Vec<Template> {
     let mut found = read(client, resources, among).await;
     found.retain(|(guest, config)| config.as_ref().map_or(guest.is_template(), GuestConfig::is_template));
-    let standing = |record: &Record, copy: &GuestConfig| {
+    let standing = |record: &CopyRecord, copy: &GuestConfig| {
         let original = found.iter().find(|(guest, _)| guest.id.vmid() == Some(record.original));
         match original.and_then(|(_, config)| config.as_ref()) {
-            Some(original) if original.get("name") != copy.get("name") => Standing::Orphaned,
-            Some(original) if state_of(original) == record.state => Standing::Current,
-            Some(_) => Standing::Outdated,
-            None if original.is_some() => Standing::Unknown,
-            None if resources.guest(record.original).is_some_and(|guest| guest.template.is_none()) => Standing::Unknown,
-            None => Standing::Orphaned,
+            Some(original) if original.get("name") != copy.get("name") => CopyStatus::Orphaned,
+            Some(original) if state_of(original) == record.state => CopyStatus::Current,
+            Some(_) => CopyStatus::Outdated,
+            None if original.is_some() => CopyStatus::Unknown,
+            None if resources.guest(record.original).is_some_and(|guest| guest.template.is_none()) => {
+                CopyStatus::Unknown
+            }
+            None => CopyStatus::Orphaned,
         }
     };
     let row = |(guest, config): &(&Guest, Option<GuestConfig>)| {
-        let record = config.as_ref().and_then(|config| Record::of(guest, config));
+        let record = config.as_ref().and_then(|config| CopyRecord::of(guest, config));
         let name = config.as_ref().and_then(|config| config.get("name")).or(guest.name.as_ref()).cloned();
         Template {
             guest: Guest { name, template: Some(true), ..(*guest).clone() },
             standing: match (config, &record) {
                 (Some(config), Some(record)) => standing(record, config),
-                (Some(_), None) => Standing::Original,
-                (None, _) => Standing::Unknown,
+                (Some(_), None) => CopyStatus::Original,
+                (None, _) => CopyStatus::Unknown,
             },
             copy_of: record.map(|record| GuestKey::Vmid(record.original)),
             storage: config.as_ref().map(|config| storage_of(config, resources)).unwrap_or_default(),
@@ -200,7 +203,7 @@ pub async fn templates(client: &Client, resources: &Resources, among: Vec<&Guest
         }
     };
     let mut rows: Vec<Template> = found.iter().map(row).collect();
-    rows.sort_by_key(|row| (row.guest.name.clone(), row.standing != Standing::Original, row.guest.node.clone()));
+    rows.sort_by_key(|row| (row.guest.name.clone(), row.standing != CopyStatus::Original, row.guest.node.clone()));
     rows
 }
 
@@ -214,20 +217,20 @@ pub fn possible_templates(resources: &Resources) -> Vec<&Guest> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::any_input::{Parser, text, try_mangled};
+    use crate::fuzz::{Parser, text, try_mangled};
     use crate::model::{GuestId, SourceId};
 
     #[test]
     fn a_record_counts_only_on_the_template_that_it_names() {
-        let record = Record { vmid: 901, original: 900, state: "0a1b".into(), stands_in_for: Some(905) };
+        let record = CopyRecord { vmid: 901, original: 900, state: "0a1b".into(), stands_in_for: Some(905) };
         let notes = record.put_in("Golden image").replace('\n', "\r\n");
         let found = |vmid, template: &str| {
             let guest = Guest::unknown(GuestId::with_vmid(&SourceId::new("lab"), vmid), "pve1".into(), GuestKind::Vm);
             let entries = [("description", notes.as_str()), ("template", template)];
-            Record::of(&guest, &entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+            CopyRecord::of(&guest, &entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
         };
         assert_eq!([found(901, "1"), found(902, "1"), found(901, "0")], [Some(record), None, None]);
-        assert_eq!(Record::take_out(&notes), "Golden image");
+        assert_eq!(CopyRecord::take_out(&notes), "Golden image");
     }
 
     #[test]
@@ -248,8 +251,8 @@ mod tests {
 
     fn any_notes(bytes: &[u8]) {
         let notes = text(bytes);
-        for record in notes.lines().filter_map(Record::parse) {
-            let found: Vec<_> = record.put_in(&notes).lines().filter_map(Record::parse).collect();
+        for record in notes.lines().filter_map(CopyRecord::parse) {
+            let found: Vec<_> = record.put_in(&notes).lines().filter_map(CopyRecord::parse).collect();
             assert_eq!(found, [record]);
         }
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{MappedMutexGuard, MutexGuard};
 
-use super::config_cache::{Referent, Uses, Wanted};
+use super::config_cache::{Referent, Uses, UsesToRead};
 use super::{Cluster, Survey};
 use crate::model::{Guest, Known, Result, Text};
 use crate::plan::Freshness;
@@ -79,7 +79,9 @@ impl Sweep {
         vmids.dedup();
         vmids.retain(|vmid| !self.uses.contains_key(vmid));
         let guests: Vec<_> = vmids.iter().filter_map(|vmid| survey.resources.guest(*vmid)).collect();
-        for (vmid, uses) in vmids.into_iter().zip(cluster.uses_of(&survey, &guests, Wanted::Volumes, freshness).await) {
+        for (vmid, uses) in
+            vmids.into_iter().zip(cluster.uses_of(&survey, &guests, UsesToRead::Volumes, freshness).await)
+        {
             self.add(vmid, uses);
         }
         self.unread.extend(nodes.iter().map(|node| (node.clone(), Vec::new())));

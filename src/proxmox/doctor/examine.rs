@@ -32,17 +32,17 @@ async fn run(
     judged.map_err(|why| crate::model::Error::failed(format!("the doctor failed: {why}")))
 }
 
-pub fn glance(cluster: &Cluster, inventory: &Inventory) -> Report {
+pub fn quick_check(cluster: &Cluster, inventory: &Inventory) -> Report {
     let quick: Vec<&Rule> = rules::ALL.iter().copied().filter(|rule| rule.quick).collect();
     judge(&quick, &Facts::of_inventory(inventory, cluster.known_access().unwrap_or_default()), &cluster.silences)
 }
 
 /// Warns when a guest's ISO, bridge or volume is gone, so that it could not start.
-pub async fn warn_of_obstacles(cluster: &Cluster, seen: &Inspected, plan: &mut Plan) {
+pub async fn warn_of_obstacles(cluster: &Cluster, inspected: &Inspected, plan: &mut Plan) {
     if plan.is_refused() {
         return;
     }
-    match run(cluster, rules::OF_STARTING, &[], Scope::Guests(vec![seen.guest.id.key]), &drop).await {
+    match run(cluster, rules::OF_STARTING, &[], Scope::Guests(vec![inspected.guest.id.key]), &drop).await {
         Ok(report) if report.findings.is_empty() => match report.not_checked.first() {
             Some(skipped) => {
                 plan.not_checked(format!("whether all that it needs to start is there: {}", skipped.reason))
@@ -52,7 +52,7 @@ pub async fn warn_of_obstacles(cluster: &Cluster, seen: &Inspected, plan: &mut P
         Ok(report) => {
             for finding in report.findings {
                 plan.warn(finding.summary);
-                finding.fixes.into_iter().for_each(|fix| plan.offer(format!("{} first", fix.label), fix.request));
+                finding.fixes.into_iter().for_each(|fix| plan.suggest(format!("{} first", fix.label), fix.request));
             }
         }
         Err(why) => plan.not_checked(format!("whether all that it needs to start is there: {why}")),

@@ -61,7 +61,7 @@ pub fn read(text: &str) -> Result<BTreeMap<String, String>, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::any_input::{Parser, accepted, assert_drawable, text, try_mangled};
+    use crate::fuzz::{Parser, accepted, assert_drawable, text, try_mangled};
 
     #[test]
     fn what_is_written_reads_back_however_it_is_saved() {

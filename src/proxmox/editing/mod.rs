@@ -11,10 +11,10 @@ pub use self::keys::{PASSWORD, encoded_keys, family, is_managed, plain};
 use self::keys::{feeds_cloud_init, is_same, privilege, shown};
 use self::write::ChangeConfig;
 use super::cluster::Cluster;
-use super::images::Site;
+use super::images::TargetNode;
 use super::preflight::guest::{Inspected, Needs, inspect_for_edit};
 use super::wire::{Drive, GuestConfig, Properties};
-use crate::model::{Danger, DiskRole, Request, Result, Seen, Text, escaped, listed};
+use crate::model::{Baseline, Danger, DiskRole, Request, Result, Text, escaped, listed};
 use crate::plan::Plan;
 
 /// New values by key. `None` removes the key.
@@ -22,7 +22,7 @@ type Changes = BTreeMap<String, Option<String>>;
 
 /// An edit that is being put together.
 pub struct Edit {
-    pub seen: Inspected,
+    pub inspected: Inspected,
     /// The config with its pending changes, which is what a write edits.
     pub next: GuestConfig,
     pub danger: Danger,
@@ -31,8 +31,11 @@ pub struct Edit {
 
 /// If the guest could not be read, the plan is refused and no edit is returned.
 pub async fn begin(cluster: &Cluster, request: &Request, verb: &'static str) -> Result<(Plan, Option<Edit>)> {
-    let (plan, seen) = inspect_for_edit(cluster, request, Needs { verb, privileges: &[], quorum: true }).await?;
-    Ok((plan, seen.map(|(seen, next)| Edit { seen, next, danger: Danger::Ordinary, changes: Changes::new() })))
+    let (plan, inspected) = inspect_for_edit(cluster, request, Needs { verb, privileges: &[], quorum: true }).await?;
+    Ok((
+        plan,
+        inspected.map(|(inspected, next)| Edit { inspected, next, danger: Danger::Ordinary, changes: Changes::new() }),
+    ))
 }
 
 impl Edit {
@@ -62,17 +65,17 @@ impl Edit {
 
     /// The first of these keys that is neither in force nor pending.
     pub fn first_free(&self, mut keys: impl Iterator<Item = String>) -> Option<String> {
-        keys.find(|key| self.next.get(key).is_none() && self.seen.config.get(key).is_none())
+        keys.find(|key| self.next.get(key).is_none() && self.inspected.config.get(key).is_none())
     }
 
-    pub fn site<'a>(&'a self, cluster: &'a Cluster) -> Site<'a> {
-        Site { cluster, survey: &self.seen.survey, node: &self.seen.place.node }
+    pub fn site<'a>(&'a self, cluster: &'a Cluster) -> TargetNode<'a> {
+        TargetNode { cluster, survey: &self.inspected.survey, node: &self.inspected.place.node }
     }
 
     /// Checked here, because the server unplugs a running guest's NIC before it finds that the new bridge does not
     /// exist.
     pub async fn check_bridges(&self, cluster: &Cluster, plan: &mut Plan) {
-        let node = &self.seen.place.node;
+        let node = &self.inspected.place.node;
         for (key, value) in self.changes.iter().filter(|(key, _)| family(key) == "net") {
             let bridge = value.as_deref().and_then(|value| Properties(value).get("bridge"));
             let Some(bridge) = bridge.filter(|bridge| Some(*bridge) != Properties(self.value(key)).get("bridge"))
@@ -123,13 +126,13 @@ impl Edit {
 
     /// Checks that nobody else has changed these keys since the form opened, and that this login may change them.
     pub fn check(&self, plan: &mut Plan) {
-        if let Some(opened) = plan.request().seen.clone() {
+        if let Some(opened) = plan.request().inspected.clone() {
             self.check_nobody_else(&opened, plan);
         }
         self.check_privileges(plan);
     }
 
-    fn check_nobody_else(&self, opened: &Seen, plan: &mut Plan) {
+    fn check_nobody_else(&self, opened: &Baseline, plan: &mut Plan) {
         for key in self.changes.keys().filter(|key| opened.get(key) != self.next.get(key)) {
             let now = shown(key, self.next.get(key).map(Text::raw)).join(" ");
             plan.fail(format!(
@@ -142,17 +145,17 @@ impl Edit {
 
     fn check_protection(&self, plan: &mut Plan) {
         let is_guarded = |(key, value): &(&String, &Option<String>)| {
-            Drive::parse(key, "").is_some() && (value.is_none() || !self.seen.place.is_vm())
+            Drive::parse(key, "").is_some() && (value.is_none() || !self.inspected.place.is_vm())
         };
         let guarded = listed(self.changes.iter().filter(is_guarded).map(|(key, _)| key));
-        if self.seen.config.flag("protection") && !guarded.is_empty() {
-            let lift = self.seen.guest.id.command("set").option("protection", "off");
+        if self.inspected.config.flag("protection") && !guarded.is_empty() {
+            let lift = self.inspected.guest.id.command("set").option("protection", "off");
             plan.fail(format!("it is protected, which prevents changes to {guarded}; first run: {lift}"));
         }
     }
 
     fn check_privileges(&self, plan: &mut Plan) {
-        let (access, place) = (&self.seen.survey.access, &self.seen.place);
+        let (access, place) = (&self.inspected.survey.access, &self.inspected.place);
         let needed = self.changes.iter().filter_map(|(key, value)| {
             let any_of = privilege(place.is_vm(), key, value.as_deref().unwrap_or(self.value(key)));
             any_of.first().filter(|_| !any_of.iter().any(|privilege| access.may(&place.acl(), privilege)))

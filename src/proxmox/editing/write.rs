@@ -3,14 +3,14 @@ use parking_lot::Mutex;
 use super::keys::{PASSWORD, is_same};
 use super::{Changes, Edit};
 use crate::model::{Danger, Error, Result, ShellCommand, StepAbout, Text, escaped, listed};
-use crate::plan::{Context, Look, Permit, Sent, Step};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::plan::{Context, Permit, Sent, Step, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::wire::GuestConfig;
 
 /// Writes several keys at once, unless someone has changed one of them since the plan was shown.
 pub struct ChangeConfig {
     client: Client,
-    place: Place,
+    place: GuestLocation,
     title: String,
     danger: Danger,
     before: GuestConfig,
@@ -28,10 +28,10 @@ enum Answer {
 
 impl ChangeConfig {
     pub fn new(client: &Client, title: String, edit: Edit) -> Self {
-        let Edit { seen, next: before, danger, changes } = edit;
+        let Edit { inspected, next: before, danger, changes } = edit;
         Self {
             client: client.clone(),
-            place: seen.place,
+            place: inspected.place,
             title,
             danger,
             before,
@@ -109,7 +109,7 @@ impl Step for ChangeConfig {
         Sent::Done
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let (next, now) = tokio::try_join!(self.client.next_config(&self.place), self.client.config(&self.place))?;
         let answer = self.answer.lock().clone();
         let is_accepted = !matches!(answer, Answer::None);
@@ -117,7 +117,7 @@ impl Step for ChangeConfig {
             self.changes.iter().filter(|(key, value)| !self.has_taken(key, value.as_deref(), &next, is_accepted));
         let missed = listed(missed.map(|(key, _)| escaped(key)));
         if !missed.is_empty() {
-            return Ok(Look::not_done(format!("{missed} did not change")));
+            return Ok(Verification::not_done(format!("{missed} did not change")));
         }
         let mut notes = Vec::new();
         if let Answer::NotPlugged(why) = answer {
@@ -127,6 +127,6 @@ impl Step for ChangeConfig {
         if !pending.is_empty() {
             notes.push(format!("Pending until the guest is rebooted through Proxmox: {pending}."));
         }
-        Ok(Look::Done { made: Vec::new(), notes })
+        Ok(Verification::Done { made: Vec::new(), notes })
     }
 }

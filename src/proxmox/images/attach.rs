@@ -3,13 +3,13 @@
 use super::origin::Image;
 use super::target::too_small;
 use crate::model::{Error, GuestId, Result, ShellCommand, Size, StepAbout, Text, Work};
-use crate::plan::{Context, Look, Made, Permit, Progress, Sent, Step};
-use crate::proxmox::client::{Client, Place, TaskQuery, Write};
+use crate::plan::{Context, Made, Permit, Progress, Sent, Step, Verification};
+use crate::proxmox::client::{Client, GuestLocation, TaskQuery, Write};
 
 pub struct Attach {
     client: Client,
     guest: GuestId,
-    place: Place,
+    place: GuestLocation,
     slot: String,
     storage: String,
     image: Image,
@@ -18,7 +18,14 @@ pub struct Attach {
 }
 
 impl Attach {
-    pub fn new(client: &Client, place: &Place, slot: &str, storage: &str, image: Image, wanted: Option<Size>) -> Self {
+    pub fn new(
+        client: &Client,
+        place: &GuestLocation,
+        slot: &str,
+        storage: &str,
+        image: Image,
+        wanted: Option<Size>,
+    ) -> Self {
         let (guest, place) = (GuestId::with_vmid(&client.source, place.vmid), place.clone());
         Self {
             client: client.clone(),
@@ -110,13 +117,13 @@ impl Step for Attach {
         self.import(permit, context).await.unwrap_or_else(Sent::Refused)
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let (next, now) = tokio::try_join!(self.client.next_config(&self.place), self.client.config(&self.place))?;
         let drive = next.drive(&self.slot);
         let Some((volume, size)) =
             drive.as_ref().and_then(|drive| Some((drive.volume()?, drive.size.unwrap_or_default())))
         else {
-            return Ok(Look::NotYet(format!("{} to be attached", self.slot)));
+            return Ok(Verification::NotYet(format!("{} to be attached", self.slot)));
         };
         let made = vec![Made::Disk {
             guest: self.guest.clone(),
@@ -135,11 +142,11 @@ impl Step for Attach {
             _ => None,
         };
         if let Some(why) = fault {
-            return Ok(Look::NotDone { why, made });
+            return Ok(Verification::NotDone { why, made });
         }
         let pending =
             now.get(&self.slot).is_none().then(|| "It is pending until the guest is rebooted through Proxmox.".into());
-        Ok(Look::Done {
+        Ok(Verification::Done {
             made,
             notes: [format!("{} is {volume}, imported at {size}.", self.slot)].into_iter().chain(pending).collect(),
         })
@@ -152,7 +159,7 @@ impl Step for Attach {
 
 pub struct Grow {
     pub client: Client,
-    pub place: Place,
+    pub place: GuestLocation,
     pub slot: String,
     pub size: Size,
 }
@@ -177,13 +184,13 @@ impl Step for Grow {
         self.client.write(permit, &write.optional("digest", config.digest)).await
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let slot = &self.slot;
         Ok(match self.client.next_config(&self.place).await?.drive(slot).and_then(|drive| drive.size) {
             Some(size) if size >= self.size => {
-                Look::noting(format!("{slot} is now {size}. The guest must grow its own partitions."))
+                Verification::noting(format!("{slot} is now {size}. The guest must grow its own partitions."))
             }
-            _ => Look::not_done(format!("{slot} has not grown")),
+            _ => Verification::not_done(format!("{slot} has not grown")),
         })
     }
 }

@@ -17,13 +17,13 @@ use crate::plan::Plan;
 
 /// The node on which an image is needed.
 #[derive(Clone, Copy)]
-pub struct Site<'a> {
+pub struct TargetNode<'a> {
     pub cluster: &'a Cluster,
     pub survey: &'a Survey,
     pub node: &'a Text,
 }
 
-impl Site<'_> {
+impl TargetNode<'_> {
     /// If the privilege is missing, fails the plan and gives the command that grants it.
     pub fn require(&self, plan: &mut Plan, path: &str, privilege: &str) {
         if !self.survey.access.may(path, privilege) {
@@ -34,7 +34,7 @@ impl Site<'_> {
 
 /// The user's options for an image, apart from its location.
 #[derive(Default)]
-pub struct Order<'a> {
+pub struct ImageOptions<'a> {
     pub checksum: Option<Checksum>,
     pub format: Option<ImageFormat>,
     pub via: Option<&'a str>,
@@ -48,7 +48,7 @@ pub struct Order<'a> {
     pub enabled: Option<&'a Text>,
 }
 
-impl Order<'_> {
+impl ImageOptions<'_> {
     /// A setting as this user writes it: a spec's key, or a flag.
     fn setting(&self, name: &str) -> String {
         if self.mark.is_some() { format!("`{name}`") } else { format!("--{name}") }

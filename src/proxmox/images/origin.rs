@@ -7,15 +7,16 @@ use url::Url;
 
 use super::staging::Fetch;
 use super::transfer::{Staged, Transfer};
-use super::{Order, Site};
+use super::{ImageOptions, TargetNode};
 use crate::model::{
     CONTAINER_ARCHIVE, Choice, ErrorKind, Field, INSTALLER, ImageFormat, ImageHeader, Lock, Result, Size, Text,
     escaped, expand_home,
 };
 use crate::net::Download;
 use crate::plan::Plan;
+use crate::provision::compressed;
+use crate::provision::compressed::Packing;
 use crate::provision::fetch::head_of_file;
-use crate::provision::packed::{self, Packing};
 use crate::proxmox::client::{Client, Content, Path};
 use crate::proxmox::cluster::Survey;
 use crate::proxmox::cluster::root_access::RootRoute;
@@ -57,7 +58,7 @@ impl Origin {
     }
 
     /// Checks the image. `None` when the plan has been refused for it.
-    pub async fn examine(self, site: Site<'_>, order: &Order<'_>, plan: &mut Plan) -> Option<Image> {
+    pub async fn examine(self, site: TargetNode<'_>, order: &ImageOptions<'_>, plan: &mut Plan) -> Option<Image> {
         let (name, examined) = match self {
             Self::Volume(volume) if order.checksum.is_some() => {
                 (volume.to_string(), Err("a checksum can be checked only for a URL or a file".into()))
@@ -78,15 +79,20 @@ impl Origin {
 }
 
 async fn stage(
-    site: Site<'_>,
-    order: &Order<'_>,
+    site: TargetNode<'_>,
+    order: &ImageOptions<'_>,
     fetch: Result<Fetch, String>,
     plan: &mut Plan,
 ) -> Result<Image, String> {
     fetch?.stage(site, order, plan).await
 }
 
-async fn on_storage(site: Site<'_>, order: &Order<'_>, volume: VolumeId, plan: &mut Plan) -> Result<Image, String> {
+async fn on_storage(
+    site: TargetNode<'_>,
+    order: &ImageOptions<'_>,
+    volume: VolumeId,
+    plan: &mut Plan,
+) -> Result<Image, String> {
     let node = site.node;
     let under_iso = match volume.folder() {
         Some("vztmpl") => return Err(CONTAINER_ARCHIVE.into()),
@@ -148,7 +154,7 @@ async fn on_storage(site: Site<'_>, order: &Order<'_>, volume: VolumeId, plan: &
     Ok(image)
 }
 
-fn under_iso_refusal(order: &Order<'_>) -> String {
+fn under_iso_refusal(order: &ImageOptions<'_>) -> String {
     format!(
         "Proxmox imports an image under iso/ only for root@pam, by its path. That takes {}. Or, on 8.4 and later, \
          import it from its URL or a local copy, which needs no root",
@@ -160,7 +166,7 @@ const RAW_ON_TRUST: &str =
     "that it is really raw: the server goes by its name, and a qcow2 under that name would not boot";
 
 /// Says in the plan how the step that needs root will run, or offers to ask for root's password.
-pub fn root_route(site: Site<'_>, order: &Order<'_>, plan: &mut Plan) -> Option<RootRoute> {
+pub fn root_route(site: TargetNode<'_>, order: &ImageOptions<'_>, plan: &mut Plan) -> Option<RootRoute> {
     let asking = order.as_root.then_some(RootRoute::Password(None));
     let route = site.cluster.ready_root_route(site.survey, site.node).or(asking);
     match &route {
@@ -168,7 +174,7 @@ pub fn root_route(site: Site<'_>, order: &Order<'_>, plan: &mut Plan) -> Option<
             plan.say(format!("Only root may import an image under iso/. This is done {}.", route.describe()))
         }
         None => {
-            order.with_root.iter().for_each(|request| plan.offer("Import it with root's password", request.clone()))
+            order.with_root.iter().for_each(|request| plan.suggest("Import it with root's password", request.clone()))
         }
     }
     route
@@ -188,7 +194,7 @@ pub fn check_url(url: &Url) -> Result<(), String> {
 }
 
 /// Has the node ask for the file's length.
-pub async fn probe_url(site: Site<'_>, url: &Url, plan: &mut Plan) -> Result<Option<Size>, String> {
+pub async fn probe_url(site: TargetNode<'_>, url: &Url, plan: &mut Plan) -> Result<Option<Size>, String> {
     let client = &site.cluster.client;
     let (access, node) = (&site.survey.access, site.node);
     if !(access.may("/", "Sys.Audit") && access.may("/", "Sys.Modify")) {
@@ -214,12 +220,18 @@ pub async fn probe_url(site: Site<'_>, url: &Url, plan: &mut Plan) -> Result<Opt
     Ok(length)
 }
 
-async fn at_url(site: Site<'_>, order: &Order<'_>, url: Url, name: &str, plan: &mut Plan) -> Result<Fetch, String> {
+async fn at_url(
+    site: TargetNode<'_>,
+    order: &ImageOptions<'_>,
+    url: Url,
+    name: &str,
+    plan: &mut Plan,
+) -> Result<Fetch, String> {
     check_url(&url)?;
     let format = match (ImageFormat::from_name(name), order.format) {
         (Err(why), _) if why == CONTAINER_ARCHIVE => return Err(why),
         _ if Packing::inner_name(name).is_some() => {
-            let head = async { Download::start(&url).await?.first(packed::HEAD).await };
+            let head = async { Download::start(&url).await?.first(compressed::HEAD).await };
             let head = head.await.map_err(|why| format!("cannot fetch it to this machine, to unpack it: {why}"))?;
             let packing = Packing::of(&head).ok_or("it is not compressed, though its name says so")?;
             return compressed(Transfer::UnpackUrl(url, packing), name, packing.peek(&head)?, order, plan);
@@ -239,10 +251,10 @@ fn compressed(
     transfer: Transfer,
     name: &str,
     (format, virtual_size): (ImageFormat, Option<Size>),
-    order: &Order<'_>,
+    order: &ImageOptions<'_>,
     plan: &mut Plan,
 ) -> Result<Fetch, String> {
-    if let Some(sum) = order.checksum.as_ref().filter(|sum| packed::algorithm(sum).is_none()) {
+    if let Some(sum) = order.checksum.as_ref().filter(|sum| compressed::algorithm(sum).is_none()) {
         return Err(format!(
             "a compressed image is verified here, with SHA-1, -256, -384 or -512, not {}",
             sum.algorithm
@@ -255,7 +267,7 @@ fn compressed(
     Ok(Fetch::new(transfer, Packing::inner_name(name).unwrap_or(name), format, Sizes { virtual_size, data: None }))
 }
 
-async fn in_file(path: PathBuf, order: &Order<'_>, plan: &mut Plan) -> Result<Fetch, String> {
+async fn in_file(path: PathBuf, order: &ImageOptions<'_>, plan: &mut Plan) -> Result<Fetch, String> {
     let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let (start, length) = head_of_file(path.clone()).await?;
     if let Some(packing) =
@@ -295,7 +307,7 @@ pub async fn choices(client: &Client, survey: &Survey, node: &Text, field: &Fiel
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::any_input::{Parser, text, try_mangled};
+    use crate::fuzz::{Parser, text, try_mangled};
 
     const PARSERS: &[Parser] = &[Parser {
         name: "origin",

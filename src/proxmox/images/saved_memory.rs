@@ -1,6 +1,6 @@
 //! Where a VM's memory is saved when it hibernates or is included in a snapshot.
 
-use super::{Site, Sizes, target};
+use super::{Sizes, TargetNode, target};
 use crate::model::{DiskRole, Size, Storage, listed};
 use crate::plan::Plan;
 use crate::proxmox::cluster::Cluster;
@@ -9,24 +9,24 @@ use crate::proxmox::wire::{StorageType, numbered};
 
 /// Chooses as the server does: the storage that the config names, or else one of the disks' storages, preferring shared
 /// to local storage, and file storage first.
-pub fn storage(seen: &Inspected) -> String {
-    if let Some(wished) = seen.config.get("vmstatestorage") {
+pub fn storage(inspected: &Inspected) -> String {
+    if let Some(wished) = inspected.config.get("vmstatestorage") {
         return wished.raw().into();
     }
     let rank = |storage: &Storage| (storage.shared, StorageType(storage.kind.as_ref()).holds_files());
-    let disks = seen.config.drives_of(DiskRole::Disk);
+    let disks = inspected.config.drives_of(DiskRole::Disk);
     let names = disks.iter().filter_map(|disk| Some(disk.volume()?.storage()));
-    let best = names.max_by_key(|name| seen.survey.resources.storage(&seen.place.node, name).map(rank));
+    let best = names.max_by_key(|name| inspected.survey.resources.storage(&inspected.place.node, name).map(rank));
     best.unwrap_or("local").into()
 }
 
-pub async fn check(cluster: &Cluster, seen: &Inspected, storage: &str, plan: &mut Plan) {
-    let keys = seen.config.entries().map(|(key, _)| key);
+pub async fn check(cluster: &Cluster, inspected: &Inspected, storage: &str, plan: &mut Plan) {
+    let keys = inspected.config.entries().map(|(key, _)| key);
     let devices: Vec<_> = keys.filter(|key| matches!(numbered(key), Some(("hostpci", _)))).collect();
     if !devices.is_empty() {
         plan.fail(format!("the state of a passed-through device ({}) cannot be saved", listed(devices)));
     }
-    let memory = seen.config.memory().unwrap_or(Size::mib(512));
-    let site = Site { cluster, survey: &seen.survey, node: &seen.place.node };
+    let memory = inspected.config.memory().unwrap_or(Size::mib(512));
+    let site = TargetNode { cluster, survey: &inspected.survey, node: &inspected.place.node };
     target::check(site, storage, "images", Sizes { data: Some(memory), ..Sizes::default() }, None, plan).await;
 }

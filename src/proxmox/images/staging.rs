@@ -2,7 +2,7 @@
 
 use super::origin::{Image, Sizes, root_route};
 use super::transfer::{Staged, Transfer};
-use super::{Order, Site};
+use super::{ImageOptions, TargetNode};
 use crate::model::{ImageFormat, Mark, ShellCommand, Storage, listed};
 use crate::plan::{Plan, SpaceNeeded};
 use crate::proxmox::wire::{Version, VolumeId};
@@ -24,7 +24,7 @@ impl Fetch {
     }
 
     /// Picks a storage, and a file name that holds the plan's mark, which proves that this plan created the file.
-    pub async fn stage(self, site: Site<'_>, order: &Order<'_>, plan: &mut Plan) -> Result<Image, String> {
+    pub async fn stage(self, site: TargetNode<'_>, order: &ImageOptions<'_>, plan: &mut Plan) -> Result<Image, String> {
         let node = site.node;
         let too_old = is_too_old(site).await;
         let (storage, folder, extension, root_route) = match holder(site, order, "import").filter(|_| !too_old) {
@@ -64,7 +64,7 @@ fn stem(name: &str) -> String {
 }
 
 /// The storage that the user named, or else the one with the most free space on which this login may put such content.
-fn holder<'a>(site: Site<'a>, order: &Order<'_>, content: &str) -> Option<&'a Storage> {
+fn holder<'a>(site: TargetNode<'a>, order: &ImageOptions<'_>, content: &str) -> Option<&'a Storage> {
     let fits = |storage: &&Storage| {
         storage.available
             && (storage.content.iter().any(|held| *held == content)
@@ -77,23 +77,23 @@ fn holder<'a>(site: Site<'a>, order: &Order<'_>, content: &str) -> Option<&'a St
     site.survey.resources.storage_on(site.node).filter(fits).max_by_key(|storage| (allowed(storage), storage.free()))
 }
 
-async fn is_too_old(site: Site<'_>) -> bool {
+async fn is_too_old(site: TargetNode<'_>) -> bool {
     let release = site.cluster.client.release(site.node).await.ok().flatten().or(site.survey.access.version());
     release.is_some_and(|release| release < TAKES_IMAGES)
 }
 
 /// A storage of files that could hold images for import, with the `content` setting that would let it.
-fn candidate<'a>(site: Site<'a>, order: &Order<'_>) -> Option<(&'a Storage, String)> {
+fn candidate<'a>(site: TargetNode<'a>, order: &ImageOptions<'_>) -> Option<(&'a Storage, String)> {
     let storage = holder(site, order, "iso")?;
     Some((storage, format!("{},import", listed(&storage.content).replace(' ', ""))))
 }
 
 /// Where `import` content is to be enabled, if that is all that keeps an image from being staged.
-pub async fn storage_to_enable<'a>(site: Site<'a>, order: &Order<'_>) -> Option<(&'a Storage, String)> {
+pub async fn storage_to_enable<'a>(site: TargetNode<'a>, order: &ImageOptions<'_>) -> Option<(&'a Storage, String)> {
     if holder(site, order, "import").is_some() || is_too_old(site).await { None } else { candidate(site, order) }
 }
 
-fn no_holder(site: Site<'_>, order: &Order<'_>, too_old: bool, plan: &mut Plan) -> String {
+fn no_holder(site: TargetNode<'_>, order: &ImageOptions<'_>, too_old: bool, plan: &mut Plan) -> String {
     let (node, as_root) = (site.node, format!("go through an ISO storage as root, with {}", order.ways_to_root()));
     if too_old {
         return format!("{node} is older than 8.4, and cannot store disk images for import. Update it, or {as_root}");

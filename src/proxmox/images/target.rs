@@ -1,6 +1,6 @@
 //! The storage that a new disk goes to.
 
-use super::{Site, Sizes};
+use super::{Sizes, TargetNode};
 use crate::model::{Choice, Field, GuestKind, Size, Storage, Text, escaped, listed};
 use crate::plan::{Plan, SpaceNeeded};
 use crate::proxmox::cluster::Survey;
@@ -42,7 +42,14 @@ pub fn choices(survey: &Survey, node: &Text, field: &Field, content: &str) -> Ve
 }
 
 /// Checks that the storage takes disks and has room, and that the wanted size is not below the image's.
-pub async fn check(site: Site<'_>, name: &str, content: &str, sizes: Sizes, wanted: Option<Size>, plan: &mut Plan) {
+pub async fn check(
+    site: TargetNode<'_>,
+    name: &str,
+    content: &str,
+    sizes: Sizes,
+    wanted: Option<Size>,
+    plan: &mut Plan,
+) {
     let (survey, node, shown) = (site.survey, site.node, escaped(name));
     if let (Some(wanted), Some(image)) = (wanted, sizes.virtual_size)
         && wanted < image

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use url::Url;
 
-use super::Site;
+use super::TargetNode;
 use crate::model::{Checksum, Error, ErrorKind, Result, ShellCommand, StepAbout, Text, without_secrets};
-use crate::plan::{Context, Look, Made, Permit, Plan, Progress, Sent, Step};
+use crate::plan::{Context, Made, Permit, Plan, Progress, Sent, Step, Verification};
+use crate::provision::compressed::Packing;
 use crate::provision::fetch::{download, local_fault, unpack};
-use crate::provision::packed::Packing;
 use crate::proxmox::client::{Client, Content, Path, Upload, Write, write_and_wait};
 use crate::proxmox::wire::VolumeId;
 
@@ -47,7 +47,7 @@ impl Staged {
     }
 
     /// The step that removes the copy once it has been imported, if this login may.
-    pub fn clean_up(&self, site: Site<'_>, plan: &mut Plan) -> Option<Remove> {
+    pub fn clean_up(&self, site: TargetNode<'_>, plan: &mut Plan) -> Option<Remove> {
         let path = format!("/storage/{}", self.volume.storage());
         let allowed = site.survey.access.may(&path, "Datastore.Allocate");
         if !allowed {
@@ -150,13 +150,13 @@ impl Step for Put {
         self.transfer(permit, context).await.unwrap_or_else(Sent::Refused)
     }
 
-    async fn look(&self, context: &Context) -> Result<Look> {
+    async fn verify(&self, context: &Context) -> Result<Verification> {
         let volume = &self.staged.volume;
         // An uploaded file appears while it is still being copied, so only its task shows that it is complete.
         let vouched = context.task.is_some() || matches!(self.staged.transfer, Transfer::Download(_));
         Ok(match self.staged.exists(&self.client).await? && vouched {
-            true => Look::making(self.staged.made()),
-            false => Look::NotYet(format!("{volume} to appear")),
+            true => Verification::making(self.staged.made()),
+            false => Verification::NotYet(format!("{volume} to appear")),
         })
     }
 
@@ -186,10 +186,10 @@ impl Step for Remove {
         Sent::Done
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         Ok(match self.staged.exists(&self.client).await {
-            Ok(false) => Look::done(),
-            _ => Look::noting(format!("{} could not be removed, and is no longer needed.", self.staged.volume)),
+            Ok(false) => Verification::done(),
+            _ => Verification::noting(format!("{} could not be removed, and is no longer needed.", self.staged.volume)),
         })
     }
 }

@@ -8,7 +8,7 @@ use crate::model::operations::restore::{BACKUP, RESTORE, RESTORE_IN_PLACE};
 use crate::model::{
     Group, Guest, Known, Request, Result, StorageId, StoredVolume, Target, TargetKind, Text, Tone, escaped,
 };
-use crate::proxmox::cluster::backups::{Found, age};
+use crate::proxmox::cluster::backups::{FoundBackups, age};
 use crate::proxmox::cluster::{Cluster, Survey, backups};
 use crate::proxmox::wire::Backup;
 use crate::proxmox::wire::health::BackupJob;
@@ -55,11 +55,11 @@ const STATUS: Listing = Listing {
 pub struct Backups;
 pub struct BackupStatus;
 
-async fn read(cluster: &Cluster, survey: &Survey, guest: Option<&Guest>) -> (Found, Known<Vec<BackupJob>>) {
+async fn read(cluster: &Cluster, survey: &Survey, guest: Option<&Guest>) -> (FoundBackups, Known<Vec<BackupJob>>) {
     tokio::join!(backups::find(&cluster.client, survey, guest), backups::jobs(&cluster.client, &survey.access))
 }
 
-fn warnings(found: &Found, survey: &Survey, vmid: Option<u32>) -> impl Iterator<Item = (Tone, String)> {
+fn warnings(found: &FoundBackups, survey: &Survey, vmid: Option<u32>) -> impl Iterator<Item = (Tone, String)> {
     found.gaps(&survey.access, vmid).into_iter().map(|gap| (Tone::Warning, gap))
 }
 
@@ -77,7 +77,7 @@ impl Lister for Backups {
     }
 }
 
-fn standing(guest: &Guest, found: &Found, jobs: &Known<Vec<BackupJob>>, survey: &Survey) -> Vec<(Tone, String)> {
+fn standing(guest: &Guest, found: &FoundBackups, jobs: &Known<Vec<BackupJob>>, survey: &Survey) -> Vec<(Tone, String)> {
     let mut notes = match found.backups.iter().find(|backup| backup.flaw().is_none()) {
         Some(last) => {
             vec![(Tone::Good, format!("Last good backup: {}, on {}.", age(last), escaped(last.volume.storage())))]
@@ -101,7 +101,7 @@ fn standing(guest: &Guest, found: &Found, jobs: &Known<Vec<BackupJob>>, survey: 
     notes
 }
 
-fn row(cluster: &Cluster, survey: &Survey, found: &Found, backup: &Backup) -> Row {
+fn row(cluster: &Cluster, survey: &Survey, found: &FoundBackups, backup: &Backup) -> Row {
     let guest =
         backup.vmid.and_then(|vmid| survey.resources.guest(vmid)).filter(|guest| found.belongs_to(backup, guest));
     let (node, name) = (&backup.node, backup.volume.storage());
@@ -131,11 +131,15 @@ fn row(cluster: &Cluster, survey: &Survey, found: &Found, backup: &Backup) -> Ro
     ];
     let storage = StorageId { source: cluster.client.source.clone(), node: node.clone(), name: name.into() };
     let volume = Target::Volume(StoredVolume { storage, key: backup.volume.text().clone() });
-    let row =
-        Row::new(id, cells).about(volume.clone()).offering("Restore as a new guest", Request::new(&RESTORE, volume));
+    let row = Row::new(id, cells)
+        .about(volume.clone())
+        .with_suggestion("Restore as a new guest", Request::new(&RESTORE, volume));
     guest.into_iter().fold(row, |row, guest| {
         let request = Request::new(&RESTORE_IN_PLACE, Target::Guest(guest.id.clone()));
-        row.offering(format!("Restore over {}", guest.label()), request.with(&BACKUP, backup.volume.text().raw()))
+        row.with_suggestion(
+            format!("Restore over {}", guest.label()),
+            request.with(&BACKUP, backup.volume.text().raw()),
+        )
     })
 }
 
@@ -174,7 +178,7 @@ impl Lister for BackupStatus {
             ];
             let target = Target::Guest(guest.id.clone());
             let row = Row::new(guest.id.to_string(), cells).about(target.clone());
-            row.offering(format!("Back up {} now", guest.label()), Request::new(&CREATE, target))
+            row.with_suggestion(format!("Back up {} now", guest.label()), Request::new(&CREATE, target))
         };
         let unseen_jobs = jobs.as_ref().err().map(|why| (Tone::Warning, format!("The jobs are not known: {why}")));
         Ok(Table {

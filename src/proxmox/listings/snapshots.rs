@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::Lister;
 use crate::model::listing::{Listing, Query, Table};
 use crate::model::{Result, Target, snapshots};
-use crate::proxmox::client::Place;
+use crate::proxmox::client::GuestLocation;
 use crate::proxmox::cluster::Cluster;
 
 pub struct Snapshots;
@@ -15,6 +15,6 @@ impl Lister for Snapshots {
 
     async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
         let guest = query.guest()?;
-        Ok(cluster.client.snapshot_tree(&Place::of(guest)?).await?.table_of(&Target::Guest(guest.id.clone())))
+        Ok(cluster.client.snapshot_tree(&GuestLocation::of(guest)?).await?.table_of(&Target::Guest(guest.id.clone())))
     }
 }

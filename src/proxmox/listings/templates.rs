@@ -4,7 +4,7 @@ use super::Lister;
 use crate::model::listing::{Cell, Column, Listing, Query, Row, Table};
 use crate::model::operations::clone::CLONE;
 use crate::model::operations::template::{DISTRIBUTE, REFRESH};
-use crate::model::{Group, GuestKind, Node, Request, Result, Standing, Target, TargetKind, Template, Text, Tone};
+use crate::model::{CopyStatus, Group, GuestKind, Node, Request, Result, Target, TargetKind, Template, Text, Tone};
 use crate::proxmox::cluster::{Cluster, template_copies};
 use crate::proxmox::wire::Resources;
 
@@ -46,9 +46,9 @@ impl Lister for Templates {
 fn row(template: &Template, all: &[Template], resources: &Resources) -> Row {
     let (guest, word) = (&template.guest, template.standing.word());
     let state = match template.standing {
-        Standing::Original => word.into(),
-        Standing::Current => Cell::State(word.into(), Tone::Good),
-        Standing::Outdated | Standing::Orphaned | Standing::Unknown => Cell::State(word.into(), Tone::Warning),
+        CopyStatus::Original => word.into(),
+        CopyStatus::Current => Cell::State(word.into(), Tone::Good),
+        CopyStatus::Outdated | CopyStatus::Orphaned | CopyStatus::Unknown => Cell::State(word.into(), Tone::Warning),
     };
     let cells = [
         guest.name.clone().into(),
@@ -57,16 +57,18 @@ fn row(template: &Template, all: &[Template], resources: &Resources) -> Row {
         template.storage.clone().into(),
         template.linked_clones.map(|can| if can { "linked" } else { "full" }).into(),
         state,
-        (template.standing == Standing::Original).then(|| unserved_nodes(template, all, resources)).into(),
+        (template.standing == CopyStatus::Original).then(|| unserved_nodes(template, all, resources)).into(),
     ];
     let original = all.iter().find(|other| Some(other.guest.id.key) == template.copy_of).unwrap_or(template);
     let request = |operation| Request::new(operation, Target::Guest(original.guest.id.clone()));
     let row = Row::new(guest.id.key.to_string(), cells)
         .about(Target::Guest(guest.id.clone()))
-        .offering("Clone", request(&CLONE));
+        .with_suggestion("Clone", request(&CLONE));
     match template.standing {
-        Standing::Outdated => row.offering("Refresh the copies", request(&DISTRIBUTE).with(&REFRESH, true)),
-        Standing::Original if guest.kind == GuestKind::Vm => row.offering("Copy to every node", request(&DISTRIBUTE)),
+        CopyStatus::Outdated => row.with_suggestion("Refresh the copies", request(&DISTRIBUTE).with(&REFRESH, true)),
+        CopyStatus::Original if guest.kind == GuestKind::Vm => {
+            row.with_suggestion("Copy to every node", request(&DISTRIBUTE))
+        }
         _ => row,
     }
 }
@@ -74,7 +76,7 @@ fn row(template: &Template, all: &[Template], resources: &Resources) -> Row {
 /// The nodes on which neither this original nor a current copy of it can be linked-cloned.
 fn unserved_nodes(original: &Template, all: &[Template], resources: &Resources) -> Vec<Text> {
     let is_current =
-        |copy: &&Template| copy.copy_of == Some(original.guest.id.key) && copy.standing == Standing::Current;
+        |copy: &&Template| copy.copy_of == Some(original.guest.id.key) && copy.standing == CopyStatus::Current;
     let usable = || all.iter().filter(is_current).chain([original]).filter(|it| it.linked_clones != Some(false));
     let is_served = |node: &Node| {
         let is_shared = |name: &Text| resources.storage(&node.name, name.raw()).is_some_and(|row| row.shared);

@@ -3,12 +3,12 @@ use std::sync::Arc;
 use super::op::{Op, permitted, unless, unlocked};
 use crate::model::operations::power::SHUTDOWN;
 use crate::model::{Danger, Request, Result, StepAbout, Subject, listed};
-use crate::plan::{Look, Plan};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::plan::{Plan, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::preflight::guest::{Needs, inspect};
-use crate::proxmox::steps::Verified;
+use crate::proxmox::steps::WriteAndVerify;
 use crate::proxmox::usage::Aliases;
 use crate::proxmox::usage::leftovers::{is_left, referenced_volumes, volumes_named_after};
 use crate::proxmox::wire::VolumeId;
@@ -24,20 +24,20 @@ impl Op for Destroy {
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let needs = Needs { verb: "Destroy", privileges: &["VM.Allocate"], quorum: true };
-        let (mut plan, seen) = inspect(cluster, request, needs).await?;
-        let Some(seen) = seen else { return Ok(plan) };
-        let (client, place) = (&cluster.client, &seen.place);
-        if seen.status().is_up() {
+        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        let (client, place) = (&cluster.client, &inspected.place);
+        if inspected.status().is_up() {
             plan.fail("it is running; shut it down first");
-            plan.offer("Shut it down", seen.request(&SHUTDOWN));
+            plan.suggest("Shut it down", inspected.request(&SHUTDOWN));
         } else {
             plan.pass("stopped");
         }
-        seen.require_free(&mut plan);
-        let lift = seen.guest.id.command("set").option("protection", "off");
+        inspected.require_free(&mut plan);
+        let lift = inspected.guest.id.command("set").option("protection", "off");
         let protected = format!("it is protected; to destroy it anyway, first run: {lift}");
-        plan.require(!seen.config.flag("protection"), "not protected", protected);
-        if seen.guest.ha_state.is_some() {
+        plan.require(!inspected.config.flag("protection"), "not protected", protected);
+        if inspected.guest.ha_state.is_some() {
             plan.warn("it is under HA, and will be taken out of it");
         }
         let mut referenced = match referenced_volumes(client, place).await {
@@ -52,7 +52,7 @@ impl Op for Destroy {
         referenced.dedup();
         let (doomed, borrowed): (Vec<_>, Vec<_>) =
             referenced.iter().cloned().partition(|volume| volume.owner() == Some(place.vmid));
-        seen.harm(cluster, &doomed, &mut plan).await;
+        inspected.harm(cluster, &doomed, &mut plan).await;
         if doomed.is_empty() {
             plan.say("It has no volume of its own.");
         }
@@ -60,7 +60,7 @@ impl Op for Destroy {
         if !borrowed.is_empty() {
             plan.say(format!("Keeps {}, which it uses but does not own.", listed(&borrowed)));
         }
-        let named = volumes_named_after(client, &seen.survey, &place.node, place.vmid).await;
+        let named = volumes_named_after(client, &inspected.survey, &place.node, place.vmid).await;
         let named = named.into_iter().flatten().flatten().filter_map(|volume| VolumeId::parse(volume.id.raw()));
         let aliases = Aliases::read(client).await.unwrap_or_default();
         let strays: Vec<_> =
@@ -70,30 +70,30 @@ impl Op for Destroy {
         }
         plan.say("It is also taken out of backup and replication jobs. Its backups stay.");
 
-        let about = StepAbout::new(format!("Destroy {}", seen.guest.label()))
+        let about = StepAbout::new(format!("Destroy {}", inspected.guest.label()))
             .command(place.command("destroy").option("purge", 1))
             .danger(Danger::Destroys);
         // Given explicitly, so that it does not depend on the server's default.
         let write = Write::delete(place.root()).param("purge", 1).param("destroy-unreferenced-disks", 0);
-        plan.step(Verified::new(client, about, (place.clone(), doomed), is_gone).after(write));
+        plan.step(WriteAndVerify::new(client, about, (place.clone(), doomed), is_gone).after(write));
         Ok(plan)
     }
 }
 
-async fn is_gone(client: Client, (place, doomed): (Place, Vec<VolumeId>)) -> Result<Look> {
+async fn is_gone(client: Client, (place, doomed): (GuestLocation, Vec<VolumeId>)) -> Result<Verification> {
     if !client.is_vmid_free(place.vmid).await? {
-        return Ok(Look::NotYet(format!("{} to be gone", place.vmid)));
+        return Ok(Verification::NotYet(format!("{} to be gone", place.vmid)));
     }
     // The task succeeds even if a volume could not be deleted.
     let mut notes = Vec::new();
     for volume in doomed {
         notes.push(match is_left(&client, &place, &volume).await {
             Ok(true) => {
-                return Ok(Look::not_done(format!("it is gone, but {volume} is still there")));
+                return Ok(Verification::not_done(format!("it is gone, but {volume} is still there")));
             }
             Ok(false) => format!("Deleted {volume}."),
             Err(why) => format!("Not checked that {volume} is gone: {why}"),
         });
     }
-    Ok(Look::Done { made: Vec::new(), notes })
+    Ok(Verification::Done { made: Vec::new(), notes })
 }

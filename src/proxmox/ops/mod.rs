@@ -17,7 +17,7 @@ use self::op::{DynOp, Op, Registered};
 use super::cluster::Cluster;
 use super::cluster::guest_state::Reads;
 use crate::model::operations::removal::DESTROY;
-use crate::model::{Action, Error, Operation, Present, Request, Result, Seen, Subject, Target, escaped};
+use crate::model::{Action, Baseline, Error, Operation, Prefill, Request, Result, Subject, Target, escaped};
 
 /// In menu order.
 const ALL: &[&[Registered]] = &[
@@ -46,15 +46,15 @@ pub fn find(request: &Request) -> Result<&'static dyn DynOp> {
     op.ok_or_else(|| Error::usage(format!("there is no operation '{}'", escaped(&request.operation))))
 }
 
-pub async fn present(cluster: &Cluster, request: &Request) -> Result<Present> {
+pub async fn prefill(cluster: &Cluster, request: &Request) -> Result<Prefill> {
     let op = find(request)?;
-    let Target::Guest(guest) = &request.target else { return Ok(Present::default()) };
+    let Target::Guest(guest) = &request.target else { return Ok(Prefill::default()) };
     let place = cluster.locate(guest).await?;
     let reads = Reads::of(&cluster.client, &place).await?;
     let identity = reads.state(&cluster.client, &*cluster.access().await?, &place).identity;
     let settings = reads.next.entries().map(|(key, value)| (key.into(), value.clone())).collect();
-    let seen = Seen { guest: guest.clone(), identity, settings };
-    Ok(Present { seen: Some(seen), ..op.present(&reads.next, place.is_vm()) })
+    let baseline = Baseline { guest: guest.clone(), identity, settings };
+    Ok(Prefill { baseline: Some(baseline), ..op.prefill(&reads.next, place.is_vm()) })
 }
 
 pub fn actions(cluster: &Cluster, subject: Subject<'_>) -> Vec<Action> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Choice, Guest, GuestStatus, Operation, Present, Request, Result, Subject, boxed_trait};
+use crate::model::{Choice, Guest, GuestStatus, Operation, Prefill, Request, Result, Subject, boxed_trait};
 use crate::plan::Plan;
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
@@ -20,8 +20,8 @@ pub trait Op: Send + Sync {
     }
 
     /// What the form of an edit opens with, given the config that it edits.
-    fn present(&self, _config: &GuestConfig, _is_vm: bool) -> Present {
-        Present::default()
+    fn prefill(&self, _config: &GuestConfig, _is_vm: bool) -> Prefill {
+        Prefill::default()
     }
 
     /// Turns a request for several things into a part for each, since plans do not nest.
@@ -35,7 +35,7 @@ pub trait Op: Send + Sync {
 boxed_trait! {
     DynOp: Op {
         fn applies(subject: Subject<'_>, access: &Access) -> Result<(), String>;
-        fn present(config: &GuestConfig, is_vm: bool) -> Present;
+        fn prefill(config: &GuestConfig, is_vm: bool) -> Prefill;
     } async<'a> {
         fn choices(cluster: &'a Arc<Cluster>, request: &'a Request) -> Result<Vec<Choice>>;
         fn expand(cluster: &'a Arc<Cluster>, request: &'a Request) -> Result<Vec<Request>>;

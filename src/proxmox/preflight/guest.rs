@@ -9,7 +9,7 @@ use crate::model::{
     known,
 };
 use crate::plan::{Owner, Plan};
-use crate::proxmox::client::{Client, Place, TaskQuery};
+use crate::proxmox::client::{Client, GuestLocation, TaskQuery};
 use crate::proxmox::cluster::guest_state::Reads;
 use crate::proxmox::cluster::{Cluster, Survey, locks};
 use crate::proxmox::usage;
@@ -31,7 +31,7 @@ pub struct Needs {
 pub struct Inspected {
     pub survey: Arc<Survey>,
     pub guest: Guest,
-    pub place: Place,
+    pub place: GuestLocation,
     /// The config in force.
     pub config: GuestConfig,
     /// The config with its pending changes, which is what a write edits.
@@ -54,7 +54,7 @@ pub fn guest_of(request: &Request) -> Result<&GuestId> {
 pub async fn inspect(cluster: &Cluster, request: &Request, needs: Needs) -> Result<(Plan, Option<Inspected>)> {
     let survey = cluster.survey().await?;
     let guest = survey.guest(guest_of(request)?)?.clone();
-    let place = Place::of(&guest)?;
+    let place = GuestLocation::of(&guest)?;
     let mut plan = Plan::new(request, format!("{} {} on {}", needs.verb, guest.label(), guest.node));
     check_quorum(&mut plan, &cluster.client, &survey, needs.quorum);
     if survey.resources.is_offline(&place.node) {
@@ -75,14 +75,14 @@ pub async fn inspect(cluster: &Cluster, request: &Request, needs: Needs) -> Resu
         plan.warn(format!("its tag '{tag}' says that another tool manages it, and that tool may undo this change"));
     }
     let state = reads.state(client, &survey.access, &place);
-    let opened = request.seen.as_ref().filter(|opened| opened.guest == guest.id);
+    let opened = request.baseline.as_ref().filter(|opened| opened.guest == guest.id);
     if opened.is_some_and(|opened| !state.identity.is_same_as(&opened.identity)) {
         plan.fail("it has been replaced by another guest, restored or rolled back since you began; begin again");
     }
     plan.changes_guest(state.clone());
-    let seen = Inspected { survey, guest, place, config, next: reads.next, live: reads.live, state, running };
-    needs.privileges.iter().for_each(|privilege| seen.require(&mut plan, &seen.place.acl(), privilege));
-    Ok((plan, Some(seen)))
+    let inspected = Inspected { survey, guest, place, config, next: reads.next, live: reads.live, state, running };
+    needs.privileges.iter().for_each(|privilege| inspected.require(&mut plan, &inspected.place.acl(), privilege));
+    Ok((plan, Some(inspected)))
 }
 
 /// Starts a plan that edits the config: the guest must be free, and comes with the config that a write edits.
@@ -91,13 +91,13 @@ pub async fn inspect_for_edit(
     request: &Request,
     needs: Needs,
 ) -> Result<(Plan, Option<(Inspected, GuestConfig)>)> {
-    let (mut plan, seen) = inspect(cluster, request, needs).await?;
-    let Some(seen) = seen else { return Ok((plan, None)) };
-    seen.require_free(&mut plan);
+    let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+    let Some(inspected) = inspected else { return Ok((plan, None)) };
+    inspected.require_free(&mut plan);
     // Each edit checks the keys that it writes.
     plan.disregards(&[Aspect::Name, Aspect::Settings]);
-    let next = seen.next.clone();
-    Ok((plan, Some((seen, next))))
+    let next = inspected.next.clone();
+    Ok((plan, Some((inspected, next))))
 }
 
 pub fn check_quorum(plan: &mut Plan, client: &Client, survey: &Survey, needed: bool) {
@@ -194,7 +194,7 @@ impl Inspected {
             Some(task) => plan.fail(format!("it is locked ({lock}), probably by {}", locks::describe(task))),
             None => {
                 plan.fail(format!("it is locked ({lock})"));
-                plan.offer("See whether it can be unlocked", self.request(&UNLOCK));
+                plan.suggest("See whether it can be unlocked", self.request(&UNLOCK));
             }
         }
     }
@@ -202,7 +202,7 @@ impl Inspected {
     pub fn refuse_holder(&self, plan: &mut Plan, task: &Task) {
         plan.fail(format!("it is held by {}", locks::describe(task)));
         if locks::is_power_down(task) {
-            plan.offer("Abort that task and stop the guest", self.request(&STOP));
+            plan.suggest("Abort that task and stop the guest", self.request(&STOP));
         }
     }
 

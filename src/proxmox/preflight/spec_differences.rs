@@ -1,6 +1,6 @@
 //! How a guest differs from the spec that it was made from.
 
-use crate::model::{AgentWish, DiskRole, Guest, GuestKind, Size, Spec, SpecKey, escaped};
+use crate::model::{AgentSetting, DiskRole, Guest, GuestKind, Size, Spec, SpecKey, escaped};
 use crate::proxmox::wire::{Drive, GuestConfig};
 
 /// The disk that a guest boots from, or ought to.
@@ -59,7 +59,7 @@ pub fn differences(spec: &Spec, guest: &Guest, config: &GuestConfig, keys: &[Spe
     };
     let difference = |key: &SpecKey| {
         let wanted = match key {
-            SpecKey::Agent => (spec.agent? != AgentWish::Off).to_string(),
+            SpecKey::Agent => (spec.agent? != AgentSetting::Off).to_string(),
             SpecKey::Tags | SpecKey::Dns => sorted(&spec.get(*key)?),
             _ => spec.get(*key)?,
         };

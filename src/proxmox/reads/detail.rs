@@ -4,12 +4,12 @@ use crate::model::{
     AgentState, Chart, Error, ErrorKind, Growth, Guest, GuestDetail, Known, Node, NodeDetail, NodeStatus, Result,
     Storage, StorageDetail, Subject, Timeframe, known,
 };
-use crate::proxmox::client::{Path, Ping, Place, TaskQuery};
+use crate::proxmox::client::{GuestLocation, Path, Ping, TaskQuery};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::wire::{Drive, GuestConfig, NodeStatusAnswer, Sample};
 
 pub async fn guest(cluster: &Cluster, guest: &Guest) -> Result<GuestDetail> {
-    let (client, place) = (&cluster.client, Place::of(guest)?);
+    let (client, place) = (&cluster.client, GuestLocation::of(guest)?);
     let (config, status, pending, snapshots, tasks) = tokio::join!(
         client.config(&place),
         client.live_status(&place),
@@ -32,7 +32,7 @@ pub async fn guest(cluster: &Cluster, guest: &Guest) -> Result<GuestDetail> {
 }
 
 pub async fn agent(cluster: &Cluster, guest: &Guest) -> Result<AgentState> {
-    let (client, place) = (&cluster.client, Place::of(guest)?);
+    let (client, place) = (&cluster.client, GuestLocation::of(guest)?);
     if !place.is_vm() {
         let addresses = if guest.status.is_up() { known(client.addresses(&place).await) } else { Ok(Vec::new()) };
         return Ok(AgentState::NotNeeded(addresses));
@@ -42,14 +42,14 @@ pub async fn agent(cluster: &Cluster, guest: &Guest) -> Result<AgentState> {
 
 /// The same, for a caller that has already read the config.
 pub async fn agent_with(cluster: &Cluster, guest: &Guest, config: &GuestConfig) -> AgentState {
-    let state = match Place::of(guest) {
+    let state = match GuestLocation::of(guest) {
         Ok(place) if place.is_vm() => ask_agent(cluster, &place, config).await,
         _ => agent(cluster, guest).await,
     };
     state.unwrap_or_else(|why| AgentState::Unknown(why.to_string()))
 }
 
-async fn ask_agent(cluster: &Cluster, place: &Place, config: &GuestConfig) -> Result<AgentState> {
+async fn ask_agent(cluster: &Cluster, place: &GuestLocation, config: &GuestConfig) -> Result<AgentState> {
     let client = &cluster.client;
     if !config.agent_enabled() {
         return Ok(AgentState::Off);
@@ -99,7 +99,7 @@ pub async fn content(cluster: &Cluster, storage: &Storage) -> Result<StorageDeta
 
 pub async fn charts(cluster: &Cluster, subject: Subject<'_>, timeframe: Timeframe) -> Result<Vec<Chart>> {
     let path = match subject {
-        Subject::Guest(guest) => Place::of(guest)?.root(),
+        Subject::Guest(guest) => GuestLocation::of(guest)?.root(),
         Subject::Node(node) => Path::node(&node.name),
         Subject::Storage(storage) => Path::storage(&storage.node, storage.name.raw()),
         Subject::Task(_) => return Ok(Vec::new()),

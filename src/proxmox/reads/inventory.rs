@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::stale_nodes::Stillness;
+use super::stale_nodes::StaleNodes;
 use crate::model::{Inventory, Known, Node, NodeStatus, Notice, Result, Task, TaskState, Text, counted, known, listed};
 use crate::proxmox::client::{Client, TaskQuery};
 use crate::proxmox::cluster::Cluster;
@@ -29,7 +29,7 @@ pub struct Refresher {
     quorate: Option<bool>,
     node_states: Vec<(Text, NodeStatus)>,
     own_tasks: OwnTasks,
-    stillness: Stillness,
+    stall_timer: StaleNodes,
 }
 
 impl Refresher {
@@ -65,7 +65,8 @@ impl Refresher {
         }
         client.learn_peers(&resources.nodes, access.may("/", "Sys.Audit")).await;
         let mut notices = notices(&access, &resources);
-        notices.extend(client.notices().chain(self.stillness.notices(&resources.nodes)).chain(self.own_tasks.notice()));
+        notices
+            .extend(client.notices().chain(self.stall_timer.notices(&resources.nodes)).chain(self.own_tasks.notice()));
         Ok(Inventory {
             source: client.source.clone(),
             taken: jiff::Timestamp::now(),

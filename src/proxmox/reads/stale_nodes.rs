@@ -10,7 +10,7 @@ use crate::model::{Node, Notice, Text, brief};
 const TOO_LONG: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub struct Stillness {
+pub struct StaleNodes {
     nodes: HashMap<Text, Track>,
     seen: Option<Instant>,
 }
@@ -20,7 +20,7 @@ struct Track {
     still_for: Duration,
 }
 
-impl Stillness {
+impl StaleNodes {
     /// Records a refresh, and returns a notice for each node whose figures are old.
     pub fn notices(&mut self, nodes: &[Node]) -> Vec<Notice> {
         let uptimes = || nodes.iter().filter_map(|node| Some((&node.name, node.uptime?)));

@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 
-use crate::model::timeline::{Aspect, Happening, Origin, Records};
+use crate::model::timeline::{ChangeKind, EventOrigin, Records, TimelineEvent};
 use crate::model::{Guest, GuestKey, Result, Task, Tone, Work};
-use crate::proxmox::client::{Path, Place, TaskQuery};
+use crate::proxmox::client::{GuestLocation, Path, TaskQuery};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::wire::ClusterLogRow;
 
 const LOG_LINES: u32 = 1000;
 
 pub async fn read(cluster: &Cluster, guest: Option<&Guest>) -> Result<Records> {
-    let (client, place, access) = (&cluster.client, guest.map(Place::of).transpose()?, cluster.access().await?);
+    let (client, place, access) = (&cluster.client, guest.map(GuestLocation::of).transpose()?, cluster.access().await?);
     let of_guest = async {
         match &place {
             Some(place) => client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)).await,
@@ -38,41 +38,41 @@ pub async fn read(cluster: &Cluster, guest: Option<&Guest>) -> Result<Records> {
     let mut happenings: Vec<_> = log.iter().filter_map(of_line).collect();
     happenings.extend(tasks.map(|task| {
         let aspects = touched_by(&task);
-        Happening::of_task(task, aspects)
+        TimelineEvent::of_task(task, aspects)
     }));
     happenings.retain(|happening| guest.is_none_or(|guest| happening.guest == Some(guest.id.key)));
     Ok(Records { happenings, gaps })
 }
 
 /// Leaves out tasks, which have rows of their own, and logins, which every open browser repeats.
-fn of_line(row: &ClusterLogRow) -> Option<Happening> {
+fn of_line(row: &ClusterLogRow) -> Option<TimelineEvent> {
     let message = row.msg.filled()?;
     let is_listed =
         !["starting task ", "end task ", "successful auth "].iter().any(|start| message.raw().starts_with(start));
-    is_listed.then_some(Happening {
+    is_listed.then_some(TimelineEvent {
         id: format!("log-{}-{}", row.node.raw(), row.uid.raw()).into(),
         time: row.time()?,
-        origin: Origin::Log,
+        origin: EventOrigin::Log,
         what: crate::model::escaped(message.raw().trim_end()),
         tone: row.is_trouble().then_some(Tone::Warning),
         user: row.user.filled(),
         guest: row.vmid().map(GuestKey::Vmid),
         node: row.node.filled(),
-        aspects: &[Aspect::Settings],
+        aspects: &[ChangeKind::Settings],
     })
 }
 
-fn touched_by(task: &Task) -> &'static [Aspect] {
+fn touched_by(task: &Task) -> &'static [ChangeKind] {
     use Work::*;
     match task.work {
         Start | Stop | Shutdown | Reboot | Reset | Pause | Resume | Hibernate | HaStart | HaStop => {
-            &[Aspect::Power, Aspect::Lock]
+            &[ChangeKind::Power, ChangeKind::Lock]
         }
-        Migrate | HaMigrate => &[Aspect::Place, Aspect::Power, Aspect::Lock],
-        Create | Restore | Destroy => &[Aspect::Existence, Aspect::Settings, Aspect::Lock],
-        Rollback => &[Aspect::Power, Aspect::Settings, Aspect::Lock],
-        Configure => &[Aspect::Settings],
-        Backup | Snapshot | DeleteSnapshot | MoveDisk | Clone => &[Aspect::Lock],
+        Migrate | HaMigrate => &[ChangeKind::Place, ChangeKind::Power, ChangeKind::Lock],
+        Create | Restore | Destroy => &[ChangeKind::Existence, ChangeKind::Settings, ChangeKind::Lock],
+        Rollback => &[ChangeKind::Power, ChangeKind::Settings, ChangeKind::Lock],
+        Configure => &[ChangeKind::Settings],
+        Backup | Snapshot | DeleteSnapshot | MoveDisk | Clone => &[ChangeKind::Lock],
         _ => &[],
     }
 }

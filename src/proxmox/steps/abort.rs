@@ -3,9 +3,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::Verified;
+use super::WriteAndVerify;
 use crate::model::{Danger, GuestKind, Result, ShellCommand, StepAbout, Task, TaskId, TaskState, Work, between};
-use crate::plan::{Look, Plan, Touch};
+use crate::plan::{Plan, Touch, Verification};
 use crate::proxmox::client::{Client, Path, Write};
 use crate::proxmox::cluster::access::Access;
 
@@ -25,7 +25,7 @@ pub fn abort_task(plan: &mut Plan, client: &Client, access: &Access, task: &Task
     let about =
         StepAbout::new(format!("Abort the task \"{}\"", task.title)).command(command).danger(Danger::Irreversible);
     let listens = may_be_deaf(task, client.now()).then(|| Instant::now() + DEAF_FOR);
-    let step = Verified::new(client, about, task.id.clone(), has_ended).not_before(listens);
+    let step = WriteAndVerify::new(client, about, task.id.clone(), has_ended).not_before(listens);
     plan.step(step.after(Write::delete(Path::task(&task.id)?)));
     Ok(())
 }
@@ -36,10 +36,10 @@ fn may_be_deaf(task: &Task, now: Timestamp) -> bool {
     task.work == Work::Reboot && task.guest_kind == Some(GuestKind::Vm) && between(task.started, now) < SURELY_OLD
 }
 
-async fn has_ended(client: Client, task: TaskId) -> Result<Look> {
+async fn has_ended(client: Client, task: TaskId) -> Result<Verification> {
     Ok(match client.task_state(&task).await? {
-        TaskState::Running => Look::NotYet("the task to end".into()),
-        state => Look::noting(format!("The task ended: {state}")),
+        TaskState::Running => Verification::NotYet("the task to end".into()),
+        state => Verification::noting(format!("The task ended: {state}")),
     })
 }
 

@@ -8,7 +8,7 @@ use crate::model::{Blocker, DiskRole, StepAbout, Text, escaped, listed};
 use crate::plan::{Plan, SpaceNeeded};
 use crate::proxmox::client::{Client, Write};
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
-use crate::proxmox::cluster::template_copies::Record;
+use crate::proxmox::cluster::template_copies::CopyRecord;
 use crate::proxmox::images::target::disk_content;
 use crate::proxmox::preflight::guest::Inspected;
 use crate::proxmox::preflight::node::check_node;
@@ -16,7 +16,7 @@ use crate::proxmox::wire::{Drive, StorageType, VolumeId};
 
 /// What the user asked of a clone.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Wishes<'a> {
+pub struct CloneOptions<'a> {
     pub name: &'a str,
     pub storage: Option<&'a str>,
     /// `None` is linked where possible.
@@ -30,11 +30,11 @@ pub async fn clone_step(
     client: &Client,
     source: &Inspected,
     guest: &NewGuest,
-    wishes: Wishes<'_>,
+    options: CloneOptions<'_>,
     plan: &mut Plan,
 ) -> MakeGuest {
-    let linked = decide(client, source, wishes, plan).await;
-    clone_step_as(client, source, guest, wishes, linked, plan)
+    let linked = decide(client, source, options, plan).await;
+    clone_step_as(client, source, guest, options, linked, plan)
 }
 
 /// The same once the kind of clone is decided.
@@ -42,16 +42,16 @@ pub fn clone_step_as(
     client: &Client,
     source: &Inspected,
     guest: &NewGuest,
-    wishes: Wishes<'_>,
+    options: CloneOptions<'_>,
     linked: bool,
     plan: &mut Plan,
 ) -> MakeGuest {
-    let storage = wishes.storage.filter(|_| !linked);
+    let storage = options.storage.filter(|_| !linked);
     let storages = check_storage(source, guest, storage, linked, plan);
     check_source(source, guest, plan);
 
     let (from, to) = (source.place.clone(), guest.planned.clone());
-    let mut options = vec![(if from.is_vm() { "name" } else { "hostname" }, wishes.name.to_owned())];
+    let mut options = vec![(if from.is_vm() { "name" } else { "hostname" }, options.name.to_owned())];
     options.push(("full", u8::from(!linked).to_string()));
     options.extend(storage.map(|storage| ("storage", storage.into())));
     options.extend((to.node != from.node).then(|| ("target", to.node.raw().into())));
@@ -59,8 +59,11 @@ pub fn clone_step_as(
     let command = from.command("clone").arg(to.vmid);
     let command = options.iter().fold(command, |command, (key, value)| command.option(key, value));
     let kind = if linked { "linked" } else { "full" };
-    let title = format!("Make a {kind} clone of {} as {} {} on {}", from.vmid, to.vmid, wishes.name, to.node);
-    options.push(("description", guest.mark.put_in(&Record::take_out(wishes.notes.unwrap_or(source.config.notes())))));
+    let title = format!("Make a {kind} clone of {} as {} {} on {}", from.vmid, to.vmid, options.name, to.node);
+    options.push((
+        "description",
+        guest.mark.put_in(&CopyRecord::take_out(options.notes.unwrap_or(source.config.notes()))),
+    ));
     let write = move |vmid| {
         let write = Write::post(from.path("clone")).param("newid", vmid);
         options.iter().fold(write, |write, (key, value)| write.param(key, value))
@@ -75,12 +78,12 @@ pub fn clone_step_as(
     }
 }
 
-async fn decide(client: &Client, source: &Inspected, wishes: Wishes<'_>, plan: &mut Plan) -> bool {
-    if wishes.linked == Some(false) {
+async fn decide(client: &Client, source: &Inspected, options: CloneOptions<'_>, plan: &mut Plan) -> bool {
+    if options.linked == Some(false) {
         plan.say("A full clone, as asked: its disks are copies that do not depend on the source.");
         return false;
     }
-    match (obstacle_to_linking(client, source, wishes.storage, plan).await, wishes.linked) {
+    match (obstacle_to_linking(client, source, options.storage, plan).await, options.linked) {
         (None, _) => {
             plan.pass("a linked clone is possible");
             plan.say(
@@ -110,7 +113,7 @@ async fn obstacle_to_linking(
         Some(format!("{} has no base images, which linked clones need", disk.storage()))
     } else if let Some(disk) = with(Conversion::Due) {
         if source.place.is_vm() {
-            plan.offer("Repair the template, so that linked clones work", source.request(&TEMPLATE));
+            plan.suggest("Repair the template, so that linked clones work", source.request(&TEMPLATE));
         }
         Some(format!("{vmid} is flagged as a template, but its {} was never converted to a base image", disk.slot))
     } else if let Some(other) = storage.filter(|wanted| disks.iter().any(|disk| disk.volume.storage() != *wanted)) {

@@ -3,15 +3,15 @@ use std::time::Duration;
 
 use super::NewGuest;
 use crate::model::{Error, Result, StepAbout};
-use crate::plan::{Context, DynStep, Look, Made, Permit, Sent, Step};
-use crate::proxmox::client::{Client, Place};
+use crate::plan::{Context, DynStep, Made, Permit, Sent, Step, Verification};
+use crate::proxmox::client::{Client, GuestLocation};
 use crate::proxmox::wire::GuestConfig;
 
-type Build = dyn Fn(&Place, &GuestConfig) -> Result<Option<Box<dyn DynStep>>> + Send + Sync;
+type Build = dyn Fn(&GuestLocation, &GuestConfig) -> Result<Option<Box<dyn DynStep>>> + Send + Sync;
 
 /// A step on a new guest. It is built only when it is about to run, because only then is the VMID certain.
 /// Only its claim, its write and its verdict count: what it says on success is dropped.
-pub struct Later {
+pub struct DeferredStep {
     client: Client,
     guest: NewGuest,
     about: StepAbout,
@@ -19,13 +19,13 @@ pub struct Later {
     step: OnceLock<Option<Box<dyn DynStep>>>,
 }
 
-impl Later {
+impl DeferredStep {
     /// `build` gives `None` when the config shows that an earlier run has done the step.
     pub fn new<S: Step + 'static>(
         client: &Client,
         guest: &NewGuest,
         about: StepAbout,
-        build: impl Fn(&Place, &GuestConfig) -> Result<Option<S>> + Send + Sync + 'static,
+        build: impl Fn(&GuestLocation, &GuestConfig) -> Result<Option<S>> + Send + Sync + 'static,
     ) -> Self {
         let build: Box<Build> =
             Box::new(move |place, config| Ok(build(place, config)?.map(|step| Box::new(step) as _)));
@@ -37,7 +37,7 @@ impl Later {
     }
 }
 
-impl Step for Later {
+impl Step for DeferredStep {
     fn about(&self) -> StepAbout {
         self.about.clone()
     }
@@ -58,30 +58,30 @@ impl Step for Later {
         }
     }
 
-    async fn look(&self, context: &Context) -> Result<Look> {
-        let Some(step) = self.step() else { return Ok(Look::done()) };
-        Ok(match step.look(context).await? {
-            Look::Done { made, .. } => Look::Done { made, notes: Vec::new() },
+    async fn verify(&self, context: &Context) -> Result<Verification> {
+        let Some(step) = self.step() else { return Ok(Verification::done()) };
+        Ok(match step.verify(context).await? {
+            Verification::Done { made, .. } => Verification::Done { made, notes: Vec::new() },
             other => other,
         })
     }
 
-    fn patience(&self) -> Duration {
-        self.step().map(DynStep::patience).unwrap_or_default()
+    fn timeout(&self) -> Duration {
+        self.step().map(DynStep::timeout).unwrap_or_default()
     }
 
     fn is_abortable(&self) -> bool {
         self.step().is_some_and(DynStep::is_abortable)
     }
 
-    fn lost_a_race(&self, why: &Error) -> bool {
-        self.step().is_some_and(|step| step.lost_a_race(why))
+    fn is_lost_race(&self, why: &Error) -> bool {
+        self.step().is_some_and(|step| step.is_lost_race(why))
     }
 }
 
 impl NewGuest {
     /// The guest's location and config, after checking that the config still has this plan's mark.
-    pub async fn read(&self, client: &Client, context: &Context) -> Result<(Place, GuestConfig)> {
+    pub async fn read(&self, client: &Client, context: &Context) -> Result<(GuestLocation, GuestConfig)> {
         let place = self.place(context);
         let config = client.next_config(&place).await?;
         if !self.mark.is_in(config.notes()) {

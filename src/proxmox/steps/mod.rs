@@ -14,6 +14,6 @@ pub use new_guest::{MakeGuest, NewGuest};
 pub use power::{Goal, PowerStep};
 pub use set_config::SetConfig;
 
-pub use self::deferred::Later;
-pub use self::write_and_verify::Verified;
-pub use self::write_to_new_guest::ChangeNew;
+pub use self::deferred::DeferredStep;
+pub use self::write_and_verify::WriteAndVerify;
+pub use self::write_to_new_guest::WriteToNewGuest;

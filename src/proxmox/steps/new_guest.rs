@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::model::{Error, GuestId, GuestKind, Mark, Result, StepAbout, Text};
-use crate::plan::{Context, Look, Made, Permit, Plan, Proof, Sent, Step};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::plan::{Context, Made, Permit, Plan, Proof, Sent, Step, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::cluster::Survey;
 
 /// A guest that a plan is to make.
@@ -12,14 +12,14 @@ use crate::proxmox::cluster::Survey;
 pub struct NewGuest {
     pub mark: Mark,
     /// The VMID that the preview shows. If it is taken meanwhile and is not pinned, the next free VMID is used.
-    pub planned: Place,
+    pub planned: GuestLocation,
     pub pinned: bool,
     pub pool: Option<String>,
 }
 
 impl NewGuest {
     /// At a VMID that an earlier run of the plan has taken.
-    pub fn at(planned: Place, mark: Mark) -> Self {
+    pub fn at(planned: GuestLocation, mark: Mark) -> Self {
         Self { mark, planned, pinned: true, pool: None }
     }
 
@@ -47,7 +47,7 @@ impl NewGuest {
                 Err(why) => plan.not_checked(format!("whether a hidden guest has VMID {chosen}: {why}")),
             },
         }
-        let planned = Place { node: node.clone(), kind, vmid: chosen };
+        let planned = GuestLocation { node: node.clone(), kind, vmid: chosen };
         let pool = survey.access.own_pool(chosen).map(String::from);
         Ok(Self { mark: Mark::random(), planned, pinned: vmid.is_some(), pool })
     }
@@ -61,9 +61,9 @@ impl NewGuest {
     }
 
     /// Where it is, for the steps after the one that makes it.
-    pub fn place(&self, context: &Context) -> Place {
+    pub fn place(&self, context: &Context) -> GuestLocation {
         let vmid = context.guest(&self.mark).and_then(GuestId::vmid);
-        Place { vmid: vmid.unwrap_or(self.planned.vmid), ..self.planned.clone() }
+        GuestLocation { vmid: vmid.unwrap_or(self.planned.vmid), ..self.planned.clone() }
     }
 }
 
@@ -82,13 +82,13 @@ pub struct MakeGuest {
 
 impl MakeGuest {
     /// Whether an earlier run of this plan has made it already.
-    async fn is_made(&self, place: &Place) -> Result<bool> {
+    async fn is_made(&self, place: &GuestLocation) -> Result<bool> {
         if self.client.is_vmid_free(place.vmid).await? {
             return Ok(false);
         }
         match self.client.next_config(place).await {
             Ok(config) => Ok(self.guest.mark.is_in(config.notes())),
-            Err(why) if why.is_passing() => Err(why),
+            Err(why) if why.is_transient() => Err(why),
             Err(_) => Ok(false),
         }
     }
@@ -110,15 +110,15 @@ impl Step for MakeGuest {
             }
             place.vmid = client.next_vmid().await?;
         }
-        let (mut searched, mut strangers) = (Vec::new(), Vec::new());
+        let (mut searched, mut preexisting) = (Vec::new(), Vec::new());
         for storage in &self.storages {
             if let Ok(volumes) = client.volumes_of(&place.node, storage.raw(), place.vmid).await {
                 searched.push(storage.clone());
-                strangers.extend(volumes.into_iter().map(|volume| volume.id));
+                preexisting.extend(volumes.into_iter().map(|volume| volume.id));
             }
         }
         let (mark, protected) = (self.guest.mark.clone(), self.protected);
-        let proof = Proof { mark, task: None, searched, strangers, protected, stops: Vec::new() };
+        let proof = Proof { mark, task: None, searched, preexisting, protected, stops: Vec::new() };
         Ok(Some(Made::Guest { guest: GuestId::with_vmid(&client.source, place.vmid), proof }))
     }
 
@@ -130,27 +130,27 @@ impl Step for MakeGuest {
         }
     }
 
-    async fn look(&self, context: &Context) -> Result<Look> {
+    async fn verify(&self, context: &Context) -> Result<Verification> {
         let place = self.guest.place(context);
         let config = match self.client.next_config(&place).await {
             Ok(config) => config,
-            Err(why) if why.is_passing() => return Err(why),
-            Err(why) => return Ok(Look::NotYet(format!("{} to appear ({why})", place.vmid))),
+            Err(why) if why.is_transient() => return Err(why),
+            Err(why) => return Ok(Verification::NotYet(format!("{} to appear ({why})", place.vmid))),
         };
         let planned = self.guest.planned.vmid;
         Ok(match config.lock() {
-            Some(lock) => Look::NotYet(format!("{} to lose its lock ({lock})", place.vmid)),
+            Some(lock) => Verification::NotYet(format!("{} to lose its lock ({lock})", place.vmid)),
             None if !self.guest.mark.is_in(config.notes()) => {
-                Look::not_done(format!("VMID {} is someone else's guest", place.vmid))
+                Verification::not_done(format!("VMID {} is someone else's guest", place.vmid))
             }
             None if place.vmid != planned => {
-                Look::noting(format!("VMID {planned} was taken meanwhile, so it is {}.", place.vmid))
+                Verification::noting(format!("VMID {planned} was taken meanwhile, so it is {}.", place.vmid))
             }
-            None => Look::done(),
+            None => Verification::done(),
         })
     }
 
-    fn patience(&self) -> Duration {
+    fn timeout(&self) -> Duration {
         Duration::from_secs(60)
     }
 
@@ -158,7 +158,7 @@ impl Step for MakeGuest {
         true
     }
 
-    fn lost_a_race(&self, why: &Error) -> bool {
+    fn is_lost_race(&self, why: &Error) -> bool {
         !self.guest.pinned && is_vmid_clash(&why.message)
     }
 }

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use crate::model::{GuestId, GuestStatus, Result, StepAbout, TaskId, Work};
-use crate::plan::{Context, Look, Permit, Sent, Step};
-use crate::proxmox::client::{Place, TaskQuery, Write};
+use crate::plan::{Context, Permit, Sent, Step, Verification};
+use crate::proxmox::client::{GuestLocation, TaskQuery, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::preflight::guest::Inspected;
 use crate::proxmox::wire::LiveStatus;
@@ -26,7 +26,7 @@ pub enum Goal {
 pub struct PowerStep {
     cluster: Arc<Cluster>,
     guest: GuestId,
-    place: Place,
+    place: GuestLocation,
     about: StepAbout,
     write: Write,
     goal: Goal,
@@ -38,25 +38,25 @@ pub struct PowerStep {
 }
 
 impl PowerStep {
-    pub fn new(cluster: &Arc<Cluster>, seen: &Inspected, about: StepAbout, write: Write, goal: Goal) -> Self {
+    pub fn new(cluster: &Arc<Cluster>, inspected: &Inspected, about: StepAbout, write: Write, goal: Goal) -> Self {
         Self {
             cluster: cluster.clone(),
-            guest: seen.guest.id.clone(),
-            place: seen.place.clone(),
+            guest: inspected.guest.id.clone(),
+            place: inspected.place.clone(),
             about,
             write,
             goal,
-            under_ha: seen.is_under_ha(),
-            before: seen.live.clone(),
+            under_ha: inspected.is_under_ha(),
+            before: inspected.live.clone(),
             sent: OnceLock::new(),
             known_tasks: Mutex::new(None),
         }
     }
 
     /// For a verb that takes no options.
-    pub fn plain(cluster: &Arc<Cluster>, seen: &Inspected, title: &str, verb: &'static str, goal: Goal) -> Self {
-        let about = StepAbout::new(title).command(seen.place.command(verb));
-        Self::new(cluster, seen, about, Write::post(seen.place.path("status").then(verb)), goal)
+    pub fn plain(cluster: &Arc<Cluster>, inspected: &Inspected, title: &str, verb: &'static str, goal: Goal) -> Self {
+        let about = StepAbout::new(title).command(inspected.place.command(verb));
+        Self::new(cluster, inspected, about, Write::post(inspected.place.path("status").then(verb)), goal)
     }
 
     fn sequels(&self) -> &'static [Work] {
@@ -70,7 +70,7 @@ impl PowerStep {
 
     /// A follow-up task that the node has started for our request. If the login cannot see it, only the guest's state
     /// is checked.
-    async fn next_sequel(&self, place: &Place) -> Option<TaskId> {
+    async fn next_sequel(&self, place: &GuestLocation) -> Option<TaskId> {
         self.known_tasks.lock().as_ref()?;
         let tasks = self.cluster.client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)).await.ok()?;
         let mut known = self.known_tasks.lock();
@@ -113,16 +113,16 @@ impl Step for PowerStep {
         client.write(permit, &self.write).await
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let place = if self.under_ha { self.cluster.locate(&self.guest).await? } else { self.place.clone() };
         // The state is read first, so that the task that caused it is certain to be in the list that is read next.
         let live = self.cluster.client.live_status(&place).await;
         if let Some(task) = self.next_sequel(&place).await {
-            return Ok(Look::Follow(task));
+            return Ok(Verification::Follow(task));
         }
         let live = match live {
             Err(why) if self.under_ha && why.message.contains("does not exist") => {
-                return Ok(Look::NotYet("HA to move it".into()));
+                return Ok(Verification::NotYet("HA to move it".into()));
             }
             live => live?,
         };
@@ -135,10 +135,10 @@ impl Step for PowerStep {
                 (status == GuestStatus::Running && self.is_new_process(&live), "the guest to start again")
             }
         };
-        Ok(if reached { Look::done() } else { Look::NotYet(format!("{awaited} (it is {status})")) })
+        Ok(if reached { Verification::done() } else { Verification::NotYet(format!("{awaited} (it is {status})")) })
     }
 
-    fn patience(&self) -> Duration {
+    fn timeout(&self) -> Duration {
         Duration::from_secs(if self.sequels().is_empty() { 30 } else { 600 })
     }
 }

@@ -1,6 +1,6 @@
 use crate::model::{Error, GuestId, Result, StepAbout, Text};
-use crate::plan::{Context, Look, Made, Permit, Sent, Step};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::plan::{Context, Made, Permit, Sent, Step, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::preflight::guest::Inspected;
 use crate::proxmox::wire::GuestConfig;
 
@@ -8,7 +8,7 @@ use crate::proxmox::wire::GuestConfig;
 pub struct SetConfig {
     client: Client,
     guest: GuestId,
-    place: Place,
+    place: GuestLocation,
     title: String,
     key: String,
     before: Option<Text>,
@@ -17,17 +17,24 @@ pub struct SetConfig {
 
 impl SetConfig {
     /// `next` is the config with pending changes applied, which is what a write edits.
-    pub fn new(client: &Client, seen: &Inspected, next: &GuestConfig, title: String, key: &str, value: String) -> Self {
-        let (guest, place, before) = (seen.guest.id.clone(), seen.place.clone(), next.get(key).cloned());
+    pub fn new(
+        client: &Client,
+        inspected: &Inspected,
+        next: &GuestConfig,
+        title: String,
+        key: &str,
+        value: String,
+    ) -> Self {
+        let (guest, place, before) = (inspected.guest.id.clone(), inspected.place.clone(), next.get(key).cloned());
         Self { client: client.clone(), guest, place, title, key: key.into(), before, value }
     }
 
     /// Puts a slot first in the boot order, keeping the devices in it that exist.
-    pub fn boot_first(client: &Client, seen: &Inspected, next: &GuestConfig, slot: &str) -> Self {
+    pub fn boot_first(client: &Client, inspected: &Inspected, next: &GuestConfig, slot: &str) -> Self {
         let others = next.boot_order().into_iter().filter(|device| device != slot && next.get(device).is_some());
         let order: Vec<String> = std::iter::once(slot.to_owned()).chain(others).collect();
         let title = format!("Put {slot} first in the boot order");
-        Self::new(client, seen, next, title, "boot", format!("order={}", order.join(";")))
+        Self::new(client, inspected, next, title, "boot", format!("order={}", order.join(";")))
     }
 
     async fn write(&self) -> Result<Write> {
@@ -51,14 +58,14 @@ impl Step for SetConfig {
         }
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let (next, now) = tokio::try_join!(self.client.next_config(&self.place), self.client.config(&self.place))?;
         // The server rewrites some values, so the write counts as successful if the key has changed at all.
         let after = next.get(&self.key).cloned();
         if after == self.before && after.as_ref().is_some_and(|value| *value == self.value.as_str()) {
-            return Ok(Look::done());
+            return Ok(Verification::done());
         } else if after == self.before {
-            return Ok(Look::not_done(format!("{} did not change", self.key)));
+            return Ok(Verification::not_done(format!("{} did not change", self.key)));
         }
         let pending = now.get(&self.key) != after.as_ref();
         let note =
@@ -69,6 +76,6 @@ impl Step for SetConfig {
             before: self.before.clone(),
             after,
         };
-        Ok(Look::Done { made: vec![made], notes: note.into_iter().collect() })
+        Ok(Verification::Done { made: vec![made], notes: note.into_iter().collect() })
     }
 }

@@ -4,34 +4,34 @@ use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep_until};
 
 use crate::model::{Result, StepAbout};
-use crate::plan::{Context, Look, Permit, Sent, Step};
+use crate::plan::{Context, Permit, Sent, Step, Verification};
 use crate::proxmox::client::{Client, Write};
 
 /// A write that is known when the plan is made, or none, and the read that verifies it.
-pub struct Verified {
+pub struct WriteAndVerify {
     client: Client,
     about: StepAbout,
     write: Option<Write>,
-    look: Box<dyn Fn(Client) -> BoxFuture<'static, Result<Look>> + Send + Sync>,
-    patience: Duration,
+    verify: Box<dyn Fn(Client) -> BoxFuture<'static, Result<Verification>> + Send + Sync>,
+    timeout: Duration,
     abortable: bool,
     not_before: Option<Instant>,
 }
 
-impl Verified {
-    /// `look` is given the client and a copy of `about_what` each time.
-    pub fn new<T, F>(client: &Client, about: StepAbout, about_what: T, look: fn(Client, T) -> F) -> Self
+impl WriteAndVerify {
+    /// `verify` is given the client and a copy of `about_what` each time.
+    pub fn new<T, F>(client: &Client, about: StepAbout, about_what: T, verify: fn(Client, T) -> F) -> Self
     where
         T: Clone + Send + Sync + 'static,
-        F: Future<Output = Result<Look>> + Send + 'static,
+        F: Future<Output = Result<Verification>> + Send + 'static,
     {
-        let look = Box::new(move |client| Box::pin(look(client, about_what.clone())) as BoxFuture<'static, _>);
+        let verify = Box::new(move |client| Box::pin(verify(client, about_what.clone())) as BoxFuture<'static, _>);
         Self {
             client: client.clone(),
             about,
             write: None,
-            look,
-            patience: Duration::from_secs(20),
+            verify,
+            timeout: Duration::from_secs(20),
             abortable: false,
             not_before: None,
         }
@@ -41,8 +41,8 @@ impl Verified {
         Self { write: Some(write), ..self }
     }
 
-    pub fn patient(self, patience: Duration) -> Self {
-        Self { patience, ..self }
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     /// Delays the write until that time.
@@ -55,7 +55,7 @@ impl Verified {
     }
 }
 
-impl Step for Verified {
+impl Step for WriteAndVerify {
     fn about(&self) -> StepAbout {
         self.about.clone()
     }
@@ -70,12 +70,12 @@ impl Step for Verified {
         }
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
-        (self.look)(self.client.clone()).await
+    async fn verify(&self, _: &Context) -> Result<Verification> {
+        (self.verify)(self.client.clone()).await
     }
 
-    fn patience(&self) -> Duration {
-        self.patience
+    fn timeout(&self) -> Duration {
+        self.timeout
     }
 
     fn is_abortable(&self) -> bool {

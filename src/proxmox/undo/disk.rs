@@ -5,14 +5,14 @@ use futures_util::TryFutureExt;
 use super::write_and_settle;
 use crate::model::{Error, Result, Text};
 use crate::plan::{Permit, Undone};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::wire::{GuestConfig, VolumeId};
 
 /// The first write only detaches a disk that is still pending. It also fails if the guest keeps the disk's
 /// controller, which the second write does not ask for.
-pub async fn take_back(
+pub async fn undo_made(
     client: &Client,
-    place: &Place,
+    place: &GuestLocation,
     mut config: GuestConfig,
     volume: &Text,
     permit: &Permit,

@@ -9,11 +9,11 @@ use crate::model::{
     Aspect, DiskRole, Error, Guest, GuestId, GuestState, Result, SpecSource, Target, Task, Text, Work, WriteEffect,
     between, listed,
 };
-use crate::plan::{Entry, Found, Made, Proof, Recovery, Remains};
-use crate::proxmox::client::{Place, ROOT, TaskQuery};
+use crate::plan::{Entry, Found, Leftovers, Made, Proof, Recovery};
+use crate::proxmox::client::{GuestLocation, ROOT, TaskQuery};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::guest_state::Reads;
-use crate::proxmox::cluster::template_copies::Record;
+use crate::proxmox::cluster::template_copies::CopyRecord;
 use crate::proxmox::preflight::spec_differences::changed_settings;
 use crate::proxmox::preflight::template::pick_template;
 use crate::proxmox::wire::{GuestConfig, VolumeId};
@@ -53,10 +53,10 @@ pub async fn find(cluster: &Cluster, made: &Made, entry: &Entry, how: Recovery) 
         },
     };
     let uses = if volumes.is_empty() { Vec::new() } else { later_start(cluster, &place, entry).await? };
-    own(Remains { guest: Some(state), node: place.node, volumes, uses })
+    own(Leftovers { guest: Some(state), node: place.node, volumes, uses })
 }
 
-fn own(remains: Remains) -> Result<Found> {
+fn own(remains: Leftovers) -> Result<Found> {
     Ok(Found::Own(remains.into()))
 }
 
@@ -65,12 +65,12 @@ fn time_after(cluster: &Cluster, entry: &Entry, time: jiff::Timestamp) -> Durati
     between(entry.updated, jiff::Timestamp::now()).saturating_sub(between(time, cluster.client.now()))
 }
 
-async fn read_guest(cluster: &Cluster, guest: &GuestId) -> Result<Option<(Place, Reads, GuestState)>> {
+async fn read_guest(cluster: &Cluster, guest: &GuestId) -> Result<Option<(GuestLocation, Reads, GuestState)>> {
     let client = &cluster.client;
     let survey = cluster.fresh_survey().await?;
     let place = match (survey.guest(guest), guest.vmid()) {
         (Err(_), Some(vmid)) if client.is_vmid_free(vmid).await? => return Ok(None),
-        (row, _) => Place::of(row?)?,
+        (row, _) => GuestLocation::of(row?)?,
     };
     let reads = Reads::of(client, &place).await?;
     let state = reads.state(client, &survey.access, &place);
@@ -79,7 +79,7 @@ async fn read_guest(cluster: &Cluster, guest: &GuestId) -> Result<Option<(Place,
 
 /// Whether the guest that the plan changed has been destroyed, so that this is another. One that was only restored or
 /// rolled back may still hold what the plan made, and counts as in use.
-async fn is_successor(cluster: &Cluster, place: &Place, reads: &Reads, entry: &Entry) -> Result<bool> {
+async fn is_successor(cluster: &Cluster, place: &GuestLocation, reads: &Reads, entry: &Entry) -> Result<bool> {
     let left = entry.state.guest(&GuestId::with_vmid(&cluster.client.source, place.vmid));
     let Some((_, known)) = left.and_then(|left| left.identity.lifecycle.as_ref()) else {
         return cluster.client.was_destroyed_since(&place.node, place.vmid, entry.header.began).await;
@@ -89,7 +89,7 @@ async fn is_successor(cluster: &Cluster, place: &Place, reads: &Reads, entry: &E
 }
 
 /// The guest's latest tasks, which the journal's record is compared with, may no longer reach back to its start.
-async fn later_start(cluster: &Cluster, place: &Place, entry: &Entry) -> Result<Vec<String>> {
+async fn later_start(cluster: &Cluster, place: &GuestLocation, entry: &Entry) -> Result<Vec<String>> {
     let idle = between(entry.updated, jiff::Timestamp::now());
     let Some(window) = idle.checked_sub(CLOCK_TOLERANCE) else { return Ok(Vec::new()) };
     let since = cluster.client.now().saturating_sub(window).unwrap_or(entry.updated);
@@ -127,7 +127,7 @@ async fn file(cluster: &Cluster, node: &Text, volume: &Text, entry: &Entry) -> R
     if has_chosen_name && row.created.is_some_and(|made| time_after(cluster, entry, made) > CLOCK_TOLERANCE) {
         return Ok(Found::Nothing);
     }
-    own(Remains { node: node.clone(), volumes: vec![volume.clone()], ..Remains::default() })
+    own(Leftovers { node: node.clone(), volumes: vec![volume.clone()], ..Leftovers::default() })
 }
 
 async fn new_guest(cluster: &Cluster, id: &GuestId, proof: &Proof, entry: &Entry, how: Recovery) -> Result<Found> {
@@ -136,7 +136,7 @@ async fn new_guest(cluster: &Cluster, id: &GuestId, proof: &Proof, entry: &Entry
     let Ok(row) = survey.guest(id) else {
         return guest::check_not_hidden(client, id, proof).await.map(|()| Found::Nothing);
     };
-    let place = Place::of(row)?;
+    let place = GuestLocation::of(row)?;
     let reads = Reads::of(client, &place).await?;
     let config = &reads.next;
     let state = reads.state(client, &survey.access, &place);
@@ -144,7 +144,7 @@ async fn new_guest(cluster: &Cluster, id: &GuestId, proof: &Proof, entry: &Entry
     if !proof.mark.is_in(config.notes())
         && super::task_at_work(cluster, &Made::Guest { guest: id.clone(), proof: proof.clone() }).await?.is_some()
     {
-        return own(Remains { node: place.node, ..Remains::default() });
+        return own(Leftovers { node: place.node, ..Leftovers::default() });
     } else if !guest::is_own(client, &place, config, proof).await? {
         return match entry.state.guest(id) {
             Some(left) if state.identity.is_same_as(&left.identity) => {
@@ -152,7 +152,7 @@ async fn new_guest(cluster: &Cluster, id: &GuestId, proof: &Proof, entry: &Entry
             }
             _ => Ok(Found::Nothing),
         };
-    } else if let Some(why) = need_for_copy(cluster, &place, Record::of(row, config), proof, how).await? {
+    } else if let Some(why) = need_for_copy(cluster, &place, CopyRecord::of(row, config), proof, how).await? {
         return Ok(Found::Needed(why));
     }
     let mut volumes = config.volumes();
@@ -160,7 +160,7 @@ async fn new_guest(cluster: &Cluster, id: &GuestId, proof: &Proof, entry: &Entry
     // A restore adds every volume that is named after the VMID as an unused disk, and a destroy would delete those too.
     let is_restore = matches!(entry.header.request.target, Target::Volume(_));
     let mut unused = config.drives_of(DiskRole::Unused).into_iter().filter_map(|drive| drive.volume().cloned());
-    if let Some(older) = unused.find(|volume| is_restore || proof.strangers.contains(volume.text())) {
+    if let Some(older) = unused.find(|volume| is_restore || proof.preexisting.contains(volume.text())) {
         return Err(Error::refused(format!(
             "it now has {older}, which this plan did not make and which would be deleted with it"
         )));
@@ -173,14 +173,14 @@ async fn new_guest(cluster: &Cluster, id: &GuestId, proof: &Proof, entry: &Entry
     };
     uses.extend(later_start(cluster, &place, entry).await?);
     let volumes = volumes.iter().map(|volume| volume.text().clone()).collect();
-    own(Remains { guest: Some(state), node: place.node, volumes, uses })
+    own(Leftovers { guest: Some(state), node: place.node, volumes, uses })
 }
 
 /// A refresh of a template's copy destroys the old copy. From then on, the copy that it made is the node's only one.
 async fn need_for_copy(
     cluster: &Cluster,
-    place: &Place,
-    record: Option<Record>,
+    place: &GuestLocation,
+    record: Option<CopyRecord>,
     proof: &Proof,
     how: Recovery,
 ) -> Result<Option<String>> {
@@ -189,15 +189,15 @@ async fn need_for_copy(
     let replaced = match record.stands_in_for {
         _ if how == Recovery::Resume => return Ok(Some("it is a finished copy".into())),
         None => return Ok(only_copy().filter(|_| proof.mark.is_branch())),
-        Some(vmid) => Place { vmid, ..place.clone() },
+        Some(vmid) => GuestLocation { vmid, ..place.clone() },
     };
     let running = cluster.client.node_tasks(&place.node, TaskQuery::Running).await?;
     let is_going = running
         .iter()
         .any(|task| task.work == Work::Destroy && task.guest.and_then(|key| key.vmid()) == Some(replaced.vmid));
     let is_copy = match cluster.client.config(&replaced).await {
-        Ok(config) => config.lock().is_none() && Record::in_config(replaced.vmid, &config).is_some(),
-        Err(why) if why.is_passing() => return Err(why),
+        Ok(config) => config.lock().is_none() && CopyRecord::in_config(replaced.vmid, &config).is_some(),
+        Err(why) if why.is_transient() => return Err(why),
         Err(_) => false,
     };
     Ok(only_copy().filter(|_| is_going || !is_copy))
@@ -277,5 +277,5 @@ async fn disks_of_source(cluster: &Cluster, entry: &Entry) -> Option<usize> {
         (_, Some(_)) => return Some(1),
         _ => return None,
     };
-    cluster.client.config(&Place::of(source).ok()?).await.ok().map(|config| count_disks(&config))
+    cluster.client.config(&GuestLocation::of(source).ok()?).await.ok().map(|config| count_disks(&config))
 }

@@ -5,7 +5,7 @@ use futures_util::TryFutureExt;
 use super::write_and_settle;
 use crate::model::{Error, GuestId, Lock, Result, Task, TaskId, TaskState, Text, Volume, Work, listed};
 use crate::plan::{Permit, Proof, Sent, Undone};
-use crate::proxmox::client::{Client, Path, Place, TaskQuery, Write, write_and_wait};
+use crate::proxmox::client::{Client, GuestLocation, Path, TaskQuery, Write, write_and_wait};
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::locks::Ownership;
 use crate::proxmox::cluster::{Cluster, Survey, interrupted_create, locks};
@@ -14,10 +14,10 @@ use crate::proxmox::usage::leftovers::referenced_volumes;
 use crate::proxmox::wire::{GuestConfig, Upid, VolumeId};
 
 /// The guest's ownership is checked again before each write, because a task runs between one write and the next.
-pub async fn take_back(cluster: &Cluster, guest: &GuestId, proof: &Proof, permit: &Permit) -> Result<Undone> {
+pub async fn undo_made(cluster: &Cluster, guest: &GuestId, proof: &Proof, permit: &Permit) -> Result<Undone> {
     let client = &cluster.client;
     let survey = cluster.fresh_survey().await?;
-    let Ok(place) = survey.guest(guest).and_then(Place::of) else {
+    let Ok(place) = survey.guest(guest).and_then(GuestLocation::of) else {
         return check_not_hidden(client, guest, proof).await.map(|()| Undone::NothingThere);
     };
     let config = client.next_config(&place).await?;
@@ -63,11 +63,11 @@ pub async fn check_not_hidden(client: &Client, guest: &GuestId, proof: &Proof) -
     }
 }
 
-pub async fn is_own(client: &Client, place: &Place, config: &GuestConfig, proof: &Proof) -> Result<bool> {
+pub async fn is_own(client: &Client, place: &GuestLocation, config: &GuestConfig, proof: &Proof) -> Result<bool> {
     Ok(proof.mark.is_in(config.notes()) || is_our_husk(client, place, config, proof).await?)
 }
 
-async fn own_config(client: &Client, place: &Place, proof: &Proof) -> Result<GuestConfig> {
+async fn own_config(client: &Client, place: &GuestLocation, proof: &Proof) -> Result<GuestConfig> {
     let config = client.next_config(place).await?;
     if is_own(client, place, &config, proof).await? {
         Ok(config)
@@ -86,7 +86,7 @@ async fn was_cut_short(client: &Client, task: &TaskId) -> Result<bool> {
 }
 
 /// A half-created guest has no mark. It is ours if our task died, and no other task has run on its VMID since.
-async fn is_our_husk(client: &Client, place: &Place, config: &GuestConfig, proof: &Proof) -> Result<bool> {
+async fn is_our_husk(client: &Client, place: &GuestLocation, config: &GuestConfig, proof: &Proof) -> Result<bool> {
     let is_bare = config.entries().all(|(key, _)| ["lock", "description"].contains(&key));
     if !is_bare {
         return Ok(false);
@@ -108,7 +108,7 @@ fn is_leftover_removal(task: &Task) -> bool {
 async fn unlock(
     cluster: &Cluster,
     survey: &Survey,
-    place: &Place,
+    place: &GuestLocation,
     lock: &Lock,
     proof: &Proof,
     permit: &Permit,
@@ -145,7 +145,12 @@ pub struct Strays {
 }
 
 /// Deletes the half-written volumes of a task that died. Returns those that could not be deleted.
-pub async fn remove_strays(client: &Client, place: &Place, proof: &Proof, permit: &Permit) -> Result<Vec<String>> {
+pub async fn remove_strays(
+    client: &Client,
+    place: &GuestLocation,
+    proof: &Proof,
+    permit: &Permit,
+) -> Result<Vec<String>> {
     let Strays { own, unknown: mut left } = strays(client, place, proof).await?;
     for (node, stray) in own {
         own_config(client, place, proof).await?;
@@ -156,12 +161,12 @@ pub async fn remove_strays(client: &Client, place: &Place, proof: &Proof, permit
     Ok(left)
 }
 
-pub async fn strays(client: &Client, place: &Place, proof: &Proof) -> Result<Strays> {
+pub async fn strays(client: &Client, place: &GuestLocation, proof: &Proof) -> Result<Strays> {
     let (referenced, aliases) = tokio::try_join!(referenced_volumes(client, place), Aliases::read(client))?;
     let mut found = Strays::default();
-    let here = proof.searched.iter().map(|storage| (&place.node, storage, &proof.strangers));
-    let on_the_way = proof.stops.iter().map(|stop| (&stop.node, &stop.storage, &stop.strangers));
-    for (node, storage, strangers) in here.chain(on_the_way).collect::<Vec<_>>() {
+    let here = proof.searched.iter().map(|storage| (&place.node, storage, &proof.preexisting));
+    let on_the_way = proof.storages.iter().map(|stop| (&stop.node, &stop.storage, &stop.preexisting));
+    for (node, storage, preexisting) in here.chain(on_the_way).collect::<Vec<_>>() {
         let is_here = *node == place.node;
         let volumes = match client.volumes_of(node, storage.raw(), place.vmid).await {
             Err(why) if !is_here => {
@@ -172,7 +177,7 @@ pub async fn strays(client: &Client, place: &Place, proof: &Proof) -> Result<Str
         };
         // A volume on another node's local storage is an orphan even if a volume of the same name is in use here.
         let is_apart = !is_here && client.storage_status(node, storage.raw()).await?.shared.flag() == Some(false);
-        for row in volumes.iter().filter(|row| !strangers.contains(&row.id)) {
+        for row in volumes.iter().filter(|row| !preexisting.contains(&row.id)) {
             let Some(disk) = VolumeId::parse(row.id.raw()).filter(|id| id.folder().is_none()) else { continue };
             let is_known =
                 |(other_node, other): &(Text, VolumeId)| other_node == node && aliases.is_same_volume(other, &disk);

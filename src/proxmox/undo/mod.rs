@@ -19,11 +19,11 @@ use crate::plan::{Made, Permit, Undone};
 /// How long a write whose reply was lost has to show its effect.
 const SETTLING: Duration = Duration::from_secs(15);
 
-pub async fn take_back(cluster: &Cluster, made: &Made, permit: &Permit) -> Result<Undone> {
+pub async fn undo_made(cluster: &Cluster, made: &Made, permit: &Permit) -> Result<Undone> {
     let client = &cluster.client;
     let changed = |what: &Text| Err(Error::failed(format!("{what} has been changed since")));
     let write = match made {
-        Made::Guest { guest, proof } => return guest::take_back(cluster, guest, proof, permit).await,
+        Made::Guest { guest, proof } => return guest::undo_made(cluster, guest, proof, permit).await,
         Made::Import { .. } => return Ok(Undone::NothingThere),
         Made::Disk { guest, slot, volume } => {
             let place = cluster.locate(guest).await?;
@@ -31,7 +31,7 @@ pub async fn take_back(cluster: &Cluster, made: &Made, permit: &Permit) -> Resul
             if config.drive(slot.raw()).is_none_or(|drive| drive.volume().map(VolumeId::text) != Some(volume)) {
                 return changed(slot);
             }
-            return disk::take_back(client, &place, config, volume, permit).await;
+            return disk::undo_made(client, &place, config, volume, permit).await;
         }
         Made::Setting { guest, key, before, after } => {
             let place = cluster.locate(guest).await?;
@@ -53,10 +53,10 @@ pub async fn take_back(cluster: &Cluster, made: &Made, permit: &Permit) -> Resul
             Write::delete(Path::volume(node, &volume))
         }
     };
-    write_and_settle(client, permit, &write, || is_taken_back(cluster, made)).await.map(|()| Undone::TakenBack)
+    write_and_settle(client, permit, &write, || is_undone(cluster, made)).await.map(|()| Undone::TakenBack)
 }
 
-async fn is_taken_back(cluster: &Cluster, made: &Made) -> Result<bool> {
+async fn is_undone(cluster: &Cluster, made: &Made) -> Result<bool> {
     let (guest, key, wanted) = match made {
         Made::Setting { guest, key, before, .. } => (guest, key, before.as_ref()),
         Made::Volume { node, volume } => {

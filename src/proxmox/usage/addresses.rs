@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 
 use crate::model::{Guest, Text, some_of};
 use crate::plan::{Claim, Freshness, Plan};
-use crate::proxmox::cluster::config_cache::Wanted;
+use crate::proxmox::cluster::config_cache::UsesToRead;
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::wire::addresses::Network;
 
@@ -41,7 +41,8 @@ impl Addresses {
 
     async fn of_guests(cluster: &Cluster, survey: &Survey, guests: &[&Guest], freshness: Freshness) -> Self {
         let (mut all, mut unread) = (Self::default(), Vec::new());
-        for (guest, uses) in guests.iter().zip(cluster.uses_of(survey, guests, Wanted::Addresses, freshness).await) {
+        for (guest, uses) in guests.iter().zip(cluster.uses_of(survey, guests, UsesToRead::Addresses, freshness).await)
+        {
             match uses {
                 Ok(uses) if uses.is_template => {}
                 Ok(uses) => {

@@ -4,18 +4,18 @@ use futures_util::future::join_all;
 
 use super::Aliases;
 use crate::model::{DiskRole, Known, Lock, Result, Text, Volume, known};
-use crate::proxmox::client::{Client, Place};
+use crate::proxmox::client::{Client, GuestLocation};
 use crate::proxmox::cluster::Survey;
 use crate::proxmox::cluster::config_sections::sections;
 use crate::proxmox::wire::{GuestConfig, VolumeId};
 
 /// Every volume that a guest's config, pending changes or snapshots name.
-pub async fn referenced_volumes(client: &Client, place: &Place) -> Result<Vec<VolumeId>> {
+pub async fn referenced_volumes(client: &Client, place: &GuestLocation) -> Result<Vec<VolumeId>> {
     Ok(sections(client, place).await?.iter().flat_map(|(_, config)| config.volumes()).collect())
 }
 
 /// Whether a guest's volume is still on its storage, which may spell its id in another way than the config did.
-pub async fn is_left(client: &Client, place: &Place, volume: &VolumeId) -> Result<bool> {
+pub async fn is_left(client: &Client, place: &GuestLocation, volume: &VolumeId) -> Result<bool> {
     let rows = client.volumes_of(&place.node, volume.storage(), place.vmid).await?;
     Ok(rows.iter().filter_map(|row| VolumeId::parse(row.id.raw())).any(|id| id.is_same_volume(volume)))
 }
@@ -39,7 +39,13 @@ pub async fn volumes_named_after(client: &Client, survey: &Survey, node: &Text, 
 }
 
 /// In sentences, for the end of an unlock.
-pub async fn report(client: &Client, survey: &Survey, place: &Place, config: &GuestConfig, lock: &Lock) -> Vec<String> {
+pub async fn report(
+    client: &Client,
+    survey: &Survey,
+    place: &GuestLocation,
+    config: &GuestConfig,
+    lock: &Lock,
+) -> Vec<String> {
     let mut notes: Vec<String> = by_lock(config, lock).map(String::from).into_iter().collect();
     for snapshot in client.snapshots(place).await.iter().flatten().filter(|snapshot| snapshot.unfinished.is_some()) {
         let delete = place.command("delsnapshot").arg(&snapshot.name);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::Aliases;
 use crate::model::{Guest, Known, Result, Text, Volume, known, listed, some_of};
-use crate::plan::{Freshness, Harm, Owner, Plan};
+use crate::plan::{Freshness, Owner, Plan, VolumeChange};
 use crate::proxmox::cluster::config_cache::{Reference, Referent, Uses};
 use crate::proxmox::cluster::volume_sweep::Sweep;
 use crate::proxmox::cluster::{Cluster, Survey};
@@ -14,7 +14,7 @@ use crate::proxmox::wire::{StorageType, VolumeId};
 /// Declares that the plan deletes, renames, moves or rewrites these volumes, and refuses it if another guest uses one.
 pub async fn harm(cluster: &Cluster, node: &Text, owner: Owner, volumes: &[VolumeId], plan: &mut Plan) {
     let ids: BTreeSet<Text> = volumes.iter().map(|volume| volume.text().clone()).collect();
-    let harm = Harm { node: node.clone(), volumes: ids.into_iter().collect(), owner };
+    let harm = VolumeChange { node: node.clone(), volumes: ids.into_iter().collect(), owner };
     if !harm.volumes.is_empty() && !plan.is_refused() {
         match users(cluster, &harm, Freshness::Recent).await {
             Ok(objections) if objections.is_empty() => {
@@ -29,7 +29,7 @@ pub async fn harm(cluster: &Cluster, node: &Text, owner: Owner, volumes: &[Volum
 }
 
 /// Every reason to leave one of the volumes untouched.
-pub async fn users(cluster: &Cluster, harm: &Harm, freshness: Freshness) -> Result<Vec<String>> {
+pub async fn users(cluster: &Cluster, harm: &VolumeChange, freshness: Freshness) -> Result<Vec<String>> {
     let mut volumes: Vec<VolumeId> = harm.volumes.iter().filter_map(|volume| VolumeId::parse(volume.raw())).collect();
     // No config can name a backup or a container's archive.
     volumes.retain(|volume| !matches!(volume.folder(), Some("backup" | "vztmpl")));
@@ -71,7 +71,7 @@ struct Search<'a> {
     cluster: &'a Cluster,
     survey: &'a Survey,
     aliases: Aliases,
-    harm: &'a Harm,
+    harm: &'a VolumeChange,
 }
 
 impl Search<'_> {

@@ -16,12 +16,12 @@ pub struct BackupRow {
     size: Num,
     notes: Str,
     protected: Num,
-    verification: OrDefault<Verification>,
+    verification: OrDefault<BackupVerification>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Verification {
+struct BackupVerification {
     state: Str,
 }
 

@@ -1,7 +1,7 @@
 use serde::Deserialize;
 
 use super::lenient::{Num, Str};
-use crate::model::Executed;
+use crate::model::ExecResult;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -26,8 +26,8 @@ pub struct ExecStatus {
 }
 
 impl ExecStatus {
-    pub fn into_executed(self) -> Executed {
-        Executed {
+    pub fn into_executed(self) -> ExecResult {
+        ExecResult {
             exit_code: self.exitcode.0.map(|code| code as i64),
             signal: self.signal.count(),
             output: self.output.0.unwrap_or_default(),

@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::*;
-use crate::any_input::{Parser, accepted, assert_drawable, text};
+use crate::fuzz::{Parser, accepted, assert_drawable, text};
 use crate::model::{Guest, GuestId, GuestKind, SourceId, Subject};
 
 pub const PARSERS: &[Parser] = &[
@@ -140,5 +140,5 @@ fn task(bytes: &[u8]) {
 
 #[test]
 fn mangled_answers() {
-    crate::any_input::try_mangled(PARSERS);
+    crate::fuzz::try_mangled(PARSERS);
 }

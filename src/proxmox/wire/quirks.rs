@@ -219,7 +219,7 @@ quirks! {
     fn delete_with_body(input) {
         let error = refusal(&input);
         assert_eq!((error.kind, &*error.message), (ErrorKind::Server { status: 501 }, "Unexpected content for method 'DELETE'"));
-        assert!(!error.is_passing());
+        assert!(!error.is_transient());
     }
 }
 

@@ -20,7 +20,7 @@ pub struct Resources {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Row {
+struct ResourceRow {
     #[serde(rename = "type")]
     kind: Str,
     node: Str,
@@ -69,7 +69,7 @@ impl Resources {
     pub fn decode(body: &[u8], source: &SourceId, managed_tags: &[String]) -> Result<Self> {
         let mut tags = TagLists { managed: managed_tags, seen: HashMap::new() };
         let begin = |rows| Self { guests: Vec::with_capacity(rows), ..Self::default() };
-        let mut all = decode_rows(body, begin, |all, row: Option<Row>| {
+        let mut all = decode_rows(body, begin, |all, row: Option<ResourceRow>| {
             let Some(row) = row else { return all.unreadable += 1 };
             let mut add = |guest| all.guests.push(guest);
             let read = match row.kind.raw() {
@@ -127,7 +127,7 @@ impl Resources {
     }
 }
 
-impl Row {
+impl ResourceRow {
     fn into_node(self, source: &SourceId) -> Option<Node> {
         let status = match self.status.raw() {
             "online" => NodeStatus::Online,

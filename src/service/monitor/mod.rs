@@ -64,7 +64,7 @@ impl Monitored for Source {
     }
 
     fn quick_check(&self, inventory: &Inventory) -> Report {
-        self.system.glance(inventory)
+        self.system.quick_check(inventory)
     }
 
     async fn examine(&self, scope: Scope, progress: &(dyn Fn(ScanProgress) + Send + Sync)) -> Result<Report> {

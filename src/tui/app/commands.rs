@@ -2,12 +2,12 @@
 
 use super::App;
 use crate::model::Target;
-use crate::tui::command::Command;
-use crate::tui::doctor;
+use crate::tui::command::{Command, Input};
 use crate::tui::event::{Broadcast, Effect, Trigger};
-use crate::tui::overlays::{ConfirmQuit, InfoDialog, Palette, PlanDialog, actions, fixes};
-use crate::tui::view::{Context, Input, Intent, Role};
-use crate::tui::{pages, remote, wizard};
+use crate::tui::overlays::{ConfirmQuit, InfoDialog, PlanDialog, actions, fixes};
+use crate::tui::palette::Palette;
+use crate::tui::view::{Context, Intent, Role};
+use crate::tui::{doctor, pages, remote, wizard};
 
 impl App {
     pub(super) fn handle(&mut self, command: Command) {
@@ -49,8 +49,8 @@ impl App {
                 return self.screens.show(screen, &self.world);
             }
             Command::Actions => {
-                let offers = self.page().offers();
-                return self.with_targets(named, |targets, cx| actions::open_menu(targets, offers, cx));
+                let suggestions = self.page().suggestions();
+                return self.with_targets(named, |targets, cx| actions::open_menu(targets, suggestions, cx));
             }
             Command::List(listing) => {
                 return self.with_targets(named, |targets, cx| pages::open_listing(listing, targets, cx));
@@ -58,7 +58,9 @@ impl App {
             Command::Operate(operation) => {
                 return self.with_targets(named, |targets, cx| actions::begin(operation, targets, cx));
             }
-            Command::Remote(way) => return self.with_targets(named, |targets, cx| remote::begin(way, targets, cx)),
+            Command::Remote(method) => {
+                return self.with_targets(named, |targets, cx| remote::begin(method, targets, cx));
+            }
             Command::User(index) => {
                 return self.with_targets(named, |targets, cx| remote::user_commands::begin(index, targets, cx));
             }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::App;
 use crate::model::SourceId;
 use crate::service::{MonitorEvent, Recheck, ScanState};
-use crate::tui::command::Command;
+use crate::tui::command::{Command, JobId};
 use crate::tui::event::{Broadcast, DoctorEffect, DoctorEvent, Effect};
-use crate::tui::state::{Answer, JobId};
+use crate::tui::state::Answer;
 use crate::tui::view::{Intent, Tone};
 
 impl App {

@@ -9,7 +9,7 @@ use ratatui::widgets::{Clear, Widget};
 
 use super::{App, header};
 use crate::tui::command::Command;
-use crate::tui::panes::Screen;
+use crate::tui::screen::Screen;
 use crate::tui::view::View;
 use crate::tui::widgets::{Doc, hint_line, put, put_lines, row};
 

@@ -4,8 +4,8 @@ use ratatui::text::{Line, Span};
 
 use crate::model::{NodeStatus, between, brief, counted, listed};
 use crate::tui::command::Command;
-use crate::tui::doctor;
 use crate::tui::state::{Cluster, World};
+use crate::tui::text::scan::counts;
 use crate::tui::view::Tone;
 use crate::tui::widgets::{Doc, fit, sign};
 
@@ -69,7 +69,7 @@ pub fn ends(world: &World, room: usize) -> [Line<'static>; 2] {
     let current = world.clusters.iter().filter(|cluster| cluster.lateness(world.now).is_none());
     let tasks: usize = current.map(Cluster::running_tasks).sum();
     let mut right = if tasks > 0 { format!("{} running", counted(tasks, "task")) } else { String::new() };
-    let counts: Vec<Span> = doctor::counts(world).into_iter().flat_map(|count| ["  ".into(), count]).collect();
+    let counts: Vec<Span> = counts(world).into_iter().flat_map(|count| ["  ".into(), count]).collect();
     let room = room.saturating_sub(counts.iter().map(Span::width).sum::<usize>() + 2);
     for rank in (1..=7).rev() {
         if segments.iter().map(|segment| segment.span.width() + 2).sum::<usize>() + right.len() <= room {

@@ -5,9 +5,9 @@ use ratatui::layout::Position;
 
 use super::App;
 use crate::tui::appearance::{Key, Lookup};
-use crate::tui::command::{Command, Scope};
+use crate::tui::command::{Command, Input, Scope};
 use crate::tui::event::Effect;
-use crate::tui::view::{Input, Intent};
+use crate::tui::view::Intent;
 
 const WHEEL_ROWS: usize = 3;
 

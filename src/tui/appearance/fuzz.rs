@@ -1,8 +1,8 @@
 //! Themes and keymaps under the checks of `any_input`.
 
 use super::{Key, Keymap, Theme};
-use crate::any_input::{Parser, accepted, text};
 use crate::config::Appearance;
+use crate::fuzz::{Parser, accepted, text};
 use crate::model::is_unprintable;
 
 pub const PARSERS: &[Parser] = &[
@@ -41,5 +41,5 @@ fn key(bytes: &[u8]) {
 
 #[test]
 fn mangled_themes_and_keymaps() {
-    crate::any_input::try_mangled(PARSERS);
+    crate::fuzz::try_mangled(PARSERS);
 }

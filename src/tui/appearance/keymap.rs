@@ -6,7 +6,7 @@ use toml::Spanned;
 use super::Key;
 use super::layers::{self, Layer, Patch, normalise, unknown};
 use crate::config::Appearance;
-use crate::model::own_command::OwnCommand;
+use crate::model::user_command::UserCommand;
 use crate::model::{Error, Result, escaped};
 use crate::tui::command::{self, Command, CommandEntry, Scope};
 
@@ -62,7 +62,7 @@ impl Keymap {
     }
 
     /// Their keys are taken from whatever had them in the keymap.
-    pub fn with_user_commands(mut self, commands: &[OwnCommand]) -> Result<Self> {
+    pub fn with_user_commands(mut self, commands: &[UserCommand]) -> Result<Self> {
         self.user_commands = command::user_entries(commands);
         for (entry, command) in self.user_commands.iter().zip(commands) {
             let fault = |why: String| Error::usage(format!("{}: {}", command.origin, escaped(why)));

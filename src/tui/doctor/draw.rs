@@ -6,11 +6,12 @@ use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use super::findings::{FindingRow, Findings, jump_keys};
-use super::{status, text};
 use crate::model::Finding;
 use crate::service::ScanState;
 use crate::tui::command::Command;
 use crate::tui::state::World;
+use crate::tui::text::scan::unscanned;
+use crate::tui::text::{findings, scan};
 use crate::tui::view::Tone;
 use crate::tui::widgets::{Doc, Pane, draw_notice, fit, highlight, pad, put, put_lines, row, width};
 
@@ -28,8 +29,8 @@ impl Findings {
             title.push_span(Span::styled(format!(" {}", self.rows.len()), world.theme.muted));
         }
         let inner = pane.draw(buffer, title);
-        if status::is_scanning(world) || status::has_failed(world) || status::unscanned(world).is_some() {
-            pane.footnote(buffer, status::scan_state(world).to_string());
+        if scan::is_scanning(world) || scan::has_failed(world) || unscanned(world).is_some() {
+            pane.footnote(buffer, scan::scan_state(world).to_string());
         }
         self.draw_rows(&pane, inner, buffer, world, focused);
     }
@@ -77,16 +78,14 @@ impl Findings {
         let found = self.rows.iter().filter(|row| **row != FindingRow::NotChecked).count();
         let mut title = Line::from(Span::styled("Findings", theme.title));
         title.push_span(Span::styled(format!(" {found}"), theme.muted));
-        let (filter, silenced) = (self.filter.text(), status::silenced(world));
+        let (filter, silenced) = (self.filter.text(), scan::silenced(world));
         let remarks = [
             (!filter.is_empty()).then(|| Span::styled(format!("/{filter}"), theme.accent)),
             world.problems_only.then(|| Span::styled("problems only", theme.accent)),
-            status::rules_not_checked(world).map(|rules| Span::styled(format!("? {rules} not checked"), theme.warning)),
+            scan::rules_not_checked(world).map(|rules| Span::styled(format!("? {rules} not checked"), theme.warning)),
             (silenced > 0).then(|| Span::styled(format!("{silenced} silenced"), theme.muted)),
         ];
-        title.extend(
-            remarks.into_iter().flatten().chain(status::scan_state(world)).flat_map(|span| ["  ".into(), span]),
-        );
+        title.extend(remarks.into_iter().flatten().chain(scan::scan_state(world)).flat_map(|span| ["  ".into(), span]));
         title
     }
 
@@ -100,7 +99,7 @@ impl Findings {
                 doc.retry(&world.key(Command::Scan));
             }
         }
-        if let Some(why) = status::unscanned(world).filter(|_| !self.rows.is_empty()) {
+        if let Some(why) = unscanned(world).filter(|_| !self.rows.is_empty()) {
             doc.signed(Tone::Warning, &why);
         }
         doc.lines
@@ -110,11 +109,12 @@ impl Findings {
     fn details(&self, room: u16, world: &World) -> Option<(Line<'static>, Vec<Line<'static>>)> {
         let (theme, mut doc) = (&world.theme, Doc::new(&world.theme, room));
         let Some(finding) = self.row()?.finding(world) else {
-            text::not_checked(&mut doc, world);
+            findings::not_checked(&mut doc, world);
             return Some((Span::styled("Not checked, and why", theme.title).into(), doc.lines));
         };
-        let (subject, rule) = (text::subject(finding, world), Span::styled(format!("  {}", finding.rule), theme.muted));
-        let mut title = Line::from(text::mark(finding.severity, theme));
+        let (subject, rule) =
+            (findings::subject(finding, world), Span::styled(format!("  {}", finding.rule), theme.muted));
+        let mut title = Line::from(findings::mark(finding.severity, theme));
         title.push_span(Span::styled(format!("{subject}: {}", finding.summary), theme.title));
         if title.width() > doc.width {
             doc.item("", &finding.summary, theme.title);
@@ -123,7 +123,7 @@ impl Findings {
         if title.width() + rule.width() <= doc.width {
             title.push_span(rule);
         }
-        text::details(&mut doc, finding);
+        findings::details(&mut doc, finding);
         Some((title, doc.lines))
     }
 
@@ -142,11 +142,11 @@ impl Findings {
         let theme = &world.theme;
         self.body = Rect { x: area.x.saturating_sub(1), width: area.width + 2, ..area }.intersection(pane.area);
         if self.rows.is_empty() {
-            let why = self.filter.why_no_rows(world).unwrap_or_else(|| status::all_clear(world));
+            let why = self.filter.why_no_rows(world).unwrap_or_else(|| scan::all_clear(world));
             return draw_notice(buffer, area, &why, theme);
         }
         let narrow = area.width < NARROW;
-        let name = |finding: &Finding| if narrow { short_subject(finding) } else { text::subject(finding, world) };
+        let name = |finding: &Finding| if narrow { short_subject(finding) } else { findings::subject(finding, world) };
         let window = self.cursor.window(self.rows.len(), area.height.into());
         let in_view = self.rows[window.clone()].iter().filter_map(|row| row.finding(world));
         let widest = in_view.map(|finding| width(&name(finding))).max().unwrap_or(0).min(usize::from(area.width) / 3);
@@ -156,13 +156,13 @@ impl Findings {
             let mut tail = Line::default();
             if let Some(finding) = self.rows[index].finding(world) {
                 let name = pad(&fit(name(finding).into(), widest).to_string(), widest + if narrow { 1 } else { 2 });
-                line.extend([text::mark(finding.severity, theme), name.into(), finding.summary.clone().into()]);
+                line.extend([findings::mark(finding.severity, theme), name.into(), finding.summary.clone().into()]);
                 if !narrow {
                     tail.push_span(Span::styled(format!(" {:>4} ", world.age(finding.seen)), theme.muted));
                     tail.push_span(Span::styled(if finding.fixes.is_empty() { "   " } else { "fix" }, theme.good));
                 }
             } else {
-                let rules = status::rules_not_checked(world).unwrap_or_default();
+                let rules = scan::rules_not_checked(world).unwrap_or_default();
                 line.extend([Span::styled("? ", theme.warning), format!("{rules} could not check everything").into()]);
             }
             let [left, right] = Layout::horizontal([Fill(1), Length(tail.width() as u16)]).areas(row(area, offset));

@@ -4,16 +4,16 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-use super::status;
 use crate::model::{Finding, FindingId, Inventory, RowKind, Target, counted};
 use crate::tui::appearance::{Key, Lookup};
-use crate::tui::command::{Command, Scope};
+use crate::tui::command::{Command, Input, Scope};
 use crate::tui::event::Broadcast;
 use crate::tui::pages;
-use crate::tui::panes::Screen;
+use crate::tui::screen::Screen;
 use crate::tui::state::World;
 use crate::tui::table::{FilterBox, WordFilter};
-use crate::tui::view::{Context, Input, Intent, Tone, View};
+use crate::tui::text::scan;
+use crate::tui::view::{Context, Intent, Tone, View};
 use crate::tui::widgets::{Cursor, Hint, Scroll};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -93,7 +93,7 @@ impl Findings {
         }
         ranked.sort_by_key(|(severity, _)| *severity);
         self.rows = ranked.into_iter().map(|(_, row)| row).collect();
-        if self.whole && self.filter.is_empty() && status::not_checked(world).next().is_some() {
+        if self.whole && self.filter.is_empty() && scan::not_checked(world).next().is_some() {
             self.rows.push(FindingRow::NotChecked);
         }
         let followed = self.selected.as_ref().and_then(|id| self.rows.iter().position(|row| row.id(world) == *id));
@@ -225,7 +225,7 @@ impl View for Findings {
             (world.problems_only, Command::ProblemsOnly, "show all"),
             (!self.filter.is_empty(), Command::Back, "clear filter"),
             (finding.is_some_and(|finding| !finding.by_hand.is_empty()), Command::Copy, "copy commands"),
-            (true, Command::Scan, if status::is_scanning(world) { "cancel scan" } else { "scan" }),
+            (true, Command::Scan, if scan::is_scanning(world) { "cancel scan" } else { "scan" }),
             (self.whole, Command::Filter, "filter"),
             (self.whole && self.target(world).is_some(), Command::Open, "details"),
             (true, Command::Next, "next pane"),

@@ -1,11 +1,8 @@
-//! Troubleshooting: the Doctor screen and the Problems pane, and the words for findings and failures.
+//! Troubleshooting: the Doctor screen, the Problems pane, and `why`.
 
 mod draw;
 mod findings;
-mod status;
-pub mod text;
 mod why;
 
 pub use findings::Findings;
-pub use status::{counts, unscanned};
 pub use why::open as open_why;

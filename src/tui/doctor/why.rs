@@ -5,12 +5,12 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::text::labelled;
 use crate::model::{Diagnosis, Guest, Impact, Result, Subject, Target, listed};
-use crate::tui::command::{Command, Scope};
+use crate::tui::command::{Command, Input, Scope};
 use crate::tui::event::{Broadcast, DoctorEffect, Effect};
 use crate::tui::state::World;
-use crate::tui::view::{Context, Input, Role, Tone, View};
+use crate::tui::text::findings::labelled;
+use crate::tui::view::{Context, Role, Tone, View};
 use crate::tui::widgets::{Doc, Hint, Pane, Scroll, draw_notice, pad, sign};
 
 struct WhyPage {

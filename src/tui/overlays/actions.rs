@@ -2,8 +2,9 @@
 
 use super::editor::Editor;
 use super::form::Form;
+use super::remote_menu::{menu_group, user_command_group};
 use super::{Menu, MenuItem, PlanDialog};
-use crate::model::{Action, Error, Group, Offer, Operation, Presence, Request, Target, TargetKind};
+use crate::model::{Action, Error, Group, Operation, Request, Requirement, Suggestion, Target, TargetKind};
 use crate::service;
 use crate::tui::command::Command;
 use crate::tui::state::{Item, ItemState, World};
@@ -62,18 +63,18 @@ fn menu_items(mut actions: Vec<Action>) -> Vec<MenuItem> {
     Group::ALL.iter().filter_map(row).collect()
 }
 
-/// `offers` are those of the selected or marked rows of a listing, and come first.
-pub fn open_menu(targets: &[Target], offers: Vec<Offer>, cx: &mut Context) {
-    let offered = |offer: Offer| {
-        let read_only = cx.world.cluster(offer.request.target.source()).filter(|cluster| cluster.read_only);
-        MenuItem::offer(offer).unless(read_only.map(|cluster| format!("{} is read-only", cluster.id)))
+/// `suggestions` are those of the selected or marked rows of a listing, and come first.
+pub fn open_menu(targets: &[Target], suggestions: Vec<Suggestion>, cx: &mut Context) {
+    let offered = |suggestion: Suggestion| {
+        let read_only = cx.world.cluster(suggestion.request.target.source()).filter(|cluster| cluster.read_only);
+        MenuItem::suggestion(suggestion).unless(read_only.map(|cluster| format!("{} is read-only", cluster.id)))
     };
     let mut actions = available(targets, cx.world);
     let mut items: Vec<_> = if targets.len() > 1 {
-        let is_offered = |action: &mut Action| offers.iter().any(|it| it.request.operation == action.operation.id);
+        let is_offered = |action: &mut Action| suggestions.iter().any(|it| it.request.operation == action.operation.id);
         menu_items(actions.extract_if(.., is_offered).collect())
     } else {
-        offers.into_iter().map(offered).collect()
+        suggestions.into_iter().map(offered).collect()
     };
     if targets.iter().any(|target| cx.world.has_fix(target)) {
         items.push(MenuItem::new(Command::Fix, "Fix", "Repair what the doctor found"));
@@ -81,8 +82,8 @@ pub fn open_menu(targets: &[Target], offers: Vec<Offer>, cx: &mut Context) {
     actions.retain(|action| action.operation.group != Group::Fixes && action.operation.takes != TargetKind::Volume);
     let is_folded = actions.len() > MOST_UNFOLDED;
     items.extend(menu_items(actions));
-    items.extend(crate::tui::remote::menu_group(targets, cx.world));
-    items.extend(crate::tui::remote::user_commands::menu_group(targets, cx.world));
+    items.extend(menu_group(targets, cx.world));
+    items.extend(user_command_group(targets, cx.world));
     if matches!(targets, [Target::Guest(_)]) {
         items.push(MenuItem::new(Command::Why, "Why", "Find out why it is slow or unreachable"));
     }
@@ -98,8 +99,8 @@ pub fn open_menu(targets: &[Target], offers: Vec<Offer>, cx: &mut Context) {
 }
 
 /// Opens its plan, or first its form where it leaves something to choose.
-pub fn take_offer(Offer { label, request }: &Offer, cx: &mut Context) {
-    let is_open = |field: &crate::model::Field| field.presence != Presence::Rare && request.text(field).is_none();
+pub fn take_suggestion(Suggestion { label, request }: &Suggestion, cx: &mut Context) {
+    let is_open = |field: &crate::model::Field| field.requirement != Requirement::Rare && request.text(field).is_none();
     match service::operation(&request.operation).filter(|it| it.fields.iter().any(is_open)) {
         Some(operation) => cx.overlay(Form::completing(operation, label.clone(), request.clone(), None)),
         None => {

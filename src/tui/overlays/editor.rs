@@ -4,11 +4,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::PlanDialog;
-use crate::model::{Error, Field, Present, Request};
-use crate::tui::command::{Command, Scope};
+use crate::model::{Error, Field, Prefill, Request};
+use crate::tui::command::{Command, Input, Scope};
 use crate::tui::event::{Broadcast, Effect};
 use crate::tui::state::{Item, World};
-use crate::tui::view::{Context, Input, Tone, View};
+use crate::tui::view::{Context, Tone, View};
 use crate::tui::widgets::{Dialog, Doc, Scroll};
 
 #[derive(Clone)]
@@ -17,7 +17,7 @@ pub struct Editor {
     field: &'static Field,
     request: Request,
     /// What the text began as; `None` until it has been read.
-    present: Option<Present>,
+    prefill: Option<Prefill>,
     text: String,
     serial: u64,
     fault: Option<Error>,
@@ -25,13 +25,13 @@ pub struct Editor {
 
 impl Editor {
     pub fn open(title: String, field: &'static Field, request: Request, cx: &mut Context) {
-        cx.effect(Effect::Present(request.clone()));
+        cx.effect(Effect::Prefill(request.clone()));
         let serial = cx.world.serial();
-        cx.overlay(Self { title, field, request, present: None, text: String::new(), serial, fault: None });
+        cx.overlay(Self { title, field, request, prefill: None, text: String::new(), serial, fault: None });
     }
 
     fn is_untouched(&self) -> bool {
-        self.present.as_ref().is_none_or(|present| present.value(self.field) == self.text)
+        self.prefill.as_ref().is_none_or(|prefill| prefill.value(self.field) == self.text)
     }
 
     fn review(&self, cx: &mut Context) {
@@ -40,7 +40,7 @@ impl Editor {
             return cx.say(Tone::Good, "Nothing was changed.");
         }
         let mut request = self.request.clone().with(self.field, &self.text);
-        request.seen = self.present.as_ref().and_then(|present| present.seen.clone());
+        request.baseline = self.prefill.as_ref().and_then(|prefill| prefill.baseline.clone());
         let item = Item::new(cx.world.label(&request.target), request);
         let dialog = PlanDialog::open(self.title.clone(), vec![item], Some(Box::new(self.clone())), cx);
         cx.overlay(dialog);
@@ -55,12 +55,12 @@ impl View for Editor {
     fn input(&mut self, input: Input, cx: &mut Context) {
         match input {
             Input::Command(Command::Back) => cx.close(),
-            Input::Command(Command::Open) if self.present.is_some() => {
+            Input::Command(Command::Open) if self.prefill.is_some() => {
                 cx.effect(Effect::Edit(self.serial, self.text.clone()))
             }
             Input::Command(Command::Open) if self.fault.is_some() => {
                 self.fault = None;
-                cx.effect(Effect::Present(self.request.clone()));
+                cx.effect(Effect::Prefill(self.request.clone()));
             }
             _ => {}
         }
@@ -68,15 +68,15 @@ impl View for Editor {
 
     fn receive(&mut self, broadcast: &Broadcast, cx: &mut Context) {
         match broadcast {
-            Broadcast::Present(request, Ok(present)) if *request == self.request && self.present.is_none() => {
-                (self.text, self.present) = (present.value(self.field).into(), Some(present.clone()));
+            Broadcast::Prefill(request, Ok(prefill)) if *request == self.request && self.prefill.is_none() => {
+                (self.text, self.prefill) = (prefill.value(self.field).into(), Some(prefill.clone()));
                 cx.effect(Effect::Edit(self.serial, self.text.clone()));
             }
             Broadcast::Edited(serial, Ok(text)) if *serial == self.serial => {
                 (self.text, self.fault) = (text.clone(), None);
                 self.review(cx);
             }
-            Broadcast::Present(request, Err(why)) if *request == self.request => self.fault = Some(why.clone()),
+            Broadcast::Prefill(request, Err(why)) if *request == self.request => self.fault = Some(why.clone()),
             Broadcast::Edited(serial, Err(why)) if *serial == self.serial => self.fault = Some(why.clone()),
             _ => {}
         }
@@ -90,7 +90,7 @@ impl View for Editor {
             None if self.is_untouched() => doc.muted("Opening your editor…"),
             None => doc.text("What you wrote has not been applied."),
         }
-        let again = match self.present {
+        let again = match self.prefill {
             Some(_) => Some(world.hint(Command::Open, "edit again")),
             None => self.fault.as_ref().map(|_| world.hint(Command::Open, "try again")),
         };

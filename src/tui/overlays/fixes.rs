@@ -9,11 +9,11 @@ use super::PlanDialog;
 use super::form::Form;
 use crate::model::{Finding, Fix};
 use crate::service;
-use crate::tui::command::{Command, Scope};
-use crate::tui::doctor::text;
-use crate::tui::panes::Screen;
+use crate::tui::command::{Command, Input, Scope};
+use crate::tui::screen::Screen;
 use crate::tui::state::{Item, World};
-use crate::tui::view::{Context, Input, Tone, View};
+use crate::tui::text::findings;
+use crate::tui::view::{Context, Tone, View};
 use crate::tui::widgets::{Cursor, Dialog, Doc, Hint, put_lines};
 
 pub fn begin(mut findings: Vec<Finding>, cx: &mut Context) {
@@ -100,7 +100,7 @@ impl View for FixMenu {
         let (theme, dialog) = (&world.theme, Dialog::new(area, 100, &world.theme));
         let mut doc = Doc::new(theme, dialog.text_width());
         if let Some((finding, _)) = self.fixes().nth(self.cursor.index) {
-            text::headline(&mut doc, finding, world);
+            findings::headline(&mut doc, finding, world);
             std::iter::once(&finding.cause).chain(&finding.advice).for_each(|words| doc.hint(Some(words)));
             doc.lines.truncate(usize::from(area.height) / 2);
             doc.gap();

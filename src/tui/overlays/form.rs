@@ -7,11 +7,13 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{PlanDialog, actions};
-use crate::model::{Choice, Error, Field, FieldKind, Finding, Operation, Presence, Present, Request, Result, Target};
-use crate::tui::command::{Command, Scope};
+use crate::model::{
+    Choice, Error, Field, FieldKind, Finding, Operation, Prefill, Request, Requirement, Result, Target,
+};
+use crate::tui::command::{Command, Input, Scope};
 use crate::tui::event::{Broadcast, Effect};
 use crate::tui::state::{Item, World};
-use crate::tui::view::{Context, Input, Tone, View};
+use crate::tui::view::{Context, Tone, View};
 use crate::tui::widgets::{Cursor, Dialog, Doc, Hint, TextField, highlight, pad, put, put_lines, row, width};
 
 const CHOICE_ROWS: usize = 6;
@@ -33,7 +35,7 @@ pub struct Form {
     /// The request that it completes, and the finding that this would fix.
     fix: Option<(Request, Option<Finding>)>,
     /// What the guest had when the form opened. Only what differs from it is asked for.
-    present: Option<Present>,
+    prefill: Option<Prefill>,
     present_fault: Option<Error>,
 }
 
@@ -75,10 +77,10 @@ impl FormField {
     }
 
     /// What to ask for; `None` where the text is still as the form opened with it.
-    fn changed_from(&self, present: &str) -> Option<String> {
+    fn changed_from(&self, prefill: &str) -> Option<String> {
         let typed = self.text.value();
-        let value = if present.contains('\n') { typed.replace(BREAK, "\n") } else { typed.into() };
-        (typed != one_line(present).value()).then_some(value)
+        let value = if prefill.contains('\n') { typed.replace(BREAK, "\n") } else { typed.into() };
+        (typed != one_line(prefill).value()).then_some(value)
     }
 }
 
@@ -90,7 +92,7 @@ fn one_line(value: &str) -> TextField {
 
 impl Form {
     pub fn new(operation: &'static Operation, title: String, targets: Vec<Target>) -> Self {
-        let fields = operation.fields.iter().filter(|field| field.presence != Presence::Rare);
+        let fields = operation.fields.iter().filter(|field| field.requirement != Requirement::Rare);
         let entries = fields.map(|field| FormField { field, text: TextField::default() }).collect();
         Self {
             operation,
@@ -102,7 +104,7 @@ impl Form {
             choice: None,
             tried: false,
             fix: None,
-            present: None,
+            prefill: None,
             present_fault: None,
         }
     }
@@ -134,18 +136,18 @@ impl Form {
     }
 
     fn present_value(&self, field: &Field) -> &str {
-        self.present.as_ref().map_or("", |present| present.value(field))
+        self.prefill.as_ref().map_or("", |prefill| prefill.value(field))
     }
 
     /// What has been typed meanwhile stays.
-    fn start_from(&mut self, present: &Present) {
+    fn start_from(&mut self, prefill: &Prefill) {
         let focused = self.entries[self.focus].field;
-        self.entries.retain(|entry| !present.unsuited.contains(entry.field));
+        self.entries.retain(|entry| !prefill.unsuited.contains(entry.field));
         for entry in self.entries.iter_mut().filter(|entry| entry.text.value().is_empty()) {
-            entry.text = one_line(present.value(entry.field));
+            entry.text = one_line(prefill.value(entry.field));
         }
         self.focus = self.entries.iter().position(|entry| entry.field == focused).unwrap_or(0);
-        self.present = Some(present.clone());
+        self.prefill = Some(prefill.clone());
     }
 
     fn step(&mut self, forward: bool) {
@@ -170,7 +172,7 @@ impl Form {
                 let given = request.text(entry.field).unwrap_or(self.present_value(entry.field));
                 entry.changed_from(given).into_iter().fold(request, |request, value| request.with(entry.field, value))
             });
-            request.seen = self.present.as_ref().and_then(|present| present.seen.clone());
+            request.baseline = self.prefill.as_ref().and_then(|prefill| prefill.baseline.clone());
             request
         };
         let items = match &self.fix {
@@ -280,17 +282,17 @@ impl View for Form {
         if let Some(request) = self.blank_request().filter(|_| !matches!(self.choices, Some(Ok(_)))) {
             cx.effect(Effect::Choices(request));
         }
-        if let Some(request) = self.blank_request().filter(|_| self.targets.len() == 1 && self.present.is_none()) {
-            cx.effect(Effect::Present(request));
+        if let Some(request) = self.blank_request().filter(|_| self.targets.len() == 1 && self.prefill.is_none()) {
+            cx.effect(Effect::Prefill(request));
         }
     }
 
     fn receive(&mut self, broadcast: &Broadcast, _: &mut Context) {
-        if let Broadcast::Present(request, result) = broadcast
+        if let Broadcast::Prefill(request, result) = broadcast
             && Some(request) == self.blank_request().as_ref()
-            && self.present.is_none()
+            && self.prefill.is_none()
         {
-            self.present_fault = result.as_ref().map(|present| self.start_from(present)).err().cloned();
+            self.present_fault = result.as_ref().map(|prefill| self.start_from(prefill)).err().cloned();
         }
         if let Broadcast::Choices(request, result) = broadcast
             && Some(request) == self.blank_request().as_ref()

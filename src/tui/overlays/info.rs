@@ -5,9 +5,9 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use crate::tui::command::{self, Command, CommandEntry, Scope};
+use crate::tui::command::{self, Command, CommandEntry, Input, Scope};
 use crate::tui::state::World;
-use crate::tui::view::{Context, Input, Role, Tone, View};
+use crate::tui::view::{Context, Role, Tone, View};
 use crate::tui::widgets::{Dialog, Doc, Scroll, pad, width};
 
 pub struct InfoDialog {

@@ -6,10 +6,10 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::actions;
-use crate::model::{Offer, Target};
-use crate::tui::command::{Command, Scope};
+use crate::model::{Suggestion, Target};
+use crate::tui::command::{Command, Input, Scope};
 use crate::tui::state::World;
-use crate::tui::view::{Context, Input, Intent, Tone, View};
+use crate::tui::view::{Context, Intent, Tone, View};
 use crate::tui::widgets::{Cursor, Dialog, Doc, pad, width};
 
 pub struct MenuItem {
@@ -23,7 +23,7 @@ pub struct MenuItem {
 
 enum LeadsTo {
     Command,
-    Offer(Box<Offer>),
+    Suggestion(Box<Suggestion>),
     Group(Vec<MenuItem>),
 }
 
@@ -32,9 +32,9 @@ impl MenuItem {
         Self { command, label: label.into(), note: note.into(), unavailable: None, leads: LeadsTo::Command }
     }
 
-    pub fn offer(offer: Offer) -> Self {
-        let item = Self::new(Command::Open, &offer.label, "");
-        Self { leads: LeadsTo::Offer(offer.into()), ..item }
+    pub fn suggestion(suggestion: Suggestion) -> Self {
+        let item = Self::new(Command::Open, &suggestion.label, "");
+        Self { leads: LeadsTo::Offer(suggestion.into()), ..item }
     }
 
     /// One row that opens its members. It names those that can be chosen.
@@ -87,9 +87,9 @@ impl MenuItem {
     pub fn choose(&self, targets: &[Target], cx: &mut Context) {
         match (&self.unavailable, &self.leads) {
             (Some(why), _) => cx.say(Tone::Warning, format!("{}: {why}", self.label)),
-            (None, LeadsTo::Offer(offer)) => {
+            (None, LeadsTo::Offer(suggestion)) => {
                 cx.close();
-                actions::take_offer(offer, cx);
+                actions::take_suggestion(suggestion, cx);
             }
             (None, _) => cx.intents.extend([Intent::Close, Intent::Chosen(self.command, targets.to_vec())]),
         }

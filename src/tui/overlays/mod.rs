@@ -6,16 +6,16 @@ pub mod fixes;
 mod form;
 mod info;
 mod menu;
-mod palette;
 mod plan;
 mod plan_text;
 mod quit;
+pub mod remote_menu;
+pub mod save_spec;
 mod secret;
 pub mod unfinished;
 
 pub use info::InfoDialog;
 pub use menu::{Menu, MenuItem};
-pub use palette::Palette;
 pub use plan::PlanDialog;
 pub use quit::ConfirmQuit;
 pub use secret::SecretPrompt;

@@ -6,15 +6,15 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::plan_text;
-use crate::model::{Offer, SourceId, Spec, Subject, Target, counted};
+use super::save_spec::SaveSpec;
+use crate::model::{SourceId, Spec, Subject, Suggestion, Target, counted};
 use crate::service::accepted_names;
-use crate::tui::command::{Command, Scope};
+use crate::tui::command::{Command, Input, JobId, Scope};
 use crate::tui::event::Broadcast;
-use crate::tui::pages::LogPage;
-use crate::tui::state::{Item, Job, JobId, World};
-use crate::tui::view::{Context, Input, Intent, Tone, View};
+use crate::tui::log::LogPage;
+use crate::tui::state::{Item, Job, World};
+use crate::tui::view::{Context, Intent, Tone, View};
 use crate::tui::widgets::{Dialog, Doc, Hint, Scroll, TextField};
-use crate::tui::wizard::SaveSpec;
 
 pub struct PlanDialog {
     job: JobId,
@@ -77,12 +77,12 @@ impl PlanDialog {
         (self.confirmation, self.focus, self.following) = (None, None, true);
     }
 
-    fn take_offer(&mut self, offer: Offer, cx: &mut Context) {
-        let label = cx.world.label(&offer.request.target);
+    fn take_suggestion(&mut self, suggestion: Suggestion, cx: &mut Context) {
+        let label = cx.world.label(&suggestion.request.target);
         // An alternative to a fix counts as a fix for the same finding.
         let undone = cx.world.jobs.get(self.job).and_then(|job| self.item(job)).filter(|item| !item.is_done());
-        let item = Item::new(label, offer.request).fixing(undone.and_then(|item| item.follow_up.finding.clone()));
-        let dialog = Self::open(offer.label, vec![item], self.form.take(), cx);
+        let item = Item::new(label, suggestion.request).fixing(undone.and_then(|item| item.follow_up.finding.clone()));
+        let dialog = Self::open(suggestion.label, vec![item], self.form.take(), cx);
         // The other guests of a bulk job are still to be dealt with.
         if self.focus.is_none() {
             cx.close();
@@ -210,9 +210,11 @@ impl View for PlanDialog {
             Input::Command(command) => self.handle(command, cx),
             Input::Key(key) => {
                 let KeyCode::Char(digit @ '1'..='9') = key.code else { return };
-                let offers = cx.world.jobs.get(self.job).and_then(|job| self.item(job)).map(Item::offers);
-                if let Some(offer) = offers.and_then(|offers| offers.get(digit as usize - '1' as usize)) {
-                    self.take_offer(offer.clone(), cx);
+                let suggestions = cx.world.jobs.get(self.job).and_then(|job| self.item(job)).map(Item::suggestions);
+                if let Some(suggestion) =
+                    suggestions.and_then(|suggestions| suggestions.get(digit as usize - '1' as usize))
+                {
+                    self.take_suggestion(suggestion.clone(), cx);
                 }
             }
             Input::Paste(_) | Input::Click(_) => {}

@@ -6,8 +6,8 @@ use ratatui::text::{Line, Span};
 use crate::model::{Check, Preview, StepAbout, Verdict, between, brief, counted, listed, percent};
 use crate::service::{Ending, Outcome};
 use crate::tui::appearance::Theme;
-use crate::tui::doctor::text::follow_up;
 use crate::tui::state::{Item, ItemState, Job, World, tone_of};
+use crate::tui::text::findings::follow_up;
 use crate::tui::view::Tone;
 use crate::tui::widgets::{Doc, fit, pad, progress, sign, width};
 
@@ -201,8 +201,8 @@ pub fn status(doc: &mut Doc, item: Option<&Item>, job: &Job, world: &World) {
             doc.signed(Tone::Warning, &format!("This {caution}."));
         }
     }
-    for (index, offer) in item.map(Item::offers).unwrap_or_default().iter().take(9).enumerate() {
+    for (index, suggestion) in item.map(Item::suggestions).unwrap_or_default().iter().take(9).enumerate() {
         let lead = vec!["Press ".into(), Span::styled((index + 1).to_string(), theme.key), ": ".into()];
-        doc.item(lead, &offer.label, Style::new());
+        doc.item(lead, &suggestion.label, Style::new());
     }
 }

@@ -5,10 +5,10 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use crate::tui::command::{Command, Scope};
+use crate::tui::command::{Command, Input, Scope};
 use crate::tui::event::Effect;
 use crate::tui::state::World;
-use crate::tui::view::{Context, Input, Role, Tone, View};
+use crate::tui::view::{Context, Role, Tone, View};
 use crate::tui::widgets::{Dialog, Doc, Scroll};
 
 #[derive(Default)]

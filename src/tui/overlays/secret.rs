@@ -6,9 +6,9 @@ use secrecy::SecretString;
 use tokio::sync::oneshot;
 
 use crate::service::Question;
-use crate::tui::command::{Command, Scope};
+use crate::tui::command::{Command, Input, Scope};
 use crate::tui::state::World;
-use crate::tui::view::{Context, Input, Role, View};
+use crate::tui::view::{Context, Role, View};
 use crate::tui::widgets::{Dialog, Doc, Scroll, TextField};
 
 pub struct SecretPrompt {

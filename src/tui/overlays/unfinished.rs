@@ -8,10 +8,10 @@ use ratatui::text::{Line, Span};
 use super::PlanDialog;
 use crate::model::{counted, escaped, listed};
 use crate::service::{Entry, Recovery};
-use crate::tui::command::{Command, Scope};
+use crate::tui::command::{Command, Input, Scope};
 use crate::tui::event::{Broadcast, Effect, Trigger};
 use crate::tui::state::{Item, World};
-use crate::tui::view::{Context, Input, READ_ONLY, Tone, View, in_full};
+use crate::tui::view::{Context, READ_ONLY, Tone, View, in_full};
 use crate::tui::widgets::{Cursor, Dialog, Doc, highlight, pad, put_lines, row};
 
 const OPTIONS: [(Option<Recovery>, &str, &str); 3] = [

@@ -7,15 +7,15 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::LogPage;
 use super::listing::ListingView;
-use crate::model::{AgentState, Chart, Error, Known, Offer, Result, Target, Task, Timeframe, between};
+use crate::model::{AgentState, Chart, Error, Known, Result, Suggestion, Target, Task, Timeframe, between};
 use crate::tui::appearance::Lookup;
-use crate::tui::command::{Command, Scope};
+use crate::tui::command::{Command, Input, Scope};
 use crate::tui::event::{Broadcast, Detail, Effect, OwnedSubject};
-use crate::tui::remote::{self, CONSOLE};
+use crate::tui::log::LogPage;
 use crate::tui::state::World;
-use crate::tui::view::{Context, Input, View};
+use crate::tui::state::remote::{CONSOLE, has_console};
+use crate::tui::view::{Context, View};
 use crate::tui::widgets::{Cursor, Hint, Scroll};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -276,7 +276,7 @@ impl View for DetailPage {
             (self.charts_in_view, Command::Longer, "longer"),
             (self.charts_in_view, Command::Shorter, "shorter"),
             (true, Command::Actions, "actions"),
-            (remote::has_console(&self.target, world), CONSOLE, "console"),
+            (has_console(&self.target, world), CONSOLE, "console"),
             (matches!(self.resource, OwnedSubject::Guest(_)), Command::Why, "why slow"),
             (!matches!(self.tab, Tab::Charts | Tab::Tasks), Command::Copy, "copy"),
             (true, Command::Help, "help"),
@@ -284,8 +284,8 @@ impl View for DetailPage {
         world.hints(hints)
     }
 
-    fn offers(&self) -> Vec<Offer> {
-        self.listing().map(ListingView::offers).unwrap_or_default()
+    fn suggestions(&self) -> Vec<Suggestion> {
+        self.listing().map(ListingView::suggestions).unwrap_or_default()
     }
 
     fn targets(&self, world: &World) -> Vec<Target> {

@@ -9,10 +9,10 @@ use super::detail::{DetailPage, Fetched, Tab};
 use super::{guest, node, storage};
 use crate::model::{Task, Timeframe};
 use crate::tui::command::Command;
-use crate::tui::doctor;
 use crate::tui::event::{Detail, OwnedSubject};
-use crate::tui::panes::{guest_status, task_duration, task_state};
 use crate::tui::state::World;
+use crate::tui::text::findings;
+use crate::tui::text::states::{guest_status, task_duration, task_state};
 use crate::tui::view::Tone;
 use crate::tui::widgets::{Doc, Pane, draw_charts, draw_notice, or_absent, pad, put, put_lines, width};
 
@@ -104,7 +104,7 @@ impl DetailPage {
 
     fn draw_charts(&self, area: Rect, buffer: &mut Buffer, world: &World) {
         let mut doc = Doc::new(&world.theme, area.width);
-        write_state(&mut doc, &self.charts, world);
+        write_state(&mut doc, &self.charts, &world.theme, &world.zone);
         let [above, area] = Layout::vertical([Length(doc.lines.len() as u16), Fill(1)]).areas(area);
         put_lines(buffer, above, &doc.lines);
         match self.charts.value.as_deref() {
@@ -120,7 +120,7 @@ impl DetailPage {
             write_state(&mut doc, &self.detail, world);
         }
         if self.tab == Tab::Summary {
-            doctor::text::findings_of(&mut doc, &self.target, world);
+            findings::findings_of(&mut doc, &self.target, world);
         }
         match (self.tab, &self.resource, detail) {
             (Tab::Summary, OwnedSubject::Guest(guest), Some(Detail::Guest(detail))) => {

@@ -9,12 +9,12 @@ use super::detail::Fetched;
 use super::detail_draw::write_state;
 use super::listing_rows::ListingRows;
 use crate::model::listing::{Listing, Row};
-use crate::model::{Offer, RowKind, Target, TargetKind};
-use crate::tui::command::{Command, Scope};
+use crate::model::{RowKind, Suggestion, Target, TargetKind};
+use crate::tui::command::{Command, Input, Scope};
 use crate::tui::event::{Broadcast, Effect, OwnedSubject};
 use crate::tui::state::World;
 use crate::tui::table::{FilterBox, List, can_be_marked};
-use crate::tui::view::{Context, Input, Intent, View};
+use crate::tui::view::{Context, Intent, View};
 use crate::tui::widgets::{Doc, Hint, Pane, put_lines};
 
 /// A listing may cost a call to every node, so it is read again seldom unless a plan ends or the user asks.
@@ -54,7 +54,7 @@ impl ListingView {
         match (command, self.selected()) {
             (Command::Back, _) if !self.list.has_something_to_clear() => cx.close(),
             (Command::ProblemsOnly, _) => self.list.show_problems_only(!self.list.problems_only, cx.world),
-            (Command::Open, _) if !self.offers().is_empty() => cx.intents.push(Intent::Command(Command::Actions)),
+            (Command::Open, _) if !self.suggestions().is_empty() => cx.intents.push(Intent::Command(Command::Actions)),
             (Command::Open, Some(Row { target: Some(target), .. })) => cx.intents.extend(super::open(target, cx.world)),
             (Command::Copy, Some(row)) if self.list.marks.is_empty() => {
                 cx.copy(&row.id.to_string(), row.id.to_string())
@@ -154,7 +154,7 @@ impl View for ListingView {
             (self.list.problems_only, Command::ProblemsOnly, "show all"),
         ]);
         let target = self.list.current_target(world);
-        hints.extend(world.hints(self.list.hints(self.is_tab() || target.is_some() || !self.offers().is_empty())));
+        hints.extend(world.hints(self.list.hints(self.is_tab() || target.is_some() || !self.suggestions().is_empty())));
         hints.extend(world.hints([
             (target.as_ref().is_some_and(can_be_marked), Command::Mark, "mark"),
             (true, Command::Sort, "sort"),
@@ -170,11 +170,11 @@ impl View for ListingView {
         if rows.is_empty() || self.is_tab() && self.list.marks.is_empty() { vec![self.of.clone()] } else { rows }
     }
 
-    fn offers(&self) -> Vec<Offer> {
+    fn suggestions(&self) -> Vec<Suggestion> {
         if self.list.marks.is_empty() {
-            return self.selected().map(|row| row.offers.clone()).unwrap_or_default();
+            return self.selected().map(|row| row.suggestions.clone()).unwrap_or_default();
         }
         let is_marked = |row: &&Row| row.target.as_ref().is_some_and(|target| self.list.marks.contains(target));
-        self.list.rows.rows().iter().filter(is_marked).flat_map(|row| row.offers.clone()).collect()
+        self.list.rows.rows().iter().filter(is_marked).flat_map(|row| row.suggestions.clone()).collect()
     }
 }

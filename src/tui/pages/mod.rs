@@ -5,14 +5,11 @@ mod detail_draw;
 mod guest;
 mod listing;
 mod listing_rows;
-mod log;
-mod log_text;
 mod node;
 mod storage;
 
-pub use log::LogPage;
-
 use super::event::OwnedSubject;
+use super::log::LogPage;
 use super::state::World;
 use super::view::{Context, Intent, Tone};
 use crate::model::listing::Listing;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Filter, RowKind, SourceId, Tally, counted};
+use crate::model::{AddressScanCount, Filter, RowKind, SourceId, counted};
 use crate::tui::event::{Broadcast, Effect};
 use crate::tui::view::{Context, Tone};
 use crate::tui::widgets::Doc;
@@ -11,7 +11,7 @@ pub struct AddressScan {
     /// It lasts as long as the filter stays this.
     pub query: String,
     serial: u64,
-    tallies: BTreeMap<SourceId, Tally>,
+    tallies: BTreeMap<SourceId, AddressScanCount>,
 }
 
 pub fn is_needed(query: &str) -> bool {
@@ -40,14 +40,19 @@ impl AddressScan {
     }
 
     pub fn write(&self, doc: &mut Doc) {
-        let sum = |count: fn(&Tally) -> usize| self.tallies.values().map(count).sum::<usize>();
+        let sum = |count: fn(&AddressScanCount) -> usize| self.tallies.values().map(count).sum::<usize>();
         let (done, total) = (sum(|tally| tally.done), sum(|tally| tally.total));
         if done < total || self.tallies.is_empty() {
             return doc.muted(&format!("Scanning for addresses: {done} of {total}"));
         }
         let first_fault = self.tallies.values().find_map(|tally| tally.first_fault.clone());
-        let all =
-            Tally { done, total, silent: sum(|tally| tally.silent), unread: sum(|tally| tally.unread), first_fault };
+        let all = AddressScanCount {
+            done,
+            total,
+            silent: sum(|tally| tally.silent),
+            unread: sum(|tally| tally.unread),
+            first_fault,
+        };
         match all.gaps().join("; ") {
             gaps if gaps.is_empty() => doc.muted(&format!("Scanned {}.", counted(total, "guest"))),
             gaps => doc.signed(Tone::Warning, &format!("Scanned {total}; {gaps}.")),

@@ -1,9 +1,9 @@
-use ratatui::text::{Line, Span};
+use ratatui::text::Span;
 
 use super::inventory_table::{Column, Table, TableInfo};
-use crate::model::{Guest, GuestKey, GuestKind, GuestStatus, RowKind, Subject, Text, brief};
-use crate::tui::appearance::Theme;
+use crate::model::{Guest, GuestKey, GuestKind, RowKind, Subject, Text, brief};
 use crate::tui::table::{ColumnHead, SortKey, Width};
+use crate::tui::text::states::{guest_status, status_words};
 use crate::tui::widgets::width;
 
 pub const GUESTS: Table<Guest> = Table {
@@ -55,7 +55,7 @@ pub const GUESTS: Table<Guest> = Table {
         Column::new(
             ColumnHead::text("STATUS", Width::Fit(16), 0),
             |guest: &Guest, _| SortKey::Text(status_words(guest).1),
-            |guest, cell| status(guest, cell.theme),
+            |guest, cell| guest_status(guest, cell.theme),
         )
         .measured(|guest| 2 + status_words(guest).0.len() + width(status_words(guest).1)),
         Column::new(
@@ -98,33 +98,4 @@ pub const GUESTS: Table<Guest> = Table {
 /// A figure that only a guest with a process has.
 fn live<T>(guest: &Guest, figure: Option<T>) -> Option<T> {
     figure.filter(|_| guest.status.is_up())
-}
-
-/// The most telling thing about a guest's state, as a lead and a word.
-fn status_words(guest: &Guest) -> (&'static str, &str) {
-    match &guest.lock {
-        _ if matches!(guest.status, GuestStatus::IoError) => ("", guest.status.word()),
-        Some(_) if guest.is_hibernated() => ("", "hibernated"),
-        Some(lock) => ("lock: ", lock.word()),
-        None if guest.is_template() && guest.status != GuestStatus::Unknown => ("", "template"),
-        None => ("", guest.status.word()),
-    }
-}
-
-/// The mark says whether it runs, also where a lock takes the place of the word.
-pub fn status(guest: &Guest, theme: &Theme) -> Line<'static> {
-    let (mark, style) = match guest.status {
-        GuestStatus::Running => ("● ", theme.good),
-        GuestStatus::Paused | GuestStatus::Other(_) => ("● ", theme.warning),
-        GuestStatus::IoError => ("✗ ", theme.bad),
-        GuestStatus::Stopped if guest.is_template() => ("◇ ", theme.accent),
-        GuestStatus::Stopped => ("○ ", theme.muted),
-        GuestStatus::Unknown => ("? ", theme.warning),
-    };
-    let (lead, word) = status_words(guest);
-    let words = format!("{lead}{}", crate::model::escaped(word));
-    Line::from(vec![
-        Span::styled(mark, style),
-        Span::styled(words, if lead.is_empty() { style } else { theme.warning }),
-    ])
 }

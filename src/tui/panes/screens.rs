@@ -7,16 +7,18 @@ use ratatui::text::{Line, Span};
 
 use super::address_scan::{self, AddressScan};
 use super::inventory_table::{InventoryRows, TableInfo};
-use super::screen::{PaneId, Screen, tables};
+use super::{guests, nodes, storage, tasks};
 use crate::model::{Finding, Target, brief};
-use crate::tui::command::{Command, Scope};
-use crate::tui::doctor::{self, Findings};
+use crate::tui::command::{Command, Input, Scope};
+use crate::tui::doctor::Findings;
 use crate::tui::event::{Broadcast, Effect};
 use crate::tui::pages;
-use crate::tui::remote::{self, CONSOLE};
+use crate::tui::screen::{PaneId, Screen};
 use crate::tui::state::World;
+use crate::tui::state::remote::{CONSOLE, has_console};
 use crate::tui::table::{FilterBox, List};
-use crate::tui::view::{Context, Input, Intent, View};
+use crate::tui::text::scan::unscanned;
+use crate::tui::view::{Context, Intent, View};
 use crate::tui::widgets::{Doc, Hint, Pane, put_lines};
 
 type InventoryList = List<dyn InventoryRows>;
@@ -155,7 +157,7 @@ fn draw_list(list: &mut InventoryList, pane: &Pane, buffer: &mut Buffer, world: 
     let has_rows = list.total() > 0;
     list.draw(pane, inner, buffer, world, || match world.inventories().next() {
         _ if has_rows => {
-            let why = doctor::unscanned(world).unwrap_or("No problem was found here.".into());
+            let why = unscanned(world).unwrap_or("No problem was found here.".into());
             format!("{why} Press {} to show all.", world.key(Command::ProblemsOnly))
         }
         Some(inventory) => when_empty(inventory),
@@ -247,7 +249,7 @@ impl View for Screens {
         ]);
         hints.extend(world.hints(list.hints(target.is_some())));
         hints.extend(world.hints([
-            (unmarked.is_some_and(|target| remote::has_console(target, world)), CONSOLE, "console"),
+            (unmarked.is_some_and(|target| has_console(target, world)), CONSOLE, "console"),
             (is_guest, Command::Why, "why slow"),
             (!world.clusters.iter().all(|cluster| cluster.read_only), Command::New, "new"),
             (is_guest, Command::Mark, "mark"),
@@ -269,4 +271,16 @@ impl View for Screens {
     fn targets(&self, world: &World) -> Vec<Target> {
         self.list().map_or_else(|| self.findings.targets(world), |list| list.targets(world))
     }
+}
+
+fn tables() -> [Box<dyn InventoryRows>; 7] {
+    [
+        Box::new(guests::GUESTS),
+        Box::new(nodes::NODES),
+        Box::new(storage::STORAGE),
+        Box::new(tasks::TASKS),
+        Box::new(nodes::NODES_IN_BRIEF),
+        Box::new(storage::STORAGE_IN_BRIEF),
+        Box::new(tasks::TASKS_IN_BRIEF),
+    ]
 }

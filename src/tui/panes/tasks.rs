@@ -1,10 +1,9 @@
-use ratatui::text::{Line, Span};
+use ratatui::text::Line;
 
 use super::inventory_table::{Cell, Column, Table, TableInfo};
-use crate::model::{RowKind, Subject, Task, TaskState, between, brief};
-use crate::tui::appearance::Theme;
-use crate::tui::state::World;
+use crate::model::{RowKind, Subject, Task, between};
 use crate::tui::table::{ColumnHead, SortKey, Width};
+use crate::tui::text::states::{task_duration, task_state};
 use crate::tui::widgets::{progress, width};
 
 const INFO: TableInfo = TableInfo {
@@ -42,7 +41,7 @@ const USER: Column<Task> = Column::new(
 const TOOK: Column<Task> = Column::new(
     ColumnHead::figure("TOOK", Width::Fixed(4), 2),
     |task, _| SortKey::number(task.ended.map(|ended| between(task.started, ended).as_secs())),
-    |task, cell| cell.value(duration(task, cell.world)),
+    |task, cell| cell.value(task_duration(task, cell.world)),
 );
 
 const STATUS: Column<Task> = Column::new(
@@ -73,24 +72,9 @@ pub const TASKS_IN_BRIEF: Table<Task> = Table {
     ..TASKS
 };
 
-pub fn duration(task: &Task, world: &World) -> Option<String> {
-    task.ended.or(task.is_running().then_some(world.now)).map(|end| brief(between(task.started, end)))
-}
-
-pub fn state(state: &TaskState, theme: &Theme) -> Span<'static> {
-    let (mark, style) = match state {
-        TaskState::Running => ("▸", theme.accent),
-        TaskState::Ok => ("✓", theme.good),
-        TaskState::Warnings(_) => ("!", theme.warning),
-        TaskState::Failed(_) => ("✗", theme.bad),
-        TaskState::Unknown => ("?", theme.warning),
-    };
-    Span::styled(format!("{mark} {state}"), style)
-}
-
 fn status(task: &Task, cell: &Cell) -> Line<'static> {
     match cell.world.jobs.fraction_of(&task.id).filter(|_| task.is_running()) {
         Some(fraction) => progress(fraction, 10, cell.theme).into(),
-        None => state(&task.state, cell.theme).into(),
+        None => task_state(&task.state, cell.theme).into(),
     }
 }

@@ -6,13 +6,13 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 
 use super::session::{Session, draw_bar};
-use super::{RemoteEvent, RemoteRequest};
 use crate::model::{Error, Obstacle, Target};
-use crate::tui::command::{Command, Scope};
+use crate::tui::command::{Command, Input, Scope};
+use crate::tui::event::remote::{RemoteEvent, RemoteRequest};
 use crate::tui::event::{Broadcast, Effect, OwnedSubject};
 use crate::tui::overlays::actions;
 use crate::tui::state::World;
-use crate::tui::view::{Context, Input, View};
+use crate::tui::view::{Context, View};
 use crate::tui::widgets::{Doc, Hint, Pane, put_lines, row};
 
 pub struct ConsolePage {
@@ -69,7 +69,7 @@ impl View for ConsolePage {
             (State::Closed(..), Input::Key(key)) if key.code == KeyCode::Enter => self.connect(cx),
             (State::Closed(session, _), scroll @ Input::Command(_)) => session.input(scroll),
             (State::Refused(Obstacle { fix: Some(fix), .. }), Input::Command(Command::Open)) => {
-                actions::take_offer(fix, cx)
+                actions::take_suggestion(fix, cx)
             }
             (State::Refused(_), Input::Command(Command::Open)) => self.connect(cx),
             _ => {}

@@ -75,7 +75,7 @@ impl EscapeTranslator {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::any_input::{Parser, try_mangled};
+    use crate::fuzz::{Parser, try_mangled};
 
     const PARSERS: &[Parser] = &[Parser {
         name: "dialect",

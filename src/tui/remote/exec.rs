@@ -4,12 +4,12 @@ use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::{RemoteEvent, RemoteRequest};
-use crate::model::{Error, Executed, Guest, GuestCommand, Result, counted, escaped, words_without_shell};
-use crate::tui::command::{Command, Scope};
+use crate::model::{Error, ExecResult, Guest, GuestCommand, Result, counted, escaped, words_without_shell};
+use crate::tui::command::{Command, Input, Scope};
+use crate::tui::event::remote::{RemoteEvent, RemoteRequest};
 use crate::tui::event::{Broadcast, Effect};
 use crate::tui::state::World;
-use crate::tui::view::{Context, Input, Tone, View};
+use crate::tui::view::{Context, Tone, View};
 use crate::tui::widgets::{Dialog, Doc, Scroll, TextField};
 
 /// Every frame wraps them again.
@@ -23,7 +23,7 @@ pub struct ExecDialog {
     /// The serial of the command that has not ended.
     running: Option<u64>,
     /// The last command, and how it ended.
-    last: Option<(String, Option<Result<Executed>>)>,
+    last: Option<(String, Option<Result<ExecResult>>)>,
     scroll: Scroll,
 }
 

@@ -3,12 +3,12 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::{RemoteEvent, RemoteRequest};
 use crate::model::Error;
-use crate::tui::command::{Command, Scope};
+use crate::tui::command::{Command, Input, Scope};
+use crate::tui::event::remote::{RemoteEvent, RemoteRequest};
 use crate::tui::event::{Broadcast, Effect, Pause};
 use crate::tui::state::World;
-use crate::tui::view::{Context, Input, Tone, View, in_full};
+use crate::tui::view::{Context, Tone, View, in_full};
 use crate::tui::widgets::{Dialog, Doc, Scroll};
 
 pub struct Launch {

@@ -11,10 +11,9 @@ use tokio::sync::mpsc;
 use super::escape_translator::EscapeTranslator;
 use super::key_encoding;
 use crate::model::is_unprintable;
-use crate::service::LineInput;
+use crate::service::TerminalInput;
 use crate::tui::appearance::Keymap;
-use crate::tui::command::Command;
-use crate::tui::view::Input;
+use crate::tui::command::{Command, Input};
 use crate::tui::widgets::{fit, put, row};
 
 const SCROLLBACK: usize = 5000;
@@ -24,7 +23,7 @@ const SERIAL_ROWS: u16 = 24;
 pub struct Session {
     emulator: vt100::Parser<TerminalReplies>,
     translator: EscapeTranslator,
-    input: mpsc::Sender<LineInput>,
+    input: mpsc::Sender<TerminalInput>,
     is_serial: bool,
     has_typed: bool,
     /// The columns and rows that the far end was last told.
@@ -60,7 +59,7 @@ fn at_least_one(count: u16) -> NonZeroU16 {
 }
 
 impl Session {
-    pub fn new(input: mpsc::Sender<LineInput>, is_serial: bool) -> Self {
+    pub fn new(input: mpsc::Sender<TerminalInput>, is_serial: bool) -> Self {
         let (rows, columns) = (at_least_one(SERIAL_ROWS), at_least_one(80));
         let emulator = vt100::Parser::new_with_callbacks(rows, columns, SCROLLBACK, TerminalReplies::default());
         Self { emulator, translator: EscapeTranslator::default(), input, is_serial, has_typed: false, size: None }
@@ -75,7 +74,7 @@ impl Session {
     /// If the remote end is not reading and the buffer is full, the input is dropped.
     fn send(&self, text: String) {
         if !text.is_empty() {
-            let _ = self.input.try_send(LineInput::Bytes(text.into()));
+            let _ = self.input.try_send(TerminalInput::Bytes(text.into()));
         }
     }
 
@@ -124,7 +123,8 @@ impl Session {
         let size = (area.width.max(1), area.height.saturating_sub(u16::from(!shares_bar)).max(1));
         if self.size != Some(size) {
             self.emulator.set_size(at_least_one(size.1), at_least_one(size.0));
-            self.size = self.input.try_send(LineInput::Resize { columns: size.0, rows: size.1 }).ok().map(|()| size);
+            self.size =
+                self.input.try_send(TerminalInput::Resize { columns: size.0, rows: size.1 }).ok().map(|()| size);
         }
         let screen = self.emulator.screen();
         let is_live = !self.input.is_closed() && screen.scrollback() == 0;
@@ -179,7 +179,7 @@ mod tests {
     use super::*;
     use crate::tui::appearance::Key;
 
-    struct TestSession(Session, mpsc::Receiver<LineInput>);
+    struct TestSession(Session, mpsc::Receiver<TerminalInput>);
 
     impl TestSession {
         fn new(is_serial: bool) -> Self {
@@ -196,8 +196,8 @@ mod tests {
 
         fn sent(&mut self) -> String {
             let text = |input| match input {
-                LineInput::Bytes(bytes) => String::from_utf8(bytes.into()).unwrap(),
-                LineInput::Resize { columns, rows } => format!("<{columns}x{rows}>"),
+                TerminalInput::Bytes(bytes) => String::from_utf8(bytes.into()).unwrap(),
+                TerminalInput::Resize { columns, rows } => format!("<{columns}x{rows}>"),
             };
             std::iter::from_fn(|| self.1.try_recv().ok()).map(text).collect()
         }

@@ -31,11 +31,11 @@ impl DoctorWorker {
                 let answer = self.monitor.recheck(recheck);
                 tokio::spawn(async move { report(DoctorEvent::Rechecked(job, answer.await.unwrap_or_default())) });
             }
-            DoctorEffect::ExplainTask(serial, task) => self.explaining.offer(async move {
+            DoctorEffect::ExplainTask(serial, task) => self.explaining.submit(async move {
                 let result = source.explain_task(&task).await;
                 send(Broadcast::Explained(serial, result.map(|(_, explained)| Box::new(explained))));
             }),
-            DoctorEffect::Why(serial, guest) => self.sampling.offer(async move {
+            DoctorEffect::Why(serial, guest) => self.sampling.submit(async move {
                 let result = source.why(&guest).await;
                 send(Broadcast::Diagnosed(serial, result));
             }),

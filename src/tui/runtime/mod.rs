@@ -37,7 +37,7 @@ use super::state::{Cluster, World};
 use super::welcome::{Welcome, WelcomeScreen};
 use crate::config::{ProfileCard, Settings};
 use crate::model::Result;
-use crate::model::own_command::OwnCommand;
+use crate::model::user_command::UserCommand;
 use crate::service::{Prompter, Question, Source};
 
 /// What arrives from the network is drawn no more often than this. A key is drawn at once.
@@ -48,7 +48,7 @@ type Sender = mpsc::UnboundedSender<Event>;
 pub struct Console {
     /// Those that it can switch to.
     pub profiles: Vec<ProfileCard>,
-    user_commands: Vec<OwnCommand>,
+    user_commands: Vec<UserCommand>,
     theme: Theme,
     keymap: Keymap,
     mouse: bool,
@@ -156,11 +156,11 @@ impl Console {
                     }),
                     Effect::Open(cards) => {
                         let may_ask = cards.iter().any(|card| card.needs_terminal && profiles.get(&card.id).is_none());
-                        let (opening, sender) =
+                        let (availability, sender) =
                             (profiles.clone().open(cards.into_iter().map(|it| it.id).collect()), sender.clone());
                         match may_ask {
-                            true => keyboard.lend(&mut terminal, opening),
-                            false => drop(tokio::spawn(async move { _ = sender.send(opening.await) })),
+                            true => keyboard.lend(&mut terminal, availability),
+                            false => drop(tokio::spawn(async move { _ = sender.send(availability.await) })),
                         }
                     }
                     Effect::Watch(ids) => workers.watch(ids.iter().filter_map(|id| profiles.get(id)).collect()),

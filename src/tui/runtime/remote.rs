@@ -10,12 +10,12 @@ use tokio::time::Instant;
 
 use super::{Console, FRAME_GAP, Sender, until};
 use crate::model::{Error, Obstacle, Result, Subject, escaped};
-use crate::service::{self, Line, Source};
+use crate::service::{self, Source, TerminalStream};
 use crate::tui::appearance::{Key, Lookup};
-use crate::tui::command::{Command, Scope};
+use crate::tui::command::{Command, Input, Scope};
+use crate::tui::event::remote::{RemoteEvent, RemoteRequest};
 use crate::tui::event::{Broadcast, Event};
-use crate::tui::remote::{RemoteEvent, RemoteRequest, Session};
-use crate::tui::view::Input;
+use crate::tui::remote::Session;
 
 pub async fn run(request: RemoteRequest, serial: u64, sources: Vec<Source>, events: Sender) {
     let send = |event| _ = events.send(Event::Broadcast(Broadcast::Remote(serial, event)));
@@ -36,7 +36,7 @@ async fn perform(
     Ok(match request {
         RemoteRequest::Console(row) => {
             let source = source_of(row.subject(), sources)?;
-            let Line { input, mut output, is_serial } = source.console(row.subject()).await?;
+            let TerminalStream { input, mut output, is_serial } = source.console(row.subject()).await?;
             send(RemoteEvent::Opened(input, is_serial));
             let turns = Arc::new(Semaphore::new(2));
             loop {
@@ -68,11 +68,16 @@ async fn perform(
 
 impl Console {
     /// Shows one console and nothing else. Gives its last line where the far end hung up.
-    pub async fn attach(mut self, line: Line, title: &str, source: &Source) -> io::Result<Result<Option<String>>> {
+    pub async fn attach(
+        mut self,
+        line: TerminalStream,
+        title: &str,
+        source: &Source,
+    ) -> io::Result<Result<Option<String>>> {
         // Nothing here takes a click, so the mouse is left to the terminal's own selection.
         self.mouse = false;
         let mut terminal = self.take_terminal()?;
-        let Line { input, mut output, is_serial } = line;
+        let TerminalStream { input, mut output, is_serial } = line;
         let (mut keyboard, mut session) = (EventStream::new(), Session::new(input, is_serial));
         let colour = self.profiles.iter().find(|card| card.id == *source.id()).and_then(|card| card.colour);
         let (title, style) =

@@ -34,7 +34,7 @@ impl RequestSlot {
         Self { shared, worker }
     }
 
-    pub fn offer(&self, work: impl Future<Output = ()> + Send + 'static) {
+    pub fn submit(&self, work: impl Future<Output = ()> + Send + 'static) {
         *self.shared.0.lock() = Some(Box::pin(work));
         self.shared.1.notify_one();
     }
@@ -57,14 +57,14 @@ mod tests {
         let (slot, (release, released)) = (RequestSlot::new(), oneshot::channel::<()>());
         let (report, mut reports) = mpsc::unbounded_channel();
         let first = report.clone();
-        slot.offer(async move {
+        slot.submit(async move {
             first.send(1).unwrap();
             released.await.unwrap();
         });
         assert_eq!(reports.recv().await, Some(1));
         for number in 2..=9 {
             let report = report.clone();
-            slot.offer(async move { report.send(number).unwrap() });
+            slot.submit(async move { report.send(number).unwrap() });
         }
         drop(report);
         release.send(()).unwrap();
@@ -74,12 +74,12 @@ mod tests {
     #[tokio::test]
     async fn a_request_that_hangs_lets_the_next_one_run() {
         let (slot, (begin, begun), (end, ended)) = (RequestSlot::new(), oneshot::channel(), oneshot::channel());
-        slot.offer(async move {
+        slot.submit(async move {
             begin.send(()).unwrap();
             std::future::pending().await
         });
         begun.await.unwrap();
-        slot.offer(async move { end.send(()).unwrap() });
+        slot.submit(async move { end.send(()).unwrap() });
         tokio::time::timeout(Duration::from_secs(60), ended).await.unwrap().unwrap();
     }
 }

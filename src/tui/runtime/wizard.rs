@@ -10,13 +10,13 @@ use tokio::task::spawn_blocking;
 use crate::config::anchor_paths;
 use crate::model::{Error, Request, Result, SourceId, Spec, escaped, expand_home};
 use crate::service::Source;
-use crate::tui::wizard::{Saved, WizardEffect, WizardReply};
+use crate::tui::event::wizard::{Saved, WizardEffect, WizardReply};
 
 pub async fn run(effect: WizardEffect, sources: Vec<Source>) -> Option<WizardReply> {
     Some(match effect {
-        WizardEffect::Offerings(id, draft) => {
-            let offerings = sources.iter().find(|source| *source.id() == id)?.offerings(&draft).await;
-            WizardReply::Offerings(id, draft, offerings.map(Arc::new))
+        WizardEffect::CreateOptions(id, draft) => {
+            let create_options = sources.iter().find(|source| *source.id() == id)?.create_options(&draft).await;
+            WizardReply::CreateOptions(id, draft, create_options.map(Arc::new))
         }
         WizardEffect::Save { source, spec, file, replace } => {
             WizardReply::Saved(spawn_blocking(move || save(source, *spec, &file, replace)).await.ok()?)

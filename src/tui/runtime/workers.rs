@@ -10,11 +10,11 @@ use super::doctor::DoctorWorker;
 use super::request_slot::RequestSlot;
 use super::{Sender, remote, wizard};
 use crate::model::listing::Query;
-use crate::model::{Error, Filter, Inventory, SourceId, Tally, Target, TaskId};
+use crate::model::{AddressScanCount, Error, Filter, Inventory, SourceId, Target, TaskId};
 use crate::service::{Batch, Source};
+use crate::tui::command::JobId;
+use crate::tui::event::wizard::WizardEffect;
 use crate::tui::event::{Broadcast, Detail, Effect, Event, OwnedSubject};
-use crate::tui::state::JobId;
-use crate::tui::wizard::WizardEffect;
 
 struct SourceWorkers {
     source: Source,
@@ -46,7 +46,7 @@ pub struct Workers {
     sources: Vec<SourceWorkers>,
     follower: Option<JoinHandle<()>>,
     remote: Option<JoinHandle<()>>,
-    address_scans: JoinSet<Tally>,
+    address_scans: JoinSet<AddressScanCount>,
     events: Sender,
 }
 
@@ -70,7 +70,7 @@ impl Workers {
         for inventory in inventories {
             let Some(source) = self.workers(&inventory.source).map(|workers| workers.source.clone()) else { continue };
             let (filter, events, id) = (filter.clone(), self.events.clone(), inventory.source.clone());
-            let report = move |tally: &Tally| {
+            let report = move |tally: &AddressScanCount| {
                 _ = events.send(Event::Broadcast(Broadcast::AddressScanProgressed(serial, id.clone(), tally.clone())))
             };
             self.address_scans.spawn(async move { source.scan_for(&filter, &inventory, report).await });
@@ -91,7 +91,7 @@ impl Workers {
     {
         let Some(workers) = self.workers(source) else { return };
         let (events, broadcast) = (self.events.clone(), read(workers.source.clone()));
-        slot(workers).offer(async move { _ = events.send(Event::Broadcast(broadcast.await)) });
+        slot(workers).submit(async move { _ = events.send(Event::Broadcast(broadcast.await)) });
     }
 
     pub fn perform(&mut self, effect: Effect) {
@@ -148,12 +148,12 @@ impl Workers {
                     Broadcast::Choices(request, choices)
                 },
             ),
-            Effect::Present(request) => self.fetch(
+            Effect::Prefill(request) => self.fetch(
                 &request.target.source().clone(),
                 |workers| &workers.present,
                 async move |source| {
-                    let present = source.present(&request).await;
-                    Broadcast::Present(request, present)
+                    let present = source.prefill(&request).await;
+                    Broadcast::Prefill(request, present)
                 },
             ),
             Effect::Doctor(source, effect) => {
@@ -203,7 +203,7 @@ impl Workers {
         let following = tokio::spawn(async move {
             loop {
                 let update = follower.next().await;
-                let goes_on = update.as_ref().map_or_else(Error::is_passing, |update| !update.is_last());
+                let goes_on = update.as_ref().map_or_else(Error::is_transient, |update| !update.is_last());
                 if events.send(Event::Broadcast(Broadcast::Log(serial, update))).is_err() || !goes_on {
                     return;
                 }
@@ -213,7 +213,7 @@ impl Workers {
     }
 
     fn perform_for_wizard(&self, effect: WizardEffect) {
-        let workers = if let WizardEffect::Offerings(source, _) = &effect { self.workers(source) } else { None };
+        let workers = if let WizardEffect::CreateOptions(source, _) = &effect { self.workers(source) } else { None };
         let (sources, events) = (self.all_sources(), self.events.clone());
         let work = async move {
             if let Some(reply) = wizard::run(effect, sources).await {
@@ -221,7 +221,7 @@ impl Workers {
             }
         };
         match workers {
-            Some(workers) => workers.choices.offer(work),
+            Some(workers) => workers.choices.submit(work),
             None => drop(tokio::spawn(work)),
         }
     }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Health;
 use crate::model::listing::Listing;
-use crate::model::{Action, Error, Inventory, Opening, SourceId, Subject, Text, between};
+use crate::model::{Action, Availability, Error, Inventory, SourceId, Subject, Text, between};
 use crate::service::{Poll, Source};
 
 /// How long past its due time a refresh may be before the data counts as late.
@@ -15,7 +15,7 @@ const SAMPLE_GAP: Duration = Duration::from_secs(4);
 const SAMPLES: usize = 24;
 
 pub type ActionMenu = Box<dyn Fn(Subject<'_>) -> Vec<Action>>;
-pub type Ways = Box<dyn Fn(Subject<'_>) -> Vec<Opening>>;
+pub type Ways = Box<dyn Fn(Subject<'_>) -> Vec<Availability>>;
 
 /// The last known state of one source. Each is polled separately, so an outage of one does not affect the others.
 pub struct Cluster {
@@ -23,7 +23,7 @@ pub struct Cluster {
     pub read_only: bool,
     pub insecure: bool,
     pub actions: ActionMenu,
-    pub ways: Ways,
+    pub access_methods: Ways,
     pub listings: Vec<&'static Listing>,
     /// Kept through failures.
     pub inventory: Option<Arc<Inventory>>,
@@ -52,7 +52,7 @@ impl Cluster {
             read_only: false,
             insecure: false,
             actions,
-            ways: Box::new(|_| Vec::new()),
+            access_methods: Box::new(|_| Vec::new()),
             listings: Vec::new(),
             inventory: None,
             fault: None,
@@ -64,11 +64,11 @@ impl Cluster {
     }
 
     pub fn of(source: &Source) -> Self {
-        let (menu, ways) = (source.clone(), source.clone());
+        let (menu, access_methods) = (source.clone(), source.clone());
         Self {
             read_only: source.is_read_only(),
             insecure: source.is_insecure(),
-            ways: Box::new(move |subject| ways.ways(subject)),
+            access_methods: Box::new(move |subject| access_methods.access_methods(subject)),
             listings: source.listings(),
             ..Self::new(source.id().clone(), Box::new(move |subject| menu.actions(subject)))
         }

@@ -4,9 +4,10 @@ use jiff::Timestamp;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::{Answer, FollowUp, JobId};
-use crate::model::{Error, Finding, LogLine, Offer, Preview, Request, Result, TaskId, listed, percent};
+use super::{Answer, FollowUp};
+use crate::model::{Error, Finding, LogLine, Preview, Request, Result, Suggestion, TaskId, listed, percent};
 use crate::service::{Confirmation, Ending, Entry, Outcome, PlanEvent, Progress, Recovery};
+use crate::tui::command::JobId;
 use crate::tui::event::Effect;
 use crate::tui::view::Tone;
 
@@ -96,10 +97,10 @@ impl Item {
         self.outcome().is_some_and(|outcome| outcome.ending == Ending::Done)
     }
 
-    pub fn offers(&self) -> &[Offer] {
+    pub fn suggestions(&self) -> &[Suggestion] {
         match (&self.state, &self.preview) {
-            (ItemState::Ended(outcome), _) => &outcome.offers,
-            (ItemState::Planned, Some(preview)) => &preview.offers,
+            (ItemState::Ended(outcome), _) => &outcome.suggestions,
+            (ItemState::Planned, Some(preview)) => &preview.suggestions,
             _ => &[],
         }
     }

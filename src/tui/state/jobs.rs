@@ -6,14 +6,12 @@ use tokio_util::sync::CancellationToken;
 use super::{Item, ItemState, Job};
 use crate::model::{Target, TaskId, between};
 use crate::service::Batch;
+use crate::tui::command::JobId;
 use crate::tui::event::Effect;
 
 /// How many ended jobs can still be brought back.
 const KEPT: usize = 20;
 const SAMPLE_LAG: Duration = Duration::from_secs(20);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct JobId(u64);
 
 /// The jobs of this run of the console, oldest first. They outlive their dialogs.
 #[derive(Default)]

@@ -1,10 +1,12 @@
 //! What every view may read: the clusters, the plans, the look and the time.
 
 mod cluster;
+pub mod drafts;
 mod follow_up;
 mod health;
 mod job;
 mod jobs;
+pub mod remote;
 
 pub use cluster::Cluster;
 pub use follow_up::{Answer, FollowUp};
@@ -12,21 +14,21 @@ pub use health::Health;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 pub use job::{Item, ItemState, Job, tone_of};
-pub use jobs::{JobId, Jobs};
+pub use jobs::Jobs;
 
+use self::drafts::Drafts;
 use super::appearance::{Keymap, Theme};
 use super::command::{Command, Scope};
 use super::widgets::Hint;
-use super::wizard::Drafts;
 use crate::config::ProfileCard;
-use crate::model::own_command::OwnCommand;
+use crate::model::user_command::UserCommand;
 use crate::model::{Finding, Inventory, SourceId, Subject, Target, TargetKind, between, brief, counted};
 
 pub struct World {
     pub clusters: Vec<Cluster>,
     /// In view or not.
     pub profiles: Vec<ProfileCard>,
-    pub user_commands: Vec<OwnCommand>,
+    pub user_commands: Vec<UserCommand>,
     pub jobs: Jobs,
     pub drafts: Drafts,
     pub theme: Theme,

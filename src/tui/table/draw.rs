@@ -7,8 +7,8 @@ use ratatui::text::Span;
 use super::columns::{Candidate, GAP, share_out};
 use super::{ColumnHead, List, Rows};
 use crate::tui::command::Command;
-use crate::tui::doctor;
 use crate::tui::state::World;
+use crate::tui::text::findings;
 use crate::tui::widgets::{Pane, draw_notice, highlight, put, row};
 
 impl<R: Rows + ?Sized> List<R> {
@@ -49,7 +49,7 @@ impl<R: Rows + ?Sized> List<R> {
             }
             if let Some(severity) = self.rows.severity(item, world) {
                 let place = Rect { x: (line.x + gutter).saturating_sub(1), width: 2, ..line }.intersection(line);
-                put(buffer, place, doctor::text::mark(severity, theme));
+                put(buffer, place, findings::mark(severity, theme));
             }
             if self.rows.is_late(item, world) {
                 buffer.set_style(line, theme.text.patch(theme.muted));

@@ -2,9 +2,9 @@
 
 use ratatui::text::{Line, Span};
 
-use crate::tui::command::Command;
+use crate::tui::command::{Command, Input};
 use crate::tui::state::World;
-use crate::tui::view::{Input, Tone};
+use crate::tui::view::Tone;
 use crate::tui::widgets::{Doc, Hint, TextField};
 
 #[derive(Default)]

@@ -7,10 +7,10 @@ use ratatui::layout::{Position, Rect};
 use super::order::sorted;
 use super::{ColumnHead, FilterBox, Rows, Width};
 use crate::model::{Target, TargetKind};
-use crate::tui::command::Command;
+use crate::tui::command::{Command, Input, JobId};
 use crate::tui::overlays::{Menu, MenuItem};
-use crate::tui::state::{JobId, World};
-use crate::tui::view::{Context, Input, Tone};
+use crate::tui::state::World;
+use crate::tui::view::{Context, Tone};
 use crate::tui::widgets::Cursor;
 
 pub struct List<R: Rows + ?Sized> {

@@ -32,7 +32,7 @@ impl WordFilter {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::any_input::{Parser, accepted, text, try_mangled};
+    use crate::fuzz::{Parser, accepted, text, try_mangled};
 
     const PARSERS: &[Parser] =
         &[Parser { name: "finding-query", samples: &[b"Lock !backup ! node:pve1 !tag:a,b"], check: any_query }];

@@ -170,9 +170,9 @@ fn a_menu_acts_on_the_guest_that_it_opened_on_whatever_a_refresh_selects() {
 fn a_form_says_what_it_cannot_read_and_keeps_its_focus_in_view() {
     let mut console = Harness::new();
     let asked =
-        console.keys("i").take(|it| if let Effect::Present(request) = it { Some(request.clone()) } else { None });
+        console.keys("i").take(|it| if let Effect::Prefill(request) = it { Some(request.clone()) } else { None });
     console
-        .broadcast(Broadcast::Present(asked[0].clone(), Err(Error::failed("timeout"))))
+        .broadcast(Broadcast::Prefill(asked[0].clone(), Err(Error::failed("timeout"))))
         .shows("present values cannot be read");
     console.size = (80, 8);
     console.keys("tab tab").paste("77G").shows("77G");

@@ -5,8 +5,8 @@ use tokio::sync::oneshot;
 use super::harness::Harness;
 use crate::model::{Preview, Request, Result};
 use crate::service::{Batch, BatchEvent, Confirmation, PlanEvent};
+use crate::tui::command::JobId;
 use crate::tui::event::{Effect, Event};
-use crate::tui::state::JobId;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PlanId {

@@ -50,9 +50,12 @@ fn a_plan_from_its_checks_to_its_failure() {
     console.keys("esc q").snapshot("quit", WIDE).keys("esc p");
     let why = Error::failed("lvrename failed: volume in use").hint("Something holds the volume open.");
     let request = Request::new(fixture::operation("start"), Target::Guest(GuestId::with_vmid(&fixture::lab(), 9001)));
-    let (notes, offers) =
+    let (notes, suggestions) =
         (vec!["Took back the new disk.".into()], vec![Offer { label: "Try another way".into(), request }]);
-    console.report(plan, PlanEvent::Ended(Outcome { notes, offers, task: Some(task), ..outcome(Ending::Failed(why)) }));
+    console.report(
+        plan,
+        PlanEvent::Ended(Outcome { notes, suggestions, task: Some(task), ..outcome(Ending::Failed(why)) }),
+    );
     console.snapshot("plan_failed", WIDE).keys("esc p").snapshot("plans", WIDE);
 }
 

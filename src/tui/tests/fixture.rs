@@ -258,7 +258,7 @@ pub fn preview(request: &Request, danger: Danger) -> Preview {
             StepAbout::new("Check that linked clones are now possible"),
         ],
         by_hand: Vec::new(),
-        offers: Vec::new(),
+        suggestions: Vec::new(),
     }
 }
 
@@ -273,7 +273,7 @@ pub fn refusal(request: &Request) -> Preview {
         }],
         steps: Vec::new(),
         by_hand: vec![ShellCommand::new("qm unlock 131")],
-        offers: vec![Offer {
+        suggestions: vec![Offer {
             label: "Start it instead".into(),
             request: Request::new(operation("start"), request.target.clone()),
         }],
@@ -282,5 +282,5 @@ pub fn refusal(request: &Request) -> Preview {
 }
 
 pub fn outcome(ending: Ending) -> Outcome {
-    Outcome { ending, notes: Vec::new(), task: None, guests: Vec::new(), offers: Vec::new() }
+    Outcome { ending, notes: Vec::new(), task: None, guests: Vec::new(), suggestions: Vec::new() }
 }

@@ -1,6 +1,7 @@
 //! Whatever is pressed, answered or resized, the console neither panics nor draws a control character.
 
-use crossterm::event::{Event::Mouse, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use crossterm::event::Event::Mouse;
+use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use fastrand::Rng;
 
 use super::findings;
@@ -9,8 +10,8 @@ use super::harness::{Harness, appearance};
 use crate::config::Appearance;
 use crate::model::*;
 use crate::service::{Ending, PlanEvent, Progress, ScanState, TaskUpdate};
+use crate::tui::event::wizard::{WizardEffect, WizardReply};
 use crate::tui::event::{Broadcast, Detail, DoctorEffect, Effect, Event, OwnedSubject};
-use crate::tui::wizard::{WizardEffect, WizardReply};
 
 const KEYS: &str = "j k g G enter enter enter esc esc esc tab tab shift-tab up down pageup pagedown space space * / : ? ! \
     a o O c [ ] n N s d D u t i x y y y L p 1 2 2 3 4 5 6 6 f f w S P A C ctrl-r ctrl-c backspace left 語";
@@ -47,9 +48,9 @@ fn answer(console: &mut Harness, effect: Effect, random: &mut Rng) {
             };
             Event::Broadcast(Broadcast::Choices(request, Ok((0..9).map(choice).collect())))
         }
-        Effect::Wizard(WizardEffect::Offerings(source, draft)) => {
-            let offerings = super::wizard::offerings(&draft).into();
-            Event::Broadcast(Broadcast::Wizard(WizardReply::Offerings(source, draft, Ok(offerings))))
+        Effect::Wizard(WizardEffect::CreateOptions(source, draft)) => {
+            let create_options = super::wizard::create_options(&draft).into();
+            Event::Broadcast(Broadcast::Wizard(WizardReply::CreateOptions(source, draft, Ok(create_options))))
         }
         Effect::Doctor(_, DoctorEffect::Scan) => {
             let mut report = findings::report();

@@ -2,14 +2,14 @@ use std::sync::Arc;
 
 use super::fixture::{self, lab};
 use super::harness::{Harness, appearance};
-use crate::model::{Choice, Danger, Error, Offerings, Request, SourceId, Spec, SpecKey as Key};
+use crate::model::{Choice, CreateOptions, Danger, Error, Request, SourceId, Spec, SpecKey as Key};
 use crate::service::{Batch, Ending, Entry, Outcome, PlanEvent, Recovery};
+use crate::tui::event::wizard::{Saved, WizardEffect, WizardReply};
 use crate::tui::event::{Broadcast, Effect, Trigger};
-use crate::tui::wizard::{Saved, WizardEffect, WizardReply};
 
 const WIDE: (u16, u16) = (130, 30);
 
-pub fn offerings(draft: &Spec) -> Offerings {
+pub fn create_options(draft: &Spec) -> CreateOptions {
     let choices = [
         (Key::Template, "9000", "debian-12 on pve1", None),
         (Key::Image, "local:import/cloud.qcow2", "320M file", None),
@@ -42,21 +42,21 @@ pub fn offerings(draft: &Spec) -> Offerings {
     for (key, value) in sized.into_iter().filter(|_| draft.has(Key::Image)) {
         defaults.set(key, value).unwrap();
     }
-    Offerings { choices: choices.map(choice).into(), defaults, lacking: &[] }
+    CreateOptions { choices: choices.map(choice).into(), defaults, lacking: &[] }
 }
 
 impl Harness {
     fn offerings_asked(&mut self) -> Vec<(SourceId, Box<Spec>)> {
         self.take(|effect| match effect {
-            Effect::Wizard(WizardEffect::Offerings(source, draft)) => Some((source.clone(), draft.clone())),
+            Effect::Wizard(WizardEffect::CreateOptions(source, draft)) => Some((source.clone(), draft.clone())),
             _ => None,
         })
     }
 
-    fn offer(&mut self) -> &mut Self {
+    fn suggest(&mut self) -> &mut Self {
         for (source, draft) in self.offerings_asked() {
-            let answer = Ok(Arc::new(offerings(&draft)));
-            self.broadcast(Broadcast::Wizard(WizardReply::Offerings(source, draft, answer)));
+            let answer = Ok(Arc::new(create_options(&draft)));
+            self.broadcast(Broadcast::Wizard(WizardReply::CreateOptions(source, draft, answer)));
         }
         self
     }
@@ -75,16 +75,16 @@ impl Harness {
 
 fn named(name: &str) -> Harness {
     let mut console = Harness::new();
-    console.keys("n").offer().paste(name);
+    console.keys("n").suggest().paste(name);
     console
 }
 
 #[test]
 fn each_step() {
     let mut console = named("app-01");
-    console.keys("tab").snapshot("wizard_kind", WIDE).keys("space").offer();
+    console.keys("tab").snapshot("wizard_kind", WIDE).keys("space").suggest();
     console.keys("tab down").snapshot("wizard_source", WIDE);
-    console.keys("enter enter").offer().snapshot("wizard_placement", WIDE);
+    console.keys("enter enter").suggest().snapshot("wizard_placement", WIDE);
     console.keys("enter 4 tab").paste("lots").snapshot("wizard_size", WIDE);
     console.keys("ctrl-u enter tab tab").paste("127.0.0.9/8").snapshot("wizard_network", WIDE);
     console.keys("enter o p s tab").paste("hunter2\n").keys("tab down down space");
@@ -99,7 +99,7 @@ fn each_step() {
 fn keys_that_outrun_the_cluster_still_reach_the_review() {
     let mut console = Harness::new();
     console.keys("n a p p enter enter enter enter enter").shows("opens when the cluster has answered");
-    assert_eq!(console.offer().reviewed().get(Key::Template).unwrap(), "9000");
+    assert_eq!(console.suggest().reviewed().get(Key::Template).unwrap(), "9000");
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn without_offerings_the_values_can_be_typed() {
     let mut console = Harness::new();
     let (source, draft) = console.keys("n a").offerings_asked().remove(0);
     console
-        .broadcast(Broadcast::Wizard(WizardReply::Offerings(source, draft, Err(Error::failed("no answer")))))
+        .broadcast(Broadcast::Wizard(WizardReply::CreateOptions(source, draft, Err(Error::failed("no answer")))))
         .shows("no answer");
     console.keys("ctrl-r").shows("✗ it is required").keys("9 0 0 1 ctrl-r");
     assert_eq!(console.reviewed().get(Key::Template).unwrap(), "9001");
@@ -126,7 +126,7 @@ fn a_draft_survives_leaving_and_is_not_lost_unasked() {
 #[test]
 fn fields_that_are_hidden_stay_out_of_the_spec_but_keep_their_text() {
     let mut console = named("app");
-    console.keys("enter enter enter enter o p s esc esc esc esc tab space space").offer().shows("– Cloud-init");
+    console.keys("enter enter enter enter o p s esc esc esc esc tab space space").suggest().shows("– Cloud-init");
     let spec = console.keys("ctrl-r").reviewed();
     assert_eq!([spec], Spec::parse("name: app\nnode: pve2\niso: local:iso/debian.iso").unwrap()[..]);
     assert_eq!(console.keys("esc left ctrl-r").reviewed().cloud_init.user.unwrap(), "ops");
@@ -158,7 +158,7 @@ fn what_the_cluster_will_not_take_is_said_beside_the_field() {
 fn it_starts_from_the_selected_template_in_the_selected_source() {
     let (mut console, other) = (Harness::unconnected(&appearance(), &["lab", "dr"], |_| {}), SourceId::new("dr"));
     console.poll(&other, Ok(fixture::inventory(&other))).keys("/ 9 0 0 1 enter n").shows("New guest in dr");
-    let request = console.offer().keys("a ctrl-r").plan_with(fixture::refusal).remove(0);
+    let request = console.suggest().keys("a ctrl-r").plan_with(fixture::refusal).remove(0);
     assert_eq!(
         (request.target.source(), request.spec.clone().unwrap().get(Key::Template)),
         (&other, Some("9001".into()))
@@ -177,7 +177,7 @@ fn the_new_guest_is_selected_and_only_then_is_its_draft_dropped() {
     console.keys("ctrl-r").reviewed();
     let plan = console.keys("y").runs()[0];
     console.report(plan, PlanEvent::Ended(fixture::outcome(Ending::Failed(Error::failed("no room")))));
-    console.keys("enter n").shows("the draft that you left").offer().keys("ctrl-r").reviewed();
+    console.keys("enter n").shows("the draft that you left").suggest().keys("ctrl-r").reviewed();
     let (plan, guest) = (console.keys("y").runs()[0], fixture::guest(&lab(), 140, "app", "pve2", Some(0.1)));
     let outcome = Outcome { guests: vec![guest.id.clone()], ..fixture::outcome(Ending::Done) };
     let mut inventory = fixture::inventory(&lab());

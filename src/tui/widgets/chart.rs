@@ -1,4 +1,5 @@
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -8,17 +9,17 @@ use ratatui::widgets::{self, Axis, Dataset, GraphType, Widget};
 
 use super::{draw_notice, or_absent, put, row};
 use crate::model::{Chart, Series, Size, Unit, percent};
-use crate::tui::state::World;
+use crate::tui::appearance::Theme;
 
 const SCALE_WIDTH: u16 = 7;
 
 /// Draws the charts in one column, or in two where one would leave them too flat.
-pub fn draw_charts(buffer: &mut Buffer, area: Rect, charts: &[Chart], world: &World) {
+pub fn draw_charts(buffer: &mut Buffer, area: Rect, charts: &[Chart], theme: &Theme, zone: &TimeZone) {
     let columns = if usize::from(area.height) < charts.len() * 8 || area.width >= 140 { 2 } else { 1 };
     let rows = Layout::vertical(vec![Fill(1); charts.len().div_ceil(columns)]).spacing(1).split(area);
     for (charts, area) in charts.chunks(columns).zip(rows.iter()) {
         let places = Layout::horizontal(vec![Fill(1); charts.len()]).spacing(3).split(*area);
-        charts.iter().zip(places.iter()).for_each(|(chart, area)| draw_chart(buffer, *area, chart, world));
+        charts.iter().zip(places.iter()).for_each(|(chart, area)| draw_chart(buffer, *area, chart, theme, zone));
     }
 }
 
@@ -51,8 +52,7 @@ fn stretches(series: &Series) -> Vec<Vec<(f64, f64)>> {
     runs.filter(|run| !run.is_empty()).map(|run| run.iter().filter_map(point).collect()).collect()
 }
 
-fn draw_chart(buffer: &mut Buffer, area: Rect, chart: &Chart, world: &World) {
-    let theme = &world.theme;
+fn draw_chart(buffer: &mut Buffer, area: Rect, chart: &Chart, theme: &Theme, zone: &TimeZone) {
     let styles = [theme.chart, theme.second_chart].into_iter().cycle();
     let mut title = Line::from(Span::styled(chart.title, theme.title));
     for (series, style) in chart.series.iter().zip(styles.clone()) {
@@ -85,7 +85,7 @@ fn draw_chart(buffer: &mut Buffer, area: Rect, chart: &Chart, world: &World) {
         72..1440 => "%b %d",
         _ => "%b %Y",
     };
-    let time = |time| Line::from(Span::styled(world.zone.to_datetime(time).strftime(format).to_string(), theme.muted));
+    let time = |time| Line::from(Span::styled(zone.to_datetime(time).strftime(format).to_string(), theme.muted));
     put(buffer, times, time(first));
     put(buffer, times, time(last).right_aligned());
 

@@ -6,7 +6,7 @@ use tui_input::backend::crossterm::to_input_request;
 
 use super::width;
 use crate::model::is_unprintable;
-use crate::tui::view::Input;
+use crate::tui::command::Input;
 
 /// Far above any real value; it keeps a stray paste from stalling the console.
 const LONGEST: usize = 4096;

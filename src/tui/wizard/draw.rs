@@ -6,13 +6,13 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::fields::{Field, REVIEW, STEPS};
-use super::form::{ClickTarget, Mode, OptionsState, Wizard};
 use super::rows;
 use crate::model::SpecKey as Key;
 use crate::tui::appearance::Theme;
 use crate::tui::command::Command;
 use crate::tui::state::World;
+use crate::tui::state::drafts::fields::{Field, REVIEW, STEPS};
+use crate::tui::state::drafts::wizard::{ClickTarget, Mode, OptionsState, Wizard};
 use crate::tui::view::Tone;
 use crate::tui::widgets::{Cursor, Dialog, Doc, Hint, highlight, hint_line, put, put_lines, row};
 

@@ -1,85 +1,20 @@
 //! The wizard's keys: moving between steps, fields and choices, and on to the review.
 
-use std::collections::BTreeSet;
-
 use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-use super::draft::Draft;
-use super::fields::{Field, STEPS};
-use super::{WizardEffect, WizardReply};
-use crate::model::{Choice, Error, Guest, GuestKind, Request, SourceId, Spec, SpecKey as Key, public_keys};
-use crate::tui::command::{Command, Scope};
+use crate::model::{Choice, Guest, GuestKind, Request, SpecKey as Key, public_keys};
+use crate::tui::command::{Command, Input, Scope};
 use crate::tui::event::Broadcast;
+use crate::tui::event::wizard::{WizardEffect, WizardReply};
 use crate::tui::overlays::PlanDialog;
+use crate::tui::state::drafts::fields::{Field, STEPS};
+use crate::tui::state::drafts::wizard::{ClickTarget, Mode, OptionsState, Wizard};
 use crate::tui::state::{Item, World};
-use crate::tui::view::{Context, Input, Intent, Tone, View};
-
-#[derive(Clone)]
-pub struct Wizard {
-    pub id: u64,
-    pub source: SourceId,
-    pub draft: Draft,
-    pub step: usize,
-    pub focus: Field,
-    /// Which of the focused field's choices is selected. With none, the text stands as typed.
-    pub choice: Option<usize>,
-    /// An empty field is only a fault once the user has tried to go on without it.
-    pub missed: BTreeSet<Key>,
-    pub mode: Mode,
-    pub options_state: OptionsState,
-    /// Where things were last drawn.
-    pub click_targets: Vec<(Rect, ClickTarget)>,
-    asked: Option<Spec>,
-    /// The question that the draft's offerings answer.
-    answered: Option<Spec>,
-    opened_on: Option<String>,
-}
-
-/// What lasts until the next key.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
-    Plain,
-    Reopened,
-    AboutToClear,
-    /// The user reached the review before the cluster's first answer, on which the review depends.
-    AwaitingReview,
-}
-
-#[derive(Clone)]
-pub enum OptionsState {
-    Waiting,
-    Received,
-    Failed(Error),
-}
-
-#[derive(Clone, Copy)]
-pub enum ClickTarget {
-    Step(usize),
-    Field(Field),
-    Choice(usize),
-}
+use crate::tui::view::{Context, Intent, Tone, View};
 
 impl Wizard {
-    pub fn new(id: u64, source: SourceId) -> Self {
-        Self {
-            id,
-            source,
-            draft: Draft::default(),
-            step: 0,
-            focus: Field::Key(Key::Name),
-            choice: None,
-            missed: BTreeSet::new(),
-            mode: Mode::Plain,
-            options_state: OptionsState::Waiting,
-            click_targets: Vec::new(),
-            asked: None,
-            answered: None,
-            opened_on: None,
-        }
-    }
-
     pub fn reopened(self) -> Self {
         Self { mode: Mode::Reopened, ..self }
     }
@@ -90,11 +25,6 @@ impl Wizard {
             self.draft.start_from(template);
             self.go_to(0);
         }
-    }
-
-    pub fn produced(&self, request: &Request) -> bool {
-        *request.target.source() == self.source
-            && request.spec.as_ref().is_some_and(|spec| spec.name.eq_ignore_ascii_case(self.draft.name()))
     }
 
     pub fn fields(&self, step: usize) -> impl Iterator<Item = (Field, &'static str)> {
@@ -250,7 +180,7 @@ impl Wizard {
     fn ask(&mut self, cx: &mut Context) {
         let question = self.draft.question();
         if self.asked.replace(question.clone()).as_ref() != Some(&question) {
-            cx.effect(WizardEffect::Offerings(self.source.clone(), question.into()).into());
+            cx.effect(WizardEffect::CreateOptions(self.source.clone(), question.into()).into());
         }
     }
 }
@@ -312,14 +242,14 @@ impl View for Wizard {
     }
 
     fn receive(&mut self, broadcast: &Broadcast, cx: &mut Context) {
-        let Broadcast::Wizard(WizardReply::Offerings(source, question, result)) = broadcast else { return };
+        let Broadcast::Wizard(WizardReply::CreateOptions(source, question, result)) = broadcast else { return };
         if *source != self.source || self.asked.as_ref() != Some(question) {
             return;
         }
         let selected = self.choice.and_then(|at| Some(self.offered().get(at)?.value.clone()));
         self.options_state = match result {
-            Ok(offerings) => {
-                self.draft.take(offerings.clone());
+            Ok(create_options) => {
+                self.draft.take(create_options.clone());
                 self.answered.clone_from(&self.asked);
                 OptionsState::Received
             }

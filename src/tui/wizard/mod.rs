@@ -1,21 +1,14 @@
-//! Creating a guest: the wizard, and saving its spec.
+//! The wizard that creates a guest.
 
-mod draft;
-mod drafts;
 mod draw;
-mod effect;
-mod fields;
 mod form;
 mod rows;
-mod save;
 
-pub use drafts::Drafts;
-pub use effect::{Saved, WizardEffect, WizardReply};
-pub use save::SaveSpec;
-
-use self::form::Wizard;
+use super::command::JobId;
 use super::event::Broadcast;
-use super::state::{Cluster, JobId, World};
+use super::event::wizard::{Saved, WizardReply};
+use super::state::drafts::wizard::Wizard;
+use super::state::{Cluster, World};
 use super::view::{Context, Intent, READ_ONLY, Tone, in_full};
 use crate::model::{Subject, Target, escaped};
 

@@ -3,12 +3,12 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::draft::{Draft, WordChoices};
-use super::fields::Field;
-use super::form::Wizard;
 use crate::model::{Choice, Guest, SpecKey as Key, SpecValue, counted, escaped};
 use crate::tui::appearance::Theme;
 use crate::tui::state::World;
+use crate::tui::state::drafts::draft::{Draft, WordChoices};
+use crate::tui::state::drafts::fields::Field;
+use crate::tui::state::drafts::wizard::Wizard;
 use crate::tui::view::Tone;
 use crate::tui::widgets::{Doc, fit, pad, sign, width};
 

@@ -180,5 +180,5 @@ fn only_a_program_starts_a_process_so_that_none_inherits_a_secret() {
         Regex::new(r"process::Command::new|use (std|tokio)::process::(\{[^}]*)?\bCommand\b|open::(that|with)").unwrap();
     let mut files = product_files();
     files.retain(|file| starts.is_match(&code(&read(file))));
-    assert_eq!(files, [Path::new("src/model/program.rs")]);
+    assert_eq!(files, [Path::new("src/model/values/program.rs")]);
 }

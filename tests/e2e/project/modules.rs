@@ -60,7 +60,7 @@ impl Modules {
         let of_file = |(module, file): (&Module, &File)| {
             let imported = file.imports.iter().filter(|(_, is_exported)| !is_exported).map(|(path, _)| path);
             let used = imported.chain(&file.paths).filter_map(|path| self.absolute(module, path));
-            used.map(|path| (module.clone(), self.home(&path).0)).collect::<Vec<_>>()
+            used.map(|path| (module.clone(), self.home(&path, &mut BTreeSet::new()).0)).collect::<Vec<_>>()
         };
         self.0.iter().flat_map(of_file).filter(|(from, to)| from != to).collect()
     }
@@ -82,7 +82,7 @@ impl Modules {
     }
 
     /// The module that defines what a path names, and whether that definition was found.
-    fn home(&self, path: &[String]) -> (Module, bool) {
+    fn home(&self, path: &[String], tried: &mut BTreeSet<Module>) -> (Module, bool) {
         let depth = (0..=path.len()).rfind(|depth| self.0.contains_key(&path[..*depth])).unwrap();
         let (module, rest) = (path[..depth].to_vec(), &path[depth..]);
         let file = &self.0[&module];
@@ -91,7 +91,8 @@ impl Modules {
             let source = self.absolute(&module, import)?;
             let (last, parent) = source.split_last()?;
             let may_bring_it = last == name || last == "*" && *is_exported;
-            (may_bring_it && parent != module).then(|| self.home(&[parent, rest].concat()))
+            let path = [parent, rest].concat();
+            (may_bring_it && tried.insert(path.clone())).then(|| self.home(&path, tried))
         });
         imported.into_iter().find(|(_, is_found)| *is_found).unwrap_or((module.clone(), false))
     }

@@ -5,7 +5,7 @@ mod public;
 use std::collections::BTreeSet;
 
 use self::public::Public;
-use super::Examined;
+use super::examined::Examined;
 use crate::model::{
     Concern, Finding, GUEST_STATUS_WORDS, Guest, GuestKey, Inventory, LOCK_WORDS, Node, Severity, Storage, Text,
 };

@@ -53,7 +53,7 @@ pub(super) struct Failure {
     pub area: &'static str,
     #[serde(default)]
     pub rank: Rank,
-    pub topic: Option<super::Topic>,
+    pub topic: Option<Topic>,
     /// Tasks also log this and carry on, so in a log it counts only on a line that states the outcome.
     #[serde(default)]
     pub only_as_outcome: bool,
@@ -83,4 +83,12 @@ pub(super) fn failures() -> &'static [Failure] {
         AREAS.iter().flat_map(area).collect()
     });
     &FAILURES
+}
+
+/// What to look up in the cluster, to say whether a cause still holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Topic {
+    Lock,
+    Quorum,
 }

@@ -9,7 +9,7 @@ use crate::libvirt::client::Client;
 use crate::libvirt::host::Host;
 use crate::libvirt::rpc::Domain;
 use crate::model::{AgentState, GuestStatus, Result, Size, StepAbout, Text, brief, listed};
-use crate::plan::{Context, Look, Step};
+use crate::plan::{Context, Step, Verification};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(300);
 /// A boot loader is read within seconds, even in emulation.
@@ -62,38 +62,41 @@ impl Step for Boot {
         })
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let (waited, stats) = (self.began.get_or_init(Instant::now).elapsed(), self.client.stats(&self.domain).await?);
         if stats.state().status() != GuestStatus::Running {
-            return Ok(Look::not_done(format!("it started, but is now {}", stats.state().status())));
+            return Ok(Verification::not_done(format!("it started, but is now {}", stats.state().status())));
         } else if let Some(note) = self.word_from_agent().await? {
-            return Ok(Look::noting(note));
+            return Ok(Verification::noting(note));
         } else if stats.is_busy() {
-            return Ok(Look::NotYet("its figures".into()));
+            return Ok(Verification::NotYet("its figures".into()));
         }
         let read = self.disk.as_ref().map(|disk| (disk, stats.drive(disk).and_then(|it| it.read).unwrap_or(0)));
-        let seen =
+        let inspected =
             read.map_or("It runs".into(), |(disk, bytes)| format!("It runs, and has read {} of {disk}", Size(bytes)));
         Ok(match (read.filter(|(_, bytes)| *bytes <= BOOT_SECTOR), self.agent) {
-            (Some((disk, _)), _) if waited < self.timeout.min(FIRST_READ) => Look::NotYet(format!("it to read {disk}")),
-            (Some((disk, _)), _) => {
-                Look::not_done(format!("it does not boot: it has read nothing beyond the first sector of {disk}"))
+            (Some((disk, _)), _) if waited < self.timeout.min(FIRST_READ) => {
+                Verification::NotYet(format!("it to read {disk}"))
             }
-            (None, Agent::None) => {
-                Look::noting(format!("{seen}. Without an agent, pvedeck cannot tell how far it has booted."))
-            }
-            _ if waited < self.timeout => Look::NotYet("its agent".into()),
-            (None, Agent::Expected) => {
-                Look::noting(format!("{seen}, but its agent has not answered within {}.", brief(self.timeout)))
-            }
+            (Some((disk, _)), _) => Verification::not_done(format!(
+                "it does not boot: it has read nothing beyond the first sector of {disk}"
+            )),
+            (None, Agent::None) => Verification::noting(format!(
+                "{inspected}. Without an agent, pvedeck cannot tell how far it has booted."
+            )),
+            _ if waited < self.timeout => Verification::NotYet("its agent".into()),
+            (None, Agent::Expected) => Verification::noting(format!(
+                "{inspected}, but its agent has not answered within {}.",
+                brief(self.timeout)
+            )),
             (None, Agent::Demanded) => {
-                Look::not_done(format!("its agent has not answered within {}", brief(self.timeout)))
+                Verification::not_done(format!("its agent has not answered within {}", brief(self.timeout)))
             }
         })
     }
 
-    /// A little more, so that the verdict is `look`'s own.
-    fn patience(&self) -> Duration {
+    /// A little more, so that the verdict is `verify`'s own.
+    fn timeout(&self) -> Duration {
         self.timeout + Duration::from_secs(10)
     }
 }

@@ -1,5 +1,5 @@
 use super::hardware::USER_MODE;
-use crate::libvirt::steps::Shelf;
+use crate::libvirt::steps::TargetPool;
 use crate::libvirt::survey::Survey;
 use crate::model::{CatalogueImage, Firmware, Os, Size, Spec, SpecSource};
 
@@ -9,7 +9,7 @@ pub fn fill(survey: &Survey, spec: &Spec, image: Option<&CatalogueImage>) -> Spe
     if matches!(spec.source, None | Some(SpecSource::Template(_))) {
         return spec;
     }
-    let pool = Shelf::choices(&survey.pools, "").into_iter().find(|pool| pool.unsuitable.is_none());
+    let pool = TargetPool::choices(&survey.pools, "").into_iter().find(|pool| pool.unsuitable.is_none());
     spec.storage = spec.storage.or(pool.map(|pool| pool.value.raw().into()));
     let networks = survey.networks.iter().flatten().filter(|network| network.is_active);
     let network = networks.map(|network| network.handle.name.raw()).min_by_key(|name| *name != "default");

@@ -6,7 +6,7 @@ use crate::libvirt::rpc::Domain;
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::domain_edits::set_uefi_state;
 use crate::model::{Error, Mark, Result, StepAbout, Text};
-use crate::plan::{Context, Look, Made, Permit, Proof, Sent, Step};
+use crate::plan::{Context, Made, Permit, Proof, Sent, Step, Verification};
 
 pub struct Define {
     host: Arc<Host>,
@@ -26,8 +26,8 @@ impl Define {
         let client = &self.host.client;
         let Some(given) = client.next_definition(&self.domain).await?.uefi_state.pop() else { return Ok(()) };
         let survey = Survey::take(&self.host).await?;
-        let others = survey.all_seen().filter(|seen| seen.domain().uuid != self.domain.uuid);
-        let mut theirs = others.flat_map(|seen| &seen.next.uefi_state).filter(|path| path.is_local());
+        let others = survey.all_seen().filter(|inspected| inspected.domain().uuid != self.domain.uuid);
+        let mut theirs = others.flat_map(|inspected| &inspected.next.uefi_state).filter(|path| path.is_local());
         let taken = match theirs.find(|path| path.file_name() == given.file_name()) {
             Some(path) if !given.is_local() || *path == given => path,
             _ if given.is_local() && !client.is_absent(&given).await => &given,
@@ -57,11 +57,11 @@ impl Step for Define {
         Sent::Done
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         if let Some(why) = self.fault.get() {
-            return Ok(Look::not_done(format!("it cannot be given UEFI variables of its own: {why}")));
+            return Ok(Verification::not_done(format!("it cannot be given UEFI variables of its own: {why}")));
         }
         let found = self.host.client.find_domain(self.domain.uuid).await?;
-        Ok(found.map_or(Look::NotYet("the domain".into()), |_| Look::done()))
+        Ok(found.map_or(Verification::NotYet("the domain".into()), |_| Verification::done()))
     }
 }

@@ -1,39 +1,39 @@
 //! A copy of another domain: on overlays of a template's bases, or on copies of the disks.
 
 use super::hardware::{agent_channel, cdrom, cpu};
-use super::{Agent, Job, Shape};
-use crate::libvirt::inspect::Seen;
+use super::{Agent, Creation, Shape};
+use crate::libvirt::inspect::InspectedDomain;
 use crate::libvirt::steps::images::check_size;
-use crate::libvirt::steps::{MakeVolume, Original, Recipe, Shelf};
+use crate::libvirt::steps::{MakeVolume, Original, Recipe, TargetPool};
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::Drive;
 use crate::libvirt::xml::copy::{Copied, Copy, as_copy, shared_devices};
 use crate::libvirt::xml::domain_edits::{add_device, set_file, with_scsi_controller};
 use crate::model::operations::template::TEMPLATE;
-use crate::model::{AgentWish, CloneKind, DiskRole, GuestKey, Known, Result, Size, escaped};
+use crate::model::{AgentSetting, CloneKind, DiskRole, GuestKey, Known, Result, Size, escaped};
 use crate::plan::Plan;
 
 /// A whole UUID goes first, since `clone` names its source by it, and any domain may bear it as a name.
-fn find<'a>(survey: &'a Survey, wanted: &str) -> Known<&'a Seen> {
+fn find<'a>(survey: &'a Survey, wanted: &str) -> Known<&'a InspectedDomain> {
     let by = |id: fn(GuestKey) -> String| survey.guests.iter().find(|guest| id(guest.id.key) == wanted);
     let guest = by(|key| key.to_string()).or(survey.named(wanted)).or(by(|key| key.short()));
     let guest = guest.ok_or_else(|| format!("there is no guest or template '{}'", escaped(wanted)))?;
-    survey.seen(guest.id.key).map_err(|why| format!("{} cannot be read: {why}", guest.label()))
+    survey.inspected(guest.id.key).map_err(|why| format!("{} cannot be read: {why}", guest.label()))
 }
 
-pub async fn plan(job: &Job<'_>, wanted: &str, plan: &mut Plan) -> Result<Option<Shape>> {
-    let (spec, Ok(source)) = (&job.spec, find(job.survey, wanted).map_err(|why| plan.fail(why))) else {
+pub async fn plan(creation: &Creation<'_>, wanted: &str, plan: &mut Plan) -> Result<Option<Shape>> {
+    let (spec, Ok(source)) = (&creation.spec, find(creation.survey, wanted).map_err(|why| plan.fail(why))) else {
         return Ok(None);
     };
-    if !job.is_defined {
+    if !creation.is_defined {
         source.require_stopped(plan);
-        plan.copies_guest(source.state(job.host).await?);
+        plan.copies_guest(source.state(creation.host).await?);
     }
     if spec.clone == Some(CloneKind::Linked) && !source.guest.is_template() {
         plan.fail(format!("{} is not a template, so only a full clone is safe", source.guest.label()));
-        plan.offer("Make a template of it", source.request(&TEMPLATE));
+        plan.suggest("Make a template of it", source.request(&TEMPLATE));
     }
-    let (uuid, mac) = (GuestKey::Uuid(job.domain.uuid).to_string(), job.mac());
+    let (uuid, mac) = (GuestKey::Uuid(creation.domain.uuid).to_string(), creation.mac());
     let copy = Copy {
         name: &spec.name,
         uuid: &uuid,
@@ -42,9 +42,9 @@ pub async fn plan(job: &Job<'_>, wanted: &str, plan: &mut Plan) -> Result<Option
         cores: spec.cores,
         memory: spec.memory,
         cpu: spec.cpu.as_deref().map(cpu),
-        card: spec.bridge.as_ref().map(|_| job.card()),
+        card: spec.bridge.as_ref().map(|_| creation.card()),
     };
-    let original = job.host.client.definition_to_edit(source.domain()).await?.xml;
+    let original = creation.host.client.definition_to_edit(source.domain()).await?.xml;
     for device in shared_devices(original.raw(), copy.card.is_some())? {
         plan.fail(format!("the copy would share {device} with {}; take that out of it first", source.guest.label()));
     }
@@ -57,9 +57,9 @@ pub async fn plan(job: &Job<'_>, wanted: &str, plan: &mut Plan) -> Result<Option
     let (grown, mut last_shelf) = (boot_disk.or(own.first()).map(|disk| &disk.target), None);
     for disk in &own {
         let size = spec.disk.filter(|_| Some(&disk.target) == grown);
-        let Some(shelf) = copy_disk(job, source, disk, size, plan) else { return Ok(None) };
-        xml = set_file(&xml, disk.target.raw(), Some((&job.disk(&shelf, disk.target.raw()).path, "qcow2")))?;
-        last_shelf = Some(shelf);
+        let Some(target_pool) = copy_disk(creation, source, disk, size, plan) else { return Ok(None) };
+        xml = set_file(&xml, disk.target.raw(), Some((&creation.disk(&target_pool, disk.target.raw()).path, "qcow2")))?;
+        last_shelf = Some(target_pool);
     }
     if !source.next.uefi_state.is_empty() {
         plan.warn("it gets new UEFI variables, so it boots from its disk's default loader");
@@ -68,7 +68,7 @@ pub async fn plan(job: &Job<'_>, wanted: &str, plan: &mut Plan) -> Result<Option
         plan.warn("it gets a new TPM, so a disk that the source's TPM unlocks asks for its recovery key");
     }
     let agent = match spec.agent {
-        Some(AgentWish::Off) => Agent::None,
+        Some(AgentSetting::Off) => Agent::None,
         Some(_) => Agent::Demanded,
         None => source.next.agent.map_or(Agent::None, |_| Agent::Expected),
     };
@@ -77,8 +77,9 @@ pub async fn plan(job: &Job<'_>, wanted: &str, plan: &mut Plan) -> Result<Option
     }
     let old_seed = source.next.drives.iter().find(|drive| drive.role() == DiskRole::CloudInit);
     if old_seed.is_some() || !spec.cloud_init.is_empty() {
-        let Some(shelf) = last_shelf.or_else(|| job.shelf(None, plan)) else { return Ok(None) };
-        let seed = job.seed(&shelf, agent != Agent::None && spec.agent != Some(AgentWish::Preinstalled), plan);
+        let Some(target_pool) = last_shelf.or_else(|| creation.target_pool(None, plan)) else { return Ok(None) };
+        let seed =
+            creation.seed(&target_pool, agent != Agent::None && spec.agent != Some(AgentSetting::Preinstalled), plan);
         xml = match old_seed {
             Some(drive) => set_file(&xml, drive.target.raw(), Some((&seed, "raw")))?,
             None => {
@@ -93,24 +94,30 @@ pub async fn plan(job: &Job<'_>, wanted: &str, plan: &mut Plan) -> Result<Option
 }
 
 /// Adds the step, and gives the pool that the copy goes to.
-fn copy_disk(job: &Job<'_>, source: &Seen, disk: &Drive, size: Option<Size>, plan: &mut Plan) -> Option<Shelf> {
-    let (chain, target) = (job.survey.chain(source, disk), &disk.target);
-    let volume = match (job.survey.why_not_copy_drive(disk), chain.top()) {
+fn copy_disk(
+    creation: &Creation<'_>,
+    source: &InspectedDomain,
+    disk: &Drive,
+    size: Option<Size>,
+    plan: &mut Plan,
+) -> Option<TargetPool> {
+    let (chain, target) = (creation.survey.chain(source, disk), &disk.target);
+    let volume = match (creation.survey.why_not_copy_drive(disk), chain.top()) {
         (Some(why), _) => Err(why),
         (None, None) => Err("it has no file".into()),
         (None, Some(volume)) => check_size(size, volume.capacity).map(|()| volume),
     };
     let volume = volume.map_err(|why| plan.fail(format!("{target}: {why}"))).ok()?;
-    let shelf = job.shelf(Some(volume.handle.pool.raw()), plan)?;
-    let (data, recipe) = if volume.path.is_base() && job.spec.clone != Some(CloneKind::Full) {
+    let target_pool = creation.target_pool(Some(volume.handle.pool.raw()), plan)?;
+    let (data, recipe) = if volume.path.is_base() && creation.spec.clone != Some(CloneKind::Full) {
         let (base, format) = (volume.path.clone(), Some(volume.driver_format()));
         (Size(0), Recipe::Overlay { base, format, asked: size, usual: Some(volume.capacity) })
     } else {
         (chain.allocation(), Recipe::Copy { from: Original::stored(volume, Some(&disk.format), plan), size })
     };
-    if !job.is_defined {
-        shelf.check_room(data, size.unwrap_or(volume.capacity), plan);
-        plan.step(MakeVolume::new(job.host, &job.disk(&shelf, target.raw()), recipe));
+    if !creation.is_defined {
+        target_pool.check_room(data, size.unwrap_or(volume.capacity), plan);
+        plan.step(MakeVolume::new(creation.host, &creation.disk(&target_pool, target.raw()), recipe));
     }
-    Some(shelf)
+    Some(target_pool)
 }

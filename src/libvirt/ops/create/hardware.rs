@@ -1,6 +1,6 @@
 //! The XML of a new domain.
 
-use super::Job;
+use super::Creation;
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::{Definition, Element, HostPath};
 use crate::model::{Firmware, GuestKey, Os, Spec, escaped};
@@ -57,7 +57,7 @@ pub(super) fn cpu(name: &str) -> Element {
     }
 }
 
-pub(super) fn check(Job { host, spec, survey, .. }: &Job<'_>, plan: &mut Plan) {
+pub(super) fn check(Creation { host, spec, survey, .. }: &Creation<'_>, plan: &mut Plan) {
     let machine = &survey.machine;
     if let Some(memory) = spec.memory.filter(|memory| *memory > machine.memory) {
         plan.fail(format!("it would have {memory} of memory, and the host has {}", machine.memory));
@@ -84,13 +84,13 @@ pub(super) fn check(Job { host, spec, survey, .. }: &Job<'_>, plan: &mut Plan) {
 }
 
 /// It tries a disk and then a CD, so an installer boots only until it has installed.
-pub(super) fn domain(job: &Job<'_>, devices: Vec<Element>, plan: &mut Plan) -> String {
-    let (spec, host) = (&job.spec, &job.survey.machine.capabilities);
+pub(super) fn domain(creation: &Creation<'_>, devices: Vec<Element>, plan: &mut Plan) -> String {
+    let (spec, host) = (&creation.spec, &creation.survey.machine.capabilities);
     match host.has_kvm {
         true => plan.pass("the host offers KVM"),
         false => plan.warn("the host offers no KVM, so the guest is emulated, and slow"),
     }
-    let needs_recent_cpu = job.listed_image.is_some_and(|image| image.cpu_level > 1);
+    let needs_recent_cpu = creation.listed_image.is_some_and(|image| image.cpu_level > 1);
     let cpu = spec.cpu.as_deref().or(host.has_kvm.then_some("host")).or(needs_recent_cpu.then_some("max")).map(cpu);
     let is_x86 = host.architecture == "x86_64";
     let board = is_x86.then_some("q35").or((host.architecture == "aarch64").then_some("virt"));
@@ -103,7 +103,7 @@ pub(super) fn domain(job: &Job<'_>, devices: Vec<Element>, plan: &mut Plan) -> S
     let os = os.child(board.into_iter().fold(kind, |kind, board| kind.with("machine", board)).text("hvm"));
     let devices = Element::new("devices")
         .children(devices)
-        .children(job.card())
+        .children(creation.card())
         .child(typed("serial", "pty"))
         // Some boot loaders fail without a display.
         .children(is_x86.then(|| Element::new("video").child(typed("model", "vga"))))
@@ -115,7 +115,7 @@ pub(super) fn domain(job: &Job<'_>, devices: Vec<Element>, plan: &mut Plan) -> S
         );
     let domain = typed("domain", if host.has_kvm { "kvm" } else { "qemu" })
         .child(Element::new("name").text(&spec.name))
-        .child(Element::new("uuid").text(GuestKey::Uuid(job.domain.uuid).to_string()))
+        .child(Element::new("uuid").text(GuestKey::Uuid(creation.domain.uuid).to_string()))
         .children(spec.description.as_ref().map(|text| Element::new("description").text(text)))
         .children(spec.memory.map(|size| Element::new("memory").with("unit", "bytes").text(size.0.to_string())))
         .children(spec.cores.map(|cores| Element::new("vcpu").text(cores.to_string())))

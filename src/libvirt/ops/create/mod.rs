@@ -7,7 +7,7 @@ mod define;
 mod from_image;
 mod from_template;
 pub mod hardware;
-mod offerings;
+mod options;
 
 use std::sync::Arc;
 
@@ -15,11 +15,11 @@ use ring::digest::{SHA256, digest};
 
 use self::boot::{Agent, Boot};
 use self::define::Define;
-pub use self::offerings::offerings;
+pub use self::options::create_options;
 use crate::config::anchor_paths;
 use crate::libvirt::host::Host;
 use crate::libvirt::rpc::Domain;
-use crate::libvirt::steps::{NewVolume, Payload, Shelf, Upload, power};
+use crate::libvirt::steps::{NewVolume, Payload, TargetPool, Upload, power};
 use crate::libvirt::survey::{Except, Survey};
 use crate::libvirt::xml::{Definition, Element, HostPath};
 use crate::model::{
@@ -44,7 +44,7 @@ const LACKING: &[Key] = &[
 ];
 
 /// What has been decided about a creation so far, whatever the guest is created from.
-struct Job<'a> {
+struct Creation<'a> {
     host: &'a Arc<Host>,
     survey: &'a Survey,
     asked: &'a Spec,
@@ -68,10 +68,10 @@ struct Shape {
 
 pub async fn plan(host: &Arc<Host>, request: &Request) -> Result<Plan> {
     let asked = request.spec.as_deref().ok_or_else(|| Error::usage("create needs a spec"))?;
-    lay_out(host, asked, Plan::new(request, format!("Create {}", asked.name))).await
+    add_steps(host, asked, Plan::new(request, format!("Create {}", asked.name))).await
 }
 
-pub async fn lay_out(host: &Arc<Host>, asked: &Spec, mut plan: Plan) -> Result<Plan> {
+pub async fn add_steps(host: &Arc<Host>, asked: &Spec, mut plan: Plan) -> Result<Plan> {
     let faults = asked.faults();
     let (Some(source), true) = (&asked.source, faults.is_empty()) else {
         return Err(Error::usage(listed(faults.iter().map(|(key, why)| format!("{}: {why}", key.name())))));
@@ -100,24 +100,25 @@ pub async fn lay_out(host: &Arc<Host>, asked: &Spec, mut plan: Plan) -> Result<P
     check_keys(asked, &survey, &mut plan);
     let (listed_image, identity) = (catalogue_entry(asked, &catalogue), Identity::read(asked, &mut plan));
     let (spec, is_defined) = (defaults::fill(&survey, asked, listed_image), namesake.is_some());
-    let job = Job { host, survey: &survey, asked, spec, mark, domain, identity, listed_image, is_defined };
-    hardware::check(&job, &mut plan);
+    let creation = Creation { host, survey: &survey, asked, spec, mark, domain, identity, listed_image, is_defined };
+    hardware::check(&creation, &mut plan);
     if !is_defined {
-        job.identity.ask_for_password(host.prompter.clone(), &mut plan);
+        creation.identity.ask_for_password(host.prompter.clone(), &mut plan);
     }
     let shape = match source {
-        SpecSource::Template(wanted) => from_template::plan(&job, wanted, &mut plan).await?,
-        SpecSource::Iso(iso) => from_image::installer(&job, iso, &mut plan),
-        SpecSource::Image(image) => from_image::plan(&job, image, &mut plan).await,
+        SpecSource::Template(wanted) => from_template::plan(&creation, wanted, &mut plan).await?,
+        SpecSource::Iso(iso) => from_image::installer(&creation, iso, &mut plan),
+        SpecSource::Image(image) => from_image::plan(&creation, image, &mut plan).await,
         SpecSource::OsTemplate(_) => None,
     };
     if let Some(shape) = shape {
-        addresses::require_free(&job, &Definition::read(shape.xml.as_str().into())?, &mut plan).await;
-        job.finish(shape, namesake.is_some_and(|guest| guest.status.is_up()), &mut plan);
+        addresses::require_free(&creation, &Definition::read(shape.xml.as_str().into())?, &mut plan).await;
+        creation.finish(shape, namesake.is_some_and(|guest| guest.status.is_up()), &mut plan);
     }
-    let mut pinned = Spec { storage: job.spec.storage.clone(), bridge: job.spec.bridge.clone(), ..asked.clone() };
+    let mut pinned =
+        Spec { storage: creation.spec.storage.clone(), bridge: creation.spec.bridge.clone(), ..asked.clone() };
     anchor_paths(&mut pinned, std::path::Path::new("."));
-    plan.resumable_by(Request::create(&host.source, pinned).resuming(job.mark));
+    plan.resumable_by(Request::create(&host.source, pinned).resuming(creation.mark));
     Ok(plan)
 }
 
@@ -176,19 +177,19 @@ fn check_keys(spec: &Spec, survey: &Survey, plan: &mut Plan) {
     }
 }
 
-impl Job<'_> {
-    fn shelf(&self, usual: Option<&str>, plan: &mut Plan) -> Option<Shelf> {
+impl Creation<'_> {
+    fn target_pool(&self, usual: Option<&str>, plan: &mut Plan) -> Option<TargetPool> {
         let Some(pool) = self.spec.storage.as_deref().or(usual) else {
             let define = self.host.virsh("pool-define-as").arg("default").arg("dir").option("target", "FOLDER");
             plan.fail(format!("the host has no active pool of files; make one with `{define}`"));
             return None;
         };
-        Shelf::named(self.survey, pool, &self.mark, plan)
+        TargetPool::named(self.survey, pool, &self.mark, plan)
     }
 
     /// A template's is a base.
-    fn disk(&self, shelf: &Shelf, target: &str) -> NewVolume {
-        shelf.marked(
+    fn disk(&self, target_pool: &TargetPool, target: &str) -> NewVolume {
+        target_pool.marked(
             &format!("{}-{target}", self.spec.name),
             if self.spec.is_template() { HostPath::BASE } else { ".qcow2" },
         )
@@ -205,8 +206,8 @@ impl Job<'_> {
     }
 
     /// Adds the step that uploads it. It stays in its drive, and goes when the guest does.
-    fn seed(&self, shelf: &Shelf, installs_agent: bool, plan: &mut Plan) -> HostPath {
-        let (volume, identity) = (shelf.marked(&self.spec.name, HostPath::SEED), self.identity.clone().or_dhcp());
+    fn seed(&self, target_pool: &TargetPool, installs_agent: bool, plan: &mut Plan) -> HostPath {
+        let (volume, identity) = (target_pool.marked(&self.spec.name, HostPath::SEED), self.identity.clone().or_dhcp());
         if identity.user_data.is_some() {
             plan.say("Its seed holds its user data. It stays in the pool, readable by its owner alone.");
         }

@@ -2,15 +2,15 @@ use std::sync::Arc;
 
 use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
-use crate::libvirt::ops::harm;
 use crate::libvirt::ops::op::{Op, no_template};
+use crate::libvirt::ops::volume_changes;
 use crate::libvirt::steps::Call;
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::Element;
 use crate::model::operations::snapshot::{DESCRIPTION, MEMORY, NEW_NAME};
 use crate::model::snapshots::default_name;
 use crate::model::{Request, Result, StepAbout, Subject, escaped, is_unprintable, listed};
-use crate::plan::{Look, Plan};
+use crate::plan::{Plan, Verification};
 
 pub struct Create;
 
@@ -28,14 +28,14 @@ impl Op for Create {
         {
             return Err(NEW_NAME.fault("it may not be a number, hold '/', or begin with '.' or '-'"));
         }
-        let ((mut plan, seen), survey) =
+        let ((mut plan, inspected), survey) =
             tokio::try_join!(host.begin(request, "Take a snapshot of"), Survey::take(host))?;
-        let (domain, shown) = (seen.domain().clone(), escaped(&name));
+        let (domain, shown) = (inspected.domain().clone(), escaped(&name));
         let is_free = host.client.snapshots(&domain).await?.find(&name).is_none();
         plan.require(is_free, "the name is free", format!("it already has a snapshot {shown}"));
-        let own: Vec<_> = seen.now().disks().filter(|disk| disk.is_copied()).collect();
+        let own: Vec<_> = inspected.now().disks().filter(|disk| disk.is_copied()).collect();
         match listed(own.iter().filter(|disk| disk.format != "qcow2").map(|disk| &disk.target)).as_str() {
-            _ if seen.guest.is_template() => plan.fail("it is a template, whose base images stay as they are"),
+            _ if inspected.guest.is_template() => plan.fail("it is a template, whose base images stay as they are"),
             _ if own.iter().any(|disk| disk.is_transient) => {
                 plan.fail("it has a transient disk, whose image stays as it is")
             }
@@ -44,8 +44,8 @@ impl Op for Create {
             others => plan.fail(format!("only qcow2 disks can take snapshots, and {others} is not")),
         }
         let files = own.iter().filter_map(|disk| survey.place_of(disk)).collect();
-        harm::rewrites(host, &survey, &seen, files, &mut plan, |_| Vec::new());
-        if seen.status().is_up() {
+        volume_changes::rewrites(host, &survey, &inspected, files, &mut plan, |_| Vec::new());
+        if inspected.status().is_up() {
             plan.say("libvirt always saves a running guest's memory too, and pauses the guest meanwhile.");
         } else if request.flag(&MEMORY) {
             plan.warn("it is not running, so there is no memory to save");
@@ -66,8 +66,8 @@ impl Op for Create {
                 let name = name.clone();
                 async move {
                     Ok(match client.snapshots(&domain).await?.find(&name) {
-                        Some(taken) => Look::noting(format!("The snapshot is {}.", taken.name)),
-                        None => Look::NotYet("the snapshot".into()),
+                        Some(taken) => Verification::noting(format!("The snapshot is {}.", taken.name)),
+                        None => Verification::NotYet("the snapshot".into()),
                     })
                 }
             },

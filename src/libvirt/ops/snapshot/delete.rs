@@ -2,14 +2,14 @@ use std::sync::Arc;
 
 use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
-use crate::libvirt::ops::harm;
 use crate::libvirt::ops::op::Op;
+use crate::libvirt::ops::volume_changes;
 use crate::libvirt::rpc::SnapshotRef;
 use crate::libvirt::steps::Call;
 use crate::libvirt::survey::Survey;
 use crate::model::snapshots::age;
 use crate::model::{Aspect, Choice, Danger, Request, Result, StepAbout};
-use crate::plan::{Look, Plan};
+use crate::plan::{Plan, Verification};
 
 pub struct Delete;
 
@@ -19,30 +19,30 @@ impl Op for Delete {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let ((mut plan, seen), survey) =
+        let ((mut plan, inspected), survey) =
             tokio::try_join!(host.begin(request, "Delete a snapshot of"), Survey::take(host))?;
-        let Some(record) = super::named(host, request, &seen, &mut plan).await? else { return Ok(plan) };
+        let Some(record) = super::named(host, request, &inspected, &mut plan).await? else { return Ok(plan) };
         plan.disregards(&[Aspect::Settings]);
         let snapshot = &record.summary;
-        let handle = SnapshotRef { name: snapshot.name.clone(), domain: seen.domain().clone() };
+        let handle = SnapshotRef { name: snapshot.name.clone(), domain: inspected.domain().clone() };
         if record.is_external {
             plan.fail("it is an external snapshot, whose deletion rewrites a file that other overlays may depend on");
         }
         // A running guest deletes it from the disks that it has now.
-        let open = seen.live.iter().flat_map(|live| live.disks()).filter(|disk| disk.is_own_disk());
-        let files = super::holders(&record, &seen).chain(open).filter_map(|disk| survey.place_of(disk)).collect();
-        harm::rewrites(host, &survey, &seen, files, &mut plan, |_| Vec::new());
+        let open = inspected.live.iter().flat_map(|live| live.disks()).filter(|disk| disk.is_own_disk());
+        let files = super::holders(&record, &inspected).chain(open).filter_map(|disk| survey.place_of(disk)).collect();
+        volume_changes::rewrites(host, &survey, &inspected, files, &mut plan, |_| Vec::new());
         if plan.is_refused() {
             plan.say("The daemon can forget a snapshot and leave every file as it is:");
-            plan.by_hand(host.virsh_on("snapshot-delete", seen.domain()).arg(&handle.name).arg("--metadata"));
+            plan.by_hand(host.virsh_on("snapshot-delete", inspected.domain()).arg(&handle.name).arg("--metadata"));
             return Ok(plan);
         }
         plan.say(format!("It was taken {}. The guest and its other snapshots stay as they are.", age(snapshot)));
-        let command = host.virsh_on("snapshot-delete", seen.domain()).arg(&handle.name);
+        let command = host.virsh_on("snapshot-delete", inspected.domain()).arg(&handle.name);
         let about = StepAbout::new(format!("Delete {}", handle.name)).command(command).danger(Danger::Irreversible);
         plan.step(Call::new(host, about, (writes::DELETE_SNAPSHOT, (handle, 0)), |client, (handle, _)| async move {
             let remains = client.snapshots(&handle.domain).await?.find(handle.name.raw()).is_some();
-            Ok(if remains { Look::NotYet("the snapshot to be deleted".into()) } else { Look::done() })
+            Ok(if remains { Verification::NotYet("the snapshot to be deleted".into()) } else { Verification::done() })
         }));
         Ok(plan)
     }

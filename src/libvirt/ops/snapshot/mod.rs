@@ -8,7 +8,7 @@ pub use self::create::Create;
 pub use self::delete::Delete;
 pub use self::rollback::Rollback;
 use crate::libvirt::host::Host;
-use crate::libvirt::inspect::Seen;
+use crate::libvirt::inspect::InspectedDomain;
 use crate::libvirt::xml::{Drive, SnapshotRecord};
 use crate::model::operations::snapshot::NAME;
 use crate::model::snapshots::Tree;
@@ -20,14 +20,24 @@ async fn choices(host: &Host, request: &Request) -> Result<Vec<Choice>> {
 }
 
 /// The snapshot that the request names, or else a failed check.
-async fn named(host: &Host, request: &Request, seen: &Seen, plan: &mut Plan) -> Result<Option<SnapshotRecord>> {
-    let records = host.client.snapshot_records(seen.domain()).await?;
+async fn named(
+    host: &Host,
+    request: &Request,
+    inspected: &InspectedDomain,
+    plan: &mut Plan,
+) -> Result<Option<SnapshotRecord>> {
+    let records = host.client.snapshot_records(inspected.domain()).await?;
     let tree = Tree { snapshots: records.iter().map(|record| record.summary.clone()).collect(), current: None };
     let found = tree.named(&request.required(&NAME)?).map_err(|why| plan.fail(why)).ok();
     Ok(found.and_then(|found| records.into_iter().find(|record| record.summary.name == found.name)))
 }
 
 /// The disks that hold a snapshot, as they were attached when it was taken.
-fn holders<'a>(snapshot: &'a SnapshotRecord, seen: &'a Seen) -> impl Iterator<Item = &'a Drive> {
-    snapshot.definition.as_ref().unwrap_or(&seen.next).disks().filter(|disk| snapshot.inside.contains(&disk.target))
+fn holders<'a>(snapshot: &'a SnapshotRecord, inspected: &'a InspectedDomain) -> impl Iterator<Item = &'a Drive> {
+    snapshot
+        .definition
+        .as_ref()
+        .unwrap_or(&inspected.next)
+        .disks()
+        .filter(|disk| snapshot.inside.contains(&disk.target))
 }

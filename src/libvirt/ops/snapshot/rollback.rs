@@ -2,9 +2,9 @@ use std::sync::Arc;
 
 use crate::libvirt::client::writes;
 use crate::libvirt::host::Host;
-use crate::libvirt::inspect::Seen;
-use crate::libvirt::ops::harm;
+use crate::libvirt::inspect::InspectedDomain;
 use crate::libvirt::ops::op::Op;
+use crate::libvirt::ops::volume_changes;
 use crate::libvirt::rpc::SnapshotRef;
 use crate::libvirt::steps::{Call, power};
 use crate::libvirt::survey::{End, Survey};
@@ -12,7 +12,7 @@ use crate::libvirt::xml::{Definition, Listed, Medium, SnapshotRecord, Volume};
 use crate::model::operations::snapshot::{CREATE, START};
 use crate::model::snapshots::age;
 use crate::model::{Choice, Danger, Request, Result, StepAbout, Text};
-use crate::plan::{Look, Plan};
+use crate::plan::{Plan, Verification};
 
 const AND_RUN: u32 = 1;
 
@@ -24,11 +24,11 @@ impl Op for Rollback {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let ((mut plan, seen), survey) = tokio::try_join!(host.begin(request, "Roll back"), Survey::take(host))?;
-        let Some(record) = super::named(host, request, &seen, &mut plan).await? else { return Ok(plan) };
+        let ((mut plan, inspected), survey) = tokio::try_join!(host.begin(request, "Roll back"), Survey::take(host))?;
+        let Some(record) = super::named(host, request, &inspected, &mut plan).await? else { return Ok(plan) };
         let snapshot = &record.summary;
-        let handle = SnapshotRef { name: snapshot.name.clone(), domain: seen.domain().clone() };
-        seen.require_changeable(host, &mut plan).await?;
+        let handle = SnapshotRef { name: snapshot.name.clone(), domain: inspected.domain().clone() };
+        inspected.require_changeable(host, &mut plan).await?;
         if record.is_external {
             plan.fail("it is an external snapshot, and pvedeck rolls back only to those inside qcow2 files");
         }
@@ -38,12 +38,14 @@ impl Op for Rollback {
         };
         // It gets back the disks that the snapshot leaves out too, and writes them when it next runs.
         let own = then.disks().filter(|disk| disk.is_own_disk());
-        let files = super::holders(&record, &seen).chain(own).filter_map(|disk| survey.place_of(disk)).collect();
-        let target = Target { runs: snapshot.has_memory || request.flag(&START), record: record.clone(), then };
-        let guest = seen.guest.id.key;
-        harm::rewrites(host, &survey, &seen, files, &mut plan, move |survey| match survey.seen(guest) {
-            Ok(seen) => target.obstacles(survey, seen),
-            Err(why) => vec![why],
+        let files = super::holders(&record, &inspected).chain(own).filter_map(|disk| survey.place_of(disk)).collect();
+        let target = RollbackGoal { runs: snapshot.has_memory || request.flag(&START), record: record.clone(), then };
+        let guest = inspected.guest.id.key;
+        volume_changes::rewrites(host, &survey, &inspected, files, &mut plan, move |survey| {
+            match survey.inspected(guest) {
+                Ok(inspected) => target.obstacles(survey, inspected),
+                Err(why) => vec![why],
+            }
         });
         plan.say(format!(
             "{} was taken {}. All that the guest has written since is lost, with the changes to its definition, \
@@ -56,21 +58,21 @@ impl Op for Rollback {
             (false, true) => "It then boots.",
             (false, false) => "It is left stopped.",
         });
-        plan.offer("Keep its present state in a snapshot first", seen.request(&CREATE));
+        plan.suggest("Keep its present state in a snapshot first", inspected.request(&CREATE));
         // The power is cut first, because the daemon refuses to roll back a running guest whose hardware has changed.
-        if seen.status().is_up() {
+        if inspected.status().is_up() {
             plan.warn("it is running, so its power is cut");
-            plan.step(power::cut(host, seen.domain()));
+            plan.step(power::cut(host, inspected.domain()));
         }
-        let command = host.virsh_on("snapshot-revert", seen.domain()).arg(&handle.name);
+        let command = host.virsh_on("snapshot-revert", inspected.domain()).arg(&handle.name);
         let about = StepAbout::new(format!("Roll back to {}", handle.name)).command(command).danger(Danger::Destroys);
         let flags = if request.flag(&START) { AND_RUN } else { 0 };
         let revert =
             Call::new(host, about, (writes::REVERT_TO_SNAPSHOT, (handle, flags)), |client, (handle, _)| async move {
                 if client.snapshots(&handle.domain).await?.current != Some(handle.name) {
-                    return Ok(Look::NotYet("the rollback".into()));
+                    return Ok(Verification::NotYet("the rollback".into()));
                 }
-                Ok(Look::noting(format!("It is {}.", client.status(&handle.domain).await?)))
+                Ok(Verification::noting(format!("It is {}.", client.status(&handle.domain).await?)))
             });
         // The snapshot may have been the current one before.
         plan.step(revert.needing_an_answer());
@@ -79,21 +81,21 @@ impl Op for Rollback {
 }
 
 /// The state that the guest is to go back to.
-struct Target {
+struct RollbackGoal {
     record: SnapshotRecord,
     then: Definition,
     runs: bool,
 }
 
-impl Target {
+impl RollbackGoal {
     /// The daemon rolls back one disk after the other, and stops halfway at the first that fails.
-    fn obstacles(&self, survey: &Survey, seen: &Seen) -> Vec<String> {
+    fn obstacles(&self, survey: &Survey, inspected: &InspectedDomain) -> Vec<String> {
         let mut obstacles = Vec::new();
         let name = &self.record.summary.name;
         for drive in &self.then.drives {
             let holds_it = self.record.inside.contains(&drive.target);
             let is_needed = holds_it || self.runs && !drive.is_optional;
-            let chain = survey.chain(seen, drive);
+            let chain = survey.chain(inspected, drive);
             let top = chain.layers.first().and_then(|top| survey.file(&top.path)).filter(|_| holds_it);
             let lacks_it = |file: &&Volume| {
                 let inside = survey.search.as_ref().and_then(|search| search.snapshots.get(&file.path));

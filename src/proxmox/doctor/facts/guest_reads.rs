@@ -3,7 +3,7 @@ use std::time::Duration;
 use super::scan::Reader;
 use super::{Fact, GuestFacts, Need};
 use crate::model::{Guest, GuestStatus, Result};
-use crate::proxmox::client::{Ping, Place, TaskQuery};
+use crate::proxmox::client::{GuestLocation, Ping, TaskQuery};
 
 /// Healthy guests have been seen to take 100 s to start their agent.
 pub const BOOT_ALLOWANCE: Duration = Duration::from_secs(600);
@@ -14,7 +14,7 @@ pub fn unread(why: &str) -> GuestFacts {
 
 /// Reads the config and the snapshots of every guest, and further facts only for guests that look suspect.
 pub async fn read(reader: &Reader<'_>, guest: &Guest) -> GuestFacts {
-    let (client, Ok(place)) = (reader.client, Place::of(guest)) else { return GuestFacts::default() };
+    let (client, Ok(place)) = (reader.client, GuestLocation::of(guest)) else { return GuestFacts::default() };
     let (config, snapshots) = tokio::join!(
         reader.read(Need::Config, client.next_config(&place)),
         reader.read(Need::Snapshots, client.snapshots(&place))
@@ -40,7 +40,7 @@ pub async fn read(reader: &Reader<'_>, guest: &Guest) -> GuestFacts {
 }
 
 /// An agent option that is only pending has no device yet, so that agent cannot answer.
-async fn ping(reader: &Reader<'_>, place: &Place) -> Result<Ping> {
+async fn ping(reader: &Reader<'_>, place: &GuestLocation) -> Result<Ping> {
     if reader.client.config(place).await?.agent_enabled() {
         reader.client.ping(place).await
     } else {

@@ -17,8 +17,8 @@ use jiff::Timestamp;
 pub use self::cluster_reads::{ceph as read_ceph, votes as read_votes};
 pub use self::guest_reads::BOOT_ALLOWANCE;
 pub use self::scan::scan;
-pub use self::volumes::Presence;
-use crate::doctor::Case;
+pub use self::volumes::VolumePresence;
+use crate::doctor::FactSet;
 use crate::model::{
     Guest, GuestKey, GuestKind, GuestStatus, Inventory, Known, Lock, Node, Scope, Snapshot, SourceId, Task, TaskId,
     Text, Volume, Work, between,
@@ -318,7 +318,7 @@ fn rewrites_config(task: &Task) -> bool {
     ])
 }
 
-impl Case for Facts {
+impl FactSet for Facts {
     type Need = Need;
 
     fn source(&self) -> &SourceId {

@@ -10,7 +10,7 @@ use super::{Fact, Facts, GuestFacts, Need, NodeFacts, cluster_reads, guest_reads
 use crate::model::{
     Guest, GuestKey, GuestKind, Known, Node, NodeStatus, Result, ScanProgress, Scope, Storage, Task, Text, Work, known,
 };
-use crate::proxmox::client::{Client, Path, Place, TaskQuery};
+use crate::proxmox::client::{Client, GuestLocation, Path, TaskQuery};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::template_copies::namesakes;
@@ -126,7 +126,7 @@ pub async fn scan(
         });
         facts.content = join_all(listings).await.into_iter().collect();
     }
-    look_closer(&reader, &mut facts).await;
+    check_closer(&reader, &mut facts).await;
     Ok(facts)
 }
 
@@ -140,7 +140,7 @@ async fn scan_node(
     let name = node.name.clone();
     let clock = tokio::time::timeout(FIRST_ANSWER, reader.client.get::<NodeTime>(Path::node(&name).then("time"))).await;
     let clock: Known<_> = match clock {
-        Ok(Err(why)) if !why.is_passing() => Err(why.to_string()),
+        Ok(Err(why)) if !why.is_transient() => Err(why.to_string()),
         Ok(Ok(answer)) => answer.time.time().ok_or_else(String::new),
         _ => {
             let why = format!("{name} does not answer");
@@ -190,12 +190,12 @@ fn stores_to_list(facts: &Facts) -> Vec<Storage> {
 }
 
 /// Reads further facts about the guests that look suspect after the first round of reads.
-async fn look_closer(reader: &Reader<'_>, facts: &mut Facts) {
+async fn check_closer(reader: &Reader<'_>, facts: &mut Facts) {
     let client = reader.client;
     let owners = if reader.wants(Need::References) { owners_of_strays(facts) } else { Vec::new() };
     let references = owners.iter().map(|guest| {
         reader.counted(async move {
-            (guest.id.key, known(async { referenced_volumes(client, &Place::of(guest)?).await }.await))
+            (guest.id.key, known(async { referenced_volumes(client, &GuestLocation::of(guest)?).await }.await))
         })
     });
     let logs = telling_tasks(facts).into_iter().map(|task| {

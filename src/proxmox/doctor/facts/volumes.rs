@@ -4,7 +4,7 @@ use super::Facts;
 use crate::model::{Guest, GuestStatus, Known, NodeStatus, Storage, Text, Volume, escaped};
 use crate::proxmox::wire::{Backup, StorageType, VolumeId};
 
-pub enum Presence<'a> {
+pub enum VolumePresence<'a> {
     Listed(&'a Volume),
     /// With the evidence.
     Missing(String),
@@ -42,13 +42,13 @@ impl Facts {
     }
 
     /// Looks for a volume from a guest's node. Returns an error if a volume could exist without being listed.
-    pub fn presence(&self, guest: &Guest, volume: &VolumeId) -> Known<Presence<'_>> {
+    pub fn requirement(&self, guest: &Guest, volume: &VolumeId) -> Known<VolumePresence<'_>> {
         let (name, shown, node) = (volume.storage(), escaped(volume.storage()), &guest.node);
         let path = format!("/storage/{name}");
         let Some(storage) = self.resources.storage(node, name) else { return self.without_storage(node, name) };
         let listing = self.listing(storage)?;
         if let Some(row) = find(listing, volume) {
-            return Ok(Presence::Listed(row));
+            return Ok(VolumePresence::Listed(row));
         }
         match volume.folder() {
             Some("iso" | "vztmpl" | "import") => self.access.sees(&path, "Datastore.Audit")?,
@@ -66,17 +66,17 @@ impl Facts {
         if !lists_all || is_linstor && guest.status.is_up() {
             return Err(format!("the plugin of {shown} may not list every volume"));
         }
-        Ok(Presence::Missing(format!("{shown} is active on {node}, and does not list {volume}")))
+        Ok(VolumePresence::Missing(format!("{shown} is active on {node}, and does not list {volume}")))
     }
 
-    fn without_storage(&self, node: &Text, name: &str) -> Known<Presence<'_>> {
+    fn without_storage(&self, node: &Text, name: &str) -> Known<VolumePresence<'_>> {
         let shown = escaped(name);
         self.access.sees(&format!("/storage/{name}"), "Datastore.Audit")?;
         match self.cluster.storage.get()?.iter().find(|defined| defined.storage.raw() == name) {
-            None => Ok(Presence::Missing(format!("no storage {shown} is defined"))),
+            None => Ok(VolumePresence::Missing(format!("no storage {shown} is defined"))),
             Some(defined) if defined.disable.is_set() => Err(format!("storage {shown} is disabled")),
             Some(defined) if defined.nodes.filled().is_some() && !defined.nodes.items().contains(node) => {
-                Ok(Presence::Missing(format!("storage {shown} is restricted to nodes other than {node}")))
+                Ok(VolumePresence::Missing(format!("storage {shown} is restricted to nodes other than {node}")))
             }
             Some(_) => Err(format!("{node} does not report the storage {shown}")),
         }

@@ -1,7 +1,7 @@
 use super::{Rule, request};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::operations::repair::DISABLE_AGENT;
-use crate::model::{Guest, GuestKey, GuestKind, GuestStatus, Known, Reach, RuleInfo, Severity, Text, brief};
+use crate::model::{AutoFix, Guest, GuestKey, GuestKind, GuestStatus, Known, RuleInfo, Severity, Text, brief};
 use crate::proxmox::client::Ping;
 use crate::proxmox::cluster::locks;
 use crate::proxmox::doctor::facts::{BOOT_ALLOWANCE, Facts, Need};
@@ -21,7 +21,7 @@ pub const RULE: Rule = Rule::new(
 )
 .yields_to(&["stale-lock", "no-boot-disk", "undersized-disk"]);
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     if guest.kind != GuestKind::Vm || !matches!(guest.status, GuestStatus::Running | GuestStatus::Unknown) {
         return Ok(());
     }
@@ -39,15 +39,15 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         return Ok(());
     }
     let cause = "The option is on, but qemu-guest-agent is not installed or not running in the guest; most cloud images lack it. Backups do not freeze its filesystems. Address look-ups hang, and on older nodes so do shutdowns.";
-    let draft = Draft::new(Severity::Warning, "its agent is enabled, but does not answer", cause)
-        .seen(format!(
+    let draft = FindingDraft::new(Severity::Warning, "its agent is enabled, but does not answer", cause)
+        .evidence(format!(
             "it has `agent: {}`, and has run for {}",
             config.get("agent").cloned().unwrap_or_default(),
             brief(uptime)
         ))
-        .seen("a ping to the agent got no answer");
-    let draft = installation(guest, config).into_iter().fold(draft, Draft::advise);
-    sheet.found(draft.fix(Reach::Chosen, "Turn the agent option off", request(&DISABLE_AGENT, guest)));
+        .evidence("a ping to the agent got no answer");
+    let draft = installation(guest, config).into_iter().fold(draft, FindingDraft::advise);
+    output.found(draft.fix(AutoFix::Chosen, "Turn the agent option off", request(&DISABLE_AGENT, guest)));
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use super::{Rule, ended, explained};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Concern, Guest, GuestKey, Known, Lock, Node, RuleInfo, Severity, Task, some_of};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -18,7 +18,7 @@ pub const RULE: Rule = Rule::new(
     &[Need::Backups, Need::Content, Need::Tasks],
 );
 
-fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, node: &Node, output: &mut RuleOutput) -> Known<()> {
     facts.reachable(&node.name)?;
     let (tasks, jobs) = (facts.of_node(&node.name).backup_tasks.get()?, facts.cluster.backup_jobs.get()?);
     let mut seen = HashSet::new();
@@ -51,7 +51,7 @@ fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
         if !guests.is_empty() {
             let severity =
                 if guests.iter().any(|guest| is_covered(guest)) { Severity::Warning } else { Severity::Note };
-            sheet.found(finding(facts, task, &guests, severity));
+            output.found(finding(facts, task, &guests, severity));
         }
     }
     Ok(())
@@ -69,22 +69,23 @@ fn victims(facts: &Facts, task: &Task) -> Option<Vec<GuestKey>> {
     (!named.is_empty()).then(|| named.into_iter().filter(|guest| !finished.contains(guest)).collect())
 }
 
-fn finding(facts: &Facts, task: &Task, guests: &[&Guest], severity: Severity) -> Draft {
+fn finding(facts: &Facts, task: &Task, guests: &[&Guest], severity: Severity) -> FindingDraft {
     let known = explained(facts, task);
     let cause = known
         .as_ref()
         .map_or("pvedeck does not recognise this failure; its log has the details.", |known| &known.cause);
     let draft = match guests {
-        [only] => Draft::new(severity, "its last backup failed", cause).about(Concern::Guest(only.id.key)),
-        _ => Draft::new(severity, format!("the last backup of {} guests failed", guests.len()), cause)
-            .seen(format!(
+        [only] => FindingDraft::new(severity, "its last backup failed", cause).about(Concern::Guest(only.id.key)),
+        _ => FindingDraft::new(severity, format!("the last backup of {} guests failed", guests.len()), cause)
+            .evidence(format!(
                 "without a backup from that run: {}",
                 some_of(&guests.iter().map(|guest| guest.label()).collect::<Vec<_>>(), 20)
             ))
             .affects(guests.iter().map(|guest| guest.id.key)),
     };
-    let draft =
-        draft.seen(ended(facts, task)).seen_all(known.as_ref().map(|known| format!("its log says: {}", known.line)));
+    let draft = draft
+        .evidence(ended(facts, task))
+        .evidence_all(known.as_ref().map(|known| format!("its log says: {}", known.line)));
     draft.advise(
         known.map_or("Read the task's log, fix the cause, and run the backup again.".into(), |known| known.remedy),
     )

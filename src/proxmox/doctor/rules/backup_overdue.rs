@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::Rule;
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Guest, Known, RuleInfo, Severity, brief, escaped};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -20,7 +20,7 @@ pub const RULE: Rule = Rule::new(
 .yields_to(&["backup-failed", "stale-lock"])
 .of_many("guests are overdue for a backup");
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let covering = facts.cluster.backup_jobs.get()?.iter().filter(|job| job.is_enabled() && job.selects(guest));
     let Some(job) = covering.min_by_key(|job| longest_gap(job.schedule.raw())) else { return Ok(()) };
     let (allowed, newest) = (longest_gap(job.schedule.raw()) * 2, facts.newest_backup(guest));
@@ -47,13 +47,13 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         None if is_old_enough => "a job covers it, but it has no backup".into(),
         None => return Ok(()),
     };
-    sheet.found(
-        Draft::new(
+    output.found(
+        FindingDraft::new(
             Severity::Note,
             summary,
             "The job has not run, has not reached this guest, or the guest was added to it only recently.",
         )
-        .seen(escaped(format!(
+        .evidence(escaped(format!(
             "job {} should back it up to {} on the schedule '{}'",
             job.id.raw(),
             name.raw(),

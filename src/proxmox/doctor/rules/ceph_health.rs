@@ -1,5 +1,5 @@
 use super::Rule;
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Known, RuleInfo, Severity, ShellCommand, escaped};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -25,7 +25,7 @@ const HOUSEKEEPING: [&str; 7] = [
     "TELEMETRY_CHANGED",
 ];
 
-fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, output: &mut RuleOutput) -> Known<()> {
     let Some(ceph) = facts.cluster.ceph.get()? else { return Ok(()) };
     let mut checks: Vec<_> = ceph.checks().collect();
     checks.sort_by_key(|(name, _)| HOUSEKEEPING.contains(name));
@@ -37,10 +37,10 @@ fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
         _ => return Err("Ceph's answer does not include its health".into()),
     };
     let summary = format!("Ceph: {}", escaped(checks.first().map_or(ceph.health(), |(_, message)| message)));
-    sheet.found(
-        Draft::new(severity, summary, "Ceph's own health checks are failing. Guests on it may be slow, and data may have fewer copies than it should.")
-            .seen(escaped(ceph.health()))
-            .seen_all(checks.iter().map(|(name, message)| escaped(format!("{name}: {message}"))))
+    output.found(
+        FindingDraft::new(severity, summary, "Ceph's own health checks are failing. Guests on it may be slow, and data may have fewer copies than it should.")
+            .evidence(escaped(ceph.health()))
+            .evidence_all(checks.iter().map(|(name, message)| escaped(format!("{name}: {message}"))))
             .advise("Do not reboot any node or remove any disk while data is degraded.")
             .by_hand([ShellCommand::new("ceph health detail")]),
     );

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::Rule;
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Known, Node, RuleInfo, Severity, ShellCommand, between, brief, escaped};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -23,7 +23,7 @@ const TOO_LATE: Duration = Duration::from_secs(12 * 86_400);
 const AUTHORITY: &str = "pve-root-ca.pem";
 const CUSTOM: &str = "pveproxy-ssl.pem";
 
-fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, node: &Node, output: &mut RuleOutput) -> Known<()> {
     facts.reachable(&node.name)?;
     let certificates = facts.of_node(&node.name).certificates.get()?;
     let named = |name: &str| certificates.iter().find(|certificate| certificate.filename.raw() == name);
@@ -34,13 +34,13 @@ fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
     let in_use = custom.or(named("pve-ssl.pem")).into_iter().chain(named(AUTHORITY).filter(|_| speaks_for_all));
     for certificate in in_use {
         if let Some(expiry) = certificate.notafter.time().filter(|expiry| between(facts.now, *expiry) < TOO_LATE) {
-            sheet.found(finding(facts, certificate.filename.raw(), expiry));
+            output.found(finding(facts, certificate.filename.raw(), expiry));
         }
     }
     Ok(())
 }
 
-fn finding(facts: &Facts, file: &str, expiry: jiff::Timestamp) -> Draft {
+fn finding(facts: &Facts, file: &str, expiry: jiff::Timestamp) -> FindingDraft {
     let (what, advice) = match file {
         AUTHORITY => (
             "the cluster's certificate authority",
@@ -55,8 +55,8 @@ fn finding(facts: &Facts, file: &str, expiry: jiff::Timestamp) -> Draft {
     };
     let renew = ShellCommand::new(if file == CUSTOM { "pvenode acme cert renew" } else { "pvecm updatecerts --force" });
     let cause = "It was not renewed in time. Browsers, API clients and consoles that verify it refuse an expired one.";
-    let draft = Draft::new(severity, summary, cause)
-        .seen(format!("{} is valid until {}", escaped(file), expiry.strftime("%Y-%m-%d")))
+    let draft = FindingDraft::new(severity, summary, cause)
+        .evidence(format!("{} is valid until {}", escaped(file), expiry.strftime("%Y-%m-%d")))
         .advise(format!("{advice} A profile that pins the old fingerprint must then log in again."));
     if file == AUTHORITY { draft.part("authority") } else { draft.by_hand([renew]) }
 }

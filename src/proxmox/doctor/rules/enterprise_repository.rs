@@ -1,5 +1,5 @@
 use super::{Rule, ended};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Known, RuleInfo, Scope, Severity, Work, listed};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -16,11 +16,11 @@ pub const RULE: Rule = Rule::new(
     &[Need::Repositories, Need::Tasks],
 );
 
-fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, output: &mut RuleOutput) -> Known<()> {
     let nodes = facts.resources.nodes.iter().map(|node| &node.name).filter(|_| facts.scope == Scope::Everything);
     let files = |node| facts.reachable(node).and(facts.of_node(node).unusable_repositories.get());
     let refused: Vec<_> = nodes
-        .filter_map(|node| Some((node, sheet.seen(files(node))?)))
+        .filter_map(|node| Some((node, output.or_skip(files(node))?)))
         .filter(|(_, files)| !files.is_empty())
         .collect();
     if refused.is_empty() {
@@ -30,10 +30,10 @@ fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
         refused.iter().flat_map(|(node, _)| facts.recent(node)).filter(|task| task.work == Work::UpdatePackages);
     let last_failure = updates.filter(|task| task.state.failure().is_some()).max_by_key(|task| task.started);
     let cause = "That repository refuses a node without a subscription, so no Proxmox update comes from it, and the daily check for updates fails.";
-    sheet.found(
-        Draft::new(Severity::Warning, format!("no subscription for the enterprise repository on {}", listed(refused.iter().map(|(node, _)| node))), cause)
-            .seen_all(refused.iter().map(|(node, files)| format!("{node} enables it in {}", listed(*files))))
-            .seen_all(last_failure.map(|task| ended(facts, task)))
+    output.found(
+        FindingDraft::new(Severity::Warning, format!("no subscription for the enterprise repository on {}", listed(refused.iter().map(|(node, _)| node))), cause)
+            .evidence_all(refused.iter().map(|(node, files)| format!("{node} enables it in {}", listed(*files))))
+            .evidence_all(last_failure.map(|task| ended(facts, task)))
             .advise("Enter a key under the node's Subscription; or, under Updates > Repositories, disable it and add the no-subscription one."),
     );
     Ok(())

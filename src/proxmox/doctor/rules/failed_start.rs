@@ -1,5 +1,5 @@
 use super::{Rule, ended, explained, last_failed_start};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Guest, GuestStatus, Known, RuleInfo, Severity};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -18,7 +18,7 @@ pub const RULE: Rule = Rule::new(
 )
 .yields_to(&["stale-lock", "missing-iso", "missing-volume", "missing-bridge", "ha-error"]);
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     if guest.status != GuestStatus::Stopped || guest.is_template() {
         return Ok(());
     }
@@ -32,7 +32,9 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         .map_or(("pvedeck does not recognise this failure.".into(), "Read the task's log.".into()), |known| {
             (known.cause, known.remedy)
         });
-    sheet.found(Draft::new(Severity::Note, "its last start failed", cause).seen(ended(facts, task)).advise(remedy));
+    output.found(
+        FindingDraft::new(Severity::Note, "its last start failed", cause).evidence(ended(facts, task)).advise(remedy),
+    );
     Ok(())
 }
 

@@ -1,8 +1,8 @@
 use super::storage_full::is_full;
 use super::{Rule, command, request};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::operations::power::{RESUME, STOP};
-use crate::model::{Guest, GuestStatus, Known, Reach, RuleInfo, Severity};
+use crate::model::{AutoFix, Guest, GuestStatus, Known, RuleInfo, Severity};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
 pub const RULE: Rule = Rule::new(
@@ -19,7 +19,7 @@ pub const RULE: Rule = Rule::new(
 )
 .quick();
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     facts.reachable(&guest.node)?;
     let state = facts.run_state(guest);
     let evidence = format!("QEMU's run state is {state}");
@@ -32,24 +32,24 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
             if !at_fault.any(|storage| facts.frozen_on(storage).any(|frozen| frozen.id == guest.id)) {
                 let cause = "Its storage refused a write, because it was full or unreachable, and QEMU paused the \
                              guest to protect its data.";
-                sheet.found(
-                    Draft::new(Severity::Error, "frozen on an I/O error", cause)
-                        .seen(evidence)
+                output.found(
+                    FindingDraft::new(Severity::Error, "frozen on an I/O error", cause)
+                        .evidence(evidence)
                         .advise("Its storage shows no fault now, so resuming retries the write. Do not stop or reset it: its pending writes would be lost.")
-                        .fix(Reach::NamedGuest, "Resume it", request(&RESUME, guest))
+                        .fix(AutoFix::NamedGuest, "Resume it", request(&RESUME, guest))
                         .by_hand([command(guest, "resume")]),
                 );
             }
         }
-        GuestStatus::Other(word) if matches!(word.raw(), "internal-error" | "guest-panicked") => sheet.found(
-            Draft::new(
+        GuestStatus::Other(word) if matches!(word.raw(), "internal-error" | "guest-panicked") => output.found(
+            FindingDraft::new(
                 Severity::Error,
                 format!("halted ({word})"),
                 "KVM could not continue to run it, or its kernel panicked. It cannot be resumed.",
             )
-            .seen(evidence)
+            .evidence(evidence)
             .advise("Read the node's journal and the guest's screen for the reason, then stop it and start it again.")
-            .fix(Reach::Chosen, "Stop it", request(&STOP, guest)),
+            .fix(AutoFix::Chosen, "Stop it", request(&STOP, guest)),
         ),
         _ => {}
     }

@@ -1,5 +1,5 @@
 use super::{Rule, ended, explained};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Guest, GuestKind, Known, RuleInfo, Severity, ShellCommand};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule::new(
 )
 .quick();
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     if guest.ha_state.as_ref().is_none_or(|state| *state != "error") {
         return Ok(());
     }
@@ -30,15 +30,15 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         known.as_ref().map_or("", |known| &known.cause)
     );
     let resource = format!("{}:{}", if guest.kind == GuestKind::Vm { "vm" } else { "ct" }, guest.id.key);
-    let draft = Draft::new(Severity::Error, "HA has given up on it", cause.trim_end())
-        .seen("its HA state is error")
-        .seen_all(failed.map(|task| ended(facts, task)))
+    let draft = FindingDraft::new(Severity::Error, "HA has given up on it", cause.trim_end())
+        .evidence("its HA state is error")
+        .evidence_all(failed.map(|task| ended(facts, task)))
         .advise("Disable it in HA, fix the cause, then set it to started. Disabling stops a guest that still runs.")
         .by_hand(
             ["disabled", "started"]
                 .map(|state| ShellCommand::new("ha-manager set").arg(&resource).option("state", state)),
         );
-    sheet.found(known.into_iter().fold(draft, |draft, known| draft.advise(known.remedy)));
+    output.found(known.into_iter().fold(draft, |draft, known| draft.advise(known.remedy)));
     Ok(())
 }
 

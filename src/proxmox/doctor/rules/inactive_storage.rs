@@ -1,5 +1,5 @@
 use super::Rule;
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{
     Concern, Guest, Known, NodeStatus, RuleInfo, Severity, ShellCommand, Storage, escaped, listed, some_of,
 };
@@ -19,8 +19,8 @@ pub const RULE: Rule = Rule::new(
 )
 .quick();
 
-fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
-    sheet.seen(
+fn check(facts: &Facts, output: &mut RuleOutput) -> Known<()> {
+    output.or_skip(
         facts
             .access
             .sees("/storage/any", "Datastore.Audit")
@@ -32,13 +32,13 @@ fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
         let down: Vec<&Storage> =
             rows.iter().filter(|storage| is_online(storage) && facts.is_inactive(storage)).collect();
         if let Some(first) = down.first() {
-            sheet.found(finding(facts, first, &down));
+            output.found(finding(facts, first, &down));
         }
     }
     Ok(())
 }
 
-fn finding(facts: &Facts, storage: &Storage, down: &[&Storage]) -> Draft {
+fn finding(facts: &Facts, storage: &Storage, down: &[&Storage]) -> FindingDraft {
     let (name, nodes) = (&storage.name, listed(down.iter().map(|row| &row.node)));
     let on_those_nodes = |guest: &&Guest| down.iter().any(|row| row.node == guest.node);
     let mut users: Vec<&Guest> =
@@ -66,16 +66,16 @@ fn finding(facts: &Facts, storage: &Storage, down: &[&Storage]) -> Draft {
             guest.label()
         }
     };
-    Draft::new(Severity::Error, format!("not active on {nodes}"), cause)
+    FindingDraft::new(Severity::Error, format!("not active on {nodes}"), cause)
         .about(Concern::Storage {
             name: name.clone(),
             node: (down.len() == 1 && !storage.shared).then(|| storage.node.clone()),
         })
-        .seen(format!("{name} is enabled on {nodes}, and cannot be activated there"))
-        .seen_all((!users.is_empty()).then(|| {
+        .evidence(format!("{name} is enabled on {nodes}, and cannot be activated there"))
+        .evidence_all((!users.is_empty()).then(|| {
             format!("guests that depend on it: {}", some_of(&users.iter().map(label).collect::<Vec<_>>(), 20))
         }))
-        .seen_all((!jobs.is_empty()).then(|| format!("backup jobs that write to it: {jobs}")))
+        .evidence_all((!jobs.is_empty()).then(|| format!("backup jobs that write to it: {jobs}")))
         .affects(users.iter().map(|guest| guest.id.key))
         .advise(RULE.info.remedy)
         .by_hand([ShellCommand::new("pvesm status").option("storage", name)])

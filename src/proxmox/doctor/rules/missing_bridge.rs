@@ -1,8 +1,8 @@
 use super::{Rule, at_next_start, ended, last_failed_start, request};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::operations::repair;
 use crate::model::operations::repair::SET_BRIDGE;
-use crate::model::{Guest, Known, Reach, RuleInfo, Text, listed};
+use crate::model::{AutoFix, Guest, Known, RuleInfo, Text, listed};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
 pub const RULE: Rule = Rule::new(
@@ -19,32 +19,32 @@ pub const RULE: Rule = Rule::new(
     &[Need::Config, Need::Bridges, Need::Tasks],
 );
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let Some(config) = facts.settled_config(guest)? else { return Ok(()) };
     let mut missing = Vec::new();
     for (slot, bridge) in config.nics().into_iter().filter_map(|nic| Some((nic.slot, nic.bridge?))) {
-        if bridge.raw().starts_with("vmbr") && sheet.seen(is_missing(facts, &guest.node, &bridge)) == Some(true) {
+        if bridge.raw().starts_with("vmbr") && output.or_skip(is_missing(facts, &guest.node, &bridge)) == Some(true) {
             missing.push((slot, bridge));
         }
     }
     let Some((_, first)) = missing.first() else { return Ok(()) };
     let (severity, consequence) = at_next_start(guest);
     let cause = "The bridge was removed or renamed, or the guest came from a node that has it.";
-    let draft = Draft::new(severity, format!("{} has no bridge {first}, so {consequence}", guest.node), cause)
-        .seen_all(missing.iter().map(|(slot, bridge)| format!("{slot} is on {bridge}")))
-        .seen(format!("{} has {}", guest.node, listed(facts.of_node(&guest.node).bridges.get()?)))
-        .seen_all(last_failed_start(facts, guest).map(|task| ended(facts, task)))
+    let draft = FindingDraft::new(severity, format!("{} has no bridge {first}, so {consequence}", guest.node), cause)
+        .evidence_all(missing.iter().map(|(slot, bridge)| format!("{slot} is on {bridge}")))
+        .evidence(format!("{} has {}", guest.node, listed(facts.of_node(&guest.node).bridges.get()?)))
+        .evidence_all(last_failed_start(facts, guest).map(|task| ended(facts, task)))
         .advise(
             "Move the NIC to a bridge that exists, or create this one on the node and apply the network configuration.",
         );
-    let fix = |draft: Draft, (slot, _): &(Text, Text)| {
+    let fix = |draft: FindingDraft, (slot, _): &(Text, Text)| {
         draft.fix(
-            Reach::Chosen,
+            AutoFix::Chosen,
             format!("Pick a bridge for {slot}"),
             request(&SET_BRIDGE, guest).with(&repair::NIC, slot),
         )
     };
-    sheet.found(missing.iter().fold(draft, fix));
+    output.found(missing.iter().fold(draft, fix));
     Ok(())
 }
 
@@ -76,8 +76,8 @@ mod tests {
     fn the_user_picks_the_new_bridge() {
         let fix = on("vmbr9").finds(&RULE, Severity::Error).fixes.remove(0);
         assert_eq!(
-            (fix.reach, fix.request.text(&repair::NIC), fix.request.text(&repair::BRIDGE)),
-            (Reach::Chosen, Some("net1"), None)
+            (fix.auto_fix, fix.request.text(&repair::NIC), fix.request.text(&repair::BRIDGE)),
+            (AutoFix::Chosen, Some("net1"), None)
         );
         Lab::new().container(200, "net0: name=eth0,bridge=vmbr9").running(200).finds(&RULE, Severity::Warning);
     }

@@ -1,8 +1,8 @@
 use super::{Rule, at_next_start, command, ended, last_failed_start, request};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::operations::cdrom::{DRIVES, EJECT};
-use crate::model::{Guest, Known, Reach, RuleInfo, Text, listed};
-use crate::proxmox::doctor::facts::{Facts, Need, Presence};
+use crate::model::{AutoFix, Guest, Known, RuleInfo, Text, listed};
+use crate::proxmox::doctor::facts::{Facts, Need, VolumePresence};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -17,12 +17,12 @@ pub const RULE: Rule = Rule::new(
     &[Need::Config, Need::Content, Need::StorageState, Need::Tasks],
 );
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let Some(config) = facts.settled_vm_config(guest)? else { return Ok(()) };
     let mut missing = Vec::new();
     for drive in config.drives() {
         let Some(iso) = drive.volume().filter(|volume| volume.folder() == Some("iso")) else { continue };
-        if let Some(Presence::Missing(evidence)) = sheet.seen(facts.presence(guest, iso)) {
+        if let Some(VolumePresence::Missing(evidence)) = output.or_skip(facts.requirement(guest, iso)) {
             missing.push((drive.slot.clone(), iso.clone(), evidence));
         }
     }
@@ -35,15 +35,15 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         listed(missing.iter().map(|(_, iso, _)| Text::from(iso.file_name())))
     );
     let slots = missing.iter().map(|(slot, ..)| slot.as_str()).collect::<Vec<_>>().join(",");
-    sheet.found(
-        Draft::new(
+    output.found(
+        FindingDraft::new(
             severity,
             summary,
             "The ISO was deleted, or exists only on another node, while a CD drive still holds it.",
         )
-        .seen_all(missing.iter().map(|(slot, iso, evidence)| format!("{slot} holds {iso}, but {evidence}")))
-        .seen_all(last_failed_start(facts, guest).map(|task| ended(facts, task)))
-        .fix(Reach::Everywhere, "Eject it", request(&EJECT, guest).with(&DRIVES, slots))
+        .evidence_all(missing.iter().map(|(slot, iso, evidence)| format!("{slot} holds {iso}, but {evidence}")))
+        .evidence_all(last_failed_start(facts, guest).map(|task| ended(facts, task)))
+        .fix(AutoFix::Everywhere, "Eject it", request(&EJECT, guest).with(&DRIVES, slots))
         .by_hand(missing.iter().map(|(slot, ..)| command(guest, "set").option(slot, "none,media=cdrom"))),
     );
     Ok(())

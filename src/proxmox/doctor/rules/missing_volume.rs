@@ -1,7 +1,7 @@
 use super::{Rule, at_next_start, ended, last_failed_start};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{DiskRole, Guest, Known, RuleInfo, ShellCommand, listed};
-use crate::proxmox::doctor::facts::{Facts, Need, Presence};
+use crate::proxmox::doctor::facts::{Facts, Need, VolumePresence};
 use crate::proxmox::wire::{GuestConfig, VolumeId};
 
 pub const RULE: Rule = Rule::new(
@@ -18,15 +18,15 @@ pub const RULE: Rule = Rule::new(
     &[Need::Config, Need::Content, Need::StorageState, Need::Tasks],
 );
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let Some(config) = facts.settled_config(guest)? else { return Ok(()) };
     let mut missing = Vec::new();
     for (key, volume) in needed(config) {
-        match sheet.seen(facts.presence(guest, &volume)) {
-            Some(Presence::Missing(evidence)) => missing.push((key, volume, evidence)),
-            Some(Presence::Listed(_)) => {
+        match output.or_skip(facts.requirement(guest, &volume)) {
+            Some(VolumePresence::Missing(evidence)) => missing.push((key, volume, evidence)),
+            Some(VolumePresence::Listed(_)) => {
                 let base = volume.base_volume();
-                if let Some(Ok(Presence::Missing(_))) = base.as_ref().map(|base| facts.presence(guest, base)) {
+                if let Some(Ok(VolumePresence::Missing(_))) = base.as_ref().map(|base| facts.requirement(guest, base)) {
                     missing.extend(base.map(|base| {
                         (format!("the base image of {key}"), base.clone(), format!("the storage does not list {base}"))
                     }));
@@ -50,11 +50,11 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     });
     let summary = format!("{} is missing, so {consequence}", listed(missing.iter().map(|(key, ..)| key)));
     let cause = "The volume was deleted, or stayed behind when the guest's config moved to this node, or its storage was removed.";
-    sheet.found(
-        Draft::new(severity, summary, cause)
-            .seen_all(missing.iter().map(|(key, volume, evidence)| format!("{key} is {volume}, but {evidence}")))
-            .seen_all(elsewhere)
-            .seen_all(last_failed_start(facts, guest).map(|task| ended(facts, task)))
+    output.found(
+        FindingDraft::new(severity, summary, cause)
+            .evidence_all(missing.iter().map(|(key, volume, evidence)| format!("{key} is {volume}, but {evidence}")))
+            .evidence_all(elsewhere)
+            .evidence_all(last_failed_start(facts, guest).map(|task| ended(facts, task)))
             .advise("Look for it on the other nodes, then restore it from a backup. A guest that still runs may hold the only copy open: back it up before it stops.")
             .by_hand([ShellCommand::new("pvesm list").arg(first.storage())]),
     );

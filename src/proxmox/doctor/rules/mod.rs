@@ -38,7 +38,7 @@ mod unfinished_snapshot;
 use super::facts::Facts;
 use crate::doctor::explain::{Explanation, Verdict, explain};
 use crate::model::{DiskRole, Guest, Operation, Request, Severity, ShellCommand, Target, Task, Work, brief};
-use crate::proxmox::client::Place;
+use crate::proxmox::client::GuestLocation;
 use crate::proxmox::wire::GuestConfig;
 
 pub type Rule = crate::doctor::Rule<Facts>;
@@ -89,7 +89,8 @@ fn request(operation: &Operation, guest: &Guest) -> Request {
 
 /// `qm VERB VMID`, or the same with `pct`.
 fn command(guest: &Guest, verb: &'static str) -> ShellCommand {
-    Place { node: guest.node.clone(), kind: guest.kind, vmid: guest.id.vmid().unwrap_or_default() }.command(verb)
+    GuestLocation { node: guest.node.clone(), kind: guest.kind, vmid: guest.id.vmid().unwrap_or_default() }
+        .command(verb)
 }
 
 /// A storage to suggest for a new drive: one that is known to take disks, which an ISO's need not.

@@ -1,5 +1,5 @@
 use super::Rule;
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Guest, Known, Lock, RuleInfo, Severity, escaped};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule::new(
 )
 .of_many("guests are in no backup job");
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     if guest.template != Some(false)
         || guest.lock.as_ref().is_some_and(|lock| matches!(lock, Lock::Create | Lock::Clone))
     {
@@ -31,13 +31,13 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     if jobs.iter().any(|job| job.selects_by_pool()) {
         facts.access.sees("/pool", "Pool.Audit")?;
     }
-    sheet.found(
-        Draft::new(
+    output.found(
+        FindingDraft::new(
             Severity::Note,
             "it is in no backup job",
             "Proxmox backs up only the guests that an enabled job selects.",
         )
-        .seen(evidence)
+        .evidence(evidence)
         .advise("Add it to a job under Datacenter > Backup, or silence this rule for guests that need none."),
     );
     Ok(())

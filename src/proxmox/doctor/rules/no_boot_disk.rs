@@ -1,10 +1,10 @@
 use super::{Rule, command, request};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::operations::import_disk::{BOOT, IMPORT_DISK};
 use crate::model::operations::removal::REMOVE_HUSK;
 use crate::model::operations::repair;
 use crate::model::operations::repair::BOOT_DISK;
-use crate::model::{DiskRole, Guest, Known, Reach, RuleInfo, Severity, listed};
+use crate::model::{AutoFix, DiskRole, Guest, Known, RuleInfo, Severity, listed};
 use crate::proxmox::cluster::interrupted_create;
 use crate::proxmox::doctor::facts::{Facts, Need};
 use crate::proxmox::wire::{Drive, DriveSource, GuestConfig, numbered};
@@ -22,7 +22,7 @@ pub const RULE: Rule = Rule::new(
     &[Need::Config, Need::Tasks],
 );
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let Some(config) = facts.settled_vm_config(guest)? else { return Ok(()) };
     let (attached, unused) = (config.drives_of(DiskRole::Disk), config.drives_of(DiskRole::Unused));
     if can_boot(config, &attached, &unused) {
@@ -49,28 +49,28 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
             "A disk that is added or imported after a VM is made is not put in the boot order.",
         ),
     };
-    let mut draft = Draft::new(severity, summary, cause)
-        .seen(if order.is_empty() {
+    let mut draft = FindingDraft::new(severity, summary, cause)
+        .evidence(if order.is_empty() {
             "its boot order is empty".into()
         } else {
             format!("it tries only {}", listed(order.iter().map(crate::model::escaped)))
         })
-        .seen_all(
+        .evidence_all(
             attached
                 .iter()
                 .chain(&unused)
                 .filter_map(|drive| Some(format!("{} is {}", drive.slot, drive.to_disk().volume?))),
         );
-    let reach = if attached.len() + unused.len() == 1 { Reach::NamedGuest } else { Reach::Chosen };
+    let auto_fix = if attached.len() + unused.len() == 1 { AutoFix::NamedGuest } else { AutoFix::Chosen };
     for drive in attached.iter().chain(&unused) {
         let verb = if drive.role == DiskRole::Unused { "Reattach and boot from" } else { "Boot from" };
         draft = draft.fix(
-            reach,
+            auto_fix,
             format!("{verb} {}", drive.slot),
             request(&BOOT_DISK, guest).with(&repair::DISK, &drive.slot),
         );
     }
-    sheet.found(match attached.first() {
+    output.found(match attached.first() {
         Some(disk) => draft.by_hand([command(guest, "set").option("boot", format!("order={}", disk.slot))]),
         None if unused.is_empty() => without_disk(facts, guest, config, draft),
         None => draft,
@@ -96,13 +96,13 @@ fn can_boot(config: &GuestConfig, attached: &[Drive], unused: &[Drive]) -> bool 
         || diskless && (passes_through || order.iter().any(|device| is_kind(device, &["net"])))
 }
 
-fn without_disk(facts: &Facts, guest: &Guest, config: &GuestConfig, draft: Draft) -> Draft {
+fn without_disk(facts: &Facts, guest: &Guest, config: &GuestConfig, draft: FindingDraft) -> FindingDraft {
     let import = request(&IMPORT_DISK, guest).with(&BOOT, true);
     let draft = draft.advise("Import a disk image, or attach an installer ISO.");
-    let draft = if config.is_template() { draft } else { draft.fix(Reach::Chosen, "Import a disk", import) };
+    let draft = if config.is_template() { draft } else { draft.fix(AutoFix::Chosen, "Import a disk", import) };
     match facts.of_guest(guest).history.ok().and_then(|history| interrupted_create::dead_creator(config, history)) {
-        Some(task) => draft.seen(super::ended(facts, task)).fix(
-            Reach::Chosen,
+        Some(task) => draft.evidence(super::ended(facts, task)).fix(
+            AutoFix::Chosen,
             "Remove it and its leftover volumes",
             request(&REMOVE_HUSK, guest),
         ),
@@ -133,7 +133,7 @@ mod tests {
         for boot in ["order=net0", "order=ide2;net0", "order=ide0", "order=virtio0", "c", "cdn|bootdisk: sata0", " "] {
             let lab =
                 vm(format!("{DISK}|{NIC}|ide2: none,media=cdrom|ide0: thin:vm-100-cloudinit,media=cdrom|boot: {boot}"));
-            assert_eq!(lab.finds(&RULE, Severity::Error).fixes[0].reach, Reach::NamedGuest, "{boot}");
+            assert_eq!(lab.finds(&RULE, Severity::Error).fixes[0].auto_fix, AutoFix::NamedGuest, "{boot}");
         }
     }
 
@@ -144,7 +144,7 @@ mod tests {
         let finding = vm(format!("{DISK}|scsi1: thin:vm-100-disk-1|boot: order=ide2"))
             .running(100)
             .finds(&RULE, Severity::Warning);
-        assert_eq!(finding.fixes.iter().map(|fix| fix.reach).collect::<Vec<_>>(), [Reach::Chosen; 2]);
+        assert_eq!(finding.fixes.iter().map(|fix| fix.auto_fix).collect::<Vec<_>>(), [AutoFix::Chosen; 2]);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::{Rule, command, disk_storage};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{DiskRole, Guest, Known, RuleInfo, Severity, listed};
 use crate::proxmox::doctor::facts::{Facts, Need};
 use crate::proxmox::wire::{GuestConfig, numbered};
@@ -23,7 +23,7 @@ pub const RULE: Rule = Rule::new(
 const IN_USE: Duration = Duration::from_secs(3600);
 const OLD: Duration = Duration::from_secs(7 * 86_400);
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let Some(config) = facts.settled_vm_config(guest)? else { return Ok(()) };
     let is_setting =
         |key: &str| ["ciuser", "sshkeys", "cicustom"].contains(&key) || matches!(numbered(key), Some(("ipconfig", _)));
@@ -43,13 +43,13 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     let slot = ["ide", "sata"].into_iter().flat_map(GuestConfig::slots).find(|slot| config.get(slot).is_none());
     let storage = disk_storage(config);
     let cause = "Proxmox hands these settings to the guest on a cloud-init drive. Without one, it gets no user, key or address from them.";
-    sheet.found(
-        Draft::new(
+    output.found(
+        FindingDraft::new(
             if is_established { Severity::Note } else { Severity::Warning },
             "its cloud-init settings never reach it",
             cause,
         )
-        .seen(format!("it has {settings}, and no cloud-init drive"))
+        .evidence(format!("it has {settings}, and no cloud-init drive"))
         .advise(
             "Add the drive, unless it was removed on purpose. At its next boot, the guest may set up its users and \
              network again, and generate new SSH host keys.",

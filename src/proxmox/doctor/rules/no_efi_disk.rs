@@ -1,5 +1,5 @@
 use super::{Rule, command, disk_storage};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Guest, Known, RuleInfo, Severity};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule::new(
 )
 .of_many("UEFI VMs have no EFI disk");
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let Some(config) = facts.settled_vm_config(guest)? else { return Ok(()) };
     if config.get("bios").is_some_and(|bios| *bios == "ovmf")
         && ["efidisk0", "amd-sev", "intel-tdx"].iter().all(|key| config.get(key).is_none())
@@ -25,9 +25,9 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         let storage = disk_storage(config);
         let cause =
             "The firmware has nowhere to keep its boot entries, so after a stop the guest may land in the UEFI shell.";
-        sheet.found(
-            Draft::new(Severity::Note, "it forgets its UEFI boot entries at each stop", cause)
-                .seen("it has `bios: ovmf`, and no efidisk0")
+        output.found(
+            FindingDraft::new(Severity::Note, "it forgets its UEFI boot entries at each stop", cause)
+                .evidence("it has `bios: ovmf`, and no efidisk0")
                 .advise("Add an EFI disk, then let the guest write its boot entry again.")
                 .by_hand([command(guest, "set").option("efidisk0", format!("{storage}:1,efitype=4m"))]),
         );

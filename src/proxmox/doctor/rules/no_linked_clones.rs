@@ -1,11 +1,11 @@
 use super::copies::unserved_nodes;
 use super::{Rule, command, ended, request};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::operations::clone::CLONE;
 use crate::model::operations::template::{DISTRIBUTE, REFRESH};
-use crate::model::{Guest, Known, Reach, RuleInfo, Severity, Work, listed};
+use crate::model::{AutoFix, Guest, Known, RuleInfo, Severity, Work, listed};
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
-use crate::proxmox::cluster::template_copies::Record;
+use crate::proxmox::cluster::template_copies::CopyRecord;
 use crate::proxmox::doctor::facts::{Facts, Need};
 
 pub const RULE: Rule = Rule::new(
@@ -20,7 +20,7 @@ pub const RULE: Rule = Rule::new(
     &[Need::Config, Need::Tasks],
 );
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     if guest.template == Some(false) && facts.config(guest).is_err() {
         return Ok(());
     }
@@ -29,7 +29,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     disks.retain(|disk| disk.conversion == Conversion::Impossible);
     let Some(first) = disks.first() else { return Ok(()) };
     let unserved = unserved_nodes(facts, guest, config);
-    if unserved.is_empty() || Record::of(guest, config).is_some() {
+    if unserved.is_empty() || CopyRecord::of(guest, config).is_some() {
         return Ok(());
     }
     let last_clone =
@@ -38,14 +38,14 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         last_clone.filter(|task| task.state.failure().is_some_and(|why| why.raw().contains("Linked clone feature")));
     let severity = if failed.is_some() { Severity::Warning } else { Severity::Note };
     let cause = "This kind of storage has no base images. Nothing is wrong with the template, and converting it again cannot help.";
-    sheet.found(
-        Draft::new(severity, format!("template on {} allows only full clones", first.storage()), cause)
-            .seen_all(disks.iter().map(|disk| format!("{} is {}, on {}", disk.slot, disk.volume, disk.storage())))
-            .seen_all([format!("no current copy allows linked clones on {}", listed(unserved))])
-            .seen_all(failed.map(|task| ended(facts, task)))
+    output.found(
+        FindingDraft::new(severity, format!("template on {} allows only full clones", first.storage()), cause)
+            .evidence_all(disks.iter().map(|disk| format!("{} is {}, on {}", disk.slot, disk.volume, disk.storage())))
+            .evidence_all([format!("no current copy allows linked clones on {}", listed(unserved))])
+            .evidence_all(failed.map(|task| ended(facts, task)))
             .advise("Keep a copy on each node, on LVM-thin, ZFS, Ceph or file storage, or ask for full clones (`full = true` in Terraform).")
-            .fix(Reach::Chosen, "Put a copy on every node", request(&DISTRIBUTE, guest).with(&REFRESH, true))
-            .fix(Reach::Chosen, "Make a full clone", request(&CLONE, guest))
+            .fix(AutoFix::Chosen, "Put a copy on every node", request(&DISTRIBUTE, guest).with(&REFRESH, true))
+            .fix(AutoFix::Chosen, "Make a full clone", request(&CLONE, guest))
             .by_hand([command(guest, "clone").arg("NEWID").option("full", 1)]),
     );
     Ok(())

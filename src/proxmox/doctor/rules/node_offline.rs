@@ -1,6 +1,6 @@
 use super::Rule;
 use super::quorum::is_one_failure_away;
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Known, Node, NodeStatus, RuleInfo, Severity, ShellCommand, counted, some_of};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -18,17 +18,17 @@ pub const RULE: Rule = Rule::new(
 )
 .quick();
 
-fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, node: &Node, output: &mut RuleOutput) -> Known<()> {
     if node.status != NodeStatus::Offline || facts.quorate == Some(false) {
         return Ok(());
     }
     let guests: Vec<_> = facts.guests_on(&node.name).map(|guest| guest.id.key).collect();
     let margin = if is_one_failure_away(facts) == Ok(true) { "; one more failure loses quorum" } else { "" };
     let cause = "It is powered off, has crashed, or is cut off from corosync. If it is only cut off, its guests may still be running.";
-    sheet.found(
-        Draft::new(Severity::Error, format!("offline, with {}{margin}", counted(guests.len(), "guest")), cause)
-            .seen("the cluster no longer counts it as a member")
-            .seen_all(
+    output.found(
+        FindingDraft::new(Severity::Error, format!("offline, with {}{margin}", counted(guests.len(), "guest")), cause)
+            .evidence("the cluster no longer counts it as a member")
+            .evidence_all(
                 (!guests.is_empty()).then(|| format!("the state of these guests is unknown: {}", some_of(&guests, 30))),
             )
             .affects(guests)

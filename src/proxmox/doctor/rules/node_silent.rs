@@ -1,5 +1,5 @@
 use super::Rule;
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Known, Node, NodeStatus, RuleInfo, Severity, ShellCommand};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -17,28 +17,28 @@ pub const RULE: Rule = Rule::new(
 )
 .quick();
 
-fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, node: &Node, output: &mut RuleOutput) -> Known<()> {
     let (name, own) = (&node.name, facts.of_node(&node.name));
     let is_member = facts.cluster.membership.ok().is_none_or(|membership| membership.counts(name));
     let draft = match node.status {
-        NodeStatus::Unknown if is_member => Draft::new(
+        NodeStatus::Unknown if is_member => FindingDraft::new(
             Severity::Warning,
             "up, but reports nothing",
             "Its pvestatd has stopped, or is stuck on a storage that hangs. Its guests keep running.",
         )
-        .seen("it is in the cluster, but its status is unknown")
-        .seen_all(own.statistics_daemon.ok().map(|state| format!("pvestatd is {state}")))
+        .evidence("it is in the cluster, but its status is unknown")
+        .evidence_all(own.statistics_daemon.ok().map(|state| format!("pvestatd is {state}")))
         .by_hand([ShellCommand::new("pvesm status"), ShellCommand::new("systemctl restart pvestatd")]),
-        NodeStatus::Online if own.is_unread && facts.quorate != Some(false) => Draft::new(
+        NodeStatus::Online if own.is_unread && facts.quorate != Some(false) => FindingDraft::new(
             Severity::Warning,
             "in the cluster, but does not answer",
             "Its API daemons are stopped or stuck, often on a storage that hangs, or it has only just died.",
         )
-        .seen("a request for its clock got no answer")
+        .evidence("a request for its clock got no answer")
         .by_hand([ShellCommand::new("pvesm status"), ShellCommand::new("systemctl restart pvedaemon pveproxy")]),
         _ => return Ok(()),
     };
-    sheet.found(draft.affects(facts.guests_on(name).map(|guest| guest.id.key)).advise(RULE.info.remedy));
+    output.found(draft.affects(facts.guests_on(name).map(|guest| guest.id.key)).advise(RULE.info.remedy));
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::Rule;
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{
     Concern, GuestKey, GuestKind, Known, RuleInfo, Scope, Severity, ShellCommand, Size, Storage, Text, Volume, Work,
     counted,
@@ -29,10 +29,10 @@ pub const RULE: Rule = Rule::new(
 /// EFI and TPM volumes are no larger, and are named like any disk.
 const FIRMWARE: Size = Size::mib(8);
 
-fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, output: &mut RuleOutput) -> Known<()> {
     if facts.scope != Scope::Everything {
         return Ok(());
-    } else if let Some(why) = crate::doctor::Case::hidden_guests(facts) {
+    } else if let Some(why) = crate::doctor::FactSet::hidden_guests(facts) {
         return Err(why);
     }
     let mut named = BTreeMap::<&Text, HashSet<String>>::new();
@@ -59,17 +59,17 @@ fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
             let mut within_reach = named.iter().filter(|(node, _)| reaches_all || ***node == storage.node);
             within_reach.any(|(_, used)| ids.iter().any(|id| used.contains(id)))
         };
-        let Some(listing) = sheet.seen(whole_listing(facts, storage)) else { continue };
+        let Some(listing) = output.or_skip(whole_listing(facts, storage)) else { continue };
         let unnamed = listing
             .iter()
             .filter_map(|row| Some((row, VolumeId::parse(row.id.raw())?)))
             .filter(|(row, id)| is_disk(row, id) && !is_named(id));
         let orphans: Vec<&Volume> = unnamed
-            .filter(|(row, _)| sheet.seen(is_orphan(facts, storage, row)) == Some(true))
+            .filter(|(row, _)| output.or_skip(is_orphan(facts, storage, row)) == Some(true))
             .map(|(row, _)| row)
             .collect();
         if !orphans.is_empty() {
-            sheet.found(finding(facts, storage, &orphans));
+            output.found(finding(facts, storage, &orphans));
         }
     }
     Ok(())
@@ -120,7 +120,7 @@ fn is_orphan(facts: &Facts, storage: &Storage, row: &Volume) -> Known<bool> {
     facts.of_guest(owner).references.get().map(|_| true)
 }
 
-fn finding(facts: &Facts, storage: &Storage, orphans: &[&Volume]) -> Draft {
+fn finding(facts: &Facts, storage: &Storage, orphans: &[&Volume]) -> FindingDraft {
     let space =
         Size(orphans.iter().filter_map(|row| row.used.or(row.size)).fold(0, |sum, size| sum.saturating_add(size.0)));
     let owner = |row: &Volume| row.owner.and_then(|vmid| facts.resources.guest(vmid));
@@ -136,13 +136,13 @@ fn finding(facts: &Facts, storage: &Storage, orphans: &[&Volume]) -> Draft {
         .collect();
     let cause = "An interrupted import, clone or migration left them, or their guest was destroyed without them. They \
                  take up space, and a new guest with the same VMID would inherit them.";
-    Draft::new(
+    FindingDraft::new(
         Severity::Note,
         format!("{} that no guest uses, holding {space}", counted(orphans.len(), "volume")),
         cause,
     )
     .about(Concern::Storage { name: storage.name.clone(), node: (!storage.shared).then(|| storage.node.clone()) })
-    .seen_all(orphans.iter().take(30).map(evidence))
+    .evidence_all(orphans.iter().take(30).map(evidence))
     .advise(
         "Inspect each volume before you delete it with `pvesm free`. Never attach a volume that was only partly \
          copied.",

@@ -1,5 +1,5 @@
 use super::Rule;
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Known, Node, NodeStatus, RuleInfo, Severity, ShellCommand, listed};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -25,7 +25,7 @@ pub fn is_one_failure_away(facts: &Facts) -> Known<bool> {
     Ok(online.filter(|own| *own > 0).all(|own| present - own < needed))
 }
 
-fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, output: &mut RuleOutput) -> Known<()> {
     let nodes = &facts.resources.nodes;
     let offline: Vec<&Node> = nodes.iter().filter(|node| node.status == NodeStatus::Offline).collect();
     match facts.quorate {
@@ -35,23 +35,23 @@ fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
             let cause = "The node that pvedeck is connected to sees no majority of the votes, so the shared config is \
                          read-only. Guests keep running unless HA fences their node, but nothing can be started or \
                          changed.";
-            sheet.found(
-                Draft::new(Severity::Error, format!("no quorum: {} of {} nodes can be seen", nodes.len() - offline.len(), nodes.len()), cause)
-                    .seen("the cluster reports `quorate: 0`")
-                    .seen_all((!offline.is_empty()).then(|| format!("offline or cut off: {}", listed(offline.iter().map(|node| &node.name)))))
+            output.found(
+                FindingDraft::new(Severity::Error, format!("no quorum: {} of {} nodes can be seen", nodes.len() - offline.len(), nodes.len()), cause)
+                    .evidence("the cluster reports `quorate: 0`")
+                    .evidence_all((!offline.is_empty()).then(|| format!("offline or cut off: {}", listed(offline.iter().map(|node| &node.name)))))
                     .affects(facts.resources.guests.iter().map(|guest| guest.id.key))
                     .advise("Bring back the missing nodes or the corosync link. Lower the expected votes only when the others are known to be powered off.")
                     .by_hand([ShellCommand::new("pvecm status"), ShellCommand::new("journalctl -u corosync -n 50")]),
             );
         }
         // If a node is offline, that node's finding already reports how close quorum is to being lost.
-        Some(true) if offline.is_empty() && is_one_failure_away(facts)? => sheet.found(
-            Draft::new(
+        Some(true) if offline.is_empty() && is_one_failure_away(facts)? => output.found(
+            FindingDraft::new(
                 Severity::Warning,
                 "losing any one node loses quorum",
                 "The remaining nodes would have no majority, so they could not start or change anything.",
             )
-            .seen(format!("it has {} nodes, and no QDevice that is connected", nodes.len()))
+            .evidence(format!("it has {} nodes, and no QDevice that is connected", nodes.len()))
             .advise("Add a third node, or a QDevice on any small machine outside the cluster. If there is one, bring it back.")
             .by_hand([ShellCommand::new("pvecm qdevice setup ADDRESS")]),
         ),

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::Rule;
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Concern, GuestKey, Known, Node, RuleInfo, Severity, ShellCommand, brief, counted, escaped};
 use crate::proxmox::doctor::facts::{Facts, Need};
 use crate::proxmox::wire::health::ReplicationJob;
@@ -21,7 +21,7 @@ pub const RULE: Rule = Rule::new(
 
 const LATE: Duration = Duration::from_secs(3600);
 
-fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, node: &Node, output: &mut RuleOutput) -> Known<()> {
     facts.reachable(&node.name)?;
     let is_live = |job: &&ReplicationJob| {
         !job.disable.is_set() && job.target.0.as_ref().is_some_and(|target| !facts.resources.is_offline(target))
@@ -37,28 +37,28 @@ fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
             job.pid.0.is_none() && last.is_some() && job.next_sync.time().is_some_and(|due| facts.age(due) > LATE);
         let draft = match failures {
             0 if !is_late => continue,
-            0 => Draft::new(
+            0 => FindingDraft::new(
                 Severity::Note,
                 format!("its replication to {target} is late"),
                 "The node's scheduler has not run the job when it was due.",
             ),
-            _ => Draft::new(
+            _ => FindingDraft::new(
                 Severity::Warning,
                 format!("its replication to {target} is failing"),
                 "If its node fails now, everything since the last good copy is lost.",
             )
-            .seen(format!(
+            .evidence(format!(
                 "job {} has failed {} in a row: {}",
                 escaped(job.id.raw()),
                 counted(failures as usize, "time"),
                 escaped(job.error.raw().trim())
             )),
         };
-        sheet.found(
+        output.found(
             draft
                 .about(Concern::Guest(GuestKey::Vmid(vmid)))
                 .part(job.id.raw())
-                .seen(last.unwrap_or("it has never been copied".into()))
+                .evidence(last.unwrap_or("it has never been copied".into()))
                 .advise(RULE.info.remedy)
                 .by_hand([
                     ShellCommand::new("pvesr status"),

@@ -1,6 +1,6 @@
 use super::Rule;
 use super::storage_full::{FULL, NEARLY_FULL};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Known, Node, RuleInfo, Severity, ShellCommand, percent};
 use crate::proxmox::doctor::facts::Facts;
 
@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule::new(
 )
 .quick();
 
-fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, node: &Node, output: &mut RuleOutput) -> Known<()> {
     facts.reachable(&node.name)?;
     let (Some(used), Some(total)) = (node.disk_used, node.disk_total) else {
         return facts
@@ -31,9 +31,9 @@ fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
         .any(|storage| storage.total == Some(total) && storage.used_share() > Some(NEARLY_FULL));
     if let Some(share) = used.share_of(total).filter(|share| *share >= FULL && !is_told) {
         let cause = "When it is full, the node cannot write its config database or task logs, and logins, backups and starts fail.";
-        sheet.found(
-            Draft::new(Severity::Error, format!("its root filesystem is {} full", percent(share)), cause)
-                .seen(format!("{used} of {total} is used"))
+        output.found(
+            FindingDraft::new(Severity::Error, format!("its root filesystem is {} full", percent(share)), cause)
+                .evidence(format!("{used} of {total} is used"))
                 .advise(RULE.info.remedy)
                 .by_hand([ShellCommand::new("du -xh --max-depth=3 --threshold=1G /")]),
         );

@@ -1,9 +1,11 @@
 use super::{Rule, command, ended, request};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::operations::removal::REMOVE_HUSK;
 use crate::model::operations::repair::UNLOCK;
-use crate::model::{Guest, GuestKind, Known, Lock, Reach, RuleInfo, Severity, ShellCommand, Task, Volume, Work, brief};
-use crate::proxmox::client::Place;
+use crate::model::{
+    AutoFix, Guest, GuestKind, Known, Lock, RuleInfo, Severity, ShellCommand, Task, Volume, Work, brief,
+};
+use crate::proxmox::client::GuestLocation;
 use crate::proxmox::cluster::{interrupted_create, locks};
 use crate::proxmox::doctor::facts::{Facts, Need};
 use crate::proxmox::usage::leftovers;
@@ -22,11 +24,11 @@ pub const RULE: Rule = Rule::new(
 )
 .quick();
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let Some(lock) = guest.lock.as_ref().filter(|lock| locks::purpose(lock).is_none() && **lock != Lock::Fstrim) else {
         return Ok(());
     };
-    let (own, place) = (facts.of_guest(guest), Place::of(guest).map_err(|why| why.to_string())?);
+    let (own, place) = (facts.of_guest(guest), GuestLocation::of(guest).map_err(|why| why.to_string())?);
     for node in facts.resources.nodes.iter().filter(|node| locks::travels(lock) || node.name == guest.node) {
         if facts.running(&node.name)?.any(|task| locks::may_own(task, lock, &place)) {
             return Ok(());
@@ -48,7 +50,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         Some(task) => interrupted_create(facts, guest, task),
         None => plain(facts, guest, lock, dead_task(facts, guest, lock, &history)),
     };
-    sheet.found(draft);
+    output.found(draft);
     Ok(())
 }
 
@@ -65,23 +67,23 @@ fn dead_task<'a>(facts: &'a Facts, guest: &Guest, lock: &Lock, history: &'a [Tas
     candidates.filter(|task| task.state.failure().is_some()).max_by_key(|task| task.started)
 }
 
-fn plain(facts: &Facts, guest: &Guest, lock: &Lock, dead: Option<&Task>) -> Draft {
+fn plain(facts: &Facts, guest: &Guest, lock: &Lock, dead: Option<&Task>) -> FindingDraft {
     let own = facts.of_guest(guest);
     let since = dead.map(|task| format!(" for {}", brief(facts.age(task.started)))).unwrap_or_default();
     let end = if dead.is_some() { "its task died" } else { "no task owns the lock" };
     let cause = "The work that set the lock was interrupted. While the lock stays, the guest cannot be started, changed or backed up.";
     let unfinished = || own.snapshots.ok().into_iter().flatten().filter(|snapshot| snapshot.unfinished.is_some());
-    let reach = match lock {
-        Lock::Backup => Reach::Everywhere,
-        Lock::Snapshot | Lock::SnapshotDelete => Reach::NamedGuest,
+    let auto_fix = match lock {
+        Lock::Backup => AutoFix::Everywhere,
+        Lock::Snapshot | Lock::SnapshotDelete => AutoFix::NamedGuest,
         // These locks keep a guest that is incomplete, or may exist on two nodes, from being started.
-        _ => Reach::Chosen,
+        _ => AutoFix::Chosen,
     };
-    let draft = Draft::new(Severity::Error, format!("locked ({lock}){since}; {end}"), cause)
-        .seen(format!("it has `lock: {lock}`, and no running task could own that"))
-        .seen_all(dead.map(|task| ended(facts, task)))
-        .seen_all(unfinished().map(|snapshot| format!("snapshot {} is half done", snapshot.name)))
-        .fix(reach, "Unlock it", request(&UNLOCK, guest))
+    let draft = FindingDraft::new(Severity::Error, format!("locked ({lock}){since}; {end}"), cause)
+        .evidence(format!("it has `lock: {lock}`, and no running task could own that"))
+        .evidence_all(dead.map(|task| ended(facts, task)))
+        .evidence_all(unfinished().map(|snapshot| format!("snapshot {} is half done", snapshot.name)))
+        .fix(auto_fix, "Unlock it", request(&UNLOCK, guest))
         .by_hand([command(guest, "unlock")])
         .by_hand(unfinished().map(|snapshot| command(guest, "delsnapshot").arg(&snapshot.name)));
     match own.config.ok().and_then(|config| leftovers::by_lock(config, lock)) {
@@ -93,7 +95,7 @@ fn plain(facts: &Facts, guest: &Guest, lock: &Lock, dead: Option<&Task>) -> Draf
     }
 }
 
-fn interrupted_create(facts: &Facts, guest: &Guest, task: &Task) -> Draft {
+fn interrupted_create(facts: &Facts, guest: &Guest, task: &Task) -> FindingDraft {
     let (vmid, log) = (guest.id.vmid(), facts.logs.get(&task.id).map_or(&[][..], Vec::as_slice));
     let listings = facts.resources.storage_on(&guest.node).filter_map(|storage| facts.listing(storage).ok());
     let is_disk =
@@ -102,15 +104,15 @@ fn interrupted_create(facts: &Facts, guest: &Guest, task: &Task) -> Draft {
         listings.flatten().filter(is_disk).partition(|volume| interrupted_create::was_made_by(volume, task, log));
     let summary = format!("locked for {}; its create task died, and it has no disk", brief(facts.age(task.started)));
     let cause = "Its creation was killed while the disk was being imported, before any setting had been written.";
-    Draft::new(Severity::Error, summary, cause)
-        .seen("its config holds nothing but `lock: create`: no disk, no name")
-        .seen(ended(facts, task))
-        .seen_all(made.iter().map(|volume| format!("that task left the orphan volume {}, which may be half copied", volume.id)))
-        .seen_all(others.iter().map(|volume| format!("{} is named after it too, but is not known to come from that \
+    FindingDraft::new(Severity::Error, summary, cause)
+        .evidence("its config holds nothing but `lock: create`: no disk, no name")
+        .evidence(ended(facts, task))
+        .evidence_all(made.iter().map(|volume| format!("that task left the orphan volume {}, which may be half copied", volume.id)))
+        .evidence_all(others.iter().map(|volume| format!("{} is named after it too, but is not known to come from that \
             task", volume.id)))
         .advise("Nothing in it is worth keeping. Remove it and create the VM again, or unlock it and import the image again. Do not attach the half-copied volume.")
-        .fix(Reach::Chosen, "Remove it and its leftover volumes", request(&REMOVE_HUSK, guest))
-        .fix(Reach::Chosen, "Unlock it, to import again", request(&UNLOCK, guest))
+        .fix(AutoFix::Chosen, "Remove it and its leftover volumes", request(&REMOVE_HUSK, guest))
+        .fix(AutoFix::Chosen, "Unlock it, to import again", request(&UNLOCK, guest))
         .by_hand([command(guest, "unlock"), command(guest, "destroy")])
         .by_hand(made.iter().map(|volume| ShellCommand::new("pvesm free").arg(&volume.id)))
 }
@@ -158,10 +160,10 @@ mod tests {
 
     #[test]
     fn only_a_backup_lock_is_cleared_over_a_whole_cluster() {
-        let reach = |lock| locked(lock).finds(&RULE, Severity::Error).fixes[0].reach;
+        let auto_fix = |lock| locked(lock).finds(&RULE, Severity::Error).fixes[0].auto_fix;
         assert_eq!(
-            ["backup", "snapshot", "rollback"].map(reach),
-            [Reach::Everywhere, Reach::NamedGuest, Reach::Chosen]
+            ["backup", "snapshot", "rollback"].map(auto_fix),
+            [AutoFix::Everywhere, AutoFix::NamedGuest, AutoFix::Chosen]
         );
     }
 

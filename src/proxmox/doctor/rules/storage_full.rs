@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 
 use super::{Rule, request};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::operations::power::RESUME;
-use crate::model::{Concern, Known, Reach, RuleInfo, Severity, Size, Storage, Volume, percent, some_of};
+use crate::model::{AutoFix, Concern, Known, RuleInfo, Severity, Size, Storage, Volume, percent, some_of};
 use crate::proxmox::doctor::facts::{Facts, Need};
 use crate::proxmox::wire::StorageType;
 
@@ -27,21 +27,21 @@ pub fn is_full(storage: &Storage) -> bool {
     storage.available && storage.used_share() >= Some(FULL) && !StorageType(storage.kind.as_ref()).is_thick()
 }
 
-fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, output: &mut RuleOutput) -> Known<()> {
     for rows in facts.resources.storage.chunk_by(|a, b| a.shared && a.name == b.name) {
         match rows.iter().find(|storage| storage.available) {
-            Some(storage) if storage.used_share() > Some(NEARLY_FULL) => sheet.found(finding(facts, storage)),
+            Some(storage) if storage.used_share() > Some(NEARLY_FULL) => output.found(finding(facts, storage)),
             Some(_) => {}
             None => {
                 let unseen = rows.iter().find_map(|storage| facts.listing(storage).err());
-                sheet.seen::<()>(Err(unseen.unwrap_or_default()));
+                output.or_skip::<()>(Err(unseen.unwrap_or_default()));
             }
         }
     }
     Ok(())
 }
 
-fn finding(facts: &Facts, storage: &Storage) -> Draft {
+fn finding(facts: &Facts, storage: &Storage) -> FindingDraft {
     let (share, free) = (percent(storage.used_share().unwrap_or_default()), storage.free().unwrap_or_default());
     let frozen: Vec<_> = facts.frozen_on(storage).filter(|_| is_full(storage)).collect();
     let (severity, cause) = match StorageType(storage.kind.as_ref()).is_thick() {
@@ -64,11 +64,11 @@ fn finding(facts: &Facts, storage: &Storage) -> Draft {
         0 => format!("{share} full, {free} free"),
         count => format!("{share} full; {} frozen on it", crate::model::counted(count, "guest")),
     };
-    let draft = Draft::new(severity, summary, cause)
+    let draft = FindingDraft::new(severity, summary, cause)
         .about(Concern::Storage { name: storage.name.clone(), node: (!storage.shared).then(|| storage.node.clone()) })
-        .seen(format!("{} of {} is used", storage.used.unwrap_or_default(), storage.total.unwrap_or_default()))
-        .seen_all((!frozen.is_empty()).then(|| format!("frozen on io-error: {frozen_names}")))
-        .seen_all(facts.listing(storage).ok().and_then(|listing| largest_holders(facts, listing)))
+        .evidence(format!("{} of {} is used", storage.used.unwrap_or_default(), storage.total.unwrap_or_default()))
+        .evidence_all((!frozen.is_empty()).then(|| format!("frozen on io-error: {frozen_names}")))
+        .evidence_all(facts.listing(storage).ok().and_then(|listing| largest_holders(facts, listing)))
         .affects(frozen.iter().map(|guest| guest.id.key))
         .advise(
             "Extend it, run fstrim in guests that have discard on, or move or delete disks, snapshots and backups.",
@@ -79,7 +79,7 @@ fn finding(facts: &Facts, storage: &Storage) -> Draft {
         draft.advise("Once there is room, resume the frozen guests. Do not stop or reset them: their pending writes would be lost.")
     };
     frozen.iter().fold(draft, |draft, guest| {
-        draft.fix(Reach::Chosen, format!("Resume {}, once there is room", guest.label()), request(&RESUME, guest))
+        draft.fix(AutoFix::Chosen, format!("Resume {}, once there is room", guest.label()), request(&RESUME, guest))
     })
 }
 

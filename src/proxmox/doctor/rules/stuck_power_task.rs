@@ -1,10 +1,12 @@
 use std::time::Duration;
 
 use super::{Rule, request};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::operations::power::STOP;
 use crate::model::operations::repair::STOP_TASK;
-use crate::model::{Guest, GuestStatus, Known, Reach, Request, RuleInfo, Severity, ShellCommand, Target, Work, brief};
+use crate::model::{
+    AutoFix, Guest, GuestStatus, Known, Request, RuleInfo, Severity, ShellCommand, Target, Work, brief,
+};
 use crate::proxmox::cluster::locks;
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -25,7 +27,7 @@ pub const RULE: Rule = Rule::new(
 /// Above the three minutes that our own shutdowns, and Proxmox's bulk ones, allow.
 const PATIENCE: Duration = Duration::from_secs(200);
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     if guest.status == GuestStatus::Stopped && facts.running(&guest.node).is_err() {
         return Ok(());
     }
@@ -45,12 +47,12 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         true => "The guest has not acted on the request: its agent may be absent, or it may be busy or hung.",
         false => "The guest has not acted on the request: it may ignore ACPI, or be busy or hung.",
     };
-    sheet.found(
-        Draft::new(Severity::Error, format!("its {work} has hung for {}, and blocks it", brief(age)), cause)
-            .seen(format!("the task \"{}\" of {} still runs ({})", task.title, task.user, task.id.key))
+    output.found(
+        FindingDraft::new(Severity::Error, format!("its {work} has hung for {}, and blocks it", brief(age)), cause)
+            .evidence(format!("the task \"{}\" of {} still runs ({})", task.title, task.user, task.id.key))
             .advise("While it runs, stops and config changes fail with `can't lock file`. A guest that is installing updates may only need more time.")
-            .fix(Reach::NamedGuest, "Abort the task", Request::new(&STOP_TASK, Target::Task(task.id.clone())))
-            .fix(Reach::Chosen, "Abort it and cut the guest's power", request(&STOP, guest))
+            .fix(AutoFix::NamedGuest, "Abort the task", Request::new(&STOP_TASK, Target::Task(task.id.clone())))
+            .fix(AutoFix::Chosen, "Abort it and cut the guest's power", request(&STOP, guest))
             .by_hand([ShellCommand::new("pvesh delete").arg(format_args!("/nodes/{}/tasks/{}", task.node, task.id.key))]),
     );
     Ok(())

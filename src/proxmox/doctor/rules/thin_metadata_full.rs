@@ -1,6 +1,6 @@
 use super::Rule;
 use super::storage_full::{FULL, NEARLY_FULL};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Known, Node, RuleInfo, Severity, ShellCommand, escaped, percent};
 use crate::proxmox::doctor::facts::{Facts, Need};
 use crate::proxmox::wire::health::ThinPool;
@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule::new(
     &[Need::ThinPools],
 );
 
-fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, node: &Node, output: &mut RuleOutput) -> Known<()> {
     facts.reachable(&node.name)?;
     let share = |pool: &ThinPool| pool.metadata_used.size()?.share_of(pool.metadata_size.size()?);
     let pools = facts.of_node(&node.name).thin_pools.get()?.iter().filter_map(|pool| Some((pool, share(pool)?)));
@@ -25,10 +25,10 @@ fn check(facts: &Facts, node: &Node, sheet: &mut Sheet) -> Known<()> {
         let name = escaped(format!("{}/{}", pool.vg.raw(), pool.lv.raw()));
         let severity = if share >= FULL { Severity::Error } else { Severity::Warning };
         let cause = "Snapshots and scattered writes use up metadata. When it is full, the pool turns read-only and may need repair.";
-        sheet.found(
-            Draft::new(severity, format!("the metadata of thin pool {name} is {} full", percent(share)), cause)
+        output.found(
+            FindingDraft::new(severity, format!("the metadata of thin pool {name} is {} full", percent(share)), cause)
                 .part(name.as_str())
-                .seen(format!(
+                .evidence(format!(
                     "{} of {} is used",
                     pool.metadata_used.size().unwrap_or_default(),
                     pool.metadata_size.size().unwrap_or_default()

@@ -1,8 +1,8 @@
 use super::Rule;
 use super::copies::unserved_nodes;
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{DiskRole, Guest, Known, RuleInfo, Severity, escaped};
-use crate::proxmox::cluster::template_copies::Record;
+use crate::proxmox::cluster::template_copies::CopyRecord;
 use crate::proxmox::doctor::facts::{Facts, Need};
 use crate::proxmox::wire::{Drive, DriveSource, GuestConfig, Properties, numbered};
 
@@ -20,17 +20,17 @@ pub const RULE: Rule = Rule::new(
 .yields_to(&["missing-iso", "missing-volume", "unconverted-template"])
 .of_many("templates can be cloned only on their own node");
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let under_ha = guest.ha_state.as_ref().is_some_and(|state| !matches!(state.raw(), "ignored" | "disabled"));
     if facts.resources.nodes.len() < 2 || !under_ha && !guest.is_template() {
         return Ok(());
     }
     let Some(config) = facts.settled_config(guest)? else { return Ok(()) };
-    if !under_ha && (Record::of(guest, config).is_some() || unserved_nodes(facts, guest, config).is_empty()) {
+    if !under_ha && (CopyRecord::of(guest, config).is_some() || unserved_nodes(facts, guest, config).is_empty()) {
         return Ok(());
     }
     let drives =
-        config.drives().into_iter().filter_map(|drive| sheet.seen(tie(facts, guest, config, &drive)).flatten());
+        config.drives().into_iter().filter_map(|drive| output.or_skip(tie(facts, guest, config, &drive)).flatten());
     let ties: Vec<String> = drives.chain(host_devices(config).filter(|_| under_ha)).collect();
     if ties.is_empty() {
         return Ok(());
@@ -46,8 +46,10 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
             ),
         ),
     };
-    sheet.found(
-        Draft::new(severity, summary, "It uses something that only its own node has.").seen_all(ties).advise(advice),
+    output.found(
+        FindingDraft::new(severity, summary, "It uses something that only its own node has.")
+            .evidence_all(ties)
+            .advise(advice),
     );
     Ok(())
 }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::Rule;
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Known, RuleInfo, Severity, ShellCommand, between, brief};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -19,8 +19,10 @@ pub const RULE: Rule = Rule::new(
 
 const NEAR: Duration = Duration::from_secs(14 * 86_400);
 
-fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
-    sheet.seen(facts.access.sees("/access/groups", "Sys.Audit").or(facts.access.sees("/access/groups", "User.Modify")));
+fn check(facts: &Facts, output: &mut RuleOutput) -> Known<()> {
+    output.or_skip(
+        facts.access.sees("/access/groups", "Sys.Audit").or(facts.access.sees("/access/groups", "User.Modify")),
+    );
     let is_near = |expiry| between(facts.now, expiry).max(facts.age(expiry)) < NEAR;
     for (token, expiry) in facts.cluster.expiring_tokens.get()?.iter().filter(|(_, expiry)| is_near(*expiry)) {
         let (severity, summary) = if *expiry > facts.now {
@@ -29,12 +31,16 @@ fn check(facts: &Facts, sheet: &mut Sheet) -> Known<()> {
             (Severity::Note, format!("the token {token} expired {} ago", brief(facts.age(*expiry))))
         };
         let lift = |(user, name)| ShellCommand::new("pveum user token modify").arg(user).arg(name).option("expire", 0);
-        sheet.found(
-            Draft::new(severity, summary, "Whatever uses an expired token gets only `401 Authentication failed`.")
-                .part(token.clone())
-                .seen(format!("it is valid until {}", expiry.strftime("%Y-%m-%d")))
-                .advise("Move its date (0 is never), or its user's; or give a new token to whatever uses it.")
-                .by_hand(token.raw().split_once('!').map(lift)),
+        output.found(
+            FindingDraft::new(
+                severity,
+                summary,
+                "Whatever uses an expired token gets only `401 Authentication failed`.",
+            )
+            .part(token.clone())
+            .evidence(format!("it is valid until {}", expiry.strftime("%Y-%m-%d")))
+            .advise("Move its date (0 is never), or its user's; or give a new token to whatever uses it.")
+            .by_hand(token.raw().split_once('!').map(lift)),
         );
     }
     Ok(())

@@ -1,7 +1,7 @@
 use super::{Rule, command, request};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::operations::template::{DELETE_SNAPSHOTS, TEMPLATE};
-use crate::model::{Guest, Known, Reach, RuleInfo, Severity, listed};
+use crate::model::{AutoFix, Guest, Known, RuleInfo, Severity, listed};
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -18,7 +18,7 @@ pub const RULE: Rule = Rule::new(
 )
 .yields_to(&["stale-lock"]);
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     if guest.template == Some(false) && facts.config(guest).is_err() {
         return Ok(());
     }
@@ -46,24 +46,24 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         ),
     };
     let snapshots = listed(own.snapshots.ok().into_iter().flatten().map(|snapshot| &snapshot.name));
-    let draft = Draft::new(Severity::Error, summary, cause)
-        .seen_all(
+    let draft = FindingDraft::new(Severity::Error, summary, cause)
+        .evidence_all(
             due.iter()
                 .map(|disk| format!("it has `template: 1`, but {} is {}, not a base image", disk.slot, disk.volume)),
         )
-        .seen_all(refused.then(|| "the server says that linked clones are not possible".into()));
-    sheet.found(if snapshots.is_empty() {
+        .evidence_all(refused.then(|| "the server says that linked clones are not possible".into()));
+    output.found(if snapshots.is_empty() {
         let commands = due.iter().map(|disk| command(guest, "template").option("disk", &disk.slot));
-        draft.fix(Reach::NamedGuest, "Convert its disks", request(&TEMPLATE, guest)).by_hand(commands)
+        draft.fix(AutoFix::NamedGuest, "Convert its disks", request(&TEMPLATE, guest)).by_hand(commands)
     } else {
         draft
-            .seen(format!("it has snapshots: {snapshots}"))
+            .evidence(format!("it has snapshots: {snapshots}"))
             .advise(
                 "Its snapshots must be deleted first. Clear the template flag before that, because deleting a \
                  template's snapshot fails and leaves a lock.",
             )
             .fix(
-                Reach::Chosen,
+                AutoFix::Chosen,
                 "Delete its snapshots and convert it",
                 request(&TEMPLATE, guest).with(&DELETE_SNAPSHOTS, true),
             )
@@ -102,7 +102,10 @@ mod tests {
     #[test]
     fn deleting_snapshots_is_left_to_a_person() {
         let finding = template("scsi0: zfs:vm-900-disk-0").snapshot(900, "first", None).finds(&RULE, Severity::Error);
-        assert_eq!((finding.fixes[0].reach, finding.fixes[0].request.flag(&DELETE_SNAPSHOTS)), (Reach::Chosen, true));
+        assert_eq!(
+            (finding.fixes[0].auto_fix, finding.fixes[0].request.flag(&DELETE_SNAPSHOTS)),
+            (AutoFix::Chosen, true)
+        );
     }
 
     #[test]

@@ -1,9 +1,9 @@
 use super::{Rule, request};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::operations::clone::CLONE;
 use crate::model::operations::repair::{OVERLAY, REPLACE_DISK};
-use crate::model::{DiskRole, Guest, Known, Reach, RuleInfo, Severity, Size, Volume, Work};
-use crate::proxmox::doctor::facts::{Facts, Need, Presence};
+use crate::model::{AutoFix, DiskRole, Guest, Known, RuleInfo, Severity, Size, Volume, Work};
+use crate::proxmox::doctor::facts::{Facts, Need, VolumePresence};
 use crate::proxmox::wire::Drive;
 
 pub const RULE: Rule = Rule::new(
@@ -22,23 +22,24 @@ pub const RULE: Rule = Rule::new(
 /// More than an overlay's own tables take, so a guest has been running from it.
 const WRITTEN: Size = Size::mib(32);
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let Some(config) = facts.settled_vm_config(guest)? else { return Ok(()) };
     for drive in config.drives_of(DiskRole::Disk) {
         let Some(volume) = drive.volume() else { continue };
         // A disk that cannot be seen counts as not checked only if its name says that it is an overlay.
-        let presence = facts.presence(guest, volume);
-        let presence = if volume.base_image().is_some() { sheet.seen(presence) } else { presence.ok() };
-        let Some(Presence::Listed(row)) = presence.filter(|_| !volume.is_base_image() || volume.base_image().is_some())
+        let requirement = facts.requirement(guest, volume);
+        let requirement = if volume.base_image().is_some() { output.or_skip(requirement) } else { requirement.ok() };
+        let Some(VolumePresence::Listed(row)) =
+            requirement.filter(|_| !volume.is_base_image() || volume.base_image().is_some())
         else {
             continue;
         };
         match facts.base_of(guest, volume, row) {
             Some(base) if row.size.is_some() && row.size < base.size => {
-                sheet.found(finding(facts, guest, &drive, row, base).part(drive.slot.as_str()));
+                output.found(finding(facts, guest, &drive, row, base).part(drive.slot.as_str()));
             }
             None if volume.base_image().is_some() => {
-                sheet.seen::<()>(Err("the base image is not in the storage's listing".into()));
+                output.or_skip::<()>(Err("the base image is not in the storage's listing".into()));
             }
             _ => {}
         }
@@ -46,7 +47,7 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
     Ok(())
 }
 
-fn finding(facts: &Facts, guest: &Guest, drive: &Drive, overlay: &Volume, base: &Volume) -> Draft {
+fn finding(facts: &Facts, guest: &Guest, drive: &Drive, overlay: &Volume, base: &Volume) -> FindingDraft {
     let (size, base_size, slot) = (overlay.size.unwrap_or_default(), base.size.unwrap_or_default(), &drive.slot);
     let template = base.owner.and_then(|vmid| facts.resources.guest(vmid));
     let was_grown = template.is_some_and(|template| {
@@ -59,23 +60,23 @@ fn finding(facts: &Facts, guest: &Guest, drive: &Drive, overlay: &Volume, base: 
     if drive.size == Some(size) && (was_grown || overlay.used > Some(WRITTEN)) {
         let cause =
             "The template's disk seems to have been grown after this clone was made, which does the clone no harm.";
-        return Draft::new(
+        return FindingDraft::new(
             Severity::Note,
             format!("{slot} ({size}) is smaller than its base image ({base_size})"),
             cause,
         )
-        .seen(evidence)
+        .evidence(evidence)
         .advise("If the guest boots, leave it as it is.");
     }
     let cause = "The overlay was created or shrunk outside the API. The guest sees only the start of the image, so it \
                  starts but cannot boot.";
-    let draft = Draft::new(
+    let draft = FindingDraft::new(
         Severity::Error,
         format!("{slot} is {size}, on a base image of {base_size}, so it cannot boot"),
         cause,
     )
-    .seen(evidence)
-    .seen_all(
+    .evidence(evidence)
+    .evidence_all(
         drive
             .size
             .filter(|label| *label != size)
@@ -88,13 +89,13 @@ fn finding(facts: &Facts, guest: &Guest, drive: &Drive, overlay: &Volume, base: 
     let replace = request(&REPLACE_DISK, guest).with(&OVERLAY, slot);
     // The server copies a guest's disk only on that guest's own node.
     let draft = if template.is_none_or(|template| template.node == guest.node) {
-        draft.fix(Reach::Chosen, "Give it a fresh clone of the base, keeping the old disk", replace)
+        draft.fix(AutoFix::Chosen, "Give it a fresh clone of the base, keeping the old disk", replace)
     } else {
         draft
     };
     template.into_iter().fold(draft, |draft, template| {
         draft.fix(
-            Reach::Chosen,
+            AutoFix::Chosen,
             format!("Clone {} to a new VM, leaving this one", template.id.key),
             request(&CLONE, template),
         )

@@ -1,5 +1,5 @@
 use super::{Rule, command};
-use crate::doctor::{Check, Draft, Sheet};
+use crate::doctor::{Check, FindingDraft, RuleOutput};
 use crate::model::{Guest, Known, RuleInfo, Severity, Work, listed};
 use crate::proxmox::doctor::facts::{Facts, Need};
 
@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule::new(
 )
 .yields_to(&["stale-lock"]);
 
-fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     facts.reachable(&guest.node)?;
     let unfinished: Vec<_> =
         facts.of_guest(guest).snapshots.get()?.iter().filter(|snapshot| snapshot.unfinished.is_some()).collect();
@@ -33,9 +33,9 @@ fn check(facts: &Facts, guest: &Guest, sheet: &mut Sheet) -> Known<()> {
         let summary = format!("snapshot {} is half done", listed(unfinished.iter().map(|snapshot| &snapshot.name)));
         let cause =
             "The task that was making or deleting it was interrupted. It cannot be rolled back to, and it holds space.";
-        sheet.found(
-            Draft::new(Severity::Warning, summary, cause)
-                .seen_all(unfinished.iter().filter_map(|snapshot| {
+        output.found(
+            FindingDraft::new(Severity::Warning, summary, cause)
+                .evidence_all(unfinished.iter().filter_map(|snapshot| {
                     Some(format!("{} has `snapstate: {}`", snapshot.name, snapshot.unfinished.as_ref()?))
                 }))
                 .advise("Delete it in the ordinary way. Use --force only if the storage no longer has the snapshot.")

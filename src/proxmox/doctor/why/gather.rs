@@ -9,7 +9,7 @@ use super::read::{get, list, soon};
 use super::wire::{HostMinute, Reading};
 use super::{guest_agent, heavy_work};
 use crate::model::{ErrorKind, Guest, GuestId, GuestStatus, Known, Result, Text, known};
-use crate::proxmox::client::{Client, Path, Place, TaskQuery};
+use crate::proxmox::client::{Client, GuestLocation, Path, TaskQuery};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::wire::GuestConfig;
 use crate::proxmox::wire::health::CephStatus;
@@ -18,13 +18,13 @@ const WINDOW: Duration = Duration::from_secs(3);
 pub async fn facts(cluster: &Cluster, id: &GuestId) -> Result<Facts> {
     let (client, survey) = (&cluster.client, cluster.survey().await?);
     let guest = survey.guest(id)?;
-    let place = Place::of(guest)?;
+    let place = GuestLocation::of(guest)?;
     if survey.resources.is_offline(&place.node) {
         return Ok(out_of_reach(&survey, guest, format!("{} is offline", place.node)));
     }
     // The config is the cheapest read, so it also tells whether the node answers at all.
     let config = match soon(client.config(&place)).await {
-        Err(why) if why.is_passing() && why.kind != ErrorKind::Unreachable => {
+        Err(why) if why.is_transient() && why.kind != ErrorKind::Unreachable => {
             return Ok(out_of_reach(&survey, guest, format!("{} cannot be asked: {why}", place.node)));
         }
         config => known(config),
@@ -77,7 +77,7 @@ fn out_of_reach(survey: &Survey, guest: &Guest, why: String) -> Facts {
     }
 }
 
-async fn sample(client: &Client, place: &Place) -> (Option<GuestStatus>, Known<Window>) {
+async fn sample(client: &Client, place: &GuestLocation) -> (Option<GuestStatus>, Known<Window>) {
     let read = || get::<Reading>(client, place.path("status/current"));
     let before = match read().await {
         Ok(before) if before.status() == GuestStatus::Running => before,
@@ -132,7 +132,7 @@ pub fn unread_firewall(why: &str) -> Firewall {
     Firewall { cluster: Err(why.into()), guest: Err(why.into()), rules: Err(why.into()) }
 }
 
-async fn firewall(client: &Client, place: &Place, config: &Known<GuestConfig>) -> Firewall {
+async fn firewall(client: &Client, place: &GuestLocation, config: &Known<GuestConfig>) -> Firewall {
     if !config.as_ref().is_ok_and(|config| config.nics().iter().any(|nic| nic.firewall)) {
         return unread_firewall("it is not enabled on any network device");
     }
@@ -144,7 +144,12 @@ async fn firewall(client: &Client, place: &Place, config: &Known<GuestConfig>) -
     Firewall { cluster, guest, rules }
 }
 
-async fn ceph(client: &Client, survey: &Survey, place: &Place, config: &Known<GuestConfig>) -> Known<CephStatus> {
+async fn ceph(
+    client: &Client,
+    survey: &Survey,
+    place: &GuestLocation,
+    config: &Known<GuestConfig>,
+) -> Known<CephStatus> {
     let (storages, _) = storage_rows(&survey.resources, &place.node, config.as_ref()?);
     if !storages.iter().any(|storage| is_of_kind(storage, &CEPH_KINDS)) {
         return Err("it has no disk on Ceph".into());
@@ -152,7 +157,7 @@ async fn ceph(client: &Client, survey: &Survey, place: &Place, config: &Known<Gu
     get(client, Path::new("cluster/ceph/status")).await
 }
 
-async fn tasks(client: &Client, survey: &Survey, place: &Place, config: &Known<GuestConfig>) -> Tasks {
+async fn tasks(client: &Client, survey: &Survey, place: &GuestLocation, config: &Known<GuestConfig>) -> Tasks {
     let (own, running, everywhere) = tokio::join!(
         soon(client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid))),
         soon(client.node_tasks(&place.node, TaskQuery::Running)),

@@ -4,12 +4,12 @@ use super::facts::Inside;
 use super::read::{get, soon};
 use super::wire::{AgentInfo, Filesystem};
 use crate::model::{Known, known};
-use crate::proxmox::client::{Client, Ping, Place};
+use crate::proxmox::client::{Client, GuestLocation, Ping};
 use crate::proxmox::wire::{AgentAnswer, GuestConfig, Rows};
 
 pub const SILENT: &str = "its guest agent does not answer";
 
-pub async fn ask(client: &Client, place: &Place, config: &Known<GuestConfig>) -> Known<Inside> {
+pub async fn ask(client: &Client, place: &GuestLocation, config: &Known<GuestConfig>) -> Known<Inside> {
     const NO_AGENT: &str = "it has no guest agent";
     if !place.is_vm() || !config.as_ref()?.agent_enabled() {
         return Err(NO_AGENT.into());
@@ -25,7 +25,7 @@ pub async fn ask(client: &Client, place: &Place, config: &Known<GuestConfig>) ->
             Some(filesystems) => return Ok(Inside::Thawed(filesystems.rows)),
             None => "its guest agent refuses to list filesystems".into(),
         },
-        Err(why) if why.is_passing() => return Err(why.to_string()),
+        Err(why) if why.is_transient() => return Err(why.to_string()),
         Err(why) => why.to_string(),
     };
     // A frozen agent refuses in the same words as one whose administrator blocked the command.

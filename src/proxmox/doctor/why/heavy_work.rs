@@ -6,7 +6,7 @@ use super::facts::{storage_names, storage_rows};
 use super::read::{list, soon};
 use super::wire::FirstLogLine;
 use crate::model::{Guest, Lock, Task, Text, Work};
-use crate::proxmox::client::{Client, Path, Place};
+use crate::proxmox::client::{Client, GuestLocation, Path};
 use crate::proxmox::wire::{GuestConfig, Resources};
 
 /// Each costs a read or two.
@@ -42,7 +42,7 @@ pub fn works_on(task: &Task, guest: &Guest) -> bool {
 pub async fn on_shared_storage(
     client: &Client,
     resources: &Resources,
-    place: &Place,
+    place: &GuestLocation,
     config: &GuestConfig,
     tasks: &[Task],
 ) -> Vec<(Task, Text)> {
@@ -64,7 +64,7 @@ pub async fn on_shared_storage(
 
 async fn storages_used(client: &Client, resources: &Resources, task: &Task) -> Vec<Text> {
     let read_from = async {
-        let place = Place::of(resources.guests.iter().find(|guest| works_on(task, guest))?).ok()?;
+        let place = GuestLocation::of(resources.guests.iter().find(|guest| works_on(task, guest))?).ok()?;
         soon(client.config(&place)).await.ok().as_ref().map(storage_names)
     };
     let written_to = async {

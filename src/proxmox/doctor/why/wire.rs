@@ -217,7 +217,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::any_input::{Parser, accepted, assert_drawable, try_mangled};
+    use crate::fuzz::{Parser, accepted, assert_drawable, try_mangled};
     use crate::proxmox::doctor::why::fixture::wire;
 
     #[test]

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::create::is_backed_up;
 use crate::model::{DiskRole, GuestKind, ShellCommand, Size, Text, escaped, listed};
 use crate::plan::Plan;
-use crate::proxmox::client::{Client, Path, Place, Write};
+use crate::proxmox::client::{Client, GuestLocation, Path, Write};
 use crate::proxmox::cluster::backups;
-use crate::proxmox::images::{Site, Sizes, target};
+use crate::proxmox::images::{Sizes, TargetNode, target};
 use crate::proxmox::wire::{Backup, Drive, GuestConfig, Str, VolumeId, backed_up_config, backed_up_notes};
 
 pub struct Archive {
@@ -53,7 +53,7 @@ impl Archive {
     }
 
     /// Checks where the disks go, and gives the storage to name. A container's all go to one, which must be named.
-    pub async fn check_storage(&self, site: Site<'_>, chosen: Option<&str>, plan: &mut Plan) -> Option<String> {
+    pub async fn check_storage(&self, site: TargetNode<'_>, chosen: Option<&str>, plan: &mut Plan) -> Option<String> {
         let of_root = self.config.drive("rootfs").and_then(|root| Some(root.volume()?.storage().to_owned()));
         let chosen = chosen.map(String::from).or(of_root);
         let mut sizes = BTreeMap::<String, u64>::new();
@@ -79,7 +79,7 @@ impl Archive {
     }
 
     /// What the server would refuse only once the task runs, or would leave the guest unable to start.
-    pub async fn check_config(&self, site: Site<'_>, plan: &mut Plan) {
+    pub async fn check_config(&self, site: TargetNode<'_>, plan: &mut Plan) {
         let disks = self.config.drives_of(DiskRole::Disk);
         let slots =
             |wanted: &dyn Fn(&Drive) -> bool| listed(disks.iter().filter(|disk| wanted(disk)).map(|disk| &disk.slot));
@@ -102,7 +102,7 @@ impl Archive {
         }
     }
 
-    pub fn write(&self, place: &Place, options: &[(&str, String)]) -> Write {
+    pub fn write(&self, place: &GuestLocation, options: &[(&str, String)]) -> Write {
         let (node, volume) = (Path::node(&place.node), self.backup.volume.text().raw());
         let write = match self.is_vm() {
             true => Write::post(node.then("qemu")).param("archive", volume),
@@ -111,7 +111,7 @@ impl Archive {
         options.iter().fold(write.param("vmid", place.vmid), |write, (name, value)| write.param(name, value))
     }
 
-    pub fn command(&self, place: &Place, options: &[(&str, String)]) -> ShellCommand {
+    pub fn command(&self, place: &GuestLocation, options: &[(&str, String)]) -> ShellCommand {
         let command = match self.is_vm() {
             true => place.command("create").option("archive", &self.backup.volume),
             false => place.command("restore").arg(&self.backup.volume),

@@ -4,8 +4,8 @@ use crate::model::operations::backup::{MODE, NOTES, PROTECT, STORAGE};
 use crate::model::{
     Choice, DiskRole, Request, Result, ShellCommand, StepAbout, Storage, Subject, Work, counted, escaped, listed,
 };
-use crate::plan::{Context, Look, Permit, Plan, Sent, SpaceNeeded, Step};
-use crate::proxmox::client::{Client, Path, Place, Write};
+use crate::plan::{Context, Permit, Plan, Sent, SpaceNeeded, Step, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Path, Write};
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::backups::holds_backups;
 use crate::proxmox::cluster::{Cluster, backups};
@@ -45,21 +45,21 @@ impl Op for Create {
         let effect = effect.ok_or_else(|| MODE.fault("it must be snapshot, suspend or stop"))?;
         let notes = request.text(&NOTES).map(|notes| notes.replace('\\', "\\\\").replace('\n', "\\n"));
         let needs = Needs { verb: "Back up", privileges: &["VM.Backup"], quorum: true };
-        let (mut plan, seen) = inspect(cluster, request, needs).await?;
-        let Some(seen) = seen else { return Ok(plan) };
-        let (client, place) = (&cluster.client, &seen.place);
-        seen.require_free(&mut plan);
-        let Some(storage) = choose_storage(client, &seen, request, &mut plan).await else { return Ok(plan) };
+        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        let (client, place) = (&cluster.client, &inspected.place);
+        inspected.require_free(&mut plan);
+        let Some(storage) = choose_storage(client, &inspected, request, &mut plan).await else { return Ok(plan) };
         let earlier = backups::on_storage(client, &place.node, storage.name.raw(), Some(place.vmid)).await?;
         check_room(storage, &earlier, &mut plan);
-        warn_of_omissions(&seen, &mut plan);
-        let interrupts = seen.status().is_up() && mode != "snapshot";
-        if interrupts && mode == "stop" && seen.is_under_ha() {
+        warn_of_omissions(&inspected, &mut plan);
+        let interrupts = inspected.status().is_up() && mode != "snapshot";
+        if interrupts && mode == "stop" && inspected.is_under_ha() {
             plan.fail("it is under HA, where a backup may not stop it; use another mode");
         } else if interrupts {
             plan.warn(format!("in this mode {effect}"));
         }
-        if seen.running.iter().flatten().any(|task| task.work == Work::Backup) {
+        if inspected.running.iter().flatten().any(|task| task.work == Work::Backup) {
             plan.warn(format!("{} makes one backup at a time, so this waits for the one that runs", place.node));
         }
         let mut options =
@@ -68,7 +68,7 @@ impl Op for Create {
         plan.say("No older backup is removed.");
         if request.flag(&PROTECT) {
             options.push(("protected", "1".into()));
-        } else if exceeds_retention(client, &seen, storage, &earlier, &mut plan).await {
+        } else if exceeds_retention(client, &inspected, storage, &earlier, &mut plan).await {
             options.push(("prune-backups", "keep-all=1".into()));
         }
         let (client, place, storage) = (client.clone(), place.clone(), storage.name.raw().into());
@@ -79,11 +79,11 @@ impl Op for Create {
 
 async fn choose_storage<'a>(
     client: &Client,
-    seen: &'a Inspected,
+    inspected: &'a Inspected,
     request: &Request,
     plan: &mut Plan,
 ) -> Option<&'a Storage> {
-    let (survey, node) = (&seen.survey, &seen.place.node);
+    let (survey, node) = (&inspected.survey, &inspected.place.node);
     let path = |storage: &Storage| format!("/storage/{}", storage.name.raw());
     let usable: Vec<&Storage> =
         survey.resources.storage_on(node).filter(|it| holds_backups(it) && it.available).collect();
@@ -92,14 +92,15 @@ async fn choose_storage<'a>(
         None => {
             let jobs = backups::jobs(client, &survey.access).await.unwrap_or_default();
             let is_jobs = |storage: &Storage| {
-                jobs.iter().any(|job| job.is_enabled() && job.selects(&seen.guest) && storage.name == job.storage.raw())
+                jobs.iter()
+                    .any(|job| job.is_enabled() && job.selects(&inspected.guest) && storage.name == job.storage.raw())
             };
             let may = |storage: &Storage| survey.access.may(&path(storage), "Datastore.AllocateSpace");
             usable.iter().max_by_key(|it| (may(it), is_jobs(it), it.shared, it.free()))
         }
     };
     match (chosen, request.text(&STORAGE)) {
-        (Some(storage), _) => seen.require(plan, &path(storage), "Datastore.AllocateSpace"),
+        (Some(storage), _) => inspected.require(plan, &path(storage), "Datastore.AllocateSpace"),
         (None, Some(name)) if !usable.is_empty() => {
             let others = listed(usable.iter().map(|storage| &storage.name));
             plan.fail(format!("'{}' takes no backups on {node} now; these do: {others}", escaped(name)));
@@ -121,9 +122,11 @@ pub fn is_backed_up(drive: &Drive, value: &str) -> bool {
     if drive.bus() == "mp" { says == Some(true) && drive.volume().is_some() } else { says != Some(false) }
 }
 
-fn warn_of_omissions(seen: &Inspected, plan: &mut Plan) {
-    let is_left_out = |disk: &Drive| !is_backed_up(disk, seen.config.get(&disk.slot).map_or("", |value| value.raw()));
-    let left_out = listed(seen.config.drives_of(DiskRole::Disk).into_iter().filter(is_left_out).map(|disk| disk.slot));
+fn warn_of_omissions(inspected: &Inspected, plan: &mut Plan) {
+    let is_left_out =
+        |disk: &Drive| !is_backed_up(disk, inspected.config.get(&disk.slot).map_or("", |value| value.raw()));
+    let left_out =
+        listed(inspected.config.drives_of(DiskRole::Disk).into_iter().filter(is_left_out).map(|disk| disk.slot));
     if !left_out.is_empty() {
         plan.warn(format!("its config leaves these out of backups: {left_out}"));
     }
@@ -132,13 +135,13 @@ fn warn_of_omissions(seen: &Inspected, plan: &mut Plan) {
 /// Told not to prune, the server refuses a backup beyond the storage's retention, unless that is lifted for it.
 async fn exceeds_retention(
     client: &Client,
-    seen: &Inspected,
+    inspected: &Inspected,
     storage: &Storage,
     earlier: &[Backup],
     plan: &mut Plan,
 ) -> bool {
     let (name, count) = (&storage.name, earlier.iter().filter(|backup| !backup.is_protected).count());
-    let call = Path::node(&seen.place.node).then("vzdump/defaults").param("storage", name.raw());
+    let call = Path::node(&inspected.place.node).then("vzdump/defaults").param("storage", name.raw());
     let limit = match client.get::<BackupDefaults>(call).await {
         Ok(defaults) => defaults.limit(),
         Err(why) => {
@@ -148,16 +151,16 @@ async fn exceeds_retention(
     };
     let Some(limit) = limit else { return false };
     plan.say(format!("{name} keeps {} of a guest, so a later job may prune this one.", counted(limit, "backup")));
-    if count >= limit && !seen.survey.access.may(&format!("/storage/{}", name.raw()), "Datastore.Allocate") {
+    if count >= limit && !inspected.survey.access.may(&format!("/storage/{}", name.raw()), "Datastore.Allocate") {
         plan.fail(format!("it has {count} on {name}, which is the limit; going beyond that needs Datastore.Allocate"));
-        plan.offer("Make a protected one, which does not count", plan.request().clone().with(&PROTECT, true));
+        plan.suggest("Make a protected one, which does not count", plan.request().clone().with(&PROTECT, true));
     }
     count >= limit
 }
 
 struct BackUp {
     client: Client,
-    place: Place,
+    place: GuestLocation,
     storage: String,
     options: Vec<(&'static str, String)>,
     /// What was there just before the write.
@@ -189,11 +192,13 @@ impl Step for BackUp {
     }
 
     /// The server answers OK, and does nothing, for a guest that has left the node.
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let is_new = |backup: &Backup| self.earlier.get().into_iter().flatten().all(|old| old.volume != backup.volume);
         Ok(match self.backups().await?.into_iter().find(|backup| is_new(backup) && backup.flaw().is_none()) {
-            Some(new) => Look::noting(format!("The backup is {} ({}).", new.volume, new.size.unwrap_or_default())),
-            None => Look::not_done("there is no new backup"),
+            Some(new) => {
+                Verification::noting(format!("The backup is {} ({}).", new.volume, new.size.unwrap_or_default()))
+            }
+            None => Verification::not_done("there is no new backup"),
         })
     }
 

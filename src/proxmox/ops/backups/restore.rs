@@ -4,18 +4,18 @@ use std::sync::Arc;
 use super::archive::{Archive, is_restored};
 use crate::model::operations::restore::{NAME, NODE, STORAGE, VMID};
 use crate::model::{Choice, Error, Request, Result, StepAbout, StoredVolume, Subject, Target, Text, escaped, names};
-use crate::plan::{Context, Look, Plan, Step};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::plan::{Context, Plan, Step, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::backups::{age, is_of};
-use crate::proxmox::cluster::template_copies::Record;
+use crate::proxmox::cluster::template_copies::CopyRecord;
 use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::images::{Site, target};
+use crate::proxmox::images::{TargetNode, target};
 use crate::proxmox::ops::op::Op;
-use crate::proxmox::ops::templates::clone::address::Wanted;
+use crate::proxmox::ops::templates::clone::address::RequestedAddress;
 use crate::proxmox::ops::templates::clone::{address, free_name, is_name_taken};
 use crate::proxmox::preflight::guest::check_quorum;
-use crate::proxmox::steps::{ChangeNew, MakeGuest, NewGuest};
+use crate::proxmox::steps::{MakeGuest, NewGuest, WriteToNewGuest};
 use crate::proxmox::usage::{Addresses, named, reserve_name};
 use crate::proxmox::wire::{GuestConfig, VolumeId};
 
@@ -81,7 +81,7 @@ impl Op for Restore {
             return Ok(plan);
         };
         let guest = NewGuest::choose(client, &survey, (node, archive.kind), wanted, &mut plan).await?;
-        let (place, site) = (&guest.planned, Site { cluster, survey: &survey, node });
+        let (place, site) = (&guest.planned, TargetNode { cluster, survey: &survey, node });
         if wanted.is_some_and(|vmid| survey.resources.guest(vmid).is_some()) {
             plan.say("To overwrite an existing guest, use `backup restore-in-place`.");
         }
@@ -120,7 +120,7 @@ impl Op for Restore {
             taken.reserve(cluster, &survey, Vec::new(), macs_of(&archive), &mut plan);
         }
         let about = StepAbout::new(format!("Restore it as {}", place.vmid)).command(archive.command(place, &options));
-        options.push(("description", guest.mark.put_in(&Record::take_out(&archive.notes))));
+        options.push(("description", guest.mark.put_in(&CopyRecord::take_out(&archive.notes))));
         let own_storages = archive.config.volumes().into_iter().filter(|volume| volume.folder().is_none());
         let storages: BTreeSet<Text> =
             own_storages.map(|volume| storage.as_deref().unwrap_or(volume.storage()).into()).collect();
@@ -129,11 +129,11 @@ impl Op for Restore {
             client: client.clone(),
             guest: guest.clone(),
             about,
-            write: Box::new(move |vmid| archive.write(&Place { vmid, ..planned.clone() }, &options)),
+            write: Box::new(move |vmid| archive.write(&GuestLocation { vmid, ..planned.clone() }, &options)),
             storages: storages.into_iter().collect(),
             protected: config.flag("protection"),
         });
-        address::assign((cluster, &survey), &config, &guest, Wanted::default(), &taken, &mut plan);
+        address::assign((cluster, &survey), &config, &guest, RequestedAddress::default(), &taken, &mut plan);
         if is_copy && config.get("tags").is_some() {
             plan.step(remove_tags(client, &guest));
         }
@@ -165,9 +165,9 @@ fn name_for_copy(archive: &Archive, survey: &Survey) -> String {
 }
 
 /// Scripts select guests by their tags.
-fn remove_tags(client: &Client, guest: &NewGuest) -> ChangeNew {
+fn remove_tags(client: &Client, guest: &NewGuest) -> WriteToNewGuest {
     let place = &guest.planned;
-    ChangeNew {
+    WriteToNewGuest {
         client: client.clone(),
         guest: guest.clone(),
         nodes: (place.node.clone(), place.node.clone()),
@@ -190,12 +190,12 @@ impl Step for CheckRestored {
         StepAbout::new("Check that it has each disk of the backup")
     }
 
-    async fn look(&self, context: &Context) -> Result<Look> {
+    async fn verify(&self, context: &Context) -> Result<Verification> {
         let (place, config) = self.guest.read(&self.client, context).await?;
         Ok(if is_restored(&self.backed_up, &config) {
-            Look::noting(format!("The new guest is {}.", place.vmid))
+            Verification::noting(format!("The new guest is {}.", place.vmid))
         } else {
-            Look::not_done(format!("{} lacks a disk of the backup", place.vmid))
+            Verification::not_done(format!("{} lacks a disk of the backup", place.vmid))
         })
     }
 }

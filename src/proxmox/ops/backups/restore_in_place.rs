@@ -4,12 +4,12 @@ use super::archive::{Archive, is_restored};
 use crate::model::operations::power::{SHUTDOWN, START};
 use crate::model::operations::restore::{BACKUP, STORAGE};
 use crate::model::{Choice, Danger, DiskRole, Request, Result, StepAbout, Subject, escaped, listed};
-use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
-use crate::proxmox::client::{Client, Place};
+use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
+use crate::proxmox::client::{Client, GuestLocation};
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::backups::{age, is_of};
 use crate::proxmox::cluster::{Cluster, backups};
-use crate::proxmox::images::{Site, target};
+use crate::proxmox::images::{TargetNode, target};
 use crate::proxmox::ops::op::{Op, permitted, unless, unlocked};
 use crate::proxmox::preflight::guest::{Inspected, Needs, guest_of, inspect};
 use crate::proxmox::wire::{Backup, VolumeId};
@@ -53,22 +53,22 @@ impl Op for RestoreInPlace {
         };
         let volume = volume.ok_or_else(fault)?;
         let needs = Needs { verb: "Restore over", privileges: &["VM.Backup"], quorum: true };
-        let (mut plan, seen) = inspect(cluster, request, needs).await?;
-        let Some(seen) = seen else { return Ok(plan) };
-        let (client, place) = (&cluster.client, &seen.place);
-        check_guest(&seen, &mut plan);
+        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        let (client, place) = (&cluster.client, &inspected.place);
+        check_guest(&inspected, &mut plan);
         let Some(archive) = Archive::read(client, &place.node, &volume, &mut plan).await else { return Ok(plan) };
-        check_ownership(&seen, &archive, &mut plan);
+        check_ownership(&inspected, &archive, &mut plan);
         if let Some(flaw) = archive.backup.flaw() {
             plan.fail(format!("the backup may be damaged ({flaw}); restore it as a new guest"));
         }
-        let site = Site { cluster, survey: &seen.survey, node: &place.node };
+        let site = TargetNode { cluster, survey: &inspected.survey, node: &place.node };
         let storage = archive.check_storage(site, request.text(&STORAGE), &mut plan).await;
         archive.check_config(site, &mut plan).await;
 
         plan.say(format!("All that has changed since the backup was taken, {}, is lost.", age(&archive.backup)));
-        let doomed = say_what_goes(&seen, &archive, &mut plan);
-        seen.harm(cluster, &doomed, &mut plan).await;
+        let doomed = say_what_goes(&inspected, &archive, &mut plan);
+        inspected.harm(cluster, &doomed, &mut plan).await;
         let snapshots = client.snapshots(place).await?;
         if !snapshots.is_empty() {
             plan.warn(format!(
@@ -83,43 +83,45 @@ impl Op for RestoreInPlace {
         });
         let options = [("force", "1".into())].into_iter().chain(storage.map(|storage| ("storage", storage))).collect();
         plan.step(Overwrite { client: client.clone(), place: place.clone(), archive, options });
-        plan.offer_afterwards("Start it", seen.request(&START));
+        plan.suggest_afterwards("Start it", inspected.request(&START));
         Ok(plan)
     }
 }
 
-fn check_guest(seen: &Inspected, plan: &mut Plan) {
-    seen.require_free(plan);
-    if seen.status().is_up() {
+fn check_guest(inspected: &Inspected, plan: &mut Plan) {
+    inspected.require_free(plan);
+    if inspected.status().is_up() {
         plan.fail("it is running; shut it down first");
-        plan.offer("Shut it down", seen.request(&SHUTDOWN));
+        plan.suggest("Shut it down", inspected.request(&SHUTDOWN));
     }
-    if seen.config.is_template() {
+    if inspected.config.is_template() {
         plan.fail("it is a template, on whose disks its clones may depend; restore the backup as a new guest");
     }
-    let lift = seen.guest.id.command("set").option("protection", "off");
-    plan.require(!seen.config.flag("protection"), "not protected", format!("it is protected; first run: {lift}"));
+    let lift = inspected.guest.id.command("set").option("protection", "off");
+    plan.require(!inspected.config.flag("protection"), "not protected", format!("it is protected; first run: {lift}"));
 }
 
 /// VMIDs are reused, so a backup with this VMID may belong to an earlier guest.
-fn check_ownership(seen: &Inspected, archive: &Archive, plan: &mut Plan) {
-    let name = seen.config.get(if archive.is_vm() { "name" } else { "hostname" });
-    if !is_of(&archive.backup, &seen.guest) {
+fn check_ownership(inspected: &Inspected, archive: &Archive, plan: &mut Plan) {
+    let name = inspected.config.get(if archive.is_vm() { "name" } else { "hostname" });
+    if !is_of(&archive.backup, &inspected.guest) {
         plan.fail("it is another guest's backup; restore it as a new guest");
     } else if archive.name() != name {
         let then = archive.name().map_or("nothing".into(), ToString::to_string);
         plan.warn(format!("the guest in the backup is called {then}, and may be an earlier one with this VMID"));
-    } else if seen.config.created().zip(archive.backup.taken).is_some_and(|(made, taken)| made > taken) {
+    } else if inspected.config.created().zip(archive.backup.taken).is_some_and(|(made, taken)| made > taken) {
         plan.warn("the backup is older than the guest, so it belongs to an earlier guest with this VMID");
     }
 }
 
 /// Returns the volumes that are deleted.
-fn say_what_goes(seen: &Inspected, archive: &Archive, plan: &mut Plan) -> Vec<VolumeId> {
+fn say_what_goes(inspected: &Inspected, archive: &Archive, plan: &mut Plan) -> Vec<VolumeId> {
     let mut doomed = Vec::new();
     let roles = [DiskRole::Disk, DiskRole::Firmware, DiskRole::Unused];
-    for drive in seen.config.drives().iter().filter(|drive| roles.contains(&drive.role)) {
-        let Some(volume) = drive.volume().filter(|volume| volume.owner() == Some(seen.place.vmid)) else { continue };
+    for drive in inspected.config.drives().iter().filter(|drive| roles.contains(&drive.role)) {
+        let Some(volume) = drive.volume().filter(|volume| volume.owner() == Some(inspected.place.vmid)) else {
+            continue;
+        };
         match (drive.role != DiskRole::Unused && archive.holds(&drive.slot), archive.is_vm()) {
             (true, _) => plan.say(format!("Replaces {volume}")),
             (false, true) => {
@@ -138,7 +140,7 @@ fn say_what_goes(seen: &Inspected, archive: &Archive, plan: &mut Plan) -> Vec<Vo
 
 struct Overwrite {
     client: Client,
-    place: Place,
+    place: GuestLocation,
     archive: Archive,
     options: Vec<(&'static str, String)>,
 }
@@ -155,9 +157,9 @@ impl Step for Overwrite {
     }
 
     /// The config may read the same as before, so it proves nothing without the task.
-    async fn look(&self, context: &Context) -> Result<Look> {
+    async fn verify(&self, context: &Context) -> Result<Verification> {
         let is_done =
             context.task.is_some() && is_restored(&self.archive.config, &self.client.config(&self.place).await?);
-        Ok(if is_done { Look::done() } else { Look::NotYet("the restore".into()) })
+        Ok(if is_done { Verification::done() } else { Verification::NotYet("the restore".into()) })
     }
 }

@@ -5,7 +5,7 @@ use crate::config::read_ssh_keys;
 use crate::model::operations::cloud_init::{
     CLOUD_INIT, DNS, DOMAIN, GATEWAY, GATEWAY6, IP, IP6, PASSWORD_ENV, SSH_KEYS, STORAGE, USER,
 };
-use crate::model::{Choice, DiskRole, Field, Present, Request, Result, Size, Spec, SpecKey, SshKey, Subject, Text};
+use crate::model::{Choice, DiskRole, Field, Prefill, Request, Result, Size, Spec, SpecKey, SshKey, Subject, Text};
 use crate::plan::Plan;
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
@@ -39,7 +39,7 @@ impl Op for CloudInit {
             .or_else(|_| editable_vm(subject, access, "VM.Config.Cloudinit"))
     }
 
-    fn present(&self, config: &GuestConfig, _: bool) -> Present {
+    fn prefill(&self, config: &GuestConfig, _: bool) -> Prefill {
         let raw = |key| config.get(key).map_or("", Text::raw);
         let keys = KEYS.iter().map(|(field, _, key)| (*field, raw(*key).to_owned()));
         let addresses = ADDRESSES
@@ -47,7 +47,7 @@ impl Op for CloudInit {
             .map(|(field, _, name)| (*field, Properties(raw(NETWORK)).get(name).unwrap_or_default().into()));
         let values = keys.chain(addresses).chain([(&SSH_KEYS.info, plain("sshkeys", raw("sshkeys")))]).collect();
         let unsuited: &[Field] = if config.drives_of(DiskRole::CloudInit).is_empty() { &[] } else { &[STORAGE.info] };
-        Present { values, unsuited, seen: None }
+        Prefill { values, unsuited, baseline: None }
     }
 
     async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
@@ -59,7 +59,7 @@ impl Op for CloudInit {
         require_some(&CLOUD_INIT, request)?;
         let (mut plan, edit) = editing::begin(cluster, request, "Change the cloud-init of").await?;
         let Some(mut edit) = edit else { return Ok(plan) };
-        if !edit.seen.place.is_vm() {
+        if !edit.inspected.place.is_vm() {
             plan.fail("it is a container, which has no cloud-init");
             return Ok(plan);
         }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use crate::model::operations::config::CONFIG;
-use crate::model::{DiskRole, Present, Request, Result, Subject, names, public_keys};
+use crate::model::{DiskRole, Prefill, Request, Result, Subject, names, public_keys};
 use crate::plan::Plan;
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
@@ -19,8 +19,8 @@ impl Op for EditConfig {
         super::set::may_edit(subject, access)
     }
 
-    fn present(&self, config: &GuestConfig, _: bool) -> Present {
-        Present { values: vec![(&CONFIG, document::write(config.entries()))], ..Present::default() }
+    fn prefill(&self, config: &GuestConfig, _: bool) -> Prefill {
+        Prefill { values: vec![(&CONFIG, document::write(config.entries()))], ..Prefill::default() }
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
@@ -28,8 +28,8 @@ impl Op for EditConfig {
         let (mut plan, edit) = editing::begin(cluster, request, "Edit").await?;
         let Some(mut edit) = edit else { return Ok(plan) };
         // Only what the user has changed is written, so that others' changes to other keys stay.
-        let opened = match &request.seen {
-            Some(seen) => document::write(seen.settings.iter().map(|(key, value)| (key.as_str(), value))),
+        let opened = match &request.baseline {
+            Some(inspected) => document::write(inspected.settings.iter().map(|(key, value)| (key.as_str(), value))),
             None => document::write(edit.next.entries()),
         };
         let opened = document::read(&opened).unwrap_or_default();

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::cloud_init::{checked, set_addresses};
 use super::set::require_some;
 use crate::model::operations::nic::{BRIDGE, FIREWALL, GATEWAY, IP, LINK, MAC, MODEL, NIC, SET, VLAN};
-use crate::model::{Choice, Field, Nic, Present, Request, Result, SpecKey, Subject, Switch, Text, escaped, listed};
+use crate::model::{Choice, Field, Nic, Prefill, Request, Result, SpecKey, Subject, Switch, Text, escaped, listed};
 use crate::plan::Plan;
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
@@ -24,8 +24,8 @@ impl Op for Add {
         unlocked(permitted(subject, access, "VM.Config.Network")?)
     }
 
-    fn present(&self, _: &GuestConfig, is_vm: bool) -> Present {
-        Present { unsuited: unsuited(is_vm), ..Present::default() }
+    fn prefill(&self, _: &GuestConfig, is_vm: bool) -> Prefill {
+        Prefill { unsuited: unsuited(is_vm), ..Prefill::default() }
     }
 
     async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
@@ -49,7 +49,7 @@ impl Op for Add {
             plan.fail("it has 32 NICs, which is the maximum");
             return Ok(plan);
         };
-        if edit.seen.place.is_vm() {
+        if edit.inspected.place.is_vm() {
             edit.set(&slot, "virtio");
         } else {
             let is_taken =
@@ -69,8 +69,8 @@ impl Op for Set {
         Add.applies(subject, access)
     }
 
-    fn present(&self, config: &GuestConfig, is_vm: bool) -> Present {
-        Add.present(config, is_vm)
+    fn prefill(&self, config: &GuestConfig, is_vm: bool) -> Prefill {
+        Add.prefill(config, is_vm)
     }
 
     async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
@@ -84,7 +84,7 @@ impl Op for Set {
         let Some(nic) = named(&edit, request, &mut plan)? else { return Ok(plan) };
         configure(&mut edit, nic.slot.raw(), Some(&nic), request, &mut plan)?;
         edit.check_bridges(cluster, &mut plan).await;
-        if edit.seen.status().is_up() {
+        if edit.inspected.status().is_up() {
             plan.warn("it is running, and may lose its connections at once");
         }
         edit.finish(cluster, None, &mut plan);
@@ -141,7 +141,7 @@ fn mac(typed: &str) -> Result<String> {
 }
 
 fn configure(edit: &mut Edit, slot: &str, old: Option<&Nic>, request: &Request, plan: &mut Plan) -> Result<()> {
-    let is_vm = edit.seen.place.is_vm();
+    let is_vm = edit.inspected.place.is_vm();
     for field in unsuited(is_vm).iter().filter(|field| request.text(field).is_some()) {
         let instead = if is_vm { "a VM's address is set by `cloud-init`, or inside it" } else { "it is a container" };
         plan.fail(format!("its NICs have no {}: {instead}", field.name));
@@ -182,7 +182,7 @@ fn configure(edit: &mut Edit, slot: &str, old: Option<&Nic>, request: &Request, 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::any_input::{Parser, accepted, text, try_mangled};
+    use crate::fuzz::{Parser, accepted, text, try_mangled};
 
     const PARSERS: &[Parser] = &[Parser { name: "mac", samples: &[b"bc:24-11:00:00:0a"], check: any_mac }];
 

@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use crate::model::operations::config::KEYS;
 use crate::model::{Choice, Error, PendingChange, Request, Result, StepAbout, Subject, escaped, listed};
-use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::editing;
@@ -31,7 +31,7 @@ impl Op for Revert {
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let (mut plan, edit) = editing::begin(cluster, request, "Revert pending changes of").await?;
         let Some(mut edit) = edit else { return Ok(plan) };
-        let mut changes = cluster.client.pending(&edit.seen.place).await?;
+        let mut changes = cluster.client.pending(&edit.inspected.place).await?;
         if let Some(typed) = request.text(&KEYS).map(str::to_lowercase) {
             let named: Vec<&str> = typed.split([',', ' ']).filter(|key| !key.is_empty()).collect();
             let has = if changes.is_empty() { "none is".into() } else { format!("these are: {}", keys_of(&changes)) };
@@ -39,7 +39,7 @@ impl Op for Revert {
                 plan.fail(format!("no change to {} is pending; {has}", escaped(key)));
             }
             // Removing a device also takes it out of the boot order, as a pending change of its own.
-            let booted = edit.seen.config.boot_order();
+            let booted = edit.inspected.config.boot_order();
             let is_dropped = |key: &&&str| booted.iter().any(|it| it == **key) && edit.next.get(key).is_none();
             for key in named.iter().filter(is_dropped).filter(|_| !named.contains(&"boot")) {
                 plan.warn(format!("{} will still leave the boot order, unless `boot` is reverted too", escaped(key)));
@@ -55,7 +55,7 @@ impl Op for Revert {
             edit.set(change.key.raw(), change.now.as_ref().map_or("", |now| now.raw()));
         }
         edit.check(&mut plan);
-        plan.step(DropPending { client: cluster.client.clone(), place: edit.seen.place, changes });
+        plan.step(DropPending { client: cluster.client.clone(), place: edit.inspected.place, changes });
         Ok(plan)
     }
 }
@@ -66,7 +66,7 @@ fn keys_of(changes: &[PendingChange]) -> String {
 
 struct DropPending {
     client: Client,
-    place: Place,
+    place: GuestLocation,
     changes: Vec<PendingChange>,
 }
 
@@ -99,9 +99,13 @@ impl Step for DropPending {
         }
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let mut left = self.client.pending(&self.place).await?;
         left.retain(|pending| self.changes.iter().any(|change| change.key == pending.key));
-        Ok(if left.is_empty() { Look::done() } else { Look::not_done(format!("{} is still pending", keys_of(&left))) })
+        Ok(if left.is_empty() {
+            Verification::done()
+        } else {
+            Verification::not_done(format!("{} is still pending", keys_of(&left)))
+        })
     }
 }

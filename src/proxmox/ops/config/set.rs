@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use crate::model::operations::config::{AGENT, BOOT_ORDER, CORES, MEMORY, NAME, NOTES, ONBOOT, PROTECTION, SET};
 use crate::model::{
-    DiskRole, Error, Field, Operation, Present, Request, Result, Setting, Size, Subject, Switch, escaped, listed,
+    DiskRole, Error, Field, Operation, Prefill, Request, Result, Setting, Size, Subject, Switch, escaped, listed,
 };
 use crate::plan::Plan;
 use crate::proxmox::cluster::Cluster;
@@ -28,7 +28,7 @@ impl Op for Set {
         may_edit(subject, access)
     }
 
-    fn present(&self, config: &GuestConfig, is_vm: bool) -> Present {
+    fn prefill(&self, config: &GuestConfig, is_vm: bool) -> Prefill {
         let text = |key| config.get(key).map(|value| value.raw().to_owned()).unwrap_or_default();
         let values = vec![
             (&NAME.info, text(name_key(is_vm))),
@@ -40,14 +40,14 @@ impl Op for Set {
             (&BOOT_ORDER.info, config.boot_order().join(",")),
             (&AGENT.info, Switch(config.agent_enabled()).to_string()),
         ];
-        Present { values, unsuited: if is_vm { &[] } else { ONLY_FOR_VMS }, seen: None }
+        Prefill { values, unsuited: if is_vm { &[] } else { ONLY_FOR_VMS }, baseline: None }
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         require_some(&SET, request)?;
         let (mut plan, edit) = editing::begin(cluster, request, "Change").await?;
         let Some(mut edit) = edit else { return Ok(plan) };
-        let is_vm = edit.seen.place.is_vm();
+        let is_vm = edit.inspected.place.is_vm();
         if let Some(name) = request.optional(&NAME)? {
             edit.set(name_key(is_vm), name);
         }
@@ -87,7 +87,7 @@ impl Op for Set {
 /// For an operation all of whose settings are optional.
 pub fn require_some(operation: &Operation, request: &Request) -> Result<()> {
     let options = || operation.fields.iter().filter(|field| !field.is_required());
-    if request.seen.is_some() || options().any(|field| request.text(field).is_some()) {
+    if request.baseline.is_some() || options().any(|field| request.text(field).is_some()) {
         return Ok(());
     }
     Err(Error::usage(format!("name what to change: {}", listed(options().map(|field| format!("--{}", field.name))))))
@@ -105,9 +105,9 @@ fn split_notes(notes: &str) -> (String, String) {
 }
 
 fn set_cores(edit: &mut Edit, cores: u32, plan: &mut Plan) {
-    let (node, total) = (&edit.seen.place.node, cores.saturating_mul(edit.value("sockets").parse().unwrap_or(1)));
-    match edit.seen.survey.resources.node(node).and_then(|node| node.cores) {
-        Some(most) if total > most && edit.seen.place.is_vm() => {
+    let (node, total) = (&edit.inspected.place.node, cores.saturating_mul(edit.value("sockets").parse().unwrap_or(1)));
+    match edit.inspected.survey.resources.node(node).and_then(|node| node.cores) {
+        Some(most) if total > most && edit.inspected.place.is_vm() => {
             plan.fail(format!("it would have {total} cores, and could not start on {node}, which has {most}"));
         }
         _ if edit.value("vcpus").parse().is_ok_and(|plugged: u32| plugged > total) => {
@@ -119,15 +119,16 @@ fn set_cores(edit: &mut Edit, cores: u32, plan: &mut Plan) {
 }
 
 fn set_memory(edit: &mut Edit, memory: Size, plan: &mut Plan) {
-    let (node, mib) = (&edit.seen.place.node, memory.0.div_ceil(1 << 20));
-    let whole = edit.seen.survey.resources.node(node).and_then(|node| node.memory_total);
+    let (node, mib) = (&edit.inspected.place.node, memory.0.div_ceil(1 << 20));
+    let whole = edit.inspected.survey.resources.node(node).and_then(|node| node.memory_total);
     if let Some(whole) = whole.filter(|whole| memory > *whole) {
         plan.warn(format!("{node} has only {whole} of memory in all"));
     }
     if let Some(least) = edit.value("balloon").parse().ok().filter(|least: &u64| *least > mib) {
         plan.fail(format!("its balloon setting keeps at least {}; lower that with `edit`", Size::mib(least)));
     }
-    let in_use = edit.seen.guest.memory_used.filter(|_| !edit.seen.place.is_vm() && edit.seen.status().is_up());
+    let in_use =
+        edit.inspected.guest.memory_used.filter(|_| !edit.inspected.place.is_vm() && edit.inspected.status().is_up());
     if let Some(used) = in_use.filter(|used| *used > memory) {
         plan.warn(format!("it uses {used} now, so its processes may be killed at once"));
     }

@@ -1,47 +1,47 @@
 //! The last steps of creating a template. Until the template is verified, any failure removes the guest.
 
 use super::boot::{Agent, Boot, InGuest, Purpose, Watch};
-use super::cleanup::ClearAway;
-use super::job::Job;
-use super::power::{Power, Switch};
+use super::cleanup::Cleanup;
+use super::creation::Creation;
+use super::power::{Power, PowerAction};
 use super::seed::Seed;
 use super::settings::{Settings, is_built};
 use crate::model::{Result, StepAbout, Text};
-use crate::plan::{Context, Look, Plan, Step};
-use crate::proxmox::client::{Place, Write};
+use crate::plan::{Context, Plan, Step, Verification};
+use crate::proxmox::client::{GuestLocation, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
 use crate::proxmox::ops::templates::convert::conversion;
-use crate::proxmox::steps::{Later, MakeGuest, NewGuest};
+use crate::proxmox::steps::{DeferredStep, MakeGuest, NewGuest};
 use crate::proxmox::wire::{GuestConfig, StorageType};
 
 /// Boots it once from its seed, cleans it, gives it `drive`, converts it and tries a clone.
-pub async fn build(job: &Job<'_>, seed: &Seed, drive: Settings, plan: &mut Plan) {
+pub async fn build(creation: &Creation<'_>, seed: &Seed, drive: Settings, plan: &mut Plan) {
     plan.say("It is booted once and cleaned, so that no seed, secret or host key stays in it.");
-    job.guest.require(job.survey, "VM.PowerMgmt", plan);
-    job.guest.require(job.survey, "VM.Clone", plan);
-    let boot = Boot::new(job, Agent::Demanded, true);
+    creation.guest.require(creation.survey, "VM.PowerMgmt", plan);
+    creation.guest.require(creation.survey, "VM.Clone", plan);
+    let boot = Boot::new(creation, Agent::Demanded, true);
     let unbuilt = || Box::new(|config: &GuestConfig| !is_built(config));
-    plan.step(Power::new(job, &job.guest, Switch::On, "Boot it once", unbuilt()));
+    plan.step(Power::new(creation, &creation.guest, PowerAction::On, "Boot it once", unbuilt()));
     plan.step(Watch::new(&boot).strict());
     plan.step(InGuest::new(&boot, Purpose::Clean));
-    plan.step(Power::new(job, &job.guest, Switch::Off, "Shut it down", unbuilt()));
-    plan.step(drive.step(job, "Replace the seed with Proxmox's own cloud-init drive"));
-    plan.step(ClearAway::seed(job, &seed.volume));
-    convert(job, plan);
-    try_a_clone(job, boot, plan).await;
+    plan.step(Power::new(creation, &creation.guest, PowerAction::Off, "Shut it down", unbuilt()));
+    plan.step(drive.step(creation, "Replace the seed with Proxmox's own cloud-init drive"));
+    plan.step(Cleanup::seed(creation, &seed.volume));
+    convert(creation, plan);
+    try_a_clone(creation, boot, plan).await;
 }
 
-pub fn convert(job: &Job<'_>, plan: &mut Plan) {
-    if job.spec.cloud_init.fixed_address().is_some() {
+pub fn convert(creation: &Creation<'_>, plan: &mut Plan) {
+    if creation.spec.cloud_init.fixed_address().is_some() {
         plan.warn("only one of its clones can inherit its fixed address; each other needs its own");
     }
-    let about = StepAbout::new("Convert it to a template").command(job.guest.planned.command("template"));
-    let (client, shown) = (job.client.clone(), about.clone());
-    plan.step(Later::new(job.client, &job.guest, shown, move |place, config| {
+    let about = StepAbout::new("Convert it to a template").command(creation.guest.planned.command("template"));
+    let (client, shown) = (creation.client.clone(), about.clone());
+    plan.step(DeferredStep::new(creation.client, &creation.guest, shown, move |place, config| {
         Ok((!config.is_template()).then(|| conversion(&client, place, about.clone())))
     }));
-    plan.step(Converted { cluster: job.cluster.clone(), guest: job.guest.clone() });
+    plan.step(Converted { cluster: creation.cluster.clone(), guest: creation.guest.clone() });
 }
 
 /// The flag is set first, and the server silently skips a disk that it cannot convert.
@@ -55,28 +55,30 @@ impl Step for Converted {
         StepAbout::new("Check each disk, and which clones are possible")
     }
 
-    async fn look(&self, context: &Context) -> Result<Look> {
+    async fn verify(&self, context: &Context) -> Result<Verification> {
         let (_, config) = self.guest.read(&self.cluster.client, context).await?;
         let disks = template_disks(&config, &self.cluster.survey().await?.resources);
         let with = |conversion| disks.iter().find(|disk| disk.conversion == conversion);
         Ok(match (with(Conversion::Due), with(Conversion::Impossible).or(with(Conversion::Unknown))) {
-            (Some(disk), _) => Look::NotYet(format!("{} to become a base image", disk.slot)),
-            (_, Some(disk)) => Look::noting(format!("It is a template. On {}, only full clones work.", disk.storage())),
-            _ => Look::noting("Verified: it is a template whose disks are base images, so linked clones work."),
+            (Some(disk), _) => Verification::NotYet(format!("{} to become a base image", disk.slot)),
+            (_, Some(disk)) => {
+                Verification::noting(format!("It is a template. On {}, only full clones work.", disk.storage()))
+            }
+            _ => Verification::noting("Verified: it is a template whose disks are base images, so linked clones work."),
         })
     }
 }
 
-async fn try_a_clone(job: &Job<'_>, boot: Boot, plan: &mut Plan) {
-    let (template, storage) = (job.guest.clone(), job.spec.storage.as_deref().unwrap_or_default());
+async fn try_a_clone(creation: &Creation<'_>, boot: Boot, plan: &mut Plan) {
+    let (template, storage) = (creation.guest.clone(), creation.spec.storage.as_deref().unwrap_or_default());
     // The template is not made yet, so the next free VMID may be its own; the trial then takes the one after.
-    let vmid = job.client.next_vmid().await.unwrap_or(template.planned.vmid);
-    let planned = Place { vmid, ..template.planned.clone() };
+    let vmid = creation.client.next_vmid().await.unwrap_or(template.planned.vmid);
+    let planned = GuestLocation { vmid, ..template.planned.clone() };
     let trial = NewGuest { mark: template.mark.branch("trial"), planned, pinned: false, pool: template.pool.clone() };
-    let full = StorageType(job.survey.resources.storage_type(storage)).has_base_images() != Some(true);
-    let (client, storages) = (job.client.clone(), vec![Text::from(storage)]);
+    let full = StorageType(creation.survey.resources.storage_type(storage)).has_base_images() != Some(true);
+    let (client, storages) = (creation.client.clone(), vec![Text::from(storage)]);
     let (about, guest) = (StepAbout::new("Make a trial clone"), trial.clone());
-    plan.step(Later::new(job.client, &template, about.clone(), move |source, _| {
+    plan.step(DeferredStep::new(creation.client, &template, about.clone(), move |source, _| {
         let write = Write::post(source.path("clone"))
             .param("name", "pvedeck-trial")
             .param("full", u8::from(full))
@@ -91,9 +93,9 @@ async fn try_a_clone(job: &Job<'_>, boot: Boot, plan: &mut Plan) {
             protected: false,
         }))
     }));
-    plan.step(Power::new(job, &trial, Switch::On, "Start the trial clone", Box::new(|_| true)));
+    plan.step(Power::new(creation, &trial, PowerAction::On, "Start the trial clone", Box::new(|_| true)));
     let mut boot = boot;
     boot.guest = trial.clone();
     plan.step(Watch::new(&boot).strict());
-    plan.step(ClearAway::guest(job, StepAbout::new("Destroy the trial clone"), trial.mark));
+    plan.step(Cleanup::guest(creation, StepAbout::new("Destroy the trial clone"), trial.mark));
 }

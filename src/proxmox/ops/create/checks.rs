@@ -1,30 +1,30 @@
 //! The checks that do not depend on what the guest is created from.
 
+use super::creation::Creation;
 use super::defaults::{cpu_level, free_memory};
-use super::job::Job;
 use crate::model::{escaped, listed};
 use crate::plan::Plan;
 use crate::proxmox::usage::Addresses;
 use crate::proxmox::wire::addresses::{Network, fixed_addresses};
 use crate::proxmox::wire::{GuestConfig, VolumeId};
 
-pub async fn common(job: &Job<'_>, plan: &mut Plan) {
-    privileges(job, plan);
-    capacity(job, plan);
-    bridge(job, plan).await;
-    pool(job, plan).await;
-    if job.spec.source.as_ref().is_some_and(|source| source.kind().is_some()) {
-        addresses(job, None, plan).await;
+pub async fn common(creation: &Creation<'_>, plan: &mut Plan) {
+    privileges(creation, plan);
+    capacity(creation, plan);
+    bridge(creation, plan).await;
+    pool(creation, plan).await;
+    if creation.spec.source.as_ref().is_some_and(|source| source.kind().is_some()) {
+        addresses(creation, None, plan).await;
     }
-    if let Some(snippet) = &job.spec.cloud_init.snippet {
-        file(job, snippet, "snippets", plan).await;
+    if let Some(snippet) = &creation.spec.cloud_init.snippet {
+        file(creation, snippet, "snippets", plan).await;
     }
 }
 
-fn privileges(job: &Job<'_>, plan: &mut Plan) {
-    let spec = &job.spec;
+fn privileges(creation: &Creation<'_>, plan: &mut Plan) {
+    let spec = &creation.spec;
     let is_clone = spec.source.as_ref().is_some_and(|source| source.kind().is_none());
-    let is_new_vm = !is_clone && job.guest.planned.is_vm();
+    let is_new_vm = !is_clone && creation.guest.planned.is_vm();
     let needs = [
         ("VM.Audit", true),
         // A clone's own checks ask for this one.
@@ -36,10 +36,10 @@ fn privileges(job: &Job<'_>, plan: &mut Plan) {
         ("VM.Config.Network", spec.bridge.is_some() || spec.vlan.is_some()),
         ("VM.Config.HWType", is_new_vm),
         ("VM.Config.CDROM", is_new_vm),
-        ("VM.Config.Cloudinit", job.guest.planned.is_vm() && !spec.cloud_init.is_empty()),
+        ("VM.Config.Cloudinit", creation.guest.planned.is_vm() && !spec.cloud_init.is_empty()),
         ("VM.PowerMgmt", spec.starts()),
     ];
-    let (access, vmid, pool) = (&job.survey.access, job.guest.planned.vmid, job.guest.pool.as_deref());
+    let (access, vmid, pool) = (&creation.survey.access, creation.guest.planned.vmid, creation.guest.pool.as_deref());
     let lacking = needs.iter().filter(|(privilege, needed)| *needed && !access.may_on_new(vmid, pool, privilege));
     let lacking: Vec<&str> = lacking.map(|(privilege, _)| *privilege).collect();
     // One role grants them all, so they are reported as one failed check.
@@ -48,9 +48,9 @@ fn privileges(job: &Job<'_>, plan: &mut Plan) {
     }
 }
 
-fn capacity(job: &Job<'_>, plan: &mut Plan) {
-    let (spec, name) = (&job.spec, &job.guest.planned.node);
-    let Some(node) = job.survey.resources.node(name) else { return };
+fn capacity(creation: &Creation<'_>, plan: &mut Plan) {
+    let (spec, name) = (&creation.spec, &creation.guest.planned.node);
+    let Some(node) = creation.survey.resources.node(name) else { return };
     if let Some((wanted, cores)) = spec.cores.zip(node.cores).filter(|(wanted, cores)| wanted > cores) {
         plan.fail(format!("it asks for {wanted} cores, and {name} has {cores}"));
     }
@@ -65,21 +65,22 @@ fn capacity(job: &Job<'_>, plan: &mut Plan) {
         (_, Some(free), _) => plan.pass(format!("{name} has {free} of memory free")),
         (_, None, _) => plan.not_checked(format!("the free memory of {name}")),
     }
-    if let (Some(image), Some(cpu)) = (job.listed_image, &spec.cpu)
+    if let (Some(image), Some(cpu)) = (creation.listed_image, &spec.cpu)
         && cpu_level(cpu).is_some_and(|level| level < image.cpu_level)
     {
-        let why = if job.asked.cpu.is_some() { "" } else { ", the best that every node has; set `cpu` for this node" };
+        let why =
+            if creation.asked.cpu.is_some() { "" } else { ", the best that every node has; set `cpu` for this node" };
         plan.fail(format!("{} needs x86-64-v{}, and cannot run on {cpu}{why}", escaped(&image.title), image.cpu_level));
     }
 }
 
-async fn bridge(job: &Job<'_>, plan: &mut Plan) {
-    let (Some(bridge), node) = (job.spec.bridge.as_deref(), &job.guest.planned.node) else { return };
-    if !job.survey.access.may_use_bridge(bridge) {
+async fn bridge(creation: &Creation<'_>, plan: &mut Plan) {
+    let (Some(bridge), node) = (creation.spec.bridge.as_deref(), &creation.guest.planned.node) else { return };
+    if !creation.survey.access.may_use_bridge(bridge) {
         // The server also hides the bridge from such a login.
-        return plan.fail(job.survey.access.lack(&format!("/sdn/zones/localnetwork/{bridge}"), "SDN.Use"));
+        return plan.fail(creation.survey.access.lack(&format!("/sdn/zones/localnetwork/{bridge}"), "SDN.Use"));
     }
-    match job.client.bridges(node).await {
+    match creation.client.bridges(node).await {
         Ok(bridges) => plan.require(
             bridges.iter().any(|known| known.name == bridge),
             format!("{node} has the bridge {}", escaped(bridge)),
@@ -90,19 +91,19 @@ async fn bridge(job: &Job<'_>, plan: &mut Plan) {
 }
 
 /// The spec's fixed addresses must be free, and so must those that a clone keeps from its template.
-pub async fn addresses(job: &Job<'_>, template: Option<&GuestConfig>, plan: &mut Plan) {
-    let spec = &job.spec;
+pub async fn addresses(creation: &Creation<'_>, template: Option<&GuestConfig>, plan: &mut Plan) {
+    let spec = &creation.spec;
     let own_nic = template.and_then(|config| config.nics().into_iter().next());
     let inherited = own_nic.as_ref().map(Network::of).unwrap_or_default();
     let network = Network {
         bridge: spec.bridge.as_deref().map(Into::into).or(inherited.bridge.clone()),
         vlan: spec.vlan.or(inherited.vlan),
     };
-    let given = job.identity.addresses();
+    let given = creation.identity.addresses();
     let fixed = given.iter().filter(|(key, _)| key.starts_with("ip"));
     let fixed = fixed.filter_map(|(_, value)| value.split('/').next()?.parse().ok());
     let mut wanted: Vec<_> = fixed.map(|address| (address, network.clone())).collect();
-    for (address, its) in template.iter().flat_map(|config| fixed_addresses(config, job.guest.planned.is_vm())) {
+    for (address, its) in template.iter().flat_map(|config| fixed_addresses(config, creation.guest.planned.is_vm())) {
         if its != inherited {
             wanted.push((address, its));
         } else if given.is_empty() {
@@ -110,16 +111,22 @@ pub async fn addresses(job: &Job<'_>, template: Option<&GuestConfig>, plan: &mut
         }
     }
     // A resumed plan's guest has them already, and a template never runs.
-    if !wanted.is_empty() && job.request.resumes.is_none() && !spec.is_template() {
-        Addresses::read(job.cluster, job.survey).await.reserve(job.cluster, job.survey, wanted, Vec::new(), plan);
+    if !wanted.is_empty() && creation.request.resumes.is_none() && !spec.is_template() {
+        Addresses::read(creation.cluster, creation.survey).await.reserve(
+            creation.cluster,
+            creation.survey,
+            wanted,
+            Vec::new(),
+            plan,
+        );
     }
 }
 
-async fn pool(job: &Job<'_>, plan: &mut Plan) {
-    let Some(pool) = job.guest.pool.as_deref() else { return };
-    match job.client.pools().await {
+async fn pool(creation: &Creation<'_>, plan: &mut Plan) {
+    let Some(pool) = creation.guest.pool.as_deref() else { return };
+    match creation.client.pools().await {
         Ok(pools) if pools.iter().any(|(name, _)| *name == pool) => plan.pass(format!("it joins the pool {pool}")),
-        Ok(pools) if job.survey.access.surely(&format!("/pool/{pool}"), "Pool.Audit") => {
+        Ok(pools) if creation.survey.access.surely(&format!("/pool/{pool}"), "Pool.Audit") => {
             plan.fail(format!(
                 "there is no pool {pool}; the pools are: {}",
                 listed(pools.iter().map(|(name, _)| name))
@@ -130,8 +137,8 @@ async fn pool(job: &Job<'_>, plan: &mut Plan) {
 }
 
 /// Checks that a volume is a file of this kind, and is on the node.
-pub async fn file(job: &Job<'_>, text: &str, folder: &str, plan: &mut Plan) {
-    let (node, shown) = (&job.guest.planned.node, escaped(text));
+pub async fn file(creation: &Creation<'_>, text: &str, folder: &str, plan: &mut Plan) {
+    let (node, shown) = (&creation.guest.planned.node, escaped(text));
     let Some(volume) = VolumeId::parse(text) else { return plan.fail(format!("{shown} is not a volume")) };
     match volume.folder() {
         Some("iso") if folder == "iso" && text.to_lowercase().ends_with(".img") => {
@@ -143,7 +150,7 @@ pub async fn file(job: &Job<'_>, text: &str, folder: &str, plan: &mut Plan) {
         Some("import") | None => return plan.fail(format!("{shown} is a disk image, which goes under `image`")),
         Some(_) => return plan.fail(format!("{shown} is not in {folder}/")),
     }
-    match job.client.volumes(node, volume.storage(), Some(folder)).await {
+    match creation.client.volumes(node, volume.storage(), Some(folder)).await {
         Ok(files) if files.iter().any(|file| file.id == text) => plan.pass(format!("{shown} is on {node}")),
         Ok(files) if files.is_empty() => plan.fail(format!("{shown} does not exist on {node}")),
         Ok(files) => {

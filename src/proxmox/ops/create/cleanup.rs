@@ -3,54 +3,54 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::job::Job;
+use super::creation::Creation;
 use crate::model::{Error, Mark, Result, ShellCommand, StepAbout, Text};
-use crate::plan::{Context, Look, Made, Permit, Sent, Step};
+use crate::plan::{Context, Made, Permit, Sent, Step, Verification};
 use crate::proxmox::client::{Client, Path, Write};
 use crate::proxmox::cluster::{Cluster, locks};
-use crate::proxmox::steps::Verified;
+use crate::proxmox::steps::WriteAndVerify;
 use crate::proxmox::undo;
 use crate::proxmox::wire::VolumeId;
 
 /// It stays on, even if the plan then fails.
-pub fn enable_import(client: &Client, storage: &Text, content: String) -> Verified {
+pub fn enable_import(client: &Client, storage: &Text, content: String) -> WriteAndVerify {
     let command = ShellCommand::new("pvesm set").arg(storage).option("content", &content);
     let about = StepAbout::new(format!("Enable `import` content on {storage}")).command(command);
     let path = Path::new("storage").name(storage.raw());
-    Verified::new(client, about, storage.clone(), takes_imports).after(Write::put(path).param("content", content))
+    WriteAndVerify::new(client, about, storage.clone(), takes_imports).after(Write::put(path).param("content", content))
 }
 
-async fn takes_imports(client: Client, storage: Text) -> Result<Look> {
+async fn takes_imports(client: Client, storage: Text) -> Result<Verification> {
     Ok(match client.storage_content(&storage).await?.iter().any(|content| *content == "import") {
-        true => Look::noting(format!("{storage} now accepts `import` content.")),
-        false => Look::not_done(format!("{storage} still does not accept `import` content")),
+        true => Verification::noting(format!("{storage} now accepts `import` content.")),
+        false => Verification::not_done(format!("{storage} still does not accept `import` content")),
     })
 }
 
 /// Waits for what an earlier run left running.
-pub struct Settle(pub Arc<Cluster>);
+pub struct AwaitEarlierTasks(pub Arc<Cluster>);
 
-impl Step for Settle {
+impl Step for AwaitEarlierTasks {
     fn about(&self) -> StepAbout {
         StepAbout::new("Wait for any task that it left running")
     }
 
-    async fn look(&self, context: &Context) -> Result<Look> {
+    async fn verify(&self, context: &Context) -> Result<Verification> {
         for made in &context.made {
             if let Some(task) = undo::task_at_work(&self.0, made).await? {
-                return Ok(Look::NotYet(locks::describe(&task)));
+                return Ok(Verification::NotYet(locks::describe(&task)));
             }
         }
-        Ok(Look::done())
+        Ok(Verification::done())
     }
 
-    fn patience(&self) -> Duration {
+    fn timeout(&self) -> Duration {
         Duration::from_secs(6 * 3600)
     }
 }
 
 /// Removes something that this plan made and no longer needs, by the same way as undo does.
-pub struct ClearAway {
+pub struct Cleanup {
     cluster: Arc<Cluster>,
     about: StepAbout,
     is_it: Box<dyn Fn(&Made) -> bool + Send + Sync>,
@@ -59,28 +59,28 @@ pub struct ClearAway {
     fault: OnceLock<Error>,
 }
 
-impl ClearAway {
-    fn new(job: &Job<'_>, about: StepAbout, is_it: impl Fn(&Made) -> bool + Send + Sync + 'static) -> Self {
-        Self { cluster: job.cluster.clone(), about, is_it: Box::new(is_it), must_go: true, fault: OnceLock::new() }
+impl Cleanup {
+    fn new(creation: &Creation<'_>, about: StepAbout, is_it: impl Fn(&Made) -> bool + Send + Sync + 'static) -> Self {
+        Self { cluster: creation.cluster.clone(), about, is_it: Box::new(is_it), must_go: true, fault: OnceLock::new() }
     }
 
     /// A resumed plan may no longer know its name.
-    pub fn staged_image(job: &Job<'_>, volume: Option<&VolumeId>) -> Self {
+    pub fn staged_image(creation: &Creation<'_>, volume: Option<&VolumeId>) -> Self {
         let about = volume.map_or(StepAbout::new("Remove the staged image, if there is one"), removing);
         let is_it = |made: &Made| matches!(made, Made::Volume { volume, .. } if !volume.raw().ends_with(".iso"));
-        Self { must_go: false, ..Self::new(job, about, is_it) }
+        Self { must_go: false, ..Self::new(creation, about, is_it) }
     }
 
-    pub fn seed(job: &Job<'_>, volume: &VolumeId) -> Self {
+    pub fn seed(creation: &Creation<'_>, volume: &VolumeId) -> Self {
         Self::new(
-            job,
+            creation,
             removing(volume),
             |made| matches!(made, Made::Volume { volume, .. } if volume.raw().ends_with(".iso")),
         )
     }
 
-    pub fn guest(job: &Job<'_>, about: StepAbout, mark: Mark) -> Self {
-        Self::new(job, about, move |made| matches!(made, Made::Guest { proof, .. } if proof.mark == mark))
+    pub fn guest(creation: &Creation<'_>, about: StepAbout, mark: Mark) -> Self {
+        Self::new(creation, about, move |made| matches!(made, Made::Guest { proof, .. } if proof.mark == mark))
     }
 
     fn find<'a>(&self, context: &'a Context) -> Option<&'a Made> {
@@ -92,7 +92,7 @@ fn removing(volume: &VolumeId) -> StepAbout {
     StepAbout::new(format!("Remove {volume}")).command(ShellCommand::new("pvesm free").arg(volume))
 }
 
-impl Step for ClearAway {
+impl Step for Cleanup {
     fn about(&self) -> StepAbout {
         self.about.clone()
     }
@@ -100,7 +100,7 @@ impl Step for ClearAway {
     async fn send(&self, permit: &Permit, context: &Context) -> Sent {
         let remove = async |made| {
             undo::wait_for_rest(&self.cluster, made).await?;
-            undo::take_back(&self.cluster, made, permit).await
+            undo::undo_made(&self.cluster, made, permit).await
         };
         if let Some(made) = self.find(context)
             && let Err(why) = remove(made).await
@@ -114,12 +114,14 @@ impl Step for ClearAway {
         Sent::Done
     }
 
-    async fn look(&self, context: &Context) -> Result<Look> {
+    async fn verify(&self, context: &Context) -> Result<Verification> {
         Ok(match (self.find(context), self.fault.get()) {
-            (None, _) => Look::done(),
-            (Some(made), None) => Look::Removed { made: made.clone(), note: None },
-            (Some(made), Some(why)) if self.must_go => Look::not_done(format!("cannot remove {made}: {why}")),
-            (Some(made), Some(why)) => Look::noting(format!("Could not remove {made}, which is not needed: {why}")),
+            (None, _) => Verification::done(),
+            (Some(made), None) => Verification::Removed { made: made.clone(), note: None },
+            (Some(made), Some(why)) if self.must_go => Verification::not_done(format!("cannot remove {made}: {why}")),
+            (Some(made), Some(why)) => {
+                Verification::noting(format!("Could not remove {made}, which is not needed: {why}"))
+            }
         })
     }
 }

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use crate::model::{
     CatalogueImage, Firmware, Guest, GuestKind, Node, NodeStatus, Os, Size, Spec, SpecSource, Storage, Text, Volume,
 };
-use crate::proxmox::client::{Client, Place};
+use crate::proxmox::client::{Client, GuestLocation};
 use crate::proxmox::cluster::Survey;
 use crate::proxmox::images::target::disk_content;
 use crate::proxmox::preflight::template::pick_template;
@@ -73,7 +73,7 @@ pub async fn obstacle_on(client: &Client, survey: &Survey, spec: &Spec, node: &T
 
 async fn is_on_shared_storage(client: &Client, survey: &Survey, template: &Guest, spec: &Spec) -> bool {
     let is_shared = |name: &str| survey.resources.storage(&template.node, name).is_some_and(|storage| storage.shared);
-    let Ok(place) = Place::of(template) else { return false };
+    let Ok(place) = GuestLocation::of(template) else { return false };
     spec.storage.as_deref().is_none_or(is_shared)
         && client.config(&place).await.is_ok_and(|config| config.volumes().iter().all(|id| is_shared(id.storage())))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::model::{DiskRole, GuestKind, Lock, Spec, SpecKey, listed};
 use crate::plan::{Claim, Plan};
-use crate::proxmox::client::Place;
+use crate::proxmox::client::GuestLocation;
 use crate::proxmox::cluster::template_copies::without_copies;
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::preflight::spec_differences::differences;
@@ -47,7 +47,7 @@ pub async fn report(
     plan.shares(claim(&spec.name, spec.vmid));
     plan.name_guest(guest.id.clone());
     plan.retitle(format!("Create {}, which exists as {vmid} on {node}", spec.name));
-    let config = async { client.next_config(&Place::of(guest)?).await };
+    let config = async { client.next_config(&GuestLocation::of(guest)?).await };
     match config.await {
         Ok(config) if config.lock().is_some_and(|lock| matches!(lock, Lock::Create | Lock::Clone)) => {
             let doctor = guest.id.command("doctor");

@@ -1,86 +1,91 @@
 //! A VM from a disk image: create, import, grow, boot order, cloud-init; then convert or start.
 
 use super::boot::{Agent, Boot};
-use super::cleanup::{ClearAway, enable_import};
+use super::cleanup::{Cleanup, enable_import};
+use super::creation::Creation;
 use super::from_template::grow;
 use super::hardware::{self, Devices};
-use super::job::Job;
 use super::read_back::ReadBack;
 use super::seed::Seed;
 use super::settings::Settings;
 use super::{as_template, from_installer};
-use crate::model::{AgentWish, Os};
+use crate::model::{AgentSetting, Os};
 use crate::plan::{Plan, Step, Touch};
 use crate::provision::catalogue::{published_sum, unknown_image};
 use crate::provision::fetch::QUERY_LEFT_OUT;
-use crate::proxmox::images::{Attach, Image, Order, Origin, storage_to_enable};
-use crate::proxmox::steps::Later;
+use crate::proxmox::images::{Attach, Image, ImageOptions, Origin, storage_to_enable};
+use crate::proxmox::steps::DeferredStep;
 
-pub async fn plan(job: &Job<'_>, source: &str, plan: &mut Plan) {
-    let (spec, devices) = (&job.spec, Devices::of(&job.spec));
+pub async fn plan(creation: &Creation<'_>, source: &str, plan: &mut Plan) {
+    let (spec, devices) = (&creation.spec, Devices::of(&creation.spec));
     // An earlier run may have used up the source, or the room on the storage.
-    let imported = job.request.resumes.is_some()
-        && job.client.next_config(&job.guest.planned).await.is_ok_and(|config| config.get(devices.disk).is_some());
-    let image = if imported { None } else { examine(job, source, plan).await };
+    let imported = creation.request.resumes.is_some()
+        && creation
+            .client
+            .next_config(&creation.guest.planned)
+            .await
+            .is_ok_and(|config| config.get(devices.disk).is_some());
+    let image = if imported { None } else { examine(creation, source, plan).await };
     let sizes = image.as_ref().map(|image| image.sizes).unwrap_or_default();
     // A default size gives way to a larger image.
-    let size = job.asked.disk.or(spec.disk.max(sizes.virtual_size));
+    let size = creation.asked.disk.or(spec.disk.max(sizes.virtual_size));
     if !imported {
-        from_installer::new_disk(job, sizes, size, plan).await;
+        from_installer::new_disk(creation, sizes, size, plan).await;
     }
-    let (agent, seed) = agent_and_seed(job, plan);
+    let (agent, seed) = agent_and_seed(creation, plan);
     let is_linux = spec.os != Some(Os::Windows);
     // Some cloud images do not boot without a serial port.
     let hardware = hardware::vm(spec, agent != Agent::None).optional("serial0", is_linux.then_some("socket"));
-    plan.step(hardware::create(job, hardware));
+    plan.step(hardware::create(creation, hardware));
 
     let staged = image.as_ref().and_then(|image| image.staged.clone());
-    let removable = staged.as_ref().is_some_and(|staged| staged.clean_up(job.site(), plan).is_some());
-    image.into_iter().for_each(|image| import(job, image, devices, plan));
+    let removable = staged.as_ref().is_some_and(|staged| staged.clean_up(creation.site(), plan).is_some());
+    image.into_iter().for_each(|image| import(creation, image, devices, plan));
     if let Some(size) = size.filter(|size| Some(*size) != sizes.virtual_size) {
-        plan.step(grow(job, devices.disk, size));
+        plan.step(grow(creation, devices.disk, size));
     }
     let order = Settings::default().with("boot", format!("order={}", devices.disk));
-    plan.step(order.step(job, format!("Boot from {}", devices.disk)));
+    plan.step(order.step(creation, format!("Boot from {}", devices.disk)));
     if removable || imported {
-        plan.step(ClearAway::staged_image(job, staged.as_ref().map(|staged| &staged.volume)));
+        plan.step(Cleanup::staged_image(creation, staged.as_ref().map(|staged| &staged.volume)));
     }
 
     let has_cloud_init = is_linux || !spec.cloud_init.is_empty();
     let drive = Settings::default()
         .with(devices.cloud_init, format!("{}:cloudinit", spec.storage.as_deref().unwrap_or_default()))
-        .and(job.identity.clone().or_dhcp().settings());
+        .and(creation.identity.clone().or_dhcp().settings());
     match &seed {
-        Some(seed) => seed.insert(job, plan),
-        None if has_cloud_init => plan.step(drive.clone().step(job, "Set up cloud-init")),
+        Some(seed) => seed.insert(creation, plan),
+        None if has_cloud_init => plan.step(drive.clone().step(creation, "Set up cloud-init")),
         None => {}
     }
-    if runs_cloud_init(job) && !job.identity.lets_anyone_in() && !spec.is_template() {
+    if runs_cloud_init(creation) && !creation.identity.lets_anyone_in() && !spec.is_template() {
         plan.warn("it gets no SSH key and no password, so nobody can log in to it");
     }
-    plan.step(ReadBack::new(job, size));
+    plan.step(ReadBack::new(creation, size));
     match (spec.is_template(), seed) {
-        (true, Some(seed)) => as_template::build(job, &seed, drive, plan).await,
-        (true, None) => as_template::convert(job, plan),
+        (true, Some(seed)) => as_template::build(creation, &seed, drive, plan).await,
+        (true, None) => as_template::convert(creation, plan),
         (false, seed) if spec.starts() => {
-            Boot::new(job, agent, is_linux)
+            Boot::new(creation, agent, is_linux)
                 .seeded(seed.is_some())
-                .steps(job, plan, |plan| seed.iter().for_each(|seed| seed.eject(job, plan)))
+                .steps(creation, plan, |plan| seed.iter().for_each(|seed| seed.eject(creation, plan)))
         }
         (false, _) => {}
     }
 }
 
 /// An unknown image may be an ordinary disk without cloud-init.
-fn runs_cloud_init(job: &Job<'_>) -> bool {
-    job.spec.os != Some(Os::Windows) && (job.listed_image.is_some() || !job.spec.cloud_init.is_empty())
+fn runs_cloud_init(creation: &Creation<'_>) -> bool {
+    creation.spec.os != Some(Os::Windows) && (creation.listed_image.is_some() || !creation.spec.cloud_init.is_empty())
 }
 
 /// Whether the guest will have an agent, and the seed that installs it or carries the user's own cloud-config.
-fn agent_and_seed(job: &Job<'_>, plan: &mut Plan) -> (Agent, Option<Seed>) {
-    let spec = &job.spec;
-    let ships = job.listed_image.is_some_and(|image| image.has_agent) || spec.agent == Some(AgentWish::Preinstalled);
-    let wanted = spec.agent.map_or(ships || runs_cloud_init(job), |wish| wish != AgentWish::Off);
+fn agent_and_seed(creation: &Creation<'_>, plan: &mut Plan) -> (Agent, Option<Seed>) {
+    let spec = &creation.spec;
+    let ships =
+        creation.listed_image.is_some_and(|image| image.has_agent) || spec.agent == Some(AgentSetting::Preinstalled);
+    let wanted = spec.agent.map_or(ships || runs_cloud_init(creation), |wish| wish != AgentSetting::Off);
     let (install, has_user_data) = (wanted && !ships, spec.cloud_init.user_data.is_some());
     let certain = if spec.agent.is_some() { Agent::Demanded } else { Agent::Expected };
     let agent = if wanted { certain } else { Agent::None };
@@ -90,7 +95,7 @@ fn agent_and_seed(job: &Job<'_>, plan: &mut Plan) -> (Agent, Option<Seed>) {
         }
         return (agent, None);
     }
-    match Seed::plan(job, install, wanted) {
+    match Seed::plan(creation, install, wanted) {
         Ok(seed) => (agent, Some(seed)),
         Err(why) if has_user_data => {
             plan.fail(format!("the user data cannot be passed: {why}"));
@@ -107,16 +112,16 @@ fn agent_and_seed(job: &Job<'_>, plan: &mut Plan) -> (Agent, Option<Seed>) {
     }
 }
 
-async fn examine(job: &Job<'_>, source: &str, plan: &mut Plan) -> Option<Image> {
-    let (spec, site) = (&job.spec, job.site());
-    let mut order = Order {
+async fn examine(creation: &Creation<'_>, source: &str, plan: &mut Plan) -> Option<Image> {
+    let (spec, site) = (&creation.spec, creation.site());
+    let mut order = ImageOptions {
         checksum: spec.checksum.clone(),
         format: spec.format,
         via: spec.via.as_deref(),
-        mark: Some(&job.guest.mark),
-        ..Order::default()
+        mark: Some(&creation.guest.mark),
+        ..ImageOptions::default()
     };
-    let origin = match (job.listed_image, Origin::parse(source)) {
+    let origin = match (creation.listed_image, Origin::parse(source)) {
         (Some(image), _) => {
             if order.checksum.is_none() {
                 order.checksum = published_sum(image, plan).await;
@@ -128,7 +133,7 @@ async fn examine(job: &Job<'_>, source: &str, plan: &mut Plan) -> Option<Image> 
             return None;
         }
         (_, Origin::File(path)) if !source.contains('/') && !path.exists() => {
-            plan.fail(unknown_image(source, &job.cluster.catalogue));
+            plan.fail(unknown_image(source, &creation.cluster.catalogue));
             return None;
         }
         (_, origin) => origin,
@@ -139,32 +144,30 @@ async fn examine(job: &Job<'_>, source: &str, plan: &mut Plan) -> Option<Image> 
         if spec.enable_import == Some(true) {
             site.require(plan, "/storage", "Datastore.Allocate");
             plan.touches(Touch::Storage(storage.name.clone()));
-            plan.step(enable_import(job.client, &storage.name, content));
+            plan.step(enable_import(creation.client, &storage.name, content));
             order.enabled = Some(&storage.name);
         } else {
             let label = format!("Enable `import` content on {}", storage.name);
-            plan.offer(label, job.amended(|spec| spec.enable_import = Some(true)));
+            plan.suggest(label, creation.amended(|spec| spec.enable_import = Some(true)));
         }
     }
     origin.examine(site, &order, plan).await
 }
 
-fn import(job: &Job<'_>, image: Image, devices: Devices, plan: &mut Plan) {
+fn import(creation: &Creation<'_>, image: Image, devices: Devices, plan: &mut Plan) {
     let is_due = move |config: &crate::proxmox::wire::GuestConfig| config.get(devices.disk).is_none();
     if let Some(staged) = image.staged.clone() {
-        let (client, about) = (job.client.clone(), staged.put(job.client).about());
+        let (client, about) = (creation.client.clone(), staged.put(creation.client).about());
         let put = move |_: &_, config: &_| Ok(is_due(config).then(|| staged.put(&client)));
-        plan.step(Later::new(job.client, &job.guest, about, put));
+        plan.step(DeferredStep::new(creation.client, &creation.guest, about, put));
     }
-    let (client, storage, wanted) = (job.client.clone(), job.spec.storage.clone().unwrap_or_default(), job.asked.disk);
+    let (client, storage, wanted) =
+        (creation.client.clone(), creation.spec.storage.clone().unwrap_or_default(), creation.asked.disk);
     let attach = move |place: &_| {
         Attach::new(&client, place, devices.disk, &storage, image.clone(), wanted).with_options(devices.disk_options)
     };
-    let about = attach(&job.guest.planned).about();
-    plan.step(Later::new(
-        job.client,
-        &job.guest,
-        about,
-        move |place, config| Ok(is_due(config).then(|| attach(place))),
-    ));
+    let about = attach(&creation.guest.planned).about();
+    plan.step(DeferredStep::new(creation.client, &creation.guest, about, move |place, config| {
+        Ok(is_due(config).then(|| attach(place)))
+    }));
 }

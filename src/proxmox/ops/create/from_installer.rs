@@ -1,33 +1,33 @@
 //! Guests that one call creates whole: a VM with an installer, and a container.
 
 use super::boot::{Agent, Boot};
+use super::creation::Creation;
 use super::hardware::{Devices, gibibytes};
-use super::job::Job;
 use super::power::Power;
 use super::read_back::ReadBack;
 use super::settings::Settings;
 use super::{as_template, checks, hardware};
-use crate::model::{AgentWish, Os, Size};
+use crate::model::{AgentSetting, Os, Size};
 use crate::plan::Plan;
 use crate::proxmox::images::{Sizes, target};
 
 /// Checks the storage of a new disk, and gives the drive's `storage:size`.
-pub async fn new_disk(job: &Job<'_>, sizes: Sizes, wanted: Option<Size>, plan: &mut Plan) -> String {
-    let content = target::disk_content(job.guest.planned.kind);
-    let Some(storage) = &job.spec.storage else {
-        plan.fail(format!("no available storage on {} accepts `{content}` content", job.guest.planned.node));
+pub async fn new_disk(creation: &Creation<'_>, sizes: Sizes, wanted: Option<Size>, plan: &mut Plan) -> String {
+    let content = target::disk_content(creation.guest.planned.kind);
+    let Some(storage) = &creation.spec.storage else {
+        plan.fail(format!("no available storage on {} accepts `{content}` content", creation.guest.planned.node));
         return String::new();
     };
-    target::check(job.site(), storage, content, sizes, wanted, plan).await;
+    target::check(creation.site(), storage, content, sizes, wanted, plan).await;
     format!("{storage}:{}", gibibytes(wanted.unwrap_or_default()))
 }
 
-pub async fn from_iso(job: &Job<'_>, iso: &str, plan: &mut Plan) {
-    let (spec, devices) = (&job.spec, Devices::of(&job.spec));
-    checks::file(job, iso, "iso", plan).await;
+pub async fn from_iso(creation: &Creation<'_>, iso: &str, plan: &mut Plan) {
+    let (spec, devices) = (&creation.spec, Devices::of(&creation.spec));
+    checks::file(creation, iso, "iso", plan).await;
     match hardware::drivers(spec) {
         Some(drivers) => {
-            checks::file(job, drivers, "iso", plan).await;
+            checks::file(creation, drivers, "iso", plan).await;
             plan.say("The installer finds the disk once its driver is loaded from the second CD, under amd64.");
         }
         None if spec.os == Some(Os::Windows) => {
@@ -35,8 +35,8 @@ pub async fn from_iso(job: &Job<'_>, iso: &str, plan: &mut Plan) {
         }
         None => {}
     }
-    let disk = new_disk(job, Sizes::default(), spec.disk, plan).await;
-    let agent = spec.agent.is_some_and(|wish| wish != AgentWish::Off);
+    let disk = new_disk(creation, Sizes::default(), spec.disk, plan).await;
+    let agent = spec.agent.is_some_and(|wish| wish != AgentSetting::Off);
     if agent {
         plan.warn("the agent option is on, so install the agent in the guest, or shutdowns will be slow");
     }
@@ -45,18 +45,18 @@ pub async fn from_iso(job: &Job<'_>, iso: &str, plan: &mut Plan) {
         .with("ide2", format!("{iso},media=cdrom"))
         .optional("ide0", hardware::drivers(spec).map(|drivers| format!("{drivers},media=cdrom")))
         .with("boot", format!("order={};ide2", devices.disk));
-    plan.step(hardware::create(job, settings));
-    plan.step(ReadBack::new(job, spec.disk));
+    plan.step(hardware::create(creation, settings));
+    plan.step(ReadBack::new(creation, spec.disk));
     if spec.starts() {
         let note = "It runs. Not verified: that the installer has come up; open its console to go on.";
-        plan.step(Power::start(job).noting(note));
+        plan.step(Power::start(creation).noting(note));
     }
 }
 
-pub async fn container(job: &Job<'_>, archive: &str, plan: &mut Plan) {
-    let (spec, identity) = (&job.spec, job.identity.clone().or_dhcp());
-    checks::file(job, archive, "vztmpl", plan).await;
-    let rootfs = new_disk(job, Sizes::default(), spec.disk, plan).await;
+pub async fn container(creation: &Creation<'_>, archive: &str, plan: &mut Plan) {
+    let (spec, identity) = (&creation.spec, creation.identity.clone().or_dhcp());
+    checks::file(creation, archive, "vztmpl", plan).await;
+    let rootfs = new_disk(creation, Sizes::default(), spec.disk, plan).await;
     let is_short = |password: &secrecy::SecretString| secrecy::ExposeSecret::expose_secret(password).len() < 5;
     if identity.password.as_ref().and_then(|password| password.get()).is_some_and(is_short) {
         plan.fail("a container's password has at least 5 characters");
@@ -74,11 +74,11 @@ pub async fn container(job: &Job<'_>, archive: &str, plan: &mut Plan) {
         .and(identity.dns_settings())
         .optional("ssh-public-keys", (!identity.keys.is_empty()).then(|| identity.keys.join("\n")))
         .password("password", identity.password.clone());
-    plan.step(hardware::create(job, settings));
-    plan.step(ReadBack::new(job, spec.disk));
+    plan.step(hardware::create(creation, settings));
+    plan.step(ReadBack::new(creation, spec.disk));
     if spec.is_template() {
-        as_template::convert(job, plan);
+        as_template::convert(creation, plan);
     } else if spec.starts() {
-        Boot::new(job, Agent::None, false).steps(job, plan, |_| {});
+        Boot::new(creation, Agent::None, false).steps(creation, plan, |_| {});
     }
 }

@@ -1,6 +1,6 @@
 //! The virtual hardware of a new guest, and the step that creates it.
 
-use super::job::Job;
+use super::creation::Creation;
 use super::settings::Settings;
 use crate::model::{Firmware, Os, Size, Spec, StepAbout, Text};
 use crate::proxmox::client::{Path, Write};
@@ -79,27 +79,27 @@ pub fn vm(spec: &Spec, agent: bool) -> Settings {
 
 /// Never with `template=1`, which leaves a template that cannot be linked-cloned, nor with `start=1`, whose failure
 /// the task hides.
-pub fn create(job: &Job<'_>, settings: Settings) -> MakeGuest {
-    let (guest, place) = (&job.guest, job.guest.planned.clone());
+pub fn create(creation: &Creation<'_>, settings: Settings) -> MakeGuest {
+    let (guest, place) = (&creation.guest, creation.guest.planned.clone());
     let settings = settings
         .optional("pool", guest.pool.as_ref())
-        .with("description", guest.mark.put_in(job.spec.description.as_deref().unwrap_or_default()));
+        .with("description", guest.mark.put_in(creation.spec.description.as_deref().unwrap_or_default()));
     let (noun, path) = if place.is_vm() { ("VM", "qemu") } else { ("container", "lxc") };
     let about = StepAbout::new(format!("Create the {noun} {}", place.vmid));
-    let command = match job.spec.source.as_ref().filter(|_| !place.is_vm()) {
+    let command = match creation.spec.source.as_ref().filter(|_| !place.is_vm()) {
         Some(archive) => place.command("create").arg(archive.text()),
         None => place.command("create"),
     };
     let about = about.command(settings.command(command));
-    let settings = settings.optional("ostemplate", job.spec.get(crate::model::SpecKey::OsTemplate));
+    let settings = settings.optional("ostemplate", creation.spec.get(crate::model::SpecKey::OsTemplate));
     MakeGuest {
-        client: job.client.clone(),
+        client: creation.client.clone(),
         guest: guest.clone(),
         about,
         write: Box::new(move |vmid| {
             settings.add_to(Write::post(Path::node(&place.node).then(path)).param("vmid", vmid))
         }),
-        storages: job.spec.storage.iter().map(|storage| Text::from(storage.as_str())).collect(),
+        storages: creation.spec.storage.iter().map(|storage| Text::from(storage.as_str())).collect(),
         protected: false,
     }
 }

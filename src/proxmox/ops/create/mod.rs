@@ -5,6 +5,7 @@ mod as_template;
 mod boot;
 mod checks;
 mod cleanup;
+pub mod creation;
 mod defaults;
 mod existing;
 mod from_image;
@@ -12,7 +13,6 @@ mod from_installer;
 mod from_template;
 mod hardware;
 mod identity;
-pub mod job;
 mod options;
 mod power;
 mod read_back;
@@ -21,15 +21,15 @@ mod settings;
 
 use std::sync::Arc;
 
-use self::cleanup::Settle;
+use self::cleanup::AwaitEarlierTasks;
+use self::creation::Creation;
 use self::identity::Identity;
-use self::job::Job;
-pub use self::options::offerings;
+pub use self::options::create_options;
 use crate::config::anchor_paths;
 use crate::model::{Error, GuestKind, Request, Result, Spec, SpecSource, listed};
 use crate::plan::Plan;
 use crate::provision::catalogue::catalogue_entry;
-use crate::proxmox::client::Place;
+use crate::proxmox::client::GuestLocation;
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::preflight::guest::check_quorum;
 use crate::proxmox::preflight::node::check_node;
@@ -63,7 +63,7 @@ pub async fn plan(cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
     check_quorum(&mut plan, client, &survey, true);
     let kind = kind.unwrap_or(GuestKind::Vm);
     let mut guest = match (&request.resumes, asked.vmid) {
-        (Some(mark), Some(vmid)) => NewGuest::at(Place { node: node.clone(), kind, vmid }, mark.clone()),
+        (Some(mark), Some(vmid)) => NewGuest::at(GuestLocation { node: node.clone(), kind, vmid }, mark.clone()),
         _ => NewGuest::choose(client, &survey, (&node, kind), asked.vmid, &mut plan).await?,
     };
     guest.pool = asked.pool.clone().or(guest.pool);
@@ -74,30 +74,30 @@ pub async fn plan(cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
     }
     let listed_image = catalogue_entry(asked, &catalogue);
     let spec = defaults::fill(client, &survey, asked, &node, listed_image).await;
-    let job = Job { cluster, client, survey: &survey, request, asked, spec, guest, identity, listed_image };
-    checks::common(&job, &mut plan).await;
+    let creation = Creation { cluster, client, survey: &survey, request, asked, spec, guest, identity, listed_image };
+    checks::common(&creation, &mut plan).await;
 
-    job.identity.ask_for_password(client.prompter(), &mut plan);
+    creation.identity.ask_for_password(client.prompter(), &mut plan);
     if request.resumes.is_some() {
-        plan.step(Settle(cluster.clone()));
+        plan.step(AwaitEarlierTasks(cluster.clone()));
     }
     match (source, template) {
         (_, Some(Err(why))) => plan.fail(why),
-        (_, Some(Ok(template))) => from_template::plan(&job, template, &mut plan).await?,
-        (SpecSource::Iso(iso), _) => from_installer::from_iso(&job, iso, &mut plan).await,
-        (SpecSource::OsTemplate(archive), _) => from_installer::container(&job, archive, &mut plan).await,
-        (image, _) => from_image::plan(&job, image.text(), &mut plan).await,
+        (_, Some(Ok(template))) => from_template::plan(&creation, template, &mut plan).await?,
+        (SpecSource::Iso(iso), _) => from_installer::from_iso(&creation, iso, &mut plan).await,
+        (SpecSource::OsTemplate(archive), _) => from_installer::container(&creation, archive, &mut plan).await,
+        (image, _) => from_image::plan(&creation, image.text(), &mut plan).await,
     }
-    plan.resumable_by(resume_request(&job));
+    plan.resumable_by(resume_request(&creation));
     Ok(plan)
 }
 
 /// Pins the defaults that depend on the state of the cluster.
-fn resume_request(job: &Job<'_>) -> Request {
-    let request = job.amended(|spec| {
-        let Spec { node, storage, bridge, cpu, drivers, .. } = job.spec.clone();
-        *spec = Spec { node, storage, bridge, cpu, drivers, pool: job.guest.pool.clone(), ..spec.clone() };
+fn resume_request(creation: &Creation<'_>) -> Request {
+    let request = creation.amended(|spec| {
+        let Spec { node, storage, bridge, cpu, drivers, .. } = creation.spec.clone();
+        *spec = Spec { node, storage, bridge, cpu, drivers, pool: creation.guest.pool.clone(), ..spec.clone() };
         anchor_paths(spec, std::path::Path::new("."));
     });
-    request.resuming(job.guest.mark.clone())
+    request.resuming(creation.guest.mark.clone())
 }

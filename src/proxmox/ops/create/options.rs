@@ -5,12 +5,12 @@ use futures_util::future::join_all;
 use super::defaults;
 use super::defaults::{files, free_memory};
 use crate::model::{
-    CatalogueImage, Choice, Guest, GuestKind, ImageFormat, Node, NodeStatus, Offerings, Result, Spec, SpecKey as Key,
-    SpecSource, Text, Typed, Volume,
+    CatalogueImage, Choice, CreateOptions, Guest, GuestKind, ImageFormat, Node, NodeStatus, Result, Spec,
+    SpecKey as Key, SpecSource, Text, Typed, Volume,
 };
 use crate::provision::catalogue::catalogue_entry;
-use crate::provision::offers::{catalogue_choices, choice, pick_source, with_logins};
-use crate::proxmox::client::{Client, Place};
+use crate::provision::wizard_choices::{catalogue_choices, choice, pick_source, with_logins};
+use crate::proxmox::client::{Client, GuestLocation};
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
 use crate::proxmox::cluster::template_copies::without_copies;
 use crate::proxmox::cluster::{Cluster, Survey};
@@ -21,13 +21,13 @@ fn file_choice(key: Key, file: &Volume) -> Choice {
     choice(key, file.id.clone(), file.size.map(|size| format!("{size} file")).unwrap_or_default())
 }
 
-pub async fn offerings(cluster: &Cluster, draft: &Spec) -> Result<Offerings> {
+pub async fn create_options(cluster: &Cluster, draft: &Spec) -> Result<CreateOptions> {
     let (client, survey, catalogue) = (&cluster.client, cluster.survey().await?, cluster.catalogue.images()?);
     let mut draft = draft.clone();
     let mut choices = sources(cluster, &survey, &draft, &catalogue).await;
     pick_source(&mut draft, &choices);
     let Some(node) = defaults::choose_node(client, &survey, &draft).await else {
-        return Ok(Offerings { choices, defaults: draft, lacking: &[] });
+        return Ok(CreateOptions { choices, defaults: draft, lacking: &[] });
     };
     let image = catalogue_entry(&draft, &catalogue);
     let nodes = join_all(survey.resources.nodes.iter().map(|node| node_choice(client, &survey, &draft, node)));
@@ -65,7 +65,7 @@ pub async fn offerings(cluster: &Cluster, draft: &Spec) -> Result<Offerings> {
     choices.extend(snippets.iter().map(|file| file_choice(Key::Snippet, file)));
     choices.extend(isos.iter().filter(|iso| iso.id.raw().contains("virtio")).map(|iso| file_choice(Key::Drivers, iso)));
     filled.pool = filled.pool.or(survey.access.own_pool(vmid).map(String::from));
-    Ok(with_logins(Offerings { choices, defaults: filled, lacking: &[] }, image))
+    Ok(with_logins(CreateOptions { choices, defaults: filled, lacking: &[] }, image))
 }
 
 async fn node_choice(client: &Client, survey: &Survey, draft: &Spec, node: &Node) -> Choice {
@@ -108,7 +108,7 @@ async fn sources(cluster: &Cluster, survey: &Survey, draft: &Spec, catalogue: &[
 
 /// Also says whether it is a good default: a VM with cloud-init that can be linked-cloned.
 async fn template_choice(client: &Client, survey: &Survey, template: &Guest) -> (bool, Choice) {
-    let config = match Place::of(template) {
+    let config = match GuestLocation::of(template) {
         _ if survey.resources.is_offline(&template.node) => Err(format!("{} is offline", template.node)),
         Ok(place) => client.config(&place).await.map_err(|why| why.to_string()),
         Err(why) => Err(why.to_string()),

@@ -3,9 +3,9 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use super::job::Job;
+use super::creation::Creation;
 use crate::model::{GuestStatus, Result, StepAbout};
-use crate::plan::{Context, Look, Permit, Sent, Step};
+use crate::plan::{Context, Permit, Sent, Step, Verification};
 use crate::proxmox::client::{Client, Write};
 use crate::proxmox::steps::NewGuest;
 use crate::proxmox::wire::GuestConfig;
@@ -16,7 +16,7 @@ pub type Due = Box<dyn Fn(&GuestConfig) -> bool + Send + Sync>;
 const GRACE: u32 = 180;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Switch {
+pub enum PowerAction {
     On,
     Off,
     Reboot,
@@ -25,7 +25,7 @@ pub enum Switch {
 pub struct Power {
     client: Client,
     guest: NewGuest,
-    switch: Switch,
+    switch: PowerAction,
     title: &'static str,
     due: Due,
     /// From this step on, a failure no longer removes the guest.
@@ -36,13 +36,16 @@ pub struct Power {
 }
 
 impl Power {
-    pub fn new(job: &Job<'_>, guest: &NewGuest, switch: Switch, title: &'static str, due: Due) -> Self {
-        let (client, guest) = (job.client.clone(), guest.clone());
+    pub fn new(creation: &Creation<'_>, guest: &NewGuest, switch: PowerAction, title: &'static str, due: Due) -> Self {
+        let (client, guest) = (creation.client.clone(), guest.clone());
         Self { client, guest, switch, title, due, hands_over: false, note: None, before: OnceLock::new() }
     }
 
-    pub fn start(job: &Job<'_>) -> Self {
-        Self { hands_over: true, ..Self::new(job, &job.guest, Switch::On, "Start it", Box::new(|_| true)) }
+    pub fn start(creation: &Creation<'_>) -> Self {
+        Self {
+            hands_over: true,
+            ..Self::new(creation, &creation.guest, PowerAction::On, "Start it", Box::new(|_| true))
+        }
     }
 
     pub fn noting(self, note: &'static str) -> Self {
@@ -51,20 +54,20 @@ impl Power {
 
     fn verb(&self) -> &'static str {
         match self.switch {
-            Switch::On => "start",
-            Switch::Off => "shutdown",
-            Switch::Reboot => "reboot",
+            PowerAction::On => "start",
+            PowerAction::Off => "shutdown",
+            PowerAction::Reboot => "reboot",
         }
     }
 
     async fn write(&self, context: &Context) -> Result<Option<Write>> {
         let (place, config) = self.guest.read(&self.client, context).await?;
         let live = self.client.live_status(&place).await?;
-        if !(self.due)(&config) || live.status().is_up() == (self.switch == Switch::On) {
+        if !(self.due)(&config) || live.status().is_up() == (self.switch == PowerAction::On) {
             return Ok(None);
         }
         self.before.get_or_init(|| live.pid.whole());
-        let grace = (self.switch != Switch::On).then_some(GRACE);
+        let grace = (self.switch != PowerAction::On).then_some(GRACE);
         Ok(Some(Write::post(place.path("status").then(self.verb())).optional("timeout", grace)))
     }
 }
@@ -84,22 +87,22 @@ impl Step for Power {
         }
     }
 
-    async fn look(&self, context: &Context) -> Result<Look> {
-        let Some(before) = self.before.get() else { return Ok(Look::done()) };
+    async fn verify(&self, context: &Context) -> Result<Verification> {
+        let Some(before) = self.before.get() else { return Ok(Verification::done()) };
         let live = self.client.live_status(&self.guest.place(context)).await?;
         let status = live.status();
         let is_reached = match self.switch {
-            Switch::On => status == GuestStatus::Running,
-            Switch::Off => status == GuestStatus::Stopped,
-            Switch::Reboot => status == GuestStatus::Running && live.pid.whole() != *before,
+            PowerAction::On => status == GuestStatus::Running,
+            PowerAction::Off => status == GuestStatus::Stopped,
+            PowerAction::Reboot => status == GuestStatus::Running && live.pid.whole() != *before,
         };
         Ok(match is_reached {
-            true => self.note.map_or(Look::done(), Look::noting),
-            false => Look::NotYet(format!("its {} to take effect (it is {status})", self.verb())),
+            true => self.note.map_or(Verification::done(), Verification::noting),
+            false => Verification::NotYet(format!("its {} to take effect (it is {status})", self.verb())),
         })
     }
 
-    fn patience(&self) -> Duration {
+    fn timeout(&self) -> Duration {
         Duration::from_secs(GRACE.into())
     }
 

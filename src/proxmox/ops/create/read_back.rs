@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::job::Job;
+use super::creation::Creation;
 use crate::model::{Result, Size, StepAbout};
-use crate::plan::{Context, Look, Made, Permit, Sent, Step};
+use crate::plan::{Context, Made, Permit, Sent, Step, Verification};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::preflight::spec_differences::boot_disk;
 use crate::proxmox::steps::NewGuest;
@@ -18,8 +18,13 @@ pub struct ReadBack {
 }
 
 impl ReadBack {
-    pub fn new(job: &Job<'_>, size: Option<Size>) -> Self {
-        Self { cluster: job.cluster.clone(), guest: job.guest.clone(), size, resumed: job.request.resumes.is_some() }
+    pub fn new(creation: &Creation<'_>, size: Option<Size>) -> Self {
+        Self {
+            cluster: creation.cluster.clone(),
+            guest: creation.guest.clone(),
+            size,
+            resumed: creation.request.resumes.is_some(),
+        }
     }
 }
 
@@ -42,29 +47,29 @@ impl Step for ReadBack {
         }
     }
 
-    async fn look(&self, context: &Context) -> Result<Look> {
+    async fn verify(&self, context: &Context) -> Result<Verification> {
         let client = &self.cluster.client;
         let (place, config) = self.guest.read(client, context).await?;
         if let Some(lock) = config.lock() {
-            return Ok(Look::NotYet(format!("its lock ({lock}) to be released")));
+            return Ok(Verification::NotYet(format!("its lock ({lock}) to be released")));
         }
         let Some((disk, volume)) = boot_disk(&config).and_then(|disk| Some((disk.clone(), disk.volume()?.clone())))
         else {
-            return Ok(Look::not_done("it has no disk on any storage"));
+            return Ok(Verification::not_done("it has no disk on any storage"));
         };
         if place.is_vm() && !config.boot_order().contains(&disk.slot) {
-            return Ok(Look::not_done(format!("{} is not in its boot order", disk.slot)));
+            return Ok(Verification::not_done(format!("{} is not in its boot order", disk.slot)));
         }
         // The size in the config is only a label.
         let real = client.volume_info(&place.node, &volume).await.ok().and_then(|info| info.size.size());
         let real = real.filter(|_| place.is_vm());
         let size = real.or(disk.size).unwrap_or_default();
         if let Some(wanted) = self.size.filter(|wanted| size < *wanted) {
-            return Ok(Look::not_done(format!("{} is {}, not {}", disk.slot, size.exact(), wanted.exact())));
+            return Ok(Verification::not_done(format!("{} is {}, not {}", disk.slot, size.exact(), wanted.exact())));
         }
         let label = if real.is_some() { "" } else { " by its config" };
         let (vmid, slot) = (place.vmid, disk.slot);
-        Ok(Look::noting(format!(
+        Ok(Verification::noting(format!(
             "Verified: {vmid} is not locked, and is set to boot from {slot}, {volume}, of {size}{label}."
         )))
     }

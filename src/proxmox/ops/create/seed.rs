@@ -3,11 +3,11 @@
 
 use std::io::Write as _;
 
-use super::cleanup::ClearAway;
+use super::cleanup::Cleanup;
+use super::creation::Creation;
 use super::defaults::holds;
 use super::hardware::Devices;
 use super::identity::Identity;
-use super::job::Job;
 use super::settings::Settings;
 use crate::model::{CloudInit, Error, Os, StepAbout, Storage};
 use crate::plan::Plan;
@@ -15,7 +15,7 @@ use crate::provision::SeedContents;
 use crate::provision::fetch::scratch_file;
 use crate::proxmox::client::Content;
 use crate::proxmox::images::{Staged, Transfer};
-use crate::proxmox::steps::Later;
+use crate::proxmox::steps::DeferredStep;
 use crate::proxmox::wire::VolumeId;
 
 pub struct Seed {
@@ -25,11 +25,11 @@ pub struct Seed {
 
 impl Seed {
     /// Or why there can be none.
-    pub fn plan(job: &Job<'_>, installs_agent: bool, has_agent: bool) -> Result<Self, String> {
-        let (spec, node, access) = (&job.spec, &job.guest.planned.node, &job.survey.access);
+    pub fn plan(creation: &Creation<'_>, installs_agent: bool, has_agent: bool) -> Result<Self, String> {
+        let (spec, node, access) = (&creation.spec, &creation.guest.planned.node, &creation.survey.access);
         let may_exec = ["VM.GuestAgent.Unrestricted", "VM.Monitor"]
             .iter()
-            .any(|privilege| access.may_on_new(job.guest.planned.vmid, job.guest.pool.as_deref(), privilege));
+            .any(|privilege| access.may_on_new(creation.guest.planned.vmid, creation.guest.pool.as_deref(), privilege));
         let obstacles = [
             (spec.os == Some(Os::Windows), "a cloud-init seed works only for Linux"),
             (spec.cloud_init.snippet.is_some(), "the spec has a snippet, which must do that itself"),
@@ -44,10 +44,11 @@ impl Seed {
             let path = format!("/storage/{}", storage.name.raw());
             access.may(&path, "Datastore.AllocateTemplate") && access.may(&path, "Datastore.Allocate")
         };
-        let stores = job.survey.resources.storage_on(node).filter(|storage| holds(storage, "iso")).filter(is_allowed);
+        let stores =
+            creation.survey.resources.storage_on(node).filter(|storage| holds(storage, "iso")).filter(is_allowed);
         // It holds secrets, so the fewer nodes see it, the better.
         let storage = stores.min_by_key(|storage| storage.shared).map(|storage| storage.name.raw());
-        let volume = storage.and_then(|name| VolumeId::parse(&format!("{name}:iso/seed-{}.iso", job.guest.mark)));
+        let volume = storage.and_then(|name| VolumeId::parse(&format!("{name}:iso/seed-{}.iso", creation.guest.mark)));
         let nowhere = format!(
             "{node} has no storage for ISOs with Datastore.AllocateTemplate and Datastore.Allocate for this login"
         );
@@ -55,25 +56,25 @@ impl Seed {
     }
 
     /// An empty slot means that this is still to do: afterwards it holds the seed, no disc, or Proxmox's own drive.
-    pub fn insert(&self, job: &Job<'_>, plan: &mut Plan) {
+    pub fn insert(&self, creation: &Creation<'_>, plan: &mut Plan) {
         if self.installs_agent {
             plan.say("The agent is installed at the first boot, from the guest's own package mirrors.");
         }
-        let (slot, identity) = (Devices::of(&job.spec).cloud_init, job.identity.clone().or_dhcp());
-        let identity = match job.spec.is_template() {
+        let (slot, identity) = (Devices::of(&creation.spec).cloud_init, creation.identity.clone().or_dhcp());
+        let identity = match creation.spec.is_template() {
             // Its logins are for its clones, and reach them through Proxmox's drive.
             true => Identity { keys: Vec::new(), cloud: CloudInit { user: None, ..identity.cloud }, ..identity },
             false => identity,
         };
         let contents = SeedContents {
             identity,
-            instance: job.guest.mark.clone(),
+            instance: creation.guest.mark.clone(),
             installs_agent: self.installs_agent,
             is_ejected: true,
         };
-        let (client, volume) = (job.client.clone(), self.volume.clone());
+        let (client, volume) = (creation.client.clone(), self.volume.clone());
         let about = StepAbout::new(format!("Build its cloud-init seed, and upload it to {volume}"));
-        plan.step(Later::new(job.client, &job.guest, about, move |place, config| {
+        plan.step(DeferredStep::new(creation.client, &creation.guest, about, move |place, config| {
             if config.get(slot).is_some() {
                 return Ok(None);
             }
@@ -95,15 +96,18 @@ impl Seed {
             Ok(Some(seed.put(&client)))
         }));
         let (client, inserted) =
-            (job.client.clone(), Settings::default().with(slot, format!("{},media=cdrom", self.volume)));
-        plan.step(Later::new(job.client, &job.guest, inserted.about(job, "Insert the seed"), move |place, config| {
-            Ok(inserted.apply(&client, place, config).filter(|_| config.get(slot).is_none()))
-        }));
+            (creation.client.clone(), Settings::default().with(slot, format!("{},media=cdrom", self.volume)));
+        plan.step(DeferredStep::new(
+            creation.client,
+            &creation.guest,
+            inserted.about(creation, "Insert the seed"),
+            move |place, config| Ok(inserted.apply(&client, place, config).filter(|_| config.get(slot).is_none())),
+        ));
     }
 
-    pub fn eject(&self, job: &Job<'_>, plan: &mut Plan) {
-        let empty = Settings::default().with(Devices::of(&job.spec).cloud_init, "none,media=cdrom");
-        plan.step(empty.step(job, "Eject the seed, which holds secrets and blocks migration"));
-        plan.step(ClearAway::seed(job, &self.volume));
+    pub fn eject(&self, creation: &Creation<'_>, plan: &mut Plan) {
+        let empty = Settings::default().with(Devices::of(&creation.spec).cloud_init, "none,media=cdrom");
+        plan.step(empty.step(creation, "Eject the seed, which holds secrets and blocks migration"));
+        plan.step(Cleanup::seed(creation, &self.volume));
     }
 }

@@ -4,12 +4,12 @@ use std::fmt::Display;
 
 use secrecy::ExposeSecret;
 
-use super::job::Job;
+use super::creation::Creation;
 use crate::model::{Result, ShellCommand, StepAbout};
-use crate::plan::Look;
+use crate::plan::Verification;
 use crate::provision::SharedPassword;
-use crate::proxmox::client::{Client, Place, Write};
-use crate::proxmox::steps::{Later, Verified};
+use crate::proxmox::client::{Client, GuestLocation, Write};
+use crate::proxmox::steps::{DeferredStep, WriteAndVerify};
 use crate::proxmox::wire::GuestConfig;
 
 #[derive(Clone, Default)]
@@ -65,26 +65,28 @@ impl Settings {
     }
 
     /// The write, with the read that verifies it. `None` when there is nothing left to set.
-    pub fn apply(&self, client: &Client, place: &Place, config: &GuestConfig) -> Option<Verified> {
+    pub fn apply(&self, client: &Client, place: &GuestLocation, config: &GuestConfig) -> Option<WriteAndVerify> {
         let due = Some(self.missing_from(config)).filter(|due| !due.is_empty())?;
         let write = due.add_to(Write::put(place.path("config"))).optional("digest", config.digest.as_ref());
-        Some(Verified::new(client, StepAbout::new("Set its config"), (place.clone(), due), are_set).after(write))
+        Some(WriteAndVerify::new(client, StepAbout::new("Set its config"), (place.clone(), due), are_set).after(write))
     }
 
-    pub fn about(&self, job: &Job<'_>, title: impl Into<String>) -> StepAbout {
-        StepAbout::new(title).command(self.command(job.guest.planned.command("set")))
+    pub fn about(&self, creation: &Creation<'_>, title: impl Into<String>) -> StepAbout {
+        StepAbout::new(title).command(self.command(creation.guest.planned.command("set")))
     }
 
-    pub fn step(self, job: &Job<'_>, title: impl Into<String>) -> Later {
-        let (client, about) = (job.client.clone(), self.about(job, title));
-        Later::new(job.client, &job.guest, about, move |place, config| Ok(self.apply(&client, place, config)))
+    pub fn step(self, creation: &Creation<'_>, title: impl Into<String>) -> DeferredStep {
+        let (client, about) = (creation.client.clone(), self.about(creation, title));
+        DeferredStep::new(creation.client, &creation.guest, about, move |place, config| {
+            Ok(self.apply(&client, place, config))
+        })
     }
 }
 
-async fn are_set(client: Client, (place, settings): (Place, Settings)) -> Result<Look> {
+async fn are_set(client: Client, (place, settings): (GuestLocation, Settings)) -> Result<Verification> {
     Ok(match settings.missing_from(&client.next_config(&place).await?).values.first() {
-        Some((key, _)) => Look::not_done(format!("{key} was not set")),
-        None => Look::done(),
+        Some((key, _)) => Verification::not_done(format!("{key} was not set")),
+        None => Verification::done(),
     })
 }
 

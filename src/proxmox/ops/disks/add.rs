@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::{format_on, plug, refuse_template};
 use crate::model::operations::disk::{SIZE, STORAGE};
-use crate::model::{Choice, Present, Request, Result, Size, Subject, escaped};
+use crate::model::{Choice, Prefill, Request, Result, Size, Subject, escaped};
 use crate::plan::Plan;
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
@@ -18,7 +18,7 @@ impl Op for Add {
         super::applies_but_to_templates(subject, access)
     }
 
-    fn present(&self, _: &GuestConfig, is_vm: bool) -> Present {
+    fn prefill(&self, _: &GuestConfig, is_vm: bool) -> Prefill {
         super::path_for_containers(is_vm)
     }
 
@@ -34,7 +34,7 @@ impl Op for Add {
         let (mut plan, edit) = editing::begin(cluster, request, "Add a disk to").await?;
         let Some(mut edit) = edit else { return Ok(plan) };
         refuse_template(&edit, &mut plan);
-        let content = target::disk_content(edit.seen.place.kind);
+        let content = target::disk_content(edit.inspected.place.kind);
         target::check(edit.site(cluster), &storage, content, Sizes::default(), Some(size), &mut plan).await;
         let gib = size.0.div_ceil(1 << 20) as f64 / 1024.0;
         let format = format_on(&edit, &storage).map(|format| format!(",format={format}")).unwrap_or_default();

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::{named_volume, plug, refuse_template};
-use crate::model::{Choice, DiskRole, Present, Request, Result, Subject};
+use crate::model::{Choice, DiskRole, Prefill, Request, Result, Subject};
 use crate::plan::Plan;
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
@@ -16,7 +16,7 @@ impl Op for Attach {
         super::applies_but_to_templates(subject, access)
     }
 
-    fn present(&self, _: &GuestConfig, is_vm: bool) -> Present {
+    fn prefill(&self, _: &GuestConfig, is_vm: bool) -> Prefill {
         super::path_for_containers(is_vm)
     }
 
@@ -29,7 +29,7 @@ impl Op for Attach {
         let Some(mut edit) = edit else { return Ok(plan) };
         refuse_template(&edit, &mut plan);
         let Some((_, volume)) = named_volume(&edit, request, &[DiskRole::Unused], &mut plan)? else { return Ok(plan) };
-        if let Err(why) = cluster.client.volume_info(&edit.seen.place.node, &volume).await {
+        if let Err(why) = cluster.client.volume_info(&edit.inspected.place.node, &volume).await {
             plan.fail(format!("cannot find {volume}: {why}"));
         }
         if let Some(slot) = plug(&mut edit, request, volume.text().raw(), &mut plan)? {

@@ -2,13 +2,13 @@ use std::sync::Arc;
 
 use super::{named_volume, snapshots_using};
 use crate::model::{Choice, Danger, DiskRole, Request, Result, StepAbout, Subject};
-use crate::plan::{Look, Plan};
-use crate::proxmox::client::{Client, Place};
+use crate::plan::{Plan, Verification};
+use crate::proxmox::client::{Client, GuestLocation};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::editing;
 use crate::proxmox::ops::op::Op;
-use crate::proxmox::steps::Verified;
+use crate::proxmox::steps::WriteAndVerify;
 use crate::proxmox::usage::leftovers;
 use crate::proxmox::wire::VolumeId;
 
@@ -29,32 +29,37 @@ impl Op for Delete {
         let Some((drive, volume)) = named_volume(&edit, request, &[DiskRole::Unused], &mut plan)? else {
             return Ok(plan);
         };
-        let place = edit.seen.place.clone();
+        let place = edit.inspected.place.clone();
         edit.remove(&drive.slot);
         if volume.owner() != Some(place.vmid) {
             plan.say(format!("{volume} is not the guest's own, so its data stays."));
-            edit.seen.harm(cluster, &[], &mut plan).await;
+            edit.inspected.harm(cluster, &[], &mut plan).await;
             edit.finish(cluster, Some(format!("Forget {volume}")), &mut plan);
             return Ok(plan);
         }
-        edit.seen.require(&mut plan, &format!("/storage/{}", volume.storage()), "Datastore.AllocateSpace");
+        edit.inspected.require(&mut plan, &format!("/storage/{}", volume.storage()), "Datastore.AllocateSpace");
         match snapshots_using(cluster, &place, &volume).await {
             Ok(users) => {
                 plan.require(users.is_empty(), "no snapshot uses it", format!("these snapshots use it: {users}"))
             }
             Err(why) => plan.fail(format!("cannot tell whether a snapshot uses it: {why}")),
         }
-        edit.seen.harm_disk(cluster, &volume, &mut plan).await;
+        edit.inspected.harm_disk(cluster, &volume, &mut plan).await;
         edit.danger = Danger::Destroys;
         edit.finish(cluster, Some(format!("Delete {volume}")), &mut plan);
-        plan.step(Verified::new(&cluster.client, StepAbout::new("Check that it is gone"), (place, volume), is_gone));
+        plan.step(WriteAndVerify::new(
+            &cluster.client,
+            StepAbout::new("Check that it is gone"),
+            (place, volume),
+            is_gone,
+        ));
         Ok(plan)
     }
 }
 
-async fn is_gone(client: Client, (place, volume): (Place, VolumeId)) -> Result<Look> {
+async fn is_gone(client: Client, (place, volume): (GuestLocation, VolumeId)) -> Result<Verification> {
     Ok(match leftovers::is_left(&client, &place, &volume).await? {
-        true => Look::not_done(format!("the config no longer names {volume}, but it is still there")),
-        false => Look::noting(format!("Deleted {volume}.")),
+        true => Verification::not_done(format!("the config no longer names {volume}, but it is still there")),
+        false => Verification::noting(format!("Deleted {volume}.")),
     })
 }

@@ -3,13 +3,13 @@ use std::sync::Arc;
 use super::{named_volume, refuse_template};
 use crate::model::operations::disk::NEW_SIZE;
 use crate::model::{Choice, Danger, DiskRole, Request, Result, Size, StepAbout, Subject};
-use crate::plan::{Look, Owner, Plan};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::plan::{Owner, Plan, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::images::{Sizes, target};
 use crate::proxmox::ops::op::Op;
-use crate::proxmox::steps::Verified;
+use crate::proxmox::steps::WriteAndVerify;
 use crate::proxmox::{editing, usage};
 
 pub struct Grow;
@@ -27,8 +27,8 @@ impl Op for Grow {
         let size = request.required(&NEW_SIZE)?;
         let (mut plan, edit) = editing::begin(cluster, request, "Grow a disk of").await?;
         let Some(edit) = edit else { return Ok(plan) };
-        let place = &edit.seen.place;
-        edit.seen.require(&mut plan, &place.acl(), "VM.Config.Disk");
+        let place = &edit.inspected.place;
+        edit.inspected.require(&mut plan, &place.acl(), "VM.Config.Disk");
         refuse_template(&edit, &mut plan);
         let Some((drive, volume)) = named_volume(&edit, request, &[DiskRole::Disk], &mut plan)? else {
             return Ok(plan);
@@ -53,7 +53,7 @@ impl Op for Grow {
         } else if volume.name().ends_with(".vmdk") {
             plan.fail("a vmdk image cannot grow; move it to another storage first");
         }
-        let owner = Owner::GrowingDiskOf(edit.seen.guest.id.key);
+        let owner = Owner::GrowingDiskOf(edit.inspected.guest.id.key);
         usage::harm(cluster, &place.node, owner, std::slice::from_ref(&volume), &mut plan).await;
         let (site, more) = (edit.site(cluster), new.saturating_sub(old));
         target::check(
@@ -74,13 +74,13 @@ impl Op for Grow {
             .danger(Danger::Irreversible);
         // An absolute size, so that it would be harmless even if it ran twice.
         let write = Write::put(place.path("resize")).param("disk", slot).param("size", new.exact());
-        let step = Verified::new(&cluster.client, about, (place.clone(), slot.clone(), new), has_grown);
+        let step = WriteAndVerify::new(&cluster.client, about, (place.clone(), slot.clone(), new), has_grown);
         plan.step(step.after(write.optional("digest", edit.next.digest.as_ref())));
         Ok(plan)
     }
 }
 
-async fn has_grown(client: Client, (place, slot, size): (Place, String, Size)) -> Result<Look> {
+async fn has_grown(client: Client, (place, slot, size): (GuestLocation, String, Size)) -> Result<Verification> {
     let has_grown = client.config(&place).await?.drive(&slot).and_then(|drive| drive.size) >= Some(size);
-    Ok(if has_grown { Look::done() } else { Look::not_done(format!("{slot} has not grown")) })
+    Ok(if has_grown { Verification::done() } else { Verification::not_done(format!("{slot} has not grown")) })
 }

@@ -7,7 +7,7 @@ use crate::proxmox::client::Client;
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::images;
-use crate::proxmox::images::{Attach, Grow, Order, Origin, Site, target};
+use crate::proxmox::images::{Attach, Grow, ImageOptions, Origin, TargetNode, target};
 use crate::proxmox::ops::op::{Op, permitted, unless, unlocked};
 use crate::proxmox::preflight::guest::{Inspected, Needs, guest_of, inspect};
 use crate::proxmox::steps::SetConfig;
@@ -38,28 +38,28 @@ impl Op for ImportDisk {
         let wanted: Option<Size> = request.optional(&SIZE)?;
         let privileges =
             if request.flag(&BOOT) { &["VM.Config.Disk", "VM.Config.Options"][..] } else { &["VM.Config.Disk"] };
-        let (mut plan, seen) =
+        let (mut plan, inspected) =
             inspect(cluster, request, Needs { verb: "Import a disk into", privileges, quorum: true }).await?;
-        let Some(seen) = seen else { return Ok(plan) };
-        if !seen.place.is_vm() {
+        let Some(inspected) = inspected else { return Ok(plan) };
+        if !inspected.place.is_vm() {
             plan.fail("it is a container, which cannot import a disk image");
             return Ok(plan);
         }
-        if seen.config.is_template() {
+        if inspected.config.is_template() {
             plan.fail("it is a template: a disk added now would not be a base image, and linked clones would fail");
         }
-        seen.require_free(&mut plan);
+        inspected.require_free(&mut plan);
         let client = &cluster.client;
-        let next = client.next_config(&seen.place).await?;
-        let slot = choose_slot(request, &seen, &next, &mut plan);
-        let site = Site { cluster, survey: &seen.survey, node: &seen.place.node };
-        let order = Order {
+        let next = client.next_config(&inspected.place).await?;
+        let slot = choose_slot(request, &inspected, &next, &mut plan);
+        let site = TargetNode { cluster, survey: &inspected.survey, node: &inspected.place.node };
+        let order = ImageOptions {
             checksum: request.optional(&CHECKSUM)?,
             format: request.optional(&FORMAT)?,
             via: request.text(&VIA),
             as_root: request.flag(&AS_ROOT),
             with_root: Some(request.clone().with(&AS_ROOT, true)),
-            ..Order::default()
+            ..ImageOptions::default()
         };
         let image = Origin::parse(&source).examine(site, &order, &mut plan).await;
         let sizes = image.as_ref().map(|image| image.sizes).unwrap_or_default();
@@ -68,23 +68,23 @@ impl Op for ImportDisk {
 
         let clean_up = image.staged.as_ref().and_then(|staged| staged.clean_up(site, &mut plan));
         image.staged.iter().for_each(|staged| plan.step(staged.put(client)));
-        plan.step(Attach::new(client, &seen.place, &slot, &storage, image, wanted));
+        plan.step(Attach::new(client, &inspected.place, &slot, &storage, image, wanted));
         if let Some(size) = wanted.filter(|wanted| Some(*wanted) != sizes.virtual_size) {
-            if seen.status().is_up() && !seen.config.hot_plugs(&slot) {
+            if inspected.status().is_up() && !inspected.config.hot_plugs(&slot) {
                 plan.fail(format!(
                     "it runs and cannot hot-plug {slot}, and a pending disk cannot grow; shut it down, or leave out --size"
                 ));
             }
-            plan.step(Grow { client: client.clone(), place: seen.place.clone(), slot: slot.clone(), size });
+            plan.step(Grow { client: client.clone(), place: inspected.place.clone(), slot: slot.clone(), size });
         }
-        arrange_boot(client, request, &seen, &next, &slot, &mut plan);
+        arrange_boot(client, request, &inspected, &next, &slot, &mut plan);
         clean_up.into_iter().for_each(|step| plan.step(step));
         Ok(plan)
     }
 }
 
-fn choose_slot(request: &Request, seen: &Inspected, next: &GuestConfig, plan: &mut Plan) -> Option<String> {
-    let is_free = |slot: &String| next.get(slot).is_none() && seen.config.get(slot).is_none();
+fn choose_slot(request: &Request, inspected: &Inspected, next: &GuestConfig, plan: &mut Plan) -> Option<String> {
+    let is_free = |slot: &String| next.get(slot).is_none() && inspected.config.get(slot).is_none();
     let chosen = match request.text(&SLOT).map(str::to_lowercase) {
         None => {
             GuestConfig::slots(&next.disk_bus()).find(is_free).ok_or(format!("every {} slot is taken", next.disk_bus()))
@@ -99,18 +99,25 @@ fn choose_slot(request: &Request, seen: &Inspected, next: &GuestConfig, plan: &m
 }
 
 /// The server never adds an imported disk to the boot order by itself.
-fn arrange_boot(client: &Client, request: &Request, seen: &Inspected, next: &GuestConfig, slot: &str, plan: &mut Plan) {
+fn arrange_boot(
+    client: &Client,
+    request: &Request,
+    inspected: &Inspected,
+    next: &GuestConfig,
+    slot: &str,
+    plan: &mut Plan,
+) {
     let order = next.boot_order();
     if order.first().is_some_and(|first| first == slot) {
         return;
     }
     if request.flag(&BOOT) {
-        plan.step(SetConfig::boot_first(client, seen, next, slot));
+        plan.step(SetConfig::boot_first(client, inspected, next, slot));
     } else if !order
         .iter()
         .any(|device| next.drive(device).is_some_and(|drive| drive.role == crate::model::DiskRole::Disk))
     {
         plan.warn("the VM has no disk to boot from, and will not boot from this one unless --boot is given");
-        plan.offer("Boot from it too", request.clone().with(&BOOT, true));
+        plan.suggest("Boot from it too", request.clone().with(&BOOT, true));
     }
 }

@@ -39,8 +39,8 @@ impl Op for Insert {
             iso.ok_or_else(|| ISO.fault(format_args!("'{}' is not like local:iso/debian.iso", escaped(&typed))))?;
         let (mut plan, edit) = editing::begin(cluster, request, "Insert a CD into").await?;
         let Some(mut edit) = edit else { return Ok(plan) };
-        let node = &edit.seen.place.node;
-        if !edit.seen.place.is_vm() {
+        let node = &edit.inspected.place.node;
+        if !edit.inspected.place.is_vm() {
             plan.fail("it is a container, which has no CD drive");
             return Ok(plan);
         }

@@ -13,9 +13,9 @@ mod move_disk;
 use super::op::{Registered, permitted, unless, unlocked};
 use crate::model::operations::disk::{DISK, PATH, SLOT, STORAGE};
 use crate::model::operations::{cdrom, disk, import_disk};
-use crate::model::{Choice, DiskRole, Present, Request, Result, Subject, escaped, listed};
+use crate::model::{Choice, DiskRole, Prefill, Request, Result, Subject, escaped, listed};
 use crate::plan::Plan;
-use crate::proxmox::client::Place;
+use crate::proxmox::client::GuestLocation;
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::editing::Edit;
@@ -53,14 +53,14 @@ fn refuse_template(edit: &Edit, plan: &mut Plan) {
     }
 }
 
-fn path_for_containers(is_vm: bool) -> Present {
-    Present { unsuited: if is_vm { &[PATH.info] } else { &[] }, ..Present::default() }
+fn path_for_containers(is_vm: bool) -> Prefill {
+    Prefill { unsuited: if is_vm { &[PATH.info] } else { &[] }, ..Prefill::default() }
 }
 
 /// Left to itself the server makes raw files, which take no snapshots.
 fn format_on(edit: &Edit, storage: &str) -> Option<&'static str> {
-    let holds_files = StorageType(edit.seen.survey.resources.storage_type(storage)).holds_files();
-    (holds_files && edit.seen.place.is_vm()).then_some("qcow2")
+    let holds_files = StorageType(edit.inspected.survey.resources.storage_type(storage)).holds_files();
+    (holds_files && edit.inspected.place.is_vm()).then_some("qcow2")
 }
 
 /// The guest's drives in these roles, and its node's storages.
@@ -80,13 +80,13 @@ fn named(edit: &Edit, request: &Request, roles: &[DiskRole], plan: &mut Plan) ->
     let slot = request.required(&DISK)?.to_lowercase();
     let suitable: Vec<Drive> = edit.next.drives().into_iter().filter(|drive| roles.contains(&drive.role)).collect();
     let found = suitable.iter().find(|drive| drive.slot == slot).cloned();
-    if edit.seen.config.get(&slot) != edit.next.get(&slot) {
+    if edit.inspected.config.get(&slot) != edit.next.get(&slot) {
         plan.fail(format!("a change to {} is pending; reboot the guest, or revert it, first", escaped(&slot)));
     } else if found.is_none() {
         let kind = if roles == [DiskRole::Unused] { "unused disk" } else { "disk" };
         let has = if suitable.is_empty() { "none".into() } else { listed(suitable.iter().map(|drive| &drive.slot)) };
         plan.fail(format!("it has no {kind} {}; it has {has}", escaped(&slot)));
-    } else if plan.request().seen.as_ref().is_some_and(|seen| seen.get(&slot) != edit.next.get(&slot)) {
+    } else if plan.request().inspected.as_ref().is_some_and(|inspected| inspected.get(&slot) != edit.next.get(&slot)) {
         plan.fail(format!("someone has changed {slot} since you began; begin again"));
     } else {
         return Ok(found);
@@ -111,7 +111,7 @@ fn named_volume(
 
 /// Puts `source` in a free slot, and returns that.
 fn plug(edit: &mut Edit, request: &Request, source: &str, plan: &mut Plan) -> Result<Option<String>> {
-    let (is_vm, bus) = (edit.seen.place.is_vm(), edit.next.disk_bus());
+    let (is_vm, bus) = (edit.inspected.place.is_vm(), edit.next.disk_bus());
     let options = match request.text(&PATH) {
         None if is_vm => String::new(),
         Some(_) if is_vm => return Err(PATH.fault("a VM mounts its disks itself")),
@@ -139,7 +139,7 @@ fn plug(edit: &mut Edit, request: &Request, source: &str, plan: &mut Plan) -> Re
 }
 
 /// The snapshots whose config names the volume.
-async fn snapshots_using(cluster: &Cluster, place: &Place, volume: &VolumeId) -> Result<String> {
+async fn snapshots_using(cluster: &Cluster, place: &GuestLocation, volume: &VolumeId) -> Result<String> {
     let mut users = Vec::new();
     for snapshot in cluster.client.snapshots(place).await? {
         let used = cluster.client.snapshot_config(place, &snapshot.name).await?.volumes();

@@ -3,14 +3,14 @@ use std::sync::Arc;
 use super::{format_on, named_volume, snapshots_using};
 use crate::model::operations::disk::{DELETE_SOURCE, STORAGE};
 use crate::model::{Choice, Danger, DiskRole, Request, Result, StepAbout, Subject, escaped};
-use crate::plan::{Look, Plan};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::plan::{Plan, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::editing;
 use crate::proxmox::images::{Sizes, target};
 use crate::proxmox::ops::op::Op;
-use crate::proxmox::steps::Verified;
+use crate::proxmox::steps::WriteAndVerify;
 use crate::proxmox::wire::VolumeId;
 
 const ROLES: &[DiskRole] = &[DiskRole::Disk, DiskRole::Firmware];
@@ -30,8 +30,8 @@ impl Op for Move {
         let (storage, deletes): (String, _) = (request.required(&STORAGE)?, request.flag(&DELETE_SOURCE));
         let (mut plan, edit) = editing::begin(cluster, request, "Move a disk of").await?;
         let Some(edit) = edit else { return Ok(plan) };
-        let (place, is_up) = (&edit.seen.place, edit.seen.status().is_up());
-        edit.seen.require(&mut plan, &place.acl(), "VM.Config.Disk");
+        let (place, is_up) = (&edit.inspected.place, edit.inspected.status().is_up());
+        edit.inspected.require(&mut plan, &place.acl(), "VM.Config.Disk");
         let Some((drive, old)) = named_volume(&edit, request, ROLES, &mut plan)? else { return Ok(plan) };
         let (slot, shown) = (&drive.slot, escaped(&storage));
         if old.storage() == storage {
@@ -55,7 +55,7 @@ impl Op for Move {
         if deletes && (old.is_base_image() || old.owner() != Some(place.vmid)) {
             plan.fail(format!("other guests may depend on {old}, so it is not deleted with the move"));
         } else if deletes {
-            edit.seen.harm_disk(cluster, &old, &mut plan).await;
+            edit.inspected.harm_disk(cluster, &old, &mut plan).await;
         }
         plan.say(match deletes {
             true => format!("{old} is deleted once the copy is complete."),
@@ -71,16 +71,16 @@ impl Op for Move {
         let about = StepAbout::new(format!("Copy {slot} to {shown}, and use the copy"))
             .command(format.into_iter().fold(command, |command, format| command.option("format", format)))
             .danger(if deletes { Danger::Irreversible } else { Danger::Ordinary });
-        let step = Verified::new(&cluster.client, about, (place.clone(), slot.clone(), storage), has_moved);
+        let step = WriteAndVerify::new(&cluster.client, about, (place.clone(), slot.clone(), storage), has_moved);
         plan.step(step.after(write.optional("digest", edit.next.digest.as_ref())).abortable());
         Ok(plan)
     }
 }
 
-async fn has_moved(client: Client, (place, slot, storage): (Place, String, String)) -> Result<Look> {
+async fn has_moved(client: Client, (place, slot, storage): (GuestLocation, String, String)) -> Result<Verification> {
     let drive = client.config(&place).await?.drive(&slot);
     Ok(match drive.as_ref().and_then(|drive| drive.volume()).filter(|volume: &&VolumeId| volume.storage() == storage) {
-        Some(volume) => Look::noting(format!("{slot} is now {volume}.")),
-        None => Look::not_done(format!("{slot} has not moved")),
+        Some(volume) => Verification::noting(format!("{slot} is now {volume}.")),
+        None => Verification::not_done(format!("{slot} has not moved")),
     })
 }

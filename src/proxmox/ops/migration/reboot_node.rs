@@ -8,7 +8,7 @@ use crate::model::{
     Danger, Error, Guest, GuestKey, GuestStatus, Lock, NodeStatus, Request, Result, ShellCommand, StepAbout, Subject,
     Text, Work, between, counted, escaped, listed, some_of,
 };
-use crate::plan::{Claim, Context, Look, Permit, Plan, Sent, Step, Touch};
+use crate::plan::{Claim, Context, Permit, Plan, Sent, Step, Touch, Verification};
 use crate::proxmox::client::{Client, Path, TaskQuery, Write};
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::{Cluster, Survey, locks};
@@ -43,7 +43,10 @@ impl Op for RebootNode {
         plan.holds(Claim::Quorum);
         plan.step(Reboot { cluster: cluster.clone(), node, uptime, sent: OnceLock::new() });
         if survey.resources.nodes.len() > 1 {
-            plan.offer_afterwards("Move back what a drain moved away", Request::new(&UNDRAIN, request.target.clone()));
+            plan.suggest_afterwards(
+                "Move back what a drain moved away",
+                Request::new(&UNDRAIN, request.target.clone()),
+            );
         }
         Ok(plan)
     }
@@ -63,7 +66,7 @@ async fn checked(cluster: &Cluster, request: &Request) -> Result<(Plan, Arc<Surv
     check_tasks(client, &node, &mut plan).await;
     let is_forced = request.flag(&FORCE);
     if !is_forced && !plan.is_refused() && risks.iter().any(Option::is_some) {
-        plan.offer("Reboot it anyway", request.clone().with(&FORCE, true));
+        plan.suggest("Reboot it anyway", request.clone().with(&FORCE, true));
     }
     risks.into_iter().flatten().for_each(|risk| if is_forced { plan.warn(risk) } else { plan.fail(risk) });
     Ok((plan, survey, node))
@@ -163,7 +166,7 @@ fn check_guests(survey: &Survey, node: &Text, request: &Request, plan: &mut Plan
     plan.warn(format!("{} would be shut down: {}", counted(names.len(), "guest"), some_of(&names, 8)));
     plan.say("A guest that does not shut down in time is forced off. Only those that start at boot or are under HA come back.");
     if resources.nodes.iter().any(|other| other.name != *node && other.status != NodeStatus::Offline) {
-        plan.offer("Drain it first", Request::new(&DRAIN, request.target.clone()).with(&RUNNING_ONLY, true));
+        plan.suggest("Drain it first", Request::new(&DRAIN, request.target.clone()).with(&RUNNING_ONLY, true));
     }
 }
 
@@ -202,24 +205,24 @@ impl Step for Reboot {
     }
 
     /// Any failure to answer is expected here, since the rebooting node may be the one that we are connected to.
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let (node, since) = (&self.node, self.sent.get().map(Instant::elapsed).unwrap_or_default());
         Ok(match uptime(&self.cluster.client, node).await {
-            Err(_) => Look::NotYet(format!("{node} to come back")),
+            Err(_) => Verification::NotYet(format!("{node} to come back")),
             Ok(uptime) if uptime >= self.uptime.max(since) => {
-                Look::NotYet(format!("{node} to stop its guests and go down"))
+                Verification::NotYet(format!("{node} to stop its guests and go down"))
             }
             Ok(_) => {
                 let resources = self.cluster.resources().await.unwrap_or_default();
                 match resources.node(node).is_some_and(|row| row.status == NodeStatus::Online) {
-                    true => Look::noting(format!("{node} is back.")),
-                    false => Look::NotYet(format!("{node} to join the cluster")),
+                    true => Verification::noting(format!("{node} is back.")),
+                    false => Verification::NotYet(format!("{node} to join the cluster")),
                 }
             }
         })
     }
 
-    fn patience(&self) -> Duration {
+    fn timeout(&self) -> Duration {
         Duration::from_secs(30 * 60)
     }
 }

@@ -18,10 +18,10 @@ impl Op for Pause {
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let needs = Needs { verb: "Pause", privileges: &["VM.PowerMgmt"], quorum: false };
-        let (mut plan, seen) = inspect(cluster, request, needs).await?;
-        let Some(seen) = seen else { return Ok(plan) };
-        match seen.status() {
-            _ if !seen.place.is_vm() => plan.fail("it is a container, and only VMs can be paused"),
+        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        match inspected.status() {
+            _ if !inspected.place.is_vm() => plan.fail("it is a container, and only VMs can be paused"),
             GuestStatus::Paused => {
                 plan.say("It is already paused.");
                 return Ok(plan);
@@ -29,8 +29,8 @@ impl Op for Pause {
             GuestStatus::Running => plan.say("It does not respond until it is resumed, and its clock falls behind."),
             status => plan.fail(format!("it is {status}, not running")),
         }
-        seen.require_free(&mut plan);
-        plan.step(PowerStep::plain(cluster, &seen, "Pause it", "suspend", Goal::Paused));
+        inspected.require_free(&mut plan);
+        plan.step(PowerStep::plain(cluster, &inspected, "Pause it", "suspend", Goal::Paused));
         Ok(plan)
     }
 }

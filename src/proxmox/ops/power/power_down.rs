@@ -16,7 +16,7 @@ const DEFAULT_GRACE: Duration = Duration::from_secs(180);
 /// The first qemu-server that falls back to ACPI when the agent is silent.
 const FALLS_BACK: Version = Version(8, 3, 4);
 
-pub struct Asking {
+pub struct PowerDownRequest {
     pub grace: Duration,
     /// Whether the agent answered a ping.
     pub has_agent: bool,
@@ -25,23 +25,28 @@ pub struct Asking {
 }
 
 /// Checks that the guest can be asked, and says by which path it will be.
-pub async fn prepare(cluster: &Cluster, request: &Request, seen: &Inspected, plan: &mut Plan) -> Result<Asking> {
-    let grace = request.optional(&GRACE)?.or(seen.config.shutdown_allowance()).unwrap_or(DEFAULT_GRACE);
-    let asking = |has_agent, path| Asking { grace: grace.max(Duration::from_secs(1)), has_agent, path };
-    seen.require_free(plan);
-    let status = seen.status();
+pub async fn prepare(
+    cluster: &Cluster,
+    request: &Request,
+    inspected: &Inspected,
+    plan: &mut Plan,
+) -> Result<PowerDownRequest> {
+    let grace = request.optional(&GRACE)?.or(inspected.config.shutdown_allowance()).unwrap_or(DEFAULT_GRACE);
+    let asking = |has_agent, path| PowerDownRequest { grace: grace.max(Duration::from_secs(1)), has_agent, path };
+    inspected.require_free(plan);
+    let status = inspected.status();
     plan.require(
         status == GuestStatus::Running,
         "running",
         format!("it is {status}, so it cannot be asked to shut down"),
     );
-    plan.offer_on_failure("If it still runs, cut its power", seen.request(&STOP));
-    warn_of_obstacles(cluster, seen, plan).await;
+    plan.suggest_on_failure("If it still runs, cut its power", inspected.request(&STOP));
+    warn_of_obstacles(cluster, inspected, plan).await;
     let client = &cluster.client;
-    if !seen.place.is_vm() || plan.is_refused() {
+    if !inspected.place.is_vm() || plan.is_refused() {
         return Ok(asking(false, "through its init system"));
     }
-    let ping = if seen.config.agent_enabled() { client.ping(&seen.place).await } else { Ok(Ping::OptionOff) };
+    let ping = if inspected.config.agent_enabled() { client.ping(&inspected.place).await } else { Ok(Ping::OptionOff) };
     Ok(match ping {
         Ok(Ping::Answered) => {
             plan.pass("its agent answers");
@@ -52,7 +57,7 @@ pub async fn prepare(cluster: &Cluster, request: &Request, seen: &Inspected, pla
             asking(false, "with the ACPI power button")
         }
         Ok(Ping::Silent | Ping::GuestNotRunning) => {
-            check_fallback(client, seen, plan, grace).await;
+            check_fallback(client, inspected, plan, grace).await;
             asking(false, "with the ACPI power button")
         }
         Err(why) => {
@@ -62,17 +67,17 @@ pub async fn prepare(cluster: &Cluster, request: &Request, seen: &Inspected, pla
     })
 }
 
-async fn check_fallback(client: &Client, seen: &Inspected, plan: &mut Plan, grace: Duration) {
+async fn check_fallback(client: &Client, inspected: &Inspected, plan: &mut Plan, grace: Duration) {
     const SILENT: &str = "its agent is enabled but does not answer";
-    let node = &seen.place.node;
-    match falls_back(client, seen).await {
+    let node = &inspected.place.node;
+    match falls_back(client, inspected).await {
         Some(true) => plan.warn(format!("{SILENT}, so it is asked with the ACPI power button instead")),
         Some(false) => {
             plan.fail(format!(
                 "{SILENT}, and {node} runs a qemu-server older than 8.3.4, which never tries ACPI while the agent option \
                  is on. Shut down or reboot from inside the guest, install qemu-guest-agent in it, or update {node}"
             ));
-            plan.offer("Cut its power instead", seen.request(&STOP));
+            plan.suggest("Cut its power instead", inspected.request(&STOP));
         }
         None => plan.warn(format!(
             "{SILENT}. ACPI is tried instead only if {node} has qemu-server 8.3.4 or later, which could not be read; \
@@ -82,8 +87,8 @@ async fn check_fallback(client: &Client, seen: &Inspected, plan: &mut Plan, grac
     }
 }
 
-async fn falls_back(client: &Client, seen: &Inspected) -> Option<bool> {
-    let node = &seen.place.node;
+async fn falls_back(client: &Client, inspected: &Inspected) -> Option<bool> {
+    let node = &inspected.place.node;
     let release = client.release(node).await.ok().flatten();
     if release >= Some(Version(9, 0, 0)) {
         return Some(true);

@@ -4,13 +4,13 @@ use std::time::Duration;
 use super::power_down;
 use crate::model::operations::power::START;
 use crate::model::{GuestStatus, Request, Result, StepAbout, Subject, brief, listed};
-use crate::plan::{Look, Plan};
-use crate::proxmox::client::{Client, Ping, Place, Write};
+use crate::plan::{Plan, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Ping, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::ops::op::{Op, can_power_down};
 use crate::proxmox::preflight::guest::{Needs, inspect};
-use crate::proxmox::steps::{Goal, PowerStep, Verified};
+use crate::proxmox::steps::{Goal, PowerStep, WriteAndVerify};
 
 const SLOWEST_BOOT: Duration = Duration::from_secs(600);
 
@@ -23,17 +23,17 @@ impl Op for Reboot {
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let needs = Needs { verb: "Reboot", privileges: &["VM.PowerMgmt"], quorum: true };
-        let (mut plan, seen) = inspect(cluster, request, needs).await?;
-        let Some(seen) = seen else { return Ok(plan) };
-        let (client, place) = (&cluster.client, &seen.place);
-        if seen.status() == GuestStatus::Stopped {
+        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        let (client, place) = (&cluster.client, &inspected.place);
+        if inspected.status() == GuestStatus::Stopped {
             plan.fail("it is not running");
-            if !seen.config.is_template() {
-                plan.offer("Start it", seen.request(&START));
+            if !inspected.config.is_template() {
+                plan.suggest("Start it", inspected.request(&START));
             }
             return Ok(plan);
         }
-        let asking = power_down::prepare(cluster, request, &seen, &mut plan).await?;
+        let asking = power_down::prepare(cluster, request, &inspected, &mut plan).await?;
         match client.pending(place).await {
             Ok(changes) if changes.is_empty() => plan.pass("no pending changes"),
             Ok(changes) => plan.warn(format!("the reboot applies these pending changes: {}", listed(changes))),
@@ -48,10 +48,10 @@ impl Op for Reboot {
         let about = StepAbout::new(format!("Reboot it {}", asking.path))
             .command(place.command("reboot").option("timeout", seconds));
         let write = Write::post(place.path("status/reboot")).param("timeout", seconds);
-        plan.step(PowerStep::new(cluster, &seen, about, write, Goal::Restarted));
+        plan.step(PowerStep::new(cluster, &inspected, about, write, Goal::Restarted));
         if asking.has_agent {
             let about = StepAbout::new("Wait until its agent answers again");
-            plan.step(Verified::new(client, about, place.clone(), agent_is_back).patient(SLOWEST_BOOT));
+            plan.step(WriteAndVerify::new(client, about, place.clone(), agent_is_back).with_timeout(SLOWEST_BOOT));
         } else if place.is_vm() {
             plan.say("With no agent to ask, it counts as back once its new process runs.");
         }
@@ -59,11 +59,11 @@ impl Op for Reboot {
     }
 }
 
-async fn agent_is_back(client: Client, place: Place) -> Result<Look> {
+async fn agent_is_back(client: Client, place: GuestLocation) -> Result<Verification> {
     Ok(match client.ping(&place).await? {
-        Ping::Answered => Look::noting("It is back, and its agent answers."),
-        Ping::OptionOff => Look::noting("It runs again. The reboot has turned its agent option off."),
-        Ping::Silent => Look::NotYet("its agent to answer".into()),
-        Ping::GuestNotRunning => Look::not_done("it started, and has stopped again"),
+        Ping::Answered => Verification::noting("It is back, and its agent answers."),
+        Ping::OptionOff => Verification::noting("It runs again. The reboot has turned its agent option off."),
+        Ping::Silent => Verification::NotYet("its agent to answer".into()),
+        Ping::GuestNotRunning => Verification::not_done("it started, and has stopped again"),
     })
 }

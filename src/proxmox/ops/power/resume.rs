@@ -26,12 +26,12 @@ impl Op for Resume {
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let needs = Needs { verb: "Resume", privileges: &["VM.PowerMgmt"], quorum: false };
-        let (mut plan, seen) = inspect(cluster, request, needs).await?;
-        let Some(seen) = seen else { return Ok(plan) };
-        if seen.config.lock() == Some(Lock::Suspended) {
+        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        if inspected.config.lock() == Some(Lock::Suspended) {
             return super::start::Start.plan(cluster, request).await;
         }
-        match seen.status() {
+        match inspected.status() {
             GuestStatus::Running => {
                 plan.say("It is already running.");
                 return Ok(plan);
@@ -39,31 +39,31 @@ impl Op for Resume {
             GuestStatus::Stopped => plan.fail("it is stopped, so it must be started, not resumed"),
             GuestStatus::IoError => {
                 plan.say("It is frozen on an I/O error. Resuming retries the writes that failed.");
-                check_room(&cluster.client, &seen, &mut plan).await;
+                check_room(&cluster.client, &inspected, &mut plan).await;
             }
             _ => {}
         }
         // A backup keeps a guest that it has started paused, and a migration pauses it to move it.
-        seen.require_free(&mut plan);
-        plan.step(PowerStep::plain(cluster, &seen, "Resume it", "resume", Goal::Running));
+        inspected.require_free(&mut plan);
+        plan.step(PowerStep::plain(cluster, &inspected, "Resume it", "resume", Goal::Running));
         Ok(plan)
     }
 }
 
-async fn check_room(client: &Client, seen: &Inspected, plan: &mut Plan) {
-    let disks = seen.config.drives_of(DiskRole::Disk);
+async fn check_room(client: &Client, inspected: &Inspected, plan: &mut Plan) {
+    let disks = inspected.config.drives_of(DiskRole::Disk);
     let stores: std::collections::BTreeSet<&str> =
         disks.iter().filter_map(|disk| Some(disk.volume()?.storage())).collect();
     for storage in stores {
         let name = escaped(storage);
         match client
-            .storage_status(&seen.place.node, storage)
+            .storage_status(&inspected.place.node, storage)
             .await
             .map(|status| (status.active.flag(), status.avail.size()))
         {
             Ok((Some(false), _)) => plan.fail(format!("{name} is not active, so it would freeze again")),
             Ok((_, Some(free))) => {
-                let is_thick = StorageType(seen.survey.resources.storage_type(storage)).is_thick();
+                let is_thick = StorageType(inspected.survey.resources.storage_type(storage)).is_thick();
                 let no_room = format!("{name} has only {free} free, so it would freeze again; make room first");
                 plan.require(free >= ROOM || is_thick, format!("{name} has {free} free"), no_room);
             }

@@ -19,25 +19,25 @@ impl Op for Shutdown {
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let needs = Needs { verb: "Shut down", privileges: &["VM.PowerMgmt"], quorum: false };
-        let (mut plan, seen) = inspect(cluster, request, needs).await?;
-        let Some(seen) = seen else { return Ok(plan) };
-        if seen.status() == GuestStatus::Stopped {
+        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        if inspected.status() == GuestStatus::Stopped {
             plan.say("It is already stopped.");
             return Ok(plan);
         }
-        let asking = power_down::prepare(cluster, request, &seen, &mut plan).await?;
+        let asking = power_down::prepare(cluster, request, &inspected, &mut plan).await?;
         let (grace, seconds) = (brief(asking.grace), asking.grace.as_secs());
-        let danger = if seen.is_under_ha() {
+        let danger = if inspected.is_under_ha() {
             plan.warn(format!("it is under HA, which forces it off if it has not shut down after {grace}"));
             Danger::CutsPower
         } else {
             plan.say(format!("If it has not shut down after {grace}, this fails and it keeps running."));
             Danger::Ordinary
         };
-        let command = seen.place.command("shutdown").option("timeout", seconds);
+        let command = inspected.place.command("shutdown").option("timeout", seconds);
         let about = StepAbout::new(format!("Shut it down {}", asking.path)).command(command).danger(danger);
-        let write = Write::post(seen.place.path("status/shutdown")).param("timeout", seconds);
-        plan.step(PowerStep::new(cluster, &seen, about, write, Goal::Stopped));
+        let write = Write::post(inspected.place.path("status/shutdown")).param("timeout", seconds);
+        plan.step(PowerStep::new(cluster, &inspected, about, write, Goal::Stopped));
         Ok(plan)
     }
 }

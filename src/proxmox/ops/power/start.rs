@@ -20,24 +20,24 @@ impl Op for Start {
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let needs = Needs { verb: "Start", privileges: &["VM.PowerMgmt"], quorum: true };
-        let (mut plan, seen) = inspect(cluster, request, needs).await?;
-        let Some(seen) = seen else { return Ok(plan) };
-        match seen.status() {
+        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        match inspected.status() {
             GuestStatus::Running => {
                 plan.say("It is already running.");
                 return Ok(plan);
             }
             status if status.is_up() => plan.fail(format!("it is {status}, so it must be resumed, not started")),
-            _ if seen.config.is_template() => plan.fail("it is a template, which can be cloned but cannot run"),
-            _ if seen.config.lock() == Some(Lock::Suspended) => {
+            _ if inspected.config.is_template() => plan.fail("it is a template, which can be cloned but cannot run"),
+            _ if inspected.config.lock() == Some(Lock::Suspended) => {
                 plan.say("It is hibernated, and will resume from its saved memory.");
             }
-            _ => seen.require_free(&mut plan),
+            _ => inspected.require_free(&mut plan),
         }
-        if seen.is_under_ha() {
+        if inspected.is_under_ha() {
             plan.say("It is under HA, which takes the request and then starts it, perhaps on another node.");
         }
-        plan.step(PowerStep::plain(cluster, &seen, "Start it", "start", Goal::Running));
+        plan.step(PowerStep::plain(cluster, &inspected, "Start it", "start", Goal::Running));
         Ok(plan)
     }
 }

@@ -21,10 +21,10 @@ impl Op for Stop {
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let needs = Needs { verb: "Stop", privileges: &["VM.PowerMgmt"], quorum: false };
-        let (mut plan, seen) = inspect(cluster, request, needs).await?;
-        let Some(seen) = seen else { return Ok(plan) };
-        let place = &seen.place;
-        match seen.status() {
+        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        let place = &inspected.place;
+        match inspected.status() {
             GuestStatus::Stopped => {
                 plan.say("It is already stopped.");
                 return Ok(plan);
@@ -34,27 +34,27 @@ impl Op for Stop {
             ),
             _ => plan.say("This is like pulling the plug: what the guest has not yet written is lost."),
         }
-        if let Some(lock) = &seen.config.lock() {
-            seen.refuse_lock(&mut plan, lock);
+        if let Some(lock) = &inspected.config.lock() {
+            inspected.refuse_lock(&mut plan, lock);
         }
-        if seen.holders().next().is_some() {
+        if inspected.holders().next().is_some() {
             // The shutdown or reboot that is aborted may get further meanwhile.
             plan.disregards(&[Aspect::Power, Aspect::Settings, Aspect::Disks]);
         }
-        for task in seen.holders() {
+        for task in inspected.holders() {
             if locks::is_power_down(task) {
                 plan.warn(format!("it is held by {}, which must be aborted first", locks::describe(task)));
-                abort_task(&mut plan, &cluster.client, &seen.survey.access, task)?;
+                abort_task(&mut plan, &cluster.client, &inspected.survey.access, task)?;
             } else {
-                seen.refuse_holder(&mut plan, task);
+                inspected.refuse_holder(&mut plan, task);
             }
         }
-        if seen.is_under_ha() {
+        if inspected.is_under_ha() {
             plan.say("It is under HA, which takes the request, stops it, and keeps it stopped.");
         }
         let about = StepAbout::new("Stop it at once").command(place.command("stop")).danger(Danger::CutsPower);
         let write = Write::post(place.path("status/stop")).optional("timeout", place.is_vm().then_some(EXIT_SECONDS));
-        plan.step(PowerStep::new(cluster, &seen, about, write, Goal::Stopped));
+        plan.step(PowerStep::new(cluster, &inspected, about, write, Goal::Stopped));
         Ok(plan)
     }
 }

@@ -18,9 +18,9 @@ impl Op for AddSerial {
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let needs = Needs { verb: "Add a serial port to", privileges: &["VM.Config.HWType"], quorum: true };
-        let (mut plan, seen) = inspect_for_edit(cluster, request, needs).await?;
-        let Some((seen, next)) = seen else { return Ok(plan) };
-        if !seen.place.is_vm() {
+        let (mut plan, inspected) = inspect_for_edit(cluster, request, needs).await?;
+        let Some((inspected, next)) = inspected else { return Ok(plan) };
+        if !inspected.place.is_vm() {
             plan.fail("it is a container, which has no serial ports; its console needs none");
             return Ok(plan);
         }
@@ -31,7 +31,14 @@ impl Op for AddSerial {
                 plan.say(
                     "The guest must offer a login there. Cloud images do; others need serial-getty@ttyS0 enabled.",
                 );
-                plan.step(SetConfig::new(&cluster.client, &seen, &next, format!("Add {port}"), port, "socket".into()));
+                plan.step(SetConfig::new(
+                    &cluster.client,
+                    &inspected,
+                    &next,
+                    format!("Add {port}"),
+                    port,
+                    "socket".into(),
+                ));
             }
         }
         Ok(plan)

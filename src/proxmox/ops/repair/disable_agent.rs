@@ -18,8 +18,8 @@ impl Op for DisableAgent {
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let needs = Needs { verb: "Turn off the agent option of", privileges: &["VM.Config.Options"], quorum: true };
-        let (mut plan, seen) = inspect_for_edit(cluster, request, needs).await?;
-        let Some((seen, next)) = seen else { return Ok(plan) };
+        let (mut plan, inspected) = inspect_for_edit(cluster, request, needs).await?;
+        let Some((inspected, next)) = inspected else { return Ok(plan) };
         match next.get("agent").filter(|_| next.agent_enabled()) {
             None => plan.say("Its agent option is already off."),
             Some(option) => {
@@ -27,7 +27,7 @@ impl Op for DisableAgent {
                 let off = Properties(option.raw()).with_main("0", &["enabled"]);
                 plan.step(SetConfig::new(
                     &cluster.client,
-                    &seen,
+                    &inspected,
                     &next,
                     "Turn the agent option off".into(),
                     "agent",

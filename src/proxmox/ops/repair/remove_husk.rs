@@ -2,13 +2,13 @@ use std::sync::Arc;
 
 use super::unlock::add_unlock;
 use crate::model::{Danger, Request, Result, ShellCommand, StepAbout, Subject, Task, Text};
-use crate::plan::{Freshness, Harm, Look, Owner, Plan};
-use crate::proxmox::client::{Client, Path, Place, TaskQuery, Write};
+use crate::plan::{Freshness, Owner, Plan, Verification, VolumeChange};
+use crate::proxmox::client::{Client, GuestLocation, Path, TaskQuery, Write};
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::{Cluster, interrupted_create};
 use crate::proxmox::ops::op::{Op, permitted, unless};
 use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
-use crate::proxmox::steps::Verified;
+use crate::proxmox::steps::WriteAndVerify;
 use crate::proxmox::usage;
 use crate::proxmox::usage::{Aliases, leftovers};
 use crate::proxmox::wire::VolumeId;
@@ -22,13 +22,13 @@ impl Op for RemoveHusk {
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
-        let (mut plan, seen) =
+        let (mut plan, inspected) =
             inspect(cluster, request, Needs { verb: "Remove the husk", privileges: &["VM.Allocate"], quorum: true })
                 .await?;
-        let Some(seen) = seen else { return Ok(plan) };
-        let (client, place) = (&cluster.client, &seen.place);
+        let Some(inspected) = inspected else { return Ok(plan) };
+        let (client, place) = (&cluster.client, &inspected.place);
         let history = client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)).await?;
-        let Some(task) = interrupted_create::dead_creator(&seen.config, &history).filter(|_| place.is_vm()) else {
+        let Some(task) = interrupted_create::dead_creator(&inspected.config, &history).filter(|_| place.is_vm()) else {
             plan.fail(
                 "it is not a husk, which is a VM whose config holds only the lock, and whose create task this login \
                  can see has died",
@@ -36,28 +36,28 @@ impl Op for RemoveHusk {
             return Ok(plan);
         };
         plan.pass("nothing in its config, and its create task is dead");
-        if let Some(lock) = &seen.config.lock()
-            && let Some(unseen) = add_unlock(cluster, &seen, lock, false, &mut plan).await
+        if let Some(lock) = &inspected.config.lock()
+            && let Some(unseen) = add_unlock(cluster, &inspected, lock, false, &mut plan).await
         {
             plan.fail(format!("whether the lock is stale is unknown: {unseen}"));
         }
         let about = StepAbout::new("Remove the empty VM").command(place.command("destroy")).danger(Danger::Destroys);
-        plan.step(Verified::new(client, about, place.clone(), is_removed).after(Write::delete(place.root())));
-        seen.harm(cluster, &[], &mut plan).await;
-        for volume in volumes_made(cluster, &seen, task, &mut plan).await {
-            seen.require(&mut plan, &format!("/storage/{}", volume.storage()), "Datastore.Allocate");
+        plan.step(WriteAndVerify::new(client, about, place.clone(), is_removed).after(Write::delete(place.root())));
+        inspected.harm(cluster, &[], &mut plan).await;
+        for volume in volumes_made(cluster, &inspected, task, &mut plan).await {
+            inspected.require(&mut plan, &format!("/storage/{}", volume.storage()), "Datastore.Allocate");
             let about = StepAbout::new(format!("Delete {volume}"))
                 .command(ShellCommand::new("pvesm free").arg(&volume))
                 .danger(Danger::Destroys);
             let write = Write::delete(Path::volume(&place.node, &volume));
-            plan.step(Verified::new(client, about, (place.clone(), volume), is_deleted).after(write));
+            plan.step(WriteAndVerify::new(client, about, (place.clone(), volume), is_deleted).after(write));
         }
         Ok(plan)
     }
 }
 
 /// Only what the dead task made, and only if no guest has attached it since.
-async fn volumes_made(cluster: &Cluster, seen: &Inspected, task: &Task, plan: &mut Plan) -> Vec<VolumeId> {
+async fn volumes_made(cluster: &Cluster, inspected: &Inspected, task: &Task, plan: &mut Plan) -> Vec<VolumeId> {
     let client = &cluster.client;
     let log: Vec<Text> = client
         .task_log(&task.id, 0)
@@ -65,7 +65,9 @@ async fn volumes_made(cluster: &Cluster, seen: &Inspected, task: &Task, plan: &m
         .map(|page| page.lines.into_iter().map(|line| line.text).collect())
         .unwrap_or_default();
     let mut made = Vec::new();
-    for search in leftovers::volumes_named_after(client, &seen.survey, &seen.place.node, seen.place.vmid).await {
+    for search in
+        leftovers::volumes_named_after(client, &inspected.survey, &inspected.place.node, inspected.place.vmid).await
+    {
         for volume in search.map_err(|why| plan.not_checked(format!("what it left behind: {why}"))).unwrap_or_default()
         {
             match VolumeId::parse(volume.id.raw()).filter(|_| interrupted_create::was_made_by(&volume, task, &log)) {
@@ -80,7 +82,11 @@ async fn volumes_made(cluster: &Cluster, seen: &Inspected, task: &Task, plan: &m
     let aliases = Aliases::read(client).await.unwrap_or_default();
     let mut unused = Vec::<VolumeId>::new();
     for volume in made {
-        let harm = Harm { node: seen.place.node.clone(), volumes: vec![volume.text().clone()], owner: Owner::Nobody };
+        let harm = VolumeChange {
+            node: inspected.place.node.clone(),
+            volumes: vec![volume.text().clone()],
+            owner: Owner::Nobody,
+        };
         match usage::users(cluster, &harm, Freshness::Recent).await.unwrap_or_else(|why| vec![why.to_string()]).first()
         {
             Some(why) => plan.warn(format!("{volume} is kept: {why}")),
@@ -94,14 +100,18 @@ async fn volumes_made(cluster: &Cluster, seen: &Inspected, task: &Task, plan: &m
     unused
 }
 
-async fn is_deleted(client: Client, (place, volume): (Place, VolumeId)) -> Result<Look> {
+async fn is_deleted(client: Client, (place, volume): (GuestLocation, VolumeId)) -> Result<Verification> {
     Ok(if leftovers::is_left(&client, &place, &volume).await? {
-        Look::not_done(format!("{volume} is still there"))
+        Verification::not_done(format!("{volume} is still there"))
     } else {
-        Look::noting(format!("Deleted {volume}."))
+        Verification::noting(format!("Deleted {volume}."))
     })
 }
 
-async fn is_removed(client: Client, place: Place) -> Result<Look> {
-    Ok(if client.is_vmid_free(place.vmid).await? { Look::done() } else { Look::not_done("it is still there") })
+async fn is_removed(client: Client, place: GuestLocation) -> Result<Verification> {
+    Ok(if client.is_vmid_free(place.vmid).await? {
+        Verification::done()
+    } else {
+        Verification::not_done("it is still there")
+    })
 }

@@ -3,13 +3,13 @@ use std::sync::Arc;
 use crate::model::operations::power::STOP;
 use crate::model::operations::repair::OVERLAY;
 use crate::model::{DiskRole, Request, Result, Size, StepAbout, Subject, escaped};
-use crate::plan::{Look, Plan, SpaceNeeded};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::plan::{Plan, SpaceNeeded, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::ops::op::{Op, editable_vm, unless};
 use crate::proxmox::preflight::guest::{Needs, inspect_for_edit};
-use crate::proxmox::steps::Verified;
+use crate::proxmox::steps::WriteAndVerify;
 use crate::proxmox::wire::{Properties, VolumeId};
 
 pub struct ReplaceDisk;
@@ -23,13 +23,13 @@ impl Op for ReplaceDisk {
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let slot = request.required(&OVERLAY)?.to_lowercase();
         let needs = Needs { verb: "Replace the overlay of", privileges: &["VM.Config.Disk"], quorum: true };
-        let (mut plan, seen) = inspect_for_edit(cluster, request, needs).await?;
-        let Some((seen, next)) = seen else { return Ok(plan) };
-        let (client, place) = (&cluster.client, &seen.place);
-        plan.require(!seen.status().is_up(), "stopped", "it is running; stop it first");
+        let (mut plan, inspected) = inspect_for_edit(cluster, request, needs).await?;
+        let Some((inspected, next)) = inspected else { return Ok(plan) };
+        let (client, place) = (&cluster.client, &inspected.place);
+        plan.require(!inspected.status().is_up(), "stopped", "it is running; stop it first");
         plan.require(!next.is_template(), "not a template", "it is a template, whose disks must stay base images");
-        if seen.status().is_up() {
-            plan.offer("Stop it", seen.request(&STOP));
+        if inspected.status().is_up() {
+            plan.suggest("Stop it", inspected.request(&STOP));
         }
         let drive = next.drive(&slot).filter(|drive| drive.role == DiskRole::Disk);
         let Some((old, base)) =
@@ -39,15 +39,17 @@ impl Op for ReplaceDisk {
             return Ok(plan);
         };
         if let Some(template) = base.owner() {
-            seen.require(&mut plan, &format!("/vms/{template}"), "VM.Clone");
-            if let Some(away) = seen.survey.resources.guest(template).filter(|template| template.node != place.node) {
+            inspected.require(&mut plan, &format!("/vms/{template}"), "VM.Clone");
+            if let Some(away) =
+                inspected.survey.resources.guest(template).filter(|template| template.node != place.node)
+            {
                 plan.fail(format!(
                     "its template {template} is on {}, and the server copies a disk only on its owner's node",
                     away.node
                 ));
             }
         }
-        seen.require(&mut plan, &format!("/storage/{}", old.storage()), "Datastore.AllocateSpace");
+        inspected.require(&mut plan, &format!("/storage/{}", old.storage()), "Datastore.AllocateSpace");
         let (info, status) = tokio::try_join!(
             client.volume_info(&place.node, &base),
             client.storage_status(&place.node, old.storage())
@@ -66,7 +68,7 @@ impl Op for ReplaceDisk {
             .command(place.command("set").option(&slot, &value));
         let write = Write::post(place.path("config")).param(&slot, value).optional("digest", next.digest.as_ref());
         plan.step(
-            Verified::new(client, about, (place.clone(), slot, old.clone(), size), is_replaced)
+            WriteAndVerify::new(client, about, (place.clone(), slot, old.clone(), size), is_replaced)
                 .after(write)
                 .abortable(),
         );
@@ -74,19 +76,22 @@ impl Op for ReplaceDisk {
     }
 }
 
-async fn is_replaced(client: Client, (place, slot, old, size): (Place, String, VolumeId, Size)) -> Result<Look> {
+async fn is_replaced(
+    client: Client,
+    (place, slot, old, size): (GuestLocation, String, VolumeId, Size),
+) -> Result<Verification> {
     let config = client.config(&place).await?;
     let Some(new) = config.drive(&slot).and_then(|drive| drive.volume().cloned()).filter(|new| *new != old) else {
-        return Ok(Look::NotYet(format!("the new {slot}")));
+        return Ok(Verification::NotYet(format!("the new {slot}")));
     };
     let kept = config.drives_of(DiskRole::Unused).into_iter().find(|drive| drive.volume() == Some(&old));
     Ok(match (client.volume_info(&place.node, &new).await?.size.size(), kept) {
-        (actual, _) if actual < Some(size) => Look::not_done(format!("{new} is smaller than the base image")),
+        (actual, _) if actual < Some(size) => Verification::not_done(format!("{new} is smaller than the base image")),
         (_, Some(kept)) => {
-            Look::noting(format!("{slot} is now {new}, of {size}. The old disk is kept as {}.", kept.slot))
+            Verification::noting(format!("{slot} is now {new}, of {size}. The old disk is kept as {}.", kept.slot))
         }
-        (_, None) => {
-            Look::noting(format!("{slot} is now {new}, of {size}. The old disk, {old}, is no longer in the config."))
-        }
+        (_, None) => Verification::noting(format!(
+            "{slot} is now {new}, of {size}. The old disk, {old}, is no longer in the config."
+        )),
     })
 }

@@ -29,9 +29,9 @@ impl Op for SetBridge {
         let (bridge, slot): (String, _) =
             (request.required(&BRIDGE)?, request.text(&NIC).unwrap_or("net0").to_lowercase());
         let needs = Needs { verb: "Change the bridge of", privileges: &["VM.Config.Network"], quorum: true };
-        let (mut plan, seen) = inspect_for_edit(cluster, request, needs).await?;
-        let Some((seen, next)) = seen else { return Ok(plan) };
-        let (node, bridges) = (&seen.place.node, cluster.client.bridge_names(&seen.place.node).await?);
+        let (mut plan, inspected) = inspect_for_edit(cluster, request, needs).await?;
+        let Some((inspected, next)) = inspected else { return Ok(plan) };
+        let (node, bridges) = (&inspected.place.node, cluster.client.bridge_names(&inspected.place.node).await?);
         let missing =
             format!("{node} has no bridge '{}' that this login may use; it has {}", escaped(&bridge), listed(&bridges));
         plan.require(
@@ -47,7 +47,7 @@ impl Op for SetBridge {
                 plan.say("This decides which network the guest is on, and takes effect at once if it runs.");
                 let (title, value) =
                     (format!("Move {slot} to {}", escaped(&bridge)), Properties(value.raw()).with("bridge", &bridge));
-                plan.step(SetConfig::new(&cluster.client, &seen, &next, title, &slot, value));
+                plan.step(SetConfig::new(&cluster.client, &inspected, &next, title, &slot, value));
             }
             _ => plan.fail(format!("it has no NIC {}", escaped(&slot))),
         }

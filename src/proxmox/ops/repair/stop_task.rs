@@ -38,8 +38,8 @@ impl Op for StopTask {
         if let Some(key) = task.guest.filter(|_| locks::is_power_down(&task)) {
             let guest = Target::Guest(GuestId { source: id.source.clone(), key });
             plan.say("The guest keeps running, unless it has already begun to shut down.");
-            plan.offer_afterwards("Ask it to shut down again", Request::new(&SHUTDOWN, guest.clone()));
-            plan.offer_afterwards("Cut its power", Request::new(&STOP, guest));
+            plan.suggest_afterwards("Ask it to shut down again", Request::new(&SHUTDOWN, guest.clone()));
+            plan.suggest_afterwards("Cut its power", Request::new(&STOP, guest));
         } else {
             plan.warn(
                 "it has five seconds to clean up before it is killed, so it may leave a lock or a partial volume",

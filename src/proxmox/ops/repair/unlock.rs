@@ -5,19 +5,19 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::model::operations::repair::FORCE;
 use crate::model::{Error, Lock, Request, Result, StepAbout, Subject, Text, listed};
-use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::locks::Ownership;
 use crate::proxmox::cluster::root_access::RootRoute;
 use crate::proxmox::cluster::{Cluster, Survey, locks};
 use crate::proxmox::ops::op::{Op, permitted};
 use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
-use crate::proxmox::steps::Verified;
+use crate::proxmox::steps::WriteAndVerify;
 use crate::proxmox::usage::leftovers;
 
 /// `lock: create` is written just before its task exists, so it is looked at twice, this far apart.
-const SECOND_LOOK: Duration = Duration::from_secs(2);
+const RECHECK_DELAY: Duration = Duration::from_secs(2);
 
 pub struct Unlock;
 
@@ -32,23 +32,23 @@ impl Op for Unlock {
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
-        let (mut plan, seen) =
+        let (mut plan, inspected) =
             inspect(cluster, request, Needs { verb: "Unlock", privileges: &[], quorum: true }).await?;
-        let Some(seen) = seen else { return Ok(plan) };
-        let Some(lock) = &seen.config.lock() else {
-            match seen.holders().next() {
-                Some(task) => seen.refuse_holder(&mut plan, task),
+        let Some(inspected) = inspected else { return Ok(plan) };
+        let Some(lock) = &inspected.config.lock() else {
+            match inspected.holders().next() {
+                Some(task) => inspected.refuse_holder(&mut plan, task),
                 None => plan.say("It is not locked."),
             }
             return Ok(plan);
         };
-        if let Some(unseen) = add_unlock(cluster, &seen, lock, request.flag(&FORCE), &mut plan).await {
+        if let Some(unseen) = add_unlock(cluster, &inspected, lock, request.flag(&FORCE), &mut plan).await {
             plan.fail(format!("whether the lock is stale is unknown: {unseen}. If you know that it is, use --force"));
-            plan.offer("Unlock it anyway", request.clone().with(&FORCE, true));
+            plan.suggest("Unlock it anyway", request.clone().with(&FORCE, true));
         }
         let about = StepAbout::new("See what the dead task left behind");
-        let subject = (seen.survey.clone(), seen.place.clone(), lock.clone());
-        plan.step(Verified::new(&cluster.client, about, subject, report_leftovers));
+        let subject = (inspected.survey.clone(), inspected.place.clone(), lock.clone());
+        plan.step(WriteAndVerify::new(&cluster.client, about, subject, report_leftovers));
         Ok(plan)
     }
 }
@@ -56,17 +56,17 @@ impl Op for Unlock {
 /// Adds the checks and the step of an unlock. Unless `force` is set, returns why staleness is unknown, if it is.
 pub async fn add_unlock(
     cluster: &Cluster,
-    seen: &Inspected,
+    inspected: &Inspected,
     lock: &Lock,
     force: bool,
     plan: &mut Plan,
 ) -> Option<String> {
-    let (client, place) = (&cluster.client, &seen.place);
+    let (client, place) = (&cluster.client, &inspected.place);
     if let Some(purpose) = locks::purpose(lock) {
         plan.fail(format!("its lock ({lock}) is not a fault: {purpose}"));
         return None;
     }
-    match locks::ownership(client, &seen.survey.resources, place, lock).await {
+    match locks::ownership(client, &inspected.survey.resources, place, lock).await {
         Ownership::Stale => plan.pass(format!("no running task can own the lock ({lock})")),
         Ownership::Owned(task) => plan.fail(format!("its lock ({lock}) may belong to {}", locks::describe(&task))),
         Ownership::Unknown(why) if force => plan.warn(format!("a task may still own the lock ({lock}): {why}")),
@@ -76,8 +76,8 @@ pub async fn add_unlock(
         return None;
     }
     let route = match place.is_vm() {
-        true => cluster.ready_root_route(&seen.survey, &place.node).or(Some(RootRoute::Password(None))),
-        false => cluster.shell_to(&seen.survey, &place.node).map(RootRoute::Shell),
+        true => cluster.ready_root_route(&inspected.survey, &place.node).or(Some(RootRoute::Password(None))),
+        false => cluster.shell_to(&inspected.survey, &place.node).map(RootRoute::Shell),
     };
     let Some(route) = route else {
         plan.fail(format!(
@@ -88,7 +88,7 @@ pub async fn add_unlock(
         return None;
     };
     plan.say(format!("Only root may unlock. This is done {}.", route.describe()));
-    if !matches!(route, RootRoute::Shell(_)) && !seen.status().is_up() {
+    if !matches!(route, RootRoute::Shell(_)) && !inspected.status().is_up() {
         match client.pending(place).await {
             Ok(changes) if changes.is_empty() => {}
             Ok(changes) => {
@@ -99,10 +99,10 @@ pub async fn add_unlock(
     }
     plan.step(RemoveLock {
         client: client.clone(),
-        survey: seen.survey.clone(),
+        survey: inspected.survey.clone(),
         place: place.clone(),
         lock: lock.clone(),
-        digest: seen.config.digest.clone(),
+        digest: inspected.config.digest.clone(),
         route,
         force,
         first_look: Instant::now(),
@@ -113,7 +113,7 @@ pub async fn add_unlock(
 struct RemoveLock {
     client: Client,
     survey: Arc<Survey>,
-    place: Place,
+    place: GuestLocation,
     lock: Lock,
     digest: Option<Text>,
     route: RootRoute,
@@ -123,9 +123,9 @@ struct RemoveLock {
 
 impl RemoveLock {
     /// The server does not look for a live owner, and the user may have taken minutes to confirm.
-    async fn look_again(&self) -> Result<()> {
+    async fn check_again(&self) -> Result<()> {
         if self.lock == Lock::Create {
-            sleep_until(self.first_look + SECOND_LOOK).await;
+            sleep_until(self.first_look + RECHECK_DELAY).await;
         }
         match locks::ownership(&self.client, &self.survey.resources, &self.place, &self.lock).await {
             Ownership::Owned(task) => {
@@ -149,7 +149,7 @@ impl Step for RemoveLock {
     async fn send(&self, permit: &Permit, _: &Context) -> Sent {
         let ready = async {
             let root = self.route.open(&self.client, &self.place.command("unlock"), &self.place.node).await?;
-            self.look_again().await.map(|()| root)
+            self.check_again().await.map(|()| root)
         };
         let write = Write::put(self.place.path("config")).param("delete", "lock").param("skiplock", 1);
         match ready.await {
@@ -158,15 +158,18 @@ impl Step for RemoveLock {
         }
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         Ok(match self.client.config(&self.place).await?.lock() {
-            Some(lock) if lock == self.lock => Look::not_done(format!("it is still locked ({lock})")),
-            _ => Look::done(),
+            Some(lock) if lock == self.lock => Verification::not_done(format!("it is still locked ({lock})")),
+            _ => Verification::done(),
         })
     }
 }
 
-async fn report_leftovers(client: Client, (survey, place, lock): (Arc<Survey>, Place, Lock)) -> Result<Look> {
+async fn report_leftovers(
+    client: Client,
+    (survey, place, lock): (Arc<Survey>, GuestLocation, Lock),
+) -> Result<Verification> {
     let notes = leftovers::report(&client, &survey, &place, &client.config(&place).await?, &lock).await;
-    Ok(Look::Done { made: Vec::new(), notes })
+    Ok(Verification::Done { made: Vec::new(), notes })
 }

@@ -3,14 +3,14 @@ use std::sync::Arc;
 use crate::model::operations::snapshot::{DESCRIPTION, MEMORY, NEW_NAME};
 use crate::model::snapshots::default_name;
 use crate::model::{DiskRole, Request, Result, StepAbout, Subject, escaped, listed};
-use crate::plan::{Look, Plan};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::plan::{Plan, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::images::saved_memory;
 use crate::proxmox::ops::op::Op;
 use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
-use crate::proxmox::steps::Verified;
+use crate::proxmox::steps::WriteAndVerify;
 use crate::proxmox::wire::{Drive, DriveSource, Feature, StorageType};
 
 pub struct Create;
@@ -24,23 +24,23 @@ impl Op for Create {
         let name = request.text(&NEW_NAME).map_or_else(default_name, String::from);
         check_name(&name).map_err(|why| NEW_NAME.fault(format_args!("'{}' {why}", escaped(&name))))?;
         let needs = Needs { verb: "Take a snapshot of", privileges: &["VM.Snapshot"], quorum: true };
-        let (mut plan, seen) = inspect(cluster, request, needs).await?;
-        let Some(seen) = seen else { return Ok(plan) };
-        let (client, place, is_up) = (&cluster.client, &seen.place, seen.status().is_up());
-        seen.require_free(&mut plan);
-        if seen.config.is_template() {
+        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        let (client, place, is_up) = (&cluster.client, &inspected.place, inspected.status().is_up());
+        inspected.require_free(&mut plan);
+        if inspected.config.is_template() {
             plan.fail("it is a template, which cannot have snapshots");
         } else if !place.is_vm() && name == "vzdump" {
             plan.fail("a container's backups use the name vzdump themselves");
         } else {
-            check_disks(client, &seen, &mut plan).await;
+            check_disks(client, &inspected, &mut plan).await;
         }
         let is_free = client.snapshot_tree(place).await?.find(&name).is_none();
         plan.require(is_free, "the name is free", format!("it already has a snapshot {name}"));
 
         let with_memory = request.flag(&MEMORY) && is_up && place.is_vm();
         if with_memory {
-            saved_memory::check(cluster, &seen, &saved_memory::storage(&seen), &mut plan).await;
+            saved_memory::check(cluster, &inspected, &saved_memory::storage(&inspected), &mut plan).await;
             plan.say("Its memory is saved too, so a rollback leaves it running as it is now.");
         } else if request.flag(&MEMORY) && !place.is_vm() {
             plan.fail("a container's memory cannot be saved");
@@ -56,7 +56,7 @@ impl Op for Create {
             command = value.into_iter().fold(command, |command, value| command.option(key, value));
         }
         let about = StepAbout::new(format!("Take the snapshot {name}")).command(command);
-        plan.step(Verified::new(client, about, (place.clone(), name), is_taken).after(write));
+        plan.step(WriteAndVerify::new(client, about, (place.clone(), name), is_taken).after(write));
         Ok(plan)
     }
 }
@@ -74,22 +74,23 @@ fn check_name(name: &str) -> Result<(), &'static str> {
 }
 
 /// The server says only yes or no, so the disks to blame are worked out here.
-async fn check_disks(client: &Client, seen: &Inspected, plan: &mut Plan) {
+async fn check_disks(client: &Client, inspected: &Inspected, plan: &mut Plan) {
     let obstacle = |drive: Drive| match &drive.source {
         DriveSource::Volume(volume) => {
-            let kind = seen.survey.resources.storage_type(volume.storage());
+            let kind = inspected.survey.resources.storage_type(volume.storage());
             let is_plain = kind.is_some_and(|kind| ["dir", "nfs", "cifs", "lvm", "iscsi"].contains(&kind.raw()));
-            let what = if seen.place.is_vm() { "is not qcow2" } else { "is a container's" };
+            let what = if inspected.place.is_vm() { "is not qcow2" } else { "is a container's" };
             (is_plain && !volume.name().ends_with(".qcow2"))
                 .then(|| format!("{} {what}, and its storage is {}", drive.slot, StorageType(kind)))
         }
         DriveSource::Host(_) => Some(format!("{} is a path on the node", drive.slot)),
         DriveSource::Empty => None,
     };
-    match client.get::<Feature>(seen.place.path("feature").param("feature", "snapshot")).await {
+    match client.get::<Feature>(inspected.place.path("feature").param("feature", "snapshot")).await {
         Ok(feature) if feature.present.is_set() => plan.pass("its disks can take snapshots"),
         Ok(_) => {
-            let disks = [DiskRole::Disk, DiskRole::Firmware].into_iter().flat_map(|role| seen.config.drives_of(role));
+            let disks =
+                [DiskRole::Disk, DiskRole::Firmware].into_iter().flat_map(|role| inspected.config.drives_of(role));
             let blamed = listed(disks.filter_map(obstacle));
             let cause = if blamed.is_empty() { blamed } else { format!(": {blamed}") };
             plan.fail(format!("not all of its disks can take snapshots{cause}"));
@@ -98,10 +99,10 @@ async fn check_disks(client: &Client, seen: &Inspected, plan: &mut Plan) {
     }
 }
 
-async fn is_taken(client: Client, (place, name): (Place, String)) -> Result<Look> {
+async fn is_taken(client: Client, (place, name): (GuestLocation, String)) -> Result<Verification> {
     let is_whole = client.snapshot_tree(&place).await?.find(&name).is_some_and(|found| found.unfinished.is_none());
     Ok(match is_whole {
-        true => Look::noting(format!("The snapshot is {name}.")),
-        false => Look::NotYet(format!("the snapshot {name}")),
+        true => Verification::noting(format!("The snapshot is {name}.")),
+        false => Verification::NotYet(format!("the snapshot {name}")),
     })
 }

@@ -5,13 +5,13 @@ use crate::model::operations::snapshot::NAME;
 use crate::model::operations::template::{DELETE_SNAPSHOTS, TEMPLATE};
 use crate::model::snapshots::age;
 use crate::model::{Choice, Danger, Request, Result, StepAbout, Subject, Text, listed};
-use crate::plan::{Look, Plan};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::plan::{Plan, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::ops::op::Op;
 use crate::proxmox::preflight::guest::{Needs, inspect};
-use crate::proxmox::steps::Verified;
+use crate::proxmox::steps::WriteAndVerify;
 
 pub struct Delete;
 
@@ -27,14 +27,14 @@ impl Op for Delete {
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let name: String = request.required(&NAME)?;
         let needs = Needs { verb: "Delete a snapshot of", privileges: &["VM.Snapshot"], quorum: true };
-        let (mut plan, seen) = inspect(cluster, request, needs).await?;
-        let Some(seen) = seen else { return Ok(plan) };
-        seen.require_free(&mut plan);
-        if seen.config.is_template() {
+        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        inspected.require_free(&mut plan);
+        if inspected.config.is_template() {
             plan.fail("it is a template: deleting its snapshot would fail, and leave it locked");
-            plan.offer("Delete them all, and convert it", seen.request(&TEMPLATE).with(&DELETE_SNAPSHOTS, true));
+            plan.suggest("Delete them all, and convert it", inspected.request(&TEMPLATE).with(&DELETE_SNAPSHOTS, true));
         }
-        let tree = cluster.client.snapshot_tree(&seen.place).await?;
+        let tree = cluster.client.snapshot_tree(&inspected.place).await?;
         let Ok(snapshot) = tree.named(&name).map_err(|why| plan.fail(why)) else { return Ok(plan) };
         plan.say(format!("The guest stays as it is, but can no longer return to how it was {}.", age(snapshot)));
         let children = tree.snapshots.iter().filter(|other| other.parent.as_ref() == Some(&snapshot.name));
@@ -42,21 +42,21 @@ impl Op for Delete {
         if !children.is_empty() {
             plan.say(format!("The snapshots that follow it are not affected: {children}."));
         }
-        plan.step(deletion(&cluster.client, &seen.place, &snapshot.name, Danger::Irreversible));
-        plan.offer_on_failure("See whether it was left locked", seen.request(&UNLOCK));
+        plan.step(deletion(&cluster.client, &inspected.place, &snapshot.name, Danger::Irreversible));
+        plan.suggest_on_failure("See whether it was left locked", inspected.request(&UNLOCK));
         Ok(plan)
     }
 }
 
-pub fn deletion(client: &Client, place: &Place, name: &Text, danger: Danger) -> Verified {
+pub fn deletion(client: &Client, place: &GuestLocation, name: &Text, danger: Danger) -> WriteAndVerify {
     let about = StepAbout::new(format!("Delete snapshot {name}"))
         .command(place.command("delsnapshot").arg(name))
         .danger(danger);
-    Verified::new(client, about, (place.clone(), name.clone()), is_gone)
+    WriteAndVerify::new(client, about, (place.clone(), name.clone()), is_gone)
         .after(Write::delete(place.path("snapshot").name(name.raw())))
 }
 
-async fn is_gone(client: Client, (place, name): (Place, Text)) -> Result<Look> {
+async fn is_gone(client: Client, (place, name): (GuestLocation, Text)) -> Result<Verification> {
     let is_there = client.snapshots(&place).await?.iter().any(|snapshot| snapshot.name == name);
-    Ok(if is_there { Look::not_done(format!("snapshot {name} is still there")) } else { Look::done() })
+    Ok(if is_there { Verification::not_done(format!("snapshot {name} is still there")) } else { Verification::done() })
 }

@@ -5,8 +5,8 @@ use crate::model::operations::repair::UNLOCK;
 use crate::model::operations::snapshot::{NAME, START};
 use crate::model::snapshots::{Tree, age};
 use crate::model::{Choice, Danger, DiskRole, Request, Result, Snapshot, StepAbout, Subject, Text, escaped, listed};
-use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::editing::is_managed;
@@ -32,14 +32,15 @@ impl Op for Rollback {
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let name: String = request.required(&NAME)?;
         let privileges: &[&str] = if request.flag(&START) { &["VM.PowerMgmt"] } else { &[] };
-        let (mut plan, seen) = inspect(cluster, request, Needs { verb: "Roll back", privileges, quorum: true }).await?;
-        let Some(seen) = seen else { return Ok(plan) };
-        let (client, place, is_up) = (&cluster.client, &seen.place, seen.status().is_up());
-        if !seen.survey.access.may(&place.acl(), NARROW_PRIVILEGE) {
-            seen.require(&mut plan, &place.acl(), "VM.Snapshot");
+        let (mut plan, inspected) =
+            inspect(cluster, request, Needs { verb: "Roll back", privileges, quorum: true }).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        let (client, place, is_up) = (&cluster.client, &inspected.place, inspected.status().is_up());
+        if !inspected.survey.access.may(&place.acl(), NARROW_PRIVILEGE) {
+            inspected.require(&mut plan, &place.acl(), "VM.Snapshot");
         }
-        seen.require_free(&mut plan);
-        if seen.config.is_template() {
+        inspected.require_free(&mut plan);
+        if inspected.config.is_template() {
             plan.fail("it is a template, which cannot be rolled back");
         }
         let tree = client.snapshot_tree(place).await?;
@@ -48,11 +49,11 @@ impl Op for Rollback {
             plan.fail(format!("the snapshot is unfinished ({what}), so it can only be deleted"));
         }
         let then = client.snapshot_config(place, &snapshot.name).await?;
-        check_later(&seen, &tree, snapshot, &then, &mut plan);
+        check_later(&inspected, &tree, snapshot, &then, &mut plan);
 
         let name = &snapshot.name;
         plan.say(format!("Everything written to its disks since {name} was taken, {}, is lost.", age(snapshot)));
-        say_config_changes(&seen.config, &then, &mut plan);
+        say_config_changes(&inspected.config, &then, &mut plan);
         let pending = client.pending(place).await?;
         if !pending.is_empty() {
             plan.say(format!("Its pending changes are dropped: {}.", listed(pending.iter().map(|change| &change.key))));
@@ -63,29 +64,29 @@ impl Op for Rollback {
         }
         if snapshot.has_memory {
             plan.say("It then runs on from the memory that was saved with the snapshot.");
-        } else if seen.is_under_ha() && is_up {
+        } else if inspected.is_under_ha() && is_up {
             plan.say("It is under HA, which then starts it again.");
         } else if !starts {
             plan.say("It stays off afterwards.");
-            plan.offer_afterwards("Start it", seen.request(&power::START));
+            plan.suggest_afterwards("Start it", inspected.request(&power::START));
         }
         let disks = [DiskRole::Disk, DiskRole::Firmware].into_iter().flat_map(|role| then.drives_of(role));
         let rewritten: Vec<_> = disks.filter_map(|disk| disk.volume().cloned()).collect();
-        seen.require_present(client, &rewritten, &mut plan).await;
-        seen.harm(cluster, &rewritten, &mut plan).await;
+        inspected.require_present(client, &rewritten, &mut plan).await;
+        inspected.harm(cluster, &rewritten, &mut plan).await;
         plan.step(RollBack { client: client.clone(), place: place.clone(), name: name.clone(), cuts_power: is_up });
         if starts {
-            plan.step(PowerStep::plain(cluster, &seen, "Start it", "start", Goal::Running));
+            plan.step(PowerStep::plain(cluster, &inspected, "Start it", "start", Goal::Running));
         }
-        plan.offer_on_failure("See whether it was left locked", seen.request(&UNLOCK));
+        plan.suggest_on_failure("See whether it was left locked", inspected.request(&UNLOCK));
         Ok(plan)
     }
 }
 
-fn check_later(seen: &Inspected, tree: &Tree, snapshot: &Snapshot, then: &GuestConfig, plan: &mut Plan) {
+fn check_later(inspected: &Inspected, tree: &Tree, snapshot: &Snapshot, then: &GuestConfig, plan: &mut Plan) {
     let later = listed(tree.snapshots.iter().filter(|other| other.taken > snapshot.taken).map(|other| &other.name));
     let is_on_zfs = |disk: &Drive| {
-        let kind = disk.volume().and_then(|volume| seen.survey.resources.storage_type(volume.storage()));
+        let kind = disk.volume().and_then(|volume| inspected.survey.resources.storage_type(volume.storage()));
         kind.is_some_and(|kind| ["zfspool", "zfs"].contains(&kind.raw()))
     };
     match then.drives_of(DiskRole::Disk).into_iter().find(is_on_zfs) {
@@ -114,7 +115,7 @@ fn say_config_changes(now: &GuestConfig, then: &GuestConfig, plan: &mut Plan) {
 
 struct RollBack {
     client: Client,
-    place: Place,
+    place: GuestLocation,
     name: Text,
     cuts_power: bool,
 }
@@ -134,9 +135,9 @@ impl Step for RollBack {
     }
 
     /// The guest's state may already have been based on this snapshot, so only the task proves the rollback.
-    async fn look(&self, context: &Context) -> Result<Look> {
+    async fn verify(&self, context: &Context) -> Result<Verification> {
         let config = self.client.config(&self.place).await?;
         let is_back = context.task.is_some() && config.lock().is_none() && config.get("parent") == Some(&self.name);
-        Ok(if is_back { Look::done() } else { Look::NotYet(format!("the rollback to {}", self.name)) })
+        Ok(if is_back { Verification::done() } else { Verification::NotYet(format!("the rollback to {}", self.name)) })
     }
 }

@@ -10,14 +10,14 @@ use crate::model::operations::storage::{CHECKSUM, FILE, NAME, URL};
 use crate::model::{
     Error, ImageHeader, Request, Result, Size, StepAbout, Subject, Target, Text, escaped, expand_home, listed,
 };
-use crate::plan::{Claim, Look, Plan, SpaceNeeded, Touch};
+use crate::plan::{Claim, Plan, SpaceNeeded, Touch, Verification};
 use crate::proxmox::client::{Client, Content};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
-use crate::proxmox::images::{Site, Staged, Transfer, check_url, probe_url};
+use crate::proxmox::images::{Staged, TargetNode, Transfer, check_url, probe_url};
 use crate::proxmox::ops::op::{Op, unless};
 use crate::proxmox::preflight::node;
-use crate::proxmox::steps::Verified;
+use crate::proxmox::steps::WriteAndVerify;
 use crate::proxmox::wire::{Version, VolumeId};
 
 /// Each kind of content, with the endings that the server takes for it.
@@ -39,11 +39,11 @@ impl Op for Upload {
         let (start, length) = read_start(path.clone()).await?;
         let volume = volume_for(request, &path.file_name().unwrap_or_default().to_string_lossy())?;
         let (mut plan, survey, node) = node::begin(cluster, request, &format!("Upload {volume} to")).await?;
-        let site = Site { cluster, survey: &survey, node: &node };
+        let site = TargetNode { cluster, survey: &survey, node: &node };
         check_content(&volume, &start, length, &mut plan);
         put(site, request, &volume, Transfer::Upload(Content::Path(path)), Some(length), &mut plan).await?;
         let about = StepAbout::new(format!("Check that all {length} of it are there"));
-        plan.step(Verified::new(&cluster.client, about, (node.clone(), volume, length), is_whole));
+        plan.step(WriteAndVerify::new(&cluster.client, about, (node.clone(), volume, length), is_whole));
         Ok(plan)
     }
 }
@@ -66,7 +66,7 @@ impl Op for Download {
         if plan.is_refused() {
             return Ok(plan);
         }
-        let site = Site { cluster, survey: &survey, node: &node };
+        let site = TargetNode { cluster, survey: &survey, node: &node };
         let length = probe_url(site, &url, &mut plan).await;
         let length = length.map_err(|why| plan.fail(format!("the URL: {why}"))).ok().flatten();
         if request.text(&CHECKSUM).is_none() {
@@ -131,7 +131,7 @@ fn check_content(volume: &VolumeId, start: &[u8], length: Size, plan: &mut Plan)
 }
 
 async fn put(
-    site: Site<'_>,
+    site: TargetNode<'_>,
     request: &Request,
     volume: &VolumeId,
     transfer: Transfer,
@@ -181,9 +181,9 @@ async fn put(
     Ok(())
 }
 
-async fn is_whole(client: Client, (node, volume, length): (Text, VolumeId, Size)) -> Result<Look> {
+async fn is_whole(client: Client, (node, volume, length): (Text, VolumeId, Size)) -> Result<Verification> {
     Ok(match client.find_file(&node, &volume).await?.and_then(|file| file.size) {
-        Some(size) if size == length => Look::done(),
-        size => Look::not_done(format!("{volume} has {} bytes, not {}", size.unwrap_or_default().0, length.0)),
+        Some(size) if size == length => Verification::done(),
+        size => Verification::not_done(format!("{volume} has {} bytes, not {}", size.unwrap_or_default().0, length.0)),
     })
 }

@@ -3,13 +3,13 @@ use std::sync::Arc;
 use crate::model::{
     Danger, Error, Known, Request, Result, ShellCommand, StepAbout, Subject, Target, Text, Volume, Work, known, nearest,
 };
-use crate::plan::{Look, Owner, Plan};
+use crate::plan::{Owner, Plan, Verification};
 use crate::proxmox::client::{Client, Path, TaskQuery, Write};
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::ops::op::Op;
 use crate::proxmox::preflight::node;
-use crate::proxmox::steps::Verified;
+use crate::proxmox::steps::WriteAndVerify;
 use crate::proxmox::usage;
 use crate::proxmox::wire::VolumeId;
 use crate::proxmox::wire::host::Protection;
@@ -56,11 +56,11 @@ impl Op for Delete {
             plan.warn("its owner is not in this cluster; if another cluster uses this storage, it may be theirs");
         }
         let doomed =
-            Doomed { cluster: cluster.clone(), node: node.clone(), volume: volume.clone(), shown: row.clone() };
+            VolumeToDelete { cluster: cluster.clone(), node: node.clone(), volume: volume.clone(), shown: row.clone() };
         let shown = doomed.clone();
         plan.requires(move || changes_to(shown.clone()));
         let about = StepAbout::new(format!("Delete {volume}")).command(ShellCommand::new("pvesm free").arg(&volume));
-        let delete = Verified::new(client, about.danger(Danger::Destroys), doomed, is_gone);
+        let delete = WriteAndVerify::new(client, about.danger(Danger::Destroys), doomed, is_gone);
         plan.step(delete.after(Write::delete(Path::volume(&node, &volume))));
         Ok(plan)
     }
@@ -90,7 +90,7 @@ async fn check_backup(
 }
 
 #[derive(Clone)]
-struct Doomed {
+struct VolumeToDelete {
     cluster: Arc<Cluster>,
     node: Text,
     volume: VolumeId,
@@ -98,7 +98,7 @@ struct Doomed {
 }
 
 /// Another file may have taken its name, or its owner have begun to work on it.
-async fn changes_to(Doomed { cluster, node, volume, shown }: Doomed) -> Result<Vec<String>> {
+async fn changes_to(VolumeToDelete { cluster, node, volume, shown }: VolumeToDelete) -> Result<Vec<String>> {
     let client = &cluster.client;
     let (survey, content) = tokio::try_join!(cluster.fresh_survey(), client.volumes(&node, volume.storage(), None))?;
     if find(&content, &volume).is_none_or(|(now, _)| (now.size, now.created) != (shown.size, shown.created)) {
@@ -128,7 +128,7 @@ async fn work_of_owner(client: &Client, survey: &Survey, volume: &VolumeId) -> K
         .map(|task| format!("the task '{}' may be using it", task.title)))
 }
 
-async fn is_gone(client: Client, Doomed { node, volume, .. }: Doomed) -> Result<Look> {
+async fn is_gone(client: Client, VolumeToDelete { node, volume, .. }: VolumeToDelete) -> Result<Verification> {
     let is_there = find(&client.volumes(&node, volume.storage(), None).await?, &volume).is_some();
-    Ok(if is_there { Look::NotYet(format!("{volume} to be gone")) } else { Look::done() })
+    Ok(if is_there { Verification::NotYet(format!("{volume} to be gone")) } else { Verification::done() })
 }

@@ -3,15 +3,15 @@ use std::sync::{Arc, OnceLock};
 use crate::model::operations::power::SHUTDOWN;
 use crate::model::operations::template::DELETE_SNAPSHOTS;
 use crate::model::{Danger, DiskRole, GuestKind, Request, Result, Snapshot, StepAbout, Subject, TaskId, Work, listed};
-use crate::plan::{Context, Look, Permit, Plan, Sent, Step};
-use crate::proxmox::client::{Client, Place, TaskQuery, Write};
+use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
+use crate::proxmox::client::{Client, GuestLocation, TaskQuery, Write};
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::base_images::{Conversion, TemplateDisk, template_disks};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::ops::op::{Op, permitted, unless, unlocked};
 use crate::proxmox::ops::snapshots::deletion;
 use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
-use crate::proxmox::steps::{SetConfig, Verified};
+use crate::proxmox::steps::{SetConfig, WriteAndVerify};
 use crate::proxmox::wire::VolumeId;
 
 pub struct Template;
@@ -25,29 +25,29 @@ impl Op for Template {
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let needs = Needs { verb: "Make a template of", privileges: &["VM.Allocate"], quorum: true };
-        let (mut plan, seen) = inspect(cluster, request, needs).await?;
-        let Some(seen) = seen else { return Ok(plan) };
-        let (client, place) = (&cluster.client, &seen.place);
-        let disks = template_disks(&seen.config, &seen.survey.resources);
+        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        let (client, place) = (&cluster.client, &inspected.place);
+        let disks = template_disks(&inspected.config, &inspected.survey.resources);
         let due: Vec<&TemplateDisk> = disks.iter().filter(|disk| disk.conversion == Conversion::Due).collect();
         check_storage(&disks, &mut plan);
-        if seen.config.is_template() && due.is_empty() {
+        if inspected.config.is_template() && due.is_empty() {
             plan.say("It is already a template, and no disk is known to need converting.");
             return Ok(plan);
         }
-        check_guest(&seen, &mut plan);
-        check_convertible(&seen, &disks, &mut plan);
-        let renamed = renamed_volumes(&seen, &disks);
-        seen.require_present(client, &renamed, &mut plan).await;
-        let doomed = check_snapshots(client, &seen, request, &mut plan).await;
-        seen.harm(cluster, &renamed, &mut plan).await;
+        check_guest(&inspected, &mut plan);
+        check_convertible(&inspected, &disks, &mut plan);
+        let renamed = renamed_volumes(&inspected, &disks);
+        inspected.require_present(client, &renamed, &mut plan).await;
+        let doomed = check_snapshots(client, &inspected, request, &mut plan).await;
+        inspected.harm(cluster, &renamed, &mut plan).await;
         // Deleting a snapshot of a template fails and leaves a lock, so the flag goes first, and the conversion sets it again.
-        let is_flag_lifted = seen.config.is_template() && !doomed.is_empty();
+        let is_flag_lifted = inspected.config.is_template() && !doomed.is_empty();
         if is_flag_lifted {
             plan.step(SetConfig::new(
                 client,
-                &seen,
-                &seen.config,
+                &inspected,
+                &inspected.config,
                 "Clear the template flag".into(),
                 "template",
                 "0".into(),
@@ -55,22 +55,22 @@ impl Op for Template {
         }
         doomed.iter().rev().for_each(|snapshot| plan.step(deletion(client, place, &snapshot.name, Danger::Destroys)));
 
-        if !seen.config.is_template() || is_flag_lifted {
+        if !inspected.config.is_template() || is_flag_lifted {
             plan.say("A template can be cloned, but can never be started again.");
             let renamed = listed(due.iter().map(|disk| format!("{}: {}", disk.slot, disk.renaming())));
             let title = if due.is_empty() { "Convert it".into() } else { format!("Convert it, renaming {renamed}") };
             let about = StepAbout::new(title).command(place.command("template")).danger(Danger::Irreversible);
             plan.step(conversion(client, place, about));
-            plan.offer_on_failure("Convert the disks that are left", request.clone());
+            plan.suggest_on_failure("Convert the disks that are left", request.clone());
         } else if place.is_vm() {
-            plan.retitle(format!("Repair template {} on {}", seen.guest.label(), place.node));
+            plan.retitle(format!("Repair template {} on {}", inspected.guest.label(), place.node));
             plan.say("It is flagged as a template, but was never converted, so linked clones are refused.");
             due.iter().for_each(|disk| plan.step(convert_disk(client, place, disk)));
         } else {
             plan.fail("it is flagged as a template already, and the API cannot convert a container's disks afterwards");
         }
-        let subject = (seen.survey.clone(), place.clone());
-        plan.step(Verified::new(
+        let subject = (inspected.survey.clone(), place.clone());
+        plan.step(WriteAndVerify::new(
             client,
             StepAbout::new("Check each disk, and which clones are possible"),
             subject,
@@ -101,49 +101,49 @@ fn check_storage(disks: &[TemplateDisk], plan: &mut Plan) {
 }
 
 /// The server finds these only in the task: after the snapshots are gone, and for a VM after it has set the flag.
-fn check_convertible(seen: &Inspected, disks: &[TemplateDisk], plan: &mut Plan) {
+fn check_convertible(inspected: &Inspected, disks: &[TemplateDisk], plan: &mut Plan) {
     for disk in disks {
         if let Some(folder) = disk.volume.folder() {
             let (slot, volume) = (&disk.slot, &disk.volume);
             plan.fail(format!(
                 "{slot} is {volume}, a file under {folder}/, which cannot become a base image; detach it"
             ));
-        } else if !seen.place.is_vm() && disk.conversion == Conversion::Impossible {
+        } else if !inspected.place.is_vm() && disk.conversion == Conversion::Impossible {
             plan.fail(format!("{} is on {}, where a container cannot become a template", disk.slot, disk.storage()));
         }
     }
-    let mounts = seen.config.drives_of(DiskRole::Disk).into_iter().filter(|_| !seen.place.is_vm());
+    let mounts = inspected.config.drives_of(DiskRole::Disk).into_iter().filter(|_| !inspected.place.is_vm());
     for mount in mounts.filter(|mount| mount.volume().is_none()) {
         plan.fail(format!("{} is a path on the node, which a template cannot have; detach it", mount.slot));
     }
 }
 
-fn renamed_volumes(seen: &Inspected, disks: &[TemplateDisk]) -> Vec<VolumeId> {
+fn renamed_volumes(inspected: &Inspected, disks: &[TemplateDisk]) -> Vec<VolumeId> {
     let may_change = |disk: &&TemplateDisk| matches!(disk.conversion, Conversion::Due | Conversion::Unknown);
-    let tpm_state = seen.config.drive("tpmstate0").and_then(|drive| drive.volume().cloned());
+    let tpm_state = inspected.config.drive("tpmstate0").and_then(|drive| drive.volume().cloned());
     let tpm_state = tpm_state.filter(|volume| !volume.is_base_image());
     disks.iter().filter(may_change).map(|disk| disk.volume.clone()).chain(tpm_state).collect()
 }
 
-fn check_guest(seen: &Inspected, plan: &mut Plan) {
-    if seen.status().is_up() {
+fn check_guest(inspected: &Inspected, plan: &mut Plan) {
+    if inspected.status().is_up() {
         plan.fail("it is running; shut it down first");
-        plan.offer("Shut it down", seen.request(&SHUTDOWN));
+        plan.suggest("Shut it down", inspected.request(&SHUTDOWN));
     } else {
         plan.pass("stopped");
     }
-    seen.require_free(plan);
-    if seen.is_under_ha() {
+    inspected.require_free(plan);
+    if inspected.is_under_ha() {
         plan.warn("it is under HA, which can never start a template; remove it from HA");
     }
 }
 
 /// Returns the snapshots that are to be deleted.
-async fn check_snapshots(client: &Client, seen: &Inspected, request: &Request, plan: &mut Plan) -> Vec<Snapshot> {
-    match client.snapshots(&seen.place).await {
+async fn check_snapshots(client: &Client, inspected: &Inspected, request: &Request, plan: &mut Plan) -> Vec<Snapshot> {
+    match client.snapshots(&inspected.place).await {
         Ok(snapshots) if snapshots.is_empty() => plan.pass("no snapshots"),
         Ok(snapshots) if request.flag(&DELETE_SNAPSHOTS) => {
-            seen.require(plan, &seen.place.acl(), "VM.Snapshot");
+            inspected.require(plan, &inspected.place.acl(), "VM.Snapshot");
             return snapshots;
         }
         Ok(snapshots) => {
@@ -151,29 +151,29 @@ async fn check_snapshots(client: &Client, seen: &Inspected, request: &Request, p
                 "it has snapshots, which a template cannot have: {}",
                 listed(snapshots.iter().map(|snapshot| &snapshot.name))
             ));
-            plan.offer("Delete them, and convert it", request.clone().with(&DELETE_SNAPSHOTS, true));
+            plan.suggest("Delete them, and convert it", request.clone().with(&DELETE_SNAPSHOTS, true));
         }
         Err(why) => plan.fail(format!("cannot read its snapshots: {why}")),
     }
     Vec::new()
 }
 
-fn convert_disk(client: &Client, place: &Place, disk: &TemplateDisk) -> Verified {
+fn convert_disk(client: &Client, place: &GuestLocation, disk: &TemplateDisk) -> WriteAndVerify {
     let about = StepAbout::new(format!("Convert {}: {}", disk.slot, disk.renaming()))
         .command(place.command("template").option("disk", &disk.slot))
         .danger(Danger::Irreversible);
     let write = Write::post(place.path("template")).param("disk", &disk.slot);
-    Verified::new(client, about, (place.clone(), disk.slot.clone()), is_base_image).after(write)
+    WriteAndVerify::new(client, about, (place.clone(), disk.slot.clone()), is_base_image).after(write)
 }
 
-pub fn conversion(client: &Client, place: &Place, about: StepAbout) -> Convert {
+pub fn conversion(client: &Client, place: &GuestLocation, about: StepAbout) -> Convert {
     Convert { client: client.clone(), place: place.clone(), about, earlier_tasks: OnceLock::new() }
 }
 
 /// For a container the server starts a task without naming it, so that is looked for.
 pub struct Convert {
     client: Client,
-    place: Place,
+    place: GuestLocation,
     about: StepAbout,
     earlier_tasks: OnceLock<Vec<TaskId>>,
 }
@@ -205,29 +205,33 @@ impl Step for Convert {
         self.client.write(permit, &Write::post(self.place.path("template"))).await
     }
 
-    async fn look(&self, context: &Context) -> Result<Look> {
+    async fn verify(&self, context: &Context) -> Result<Verification> {
         let is_new = |task: &TaskId| self.earlier_tasks.get().is_some_and(|earlier| !earlier.contains(task));
         if context.task.is_none()
             && let Some(task) = self.unnamed_tasks().await?.into_iter().find(is_new)
         {
-            return Ok(Look::Follow(task));
+            return Ok(Verification::Follow(task));
         }
         let is_template = self.client.config(&self.place).await?.is_template();
-        Ok(if is_template { Look::done() } else { Look::NotYet("it to become a template".into()) })
+        Ok(if is_template { Verification::done() } else { Verification::NotYet("it to become a template".into()) })
     }
 }
 
 /// The server reports success even when it has skipped the disk.
-async fn is_base_image(client: Client, (place, slot): (Place, String)) -> Result<Look> {
+async fn is_base_image(client: Client, (place, slot): (GuestLocation, String)) -> Result<Verification> {
     let drive = client.config(&place).await?.drive(&slot);
     let converted = drive.is_some_and(|drive| drive.volume().is_some_and(|volume| volume.is_base_image()));
-    Ok(if converted { Look::done() } else { Look::not_done(format!("{slot} is still not a base image")) })
+    Ok(if converted {
+        Verification::done()
+    } else {
+        Verification::not_done(format!("{slot} is still not a base image"))
+    })
 }
 
-async fn verify(client: Client, (survey, place): (Arc<Survey>, Place)) -> Result<Look> {
+async fn verify(client: Client, (survey, place): (Arc<Survey>, GuestLocation)) -> Result<Verification> {
     let disks = template_disks(&client.config(&place).await?, &survey.resources);
     if let Some(disk) = disks.iter().find(|disk| disk.conversion == Conversion::Due) {
-        return Ok(Look::NotYet(format!("{} to become a base image", disk.slot)));
+        return Ok(Verification::NotYet(format!("{} to become a base image", disk.slot)));
     }
     let note = |disk: &TemplateDisk| match disk.conversion {
         Conversion::Done => format!("{} is a base image: {}", disk.slot, disk.volume),
@@ -238,5 +242,5 @@ async fn verify(client: Client, (survey, place): (Arc<Survey>, Place)) -> Result
     let has_tpm = client.config(&place).await?.get("tpmstate0").is_some();
     let linked = client.can_link_clone(&place).await? || all_converted && has_tpm;
     let verdict = if linked { "Linked clones are possible." } else { "Only full clones will work." };
-    Ok(Look::Done { made: Vec::new(), notes: disks.iter().map(note).chain([verdict.into()]).collect() })
+    Ok(Verification::Done { made: Vec::new(), notes: disks.iter().map(note).chain([verdict.into()]).collect() })
 }

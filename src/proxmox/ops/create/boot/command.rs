@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::Boot;
 use crate::model::{Result, StepAbout, brief, escaped};
-use crate::plan::{Context, Look, Permit, Sent, Step};
+use crate::plan::{Context, Permit, Sent, Step, Verification};
 use crate::proxmox::wire::ExecStatus;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,27 +28,31 @@ impl InGuest {
         Self { boot: boot.clone(), purpose, process: OnceLock::new() }
     }
 
-    fn unfinished(&self, why: impl std::fmt::Display) -> Look {
+    fn unfinished(&self, why: impl std::fmt::Display) -> Verification {
         match self.purpose {
-            Purpose::AwaitCloudInit => Look::noting(format!("Not verified: that cloud-init has finished ({why}).")),
-            Purpose::Clean => Look::not_done(format!("cannot clean it: {why}")),
+            Purpose::AwaitCloudInit => {
+                Verification::noting(format!("Not verified: that cloud-init has finished ({why})."))
+            }
+            Purpose::Clean => Verification::not_done(format!("cannot clean it: {why}")),
         }
     }
 
-    fn verdict(&self, ended: &ExecStatus) -> Look {
+    fn verdict(&self, ended: &ExecStatus) -> Verification {
         let last_line = |text: &str| text.lines().rfind(|line| !line.trim().is_empty()).map(escaped);
         let words = last_line(ended.errors.raw()).or(last_line(ended.output.raw())).unwrap_or_default();
         let says = |status: &str| ended.output.raw().contains(&format!("status: {status}"));
         match (self.purpose, ended.exitcode.count()) {
-            (Purpose::Clean, Some(0)) => Look::noting("Cleaned: cloud-init's state, the machine id and the host keys."),
+            (Purpose::Clean, Some(0)) => {
+                Verification::noting("Cleaned: cloud-init's state, the machine id and the host keys.")
+            }
             (Purpose::AwaitCloudInit, code) if says("done") || says("degraded done") => {
-                self.boot.seen.cloud_init_finished.store(true, Ordering::Relaxed);
+                self.boot.signs.cloud_init_finished.store(true, Ordering::Relaxed);
                 let warnings = if code == Some(0) { "" } else { ", with warnings (see `cloud-init status --long`)" };
-                Look::noting(format!("Verified: cloud-init has finished{warnings}."))
+                Verification::noting(format!("Verified: cloud-init has finished{warnings}."))
             }
             (Purpose::AwaitCloudInit, _) if says("error") => {
                 self.boot.fault("cloud-init has failed; see /var/log/cloud-init-output.log in the guest".into());
-                Look::done()
+                Verification::done()
             }
             _ => self.unfinished(words),
         }
@@ -84,9 +88,9 @@ impl Step for InGuest {
         Sent::Done
     }
 
-    async fn look(&self, context: &Context) -> Result<Look> {
+    async fn verify(&self, context: &Context) -> Result<Verification> {
         let (pid, began) = match self.process.get() {
-            None => return Ok(Look::done()),
+            None => return Ok(Verification::done()),
             Some(Err(why)) => return Ok(self.unfinished(why)),
             Some(Ok(process)) => *process,
         };
@@ -94,12 +98,12 @@ impl Step for InGuest {
         Ok(match self.boot.client.exec_status(&place, pid).await {
             Ok(status) if status.exited.is_set() => self.verdict(&status),
             _ if began.elapsed() >= deadline => self.unfinished(format_args!("no end within {}", brief(deadline))),
-            Err(why) if !why.is_passing() && !why.message.contains("agent is not running") => self.unfinished(why),
-            _ => Look::NotYet("cloud-init to finish".into()),
+            Err(why) if !why.is_transient() && !why.message.contains("agent is not running") => self.unfinished(why),
+            _ => Verification::NotYet("cloud-init to finish".into()),
         })
     }
 
-    fn patience(&self) -> Duration {
+    fn timeout(&self) -> Duration {
         self.boot.deadline + Duration::from_secs(15)
     }
 }

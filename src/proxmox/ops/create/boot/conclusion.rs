@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::{Agent, Boot};
 use crate::model::{Result, ShellCommand, StepAbout, brief, listed};
-use crate::plan::{Context, Look, Permit, Sent, Step};
+use crate::plan::{Context, Permit, Sent, Step, Verification};
 use crate::proxmox::client::Write;
 
 /// DHCP may take a little longer than the agent.
@@ -25,16 +25,16 @@ impl Conclusion {
     }
 
     fn lacks_agent(&self, kind: Agent) -> bool {
-        self.boot.agent == kind && self.boot.seen.agent_stayed_silent.load(Ordering::Relaxed)
+        self.boot.agent == kind && self.boot.signs.agent_stayed_silent.load(Ordering::Relaxed)
     }
 
     fn faults(&self) -> Vec<String> {
-        let seen = &self.boot.seen;
-        let mut faults = seen.faults.lock().clone();
+        let signs = &self.boot.signs;
+        let mut faults = signs.faults.lock().clone();
         if self.lacks_agent(Agent::Demanded) {
             faults.push(format!("its agent did not answer within {}", brief(self.boot.deadline)));
         }
-        if self.reboots && !seen.cloud_init_finished.load(Ordering::Relaxed) {
+        if self.reboots && !signs.cloud_init_finished.load(Ordering::Relaxed) {
             faults.push("it was not rebooted, because cloud-init was not seen to finish".into());
         }
         faults
@@ -62,15 +62,15 @@ impl Step for Conclusion {
         }
     }
 
-    async fn look(&self, context: &Context) -> Result<Look> {
+    async fn verify(&self, context: &Context) -> Result<Verification> {
         let Boot { client, guest, fixed_address, deadline, .. } = &self.boot;
         let (place, config) = guest.read(client, context).await?;
         let (faults, mut notes) = (self.faults(), Vec::new());
         if !faults.is_empty() {
-            return Ok(Look::not_done(format!("it runs, but {}", faults.join(", and "))));
+            return Ok(Verification::not_done(format!("it runs, but {}", faults.join(", and "))));
         } else if self.lacks_agent(Agent::Expected) {
             if config.agent_enabled() {
-                return Ok(Look::not_done("no agent answered, and its option could not be turned off"));
+                return Ok(Verification::not_done("no agent answered, and its option could not be turned off"));
             }
             notes.push(format!(
                 "No agent answered within {}, so its option is off from the next start. \
@@ -84,7 +84,7 @@ impl Step for Conclusion {
         found.sort_by_key(|ip| (Some(*ip) != *fixed_address, ip.is_ipv6()));
         if can_tell && found.is_empty() && self.began.get_or_init(Instant::now).elapsed() < ADDRESS_WAIT.min(*deadline)
         {
-            return Ok(Look::NotYet("it to get an address".into()));
+            return Ok(Verification::NotYet("it to get an address".into()));
         }
         notes.extend((!found.is_empty()).then(|| format!("Verified: it has the address {}.", listed(&found))));
         let missing = fixed_address.filter(|ip| !found.contains(ip));
@@ -100,10 +100,10 @@ impl Step for Conclusion {
                 format!("Its address is not known; a DHCP server would list it under {macs}.")
             }
         });
-        Ok(Look::Done { made: Vec::new(), notes })
+        Ok(Verification::Done { made: Vec::new(), notes })
     }
 
-    fn patience(&self) -> Duration {
+    fn timeout(&self) -> Duration {
         ADDRESS_WAIT * 2
     }
 }

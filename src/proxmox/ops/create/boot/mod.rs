@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 pub use self::command::{InGuest, Purpose};
 use self::conclusion::Conclusion;
 pub use self::watch::Watch;
-use super::job::Job;
-use super::power::{Power, Switch};
+use super::creation::Creation;
+use super::power::{Power, PowerAction};
 use crate::plan::Plan;
 use crate::proxmox::client::Client;
 use crate::proxmox::steps::NewGuest;
@@ -43,11 +43,11 @@ pub struct Boot {
     deadline: Duration,
     user: Option<String>,
     fixed_address: Option<IpAddr>,
-    seen: Arc<Seen>,
+    signs: Arc<BootSigns>,
 }
 
 #[derive(Default)]
-struct Seen {
+struct BootSigns {
     agent_answered: AtomicBool,
     agent_stayed_silent: AtomicBool,
     cloud_init_finished: AtomicBool,
@@ -56,19 +56,19 @@ struct Seen {
 }
 
 impl Boot {
-    pub fn new(job: &Job<'_>, agent: Agent, cloud_init: bool) -> Self {
-        let cloud = &job.spec.cloud_init;
-        let root = (!job.guest.planned.is_vm()).then(|| "root".into());
+    pub fn new(creation: &Creation<'_>, agent: Agent, cloud_init: bool) -> Self {
+        let cloud = &creation.spec.cloud_init;
+        let root = (!creation.guest.planned.is_vm()).then(|| "root".into());
         Self {
-            client: job.client.clone(),
-            guest: job.guest.clone(),
+            client: creation.client.clone(),
+            guest: creation.guest.clone(),
             agent,
             cloud_init,
             seeded: false,
-            deadline: job.spec.boot_timeout.unwrap_or(USUAL_DEADLINE),
-            user: cloud.user.clone().or(job.listed_image.and_then(|image| image.user.clone())).or(root),
+            deadline: creation.spec.boot_timeout.unwrap_or(USUAL_DEADLINE),
+            user: cloud.user.clone().or(creation.listed_image.and_then(|image| image.user.clone())).or(root),
             fixed_address: cloud.fixed_address(),
-            seen: Arc::default(),
+            signs: Arc::default(),
         }
     }
 
@@ -77,17 +77,17 @@ impl Boot {
     }
 
     fn has_agent(&self) -> bool {
-        self.seen.agent_answered.load(Ordering::Relaxed)
+        self.signs.agent_answered.load(Ordering::Relaxed)
     }
 
     fn fault(&self, why: String) {
-        self.seen.faults.lock().push(why);
+        self.signs.faults.lock().push(why);
     }
 
     /// From the start to the `ssh` line. `once_booted` adds the steps for when cloud-init has read its data.
-    pub fn steps(self, job: &Job<'_>, plan: &mut Plan, once_booted: impl FnOnce(&mut Plan)) {
+    pub fn steps(self, creation: &Creation<'_>, plan: &mut Plan, once_booted: impl FnOnce(&mut Plan)) {
         let asks_cloud_init = self.cloud_init && self.agent != Agent::None;
-        plan.step(Power::start(job));
+        plan.step(Power::start(creation));
         if self.guest.planned.is_vm() {
             plan.step(Watch::new(&self));
         }
@@ -95,13 +95,13 @@ impl Boot {
             plan.step(InGuest::new(&self, Purpose::AwaitCloudInit));
         }
         once_booted(plan);
-        let reboots = job.spec.reboot_after_cloud_init == Some(true);
+        let reboots = creation.spec.reboot_after_cloud_init == Some(true);
         if reboots && !asks_cloud_init {
             plan.fail("reboot_after_cloud_init needs cloud-init, and an agent to tell when that has finished");
         } else if reboots {
-            let seen = self.seen.clone();
-            let due = Box::new(move |_: &_| seen.cloud_init_finished.load(Ordering::Relaxed));
-            plan.step(Power::new(job, &self.guest, Switch::Reboot, "Reboot it", due));
+            let signs = self.signs.clone();
+            let due = Box::new(move |_: &_| signs.cloud_init_finished.load(Ordering::Relaxed));
+            plan.step(Power::new(creation, &self.guest, PowerAction::Reboot, "Reboot it", due));
             plan.step(Watch::new(&self).after_reboot());
         }
         plan.step(Conclusion::new(&self, reboots));

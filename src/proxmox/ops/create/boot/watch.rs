@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::{Agent, Boot};
 use crate::model::{ErrorKind, GuestStatus, Result, Size, StepAbout, brief};
-use crate::plan::{Context, Look, Step};
+use crate::plan::{Context, Step, Verification};
 use crate::proxmox::client::Ping;
 use crate::proxmox::ops::create::settings::is_built;
 use crate::proxmox::wire::LiveStatus;
@@ -38,19 +38,21 @@ impl Watch {
         Self { again: true, ..self }
     }
 
-    fn by_counters(&self, live: &LiveStatus, is_late: bool) -> Look {
+    fn by_counters(&self, live: &LiveStatus, is_late: bool) -> Verification {
         let (Some(read), sent) = (live.diskread.size(), live.netout.size().unwrap_or_default()) else {
-            return Look::noting("It runs. Not verified: that it has booted, since the server gives no counters.");
+            return Verification::noting(
+                "It runs. Not verified: that it has booted, since the server gives no counters.",
+            );
         };
         let is_early = live.uptime.seconds().is_some_and(|uptime| uptime < EARLY_BOOT) && !is_late;
         if read < BOOTED_READS || is_early && (sent == Size(0) || self.boot.seeded) {
-            return Look::NotYet("its disk and network counters to move".into());
+            return Verification::NotYet("its disk and network counters to move".into());
         }
         let network = match sent {
             Size(0) => "It has sent nothing on the network.".into(),
             sent => format!("It has sent {sent} on the network."),
         };
-        Look::noting(format!(
+        Verification::noting(format!(
             "Verified by its counters: it has read {read} from its disk, so a system has started. {network} \
              Not verified, without an agent: that it came up fully, its addresses, and cloud-init."
         ))
@@ -63,23 +65,23 @@ impl Step for Watch {
         StepAbout::new(format!("Wait until {awaited}, for at most {}", brief(self.boot.deadline)))
     }
 
-    async fn look(&self, context: &Context) -> Result<Look> {
-        let Boot { client, guest, deadline, seen, .. } = &self.boot;
+    async fn verify(&self, context: &Context) -> Result<Verification> {
+        let Boot { client, guest, deadline, signs, .. } = &self.boot;
         let (place, config) = guest.read(client, context).await?;
         let is_trial = guest.mark.is_branch();
         if self.strict && !is_trial && is_built(&config)
-            || self.again && !seen.cloud_init_finished.load(Ordering::Relaxed)
+            || self.again && !signs.cloud_init_finished.load(Ordering::Relaxed)
         {
-            return Ok(Look::done());
+            return Ok(Verification::done());
         }
         let is_late = self.began.get_or_init(Instant::now).elapsed() >= *deadline;
         let live = client.live_status(&place).await?;
         let (status, read) = (live.status(), live.diskread.size());
         let is_stuck = is_late || live.uptime.seconds().is_some_and(|uptime| uptime >= EARLY_BOOT);
         if status != GuestStatus::Running {
-            return Ok(Look::not_done(format!("it was started, and is now {status}")));
+            return Ok(Verification::not_done(format!("it was started, and is now {status}")));
         } else if let Some(read) = read.filter(|read| *read < BOOTED_READS && is_stuck) {
-            return Ok(Look::not_done(format!(
+            return Ok(Verification::not_done(format!(
                 "it has not booted: it has read only {read} from its disk. The image may need the other `firmware`"
             )));
         } else if self.boot.agent == Agent::None {
@@ -87,8 +89,8 @@ impl Step for Watch {
         }
         Ok(match client.ping(&place).await {
             Ok(Ping::Answered) => {
-                seen.agent_answered.store(true, Ordering::Relaxed);
-                Look::noting(match (self.again, is_trial, self.strict) {
+                signs.agent_answered.store(true, Ordering::Relaxed);
+                Verification::noting(match (self.again, is_trial, self.strict) {
                     (true, ..) => "Verified: it came back from its reboot.",
                     (_, true, _) => "Verified: a trial clone booted, and its agent answered.",
                     (.., true) => "Verified: it booted once, and its agent answered.",
@@ -97,19 +99,19 @@ impl Step for Watch {
             }
             Err(why) if why.kind == ErrorKind::Denied && !self.strict => self.by_counters(&live, is_late),
             Err(why) => return Err(why),
-            Ok(_) if !is_late => Look::NotYet("its agent to answer".into()),
+            Ok(_) if !is_late => Verification::NotYet("its agent to answer".into()),
             Ok(_) if self.strict || self.again => {
-                Look::not_done(format!("its agent did not answer within {}", brief(*deadline)))
+                Verification::not_done(format!("its agent did not answer within {}", brief(*deadline)))
             }
             Ok(_) => {
-                seen.agent_stayed_silent.store(true, Ordering::Relaxed);
+                signs.agent_stayed_silent.store(true, Ordering::Relaxed);
                 self.by_counters(&live, true)
             }
         })
     }
 
     /// It keeps its own deadline, at which it gives a verdict.
-    fn patience(&self) -> Duration {
+    fn timeout(&self) -> Duration {
         self.boot.deadline + Duration::from_secs(15)
     }
 }

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use crate::model::{Danger, GuestKind, Lock, Result, StepAbout, TaskId, Text, Work, listed};
 use crate::net::NodeShell;
-use crate::plan::{Context, Look, Permit, Plan, Sent, Step, Touch};
+use crate::plan::{Context, Permit, Plan, Sent, Step, Touch, Verification};
 use crate::proxmox::client::{Client, TaskQuery};
 use crate::proxmox::cluster::ha::{Ha, maintenance_command};
 use crate::proxmox::cluster::root_access::run_in_shell;
 use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::steps::Verified;
+use crate::proxmox::steps::WriteAndVerify;
 
 pub const NEEDS_SHELL: &str = "it has no API, and needs ssh_user in the profile";
 
@@ -21,7 +21,7 @@ pub fn shell(cluster: &Cluster, survey: &Survey, node: &Text) -> Option<NodeShel
     std::iter::once(node).chain(others).find_map(|node| cluster.shell_to(survey, node))
 }
 
-pub struct Switch {
+pub struct SetMaintenance {
     pub client: Client,
     pub shell: NodeShell,
     pub node: Text,
@@ -29,7 +29,7 @@ pub struct Switch {
     pub about: StepAbout,
 }
 
-impl Step for Switch {
+impl Step for SetMaintenance {
     fn about(&self) -> StepAbout {
         self.about.clone().command(maintenance_command(&self.node, self.enable))
     }
@@ -43,18 +43,18 @@ impl Step for Switch {
         .await
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let has_switched = Ha::state(&self.client).await?.maintenance.contains(&self.node) == self.enable;
-        Ok(if has_switched { Look::done() } else { Look::NotYet("HA to take up the request".into()) })
+        Ok(if has_switched { Verification::done() } else { Verification::NotYet("HA to take up the request".into()) })
     }
 
-    fn patience(&self) -> Duration {
+    fn timeout(&self) -> Duration {
         Duration::from_secs(120)
     }
 }
 
 #[derive(Clone)]
-struct Exodus {
+struct HaEvacuation {
     cluster: Arc<Cluster>,
     node: Text,
     guests: Vec<u32>,
@@ -85,27 +85,30 @@ pub async fn enter(
             let about = StepAbout::new(format!("Put {node} in HA's maintenance mode{moves}"));
             let about = about.danger(if restarts { Danger::CutsPower } else { Danger::Ordinary });
             plan.touches(Touch::Node(node.clone()));
-            plan.step(Switch { client: client.clone(), shell, node: node.clone(), enable: true, about });
+            plan.step(SetMaintenance { client: client.clone(), shell, node: node.clone(), enable: true, about });
         }
     }
     if !rows.is_empty() {
         let tasks = client.node_tasks(node, TaskQuery::Newest(200)).await?;
         let earlier_tasks = tasks.into_iter().filter(|task| !task.is_running()).map(|task| task.id).collect();
-        let exodus = Exodus { cluster: cluster.clone(), node: node.clone(), guests, earlier_tasks };
+        let evacuation = HaEvacuation { cluster: cluster.clone(), node: node.clone(), guests, earlier_tasks };
         let about = StepAbout::new(format!("Wait for HA to move {names}"));
-        plan.step(Verified::new(client, about, exodus, have_left).patient(Duration::from_secs(3600)));
+        plan.step(WriteAndVerify::new(client, about, evacuation, have_left).with_timeout(Duration::from_secs(3600)));
     }
     Ok(())
 }
 
-async fn have_left(client: Client, Exodus { cluster, node, guests, earlier_tasks }: Exodus) -> Result<Look> {
+async fn have_left(
+    client: Client,
+    HaEvacuation { cluster, node, guests, earlier_tasks }: HaEvacuation,
+) -> Result<Verification> {
     let resources = cluster.resources().await?;
     let rows = guests.iter().filter_map(|vmid| resources.guest(*vmid));
     let (staying, gone): (Vec<_>, Vec<_>) =
         rows.partition(|guest| guest.node == node || guest.lock == Some(Lock::Migrate));
     if staying.is_empty() {
         let notes = gone.iter().map(|guest| format!("{} is on {}.", guest.label(), guest.node)).collect();
-        return Ok(Look::Done { made: Vec::new(), notes });
+        return Ok(Verification::Done { made: Vec::new(), notes });
     }
     let tasks = client.node_tasks(&node, TaskQuery::Newest(200)).await?;
     let failed = tasks
@@ -114,7 +117,7 @@ async fn have_left(client: Client, Exodus { cluster, node, guests, earlier_tasks
         .find(|task| task.state.failure().is_some() && staying.iter().any(|guest| task.guest == Some(guest.id.key)));
     Ok(match failed {
         // Following it shows its log, and fails with its error.
-        Some(task) => Look::Follow(task.id.clone()),
-        None => Look::NotYet(format!("HA to move {}", listed(staying.iter().map(|guest| guest.label())))),
+        Some(task) => Verification::Follow(task.id.clone()),
+        None => Verification::NotYet(format!("HA to move {}", listed(staying.iter().map(|guest| guest.label())))),
     })
 }

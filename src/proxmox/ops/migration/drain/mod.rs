@@ -13,7 +13,7 @@ use super::migrate::{kib_per_second, node_named};
 use crate::model::operations::migration::{DRAIN, LIMIT, MIGRATE, NODES, RESTART, RUNNING_ONLY, TO};
 use crate::model::{Choice, DrainRole, Error, Guest, GuestKind, GuestStatus, Request, Result, Subject, Target, Text};
 use crate::plan::Plan;
-use crate::proxmox::client::Place;
+use crate::proxmox::client::GuestLocation;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::ha::{Ha, maintenance_command};
 use crate::proxmox::cluster::{Cluster, Survey};
@@ -52,7 +52,12 @@ impl Op for Drain {
         for guest in guests_to_move(&survey, &node, request) {
             // A VMID that is used again shows its last guest's flag until the next sample.
             let is_template = guest.is_template()
-                && cluster.client.config(&Place::of(guest)?).await.ok().is_none_or(|config| config.is_template());
+                && cluster
+                    .client
+                    .config(&GuestLocation::of(guest)?)
+                    .await
+                    .ok()
+                    .is_none_or(|config| config.is_template());
             if is_template { templates.push(guest) } else { guests.push(guest) }
         }
         let mut ha = Ha::read(&cluster.client, &survey).await;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::model::operations::migration::TO;
 use crate::model::{DrainRole, Error, Guest, Result, Target, Task, Text, Work};
 use crate::plan::{BatchItem, ItemStatus};
-use crate::proxmox::client::{Place, TaskQuery};
+use crate::proxmox::client::{GuestLocation, TaskQuery};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::wire::Upid;
 
@@ -82,7 +82,7 @@ fn last_move_since_leaving<'a>(node: &Text, guest: &Guest, moves: &'a [Move]) ->
 /// migration's own plan to refuse.
 async fn is_untouched_since(last: &Move, guest: &Guest, cluster: &Cluster, survey: &Survey) -> bool {
     let client = &cluster.client;
-    let Ok(place) = Place::of(guest) else { return false };
+    let Ok(place) = GuestLocation::of(guest) else { return false };
     let created = client.config(&place).await.ok().and_then(|config| config.created());
     if created > Some(last.began) || client.was_destroyed_since(&last.to, place.vmid, last.began).await == Ok(true) {
         return false;

@@ -11,7 +11,7 @@ use crate::model::{Blocker, Guest, Known, Preview, Request, Size, Text};
 use crate::plan::Plan;
 use crate::proxmox::cluster::ha::Ha;
 use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::ops::migration::migrate::{Destination, Traveller};
+use crate::proxmox::ops::migration::migrate::{Destination, MigratingGuest};
 
 /// How many guests are read side by side.
 const AT_ONCE: usize = 4;
@@ -39,12 +39,12 @@ pub async fn place(
     let mut nodes = join_all(nodes.iter().map(|node| Destination::read(&cluster.client, resources, node))).await;
     nodes.iter_mut().for_each(|node| node.needs_room = true);
     let requests: Vec<Request> = guests.iter().map(|guest| part(drain, guest)).collect();
-    let reads: Vec<_> = requests.iter().map(|request| Traveller::examine(cluster, request).boxed()).collect();
+    let reads: Vec<_> = requests.iter().map(|request| MigratingGuest::examine(cluster, request).boxed()).collect();
     let examined: Vec<_> = stream::iter(reads).buffered(AT_ONCE).collect().await;
     for (guest, examined) in guests.iter().zip(examined) {
         let why = match examined {
-            Ok((plan, Some(traveller))) if !plan.is_refused() => {
-                movable.push(traveller);
+            Ok((plan, Some(migrating))) if !plan.is_refused() => {
+                movable.push(migrating);
                 continue;
             }
             Ok((plan, _)) => plan.preview().failures().collect::<Vec<_>>().join("; "),
@@ -52,20 +52,20 @@ pub async fn place(
         };
         placed.push(Placed { guest: (*guest).clone(), to: Err(why), follows_ha: false, is_held_by_ha: false });
     }
-    movable.sort_by_key(|traveller| Reverse(traveller.memory(ha)));
+    movable.sort_by_key(|migrating| Reverse(migrating.memory(ha)));
     let mut taken_along = HashSet::new();
-    for traveller in &movable {
-        if taken_along.contains(&traveller.seen.guest.id) {
+    for migrating in &movable {
+        if taken_along.contains(&migrating.inspected.guest.id) {
             continue;
         }
         nodes.sort_by_key(|node| Reverse(node.roominess(resources)));
-        let trials: Vec<_> = nodes.iter().map(|node| node.trial(drain, traveller, ha)).collect();
+        let trials: Vec<_> = nodes.iter().map(|node| node.trial(drain, migrating, ha)).collect();
         let is_held_by_ha = trials.iter().any(|trial| trial.is_blocked_by(Blocker::HaPrefersAnotherNode));
         let to = match trials.iter().position(|trial| !trial.is_refused()).and_then(|index| nodes.get_mut(index)) {
             Some(node) => {
-                node.promise(traveller, ha);
-                taken_along.extend(traveller.companions(ha).into_iter().map(|guest| guest.id.clone()));
-                Ok((node.node.clone(), node.free_memory(resources).filter(|_| traveller.is_up())))
+                node.promise(migrating, ha);
+                taken_along.extend(migrating.companions(ha).into_iter().map(|guest| guest.id.clone()));
+                Ok((node.node.clone(), node.free_memory(resources).filter(|_| migrating.is_up())))
             }
             None => {
                 let previews: Vec<_> = trials.iter().map(Plan::preview).collect();
@@ -74,8 +74,8 @@ pub async fn place(
                 Err(reasons.join("; "))
             }
         };
-        let follows_ha = traveller.seen.is_under_ha() && traveller.is_up();
-        placed.push(Placed { guest: traveller.seen.guest.clone(), to, follows_ha, is_held_by_ha });
+        let follows_ha = migrating.inspected.is_under_ha() && migrating.is_up();
+        placed.push(Placed { guest: migrating.inspected.guest.clone(), to, follows_ha, is_held_by_ha });
     }
     placed.sort_by_key(|each| each.to.is_err());
     placed

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::maintenance::{NEEDS_SHELL, Switch, shell};
+use super::maintenance::{NEEDS_SHELL, SetMaintenance, shell};
 use super::moves::guests_to_return;
 use super::{maintenance_part, part};
 use crate::model::operations::migration::TO;
@@ -48,7 +48,7 @@ impl Op for Undrain {
                 let about =
                     StepAbout::new("End the maintenance mode, after which HA brings back the guests that it moved");
                 plan.touches(Touch::Node(node.clone()));
-                plan.step(Switch { client: cluster.client.clone(), shell, node, enable: false, about });
+                plan.step(SetMaintenance { client: cluster.client.clone(), shell, node, enable: false, about });
             }
             None => {
                 let command = maintenance_command(&node, false);

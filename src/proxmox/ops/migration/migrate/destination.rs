@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::guest::{Luggage, Traveller};
+use super::guest::{MigratingGuest, MigratingVolume};
 use crate::model::{Known, Request, Size, Storage, StorageMap, Text, escaped, known, listed, some_of};
 use crate::plan::{Plan, SpaceNeeded};
 use crate::proxmox::client::Client;
@@ -45,7 +45,7 @@ impl Destination {
         (self.free_memory(resources), std::cmp::Reverse(self.promised_memory))
     }
 
-    pub fn promise(&mut self, guest: &Traveller, ha: &Known<Ha>) {
+    pub fn promise(&mut self, guest: &MigratingGuest, ha: &Known<Ha>) {
         self.promised_memory = [self.promised_memory, guest.memory(ha)].into_iter().sum();
         for item in guest.copied() {
             let promised = self.promised_space.entry(item.volume.storage().into()).or_default();
@@ -54,15 +54,15 @@ impl Destination {
     }
 
     /// Checks whether it can take the guest, with each disk on the storage that it has now.
-    pub fn trial(&self, request: &Request, guest: &Traveller, ha: &Known<Ha>) -> Plan {
+    pub fn trial(&self, request: &Request, guest: &MigratingGuest, ha: &Known<Ha>) -> Plan {
         let mut trial = Plan::new(request, String::new());
         self.check(guest, &StorageMap::default(), ha, &mut trial);
         trial
     }
 
-    pub fn check(&self, guest: &Traveller, map: &StorageMap, ha: &Known<Ha>, plan: &mut Plan) {
+    pub fn check(&self, guest: &MigratingGuest, map: &StorageMap, ha: &Known<Ha>, plan: &mut Plan) {
         let to = &self.node;
-        if !check_node(&guest.seen.survey, to, plan) {
+        if !check_node(&guest.inspected.survey, to, plan) {
             return;
         }
         self.check_ha(guest, ha, plan);
@@ -74,7 +74,7 @@ impl Destination {
         if guest.moves_live() && !guest.replicas.is_empty() && !guest.replicas.contains(to) {
             plan.fail(format!("it is replicated to {}, and can move live only there", listed(&guest.replicas)));
         }
-        let mut by_storage = BTreeMap::<&str, Vec<&Luggage>>::new();
+        let mut by_storage = BTreeMap::<&str, Vec<&MigratingVolume>>::new();
         for item in guest.volumes.iter().filter(|item| item.storage.is_some()) {
             let own = item.volume.storage();
             if item.is_copied() || item.storage.as_ref().is_some_and(|storage| storage.shared) {
@@ -88,40 +88,43 @@ impl Destination {
         if self.needs_room { plan.fail(text) } else { plan.warn(text) }
     }
 
-    fn check_ha(&self, guest: &Traveller, ha: &Known<Ha>, plan: &mut Plan) {
-        let (to, seen) = (&self.node, &guest.seen);
+    fn check_ha(&self, guest: &MigratingGuest, ha: &Known<Ha>, plan: &mut Plan) {
+        let (to, inspected) = (&self.node, &guest.inspected);
         match ha {
-            Err(why) if seen.is_under_ha() => plan.not_checked(format!("HA's rules: {why}")),
+            Err(why) if inspected.is_under_ha() => plan.not_checked(format!("HA's rules: {why}")),
             Err(_) => {}
-            Ok(ha) if ha.maintenance.contains(to) && seen.is_under_ha() => {
+            Ok(ha) if ha.maintenance.contains(to) && inspected.is_under_ha() => {
                 plan.fail(format!("{to} is in HA's maintenance mode; to end that: {}", maintenance_command(to, false)));
             }
             Ok(ha) if ha.maintenance.contains(to) => self.tight(plan, format!("{to} is in HA's maintenance mode")),
-            Ok(ha) if seen.is_under_ha() => match &ha.objections(&seen.guest, to, &seen.survey.resources)[..] {
-                [] => plan.pass("HA's rules allow it"),
-                objections => objections.iter().for_each(|(blocker, why)| plan.fail_for(*blocker, why)),
-            },
+            Ok(ha) if inspected.is_under_ha() => {
+                match &ha.objections(&inspected.guest, to, &inspected.survey.resources)[..] {
+                    [] => plan.pass("HA's rules allow it"),
+                    objections => objections.iter().for_each(|(blocker, why)| plan.fail_for(*blocker, why)),
+                }
+            }
             Ok(_) => {}
         }
     }
 
-    fn check_capacity(&self, guest: &Traveller, ha: &Known<Ha>, plan: &mut Plan) {
-        let (to, resources, needed) = (&self.node, &guest.seen.survey.resources, guest.memory(ha));
+    fn check_capacity(&self, guest: &MigratingGuest, ha: &Known<Ha>, plan: &mut Plan) {
+        let (to, resources, needed) = (&self.node, &guest.inspected.survey.resources, guest.memory(ha));
         match self.free_memory(resources) {
             _ if needed == Size(0) => {}
             None => plan.not_checked(format!("the free memory of {to}")),
             Some(free) if needed <= free => plan.pass(format!("{to} has {free} of memory free")),
             Some(free) => self.tight(plan, format!("it may use {needed} of memory, and {to} has {free} to spare")),
         }
-        let cores = guest.seen.guest.cores.zip(resources.node(to).and_then(|node| node.cores));
-        if let Some((wanted, cores)) = cores.filter(|(wanted, cores)| wanted > cores && guest.seen.place.is_vm()) {
+        let cores = guest.inspected.guest.cores.zip(resources.node(to).and_then(|node| node.cores));
+        if let Some((wanted, cores)) = cores.filter(|(wanted, cores)| wanted > cores && guest.inspected.place.is_vm()) {
             cannot_start(guest, format!("it has {wanted} cores, and {to} only {cores}"), plan);
         }
     }
 
-    fn check_bridges(&self, guest: &Traveller, plan: &mut Plan) {
-        let (to, access) = (&self.node, &guest.seen.survey.access);
-        for (slot, bridge) in guest.seen.config.nics().into_iter().filter_map(|nic| Some((nic.slot, nic.bridge?))) {
+    fn check_bridges(&self, guest: &MigratingGuest, plan: &mut Plan) {
+        let (to, access) = (&self.node, &guest.inspected.survey.access);
+        for (slot, bridge) in guest.inspected.config.nics().into_iter().filter_map(|nic| Some((nic.slot, nic.bridge?)))
+        {
             let path = format!("/sdn/zones/localnetwork/{}", bridge.raw());
             match &self.bridges {
                 Ok(bridges) if bridges.contains(&bridge) => {}
@@ -134,14 +137,14 @@ impl Destination {
         }
     }
 
-    fn check_storage(&self, guest: &Traveller, name: &str, items: &[&Luggage], plan: &mut Plan) {
-        let (to, seen, shown) = (&self.node, &guest.seen, escaped(name));
-        let content = disk_content(seen.place.kind);
+    fn check_storage(&self, guest: &MigratingGuest, name: &str, items: &[&MigratingVolume], plan: &mut Plan) {
+        let (to, inspected, shown) = (&self.node, &guest.inspected, escaped(name));
+        let content = disk_content(inspected.place.kind);
         let takes_disks = |row: &&Storage| row.content.is_empty() || row.content.iter().any(|held| *held == content);
-        let copied: Vec<&Luggage> = items.iter().copied().filter(|item| item.is_copied()).collect();
-        let found = seen.survey.resources.storage(to, name).filter(|row| copied.is_empty() || takes_disks(row));
+        let copied: Vec<&MigratingVolume> = items.iter().copied().filter(|item| item.is_copied()).collect();
+        let found = inspected.survey.resources.storage(to, name).filter(|row| copied.is_empty() || takes_disks(row));
         let Some(storage) = found else {
-            let others = listed(seen.survey.resources.storage_on(to).filter(takes_disks).map(|row| &row.name));
+            let others = listed(inspected.survey.resources.storage_on(to).filter(takes_disks).map(|row| &row.name));
             return plan.fail(match copied.first() {
                 Some(item) => format!("{to} has no storage '{shown}' for {}; --storage takes: {others}", item.volume),
                 None => format!("{to} does not have the shared storage {shown}"),
@@ -153,7 +156,7 @@ impl Destination {
             return plan.pass(format!("{shown} is shared"));
         }
         if copied.iter().any(|item| item.volume.storage() != name) {
-            seen.require(plan, &format!("/storage/{name}"), "Datastore.AllocateSpace");
+            inspected.require(plan, &format!("/storage/{name}"), "Datastore.AllocateSpace");
         }
         let kind = StorageType(storage.kind.as_ref());
         for item in copied.iter().filter(|item| !item.is_mirrored) {
@@ -171,14 +174,14 @@ impl Destination {
     }
 
     /// What may crash a VM that arrives running. Neither is certain to.
-    pub async fn compare_hosts(&self, client: &Client, guest: &Traveller, plan: &mut Plan) {
-        let (from, to) = (&guest.seen.place.node, &self.node);
+    pub async fn compare_hosts(&self, client: &Client, guest: &MigratingGuest, plan: &mut Plan) {
+        let (from, to) = (&guest.inspected.place.node, &self.node);
         if let (Ok(Some(here)), Ok(Some(there))) = tokio::join!(client.release(from), client.release(to))
             && (there.0, there.1) < (here.0, here.1)
         {
             plan.warn(format!("{to} runs an older release than {from}, and may not take a running VM"));
         }
-        let model = Properties(guest.seen.config.get("cpu").map_or("", Text::raw)).main(&["cputype"]);
+        let model = Properties(guest.inspected.config.get("cpu").map_or("", Text::raw)).main(&["cputype"]);
         if !matches!(model, Some("host" | "max")) {
             return;
         }
@@ -196,6 +199,6 @@ impl Destination {
 }
 
 /// A guest that is off can still be moved, and repaired on the target node.
-fn cannot_start(guest: &Traveller, why: String, plan: &mut Plan) {
+fn cannot_start(guest: &MigratingGuest, why: String, plan: &mut Plan) {
     if guest.is_up() { plan.fail(why) } else { plan.warn(format!("{why}, so it will not start there")) }
 }

@@ -13,16 +13,16 @@ use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
 use crate::proxmox::wire::health::ReplicationJob;
 use crate::proxmox::wire::{DriveSource, GuestConfig, Preconditions, Properties, VolumeId};
 
-pub struct Traveller {
-    pub seen: Inspected,
-    pub volumes: Vec<Luggage>,
+pub struct MigratingGuest {
+    pub inspected: Inspected,
+    pub volumes: Vec<MigratingVolume>,
     pub devices: Preconditions,
     /// The nodes to which it is replicated.
     pub replicas: Vec<Text>,
 }
 
 /// A volume that the guest's config, pending changes or snapshots name.
-pub struct Luggage {
+pub struct MigratingVolume {
     pub volume: VolumeId,
     pub size: Size,
     /// `None` where this login may not see it.
@@ -33,7 +33,7 @@ pub struct Luggage {
     snapshot: Option<Text>,
 }
 
-impl Luggage {
+impl MigratingVolume {
     pub fn is_copied(&self) -> bool {
         !self.is_cd && self.storage.as_ref().is_some_and(|storage| !storage.shared)
     }
@@ -43,14 +43,14 @@ impl Luggage {
     }
 }
 
-impl Traveller {
+impl MigratingGuest {
     /// Starts the plan, with the checks that hold whatever the destination.
     pub async fn examine(cluster: &Cluster, request: &Request) -> Result<(Plan, Option<Self>)> {
         let needs = Needs { verb: "Migrate", privileges: &["VM.Migrate"], quorum: true };
-        let (mut plan, seen) = inspect(cluster, request, needs).await?;
-        let Some(seen) = seen else { return Ok((plan, None)) };
-        seen.require_free(&mut plan);
-        let (client, place) = (&cluster.client, &seen.place);
+        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let Some(inspected) = inspected else { return Ok((plan, None)) };
+        inspected.require_free(&mut plan);
+        let (client, place) = (&cluster.client, &inspected.place);
         let asks_devices = place.is_vm() && !plan.is_refused();
         let devices =
             async { if asks_devices { client.get(place.path("migrate")).await } else { Ok(Default::default()) } };
@@ -62,50 +62,51 @@ impl Traveller {
         let jobs: Vec<ReplicationJob> = or_unchecked(jobs, "its replication", &mut plan);
         let replicas =
             jobs.into_iter().filter(|job| job.guest.count() == Some(place.vmid)).filter_map(|job| job.target.0);
-        let traveller = Self { volumes: luggage(&seen, &sections), devices, replicas: replicas.collect(), seen };
-        traveller.check_state(request, &mut plan);
-        traveller.check_drives(&sections, &mut plan);
-        for item in traveller.copied() {
-            traveller.check_copy(item, &mut plan);
+        let migrating =
+            Self { volumes: volumes_to_move(&inspected, &sections), devices, replicas: replicas.collect(), inspected };
+        migrating.check_state(request, &mut plan);
+        migrating.check_drives(&sections, &mut plan);
+        for item in migrating.copied() {
+            migrating.check_copy(item, &mut plan);
         }
-        let may_move = |item: &&Luggage| item.is_copied() || item.storage.is_none() && !item.is_cd;
-        let moved: Vec<_> = traveller.volumes.iter().filter(may_move).map(|item| item.volume.clone()).collect();
-        traveller.seen.harm(cluster, &moved, &mut plan).await;
-        Ok((plan, Some(traveller)))
+        let may_move = |item: &&MigratingVolume| item.is_copied() || item.storage.is_none() && !item.is_cd;
+        let moved: Vec<_> = migrating.volumes.iter().filter(may_move).map(|item| item.volume.clone()).collect();
+        migrating.inspected.harm(cluster, &moved, &mut plan).await;
+        Ok((plan, Some(migrating)))
     }
 
     pub fn is_up(&self) -> bool {
-        self.seen.status().is_up()
+        self.inspected.status().is_up()
     }
 
     pub fn moves_live(&self) -> bool {
-        self.is_up() && self.seen.place.is_vm()
+        self.is_up() && self.inspected.place.is_vm()
     }
 
-    pub fn copied(&self) -> impl Iterator<Item = &Luggage> {
+    pub fn copied(&self) -> impl Iterator<Item = &MigratingVolume> {
         self.volumes.iter().filter(|item| item.is_copied())
     }
 
     /// The guests that HA moves along with it.
     pub fn companions(&self, ha: &Known<Ha>) -> Vec<&Guest> {
-        let Some(ha) = ha.as_ref().ok().filter(|_| self.seen.is_under_ha()) else { return Vec::new() };
-        ha.party(&self.seen.guest, &self.seen.survey.resources).split_off(1)
+        let Some(ha) = ha.as_ref().ok().filter(|_| self.inspected.is_under_ha()) else { return Vec::new() };
+        ha.party(&self.inspected.guest, &self.inspected.survey.resources).split_off(1)
     }
 
     /// What it and its companions may come to use on their new node.
     pub fn memory(&self, ha: &Known<Ha>) -> Size {
-        let own = self.seen.config.memory().or(self.seen.guest.memory_total).filter(|_| self.is_up());
+        let own = self.inspected.config.memory().or(self.inspected.guest.memory_total).filter(|_| self.is_up());
         let others = self.companions(ha).into_iter().filter(|guest| guest.status.is_up());
         own.into_iter().chain(others.filter_map(|guest| guest.memory_total)).sum()
     }
 
     fn check_state(&self, request: &Request, plan: &mut Plan) {
-        let (seen, node) = (&self.seen, &self.seen.place.node);
-        if self.is_up() && !seen.place.is_vm() && !request.flag(&RESTART) {
+        let (inspected, node) = (&self.inspected, &self.inspected.place.node);
+        if self.is_up() && !inspected.place.is_vm() && !request.flag(&RESTART) {
             plan.fail("a container cannot move while it runs; --restart shuts it down and starts it there");
-            plan.offer("Restart it there", request.clone().with(&RESTART, true));
+            plan.suggest("Restart it there", request.clone().with(&RESTART, true));
         }
-        if seen.guest.ha_state.as_ref().is_some_and(|state| *state == "error") {
+        if inspected.guest.ha_state.as_ref().is_some_and(|state| *state == "error") {
             plan.fail("HA has given up on it, and moves it only after it has been disabled and repaired");
         }
         for device in self.devices.host_devices() {
@@ -119,18 +120,18 @@ impl Traveller {
 
     fn refuse_live(&self, why: &str, plan: &mut Plan) {
         plan.fail(format!("it can move only while it is off, because {why}"));
-        if plan.preview().offers.iter().all(|offer| offer.request.operation != SHUTDOWN.id) {
-            plan.offer("Shut it down", self.seen.request(&SHUTDOWN));
+        if plan.preview().suggestions.iter().all(|suggestion| suggestion.request.operation != SHUTDOWN.id) {
+            plan.suggest("Shut it down", self.inspected.request(&SHUTDOWN));
         }
     }
 
     fn check_drives(&self, sections: &[(Section, GuestConfig)], plan: &mut Plan) {
-        let (seen, node) = (&self.seen, &self.seen.place.node);
+        let (inspected, node) = (&self.inspected, &self.inspected.place.node);
         let mut ties = Vec::new();
         for (section, config) in sections {
             for drive in config.drives() {
                 let is_shared = Properties(config.get(&drive.slot).map_or("", Text::raw)).flag("shared");
-                let is_local = |name| seen.survey.resources.storage(node, name).is_some_and(|row| !row.shared);
+                let is_local = |name| inspected.survey.resources.storage(node, name).is_some_and(|row| !row.shared);
                 let tie = match &drive.source {
                     DriveSource::Host(path) if !is_shared => path,
                     DriveSource::Volume(iso) if drive.role == DiskRole::Cdrom && is_local(iso.storage()) => iso.text(),
@@ -142,7 +143,7 @@ impl Traveller {
                 ties.push(tie.clone());
                 plan.fail(format!("{tie} is only on {node}, and is {} in {section}", drive.slot));
                 if drive.role == DiskRole::Cdrom && *section == Section::InForce {
-                    plan.offer("Eject it", seen.request(&EJECT).with(&DRIVES, &drive.slot));
+                    plan.suggest("Eject it", inspected.request(&EJECT).with(&DRIVES, &drive.slot));
                 }
             }
         }
@@ -151,13 +152,13 @@ impl Traveller {
         }
     }
 
-    fn check_copy(&self, item: &Luggage, plan: &mut Plan) {
+    fn check_copy(&self, item: &MigratingVolume, plan: &mut Plan) {
         let (volume, kind) = (&item.volume, item.storage.as_ref().and_then(|row| row.kind.as_ref()).map(Text::raw));
         if let Some(base) = volume.base_image() {
             let base = Text::from(base);
             return plan
                 .fail(format!("{} is a linked clone of {base}, on local storage", Text::from(volume.file_name())));
-        } else if let Some(owner) = volume.owner().filter(|owner| *owner != self.seen.place.vmid) {
+        } else if let Some(owner) = volume.owner().filter(|owner| *owner != self.inspected.place.vmid) {
             return plan.fail(format!("{volume} is local, and belongs to {owner}"));
         }
         let Some(snapshot) = &item.snapshot else { return };
@@ -174,8 +175,8 @@ fn or_unchecked<T: Default>(read: Result<T>, what: &str, plan: &mut Plan) -> T {
     read.map_err(|why| plan.not_checked(format!("{what}: {why}"))).unwrap_or_default()
 }
 
-fn luggage(seen: &Inspected, sections: &[(Section, GuestConfig)]) -> Vec<Luggage> {
-    let (mut all, runs) = (Vec::<Luggage>::new(), seen.place.is_vm() && seen.status().is_up());
+fn volumes_to_move(inspected: &Inspected, sections: &[(Section, GuestConfig)]) -> Vec<MigratingVolume> {
+    let (mut all, runs) = (Vec::<MigratingVolume>::new(), inspected.place.is_vm() && inspected.status().is_up());
     for (section, config) in sections {
         let drives = config.drives();
         for volume in config.volumes() {
@@ -187,9 +188,9 @@ fn luggage(seen: &Inspected, sections: &[(Section, GuestConfig)]) -> Vec<Luggage
                 continue;
             }
             let is_attached = holds_data && *section == Section::InForce;
-            all.push(Luggage {
+            all.push(MigratingVolume {
                 size: drive.and_then(|drive| drive.size).unwrap_or_default(),
-                storage: seen.survey.resources.storage(&seen.place.node, volume.storage()).cloned(),
+                storage: inspected.survey.resources.storage(&inspected.place.node, volume.storage()).cloned(),
                 is_mirrored: runs && is_attached && drive.is_some_and(|drive| drive.bus() != "tpmstate"),
                 is_cd: drive.is_some_and(|drive| drive.role == DiskRole::Cdrom),
                 snapshot,

@@ -12,7 +12,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 pub use self::destination::Destination;
-pub use self::guest::Traveller;
+pub use self::guest::MigratingGuest;
 use self::progress::Copying;
 use self::steps::{Arrival, Move, have_arrived};
 use crate::model::operations::migration::{LIMIT, STORAGE, TO};
@@ -20,15 +20,15 @@ use crate::model::{
     Aspect, Choice, Danger, DrainRole, Error, Guest, Known, Request, Result, Size, StepAbout, StorageMap, Subject,
     Text, escaped, listed,
 };
-use crate::plan::{Claim, Look, Plan};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::plan::{Claim, Plan, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::ha::Ha;
 use crate::proxmox::images::target;
 use crate::proxmox::ops::op::{Op, permitted, unlocked};
 use crate::proxmox::preflight::guest::guest_of;
-use crate::proxmox::steps::Verified;
+use crate::proxmox::steps::WriteAndVerify;
 use crate::proxmox::wire::Resources;
 
 // What a drain passes to each of its migrations. The journal keeps it, so that an undrain can move the guest back.
@@ -44,10 +44,10 @@ impl Op for Migrate {
     }
 
     async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
-        let (_, Some(guest)) = Traveller::examine(cluster, request).await? else { return Ok(Vec::new()) };
-        let (client, survey) = (&cluster.client, &guest.seen.survey);
+        let (_, Some(guest)) = MigratingGuest::examine(cluster, request).await? else { return Ok(Vec::new()) };
+        let (client, survey) = (&cluster.client, &guest.inspected.survey);
         let (resources, ha) = (&survey.resources, Ha::read(client, survey).await);
-        let others = resources.nodes.iter().filter(|node| node.name != guest.seen.place.node);
+        let others = resources.nodes.iter().filter(|node| node.name != guest.inspected.place.node);
         let mut nodes = join_all(others.map(|node| Destination::read(client, resources, &node.name))).await;
         nodes.sort_by_key(|to| std::cmp::Reverse(to.roominess(resources)));
         let choice = |to: &Destination| Choice {
@@ -56,7 +56,7 @@ impl Op for Migrate {
             note: to.free_memory(resources).map(|free| format!("{free} of memory free")).unwrap_or_default(),
             unsuitable: to.trial(request, &guest, &ha).preview().failures().next().map(String::from),
         };
-        let content = target::disk_content(guest.seen.place.kind);
+        let content = target::disk_content(guest.inspected.place.kind);
         let mut named = HashSet::new();
         let storages = nodes.iter().flat_map(|to| target::choices(survey, &to.node, &STORAGE, content));
         let storages = storages.filter(|choice| choice.unsuitable.is_none() && named.insert(choice.value.clone()));
@@ -78,7 +78,7 @@ impl Op for Migrate {
             plan.say(format!("It is on {to} already."));
             return Ok(plan);
         }
-        let (mut plan, guest) = Traveller::examine(cluster, request).await?;
+        let (mut plan, guest) = MigratingGuest::examine(cluster, request).await?;
         plan.retitle(format!("Migrate {} from {} to {to}", row.label(), row.node));
         let Some(guest) = guest else { return Ok(plan) };
         let (mut ha, destination) =
@@ -94,19 +94,19 @@ impl Op for Migrate {
         if guest.moves_live() && !plan.is_refused() {
             destination.compare_hosts(client, &guest, &mut plan).await;
         }
-        if guest.seen.is_under_ha() && limit.is_some() {
+        if guest.inspected.is_under_ha() && limit.is_some() {
             plan.warn("HA moves it, and ignores --limit");
         }
         describe(&guest, &map, &ha, &mut plan);
-        plan.shares(Claim::Node(guest.seen.place.node.clone()));
+        plan.shares(Claim::Node(guest.inspected.place.node.clone()));
         plan.shares(Claim::Node(to.clone()));
-        if guest.seen.is_under_ha() {
+        if guest.inspected.is_under_ha() {
             // HA may already be moving it, along with another guest or back from a maintenance. The step sees to that.
             plan.disregards(&[Aspect::Node, Aspect::Lock]);
         }
-        if awaits_service && guest.seen.is_under_ha() {
+        if awaits_service && guest.inspected.is_under_ha() {
             let about = StepAbout::new(format!("Move it back once {to} is out of maintenance mode"));
-            plan.step(Verified::new(client, about, to.clone(), is_in_service).patient(HA_PATIENCE));
+            plan.step(WriteAndVerify::new(client, about, to.clone(), is_in_service).with_timeout(HA_PATIENCE));
         }
         // A migration that has happened leaves nothing to do, and one that still runs locks the guest.
         plan.resumable_by(request.clone());
@@ -134,18 +134,18 @@ pub fn kib_per_second(request: &Request) -> Result<Option<u64>> {
 }
 
 /// By the storage that they leave.
-fn changed_storages<'a>(guest: &'a Traveller, map: &'a StorageMap) -> BTreeMap<&'a str, &'a str> {
+fn changed_storages<'a>(guest: &'a MigratingGuest, map: &'a StorageMap) -> BTreeMap<&'a str, &'a str> {
     let pairs = guest.copied().map(|item| (item.volume.storage(), map.target(item.volume.storage())));
     pairs.filter(|(own, target)| own != target).collect()
 }
 
-fn check_map(guest: &Traveller, map: &StorageMap, plan: &mut Plan) {
-    let (seen, node) = (&guest.seen, &guest.seen.place.node);
-    for name in map.sources().filter(|name| seen.survey.resources.storage(node, name).is_none()) {
+fn check_map(guest: &MigratingGuest, map: &StorageMap, plan: &mut Plan) {
+    let (inspected, node) = (&guest.inspected, &guest.inspected.place.node);
+    for name in map.sources().filter(|name| inspected.survey.resources.storage(node, name).is_none()) {
         plan.fail(format!("{node} has no storage '{}' to map from", escaped(name)));
     }
     if let Some(item) = guest.volumes.iter().find(|item| item.storage.is_none()) {
-        plan.fail(seen.survey.access.lack(&format!("/storage/{}", item.volume.storage()), "Datastore.Audit"));
+        plan.fail(inspected.survey.access.lack(&format!("/storage/{}", item.volume.storage()), "Datastore.Audit"));
     }
     let kept = guest.volumes.iter().filter(|item| !item.is_copied() && item.volume.folder().is_none());
     for item in kept.filter(|item| item.storage.is_some() && map.target(item.volume.storage()) != item.volume.storage())
@@ -155,14 +155,14 @@ fn check_map(guest: &Traveller, map: &StorageMap, plan: &mut Plan) {
     if changed_storages(guest, map).is_empty() {
         return;
     }
-    seen.require(plan, &seen.place.acl(), "VM.Config.Disk");
-    if seen.is_under_ha() {
+    inspected.require(plan, &inspected.place.acl(), "VM.Config.Disk");
+    if inspected.is_under_ha() {
         plan.fail("HA moves it, and cannot put its disks on another storage");
     }
 }
 
-fn describe(guest: &Traveller, map: &StorageMap, ha: &Known<Ha>, plan: &mut Plan) {
-    if guest.is_up() && !guest.seen.place.is_vm() {
+fn describe(guest: &MigratingGuest, map: &StorageMap, ha: &Known<Ha>, plan: &mut Plan) {
+    if guest.is_up() && !guest.inspected.place.is_vm() {
         plan.say("It is shut down, and forced off if that takes three minutes. It is down until its disks are there.");
     }
     for item in guest.copied() {
@@ -178,12 +178,12 @@ fn describe(guest: &Traveller, map: &StorageMap, ha: &Known<Ha>, plan: &mut Plan
 fn move_step(
     cluster: &Arc<Cluster>,
     request: &Request,
-    guest: &Traveller,
+    guest: &MigratingGuest,
     to: &Text,
     changes: &BTreeMap<&str, &str>,
     limit: Option<u64>,
 ) -> Result<Move> {
-    let (seen, place) = (&guest.seen, &guest.seen.place);
+    let (inspected, place) = (&guest.inspected, &guest.inspected.place);
     let restarts = guest.is_up() && !place.is_vm();
     let pairs: Vec<String> = changes.iter().map(|(own, target)| format!("{own}:{target}")).collect();
     let may_copy = guest.volumes.iter().any(|item| item.is_copied() || item.storage.is_none());
@@ -200,7 +200,7 @@ fn move_step(
     for (name, value) in options.into_iter().filter_map(|(name, value)| Some((name, value?))) {
         (write, command) = (write.param(name, &value), command.option(name, &value));
     }
-    let verb = if seen.is_under_ha() { "Have HA move" } else { "Move" };
+    let verb = if inspected.is_under_ha() { "Have HA move" } else { "Move" };
     let manner = match () {
         () if restarts => "with a restart",
         () if guest.is_up() => "live",
@@ -212,15 +212,15 @@ fn move_step(
     };
     let danger = if restarts { Danger::CutsPower } else { Danger::Ordinary };
     let offline = guest.copied().filter(|item| !item.is_mirrored);
-    let sees_tasks = seen.survey.access.surely(&format!("/nodes/{}", place.node.raw()), "Sys.Audit");
+    let sees_tasks = inspected.survey.access.surely(&format!("/nodes/{}", place.node.raw()), "Sys.Audit");
     Ok(Move {
         cluster: cluster.clone(),
         about: StepAbout::new(format!("{verb} it {manner} to {to}{room}")).command(command).danger(danger),
         write,
-        guest: seen.guest.id.clone(),
+        guest: inspected.guest.id.clone(),
         from: place.clone(),
         to: to.clone(),
-        patience: match (seen.is_under_ha(), sees_tasks) {
+        timeout: match (inspected.is_under_ha(), sees_tasks) {
             (false, _) => Duration::from_secs(20),
             (true, true) => HA_PATIENCE,
             // The wait is then for the whole copy.
@@ -233,23 +233,26 @@ fn move_step(
 
 fn arrival_step(
     client: &Client,
-    guest: &Traveller,
+    guest: &MigratingGuest,
     to: &Text,
     changes: &BTreeMap<&str, &str>,
     ha: &Known<Ha>,
-) -> Verified {
-    let there = |guest: &Guest| Place::of(guest).ok().map(|place| Place { node: to.clone(), ..place });
+) -> WriteAndVerify {
+    let there = |guest: &Guest| GuestLocation::of(guest).ok().map(|place| GuestLocation { node: to.clone(), ..place });
     let left = changes.keys().filter(|own| changes.values().all(|target| target != *own)).map(|own| own.to_string());
-    let own =
-        there(&guest.seen.guest).map(|place| Arrival { place, status: guest.seen.status(), left: left.collect() });
+    let own = there(&guest.inspected.guest).map(|place| Arrival {
+        place,
+        status: guest.inspected.status(),
+        left: left.collect(),
+    });
     let along = |other: &Guest| Some(Arrival { place: there(other)?, status: other.status.clone(), left: Vec::new() });
     let arrivals: Vec<Arrival> = own.into_iter().chain(guest.companions(ha).into_iter().filter_map(along)).collect();
     let about = StepAbout::new(format!("Check that it {} on {to}", if guest.is_up() { "runs" } else { "is" }));
-    let patience = if guest.seen.is_under_ha() { HA_PATIENCE } else { Duration::from_secs(60) };
-    Verified::new(client, about, arrivals, have_arrived).patient(patience)
+    let timeout = if guest.inspected.is_under_ha() { HA_PATIENCE } else { Duration::from_secs(60) };
+    WriteAndVerify::new(client, about, arrivals, have_arrived).with_timeout(timeout)
 }
 
-pub async fn is_in_service(client: Client, node: Text) -> Result<Look> {
+pub async fn is_in_service(client: Client, node: Text) -> Result<Verification> {
     let rests = Ha::state(&client).await?.maintenance.contains(&node);
-    Ok(if rests { Look::NotYet(format!("{node} to leave maintenance mode")) } else { Look::done() })
+    Ok(if rests { Verification::NotYet(format!("{node} to leave maintenance mode")) } else { Verification::done() })
 }

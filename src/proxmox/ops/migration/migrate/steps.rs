@@ -6,8 +6,8 @@ use parking_lot::Mutex;
 
 use super::progress::Copying;
 use crate::model::{Error, ErrorKind, GuestId, GuestStatus, Lock, Result, StepAbout, Task, TaskId, Text, Work, brief};
-use crate::plan::{Context, Look, Permit, Sent, Step};
-use crate::proxmox::client::{Client, Place, TaskQuery, Write};
+use crate::plan::{Context, Permit, Sent, Step, Verification};
+use crate::proxmox::client::{Client, GuestLocation, TaskQuery, Write};
 use crate::proxmox::cluster::Cluster;
 use crate::proxmox::wire::Upid;
 
@@ -20,10 +20,10 @@ pub struct Move {
     pub about: StepAbout,
     pub write: Write,
     pub guest: GuestId,
-    pub from: Place,
+    pub from: GuestLocation,
     pub to: Text,
     /// How long the task may take to show.
-    pub patience: Duration,
+    pub timeout: Duration,
     /// The guest's tasks that had ended before our request.
     pub earlier: Mutex<Option<HashSet<TaskId>>>,
     pub copying: Mutex<Copying>,
@@ -69,23 +69,27 @@ impl Step for Move {
         }
     }
 
-    async fn look(&self, context: &Context) -> Result<Look> {
+    async fn verify(&self, context: &Context) -> Result<Verification> {
         let followed = context.task.as_ref().and_then(|task| Upid::parse(task.key.raw()));
         if followed.is_some_and(|upid| upid.work() == Work::Migrate) {
-            return Ok(Look::done());
+            return Ok(Verification::done());
         }
         let earlier = self.earlier.lock().clone();
         let is_new =
             |task: &Task| task.work == Work::Migrate && earlier.as_ref().is_some_and(|it| !it.contains(&task.id));
         if let Some(task) = self.tasks().await.into_iter().flatten().find(is_new) {
-            return Ok(Look::Follow(task.id));
+            return Ok(Verification::Follow(task.id));
         }
         let has_moved = self.cluster.locate(&self.guest).await?.node == self.to;
-        Ok(if has_moved { Look::done() } else { Look::NotYet(format!("it to be moved to {}", self.to)) })
+        Ok(if has_moved {
+            Verification::done()
+        } else {
+            Verification::NotYet(format!("it to be moved to {}", self.to))
+        })
     }
 
-    fn patience(&self) -> Duration {
-        self.patience
+    fn timeout(&self) -> Duration {
+        self.timeout
     }
 
     /// It deletes local disks from the node that the guest leaves.
@@ -115,32 +119,32 @@ impl Step for Move {
 /// A guest as it should be after its move.
 #[derive(Clone)]
 pub struct Arrival {
-    pub place: Place,
+    pub place: GuestLocation,
     pub status: GuestStatus,
     /// The storages that it was to leave.
     pub left: Vec<String>,
 }
 
 /// Asks the new node, because the cluster's list shows a move before it has ended.
-pub async fn have_arrived(client: Client, arrivals: Vec<Arrival>) -> Result<Look> {
+pub async fn have_arrived(client: Client, arrivals: Vec<Arrival>) -> Result<Verification> {
     for Arrival { place, status, left } in arrivals {
         let (vmid, node) = (place.vmid, &place.node);
         let (config, live) = match tokio::try_join!(client.config(&place), client.live_status(&place)) {
             Err(why) if matches!(why.kind, ErrorKind::Server { .. }) => {
-                return Ok(Look::NotYet(format!("{vmid} to be on {node}")));
+                return Ok(Verification::NotYet(format!("{vmid} to be on {node}")));
             }
             read => read?,
         };
         if let Some(lock) = config.lock().filter(|lock| *lock == Lock::Migrate) {
-            return Ok(Look::NotYet(format!("{vmid} to lose its lock '{lock}'")));
+            return Ok(Verification::NotYet(format!("{vmid} to lose its lock '{lock}'")));
         } else if status == GuestStatus::Running && live.status() != status || status.is_up() && !live.status().is_up()
         {
-            return Ok(Look::NotYet(format!("{vmid} to run on {node}")));
+            return Ok(Verification::NotYet(format!("{vmid} to run on {node}")));
         }
         let stayed = config.volumes().into_iter().find(|volume| left.iter().any(|name| name == volume.storage()));
         if let Some(volume) = stayed {
-            return Ok(Look::not_done(format!("it is on {node}, but {volume} has not changed storage")));
+            return Ok(Verification::not_done(format!("it is on {node}, but {volume} has not changed storage")));
         }
     }
-    Ok(Look::done())
+    Ok(Verification::done())
 }

@@ -7,15 +7,15 @@ use crate::model::{DiskRole, Ip, StepAbout, listed};
 use crate::plan::Plan;
 use crate::proxmox::client::Write;
 use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::images::Site;
-use crate::proxmox::steps::{ChangeNew, NewGuest};
+use crate::proxmox::images::TargetNode;
+use crate::proxmox::steps::{NewGuest, WriteToNewGuest};
 use crate::proxmox::usage::Addresses;
 use crate::proxmox::wire::addresses::{Network, fixed_addresses};
 use crate::proxmox::wire::{GuestConfig, Properties};
 
 /// What was asked for the first network device.
 #[derive(Clone, Copy, Default)]
-pub struct Wanted {
+pub struct RequestedAddress {
     pub ip: Option<Ip>,
     pub gateway: Option<IpAddr>,
     /// Which of several clones this is, from 1.
@@ -36,7 +36,7 @@ pub fn own_gateway(config: &GuestConfig, is_vm: bool, ip: Ip) -> Option<IpAddr> 
 type Edit = (String, &'static str, Option<String>);
 
 /// If an address of the original is in use, the clone gets the next free one.
-fn edits(source: &GuestConfig, is_vm: bool, wanted: Wanted, taken: &Addresses, plan: &mut Plan) -> Vec<Edit> {
+fn edits(source: &GuestConfig, is_vm: bool, wanted: RequestedAddress, taken: &Addresses, plan: &mut Plan) -> Vec<Edit> {
     let family = family(is_vm);
     let (first, mut edits) = (format!("{family}0"), Vec::<Edit>::new());
     if let Some(ip) = wanted.ip {
@@ -80,7 +80,12 @@ fn apply(edits: &[Edit], config: &GuestConfig) -> Vec<(String, String)> {
 }
 
 /// Who has which address, if the copy will have a fixed one.
-pub async fn taken_addresses(site: Site<'_>, source: &GuestConfig, is_vm: bool, wanted: Wanted) -> Addresses {
+pub async fn taken_addresses(
+    site: TargetNode<'_>,
+    source: &GuestConfig,
+    is_vm: bool,
+    wanted: RequestedAddress,
+) -> Addresses {
     if fixed_addresses(source, is_vm).is_empty() && !matches!(wanted.ip, Some(Ip::Fixed(..))) {
         return Addresses::default();
     }
@@ -92,7 +97,7 @@ pub fn assign(
     (cluster, survey): (&Arc<Cluster>, &Survey),
     source: &GuestConfig,
     guest: &NewGuest,
-    wanted: Wanted,
+    wanted: RequestedAddress,
     taken: &Addresses,
     plan: &mut Plan,
 ) {
@@ -125,7 +130,7 @@ pub fn assign(
         about = about.command(settings.iter().fold(place.command("set"), |set, (key, value)| set.option(key, value)));
     }
     let expected = edits.clone();
-    plan.step(ChangeNew {
+    plan.step(WriteToNewGuest {
         client: client.clone(),
         guest: guest.clone(),
         nodes: (place.node.clone(), place.node.clone()),
@@ -146,7 +151,7 @@ mod tests {
     use std::net::Ipv4Addr;
 
     use super::*;
-    use crate::any_input::{Parser, accepted, text, try_mangled};
+    use crate::fuzz::{Parser, accepted, text, try_mangled};
 
     #[test]
     fn an_address_counts_up_past_the_gateway_and_never_out_of_its_network() {

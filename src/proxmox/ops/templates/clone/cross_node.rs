@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use crate::model::{Error, Result, StepAbout, Text};
-use crate::plan::{Context, Look, Made, Permit, Sent, Step, Stop};
+use crate::plan::{Context, Made, NodeStorage, Permit, Sent, Step, Verification};
 use crate::proxmox::client::{Client, Write};
-use crate::proxmox::steps::{ChangeNew, MakeGuest, NewGuest};
+use crate::proxmox::steps::{MakeGuest, NewGuest, WriteToNewGuest};
 use crate::proxmox::wire::GuestConfig;
 
 /// Makes the clone. First it records the volumes named after its VMID on each storage that it will pass through, which
@@ -28,8 +28,8 @@ impl Step for MakeMoving {
         {
             for (node, storage) in self.stops.clone() {
                 if let Ok(volumes) = self.make.client.volumes_of(&node, storage.raw(), vmid).await {
-                    let strangers = volumes.into_iter().map(|volume| volume.id).collect();
-                    proof.stops.push(Stop { node, storage, strangers });
+                    let preexisting = volumes.into_iter().map(|volume| volume.id).collect();
+                    proof.storages.push(NodeStorage { node, storage, preexisting });
                 }
             }
         }
@@ -40,29 +40,29 @@ impl Step for MakeMoving {
         self.make.send(permit, context).await
     }
 
-    async fn look(&self, context: &Context) -> Result<Look> {
-        self.make.look(context).await
+    async fn verify(&self, context: &Context) -> Result<Verification> {
+        self.make.verify(context).await
     }
 
-    fn patience(&self) -> Duration {
-        self.make.patience()
+    fn timeout(&self) -> Duration {
+        self.make.timeout()
     }
 
     fn is_abortable(&self) -> bool {
         self.make.is_abortable()
     }
 
-    fn lost_a_race(&self, why: &Error) -> bool {
-        self.make.lost_a_race(why)
+    fn is_lost_race(&self, why: &Error) -> bool {
+        self.make.is_lost_race(why)
     }
 }
 
-pub fn migrate(client: &Client, guest: &NewGuest, to: &Text, storage: Option<Text>) -> ChangeNew {
+pub fn migrate(client: &Client, guest: &NewGuest, to: &Text, storage: Option<Text>) -> WriteToNewGuest {
     let (place, target) = (&guest.planned, to.clone());
     let option = if place.is_vm() { "targetstorage" } else { "target-storage" };
     let command = storage.iter().fold(place.command("migrate").arg(to), |command, name| command.option(option, name));
     let mark = guest.mark.clone();
-    ChangeNew {
+    WriteToNewGuest {
         client: client.clone(),
         guest: guest.clone(),
         nodes: (place.node.clone(), to.clone()),
@@ -75,11 +75,11 @@ pub fn migrate(client: &Client, guest: &NewGuest, to: &Text, storage: Option<Tex
     }
 }
 
-pub fn move_disk(client: &Client, guest: &NewGuest, slot: String, storage: Text) -> ChangeNew {
+pub fn move_disk(client: &Client, guest: &NewGuest, slot: String, storage: Text) -> WriteToNewGuest {
     let place = &guest.planned;
     let command = place.command("move-disk").arg(&slot).arg(&storage).option("delete", 1);
     let (disk, goal) = (slot.clone(), storage.clone());
-    ChangeNew {
+    WriteToNewGuest {
         client: client.clone(),
         guest: guest.clone(),
         nodes: (place.node.clone(), place.node.clone()),

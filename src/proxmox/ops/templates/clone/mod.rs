@@ -5,7 +5,7 @@ mod series;
 
 use std::sync::Arc;
 
-use self::address::Wanted;
+use self::address::RequestedAddress;
 pub use self::series::free_vmids;
 use crate::model::operations::clone::{
     COUNT, FULL, GATEWAY, IP, LINKED, NAME, NODE, NUMBER, PREFERRED_VMID, STORAGE, VMID,
@@ -15,11 +15,11 @@ use crate::plan::Plan;
 use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::template_copies::copy_for;
 use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::images::{Site, target};
+use crate::proxmox::images::{TargetNode, target};
 use crate::proxmox::ops::op::{Op, permitted, unlocked};
 use crate::proxmox::preflight::guest::{Needs, guest_of, inspect};
 use crate::proxmox::steps::NewGuest;
-use crate::proxmox::steps::clone::Wishes;
+use crate::proxmox::steps::clone::CloneOptions;
 use crate::proxmox::usage::reserve_name;
 
 const MOST_CLONES: usize = 500;
@@ -45,12 +45,12 @@ impl Op for CloneGuest {
     }
 
     async fn expand(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Request>> {
-        let order = Order::of(request)?;
+        let order = CloneRequest::of(request)?;
         if order.count == 1 { Ok(vec![request.clone()]) } else { series::expand(cluster, request, order).await }
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
-        let order = Order::of(request)?;
+        let order = CloneRequest::of(request)?;
         if order.count > 1 {
             return Err(Error::usage("count: each clone has a plan of its own, so plan them one by one"));
         }
@@ -84,28 +84,28 @@ impl Op for CloneGuest {
         let preferred = request.optional(&PREFERRED_VMID)?.filter(|vmid| survey.resources.guest(*vmid).is_none());
         let guest = NewGuest::choose(client, &survey, (&node, named.kind), order.vmid.or(preferred), &mut plan).await?;
         let guest = NewGuest { pinned: order.vmid.is_some(), ..guest };
-        let wishes = Wishes { name: &name, storage, linked: order.linked, notes: None };
-        route::add_clone(client, &source, &guest, wishes, &mut plan).await;
-        let site = Site { cluster, survey: &survey, node: &node };
+        let options = CloneOptions { name: &name, storage, linked: order.linked, notes: None };
+        route::add_clone(client, &source, &guest, options, &mut plan).await;
+        let site = TargetNode { cluster, survey: &survey, node: &node };
         let taken = address::taken_addresses(site, &source.config, source.place.is_vm(), order.address).await;
         address::assign((cluster, &survey), &source.config, &guest, order.address, &taken, &mut plan);
         if plan.is_blocked_by(Blocker::NoLinkedClone) {
-            plan.offer("Make a full clone", request.clone().with(&LINKED, "").with(&FULL, true));
+            plan.suggest("Make a full clone", request.clone().with(&LINKED, "").with(&FULL, true));
         }
         Ok(plan)
     }
 }
 
 /// A request's values, as far as they can be checked without the server.
-struct Order {
+struct CloneRequest {
     name: Option<String>,
     vmid: Option<u32>,
     count: usize,
     linked: Option<bool>,
-    address: Wanted,
+    address: RequestedAddress,
 }
 
-impl Order {
+impl CloneRequest {
     fn of(request: &Request) -> Result<Self> {
         let linked = match (request.flag(&LINKED), request.flag(&FULL)) {
             (true, true) => return Err(Error::usage("give only one of --linked and --full")),
@@ -123,7 +123,13 @@ impl Order {
             (_, Some(_)) => return Err(GATEWAY.fault("it needs a static --ip of the same family")),
             (_, None) => {}
         }
-        Ok(Self { name, vmid, count, linked, address: Wanted { ip, gateway, number: request.optional(&NUMBER)? } })
+        Ok(Self {
+            name,
+            vmid,
+            count,
+            linked,
+            address: RequestedAddress { ip, gateway, number: request.optional(&NUMBER)? },
+        })
     }
 }
 

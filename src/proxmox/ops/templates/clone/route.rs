@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use super::cross_node::{MakeMoving, migrate, move_disk};
 use crate::model::{Blocker, DiskRole, Storage, Text, escaped, listed};
 use crate::plan::{Claim, Plan, SpaceNeeded};
-use crate::proxmox::client::{Client, Place};
+use crate::proxmox::client::{Client, GuestLocation};
 use crate::proxmox::cluster::template_copies::serves;
 use crate::proxmox::images::target::disk_content;
 use crate::proxmox::preflight::guest::Inspected;
 use crate::proxmox::preflight::node::check_node;
 use crate::proxmox::steps::NewGuest;
-use crate::proxmox::steps::clone::{Wishes, clone_step, clone_step_as, copied_drives};
+use crate::proxmox::steps::clone::{CloneOptions, clone_step, clone_step_as, copied_drives};
 use crate::proxmox::wire::StorageType;
 
 /// A clone, then perhaps a migration, then perhaps a move of each disk.
@@ -33,40 +33,46 @@ fn is_direct(source: &Inspected, node: &Text, storage: Option<&str>) -> bool {
 }
 
 /// Adds the checks and the steps for a clone: linked where that is possible on its node.
-pub async fn add_clone(client: &Client, source: &Inspected, guest: &NewGuest, wishes: Wishes<'_>, plan: &mut Plan) {
+pub async fn add_clone(
+    client: &Client,
+    source: &Inspected,
+    guest: &NewGuest,
+    options: CloneOptions<'_>,
+    plan: &mut Plan,
+) {
     let node = &guest.planned.node;
     if !check_node(&source.survey, node, plan) {
         return;
-    } else if is_direct(source, node, wishes.storage) {
-        let step = clone_step(client, source, guest, wishes, plan).await;
+    } else if is_direct(source, node, options.storage) {
+        let step = clone_step(client, source, guest, options, plan).await;
         return plan.step(step);
     }
     let why = format!("its disks must be copied to the storage of {node}");
-    match wishes.linked {
+    match options.linked {
         Some(true) => plan.fail_for(Some(Blocker::NoLinkedClone), format!("a linked clone is not possible: {why}")),
         _ => plan.say(format!("A full clone, because {why}.")),
     }
     if source.config.is_template() && source.place.is_vm() {
         plan.say(format!("With a current copy on {node}, which `distribute` makes, clones there are linked."));
     }
-    full_clone(client, source, guest, wishes, plan);
+    full_clone(client, source, guest, options, plan);
 }
 
 /// Adds the checks and the steps that leave a full clone where `guest` is planned.
-pub fn full_clone(client: &Client, source: &Inspected, guest: &NewGuest, wishes: Wishes<'_>, plan: &mut Plan) {
+pub fn full_clone(client: &Client, source: &Inspected, guest: &NewGuest, options: CloneOptions<'_>, plan: &mut Plan) {
     let (from, to) = (&source.place.node, &guest.planned.node);
-    if is_direct(source, to, wishes.storage) {
-        let step = clone_step_as(client, source, guest, wishes, false, plan);
+    if is_direct(source, to, options.storage) {
+        let step = clone_step_as(client, source, guest, options, false, plan);
         return plan.step(step);
     }
-    let route = match find_route(source, to, wishes.storage, plan) {
+    let route = match find_route(source, to, options.storage, plan) {
         Ok(route) => route,
         Err(why) => return plan.fail(why),
     };
     let node = if route.migrates { from } else { to };
-    let staged = NewGuest { planned: Place { node: node.clone(), ..guest.planned.clone() }, ..guest.clone() };
-    let wishes = Wishes { storage: route.staging.as_ref().map(Text::raw), ..wishes };
-    let mut make = clone_step_as(client, source, &staged, wishes, false, plan);
+    let staged = NewGuest { planned: GuestLocation { node: node.clone(), ..guest.planned.clone() }, ..guest.clone() };
+    let options = CloneOptions { storage: route.staging.as_ref().map(Text::raw), ..options };
+    let mut make = clone_step_as(client, source, &staged, options, false, plan);
     // Raw is the one format that can be sent between different kinds of storage.
     if route.lands_on.is_some() && source.place.is_vm() {
         let write = make.write;

@@ -1,18 +1,18 @@
 //! Turns a request for several clones into one request each, with its own name, VMID and address.
 
-use super::{Order, address, default_name, is_name_taken};
+use super::{CloneRequest, address, default_name, is_name_taken};
 use crate::model::operations::clone::{COUNT, IP, NAME, NUMBER, PREFERRED_VMID, VMID};
 use crate::model::{GuestKind, Part, Request, Result, names};
-use crate::proxmox::client::{Client, Place};
+use crate::proxmox::client::{Client, GuestLocation};
 use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::preflight::guest::guest_of;
 
-pub async fn expand(cluster: &Cluster, request: &Request, order: Order) -> Result<Vec<Request>> {
+pub async fn expand(cluster: &Cluster, request: &Request, order: CloneRequest) -> Result<Vec<Request>> {
     let (client, survey) = (&cluster.client, cluster.survey().await?);
     let source = survey.guest(guest_of(request)?)?;
     let gateway = match (order.address.gateway, order.address.ip) {
         (None, Some(ip)) => {
-            let config = client.config(&Place::of(source)?).await.ok();
+            let config = client.config(&GuestLocation::of(source)?).await.ok();
             config.and_then(|config| address::own_gateway(&config, source.kind == GuestKind::Vm, ip))
         }
         (gateway, _) => gateway,

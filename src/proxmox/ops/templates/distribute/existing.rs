@@ -1,42 +1,43 @@
 //! The copies of a template that a node has already.
 
 use crate::model::{Guest, GuestId, GuestKind, Lock, Mark, Result, Text};
-use crate::proxmox::client::{Client, Place};
-use crate::proxmox::cluster::template_copies::Record;
+use crate::proxmox::client::{Client, GuestLocation};
+use crate::proxmox::cluster::template_copies::CopyRecord;
 use crate::proxmox::preflight::guest::Inspected;
 use crate::proxmox::wire::GuestConfig;
 
-pub struct Held {
+pub struct ExistingCopy {
     pub guest: Guest,
-    pub place: Place,
+    pub place: GuestLocation,
     pub config: GuestConfig,
-    pub record: Record,
+    pub record: CopyRecord,
 }
 
 #[derive(Default)]
-pub struct Present {
-    pub copy: Option<Held>,
+pub struct ExistingCopies {
+    pub copy: Option<ExistingCopy>,
     /// Left by a refresh that did not finish.
-    pub stand_in: Option<Held>,
+    pub stand_in: Option<ExistingCopy>,
     /// The VMID of the new copy that such a refresh was making.
     pub half_made: Option<u32>,
 }
 
 /// Asks the node itself: the cluster's list lags, and a copy that it missed would be made twice.
-pub async fn look(client: &Client, source: &Inspected, node: &Text) -> Result<Present> {
-    let (resources, name, mut present) = (&source.survey.resources, source.config.get("name"), Present::default());
+pub async fn verify(client: &Client, source: &Inspected, node: &Text) -> Result<ExistingCopies> {
+    let (resources, name, mut present) =
+        (&source.survey.resources, source.config.get("name"), ExistingCopies::default());
     let mut names = client.names(node, crate::model::GuestKind::Vm).await?;
     names.sort();
     for (vmid, _) in names.into_iter().filter(|(_, own)| Some(own) == name) {
         let unlisted = || Guest::unknown(GuestId::with_vmid(&client.source, vmid), node.clone(), GuestKind::Vm);
         let guest = resources.guest(vmid).cloned().unwrap_or_else(unlisted);
-        let place = Place { node: node.clone(), kind: GuestKind::Vm, vmid };
+        let place = GuestLocation { node: node.clone(), kind: GuestKind::Vm, vmid };
         let config = client.config(&place).await?;
-        let Some(record) = Record::of(&guest, &config) else { continue };
+        let Some(record) = CopyRecord::of(&guest, &config) else { continue };
         // A template that is built anew under another VMID takes over the copies of the one that is gone.
         if record.original == source.place.vmid || client.is_vmid_free(record.original).await? {
             let slot = if record.stands_in_for.is_some() { &mut present.stand_in } else { &mut present.copy };
-            slot.get_or_insert(Held { guest, place, config, record });
+            slot.get_or_insert(ExistingCopy { guest, place, config, record });
         }
     }
     // The temporary copy becomes permanent if another guest has taken the VMID that it was waiting for.
@@ -44,7 +45,7 @@ pub async fn look(client: &Client, source: &Inspected, node: &Text) -> Result<Pr
     if let (None, Some(vmid)) = (&present.copy, awaited)
         && !client.is_vmid_free(vmid).await?
     {
-        let config = client.config(&Place { node: node.clone(), kind: GuestKind::Vm, vmid }).await;
+        let config = client.config(&GuestLocation { node: node.clone(), kind: GuestKind::Vm, vmid }).await;
         let is_clone = |config: &GuestConfig| config.get("name") == name && Mark::is_branch_in(config.notes());
         if config.is_ok_and(|config| config.lock() == Some(Lock::Clone) || is_clone(&config)) {
             present.half_made = Some(vmid);

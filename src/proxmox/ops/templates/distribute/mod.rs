@@ -5,16 +5,16 @@ mod steps;
 
 use std::sync::Arc;
 
-use self::existing::{Held, Present};
+use self::existing::{ExistingCopies, ExistingCopy};
 use self::steps::Copier;
 use super::clone::free_vmids;
 use crate::model::operations::removal::DESTROY;
 use crate::model::operations::template::{NODES, REFRESH, STORAGE, VMID};
 use crate::model::{Choice, Error, GuestKind, Mark, Part, Request, Result, Subject, Target, Text, escaped, listed};
 use crate::plan::{Claim, Plan};
-use crate::proxmox::client::Place;
+use crate::proxmox::client::GuestLocation;
 use crate::proxmox::cluster::access::Access;
-use crate::proxmox::cluster::template_copies::Record;
+use crate::proxmox::cluster::template_copies::CopyRecord;
 use crate::proxmox::cluster::{Cluster, Survey, template_copies};
 use crate::proxmox::ops::destroy::Destroy;
 use crate::proxmox::ops::op::{Op, permitted, unless, unlocked};
@@ -44,8 +44,8 @@ impl Op for Distribute {
             choice.unsuitable = (kind.has_base_images() == Some(false)).then(|| "has no linked clones".into());
         }
         choices.sort_by_key(|choice| choice.unsuitable.is_some());
-        let mut seen = std::collections::HashSet::new();
-        choices.retain(|choice| seen.insert(choice.value.clone()));
+        let mut inspected = std::collections::HashSet::new();
+        choices.retain(|choice| inspected.insert(choice.value.clone()));
         Ok(choices)
     }
 
@@ -78,11 +78,11 @@ impl Op for Distribute {
             return Ok(plan);
         }
         let copier = Copier::new(&cluster.client, &source, &node, &storage);
-        match existing::look(&cluster.client, &source, &node).await {
-            Ok(present) => lay_out(cluster, request, &copier, present, &mut plan).await?,
+        match existing::verify(&cluster.client, &source, &node).await {
+            Ok(present) => add_steps(cluster, request, &copier, present, &mut plan).await?,
             Err(why) => plan.fail(format!("cannot tell whether {node} has a copy already: {why}")),
         }
-        plan.offer_on_failure("Try this node again", request.clone());
+        plan.suggest_on_failure("Try this node again", request.clone());
         Ok(plan)
     }
 }
@@ -107,7 +107,7 @@ fn first_vmid(request: &Request) -> Result<u32> {
 }
 
 fn check_source(source: &Inspected, plan: &mut Plan) -> bool {
-    let fault = match Record::of(&source.guest, &source.config) {
+    let fault = match CopyRecord::of(&source.guest, &source.config) {
         _ if !source.place.is_vm() => "it is a container, and only a VM's template can be distributed".into(),
         _ if !source.config.is_template() => "it is not a template".into(),
         _ if source.config.get("name").is_none() => "it has no name, by which its copies would be found".into(),
@@ -119,11 +119,11 @@ fn check_source(source: &Inspected, plan: &mut Plan) -> bool {
 }
 
 /// Decides what the node needs, from what it has.
-async fn lay_out(
+async fn add_steps(
     cluster: &Arc<Cluster>,
     request: &Request,
     copier: &Copier<'_>,
-    Present { copy, stand_in, half_made }: Present,
+    ExistingCopies { copy, stand_in, half_made }: ExistingCopies,
     plan: &mut Plan,
 ) -> Result<()> {
     let (client, source, node) = (&cluster.client, copier.source, copier.node);
@@ -141,7 +141,7 @@ async fn lay_out(
         }
         (_, Some(fault)) if !request.flag(&REFRESH) => {
             plan.warn(format!("{fault}, and stays until it is refreshed"));
-            plan.offer("Refresh it", request.clone().with(&REFRESH, true));
+            plan.suggest("Refresh it", request.clone().with(&REFRESH, true));
             return Ok(());
         }
         (None, None)
@@ -167,7 +167,7 @@ async fn lay_out(
         };
         let mut guest = match half_made {
             // It is taken back first.
-            Some(vmid) => NewGuest::at(Place { node: node.clone(), kind: GuestKind::Vm, vmid }, Mark::random()),
+            Some(vmid) => NewGuest::at(GuestLocation { node: node.clone(), kind: GuestKind::Vm, vmid }, Mark::random()),
             None => NewGuest::choose(client, &source.survey, (node, GuestKind::Vm), vmid, plan).await?,
         };
         guest.require(&source.survey, "VM.Config.Options", plan);
@@ -198,7 +198,7 @@ fn check_storage(copier: &Copier<'_>, plan: &mut Plan) {
 }
 
 /// A copy is replaced only if `destroy` would accept it: it must not be in use, locked or protected.
-async fn check_removable(cluster: &Arc<Cluster>, held: &Held, plan: &mut Plan) -> Result<()> {
+async fn check_removable(cluster: &Arc<Cluster>, held: &ExistingCopy, plan: &mut Plan) -> Result<()> {
     let request = Request::new(&DESTROY, Target::Guest(held.guest.id.clone()));
     let destruction = Destroy.plan(cluster, &request).await?;
     let (trial, vmid) = (destruction.preview(), held.place.vmid);

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::existing::Held;
+use super::existing::ExistingCopy;
 use crate::model::{Danger, DiskRole, Result, StepAbout, Text, escaped, listed};
-use crate::plan::{Context, Look, Made, Permit, Plan, Sent, Step};
-use crate::proxmox::client::{Client, Place, Write};
+use crate::plan::{Context, Made, Permit, Plan, Sent, Step, Verification};
+use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::cluster::Survey;
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
-use crate::proxmox::cluster::template_copies::{Record, state_of, storage_of};
+use crate::proxmox::cluster::template_copies::{CopyRecord, state_of, storage_of};
 use crate::proxmox::ops::templates::clone::route;
 use crate::proxmox::preflight::guest::Inspected;
-use crate::proxmox::steps::clone::{Wishes, copied_drives};
-use crate::proxmox::steps::{MakeGuest, NewGuest, Verified};
+use crate::proxmox::steps::clone::{CloneOptions, copied_drives};
+use crate::proxmox::steps::{MakeGuest, NewGuest, WriteAndVerify};
 use crate::proxmox::wire::Drive;
 
 /// One template, on its way to one node. Its guests' VMIDs are pinned, so their places are known beforehand.
@@ -32,7 +32,7 @@ impl<'a> Copier<'a> {
     }
 
     /// Why a copy is not the one that was asked for.
-    pub fn fault_of(&self, copy: &Held) -> Option<String> {
+    pub fn fault_of(&self, copy: &ExistingCopy) -> Option<String> {
         let (vmid, storage) = (copy.place.vmid, storage_of(&copy.config, &self.source.survey.resources));
         if copy.record.state != self.state {
             return Some(format!("the copy {vmid} is outdated"));
@@ -42,13 +42,13 @@ impl<'a> Copier<'a> {
     }
 
     pub fn copy(&self, guest: &NewGuest, stands_in_for: Option<u32>, plan: &mut Plan) {
-        let wishes = Wishes { name: self.name, storage: Some(self.storage), ..Wishes::default() };
-        route::full_clone(self.client, self.source, guest, wishes, plan);
+        let options = CloneOptions { name: self.name, storage: Some(self.storage), ..CloneOptions::default() };
+        route::full_clone(self.client, self.source, guest, options, plan);
         self.finish(guest, stands_in_for, plan);
     }
 
     /// A VMID cannot be changed, so a temporary copy is used on the node while the old copy's VMID is free.
-    pub fn replace(&self, old: &Held, stand_in: &NewGuest, plan: &mut Plan) {
+    pub fn replace(&self, old: &ExistingCopy, stand_in: &NewGuest, plan: &mut Plan) {
         let (from, vmid) = (stand_in.planned.clone(), old.place.vmid);
         plan.retitle(format!("Refresh copy {vmid} of template {} on {}", self.source.guest.label(), self.node));
         plan.say(format!(
@@ -90,18 +90,18 @@ impl<'a> Copier<'a> {
             storage: self.storage.into(),
         };
         let about = StepAbout::new(format!("Convert {} to a template, and verify its disks", place.vmid));
-        let convert = Verified::new(client, about.command(place.command("template")), expected, verify);
+        let convert = WriteAndVerify::new(client, about.command(place.command("template")), expected, verify);
         plan.step(convert.after(Write::post(place.path("template"))));
         let record =
-            Record { vmid: place.vmid, original: self.source.place.vmid, state: self.state.clone(), stands_in_for };
+            CopyRecord { vmid: place.vmid, original: self.source.place.vmid, state: self.state.clone(), stands_in_for };
         plan.step(Seal { client: client.clone(), guest: guest.clone(), record });
     }
 
-    pub fn remove(&self, held: &Held, role: &str) -> Remove {
+    pub fn remove(&self, held: &ExistingCopy, role: &str) -> Remove {
         self.removal(held.place.clone(), role)
     }
 
-    fn removal(&self, place: Place, role: &str) -> Remove {
+    fn removal(&self, place: GuestLocation, role: &str) -> Remove {
         let about = StepAbout::new(format!("Destroy the {role} {}", place.vmid)).command(place.command("destroy"));
         Remove { client: self.client.clone(), place, about: about.danger(Danger::Irreversible) }
     }
@@ -109,41 +109,41 @@ impl<'a> Copier<'a> {
 
 #[derive(Clone)]
 struct Expected {
-    place: Place,
+    place: GuestLocation,
     survey: Arc<Survey>,
     /// The original's.
     drives: Vec<Drive>,
     storage: Text,
 }
 
-async fn verify(client: Client, Expected { place, survey, drives, storage }: Expected) -> Result<Look> {
+async fn verify(client: Client, Expected { place, survey, drives, storage }: Expected) -> Result<Verification> {
     let config = client.config(&place).await?;
     let disks = template_disks(&config, &survey.resources);
     if !config.is_template() || disks.iter().any(|disk| disk.conversion == Conversion::Due) {
-        return Ok(Look::NotYet(format!("{} to become a template with base images", place.vmid)));
+        return Ok(Verification::NotYet(format!("{} to become a template with base images", place.vmid)));
     }
     for original in drives.iter().filter(|drive| drive.volume().is_some()) {
         let (slot, copy) = (&original.slot, config.drive(&original.slot));
         let Some(copy) = copy.filter(|copy| copy.volume().is_some_and(|volume| storage == volume.storage())) else {
-            return Ok(Look::not_done(format!("the copy has no {slot} on {storage}")));
+            return Ok(Verification::not_done(format!("the copy has no {slot} on {storage}")));
         };
         if copy.role == DiskRole::Disk && copy.size < original.size {
-            return Ok(Look::not_done(format!("the copy's {slot} is smaller than the original's")));
+            return Ok(Verification::not_done(format!("the copy's {slot} is smaller than the original's")));
         }
     }
     // An unconverted TPM state makes the server report that linked clones are impossible, although they work.
     let should_link = disks.iter().all(|disk| disk.conversion == Conversion::Done) && config.get("tpmstate0").is_none();
     if should_link && !client.can_link_clone(&place).await? {
-        return Ok(Look::not_done("the server offers no linked clones of the copy"));
+        return Ok(Verification::not_done("the server offers no linked clones of the copy"));
     }
-    Ok(Look::done())
+    Ok(Verification::done())
 }
 
 /// Writes the record that makes a template a copy.
 struct Seal {
     client: Client,
     guest: NewGuest,
-    record: Record,
+    record: CopyRecord,
 }
 
 impl Step for Seal {
@@ -164,14 +164,14 @@ impl Step for Seal {
         self.client.write(permit, &write).await
     }
 
-    async fn look(&self, _: &Context) -> Result<Look> {
+    async fn verify(&self, _: &Context) -> Result<Verification> {
         let (place, line) = (&self.guest.planned, self.record.put_in(""));
         Ok(match self.record.stands_in_for {
             _ if !self.client.config(place).await?.notes().contains(&line) => {
-                Look::NotYet("its notes to change".into())
+                Verification::NotYet("its notes to change".into())
             }
-            Some(_) => Look::done(),
-            None => Look::noting(format!("{} is a current copy on {}.", place.vmid, place.node)),
+            Some(_) => Verification::done(),
+            None => Verification::noting(format!("{} is a current copy on {}.", place.vmid, place.node)),
         })
     }
 
@@ -183,7 +183,7 @@ impl Step for Seal {
 
 pub struct Remove {
     client: Client,
-    place: Place,
+    place: GuestLocation,
     about: StepAbout,
 }
 
@@ -197,17 +197,18 @@ impl Step for Remove {
         self.client.write(permit, &Write::delete(self.place.root()).param("destroy-unreferenced-disks", 0)).await
     }
 
-    async fn look(&self, context: &Context) -> Result<Look> {
+    async fn verify(&self, context: &Context) -> Result<Verification> {
         let vmid = self.place.vmid;
         if !self.client.is_vmid_free(vmid).await? {
-            return Ok(Look::NotYet(format!("{vmid} to be gone")));
+            return Ok(Verification::NotYet(format!("{vmid} to be gone")));
         }
         let is_it = |made: &&Made| made.new_guest().is_some_and(|guest| guest.vmid() == Some(vmid));
         Ok(match context.made.iter().find(is_it) {
-            Some(made) => {
-                Look::Removed { made: made.clone(), note: Some(format!("The temporary copy {vmid} has been removed.")) }
-            }
-            None => Look::done(),
+            Some(made) => Verification::Removed {
+                made: made.clone(),
+                note: Some(format!("The temporary copy {vmid} has been removed.")),
+            },
+            None => Verification::done(),
         })
     }
 }

@@ -1,0 +1,127 @@
+//! What the doctor's rules are given.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures_util::{StreamExt, stream};
+use jiff::Timestamp;
+
+use crate::doctor::FactSet;
+use crate::libvirt::client::AT_ONCE;
+use crate::libvirt::host::Host;
+use crate::libvirt::inspect::InspectedDomain;
+use crate::libvirt::qcow2;
+use crate::libvirt::qcow2::Content;
+use crate::libvirt::survey::Survey;
+use crate::libvirt::xml::{HostPath, Volume};
+use crate::model::{AgentState, Guest, GuestKey, Known, Node, ScanProgress, Scope, ShellCommand, SourceId, virsh};
+
+/// What takes calls of its own, beyond the survey.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    Agents,
+    OverlayTables,
+}
+
+pub struct Facts {
+    pub source: SourceId,
+    pub taken: Timestamp,
+    pub scope: Scope,
+    pub survey: Survey,
+    pub agents: BTreeMap<GuestKey, AgentState>,
+    /// Of the overlays that guests write.
+    pub contents: BTreeMap<HostPath, Known<Content>>,
+}
+
+impl FactSet for Facts {
+    type Need = Need;
+
+    fn source(&self) -> &SourceId {
+        &self.source
+    }
+
+    fn taken(&self) -> Timestamp {
+        self.taken
+    }
+
+    fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    fn guests(&self) -> &[Guest] {
+        &self.survey.guests
+    }
+
+    fn nodes(&self) -> &[Node] {
+        &[]
+    }
+
+    fn hidden_guests(&self) -> Option<String> {
+        None
+    }
+}
+
+/// Tables of zero clusters take up far less than this, so more can only be data.
+fn holds_data(overlay: &Volume) -> bool {
+    overlay.allocation.0 > (16 << 20) + overlay.capacity.0 / 1024
+}
+
+impl Facts {
+    pub fn new(host: &Host, scope: Scope, survey: Survey) -> Self {
+        Self {
+            source: host.source.clone(),
+            taken: Timestamp::now(),
+            scope,
+            survey,
+            agents: BTreeMap::new(),
+            contents: BTreeMap::new(),
+        }
+    }
+
+    pub async fn read_more(&mut self, host: &Host, needs: &[Need], report: &(dyn Fn(ScanProgress) + Send + Sync)) {
+        let (survey, mut overlays) = (&self.survey, BTreeSet::new());
+        let in_scope: Vec<&InspectedDomain> =
+            survey.all_seen().filter(|inspected| self.scope.includes(inspected.guest.id.key)).collect();
+        for inspected in in_scope.iter().filter(|_| needs.contains(&Need::OverlayTables)) {
+            overlays.extend(survey.own_files(inspected));
+        }
+        let is_overlay = |volume: &&Volume| volume.is("qcow2") && volume.backing.is_some();
+        let overlays = overlays.iter().filter_map(|path| survey.volumes.get(path)).filter(is_overlay);
+        let tables: Vec<_> = overlays
+            .map(|overlay| async move {
+                let content = if holds_data(overlay) {
+                    Ok(Content::Written)
+                } else {
+                    qcow2::content(&host.client, overlay).await
+                };
+                (overlay.path.clone(), content)
+            })
+            .collect();
+        let asked =
+            in_scope.iter().filter(|inspected| needs.contains(&Need::Agents) && inspected.now().agent.is_some());
+        let agents: Vec<_> =
+            asked.map(|inspected| async move { (inspected.guest.id.key, inspected.ask_agent(host).await) }).collect();
+        let mut progress = ScanProgress { done: 1, total: 1 + tables.len() + agents.len() };
+        let mut tick = || {
+            progress.done += 1;
+            report(progress);
+        };
+        let (mut tables, mut agents) =
+            (stream::iter(tables).buffer_unordered(2), stream::iter(agents).buffer_unordered(AT_ONCE));
+        while let Some((path, content)) = tables.next().await {
+            self.contents.insert(path, content);
+            tick();
+        }
+        while let Some((guest, state)) = agents.next().await {
+            self.agents.insert(guest, state);
+            tick();
+        }
+    }
+
+    pub fn inspected(&self, guest: &Guest) -> Known<&InspectedDomain> {
+        self.survey.inspected(guest.id.key)
+    }
+
+    pub fn command(&self, verb: &str, subject: impl std::fmt::Display) -> [ShellCommand; 1] {
+        [virsh(Some(&self.source)).arg(verb).arg(subject)]
+    }
+}

@@ -1,0 +1,46 @@
+use super::Rule;
+use crate::doctor::{Check, FindingDraft, RuleOutput};
+use crate::libvirt::doctor::facts::Facts;
+use crate::model::operations::power::RESUME;
+use crate::model::{AutoFix, Guest, GuestStatus, Known, Request, RuleInfo, Severity, Target};
+
+pub const RULE: Rule = Rule::new(
+    RuleInfo {
+        id: "frozen-guest",
+        title: "A domain is frozen on an I/O error",
+        finds: "The daemon gives an I/O error as the reason why a domain is paused.",
+        spares: "Domains that someone paused.",
+        remedy: "Free some space or repair the storage, then `resume`.",
+    },
+    Check::Guest(check),
+    &[],
+)
+.quick();
+
+fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
+    if guest.status == GuestStatus::IoError {
+        output.found(
+            FindingDraft::new(
+                Severity::Error,
+                "it is frozen, because its storage refused a read or a write",
+                "Its pool is full, or has failed. QEMU halts the guest so that nothing is lost.",
+            )
+            .evidence("it is paused, for an I/O error")
+            .advise("Make room in its pool first, or it freezes again at once.")
+            .fix(AutoFix::Chosen, "Resume it", Request::new(&RESUME, Target::Guest(guest.id.clone())))
+            .by_hand(facts.command("domblkerror", guest.label())),
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pause_by_hand_is_no_fault() {
+        let paused = |reason| Facts::with_devices("").in_state(3, reason, &[]).found_by(&RULE);
+        assert_eq!([paused(1), paused(5)], [vec![], vec![(Severity::Error, Some(AutoFix::Chosen))]]);
+    }
+}

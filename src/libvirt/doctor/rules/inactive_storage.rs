@@ -1,0 +1,75 @@
+use super::Rule;
+use crate::doctor::{Check, FindingDraft, RuleOutput};
+use crate::libvirt::doctor::facts::Facts;
+use crate::libvirt::inspect::InspectedDomain;
+use crate::libvirt::xml::Medium;
+use crate::model::operations::storage::START_POOL;
+use crate::model::{AutoFix, Concern, Known, Request, RuleInfo, Severity, StorageId, Target, some_of};
+
+pub const RULE: Rule = Rule::new(
+    RuleInfo {
+        id: "inactive-storage",
+        title: "A storage pool is not active",
+        finds: "A pool is defined but stopped. It is an error if a domain names a volume of it, a warning if a \
+                domain's file is in its folder, and otherwise a note.",
+        spares: "Active pools.",
+        remedy: "`start-pool` starts it.",
+    },
+    Check::Cluster(check),
+    &[],
+);
+
+fn check(facts: &Facts, output: &mut RuleOutput) -> Known<()> {
+    let (survey, node) = (&facts.survey, &facts.survey.machine.name);
+    for pool in survey.pools.iter().filter(|pool| !pool.is_active) {
+        let names_it = |inspected: &&InspectedDomain| {
+            inspected
+                .next
+                .drives
+                .iter()
+                .any(|it| matches!(&it.medium, Medium::Volume { pool: own, .. } if own == pool.name()))
+        };
+        let lies_in_it =
+            |inspected: &&InspectedDomain| inspected.next.files.iter().any(|file| Some(file.folder()) == pool.folder);
+        let users: Vec<_> =
+            survey.all_seen().filter(|inspected| names_it(inspected) || lies_in_it(inspected)).collect();
+        let names: Vec<_> = users.iter().map(|inspected| inspected.guest.label()).collect();
+        let (severity, outcome) = match users.iter().any(names_it) {
+            true => (Severity::Error, format!(", so the disks of {} cannot be found", some_of(&names, 5))),
+            false if users.is_empty() => (Severity::Note, String::new()),
+            false => (Severity::Warning, format!(", and holds disks of {}", some_of(&names, 5))),
+        };
+        let id = StorageId { source: facts.source.clone(), node: node.clone(), name: pool.name().clone() };
+        output.found(
+            FindingDraft::new(
+                severity,
+                format!("the pool {} is not active{outcome}", pool.name()),
+                "Its autostart is off, or its folder or device was missing when the pool should have started.",
+            )
+            .about(Concern::Storage { name: pool.name().clone(), node: Some(node.clone()) })
+            .affects(users.iter().map(|inspected| inspected.guest.id.key))
+            .evidence(format!("the daemon lists the {} pool as inactive", pool.kind))
+            .fix(AutoFix::NamedGuest, "Start the pool", Request::new(&START_POOL, Target::Storage(id)))
+            .by_hand(facts.command("pool-autostart", pool.name())),
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::libvirt::doctor::rules::fixture::disk;
+
+    #[test]
+    fn it_is_as_grave_as_what_depends_on_it() {
+        let severity = |devices: &str| {
+            let mut facts = Facts::with_devices(devices);
+            assert_eq!(facts.found_by(&RULE), []);
+            facts.survey.pools[0].is_active = false;
+            facts.found_by(&RULE)[0].0
+        };
+        assert_eq!(severity("<disk type='volume'><source pool='p' volume='a'/></disk>"), Severity::Error);
+        assert_eq!([severity(&disk("/p/a", "raw")), severity("")], [Severity::Warning, Severity::Note]);
+    }
+}

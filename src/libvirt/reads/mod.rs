@@ -1,0 +1,6 @@
+//! What is read to fill the lists, the pages and the timeline.
+
+pub mod detail;
+pub mod guest_state;
+pub mod inventory;
+pub mod tasks;

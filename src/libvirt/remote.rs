@@ -1,0 +1,51 @@
+//! A domain's serial console.
+
+use super::host::Host;
+use crate::model::operations::power::START;
+use crate::model::{Error, Obstacle, Result, Subject};
+use crate::net::{TerminalInput, TerminalStream};
+use crate::plan::Permit;
+
+pub async fn open(host: &Host, subject: Subject<'_>, permit: &Permit) -> Result<TerminalStream, Obstacle> {
+    let Subject::Guest(guest) = subject else {
+        return Err(Error::refused("libvirt has no shell on its host; use ssh").into());
+    };
+    let inspected = host.inspect(&guest.id).await?;
+    if !inspected.status().is_up() {
+        let suggestion = crate::model::Suggestion { label: "Start it".into(), request: inspected.request(&START) };
+        return Err(Obstacle { why: Error::refused("it is not running"), fix: Some(suggestion.into()) });
+    } else if !inspected.now().has_console {
+        let hint = format!("Add <serial type='pty'/> to its devices: {}", host.virsh_on("edit", inspected.domain()));
+        return Err(Error::refused("it has no serial port that can be opened").hint(hint).into());
+    }
+    let mut stream = host.client.open_console(permit, inspected.domain()).await.map_err(|why| {
+        match why.message.contains("console session exists") {
+            true => Error::refused("someone else has its console open").hint("libvirt allows one at a time."),
+            false => why,
+        }
+    })?;
+    let (line, mut remote_end) = TerminalStream::new(true);
+    let (typing, output) = (stream.out.clone(), remote_end.output);
+    tokio::spawn(async move {
+        // Side by side, since a long paste waits for the guest, which waits for its echo to be read.
+        let type_in = async {
+            while let Some(input) = remote_end.input.recv().await {
+                if let TerminalInput::Bytes(bytes) = input {
+                    typing.send(&bytes).await?;
+                }
+            }
+            Ok(())
+        };
+        let print = async {
+            while let Some(bytes) = stream.receive().await?
+                && output.send(Ok(bytes.into())).await.is_ok()
+            {}
+            Ok(())
+        };
+        let ended: Result<()> = tokio::select! { ended = type_in => ended, ended = print => ended };
+        if let Err(why) = ended {
+            drop(output.send(Err(why)).await);
+        }
+    });
+    Ok(line)
+}

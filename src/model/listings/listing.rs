@@ -1,0 +1,214 @@
+//! Read-only tables as data. A listing's command, and its tab or page in the console, are made from this.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::model::{
+    Error, Field, Group, Guest, Request, Result, Size, Subject, Suggestion, Target, TargetKind, Text, Tone, Typed,
+    escaped, listed,
+};
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Listing {
+    /// Stable: it is the command's name, spelt as an operation's is.
+    pub id: &'static str,
+    /// The name of its tab.
+    pub title: &'static str,
+    pub about: &'static str,
+    pub group: Group,
+    /// One kind of row, or the whole source, or both: the command's argument is then optional.
+    pub of: &'static [TargetKind],
+    /// The command's options. The console leaves them unset.
+    pub fields: &'static [Field],
+    pub columns: &'static [Column],
+    /// Said when there are no rows.
+    pub empty: &'static str,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Column {
+    /// Stable: it is the field's name in JSON.
+    pub field: &'static str,
+    pub title: &'static str,
+    shown: Shown,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum Shown {
+    Always,
+    ForSource,
+    Never,
+}
+
+impl Column {
+    pub const fn new(field: &'static str, title: &'static str) -> Self {
+        Self { field, title, shown: Shown::Always }
+    }
+
+    pub const fn json_only(field: &'static str) -> Self {
+        Self { field, title: "", shown: Shown::Never }
+    }
+
+    /// It would only repeat the subject, so it is drawn only where the whole source is listed.
+    pub const fn for_source(field: &'static str, title: &'static str) -> Self {
+        Self { field, title, shown: Shown::ForSource }
+    }
+}
+
+pub const WATCH: Typed<Duration> =
+    Typed::optional("watch", "How long to wait for events before listing them, such as 30s");
+
+impl Listing {
+    /// One that can be watched changes by the second, and costs nothing to read again.
+    pub fn is_live(&self) -> bool {
+        self.fields.contains(&WATCH)
+    }
+
+    /// The columns to draw, each with the index of its cells.
+    pub fn drawn_columns(&self, of_source: bool) -> Vec<(usize, &'static Column)> {
+        let is_drawn = |column: &Column| column.shown == Shown::Always || column.shown == Shown::ForSource && of_source;
+        self.columns.iter().enumerate().filter(|(_, column)| is_drawn(column)).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Cell {
+    /// Unknown, or there is none.
+    Absent,
+    Text(Text),
+    Size(Size),
+    Time(Timestamp),
+    Number(u64),
+    Flag(bool),
+    List(Vec<Text>),
+    #[serde(serialize_with = "word_only")]
+    State(Text, Tone),
+}
+
+fn word_only<S: serde::Serializer>(word: &Text, _: &Tone, serializer: S) -> Result<S::Ok, S::Error> {
+    word.serialize(serializer)
+}
+
+macro_rules! cell_from {
+    ($($type:ty => $variant:ident),*) => {$(
+        impl From<$type> for Cell {
+            fn from(value: $type) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )*};
+}
+cell_from!(Text => Text, String => Text, &str => Text, Size => Size, Timestamp => Time);
+cell_from!(u64 => Number, u32 => Number, bool => Flag, Vec<Text> => List);
+
+impl<T: Into<Self>> From<Option<T>> for Cell {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Absent, Into::into)
+    }
+}
+
+impl Cell {
+    pub fn is_figure(&self) -> bool {
+        matches!(self, Self::Size(_) | Self::Number(_))
+    }
+
+    /// On one line and safe to draw; `None` where there is nothing to show.
+    pub fn words(&self, clock: impl Fn(Timestamp) -> String) -> Option<String> {
+        Some(match self {
+            Self::Absent | Self::Flag(false) => return None,
+            Self::List(items) if items.is_empty() => return None,
+            Self::Text(text) | Self::State(text, _) => text.raw().lines().map(escaped).collect::<Vec<_>>().join(" "),
+            Self::Size(size) => size.to_string(),
+            Self::Time(time) => clock(*time),
+            Self::Number(number) => number.to_string(),
+            Self::Flag(true) => "yes".into(),
+            Self::List(items) => listed(items),
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row {
+    /// Identifies the row across refreshes.
+    pub id: Text,
+    /// The guest, storage or volume that the row stands for. Its actions are in the row's menu.
+    pub target: Option<Target>,
+    /// One for each column.
+    pub cells: Vec<Cell>,
+    /// The lines of a tree, drawn before the first cell.
+    pub branch: String,
+    /// What heads its action menu.
+    pub suggestions: Vec<Suggestion>,
+}
+
+impl Row {
+    pub fn new(id: impl Into<Text>, cells: impl Into<Vec<Cell>>) -> Self {
+        Self { id: id.into(), target: None, cells: cells.into(), branch: String::new(), suggestions: Vec::new() }
+    }
+
+    pub fn about(self, target: Target) -> Self {
+        Self { target: Some(target), ..self }
+    }
+
+    pub fn with_suggestion(mut self, label: impl Into<String>, request: Request) -> Self {
+        self.suggestions.push(Suggestion { label: label.into(), request });
+        self
+    }
+
+    pub fn cell(&self, index: usize) -> &Cell {
+        self.cells.get(index).unwrap_or(&Cell::Absent)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Table {
+    /// Said above the rows, such as what could not be read.
+    pub notes: Vec<(Tone, String)>,
+    pub rows: Vec<Row>,
+}
+
+impl From<Vec<Row>> for Table {
+    fn from(rows: Vec<Row>) -> Self {
+        Self { notes: Vec::new(), rows }
+    }
+}
+
+/// What to list.
+#[derive(Clone, Copy, Debug)]
+pub struct Query<'a> {
+    pub listing: &'static Listing,
+    /// `None` for the whole source.
+    pub subject: Option<Subject<'a>>,
+    pub values: &'a [(&'static Field, String)],
+}
+
+impl<'a> Query<'a> {
+    pub fn guest(&self) -> Result<&'a Guest> {
+        match self.subject {
+            Some(Subject::Guest(guest)) => Ok(guest),
+            _ => Err(Error::usage(format!("{} lists a guest", self.listing.id))),
+        }
+    }
+
+    pub fn node(&self) -> Result<&'a crate::model::Node> {
+        match self.subject {
+            Some(Subject::Node(node)) => Ok(node),
+            _ => Err(Error::usage(format!("{} lists a node", self.listing.id))),
+        }
+    }
+
+    pub fn storage(&self) -> Result<&'a crate::model::Storage> {
+        match self.subject {
+            Some(Subject::Storage(storage)) => Ok(storage),
+            _ => Err(Error::usage(format!("{} lists a storage", self.listing.id))),
+        }
+    }
+
+    pub fn optional<T>(&self, field: &Typed<T>) -> Result<Option<T>> {
+        let given = self.values.iter().find(|(given, _)| given.name == field.name);
+        given.map(|(_, text)| field.parse(text.trim())).transpose()
+    }
+}

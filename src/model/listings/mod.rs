@@ -1,0 +1,6 @@
+//! Read-only tables, and the declarations of those that both systems have.
+
+pub mod listing;
+pub mod snapshots;
+pub mod timeline;
+pub mod volumes;

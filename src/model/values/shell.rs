@@ -1,0 +1,87 @@
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::model::escaped;
+
+/// A command built from words, so that no word can become shell syntax.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ShellCommand {
+    words: Vec<String>,
+    /// How many of the words stay at the end when others are added.
+    ending: usize,
+}
+
+impl ShellCommand {
+    /// Starts with fixed words of our own, such as `"qm unlock"`.
+    pub fn new(words: &'static str) -> Self {
+        Self { words: words.split(' ').map(String::from).collect(), ending: 0 }
+    }
+
+    pub fn arg(mut self, word: impl fmt::Display) -> Self {
+        let word = escaped(word.to_string());
+        if word == "--" {
+            self.ending = 0;
+        }
+        self.words.insert(self.words.len() - self.ending, word);
+        self
+    }
+
+    /// Adds options that stay after all arguments that are added later, up to a `--`.
+    pub(super) fn ending_with(mut self, options: Vec<String>) -> Self {
+        self.ending += options.len();
+        self.words.extend(options.iter().map(escaped));
+        self
+    }
+
+    /// Adds `--name value`.
+    pub fn option(self, name: impl fmt::Display, value: impl fmt::Display) -> Self {
+        self.arg(format_args!("--{name}")).arg(value)
+    }
+
+    pub fn words(&self) -> &[String] {
+        &self.words
+    }
+}
+
+/// The line to paste into a shell.
+impl fmt::Display for ShellCommand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plain = |word: &str| {
+            !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=,@+%".contains(c))
+        };
+        for (index, word) in self.words.iter().enumerate() {
+            let gap = if index == 0 { "" } else { " " };
+            // Single quotes also stop an interactive shell from expanding the `!` of a token's id.
+            if plain(word) { write!(f, "{gap}{word}")? } else { write!(f, "{gap}'{}'", word.replace('\'', r"'\''"))? }
+        }
+        Ok(())
+    }
+}
+
+impl Serialize for ShellCommand {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// Reads a leading `~` as a shell would have, for a path that did not pass through one.
+pub fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_stays_one_word() {
+        let command = ShellCommand::new("qm set").arg(100).option("name", "a'; rm -rf $HOME `x`").arg("ops@pve!deck");
+        assert_eq!(shlex::split(&command.to_string()).as_deref(), Some(command.words()));
+        assert!(command.to_string().ends_with(" 'ops@pve!deck'"));
+    }
+}

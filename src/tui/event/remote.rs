@@ -1,0 +1,35 @@
+//! What consoles, SSH and commands in a guest ask of the runtime, and the replies.
+
+use bytes::Bytes;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+
+use super::OwnedSubject;
+use crate::model::user_command::UserCommand;
+use crate::model::{Error, ExecResult, Guest, GuestCommand, Obstacle, Program, Result};
+use crate::service::TerminalInput;
+
+#[derive(Debug)]
+pub enum RemoteRequest {
+    Console(OwnedSubject),
+    Exec(Box<Guest>, GuestCommand),
+    Ssh(OwnedSubject),
+    Web(OwnedSubject),
+    UserCommand(Box<UserCommand>, Vec<OwnedSubject>),
+}
+
+pub enum RemoteEvent {
+    /// With whether it is a serial line.
+    Opened(mpsc::Sender<TerminalInput>, bool),
+    /// No more is read until the permit is dropped.
+    Printed {
+        bytes: Bytes,
+        _turn: OwnedSemaphorePermit,
+    },
+    Closed(Option<Error>),
+    Refused(Obstacle),
+    ExecResult(ExecResult),
+    /// It is ready to be given the terminal.
+    Program(Program),
+    /// The page's address, and whether a browser took it.
+    Browsed(String, Result<()>),
+}

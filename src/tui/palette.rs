@@ -1,0 +1,141 @@
+//! Finds a command or a guest by name.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::command::{Command, Input, Scope};
+use super::overlays::remote_menu::user_command_unavailable;
+use super::overlays::{MenuItem, actions};
+use super::state::World;
+use super::state::remote::unavailable;
+use super::view::{Context, View};
+use super::widgets::{Cursor, Dialog, TextField, highlight, put, row};
+use super::{command, pages, wizard};
+use crate::model::{Filter, RowKind, Subject, Target};
+
+const ROWS: usize = 12;
+const MOST_GUESTS: usize = 50;
+
+pub struct Palette {
+    query: TextField,
+    commands: Vec<MenuItem>,
+    /// The rows that its commands are for.
+    targets: Vec<Target>,
+    /// What matches, best first: a command by its index, or a guest.
+    found: Vec<Found>,
+    cursor: Cursor,
+}
+
+enum Found {
+    Command(usize),
+    Guest(Target, MenuItem),
+}
+
+impl Palette {
+    pub fn new(scope: Scope, targets: &[Target], world: &World) -> Self {
+        let actions = actions::available(targets, world);
+        let item = |entry: &command::CommandEntry| {
+            let item = MenuItem::new(entry.command, entry.id, entry.about);
+            if entry.command == Command::New {
+                return item.unless(wizard::unavailable(targets, world));
+            }
+            if let Command::Remote(method) = entry.command {
+                return item.unless(unavailable(method, targets, world));
+            }
+            if let Command::User(index) = entry.command {
+                let item = MenuItem::new(entry.command, entry.id.to_lowercase(), "Your own command");
+                return item.unless(user_command_unavailable(index, targets, world));
+            }
+            let Command::Operate(operation) = entry.command else { return item };
+            let action = actions.iter().find(|action| action.operation.id == operation.id);
+            item.unless(action.map_or(Some("not for what is selected".into()), |action| action.unavailable.clone()))
+        };
+        let entries = command::table().iter().chain(world.keymap.user_commands).filter(|entry| {
+            entry.group != command::MOVING && entry.command != Command::Palette && entry.scopes.contains(&scope)
+        });
+        let commands: Vec<_> = entries.map(item).collect();
+        let found = (0..commands.len()).map(Found::Command).collect();
+        Self { query: TextField::default(), commands, targets: targets.to_vec(), found, cursor: Cursor::default() }
+    }
+
+    fn search(&mut self, world: &World) {
+        let query = self.query.value().trim().to_lowercase();
+        let rank = |item: &MenuItem| {
+            let about = command::table().iter().find(|entry| entry.command == item.command).map(|entry| entry.about);
+            let in_about = about.is_some_and(|about| about.to_lowercase().contains(&query));
+            [item.label == query, item.label.starts_with(&query), item.label.contains(&query), in_about]
+                .iter()
+                .position(|holds| *holds)
+        };
+        let mut ranked: Vec<_> =
+            self.commands.iter().enumerate().filter_map(|(at, item)| Some((rank(item)?, at))).collect();
+        ranked.sort_unstable();
+        self.found = ranked.into_iter().map(|(_, at)| Found::Command(at)).collect();
+        self.cursor.index = 0;
+        let Some(filter) = Filter::parse(&query, RowKind::Guests).ok().filter(|filter| !filter.is_empty()) else {
+            return;
+        };
+        let mut matches = filter.matcher();
+        let all = world.inventories().flat_map(|inventory| &inventory.guests);
+        let mut guests: Vec<_> = all.filter(|guest| matches(Subject::Guest(guest))).collect();
+        let named =
+            |guest: &crate::model::Guest| guest.name.as_ref().is_some_and(|name| name.raw().starts_with(&query));
+        guests.sort_by_key(|guest| (guest.id.vmid().is_none() || guest.id.vmid() != query.parse().ok(), !named(guest)));
+        self.found.extend(guests.into_iter().take(MOST_GUESTS).map(|guest| {
+            let target = Target::Guest(guest.id.clone());
+            let item =
+                MenuItem::new(Command::Open, world.label(&target), format!("{} on {}", guest.status, guest.node));
+            Found::Guest(target, item)
+        }));
+    }
+
+    fn item<'a>(&'a self, found: &'a Found) -> &'a MenuItem {
+        match found {
+            Found::Command(index) => &self.commands[*index],
+            Found::Guest(_, item) => item,
+        }
+    }
+}
+
+impl View for Palette {
+    fn scope(&self, _: &World) -> Scope {
+        Scope::Typing
+    }
+
+    fn input(&mut self, input: Input, cx: &mut Context) {
+        match input {
+            Input::Command(Command::Back) => cx.close(),
+            Input::Command(Command::Open) => match self.found.get(self.cursor.index) {
+                Some(Found::Command(index)) => self.commands[*index].choose(&self.targets, cx),
+                Some(Found::Guest(target, _)) => {
+                    cx.close();
+                    cx.intents.extend(pages::open(target, cx.world));
+                }
+                None => {}
+            },
+            Input::Command(movement) => _ = self.cursor.handle(movement, self.found.len()),
+            typed if self.query.edit(&typed) => self.search(cx.world),
+            _ => {}
+        }
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
+        let dialog = Dialog::new(area, 76, &world.theme);
+        let hints =
+            dialog.hints(&[world.typing_hint(Command::Open, "choose"), world.typing_hint(Command::Back, "close")]);
+        let (_, body) = dialog.frame(buffer, "Find a command or a guest", 2 + self.found.len().clamp(1, ROWS), &hints);
+        let mut prompt = Line::from(Span::styled(": ", world.theme.key));
+        prompt.extend(self.query.spans(usize::from(body.width).saturating_sub(2)));
+        put(buffer, body, prompt);
+        if self.found.is_empty() {
+            return put(buffer, row(body, 2), Span::styled("No command or guest matches.", world.theme.muted));
+        }
+        let window = self.cursor.window(self.found.len(), usize::from(body.height).saturating_sub(2));
+        let widths = MenuItem::widths(self.found.iter().map(|found| self.item(found)), world);
+        for (offset, found) in self.found[window.clone()].iter().enumerate() {
+            put(buffer, row(body, 2 + offset), self.item(found).line(widths, world));
+        }
+        highlight(buffer, row(body, 2 + self.cursor.index - window.start), &world.theme);
+    }
+}
