@@ -13,28 +13,28 @@ use crate::model::{Error, Result, parse_duration};
 pub struct Global {
     /// A saved profile; repeat it for several clusters
     #[arg(long, global = true, value_name = "NAME")]
-    profile: Vec<String>,
+    pub profile: Vec<String>,
     /// Every saved profile
     #[arg(long, global = true)]
-    all_profiles: bool,
+    pub all_profiles: bool,
     /// The config file [default: ~/.config/pvedeck/config.toml]
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// A cluster's address, with the login in PVEDECK_TOKEN, or PVEDECK_USER and PVEDECK_PASSWORD; or a libvirt URI
     #[arg(long, global = true)]
-    url: Option<String>,
+    pub url: Option<String>,
     /// Use a simulated cluster that lasts as long as this command
     #[arg(long, global = true)]
     pub demo: bool,
     /// Trust the certificate with this fingerprint
     #[arg(long, global = true, value_name = "SHA256")]
-    fingerprint: Option<String>,
+    pub fingerprint: Option<String>,
     /// Trust the authorities in this PEM file
     #[arg(long, global = true, value_name = "FILE")]
-    ca_file: Option<PathBuf>,
+    pub ca_file: Option<PathBuf>,
     /// Trust any certificate
     #[arg(long, global = true)]
-    insecure: bool,
+    pub insecure: bool,
     /// Refuse every change
     #[arg(long, global = true)]
     pub read_only: bool,

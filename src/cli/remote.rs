@@ -121,7 +121,7 @@ pub async fn run(verb: &RemoteVerb, global: &Global, sources: &[Source]) -> Resu
                 match sources[index]
                     .access_methods(Subject::Guest(guest))
                     .into_iter()
-                    .find(|it| it.way == AccessMethod::Exec)
+                    .find(|it| it.method == AccessMethod::Exec)
                 {
                     Some(Availability { unavailable: None, .. }) => {}
                     closed => {

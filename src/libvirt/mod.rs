@@ -24,6 +24,7 @@ use async_trait::async_trait;
 use self::client::Client;
 #[cfg(test)]
 pub use self::doctor::rules::reference as rule_reference;
+pub use self::doctor::rules::rules;
 use self::doctor::{rules, why};
 use self::host::Host;
 pub use self::listings::listings;

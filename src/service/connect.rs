@@ -32,7 +32,7 @@ pub fn open(profile: Profile, prompter: Arc<dyn Prompter>) -> Result<Source> {
 
 /// A misspelt rule id would otherwise match nothing, with no error.
 fn check_silence(silence: &Silence) -> Result<()> {
-    let ids = || proxmox::rules().chain(libvirt::doctor::rules()).map(|rule| rule.id);
+    let ids = || proxmox::rules().chain(libvirt::rules()).map(|rule| rule.id);
     let Some(unknown) = silence.rule.as_ref().filter(|named| ids().all(|id| !id.eq_ignore_ascii_case(named.trim())))
     else {
         return Ok(());

@@ -10,6 +10,7 @@ mod overlays;
 mod pages;
 mod palette;
 mod panes;
+mod prelude;
 mod remote;
 mod runtime;
 mod screen;

@@ -1,18 +1,12 @@
 //! Finds a command or a guest by name.
 
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::text::{Line, Span};
-
-use super::command::{Command, Input, Scope};
 use super::overlays::remote_menu::user_command_unavailable;
 use super::overlays::{MenuItem, actions};
-use super::state::World;
+use super::prelude::*;
 use super::state::remote::unavailable;
-use super::view::{Context, View};
-use super::widgets::{Cursor, Dialog, TextField, highlight, put, row};
+use super::widgets::{highlight, row};
 use super::{command, pages, wizard};
-use crate::model::{Filter, RowKind, Subject, Target};
+use crate::model::Filter;
 
 const ROWS: usize = 12;
 const MOST_GUESTS: usize = 50;

@@ -1,13 +1,7 @@
-use std::sync::Arc;
-
-use super::op::{Op, disk_choices};
-use crate::libvirt::host::Host;
-use crate::libvirt::steps::Redefine;
-use crate::libvirt::xml::Definition;
+use super::op::disk_choices;
+use super::prelude::*;
 use crate::libvirt::xml::domain_edits::boot_first;
 use crate::model::operations::repair::DISK;
-use crate::model::{Choice, Request, Result};
-use crate::plan::Plan;
 
 pub struct BootDisk;
 

@@ -1,14 +1,8 @@
-use std::sync::Arc;
-
 use super::create;
-use super::op::{Op, stopped};
-use crate::libvirt::host::Host;
-use crate::libvirt::steps::TargetPool;
+use super::op::stopped;
+use super::prelude::*;
 use crate::model::operations::clone::{CLONE, COUNT, FULL, GATEWAY, IP, LINKED, NAME, STORAGE};
-use crate::model::{
-    Choice, CloneKind, Error, Operation, Part, Request, Result, Spec, SpecKey, SpecSource, Subject, Text, fields, names,
-};
-use crate::plan::Plan;
+use crate::model::{CloneKind, Operation, Part, Spec, SpecKey, SpecSource, fields, names};
 
 const MOST_CLONES: usize = 500;
 

@@ -1,12 +1,8 @@
-use std::sync::Arc;
-
-use super::op::Op;
+use super::prelude::*;
 use super::volume_changes;
-use crate::libvirt::host::Host;
 use crate::libvirt::steps::VolumeToDelete;
-use crate::libvirt::survey::{Except, Survey};
-use crate::model::{Danger, Error, Request, Result, Subject, Target};
-use crate::plan::Plan;
+use crate::libvirt::survey::Except;
+use crate::model::Target;
 
 pub struct Delete;
 

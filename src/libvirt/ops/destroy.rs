@@ -1,14 +1,10 @@
-use std::sync::Arc;
-
-use super::op::{Op, stopped};
+use super::op::stopped;
+use super::prelude::*;
 use super::volume_changes;
-use crate::libvirt::host::Host;
-use crate::libvirt::inspect::InspectedDomain;
 use crate::libvirt::steps::{Undefine, VolumeToDelete};
-use crate::libvirt::survey::{End, Survey};
+use crate::libvirt::survey::End;
 use crate::libvirt::xml::{Drive, Volume};
-use crate::model::{Danger, DiskRole, Request, Result, Subject, counted};
-use crate::plan::Plan;
+use crate::model::{DiskRole, counted};
 
 pub struct Destroy;
 

@@ -1,14 +1,10 @@
-use std::sync::Arc;
-
-use super::op::Op;
+use super::prelude::*;
 use crate::libvirt::client::writes;
-use crate::libvirt::host::Host;
-use crate::libvirt::steps::{Live, Redefine};
+use crate::libvirt::steps::Live;
+use crate::libvirt::xml::Drive;
 use crate::libvirt::xml::domain_edits::{drive_xml, set_file};
-use crate::libvirt::xml::{Definition, Drive, Medium};
 use crate::model::operations::cdrom::DRIVES;
-use crate::model::{DiskRole, Request, Result, Text, escaped, listed};
-use crate::plan::Plan;
+use crate::model::{DiskRole, listed};
 
 pub struct Eject;
 

@@ -1,19 +1,14 @@
-use std::sync::Arc;
-
-use super::op::{Op, disk_choices, no_template};
+use super::op::disk_choices;
+use super::prelude::*;
 use super::volume_changes;
 use crate::libvirt::client::{Client, writes};
-use crate::libvirt::host::Host;
-use crate::libvirt::inspect::InspectedDomain;
-use crate::libvirt::rpc::Domain;
-use crate::libvirt::steps::{Call, Refresh};
-use crate::libvirt::survey::{End, Survey};
-use crate::libvirt::xml::{Drive, Listed, Medium};
+use crate::libvirt::steps::Refresh;
+use crate::libvirt::survey::End;
+use crate::libvirt::xml::{Drive, Listed};
 use crate::model::operations::disk::{DISK, NEW_SIZE};
 use crate::model::operations::repair;
 use crate::model::operations::repair::REPLACE_DISK;
-use crate::model::{Aspect, Choice, Danger, Request, Result, Size, StepAbout, Subject, Text};
-use crate::plan::{Plan, Verification};
+use crate::model::{Aspect, Size};
 
 const IN_BYTES: u32 = 1;
 
@@ -83,7 +78,7 @@ impl Op for Grow {
             &mut plan,
             move |survey| {
                 survey
-                    .evidence(guest)
+                    .inspected(guest)
                     .map_or_else(Some, |inspected| obstacle(survey, inspected, &grown))
                     .into_iter()
                     .collect()

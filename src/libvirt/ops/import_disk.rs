@@ -1,17 +1,11 @@
-use std::sync::Arc;
-
 use super::create::hardware::disk;
-use super::op::{Op, no_template};
+use super::prelude::*;
 use crate::libvirt::client::writes;
-use crate::libvirt::host::Host;
 use crate::libvirt::steps::images::{Image, check_size};
-use crate::libvirt::steps::{Live, MakeVolume, Original, Recipe, Redefine, TargetPool, import};
-use crate::libvirt::survey::Survey;
+use crate::libvirt::steps::{Live, MakeVolume, Original, Recipe, import};
 use crate::libvirt::xml::domain_edits::{add_device, boot_first};
-use crate::libvirt::xml::{Definition, Medium};
 use crate::model::operations::import_disk::{BOOT, CHECKSUM, IMPORT_DISK, SIZE, SOURCE, STORAGE};
-use crate::model::{Choice, Mark, Operation, Request, Result, Subject, escaped, fields, without_secrets};
-use crate::plan::Plan;
+use crate::model::{Mark, Operation, fields, without_secrets};
 
 pub const ON_LIBVIRT: Operation = IMPORT_DISK.fields(fields![SOURCE, STORAGE, SIZE, BOOT, CHECKSUM]);
 

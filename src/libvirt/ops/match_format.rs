@@ -1,14 +1,9 @@
-use std::sync::Arc;
-
-use super::op::{Op, disk_choices};
-use crate::libvirt::host::Host;
-use crate::libvirt::steps::{Redefine, Search};
-use crate::libvirt::survey::Survey;
+use super::op::disk_choices;
+use super::prelude::*;
+use crate::libvirt::steps::Search;
+use crate::libvirt::xml::Listed;
 use crate::libvirt::xml::domain_edits::set_format;
-use crate::libvirt::xml::{Definition, HostPath, Listed};
 use crate::model::operations::repair::DISK;
-use crate::model::{Choice, Request, Result};
-use crate::plan::Plan;
 
 pub struct MatchFormat;
 

@@ -12,6 +12,7 @@ pub mod match_format;
 pub mod op;
 mod pause;
 mod power_down;
+mod prelude;
 mod reboot;
 mod refresh_pool;
 pub mod replace_disk;
@@ -27,7 +28,7 @@ mod stop;
 mod template;
 mod volume_changes;
 
-use self::op::{DynOp, Op, Registered};
+use self::op::{DynOp, Registered};
 use crate::model::operations::{cdrom, config, disk, power, removal, repair, storage};
 use crate::model::{Action, Error, Operation, Request, Result, Subject, escaped, fields, operations};
 

@@ -1,12 +1,7 @@
-use std::sync::Arc;
-
-use super::op::{Op, running};
+use super::op::running;
+use super::prelude::*;
 use crate::libvirt::client::writes;
-use crate::libvirt::host::Host;
-use crate::libvirt::steps::Call;
 use crate::libvirt::steps::power::becomes;
-use crate::model::{GuestStatus, Request, Result, StepAbout, Subject};
-use crate::plan::Plan;
 
 pub struct Pause;
 

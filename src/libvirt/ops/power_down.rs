@@ -1,16 +1,14 @@
 //! What a shutdown and a reboot share. The daemon's answer says only that the guest was asked.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use super::prelude::*;
 use crate::libvirt::client::{Client, sent, writes};
-use crate::libvirt::host::Host;
-use crate::libvirt::inspect::InspectedDomain;
-use crate::libvirt::rpc::{Domain, fault};
+use crate::libvirt::rpc::fault;
+use crate::model::AgentState;
 use crate::model::operations::power::{GRACE, STOP};
-use crate::model::{AgentState, GuestStatus, Request, Result, StepAbout};
-use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
+use crate::plan::{Context, Permit, Sent, Step};
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(180);
 /// Through the agent, the daemon answers only once the guest is down.

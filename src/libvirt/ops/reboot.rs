@@ -1,14 +1,12 @@
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::op::{Op, running};
+use super::op::running;
 use super::power_down::{Goal, ask};
+use super::prelude::*;
 use crate::libvirt::client::{Client, EventKind};
-use crate::libvirt::host::Host;
-use crate::libvirt::rpc::Domain;
-use crate::model::{AgentState, Request, Result, StepAbout, Subject};
-use crate::plan::{Context, Plan, Step, Verification};
+use crate::model::AgentState;
+use crate::plan::{Context, Step};
 
 const SLOWEST_BOOT: Duration = Duration::from_secs(600);
 

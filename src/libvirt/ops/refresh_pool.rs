@@ -1,10 +1,6 @@
-use std::sync::Arc;
-
-use super::op::Op;
-use crate::libvirt::host::Host;
+use super::prelude::*;
 use crate::libvirt::steps::Refresh;
-use crate::model::{Error, Request, Result, Subject, Target};
-use crate::plan::Plan;
+use crate::model::Target;
 
 pub struct RefreshPool;
 

@@ -1,19 +1,17 @@
 //! Resizing an undersized overlay fails, or hides its base behind zeros. Only a new one repairs it.
 
-use std::sync::Arc;
-
-use super::op::{Op, disk_choices, no_template};
+use super::op::disk_choices;
+use super::prelude::*;
 use super::volume_changes;
-use crate::libvirt::host::Host;
-use crate::libvirt::qcow2::{self, Content};
-use crate::libvirt::steps::{MakeVolume, Recipe, Redefine, TargetPool, power};
-use crate::libvirt::survey::{End, Survey};
+use crate::libvirt::qcow2;
+use crate::libvirt::qcow2::Content;
+use crate::libvirt::steps::{MakeVolume, Recipe, power};
+use crate::libvirt::survey::End;
+use crate::libvirt::xml::Listed;
 use crate::libvirt::xml::domain_edits::set_file;
-use crate::libvirt::xml::{Definition, Listed, Medium};
 use crate::model::operations::power::START;
 use crate::model::operations::repair::DISK;
-use crate::model::{Aspect, Choice, Danger, Mark, Request, Result, Subject};
-use crate::plan::Plan;
+use crate::model::{Aspect, Mark};
 
 pub struct ReplaceDisk;
 

@@ -1,11 +1,6 @@
-use std::sync::Arc;
-
-use super::op::{Op, running};
+use super::op::running;
+use super::prelude::*;
 use crate::libvirt::client::writes;
-use crate::libvirt::host::Host;
-use crate::libvirt::steps::Call;
-use crate::model::{Danger, GuestStatus, Request, Result, StepAbout, Subject};
-use crate::plan::{Plan, Verification};
 
 pub struct Reset;
 

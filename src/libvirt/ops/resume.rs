@@ -1,13 +1,8 @@
-use std::sync::Arc;
-
-use super::op::{Op, unless};
+use super::op::unless;
+use super::prelude::*;
 use crate::libvirt::client::writes;
-use crate::libvirt::host::Host;
 use crate::libvirt::stats::ASLEEP;
-use crate::libvirt::steps::Call;
 use crate::libvirt::steps::power::becomes;
-use crate::model::{GuestStatus, Request, Result, StepAbout, Subject};
-use crate::plan::Plan;
 
 pub struct Resume;
 

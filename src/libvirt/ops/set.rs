@@ -1,13 +1,8 @@
-use std::sync::Arc;
-
-use super::op::Op;
+use super::prelude::*;
 use crate::libvirt::client::writes;
-use crate::libvirt::host::Host;
-use crate::libvirt::rpc::{Domain, procedures as call};
-use crate::libvirt::steps::Call;
+use crate::libvirt::rpc::procedures as call;
 use crate::model::operations::config::ONBOOT;
-use crate::model::{Prefill, Request, Result, StepAbout, Switch};
-use crate::plan::{Plan, Verification};
+use crate::model::{Prefill, Switch};
 
 pub struct Set;
 

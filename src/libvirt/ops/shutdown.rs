@@ -1,10 +1,6 @@
-use std::sync::Arc;
-
-use super::op::{Op, running};
+use super::op::running;
 use super::power_down::{Goal, ask};
-use crate::libvirt::host::Host;
-use crate::model::{GuestStatus, Request, Result, Subject};
-use crate::plan::Plan;
+use super::prelude::*;
 
 pub struct Shutdown;
 

@@ -1,13 +1,9 @@
-use std::sync::Arc;
-
-use super::op::{Op, no_template, stopped};
+use super::op::stopped;
+use super::prelude::*;
 use crate::libvirt::doctor::rules::warn_of_obstacles;
-use crate::libvirt::host::Host;
-use crate::libvirt::inspect::InspectedDomain;
-use crate::libvirt::steps::{self, Search};
-use crate::libvirt::survey::Survey;
-use crate::model::{GuestStatus, Request, Result, Subject, listed};
-use crate::plan::Plan;
+use crate::libvirt::steps;
+use crate::libvirt::steps::Search;
+use crate::model::listed;
 
 pub struct Start;
 

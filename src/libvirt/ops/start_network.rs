@@ -1,11 +1,6 @@
-use std::sync::Arc;
-
-use super::op::Op;
+use super::prelude::*;
 use crate::libvirt::client::writes;
-use crate::libvirt::host::Host;
-use crate::libvirt::steps::Call;
-use crate::model::{Request, Result, StepAbout};
-use crate::plan::{Plan, Touch, Verification};
+use crate::plan::Touch;
 
 pub struct StartNetwork;
 

@@ -1,11 +1,7 @@
-use std::sync::Arc;
-
-use super::op::Op;
+use super::prelude::*;
 use crate::libvirt::client::writes;
-use crate::libvirt::host::Host;
-use crate::libvirt::steps::Call;
-use crate::model::{Error, Request, Result, StepAbout, Subject, Target};
-use crate::plan::{Plan, Touch, Verification};
+use crate::model::Target;
+use crate::plan::Touch;
 
 pub struct StartPool;
 

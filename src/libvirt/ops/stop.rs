@@ -1,10 +1,6 @@
-use std::sync::Arc;
-
-use super::op::{Op, unless};
-use crate::libvirt::host::Host;
+use super::op::unless;
+use super::prelude::*;
 use crate::libvirt::steps;
-use crate::model::{Request, Result, Subject};
-use crate::plan::Plan;
 
 pub struct Stop;
 

@@ -1,14 +1,9 @@
-use std::sync::Arc;
-
-use super::op::{Op, no_template, stopped};
+use super::op::stopped;
+use super::prelude::*;
 use super::volume_changes;
-use crate::libvirt::host::Host;
-use crate::libvirt::steps::{MakeVolume, Original, Recipe, Redefine, TargetPool};
-use crate::libvirt::survey::Survey;
+use crate::libvirt::steps::{MakeVolume, Original, Recipe};
 use crate::libvirt::xml::domain_edits::set_file;
-use crate::libvirt::xml::{Definition, HostPath, Medium};
-use crate::model::{Danger, Mark, Request, Result, Subject};
-use crate::plan::Plan;
+use crate::model::Mark;
 
 pub struct Template;
 

@@ -1,14 +1,10 @@
 //! Every plan that rewrites or deletes files must declare them here. The client sends only writes that are declared.
 
-use std::sync::Arc;
-
-use crate::libvirt::host::Host;
-use crate::libvirt::inspect::InspectedDomain;
+use super::prelude::*;
 use crate::libvirt::steps::{DeleteVolume, Search, VolumeToDelete};
-use crate::libvirt::survey::{Except, Survey};
-use crate::libvirt::xml::{HostPath, Volume};
-use crate::model::Danger;
-use crate::plan::{Owner, Plan, Touch, VolumeChange};
+use crate::libvirt::survey::Except;
+use crate::libvirt::xml::Volume;
+use crate::plan::{Owner, Touch, VolumeChange};
 
 /// Refuses the plan if anything but its guest uses one of the files, or if `check` objects. Both are asked now, and
 /// again in a step of their own.
@@ -30,7 +26,7 @@ pub fn rewrites(
     }
     let disks = survey.own_files(inspected);
     Search::add(host, survey, "Check that nothing else uses its disks", plan, move |survey| {
-        if survey.evidence(owner).is_ok_and(|inspected| survey.own_files(inspected) != disks) {
+        if survey.inspected(owner).is_ok_and(|inspected| survey.own_files(inspected) != disks) {
             return vec!["its disks have changed since this plan was made".into()];
         }
         let objection = |file| {

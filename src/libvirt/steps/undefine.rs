@@ -111,7 +111,7 @@ impl Undefine {
 
     async fn flags(&self, permit: &Permit) -> Result<u32> {
         let survey = Survey::search(&self.host, permit).await?;
-        let inspected = survey.evidence(GuestKey::Uuid(self.domain.uuid)).map_err(Error::refused)?;
+        let inspected = survey.inspected(GuestKey::Uuid(self.domain.uuid)).map_err(Error::refused)?;
         if inspected.status().is_up() {
             return Err(Error::refused(format!("{} has been started since this plan was made", self.domain.name)));
         }

@@ -141,7 +141,7 @@ mod tests {
     #[test]
     fn a_base_on_the_network_is_unknown_and_not_missing() {
         let facts = Facts::with_devices(&disk("/p/top", "qcow2")).with_volume("top", "qcow2", 1, Some("nbd://nas/a"));
-        let inspected = facts.survey.evidence(WEB).unwrap();
+        let inspected = facts.survey.inspected(WEB).unwrap();
         let chain = facts.survey.chain(inspected, &inspected.next.drives[0]);
         assert_eq!((chain.layers.len(), chain.end), (1, End::Unknown("the base of /p/top is on the network".into())));
     }

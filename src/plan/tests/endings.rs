@@ -20,7 +20,7 @@ async fn done_once_each_task_has_ended_and_each_step_is_verified() {
     bench.world().task = [Ok(TaskState::Running), Err(silence()), Ok(TaskState::Ok)].into();
     let make = bench.step("make").making(new_guest(124)).answered([Sent::Task(task())]);
     let outcome =
-        bench.run(bench.plan([make, bench.step("check").evidence(|| Ok(Verification::noting("Verified.")))])).await;
+        bench.run(bench.plan([make, bench.step("check").verified_by(|| Ok(Verification::noting("Verified.")))])).await;
     assert_eq!((outcome.ending, outcome.task, outcome.guests), (Ending::Done, Some(task()), vec![guest(124)]));
     assert_eq!(outcome.notes, ["Verified."]);
     assert_eq!((bench.entry().outcome(), bench.entry().is_unfinished()), ("done", false));
@@ -80,7 +80,7 @@ async fn an_undo_that_fails_leaves_the_plan_unfinished_and_says_so() {
 #[tokio::test(start_paused = true)]
 async fn a_step_that_never_shows_fails_after_its_patience() {
     let (bench, began) = (Bench::new(), Instant::now());
-    assert_eq!(bench.ending(bench.plan([bench.step("one").evidence(not_yet)])).await, "failed: waited 20s for it");
+    assert_eq!(bench.ending(bench.plan([bench.step("one").verified_by(not_yet)])).await, "failed: waited 20s for it");
     assert_eq!(began.elapsed().as_secs(), 20);
 }
 
@@ -101,7 +101,7 @@ async fn the_outcome_is_unknown_where_the_task_or_the_result_cannot_be_read() {
     assert_eq!(bench.ending(with_task()).await, "outcome unknown: could no longer follow task: no answer");
     bench.world().task = [Ok(TaskState::Unknown)].into();
     assert_eq!(bench.ending(with_task()).await, "outcome unknown: the task ended without a result");
-    let unread = bench.plan([bench.step("one").evidence(|| Err(silence()))]);
+    let unread = bench.plan([bench.step("one").verified_by(|| Err(silence()))]);
     assert_eq!(bench.ending(unread).await, "outcome unknown: cannot verify the step: no answer");
     assert_eq!(bench.writes(), ["one"; 3]);
 }
@@ -112,7 +112,7 @@ async fn after_the_timeout_it_is_left_running() {
     bench.world().task = [Ok(TaskState::Running)].into();
     let with_task = bench.plan([bench.step("one").abortable().answered([Sent::Task(task())])]);
     assert_eq!(bench.ending(with_task).await, "after 5s, the task still runs: task");
-    assert_eq!(bench.ending(bench.plan([bench.step("two").evidence(not_yet)])).await, "after 5s, still waiting for it");
+    assert_eq!(bench.ending(bench.plan([bench.step("two").verified_by(not_yet)])).await, "after 5s, still waiting for it");
     assert_eq!(bench.writes(), ["one", "two"]);
 }
 

@@ -187,7 +187,7 @@ impl Scripted {
     }
 
     pub fn failing(self) -> Self {
-        self.evidence(|| Ok(Verification::not_done("it broke")))
+        self.verified_by(|| Ok(Verification::not_done("it broke")))
     }
 
     /// Reading it back takes this long.

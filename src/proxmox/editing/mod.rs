@@ -126,7 +126,7 @@ impl Edit {
 
     /// Checks that nobody else has changed these keys since the form opened, and that this login may change them.
     pub fn check(&self, plan: &mut Plan) {
-        if let Some(opened) = plan.request().inspected.clone() {
+        if let Some(opened) = plan.request().baseline.clone() {
             self.check_nobody_else(&opened, plan);
         }
         self.check_privileges(plan);

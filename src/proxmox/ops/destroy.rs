@@ -1,17 +1,7 @@
-use std::sync::Arc;
-
-use super::op::{Op, permitted, unless, unlocked};
+use super::prelude::*;
 use crate::model::operations::power::SHUTDOWN;
-use crate::model::{Danger, Request, Result, StepAbout, Subject, listed};
-use crate::plan::{Plan, Verification};
-use crate::proxmox::client::{Client, GuestLocation, Write};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::preflight::guest::{Needs, inspect};
-use crate::proxmox::steps::WriteAndVerify;
 use crate::proxmox::usage::Aliases;
 use crate::proxmox::usage::leftovers::{is_left, referenced_volumes, volumes_named_after};
-use crate::proxmox::wire::VolumeId;
 
 pub struct Destroy;
 

@@ -8,12 +8,13 @@ mod disks;
 pub mod migration;
 mod op;
 mod power;
+mod prelude;
 mod repair;
 mod snapshots;
 mod storage;
 mod templates;
 
-use self::op::{DynOp, Op, Registered};
+use self::op::{DynOp, Registered};
 use super::cluster::Cluster;
 use super::cluster::guest_state::Reads;
 use crate::model::operations::removal::DESTROY;

@@ -51,22 +51,22 @@ pub fn clone_step_as(
     check_source(source, guest, plan);
 
     let (from, to) = (source.place.clone(), guest.planned.clone());
-    let mut options = vec![(if from.is_vm() { "name" } else { "hostname" }, options.name.to_owned())];
-    options.push(("full", u8::from(!linked).to_string()));
-    options.extend(storage.map(|storage| ("storage", storage.into())));
-    options.extend((to.node != from.node).then(|| ("target", to.node.raw().into())));
-    options.extend(guest.pool.clone().map(|pool| ("pool", pool)));
+    let mut parameters = vec![(if from.is_vm() { "name" } else { "hostname" }, options.name.to_owned())];
+    parameters.push(("full", u8::from(!linked).to_string()));
+    parameters.extend(storage.map(|storage| ("storage", storage.into())));
+    parameters.extend((to.node != from.node).then(|| ("target", to.node.raw().into())));
+    parameters.extend(guest.pool.clone().map(|pool| ("pool", pool)));
     let command = from.command("clone").arg(to.vmid);
-    let command = options.iter().fold(command, |command, (key, value)| command.option(key, value));
+    let command = parameters.iter().fold(command, |command, (key, value)| command.option(key, value));
     let kind = if linked { "linked" } else { "full" };
     let title = format!("Make a {kind} clone of {} as {} {} on {}", from.vmid, to.vmid, options.name, to.node);
-    options.push((
+    parameters.push((
         "description",
         guest.mark.put_in(&CopyRecord::take_out(options.notes.unwrap_or(source.config.notes()))),
     ));
     let write = move |vmid| {
         let write = Write::post(from.path("clone")).param("newid", vmid);
-        options.iter().fold(write, |write, (key, value)| write.param(key, value))
+        parameters.iter().fold(write, |write, (key, value)| write.param(key, value))
     };
     MakeGuest {
         client: client.clone(),

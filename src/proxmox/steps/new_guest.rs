@@ -118,7 +118,7 @@ impl Step for MakeGuest {
             }
         }
         let (mark, protected) = (self.guest.mark.clone(), self.protected);
-        let proof = Proof { mark, task: None, searched, preexisting, protected, stops: Vec::new() };
+        let proof = Proof { mark, task: None, searched, preexisting, protected, storages: Vec::new() };
         Ok(Some(Made::Guest { guest: GuestId::with_vmid(&client.source, place.vmid), proof }))
     }
 

@@ -1,21 +1,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Value, json};
 
-use super::{
-    call::Call,
-    route::{Outcome, Route, data, extend, present, route, rows},
-};
-use crate::sim::{
-    cluster::{
-        Cluster,
-        access::{owner, totp},
-        roles::Privileges,
-        unix_time,
-    },
-    refusal::Refusal,
-};
+use super::prelude::*;
+use super::route::{extend, present, rows};
+use crate::sim::cluster::access::{owner, totp};
+use crate::sim::cluster::roles::Privileges;
 
 pub fn routes() -> Vec<Route> {
     vec![

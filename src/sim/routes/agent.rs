@@ -1,16 +1,8 @@
 //! The guest agent, and the few commands that a simulated guest can run.
 
-use serde_json::{Value, json};
-
-use super::{
-    call::Call,
-    guests::{address_rows, addresses},
-    route::{Outcome, Route, data, later, present, route},
-};
-use crate::sim::{
-    cluster::{Cluster, guest::Guest},
-    refusal::{Refusal, Result},
-};
+use super::guests::{address_rows, addresses};
+use super::prelude::*;
+use super::route::{later, present};
 
 /// How long cloud-init goes on after the agent has come up.
 const CLOUD_INIT_TIME: f64 = 4.0;

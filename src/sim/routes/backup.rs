@@ -1,25 +1,11 @@
 //! Making backups, and reading what they hold.
 
-use serde_json::json;
-
-use super::{
-    call::Call,
-    content::check_volume_access,
-    route::{Outcome, Route, data, route},
-};
-use crate::sim::{
-    Kind,
-    cluster::{
-        Cluster,
-        config::list,
-        disks::human_size,
-        guest::At,
-        unix_time,
-        volume::{self, Volume},
-        worker::Worker,
-    },
-    refusal::{Refusal, Result},
-};
+use super::content::check_volume_access;
+use super::prelude::*;
+use crate::sim::cluster::config::list;
+use crate::sim::cluster::disks::human_size;
+use crate::sim::cluster::volume;
+use crate::sim::cluster::volume::Volume;
 
 pub fn routes() -> Vec<Route> {
     vec![

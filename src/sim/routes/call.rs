@@ -1,13 +1,11 @@
-use std::{collections::BTreeMap, str::FromStr};
+use std::collections::BTreeMap;
+use std::str::FromStr;
 
 use bytes::Bytes;
 
-use crate::sim::{
-    Kind,
-    cluster::{access::ROOT, guest::At},
-    refusal::{Refusal, Result},
-    request::Incoming,
-};
+use super::prelude::*;
+use crate::sim::cluster::access::ROOT;
+use crate::sim::request::Incoming;
 
 /// An authenticated request that has found its route.
 #[derive(Clone)]

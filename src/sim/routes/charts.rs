@@ -1,15 +1,10 @@
 //! `rrddata` of nodes, guests and storage.
 
-use serde_json::{Value, json};
-
-use super::call::Call;
 use super::nodes::SWAP;
-use super::route::{Outcome, Route, extend, route, rows};
+use super::prelude::*;
+use super::route::{extend, rows};
 use super::storage::READ;
-use crate::sim::Kind;
 use crate::sim::cluster::figures::wander;
-use crate::sim::cluster::{Cluster, unix_time};
-use crate::sim::refusal::Refusal;
 use crate::sim::spec::Load;
 
 pub fn routes() -> Vec<Route> {

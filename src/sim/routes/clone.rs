@@ -1,23 +1,11 @@
 //! Linked and full clones. The task is filed under the source, and claims the new id only once it runs.
 
-use super::{
-    call::Call,
-    config_keys::{check_bridges, with_mac},
-    create::{check_allocation, undo},
-    disks::copy_drive,
-    route::{Outcome, Route, data, route},
-};
-use crate::sim::{
-    Kind,
-    cluster::{
-        Cluster,
-        config::{Config, Properties, is_drive},
-        disks::Target,
-        guest::{At, Guest},
-        worker::Worker,
-    },
-    refusal::Result,
-};
+use super::config_keys::{check_bridges, with_mac};
+use super::create::{check_allocation, undo};
+use super::disks::copy_drive;
+use super::prelude::*;
+use crate::sim::cluster::config::{Config, is_drive};
+use crate::sim::cluster::disks::Target;
 
 pub fn routes() -> Vec<Route> {
     const SCHEMA: &str = "newid!:vmid name:dns@vm hostname:dns@ct description full:b storage format:raw|qcow2|vmdk@vm \

@@ -1,16 +1,10 @@
 //! The cluster's membership and ids.
 
-use serde_json::{Value, json};
-
-use super::{
-    call::Call,
-    resources::node_fingerprint,
-    route::{Outcome, Route, data, route, rows},
-};
-use crate::sim::{
-    cluster::{Cluster, ENTRY, config::sha1},
-    refusal::Refusal,
-};
+use super::prelude::*;
+use super::resources::node_fingerprint;
+use super::route::rows;
+use crate::sim::cluster::ENTRY;
+use crate::sim::cluster::config::sha1;
 
 pub fn routes() -> Vec<Route> {
     let audited = [

@@ -1,10 +1,8 @@
 //! The cluster log: each task's start and end, and each change to a VM's config.
 
-use serde_json::json;
-
-use super::call::Call;
-use super::route::{Outcome, Route, route, rows};
-use crate::sim::cluster::{Cluster, LogLine, unix_time};
+use super::prelude::*;
+use super::route::rows;
+use crate::sim::cluster::LogLine;
 use crate::sim::spec::KILLED;
 
 const KEPT: usize = 1000;

@@ -2,24 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
-
-use super::{
-    call::Call,
-    config_keys::{self, CONTAINER, VM, typed},
-    route::{Outcome, Route, data, later, present, route, rows},
-};
-use crate::sim::{
-    Kind,
-    cluster::{
-        Cluster,
-        config::{Config, Properties, family, is_drive, is_unused, list},
-        disks::make_drive,
-        guest::{At, Guest},
-        worker::Worker,
-    },
-    refusal::{Refusal, Result},
-};
+use super::config_keys;
+use super::config_keys::{CONTAINER, VM, typed};
+use super::prelude::*;
+use super::route::{later, present, rows};
+use crate::sim::cluster::config::{Config, family, is_drive, is_unused, list};
+use crate::sim::cluster::disks::make_drive;
 
 const CHANGE_VM: &str = "VM.Config.Disk|VM.Config.CDROM|VM.Config.CPU|VM.Config.Memory|VM.Config.Network|\
     VM.Config.HWType|VM.Config.Options|VM.Config.Cloudinit";

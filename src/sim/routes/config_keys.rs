@@ -1,18 +1,11 @@
 //! The keys of a guest's config: their types, who may set them, and the checks and tidying that they get.
 
-use serde_json::{Value, json};
-
-use super::{call::Call, content::check_volume_access, schema};
-use crate::sim::{
-    Kind,
-    cluster::{
-        Cluster,
-        config::{Config, Properties, family, is_drive, is_unused, list},
-        volume,
-    },
-    refusal::{Refusal, Result},
-    request::decode,
-};
+use super::content::check_volume_access;
+use super::prelude::*;
+use super::schema;
+use crate::sim::cluster::config::{Config, family, is_drive, is_unused, list};
+use crate::sim::cluster::volume;
+use crate::sim::request::decode;
 
 pub const VM: &str = "acpi:b affinity agent allow-ksm:b@9 amd-sev arch args audio0 autostart:b balloon:i \
     bios:seabios|ovmf boot bootdisk cdrom cicustom cipassword \

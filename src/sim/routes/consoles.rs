@@ -2,13 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use serde_json::json;
-
-use super::call::Call;
-use super::route::{Outcome, Route, data, route};
+use super::prelude::*;
 use crate::sim::cluster::proxy::{Proxy, Seat, Stage};
-use crate::sim::cluster::{Cluster, unix_time};
-use crate::sim::refusal::Refusal;
 
 /// By the real clock, since it is a client that is waited for.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -1,17 +1,14 @@
 //! The volumes on a storage.
 
-use serde_json::{Value, json};
-
-use super::call::Call;
-use super::route::{Outcome, Route, data, extend, present, route, rows};
+use super::prelude::*;
+use super::route::{extend, present, rows};
 use super::storage::READ;
+use crate::sim::StorageKind;
 use crate::sim::cluster::config::{list, parse_size};
 use crate::sim::cluster::storage::Storage;
+use crate::sim::cluster::volume;
 use crate::sim::cluster::volume::Volume;
-use crate::sim::cluster::{Cluster, volume};
-use crate::sim::refusal::{Refusal, Result};
 use crate::sim::spec::named_format;
-use crate::sim::{Kind, StorageKind};
 
 pub fn routes() -> Vec<Route> {
     vec![

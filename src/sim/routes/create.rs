@@ -1,23 +1,14 @@
 //! Creating VMs and containers.
 
-use super::{
-    call::Call,
-    config_keys::{self, CONTAINER, VM},
-    content::check_volume_access,
-    route::{Outcome, Route, data, route},
-};
-use crate::sim::{
-    Inner, Kind,
-    cluster::{
-        Cluster,
-        config::Config,
-        disks::make_drive,
-        guest::{At, Guest},
-        power,
-        worker::{Worker, lock_timeout},
-    },
-    refusal::{Refusal, Result},
-};
+use super::config_keys;
+use super::config_keys::{CONTAINER, VM};
+use super::content::check_volume_access;
+use super::prelude::*;
+use crate::sim::Inner;
+use crate::sim::cluster::config::Config;
+use crate::sim::cluster::disks::make_drive;
+use crate::sim::cluster::power;
+use crate::sim::cluster::worker::lock_timeout;
 
 pub fn routes() -> Vec<Route> {
     const COMMON: &str = "vmid!:vmid pool storage start:b force:b unique:b bwlimit:n";

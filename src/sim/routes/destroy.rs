@@ -1,11 +1,5 @@
-use super::{
-    call::Call,
-    route::{Outcome, Route, data, route},
-};
-use crate::sim::{
-    cluster::{Cluster, volume},
-    refusal::Result,
-};
+use super::prelude::*;
+use crate::sim::cluster::volume;
 
 pub fn routes() -> Vec<Route> {
     const SCHEMA: &str = "purge:b destroy-unreferenced-disks:b skiplock:b@vm force:b@ct";

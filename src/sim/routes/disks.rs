@@ -1,15 +1,8 @@
 //! Calls that work on a guest's existing disks: resize, move, and ask for features.
 
-use serde_json::json;
-
-use super::call::Call;
-use super::route::{Outcome, Route, data, route};
-use crate::sim::Kind;
-use crate::sim::cluster::Cluster;
-use crate::sim::cluster::config::{Properties, format_size, is_drive, parse_size};
+use super::prelude::*;
+use crate::sim::cluster::config::{format_size, is_drive, parse_size};
 use crate::sim::cluster::disks::{Target, copy};
-use crate::sim::cluster::worker::Worker;
-use crate::sim::refusal::Result;
 use crate::sim::spec::named_format;
 
 const LARGEST_QCOW2: u64 = 2 << 50;

@@ -1,16 +1,12 @@
 //! A guest's live status, as its own node reports it.
 
-use serde_json::{Value, json};
-
-use super::call::Call;
 use super::charts::pressure;
-use super::route::{Outcome, Route, data, extend, present, route, rows};
+use super::prelude::*;
+use super::route::{extend, present, rows};
+use crate::sim::MIB;
 use crate::sim::cluster::figures::{Usage, wander};
-use crate::sim::cluster::guest::Guest;
 use crate::sim::cluster::limits::REQUEST;
-use crate::sim::cluster::{Cluster, unix_time};
 use crate::sim::spec::Load;
-use crate::sim::{Kind, MIB};
 
 pub fn routes() -> Vec<Route> {
     vec![

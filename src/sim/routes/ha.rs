@@ -1,16 +1,13 @@
 //! The HA manager: its state, its rules, and the moves that it makes.
 
-use serde_json::{Value, json};
-
-use super::call::Call;
-use super::migrate::{self, Order};
-use super::route::{Outcome, Route, data, extend, present, route, rows};
+use super::migrate;
+use super::migrate::Order;
+use super::prelude::*;
+use super::route::{extend, present, rows};
 use crate::sim::HaRule;
+use crate::sim::cluster::ENTRY;
 use crate::sim::cluster::access::ROOT;
 use crate::sim::cluster::config::{list, sha1};
-use crate::sim::cluster::guest::At;
-use crate::sim::cluster::{Cluster, ENTRY, unix_time};
-use crate::sim::refusal::{Refusal, Result};
 
 /// The manager works in rounds.
 const ROUND: f64 = 6.0;

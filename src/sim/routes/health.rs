@@ -1,16 +1,10 @@
 //! Reads that tell how well a cluster is looked after: jobs, services, certificates, repositories, Ceph, firewalls.
 
-use serde_json::{Value, json};
-
-use super::{
-    call::Call,
-    resources::node_fingerprint,
-    route::{Outcome, Route, data, extend, present, route, rows},
-};
-use crate::sim::{
-    Backing, Fault, Firewall, GIB, ReplicationJob,
-    cluster::{Cluster, config::sha1, unix_time},
-};
+use super::prelude::*;
+use super::resources::node_fingerprint;
+use super::route::{extend, present, rows};
+use crate::sim::cluster::config::sha1;
+use crate::sim::{Backing, Fault, Firewall, GIB, ReplicationJob};
 
 const DAY: i64 = 86_400;
 

@@ -1,23 +1,11 @@
 //! A node's pending updates, disks and journal, and its reboot.
 
-use serde_json::{Value, json};
-
-use super::{
-    call::Call,
-    route::{Outcome, Route, data, present, route, rows},
-};
-use crate::sim::{
-    GIB,
-    cluster::{
-        Cluster,
-        access::ROOT,
-        config::sha1,
-        guest::At,
-        power::{Shutdown, shut_down},
-        worker::Worker,
-    },
-    refusal::Result,
-};
+use super::prelude::*;
+use super::route::{present, rows};
+use crate::sim::GIB;
+use crate::sim::cluster::access::ROOT;
+use crate::sim::cluster::config::sha1;
+use crate::sim::cluster::power::{Shutdown, shut_down};
 
 /// From the answer to the call until the shutdown begins.
 const DELAY: f64 = 2.0;

@@ -1,19 +1,14 @@
 //! Moving a guest to another node. Most refusals come in the task's log, behind `migration aborted`.
 
-use serde_json::{Value, json};
-
-use super::call::Call;
 use super::ha;
-use super::route::{Outcome, Route, data, extend, present, route};
-use crate::sim::cluster::config::{Properties, family, is_drive, is_unused, list};
+use super::prelude::*;
+use super::route::{extend, present};
+use crate::sim::StorageKind;
+use crate::sim::cluster::config::{family, is_drive, is_unused, list};
 use crate::sim::cluster::disks::{Target, human_size};
-use crate::sim::cluster::guest::{At, Guest};
+use crate::sim::cluster::volume;
 use crate::sim::cluster::volume::Volume;
-use crate::sim::cluster::worker::Worker;
-use crate::sim::cluster::{Cluster, volume};
-use crate::sim::refusal::{Refusal, Result};
 use crate::sim::spec::named_format;
-use crate::sim::{Kind, StorageKind};
 
 pub fn routes() -> Vec<Route> {
     const SCHEMA: &str = "target! online:b bwlimit:n targetstorage@vm with-local-disks:b@vm force:b@vm \

@@ -23,6 +23,7 @@ mod host;
 mod migrate;
 mod nodes;
 mod power;
+mod prelude;
 mod resources;
 mod restore;
 mod route;

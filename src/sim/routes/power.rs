@@ -1,21 +1,11 @@
 //! Power calls. A guest under HA only gets a request filed, and the real task follows as root@pam.
 
-use super::{
-    call::Call,
-    route::{Outcome, Route, data, route},
-};
-use crate::sim::{
-    Kind, MIB,
-    cluster::{
-        Cluster,
-        access::{ROOT, owner},
-        disks::Target,
-        guest::At,
-        power::{self, Shutdown},
-        worker::Worker,
-    },
-    refusal::{Refusal, Result},
-};
+use super::prelude::*;
+use crate::sim::MIB;
+use crate::sim::cluster::access::{ROOT, owner};
+use crate::sim::cluster::disks::Target;
+use crate::sim::cluster::power;
+use crate::sim::cluster::power::Shutdown;
 
 /// How long the HA manager takes to act on a request.
 const HA_DELAY: f64 = 6.0;

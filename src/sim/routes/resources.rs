@@ -1,17 +1,10 @@
 //! `/cluster/resources`, `/nodes` and pools: what the entry node knows from replicated samples.
 
 use serde::Serialize;
-use serde_json::{Value, json};
 
-use super::{
-    call::Call,
-    route::{Outcome, Route, data, extend, later, present, route, rows},
-};
-use crate::sim::{
-    Kind,
-    cluster::{Cluster, ENTRY, guest::Guest},
-    refusal::Result,
-};
+use super::prelude::*;
+use super::route::{extend, later, present, rows};
+use crate::sim::cluster::ENTRY;
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -1,18 +1,13 @@
 //! Restoring a backup, as a new guest or over an old one.
 
-use super::call::Call;
 use super::config_keys;
 use super::content::check_volume_access;
 use super::create::{check_allocation, undo};
-use super::route::{Outcome, data};
-use crate::sim::Kind;
-use crate::sim::cluster::config::{Config, Properties, is_unused};
+use super::prelude::*;
+use crate::sim::cluster::config::{Config, is_unused};
 use crate::sim::cluster::disks::Target;
-use crate::sim::cluster::guest::{At, Guest};
+use crate::sim::cluster::volume;
 use crate::sim::cluster::volume::Archive;
-use crate::sim::cluster::worker::Worker;
-use crate::sim::cluster::{Cluster, volume};
-use crate::sim::refusal::Result;
 use crate::sim::spec::named_format;
 
 pub fn restore(cluster: &mut Cluster, call: &Call) -> Outcome {

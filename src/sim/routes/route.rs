@@ -2,15 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use serde::Serialize;
-use serde_json::{Value, json};
 
-use super::call::Call;
-use crate::sim::{
-    cluster::{Cluster, worker::Worker},
-    refusal::Result,
-};
+use super::prelude::*;
 
 pub type Outcome = Result<Answer>;
 type Handler = fn(&mut Cluster, &Call) -> Outcome;

@@ -1,23 +1,11 @@
-use serde_json::json;
-
-use super::{
-    call::Call,
-    config::config_json,
-    power::save_memory,
-    route::{Outcome, Route, data, present, route, rows},
-};
-use crate::sim::{
-    Kind, StorageKind,
-    cluster::{
-        Cluster,
-        config::is_unused,
-        guest::{At, Snapshot},
-        unix_time,
-        volume::Volume,
-        worker::Worker,
-    },
-    refusal::Result,
-};
+use super::config::config_json;
+use super::power::save_memory;
+use super::prelude::*;
+use super::route::{present, rows};
+use crate::sim::StorageKind;
+use crate::sim::cluster::config::is_unused;
+use crate::sim::cluster::guest::Snapshot;
+use crate::sim::cluster::volume::Volume;
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -1,20 +1,11 @@
 //! Storage definitions and their status on a node.
 
-use serde_json::{Value, json};
-
-use super::{
-    call::Call,
-    route::{Outcome, Route, data, extend, present, route, rows},
-};
-use crate::sim::{
-    Backing,
-    cluster::{
-        Cluster, ENTRY,
-        config::{list, sha1},
-        storage::Storage,
-    },
-    refusal::{Refusal, Result},
-};
+use super::prelude::*;
+use super::route::{extend, present, rows};
+use crate::sim::Backing;
+use crate::sim::cluster::ENTRY;
+use crate::sim::cluster::config::{list, sha1};
+use crate::sim::cluster::storage::Storage;
 
 pub const READ: &str = "Datastore.Audit|Datastore.AllocateSpace";
 

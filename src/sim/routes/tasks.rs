@@ -1,14 +1,10 @@
 use std::cmp::Reverse;
 
-use serde_json::{Value, json};
-
-use super::call::Call;
-use super::route::{Outcome, Route, data, extend, page, present, route, rows};
-use crate::sim::cluster::Cluster;
+use super::prelude::*;
+use super::route::{extend, page, present, rows};
 use crate::sim::cluster::access::owner;
 use crate::sim::cluster::config::list;
 use crate::sim::cluster::tasks::Task;
-use crate::sim::refusal::{Refusal, Result};
 use crate::sim::spec::KILLED;
 
 /// Each node tells the cluster of its running tasks, and of finished ones up to this many in all.

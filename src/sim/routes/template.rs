@@ -1,13 +1,7 @@
 //! Converting a guest to a template. Every disk in its config is renamed, whichever guest owns it.
 
-use super::{
-    call::Call,
-    route::{Outcome, Route, data, route},
-};
-use crate::sim::{
-    cluster::{Cluster, config::is_drive, guest::At},
-    refusal::{Refusal, Result},
-};
+use super::prelude::*;
+use crate::sim::cluster::config::is_drive;
 
 pub fn routes() -> Vec<Route> {
     vec![

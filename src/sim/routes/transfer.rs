@@ -2,17 +2,13 @@
 
 use bytes::Bytes;
 use ring::digest;
-use serde_json::json;
 use url::{Host, Url};
 
-use super::call::Call;
-use super::route::{Outcome, Route, data, later, present, route};
-use crate::sim::cluster::Cluster;
+use super::prelude::*;
+use super::route::{later, present};
 use crate::sim::cluster::disks::human_size;
 use crate::sim::cluster::volume::Volume;
-use crate::sim::cluster::worker::Worker;
 use crate::sim::lab::CLOUD_IMAGE_SIZE;
-use crate::sim::refusal::{Refusal, Result};
 use crate::sim::spec::named_format;
 use crate::sim::{Inner, MIB, tls};
 

@@ -3,10 +3,9 @@
 use super::App;
 use crate::model::{Request, Result};
 use crate::service::BatchEvent;
-use crate::tui::command::{Command, JobId};
-use crate::tui::event::Broadcast;
+use crate::tui::command::JobId;
+use crate::tui::prelude::*;
 use crate::tui::state::Item;
-use crate::tui::view::{Context, Intent, Tone};
 use crate::tui::wizard;
 
 impl App {

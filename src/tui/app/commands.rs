@@ -1,12 +1,11 @@
 //! The commands that mean the same whatever is on show. The rest go to the view on top.
 
 use super::App;
-use crate::model::Target;
-use crate::tui::command::{Command, Input};
-use crate::tui::event::{Broadcast, Effect, Trigger};
+use crate::tui::event::Trigger;
 use crate::tui::overlays::{ConfirmQuit, InfoDialog, PlanDialog, actions, fixes};
 use crate::tui::palette::Palette;
-use crate::tui::view::{Context, Intent, Role};
+use crate::tui::prelude::*;
+use crate::tui::view::Role;
 use crate::tui::{doctor, pages, remote, wizard};
 
 impl App {

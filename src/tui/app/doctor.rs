@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use super::App;
 use crate::model::SourceId;
 use crate::service::{MonitorEvent, Recheck, ScanState};
-use crate::tui::command::{Command, JobId};
-use crate::tui::event::{Broadcast, DoctorEffect, DoctorEvent, Effect};
+use crate::tui::command::JobId;
+use crate::tui::event::{DoctorEffect, DoctorEvent};
+use crate::tui::prelude::*;
 use crate::tui::state::Answer;
-use crate::tui::view::{Intent, Tone};
 
 impl App {
     fn ask_doctor(&mut self, source: SourceId, effect: DoctorEffect) {

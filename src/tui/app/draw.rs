@@ -1,17 +1,13 @@
 //! Lays out a frame: header, page, overlay, footer.
 
-use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Margin, Rect};
-use ratatui::style::Style;
-use ratatui::text::{Line, Span};
+use ratatui::layout::{Layout, Margin};
 use ratatui::widgets::{Clear, Widget};
 
 use super::{App, header};
-use crate::tui::command::Command;
+use crate::tui::prelude::*;
 use crate::tui::screen::Screen;
-use crate::tui::view::View;
-use crate::tui::widgets::{Doc, hint_line, put, put_lines, row};
+use crate::tui::widgets::{hint_line, row};
 
 const PADDING: Margin = Margin::new(1, 0);
 

@@ -1,13 +1,10 @@
 //! The text around every screen: the header, and the banner of what is wrong.
 
-use ratatui::text::{Line, Span};
-
-use crate::model::{NodeStatus, between, brief, counted, listed};
-use crate::tui::command::Command;
-use crate::tui::state::{Cluster, World};
+use crate::model::{NodeStatus, between, brief};
+use crate::tui::prelude::*;
+use crate::tui::state::Cluster;
 use crate::tui::text::scan::counts;
-use crate::tui::view::Tone;
-use crate::tui::widgets::{Doc, fit, sign};
+use crate::tui::widgets::{fit, sign};
 
 /// A piece of the header. When room is short, the highest ranks go first; rank 0 never does.
 struct Segment {

@@ -5,9 +5,7 @@ use ratatui::layout::Position;
 
 use super::App;
 use crate::tui::appearance::{Key, Lookup};
-use crate::tui::command::{Command, Input, Scope};
-use crate::tui::event::Effect;
-use crate::tui::view::Intent;
+use crate::tui::prelude::*;
 
 const WHEEL_ROWS: usize = 3;
 

@@ -9,15 +9,14 @@ mod keys;
 mod profiles;
 
 use jiff::Timestamp;
-use ratatui::layout::Rect;
 
 use super::appearance::Key;
-use super::event::{Broadcast, Effect, Event};
+use super::event::Event;
 use super::overlays::{SecretPrompt, unfinished};
 use super::panes::Screens;
+use super::prelude::*;
 use super::screen::Screen;
-use super::state::World;
-use super::view::{Context, Intent, Role, Tone, View};
+use super::view::Role;
 use super::wizard;
 use crate::model::between;
 

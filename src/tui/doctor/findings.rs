@@ -1,20 +1,15 @@
 //! The list of findings. The Doctor screen shows all of it, and the overview its errors and warnings.
 
-use crossterm::event::{KeyCode, KeyEvent};
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
+use crossterm::event::KeyEvent;
+use ratatui::layout::Position;
 
-use crate::model::{Finding, FindingId, Inventory, RowKind, Target, counted};
+use crate::model::{Finding, FindingId, Inventory};
 use crate::tui::appearance::{Key, Lookup};
-use crate::tui::command::{Command, Input, Scope};
-use crate::tui::event::Broadcast;
 use crate::tui::pages;
+use crate::tui::prelude::*;
 use crate::tui::screen::Screen;
-use crate::tui::state::World;
 use crate::tui::table::{FilterBox, WordFilter};
 use crate::tui::text::scan;
-use crate::tui::view::{Context, Intent, Tone, View};
-use crate::tui::widgets::{Cursor, Hint, Scroll};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FindingRow {

@@ -1,17 +1,11 @@
 //! Why a guest is slow or cannot be reached.
 
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::style::Style;
-use ratatui::text::{Line, Span};
-
-use crate::model::{Diagnosis, Guest, Impact, Result, Subject, Target, listed};
-use crate::tui::command::{Command, Input, Scope};
-use crate::tui::event::{Broadcast, DoctorEffect, Effect};
-use crate::tui::state::World;
+use crate::model::{Diagnosis, Guest, Impact, Result};
+use crate::tui::event::DoctorEffect;
+use crate::tui::prelude::*;
 use crate::tui::text::findings::labelled;
-use crate::tui::view::{Context, Role, Tone, View};
-use crate::tui::widgets::{Doc, Hint, Pane, Scroll, draw_notice, pad, sign};
+use crate::tui::view::Role;
+use crate::tui::widgets::{draw_notice, sign};
 
 struct WhyPage {
     guest: Box<Guest>,

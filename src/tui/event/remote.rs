@@ -27,7 +27,7 @@ pub enum RemoteEvent {
     },
     Closed(Option<Error>),
     Refused(Obstacle),
-    ExecResult(ExecResult),
+    Executed(ExecResult),
     /// It is ready to be given the terminal.
     Program(Program),
     /// The page's address, and whether a browser took it.

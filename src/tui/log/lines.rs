@@ -1,10 +1,8 @@
 //! The lines of a task's log, and the search through them.
 
-use ratatui::style::Style;
-use ratatui::text::{Line, Span};
-
 use crate::model::LogLine;
 use crate::tui::appearance::Theme;
+use crate::tui::prelude::*;
 use crate::tui::widgets::{progress, wrap};
 
 /// Past this many lines, the oldest tenth is dropped.

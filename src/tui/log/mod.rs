@@ -2,20 +2,17 @@
 
 pub mod lines;
 
-use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
-use ratatui::text::{Line, Span};
+use ratatui::layout::Layout;
 
 use self::lines::LogText;
-use super::command::{Command, Input, Scope};
-use super::event::{Broadcast, DoctorEffect, Effect};
-use super::state::{Answer, World};
+use super::event::DoctorEffect;
+use super::prelude::*;
+use super::state::Answer;
 use super::text::findings;
 use super::text::states::{task_duration, task_state};
-use super::view::{Context, View};
-use super::widgets::{Doc, Hint, Pane, TextField, draw_notice, or_absent, put_lines};
-use crate::model::{Error, Result, Subject, Target, Task, TaskId, TaskState, counted};
+use super::widgets::draw_notice;
+use crate::model::{Result, Task, TaskId, TaskState};
 use crate::service::Explained;
 
 pub struct LogPage {

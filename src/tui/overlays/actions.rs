@@ -4,11 +4,11 @@ use super::editor::Editor;
 use super::form::Form;
 use super::remote_menu::{menu_group, user_command_group};
 use super::{Menu, MenuItem, PlanDialog};
-use crate::model::{Action, Error, Group, Operation, Request, Requirement, Suggestion, Target, TargetKind};
+use crate::model::{Action, Group, Operation, Request, Requirement, Suggestion, TargetKind};
 use crate::service;
-use crate::tui::command::Command;
-use crate::tui::state::{Item, ItemState, World};
-use crate::tui::view::{Context, READ_ONLY, Tone};
+use crate::tui::prelude::*;
+use crate::tui::state::{Item, ItemState};
+use crate::tui::view::READ_ONLY;
 
 /// A longer menu is folded into its groups.
 const MOST_UNFOLDED: usize = 10;

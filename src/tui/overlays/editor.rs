@@ -1,15 +1,9 @@
 //! Takes the place of a form where the value is written in the user's editor.
 
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-
 use super::PlanDialog;
-use crate::model::{Error, Field, Prefill, Request};
-use crate::tui::command::{Command, Input, Scope};
-use crate::tui::event::{Broadcast, Effect};
-use crate::tui::state::{Item, World};
-use crate::tui::view::{Context, Tone, View};
-use crate::tui::widgets::{Dialog, Doc, Scroll};
+use crate::model::{Field, Prefill, Request};
+use crate::tui::prelude::*;
+use crate::tui::state::Item;
 
 #[derive(Clone)]
 pub struct Editor {

@@ -1,20 +1,13 @@
 //! From findings to a fix's plan, by way of a choice where there are several.
 
-use crossterm::event::KeyCode;
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::text::{Line, Span};
-
 use super::PlanDialog;
 use super::form::Form;
 use crate::model::{Finding, Fix};
 use crate::service;
-use crate::tui::command::{Command, Input, Scope};
+use crate::tui::prelude::*;
 use crate::tui::screen::Screen;
-use crate::tui::state::{Item, World};
+use crate::tui::state::Item;
 use crate::tui::text::findings;
-use crate::tui::view::{Context, Tone, View};
-use crate::tui::widgets::{Cursor, Dialog, Doc, Hint, put_lines};
 
 pub fn begin(mut findings: Vec<Finding>, cx: &mut Context) {
     let Some(first) = findings.first().cloned() else {

@@ -1,20 +1,10 @@
 //! The form of any operation, built from its fields.
 
-use crossterm::event::KeyCode;
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::style::Style;
-use ratatui::text::{Line, Span};
-
 use super::{PlanDialog, actions};
-use crate::model::{
-    Choice, Error, Field, FieldKind, Finding, Operation, Prefill, Request, Requirement, Result, Target,
-};
-use crate::tui::command::{Command, Input, Scope};
-use crate::tui::event::{Broadcast, Effect};
-use crate::tui::state::{Item, World};
-use crate::tui::view::{Context, Tone, View};
-use crate::tui::widgets::{Cursor, Dialog, Doc, Hint, TextField, highlight, pad, put, put_lines, row, width};
+use crate::model::{Choice, Field, FieldKind, Finding, Operation, Prefill, Request, Requirement, Result};
+use crate::tui::prelude::*;
+use crate::tui::state::Item;
+use crate::tui::widgets::{highlight, row, width};
 
 const CHOICE_ROWS: usize = 6;
 /// Stands for a line break in a value that has several lines.

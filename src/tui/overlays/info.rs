@@ -1,14 +1,10 @@
 //! Dialogs that are only read: the keys, and the state of the connections.
 
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::style::Style;
-use ratatui::text::{Line, Span};
-
-use crate::tui::command::{self, Command, CommandEntry, Input, Scope};
-use crate::tui::state::World;
-use crate::tui::view::{Context, Role, Tone, View};
-use crate::tui::widgets::{Dialog, Doc, Scroll, pad, width};
+use crate::tui::command;
+use crate::tui::command::CommandEntry;
+use crate::tui::prelude::*;
+use crate::tui::view::Role;
+use crate::tui::widgets::width;
 
 pub struct InfoDialog {
     title: &'static str,

@@ -1,16 +1,11 @@
 //! A choice among commands.
 
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
-use ratatui::style::Style;
-use ratatui::text::{Line, Span};
+use ratatui::layout::Position;
 
 use super::actions;
-use crate::model::{Suggestion, Target};
-use crate::tui::command::{Command, Input, Scope};
-use crate::tui::state::World;
-use crate::tui::view::{Context, Intent, Tone, View};
-use crate::tui::widgets::{Cursor, Dialog, Doc, pad, width};
+use crate::model::Suggestion;
+use crate::tui::prelude::*;
+use crate::tui::widgets::width;
 
 pub struct MenuItem {
     pub command: Command,
@@ -34,7 +29,7 @@ impl MenuItem {
 
     pub fn suggestion(suggestion: Suggestion) -> Self {
         let item = Self::new(Command::Open, &suggestion.label, "");
-        Self { leads: LeadsTo::Offer(suggestion.into()), ..item }
+        Self { leads: LeadsTo::Suggestion(suggestion.into()), ..item }
     }
 
     /// One row that opens its members. It names those that can be chosen.
@@ -87,7 +82,7 @@ impl MenuItem {
     pub fn choose(&self, targets: &[Target], cx: &mut Context) {
         match (&self.unavailable, &self.leads) {
             (Some(why), _) => cx.say(Tone::Warning, format!("{}: {why}", self.label)),
-            (None, LeadsTo::Offer(suggestion)) => {
+            (None, LeadsTo::Suggestion(suggestion)) => {
                 cx.close();
                 actions::take_suggestion(suggestion, cx);
             }

@@ -1,20 +1,13 @@
 //! The dialog of a job, from its checks to its outcome. Closing it leaves a running job running.
 
-use crossterm::event::KeyCode;
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::text::{Line, Span};
-
 use super::plan_text;
 use super::save_spec::SaveSpec;
-use crate::model::{SourceId, Spec, Subject, Suggestion, Target, counted};
+use crate::model::{SourceId, Spec, Suggestion};
 use crate::service::accepted_names;
-use crate::tui::command::{Command, Input, JobId, Scope};
-use crate::tui::event::Broadcast;
+use crate::tui::command::JobId;
 use crate::tui::log::LogPage;
-use crate::tui::state::{Item, Job, World};
-use crate::tui::view::{Context, Intent, Tone, View};
-use crate::tui::widgets::{Dialog, Doc, Hint, Scroll, TextField};
+use crate::tui::prelude::*;
+use crate::tui::state::{Item, Job};
 
 pub struct PlanDialog {
     job: JobId,

@@ -1,15 +1,12 @@
 //! How a plan reads: before it runs, while it does, and after.
 
-use ratatui::style::Style;
-use ratatui::text::{Line, Span};
-
-use crate::model::{Check, Preview, StepAbout, Verdict, between, brief, counted, listed, percent};
+use crate::model::{Check, Preview, StepAbout, Verdict, between, brief, percent};
 use crate::service::{Ending, Outcome};
 use crate::tui::appearance::Theme;
-use crate::tui::state::{Item, ItemState, Job, World, tone_of};
+use crate::tui::prelude::*;
+use crate::tui::state::{Item, ItemState, Job, tone_of};
 use crate::tui::text::findings::follow_up;
-use crate::tui::view::Tone;
-use crate::tui::widgets::{Doc, fit, pad, progress, sign, width};
+use crate::tui::widgets::{fit, progress, sign, width};
 
 const INDENT: &str = "     ";
 

@@ -1,15 +1,7 @@
 //! Asks before quitting while plans run or a draft waits.
 
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::style::Style;
-use ratatui::text::Span;
-
-use crate::tui::command::{Command, Input, Scope};
-use crate::tui::event::Effect;
-use crate::tui::state::World;
-use crate::tui::view::{Context, Role, Tone, View};
-use crate::tui::widgets::{Dialog, Doc, Scroll};
+use crate::tui::prelude::*;
+use crate::tui::view::Role;
 
 #[derive(Default)]
 pub struct ConfirmQuit {

@@ -2,9 +2,8 @@
 
 use super::MenuItem;
 use crate::model::user_command::UserCommand;
-use crate::model::{AccessMethod, Availability, Target, escaped};
-use crate::tui::command::Command;
-use crate::tui::state::World;
+use crate::model::{AccessMethod, Availability};
+use crate::tui::prelude::*;
 use crate::tui::state::remote::availabilities;
 use crate::tui::view::READ_ONLY;
 

@@ -2,17 +2,9 @@
 
 use std::path::PathBuf;
 
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::text::{Line, Span};
-
-use crate::model::{SourceId, Spec, SpecKey, escaped};
-use crate::tui::command::{Command, Input, Scope};
-use crate::tui::event::Broadcast;
+use crate::model::{SourceId, Spec, SpecKey};
 use crate::tui::event::wizard::{Saved, WizardEffect, WizardReply};
-use crate::tui::state::World;
-use crate::tui::view::{Context, Tone, View};
-use crate::tui::widgets::{Dialog, Doc, Scroll, TextField};
+use crate::tui::prelude::*;
 
 pub struct SaveSpec {
     source: SourceId,

@@ -1,15 +1,11 @@
 //! Asks for a password or a code, without showing it.
 
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
 use secrecy::SecretString;
 use tokio::sync::oneshot;
 
 use crate::service::Question;
-use crate::tui::command::{Command, Input, Scope};
-use crate::tui::state::World;
-use crate::tui::view::{Context, Role, View};
-use crate::tui::widgets::{Dialog, Doc, Scroll, TextField};
+use crate::tui::prelude::*;
+use crate::tui::view::Role;
 
 pub struct SecretPrompt {
     question: Question,

@@ -1,18 +1,12 @@
 //! Offers to resume, undo or keep each plan that stopped with something half made, and each batch that did not finish.
 
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::style::Style;
-use ratatui::text::{Line, Span};
-
 use super::PlanDialog;
-use crate::model::{counted, escaped, listed};
 use crate::service::{Entry, Recovery};
-use crate::tui::command::{Command, Input, Scope};
-use crate::tui::event::{Broadcast, Effect, Trigger};
-use crate::tui::state::{Item, World};
-use crate::tui::view::{Context, READ_ONLY, Tone, View, in_full};
-use crate::tui::widgets::{Cursor, Dialog, Doc, highlight, pad, put_lines, row};
+use crate::tui::event::Trigger;
+use crate::tui::prelude::*;
+use crate::tui::state::Item;
+use crate::tui::view::{READ_ONLY, in_full};
+use crate::tui::widgets::{highlight, row};
 
 const OPTIONS: [(Option<Recovery>, &str, &str); 3] = [
     (Some(Recovery::Resume), "Resume", "Verify what was done, and do the rest"),

@@ -3,20 +3,14 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::text::Line;
 
 use super::listing::ListingView;
-use crate::model::{AgentState, Chart, Error, Known, Result, Suggestion, Target, Task, Timeframe, between};
+use crate::model::{AgentState, Chart, Known, Result, Suggestion, Task, Timeframe, between};
 use crate::tui::appearance::Lookup;
-use crate::tui::command::{Command, Input, Scope};
-use crate::tui::event::{Broadcast, Detail, Effect, OwnedSubject};
+use crate::tui::event::{Detail, OwnedSubject};
 use crate::tui::log::LogPage;
-use crate::tui::state::World;
+use crate::tui::prelude::*;
 use crate::tui::state::remote::{CONSOLE, has_console};
-use crate::tui::view::{Context, View};
-use crate::tui::widgets::{Cursor, Hint, Scroll};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tab {

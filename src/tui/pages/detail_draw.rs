@@ -1,20 +1,16 @@
 //! Draws the page of one guest, node or storage.
 
-use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
-use ratatui::text::{Line, Span};
+use ratatui::layout::Layout;
 
 use super::detail::{DetailPage, Fetched, Tab};
 use super::{guest, node, storage};
 use crate::model::{Task, Timeframe};
-use crate::tui::command::Command;
 use crate::tui::event::{Detail, OwnedSubject};
-use crate::tui::state::World;
+use crate::tui::prelude::*;
 use crate::tui::text::findings;
 use crate::tui::text::states::{guest_status, task_duration, task_state};
-use crate::tui::view::Tone;
-use crate::tui::widgets::{Doc, Pane, draw_charts, draw_notice, or_absent, pad, put, put_lines, width};
+use crate::tui::widgets::{draw_charts, draw_notice, width};
 
 /// From this width on, the charts stand beside the summary.
 const WIDE: u16 = 140;
@@ -104,12 +100,12 @@ impl DetailPage {
 
     fn draw_charts(&self, area: Rect, buffer: &mut Buffer, world: &World) {
         let mut doc = Doc::new(&world.theme, area.width);
-        write_state(&mut doc, &self.charts, &world.theme, &world.zone);
+        write_state(&mut doc, &self.charts, world);
         let [above, area] = Layout::vertical([Length(doc.lines.len() as u16), Fill(1)]).areas(area);
         put_lines(buffer, above, &doc.lines);
         match self.charts.value.as_deref() {
             Some([]) => draw_notice(buffer, area, "The server keeps no figures for this.", &world.theme),
-            Some(charts) => draw_charts(buffer, area, charts, world),
+            Some(charts) => draw_charts(buffer, area, charts, &world.theme, &world.zone),
             None => {}
         }
     }

@@ -1,11 +1,8 @@
 //! The text of a guest's tabs.
 
-use ratatui::style::Style;
-use ratatui::text::Span;
-
-use crate::model::{AgentState, Guest, GuestDetail, GuestKind, GuestStatus, Nic, brief, counted, listed};
-use crate::tui::view::Tone;
-use crate::tui::widgets::{Doc, or_absent, pad, width};
+use crate::model::{AgentState, Guest, GuestDetail, GuestKind, GuestStatus, Nic, brief};
+use crate::tui::prelude::*;
+use crate::tui::widgets::width;
 
 /// What the list knows, so it shows at once, and what the agent says once it has.
 pub fn facts(doc: &mut Doc, guest: &Guest, detail: Option<&GuestDetail>, agent: Option<&AgentState>) {

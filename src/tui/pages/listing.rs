@@ -1,21 +1,16 @@
 //! Any listing: as a tab of a row's page, or as a page of its own for a whole source.
 
-use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
-use ratatui::text::{Line, Span};
+use ratatui::layout::Layout;
 
 use super::detail::Fetched;
 use super::detail_draw::write_state;
 use super::listing_rows::ListingRows;
 use crate::model::listing::{Listing, Row};
-use crate::model::{RowKind, Suggestion, Target, TargetKind};
-use crate::tui::command::{Command, Input, Scope};
-use crate::tui::event::{Broadcast, Effect, OwnedSubject};
-use crate::tui::state::World;
+use crate::model::{Suggestion, TargetKind};
+use crate::tui::event::OwnedSubject;
+use crate::tui::prelude::*;
 use crate::tui::table::{FilterBox, List, can_be_marked};
-use crate::tui::view::{Context, Intent, View};
-use crate::tui::widgets::{Doc, Hint, Pane, put_lines};
 
 /// A listing may cost a call to every node, so it is read again seldom unless a plan ends or the user asks.
 const REFRESH_SECONDS: u64 = 60;

@@ -1,11 +1,9 @@
 //! A listing's table as the rows of a `List`.
 
-use ratatui::text::{Line, Span};
-
 use super::detail::Fetched;
 use crate::model::listing::{Cell, Column, Row, Table};
-use crate::model::{RowKind, Target, Text, Tone};
-use crate::tui::state::World;
+use crate::model::{Text, Tone};
+use crate::tui::prelude::*;
 use crate::tui::table::{ColumnHead, Rows, SortKey, Width, WordFilter};
 use crate::tui::widgets::{ABSENT, sign};
 

@@ -10,10 +10,8 @@ mod storage;
 
 use super::event::OwnedSubject;
 use super::log::LogPage;
-use super::state::World;
-use super::view::{Context, Intent, Tone};
+use super::prelude::*;
 use crate::model::listing::Listing;
-use crate::model::{Subject, Target};
 
 pub fn open(target: &Target, world: &World) -> Option<Intent> {
     Some(Intent::Page(match world.find(target)? {

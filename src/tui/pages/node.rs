@@ -1,8 +1,7 @@
 //! The text of a node's summary.
 
-use crate::model::{Node, NodeDetail, NodeStatus, Size, brief, counted, percent};
-use crate::tui::state::World;
-use crate::tui::widgets::{Doc, or_absent};
+use crate::model::{Node, NodeDetail, NodeStatus, Size, brief, percent};
+use crate::tui::prelude::*;
 
 fn usage(doc: &mut Doc, label: &str, used: Option<Size>, total: Option<Size>) {
     let share = used.zip(total).and_then(|(used, total)| used.share_of(total));

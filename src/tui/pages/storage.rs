@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Size, Storage, StorageDetail, counted, listed};
-use crate::tui::view::Tone;
-use crate::tui::widgets::{Doc, or_absent};
+use crate::model::{Size, Storage, StorageDetail};
+use crate::tui::prelude::*;
 
 pub fn facts(doc: &mut Doc, storage: &Storage) {
     let style = if storage.available { Default::default() } else { doc.theme.warning };

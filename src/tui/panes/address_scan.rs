@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{AddressScanCount, Filter, RowKind, SourceId, counted};
-use crate::tui::event::{Broadcast, Effect};
-use crate::tui::view::{Context, Tone};
-use crate::tui::widgets::Doc;
+use crate::model::{AddressScanCount, Filter, SourceId};
+use crate::tui::prelude::*;
 
 pub struct AddressScan {
     /// It lasts as long as the filter stays this.

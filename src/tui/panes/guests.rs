@@ -1,7 +1,6 @@
-use ratatui::text::Span;
-
 use super::inventory_table::{Column, Table, TableInfo};
-use crate::model::{Guest, GuestKey, GuestKind, RowKind, Subject, Text, brief};
+use crate::model::{Guest, GuestKey, GuestKind, Text, brief};
+use crate::tui::prelude::*;
 use crate::tui::table::{ColumnHead, SortKey, Width};
 use crate::tui::text::states::{guest_status, status_words};
 use crate::tui::widgets::width;

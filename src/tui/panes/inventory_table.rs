@@ -1,12 +1,11 @@
 //! A table of the inventory is data: its columns say how to sort and draw one kind of row.
 
-use ratatui::text::{Line, Span};
-
-use crate::model::{Filter, Inventory, RowKind, Severity, Size, Subject, Target, escaped, percent};
+use crate::model::{Filter, Inventory, Severity, Size, percent};
 use crate::tui::appearance::Theme;
-use crate::tui::state::{Cluster, World};
+use crate::tui::prelude::*;
+use crate::tui::state::Cluster;
 use crate::tui::table::{ColumnHead, Rows, SortKey, Width};
-use crate::tui::widgets::{ABSENT, gauge, or_absent, width};
+use crate::tui::widgets::{ABSENT, gauge, width};
 
 /// What a cell is drawn with.
 pub struct Cell<'a> {

@@ -1,9 +1,8 @@
-use ratatui::text::{Line, Span};
-
 use super::inventory_table::{Cell, Column, Table, TableInfo};
-use crate::model::{Node, NodeStatus, RowKind, Subject, brief, percent};
+use crate::model::{Node, NodeStatus, brief, percent};
+use crate::tui::prelude::*;
 use crate::tui::table::{ColumnHead, SortKey, Width};
-use crate::tui::widgets::{or_absent, sparkline};
+use crate::tui::widgets::sparkline;
 
 const INFO: TableInfo = TableInfo {
     title: "Nodes",

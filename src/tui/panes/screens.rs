@@ -1,25 +1,19 @@
 //! Where the screen on show puts its lists, and what keys do to them.
 
-use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Margin, Position, Rect};
-use ratatui::text::{Line, Span};
+use ratatui::layout::{Layout, Margin, Position};
 
-use super::address_scan::{self, AddressScan};
+use super::address_scan::AddressScan;
 use super::inventory_table::{InventoryRows, TableInfo};
-use super::{guests, nodes, storage, tasks};
-use crate::model::{Finding, Target, brief};
-use crate::tui::command::{Command, Input, Scope};
+use super::{address_scan, guests, nodes, storage, tasks};
+use crate::model::{Finding, brief};
 use crate::tui::doctor::Findings;
-use crate::tui::event::{Broadcast, Effect};
 use crate::tui::pages;
+use crate::tui::prelude::*;
 use crate::tui::screen::{PaneId, Screen};
-use crate::tui::state::World;
 use crate::tui::state::remote::{CONSOLE, has_console};
 use crate::tui::table::{FilterBox, List};
 use crate::tui::text::scan::unscanned;
-use crate::tui::view::{Context, Intent, View};
-use crate::tui::widgets::{Doc, Hint, Pane, put_lines};
 
 type InventoryList = List<dyn InventoryRows>;
 

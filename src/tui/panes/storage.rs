@@ -1,9 +1,8 @@
-use ratatui::text::{Line, Span};
-
 use super::inventory_table::{Cell, Column, Table, TableInfo};
-use crate::model::{RowKind, Storage, Subject, listed};
+use crate::model::Storage;
+use crate::tui::prelude::*;
 use crate::tui::table::{ColumnHead, SortKey, Width};
-use crate::tui::widgets::{or_absent, width};
+use crate::tui::widgets::width;
 
 const INFO: TableInfo = TableInfo {
     title: "Storage",

@@ -1,7 +1,6 @@
-use ratatui::text::Line;
-
 use super::inventory_table::{Cell, Column, Table, TableInfo};
-use crate::model::{RowKind, Subject, Task, between};
+use crate::model::{Task, between};
+use crate::tui::prelude::*;
 use crate::tui::table::{ColumnHead, SortKey, Width};
 use crate::tui::text::states::{task_duration, task_state};
 use crate::tui::widgets::{progress, width};

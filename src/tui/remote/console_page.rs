@@ -1,19 +1,12 @@
 //! A console that fills the screen, or the reason why it cannot.
 
-use crossterm::event::KeyCode;
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::text::Span;
-
 use super::session::{Session, draw_bar};
-use crate::model::{Error, Obstacle, Target};
-use crate::tui::command::{Command, Input, Scope};
+use crate::model::Obstacle;
+use crate::tui::event::OwnedSubject;
 use crate::tui::event::remote::{RemoteEvent, RemoteRequest};
-use crate::tui::event::{Broadcast, Effect, OwnedSubject};
 use crate::tui::overlays::actions;
-use crate::tui::state::World;
-use crate::tui::view::{Context, View};
-use crate::tui::widgets::{Doc, Hint, Pane, put_lines, row};
+use crate::tui::prelude::*;
+use crate::tui::widgets::row;
 
 pub struct ConsolePage {
     target: Target,

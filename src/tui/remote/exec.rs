@@ -1,16 +1,8 @@
 //! Runs commands in a guest through its agent. What is typed here is kept nowhere.
 
-use crossterm::event::KeyCode;
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-
-use crate::model::{Error, ExecResult, Guest, GuestCommand, Result, counted, escaped, words_without_shell};
-use crate::tui::command::{Command, Input, Scope};
+use crate::model::{ExecResult, Guest, GuestCommand, Result, words_without_shell};
 use crate::tui::event::remote::{RemoteEvent, RemoteRequest};
-use crate::tui::event::{Broadcast, Effect};
-use crate::tui::state::World;
-use crate::tui::view::{Context, Tone, View};
-use crate::tui::widgets::{Dialog, Doc, Scroll, TextField};
+use crate::tui::prelude::*;
 
 /// Every frame wraps them again.
 const MOST_LINES: usize = 1000;

@@ -1,15 +1,9 @@
 //! Waits while a program's arguments are looked up, lends it the terminal, and says what went wrong.
 
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-
-use crate::model::Error;
-use crate::tui::command::{Command, Input, Scope};
+use crate::tui::event::Pause;
 use crate::tui::event::remote::{RemoteEvent, RemoteRequest};
-use crate::tui::event::{Broadcast, Effect, Pause};
-use crate::tui::state::World;
-use crate::tui::view::{Context, Tone, View, in_full};
-use crate::tui::widgets::{Dialog, Doc, Scroll};
+use crate::tui::prelude::*;
+use crate::tui::view::in_full;
 
 pub struct Launch {
     title: String,

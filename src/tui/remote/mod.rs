@@ -15,9 +15,9 @@ pub use self::session::Session;
 use super::event::OwnedSubject;
 use super::event::remote::RemoteRequest;
 use super::overlays::remote_menu::words;
+use super::prelude::*;
 use super::state::remote::unavailable;
-use super::view::{Context, Tone};
-use crate::model::{AccessMethod, Guest, Target};
+use crate::model::AccessMethod;
 
 pub fn begin(method: AccessMethod, targets: &[Target], cx: &mut Context) {
     let resource = targets.first().and_then(|target| cx.world.find(target)).and_then(OwnedSubject::of);

@@ -2,10 +2,7 @@
 
 use std::num::NonZeroU16;
 
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::style::{Color, Modifier, Style};
-use ratatui::text::Line;
+use ratatui::style::{Color, Modifier};
 use tokio::sync::mpsc;
 
 use super::escape_translator::EscapeTranslator;
@@ -13,8 +10,8 @@ use super::key_encoding;
 use crate::model::is_unprintable;
 use crate::service::TerminalInput;
 use crate::tui::appearance::Keymap;
-use crate::tui::command::{Command, Input};
-use crate::tui::widgets::{fit, put, row};
+use crate::tui::prelude::*;
+use crate::tui::widgets::{fit, row};
 
 const SCROLLBACK: usize = 5000;
 /// The height that a guest assumes for a serial terminal, until it is told otherwise.

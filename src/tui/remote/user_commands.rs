@@ -1,11 +1,10 @@
 //! The user's own commands.
 
 use super::Launch;
-use crate::model::{Target, escaped};
 use crate::tui::event::OwnedSubject;
 use crate::tui::event::remote::RemoteRequest;
 use crate::tui::overlays::remote_menu::user_command_unavailable;
-use crate::tui::view::{Context, Tone};
+use crate::tui::prelude::*;
 
 pub fn begin(index: usize, targets: &[Target], cx: &mut Context) {
     let Some(command) = cx.world.user_commands.get(index).cloned() else { return };

@@ -1,7 +1,7 @@
 //! Which ways into a guest or a node can be used now.
 
 use super::World;
-use crate::model::{AccessMethod, Availability, Guest, Target};
+use crate::model::{AccessMethod, Availability, Target};
 use crate::tui::command::Command;
 
 pub const CONSOLE: Command = Command::Remote(AccessMethod::Console);

@@ -1,15 +1,12 @@
 //! Draws a list. Only the rows in view are touched.
 
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Alignment, Rect};
-use ratatui::text::Span;
+use ratatui::layout::Alignment;
 
 use super::columns::{Candidate, GAP, share_out};
 use super::{ColumnHead, List, Rows};
-use crate::tui::command::Command;
-use crate::tui::state::World;
+use crate::tui::prelude::*;
 use crate::tui::text::findings;
-use crate::tui::widgets::{Pane, draw_notice, highlight, put, row};
+use crate::tui::widgets::{draw_notice, highlight, row};
 
 impl<R: Rows + ?Sized> List<R> {
     /// Draws in `area`, within a pane whose edge takes the scroll bar. `why_empty` is said if no filter explains it.

@@ -1,11 +1,6 @@
 //! The line below a list in which its filter is typed.
 
-use ratatui::text::{Line, Span};
-
-use crate::tui::command::{Command, Input};
-use crate::tui::state::World;
-use crate::tui::view::Tone;
-use crate::tui::widgets::{Doc, Hint, TextField};
+use crate::tui::prelude::*;
 
 #[derive(Default)]
 pub struct FilterBox {

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::Position;
 
 use super::order::sorted;
 use super::{ColumnHead, FilterBox, Rows, Width};
-use crate::model::{Target, TargetKind};
-use crate::tui::command::{Command, Input, JobId};
+use crate::model::TargetKind;
+use crate::tui::command::JobId;
 use crate::tui::overlays::{Menu, MenuItem};
-use crate::tui::state::World;
-use crate::tui::view::{Context, Tone};
-use crate::tui::widgets::Cursor;
+use crate::tui::prelude::*;
 
 pub struct List<R: Rows + ?Sized> {
     /// `reload` must follow every change to them, since indices point into them.

@@ -11,11 +11,10 @@ pub use columns::{ColumnHead, Width};
 pub use filter_box::FilterBox;
 pub use list::{List, can_be_marked};
 pub use order::SortKey;
-use ratatui::text::Line;
 pub use word_filter::WordFilter;
 
-use super::state::World;
-use crate::model::{Severity, Target};
+use super::prelude::*;
+use crate::model::Severity;
 
 pub trait Rows {
     /// Where a row is, until the rows change.

@@ -51,7 +51,7 @@ fn a_plan_from_its_checks_to_its_failure() {
     let why = Error::failed("lvrename failed: volume in use").hint("Something holds the volume open.");
     let request = Request::new(fixture::operation("start"), Target::Guest(GuestId::with_vmid(&fixture::lab(), 9001)));
     let (notes, suggestions) =
-        (vec!["Took back the new disk.".into()], vec![Offer { label: "Try another way".into(), request }]);
+        (vec!["Took back the new disk.".into()], vec![Suggestion { label: "Try another way".into(), request }]);
     console.report(
         plan,
         PlanEvent::Ended(Outcome { notes, suggestions, task: Some(task), ..outcome(Ending::Failed(why)) }),

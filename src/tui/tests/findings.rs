@@ -26,7 +26,7 @@ pub fn request(id: &str, vmid: u32) -> Request {
 
 pub fn report() -> Report {
     let guest = |vmid| Concern::Guest(GuestKey::Vmid(vmid));
-    let fix = |label: &str, request| Fix { label: label.into(), request, auto_fix: Reach::Chosen };
+    let fix = |label: &str, request| Fix { label: label.into(), request, auto_fix: AutoFix::Chosen };
     let storage = operation("import-disk").fields.iter().find(|field| field.name == "storage").unwrap();
     let findings = vec![
         Finding {

@@ -273,7 +273,7 @@ pub fn refusal(request: &Request) -> Preview {
         }],
         steps: Vec::new(),
         by_hand: vec![ShellCommand::new("qm unlock 131")],
-        suggestions: vec![Offer {
+        suggestions: vec![Suggestion {
             label: "Start it instead".into(),
             request: Request::new(operation("start"), request.target.clone()),
         }],

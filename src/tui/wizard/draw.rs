@@ -1,20 +1,15 @@
 //! Lays out the wizard: its steps, the fields of one, and the focused field's choices.
 
-use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
-use ratatui::style::Style;
-use ratatui::text::Span;
+use ratatui::layout::Layout;
 
 use super::rows;
 use crate::model::SpecKey as Key;
 use crate::tui::appearance::Theme;
-use crate::tui::command::Command;
-use crate::tui::state::World;
+use crate::tui::prelude::*;
 use crate::tui::state::drafts::fields::{Field, REVIEW, STEPS};
 use crate::tui::state::drafts::wizard::{ClickTarget, Mode, OptionsState, Wizard};
-use crate::tui::view::Tone;
-use crate::tui::widgets::{Cursor, Dialog, Doc, Hint, highlight, hint_line, put, put_lines, row};
+use crate::tui::widgets::{highlight, hint_line, row};
 
 /// The box is the same size on every step, so that nothing jumps.
 const BODY_ROWS: usize = 22;

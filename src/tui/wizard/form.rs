@@ -1,18 +1,14 @@
 //! The wizard's keys: moving between steps, fields and choices, and on to the review.
 
-use crossterm::event::KeyCode;
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::Position;
 
 use crate::model::{Choice, Guest, GuestKind, Request, SpecKey as Key, public_keys};
-use crate::tui::command::{Command, Input, Scope};
-use crate::tui::event::Broadcast;
 use crate::tui::event::wizard::{WizardEffect, WizardReply};
 use crate::tui::overlays::PlanDialog;
+use crate::tui::prelude::*;
+use crate::tui::state::Item;
 use crate::tui::state::drafts::fields::{Field, STEPS};
 use crate::tui::state::drafts::wizard::{ClickTarget, Mode, OptionsState, Wizard};
-use crate::tui::state::{Item, World};
-use crate::tui::view::{Context, Intent, Tone, View};
 
 impl Wizard {
     pub fn reopened(self) -> Self {

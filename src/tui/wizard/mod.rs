@@ -5,12 +5,11 @@ mod form;
 mod rows;
 
 use super::command::JobId;
-use super::event::Broadcast;
 use super::event::wizard::{Saved, WizardReply};
+use super::prelude::*;
+use super::state::Cluster;
 use super::state::drafts::wizard::Wizard;
-use super::state::{Cluster, World};
-use super::view::{Context, Intent, READ_ONLY, Tone, in_full};
-use crate::model::{Subject, Target, escaped};
+use super::view::{READ_ONLY, in_full};
 
 /// A new guest goes where the selected row is.
 fn cluster_of<'a>(targets: &[Target], world: &'a World) -> Option<&'a Cluster> {

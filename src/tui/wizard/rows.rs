@@ -1,16 +1,12 @@
 //! How a field, a choice and the draft as a whole read.
 
-use ratatui::style::Style;
-use ratatui::text::{Line, Span};
-
-use crate::model::{Choice, Guest, SpecKey as Key, SpecValue, counted, escaped};
+use crate::model::{Choice, Guest, SpecKey as Key, SpecValue};
 use crate::tui::appearance::Theme;
-use crate::tui::state::World;
+use crate::tui::prelude::*;
 use crate::tui::state::drafts::draft::{Draft, WordChoices};
 use crate::tui::state::drafts::fields::Field;
 use crate::tui::state::drafts::wizard::Wizard;
-use crate::tui::view::Tone;
-use crate::tui::widgets::{Doc, fit, pad, sign, width};
+use crate::tui::widgets::{fit, sign, width};
 
 const LABEL: usize = 13;
 const INDENT: usize = LABEL + 2;

@@ -55,10 +55,14 @@ impl Modules {
         self.0.keys().any(|other| other.len() > module.len() && other.starts_with(module))
     }
 
-    /// Each module with a module that it uses. A re-export is not a use.
+    /// Each module with a module that it uses. A re-export is a use only in a prelude, which is imported whole.
     pub fn uses(&self) -> BTreeSet<(Module, Module)> {
         let of_file = |(module, file): (&Module, &File)| {
-            let imported = file.imports.iter().filter(|(_, is_exported)| !is_exported).map(|(path, _)| path);
+            let imported = file
+                .imports
+                .iter()
+                .filter(|(_, is_exported)| !is_exported || module.ends_with(&["prelude".into()]))
+                .map(|(path, _)| path);
             let used = imported.chain(&file.paths).filter_map(|path| self.absolute(module, path));
             used.map(|path| (module.clone(), self.home(&path, &mut BTreeSet::new()).0)).collect::<Vec<_>>()
         };

@@ -2,7 +2,7 @@
 
 mod agent_silent;
 #[cfg(test)]
-pub(super) mod fixture;
+pub mod fixture;
 mod frozen_guest;
 mod inactive_network;
 mod inactive_storage;

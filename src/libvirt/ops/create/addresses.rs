@@ -7,12 +7,9 @@ use futures_util::{StreamExt, stream};
 use super::Creation;
 use super::hardware::USER_MODE;
 use crate::libvirt::client::AT_ONCE;
-use crate::libvirt::host::Host;
-use crate::libvirt::inspect::InspectedDomain;
-use crate::libvirt::survey::Survey;
-use crate::libvirt::xml::Definition;
-use crate::model::{Addressing, AgentState, DiskRole, GuestKey, Text};
-use crate::plan::{Claim, Plan};
+use crate::libvirt::ops::prelude::*;
+use crate::model::{Addressing, AgentState, DiskRole, GuestKey};
+use crate::plan::Claim;
 
 /// The addresses of a seed come ahead of its user data, which may be long.
 const START_OF_SEED: usize = 256 << 10;

@@ -1,15 +1,14 @@
 //! The proof that a new domain boots. libvirt calls it running even when its firmware has found nothing.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use crate::libvirt::client::Client;
-use crate::libvirt::host::Host;
-use crate::libvirt::rpc::Domain;
-use crate::model::{AgentState, GuestStatus, Result, Size, StepAbout, Text, brief, listed};
-use crate::plan::{Context, Step, Verification};
+use crate::libvirt::ops::prelude::*;
+use crate::model::{AgentState, Size, brief, listed};
+use crate::plan::{Context, Step};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(300);
 /// A boot loader is read within seconds, even in emulation.

@@ -1,12 +1,10 @@
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use crate::libvirt::client::{sent, writes};
-use crate::libvirt::host::Host;
-use crate::libvirt::rpc::Domain;
-use crate::libvirt::survey::Survey;
+use crate::libvirt::ops::prelude::*;
 use crate::libvirt::xml::domain_edits::set_uefi_state;
-use crate::model::{Error, Mark, Result, StepAbout, Text};
-use crate::plan::{Context, Made, Permit, Proof, Sent, Step, Verification};
+use crate::model::Mark;
+use crate::plan::{Context, Made, Permit, Proof, Sent, Step};
 
 pub struct Define {
     host: Arc<Host>,

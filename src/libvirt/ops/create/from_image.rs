@@ -1,13 +1,13 @@
 //! A domain on an overlay of a base image, or on a blank disk with an installer.
 
-use super::hardware::{self, agent_channel, cdrom, disk};
-use super::{Agent, Creation, Shape};
+use super::hardware::{agent_channel, cdrom, disk};
+use super::{Agent, Creation, Shape, hardware};
+use crate::libvirt::ops::prelude::*;
 use crate::libvirt::steps::images::{Image, check_size};
-use crate::libvirt::steps::{MakeVolume, Recipe, TargetPool, import};
+use crate::libvirt::steps::{MakeVolume, Recipe, import};
 use crate::libvirt::xml::domain_edits::scsi_controller;
-use crate::libvirt::xml::{Element, HostPath, Listed, Volume};
-use crate::model::{AgentSetting, Os, Size, Text, escaped, without_secrets};
-use crate::plan::Plan;
+use crate::libvirt::xml::{Element, Listed, Volume};
+use crate::model::{AgentSetting, Os, Size, without_secrets};
 use crate::provision::catalogue::{published_sum, unknown_image};
 
 /// Windows has no driver for VirtIO until one is installed.

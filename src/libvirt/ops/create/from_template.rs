@@ -2,16 +2,14 @@
 
 use super::hardware::{agent_channel, cdrom, cpu};
 use super::{Agent, Creation, Shape};
-use crate::libvirt::inspect::InspectedDomain;
+use crate::libvirt::ops::prelude::*;
 use crate::libvirt::steps::images::check_size;
-use crate::libvirt::steps::{MakeVolume, Original, Recipe, TargetPool};
-use crate::libvirt::survey::Survey;
+use crate::libvirt::steps::{MakeVolume, Original, Recipe};
 use crate::libvirt::xml::Drive;
 use crate::libvirt::xml::copy::{Copied, Copy, as_copy, shared_devices};
 use crate::libvirt::xml::domain_edits::{add_device, set_file, with_scsi_controller};
 use crate::model::operations::template::TEMPLATE;
-use crate::model::{AgentSetting, CloneKind, DiskRole, GuestKey, Known, Result, Size, escaped};
-use crate::plan::Plan;
+use crate::model::{AgentSetting, CloneKind, DiskRole, GuestKey, Known, Size};
 
 /// A whole UUID goes first, since `clone` names its source by it, and any domain may bear it as a name.
 fn find<'a>(survey: &'a Survey, wanted: &str) -> Known<&'a InspectedDomain> {

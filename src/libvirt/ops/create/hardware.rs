@@ -1,10 +1,9 @@
 //! The XML of a new domain.
 
 use super::Creation;
-use crate::libvirt::survey::Survey;
-use crate::libvirt::xml::{Definition, Element, HostPath};
-use crate::model::{Firmware, GuestKey, Os, Spec, escaped};
-use crate::plan::Plan;
+use crate::libvirt::ops::prelude::*;
+use crate::libvirt::xml::Element;
+use crate::model::{Firmware, GuestKey, Os, Spec};
 
 /// As a spec's `bridge`: QEMU's own NAT, which needs no privileges.
 pub const USER_MODE: &str = "user";

@@ -9,23 +9,18 @@ mod from_template;
 pub mod hardware;
 mod options;
 
-use std::sync::Arc;
-
 use ring::digest::{SHA256, digest};
 
 use self::boot::{Agent, Boot};
 use self::define::Define;
 pub use self::options::create_options;
+use super::prelude::*;
 use crate::config::anchor_paths;
-use crate::libvirt::host::Host;
-use crate::libvirt::rpc::Domain;
-use crate::libvirt::steps::{NewVolume, Payload, TargetPool, Upload, power};
-use crate::libvirt::survey::{Except, Survey};
-use crate::libvirt::xml::{Definition, Element, HostPath};
-use crate::model::{
-    CatalogueImage, Error, Guest, GuestKey, Mark, Request, Result, Spec, SpecKey as Key, SpecSource, escaped, listed,
-};
-use crate::plan::{Claim, Plan};
+use crate::libvirt::steps::{NewVolume, Payload, Upload, power};
+use crate::libvirt::survey::Except;
+use crate::libvirt::xml::Element;
+use crate::model::{CatalogueImage, Guest, GuestKey, Mark, Spec, SpecKey as Key, SpecSource, listed};
+use crate::plan::Claim;
 use crate::provision::catalogue::catalogue_entry;
 use crate::provision::{Identity, SeedContents};
 

@@ -2,11 +2,8 @@
 
 use super::hardware::{NO_NETWORK, USER_MODE};
 use super::{LACKING, defaults};
-use crate::libvirt::host::Host;
-use crate::libvirt::steps::TargetPool;
-use crate::libvirt::survey::Survey;
-use crate::libvirt::xml::HostPath;
-use crate::model::{Choice, CreateOptions, Result, Spec, SpecKey as Key};
+use crate::libvirt::ops::prelude::*;
+use crate::model::{CreateOptions, Spec, SpecKey as Key};
 use crate::provision::catalogue::catalogue_entry;
 use crate::provision::wizard_choices::{catalogue_choices, choice, pick_source, with_logins};
 

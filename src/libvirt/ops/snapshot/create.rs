@@ -1,16 +1,10 @@
-use std::sync::Arc;
-
 use crate::libvirt::client::writes;
-use crate::libvirt::host::Host;
-use crate::libvirt::ops::op::{Op, no_template};
+use crate::libvirt::ops::prelude::*;
 use crate::libvirt::ops::volume_changes;
-use crate::libvirt::steps::Call;
-use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::Element;
 use crate::model::operations::snapshot::{DESCRIPTION, MEMORY, NEW_NAME};
 use crate::model::snapshots::default_name;
-use crate::model::{Request, Result, StepAbout, Subject, escaped, is_unprintable, listed};
-use crate::plan::{Plan, Verification};
+use crate::model::{is_unprintable, listed};
 
 pub struct Create;
 

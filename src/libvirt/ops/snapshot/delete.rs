@@ -1,15 +1,9 @@
-use std::sync::Arc;
-
 use crate::libvirt::client::writes;
-use crate::libvirt::host::Host;
-use crate::libvirt::ops::op::Op;
+use crate::libvirt::ops::prelude::*;
 use crate::libvirt::ops::volume_changes;
 use crate::libvirt::rpc::SnapshotRef;
-use crate::libvirt::steps::Call;
-use crate::libvirt::survey::Survey;
+use crate::model::Aspect;
 use crate::model::snapshots::age;
-use crate::model::{Aspect, Choice, Danger, Request, Result, StepAbout};
-use crate::plan::{Plan, Verification};
 
 pub struct Delete;
 

@@ -7,13 +7,10 @@ mod rollback;
 pub use self::create::Create;
 pub use self::delete::Delete;
 pub use self::rollback::Rollback;
-use crate::libvirt::host::Host;
-use crate::libvirt::inspect::InspectedDomain;
+use super::prelude::*;
 use crate::libvirt::xml::{Drive, SnapshotRecord};
 use crate::model::operations::snapshot::NAME;
 use crate::model::snapshots::Tree;
-use crate::model::{Choice, Request, Result};
-use crate::plan::Plan;
 
 async fn choices(host: &Host, request: &Request) -> Result<Vec<Choice>> {
     Ok(host.client.snapshots(host.inspect_target(request).await?.domain()).await?.choices())

@@ -1,18 +1,12 @@
-use std::sync::Arc;
-
 use crate::libvirt::client::writes;
-use crate::libvirt::host::Host;
-use crate::libvirt::inspect::InspectedDomain;
-use crate::libvirt::ops::op::Op;
+use crate::libvirt::ops::prelude::*;
 use crate::libvirt::ops::volume_changes;
 use crate::libvirt::rpc::SnapshotRef;
-use crate::libvirt::steps::{Call, power};
-use crate::libvirt::survey::{End, Survey};
-use crate::libvirt::xml::{Definition, Listed, Medium, SnapshotRecord, Volume};
+use crate::libvirt::steps::power;
+use crate::libvirt::survey::End;
+use crate::libvirt::xml::{Listed, SnapshotRecord, Volume};
 use crate::model::operations::snapshot::{CREATE, START};
 use crate::model::snapshots::age;
-use crate::model::{Choice, Danger, Request, Result, StepAbout, Text};
-use crate::plan::{Plan, Verification};
 
 const AND_RUN: u32 = 1;
 

@@ -1,18 +1,14 @@
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use crate::model::operations::backup::{MODE, NOTES, PROTECT, STORAGE};
-use crate::model::{
-    Choice, DiskRole, Request, Result, ShellCommand, StepAbout, Storage, Subject, Work, counted, escaped, listed,
-};
-use crate::plan::{Context, Permit, Plan, Sent, SpaceNeeded, Step, Verification};
-use crate::proxmox::client::{Client, GuestLocation, Path, Write};
-use crate::proxmox::cluster::access::Access;
+use crate::model::{ShellCommand, Storage, Work, counted};
+use crate::plan::SpaceNeeded;
+use crate::proxmox::client::Path;
+use crate::proxmox::cluster::backups;
 use crate::proxmox::cluster::backups::holds_backups;
-use crate::proxmox::cluster::{Cluster, backups};
 use crate::proxmox::images::target;
-use crate::proxmox::ops::op::{Op, permitted, unlocked};
-use crate::proxmox::preflight::guest::{Inspected, Needs, guest_of, inspect};
-use crate::proxmox::wire::{Backup, BackupDefaults, Drive, Properties};
+use crate::proxmox::ops::prelude::*;
+use crate::proxmox::wire::{Backup, BackupDefaults, Drive};
 
 const MODES: [(&str, &str); 3] = [
     ("snapshot", "it keeps running"),

@@ -1,23 +1,17 @@
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::archive::{Archive, is_restored};
 use crate::model::operations::restore::{NAME, NODE, STORAGE, VMID};
-use crate::model::{Choice, Error, Request, Result, StepAbout, StoredVolume, Subject, Target, Text, escaped, names};
-use crate::plan::{Context, Plan, Step, Verification};
-use crate::proxmox::client::{Client, GuestLocation, Write};
-use crate::proxmox::cluster::access::Access;
+use crate::model::{StoredVolume, names};
 use crate::proxmox::cluster::backups::{age, is_of};
 use crate::proxmox::cluster::template_copies::CopyRecord;
-use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::images::{TargetNode, target};
-use crate::proxmox::ops::op::Op;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::ops::templates::clone::address::RequestedAddress;
 use crate::proxmox::ops::templates::clone::{address, free_name, is_name_taken};
 use crate::proxmox::preflight::guest::check_quorum;
-use crate::proxmox::steps::{MakeGuest, NewGuest, WriteToNewGuest};
+use crate::proxmox::steps::{MakeGuest, WriteToNewGuest};
 use crate::proxmox::usage::{Addresses, named, reserve_name};
-use crate::proxmox::wire::{GuestConfig, VolumeId};
 
 pub struct Restore;
 

@@ -1,18 +1,11 @@
-use std::sync::Arc;
-
 use super::archive::{Archive, is_restored};
 use crate::model::operations::power::{SHUTDOWN, START};
 use crate::model::operations::restore::{BACKUP, STORAGE};
-use crate::model::{Choice, Danger, DiskRole, Request, Result, StepAbout, Subject, escaped, listed};
-use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
-use crate::proxmox::client::{Client, GuestLocation};
-use crate::proxmox::cluster::access::Access;
+use crate::proxmox::cluster::backups;
 use crate::proxmox::cluster::backups::{age, is_of};
-use crate::proxmox::cluster::{Cluster, backups};
 use crate::proxmox::images::{TargetNode, target};
-use crate::proxmox::ops::op::{Op, permitted, unless, unlocked};
-use crate::proxmox::preflight::guest::{Inspected, Needs, guest_of, inspect};
-use crate::proxmox::wire::{Backup, VolumeId};
+use crate::proxmox::ops::prelude::*;
+use crate::proxmox::wire::Backup;
 
 pub struct RestoreInPlace;
 

@@ -1,20 +1,14 @@
-use std::sync::Arc;
-
 use super::set::require_some;
 use crate::config::read_ssh_keys;
 use crate::model::operations::cloud_init::{
     CLOUD_INIT, DNS, DOMAIN, GATEWAY, GATEWAY6, IP, IP6, PASSWORD_ENV, SSH_KEYS, STORAGE, USER,
 };
-use crate::model::{Choice, DiskRole, Field, Prefill, Request, Result, Size, Spec, SpecKey, SshKey, Subject, Text};
-use crate::plan::Plan;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
+use crate::model::{Field, Prefill, Spec, SpecKey, SshKey};
 use crate::proxmox::editing;
 use crate::proxmox::editing::{Edit, PASSWORD, encoded_keys, plain};
 use crate::proxmox::images::{Sizes, target};
-use crate::proxmox::ops::op::{Op, editable_vm};
-use crate::proxmox::preflight::guest::guest_of;
-use crate::proxmox::wire::{GuestConfig, Properties};
+use crate::proxmox::ops::op::editable_vm;
+use crate::proxmox::ops::prelude::*;
 
 const NETWORK: &str = "ipconfig0";
 /// Each field with the key of a spec that checks it, and its key in the config.

@@ -1,14 +1,9 @@
-use std::sync::Arc;
-
 use crate::model::operations::config::CONFIG;
-use crate::model::{DiskRole, Prefill, Request, Result, Subject, names, public_keys};
-use crate::plan::Plan;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
+use crate::model::{Prefill, names, public_keys};
 use crate::proxmox::editing;
 use crate::proxmox::editing::{Edit, document, encoded_keys};
-use crate::proxmox::ops::op::Op;
-use crate::proxmox::wire::{Drive, GuestConfig, Properties};
+use crate::proxmox::ops::prelude::*;
+use crate::proxmox::wire::Drive;
 
 const FREE_TEXT: [&str; 4] = ["args", "description", "sshkeys", editing::PASSWORD];
 

@@ -1,17 +1,10 @@
-use std::sync::Arc;
-
 use super::cloud_init::{checked, set_addresses};
 use super::set::require_some;
 use crate::model::operations::nic::{BRIDGE, FIREWALL, GATEWAY, IP, LINK, MAC, MODEL, NIC, SET, VLAN};
-use crate::model::{Choice, Field, Nic, Prefill, Request, Result, SpecKey, Subject, Switch, Text, escaped, listed};
-use crate::plan::Plan;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
+use crate::model::{Field, Nic, Prefill, SpecKey, Switch};
 use crate::proxmox::editing;
 use crate::proxmox::editing::Edit;
-use crate::proxmox::ops::op::{Op, permitted, unlocked};
-use crate::proxmox::preflight::guest::guest_of;
-use crate::proxmox::wire::{GuestConfig, Properties};
+use crate::proxmox::ops::prelude::*;
 
 const MODELS: [&str; 5] = ["virtio", "e1000", "e1000e", "rtl8139", "vmxnet3"];
 

@@ -1,14 +1,7 @@
-use std::sync::Arc;
-
+use crate::model::PendingChange;
 use crate::model::operations::config::KEYS;
-use crate::model::{Choice, Error, PendingChange, Request, Result, StepAbout, Subject, escaped, listed};
-use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
-use crate::proxmox::client::{Client, GuestLocation, Write};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
 use crate::proxmox::editing;
-use crate::proxmox::ops::op::Op;
-use crate::proxmox::preflight::guest::guest_of;
+use crate::proxmox::ops::prelude::*;
 
 pub struct Revert;
 

@@ -1,16 +1,8 @@
-use std::sync::Arc;
-
 use crate::model::operations::config::{AGENT, BOOT_ORDER, CORES, MEMORY, NAME, NOTES, ONBOOT, PROTECTION, SET};
-use crate::model::{
-    DiskRole, Error, Field, Operation, Prefill, Request, Result, Setting, Size, Subject, Switch, escaped, listed,
-};
-use crate::plan::Plan;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
+use crate::model::{Field, Operation, Prefill, Setting, Switch};
 use crate::proxmox::editing;
 use crate::proxmox::editing::Edit;
-use crate::proxmox::ops::op::{Op, permitted, unlocked};
-use crate::proxmox::wire::{GuestConfig, Properties};
+use crate::proxmox::ops::prelude::*;
 
 const ONLY_FOR_VMS: &[Field] = &[BOOT_ORDER.info, AGENT.info];
 

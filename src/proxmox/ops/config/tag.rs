@@ -1,13 +1,9 @@
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
+use crate::model::Aspect;
 use crate::model::operations::config::TAG;
-use crate::model::{Aspect, Choice, Request, Result, Subject, Text, escaped};
-use crate::plan::Plan;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
 use crate::proxmox::editing;
-use crate::proxmox::ops::op::{Op, permitted, unless, unlocked};
+use crate::proxmox::ops::prelude::*;
 
 pub struct Add;
 pub struct Remove;

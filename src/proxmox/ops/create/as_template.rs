@@ -6,14 +6,11 @@ use super::creation::Creation;
 use super::power::{Power, PowerAction};
 use super::seed::Seed;
 use super::settings::{Settings, is_built};
-use crate::model::{Result, StepAbout, Text};
-use crate::plan::{Context, Plan, Step, Verification};
-use crate::proxmox::client::{GuestLocation, Write};
-use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::ops::templates::convert::conversion;
-use crate::proxmox::steps::{DeferredStep, MakeGuest, NewGuest};
-use crate::proxmox::wire::{GuestConfig, StorageType};
+use crate::proxmox::steps::{DeferredStep, MakeGuest};
+use crate::proxmox::wire::StorageType;
 
 /// Boots it once from its seed, cleans it, gives it `drive`, converts it and tries a clone.
 pub async fn build(creation: &Creation<'_>, seed: &Seed, drive: Settings, plan: &mut Plan) {

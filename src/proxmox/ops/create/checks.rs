@@ -2,11 +2,9 @@
 
 use super::creation::Creation;
 use super::defaults::{cpu_level, free_memory};
-use crate::model::{escaped, listed};
-use crate::plan::Plan;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::usage::Addresses;
 use crate::proxmox::wire::addresses::{Network, fixed_addresses};
-use crate::proxmox::wire::{GuestConfig, VolumeId};
 
 pub async fn common(creation: &Creation<'_>, plan: &mut Plan) {
     privileges(creation, plan);

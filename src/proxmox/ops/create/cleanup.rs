@@ -1,16 +1,14 @@
 //! The steps around a creation: preparing a storage, catching up with an earlier run, and clearing away.
 
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::sync::OnceLock;
 
 use super::creation::Creation;
-use crate::model::{Error, Mark, Result, ShellCommand, StepAbout, Text};
-use crate::plan::{Context, Made, Permit, Sent, Step, Verification};
-use crate::proxmox::client::{Client, Path, Write};
-use crate::proxmox::cluster::{Cluster, locks};
-use crate::proxmox::steps::WriteAndVerify;
+use crate::model::{Mark, ShellCommand};
+use crate::plan::Made;
+use crate::proxmox::client::Path;
+use crate::proxmox::cluster::locks;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::undo;
-use crate::proxmox::wire::VolumeId;
 
 /// It stays on, even if the plan then fails.
 pub fn enable_import(client: &Client, storage: &Text, content: String) -> WriteAndVerify {

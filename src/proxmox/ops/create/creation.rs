@@ -1,13 +1,9 @@
 //! What is decided about a new guest, which each stage of planning is given.
 
-use std::sync::Arc;
-
 use super::identity::Identity;
-use crate::model::{CatalogueImage, Request, Spec};
-use crate::proxmox::client::Client;
-use crate::proxmox::cluster::{Cluster, Survey};
+use crate::model::{CatalogueImage, Spec};
 use crate::proxmox::images::TargetNode;
-use crate::proxmox::steps::NewGuest;
+use crate::proxmox::ops::prelude::*;
 
 /// What has been decided about a creation so far, whatever the guest is created from.
 pub struct Creation<'a> {

@@ -4,14 +4,11 @@ use std::cmp::Reverse;
 
 use futures_util::future::join_all;
 
-use crate::model::{
-    CatalogueImage, Firmware, Guest, GuestKind, Node, NodeStatus, Os, Size, Spec, SpecSource, Storage, Text, Volume,
-};
-use crate::proxmox::client::{Client, GuestLocation};
-use crate::proxmox::cluster::Survey;
+use crate::model::{CatalogueImage, Firmware, Node, NodeStatus, Os, Spec, SpecSource, Storage, Volume};
 use crate::proxmox::images::target::disk_content;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::template::pick_template;
-use crate::proxmox::wire::{StorageType, VolumeId};
+use crate::proxmox::wire::StorageType;
 
 const GIB: u64 = 1024;
 

@@ -1,12 +1,9 @@
 //! A spec that is run again finds its guest, and changes nothing.
 
-use std::sync::Arc;
-
-use crate::model::{DiskRole, GuestKind, Lock, Spec, SpecKey, listed};
-use crate::plan::{Claim, Plan};
-use crate::proxmox::client::GuestLocation;
+use crate::model::{Spec, SpecKey};
+use crate::plan::Claim;
 use crate::proxmox::cluster::template_copies::without_copies;
-use crate::proxmox::cluster::{Cluster, Survey};
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::spec_differences::differences;
 use crate::proxmox::usage::{named, reserve_name};
 

@@ -6,15 +6,14 @@ use super::read_back::ReadBack;
 use super::settings::{Settings, has_cloud_init_drive};
 use super::{as_template, hardware};
 use crate::model::operations::clone::CLONE;
-use crate::model::{AgentSetting, Blocker, CloneKind, Guest, Request, Result, SpecKey, Target};
-use crate::plan::{Plan, Step};
+use crate::model::{AgentSetting, Blocker, CloneKind, SpecKey};
 use crate::proxmox::images::Grow;
 use crate::proxmox::images::target::too_small;
-use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::spec_differences::boot_disk;
 use crate::proxmox::steps::DeferredStep;
 use crate::proxmox::steps::clone::{CloneOptions, clone_step};
-use crate::proxmox::wire::{Drive, GuestConfig};
+use crate::proxmox::wire::Drive;
 
 pub async fn plan(creation: &Creation<'_>, template: &Guest, plan: &mut Plan) -> Result<()> {
     let (spec, client, label) = (&creation.spec, creation.client, template.label());

@@ -19,22 +19,17 @@ mod read_back;
 mod seed;
 mod settings;
 
-use std::sync::Arc;
-
 use self::cleanup::AwaitEarlierTasks;
 use self::creation::Creation;
 use self::identity::Identity;
 pub use self::options::create_options;
+use super::prelude::*;
 use crate::config::anchor_paths;
-use crate::model::{Error, GuestKind, Request, Result, Spec, SpecSource, listed};
-use crate::plan::Plan;
+use crate::model::{Spec, SpecSource};
 use crate::provision::catalogue::catalogue_entry;
-use crate::proxmox::client::GuestLocation;
-use crate::proxmox::cluster::Cluster;
 use crate::proxmox::preflight::guest::check_quorum;
 use crate::proxmox::preflight::node::check_node;
 use crate::proxmox::preflight::template::pick_template;
-use crate::proxmox::steps::NewGuest;
 
 pub async fn plan(cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
     let asked = request.spec.as_deref().ok_or_else(|| Error::usage("create needs a spec"))?;

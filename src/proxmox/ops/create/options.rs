@@ -5,16 +5,14 @@ use futures_util::future::join_all;
 use super::defaults;
 use super::defaults::{files, free_memory};
 use crate::model::{
-    CatalogueImage, Choice, CreateOptions, Guest, GuestKind, ImageFormat, Node, NodeStatus, Result, Spec,
-    SpecKey as Key, SpecSource, Text, Typed, Volume,
+    CatalogueImage, CreateOptions, ImageFormat, Node, NodeStatus, Spec, SpecKey as Key, SpecSource, Typed, Volume,
 };
 use crate::provision::catalogue::catalogue_entry;
 use crate::provision::wizard_choices::{catalogue_choices, choice, pick_source, with_logins};
-use crate::proxmox::client::{Client, GuestLocation};
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
 use crate::proxmox::cluster::template_copies::without_copies;
-use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::images::target;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::template::pick_template;
 
 fn file_choice(key: Key, file: &Volume) -> Choice {

@@ -1,14 +1,9 @@
 //! Starting and stopping a new guest.
 
 use std::sync::OnceLock;
-use std::time::Duration;
 
 use super::creation::Creation;
-use crate::model::{GuestStatus, Result, StepAbout};
-use crate::plan::{Context, Permit, Sent, Step, Verification};
-use crate::proxmox::client::{Client, Write};
-use crate::proxmox::steps::NewGuest;
-use crate::proxmox::wire::GuestConfig;
+use crate::proxmox::ops::prelude::*;
 
 /// Whether a step is still to do.
 pub type Due = Box<dyn Fn(&GuestConfig) -> bool + Send + Sync>;

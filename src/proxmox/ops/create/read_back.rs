@@ -1,13 +1,9 @@
 //! Reads a new guest back, before anything boots from it.
 
-use std::sync::Arc;
-
 use super::creation::Creation;
-use crate::model::{Result, Size, StepAbout};
-use crate::plan::{Context, Made, Permit, Sent, Step, Verification};
-use crate::proxmox::cluster::Cluster;
+use crate::plan::Made;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::spec_differences::boot_disk;
-use crate::proxmox::steps::NewGuest;
 use crate::proxmox::undo;
 
 pub struct ReadBack {

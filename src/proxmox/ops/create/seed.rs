@@ -9,14 +9,13 @@ use super::defaults::holds;
 use super::hardware::Devices;
 use super::identity::Identity;
 use super::settings::Settings;
-use crate::model::{CloudInit, Error, Os, StepAbout, Storage};
-use crate::plan::Plan;
+use crate::model::{CloudInit, Os, Storage};
 use crate::provision::SeedContents;
 use crate::provision::fetch::scratch_file;
 use crate::proxmox::client::Content;
 use crate::proxmox::images::{Staged, Transfer};
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::steps::DeferredStep;
-use crate::proxmox::wire::VolumeId;
 
 pub struct Seed {
     pub volume: VolumeId,

@@ -5,12 +5,10 @@ use std::fmt::Display;
 use secrecy::ExposeSecret;
 
 use super::creation::Creation;
-use crate::model::{Result, ShellCommand, StepAbout};
-use crate::plan::Verification;
+use crate::model::ShellCommand;
 use crate::provision::SharedPassword;
-use crate::proxmox::client::{Client, GuestLocation, Write};
-use crate::proxmox::steps::{DeferredStep, WriteAndVerify};
-use crate::proxmox::wire::GuestConfig;
+use crate::proxmox::ops::prelude::*;
+use crate::proxmox::steps::DeferredStep;
 
 #[derive(Clone, Default)]
 pub struct Settings {

@@ -1,15 +1,9 @@
-use std::sync::Arc;
-
 use super::{format_on, plug, refuse_template};
+use crate::model::Prefill;
 use crate::model::operations::disk::{SIZE, STORAGE};
-use crate::model::{Choice, Prefill, Request, Result, Size, Subject, escaped};
-use crate::plan::Plan;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
 use crate::proxmox::editing;
 use crate::proxmox::images::{Sizes, target};
-use crate::proxmox::ops::op::Op;
-use crate::proxmox::wire::GuestConfig;
+use crate::proxmox::ops::prelude::*;
 
 pub struct Add;
 

@@ -1,13 +1,7 @@
-use std::sync::Arc;
-
 use super::{named_volume, plug, refuse_template};
-use crate::model::{Choice, DiskRole, Prefill, Request, Result, Subject};
-use crate::plan::Plan;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
+use crate::model::Prefill;
 use crate::proxmox::editing;
-use crate::proxmox::ops::op::Op;
-use crate::proxmox::wire::GuestConfig;
+use crate::proxmox::ops::prelude::*;
 
 pub struct Attach;
 

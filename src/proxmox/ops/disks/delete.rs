@@ -1,16 +1,7 @@
-use std::sync::Arc;
-
 use super::{named_volume, snapshots_using};
-use crate::model::{Choice, Danger, DiskRole, Request, Result, StepAbout, Subject};
-use crate::plan::{Plan, Verification};
-use crate::proxmox::client::{Client, GuestLocation};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
 use crate::proxmox::editing;
-use crate::proxmox::ops::op::Op;
-use crate::proxmox::steps::WriteAndVerify;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::usage::leftovers;
-use crate::proxmox::wire::VolumeId;
 
 pub struct Delete;
 

@@ -1,12 +1,6 @@
-use std::sync::Arc;
-
 use super::named;
-use crate::model::{Choice, DiskRole, Request, Result, Subject};
-use crate::plan::Plan;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
 use crate::proxmox::editing;
-use crate::proxmox::ops::op::Op;
+use crate::proxmox::ops::prelude::*;
 
 const ROLES: &[DiskRole] = &[DiskRole::Disk, DiskRole::Firmware];
 

@@ -1,14 +1,9 @@
-use std::sync::Arc;
-
 use crate::model::operations::cdrom::DRIVES;
-use crate::model::{DiskRole, Request, Result, Subject, escaped};
-use crate::plan::Plan;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::ops::op::{Op, editable_vm};
-use crate::proxmox::preflight::guest::{Needs, inspect_for_edit};
+use crate::proxmox::ops::op::editable_vm;
+use crate::proxmox::ops::prelude::*;
+use crate::proxmox::preflight::guest::inspect_for_edit;
 use crate::proxmox::steps::SetConfig;
-use crate::proxmox::wire::{DriveSource, Properties};
+use crate::proxmox::wire::DriveSource;
 
 pub struct Eject;
 

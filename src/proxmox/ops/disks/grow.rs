@@ -1,15 +1,8 @@
-use std::sync::Arc;
-
 use super::{named_volume, refuse_template};
 use crate::model::operations::disk::NEW_SIZE;
-use crate::model::{Choice, Danger, DiskRole, Request, Result, Size, StepAbout, Subject};
-use crate::plan::{Owner, Plan, Verification};
-use crate::proxmox::client::{Client, GuestLocation, Write};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
+use crate::plan::Owner;
 use crate::proxmox::images::{Sizes, target};
-use crate::proxmox::ops::op::Op;
-use crate::proxmox::steps::WriteAndVerify;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::{editing, usage};
 
 pub struct Grow;

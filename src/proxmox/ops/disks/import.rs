@@ -1,17 +1,8 @@
-use std::sync::Arc;
-
 use crate::model::operations::import_disk::{AS_ROOT, BOOT, CHECKSUM, FORMAT, SIZE, SLOT, SOURCE, STORAGE, VIA};
-use crate::model::{Choice, GuestKind, Request, Result, Size, Subject};
-use crate::plan::Plan;
-use crate::proxmox::client::Client;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
 use crate::proxmox::images;
 use crate::proxmox::images::{Attach, Grow, ImageOptions, Origin, TargetNode, target};
-use crate::proxmox::ops::op::{Op, permitted, unless, unlocked};
-use crate::proxmox::preflight::guest::{Inspected, Needs, guest_of, inspect};
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::steps::SetConfig;
-use crate::proxmox::wire::GuestConfig;
 
 pub struct ImportDisk;
 

@@ -1,16 +1,10 @@
-use std::sync::Arc;
-
 use futures_util::future::join_all;
 
+use crate::model::Volume;
 use crate::model::operations::cdrom::{DRIVE, ISO};
-use crate::model::{Choice, DiskRole, Request, Result, Subject, Volume, escaped};
-use crate::plan::Plan;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
 use crate::proxmox::editing;
-use crate::proxmox::ops::op::{Op, editable_vm};
-use crate::proxmox::preflight::guest::guest_of;
-use crate::proxmox::wire::{GuestConfig, Properties, VolumeId};
+use crate::proxmox::ops::op::editable_vm;
+use crate::proxmox::ops::prelude::*;
 
 pub struct Insert;
 

@@ -10,18 +10,13 @@ pub mod import;
 pub mod insert_cd;
 mod move_disk;
 
-use super::op::{Registered, permitted, unless, unlocked};
+use super::prelude::*;
+use crate::model::Prefill;
 use crate::model::operations::disk::{DISK, PATH, SLOT, STORAGE};
 use crate::model::operations::{cdrom, disk, import_disk};
-use crate::model::{Choice, DiskRole, Prefill, Request, Result, Subject, escaped, listed};
-use crate::plan::Plan;
-use crate::proxmox::client::GuestLocation;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
 use crate::proxmox::editing::Edit;
 use crate::proxmox::images::target;
-use crate::proxmox::preflight::guest::guest_of;
-use crate::proxmox::wire::{Drive, GuestConfig, StorageType, VolumeId};
+use crate::proxmox::wire::{Drive, StorageType};
 
 /// In menu order.
 pub const ALL: &[Registered] = &[
@@ -86,7 +81,7 @@ fn named(edit: &Edit, request: &Request, roles: &[DiskRole], plan: &mut Plan) ->
         let kind = if roles == [DiskRole::Unused] { "unused disk" } else { "disk" };
         let has = if suitable.is_empty() { "none".into() } else { listed(suitable.iter().map(|drive| &drive.slot)) };
         plan.fail(format!("it has no {kind} {}; it has {has}", escaped(&slot)));
-    } else if plan.request().inspected.as_ref().is_some_and(|inspected| inspected.get(&slot) != edit.next.get(&slot)) {
+    } else if plan.request().baseline.as_ref().is_some_and(|baseline| baseline.get(&slot) != edit.next.get(&slot)) {
         plan.fail(format!("someone has changed {slot} since you began; begin again"));
     } else {
         return Ok(found);

@@ -1,17 +1,8 @@
-use std::sync::Arc;
-
 use super::{format_on, named_volume, snapshots_using};
 use crate::model::operations::disk::{DELETE_SOURCE, STORAGE};
-use crate::model::{Choice, Danger, DiskRole, Request, Result, StepAbout, Subject, escaped};
-use crate::plan::{Plan, Verification};
-use crate::proxmox::client::{Client, GuestLocation, Write};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
 use crate::proxmox::editing;
 use crate::proxmox::images::{Sizes, target};
-use crate::proxmox::ops::op::Op;
-use crate::proxmox::steps::WriteAndVerify;
-use crate::proxmox::wire::VolumeId;
+use crate::proxmox::ops::prelude::*;
 
 const ROLES: &[DiskRole] = &[DiskRole::Disk, DiskRole::Firmware];
 

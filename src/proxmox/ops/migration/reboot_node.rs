@@ -1,19 +1,15 @@
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::sync::OnceLock;
+use std::time::Instant;
 
 use futures_util::future::join_all;
 
 use crate::model::operations::migration::{DRAIN, FORCE, RUNNING_ONLY, UNDRAIN};
-use crate::model::{
-    Danger, Error, Guest, GuestKey, GuestStatus, Lock, NodeStatus, Request, Result, ShellCommand, StepAbout, Subject,
-    Text, Work, between, counted, escaped, listed, some_of,
-};
-use crate::plan::{Claim, Context, Permit, Plan, Sent, Step, Touch, Verification};
-use crate::proxmox::client::{Client, Path, TaskQuery, Write};
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::cluster::{Cluster, Survey, locks};
+use crate::model::{GuestKey, NodeStatus, ShellCommand, Work, between, counted, some_of};
+use crate::plan::{Claim, Touch};
+use crate::proxmox::client::{Path, TaskQuery};
+use crate::proxmox::cluster::locks;
 use crate::proxmox::doctor::facts::{read_ceph, read_votes};
-use crate::proxmox::ops::op::Op;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::node;
 use crate::proxmox::wire::host::Uptime;
 

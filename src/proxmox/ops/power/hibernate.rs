@@ -1,15 +1,7 @@
-use std::sync::Arc;
-
 use crate::model::operations::power::STORAGE;
-use crate::model::{GuestStatus, Lock, Request, Result, StepAbout, Subject, escaped};
-use crate::plan::{Plan, Verification};
-use crate::proxmox::client::{Client, GuestLocation, Write};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
 use crate::proxmox::images::saved_memory;
-use crate::proxmox::ops::op::{Op, running_vm};
-use crate::proxmox::preflight::guest::{Needs, inspect};
-use crate::proxmox::steps::WriteAndVerify;
+use crate::proxmox::ops::op::running_vm;
+use crate::proxmox::ops::prelude::*;
 
 pub struct Hibernate;
 

@@ -1,11 +1,5 @@
-use std::sync::Arc;
-
-use crate::model::{GuestStatus, Request, Result, Subject};
-use crate::plan::Plan;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::ops::op::{Op, running_vm, unless};
-use crate::proxmox::preflight::guest::{Needs, inspect};
+use crate::proxmox::ops::op::running_vm;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::steps::{Goal, PowerStep};
 
 pub struct Pause;

@@ -1,14 +1,10 @@
 //! What a shutdown and a reboot share: both ask the guest to turn itself off.
 
-use std::time::Duration;
-
+use crate::model::brief;
 use crate::model::operations::power::{GRACE, STOP};
-use crate::model::{GuestStatus, Request, Result, brief};
-use crate::plan::Plan;
-use crate::proxmox::client::{Client, Ping};
-use crate::proxmox::cluster::Cluster;
+use crate::proxmox::client::Ping;
 use crate::proxmox::doctor::examine::warn_of_obstacles;
-use crate::proxmox::preflight::guest::Inspected;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::wire::Version;
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(180);

@@ -1,16 +1,10 @@
-use std::sync::Arc;
-use std::time::Duration;
-
 use super::power_down;
+use crate::model::brief;
 use crate::model::operations::power::START;
-use crate::model::{GuestStatus, Request, Result, StepAbout, Subject, brief, listed};
-use crate::plan::{Plan, Verification};
-use crate::proxmox::client::{Client, GuestLocation, Ping, Write};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::ops::op::{Op, can_power_down};
-use crate::proxmox::preflight::guest::{Needs, inspect};
-use crate::proxmox::steps::{Goal, PowerStep, WriteAndVerify};
+use crate::proxmox::client::Ping;
+use crate::proxmox::ops::op::can_power_down;
+use crate::proxmox::ops::prelude::*;
+use crate::proxmox::steps::{Goal, PowerStep};
 
 const SLOWEST_BOOT: Duration = Duration::from_secs(600);
 

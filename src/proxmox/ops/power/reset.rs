@@ -1,12 +1,5 @@
-use std::sync::Arc;
-
-use crate::model::{Danger, GuestStatus, Request, Result, StepAbout, Subject};
-use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
-use crate::proxmox::client::{Client, GuestLocation, Write};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::ops::op::{Op, running_vm};
-use crate::proxmox::preflight::guest::{Needs, inspect};
+use crate::proxmox::ops::op::running_vm;
+use crate::proxmox::ops::prelude::*;
 
 pub struct Reset;
 

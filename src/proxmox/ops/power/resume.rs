@@ -1,12 +1,4 @@
-use std::sync::Arc;
-
-use crate::model::{DiskRole, GuestStatus, Lock, Request, Result, Size, Subject, escaped};
-use crate::plan::Plan;
-use crate::proxmox::client::Client;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::ops::op::{Op, permitted, unless};
-use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::steps::{Goal, PowerStep};
 use crate::proxmox::wire::StorageType;
 

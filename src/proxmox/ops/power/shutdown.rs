@@ -1,13 +1,7 @@
-use std::sync::Arc;
-
 use super::power_down;
-use crate::model::{Danger, GuestStatus, Request, Result, StepAbout, Subject, brief};
-use crate::plan::Plan;
-use crate::proxmox::client::Write;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::ops::op::{Op, can_power_down};
-use crate::proxmox::preflight::guest::{Needs, inspect};
+use crate::model::brief;
+use crate::proxmox::ops::op::can_power_down;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::steps::{Goal, PowerStep};
 
 pub struct Shutdown;

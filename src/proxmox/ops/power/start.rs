@@ -1,11 +1,4 @@
-use std::sync::Arc;
-
-use crate::model::{GuestStatus, Lock, Request, Result, Subject};
-use crate::plan::Plan;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::ops::op::{Op, permitted, unless, unlocked};
-use crate::proxmox::preflight::guest::{Needs, inspect};
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::steps::{Goal, PowerStep};
 
 pub struct Start;

@@ -1,12 +1,7 @@
-use std::sync::Arc;
-
-use crate::model::{Aspect, Danger, GuestStatus, Request, Result, StepAbout, Subject};
-use crate::plan::Plan;
-use crate::proxmox::client::Write;
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::cluster::{Cluster, locks};
-use crate::proxmox::ops::op::{Op, can_power_down};
-use crate::proxmox::preflight::guest::{Needs, inspect};
+use crate::model::Aspect;
+use crate::proxmox::cluster::locks;
+use crate::proxmox::ops::op::can_power_down;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::steps::{Goal, PowerStep, abort_task};
 
 /// How long QEMU has to exit before it is killed.

@@ -1,11 +1,6 @@
-use std::sync::Arc;
-
-use crate::model::{Request, Result, Subject};
-use crate::plan::Plan;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::ops::op::{Op, editable_vm};
-use crate::proxmox::preflight::guest::{Needs, inspect_for_edit};
+use crate::proxmox::ops::op::editable_vm;
+use crate::proxmox::ops::prelude::*;
+use crate::proxmox::preflight::guest::inspect_for_edit;
 use crate::proxmox::remote::{SERIAL_PORTS, serial_port};
 use crate::proxmox::steps::SetConfig;
 

@@ -1,17 +1,11 @@
-use std::sync::Arc;
-
 use super::unlock::add_unlock;
-use crate::model::{Danger, Request, Result, ShellCommand, StepAbout, Subject, Task, Text};
-use crate::plan::{Freshness, Owner, Plan, Verification, VolumeChange};
-use crate::proxmox::client::{Client, GuestLocation, Path, TaskQuery, Write};
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::cluster::{Cluster, interrupted_create};
-use crate::proxmox::ops::op::{Op, permitted, unless};
-use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
-use crate::proxmox::steps::WriteAndVerify;
+use crate::model::{ShellCommand, Task};
+use crate::plan::{Freshness, Owner, VolumeChange};
+use crate::proxmox::client::{Path, TaskQuery};
+use crate::proxmox::cluster::interrupted_create;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::usage;
 use crate::proxmox::usage::{Aliases, leftovers};
-use crate::proxmox::wire::VolumeId;
 
 pub struct RemoveHusk;
 

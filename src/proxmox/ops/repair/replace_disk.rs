@@ -1,16 +1,9 @@
-use std::sync::Arc;
-
 use crate::model::operations::power::STOP;
 use crate::model::operations::repair::OVERLAY;
-use crate::model::{DiskRole, Request, Result, Size, StepAbout, Subject, escaped};
-use crate::plan::{Plan, SpaceNeeded, Verification};
-use crate::proxmox::client::{Client, GuestLocation, Write};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::ops::op::{Op, editable_vm, unless};
-use crate::proxmox::preflight::guest::{Needs, inspect_for_edit};
-use crate::proxmox::steps::WriteAndVerify;
-use crate::proxmox::wire::{Properties, VolumeId};
+use crate::plan::SpaceNeeded;
+use crate::proxmox::ops::op::editable_vm;
+use crate::proxmox::ops::prelude::*;
+use crate::proxmox::preflight::guest::inspect_for_edit;
 
 pub struct ReplaceDisk;
 

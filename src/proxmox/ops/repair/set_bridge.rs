@@ -1,14 +1,7 @@
-use std::sync::Arc;
-
 use crate::model::operations::repair::{BRIDGE, NIC};
-use crate::model::{Choice, Request, Result, Subject, escaped, listed};
-use crate::plan::Plan;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::ops::op::{Op, permitted, unlocked};
-use crate::proxmox::preflight::guest::{Needs, guest_of, inspect_for_edit};
+use crate::proxmox::ops::prelude::*;
+use crate::proxmox::preflight::guest::inspect_for_edit;
 use crate::proxmox::steps::SetConfig;
-use crate::proxmox::wire::Properties;
 
 pub struct SetBridge;
 

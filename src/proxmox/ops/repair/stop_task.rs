@@ -1,11 +1,7 @@
-use std::sync::Arc;
-
 use crate::model::operations::power::{SHUTDOWN, STOP};
-use crate::model::{Error, GuestId, Request, Result, Subject, Target, TaskState};
-use crate::plan::Plan;
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::cluster::{Cluster, locks};
-use crate::proxmox::ops::op::{Op, unless};
+use crate::model::{GuestId, TaskState};
+use crate::proxmox::cluster::locks;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::steps::abort_task;
 use crate::proxmox::wire::Upid;
 

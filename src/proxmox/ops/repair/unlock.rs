@@ -1,19 +1,10 @@
-use std::sync::Arc;
-use std::time::Duration;
-
 use tokio::time::{Instant, sleep_until};
 
 use crate::model::operations::repair::FORCE;
-use crate::model::{Error, Lock, Request, Result, StepAbout, Subject, Text, listed};
-use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
-use crate::proxmox::client::{Client, GuestLocation, Write};
-use crate::proxmox::cluster::access::Access;
+use crate::proxmox::cluster::locks;
 use crate::proxmox::cluster::locks::Ownership;
 use crate::proxmox::cluster::root_access::RootRoute;
-use crate::proxmox::cluster::{Cluster, Survey, locks};
-use crate::proxmox::ops::op::{Op, permitted};
-use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
-use crate::proxmox::steps::WriteAndVerify;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::usage::leftovers;
 
 /// `lock: create` is written just before its task exists, so it is looked at twice, this far apart.

@@ -1,16 +1,7 @@
-use std::sync::Arc;
-
 use crate::model::operations::snapshot::{DESCRIPTION, MEMORY, NEW_NAME};
 use crate::model::snapshots::default_name;
-use crate::model::{DiskRole, Request, Result, StepAbout, Subject, escaped, listed};
-use crate::plan::{Plan, Verification};
-use crate::proxmox::client::{Client, GuestLocation, Write};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
 use crate::proxmox::images::saved_memory;
-use crate::proxmox::ops::op::Op;
-use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
-use crate::proxmox::steps::WriteAndVerify;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::wire::{Drive, DriveSource, Feature, StorageType};
 
 pub struct Create;

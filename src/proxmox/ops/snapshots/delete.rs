@@ -1,17 +1,8 @@
-use std::sync::Arc;
-
 use crate::model::operations::repair::UNLOCK;
 use crate::model::operations::snapshot::NAME;
 use crate::model::operations::template::{DELETE_SNAPSHOTS, TEMPLATE};
 use crate::model::snapshots::age;
-use crate::model::{Choice, Danger, Request, Result, StepAbout, Subject, Text, listed};
-use crate::plan::{Plan, Verification};
-use crate::proxmox::client::{Client, GuestLocation, Write};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::ops::op::Op;
-use crate::proxmox::preflight::guest::{Needs, inspect};
-use crate::proxmox::steps::WriteAndVerify;
+use crate::proxmox::ops::prelude::*;
 
 pub struct Delete;
 

@@ -3,12 +3,8 @@ mod delete;
 mod rollback;
 
 pub use self::delete::deletion;
-use super::op::{Registered, permitted, unless, unlocked};
+use super::prelude::*;
 use crate::model::operations::snapshot;
-use crate::model::{Choice, Request, Result, Subject};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::preflight::guest::guest_of;
 
 /// In menu order.
 pub const ALL: &[Registered] = &[

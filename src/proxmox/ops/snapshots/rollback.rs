@@ -1,19 +1,12 @@
-use std::sync::Arc;
-
+use crate::model::Snapshot;
 use crate::model::operations::power;
 use crate::model::operations::repair::UNLOCK;
 use crate::model::operations::snapshot::{NAME, START};
 use crate::model::snapshots::{Tree, age};
-use crate::model::{Choice, Danger, DiskRole, Request, Result, Snapshot, StepAbout, Subject, Text, escaped, listed};
-use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
-use crate::proxmox::client::{Client, GuestLocation, Write};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
 use crate::proxmox::editing::is_managed;
-use crate::proxmox::ops::op::Op;
-use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::steps::{Goal, PowerStep};
-use crate::proxmox::wire::{Drive, GuestConfig};
+use crate::proxmox::wire::Drive;
 
 /// Enough by itself, as is `VM.Snapshot`.
 const NARROW_PRIVILEGE: &str = "VM.Snapshot.Rollback";

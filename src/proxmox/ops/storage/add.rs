@@ -2,23 +2,17 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use url::Url;
 
 use crate::model::operations::storage::{CHECKSUM, FILE, NAME, URL};
-use crate::model::{
-    Error, ImageHeader, Request, Result, Size, StepAbout, Subject, Target, Text, escaped, expand_home, listed,
-};
-use crate::plan::{Claim, Plan, SpaceNeeded, Touch, Verification};
-use crate::proxmox::client::{Client, Content};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
+use crate::model::{ImageHeader, expand_home};
+use crate::plan::{Claim, SpaceNeeded, Touch};
+use crate::proxmox::client::Content;
 use crate::proxmox::images::{Staged, TargetNode, Transfer, check_url, probe_url};
-use crate::proxmox::ops::op::{Op, unless};
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::node;
-use crate::proxmox::steps::WriteAndVerify;
-use crate::proxmox::wire::{Version, VolumeId};
+use crate::proxmox::wire::Version;
 
 /// Each kind of content, with the endings that the server takes for it.
 const FOLDERS: [(&str, &[&str]); 3] = [

@@ -1,17 +1,9 @@
-use std::sync::Arc;
-
-use crate::model::{
-    Danger, Error, Known, Request, Result, ShellCommand, StepAbout, Subject, Target, Text, Volume, Work, known, nearest,
-};
-use crate::plan::{Owner, Plan, Verification};
-use crate::proxmox::client::{Client, Path, TaskQuery, Write};
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::ops::op::Op;
+use crate::model::{Known, ShellCommand, Volume, Work, known, nearest};
+use crate::plan::Owner;
+use crate::proxmox::client::{Path, TaskQuery};
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::node;
-use crate::proxmox::steps::WriteAndVerify;
 use crate::proxmox::usage;
-use crate::proxmox::wire::VolumeId;
 use crate::proxmox::wire::host::Protection;
 
 pub struct Delete;

@@ -1,18 +1,13 @@
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use crate::model::operations::power::SHUTDOWN;
 use crate::model::operations::template::DELETE_SNAPSHOTS;
-use crate::model::{Danger, DiskRole, GuestKind, Request, Result, Snapshot, StepAbout, Subject, TaskId, Work, listed};
-use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
-use crate::proxmox::client::{Client, GuestLocation, TaskQuery, Write};
-use crate::proxmox::cluster::access::Access;
+use crate::model::{Snapshot, TaskId, Work};
+use crate::proxmox::client::TaskQuery;
 use crate::proxmox::cluster::base_images::{Conversion, TemplateDisk, template_disks};
-use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::ops::op::{Op, permitted, unless, unlocked};
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::ops::snapshots::deletion;
-use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
-use crate::proxmox::steps::{SetConfig, WriteAndVerify};
-use crate::proxmox::wire::VolumeId;
+use crate::proxmox::steps::SetConfig;
 
 pub struct Template;
 

@@ -1,12 +1,11 @@
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::Boot;
-use crate::model::{Result, StepAbout, brief, escaped};
-use crate::plan::{Context, Permit, Sent, Step, Verification};
+use crate::model::brief;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::wire::ExecStatus;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

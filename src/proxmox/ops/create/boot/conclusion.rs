@@ -1,13 +1,11 @@
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::{Agent, Boot};
-use crate::model::{Result, ShellCommand, StepAbout, brief, listed};
-use crate::plan::{Context, Permit, Sent, Step, Verification};
-use crate::proxmox::client::Write;
+use crate::model::{ShellCommand, brief};
+use crate::proxmox::ops::prelude::*;
 
 /// DHCP may take a little longer than the agent.
 const ADDRESS_WAIT: Duration = Duration::from_secs(30);

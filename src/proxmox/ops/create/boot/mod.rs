@@ -5,9 +5,7 @@ mod conclusion;
 mod watch;
 
 use std::net::IpAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -16,9 +14,7 @@ use self::conclusion::Conclusion;
 pub use self::watch::Watch;
 use super::creation::Creation;
 use super::power::{Power, PowerAction};
-use crate::plan::Plan;
-use crate::proxmox::client::Client;
-use crate::proxmox::steps::NewGuest;
+use crate::proxmox::ops::prelude::*;
 
 /// Enough to install the agent from a slow mirror.
 const USUAL_DEADLINE: Duration = Duration::from_secs(300);

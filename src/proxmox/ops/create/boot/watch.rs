@@ -1,14 +1,13 @@
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::{Agent, Boot};
-use crate::model::{ErrorKind, GuestStatus, Result, Size, StepAbout, brief};
-use crate::plan::{Context, Step, Verification};
+use crate::model::{ErrorKind, brief};
 use crate::proxmox::client::Ping;
 use crate::proxmox::ops::create::settings::is_built;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::wire::LiveStatus;
 
 /// Firmware that finds nothing to boot reads a few sectors. Any kernel is larger than this.

@@ -1,17 +1,14 @@
 //! HA's maintenance mode, in which it moves its running guests off a node, and brings them back afterwards.
 
 use std::collections::HashSet;
-use std::sync::Arc;
-use std::time::Duration;
 
-use crate::model::{Danger, GuestKind, Lock, Result, StepAbout, TaskId, Text, Work, listed};
+use crate::model::{TaskId, Work};
 use crate::net::NodeShell;
-use crate::plan::{Context, Permit, Plan, Sent, Step, Touch, Verification};
-use crate::proxmox::client::{Client, TaskQuery};
+use crate::plan::Touch;
+use crate::proxmox::client::TaskQuery;
 use crate::proxmox::cluster::ha::{Ha, maintenance_command};
 use crate::proxmox::cluster::root_access::run_in_shell;
-use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::steps::WriteAndVerify;
+use crate::proxmox::ops::prelude::*;
 
 pub const NEEDS_SHELL: &str = "it has no API, and needs ssh_user in the profile";
 

@@ -5,19 +5,13 @@ mod moves;
 mod placement;
 mod undrain;
 
-use std::sync::Arc;
-
 use self::placement::Placed;
 pub use self::undrain::Undrain;
 use super::migrate::{kib_per_second, node_named};
+use crate::model::DrainRole;
 use crate::model::operations::migration::{DRAIN, LIMIT, MIGRATE, NODES, RESTART, RUNNING_ONLY, TO};
-use crate::model::{Choice, DrainRole, Error, Guest, GuestKind, GuestStatus, Request, Result, Subject, Target, Text};
-use crate::plan::Plan;
-use crate::proxmox::client::GuestLocation;
-use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::ha::{Ha, maintenance_command};
-use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::ops::op::Op;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::node;
 
 pub struct Drain;

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use crate::model::operations::migration::TO;
-use crate::model::{DrainRole, Error, Guest, Result, Target, Task, Text, Work};
+use crate::model::{DrainRole, Task, Work};
 use crate::plan::{BatchItem, ItemStatus};
-use crate::proxmox::client::{GuestLocation, TaskQuery};
-use crate::proxmox::cluster::{Cluster, Survey};
+use crate::proxmox::client::TaskQuery;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::wire::Upid;
 
 /// A migration that a drain or an undrain began.

@@ -7,11 +7,10 @@ use futures_util::future::join_all;
 use futures_util::{FutureExt, StreamExt, stream};
 
 use super::part;
-use crate::model::{Blocker, Guest, Known, Preview, Request, Size, Text};
-use crate::plan::Plan;
+use crate::model::{Blocker, Known, Preview};
 use crate::proxmox::cluster::ha::Ha;
-use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::ops::migration::migrate::{Destination, MigratingGuest};
+use crate::proxmox::ops::prelude::*;
 
 /// How many guests are read side by side.
 const AT_ONCE: usize = 4;

@@ -1,18 +1,14 @@
 //! Moves back the guests that a drain moved away, as the journal remembers them.
 
-use std::sync::Arc;
-
 use super::maintenance::{NEEDS_SHELL, SetMaintenance, shell};
 use super::moves::guests_to_return;
 use super::{maintenance_part, part};
+use crate::model::DrainRole;
 use crate::model::operations::migration::TO;
-use crate::model::{DrainRole, Request, Result, StepAbout, Subject};
-use crate::plan::{Plan, Touch};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
+use crate::plan::Touch;
 use crate::proxmox::cluster::ha::{Ha, maintenance_command};
 use crate::proxmox::ops::migration::migrate::kib_per_second;
-use crate::proxmox::ops::op::Op;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::node;
 
 pub struct Undrain;

@@ -3,15 +3,13 @@
 use crate::model::operations::cdrom::{DRIVES, EJECT};
 use crate::model::operations::migration::RESTART;
 use crate::model::operations::power::SHUTDOWN;
-use crate::model::{DiskRole, Guest, Known, Request, Result, Size, Storage, Text, listed};
-use crate::plan::Plan;
+use crate::model::{Known, Storage};
 use crate::proxmox::client::Path;
-use crate::proxmox::cluster::Cluster;
 use crate::proxmox::cluster::config_sections::{Section, sections};
 use crate::proxmox::cluster::ha::Ha;
-use crate::proxmox::preflight::guest::{Inspected, Needs, inspect};
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::wire::health::ReplicationJob;
-use crate::proxmox::wire::{DriveSource, GuestConfig, Preconditions, Properties, VolumeId};
+use crate::proxmox::wire::{DriveSource, Preconditions};
 
 pub struct MigratingGuest {
     pub inspected: Inspected,

@@ -6,8 +6,6 @@ mod progress;
 mod steps;
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::join_all;
 
@@ -16,19 +14,11 @@ pub use self::guest::MigratingGuest;
 use self::progress::Copying;
 use self::steps::{Arrival, Move, have_arrived};
 use crate::model::operations::migration::{LIMIT, STORAGE, TO};
-use crate::model::{
-    Aspect, Choice, Danger, DrainRole, Error, Guest, Known, Request, Result, Size, StepAbout, StorageMap, Subject,
-    Text, escaped, listed,
-};
-use crate::plan::{Claim, Plan, Verification};
-use crate::proxmox::client::{Client, GuestLocation, Write};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
+use crate::model::{Aspect, DrainRole, Known, StorageMap};
+use crate::plan::Claim;
 use crate::proxmox::cluster::ha::Ha;
 use crate::proxmox::images::target;
-use crate::proxmox::ops::op::{Op, permitted, unlocked};
-use crate::proxmox::preflight::guest::guest_of;
-use crate::proxmox::steps::WriteAndVerify;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::wire::Resources;
 
 // What a drain passes to each of its migrations. The journal keeps it, so that an undrain can move the guest back.

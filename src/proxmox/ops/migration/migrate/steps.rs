@@ -1,14 +1,11 @@
 use std::collections::HashSet;
-use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::progress::Copying;
-use crate::model::{Error, ErrorKind, GuestId, GuestStatus, Lock, Result, StepAbout, Task, TaskId, Text, Work, brief};
-use crate::plan::{Context, Permit, Sent, Step, Verification};
-use crate::proxmox::client::{Client, GuestLocation, TaskQuery, Write};
-use crate::proxmox::cluster::Cluster;
+use crate::model::{ErrorKind, GuestId, Task, TaskId, Work, brief};
+use crate::proxmox::client::TaskQuery;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::wire::Upid;
 
 /// Long enough for the quiet phases of a healthy migration.

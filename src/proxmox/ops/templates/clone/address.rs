@@ -1,17 +1,13 @@
 //! Gives each clone its own address.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
-use crate::model::{DiskRole, Ip, StepAbout, listed};
-use crate::plan::Plan;
-use crate::proxmox::client::Write;
-use crate::proxmox::cluster::{Cluster, Survey};
+use crate::model::Ip;
 use crate::proxmox::images::TargetNode;
-use crate::proxmox::steps::{NewGuest, WriteToNewGuest};
+use crate::proxmox::ops::prelude::*;
+use crate::proxmox::steps::WriteToNewGuest;
 use crate::proxmox::usage::Addresses;
 use crate::proxmox::wire::addresses::{Network, fixed_addresses};
-use crate::proxmox::wire::{GuestConfig, Properties};
 
 /// What was asked for the first network device.
 #[derive(Clone, Copy, Default)]

@@ -1,22 +1,18 @@
 //! The steps of a clone that is made in one place and ends in another.
 
-use std::time::Duration;
-
-use crate::model::{Error, Result, StepAbout, Text};
-use crate::plan::{Context, Made, NodeStorage, Permit, Sent, Step, Verification};
-use crate::proxmox::client::{Client, Write};
-use crate::proxmox::steps::{MakeGuest, NewGuest, WriteToNewGuest};
-use crate::proxmox::wire::GuestConfig;
+use crate::plan::{Made, NodeStorage};
+use crate::proxmox::ops::prelude::*;
+use crate::proxmox::steps::{MakeGuest, WriteToNewGuest};
 
 /// Makes the clone. First it records the volumes named after its VMID on each storage that it will pass through, which
 /// an undo must keep.
-pub struct MakeMoving {
+pub struct MakeAcrossNodes {
     pub make: MakeGuest,
     /// Node and storage.
-    pub stops: Vec<(Text, Text)>,
+    pub visited: Vec<(Text, Text)>,
 }
 
-impl Step for MakeMoving {
+impl Step for MakeAcrossNodes {
     fn about(&self) -> StepAbout {
         self.make.about()
     }
@@ -26,7 +22,7 @@ impl Step for MakeMoving {
         if let Some(Made::Guest { guest, proof }) = &mut claim
             && let Some(vmid) = guest.vmid()
         {
-            for (node, storage) in self.stops.clone() {
+            for (node, storage) in self.visited.clone() {
                 if let Ok(volumes) = self.make.client.volumes_of(&node, storage.raw(), vmid).await {
                     let preexisting = volumes.into_iter().map(|volume| volume.id).collect();
                     proof.storages.push(NodeStorage { node, storage, preexisting });

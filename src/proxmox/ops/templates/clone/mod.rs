@@ -3,22 +3,15 @@ mod cross_node;
 pub mod route;
 mod series;
 
-use std::sync::Arc;
-
 use self::address::RequestedAddress;
 pub use self::series::free_vmids;
 use crate::model::operations::clone::{
     COUNT, FULL, GATEWAY, IP, LINKED, NAME, NODE, NUMBER, PREFERRED_VMID, STORAGE, VMID,
 };
-use crate::model::{Blocker, Choice, Error, Guest, Ip, Request, Result, Subject, Target, Text, names};
-use crate::plan::Plan;
-use crate::proxmox::cluster::access::Access;
+use crate::model::{Blocker, Ip, names};
 use crate::proxmox::cluster::template_copies::copy_for;
-use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::images::{TargetNode, target};
-use crate::proxmox::ops::op::{Op, permitted, unlocked};
-use crate::proxmox::preflight::guest::{Needs, guest_of, inspect};
-use crate::proxmox::steps::NewGuest;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::steps::clone::CloneOptions;
 use crate::proxmox::usage::reserve_name;
 

@@ -2,15 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::cross_node::{MakeMoving, migrate, move_disk};
-use crate::model::{Blocker, DiskRole, Storage, Text, escaped, listed};
-use crate::plan::{Claim, Plan, SpaceNeeded};
-use crate::proxmox::client::{Client, GuestLocation};
+use super::cross_node::{MakeAcrossNodes, migrate, move_disk};
+use crate::model::{Blocker, Storage};
+use crate::plan::{Claim, SpaceNeeded};
 use crate::proxmox::cluster::template_copies::serves;
 use crate::proxmox::images::target::disk_content;
-use crate::proxmox::preflight::guest::Inspected;
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::node::check_node;
-use crate::proxmox::steps::NewGuest;
 use crate::proxmox::steps::clone::{CloneOptions, clone_step, clone_step_as, copied_drives};
 use crate::proxmox::wire::StorageType;
 
@@ -83,9 +81,9 @@ pub fn full_clone(client: &Client, source: &Inspected, guest: &NewGuest, options
     let last = route.lands_on.clone().map_or(first.clone(), |storage| vec![storage]);
     let on =
         |node: &Text, storages: Vec<Text>| storages.into_iter().map(|name| (node.clone(), name)).collect::<Vec<_>>();
-    let mut stops = [on(node, first), on(to, last), on(to, route.moves_to.iter().cloned().collect())].concat();
-    stops.dedup();
-    plan.step(MakeMoving { make, stops });
+    let mut visited = [on(node, first), on(to, last), on(to, route.moves_to.iter().cloned().collect())].concat();
+    visited.dedup();
+    plan.step(MakeAcrossNodes { make, visited });
     if route.migrates {
         guest.require(&source.survey, "VM.Migrate", plan);
         check_movable(source, plan);

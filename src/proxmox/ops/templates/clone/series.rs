@@ -2,10 +2,8 @@
 
 use super::{CloneRequest, address, default_name, is_name_taken};
 use crate::model::operations::clone::{COUNT, IP, NAME, NUMBER, PREFERRED_VMID, VMID};
-use crate::model::{GuestKind, Part, Request, Result, names};
-use crate::proxmox::client::{Client, GuestLocation};
-use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::preflight::guest::guest_of;
+use crate::model::{Part, names};
+use crate::proxmox::ops::prelude::*;
 
 pub async fn expand(cluster: &Cluster, request: &Request, order: CloneRequest) -> Result<Vec<Request>> {
     let (client, survey) = (&cluster.client, cluster.survey().await?);

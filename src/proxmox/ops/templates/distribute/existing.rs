@@ -1,10 +1,8 @@
 //! The copies of a template that a node has already.
 
-use crate::model::{Guest, GuestId, GuestKind, Lock, Mark, Result, Text};
-use crate::proxmox::client::{Client, GuestLocation};
+use crate::model::{GuestId, Mark};
 use crate::proxmox::cluster::template_copies::CopyRecord;
-use crate::proxmox::preflight::guest::Inspected;
-use crate::proxmox::wire::GuestConfig;
+use crate::proxmox::ops::prelude::*;
 
 pub struct ExistingCopy {
     pub guest: Guest,

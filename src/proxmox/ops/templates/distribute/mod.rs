@@ -3,24 +3,18 @@
 mod existing;
 mod steps;
 
-use std::sync::Arc;
-
 use self::existing::{ExistingCopies, ExistingCopy};
 use self::steps::Copier;
 use super::clone::free_vmids;
 use crate::model::operations::removal::DESTROY;
 use crate::model::operations::template::{NODES, REFRESH, STORAGE, VMID};
-use crate::model::{Choice, Error, GuestKind, Mark, Part, Request, Result, Subject, Target, Text, escaped, listed};
-use crate::plan::{Claim, Plan};
-use crate::proxmox::client::GuestLocation;
-use crate::proxmox::cluster::access::Access;
+use crate::model::{Mark, Part};
+use crate::plan::Claim;
+use crate::proxmox::cluster::template_copies;
 use crate::proxmox::cluster::template_copies::CopyRecord;
-use crate::proxmox::cluster::{Cluster, Survey, template_copies};
 use crate::proxmox::ops::destroy::Destroy;
-use crate::proxmox::ops::op::{Op, permitted, unless, unlocked};
-use crate::proxmox::preflight::guest::{Inspected, Needs, guest_of, inspect};
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::node::check_node;
-use crate::proxmox::steps::NewGuest;
 use crate::proxmox::wire::StorageType;
 
 pub struct Distribute;

@@ -1,18 +1,13 @@
 //! The steps that make, replace and remove one node's copy.
 
-use std::sync::Arc;
-
 use super::existing::ExistingCopy;
-use crate::model::{Danger, DiskRole, Result, StepAbout, Text, escaped, listed};
-use crate::plan::{Context, Made, Permit, Plan, Sent, Step, Verification};
-use crate::proxmox::client::{Client, GuestLocation, Write};
-use crate::proxmox::cluster::Survey;
+use crate::plan::Made;
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
 use crate::proxmox::cluster::template_copies::{CopyRecord, state_of, storage_of};
+use crate::proxmox::ops::prelude::*;
 use crate::proxmox::ops::templates::clone::route;
-use crate::proxmox::preflight::guest::Inspected;
+use crate::proxmox::steps::MakeGuest;
 use crate::proxmox::steps::clone::{CloneOptions, copied_drives};
-use crate::proxmox::steps::{MakeGuest, NewGuest, WriteAndVerify};
 use crate::proxmox::wire::Drive;
 
 /// One template, on its way to one node. Its guests' VMIDs are pinned, so their places are known beforehand.
