@@ -112,7 +112,10 @@ async fn after_the_timeout_it_is_left_running() {
     bench.world().task = [Ok(TaskState::Running)].into();
     let with_task = bench.plan([bench.step("one").abortable().answered([Sent::Task(task())])]);
     assert_eq!(bench.ending(with_task).await, "after 5s, the task still runs: task");
-    assert_eq!(bench.ending(bench.plan([bench.step("two").verified_by(not_yet)])).await, "after 5s, still waiting for it");
+    assert_eq!(
+        bench.ending(bench.plan([bench.step("two").verified_by(not_yet)])).await,
+        "after 5s, still waiting for it"
+    );
     assert_eq!(bench.writes(), ["one", "two"]);
 }
 

@@ -31,7 +31,7 @@ use crate::net::ShellAccess;
 use crate::plan::Journal;
 use crate::system::Prompter;
 
-/// Long enough for the plans of one bulk action to share a survey.
+/// How long the plans of a batch share a survey, for each thousand guests. A larger one costs more to read again.
 const SURVEY_KEEPS: Duration = Duration::from_secs(2);
 
 /// What operations work with: the client, and what is known of the cluster as a whole.
@@ -133,8 +133,10 @@ impl Cluster {
     async fn recent_survey(&self) -> Result<Arc<Survey>> {
         let mut held = self.survey.lock().await;
         let writes_before = self.client.writes();
-        let is_fresh =
-            |survey: &&Arc<Survey>| survey.taken.elapsed() < SURVEY_KEEPS && survey.writes_before == writes_before;
+        let is_fresh = |survey: &&Arc<Survey>| {
+            let thousands = (survey.resources.guests.len() / 1000).max(1) as u32;
+            survey.taken.elapsed() < SURVEY_KEEPS * thousands && survey.writes_before == writes_before
+        };
         if let Some(survey) = held.as_ref().filter(is_fresh) {
             return Ok(survey.clone());
         }
