@@ -2,8 +2,7 @@ use std::fmt::Display;
 
 use crate::model::{ErrorKind, Login, Notice, Result, ShellCommand, Task, Text, escaped};
 use crate::proxmox::client::{Call, Client, Path};
-use crate::proxmox::wire;
-use crate::proxmox::wire::{Privileges, Version, VersionAnswer};
+use crate::proxmox::wire::{self, Privileges, Version, VersionAnswer};
 
 /// What this login may do, and what the server can.
 #[derive(Debug, Default)]

@@ -7,8 +7,7 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 
-use super::Survey;
-use super::access::Access;
+use super::{Access, Survey};
 use crate::model::{Guest, Known, Result, Storage, Text, Work, between, brief, known};
 use crate::proxmox::client::{Client, GuestLocation, Path, TaskQuery};
 use crate::proxmox::wire::health::BackupJob;

@@ -1,7 +1,6 @@
 //! A guest's identity and state, as the runner compares them.
 
-use super::Cluster;
-use super::access::Access;
+use super::{Access, Cluster};
 use crate::model::{
     Aspect, Error, ErrorKind, GuestId, GuestKind, GuestState, Identity, Lock, Result, Snapshot, Task, Text, Work,
 };

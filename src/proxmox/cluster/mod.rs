@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use secrecy::SecretString;
 use tokio::sync::OnceCell;
 
-use self::access::Access;
+pub use self::access::Access;
 use self::config_cache::ConfigCache;
 use super::client::{Client, GuestLocation, Path};
 use super::wire::health::Certificate;

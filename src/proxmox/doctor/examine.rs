@@ -1,8 +1,7 @@
 //! Runs the doctor's rules: all of them on a scan, or the quick ones on a refresh.
 
 use super::facts::{Facts, scan};
-use super::rules;
-use super::rules::Rule;
+use super::rules::{self, Rule};
 use crate::doctor::judge;
 use crate::model::{Inventory, Report, Result, RuleInfo, ScanProgress, Scope, Silence};
 use crate::plan::Plan;

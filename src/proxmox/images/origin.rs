@@ -14,8 +14,7 @@ use crate::model::{
 };
 use crate::net::Download;
 use crate::plan::Plan;
-use crate::provision::compressed;
-use crate::provision::compressed::Packing;
+use crate::provision::compressed::{self, Packing};
 use crate::provision::fetch::head_of_file;
 use crate::proxmox::client::{Client, Content, Path};
 use crate::proxmox::cluster::Survey;

@@ -1,15 +1,10 @@
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use super::Lister;
-use crate::model::listing::{Cell, Column, Listing, Query, Row, Table};
+use super::prelude::*;
 use crate::model::operations::backup::CREATE;
 use crate::model::operations::restore::{BACKUP, RESTORE, RESTORE_IN_PLACE};
-use crate::model::{
-    Group, Guest, Known, Request, Result, StorageId, StoredVolume, Target, TargetKind, Text, Tone, escaped,
-};
-use crate::proxmox::cluster::backups::{FoundBackups, age};
-use crate::proxmox::cluster::{Cluster, Survey, backups};
+use crate::model::{Guest, Known, Request, StorageId, StoredVolume, escaped};
+use crate::proxmox::cluster::backups::{self, FoundBackups, age};
 use crate::proxmox::wire::Backup;
 use crate::proxmox::wire::health::BackupJob;
 

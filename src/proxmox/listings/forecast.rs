@@ -1,11 +1,7 @@
-use std::sync::Arc;
-
 use futures_util::future::join_all;
 
-use super::Lister;
-use crate::model::listing::{Cell, Column, Listing, Query, Row, Table};
-use crate::model::{Group, Result, Storage, Target, TargetKind, Tone};
-use crate::proxmox::cluster::Cluster;
+use super::prelude::*;
+use crate::model::Storage;
 use crate::proxmox::reads::detail;
 
 const FORECAST: Listing = Listing {

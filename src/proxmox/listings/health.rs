@@ -1,15 +1,11 @@
 //! Quorum, HA, replication and Ceph at a glance. The doctor explains what is wrong; this also shows what is right.
 
-use std::sync::Arc;
-
 use futures_util::future::join_all;
 
-use super::Lister;
-use crate::model::listing::{Cell, Column, Listing, Query, Row, Table};
-use crate::model::{Group, Node, NodeStatus, Result, TargetKind, Text, Tone, between, brief, counted};
+use super::prelude::*;
+use crate::model::{Node, NodeStatus, between, brief, counted};
 use crate::proxmox::client::{Client, Path};
 use crate::proxmox::cluster::ha::Ha;
-use crate::proxmox::cluster::{Cluster, Survey};
 use crate::proxmox::doctor::facts::{QDeviceState, read_ceph, read_votes};
 use crate::proxmox::wire::ha::HaRow;
 use crate::proxmox::wire::health::ReplicationJob;

@@ -1,15 +1,12 @@
 //! A node's software, services, disks and log.
 
 use std::num::NonZeroU32;
-use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::Lister;
-use crate::model::listing::{Cell, Column, Listing, Query, Row, Table};
-use crate::model::{Error, ErrorKind, Group, NodeStatus, Result, TargetKind, Text, Tone, Typed};
+use super::prelude::*;
+use crate::model::{Error, ErrorKind, NodeStatus, Typed};
 use crate::proxmox::client::{Call, Path};
-use crate::proxmox::cluster::Cluster;
 use crate::proxmox::wire::Str;
 use crate::proxmox::wire::host::{HostDisk, Package, Unit};
 

@@ -4,6 +4,7 @@ mod backups;
 mod forecast;
 mod health;
 mod host;
+mod prelude;
 mod snapshots;
 mod templates;
 mod volumes;

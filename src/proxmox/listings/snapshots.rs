@@ -1,10 +1,6 @@
-use std::sync::Arc;
-
-use super::Lister;
-use crate::model::listing::{Listing, Query, Table};
-use crate::model::{Result, Target, snapshots};
+use super::prelude::*;
+use crate::model::snapshots;
 use crate::proxmox::client::GuestLocation;
-use crate::proxmox::cluster::Cluster;
 
 pub struct Snapshots;
 

@@ -1,11 +1,8 @@
-use std::sync::Arc;
-
-use super::Lister;
-use crate::model::listing::{Cell, Column, Listing, Query, Row, Table};
+use super::prelude::*;
 use crate::model::operations::clone::CLONE;
 use crate::model::operations::template::{DISTRIBUTE, REFRESH};
-use crate::model::{CopyStatus, Group, GuestKind, Node, Request, Result, Target, TargetKind, Template, Text, Tone};
-use crate::proxmox::cluster::{Cluster, template_copies};
+use crate::model::{CopyStatus, GuestKind, Node, Request, Template};
+use crate::proxmox::cluster::template_copies;
 use crate::proxmox::wire::Resources;
 
 static LIST: Listing = Listing {

@@ -1,9 +1,5 @@
-use std::sync::Arc;
-
-use super::Lister;
-use crate::model::listing::{Cell, Listing, Query, Table};
-use crate::model::{Result, Tone, Volume, volumes};
-use crate::proxmox::cluster::Cluster;
+use super::prelude::*;
+use crate::model::{Volume, volumes};
 use crate::proxmox::reads::detail;
 use crate::proxmox::wire::VolumeId;
 

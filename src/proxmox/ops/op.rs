@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use crate::model::{Choice, Guest, GuestStatus, Operation, Prefill, Request, Result, Subject, boxed_trait};
 use crate::plan::Plan;
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
+use crate::proxmox::cluster::{Access, Cluster};
 use crate::proxmox::wire::GuestConfig;
 
 /// An operation's declaration, with the code that plans it.

@@ -3,15 +3,16 @@
 pub use std::sync::Arc;
 pub use std::time::Duration;
 
-pub use super::op::{Op, Registered, permitted, unless, unlocked};
+pub use super::op::{Op, Registered, editable_vm, permitted, unless, unlocked};
 pub use crate::model::{
-    Choice, Danger, DiskRole, Error, Guest, GuestKind, GuestStatus, Lock, Request, Result, Size, StepAbout, Subject,
-    Target, Text, escaped, listed,
+    Choice, Danger, DiskRole, Error, Guest, GuestKind, GuestStatus, Lock, Prefill, Request, Result, ShellCommand, Size,
+    StepAbout, Subject, Target, Text, Work, brief, escaped, listed,
 };
-pub use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
-pub use crate::proxmox::client::{Client, GuestLocation, Write};
-pub use crate::proxmox::cluster::access::Access;
-pub use crate::proxmox::cluster::{Cluster, Survey};
-pub use crate::proxmox::preflight::guest::{Inspected, Needs, guest_of, inspect};
-pub use crate::proxmox::steps::{NewGuest, WriteAndVerify};
-pub use crate::proxmox::wire::{GuestConfig, Properties, VolumeId};
+pub use crate::plan::{Claim, Context, Made, Permit, Plan, Sent, SpaceNeeded, Step, Touch, Verification};
+pub use crate::proxmox::client::{Client, GuestLocation, Path, TaskQuery, Write};
+pub use crate::proxmox::cluster::{Access, Cluster, Survey, locks};
+pub(super) use crate::proxmox::editing::{self, Edit};
+pub use crate::proxmox::images::{Sizes, TargetNode, target};
+pub use crate::proxmox::preflight::guest::{Inspected, Needs, guest_of, inspect, inspect_for_edit};
+pub use crate::proxmox::steps::{DeferredStep, Goal, MakeGuest, NewGuest, PowerStep, SetConfig, WriteAndVerify};
+pub use crate::proxmox::wire::{Drive, GuestConfig, Properties, StorageType, VolumeId};

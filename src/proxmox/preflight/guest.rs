@@ -12,8 +12,7 @@ use crate::plan::{Owner, Plan};
 use crate::proxmox::client::{Client, GuestLocation, TaskQuery};
 use crate::proxmox::cluster::guest_state::Reads;
 use crate::proxmox::cluster::{Cluster, Survey, locks};
-use crate::proxmox::usage;
-use crate::proxmox::usage::leftovers;
+use crate::proxmox::usage::{self, leftovers};
 use crate::proxmox::wire::{GuestConfig, LiveStatus, StorageType, VolumeId};
 
 /// What an operation asks of the cluster.

@@ -7,8 +7,7 @@ use futures_util::stream::FuturesUnordered;
 use super::stale_nodes::StaleNodes;
 use crate::model::{Inventory, Known, Node, NodeStatus, Notice, Result, Task, TaskState, Text, counted, known, listed};
 use crate::proxmox::client::{Client, TaskQuery};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
+use crate::proxmox::cluster::{Access, Cluster};
 use crate::proxmox::wire::{Resources, Version};
 
 const QUORUM_EVERY: Duration = Duration::from_secs(30);

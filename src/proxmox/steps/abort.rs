@@ -7,7 +7,7 @@ use super::WriteAndVerify;
 use crate::model::{Danger, GuestKind, Result, ShellCommand, StepAbout, Task, TaskId, TaskState, Work, between};
 use crate::plan::{Plan, Touch, Verification};
 use crate::proxmox::client::{Client, Path, Write};
-use crate::proxmox::cluster::access::Access;
+use crate::proxmox::cluster::Access;
 
 /// A little more than the three seconds for which a reboot pings a silent agent.
 const DEAF_FOR: Duration = Duration::from_secs(4);

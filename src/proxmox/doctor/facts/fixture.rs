@@ -14,9 +14,8 @@ use crate::model::{
     Finding, Guest, GuestId, GuestKey, GuestKind, GuestStatus, NodeStatus, Report, Scope, Severity, Snapshot, SourceId,
     Storage, Task, TaskState, Work,
 };
-use crate::proxmox::cluster::access::Access;
-use crate::proxmox::doctor::rules;
-use crate::proxmox::doctor::rules::Rule;
+use crate::proxmox::cluster::Access;
+use crate::proxmox::doctor::rules::{self, Rule};
 use crate::proxmox::wire::{GuestConfig, Membership, Resources, Upid, VolumeId, VolumeRow};
 
 pub const NOW: i64 = 1_800_000_000;

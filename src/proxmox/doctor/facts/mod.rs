@@ -24,7 +24,7 @@ use crate::model::{
     Text, Volume, Work, between,
 };
 use crate::proxmox::client::Ping;
-use crate::proxmox::cluster::access::Access;
+use crate::proxmox::cluster::Access;
 use crate::proxmox::wire::health::{
     BackupJob, CephStatus, Certificate, NodeStorage, ReplicationJob, StorageDefinition, ThinPool,
 };

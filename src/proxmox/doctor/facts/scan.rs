@@ -11,9 +11,8 @@ use crate::model::{
     Guest, GuestKey, GuestKind, Known, Node, NodeStatus, Result, ScanProgress, Scope, Storage, Task, Text, Work, known,
 };
 use crate::proxmox::client::{Client, GuestLocation, Path, TaskQuery};
-use crate::proxmox::cluster::Cluster;
-use crate::proxmox::cluster::access::Access;
 use crate::proxmox::cluster::template_copies::namesakes;
+use crate::proxmox::cluster::{Access, Cluster};
 use crate::proxmox::usage::leftovers::referenced_volumes;
 use crate::proxmox::wire::health::NodeTime;
 use crate::proxmox::wire::{GuestConfig, Resources, VolumeId};

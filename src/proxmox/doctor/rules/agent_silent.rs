@@ -1,11 +1,10 @@
-use super::{Rule, request};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
+use super::prelude::*;
+use super::request;
 use crate::model::operations::repair::DISABLE_AGENT;
-use crate::model::{AutoFix, Guest, GuestKey, GuestKind, GuestStatus, Known, RuleInfo, Severity, Text, brief};
+use crate::model::{GuestKey, GuestKind, GuestStatus, Text};
 use crate::proxmox::client::Ping;
 use crate::proxmox::cluster::locks;
-use crate::proxmox::doctor::facts::{BOOT_ALLOWANCE, Facts, Need};
-use crate::proxmox::wire::GuestConfig;
+use crate::proxmox::doctor::facts::BOOT_ALLOWANCE;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -95,7 +94,6 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::proxmox::doctor::facts::fixture::Lab;
 
     fn silent(more: &str) -> Lab {
         let lab = Lab::new().vm(100, &format!("scsi0: thin:vm-100-disk-0|agent: enabled=1|{more}")).running(100);

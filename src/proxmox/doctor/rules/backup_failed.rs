@@ -1,9 +1,8 @@
 use std::collections::HashSet;
 
-use super::{Rule, ended, explained};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{Concern, Guest, GuestKey, Known, Lock, Node, RuleInfo, Severity, Task, some_of};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use super::prelude::*;
+use super::{ended, explained};
+use crate::model::{Concern, GuestKey, Lock, Task, some_of};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {

@@ -1,9 +1,6 @@
 use std::time::Duration;
 
-use super::Rule;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{Guest, Known, RuleInfo, Severity, brief, escaped};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use super::prelude::*;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {

@@ -1,7 +1,4 @@
-use super::Rule;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{Known, RuleInfo, Severity, ShellCommand, escaped};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use super::prelude::*;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {

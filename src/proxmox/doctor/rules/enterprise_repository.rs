@@ -1,7 +1,6 @@
-use super::{Rule, ended};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{Known, RuleInfo, Scope, Severity, Work, listed};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use super::ended;
+use super::prelude::*;
+use crate::model::Scope;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -44,7 +43,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::proxmox::doctor::facts::fixture::Lab;
     use crate::proxmox::wire::health::Repositories;
 
     #[test]

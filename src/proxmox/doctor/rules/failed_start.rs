@@ -1,7 +1,6 @@
-use super::{Rule, ended, explained, last_failed_start};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{Guest, GuestStatus, Known, RuleInfo, Severity};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use super::prelude::*;
+use super::{ended, explained, last_failed_start};
+use crate::model::GuestStatus;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -41,7 +40,6 @@ fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::proxmox::doctor::facts::fixture::Lab;
 
     fn failed(why: &str, log: &str) -> Lab {
         Lab::new().vm(100, "scsi0: thin:vm-100-disk-0").task("pve1:qmstart:100", 600, Some(why), log)

@@ -1,9 +1,8 @@
+use super::prelude::*;
 use super::storage_full::is_full;
-use super::{Rule, command, request};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
+use super::{command, request};
+use crate::model::GuestStatus;
 use crate::model::operations::power::{RESUME, STOP};
-use crate::model::{AutoFix, Guest, GuestStatus, Known, RuleInfo, Severity};
-use crate::proxmox::doctor::facts::{Facts, Need};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -59,7 +58,6 @@ fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::proxmox::doctor::facts::fixture::Lab;
 
     fn in_state(word: &str) -> Lab {
         Lab::new()

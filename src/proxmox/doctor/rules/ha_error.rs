@@ -1,7 +1,6 @@
-use super::{Rule, ended, explained};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{Guest, GuestKind, Known, RuleInfo, Severity, ShellCommand};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use super::prelude::*;
+use super::{ended, explained};
+use crate::model::GuestKind;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -45,7 +44,6 @@ fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::proxmox::doctor::facts::fixture::Lab;
 
     fn in_state(state: &str) -> Lab {
         Lab::new()

@@ -1,9 +1,5 @@
-use super::Rule;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{
-    Concern, Guest, Known, NodeStatus, RuleInfo, Severity, ShellCommand, Storage, escaped, listed, some_of,
-};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use super::prelude::*;
+use crate::model::{Concern, NodeStatus, Storage, some_of};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {

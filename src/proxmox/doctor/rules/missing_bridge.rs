@@ -1,9 +1,7 @@
-use super::{Rule, at_next_start, ended, last_failed_start, request};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::operations::repair;
-use crate::model::operations::repair::SET_BRIDGE;
-use crate::model::{AutoFix, Guest, Known, RuleInfo, Text, listed};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use super::prelude::*;
+use super::{at_next_start, ended, last_failed_start, request};
+use crate::model::Text;
+use crate::model::operations::repair::{self, SET_BRIDGE};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -65,8 +63,6 @@ fn is_missing(facts: &Facts, node: &Text, bridge: &Text) -> Known<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Severity;
-    use crate::proxmox::doctor::facts::fixture::Lab;
 
     fn on(bridge: &str) -> Lab {
         Lab::new().vm(100, &format!("scsi0: thin:vm-100-disk-0|net0: virtio,bridge=vmbr0|net1: virtio,bridge={bridge}"))

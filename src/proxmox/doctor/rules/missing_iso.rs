@@ -1,8 +1,8 @@
-use super::{Rule, at_next_start, command, ended, last_failed_start, request};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
+use super::prelude::*;
+use super::{at_next_start, command, ended, last_failed_start, request};
+use crate::model::Text;
 use crate::model::operations::cdrom::{DRIVES, EJECT};
-use crate::model::{AutoFix, Guest, Known, RuleInfo, Text, listed};
-use crate::proxmox::doctor::facts::{Facts, Need, VolumePresence};
+use crate::proxmox::doctor::facts::VolumePresence;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -54,7 +54,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::Severity;
     use crate::proxmox::doctor::facts::fixture::{AUDITOR, Lab};
 
     fn with_drive(drive: &str) -> Lab {

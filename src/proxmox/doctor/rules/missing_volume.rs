@@ -1,8 +1,6 @@
-use super::{Rule, at_next_start, ended, last_failed_start};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{DiskRole, Guest, Known, RuleInfo, ShellCommand, listed};
-use crate::proxmox::doctor::facts::{Facts, Need, VolumePresence};
-use crate::proxmox::wire::{GuestConfig, VolumeId};
+use super::prelude::*;
+use super::{at_next_start, ended, last_failed_start};
+use crate::proxmox::doctor::facts::VolumePresence;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -79,7 +77,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::Severity;
     use crate::proxmox::doctor::facts::fixture::{AUDITOR, Lab};
 
     const DISK: &str = "thin:vm-100-disk-0";

@@ -22,6 +22,7 @@ mod no_linked_clones;
 mod node_offline;
 mod node_silent;
 mod orphan_volume;
+mod prelude;
 mod quorum;
 mod replication_failing;
 mod root_disk_full;

@@ -1,7 +1,5 @@
-use super::Rule;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{Guest, Known, Lock, RuleInfo, Severity, escaped};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use super::prelude::*;
+use crate::model::Lock;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {

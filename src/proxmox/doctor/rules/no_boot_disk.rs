@@ -1,13 +1,10 @@
-use super::{Rule, command, request};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
+use super::prelude::*;
+use super::{command, request};
 use crate::model::operations::import_disk::{BOOT, IMPORT_DISK};
 use crate::model::operations::removal::REMOVE_HUSK;
-use crate::model::operations::repair;
-use crate::model::operations::repair::BOOT_DISK;
-use crate::model::{AutoFix, DiskRole, Guest, Known, RuleInfo, Severity, listed};
+use crate::model::operations::repair::{self, BOOT_DISK};
 use crate::proxmox::cluster::interrupted_create;
-use crate::proxmox::doctor::facts::{Facts, Need};
-use crate::proxmox::wire::{Drive, DriveSource, GuestConfig, numbered};
+use crate::proxmox::wire::{DriveSource, numbered};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -53,7 +50,7 @@ fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
         .evidence(if order.is_empty() {
             "its boot order is empty".into()
         } else {
-            format!("it tries only {}", listed(order.iter().map(crate::model::escaped)))
+            format!("it tries only {}", listed(order.iter().map(escaped)))
         })
         .evidence_all(
             attached
@@ -119,7 +116,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::proxmox::doctor::facts::fixture::Lab;
 
     const DISK: &str = "scsi0: thin:vm-100-disk-0";
     const NIC: &str = "net0: virtio,bridge=vmbr0";

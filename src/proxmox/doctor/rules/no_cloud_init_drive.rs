@@ -1,10 +1,8 @@
 use std::time::Duration;
 
-use super::{Rule, command, disk_storage};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{DiskRole, Guest, Known, RuleInfo, Severity, listed};
-use crate::proxmox::doctor::facts::{Facts, Need};
-use crate::proxmox::wire::{GuestConfig, numbered};
+use super::prelude::*;
+use super::{command, disk_storage};
+use crate::proxmox::wire::numbered;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -64,7 +62,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::proxmox::doctor::facts::fixture::Lab;
 
     fn vm(more: &str) -> Lab {
         Lab::new().vm(100, &format!("scsi0: thin:vm-100-disk-0|{more}")).volume("local:iso/seed.iso", json!({}))

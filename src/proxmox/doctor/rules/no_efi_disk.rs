@@ -1,7 +1,5 @@
-use super::{Rule, command, disk_storage};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{Guest, Known, RuleInfo, Severity};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use super::prelude::*;
+use super::{command, disk_storage};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -38,7 +36,6 @@ fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::proxmox::doctor::facts::fixture::Lab;
 
     #[test]
     fn only_uefi_needs_one() {

@@ -1,12 +1,10 @@
 use super::copies::unserved_nodes;
-use super::{Rule, command, ended, request};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
+use super::prelude::*;
+use super::{command, ended, request};
 use crate::model::operations::clone::CLONE;
 use crate::model::operations::template::{DISTRIBUTE, REFRESH};
-use crate::model::{AutoFix, Guest, Known, RuleInfo, Severity, Work, listed};
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
 use crate::proxmox::cluster::template_copies::CopyRecord;
-use crate::proxmox::doctor::facts::{Facts, Need};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -54,7 +52,6 @@ fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::proxmox::doctor::facts::fixture::Lab;
 
     #[test]
     fn it_is_a_note_until_a_linked_clone_fails() {

@@ -1,8 +1,6 @@
-use super::Rule;
+use super::prelude::*;
 use super::quorum::is_one_failure_away;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{Known, Node, NodeStatus, RuleInfo, Severity, ShellCommand, counted, some_of};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use crate::model::{NodeStatus, counted, some_of};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -41,7 +39,6 @@ fn check(facts: &Facts, node: &Node, output: &mut RuleOutput) -> Known<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::proxmox::doctor::facts::fixture::Lab;
     use crate::proxmox::doctor::rules::{missing_iso, stale_lock};
 
     #[test]

@@ -1,7 +1,5 @@
-use super::Rule;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{Known, Node, NodeStatus, RuleInfo, Severity, ShellCommand};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use super::prelude::*;
+use crate::model::NodeStatus;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -46,7 +44,6 @@ fn check(facts: &Facts, node: &Node, output: &mut RuleOutput) -> Known<()> {
 mod tests {
     use super::*;
     use crate::model::GuestStatus;
-    use crate::proxmox::doctor::facts::fixture::Lab;
 
     #[test]
     fn a_silent_or_a_hung_node_is_one_finding() {

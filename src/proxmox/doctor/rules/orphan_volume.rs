@@ -1,14 +1,8 @@
 use std::collections::{BTreeMap, HashSet};
 
-use super::Rule;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{
-    Concern, GuestKey, GuestKind, Known, RuleInfo, Scope, Severity, ShellCommand, Size, Storage, Text, Volume, Work,
-    counted,
-};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use super::prelude::*;
+use crate::model::{Concern, GuestKey, GuestKind, Scope, Size, Storage, Text, Volume, counted};
 use crate::proxmox::usage::Aliases;
-use crate::proxmox::wire::VolumeId;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {

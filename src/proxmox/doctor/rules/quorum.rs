@@ -1,7 +1,5 @@
-use super::Rule;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{Known, Node, NodeStatus, RuleInfo, Severity, ShellCommand, listed};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use super::prelude::*;
+use crate::model::NodeStatus;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -63,7 +61,6 @@ fn check(facts: &Facts, output: &mut RuleOutput) -> Known<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::proxmox::doctor::facts::fixture::Lab;
     use crate::proxmox::doctor::facts::{QDeviceState, Votes};
 
     fn two_nodes(votes: Votes) -> Lab {

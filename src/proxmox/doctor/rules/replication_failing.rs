@@ -1,9 +1,7 @@
 use std::time::Duration;
 
-use super::Rule;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{Concern, GuestKey, Known, Node, RuleInfo, Severity, ShellCommand, brief, counted, escaped};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use super::prelude::*;
+use crate::model::{Concern, GuestKey, counted};
 use crate::proxmox::wire::health::ReplicationJob;
 
 pub const RULE: Rule = Rule::new(

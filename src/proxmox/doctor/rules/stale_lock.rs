@@ -1,13 +1,10 @@
-use super::{Rule, command, ended, request};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
+use super::prelude::*;
+use super::{command, ended, request};
 use crate::model::operations::removal::REMOVE_HUSK;
 use crate::model::operations::repair::UNLOCK;
-use crate::model::{
-    AutoFix, Guest, GuestKind, Known, Lock, RuleInfo, Severity, ShellCommand, Task, Volume, Work, brief,
-};
+use crate::model::{GuestKind, Lock, Task, Volume};
 use crate::proxmox::client::GuestLocation;
 use crate::proxmox::cluster::{interrupted_create, locks};
-use crate::proxmox::doctor::facts::{Facts, Need};
 use crate::proxmox::usage::leftovers;
 
 pub const RULE: Rule = Rule::new(

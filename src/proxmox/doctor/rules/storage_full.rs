@@ -1,10 +1,9 @@
 use std::collections::BTreeMap;
 
-use super::{Rule, request};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
+use super::prelude::*;
+use super::request;
 use crate::model::operations::power::RESUME;
-use crate::model::{AutoFix, Concern, Known, RuleInfo, Severity, Size, Storage, Volume, percent, some_of};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use crate::model::{Concern, Size, Storage, Volume, percent, some_of};
 use crate::proxmox::wire::StorageType;
 
 pub const RULE: Rule = Rule::new(

@@ -1,14 +1,11 @@
 use std::time::Duration;
 
-use super::{Rule, request};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
+use super::prelude::*;
+use super::request;
 use crate::model::operations::power::STOP;
 use crate::model::operations::repair::STOP_TASK;
-use crate::model::{
-    AutoFix, Guest, GuestStatus, Known, Request, RuleInfo, Severity, ShellCommand, Target, Work, brief,
-};
+use crate::model::{GuestStatus, Request, Target};
 use crate::proxmox::cluster::locks;
-use crate::proxmox::doctor::facts::{Facts, Need};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {

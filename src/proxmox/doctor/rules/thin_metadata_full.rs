@@ -1,8 +1,6 @@
-use super::Rule;
+use super::prelude::*;
 use super::storage_full::{FULL, NEARLY_FULL};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{Known, Node, RuleInfo, Severity, ShellCommand, escaped, percent};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use crate::model::percent;
 use crate::proxmox::wire::health::ThinPool;
 
 pub const RULE: Rule = Rule::new(

@@ -1,10 +1,7 @@
-use super::Rule;
 use super::copies::unserved_nodes;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{DiskRole, Guest, Known, RuleInfo, Severity, escaped};
+use super::prelude::*;
 use crate::proxmox::cluster::template_copies::CopyRecord;
-use crate::proxmox::doctor::facts::{Facts, Need};
-use crate::proxmox::wire::{Drive, DriveSource, GuestConfig, Properties, numbered};
+use crate::proxmox::wire::{DriveSource, Properties, numbered};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {

@@ -1,9 +1,7 @@
 use std::time::Duration;
 
-use super::Rule;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{Known, RuleInfo, Severity, ShellCommand, between, brief};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use super::prelude::*;
+use crate::model::between;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {

@@ -1,9 +1,7 @@
-use super::{Rule, command, request};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
+use super::prelude::*;
+use super::{command, request};
 use crate::model::operations::template::{DELETE_SNAPSHOTS, TEMPLATE};
-use crate::model::{AutoFix, Guest, Known, RuleInfo, Severity, listed};
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
-use crate::proxmox::doctor::facts::{Facts, Need};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {

@@ -1,10 +1,9 @@
-use super::{Rule, request};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
+use super::prelude::*;
+use super::request;
 use crate::model::operations::clone::CLONE;
 use crate::model::operations::repair::{OVERLAY, REPLACE_DISK};
-use crate::model::{AutoFix, DiskRole, Guest, Known, RuleInfo, Severity, Size, Volume, Work};
-use crate::proxmox::doctor::facts::{Facts, Need, VolumePresence};
-use crate::proxmox::wire::Drive;
+use crate::model::{Size, Volume};
+use crate::proxmox::doctor::facts::VolumePresence;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {

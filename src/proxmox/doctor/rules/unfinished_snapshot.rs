@@ -1,7 +1,5 @@
-use super::{Rule, command};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::model::{Guest, Known, RuleInfo, Severity, Work, listed};
-use crate::proxmox::doctor::facts::{Facts, Need};
+use super::command;
+use super::prelude::*;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -48,7 +46,6 @@ fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::proxmox::doctor::facts::fixture::Lab;
 
     #[test]
     fn it_is_found_only_while_no_task_is_at_it() {

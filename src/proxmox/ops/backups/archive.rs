@@ -3,12 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::create::is_backed_up;
-use crate::model::ShellCommand;
-use crate::proxmox::client::Path;
 use crate::proxmox::cluster::backups;
-use crate::proxmox::images::{Sizes, TargetNode, target};
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::wire::{Backup, Drive, Str, backed_up_config, backed_up_notes};
+use crate::proxmox::wire::{Backup, Str, backed_up_config, backed_up_notes};
 
 pub struct Archive {
     pub backup: Backup,

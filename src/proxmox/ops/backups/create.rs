@@ -1,14 +1,10 @@
 use std::sync::OnceLock;
 
 use crate::model::operations::backup::{MODE, NOTES, PROTECT, STORAGE};
-use crate::model::{ShellCommand, Storage, Work, counted};
-use crate::plan::SpaceNeeded;
-use crate::proxmox::client::Path;
-use crate::proxmox::cluster::backups;
-use crate::proxmox::cluster::backups::holds_backups;
-use crate::proxmox::images::target;
+use crate::model::{Storage, counted};
+use crate::proxmox::cluster::backups::{self, holds_backups};
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::wire::{Backup, BackupDefaults, Drive};
+use crate::proxmox::wire::{Backup, BackupDefaults};
 
 const MODES: [(&str, &str); 3] = [
     ("snapshot", "it keeps running"),

@@ -5,12 +5,11 @@ use crate::model::operations::restore::{NAME, NODE, STORAGE, VMID};
 use crate::model::{StoredVolume, names};
 use crate::proxmox::cluster::backups::{age, is_of};
 use crate::proxmox::cluster::template_copies::CopyRecord;
-use crate::proxmox::images::{TargetNode, target};
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::ops::templates::clone::address::RequestedAddress;
-use crate::proxmox::ops::templates::clone::{address, free_name, is_name_taken};
+use crate::proxmox::ops::templates::clone::address::{self, RequestedAddress};
+use crate::proxmox::ops::templates::clone::{free_name, is_name_taken};
 use crate::proxmox::preflight::guest::check_quorum;
-use crate::proxmox::steps::{MakeGuest, WriteToNewGuest};
+use crate::proxmox::steps::WriteToNewGuest;
 use crate::proxmox::usage::{Addresses, named, reserve_name};
 
 pub struct Restore;
@@ -70,7 +69,7 @@ impl Op for Restore {
             }
         };
         let Some(node) = node else {
-            let able = crate::model::listed(nodes(&survey, stored));
+            let able = listed(nodes(&survey, stored));
             plan.fail(format!("that node cannot read the backup; these can: {able}"));
             return Ok(plan);
         };

@@ -1,9 +1,7 @@
 use super::archive::{Archive, is_restored};
 use crate::model::operations::power::{SHUTDOWN, START};
 use crate::model::operations::restore::{BACKUP, STORAGE};
-use crate::proxmox::cluster::backups;
-use crate::proxmox::cluster::backups::{age, is_of};
-use crate::proxmox::images::{TargetNode, target};
+use crate::proxmox::cluster::backups::{self, age, is_of};
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::wire::Backup;
 

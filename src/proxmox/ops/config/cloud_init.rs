@@ -3,11 +3,8 @@ use crate::config::read_ssh_keys;
 use crate::model::operations::cloud_init::{
     CLOUD_INIT, DNS, DOMAIN, GATEWAY, GATEWAY6, IP, IP6, PASSWORD_ENV, SSH_KEYS, STORAGE, USER,
 };
-use crate::model::{Field, Prefill, Spec, SpecKey, SshKey};
-use crate::proxmox::editing;
-use crate::proxmox::editing::{Edit, PASSWORD, encoded_keys, plain};
-use crate::proxmox::images::{Sizes, target};
-use crate::proxmox::ops::op::editable_vm;
+use crate::model::{Field, Spec, SpecKey, SshKey};
+use crate::proxmox::editing::{PASSWORD, encoded_keys, plain};
 use crate::proxmox::ops::prelude::*;
 
 const NETWORK: &str = "ipconfig0";

@@ -1,9 +1,7 @@
 use crate::model::operations::config::CONFIG;
-use crate::model::{Prefill, names, public_keys};
-use crate::proxmox::editing;
-use crate::proxmox::editing::{Edit, document, encoded_keys};
+use crate::model::{names, public_keys};
+use crate::proxmox::editing::{document, encoded_keys};
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::wire::Drive;
 
 const FREE_TEXT: [&str; 4] = ["args", "description", "sshkeys", editing::PASSWORD];
 

@@ -1,9 +1,7 @@
 use super::cloud_init::{checked, set_addresses};
 use super::set::require_some;
 use crate::model::operations::nic::{BRIDGE, FIREWALL, GATEWAY, IP, LINK, MAC, MODEL, NIC, SET, VLAN};
-use crate::model::{Field, Nic, Prefill, SpecKey, Switch};
-use crate::proxmox::editing;
-use crate::proxmox::editing::Edit;
+use crate::model::{Field, Nic, SpecKey, Switch};
 use crate::proxmox::ops::prelude::*;
 
 const MODELS: [&str; 5] = ["virtio", "e1000", "e1000e", "rtl8139", "vmxnet3"];

@@ -1,6 +1,5 @@
 use crate::model::PendingChange;
 use crate::model::operations::config::KEYS;
-use crate::proxmox::editing;
 use crate::proxmox::ops::prelude::*;
 
 pub struct Revert;

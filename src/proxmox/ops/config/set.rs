@@ -1,7 +1,5 @@
 use crate::model::operations::config::{AGENT, BOOT_ORDER, CORES, MEMORY, NAME, NOTES, ONBOOT, PROTECTION, SET};
-use crate::model::{Field, Operation, Prefill, Setting, Switch};
-use crate::proxmox::editing;
-use crate::proxmox::editing::Edit;
+use crate::model::{Field, Operation, Setting, Switch};
 use crate::proxmox::ops::prelude::*;
 
 const ONLY_FOR_VMS: &[Field] = &[BOOT_ORDER.info, AGENT.info];

@@ -2,7 +2,6 @@ use std::collections::BTreeSet;
 
 use crate::model::Aspect;
 use crate::model::operations::config::TAG;
-use crate::proxmox::editing;
 use crate::proxmox::ops::prelude::*;
 
 pub struct Add;
@@ -37,7 +36,7 @@ impl Op for Remove {
 
     /// The first guest's own come first.
     async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
-        let own = cluster.survey().await?.guest(crate::proxmox::preflight::guest::guest_of(request)?)?.tags.to_vec();
+        let own = cluster.survey().await?.guest(guest_of(request)?)?.tags.to_vec();
         let mut choices = tags_in_use(cluster).await?;
         choices.sort_by_key(|choice| !own.contains(&choice.value));
         Ok(choices)

@@ -9,8 +9,6 @@ use super::settings::{Settings, is_built};
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::ops::templates::convert::conversion;
-use crate::proxmox::steps::{DeferredStep, MakeGuest};
-use crate::proxmox::wire::StorageType;
 
 /// Boots it once from its seed, cleans it, gives it `drive`, converts it and tries a clone.
 pub async fn build(creation: &Creation<'_>, seed: &Seed, drive: Settings, plan: &mut Plan) {

@@ -3,10 +3,7 @@
 use std::sync::OnceLock;
 
 use super::creation::Creation;
-use crate::model::{Mark, ShellCommand};
-use crate::plan::Made;
-use crate::proxmox::client::Path;
-use crate::proxmox::cluster::locks;
+use crate::model::Mark;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::undo;
 

@@ -2,7 +2,6 @@
 
 use super::identity::Identity;
 use crate::model::{CatalogueImage, Spec};
-use crate::proxmox::images::TargetNode;
 use crate::proxmox::ops::prelude::*;
 
 /// What has been decided about a creation so far, whatever the guest is created from.

@@ -8,7 +8,6 @@ use crate::model::{CatalogueImage, Firmware, Node, NodeStatus, Os, Spec, SpecSou
 use crate::proxmox::images::target::disk_content;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::template::pick_template;
-use crate::proxmox::wire::StorageType;
 
 const GIB: u64 = 1024;
 

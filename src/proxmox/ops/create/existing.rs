@@ -1,7 +1,6 @@
 //! A spec that is run again finds its guest, and changes nothing.
 
 use crate::model::{Spec, SpecKey};
-use crate::plan::Claim;
 use crate::proxmox::cluster::template_copies::without_copies;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::spec_differences::differences;

@@ -10,11 +10,10 @@ use super::seed::Seed;
 use super::settings::Settings;
 use super::{as_template, from_installer};
 use crate::model::{AgentSetting, Os};
-use crate::plan::{Plan, Step, Touch};
 use crate::provision::catalogue::{published_sum, unknown_image};
 use crate::provision::fetch::QUERY_LEFT_OUT;
 use crate::proxmox::images::{Attach, Image, ImageOptions, Origin, storage_to_enable};
-use crate::proxmox::steps::DeferredStep;
+use crate::proxmox::ops::prelude::*;
 
 pub async fn plan(creation: &Creation<'_>, source: &str, plan: &mut Plan) {
     let (spec, devices) = (&creation.spec, Devices::of(&creation.spec));
@@ -155,7 +154,7 @@ async fn examine(creation: &Creation<'_>, source: &str, plan: &mut Plan) -> Opti
 }
 
 fn import(creation: &Creation<'_>, image: Image, devices: Devices, plan: &mut Plan) {
-    let is_due = move |config: &crate::proxmox::wire::GuestConfig| config.get(devices.disk).is_none();
+    let is_due = move |config: &GuestConfig| config.get(devices.disk).is_none();
     if let Some(staged) = image.staged.clone() {
         let (client, about) = (creation.client.clone(), staged.put(creation.client).about());
         let put = move |_: &_, config: &_| Ok(is_due(config).then(|| staged.put(&client)));

@@ -2,14 +2,13 @@
 
 use super::boot::{Agent, Boot};
 use super::creation::Creation;
-use super::hardware::{Devices, gibibytes};
+use super::hardware::{self, Devices, gibibytes};
 use super::power::Power;
 use super::read_back::ReadBack;
 use super::settings::Settings;
-use super::{as_template, checks, hardware};
-use crate::model::{AgentSetting, Os, Size};
-use crate::plan::Plan;
-use crate::proxmox::images::{Sizes, target};
+use super::{as_template, checks};
+use crate::model::{AgentSetting, Os};
+use crate::proxmox::ops::prelude::*;
 
 /// Checks the storage of a new disk, and gives the drive's `storage:size`.
 pub async fn new_disk(creation: &Creation<'_>, sizes: Sizes, wanted: Option<Size>, plan: &mut Plan) -> String {

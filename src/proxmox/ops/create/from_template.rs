@@ -11,9 +11,7 @@ use crate::proxmox::images::Grow;
 use crate::proxmox::images::target::too_small;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::spec_differences::boot_disk;
-use crate::proxmox::steps::DeferredStep;
 use crate::proxmox::steps::clone::{CloneOptions, clone_step};
-use crate::proxmox::wire::Drive;
 
 pub async fn plan(creation: &Creation<'_>, template: &Guest, plan: &mut Plan) -> Result<()> {
     let (spec, client, label) = (&creation.spec, creation.client, template.label());
@@ -127,7 +125,7 @@ fn rewire(creation: &Creation<'_>, source: &GuestConfig, addresses: Vec<(&'stati
     })
 }
 
-pub fn grow(creation: &Creation<'_>, slot: &str, size: crate::model::Size) -> DeferredStep {
+pub fn grow(creation: &Creation<'_>, slot: &str, size: Size) -> DeferredStep {
     let (client, slot) = (creation.client.clone(), slot.to_owned());
     let step = move |place: &_| Grow { client: client.clone(), place: Clone::clone(place), slot: slot.clone(), size };
     DeferredStep::new(creation.client, &creation.guest, step(&creation.guest.planned).about(), move |place, _| {

@@ -3,9 +3,7 @@
 use super::creation::Creation;
 use super::settings::Settings;
 use crate::model::{Firmware, Os, Spec};
-use crate::proxmox::client::Path;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::steps::MakeGuest;
 
 /// The devices that the guest will have drivers for.
 #[derive(Clone, Copy)]

@@ -2,8 +2,7 @@
 
 use futures_util::future::join_all;
 
-use super::defaults;
-use super::defaults::{files, free_memory};
+use super::defaults::{self, files, free_memory};
 use crate::model::{
     CatalogueImage, CreateOptions, ImageFormat, Node, NodeStatus, Spec, SpecKey as Key, SpecSource, Typed, Volume,
 };
@@ -11,7 +10,6 @@ use crate::provision::catalogue::catalogue_entry;
 use crate::provision::wizard_choices::{catalogue_choices, choice, pick_source, with_logins};
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
 use crate::proxmox::cluster::template_copies::without_copies;
-use crate::proxmox::images::target;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::template::pick_template;
 

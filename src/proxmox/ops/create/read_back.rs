@@ -1,7 +1,6 @@
 //! Reads a new guest back, before anything boots from it.
 
 use super::creation::Creation;
-use crate::plan::Made;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::spec_differences::boot_disk;
 use crate::proxmox::undo;
@@ -38,7 +37,7 @@ impl Step for ReadBack {
         let Some(proof) = proof else { return Sent::Done };
         match undo::remove_strays(&self.cluster.client, &self.guest.place(context), proof, permit).await {
             Ok(left) if left.is_empty() => Sent::Done,
-            Ok(left) => Sent::Refused(crate::model::Error::failed(format!("cannot remove {}", left.join(", ")))),
+            Ok(left) => Sent::Refused(Error::failed(format!("cannot remove {}", left.join(", ")))),
             Err(why) => Sent::Refused(why),
         }
     }

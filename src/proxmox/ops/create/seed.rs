@@ -15,7 +15,6 @@ use crate::provision::fetch::scratch_file;
 use crate::proxmox::client::Content;
 use crate::proxmox::images::{Staged, Transfer};
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::steps::DeferredStep;
 
 pub struct Seed {
     pub volume: VolumeId,

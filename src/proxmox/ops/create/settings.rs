@@ -5,10 +5,8 @@ use std::fmt::Display;
 use secrecy::ExposeSecret;
 
 use super::creation::Creation;
-use crate::model::ShellCommand;
 use crate::provision::SharedPassword;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::steps::DeferredStep;
 
 #[derive(Clone, Default)]
 pub struct Settings {

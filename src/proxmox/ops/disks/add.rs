@@ -1,8 +1,5 @@
 use super::{format_on, plug, refuse_template};
-use crate::model::Prefill;
 use crate::model::operations::disk::{SIZE, STORAGE};
-use crate::proxmox::editing;
-use crate::proxmox::images::{Sizes, target};
 use crate::proxmox::ops::prelude::*;
 
 pub struct Add;

@@ -1,6 +1,4 @@
 use super::{named_volume, plug, refuse_template};
-use crate::model::Prefill;
-use crate::proxmox::editing;
 use crate::proxmox::ops::prelude::*;
 
 pub struct Attach;

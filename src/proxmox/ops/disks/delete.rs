@@ -1,5 +1,4 @@
 use super::{named_volume, snapshots_using};
-use crate::proxmox::editing;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::usage::leftovers;
 

@@ -1,5 +1,4 @@
 use super::named;
-use crate::proxmox::editing;
 use crate::proxmox::ops::prelude::*;
 
 const ROLES: &[DiskRole] = &[DiskRole::Disk, DiskRole::Firmware];

@@ -1,8 +1,5 @@
 use crate::model::operations::cdrom::DRIVES;
-use crate::proxmox::ops::op::editable_vm;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::preflight::guest::inspect_for_edit;
-use crate::proxmox::steps::SetConfig;
 use crate::proxmox::wire::DriveSource;
 
 pub struct Eject;

@@ -1,9 +1,8 @@
 use super::{named_volume, refuse_template};
 use crate::model::operations::disk::NEW_SIZE;
 use crate::plan::Owner;
-use crate::proxmox::images::{Sizes, target};
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::{editing, usage};
+use crate::proxmox::usage;
 
 pub struct Grow;
 

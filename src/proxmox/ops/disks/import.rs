@@ -1,8 +1,6 @@
 use crate::model::operations::import_disk::{AS_ROOT, BOOT, CHECKSUM, FORMAT, SIZE, SLOT, SOURCE, STORAGE, VIA};
-use crate::proxmox::images;
-use crate::proxmox::images::{Attach, Grow, ImageOptions, Origin, TargetNode, target};
+use crate::proxmox::images::{self, Attach, Grow, ImageOptions, Origin};
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::steps::SetConfig;
 
 pub struct ImportDisk;
 
@@ -104,10 +102,7 @@ fn arrange_boot(
     }
     if request.flag(&BOOT) {
         plan.step(SetConfig::boot_first(client, inspected, next, slot));
-    } else if !order
-        .iter()
-        .any(|device| next.drive(device).is_some_and(|drive| drive.role == crate::model::DiskRole::Disk))
-    {
+    } else if !order.iter().any(|device| next.drive(device).is_some_and(|drive| drive.role == DiskRole::Disk)) {
         plan.warn("the VM has no disk to boot from, and will not boot from this one unless --boot is given");
         plan.suggest("Boot from it too", request.clone().with(&BOOT, true));
     }

@@ -2,8 +2,6 @@ use futures_util::future::join_all;
 
 use crate::model::Volume;
 use crate::model::operations::cdrom::{DRIVE, ISO};
-use crate::proxmox::editing;
-use crate::proxmox::ops::op::editable_vm;
 use crate::proxmox::ops::prelude::*;
 
 pub struct Insert;

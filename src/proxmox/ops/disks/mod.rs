@@ -11,12 +11,8 @@ pub mod insert_cd;
 mod move_disk;
 
 use super::prelude::*;
-use crate::model::Prefill;
-use crate::model::operations::disk::{DISK, PATH, SLOT, STORAGE};
-use crate::model::operations::{cdrom, disk, import_disk};
-use crate::proxmox::editing::Edit;
-use crate::proxmox::images::target;
-use crate::proxmox::wire::{Drive, StorageType};
+use crate::model::operations::disk::{self, DISK, PATH, SLOT, STORAGE};
+use crate::model::operations::{cdrom, import_disk};
 
 /// In menu order.
 pub const ALL: &[Registered] = &[

@@ -1,7 +1,5 @@
 use super::{format_on, named_volume, snapshots_using};
 use crate::model::operations::disk::{DELETE_SOURCE, STORAGE};
-use crate::proxmox::editing;
-use crate::proxmox::images::{Sizes, target};
 use crate::proxmox::ops::prelude::*;
 
 const ROLES: &[DiskRole] = &[DiskRole::Disk, DiskRole::Firmware];

@@ -4,10 +4,7 @@ use std::time::Instant;
 use futures_util::future::join_all;
 
 use crate::model::operations::migration::{DRAIN, FORCE, RUNNING_ONLY, UNDRAIN};
-use crate::model::{GuestKey, NodeStatus, ShellCommand, Work, between, counted, some_of};
-use crate::plan::{Claim, Touch};
-use crate::proxmox::client::{Path, TaskQuery};
-use crate::proxmox::cluster::locks;
+use crate::model::{GuestKey, NodeStatus, between, counted, some_of};
 use crate::proxmox::doctor::facts::{read_ceph, read_votes};
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::node;

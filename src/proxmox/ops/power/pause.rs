@@ -1,6 +1,5 @@
 use crate::proxmox::ops::op::running_vm;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::steps::{Goal, PowerStep};
 
 pub struct Pause;
 

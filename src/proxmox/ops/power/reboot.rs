@@ -1,10 +1,8 @@
 use super::power_down;
-use crate::model::brief;
 use crate::model::operations::power::START;
 use crate::proxmox::client::Ping;
 use crate::proxmox::ops::op::can_power_down;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::steps::{Goal, PowerStep};
 
 const SLOWEST_BOOT: Duration = Duration::from_secs(600);
 

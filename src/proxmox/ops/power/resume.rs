@@ -1,6 +1,4 @@
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::steps::{Goal, PowerStep};
-use crate::proxmox::wire::StorageType;
 
 /// With less than this free, the guest would freeze again at once.
 const ROOM: Size = Size::mib(256);

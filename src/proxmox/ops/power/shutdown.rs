@@ -1,8 +1,6 @@
 use super::power_down;
-use crate::model::brief;
 use crate::proxmox::ops::op::can_power_down;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::steps::{Goal, PowerStep};
 
 pub struct Shutdown;
 

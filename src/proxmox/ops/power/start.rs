@@ -1,5 +1,4 @@
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::steps::{Goal, PowerStep};
 
 pub struct Start;
 

@@ -1,8 +1,7 @@
 use crate::model::Aspect;
-use crate::proxmox::cluster::locks;
 use crate::proxmox::ops::op::can_power_down;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::steps::{Goal, PowerStep, abort_task};
+use crate::proxmox::steps::abort_task;
 
 /// How long QEMU has to exit before it is killed.
 const EXIT_SECONDS: u32 = 30;

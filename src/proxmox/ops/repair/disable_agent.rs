@@ -1,7 +1,4 @@
-use crate::proxmox::ops::op::editable_vm;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::preflight::guest::inspect_for_edit;
-use crate::proxmox::steps::SetConfig;
 
 pub struct DisableAgent;
 

@@ -1,11 +1,9 @@
 use super::unlock::add_unlock;
-use crate::model::{ShellCommand, Task};
+use crate::model::Task;
 use crate::plan::{Freshness, Owner, VolumeChange};
-use crate::proxmox::client::{Path, TaskQuery};
 use crate::proxmox::cluster::interrupted_create;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::usage;
-use crate::proxmox::usage::{Aliases, leftovers};
+use crate::proxmox::usage::{self, Aliases, leftovers};
 
 pub struct RemoveHusk;
 

@@ -1,9 +1,6 @@
 use crate::model::operations::power::STOP;
 use crate::model::operations::repair::OVERLAY;
-use crate::plan::SpaceNeeded;
-use crate::proxmox::ops::op::editable_vm;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::preflight::guest::inspect_for_edit;
 
 pub struct ReplaceDisk;
 

@@ -1,7 +1,5 @@
 use crate::model::operations::repair::{BRIDGE, NIC};
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::preflight::guest::inspect_for_edit;
-use crate::proxmox::steps::SetConfig;
 
 pub struct SetBridge;
 

@@ -1,6 +1,5 @@
 use crate::model::operations::power::{SHUTDOWN, STOP};
 use crate::model::{GuestId, TaskState};
-use crate::proxmox::cluster::locks;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::steps::abort_task;
 use crate::proxmox::wire::Upid;

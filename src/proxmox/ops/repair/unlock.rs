@@ -1,7 +1,6 @@
 use tokio::time::{Instant, sleep_until};
 
 use crate::model::operations::repair::FORCE;
-use crate::proxmox::cluster::locks;
 use crate::proxmox::cluster::locks::Ownership;
 use crate::proxmox::cluster::root_access::RootRoute;
 use crate::proxmox::ops::prelude::*;

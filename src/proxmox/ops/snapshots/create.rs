@@ -2,7 +2,7 @@ use crate::model::operations::snapshot::{DESCRIPTION, MEMORY, NEW_NAME};
 use crate::model::snapshots::default_name;
 use crate::proxmox::images::saved_memory;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::wire::{Drive, DriveSource, Feature, StorageType};
+use crate::proxmox::wire::{DriveSource, Feature};
 
 pub struct Create;
 

@@ -5,8 +5,6 @@ use crate::model::operations::snapshot::{NAME, START};
 use crate::model::snapshots::{Tree, age};
 use crate::proxmox::editing::is_managed;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::steps::{Goal, PowerStep};
-use crate::proxmox::wire::Drive;
 
 /// Enough by itself, as is `VM.Snapshot`.
 const NARROW_PRIVILEGE: &str = "VM.Snapshot.Rollback";

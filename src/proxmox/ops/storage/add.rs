@@ -7,9 +7,8 @@ use url::Url;
 
 use crate::model::operations::storage::{CHECKSUM, FILE, NAME, URL};
 use crate::model::{ImageHeader, expand_home};
-use crate::plan::{Claim, SpaceNeeded, Touch};
 use crate::proxmox::client::Content;
-use crate::proxmox::images::{Staged, TargetNode, Transfer, check_url, probe_url};
+use crate::proxmox::images::{Staged, Transfer, check_url, probe_url};
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::node;
 use crate::proxmox::wire::Version;

@@ -1,6 +1,5 @@
-use crate::model::{Known, ShellCommand, Volume, Work, known, nearest};
+use crate::model::{Known, Volume, known, nearest};
 use crate::plan::Owner;
-use crate::proxmox::client::{Path, TaskQuery};
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::node;
 use crate::proxmox::usage;

@@ -2,12 +2,10 @@ use std::sync::OnceLock;
 
 use crate::model::operations::power::SHUTDOWN;
 use crate::model::operations::template::DELETE_SNAPSHOTS;
-use crate::model::{Snapshot, TaskId, Work};
-use crate::proxmox::client::TaskQuery;
+use crate::model::{Snapshot, TaskId};
 use crate::proxmox::cluster::base_images::{Conversion, TemplateDisk, template_disks};
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::ops::snapshots::deletion;
-use crate::proxmox::steps::SetConfig;
 
 pub struct Template;
 

@@ -1,6 +1,4 @@
-use super::{Verdict, found, ruled_out};
-use crate::model::{Impact, Known};
-use crate::proxmox::doctor::why::facts::Facts;
+use super::prelude::*;
 
 const SHRUNK: f64 = 0.8;
 const LITTLE_FREE: f64 = 0.1;

@@ -1,6 +1,5 @@
-use super::{Verdict, found, ruled_out};
-use crate::model::{Impact, Known, escaped};
-use crate::proxmox::doctor::why::facts::{CEPH_KINDS, Facts, is_of_kind};
+use super::prelude::*;
+use crate::proxmox::doctor::why::facts::{CEPH_KINDS, is_of_kind};
 
 /// The health checks that mean that clients wait.
 const STALLS: [&str; 4] = ["OSD_FULL", "PG_AVAILABILITY", "POOL_FULL", "SLOW_OPS"];

@@ -1,6 +1,5 @@
-use super::{AT_LIMIT, Verdict, found, ruled_out};
-use crate::model::{Impact, Known, counted, percent};
-use crate::proxmox::doctor::why::facts::Facts;
+use super::prelude::*;
+use crate::model::counted;
 
 const SATURATED: f64 = 0.9;
 

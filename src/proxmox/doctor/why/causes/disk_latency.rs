@@ -1,6 +1,6 @@
-use super::{Verdict, found, ruled_out};
-use crate::model::{DiskRole, Impact, Known, escaped};
-use crate::proxmox::doctor::why::facts::{Facts, Window};
+use super::prelude::*;
+use crate::model::DiskRole;
+use crate::proxmox::doctor::why::facts::Window;
 use crate::proxmox::doctor::why::wire::BlockCounters;
 use crate::proxmox::wire::Num;
 

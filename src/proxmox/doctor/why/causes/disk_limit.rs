@@ -1,6 +1,5 @@
-use super::{AT_LIMIT, MIB, Verdict, bytes, found, ruled_out};
-use crate::model::{Impact, Known};
-use crate::proxmox::doctor::why::facts::{Facts, Window};
+use super::prelude::*;
+use crate::proxmox::doctor::why::facts::Window;
 
 /// A limit's name, what one unit of it is, and whether it counts reads and writes.
 const LIMITS: [(&str, Unit, bool, bool); 9] = [

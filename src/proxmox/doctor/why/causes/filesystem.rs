@@ -1,6 +1,6 @@
-use super::{Verdict, found, ruled_out};
-use crate::model::{Impact, Known, Size, Text, percent};
-use crate::proxmox::doctor::why::facts::{Facts, Inside};
+use super::prelude::*;
+use crate::model::Size;
+use crate::proxmox::doctor::why::facts::Inside;
 
 /// Images that are full by their nature.
 const READ_ONLY: [&str; 9] =

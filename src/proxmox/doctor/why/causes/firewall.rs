@@ -1,6 +1,4 @@
-use super::{Verdict, found, ruled_out};
-use crate::model::{Impact, Known, Text, escaped, listed};
-use crate::proxmox::doctor::why::facts::Facts;
+use super::prelude::*;
 use crate::proxmox::doctor::why::wire::FirewallRule;
 
 pub(super) fn judge(facts: &Facts) -> Known<Verdict> {

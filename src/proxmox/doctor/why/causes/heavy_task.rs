@@ -1,6 +1,4 @@
-use super::{Verdict, found, ruled_out};
-use crate::model::{Impact, Known, Task, between, brief};
-use crate::proxmox::doctor::why::facts::Facts;
+use super::prelude::*;
 use crate::proxmox::doctor::why::heavy_work::{HeavyWork, works_on};
 
 pub(super) fn backup(facts: &Facts) -> Known<Verdict> {

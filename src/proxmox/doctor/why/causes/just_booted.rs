@@ -1,6 +1,4 @@
-use super::{Verdict, found, ruled_out};
-use crate::model::{Impact, Known, brief};
-use crate::proxmox::doctor::why::facts::Facts;
+use super::prelude::*;
 use crate::proxmox::doctor::why::guest_agent::SILENT;
 
 const BOOT_SECONDS: u64 = 60;

@@ -1,6 +1,5 @@
-use super::{Verdict, found, ruled_out};
-use crate::model::{Impact, Known, Nic, Text, listed};
-use crate::proxmox::doctor::why::facts::Facts;
+use super::prelude::*;
+use crate::model::Nic;
 use crate::proxmox::doctor::why::wire::HostLink;
 
 pub(super) fn judge(facts: &Facts) -> Known<Verdict> {

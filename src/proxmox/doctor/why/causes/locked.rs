@@ -1,6 +1,5 @@
-use super::{Verdict, found, ruled_out};
-use crate::model::{Impact, Known, Lock};
-use crate::proxmox::doctor::why::facts::Facts;
+use super::prelude::*;
+use crate::model::Lock;
 use crate::proxmox::doctor::why::heavy_work::{HeavyWork, works_on};
 
 pub(super) fn judge(facts: &Facts) -> Known<Verdict> {

@@ -16,6 +16,7 @@ mod node_down;
 mod node_io_wait;
 mod node_load;
 mod node_memory;
+mod prelude;
 mod pressure;
 mod recent_task;
 mod run_state;

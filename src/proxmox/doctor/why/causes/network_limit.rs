@@ -1,6 +1,4 @@
-use super::{AT_LIMIT, MIB, Verdict, bytes, found, ruled_out};
-use crate::model::{Impact, Known};
-use crate::proxmox::doctor::why::facts::Facts;
+use super::prelude::*;
 
 pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
     let nics = facts.config()?.nics();

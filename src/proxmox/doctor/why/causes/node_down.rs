@@ -1,6 +1,5 @@
-use super::{Verdict, found, ruled_out};
-use crate::model::{Impact, Known, NodeStatus};
-use crate::proxmox::doctor::why::facts::Facts;
+use super::prelude::*;
+use crate::model::NodeStatus;
 
 pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
     let node = &facts.guest.node;

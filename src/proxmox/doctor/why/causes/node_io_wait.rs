@@ -1,6 +1,6 @@
-use super::{Verdict, busiest, bytes, found, ruled_out};
-use crate::model::{Guest, Impact, Known, percent};
-use crate::proxmox::doctor::why::facts::{Facts, HIGH_IO_WAIT};
+use super::prelude::*;
+use crate::model::Guest;
+use crate::proxmox::doctor::why::facts::HIGH_IO_WAIT;
 
 pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
     if !facts.status()?.is_up() {

@@ -1,6 +1,5 @@
-use super::{Verdict, busiest, found, ruled_out};
-use crate::model::{Impact, Known, counted, percent};
-use crate::proxmox::doctor::why::facts::Facts;
+use super::prelude::*;
+use crate::model::counted;
 
 const BUSY: f64 = 0.9;
 const LOAD_PER_CORE: f64 = 1.5;

@@ -1,6 +1,5 @@
-use super::{Verdict, busiest, bytes, found, ruled_out};
-use crate::model::{Impact, Known};
-use crate::proxmox::doctor::why::facts::{Facts, is_of_kind};
+use super::prelude::*;
+use crate::proxmox::doctor::why::facts::is_of_kind;
 
 const FULL: f64 = 0.95;
 const FULL_WHILE_SWAPPING: f64 = 0.9;

@@ -1,6 +1,4 @@
-use super::{Verdict, found, ruled_out};
-use crate::model::{Impact, Known};
-use crate::proxmox::doctor::why::facts::Facts;
+use super::prelude::*;
 use crate::proxmox::wire::Num;
 
 pub(super) fn cpu(facts: &Facts) -> Known<Verdict> {

@@ -1,8 +1,6 @@
 use std::time::Duration;
 
-use super::{Verdict, found, ruled_out};
-use crate::model::{Impact, Known, Task, Work, between, brief};
-use crate::proxmox::doctor::why::facts::Facts;
+use super::prelude::*;
 use crate::proxmox::doctor::why::heavy_work::HeavyWork;
 
 const FAILURES_COUNT_FOR: Duration = Duration::from_secs(3600);

@@ -1,6 +1,5 @@
-use super::{Verdict, found, ruled_out};
-use crate::model::{GuestStatus, Impact, Known, Task, Work, between, brief};
-use crate::proxmox::doctor::why::facts::Facts;
+use super::prelude::*;
+use crate::model::GuestStatus;
 
 pub(super) fn stopped(facts: &Facts) -> Known<Verdict> {
     let (guest, status) = (&facts.guest, facts.status()?);

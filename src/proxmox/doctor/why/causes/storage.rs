@@ -1,6 +1,6 @@
-use super::{Verdict, found, ruled_out};
-use crate::model::{GuestStatus, Impact, Known, NodeStatus, Size, Storage, listed, percent};
-use crate::proxmox::doctor::why::facts::{Facts, is_of_kind};
+use super::prelude::*;
+use crate::model::{GuestStatus, NodeStatus, Size, Storage};
+use crate::proxmox::doctor::why::facts::is_of_kind;
 
 const FULL: f64 = 0.98;
 /// These storage types allocate a disk's whole size when it is created, so their guests can still write when they are

@@ -1,6 +1,5 @@
-use super::{MIB, Verdict, bytes, found, ruled_out};
-use crate::model::{Impact, Known};
-use crate::proxmox::doctor::why::facts::{Facts, Window};
+use super::prelude::*;
+use crate::proxmox::doctor::why::facts::Window;
 
 const REMEDY: &str = "Give it more memory, or find the process in it that has grown.";
 const NEARLY_ALL: f64 = 0.8;

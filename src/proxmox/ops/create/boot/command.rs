@@ -4,7 +4,6 @@ use std::sync::atomic::Ordering;
 use tokio::time::Instant;
 
 use super::Boot;
-use crate::model::brief;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::wire::ExecStatus;
 
@@ -65,7 +64,7 @@ impl Step for InGuest {
                 StepAbout::new("Wait for cloud-init; then clean its state, the machine id and the host keys")
             }
             Purpose::AwaitCloudInit => StepAbout::new("Wait until cloud-init has finished").command(
-                crate::model::ShellCommand::new("qm guest exec")
+                ShellCommand::new("qm guest exec")
                     .arg(self.boot.guest.planned.vmid)
                     .arg("--")
                     .arg("cloud-init")

@@ -4,7 +4,6 @@ use std::sync::atomic::Ordering;
 use tokio::time::Instant;
 
 use super::{Agent, Boot};
-use crate::model::{ShellCommand, brief};
 use crate::proxmox::ops::prelude::*;
 
 /// DHCP may take a little longer than the agent.

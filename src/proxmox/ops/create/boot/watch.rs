@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use tokio::time::Instant;
 
 use super::{Agent, Boot};
-use crate::model::{ErrorKind, brief};
+use crate::model::ErrorKind;
 use crate::proxmox::client::Ping;
 use crate::proxmox::ops::create::settings::is_built;
 use crate::proxmox::ops::prelude::*;

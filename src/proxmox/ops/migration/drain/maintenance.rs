@@ -2,10 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::model::{TaskId, Work};
+use crate::model::TaskId;
 use crate::net::NodeShell;
-use crate::plan::Touch;
-use crate::proxmox::client::TaskQuery;
 use crate::proxmox::cluster::ha::{Ha, maintenance_command};
 use crate::proxmox::cluster::root_access::run_in_shell;
 use crate::proxmox::ops::prelude::*;

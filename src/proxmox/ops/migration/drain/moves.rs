@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use crate::model::operations::migration::TO;
-use crate::model::{DrainRole, Task, Work};
+use crate::model::{DrainRole, Task};
 use crate::plan::{BatchItem, ItemStatus};
-use crate::proxmox::client::TaskQuery;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::wire::Upid;
 

@@ -5,7 +5,6 @@ use super::moves::guests_to_return;
 use super::{maintenance_part, part};
 use crate::model::DrainRole;
 use crate::model::operations::migration::TO;
-use crate::plan::Touch;
 use crate::proxmox::cluster::ha::{Ha, maintenance_command};
 use crate::proxmox::ops::migration::migrate::kib_per_second;
 use crate::proxmox::ops::prelude::*;

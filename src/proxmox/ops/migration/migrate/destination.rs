@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use super::guest::{MigratingGuest, MigratingVolume};
 use crate::model::{Known, Storage, StorageMap, known, some_of};
-use crate::plan::SpaceNeeded;
 use crate::proxmox::cluster::ha::{Ha, maintenance_command};
 use crate::proxmox::images::target::disk_content;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::ops::templates::clone::route::can_send;
 use crate::proxmox::preflight::node::check_node;
-use crate::proxmox::wire::{Resources, StorageType};
+use crate::proxmox::wire::Resources;
 
 pub struct Destination {
     pub node: Text,

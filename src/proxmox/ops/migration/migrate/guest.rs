@@ -4,7 +4,6 @@ use crate::model::operations::cdrom::{DRIVES, EJECT};
 use crate::model::operations::migration::RESTART;
 use crate::model::operations::power::SHUTDOWN;
 use crate::model::{Known, Storage};
-use crate::proxmox::client::Path;
 use crate::proxmox::cluster::config_sections::{Section, sections};
 use crate::proxmox::cluster::ha::Ha;
 use crate::proxmox::ops::prelude::*;

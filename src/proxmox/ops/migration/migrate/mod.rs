@@ -15,9 +15,7 @@ use self::progress::Copying;
 use self::steps::{Arrival, Move, have_arrived};
 use crate::model::operations::migration::{LIMIT, STORAGE, TO};
 use crate::model::{Aspect, DrainRole, Known, StorageMap};
-use crate::plan::Claim;
 use crate::proxmox::cluster::ha::Ha;
-use crate::proxmox::images::target;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::wire::Resources;
 

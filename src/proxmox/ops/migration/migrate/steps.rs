@@ -3,8 +3,7 @@ use std::collections::HashSet;
 use parking_lot::Mutex;
 
 use super::progress::Copying;
-use crate::model::{ErrorKind, GuestId, Task, TaskId, Work, brief};
-use crate::proxmox::client::TaskQuery;
+use crate::model::{ErrorKind, GuestId, Task, TaskId};
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::wire::Upid;
 

@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 
 use crate::model::Ip;
-use crate::proxmox::images::TargetNode;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::steps::WriteToNewGuest;
 use crate::proxmox::usage::Addresses;
@@ -29,12 +28,18 @@ pub fn own_gateway(config: &GuestConfig, is_vm: bool, ip: Ip) -> Option<IpAddr> 
 }
 
 /// One property of one setting, and its new value or none.
-type Edit = (String, &'static str, Option<String>);
+type PropertyEdit = (String, &'static str, Option<String>);
 
 /// If an address of the original is in use, the clone gets the next free one.
-fn edits(source: &GuestConfig, is_vm: bool, wanted: RequestedAddress, taken: &Addresses, plan: &mut Plan) -> Vec<Edit> {
+fn edits(
+    source: &GuestConfig,
+    is_vm: bool,
+    wanted: RequestedAddress,
+    taken: &Addresses,
+    plan: &mut Plan,
+) -> Vec<PropertyEdit> {
     let family = family(is_vm);
-    let (first, mut edits) = (format!("{family}0"), Vec::<Edit>::new());
+    let (first, mut edits) = (format!("{family}0"), Vec::<PropertyEdit>::new());
     if let Some(ip) = wanted.ip {
         edits.push((first.clone(), ip.keys().0, Some(ip.to_string())));
         if ip == Ip::Dhcp || wanted.gateway.is_some() {
@@ -63,7 +68,7 @@ fn edits(source: &GuestConfig, is_vm: bool, wanted: RequestedAddress, taken: &Ad
 }
 
 /// The settings that change, each with its whole new value.
-fn apply(edits: &[Edit], config: &GuestConfig) -> Vec<(String, String)> {
+fn apply(edits: &[PropertyEdit], config: &GuestConfig) -> Vec<(String, String)> {
     let mut settings = std::collections::BTreeMap::<String, String>::new();
     for (key, name, value) in edits {
         let setting = settings.entry(key.clone()).or_insert(config.get(key).map_or("", |own| own.raw()).into());

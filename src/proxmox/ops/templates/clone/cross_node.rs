@@ -1,8 +1,8 @@
 //! The steps of a clone that is made in one place and ends in another.
 
-use crate::plan::{Made, NodeStorage};
+use crate::plan::NodeStorage;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::steps::{MakeGuest, WriteToNewGuest};
+use crate::proxmox::steps::WriteToNewGuest;
 
 /// Makes the clone. First it records the volumes named after its VMID on each storage that it will pass through, which
 /// an undo must keep.

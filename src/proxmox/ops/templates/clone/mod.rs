@@ -10,7 +10,6 @@ use crate::model::operations::clone::{
 };
 use crate::model::{Blocker, Ip, names};
 use crate::proxmox::cluster::template_copies::copy_for;
-use crate::proxmox::images::{TargetNode, target};
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::steps::clone::CloneOptions;
 use crate::proxmox::usage::reserve_name;

@@ -4,13 +4,11 @@ use std::collections::BTreeSet;
 
 use super::cross_node::{MakeAcrossNodes, migrate, move_disk};
 use crate::model::{Blocker, Storage};
-use crate::plan::{Claim, SpaceNeeded};
 use crate::proxmox::cluster::template_copies::serves;
 use crate::proxmox::images::target::disk_content;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::node::check_node;
 use crate::proxmox::steps::clone::{CloneOptions, clone_step, clone_step_as, copied_drives};
-use crate::proxmox::wire::StorageType;
 
 /// A clone, then perhaps a migration, then perhaps a move of each disk.
 #[derive(Debug, Default)]

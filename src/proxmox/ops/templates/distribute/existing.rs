@@ -24,7 +24,7 @@ pub struct ExistingCopies {
 pub async fn verify(client: &Client, source: &Inspected, node: &Text) -> Result<ExistingCopies> {
     let (resources, name, mut present) =
         (&source.survey.resources, source.config.get("name"), ExistingCopies::default());
-    let mut names = client.names(node, crate::model::GuestKind::Vm).await?;
+    let mut names = client.names(node, GuestKind::Vm).await?;
     names.sort();
     for (vmid, _) in names.into_iter().filter(|(_, own)| Some(own) == name) {
         let unlisted = || Guest::unknown(GuestId::with_vmid(&client.source, vmid), node.clone(), GuestKind::Vm);

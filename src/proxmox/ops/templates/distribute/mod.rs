@@ -9,13 +9,10 @@ use super::clone::free_vmids;
 use crate::model::operations::removal::DESTROY;
 use crate::model::operations::template::{NODES, REFRESH, STORAGE, VMID};
 use crate::model::{Mark, Part};
-use crate::plan::Claim;
-use crate::proxmox::cluster::template_copies;
-use crate::proxmox::cluster::template_copies::CopyRecord;
+use crate::proxmox::cluster::template_copies::{self, CopyRecord};
 use crate::proxmox::ops::destroy::Destroy;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::node::check_node;
-use crate::proxmox::wire::StorageType;
 
 pub struct Distribute;
 
@@ -30,9 +27,8 @@ impl Op for Distribute {
     async fn choices(&self, cluster: &Arc<Cluster>, _: &Request) -> Result<Vec<Choice>> {
         let survey = cluster.survey().await?;
         let nodes = survey.resources.nodes.iter().filter(|node| !survey.resources.is_offline(&node.name));
-        let mut choices: Vec<Choice> = nodes
-            .flat_map(|node| crate::proxmox::images::target::choices(&survey, &node.name, &STORAGE, "images"))
-            .collect();
+        let mut choices: Vec<Choice> =
+            nodes.flat_map(|node| target::choices(&survey, &node.name, &STORAGE, "images")).collect();
         for choice in choices.iter_mut().filter(|choice| choice.unsuitable.is_none()) {
             let kind = StorageType(survey.resources.storage_type(choice.value.raw()));
             choice.unsuitable = (kind.has_base_images() == Some(false)).then(|| "has no linked clones".into());

@@ -1,14 +1,11 @@
 //! The steps that make, replace and remove one node's copy.
 
 use super::existing::ExistingCopy;
-use crate::plan::Made;
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
 use crate::proxmox::cluster::template_copies::{CopyRecord, state_of, storage_of};
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::ops::templates::clone::route;
-use crate::proxmox::steps::MakeGuest;
 use crate::proxmox::steps::clone::{CloneOptions, copied_drives};
-use crate::proxmox::wire::Drive;
 
 /// One template, on its way to one node. Its guests' VMIDs are pinned, so their places are known beforehand.
 pub struct Copier<'a> {
