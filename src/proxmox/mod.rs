@@ -198,12 +198,7 @@ impl System for Proxmox {
 
     async fn templates(&self) -> Result<Vec<crate::model::Template>> {
         let resources = self.cluster.resources().await?;
-        Ok(template_copies::templates(
-            &self.cluster.client,
-            &resources,
-            template_copies::possible_templates(&resources),
-        )
-        .await)
+        Ok(template_copies::templates(&self.cluster.client, &resources).await)
     }
 
     async fn expand(&self, request: &Request) -> Result<Vec<Request>> {

@@ -170,9 +170,9 @@ pub async fn awaited_vmids(client: &Client, resources: &Resources, template: &Gu
     found.iter().filter_map(|(guest, config)| CopyRecord::of(guest, config.as_ref()?)?.stands_in_for).collect()
 }
 
-/// The templates among these guests, by name, each original before its copies.
-pub async fn templates(client: &Client, resources: &Resources, among: Vec<&Guest>) -> Vec<Template> {
-    let mut found = read(client, resources, among).await;
+/// The templates, by name, each original before its copies.
+pub async fn templates(client: &Client, resources: &Resources) -> Vec<Template> {
+    let mut found = read(client, resources, possible_templates(resources)).await;
     found.retain(|(guest, config)| config.as_ref().map_or(guest.is_template(), GuestConfig::is_template));
     let standing = |record: &CopyRecord, copy: &GuestConfig| {
         let original = found.iter().find(|(guest, _)| guest.id.vmid() == Some(record.original));
@@ -208,7 +208,7 @@ pub async fn templates(client: &Client, resources: &Resources, among: Vec<&Guest
 }
 
 /// The guests that are templates, or may be though their rows do not say so yet.
-pub fn possible_templates(resources: &Resources) -> Vec<&Guest> {
+fn possible_templates(resources: &Resources) -> Vec<&Guest> {
     let names: BTreeSet<_> = resources.guests.iter().filter(|guest| guest.is_template()).map(|row| &row.name).collect();
     let may_be = |guest: &&Guest| guest.template != Some(false) || !guest.status.is_up() && names.contains(&guest.name);
     resources.guests.iter().filter(may_be).collect()

@@ -8,7 +8,7 @@ use crate::proxmox::cluster::backups::{self, FoundBackups, age};
 use crate::proxmox::wire::Backup;
 use crate::proxmox::wire::health::BackupJob;
 
-const LIST: Listing = Listing {
+pub const LIST: Listing = Listing {
     id: "backup-list",
     title: "Backups",
     about: "List a guest's backups and jobs, or all backups, those of destroyed guests too",
@@ -29,7 +29,7 @@ const LIST: Listing = Listing {
     empty: "No backup was found.",
 };
 
-const STATUS: Listing = Listing {
+pub const STATUS: Listing = Listing {
     id: "backup-status",
     title: "Backup status",
     about: "Show each guest's last good backup, and the jobs that cover it",
@@ -59,10 +59,6 @@ fn warnings(found: &FoundBackups, survey: &Survey, vmid: Option<u32>) -> impl It
 }
 
 impl Lister for Backups {
-    fn info(&self) -> &'static Listing {
-        &LIST
-    }
-
     async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
         let (survey, guest) = (cluster.survey().await?, query.guest().ok());
         let (found, jobs) = read(cluster, &survey, guest).await;
@@ -139,10 +135,6 @@ fn row(cluster: &Cluster, survey: &Survey, found: &FoundBackups, backup: &Backup
 }
 
 impl Lister for BackupStatus {
-    fn info(&self) -> &'static Listing {
-        &STATUS
-    }
-
     async fn list(&self, cluster: &Arc<Cluster>, _: Query<'_>) -> Result<Table> {
         let survey = cluster.survey().await?;
         let (found, jobs) = read(cluster, &survey, None).await;

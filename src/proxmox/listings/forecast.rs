@@ -4,7 +4,7 @@ use super::prelude::*;
 use crate::model::Storage;
 use crate::proxmox::reads::detail;
 
-const FORECAST: Listing = Listing {
+pub const FORECAST: Listing = Listing {
     id: "forecast",
     title: "Forecast",
     about: "Estimate when each storage will be full, at the rate of the last week",
@@ -25,10 +25,6 @@ const FORECAST: Listing = Listing {
 pub struct Forecast;
 
 impl Lister for Forecast {
-    fn info(&self) -> &'static Listing {
-        &FORECAST
-    }
-
     async fn list(&self, cluster: &Arc<Cluster>, _: Query<'_>) -> Result<Table> {
         let resources = cluster.resources().await?;
         let kinds = resources.storage.chunk_by(|a, b| a.shared && a.name == b.name);

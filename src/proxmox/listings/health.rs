@@ -10,7 +10,7 @@ use crate::proxmox::doctor::facts::{QDeviceState, read_ceph, read_votes};
 use crate::proxmox::wire::ha::HaRow;
 use crate::proxmox::wire::health::ReplicationJob;
 
-const HEALTH: Listing = Listing {
+pub const HEALTH: Listing = Listing {
     id: "health",
     title: "Health",
     about: "Show quorum, and HA, replication and Ceph where they are in use",
@@ -29,10 +29,6 @@ const HEALTH: Listing = Listing {
 pub struct Health;
 
 impl Lister for Health {
-    fn info(&self) -> &'static Listing {
-        &HEALTH
-    }
-
     async fn list(&self, cluster: &Arc<Cluster>, _: Query<'_>) -> Result<Table> {
         let (client, survey) = (&cluster.client, cluster.survey().await?);
         let read = tokio::join!(

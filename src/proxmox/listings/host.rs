@@ -32,23 +32,14 @@ fn sorted(mut rows: Vec<Row>) -> Table {
     rows.into()
 }
 
+pub const VERSIONS: Listing = Listing {
+    columns: &[Column::new("package", "PACKAGE"), Column::new("version", "VERSION")],
+    ..of_node("node-versions", "Versions", "List the versions of Proxmox's packages", "The node reports no packages.")
+};
+
 pub struct Versions;
 
 impl Lister for Versions {
-    fn info(&self) -> &'static Listing {
-        const COLUMNS: &[Column] = &[Column::new("package", "PACKAGE"), Column::new("version", "VERSION")];
-        const VERSIONS: Listing = Listing {
-            columns: COLUMNS,
-            ..of_node(
-                "node-versions",
-                "Versions",
-                "List the versions of Proxmox's packages",
-                "The node reports no packages.",
-            )
-        };
-        &VERSIONS
-    }
-
     async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
         let packages: Vec<Package> = rows(cluster, query, |node| node.then("apt/versions").into()).await?;
         let kernel = packages.iter().find_map(|package| package.running_kernel.filled());
@@ -66,22 +57,24 @@ impl Lister for Versions {
     }
 }
 
+pub const UPDATES: Listing = Listing {
+    columns: &[
+        Column::new("package", "PACKAGE"),
+        Column::new("installed", "INSTALLED"),
+        Column::new("available", "AVAILABLE"),
+        Column::new("origin", "FROM"),
+    ],
+    ..of_node(
+        "node-updates",
+        "Updates",
+        "List the pending updates",
+        "No update was pending when the node last asked its repositories.",
+    )
+};
+
 pub struct Updates;
 
 impl Lister for Updates {
-    fn info(&self) -> &'static Listing {
-        const COLUMNS: &[Column] = &[
-            Column::new("package", "PACKAGE"),
-            Column::new("installed", "INSTALLED"),
-            Column::new("available", "AVAILABLE"),
-            Column::new("origin", "FROM"),
-        ];
-        const EMPTY: &str = "No update was pending when the node last asked its repositories.";
-        const UPDATES: Listing =
-            Listing { columns: COLUMNS, ..of_node("node-updates", "Updates", "List the pending updates", EMPTY) };
-        &UPDATES
-    }
-
     async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
         let packages: Vec<Package> = rows(cluster, query, |node| node.then("apt/update").into()).await?;
         let row = |it: Package| {
@@ -95,23 +88,19 @@ impl Lister for Updates {
 /// Without one of these, a node's guests, API or statistics suffer. Others are off on healthy nodes too.
 const ESSENTIAL: [&str; 6] = ["pve-cluster", "pvedaemon", "pveproxy", "pvescheduler", "pvestatd", "qmeventd"];
 
+pub const SERVICES: Listing = Listing {
+    columns: &[
+        Column::new("name", "SERVICE"),
+        Column::new("state", "STATE"),
+        Column::new("at_boot", "AT BOOT"),
+        Column::new("description", "DESCRIPTION"),
+    ],
+    ..of_node("node-services", "Services", "List the services and their state", "The node reports no services.")
+};
+
 pub struct Services;
 
 impl Lister for Services {
-    fn info(&self) -> &'static Listing {
-        const COLUMNS: &[Column] = &[
-            Column::new("name", "SERVICE"),
-            Column::new("state", "STATE"),
-            Column::new("at_boot", "AT BOOT"),
-            Column::new("description", "DESCRIPTION"),
-        ];
-        const SERVICES: Listing = Listing {
-            columns: COLUMNS,
-            ..of_node("node-services", "Services", "List the services and their state", "The node reports no services.")
-        };
-        &SERVICES
-    }
-
     async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
         let units: Vec<Unit> = rows(cluster, query, |node| node.then("services").into()).await?;
         let row = |unit: Unit| {
@@ -131,27 +120,23 @@ impl Lister for Services {
     }
 }
 
+pub const DISKS: Listing = Listing {
+    columns: &[
+        Column::new("device", "DEVICE"),
+        Column::new("kind", "KIND"),
+        Column::new("size", "SIZE"),
+        Column::new("health", "HEALTH"),
+        Column::new("worn_percent", "WORN %"),
+        Column::new("used_by", "USED BY"),
+        Column::new("model", "MODEL"),
+        Column::json_only("serial"),
+    ],
+    ..of_node("node-disks", "Disks", "List the physical disks and their health", "The node reports no disks.")
+};
+
 pub struct Disks;
 
 impl Lister for Disks {
-    fn info(&self) -> &'static Listing {
-        const COLUMNS: &[Column] = &[
-            Column::new("device", "DEVICE"),
-            Column::new("kind", "KIND"),
-            Column::new("size", "SIZE"),
-            Column::new("health", "HEALTH"),
-            Column::new("worn_percent", "WORN %"),
-            Column::new("used_by", "USED BY"),
-            Column::new("model", "MODEL"),
-            Column::json_only("serial"),
-        ];
-        const DISKS: Listing = Listing {
-            columns: COLUMNS,
-            ..of_node("node-disks", "Disks", "List the physical disks and their health", "The node reports no disks.")
-        };
-        &DISKS
-    }
-
     async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
         let disks: Vec<HostDisk> = rows(cluster, query, |node| node.then("disks/list").into()).await?;
         let row = |disk: HostDisk| {
@@ -173,19 +158,15 @@ impl Lister for Disks {
 
 const LINES: Typed<NonZeroU32> = Typed::optional("lines", "How many of the last lines [default: 200]");
 
+pub const LOG: Listing = Listing {
+    columns: &[Column::new("time", "TIME"), Column::new("message", "MESSAGE")],
+    fields: &[LINES.info],
+    ..of_node("node-log", "Log", "Show the end of the system log, newest first", "The log is empty.")
+};
+
 pub struct Log;
 
 impl Lister for Log {
-    fn info(&self) -> &'static Listing {
-        const COLUMNS: &[Column] = &[Column::new("time", "TIME"), Column::new("message", "MESSAGE")];
-        const LOG: Listing = Listing {
-            columns: COLUMNS,
-            fields: &[LINES.info],
-            ..of_node("node-log", "Log", "Show the end of the system log, newest first", "The log is empty.")
-        };
-        &LOG
-    }
-
     async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
         // The server treats zero as a request for the whole journal.
         let count = query.optional(&LINES)?.map_or(200, u32::from);

@@ -13,46 +13,41 @@ use std::sync::Arc;
 
 use super::cluster::Cluster;
 use crate::model::listing::{Listing, Query, Table};
-use crate::model::{Error, Result, boxed_trait};
+use crate::model::{self, Error, Result, boxed_trait};
 
 /// In the order of their tabs.
-const ALL: &[&dyn DynLister] = &[
-    // One a line.
-    &snapshots::Snapshots,
-    &backups::Backups,
-    &backups::BackupStatus,
-    &volumes::Volumes,
-    &forecast::Forecast,
-    &host::Versions,
-    &host::Updates,
-    &host::Services,
-    &host::Disks,
-    &host::Log,
-    &health::Health,
-    &templates::Templates,
+const ALL: &[(&Listing, &dyn DynLister)] = &[
+    (&model::snapshots::LIST, &snapshots::Snapshots),
+    (&backups::LIST, &backups::Backups),
+    (&backups::STATUS, &backups::BackupStatus),
+    (&model::volumes::LIST, &volumes::Volumes),
+    (&forecast::FORECAST, &forecast::Forecast),
+    (&host::VERSIONS, &host::Versions),
+    (&host::UPDATES, &host::Updates),
+    (&host::SERVICES, &host::Services),
+    (&host::DISKS, &host::Disks),
+    (&host::LOG, &host::Log),
+    (&health::HEALTH, &health::Health),
+    (&templates::LIST, &templates::Templates),
 ];
 
 pub trait Lister: Send + Sync {
-    fn info(&self) -> &'static Listing;
-
     fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> impl Future<Output = Result<Table>> + Send;
 }
 
 boxed_trait! {
-    DynLister: Lister {
-        fn info() -> &'static Listing;
-    } async<'a> {
+    DynLister: Lister {} async<'a> {
         fn list(cluster: &'a Arc<Cluster>, query: Query<'a>) -> Result<Table>;
     }
 }
 
 pub fn listings() -> impl Iterator<Item = &'static Listing> {
-    ALL.iter().map(|lister| lister.info())
+    ALL.iter().map(|(listing, _)| *listing)
 }
 
 pub async fn list(cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
-    match ALL.iter().find(|lister| lister.info().id == query.listing.id) {
-        Some(lister) => lister.list(cluster, query).await,
+    match ALL.iter().find(|(listing, _)| listing.id == query.listing.id) {
+        Some((_, lister)) => lister.list(cluster, query).await,
         None => Err(Error::refused(format!("Proxmox has no {}", query.listing.id))),
     }
 }

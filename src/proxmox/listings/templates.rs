@@ -5,7 +5,7 @@ use crate::model::{CopyStatus, GuestKind, Node, Request, Template};
 use crate::proxmox::cluster::template_copies;
 use crate::proxmox::wire::Resources;
 
-static LIST: Listing = Listing {
+pub const LIST: Listing = Listing {
     id: "templates",
     title: "Templates",
     about: "Which node has which template",
@@ -27,15 +27,9 @@ static LIST: Listing = Listing {
 pub struct Templates;
 
 impl Lister for Templates {
-    fn info(&self) -> &'static Listing {
-        &LIST
-    }
-
     async fn list(&self, cluster: &Arc<Cluster>, _: Query<'_>) -> Result<Table> {
         let resources = cluster.resources().await?;
-        let all =
-            template_copies::templates(&cluster.client, &resources, template_copies::possible_templates(&resources))
-                .await;
+        let all = template_copies::templates(&cluster.client, &resources).await;
         Ok(all.iter().map(|template| row(template, &all, &resources)).collect::<Vec<_>>().into())
     }
 }

@@ -1,15 +1,11 @@
 use super::prelude::*;
-use crate::model::{Volume, volumes};
+use crate::model::Volume;
 use crate::proxmox::reads::detail;
 use crate::proxmox::wire::VolumeId;
 
 pub struct Volumes;
 
 impl Lister for Volumes {
-    fn info(&self) -> &'static Listing {
-        &volumes::LIST
-    }
-
     async fn list(&self, cluster: &Arc<Cluster>, query: Query<'_>) -> Result<Table> {
         let storage = query.storage()?;
         let (content, survey) = tokio::try_join!(detail::content(cluster, storage), cluster.survey())?;
