@@ -28,7 +28,7 @@ use super::wire::{Membership, Resources};
 use crate::config::{Catalogue, Profile};
 use crate::model::{Error, Guest, GuestId, Known, Result, Silence, known};
 use crate::net::ShellAccess;
-use crate::plan::Journal;
+use crate::plan::{Journal, Plan};
 use crate::system::Prompter;
 
 /// How long the plans of a batch share a survey, for each thousand guests. A larger one costs more to read again.
@@ -165,6 +165,13 @@ impl Cluster {
 }
 
 impl Survey {
+    /// If the privilege is missing, fails the plan and gives the command that grants it.
+    pub fn require(&self, plan: &mut Plan, path: &str, privilege: &str) {
+        if !self.access.may(path, privilege) {
+            plan.fail(self.access.lack(path, privilege));
+        }
+    }
+
     pub fn guest(&self, id: &GuestId) -> Result<&Guest> {
         let guest = id.vmid().and_then(|vmid| self.resources.guest(vmid));
         guest.ok_or_else(|| Error::refused(format!("there is no guest {}, or this login may not see it", id.key)))

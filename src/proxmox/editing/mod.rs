@@ -12,7 +12,7 @@ use self::keys::{feeds_cloud_init, is_same, privilege, shown};
 use self::write::ChangeConfig;
 use super::cluster::Cluster;
 use super::images::TargetNode;
-use super::preflight::guest::{Inspected, Needs, inspect_for_edit};
+use super::preflight::guest::{Inspected, inspect_for_edit};
 use super::wire::{Drive, GuestConfig, Properties};
 use crate::model::{Baseline, Danger, DiskRole, Request, Result, Text, escaped, listed};
 use crate::plan::Plan;
@@ -31,14 +31,15 @@ pub struct Edit {
 
 /// If the guest could not be read, the plan is refused and no edit is returned.
 pub async fn begin(cluster: &Cluster, request: &Request, verb: &'static str) -> Result<(Plan, Option<Edit>)> {
-    let (plan, inspected) = inspect_for_edit(cluster, request, Needs { verb, privileges: &[], quorum: true }).await?;
-    Ok((
-        plan,
-        inspected.map(|(inspected, next)| Edit { inspected, next, danger: Danger::Ordinary, changes: Changes::new() }),
-    ))
+    let (plan, inspected) = inspect_for_edit(cluster, request, verb, &[]).await?;
+    Ok((plan, inspected.map(Edit::new)))
 }
 
 impl Edit {
+    fn new(inspected: Inspected) -> Self {
+        Self { next: inspected.next.clone(), inspected, danger: Danger::Ordinary, changes: Changes::new() }
+    }
+
     /// Empty when it is not set.
     pub fn value(&self, key: &str) -> &str {
         self.next.get(key).map_or("", Text::raw)
@@ -65,7 +66,7 @@ impl Edit {
 
     /// The first of these keys that is neither in force nor pending.
     pub fn first_free(&self, mut keys: impl Iterator<Item = String>) -> Option<String> {
-        keys.find(|key| self.next.get(key).is_none() && self.inspected.config.get(key).is_none())
+        keys.find(|key| self.inspected.is_key_free(key))
     }
 
     pub fn site<'a>(&'a self, cluster: &'a Cluster) -> TargetNode<'a> {
@@ -82,14 +83,10 @@ impl Edit {
             else {
                 continue;
             };
-            let shown = escaped(bridge);
+
             match cluster.client.bridge_names(node).await {
-                Ok(known) => plan.require(
-                    known.iter().any(|name| *name == bridge),
-                    format!("{node} has {shown}"),
-                    format!("{node} has no bridge '{shown}' that this login may use; it has {}", listed(&known)),
-                ),
-                Err(why) => plan.not_checked(format!("whether {node} has {shown}: {why}")),
+                Ok(known) => require_bridge(node, bridge, &known, plan),
+                Err(why) => plan.not_checked(format!("whether {node} has {}: {why}", escaped(bridge))),
             }
         }
     }
@@ -164,4 +161,11 @@ impl Edit {
             plan.fail(access.lack(&place.acl(), privilege));
         }
     }
+}
+
+/// Fails the plan unless the bridge is among those that the node is known to have.
+pub fn require_bridge(node: &Text, bridge: &str, known: &[Text], plan: &mut Plan) {
+    let shown = escaped(bridge);
+    let missing = format!("{node} has no bridge '{shown}' that this login may use; it has {}", listed(known));
+    plan.require(known.iter().any(|name| *name == bridge), format!("{node} has {shown}"), missing);
 }

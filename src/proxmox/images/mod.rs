@@ -13,7 +13,6 @@ pub use self::staging::storage_to_enable;
 pub use self::transfer::{Staged, Transfer};
 use super::cluster::{Cluster, Survey};
 use crate::model::{Checksum, ImageFormat, Mark, Request, Text};
-use crate::plan::Plan;
 
 /// The node on which an image is needed.
 #[derive(Clone, Copy)]
@@ -21,15 +20,6 @@ pub struct TargetNode<'a> {
     pub cluster: &'a Cluster,
     pub survey: &'a Survey,
     pub node: &'a Text,
-}
-
-impl TargetNode<'_> {
-    /// If the privilege is missing, fails the plan and gives the command that grants it.
-    pub fn require(&self, plan: &mut Plan, path: &str, privilege: &str) {
-        if !self.survey.access.may(path, privilege) {
-            plan.fail(self.survey.access.lack(path, privilege));
-        }
-    }
 }
 
 /// The user's options for an image, apart from its location.

@@ -107,7 +107,7 @@ async fn on_storage(
         folder => folder == Some("iso"),
     };
     if let Some(owner) = volume.owner() {
-        site.require(plan, &format!("/vms/{owner}"), "VM.Clone");
+        site.survey.require(plan, &format!("/vms/{owner}"), "VM.Clone");
         match site.survey.resources.guest(owner) {
             Some(owner) if owner.node != *node => {
                 return Err(format!("its owner {} is on another node, {}", owner.id.key, owner.node));
@@ -197,7 +197,7 @@ pub async fn probe_url(site: TargetNode<'_>, url: &Url, plan: &mut Plan) -> Resu
     let client = &site.cluster.client;
     let (access, node) = (&site.survey.access, site.node);
     if !(access.may("/", "Sys.Audit") && access.may("/", "Sys.Modify")) {
-        site.require(plan, &format!("/nodes/{}", node.raw()), "Sys.AccessNetwork");
+        site.survey.require(plan, &format!("/nodes/{}", node.raw()), "Sys.AccessNetwork");
     }
     let length = match client.get::<UrlMetadata>(Path::node(node).then("query-url-metadata").param("url", url)).await {
         Ok(answer) if answer.mimetype.raw().starts_with("text/html") => {

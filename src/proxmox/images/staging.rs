@@ -37,7 +37,7 @@ impl Fetch {
             }
         };
         let name = &storage.name;
-        site.require(plan, &format!("/storage/{}", name.raw()), "Datastore.AllocateTemplate");
+        site.survey.require(plan, &format!("/storage/{}", name.raw()), "Datastore.AllocateTemplate");
         if !plan.check_space(name, storage.free(), SpaceNeeded::exactly(self.sizes.data)) {
             return Err(format!("name another storage to hold the image with {}", order.setting("via")));
         }

@@ -76,7 +76,7 @@ pub async fn check(
     }
     let path = format!("/storage/{name}");
     if !survey.access.may(&path, ALLOCATE) {
-        return site.require(plan, &path, ALLOCATE);
+        return site.survey.require(plan, &path, ALLOCATE);
     }
     let free = match site.cluster.client.storage_status(node, name).await {
         Ok(status) if status.active.flag() == Some(false) => {

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use crate::model::operations::power::SHUTDOWN;
 use crate::proxmox::usage::Aliases;
 use crate::proxmox::usage::leftovers::{is_left, referenced_volumes, volumes_named_after};
 
@@ -13,16 +12,10 @@ impl Op for Destroy {
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
-        let needs = Needs { verb: "Destroy", privileges: &["VM.Allocate"], quorum: true };
-        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let (mut plan, inspected) = inspect(cluster, request, "Destroy", &["VM.Allocate"]).await?;
         let Some(inspected) = inspected else { return Ok(plan) };
         let (client, place) = (&cluster.client, &inspected.place);
-        if inspected.status().is_up() {
-            plan.fail("it is running; shut it down first");
-            plan.suggest("Shut it down", inspected.request(&SHUTDOWN));
-        } else {
-            plan.pass("stopped");
-        }
+        inspected.require_stopped(&mut plan);
         inspected.require_free(&mut plan);
         let lift = inspected.guest.id.command("set").option("protection", "off");
         let protected = format!("it is protected; to destroy it anyway, first run: {lift}");

@@ -13,6 +13,6 @@ pub use crate::proxmox::client::{Client, GuestLocation, Path, TaskQuery, Write};
 pub use crate::proxmox::cluster::{Access, Cluster, Survey, locks};
 pub(super) use crate::proxmox::editing::{self, Edit};
 pub use crate::proxmox::images::{Sizes, TargetNode, target};
-pub use crate::proxmox::preflight::guest::{Inspected, Needs, guest_of, inspect, inspect_for_edit};
+pub use crate::proxmox::preflight::guest::{Inspected, guest_of, inspect, inspect_for_edit, inspect_quorum_optional};
 pub use crate::proxmox::steps::{DeferredStep, Goal, MakeGuest, NewGuest, PowerStep, SetConfig, WriteAndVerify};
 pub use crate::proxmox::wire::{Drive, GuestConfig, Properties, StorageType, VolumeId};

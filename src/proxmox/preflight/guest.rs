@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::operations::power::STOP;
+use crate::model::operations::power::{SHUTDOWN, STOP};
 use crate::model::operations::repair::UNLOCK;
 use crate::model::{
     Aspect, Error, Guest, GuestId, GuestState, GuestStatus, Known, Lock, NodeStatus, Request, Result, Target, Task,
@@ -14,17 +14,6 @@ use crate::proxmox::cluster::guest_state::Reads;
 use crate::proxmox::cluster::{Cluster, Survey, locks};
 use crate::proxmox::usage::{self, leftovers};
 use crate::proxmox::wire::{GuestConfig, LiveStatus, StorageType, VolumeId};
-
-/// What an operation asks of the cluster.
-#[derive(Clone, Copy)]
-pub struct Needs {
-    /// Put before the guest's label to make the plan's title.
-    pub verb: &'static str,
-    /// On the guest.
-    pub privileges: &'static [&'static str],
-    /// False only for what the server can finish without writing the config.
-    pub quorum: bool,
-}
 
 /// A guest as its own node reports it now.
 pub struct Inspected {
@@ -41,6 +30,8 @@ pub struct Inspected {
     pub running: Known<Vec<Task>>,
 }
 
+type BegunPlan = (Plan, Option<Inspected>);
+
 pub fn guest_of(request: &Request) -> Result<&GuestId> {
     match &request.target {
         Target::Guest(guest) => Ok(guest),
@@ -50,12 +41,33 @@ pub fn guest_of(request: &Request) -> Result<&GuestId> {
 
 /// Starts a plan, and declares that it changes the guest. There is no guest with it when its node could not be asked,
 /// and the plan is then refused.
-pub async fn inspect(cluster: &Cluster, request: &Request, needs: Needs) -> Result<(Plan, Option<Inspected>)> {
+/// `verb` is put before the guest's label to make the plan's title. `privileges` are those needed on the guest.
+pub async fn inspect(cluster: &Cluster, request: &Request, verb: &str, privileges: &[&str]) -> Result<BegunPlan> {
+    begin(cluster, request, verb, privileges, true).await
+}
+
+/// The same, only for what the server can finish without writing the config.
+pub async fn inspect_quorum_optional(
+    cluster: &Cluster,
+    request: &Request,
+    verb: &str,
+    privileges: &[&str],
+) -> Result<BegunPlan> {
+    begin(cluster, request, verb, privileges, false).await
+}
+
+async fn begin(
+    cluster: &Cluster,
+    request: &Request,
+    verb: &str,
+    privileges: &[&str],
+    needs_quorum: bool,
+) -> Result<BegunPlan> {
     let survey = cluster.survey().await?;
     let guest = survey.guest(guest_of(request)?)?.clone();
     let place = GuestLocation::of(&guest)?;
-    let mut plan = Plan::new(request, format!("{} {} on {}", needs.verb, guest.label(), guest.node));
-    check_quorum(&mut plan, &cluster.client, &survey, needs.quorum);
+    let mut plan = Plan::new(request, format!("{verb} {} on {}", guest.label(), guest.node));
+    check_quorum(&mut plan, &cluster.client, &survey, needs_quorum);
     if survey.resources.is_offline(&place.node) {
         plan.fail(format!("its node {} is offline", place.node));
         return Ok((plan, None));
@@ -80,23 +92,24 @@ pub async fn inspect(cluster: &Cluster, request: &Request, needs: Needs) -> Resu
     }
     plan.changes_guest(state.clone());
     let inspected = Inspected { survey, guest, place, config, next: reads.next, live: reads.live, state, running };
-    needs.privileges.iter().for_each(|privilege| inspected.require(&mut plan, &inspected.place.acl(), privilege));
+    privileges.iter().for_each(|privilege| inspected.survey.require(&mut plan, &inspected.place.acl(), privilege));
     Ok((plan, Some(inspected)))
 }
 
-/// Starts a plan that edits the config: the guest must be free, and comes with the config that a write edits.
+/// Starts a plan that edits the config, for which the guest must be free.
 pub async fn inspect_for_edit(
     cluster: &Cluster,
     request: &Request,
-    needs: Needs,
-) -> Result<(Plan, Option<(Inspected, GuestConfig)>)> {
-    let (mut plan, inspected) = inspect(cluster, request, needs).await?;
-    let Some(inspected) = inspected else { return Ok((plan, None)) };
-    inspected.require_free(&mut plan);
-    // Each edit checks the keys that it writes.
-    plan.disregards(&[Aspect::Name, Aspect::Settings]);
-    let next = inspected.next.clone();
-    Ok((plan, Some((inspected, next))))
+    verb: &str,
+    privileges: &[&str],
+) -> Result<BegunPlan> {
+    let (mut plan, inspected) = inspect(cluster, request, verb, privileges).await?;
+    if let Some(inspected) = &inspected {
+        inspected.require_free(&mut plan);
+        // Each edit checks the keys that it writes.
+        plan.disregards(&[Aspect::Name, Aspect::Settings]);
+    }
+    Ok((plan, inspected))
 }
 
 pub fn check_quorum(plan: &mut Plan, client: &Client, survey: &Survey, needed: bool) {
@@ -164,11 +177,9 @@ impl Inspected {
         self.live.is_under_ha() && self.guest.ha_state.as_ref().is_none_or(|state| *state != "ignored")
     }
 
-    /// If the privilege is missing, fails the plan and gives the command that grants it.
-    pub fn require(&self, plan: &mut Plan, path: &str, privilege: &str) {
-        if !self.survey.access.may(path, privilege) {
-            plan.fail(self.survey.access.lack(path, privilege));
-        }
+    /// Whether the key is neither in force nor pending.
+    pub fn is_key_free(&self, key: &str) -> bool {
+        self.next.get(key).is_none() && self.config.get(key).is_none()
     }
 
     /// The running tasks that block the guest without setting a lock in its config.
@@ -182,6 +193,13 @@ impl Inspected {
             (Some(lock), _) => self.refuse_lock(plan, lock),
             (None, Some(task)) => self.refuse_holder(plan, task),
             (None, None) => plan.pass("not locked"),
+        }
+    }
+
+    pub fn require_stopped(&self, plan: &mut Plan) {
+        plan.require(!self.status().is_up(), "stopped", "it is running; shut it down first");
+        if self.status().is_up() {
+            plan.suggest("Shut it down", self.request(&SHUTDOWN));
         }
     }
 

@@ -150,7 +150,7 @@ fn check_storage(
     let usable = source.survey.resources.storage_on(node).filter(|row| row.available && takes_disks(&row.content));
     let usable = listed(usable.map(|storage| &storage.name));
     for name in &names {
-        source.require(plan, &format!("/storage/{}", name.raw()), "Datastore.AllocateSpace");
+        source.survey.require(plan, &format!("/storage/{}", name.raw()), "Datastore.AllocateSpace");
         let Some(storage) = source.survey.resources.storage(node, name.raw()) else {
             plan.fail(format!("{node} has no storage '{name}' that this login may see; those for disks are: {usable}"));
             continue;
@@ -187,7 +187,7 @@ fn check_source(source: &Inspected, guest: &NewGuest, plan: &mut Plan) {
     guest.require(survey, "VM.Allocate", plan);
     let bridges: BTreeSet<Text> = source.config.nics().into_iter().filter_map(|nic| nic.bridge).collect();
     if let Some(bridge) = bridges.iter().find(|bridge| !survey.access.may_use_bridge(bridge.raw())) {
-        source.require(plan, &format!("/sdn/zones/localnetwork/{}", bridge.raw()), "SDN.Use");
+        source.survey.require(plan, &format!("/sdn/zones/localnetwork/{}", bridge.raw()), "SDN.Use");
     }
     if source.status().is_up() {
         if !source.place.is_vm() {

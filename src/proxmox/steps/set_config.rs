@@ -2,7 +2,6 @@ use crate::model::{Error, GuestId, Result, StepAbout, Text};
 use crate::plan::{Context, Made, Permit, Sent, Step, Verification};
 use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::preflight::guest::Inspected;
-use crate::proxmox::wire::GuestConfig;
 
 /// Sets one key of a guest's config, unless someone has changed that key since the plan was shown.
 pub struct SetConfig {
@@ -16,25 +15,19 @@ pub struct SetConfig {
 }
 
 impl SetConfig {
-    /// `next` is the config with pending changes applied, which is what a write edits.
-    pub fn new(
-        client: &Client,
-        inspected: &Inspected,
-        next: &GuestConfig,
-        title: String,
-        key: &str,
-        value: String,
-    ) -> Self {
-        let (guest, place, before) = (inspected.guest.id.clone(), inspected.place.clone(), next.get(key).cloned());
-        Self { client: client.clone(), guest, place, title, key: key.into(), before, value }
+    pub fn new(client: &Client, inspected: &Inspected, title: impl Into<String>, key: &str, value: String) -> Self {
+        let (guest, place) = (inspected.guest.id.clone(), inspected.place.clone());
+        let before = inspected.next.get(key).cloned();
+        Self { client: client.clone(), guest, place, title: title.into(), key: key.into(), before, value }
     }
 
     /// Puts a slot first in the boot order, keeping the devices in it that exist.
-    pub fn boot_first(client: &Client, inspected: &Inspected, next: &GuestConfig, slot: &str) -> Self {
+    pub fn boot_first(client: &Client, inspected: &Inspected, slot: &str) -> Self {
+        let next = &inspected.next;
         let others = next.boot_order().into_iter().filter(|device| device != slot && next.get(device).is_some());
         let order: Vec<String> = std::iter::once(slot.to_owned()).chain(others).collect();
         let title = format!("Put {slot} first in the boot order");
-        Self::new(client, inspected, next, title, "boot", format!("order={}", order.join(";")))
+        Self::new(client, inspected, title, "boot", format!("order={}", order.join(";")))
     }
 
     async fn write(&self) -> Result<Write> {

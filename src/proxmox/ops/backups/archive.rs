@@ -94,7 +94,7 @@ impl Archive {
             match site.survey.access.may_use_bridge(bridge.raw()) {
                 true => plan
                     .warn(format!("{} has no bridge {bridge}, so it cannot start until its NIC is changed", site.node)),
-                false => site.require(plan, &format!("/sdn/zones/localnetwork/{}", bridge.raw()), "SDN.Use"),
+                false => site.survey.require(plan, &format!("/sdn/zones/localnetwork/{}", bridge.raw()), "SDN.Use"),
             }
         }
     }

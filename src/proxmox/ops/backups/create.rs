@@ -36,8 +36,7 @@ impl Op for Create {
         let effect = MODES.iter().find(|(known, _)| *known == mode).map(|(_, effect)| effect);
         let effect = effect.ok_or_else(|| MODE.fault("it must be snapshot, suspend or stop"))?;
         let notes = request.text(&NOTES).map(|notes| notes.replace('\\', "\\\\").replace('\n', "\\n"));
-        let needs = Needs { verb: "Back up", privileges: &["VM.Backup"], quorum: true };
-        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let (mut plan, inspected) = inspect(cluster, request, "Back up", &["VM.Backup"]).await?;
         let Some(inspected) = inspected else { return Ok(plan) };
         let (client, place) = (&cluster.client, &inspected.place);
         inspected.require_free(&mut plan);
@@ -92,7 +91,7 @@ async fn choose_storage<'a>(
         }
     };
     match (chosen, request.text(&STORAGE)) {
-        (Some(storage), _) => inspected.require(plan, &path(storage), "Datastore.AllocateSpace"),
+        (Some(storage), _) => inspected.survey.require(plan, &path(storage), "Datastore.AllocateSpace"),
         (None, Some(name)) if !usable.is_empty() => {
             let others = listed(usable.iter().map(|storage| &storage.name));
             plan.fail(format!("'{}' takes no backups on {node} now; these do: {others}", escaped(name)));

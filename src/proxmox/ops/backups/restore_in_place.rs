@@ -43,8 +43,7 @@ impl Op for RestoreInPlace {
                 .fault(format_args!("'{}' is not the name of a backup; `backup list` shows the names", escaped(&typed)))
         };
         let volume = volume.ok_or_else(fault)?;
-        let needs = Needs { verb: "Restore over", privileges: &["VM.Backup"], quorum: true };
-        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let (mut plan, inspected) = inspect(cluster, request, "Restore over", &["VM.Backup"]).await?;
         let Some(inspected) = inspected else { return Ok(plan) };
         let (client, place) = (&cluster.client, &inspected.place);
         check_guest(&inspected, &mut plan);

@@ -141,7 +141,7 @@ async fn examine(creation: &Creation<'_>, source: &str, plan: &mut Plan) -> Opti
         && let Some((storage, content)) = storage_to_enable(site, &order).await
     {
         if spec.enable_import == Some(true) {
-            site.require(plan, "/storage", "Datastore.Allocate");
+            site.survey.require(plan, "/storage", "Datastore.Allocate");
             plan.touches(Touch::Storage(storage.name.clone()));
             plan.step(enable_import(creation.client, &storage.name, content));
             order.enabled = Some(&storage.name);

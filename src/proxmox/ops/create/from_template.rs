@@ -15,14 +15,13 @@ use crate::proxmox::steps::clone::{CloneOptions, clone_step};
 
 pub async fn plan(creation: &Creation<'_>, template: &Guest, plan: &mut Plan) -> Result<()> {
     let (spec, client, label) = (&creation.spec, creation.client, template.label());
-    let needs = Needs { verb: "Clone", privileges: &[], quorum: false };
-    let (probe, source) =
-        inspect(creation.cluster, &Request::new(&CLONE, Target::Guest(template.id.clone())), needs).await?;
+    let request = Request::new(&CLONE, Target::Guest(template.id.clone()));
+    let (probe, source) = inspect_quorum_optional(creation.cluster, &request, "Clone", &[]).await?;
     let Some(source) = source else {
         probe.preview().failures().for_each(|why| plan.fail(format!("{label}: {why}")));
         return Ok(());
     };
-    source.require(plan, &source.place.acl(), "VM.Clone");
+    source.survey.require(plan, &source.place.acl(), "VM.Clone");
     let linked = spec.clone.map(|kind| kind == CloneKind::Linked);
     let options =
         CloneOptions { name: &spec.name, storage: spec.storage.as_deref(), linked, notes: spec.description.as_deref() };

@@ -27,7 +27,7 @@ impl Op for Delete {
             edit.finish(cluster, Some(format!("Forget {volume}")), &mut plan);
             return Ok(plan);
         }
-        edit.inspected.require(&mut plan, &format!("/storage/{}", volume.storage()), "Datastore.AllocateSpace");
+        edit.inspected.survey.require(&mut plan, &format!("/storage/{}", volume.storage()), "Datastore.AllocateSpace");
         match snapshots_using(cluster, &place, &volume).await {
             Ok(users) => {
                 plan.require(users.is_empty(), "no snapshot uses it", format!("these snapshots use it: {users}"))

@@ -10,9 +10,9 @@ impl Op for Eject {
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
-        let needs = Needs { verb: "Eject the CD of", privileges: &["VM.Config.CDROM"], quorum: true };
-        let (mut plan, inspected) = inspect_for_edit(cluster, request, needs).await?;
-        let Some((inspected, next)) = inspected else { return Ok(plan) };
+        let (mut plan, inspected) = inspect_for_edit(cluster, request, "Eject the CD of", &["VM.Config.CDROM"]).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        let next = &inspected.next;
         let mut drives = next.drives_of(DiskRole::Cdrom);
         if let Some(named) = request.text(&DRIVES).map(str::to_lowercase) {
             let named: Vec<&str> = named.split(',').map(str::trim).collect();
@@ -29,7 +29,7 @@ impl Op for Eject {
             let emptied = Properties(next.get(&drive.slot).map_or("", |value| value.raw()))
                 .with_main("none", &["file", "volume", "size"]);
             let title = format!("Eject {} from {}", drive.to_disk().volume.unwrap_or_default(), drive.slot);
-            plan.step(SetConfig::new(&cluster.client, &inspected, &next, title, &drive.slot, emptied));
+            plan.step(SetConfig::new(&cluster.client, &inspected, title, &drive.slot, emptied));
         }
         Ok(plan)
     }

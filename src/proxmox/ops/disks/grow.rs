@@ -20,7 +20,7 @@ impl Op for Grow {
         let (mut plan, edit) = editing::begin(cluster, request, "Grow a disk of").await?;
         let Some(edit) = edit else { return Ok(plan) };
         let place = &edit.inspected.place;
-        edit.inspected.require(&mut plan, &place.acl(), "VM.Config.Disk");
+        edit.inspected.survey.require(&mut plan, &place.acl(), "VM.Config.Disk");
         refuse_template(&edit, &mut plan);
         let Some((drive, volume)) = named_volume(&edit, request, &[DiskRole::Disk], &mut plan)? else {
             return Ok(plan);

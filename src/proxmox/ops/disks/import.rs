@@ -27,9 +27,8 @@ impl Op for ImportDisk {
         let wanted: Option<Size> = request.optional(&SIZE)?;
         let privileges =
             if request.flag(&BOOT) { &["VM.Config.Disk", "VM.Config.Options"][..] } else { &["VM.Config.Disk"] };
-        let (mut plan, inspected) =
-            inspect(cluster, request, Needs { verb: "Import a disk into", privileges, quorum: true }).await?;
-        let Some(inspected) = inspected else { return Ok(plan) };
+        let (mut plan, inspected) = inspect(cluster, request, "Import a disk into", privileges).await?;
+        let Some(mut inspected) = inspected else { return Ok(plan) };
         if !inspected.place.is_vm() {
             plan.fail("it is a container, which cannot import a disk image");
             return Ok(plan);
@@ -39,8 +38,8 @@ impl Op for ImportDisk {
         }
         inspected.require_free(&mut plan);
         let client = &cluster.client;
-        let next = client.next_config(&inspected.place).await?;
-        let slot = choose_slot(request, &inspected, &next, &mut plan);
+        inspected.next = client.next_config(&inspected.place).await?;
+        let slot = choose_slot(request, &inspected, &mut plan);
         let site = TargetNode { cluster, survey: &inspected.survey, node: &inspected.place.node };
         let order = ImageOptions {
             checksum: request.optional(&CHECKSUM)?,
@@ -66,14 +65,15 @@ impl Op for ImportDisk {
             }
             plan.step(Grow { client: client.clone(), place: inspected.place.clone(), slot: slot.clone(), size });
         }
-        arrange_boot(client, request, &inspected, &next, &slot, &mut plan);
+        arrange_boot(client, request, &inspected, &slot, &mut plan);
         clean_up.into_iter().for_each(|step| plan.step(step));
         Ok(plan)
     }
 }
 
-fn choose_slot(request: &Request, inspected: &Inspected, next: &GuestConfig, plan: &mut Plan) -> Option<String> {
-    let is_free = |slot: &String| next.get(slot).is_none() && inspected.config.get(slot).is_none();
+fn choose_slot(request: &Request, inspected: &Inspected, plan: &mut Plan) -> Option<String> {
+    let next = &inspected.next;
+    let is_free = |slot: &String| inspected.is_key_free(slot);
     let chosen = match request.text(&SLOT).map(str::to_lowercase) {
         None => {
             GuestConfig::slots(&next.disk_bus()).find(is_free).ok_or(format!("every {} slot is taken", next.disk_bus()))
@@ -88,20 +88,14 @@ fn choose_slot(request: &Request, inspected: &Inspected, next: &GuestConfig, pla
 }
 
 /// The server never adds an imported disk to the boot order by itself.
-fn arrange_boot(
-    client: &Client,
-    request: &Request,
-    inspected: &Inspected,
-    next: &GuestConfig,
-    slot: &str,
-    plan: &mut Plan,
-) {
+fn arrange_boot(client: &Client, request: &Request, inspected: &Inspected, slot: &str, plan: &mut Plan) {
+    let next = &inspected.next;
     let order = next.boot_order();
     if order.first().is_some_and(|first| first == slot) {
         return;
     }
     if request.flag(&BOOT) {
-        plan.step(SetConfig::boot_first(client, inspected, next, slot));
+        plan.step(SetConfig::boot_first(client, inspected, slot));
     } else if !order.iter().any(|device| next.drive(device).is_some_and(|drive| drive.role == DiskRole::Disk)) {
         plan.warn("the VM has no disk to boot from, and will not boot from this one unless --boot is given");
         plan.suggest("Boot from it too", request.clone().with(&BOOT, true));

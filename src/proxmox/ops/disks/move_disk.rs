@@ -20,7 +20,7 @@ impl Op for Move {
         let (mut plan, edit) = editing::begin(cluster, request, "Move a disk of").await?;
         let Some(edit) = edit else { return Ok(plan) };
         let (place, is_up) = (&edit.inspected.place, edit.inspected.status().is_up());
-        edit.inspected.require(&mut plan, &place.acl(), "VM.Config.Disk");
+        edit.inspected.survey.require(&mut plan, &place.acl(), "VM.Config.Disk");
         let Some((drive, old)) = named_volume(&edit, request, ROLES, &mut plan)? else { return Ok(plan) };
         let (slot, shown) = (&drive.slot, escaped(&storage));
         if old.storage() == storage {

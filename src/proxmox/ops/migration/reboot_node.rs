@@ -49,9 +49,8 @@ impl Op for RebootNode {
 async fn checked(cluster: &Cluster, request: &Request) -> Result<(Plan, Arc<Survey>, Text)> {
     let (mut plan, survey, node) = node::begin(cluster, request, "Reboot the node").await?;
     let (client, path) = (&cluster.client, format!("/nodes/{}", node.raw()));
-    for privilege in ["Sys.PowerMgmt", "Sys.Audit"].into_iter().filter(|it| !survey.access.may(&path, it)) {
-        plan.fail(survey.access.lack(&path, privilege));
-    }
+    survey.require(&mut plan, &path, "Sys.PowerMgmt");
+    survey.require(&mut plan, &path, "Sys.Audit");
     if plan.is_refused() {
         return Ok((plan, survey, node));
     }

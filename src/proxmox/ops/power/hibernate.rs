@@ -11,8 +11,7 @@ impl Op for Hibernate {
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
-        let needs = Needs { verb: "Hibernate", privileges: &["VM.PowerMgmt", "VM.Config.Disk"], quorum: true };
-        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let (mut plan, inspected) = inspect(cluster, request, "Hibernate", &["VM.PowerMgmt", "VM.Config.Disk"]).await?;
         let Some(inspected) = inspected else { return Ok(plan) };
         if !inspected.place.is_vm() {
             plan.fail("it is a container, and only VMs can hibernate");

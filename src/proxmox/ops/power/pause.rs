@@ -10,8 +10,7 @@ impl Op for Pause {
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
-        let needs = Needs { verb: "Pause", privileges: &["VM.PowerMgmt"], quorum: false };
-        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let (mut plan, inspected) = inspect_quorum_optional(cluster, request, "Pause", &["VM.PowerMgmt"]).await?;
         let Some(inspected) = inspected else { return Ok(plan) };
         match inspected.status() {
             _ if !inspected.place.is_vm() => plan.fail("it is a container, and only VMs can be paused"),

@@ -14,8 +14,7 @@ impl Op for Reboot {
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
-        let needs = Needs { verb: "Reboot", privileges: &["VM.PowerMgmt"], quorum: true };
-        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let (mut plan, inspected) = inspect(cluster, request, "Reboot", &["VM.PowerMgmt"]).await?;
         let Some(inspected) = inspected else { return Ok(plan) };
         let (client, place) = (&cluster.client, &inspected.place);
         if inspected.status() == GuestStatus::Stopped {

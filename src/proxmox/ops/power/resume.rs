@@ -15,8 +15,7 @@ impl Op for Resume {
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
-        let needs = Needs { verb: "Resume", privileges: &["VM.PowerMgmt"], quorum: false };
-        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let (mut plan, inspected) = inspect_quorum_optional(cluster, request, "Resume", &["VM.PowerMgmt"]).await?;
         let Some(inspected) = inspected else { return Ok(plan) };
         if inspected.config.lock() == Some(Lock::Suspended) {
             return super::start::Start.plan(cluster, request).await;

@@ -10,8 +10,7 @@ impl Op for Shutdown {
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
-        let needs = Needs { verb: "Shut down", privileges: &["VM.PowerMgmt"], quorum: false };
-        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let (mut plan, inspected) = inspect_quorum_optional(cluster, request, "Shut down", &["VM.PowerMgmt"]).await?;
         let Some(inspected) = inspected else { return Ok(plan) };
         if inspected.status() == GuestStatus::Stopped {
             plan.say("It is already stopped.");

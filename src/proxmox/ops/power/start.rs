@@ -11,8 +11,7 @@ impl Op for Start {
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
-        let needs = Needs { verb: "Start", privileges: &["VM.PowerMgmt"], quorum: true };
-        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let (mut plan, inspected) = inspect(cluster, request, "Start", &["VM.PowerMgmt"]).await?;
         let Some(inspected) = inspected else { return Ok(plan) };
         match inspected.status() {
             GuestStatus::Running => {

@@ -14,8 +14,7 @@ impl Op for Stop {
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
-        let needs = Needs { verb: "Stop", privileges: &["VM.PowerMgmt"], quorum: false };
-        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let (mut plan, inspected) = inspect_quorum_optional(cluster, request, "Stop", &["VM.PowerMgmt"]).await?;
         let Some(inspected) = inspected else { return Ok(plan) };
         let place = &inspected.place;
         match inspected.status() {

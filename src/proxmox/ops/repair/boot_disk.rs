@@ -27,35 +27,29 @@ impl Op for BootDisk {
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let named = request.required(&DISK)?.to_lowercase();
-        let needs = Needs { verb: "Set the boot disk of", privileges: &["VM.Config.Disk"], quorum: true };
-        let (mut plan, inspected) = inspect_for_edit(cluster, request, needs).await?;
-        let Some((inspected, next)) = inspected else { return Ok(plan) };
+        let (mut plan, inspected) =
+            inspect_for_edit(cluster, request, "Set the boot disk of", &["VM.Config.Disk"]).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        let next = &inspected.next;
         if !inspected.place.is_vm() {
             plan.fail("it is a container, which has no boot order");
             return Ok(plan);
         }
         let client = &cluster.client;
-        let free = GuestConfig::slots(&next.disk_bus())
-            .find(|slot| next.get(slot).is_none() && inspected.config.get(slot).is_none());
+        let free = GuestConfig::slots(&next.disk_bus()).find(|slot| inspected.is_key_free(slot));
         match next.drive(&named).as_ref().map(|drive| (drive.role, drive.volume(), free)) {
             Some((DiskRole::Disk, ..)) if next.boot_order().first() == Some(&named) => {
                 plan.say(format!("It already boots from {named} first."))
             }
-            Some((DiskRole::Disk, ..)) => plan.step(SetConfig::boot_first(client, &inspected, &next, &named)),
+            Some((DiskRole::Disk, ..)) => plan.step(SetConfig::boot_first(client, &inspected, &named)),
             Some((DiskRole::Unused, Some(volume), Some(slot))) => {
                 if let Err(why) = client.volume_info(&inspected.place.node, volume).await {
                     plan.fail(format!("cannot find {volume}: {why}"));
                 }
                 plan.say("Its old drive options, such as discard, were dropped when it was detached.");
-                plan.step(SetConfig::new(
-                    client,
-                    &inspected,
-                    &next,
-                    format!("Reattach {volume} as {slot}"),
-                    &slot,
-                    volume.text().raw().into(),
-                ));
-                plan.step(SetConfig::boot_first(client, &inspected, &next, &slot));
+                let title = format!("Reattach {volume} as {slot}");
+                plan.step(SetConfig::new(client, &inspected, title, &slot, volume.text().raw().into()));
+                plan.step(SetConfig::boot_first(client, &inspected, &slot));
             }
             Some((DiskRole::Unused, ..)) => plan.fail(format!("every {} slot is taken", next.disk_bus())),
             _ => plan.fail(format!("it has no disk {}", escaped(&named))),

@@ -8,22 +8,16 @@ impl Op for DisableAgent {
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
-        let needs = Needs { verb: "Turn off the agent option of", privileges: &["VM.Config.Options"], quorum: true };
-        let (mut plan, inspected) = inspect_for_edit(cluster, request, needs).await?;
-        let Some((inspected, next)) = inspected else { return Ok(plan) };
+        let (mut plan, inspected) =
+            inspect_for_edit(cluster, request, "Turn off the agent option of", &["VM.Config.Options"]).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        let next = &inspected.next;
         match next.get("agent").filter(|_| next.agent_enabled()) {
             None => plan.say("Its agent option is already off."),
             Some(option) => {
                 plan.say("Proxmox then uses ACPI to shut it down, and no longer asks it for its addresses.");
                 let off = Properties(option.raw()).with_main("0", &["enabled"]);
-                plan.step(SetConfig::new(
-                    &cluster.client,
-                    &inspected,
-                    &next,
-                    "Turn the agent option off".into(),
-                    "agent",
-                    off,
-                ));
+                plan.step(SetConfig::new(&cluster.client, &inspected, "Turn the agent option off", "agent", off));
             }
         }
         Ok(plan)

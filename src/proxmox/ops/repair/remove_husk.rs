@@ -14,9 +14,7 @@ impl Op for RemoveHusk {
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
-        let (mut plan, inspected) =
-            inspect(cluster, request, Needs { verb: "Remove the husk", privileges: &["VM.Allocate"], quorum: true })
-                .await?;
+        let (mut plan, inspected) = inspect(cluster, request, "Remove the husk", &["VM.Allocate"]).await?;
         let Some(inspected) = inspected else { return Ok(plan) };
         let (client, place) = (&cluster.client, &inspected.place);
         let history = client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)).await?;
@@ -37,7 +35,7 @@ impl Op for RemoveHusk {
         plan.step(WriteAndVerify::new(client, about, place.clone(), is_removed).after(Write::delete(place.root())));
         inspected.harm(cluster, &[], &mut plan).await;
         for volume in volumes_made(cluster, &inspected, task, &mut plan).await {
-            inspected.require(&mut plan, &format!("/storage/{}", volume.storage()), "Datastore.Allocate");
+            inspected.survey.require(&mut plan, &format!("/storage/{}", volume.storage()), "Datastore.Allocate");
             let about = StepAbout::new(format!("Delete {volume}"))
                 .command(ShellCommand::new("pvesm free").arg(&volume))
                 .danger(Danger::Destroys);

@@ -12,9 +12,10 @@ impl Op for ReplaceDisk {
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let slot = request.required(&OVERLAY)?.to_lowercase();
-        let needs = Needs { verb: "Replace the overlay of", privileges: &["VM.Config.Disk"], quorum: true };
-        let (mut plan, inspected) = inspect_for_edit(cluster, request, needs).await?;
-        let Some((inspected, next)) = inspected else { return Ok(plan) };
+        let (mut plan, inspected) =
+            inspect_for_edit(cluster, request, "Replace the overlay of", &["VM.Config.Disk"]).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        let next = &inspected.next;
         let (client, place) = (&cluster.client, &inspected.place);
         plan.require(!inspected.status().is_up(), "stopped", "it is running; stop it first");
         plan.require(!next.is_template(), "not a template", "it is a template, whose disks must stay base images");
@@ -29,7 +30,7 @@ impl Op for ReplaceDisk {
             return Ok(plan);
         };
         if let Some(template) = base.owner() {
-            inspected.require(&mut plan, &format!("/vms/{template}"), "VM.Clone");
+            inspected.survey.require(&mut plan, &format!("/vms/{template}"), "VM.Clone");
             if let Some(away) =
                 inspected.survey.resources.guest(template).filter(|template| template.node != place.node)
             {
@@ -39,7 +40,7 @@ impl Op for ReplaceDisk {
                 ));
             }
         }
-        inspected.require(&mut plan, &format!("/storage/{}", old.storage()), "Datastore.AllocateSpace");
+        inspected.survey.require(&mut plan, &format!("/storage/{}", old.storage()), "Datastore.AllocateSpace");
         let (info, status) = tokio::try_join!(
             client.volume_info(&place.node, &base),
             client.storage_status(&place.node, old.storage())

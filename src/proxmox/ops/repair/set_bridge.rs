@@ -19,17 +19,12 @@ impl Op for SetBridge {
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let (bridge, slot): (String, _) =
             (request.required(&BRIDGE)?, request.text(&NIC).unwrap_or("net0").to_lowercase());
-        let needs = Needs { verb: "Change the bridge of", privileges: &["VM.Config.Network"], quorum: true };
-        let (mut plan, inspected) = inspect_for_edit(cluster, request, needs).await?;
-        let Some((inspected, next)) = inspected else { return Ok(plan) };
-        let (node, bridges) = (&inspected.place.node, cluster.client.bridge_names(&inspected.place.node).await?);
-        let missing =
-            format!("{node} has no bridge '{}' that this login may use; it has {}", escaped(&bridge), listed(&bridges));
-        plan.require(
-            bridges.iter().any(|known| *known == bridge.as_str()),
-            format!("{node} has {}", escaped(&bridge)),
-            missing,
-        );
+        let (mut plan, inspected) =
+            inspect_for_edit(cluster, request, "Change the bridge of", &["VM.Config.Network"]).await?;
+        let Some(inspected) = inspected else { return Ok(plan) };
+        let next = &inspected.next;
+        let node = &inspected.place.node;
+        editing::require_bridge(node, &bridge, &cluster.client.bridge_names(node).await?, &mut plan);
         match (next.nics().into_iter().find(|nic| nic.slot == slot.as_str()), next.get(&slot)) {
             (Some(nic), _) if nic.bridge.as_ref().is_some_and(|old| *old == bridge.as_str()) => {
                 plan.say(format!("{slot} is already there."))
@@ -38,7 +33,7 @@ impl Op for SetBridge {
                 plan.say("This decides which network the guest is on, and takes effect at once if it runs.");
                 let (title, value) =
                     (format!("Move {slot} to {}", escaped(&bridge)), Properties(value.raw()).with("bridge", &bridge));
-                plan.step(SetConfig::new(&cluster.client, &inspected, &next, title, &slot, value));
+                plan.step(SetConfig::new(&cluster.client, &inspected, title, &slot, value));
             }
             _ => plan.fail(format!("it has no NIC {}", escaped(&slot))),
         }

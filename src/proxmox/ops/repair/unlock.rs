@@ -22,8 +22,7 @@ impl Op for Unlock {
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
-        let (mut plan, inspected) =
-            inspect(cluster, request, Needs { verb: "Unlock", privileges: &[], quorum: true }).await?;
+        let (mut plan, inspected) = inspect(cluster, request, "Unlock", &[]).await?;
         let Some(inspected) = inspected else { return Ok(plan) };
         let Some(lock) = &inspected.config.lock() else {
             match inspected.holders().next() {

@@ -14,8 +14,7 @@ impl Op for Create {
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let name = request.text(&NEW_NAME).map_or_else(default_name, String::from);
         check_name(&name).map_err(|why| NEW_NAME.fault(format_args!("'{}' {why}", escaped(&name))))?;
-        let needs = Needs { verb: "Take a snapshot of", privileges: &["VM.Snapshot"], quorum: true };
-        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let (mut plan, inspected) = inspect(cluster, request, "Take a snapshot of", &["VM.Snapshot"]).await?;
         let Some(inspected) = inspected else { return Ok(plan) };
         let (client, place, is_up) = (&cluster.client, &inspected.place, inspected.status().is_up());
         inspected.require_free(&mut plan);

@@ -17,8 +17,7 @@ impl Op for Delete {
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let name: String = request.required(&NAME)?;
-        let needs = Needs { verb: "Delete a snapshot of", privileges: &["VM.Snapshot"], quorum: true };
-        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let (mut plan, inspected) = inspect(cluster, request, "Delete a snapshot of", &["VM.Snapshot"]).await?;
         let Some(inspected) = inspected else { return Ok(plan) };
         inspected.require_free(&mut plan);
         if inspected.config.is_template() {

@@ -23,12 +23,11 @@ impl Op for Rollback {
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
         let name: String = request.required(&NAME)?;
         let privileges: &[&str] = if request.flag(&START) { &["VM.PowerMgmt"] } else { &[] };
-        let (mut plan, inspected) =
-            inspect(cluster, request, Needs { verb: "Roll back", privileges, quorum: true }).await?;
+        let (mut plan, inspected) = inspect(cluster, request, "Roll back", privileges).await?;
         let Some(inspected) = inspected else { return Ok(plan) };
         let (client, place, is_up) = (&cluster.client, &inspected.place, inspected.status().is_up());
         if !inspected.survey.access.may(&place.acl(), NARROW_PRIVILEGE) {
-            inspected.require(&mut plan, &place.acl(), "VM.Snapshot");
+            inspected.survey.require(&mut plan, &place.acl(), "VM.Snapshot");
         }
         inspected.require_free(&mut plan);
         if inspected.config.is_template() {

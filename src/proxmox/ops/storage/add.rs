@@ -138,7 +138,7 @@ async fn put(
         plan.fail(format!("{} is not available on {node}", escaped(volume.storage())));
         return Ok(());
     };
-    site.require(plan, &format!("/storage/{}", volume.storage()), "Datastore.AllocateTemplate");
+    site.survey.require(plan, &format!("/storage/{}", volume.storage()), "Datastore.AllocateTemplate");
     if storage.content.iter().all(|held| *held != folder) {
         let takers =
             site.survey.resources.storage_on(node).filter(|row| row.content.iter().any(|held| *held == folder));

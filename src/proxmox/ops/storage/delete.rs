@@ -19,9 +19,7 @@ impl Op for Delete {
         let (mut plan, survey, node) = node::begin(cluster, request, &format!("Delete {volume} on")).await?;
         let (client, path) = (&cluster.client, format!("/storage/{}", volume.storage()));
         // This privilege is also needed to see the complete listing.
-        if !survey.access.may(&path, "Datastore.Allocate") {
-            plan.fail(survey.access.lack(&path, "Datastore.Allocate"));
-        }
+        survey.require(&mut plan, &path, "Datastore.Allocate");
         let storage = survey.resources.storage(&node, volume.storage()).filter(|storage| storage.available);
         if storage.is_none() {
             plan.fail(format!("{} is not available on {node}", named.storage.name));

@@ -1,6 +1,5 @@
 use std::sync::OnceLock;
 
-use crate::model::operations::power::SHUTDOWN;
 use crate::model::operations::template::DELETE_SNAPSHOTS;
 use crate::model::{Snapshot, TaskId};
 use crate::proxmox::cluster::base_images::{Conversion, TemplateDisk, template_disks};
@@ -17,8 +16,7 @@ impl Op for Template {
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {
-        let needs = Needs { verb: "Make a template of", privileges: &["VM.Allocate"], quorum: true };
-        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let (mut plan, inspected) = inspect(cluster, request, "Make a template of", &["VM.Allocate"]).await?;
         let Some(inspected) = inspected else { return Ok(plan) };
         let (client, place) = (&cluster.client, &inspected.place);
         let disks = template_disks(&inspected.config, &inspected.survey.resources);
@@ -37,14 +35,7 @@ impl Op for Template {
         // Deleting a snapshot of a template fails and leaves a lock, so the flag goes first, and the conversion sets it again.
         let is_flag_lifted = inspected.config.is_template() && !doomed.is_empty();
         if is_flag_lifted {
-            plan.step(SetConfig::new(
-                client,
-                &inspected,
-                &inspected.config,
-                "Clear the template flag".into(),
-                "template",
-                "0".into(),
-            ));
+            plan.step(SetConfig::new(client, &inspected, "Clear the template flag", "template", "0".into()));
         }
         doomed.iter().rev().for_each(|snapshot| plan.step(deletion(client, place, &snapshot.name, Danger::Destroys)));
 
@@ -119,12 +110,7 @@ fn renamed_volumes(inspected: &Inspected, disks: &[TemplateDisk]) -> Vec<VolumeI
 }
 
 fn check_guest(inspected: &Inspected, plan: &mut Plan) {
-    if inspected.status().is_up() {
-        plan.fail("it is running; shut it down first");
-        plan.suggest("Shut it down", inspected.request(&SHUTDOWN));
-    } else {
-        plan.pass("stopped");
-    }
+    inspected.require_stopped(plan);
     inspected.require_free(plan);
     if inspected.is_under_ha() {
         plan.warn("it is under HA, which can never start a template; remove it from HA");
@@ -136,7 +122,7 @@ async fn check_snapshots(client: &Client, inspected: &Inspected, request: &Reque
     match client.snapshots(&inspected.place).await {
         Ok(snapshots) if snapshots.is_empty() => plan.pass("no snapshots"),
         Ok(snapshots) if request.flag(&DELETE_SNAPSHOTS) => {
-            inspected.require(plan, &inspected.place.acl(), "VM.Snapshot");
+            inspected.survey.require(plan, &inspected.place.acl(), "VM.Snapshot");
             return snapshots;
         }
         Ok(snapshots) => {

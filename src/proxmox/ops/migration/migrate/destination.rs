@@ -155,7 +155,7 @@ impl Destination {
             return plan.pass(format!("{shown} is shared"));
         }
         if copied.iter().any(|item| item.volume.storage() != name) {
-            inspected.require(plan, &format!("/storage/{name}"), "Datastore.AllocateSpace");
+            inspected.survey.require(plan, &format!("/storage/{name}"), "Datastore.AllocateSpace");
         }
         let kind = StorageType(storage.kind.as_ref());
         for item in copied.iter().filter(|item| !item.is_mirrored) {

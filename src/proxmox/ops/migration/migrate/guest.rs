@@ -43,8 +43,7 @@ impl MigratingVolume {
 impl MigratingGuest {
     /// Starts the plan, with the checks that hold whatever the destination.
     pub async fn examine(cluster: &Cluster, request: &Request) -> Result<(Plan, Option<Self>)> {
-        let needs = Needs { verb: "Migrate", privileges: &["VM.Migrate"], quorum: true };
-        let (mut plan, inspected) = inspect(cluster, request, needs).await?;
+        let (mut plan, inspected) = inspect(cluster, request, "Migrate", &["VM.Migrate"]).await?;
         let Some(inspected) = inspected else { return Ok((plan, None)) };
         inspected.require_free(&mut plan);
         let (client, place) = (&cluster.client, &inspected.place);

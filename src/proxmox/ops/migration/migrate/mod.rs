@@ -143,7 +143,7 @@ fn check_map(guest: &MigratingGuest, map: &StorageMap, plan: &mut Plan) {
     if changed_storages(guest, map).is_empty() {
         return;
     }
-    inspected.require(plan, &inspected.place.acl(), "VM.Config.Disk");
+    inspected.survey.require(plan, &inspected.place.acl(), "VM.Config.Disk");
     if inspected.is_under_ha() {
         plan.fail("HA moves it, and cannot put its disks on another storage");
     }

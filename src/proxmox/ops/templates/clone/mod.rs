@@ -52,8 +52,7 @@ impl Op for CloneGuest {
         let copy = copy_for(client, &survey.resources, named, (&node, storage)).await;
         let mut of_source = request.clone();
         of_source.target = Target::Guest(copy.unwrap_or(named).id.clone());
-        let needs = Needs { verb: "Clone", privileges: &["VM.Clone"], quorum: true };
-        let (mut plan, source) = inspect(cluster, &of_source, needs).await?;
+        let (mut plan, source) = inspect(cluster, &of_source, "Clone", &["VM.Clone"]).await?;
         let Some(source) = source else { return Ok(plan) };
         if let Some(copy) = copy {
             plan.say(format!(

@@ -155,7 +155,7 @@ fn check_destination<'a>(
     plan: &mut Plan,
 ) -> Result<&'a Storage, String> {
     let (resources, shown) = (&source.survey.resources, escaped(name));
-    source.require(plan, &format!("/storage/{name}"), "Datastore.AllocateSpace");
+    source.survey.require(plan, &format!("/storage/{name}"), "Datastore.AllocateSpace");
     let Some(storage) = resources.storage(node, name).filter(|row| is_usable(source, row)) else {
         let usable = listed(resources.storage_on(node).filter(|row| is_usable(source, row)).map(|row| &row.name));
         return Err(format!("{node} has no storage '{shown}' that can take these disks; those that can are: {usable}"));

@@ -57,8 +57,7 @@ impl Op for Distribute {
         let storage: String = request.required(&STORAGE)?;
         let [node] = <[Text; 1]>::try_from(chosen_nodes(&*cluster.survey().await?, request)?)
             .map_err(|_| Error::usage("nodes: each node has a plan of its own, so name one"))?;
-        let needs = Needs { verb: "Distribute", privileges: &["VM.Clone"], quorum: true };
-        let (mut plan, source) = inspect(cluster, request, needs).await?;
+        let (mut plan, source) = inspect(cluster, request, "Distribute", &["VM.Clone"]).await?;
         let Some(source) = source else { return Ok(plan) };
         plan.copies_guest(source.state.clone());
         plan.holds(Claim::Name(format!("the copy of {} on {node}", source.place.vmid).into()));
