@@ -68,14 +68,8 @@ pub fn clone_step_as(
         let write = Write::post(from.path("clone")).param("newid", vmid);
         parameters.iter().fold(write, |write, (key, value)| write.param(key, value))
     };
-    MakeGuest {
-        client: client.clone(),
-        guest: guest.clone(),
-        about: StepAbout::new(title).command(command),
-        write: Box::new(write),
-        storages,
-        protected: source.config.flag("protection"),
-    }
+    let make = MakeGuest::new(client, guest, StepAbout::new(title).command(command), storages, write);
+    MakeGuest { protected: source.config.flag("protection"), ..make }
 }
 
 async fn decide(client: &Client, source: &Inspected, options: CloneOptions<'_>, plan: &mut Plan) -> bool {

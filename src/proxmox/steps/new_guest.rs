@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::model::{Error, GuestId, GuestKind, Mark, Result, StepAbout, Text};
-use crate::plan::{Context, Made, Permit, Plan, Proof, Sent, Step, Verification};
+use crate::plan::{Context, Made, NodeStorage, Permit, Plan, Proof, Sent, Step, Verification};
 use crate::proxmox::client::{Client, GuestLocation, Write};
 use crate::proxmox::cluster::Survey;
 
@@ -78,9 +78,31 @@ pub struct MakeGuest {
     pub storages: Vec<Text>,
     /// It will be born protected.
     pub protected: bool,
+    /// Each node and storage that a clone will pass through. The volumes there that are already named after its VMID are
+    /// recorded first, since an undo must keep them.
+    pub visited: Vec<(Text, Text)>,
 }
 
 impl MakeGuest {
+    pub fn new(
+        client: &Client,
+        guest: &NewGuest,
+        about: StepAbout,
+        storages: Vec<Text>,
+        write: impl Fn(u32) -> Write + Send + Sync + 'static,
+    ) -> Self {
+        let write = Box::new(write);
+        Self {
+            client: client.clone(),
+            guest: guest.clone(),
+            about,
+            write,
+            storages,
+            protected: false,
+            visited: Vec::new(),
+        }
+    }
+
     /// Whether an earlier run of this plan has made it already.
     async fn is_made(&self, place: &GuestLocation) -> Result<bool> {
         if self.client.is_vmid_free(place.vmid).await? {
@@ -117,8 +139,15 @@ impl Step for MakeGuest {
                 preexisting.extend(volumes.into_iter().map(|volume| volume.id));
             }
         }
+        let mut storages = Vec::new();
+        for (node, storage) in self.visited.clone() {
+            if let Ok(volumes) = client.volumes_of(&node, storage.raw(), place.vmid).await {
+                let preexisting = volumes.into_iter().map(|volume| volume.id).collect();
+                storages.push(NodeStorage { node, storage, preexisting });
+            }
+        }
         let (mark, protected) = (self.guest.mark.clone(), self.protected);
-        let proof = Proof { mark, task: None, searched, preexisting, protected, storages: Vec::new() };
+        let proof = Proof { mark, task: None, searched, preexisting, protected, storages };
         Ok(Some(Made::Guest { guest: GuestId::with_vmid(&client.source, place.vmid), proof }))
     }
 

@@ -7,12 +7,14 @@ use crate::model::{Result, StepAbout};
 use crate::plan::{Context, Permit, Sent, Step, Verification};
 use crate::proxmox::client::{Client, Write};
 
+type Verify = dyn Fn(Client, &Context) -> BoxFuture<'static, Result<Verification>> + Send + Sync;
+
 /// A write that is known when the plan is made, or none, and the read that verifies it.
 pub struct WriteAndVerify {
     client: Client,
     about: StepAbout,
     write: Option<Write>,
-    verify: Box<dyn Fn(Client) -> BoxFuture<'static, Result<Verification>> + Send + Sync>,
+    verify: Box<Verify>,
     timeout: Duration,
     abortable: bool,
     not_before: Option<Instant>,
@@ -25,16 +27,28 @@ impl WriteAndVerify {
         T: Clone + Send + Sync + 'static,
         F: Future<Output = Result<Verification>> + Send + 'static,
     {
-        let verify = Box::new(move |client| Box::pin(verify(client, about_what.clone())) as BoxFuture<'static, _>);
-        Self {
-            client: client.clone(),
-            about,
-            write: None,
-            verify,
-            timeout: Duration::from_secs(20),
-            abortable: false,
-            not_before: None,
-        }
+        Self::with(client, about, Box::new(move |client, _| Box::pin(verify(client, about_what.clone()))))
+    }
+
+    /// For a write that only its task can prove: `verify` is also told whether that task was followed.
+    pub fn proven_by_task<T, F>(
+        client: &Client,
+        about: StepAbout,
+        about_what: T,
+        verify: fn(Client, T, bool) -> F,
+    ) -> Self
+    where
+        T: Clone + Send + Sync + 'static,
+        F: Future<Output = Result<Verification>> + Send + 'static,
+    {
+        let verify: Box<Verify> =
+            Box::new(move |client, context| Box::pin(verify(client, about_what.clone(), context.task.is_some())));
+        Self::with(client, about, verify)
+    }
+
+    fn with(client: &Client, about: StepAbout, verify: Box<Verify>) -> Self {
+        let timeout = Duration::from_secs(20);
+        Self { client: client.clone(), about, write: None, verify, timeout, abortable: false, not_before: None }
     }
 
     pub fn after(self, write: Write) -> Self {
@@ -70,8 +84,8 @@ impl Step for WriteAndVerify {
         }
     }
 
-    async fn verify(&self, _: &Context) -> Result<Verification> {
-        (self.verify)(self.client.clone()).await
+    async fn verify(&self, context: &Context) -> Result<Verification> {
+        (self.verify)(self.client.clone(), context).await
     }
 
     fn timeout(&self) -> Duration {

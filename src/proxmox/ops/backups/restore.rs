@@ -118,14 +118,9 @@ impl Op for Restore {
         let storages: BTreeSet<Text> =
             own_storages.map(|volume| storage.as_deref().unwrap_or(volume.storage()).into()).collect();
         let (config, planned) = (archive.config.clone(), place.clone());
-        plan.step(MakeGuest {
-            client: client.clone(),
-            guest: guest.clone(),
-            about,
-            write: Box::new(move |vmid| archive.write(&GuestLocation { vmid, ..planned.clone() }, &options)),
-            storages: storages.into_iter().collect(),
-            protected: config.flag("protection"),
-        });
+        let write = move |vmid| archive.write(&GuestLocation { vmid, ..planned.clone() }, &options);
+        let make = MakeGuest::new(client, &guest, about, storages.into_iter().collect(), write);
+        plan.step(MakeGuest { protected: config.flag("protection"), ..make });
         address::assign((cluster, &survey), &config, &guest, RequestedAddress::default(), &taken, &mut plan);
         if is_copy && config.get("tags").is_some() {
             plan.step(remove_tags(client, &guest));

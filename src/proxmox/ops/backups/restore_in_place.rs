@@ -71,8 +71,13 @@ impl Op for RestoreInPlace {
         } else {
             "its disks are deleted first, and a restore that fails removes its config too, so that it is gone"
         });
-        let options = [("force", "1".into())].into_iter().chain(storage.map(|storage| ("storage", storage))).collect();
-        plan.step(Overwrite { client: client.clone(), place: place.clone(), archive, options });
+        let options: Vec<_> =
+            [("force", "1".into())].into_iter().chain(storage.map(|storage| ("storage", storage))).collect();
+        let about = StepAbout::new("Replace it with the backup")
+            .command(archive.command(place, &options))
+            .danger(Danger::Destroys);
+        let write = archive.write(place, &options);
+        plan.step(WriteAndVerify::proven_by_task(client, about, (place.clone(), archive.config), verify).after(write));
         plan.suggest_afterwards("Start it", inspected.request(&START));
         Ok(plan)
     }
@@ -128,28 +133,8 @@ fn say_what_goes(inspected: &Inspected, archive: &Archive, plan: &mut Plan) -> V
     doomed
 }
 
-struct Overwrite {
-    client: Client,
-    place: GuestLocation,
-    archive: Archive,
-    options: Vec<(&'static str, String)>,
-}
-
-impl Step for Overwrite {
-    fn about(&self) -> StepAbout {
-        StepAbout::new("Replace it with the backup")
-            .command(self.archive.command(&self.place, &self.options))
-            .danger(Danger::Destroys)
-    }
-
-    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
-        self.client.write(permit, &self.archive.write(&self.place, &self.options)).await
-    }
-
-    /// The config may read the same as before, so it proves nothing without the task.
-    async fn verify(&self, context: &Context) -> Result<Verification> {
-        let is_done =
-            context.task.is_some() && is_restored(&self.archive.config, &self.client.config(&self.place).await?);
-        Ok(if is_done { Verification::done() } else { Verification::NotYet("the restore".into()) })
-    }
+/// The config may read the same as before, so it proves nothing without the task.
+async fn verify(client: Client, (place, saved): (GuestLocation, GuestConfig), has_task: bool) -> Result<Verification> {
+    let is_done = has_task && is_restored(&saved, &client.config(&place).await?);
+    Ok(if is_done { Verification::done() } else { Verification::NotYet("the restore".into()) })
 }

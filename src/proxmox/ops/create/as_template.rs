@@ -79,14 +79,8 @@ async fn try_a_clone(creation: &Creation<'_>, boot: Boot, plan: &mut Plan) {
             .param("full", u8::from(full))
             .param("description", guest.mark.put_in(""))
             .optional("pool", guest.pool.as_ref());
-        Ok(Some(MakeGuest {
-            client: client.clone(),
-            guest: guest.clone(),
-            about: about.clone(),
-            write: Box::new(move |vmid| write.clone().param("newid", vmid)),
-            storages: storages.clone(),
-            protected: false,
-        }))
+        let write = move |vmid| write.clone().param("newid", vmid);
+        Ok(Some(MakeGuest::new(&client, &guest, about.clone(), storages.clone(), write)))
     }));
     plan.step(Power::new(creation, &trial, PowerAction::On, "Start the trial clone", Box::new(|_| true)));
     let mut boot = boot;

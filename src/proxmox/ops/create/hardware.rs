@@ -91,16 +91,9 @@ pub fn create(creation: &Creation<'_>, settings: Settings) -> MakeGuest {
     };
     let about = about.command(settings.command(command));
     let settings = settings.optional("ostemplate", creation.spec.get(crate::model::SpecKey::OsTemplate));
-    MakeGuest {
-        client: creation.client.clone(),
-        guest: guest.clone(),
-        about,
-        write: Box::new(move |vmid| {
-            settings.add_to(Write::post(Path::node(&place.node).then(path)).param("vmid", vmid))
-        }),
-        storages: creation.spec.storage.iter().map(|storage| Text::from(storage.as_str())).collect(),
-        protected: false,
-    }
+    let storages = creation.spec.storage.iter().map(|storage| Text::from(storage.as_str())).collect();
+    let write = move |vmid| settings.add_to(Write::post(Path::node(&place.node).then(path)).param("vmid", vmid));
+    MakeGuest::new(creation.client, guest, about, storages, write)
 }
 
 #[cfg(test)]

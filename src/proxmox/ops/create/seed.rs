@@ -93,14 +93,12 @@ impl Seed {
             };
             Ok(Some(seed.put(&client)))
         }));
-        let (client, inserted) =
-            (creation.client.clone(), Settings::default().with(slot, format!("{},media=cdrom", self.volume)));
-        plan.step(DeferredStep::new(
-            creation.client,
-            &creation.guest,
-            inserted.about(creation, "Insert the seed"),
-            move |place, config| Ok(inserted.apply(&client, place, config).filter(|_| config.get(slot).is_none())),
-        ));
+        let client = creation.client.clone();
+        let inserted = Settings::default().with(slot, format!("{},media=cdrom", self.volume));
+        let about = inserted.about(creation, "Insert the seed");
+        plan.step(DeferredStep::new(creation.client, &creation.guest, about, move |place, config| {
+            Ok(inserted.apply(&client, place, config).filter(|_| config.get(slot).is_none()))
+        }));
     }
 
     pub fn eject(&self, creation: &Creation<'_>, plan: &mut Plan) {

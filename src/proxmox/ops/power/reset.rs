@@ -19,31 +19,18 @@ impl Op for Reset {
         }
         inspected.require_free(&mut plan);
         plan.say("It boots again at once, and what it has not yet written is lost. Pending changes stay pending.");
-        plan.step(PressReset { client: cluster.client.clone(), place: inspected.place });
+        let about = StepAbout::new("Reset it").command(inspected.place.command("reset")).danger(Danger::CutsPower);
+        let write = Write::post(inspected.place.path("status/reset"));
+        plan.step(WriteAndVerify::proven_by_task(&cluster.client, about, inspected.place, is_reset).after(write));
         Ok(plan)
     }
 }
 
-struct PressReset {
-    client: Client,
-    place: GuestLocation,
-}
-
-impl Step for PressReset {
-    fn about(&self) -> StepAbout {
-        StepAbout::new("Reset it").command(self.place.command("reset")).danger(Danger::CutsPower)
-    }
-
-    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
-        self.client.write(permit, &Write::post(self.place.path("status/reset"))).await
-    }
-
-    /// A reset keeps the process and its uptime, so only the task shows that it happened.
-    async fn verify(&self, context: &Context) -> Result<Verification> {
-        Ok(match self.client.live_status(&self.place).await?.status() {
-            _ if context.task.is_none() => Verification::not_done("the task of the reset"),
-            GuestStatus::Running => Verification::done(),
-            status => Verification::NotYet(format!("the guest to run (it is {status})")),
-        })
-    }
+/// A reset keeps the process and its uptime, so only the task shows that it happened.
+async fn is_reset(client: Client, place: GuestLocation, has_task: bool) -> Result<Verification> {
+    Ok(match client.live_status(&place).await?.status() {
+        _ if !has_task => Verification::not_done("the task of the reset"),
+        GuestStatus::Running => Verification::done(),
+        status => Verification::NotYet(format!("the guest to run (it is {status})")),
+    })
 }

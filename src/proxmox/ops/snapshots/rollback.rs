@@ -64,7 +64,12 @@ impl Op for Rollback {
         let rewritten: Vec<_> = disks.filter_map(|disk| disk.volume().cloned()).collect();
         inspected.require_present(client, &rewritten, &mut plan).await;
         inspected.harm(cluster, &rewritten, &mut plan).await;
-        plan.step(RollBack { client: client.clone(), place: place.clone(), name: name.clone(), cuts_power: is_up });
+        let lead = if is_up { "Cut its power, and roll" } else { "Roll" };
+        let about = StepAbout::new(format!("{lead} back to {name}"))
+            .command(place.command("rollback").arg(name))
+            .danger(Danger::Destroys);
+        let write = Write::post(place.path("snapshot").name(name.raw()).then("rollback"));
+        plan.step(WriteAndVerify::proven_by_task(client, about, (place.clone(), name.clone()), is_back).after(write));
         if starts {
             plan.step(PowerStep::plain(cluster, &inspected, "Start it", "start", Goal::Running));
         }
@@ -103,31 +108,9 @@ fn say_config_changes(now: &GuestConfig, then: &GuestConfig, plan: &mut Plan) {
     }
 }
 
-struct RollBack {
-    client: Client,
-    place: GuestLocation,
-    name: Text,
-    cuts_power: bool,
-}
-
-impl Step for RollBack {
-    fn about(&self) -> StepAbout {
-        let lead = if self.cuts_power { "Cut its power, and roll" } else { "Roll" };
-        StepAbout::new(format!("{lead} back to {}", self.name))
-            .command(self.place.command("rollback").arg(&self.name))
-            .danger(Danger::Destroys)
-    }
-
-    async fn send(&self, permit: &Permit, _: &Context) -> Sent {
-        self.client
-            .write(permit, &Write::post(self.place.path("snapshot").name(self.name.raw()).then("rollback")))
-            .await
-    }
-
-    /// The guest's state may already have been based on this snapshot, so only the task proves the rollback.
-    async fn verify(&self, context: &Context) -> Result<Verification> {
-        let config = self.client.config(&self.place).await?;
-        let is_back = context.task.is_some() && config.lock().is_none() && config.get("parent") == Some(&self.name);
-        Ok(if is_back { Verification::done() } else { Verification::NotYet(format!("the rollback to {}", self.name)) })
-    }
+/// The guest's state may already have been based on this snapshot, so only the task proves the rollback.
+async fn is_back(client: Client, (place, name): (GuestLocation, Text), has_task: bool) -> Result<Verification> {
+    let config = client.config(&place).await?;
+    let is_back = has_task && config.lock().is_none() && config.get("parent") == Some(&name);
+    Ok(if is_back { Verification::done() } else { Verification::NotYet(format!("the rollback to {name}")) })
 }

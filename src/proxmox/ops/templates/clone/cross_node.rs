@@ -1,57 +1,7 @@
 //! The steps of a clone that is made in one place and ends in another.
 
-use crate::plan::NodeStorage;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::steps::WriteToNewGuest;
-
-/// Makes the clone. First it records the volumes named after its VMID on each storage that it will pass through, which
-/// an undo must keep.
-pub struct MakeAcrossNodes {
-    pub make: MakeGuest,
-    /// Node and storage.
-    pub visited: Vec<(Text, Text)>,
-}
-
-impl Step for MakeAcrossNodes {
-    fn about(&self) -> StepAbout {
-        self.make.about()
-    }
-
-    async fn claim(&self, context: &Context) -> Result<Option<Made>> {
-        let mut claim = self.make.claim(context).await?;
-        if let Some(Made::Guest { guest, proof }) = &mut claim
-            && let Some(vmid) = guest.vmid()
-        {
-            for (node, storage) in self.visited.clone() {
-                if let Ok(volumes) = self.make.client.volumes_of(&node, storage.raw(), vmid).await {
-                    let preexisting = volumes.into_iter().map(|volume| volume.id).collect();
-                    proof.storages.push(NodeStorage { node, storage, preexisting });
-                }
-            }
-        }
-        Ok(claim)
-    }
-
-    async fn send(&self, permit: &Permit, context: &Context) -> Sent {
-        self.make.send(permit, context).await
-    }
-
-    async fn verify(&self, context: &Context) -> Result<Verification> {
-        self.make.verify(context).await
-    }
-
-    fn timeout(&self) -> Duration {
-        self.make.timeout()
-    }
-
-    fn is_abortable(&self) -> bool {
-        self.make.is_abortable()
-    }
-
-    fn is_lost_race(&self, why: &Error) -> bool {
-        self.make.is_lost_race(why)
-    }
-}
 
 pub fn migrate(client: &Client, guest: &NewGuest, to: &Text, storage: Option<Text>) -> WriteToNewGuest {
     let (place, target) = (&guest.planned, to.clone());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::cross_node::{MakeAcrossNodes, migrate, move_disk};
+use super::cross_node::{migrate, move_disk};
 use crate::model::{Blocker, Storage};
 use crate::proxmox::cluster::template_copies::serves;
 use crate::proxmox::images::target::disk_content;
@@ -81,7 +81,7 @@ pub fn full_clone(client: &Client, source: &Inspected, guest: &NewGuest, options
         |node: &Text, storages: Vec<Text>| storages.into_iter().map(|name| (node.clone(), name)).collect::<Vec<_>>();
     let mut visited = [on(node, first), on(to, last), on(to, route.moves_to.iter().cloned().collect())].concat();
     visited.dedup();
-    plan.step(MakeAcrossNodes { make, visited });
+    plan.step(MakeGuest { visited, ..make });
     if route.migrates {
         guest.require(&source.survey, "VM.Migrate", plan);
         check_movable(source, plan);

@@ -168,7 +168,7 @@ async fn add_steps(
             None => copier.copy(&guest, None, plan),
         }
     }
-    stand_in.iter().for_each(|held| plan.step(copier.remove(held, "stand-in")));
+    stand_in.iter().for_each(|held| plan.step(copier.remove(held.place.clone(), "stand-in")));
     Ok(())
 }
 

@@ -51,7 +51,7 @@ impl<'a> Copier<'a> {
             "Proxmox drops any permissions that were granted on /vms/{vmid} itself. Those of its pool stay."
         ));
         self.copy(stand_in, Some(vmid), plan);
-        plan.step(self.remove(old, "old copy"));
+        plan.step(self.remove(old.place.clone(), "old copy"));
 
         let guest = NewGuest { mark: stand_in.mark.branch("copy"), planned: old.place.clone(), ..stand_in.clone() };
         let mut options = vec![("name", self.name.to_owned()), ("full", "1".into())];
@@ -60,16 +60,11 @@ impl<'a> Copier<'a> {
         options.push(("description", guest.mark.put_in(self.source.config.notes())));
         let write = Write::post(from.path("clone"));
         let write = options.iter().fold(write, |write, (key, value)| write.param(key, value));
-        plan.step(MakeGuest {
-            client: self.client.clone(),
-            guest: guest.clone(),
-            about: StepAbout::new(format!("Make a full clone of {} as {vmid}", from.vmid)).command(command),
-            write: Box::new(move |vmid| write.clone().param("newid", vmid)),
-            storages: vec![self.storage.into()],
-            protected: false,
-        });
+        let about = StepAbout::new(format!("Make a full clone of {} as {vmid}", from.vmid)).command(command);
+        let write = move |vmid| write.clone().param("newid", vmid);
+        plan.step(MakeGuest::new(self.client, &guest, about, vec![self.storage.into()], write));
         self.finish(&guest, None, plan);
-        plan.step(self.removal(from, "stand-in"));
+        plan.step(self.remove(from, "stand-in"));
     }
 
     /// The record comes last, so that only a verified template ever counts as a copy.
@@ -89,11 +84,7 @@ impl<'a> Copier<'a> {
         plan.step(Seal { client: client.clone(), guest: guest.clone(), record });
     }
 
-    pub fn remove(&self, held: &ExistingCopy, role: &str) -> Remove {
-        self.removal(held.place.clone(), role)
-    }
-
-    fn removal(&self, place: GuestLocation, role: &str) -> Remove {
+    pub fn remove(&self, place: GuestLocation, role: &str) -> Remove {
         let about = StepAbout::new(format!("Destroy the {role} {}", place.vmid)).command(place.command("destroy"));
         Remove { client: self.client.clone(), place, about: about.danger(Danger::Irreversible) }
     }
