@@ -136,6 +136,10 @@ impl Write {
         Self(self.0.param(name, value))
     }
 
+    pub fn params(self, params: &[(impl AsRef<str>, impl Display)]) -> Self {
+        params.iter().fold(self, |write, (name, value)| write.param(name.as_ref(), value))
+    }
+
     pub fn optional(self, name: &str, value: Option<impl Display>) -> Self {
         match value {
             Some(value) => self.param(name, value),

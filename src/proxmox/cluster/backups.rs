@@ -11,7 +11,7 @@ use super::{Access, Survey};
 use crate::model::{Guest, Known, Result, Storage, Text, Work, between, brief, known};
 use crate::proxmox::client::{Client, GuestLocation, Path, TaskQuery};
 use crate::proxmox::wire::health::BackupJob;
-use crate::proxmox::wire::{Backup, BackupRow};
+use crate::proxmox::wire::{Backup, BackupRow, accepts};
 
 /// How many guests are asked at once when they were made.
 const AT_ONCE: usize = 8;
@@ -29,10 +29,6 @@ pub struct FoundBackups {
     taken_over: HashMap<u32, Timestamp>,
 }
 
-pub fn holds_backups(storage: &Storage) -> bool {
-    storage.content.iter().any(|kind| *kind == "backup")
-}
-
 pub async fn on_storage(client: &Client, node: &Text, storage: &str, vmid: Option<u32>) -> Result<Vec<Backup>> {
     let call = Path::storage(node, storage).then("content").param("content", "backup");
     let rows: Vec<BackupRow> = client.list(vmid.into_iter().fold(call, |call, vmid| call.param("vmid", vmid))).await?;
@@ -43,7 +39,7 @@ pub async fn on_storage(client: &Client, node: &Text, storage: &str, vmid: Optio
 pub async fn find(client: &Client, survey: &Survey, guest: Option<&Guest>) -> FoundBackups {
     let is_down = |storage: &Storage| !storage.available || survey.resources.is_offline(&storage.node);
     let mut storages: Vec<&Storage> =
-        survey.resources.storage.iter().filter(|storage| holds_backups(storage)).collect();
+        survey.resources.storage.iter().filter(|storage| accepts(storage, "backup")).collect();
     storages.sort_by_key(|it| (it.name.clone(), is_down(it), guest.is_none_or(|guest| guest.node != it.node)));
     storages.dedup_by(|later, first| later.shared && later.name == first.name);
     let vmid = guest.and_then(|guest| guest.id.vmid());

@@ -2,10 +2,10 @@
 
 use super::{Access, Cluster};
 use crate::model::{
-    Aspect, Error, ErrorKind, GuestId, GuestKind, GuestState, Identity, Lock, Result, Snapshot, Task, Text, Work,
+    Aspect, Error, ErrorKind, GuestId, GuestKind, GuestState, Identity, Lock, Result, Snapshot, Task, Work,
 };
 use crate::proxmox::client::{Client, GuestLocation, TaskQuery};
-use crate::proxmox::wire::{GuestConfig, LiveStatus, Properties, aspect_of};
+use crate::proxmox::wire::{GuestConfig, LiveStatus, aspect_of, name_key};
 
 /// What the state is made from.
 pub struct Reads {
@@ -30,7 +30,7 @@ impl Reads {
     pub fn state(&self, client: &Client, access: &Access, place: &GuestLocation) -> GuestState {
         let config = &self.next;
         let guest = GuestId::with_vmid(&client.source, place.vmid);
-        let name = config.get(if place.is_vm() { "name" } else { "hostname" });
+        let name = config.get(name_key(place.is_vm()));
         let settings = config.entries().filter(|(key, value)| aspect_of(key, value.raw()) == Some(Aspect::Settings));
         let disks = config.entries().filter(|(key, value)| aspect_of(key, value.raw()) == Some(Aspect::Disks));
         let volume_in = |slot| config.drive(slot).and_then(|drive| drive.to_disk().volume).unwrap_or_default();
@@ -54,12 +54,11 @@ impl Reads {
     /// A VM has values that are made up for it. A container has only its node's list of tasks or, for a login that
     /// sees none but its own, its first MAC address.
     fn identity(&self, access: &Access, place: &GuestLocation) -> Identity {
-        let raw = |key| self.next.get(key).map_or("", Text::raw);
         let mut generated = vec![
             place.kind.word(),
-            Properties(raw("smbios1")).get("uuid").unwrap_or_default(),
-            Properties(raw("meta")).get("ctime").unwrap_or_default(),
-            raw("vmgenid"),
+            self.next.properties("smbios1").get("uuid").unwrap_or_default(),
+            self.next.properties("meta").get("ctime").unwrap_or_default(),
+            self.next.raw("vmgenid"),
         ];
         let nics = self.next.nics();
         if !place.is_vm() && !access.may(&format!("/nodes/{}", place.node.raw()), "Sys.Audit") {

@@ -42,7 +42,7 @@ impl Edit {
 
     /// Empty when it is not set.
     pub fn value(&self, key: &str) -> &str {
-        self.next.get(key).map_or("", Text::raw)
+        self.next.raw(key)
     }
 
     /// An empty value removes the key.

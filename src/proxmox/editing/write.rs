@@ -67,7 +67,7 @@ impl ChangeConfig {
             return Err(Error::refused(format!("someone has changed {taken} since this plan was made")));
         }
         let write = Write::put(self.place.path("config")).optional("digest", config.digest);
-        Ok(self.parameters().into_iter().fold(write, |write, (key, value)| write.param(key, value)))
+        Ok(write.params(&self.parameters()))
     }
 
     /// A VM's keys are written one by one, so a refusal may come after some of them.

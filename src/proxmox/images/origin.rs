@@ -19,7 +19,7 @@ use crate::provision::fetch::head_of_file;
 use crate::proxmox::client::{Client, Content, Path};
 use crate::proxmox::cluster::Survey;
 use crate::proxmox::cluster::root_access::RootRoute;
-use crate::proxmox::wire::{UrlMetadata, VolumeId};
+use crate::proxmox::wire::{UrlMetadata, VolumeId, accepts};
 
 pub enum Origin {
     Volume(VolumeId),
@@ -65,25 +65,16 @@ impl Origin {
             Self::Volume(volume) => (volume.to_string(), on_storage(site, order, volume, plan).await),
             Self::Url(url) => {
                 let name = url.path_segments().and_then(Iterator::last).unwrap_or_default().to_owned();
-                let fetch = at_url(site, order, url, &name, plan).await;
-                (format!("the URL's file {name}"), stage(site, order, fetch, plan).await)
+                let staged = async { at_url(site, order, url, &name, plan).await?.stage(site, order, plan).await };
+                (format!("the URL's file {name}"), staged.await)
             }
             Self::File(path) => {
-                let fetch = in_file(path.clone(), order, plan).await;
-                (escaped(path.to_string_lossy()), stage(site, order, fetch, plan).await)
+                let staged = async { in_file(path.clone(), order, plan).await?.stage(site, order, plan).await };
+                (escaped(path.to_string_lossy()), staged.await)
             }
         };
         examined.map_err(|why| plan.fail(format!("{name}: {why}"))).ok()
     }
-}
-
-async fn stage(
-    site: TargetNode<'_>,
-    order: &ImageOptions<'_>,
-    fetch: Result<Fetch, String>,
-    plan: &mut Plan,
-) -> Result<Image, String> {
-    fetch?.stage(site, order, plan).await
 }
 
 async fn on_storage(
@@ -115,12 +106,7 @@ async fn on_storage(
             Some(owner) if owner.status.is_up() => {
                 plan.warn(format!("its owner {} is running, so the copy is only crash-consistent", owner.id.key))
             }
-            Some(owner)
-                if owner
-                    .lock
-                    .as_ref()
-                    .is_some_and(|lock| matches!(lock, Lock::Create | Lock::Clone | Lock::Import)) =>
-            {
+            Some(owner) if matches!(owner.lock, Some(Lock::Create | Lock::Clone | Lock::Import)) => {
                 return Err(format!(
                     "its owner {} is still being created, or its creation was interrupted, so it may be half copied",
                     owner.id.key
@@ -290,7 +276,7 @@ async fn in_file(path: PathBuf, order: &ImageOptions<'_>, plan: &mut Plan) -> Re
 /// The images that are already on the node's storages.
 pub async fn choices(client: &Client, survey: &Survey, node: &Text, field: &Field) -> Vec<Choice> {
     let folders = survey.resources.storage_on(node).filter(|storage| storage.available).flat_map(|storage| {
-        let content = ["import", "iso"].into_iter().filter(|kind| storage.content.iter().any(|held| held == kind));
+        let content = ["import", "iso"].into_iter().filter(|kind| accepts(storage, kind));
         content.map(|kind| client.volumes(node, storage.name.raw(), Some(kind)))
     });
     let volumes = join_all(folders).await.into_iter().flatten().flatten();

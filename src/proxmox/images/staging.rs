@@ -5,7 +5,7 @@ use super::transfer::{Staged, Transfer};
 use super::{ImageOptions, TargetNode};
 use crate::model::{ImageFormat, Mark, ShellCommand, Storage, listed};
 use crate::plan::{Plan, SpaceNeeded};
-use crate::proxmox::wire::{Version, VolumeId};
+use crate::proxmox::wire::{Version, VolumeId, accepts};
 
 /// The first release whose `import` folders take plain disk images.
 const TAKES_IMAGES: Version = Version(8, 4, 0);
@@ -67,8 +67,7 @@ fn stem(name: &str) -> String {
 fn holder<'a>(site: TargetNode<'a>, order: &ImageOptions<'_>, content: &str) -> Option<&'a Storage> {
     let fits = |storage: &&Storage| {
         storage.available
-            && (storage.content.iter().any(|held| *held == content)
-                || content == "import" && order.enabled == Some(&storage.name))
+            && (accepts(storage, content) || content == "import" && order.enabled == Some(&storage.name))
             && order.via.is_none_or(|via| storage.name == via)
     };
     let allowed = |storage: &Storage| {

@@ -4,7 +4,7 @@ use super::{Sizes, TargetNode};
 use crate::model::{Choice, Field, GuestKind, Size, Storage, Text, escaped, listed};
 use crate::plan::{Plan, SpaceNeeded};
 use crate::proxmox::cluster::Survey;
-use crate::proxmox::wire::StorageType;
+use crate::proxmox::wire::{StorageType, may_accept};
 
 /// What a storage must accept to hold such a guest's disks.
 pub fn disk_content(kind: GuestKind) -> &'static str {
@@ -14,7 +14,7 @@ pub fn disk_content(kind: GuestKind) -> &'static str {
 const ALLOCATE: &str = "Datastore.AllocateSpace";
 
 fn unsuitable(storage: &Storage, content: &str) -> Option<String> {
-    if !storage.content.is_empty() && !storage.content.iter().any(|held| *held == content) {
+    if !may_accept(storage, content) {
         return Some(format!("does not accept `{content}` content"));
     }
     (!storage.available).then(|| "is not available".into())
@@ -56,23 +56,14 @@ pub async fn check(
     {
         plan.fail(too_small(wanted, image));
     }
-    let usable = || {
-        listed(
-            survey
-                .resources
-                .storage_on(node)
-                .filter(|other| obstacle(survey, other, content).is_none())
-                .map(|other| &other.name),
-        )
-    };
+    let others = survey.resources.storage_on(node).filter(|other| obstacle(survey, other, content).is_none());
+    let usable = listed(others.map(|other| &other.name));
     let Some(storage) = survey.resources.storage(node, name) else {
-        return plan.fail(format!(
-            "{node} has no storage '{shown}' that this login may see; those for disks are: {}",
-            usable()
-        ));
+        return plan
+            .fail(format!("{node} has no storage '{shown}' that this login may see; those for disks are: {usable}"));
     };
     if let Some(why) = unsuitable(storage, content) {
-        return plan.fail(format!("{shown} {why}; the storages for disks are: {}", usable()));
+        return plan.fail(format!("{shown} {why}; the storages for disks are: {usable}"));
     }
     let path = format!("/storage/{name}");
     if !survey.access.may(&path, ALLOCATE) {

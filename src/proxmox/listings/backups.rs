@@ -96,7 +96,7 @@ fn row(cluster: &Cluster, survey: &Survey, found: &FoundBackups, backup: &Backup
     let guest =
         backup.vmid.and_then(|vmid| survey.resources.guest(vmid)).filter(|guest| found.belongs_to(backup, guest));
     let (node, name) = (&backup.node, backup.volume.storage());
-    let is_shared = survey.resources.storage(node, name).is_some_and(|storage| storage.shared);
+    let is_shared = survey.resources.is_shared(node, name);
     // As `backup restore` takes it.
     let id: Text = if is_shared {
         backup.volume.text().clone()

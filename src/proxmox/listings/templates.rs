@@ -70,7 +70,7 @@ fn unserved_nodes(original: &Template, all: &[Template], resources: &Resources) 
         |copy: &&Template| copy.copy_of == Some(original.guest.id.key) && copy.standing == CopyStatus::Current;
     let usable = || all.iter().filter(is_current).chain([original]).filter(|it| it.linked_clones != Some(false));
     let is_served = |node: &Node| {
-        let is_shared = |name: &Text| resources.storage(&node.name, name.raw()).is_some_and(|row| row.shared);
+        let is_shared = |name: &Text| resources.is_shared(&node.name, name.raw());
         usable().any(|template| template.guest.node == node.name || template.storage.iter().all(is_shared))
     };
     resources.nodes.iter().filter(|node| !is_served(node)).map(|node| node.name.clone()).collect()

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::model::{Choice, Guest, GuestStatus, Operation, Prefill, Request, Result, Subject, boxed_trait};
+use crate::model::{
+    Choice, Field, Guest, GuestStatus, Operation, Prefill, Request, Result, Subject, Text, boxed_trait,
+};
 use crate::plan::Plan;
 use crate::proxmox::cluster::{Access, Cluster};
 use crate::proxmox::wire::GuestConfig;
@@ -76,4 +78,9 @@ pub fn can_power_down(subject: Subject<'_>, access: &Access) -> Result<(), Strin
     let guest = permitted(subject, access, "VM.PowerMgmt")?;
     unless(guest.status == GuestStatus::Stopped, "not running")?;
     unlocked(guest)
+}
+
+/// A value that suits the field.
+pub fn choice_for(field: &Field, value: Text, note: impl Into<String>) -> Choice {
+    Choice { field: field.name, value, note: note.into(), unsuitable: None }
 }

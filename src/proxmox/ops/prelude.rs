@@ -3,7 +3,7 @@
 pub use std::sync::Arc;
 pub use std::time::Duration;
 
-pub use super::op::{Op, Registered, editable_vm, permitted, unless, unlocked};
+pub use super::op::{Op, Registered, choice_for, editable_vm, permitted, unless, unlocked};
 pub use crate::model::{
     Choice, Danger, DiskRole, Error, Guest, GuestKind, GuestStatus, Lock, Prefill, Request, Result, ShellCommand, Size,
     StepAbout, Subject, Target, Text, Work, brief, escaped, listed,
@@ -15,4 +15,4 @@ pub(super) use crate::proxmox::editing::{self, Edit};
 pub use crate::proxmox::images::{Sizes, TargetNode, target};
 pub use crate::proxmox::preflight::guest::{Inspected, guest_of, inspect, inspect_for_edit, inspect_quorum_optional};
 pub use crate::proxmox::steps::{DeferredStep, Goal, MakeGuest, NewGuest, PowerStep, SetConfig, WriteAndVerify};
-pub use crate::proxmox::wire::{Drive, GuestConfig, Properties, StorageType, VolumeId};
+pub use crate::proxmox::wire::{Drive, GuestConfig, Properties, StorageType, VolumeId, accepts, may_accept, name_key};

@@ -12,7 +12,7 @@ use crate::proxmox::cluster::template_copies::CopyRecord;
 use crate::proxmox::images::target::disk_content;
 use crate::proxmox::preflight::guest::Inspected;
 use crate::proxmox::preflight::node::check_node;
-use crate::proxmox::wire::{Drive, StorageType, VolumeId};
+use crate::proxmox::wire::{Drive, StorageType, VolumeId, may_accept, name_key};
 
 /// What the user asked of a clone.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,7 +51,7 @@ pub fn clone_step_as(
     check_source(source, guest, plan);
 
     let (from, to) = (source.place.clone(), guest.planned.clone());
-    let mut parameters = vec![(if from.is_vm() { "name" } else { "hostname" }, options.name.to_owned())];
+    let mut parameters = vec![(name_key(from.is_vm()), options.name.to_owned())];
     parameters.push(("full", u8::from(!linked).to_string()));
     parameters.extend(storage.map(|storage| ("storage", storage.into())));
     parameters.extend((to.node != from.node).then(|| ("target", to.node.raw().into())));
@@ -64,10 +64,7 @@ pub fn clone_step_as(
         "description",
         guest.mark.put_in(&CopyRecord::take_out(options.notes.unwrap_or(source.config.notes()))),
     ));
-    let write = move |vmid| {
-        let write = Write::post(from.path("clone")).param("newid", vmid);
-        parameters.iter().fold(write, |write, (key, value)| write.param(key, value))
-    };
+    let write = move |vmid| Write::post(from.path("clone")).param("newid", vmid).params(&parameters);
     let make = MakeGuest::new(client, guest, StepAbout::new(title).command(command), storages, write);
     MakeGuest { protected: source.config.flag("protection"), ..make }
 }
@@ -140,8 +137,8 @@ fn check_storage(
     let goes_to = |drive: &Drive| Some(Text::from(wanted.unwrap_or(drive.volume()?.storage())));
     let names: BTreeSet<Text> = drives.iter().filter_map(goes_to).collect();
     let content = disk_content(source.place.kind);
-    let takes_disks = |held: &[Text]| held.is_empty() || held.iter().any(|held| *held == content);
-    let usable = source.survey.resources.storage_on(node).filter(|row| row.available && takes_disks(&row.content));
+
+    let usable = source.survey.resources.storage_on(node).filter(|row| row.available && may_accept(row, content));
     let usable = listed(usable.map(|storage| &storage.name));
     for name in &names {
         source.survey.require(plan, &format!("/storage/{}", name.raw()), "Datastore.AllocateSpace");
@@ -150,7 +147,7 @@ fn check_storage(
             continue;
         };
         let sizes = drives.iter().filter(|drive| goes_to(drive).as_ref() == Some(name)).filter_map(|drive| drive.size);
-        if !takes_disks(&storage.content) {
+        if !may_accept(storage, content) {
             plan.fail(format!("{name} does not accept `{content}` content; the storages for disks are: {usable}"));
         } else if !storage.available {
             plan.fail(format!("{name} is not available on {node}"));
@@ -171,7 +168,7 @@ fn local_volume(source: &Inspected) -> Option<VolumeId> {
     let (resources, node) = (&source.survey.resources, &source.place.node);
     let drives = source.config.drives().into_iter().filter(|drive| drive.role != DiskRole::Unused);
     let mut volumes = drives.filter_map(|drive| drive.volume().cloned());
-    volumes.find(|volume| resources.storage(node, volume.storage()).is_some_and(|storage| !storage.shared))
+    volumes.find(|volume| resources.is_local(node, volume.storage()))
 }
 
 fn check_source(source: &Inspected, guest: &NewGuest, plan: &mut Plan) {

@@ -97,11 +97,9 @@ async fn is_our_husk(client: &Client, place: &GuestLocation, config: &GuestConfi
     let (Some(ours), true) = (ours, was_cut_short(client, task).await?) else { return Ok(false) };
     let ours = ours.into_task(&client.source, TaskState::Unknown, None);
     let others = client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)).await?;
-    Ok(others.iter().all(|other| other.id == ours.id || other.started < ours.started || is_leftover_removal(other)))
-}
-
-fn is_leftover_removal(task: &Task) -> bool {
-    task.work == Work::DeleteVolume
+    let is_harmless =
+        |other: &Task| other.id == ours.id || other.started < ours.started || other.work == Work::DeleteVolume;
+    Ok(others.iter().all(is_harmless))
 }
 
 async fn unlock(

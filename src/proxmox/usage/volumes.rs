@@ -86,7 +86,7 @@ impl Search<'_> {
 
     fn reaches(&self, node: &Text, volume: &VolumeId) -> bool {
         let resources = &self.survey.resources;
-        let is_shared = |name| resources.storage(node, name).is_some_and(|storage| storage.shared);
+        let is_shared = |name| resources.is_shared(node, name);
         *node == self.harm.node
             || resources.storage(&self.harm.node, volume.storage()).is_none_or(|storage| storage.shared)
             || self.aliases.names_of(volume.storage()).any(is_shared)

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::{GuestConfig, Properties};
+use super::GuestConfig;
 use crate::model::{Nic, Text};
 
 /// What a NIC is plugged into. Separate networks may use the same addresses.
@@ -27,7 +27,7 @@ pub fn fixed_addresses(config: &GuestConfig, is_vm: bool) -> Vec<(IpAddr, Networ
     let mut addresses = Vec::new();
     for nic in config.nics() {
         let key = if is_vm { nic.slot.raw().replace("net", "ipconfig") } else { nic.slot.raw().into() };
-        let properties = Properties(config.get(&key).map_or("", Text::raw));
+        let properties = config.properties(&key);
         let fixed = ["ip", "ip6"].into_iter().filter_map(|name| properties.get(name)?.split('/').next()?.parse().ok());
         addresses.extend(fixed.map(|address| (address, Network::of(&nic))));
     }

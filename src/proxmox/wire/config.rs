@@ -38,6 +38,11 @@ impl FromIterator<(String, Text)> for GuestConfig {
 /// How many drives each bus of a VM takes.
 const BUSES: [(&str, u32); 4] = [("ide", 4), ("scsi", 31), ("virtio", 16), ("sata", 6)];
 
+/// The key that holds a guest's name.
+pub fn name_key(is_vm: bool) -> &'static str {
+    if is_vm { "name" } else { "hostname" }
+}
+
 impl GuestConfig {
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Text)> {
         self.entries.iter().map(|(key, value)| (key.as_str(), value))
@@ -47,8 +52,13 @@ impl GuestConfig {
         self.entries.get(key)
     }
 
-    fn properties(&self, key: &str) -> Properties<'_> {
-        Properties(self.get(key).map_or("", Text::raw))
+    /// Empty when it is not set.
+    pub fn raw(&self, key: &str) -> &str {
+        self.get(key).map_or("", Text::raw)
+    }
+
+    pub fn properties(&self, key: &str) -> Properties<'_> {
+        Properties(self.raw(key))
     }
 
     pub fn flag(&self, key: &str) -> bool {
@@ -61,7 +71,7 @@ impl GuestConfig {
 
     /// Empty when there are none.
     pub fn notes(&self) -> &str {
-        self.get("description").map_or("", Text::raw)
+        self.raw("description")
     }
 
     pub fn is_template(&self) -> bool {
@@ -88,6 +98,15 @@ impl GuestConfig {
 
     pub fn drives_of(&self, role: DiskRole) -> Vec<Drive> {
         self.drives().into_iter().filter(|drive| drive.role == role).collect()
+    }
+
+    /// The drives that hold the guest's data: its disks, then its firmware's state.
+    pub fn data_drives(&self) -> impl Iterator<Item = Drive> {
+        [DiskRole::Disk, DiskRole::Firmware].into_iter().flat_map(|role| self.drives_of(role))
+    }
+
+    pub fn has_cloud_init_drive(&self) -> bool {
+        self.volumes().iter().any(VolumeId::is_cloud_init)
     }
 
     /// How long the guest's own settings give it to shut down.

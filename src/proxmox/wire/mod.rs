@@ -40,7 +40,7 @@ pub use backup::{Backup, BackupDefaults, BackupRow, backed_up_config, backed_up_
 pub use charts::Sample;
 pub use cluster::{Membership, NodeCertificate};
 pub use cluster_log::ClusterLogRow;
-pub use config::GuestConfig;
+pub use config::{GuestConfig, name_key};
 pub use drive::{Drive, DriveSource, numbered};
 pub use exec::{ExecStarted, ExecStatus, Termproxy};
 pub use failure::failure;
@@ -50,7 +50,7 @@ pub use node::{InterfaceRow, NodeStatusAnswer, UrlMetadata};
 pub use placement::{CpuFlagsAnswer, NameRow, PoolRow, StorageContent};
 pub use properties::Properties;
 pub use resources::Resources;
-pub use storage::{StorageStatus, StorageType, VolumeInfo, VolumeRow};
+pub use storage::{StorageStatus, StorageType, VolumeInfo, VolumeRow, accepts, may_accept};
 pub use task::{LogRow, TaskRow, TaskStatus, Upid};
 pub use volume_id::VolumeId;
 

@@ -117,6 +117,16 @@ impl Resources {
         self.storage.iter().filter(move |storage| storage.node == *node)
     }
 
+    /// False for a storage that is not listed on that node.
+    pub fn is_shared(&self, node: &Text, storage: &str) -> bool {
+        self.storage(node, storage).is_some_and(|row| row.shared)
+    }
+
+    /// Also false for a storage that is not listed on that node.
+    pub fn is_local(&self, node: &Text, storage: &str) -> bool {
+        self.storage(node, storage).is_some_and(|row| !row.shared)
+    }
+
     pub fn storage_type(&self, name: &str) -> Option<&Text> {
         self.storage.iter().filter(|storage| storage.name == name).find_map(|storage| storage.kind.as_ref())
     }

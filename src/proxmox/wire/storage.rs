@@ -1,7 +1,17 @@
 use serde::Deserialize;
 
 use super::lenient::{Num, Str};
-use crate::model::{Text, Volume};
+use crate::model::{Storage, Text, Volume};
+
+/// Whether the storage is known to take this kind of content.
+pub fn accepts(storage: &Storage, content: &str) -> bool {
+    storage.content.iter().any(|held| *held == content)
+}
+
+/// The same, but a storage whose kinds of content are not known may take any.
+pub fn may_accept(storage: &Storage, content: &str) -> bool {
+    storage.content.is_empty() || accepts(storage, content)
+}
 
 /// What a type of storage can do.
 #[derive(Clone, Copy, Debug)]

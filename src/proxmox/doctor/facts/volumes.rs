@@ -2,7 +2,7 @@
 
 use super::Facts;
 use crate::model::{Guest, GuestStatus, Known, NodeStatus, Storage, Text, Volume, escaped};
-use crate::proxmox::wire::{Backup, StorageType, VolumeId};
+use crate::proxmox::wire::{Backup, StorageType, VolumeId, accepts};
 
 pub enum VolumePresence<'a> {
     Listed(&'a Volume),
@@ -112,7 +112,7 @@ impl Facts {
 
     /// The guests that are frozen on an I/O error and use this storage, or may, where their configs were not read.
     pub fn frozen_on<'a>(&'a self, storage: &'a Storage) -> impl Iterator<Item = &'a Guest> {
-        let holds_disks = storage.content.iter().any(|content| *content == "images");
+        let holds_disks = accepts(storage, "images");
         let frozen = self.resources.guests.iter().filter(|guest| *self.run_state(guest) == GuestStatus::IoError);
         frozen.filter(move |guest| {
             self.uses(guest, storage).unwrap_or(holds_disks && (storage.shared || guest.node == storage.node))

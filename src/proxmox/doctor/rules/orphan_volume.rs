@@ -45,7 +45,7 @@ fn check(facts: &Facts, output: &mut RuleOutput) -> Known<()> {
         |storage: &&Storage| storage.content.iter().any(|content| matches!(content.raw(), "images" | "rootdir"));
     for rows in facts.resources.storage.chunk_by(|a, b| a.shared && a.name == b.name) {
         let Some(storage) = rows.iter().filter(holds_disks).max_by_key(|storage| storage.available) else { continue };
-        let is_shared = |name| facts.resources.storage(&storage.node, name).is_some_and(|row| row.shared);
+        let is_shared = |name| facts.resources.is_shared(&storage.node, name);
         let names: Vec<&str> = aliases.names_of(storage.name.raw()).collect();
         let reaches_all = names.iter().copied().any(is_shared);
         let is_named = |volume: &VolumeId| {

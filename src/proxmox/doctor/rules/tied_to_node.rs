@@ -52,7 +52,7 @@ fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
 }
 
 fn tie(facts: &Facts, guest: &Guest, config: &GuestConfig, drive: &Drive) -> Known<Option<String>> {
-    let options = Properties(config.get(&drive.slot).map_or("", |value| value.raw()));
+    let options = config.properties(&drive.slot);
     let volume = match &drive.source {
         _ if options.flag("shared") || matches!(drive.role, DiskRole::Unused | DiskRole::CloudInit) => return Ok(None),
         DriveSource::Empty => return Ok(None),

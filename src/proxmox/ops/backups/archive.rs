@@ -41,7 +41,7 @@ impl Archive {
     }
 
     pub fn name(&self) -> Option<&Text> {
-        self.config.get(if self.is_vm() { "name" } else { "hostname" })
+        self.config.get(name_key(self.is_vm()))
     }
 
     /// Whether the backup holds the data of this slot.
@@ -54,7 +54,7 @@ impl Archive {
         let of_root = self.config.drive("rootfs").and_then(|root| Some(root.volume()?.storage().to_owned()));
         let chosen = chosen.map(String::from).or(of_root);
         let mut sizes = BTreeMap::<String, u64>::new();
-        let disks = [DiskRole::Disk, DiskRole::Firmware].into_iter().flat_map(|role| self.config.drives_of(role));
+        let disks = self.config.data_drives();
         for disk in disks.filter(|disk| self.holds(&disk.slot)) {
             let storage = chosen.as_deref().or(disk.volume().map(VolumeId::storage)).unwrap_or("local");
             if !self.is_vm() && disk.volume().is_some_and(|volume| volume.storage() != storage) {
@@ -105,7 +105,7 @@ impl Archive {
             true => Write::post(node.then("qemu")).param("archive", volume),
             false => Write::post(node.then("lxc")).param("ostemplate", volume).param("restore", 1),
         };
-        options.iter().fold(write.param("vmid", place.vmid), |write, (name, value)| write.param(name, value))
+        write.param("vmid", place.vmid).params(options)
     }
 
     pub fn command(&self, place: &GuestLocation, options: &[(&str, String)]) -> ShellCommand {

@@ -2,7 +2,7 @@ use std::sync::OnceLock;
 
 use crate::model::operations::backup::{MODE, NOTES, PROTECT, STORAGE};
 use crate::model::{Storage, counted};
-use crate::proxmox::cluster::backups::{self, holds_backups};
+use crate::proxmox::cluster::backups;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::wire::{Backup, BackupDefaults};
 
@@ -22,12 +22,7 @@ impl Op for Create {
     async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
         let survey = cluster.survey().await?;
         let storages = target::choices(&survey, &survey.guest(guest_of(request)?)?.node, &STORAGE, "backup");
-        let modes = MODES.map(|(mode, note)| Choice {
-            field: MODE.name,
-            value: mode.into(),
-            note: note.into(),
-            unsuitable: None,
-        });
+        let modes = MODES.map(|(mode, note)| choice_for(&MODE, mode.into(), note));
         Ok(storages.into_iter().chain(modes).collect())
     }
 
@@ -77,7 +72,7 @@ async fn choose_storage<'a>(
     let (survey, node) = (&inspected.survey, &inspected.place.node);
     let path = |storage: &Storage| format!("/storage/{}", storage.name.raw());
     let usable: Vec<&Storage> =
-        survey.resources.storage_on(node).filter(|it| holds_backups(it) && it.available).collect();
+        survey.resources.storage_on(node).filter(|it| accepts(it, "backup") && it.available).collect();
     let chosen = match request.text(&STORAGE) {
         Some(name) => usable.iter().find(|storage| storage.name == name),
         None => {
@@ -114,8 +109,7 @@ pub fn is_backed_up(drive: &Drive, value: &str) -> bool {
 }
 
 fn warn_of_omissions(inspected: &Inspected, plan: &mut Plan) {
-    let is_left_out =
-        |disk: &Drive| !is_backed_up(disk, inspected.config.get(&disk.slot).map_or("", |value| value.raw()));
+    let is_left_out = |disk: &Drive| !is_backed_up(disk, inspected.config.raw(&disk.slot));
     let left_out =
         listed(inspected.config.drives_of(DiskRole::Disk).into_iter().filter(is_left_out).map(|disk| disk.slot));
     if !left_out.is_empty() {
@@ -177,9 +171,7 @@ impl Step for BackUp {
             Err(why) => return Sent::Refused(why),
         }
         let write = Write::post(Path::node(&self.place.node).then("vzdump")).param("vmid", self.place.vmid);
-        self.client
-            .write(permit, &self.options.iter().fold(write, |write, (name, value)| write.param(name, value)))
-            .await
+        self.client.write(permit, &write.params(&self.options)).await
     }
 
     /// The server answers OK, and does nothing, for a guest that has left the node.

@@ -38,8 +38,7 @@ impl Op for Restore {
         let (survey, (stored, volume)) = (cluster.survey().await?, stored(request)?);
         let content =
             if ["vzdump-lxc-", "/ct/"].iter().any(|sign| volume.name().contains(sign)) { "rootdir" } else { "images" };
-        let node =
-            |name: &Text| Choice { field: NODE.name, value: name.clone(), note: String::new(), unsuitable: None };
+        let node = |name: &Text| choice_for(&NODE, name.clone(), "");
         Ok(nodes(&survey, stored)
             .map(node)
             .chain(target::choices(&survey, &stored.storage.node, &STORAGE, content))
@@ -98,7 +97,7 @@ impl Op for Restore {
             if !archive.is_vm() {
                 guest.require(&survey, "VM.Config.Network", &mut plan);
             }
-            options.push((if archive.is_vm() { "name" } else { "hostname" }, name));
+            options.push((name_key(archive.is_vm()), name));
         }
         if is_copy {
             plan.say("It is a copy of a guest that may still exist, so it gets new MAC addresses and no tags, and does not start with its node.");

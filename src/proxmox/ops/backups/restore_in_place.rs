@@ -98,7 +98,7 @@ fn check_guest(inspected: &Inspected, plan: &mut Plan) {
 
 /// VMIDs are reused, so a backup with this VMID may belong to an earlier guest.
 fn check_ownership(inspected: &Inspected, archive: &Archive, plan: &mut Plan) {
-    let name = inspected.config.get(if archive.is_vm() { "name" } else { "hostname" });
+    let name = inspected.config.get(name_key(archive.is_vm()));
     if !is_of(&archive.backup, &inspected.guest) {
         plan.fail("it is another guest's backup; restore it as a new guest");
     } else if archive.name() != name {

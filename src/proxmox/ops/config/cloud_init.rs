@@ -31,12 +31,11 @@ impl Op for CloudInit {
     }
 
     fn prefill(&self, config: &GuestConfig, _: bool) -> Prefill {
-        let raw = |key| config.get(key).map_or("", Text::raw);
-        let keys = KEYS.iter().map(|(field, _, key)| (*field, raw(*key).to_owned()));
+        let keys = KEYS.iter().map(|(field, _, key)| (*field, config.raw(key).to_owned()));
         let addresses = ADDRESSES
             .iter()
-            .map(|(field, _, name)| (*field, Properties(raw(NETWORK)).get(name).unwrap_or_default().into()));
-        let values = keys.chain(addresses).chain([(&SSH_KEYS.info, plain("sshkeys", raw("sshkeys")))]).collect();
+            .map(|(field, _, name)| (*field, config.properties(NETWORK).get(name).unwrap_or_default().into()));
+        let values = keys.chain(addresses).chain([(&SSH_KEYS.info, plain("sshkeys", config.raw("sshkeys")))]).collect();
         let unsuited: &[Field] = if config.drives_of(DiskRole::CloudInit).is_empty() { &[] } else { &[STORAGE.info] };
         Prefill { values, unsuited, baseline: None }
     }

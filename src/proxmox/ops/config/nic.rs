@@ -23,13 +23,13 @@ impl Op for Add {
         let place = cluster.locate(guest_of(request)?).await?;
         let (config, bridges) =
             tokio::try_join!(cluster.client.next_config(&place), cluster.client.bridge_names(&place.node))?;
-        let choice = |field: &Field, value: Text, note| Choice { field: field.name, value, note, unsuitable: None };
+
         let nics = config.nics().into_iter().map(|nic| {
             let note = config.get(nic.slot.raw()).map(Text::to_string).unwrap_or_default();
-            choice(&NIC, nic.slot, note)
+            choice_for(&NIC, nic.slot, note)
         });
-        let bridges = bridges.into_iter().map(|bridge| choice(&BRIDGE, bridge, String::new()));
-        Ok(nics.chain(bridges).chain(MODELS.map(|model| choice(&MODEL, model.into(), String::new()))).collect())
+        let bridges = bridges.into_iter().map(|bridge| choice_for(&BRIDGE, bridge, ""));
+        Ok(nics.chain(bridges).chain(MODELS.map(|model| choice_for(&MODEL, model.into(), ""))).collect())
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {

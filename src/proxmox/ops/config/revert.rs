@@ -11,12 +11,7 @@ impl Op for Revert {
 
     async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
         let pending = cluster.client.pending(&cluster.locate(guest_of(request)?).await?).await?;
-        let choice = |change: PendingChange| Choice {
-            field: KEYS.name,
-            note: change.to_string(),
-            value: change.key,
-            unsuitable: None,
-        };
+        let choice = |change: PendingChange| choice_for(&KEYS, change.key.clone(), change.to_string());
         Ok(pending.into_iter().map(choice).collect())
     }
 

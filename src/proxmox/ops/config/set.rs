@@ -83,10 +83,6 @@ pub fn require_some(operation: &Operation, request: &Request) -> Result<()> {
     Err(Error::usage(format!("name what to change: {}", listed(options().map(|field| format!("--{}", field.name))))))
 }
 
-fn name_key(is_vm: bool) -> &'static str {
-    if is_vm { "name" } else { "hostname" }
-}
-
 /// The user's own text, and the hidden comments by which pvedeck knows its guests and the copies of templates.
 fn split_notes(notes: &str) -> (String, String) {
     let (marks, own): (Vec<_>, Vec<_>) =

@@ -54,7 +54,7 @@ fn tags(list: &str) -> impl Iterator<Item = &str> {
 async fn tags_in_use(cluster: &Cluster) -> Result<Vec<Choice>> {
     let survey = cluster.survey().await?;
     let used: BTreeSet<&Text> = survey.resources.guests.iter().flat_map(|guest| &*guest.tags).collect();
-    let choice = |tag: &Text| Choice { field: TAG.name, value: tag.clone(), note: String::new(), unsuitable: None };
+    let choice = |tag: &Text| choice_for(&TAG, tag.clone(), "");
     Ok(used.into_iter().map(choice).collect())
 }
 

@@ -110,13 +110,8 @@ pub async fn addresses(creation: &Creation<'_>, template: Option<&GuestConfig>, 
     }
     // A resumed plan's guest has them already, and a template never runs.
     if !wanted.is_empty() && creation.request.resumes.is_none() && !spec.is_template() {
-        Addresses::read(creation.cluster, creation.survey).await.reserve(
-            creation.cluster,
-            creation.survey,
-            wanted,
-            Vec::new(),
-            plan,
-        );
+        let taken = Addresses::read(creation.cluster, creation.survey).await;
+        taken.reserve(creation.cluster, creation.survey, wanted, Vec::new(), plan);
     }
 }
 

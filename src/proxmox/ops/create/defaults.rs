@@ -23,7 +23,7 @@ pub fn nodes_by_capacity(survey: &Survey) -> Vec<&Node> {
 }
 
 pub fn holds(storage: &Storage, content: &str) -> bool {
-    storage.available && storage.content.iter().any(|held| *held == content)
+    storage.available && accepts(storage, content)
 }
 
 /// The files of one kind on a node's storages.
@@ -68,7 +68,7 @@ pub async fn obstacle_on(client: &Client, survey: &Survey, spec: &Spec, node: &T
 }
 
 async fn is_on_shared_storage(client: &Client, survey: &Survey, template: &Guest, spec: &Spec) -> bool {
-    let is_shared = |name: &str| survey.resources.storage(&template.node, name).is_some_and(|storage| storage.shared);
+    let is_shared = |name: &str| survey.resources.is_shared(&template.node, name);
     let Ok(place) = GuestLocation::of(template) else { return false };
     spec.storage.as_deref().is_none_or(is_shared)
         && client.config(&place).await.is_ok_and(|config| config.volumes().iter().all(|id| is_shared(id.storage())))

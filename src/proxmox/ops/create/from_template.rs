@@ -3,7 +3,7 @@
 use super::boot::{Agent, Boot};
 use super::creation::Creation;
 use super::read_back::ReadBack;
-use super::settings::{Settings, has_cloud_init_drive};
+use super::settings::Settings;
 use super::{as_template, hardware};
 use crate::model::operations::clone::CLONE;
 use crate::model::{AgentSetting, Blocker, CloneKind, SpecKey};
@@ -64,7 +64,7 @@ pub async fn plan(creation: &Creation<'_>, template: &Guest, plan: &mut Plan) ->
     if spec.is_template() {
         as_template::convert(creation, plan);
     } else if spec.starts() {
-        let cloud_init = has_cloud_init_drive(&source.config) || !spec.cloud_init.is_empty();
+        let cloud_init = source.config.has_cloud_init_drive() || !spec.cloud_init.is_empty();
         Boot::new(creation, agent, cloud_init && source.place.is_vm()).steps(creation, plan, |_| {});
     }
     Ok(())
@@ -96,7 +96,7 @@ fn changes(creation: &Creation<'_>, source: &Inspected, disk: &Drive, plan: &mut
     if spec.cloud_init.is_empty() {
         return settings;
     }
-    if !has_cloud_init_drive(config) {
+    if !config.has_cloud_init_drive() {
         let slot = GuestConfig::slots(disk.bus()).filter(|_| disk.bus() != "virtio").chain(GuestConfig::slots("ide"));
         let storage = spec.storage.as_deref().or(disk.volume().map(|volume| volume.storage()));
         match { slot }.find(|slot| config.get(slot).is_none()).zip(storage) {

@@ -6,7 +6,7 @@ mod boot;
 mod checks;
 mod cleanup;
 pub mod creation;
-mod defaults;
+pub mod defaults;
 mod existing;
 mod from_image;
 mod from_installer;

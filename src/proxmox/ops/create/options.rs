@@ -111,7 +111,7 @@ async fn template_choice(client: &Client, survey: &Survey, template: &Guest) -> 
     };
     let disks = config.iter().flat_map(|config| template_disks(config, &survey.resources)).collect::<Vec<_>>();
     let links = disks.iter().all(|disk| disk.conversion == Conversion::Done);
-    let has_cloud_init = config.as_ref().is_ok_and(|config| config.volumes().iter().any(|id| id.is_cloud_init()));
+    let has_cloud_init = config.as_ref().is_ok_and(|config| config.has_cloud_init_drive());
     let unsuitable = (config.err())
         .or(template.lock.as_ref().map(|lock| format!("locked ({lock})")))
         .or(survey.access.needs(&format!("/vms/{}", template.id.key), "VM.Clone").err())

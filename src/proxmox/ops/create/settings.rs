@@ -39,7 +39,7 @@ impl Settings {
     }
 
     pub fn add_to(&self, write: Write) -> Write {
-        let write = self.values.iter().fold(write, |write, (key, value)| write.param(key, value));
+        let write = write.params(&self.values);
         let password = self.password.as_ref().and_then(|(key, password)| Some((key, password.get()?)));
         password.into_iter().fold(write, |write, (key, password)| write.param(key, password.expose_secret()))
     }
@@ -92,7 +92,7 @@ fn holds(config: &GuestConfig, key: &str, value: &str) -> bool {
     let parts = |text: &str, signs: &[char]| -> Vec<String> { text.split(signs).map(str::to_lowercase).collect() };
     let has_all = |signs| parts(value, signs).iter().all(|part| parts(stored.raw(), signs).contains(part));
     match key {
-        _ if value.ends_with(":cloudinit") => has_cloud_init_drive(config),
+        _ if value.ends_with(":cloudinit") => config.has_cloud_init_drive(),
         "tags" => has_all(&[';']),
         "net0" => parts(value, &[',']).iter().all(|part| {
             let is_model = |held: &String| held.split('=').next() == Some(part);
@@ -103,11 +103,7 @@ fn holds(config: &GuestConfig, key: &str, value: &str) -> bool {
     }
 }
 
-pub fn has_cloud_init_drive(config: &GuestConfig) -> bool {
-    config.volumes().iter().any(|volume| volume.is_cloud_init())
-}
-
 /// Proxmox's own drive replaces the seed once the guest has been booted and cleaned.
 pub fn is_built(config: &GuestConfig) -> bool {
-    has_cloud_init_drive(config)
+    config.has_cloud_init_drive()
 }

@@ -26,8 +26,7 @@ impl Op for Eject {
             plan.say("There is nothing to eject.");
         }
         for drive in drives {
-            let emptied = Properties(next.get(&drive.slot).map_or("", |value| value.raw()))
-                .with_main("none", &["file", "volume", "size"]);
+            let emptied = next.properties(&drive.slot).with_main("none", &["file", "volume", "size"]);
             let title = format!("Eject {} from {}", drive.to_disk().volume.unwrap_or_default(), drive.slot);
             plan.step(SetConfig::new(&cluster.client, &inspected, title, &drive.slot, emptied));
         }

@@ -47,16 +47,9 @@ impl Op for Grow {
         }
         let owner = Owner::GrowingDiskOf(edit.inspected.guest.id.key);
         usage::harm(cluster, &place.node, owner, std::slice::from_ref(&volume), &mut plan).await;
-        let (site, more) = (edit.site(cluster), new.saturating_sub(old));
-        target::check(
-            site,
-            volume.storage(),
-            target::disk_content(place.kind),
-            Sizes::default(),
-            Some(more),
-            &mut plan,
-        )
-        .await;
+        let content = target::disk_content(place.kind);
+        let more = Some(new.saturating_sub(old));
+        target::check(edit.site(cluster), volume.storage(), content, Sizes::default(), more, &mut plan).await;
         plan.say(match place.is_vm() {
             true => "The guest must then grow its own partitions and filesystem. The disk cannot shrink again.",
             false => "Its filesystem grows with it. It cannot shrink again.",

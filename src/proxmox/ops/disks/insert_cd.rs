@@ -1,7 +1,6 @@
-use futures_util::future::join_all;
-
 use crate::model::Volume;
 use crate::model::operations::cdrom::{DRIVE, ISO};
+use crate::proxmox::ops::create::defaults::files;
 use crate::proxmox::ops::prelude::*;
 
 pub struct Insert;
@@ -14,14 +13,12 @@ impl Op for Insert {
     async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
         let survey = cluster.survey().await?;
         let node = &survey.guest(guest_of(request)?)?.node;
-        let holders = survey.resources.storage_on(node).filter(|it| it.available && it.content.contains(&"iso".into()));
-        let listed =
-            join_all(holders.map(|storage| cluster.client.volumes(node, storage.name.raw(), Some("iso")))).await;
+        let isos = files(&cluster.client, &survey, node, "iso").await;
         let choice = |iso: Volume| {
             let note = iso.size.map(|size| size.to_string()).unwrap_or_default();
-            Choice { field: ISO.name, value: iso.id, note, unsuitable: None }
+            choice_for(&ISO, iso.id, note)
         };
-        Ok(listed.into_iter().flatten().flatten().map(choice).collect())
+        Ok(isos.into_iter().map(choice).collect())
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {

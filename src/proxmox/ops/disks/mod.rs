@@ -61,7 +61,7 @@ async fn choices(cluster: &Cluster, request: &Request, roles: &[DiskRole]) -> Re
     let disks = drives.iter().filter(|drive| roles.contains(&drive.role)).map(Drive::to_disk).map(|disk| {
         let note =
             listed(disk.size.map(|size| size.to_string()).into_iter().chain(disk.volume.map(|it| it.to_string())));
-        Choice { field: DISK.name, value: disk.slot, note, unsuitable: None }
+        choice_for(&DISK, disk.slot, note)
     });
     Ok(disks.chain(target::choices(&survey, &place.node, &STORAGE, target::disk_content(place.kind))).collect())
 }

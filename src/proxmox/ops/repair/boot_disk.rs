@@ -15,14 +15,7 @@ impl Op for BootDisk {
             .into_iter()
             .filter(|drive| matches!(drive.role, DiskRole::Disk | DiskRole::Unused))
             .map(|drive| drive.to_disk());
-        Ok(disks
-            .map(|disk| Choice {
-                field: DISK.name,
-                value: disk.slot,
-                note: disk.volume.unwrap_or_default().to_string(),
-                unsuitable: None,
-            })
-            .collect())
+        Ok(disks.map(|disk| choice_for(&DISK, disk.slot, disk.volume.unwrap_or_default().to_string())).collect())
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {

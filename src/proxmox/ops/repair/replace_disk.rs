@@ -50,7 +50,7 @@ impl Op for ReplaceDisk {
         plan.check_space(escaped(old.storage()), status.avail.size(), SpaceNeeded::exactly(Some(needed)));
         plan.say("The guest starts afresh from its template's image. What it wrote to the old disk is not copied, but stays there.");
 
-        let options = Properties(next.get(&slot).map_or("", |value| value.raw()));
+        let options = next.properties(&slot);
         let value = options.with_main(
             &format!("{}:0,import-from={}", old.storage(), base.text().raw()),
             &["file", "volume", "size", "format"],

@@ -10,10 +10,7 @@ impl Op for SetBridge {
 
     async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
         let bridges = cluster.client.bridge_names(&cluster.locate(guest_of(request)?).await?.node).await?;
-        Ok(bridges
-            .into_iter()
-            .map(|value| Choice { field: BRIDGE.name, value, note: String::new(), unsuitable: None })
-            .collect())
+        Ok(bridges.into_iter().map(|value| choice_for(&BRIDGE, value, "")).collect())
     }
 
     async fn plan(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {

@@ -79,8 +79,7 @@ async fn check_disks(client: &Client, inspected: &Inspected, plan: &mut Plan) {
     match client.get::<Feature>(inspected.place.path("feature").param("feature", "snapshot")).await {
         Ok(feature) if feature.present.is_set() => plan.pass("its disks can take snapshots"),
         Ok(_) => {
-            let disks =
-                [DiskRole::Disk, DiskRole::Firmware].into_iter().flat_map(|role| inspected.config.drives_of(role));
+            let disks = inspected.config.data_drives();
             let blamed = listed(disks.filter_map(obstacle));
             let cause = if blamed.is_empty() { blamed } else { format!(": {blamed}") };
             plan.fail(format!("not all of its disks can take snapshots{cause}"));

@@ -60,7 +60,7 @@ impl Op for Rollback {
             plan.say("It stays off afterwards.");
             plan.suggest_afterwards("Start it", inspected.request(&power::START));
         }
-        let disks = [DiskRole::Disk, DiskRole::Firmware].into_iter().flat_map(|role| then.drives_of(role));
+        let disks = then.data_drives();
         let rewritten: Vec<_> = disks.filter_map(|disk| disk.volume().cloned()).collect();
         inspected.require_present(client, &rewritten, &mut plan).await;
         inspected.harm(cluster, &rewritten, &mut plan).await;

@@ -139,9 +139,8 @@ async fn put(
         return Ok(());
     };
     site.survey.require(plan, &format!("/storage/{}", volume.storage()), "Datastore.AllocateTemplate");
-    if storage.content.iter().all(|held| *held != folder) {
-        let takers =
-            site.survey.resources.storage_on(node).filter(|row| row.content.iter().any(|held| *held == folder));
+    if !accepts(storage, folder) {
+        let takers = site.survey.resources.storage_on(node).filter(|row| accepts(row, folder));
         let takers = Some(listed(takers.map(|row| &row.name))).filter(|names| !names.is_empty());
         plan.fail(format!("{name} does not accept `{folder}` content; these do: {}", takers.unwrap_or("none".into())));
         return Ok(());

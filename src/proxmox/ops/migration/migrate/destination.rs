@@ -139,7 +139,7 @@ impl Destination {
     fn check_storage(&self, guest: &MigratingGuest, name: &str, items: &[&MigratingVolume], plan: &mut Plan) {
         let (to, inspected, shown) = (&self.node, &guest.inspected, escaped(name));
         let content = disk_content(inspected.place.kind);
-        let takes_disks = |row: &&Storage| row.content.is_empty() || row.content.iter().any(|held| *held == content);
+        let takes_disks = |row: &&Storage| may_accept(row, content);
         let copied: Vec<&MigratingVolume> = items.iter().copied().filter(|item| item.is_copied()).collect();
         let found = inspected.survey.resources.storage(to, name).filter(|row| copied.is_empty() || takes_disks(row));
         let Some(storage) = found else {
@@ -180,7 +180,7 @@ impl Destination {
         {
             plan.warn(format!("{to} runs an older release than {from}, and may not take a running VM"));
         }
-        let model = Properties(guest.inspected.config.get("cpu").map_or("", Text::raw)).main(&["cputype"]);
+        let model = guest.inspected.config.properties("cpu").main(&["cputype"]);
         if !matches!(model, Some("host" | "max")) {
             return;
         }

@@ -126,8 +126,8 @@ impl MigratingGuest {
         let mut ties = Vec::new();
         for (section, config) in sections {
             for drive in config.drives() {
-                let is_shared = Properties(config.get(&drive.slot).map_or("", Text::raw)).flag("shared");
-                let is_local = |name| inspected.survey.resources.storage(node, name).is_some_and(|row| !row.shared);
+                let is_shared = config.properties(&drive.slot).flag("shared");
+                let is_local = |name| inspected.survey.resources.is_local(node, name);
                 let tie = match &drive.source {
                     DriveSource::Host(path) if !is_shared => path,
                     DriveSource::Volume(iso) if drive.role == DiskRole::Cdrom && is_local(iso.storage()) => iso.text(),

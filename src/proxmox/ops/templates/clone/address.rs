@@ -71,7 +71,7 @@ fn edits(
 fn apply(edits: &[PropertyEdit], config: &GuestConfig) -> Vec<(String, String)> {
     let mut settings = std::collections::BTreeMap::<String, String>::new();
     for (key, name, value) in edits {
-        let setting = settings.entry(key.clone()).or_insert(config.get(key).map_or("", |own| own.raw()).into());
+        let setting = settings.entry(key.clone()).or_insert(config.raw(key).into());
         *setting = match value {
             Some(value) => Properties(setting).with(name, value),
             None => Properties(setting).without(name),
@@ -138,7 +138,7 @@ pub fn assign(
         about,
         write: Box::new(move |place, config| {
             let write = Write::put(place.path("config")).optional("digest", config.digest.as_ref());
-            apply(&edits, config).iter().fold(write, |write, (key, value)| write.param(key, value))
+            write.params(&apply(&edits, config))
         }),
         is_done: Box::new(move |config| {
             let now = |key: &str, name: &str| Properties(config.get(key)?.raw()).get(name);

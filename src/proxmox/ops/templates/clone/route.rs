@@ -24,7 +24,7 @@ struct Route {
 /// Whether the clone request can do it all.
 fn is_direct(source: &Inspected, node: &Text, storage: Option<&str>) -> bool {
     let (resources, from) = (&source.survey.resources, &source.place.node);
-    let is_shared = |name| [from, node].iter().all(|node| resources.storage(node, name).is_some_and(|row| row.shared));
+    let is_shared = |name| [from, node].iter().all(|node| resources.is_shared(node, name));
     from == node || serves(&source.guest, &source.config, node, resources) && storage.is_none_or(is_shared)
 }
 
@@ -144,7 +144,7 @@ pub fn can_send(from: &Storage, to: &Storage) -> bool {
 fn is_usable(source: &Inspected, storage: &Storage) -> bool {
     let content = disk_content(source.place.kind);
     storage.available
-        && (storage.content.is_empty() || storage.content.iter().any(|held| *held == content))
+        && may_accept(storage, content)
         && source.survey.access.may(&format!("/storage/{}", storage.name.raw()), "Datastore.AllocateSpace")
 }
 
@@ -170,8 +170,7 @@ fn check_destination<'a>(
 fn check_movable(source: &Inspected, plan: &mut Plan) {
     let (resources, node) = (&source.survey.resources, &source.place.node);
     for drive in source.config.drives().iter().filter(|drive| drive.role == DiskRole::Cdrom) {
-        let is_local = |name| resources.storage(node, name).is_some_and(|storage| !storage.shared);
-        if let Some(iso) = drive.volume().filter(|iso| is_local(iso.storage())) {
+        if let Some(iso) = drive.volume().filter(|iso| resources.is_local(node, iso.storage())) {
             let eject = source.place.command("set").option(&drive.slot, "none,media=cdrom");
             plan.fail(format!("{iso} is on local storage, and ties its clones to {node}; eject it first: {eject}"));
         }

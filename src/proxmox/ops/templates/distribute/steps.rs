@@ -19,7 +19,7 @@ pub struct Copier<'a> {
 
 impl<'a> Copier<'a> {
     pub fn new(client: &'a Client, source: &'a Inspected, node: &'a Text, storage: &'a str) -> Self {
-        let name = source.config.get("name").map_or("", Text::raw);
+        let name = source.config.raw("name");
         Self { client, source, node, storage, name, state: state_of(&source.config) }
     }
 
@@ -58,8 +58,7 @@ impl<'a> Copier<'a> {
         options.extend(guest.pool.clone().map(|pool| ("pool", pool)));
         let command = options.iter().fold(from.command("clone").arg(vmid), |all, (key, value)| all.option(key, value));
         options.push(("description", guest.mark.put_in(self.source.config.notes())));
-        let write = Write::post(from.path("clone"));
-        let write = options.iter().fold(write, |write, (key, value)| write.param(key, value));
+        let write = Write::post(from.path("clone")).params(&options);
         let about = StepAbout::new(format!("Make a full clone of {} as {vmid}", from.vmid)).command(command);
         let write = move |vmid| write.clone().param("newid", vmid);
         plan.step(MakeGuest::new(self.client, &guest, about, vec![self.storage.into()], write));
