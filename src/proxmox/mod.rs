@@ -84,7 +84,7 @@ impl Backend for Proxmox {
     }
 
     async fn wait_for_tasks(&self, made: &Made) -> Result<()> {
-        undo::wait_for_rest(&self.cluster, made).await
+        undo::wait_for_tasks(&self.cluster, made).await
     }
 
     async fn find_made(&self, made: &Made, entry: &Entry, how: Recovery) -> Result<Found> {

@@ -59,7 +59,7 @@ impl PowerStep {
         Self::new(cluster, inspected, about, Write::post(inspected.place.path("status").then(verb)), goal)
     }
 
-    fn sequels(&self) -> &'static [Work] {
+    fn follow_ups(&self) -> &'static [Work] {
         match self.goal {
             Goal::Restarted => &[Work::Start],
             Goal::Running if self.under_ha => &[Work::Start],
@@ -70,14 +70,14 @@ impl PowerStep {
 
     /// A follow-up task that the node has started for our request. If the login cannot see it, only the guest's state
     /// is checked.
-    async fn next_sequel(&self, place: &GuestLocation) -> Option<TaskId> {
+    async fn next_follow_up(&self, place: &GuestLocation) -> Option<TaskId> {
         self.known_tasks.lock().as_ref()?;
         let tasks = self.cluster.client.node_tasks(&place.node, TaskQuery::OfGuest(place.vmid)).await.ok()?;
         let mut known = self.known_tasks.lock();
         let known = known.as_mut()?;
-        let mut sequels = tasks.into_iter().filter(|task| task.is_any(self.sequels()));
+        let mut follow_ups = tasks.into_iter().filter(|task| task.is_any(self.follow_ups()));
         // On a node to which HA has moved the guest, only what runs now is known to be new.
-        sequels
+        follow_ups
             .rfind(|task| (task.is_running() || task.node == self.place.node) && known.insert(task.id.clone()))
             .map(|task| task.id)
     }
@@ -104,7 +104,7 @@ impl Step for PowerStep {
 
     async fn send(&self, permit: &Permit, _: &Context) -> Sent {
         let client = &self.cluster.client;
-        if !self.sequels().is_empty() {
+        if !self.follow_ups().is_empty() {
             let earlier = client.node_tasks(&self.place.node, TaskQuery::OfGuest(self.place.vmid)).await.ok();
             let earlier = earlier.map(|tasks| tasks.into_iter().map(|task| task.id).collect());
             *self.known_tasks.lock() = earlier;
@@ -117,7 +117,7 @@ impl Step for PowerStep {
         let place = if self.under_ha { self.cluster.locate(&self.guest).await? } else { self.place.clone() };
         // The state is read first, so that the task that caused it is certain to be in the list that is read next.
         let live = self.cluster.client.live_status(&place).await;
-        if let Some(task) = self.next_sequel(&place).await {
+        if let Some(task) = self.next_follow_up(&place).await {
             return Ok(Verification::Follow(task));
         }
         let live = match live {
@@ -139,6 +139,6 @@ impl Step for PowerStep {
     }
 
     fn timeout(&self) -> Duration {
-        Duration::from_secs(if self.sequels().is_empty() { 30 } else { 600 })
+        Duration::from_secs(if self.follow_ups().is_empty() { 30 } else { 600 })
     }
 }

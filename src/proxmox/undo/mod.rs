@@ -9,7 +9,7 @@ use std::time::Duration;
 
 pub use self::find::find;
 pub use self::guest::remove_strays;
-pub use self::tasks::{task_at_work, wait_for_rest};
+pub use self::tasks::{task_at_work, wait_for_tasks};
 use super::client::{Client, Path, Write, write_and_wait};
 use super::cluster::Cluster;
 use super::wire::VolumeId;

@@ -55,7 +55,7 @@ async fn running(client: &Client, node: &Text) -> Result<Vec<Task>> {
     client.node_tasks(node, TaskQuery::Running).await
 }
 
-pub async fn wait_for_rest(cluster: &Cluster, made: &Made) -> Result<()> {
+pub async fn wait_for_tasks(cluster: &Cluster, made: &Made) -> Result<()> {
     let began = tokio::time::Instant::now();
     while let Some(task) = task_at_work(cluster, made).await? {
         if began.elapsed() > TASK_TIMEOUT {

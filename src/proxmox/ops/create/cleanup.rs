@@ -94,7 +94,7 @@ impl Step for Cleanup {
 
     async fn send(&self, permit: &Permit, context: &Context) -> Sent {
         let remove = async |made| {
-            undo::wait_for_rest(&self.cluster, made).await?;
+            undo::wait_for_tasks(&self.cluster, made).await?;
             undo::undo_made(&self.cluster, made, permit).await
         };
         if let Some(made) = self.find(context)

@@ -83,7 +83,7 @@ impl Destination {
         by_storage.iter().for_each(|(name, items)| self.check_storage(guest, name, items, plan));
     }
 
-    fn tight(&self, plan: &mut Plan, text: String) {
+    fn lacks_room(&self, plan: &mut Plan, text: String) {
         if self.needs_room { plan.fail(text) } else { plan.warn(text) }
     }
 
@@ -95,7 +95,7 @@ impl Destination {
             Ok(ha) if ha.maintenance.contains(to) && inspected.is_under_ha() => {
                 plan.fail(format!("{to} is in HA's maintenance mode; to end that: {}", maintenance_command(to, false)));
             }
-            Ok(ha) if ha.maintenance.contains(to) => self.tight(plan, format!("{to} is in HA's maintenance mode")),
+            Ok(ha) if ha.maintenance.contains(to) => self.lacks_room(plan, format!("{to} is in HA's maintenance mode")),
             Ok(ha) if inspected.is_under_ha() => {
                 match &ha.objections(&inspected.guest, to, &inspected.survey.resources)[..] {
                     [] => plan.pass("HA's rules allow it"),
@@ -112,7 +112,7 @@ impl Destination {
             _ if needed == Size(0) => {}
             None => plan.not_checked(format!("the free memory of {to}")),
             Some(free) if needed <= free => plan.pass(format!("{to} has {free} of memory free")),
-            Some(free) => self.tight(plan, format!("it may use {needed} of memory, and {to} has {free} to spare")),
+            Some(free) => self.lacks_room(plan, format!("it may use {needed} of memory, and {to} has {free} to spare")),
         }
         let cores = guest.inspected.guest.cores.zip(resources.node(to).and_then(|node| node.cores));
         if let Some((wanted, cores)) = cores.filter(|(wanted, cores)| wanted > cores && guest.inspected.place.is_vm()) {

@@ -80,7 +80,7 @@ impl<'a> Copier<'a> {
         plan.step(convert.after(Write::post(place.path("template"))));
         let record =
             CopyRecord { vmid: place.vmid, original: self.source.place.vmid, state: self.state.clone(), stands_in_for };
-        plan.step(Seal { client: client.clone(), guest: guest.clone(), record });
+        plan.step(WriteCopyRecord { client: client.clone(), guest: guest.clone(), record });
     }
 
     pub fn remove(&self, place: GuestLocation, role: &str) -> Remove {
@@ -122,13 +122,13 @@ async fn verify(client: Client, Expected { place, survey, drives, storage }: Exp
 }
 
 /// Writes the record that makes a template a copy.
-struct Seal {
+struct WriteCopyRecord {
     client: Client,
     guest: NewGuest,
     record: CopyRecord,
 }
 
-impl Step for Seal {
+impl Step for WriteCopyRecord {
     fn about(&self) -> StepAbout {
         StepAbout::new(format!("Note in {} that it is a copy of {}", self.record.vmid, self.record.original))
     }
