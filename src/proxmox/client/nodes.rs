@@ -1,7 +1,6 @@
 use super::{Client, Path};
 use crate::model::{Error, ErrorKind, Interface, Result, Text};
-use crate::proxmox::wire::host::Package;
-use crate::proxmox::wire::{InterfaceRow, Membership, Num, Privileges, Version, VersionAnswer};
+use crate::proxmox::wire::{InterfaceRow, Membership, Num, Package, Privileges, Version, VersionAnswer};
 
 impl Client {
     pub async fn membership(&self) -> Result<Membership> {

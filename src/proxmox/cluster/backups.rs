@@ -10,8 +10,7 @@ use jiff::Timestamp;
 use super::{Access, Survey};
 use crate::model::{Guest, Known, Result, Storage, Text, Work, between, brief, known};
 use crate::proxmox::client::{Client, GuestLocation, Path, TaskQuery};
-use crate::proxmox::wire::health::BackupJob;
-use crate::proxmox::wire::{Backup, BackupRow, accepts};
+use crate::proxmox::wire::{Backup, BackupJob, BackupRow, accepts};
 
 /// How many guests are asked at once when they were made.
 const AT_ONCE: usize = 8;

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use super::Survey;
 use crate::model::{Blocker, Guest, Known, NodeStatus, Result, ShellCommand, Text, known, listed};
 use crate::proxmox::client::{Client, Path};
-use crate::proxmox::wire::Resources;
-use crate::proxmox::wire::ha::{HaRow, HaRuleRow, vmid_of};
+use crate::proxmox::wire::{HaRow, HaRuleRow, Resources, vmid_of};
 
 #[derive(Clone, Debug, Default)]
 pub struct Ha {

@@ -5,8 +5,7 @@ use crate::model::operations::backup::CREATE;
 use crate::model::operations::restore::{BACKUP, RESTORE, RESTORE_IN_PLACE};
 use crate::model::{Guest, Known, Request, StorageId, StoredVolume, escaped};
 use crate::proxmox::cluster::backups::{self, FoundBackups, age};
-use crate::proxmox::wire::Backup;
-use crate::proxmox::wire::health::BackupJob;
+use crate::proxmox::wire::{Backup, BackupJob};
 
 pub const LIST: Listing = Listing {
     id: "backup-list",

@@ -7,8 +7,7 @@ use crate::model::{Node, NodeStatus, between, brief, counted};
 use crate::proxmox::client::{Client, Path};
 use crate::proxmox::cluster::ha::Ha;
 use crate::proxmox::doctor::facts::{QDeviceState, read_ceph, read_votes};
-use crate::proxmox::wire::ha::HaRow;
-use crate::proxmox::wire::health::ReplicationJob;
+use crate::proxmox::wire::{HaRow, ReplicationJob};
 
 pub const HEALTH: Listing = Listing {
     id: "health",

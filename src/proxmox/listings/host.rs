@@ -7,8 +7,7 @@ use serde::de::DeserializeOwned;
 use super::prelude::*;
 use crate::model::{Error, ErrorKind, NodeStatus, Typed};
 use crate::proxmox::client::{Call, Path};
-use crate::proxmox::wire::Str;
-use crate::proxmox::wire::host::{HostDisk, Package, Unit};
+use crate::proxmox::wire::{HostDisk, Package, Str, Unit};
 
 const fn of_node(id: &'static str, title: &'static str, about: &'static str, empty: &'static str) -> Listing {
     Listing { id, title, about, group: Group::Node, of: &[TargetKind::Node], fields: &[], columns: &[], empty }

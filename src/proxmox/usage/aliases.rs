@@ -4,8 +4,7 @@ use std::net::IpAddr;
 
 use crate::model::{Result, Text};
 use crate::proxmox::client::{Client, Path};
-use crate::proxmox::wire::VolumeId;
-use crate::proxmox::wire::health::StorageDefinition;
+use crate::proxmox::wire::{StorageDefinition, VolumeId};
 
 /// The definitions of the storages that this login may see.
 #[derive(Clone, Debug, Default)]

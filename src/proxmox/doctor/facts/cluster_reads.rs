@@ -3,8 +3,7 @@ use super::{ClusterFacts, Need, QDeviceState, Votes};
 use crate::model::{ErrorKind, Result, Text};
 use crate::proxmox::client::{Client, Path};
 use crate::proxmox::cluster::Survey;
-use crate::proxmox::wire::Resources;
-use crate::proxmox::wire::health::{CephStatus, QDevice, User, Vnet, Voter};
+use crate::proxmox::wire::{CephStatus, QDevice, Resources, User, Vnet, Voter};
 
 pub async fn read(reader: &Reader<'_>, survey: &Survey) -> ClusterFacts {
     let client = reader.client;

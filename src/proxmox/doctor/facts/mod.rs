@@ -25,10 +25,10 @@ use crate::model::{
 };
 use crate::proxmox::client::Ping;
 use crate::proxmox::cluster::Access;
-use crate::proxmox::wire::health::{
-    BackupJob, CephStatus, Certificate, NodeStorage, ReplicationJob, StorageDefinition, ThinPool,
+use crate::proxmox::wire::{
+    BackupJob, CephStatus, Certificate, GuestConfig, Membership, NodeStorage, ReplicationJob, Resources,
+    StorageDefinition, ThinPool, VolumeId,
 };
-use crate::proxmox::wire::{GuestConfig, Membership, Resources, VolumeId};
 
 /// A kind of fact that takes requests of its own. A scan reads each once, and only if some rule needs it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

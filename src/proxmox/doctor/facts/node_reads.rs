@@ -2,8 +2,7 @@ use super::scan::Reader;
 use super::{Fact, Need, NodeFacts};
 use crate::model::{Error, Node, NodeStatus, Result, Text};
 use crate::proxmox::client::{Client, Path, TaskQuery};
-use crate::proxmox::wire::health::{Repositories, Subscription};
-use crate::proxmox::wire::host::Unit;
+use crate::proxmox::wire::{Repositories, Subscription, Unit};
 
 pub fn unread(why: &str) -> NodeFacts {
     NodeFacts {

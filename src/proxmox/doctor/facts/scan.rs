@@ -14,8 +14,7 @@ use crate::proxmox::client::{Client, GuestLocation, Path, TaskQuery};
 use crate::proxmox::cluster::template_copies::namesakes;
 use crate::proxmox::cluster::{Access, Cluster};
 use crate::proxmox::usage::leftovers::referenced_volumes;
-use crate::proxmox::wire::health::NodeTime;
-use crate::proxmox::wire::{GuestConfig, Resources, VolumeId};
+use crate::proxmox::wire::{GuestConfig, NodeTime, Resources, VolumeId};
 
 /// A node that does not answer a request for its clock within this time gets no further requests.
 const FIRST_ANSWER: Duration = Duration::from_secs(6);

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::request;
 use crate::model::operations::repair::DISABLE_AGENT;
 use crate::model::{GuestKey, GuestKind, GuestStatus, Text};
 use crate::proxmox::client::Ping;

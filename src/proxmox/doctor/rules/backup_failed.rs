@@ -1,7 +1,6 @@
 use std::collections::HashSet;
 
 use super::prelude::*;
-use super::{ended, explained};
 use crate::model::{Concern, GuestKey, Lock, Task, some_of};
 
 pub const RULE: Rule = Rule::new(

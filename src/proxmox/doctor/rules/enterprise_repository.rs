@@ -1,4 +1,3 @@
-use super::ended;
 use super::prelude::*;
 use crate::model::Scope;
 
@@ -43,7 +42,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::proxmox::wire::health::Repositories;
+    use crate::proxmox::wire::Repositories;
 
     #[test]
     fn every_node_and_every_failed_update_is_one_finding() {

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::{ended, explained, last_failed_start};
 use crate::model::GuestStatus;
 
 pub const RULE: Rule = Rule::new(

@@ -1,6 +1,5 @@
 use super::prelude::*;
 use super::storage_full::is_full;
-use super::{command, request};
 use crate::model::GuestStatus;
 use crate::model::operations::power::{RESUME, STOP};
 

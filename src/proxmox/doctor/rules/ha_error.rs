@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::{ended, explained};
 use crate::model::GuestKind;
 
 pub const RULE: Rule = Rule::new(

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::{at_next_start, ended, last_failed_start, request};
 use crate::model::Text;
 use crate::model::operations::repair::{self, SET_BRIDGE};
 

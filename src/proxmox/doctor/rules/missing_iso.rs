@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::{at_next_start, command, ended, last_failed_start, request};
 use crate::model::Text;
 use crate::model::operations::cdrom::{DRIVES, EJECT};
 use crate::proxmox::doctor::facts::VolumePresence;

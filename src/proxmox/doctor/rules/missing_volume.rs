@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::{at_next_start, ended, last_failed_start};
 use crate::proxmox::doctor::facts::VolumePresence;
 
 pub const RULE: Rule = Rule::new(

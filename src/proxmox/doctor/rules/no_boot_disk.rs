@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::{command, request};
 use crate::model::operations::import_disk::{BOOT, IMPORT_DISK};
 use crate::model::operations::removal::REMOVE_HUSK;
 use crate::model::operations::repair::{self, BOOT_DISK};

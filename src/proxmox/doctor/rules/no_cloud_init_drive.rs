@@ -1,7 +1,6 @@
 use std::time::Duration;
 
 use super::prelude::*;
-use super::{command, disk_storage};
 use crate::proxmox::wire::numbered;
 
 pub const RULE: Rule = Rule::new(

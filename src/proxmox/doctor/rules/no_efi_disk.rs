@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::{command, disk_storage};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {

@@ -1,6 +1,5 @@
 use super::copies::unserved_nodes;
 use super::prelude::*;
-use super::{command, ended, request};
 use crate::model::operations::clone::CLONE;
 use crate::model::operations::template::{DISTRIBUTE, REFRESH};
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};

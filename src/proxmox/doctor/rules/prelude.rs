@@ -1,6 +1,6 @@
 //! What most rules use.
 
-pub use super::Rule;
+pub(super) use super::{Rule, at_next_start, command, disk_storage, ended, explained, last_failed_start, request};
 pub use crate::doctor::{Check, FindingDraft, RuleOutput};
 pub use crate::model::{
     AutoFix, DiskRole, Guest, Known, Node, RuleInfo, Severity, ShellCommand, Work, brief, escaped, listed,

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::prelude::*;
 use crate::model::{Concern, GuestKey, counted};
-use crate::proxmox::wire::health::ReplicationJob;
+use crate::proxmox::wire::ReplicationJob;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::{command, ended, request};
 use crate::model::operations::removal::REMOVE_HUSK;
 use crate::model::operations::repair::UNLOCK;
 use crate::model::{GuestKind, Lock, Task, Volume};

@@ -1,7 +1,6 @@
 use std::collections::BTreeMap;
 
 use super::prelude::*;
-use super::request;
 use crate::model::operations::power::RESUME;
 use crate::model::{Concern, Size, Storage, Volume, percent, some_of};
 use crate::proxmox::wire::StorageType;

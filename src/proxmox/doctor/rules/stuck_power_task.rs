@@ -1,7 +1,6 @@
 use std::time::Duration;
 
 use super::prelude::*;
-use super::request;
 use crate::model::operations::power::STOP;
 use crate::model::operations::repair::STOP_TASK;
 use crate::model::{GuestStatus, Request, Target};

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use super::storage_full::{FULL, NEARLY_FULL};
 use crate::model::percent;
-use crate::proxmox::wire::health::ThinPool;
+use crate::proxmox::wire::ThinPool;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {

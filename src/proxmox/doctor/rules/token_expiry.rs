@@ -50,7 +50,7 @@ mod tests {
 
     use super::*;
     use crate::proxmox::doctor::facts::fixture::{DAY, Lab, NOW};
-    use crate::proxmox::wire::health::User;
+    use crate::proxmox::wire::User;
 
     fn token(own: i64, users: i64, enabled: u8) -> Lab {
         let at = |days| if days == 0 { 0 } else { NOW + days * DAY };

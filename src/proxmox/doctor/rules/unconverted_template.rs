@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::{command, request};
 use crate::model::operations::template::{DELETE_SNAPSHOTS, TEMPLATE};
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
 

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use super::request;
 use crate::model::operations::clone::CLONE;
 use crate::model::operations::repair::{OVERLAY, REPLACE_DISK};
 use crate::model::{Size, Volume};

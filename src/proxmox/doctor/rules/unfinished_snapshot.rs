@@ -1,4 +1,3 @@
-use super::command;
 use super::prelude::*;
 
 pub const RULE: Rule = Rule::new(

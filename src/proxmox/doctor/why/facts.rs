@@ -8,8 +8,7 @@ use super::wire::{
     BlockCounters, Filesystem, FirewallOptions, FirewallRule, HostLink, HostMinute, HostStatus, Reading,
 };
 use crate::model::{DiskRole, Guest, GuestKind, GuestStatus, Known, Node, Storage, Task, Text};
-use crate::proxmox::wire::health::CephStatus;
-use crate::proxmox::wire::{GuestConfig, Num, Properties, Resources};
+use crate::proxmox::wire::{CephStatus, GuestConfig, Num, Properties, Resources};
 
 pub struct Facts {
     pub now: Timestamp,

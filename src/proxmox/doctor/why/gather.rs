@@ -11,8 +11,7 @@ use super::{guest_agent, heavy_work};
 use crate::model::{ErrorKind, Guest, GuestId, GuestStatus, Known, Result, Text, known};
 use crate::proxmox::client::{Client, GuestLocation, Path, TaskQuery};
 use crate::proxmox::cluster::{Cluster, Survey};
-use crate::proxmox::wire::GuestConfig;
-use crate::proxmox::wire::health::CephStatus;
+use crate::proxmox::wire::{CephStatus, GuestConfig};
 
 const WINDOW: Duration = Duration::from_secs(3);
 pub async fn facts(cluster: &Cluster, id: &GuestId) -> Result<Facts> {

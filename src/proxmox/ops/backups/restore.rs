@@ -9,7 +9,6 @@ use crate::proxmox::ops::prelude::*;
 use crate::proxmox::ops::templates::clone::address::{self, RequestedAddress};
 use crate::proxmox::ops::templates::clone::{free_name, is_name_taken};
 use crate::proxmox::preflight::guest::check_quorum;
-use crate::proxmox::steps::WriteToNewGuest;
 use crate::proxmox::usage::{Addresses, named, reserve_name};
 
 pub struct Restore;

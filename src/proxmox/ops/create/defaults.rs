@@ -5,7 +5,6 @@ use std::cmp::Reverse;
 use futures_util::future::join_all;
 
 use crate::model::{CatalogueImage, Firmware, Node, NodeStatus, Os, Spec, SpecSource, Storage, Volume};
-use crate::proxmox::images::target::disk_content;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::preflight::template::pick_template;
 
@@ -99,7 +98,7 @@ pub async fn fill(client: &Client, survey: &Survey, spec: &Spec, node: &Text, im
         return spec;
     };
     if spec.storage.is_none() {
-        spec.storage = roomiest_storage(survey, node, disk_content(kind), spec.is_template());
+        spec.storage = roomiest_storage(survey, node, target::disk_content(kind), spec.is_template());
     }
     if spec.bridge.is_none() {
         let bridges = client.bridges(node).await.unwrap_or_default();

@@ -28,7 +28,6 @@ use crate::config::anchor_paths;
 use crate::model::{Spec, SpecSource};
 use crate::provision::catalogue::catalogue_entry;
 use crate::proxmox::preflight::guest::check_quorum;
-use crate::proxmox::preflight::node::check_node;
 use crate::proxmox::preflight::template::pick_template;
 
 pub async fn plan(cluster: &Arc<Cluster>, request: &Request) -> Result<Plan> {

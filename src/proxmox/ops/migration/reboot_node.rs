@@ -7,8 +7,7 @@ use crate::model::operations::migration::{DRAIN, FORCE, RUNNING_ONLY, UNDRAIN};
 use crate::model::{GuestKey, NodeStatus, between, counted, some_of};
 use crate::proxmox::doctor::facts::{read_ceph, read_votes};
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::preflight::node;
-use crate::proxmox::wire::host::Uptime;
+use crate::proxmox::wire::Uptime;
 
 /// How long a node may still answer after it has stopped its guests.
 const SLOWEST_EXIT: Duration = Duration::from_secs(120);

@@ -1,6 +1,5 @@
 use crate::model::operations::power::STORAGE;
 use crate::proxmox::images::saved_memory;
-use crate::proxmox::ops::op::running_vm;
 use crate::proxmox::ops::prelude::*;
 
 pub struct Hibernate;

@@ -1,4 +1,3 @@
-use crate::proxmox::ops::op::running_vm;
 use crate::proxmox::ops::prelude::*;
 
 pub struct Pause;

@@ -1,7 +1,6 @@
 //! What a shutdown and a reboot share: both ask the guest to turn itself off.
 
 use crate::model::operations::power::{GRACE, STOP};
-use crate::proxmox::client::Ping;
 use crate::proxmox::doctor::examine::warn_of_obstacles;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::wire::Version;

@@ -1,7 +1,5 @@
 use super::power_down;
 use crate::model::operations::power::START;
-use crate::proxmox::client::Ping;
-use crate::proxmox::ops::op::can_power_down;
 use crate::proxmox::ops::prelude::*;
 
 const SLOWEST_BOOT: Duration = Duration::from_secs(600);

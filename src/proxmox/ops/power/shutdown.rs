@@ -1,5 +1,4 @@
 use super::power_down;
-use crate::proxmox::ops::op::can_power_down;
 use crate::proxmox::ops::prelude::*;
 
 pub struct Shutdown;

@@ -1,5 +1,4 @@
 use crate::model::Aspect;
-use crate::proxmox::ops::op::can_power_down;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::steps::abort_task;
 

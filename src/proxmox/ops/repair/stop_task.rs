@@ -2,7 +2,6 @@ use crate::model::operations::power::{SHUTDOWN, STOP};
 use crate::model::{GuestId, TaskState};
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::steps::abort_task;
-use crate::proxmox::wire::Upid;
 
 pub struct StopTask;
 

@@ -10,7 +10,6 @@ use crate::model::{ImageHeader, expand_home};
 use crate::proxmox::client::Content;
 use crate::proxmox::images::{Staged, Transfer, check_url, probe_url};
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::preflight::node;
 use crate::proxmox::wire::Version;
 
 /// Each kind of content, with the endings that the server takes for it.

@@ -1,9 +1,8 @@
 use crate::model::{Known, Volume, known, nearest};
 use crate::plan::Owner;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::preflight::node;
 use crate::proxmox::usage;
-use crate::proxmox::wire::host::Protection;
+use crate::proxmox::wire::Protection;
 
 pub struct Delete;
 

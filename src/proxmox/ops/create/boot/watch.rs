@@ -5,7 +5,6 @@ use tokio::time::Instant;
 
 use super::{Agent, Boot};
 use crate::model::ErrorKind;
-use crate::proxmox::client::Ping;
 use crate::proxmox::ops::create::settings::is_built;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::wire::LiveStatus;

@@ -12,7 +12,6 @@ use crate::model::DrainRole;
 use crate::model::operations::migration::{DRAIN, LIMIT, MIGRATE, NODES, RESTART, RUNNING_ONLY, TO};
 use crate::proxmox::cluster::ha::{Ha, maintenance_command};
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::preflight::node;
 
 pub struct Drain;
 

@@ -8,7 +8,6 @@ use crate::model::operations::migration::TO;
 use crate::model::{DrainRole, Task};
 use crate::plan::{BatchItem, ItemStatus};
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::wire::Upid;
 
 /// A migration that a drain or an undrain began.
 struct Move {

@@ -8,7 +8,6 @@ use crate::model::operations::migration::TO;
 use crate::proxmox::cluster::ha::{Ha, maintenance_command};
 use crate::proxmox::ops::migration::migrate::kib_per_second;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::preflight::node;
 
 pub struct Undrain;
 

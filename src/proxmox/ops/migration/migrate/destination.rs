@@ -5,10 +5,8 @@ use std::collections::BTreeMap;
 use super::guest::{MigratingGuest, MigratingVolume};
 use crate::model::{Known, Storage, StorageMap, known, some_of};
 use crate::proxmox::cluster::ha::{Ha, maintenance_command};
-use crate::proxmox::images::target::disk_content;
 use crate::proxmox::ops::prelude::*;
 use crate::proxmox::ops::templates::clone::route::can_send;
-use crate::proxmox::preflight::node::check_node;
 use crate::proxmox::wire::Resources;
 
 pub struct Destination {
@@ -138,7 +136,7 @@ impl Destination {
 
     fn check_storage(&self, guest: &MigratingGuest, name: &str, items: &[&MigratingVolume], plan: &mut Plan) {
         let (to, inspected, shown) = (&self.node, &guest.inspected, escaped(name));
-        let content = disk_content(inspected.place.kind);
+        let content = target::disk_content(inspected.place.kind);
         let takes_disks = |row: &&Storage| may_accept(row, content);
         let copied: Vec<&MigratingVolume> = items.iter().copied().filter(|item| item.is_copied()).collect();
         let found = inspected.survey.resources.storage(to, name).filter(|row| copied.is_empty() || takes_disks(row));

@@ -7,8 +7,7 @@ use crate::model::{Known, Storage};
 use crate::proxmox::cluster::config_sections::{Section, sections};
 use crate::proxmox::cluster::ha::Ha;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::wire::health::ReplicationJob;
-use crate::proxmox::wire::{DriveSource, Preconditions};
+use crate::proxmox::wire::{DriveSource, Preconditions, ReplicationJob};
 
 pub struct MigratingGuest {
     pub inspected: Inspected,

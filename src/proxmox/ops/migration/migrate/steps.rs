@@ -5,7 +5,6 @@ use parking_lot::Mutex;
 use super::progress::Copying;
 use crate::model::{ErrorKind, GuestId, Task, TaskId};
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::wire::Upid;
 
 /// Long enough for the quiet phases of a healthy migration.
 const STALLED: Duration = Duration::from_secs(60);

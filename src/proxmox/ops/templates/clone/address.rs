@@ -4,7 +4,6 @@ use std::net::IpAddr;
 
 use crate::model::Ip;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::steps::WriteToNewGuest;
 use crate::proxmox::usage::Addresses;
 use crate::proxmox::wire::addresses::{Network, fixed_addresses};
 

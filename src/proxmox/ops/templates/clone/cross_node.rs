@@ -1,7 +1,6 @@
 //! The steps of a clone that is made in one place and ends in another.
 
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::steps::WriteToNewGuest;
 
 pub fn migrate(client: &Client, guest: &NewGuest, to: &Text, storage: Option<Text>) -> WriteToNewGuest {
     let (place, target) = (&guest.planned, to.clone());

@@ -5,9 +5,7 @@ use std::collections::BTreeSet;
 use super::cross_node::{migrate, move_disk};
 use crate::model::{Blocker, Storage};
 use crate::proxmox::cluster::template_copies::serves;
-use crate::proxmox::images::target::disk_content;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::preflight::node::check_node;
 use crate::proxmox::steps::clone::{CloneOptions, clone_step, clone_step_as, copied_drives};
 
 /// A clone, then perhaps a migration, then perhaps a move of each disk.
@@ -142,7 +140,7 @@ pub fn can_send(from: &Storage, to: &Storage) -> bool {
 }
 
 fn is_usable(source: &Inspected, storage: &Storage) -> bool {
-    let content = disk_content(source.place.kind);
+    let content = target::disk_content(source.place.kind);
     storage.available
         && may_accept(storage, content)
         && source.survey.access.may(&format!("/storage/{}", storage.name.raw()), "Datastore.AllocateSpace")

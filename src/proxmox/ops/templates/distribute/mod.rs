@@ -12,7 +12,6 @@ use crate::model::{Mark, Part};
 use crate::proxmox::cluster::template_copies::{self, CopyRecord};
 use crate::proxmox::ops::destroy::Destroy;
 use crate::proxmox::ops::prelude::*;
-use crate::proxmox::preflight::node::check_node;
 
 pub struct Distribute;
 
