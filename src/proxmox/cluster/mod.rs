@@ -164,6 +164,11 @@ impl Cluster {
 }
 
 impl Survey {
+    /// `None` for a single node, and where it is hidden.
+    pub fn quorate(&self) -> Option<bool> {
+        self.membership.as_ref().ok()?.quorate()
+    }
+
     /// If the privilege is missing, fails the plan and gives the command that grants it.
     pub fn require(&self, plan: &mut Plan, path: &str, privilege: &str) {
         if !self.access.may(path, privilege) {

@@ -46,8 +46,7 @@ impl Op for Destroy {
         let named = volumes_named_after(client, &inspected.survey, &place.node, place.vmid).await;
         let named = named.into_iter().flatten().flatten().filter_map(|volume| VolumeId::parse(volume.id.raw()));
         let aliases = Aliases::read(client).await.unwrap_or_default();
-        let strays: Vec<_> =
-            named.filter(|id| !referenced.iter().any(|used| aliases.is_same_volume(used, id))).collect();
+        let strays: Vec<_> = named.filter(|id| !aliases.is_among(id, &referenced)).collect();
         if !strays.is_empty() {
             plan.say(format!("Keeps {}, which is named after it but is not in its config.", listed(&strays)));
         }

@@ -113,7 +113,7 @@ pub async fn inspect_for_edit(
 }
 
 pub fn check_quorum(plan: &mut Plan, client: &Client, survey: &Survey, needed: bool) {
-    if needed && survey.membership.as_ref().is_ok_and(|membership| membership.quorate().is_some()) {
+    if needed && survey.quorate().is_some() {
         let client = client.clone();
         plan.requires(move || lost_quorum(client.clone()));
     }

@@ -22,7 +22,7 @@ pub async fn undo_made(cluster: &Cluster, guest: &GuestId, proof: &Proof, permit
     let config = client.next_config(&place).await?;
     if !is_own(client, &place, &config, proof).await? {
         return Ok(Undone::NothingThere);
-    } else if survey.membership.as_ref().is_ok_and(|membership| membership.quorate() == Some(false)) {
+    } else if survey.quorate() == Some(false) {
         return Err(Error::failed("the cluster has no quorum"));
     } else if config.flag("protection") && !proof.protected {
         return Err(Error::failed("someone has protected it since"));
@@ -178,7 +178,7 @@ pub async fn strays(client: &Client, place: &GuestLocation, proof: &Proof) -> Re
             let Some(disk) = VolumeId::parse(row.id.raw()).filter(|id| id.folder().is_none()) else { continue };
             let is_known =
                 |(other_node, other): &(Text, VolumeId)| other_node == node && aliases.is_same_volume(other, &disk);
-            if (is_apart || !referenced.iter().any(|used| aliases.is_same_volume(used, &disk)))
+            if (is_apart || !aliases.is_among(&disk, &referenced))
                 && !found.own.iter().any(is_known)
                 && is_new(client, node, &disk, row, proof).await?
             {

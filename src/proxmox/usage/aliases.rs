@@ -39,6 +39,10 @@ impl Aliases {
         volume.name_on_storage() == other.name_on_storage() && self.are_one(volume.storage(), other.storage())
     }
 
+    pub fn is_among(&self, volume: &VolumeId, others: &[VolumeId]) -> bool {
+        others.iter().any(|other| self.is_same_volume(other, volume))
+    }
+
     /// The storage itself, and each other name for it.
     pub fn names_of<'a>(&'a self, storage: &'a str) -> impl Iterator<Item = &'a str> {
         let others = self.0.iter().map(|definition| definition.storage.raw());

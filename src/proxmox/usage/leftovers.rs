@@ -56,10 +56,8 @@ pub async fn report(
         Err(why) => return [notes, vec![format!("Not checked for leftover volumes: {why}")]].concat(),
     };
     let aliases = Aliases::read(client).await.unwrap_or_default();
-    let is_stray = |volume: &&Volume| {
-        VolumeId::parse(volume.id.raw())
-            .is_some_and(|id| !referenced.iter().any(|used| aliases.is_same_volume(used, &id)))
-    };
+    let is_stray =
+        |volume: &&Volume| VolumeId::parse(volume.id.raw()).is_some_and(|id| !aliases.is_among(&id, &referenced));
     for search in volumes_named_after(client, survey, &place.node, place.vmid).await {
         match search {
             Ok(volumes) => notes.extend(volumes.iter().filter(is_stray).map(|volume| {

@@ -8,20 +8,12 @@ use crate::proxmox::wire::{CephStatus, QDevice, Resources, User, Vnet, Voter};
 pub async fn read(reader: &Reader<'_>, survey: &Survey) -> ClusterFacts {
     let client = reader.client;
     let vnets = async {
-        Ok(client
-            .list::<Vnet>(Path::new("cluster/sdn/vnets"))
-            .await?
-            .into_iter()
-            .filter_map(|row| row.vnet.0)
-            .collect())
+        let rows: Vec<Vnet> = client.list(Path::new("cluster/sdn/vnets")).await?;
+        Ok(rows.into_iter().filter_map(|row| row.vnet.0).collect())
     };
     let tokens = async {
-        Ok(client
-            .list::<User>(Path::new("access/users").param("full", 1))
-            .await?
-            .iter()
-            .flat_map(User::expiring_tokens)
-            .collect())
+        let users: Vec<User> = client.list(Path::new("access/users").param("full", 1)).await?;
+        Ok(users.iter().flat_map(User::expiring_tokens).collect())
     };
     let (storage, vnets, backup_jobs, replication_jobs, ceph, expiring_tokens, votes) = tokio::join!(
         reader.read(Need::Content, client.list(Path::new("storage"))),

@@ -69,9 +69,6 @@ async fn unusable_repositories(client: &Client, node: &Text) -> Result<Vec<Text>
 
 async fn statistics_daemon(client: &Client, node: &Text) -> Result<Text> {
     let services: Vec<Unit> = client.list(Path::node(node).then("services")).await?;
-    services
-        .into_iter()
-        .find(|service| service.name.raw() == "pvestatd")
-        .and_then(|service| service.state.0)
-        .ok_or_else(|| Error::failed("it is not listed"))
+    let daemon = services.into_iter().find(|service| service.name.raw() == "pvestatd");
+    daemon.and_then(|service| service.state.0).ok_or_else(|| Error::failed("it is not listed"))
 }

@@ -85,7 +85,7 @@ pub async fn scan(
         total: 0.into(),
     };
     let mut facts = Facts::new(&client.source, now, scope, survey.access.clone(), survey.resources.clone());
-    facts.quorate = survey.membership.as_ref().ok().and_then(|membership| membership.quorate());
+    facts.quorate = survey.quorate();
 
     let resources = &survey.resources;
     let (mut guests, others): (Vec<&Guest>, Vec<&Guest>) =
@@ -102,11 +102,8 @@ pub async fn scan(
     };
     let nodes = resources.nodes.iter().filter(is_asked).map(|node| {
         let here = guests.iter().filter(|guest| guest.node == node.name);
-        scan_node(
-            &reader,
-            node,
-            here.map(|guest| (*guest, reader.counted(guest_reads::read(&reader, guest)))).collect(),
-        )
+        let reads = here.map(|guest| (*guest, reader.counted(guest_reads::read(&reader, guest))));
+        scan_node(&reader, node, reads.collect())
     });
     let (cluster_facts, nodes) = tokio::join!(reader.counted(cluster_reads::read(&reader, &survey)), join_all(nodes));
     facts.cluster = cluster_facts;
@@ -196,7 +193,7 @@ async fn check_closer(reader: &Reader<'_>, facts: &mut Facts) {
             (guest.id.key, known(async { referenced_volumes(client, &GuestLocation::of(guest)?).await }.await))
         })
     });
-    let logs = telling_tasks(facts).into_iter().map(|task| {
+    let logs = quotable_tasks(facts).into_iter().map(|task| {
         reader.counted(async move {
             let mut lines = Vec::new();
             for _ in 0..MOST_PAGES {
@@ -217,13 +214,8 @@ async fn check_closer(reader: &Reader<'_>, facts: &mut Facts) {
 }
 
 fn owners_of_strays(facts: &Facts) -> Vec<Guest> {
-    let named: HashSet<String> = facts
-        .guests
-        .values()
-        .filter_map(|guest| guest.config.ok())
-        .flat_map(GuestConfig::volumes)
-        .map(|volume| volume.short_id())
-        .collect();
+    let configs = facts.guests.values().filter_map(|guest| guest.config.ok());
+    let named: HashSet<String> = configs.flat_map(GuestConfig::volumes).map(|volume| volume.short_id()).collect();
     let rows = facts.content.values().flatten().flatten().filter_map(|row| VolumeId::parse(row.id.raw()));
     let owners: HashSet<u32> =
         rows.filter(|volume| !named.contains(&volume.short_id())).filter_map(|volume| volume.owner()).collect();
@@ -233,7 +225,7 @@ fn owners_of_strays(facts: &Facts) -> Vec<Guest> {
 
 /// The failed tasks whose logs a rule may quote: the last of each kind for each guest, and the last that belongs to no
 /// guest.
-fn telling_tasks(facts: &Facts) -> Vec<&Task> {
+fn quotable_tasks(facts: &Facts) -> Vec<&Task> {
     let of_nodes = facts.nodes.values().flat_map(|node| [&node.backup_tasks, &node.recent]);
     let tasks = facts.guests.values().map(|guest| &guest.history).chain(of_nodes).filter_map(Fact::ok).flatten();
     let tells = |task: &&Task| {

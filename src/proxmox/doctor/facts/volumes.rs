@@ -17,11 +17,8 @@ pub(super) fn content_key(storage: &Storage) -> (Text, Option<Text>) {
 impl Facts {
     /// Uses the node's own answer if that was read, and otherwise the last sample.
     pub fn is_inactive(&self, storage: &Storage) -> bool {
-        let own = self
-            .of_node(&storage.node)
-            .storage
-            .ok()
-            .map(|rows| rows.iter().find(|row| row.storage.raw() == storage.name.raw()));
+        let rows = self.of_node(&storage.node).storage.ok();
+        let own = rows.map(|rows| rows.iter().find(|row| row.storage.raw() == storage.name.raw()));
         match own {
             Some(row) => row.is_some_and(|row| row.enabled.flag() != Some(false) && row.active.flag() == Some(false)),
             None => !storage.available,
@@ -96,14 +93,9 @@ impl Facts {
     pub fn newest_backup(&self, guest: &Guest) -> Option<jiff::Timestamp> {
         let newest = self.newest_backups.get_or_init(|| {
             let is_backup = |row: &&Volume| row.content.as_ref().is_some_and(|content| *content == "backup");
-            let mut made: Vec<_> = self
-                .content
-                .values()
-                .flatten()
-                .flatten()
-                .filter(|row| is_backup(row) && !Backup::is_unfinished(row.size))
-                .filter_map(|row| Some((row.owner?, row.created?)))
-                .collect();
+            let rows = self.content.values().flatten().flatten();
+            let finished = rows.filter(|row| is_backup(row) && !Backup::is_unfinished(row.size));
+            let mut made: Vec<_> = finished.filter_map(|row| Some((row.owner?, row.created?))).collect();
             made.sort();
             made.into_iter().collect()
         });

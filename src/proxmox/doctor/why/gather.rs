@@ -41,7 +41,7 @@ pub async fn facts(cluster: &Cluster, id: &GuestId) -> Result<Facts> {
         now: client.now(),
         guest: Guest { status: status.unwrap_or(guest.status.clone()), ..guest.clone() },
         resources: survey.resources.clone(),
-        quorate: quorate(&survey),
+        quorate: survey.quorate(),
         node_silence: None,
         config,
         window,
@@ -54,16 +54,12 @@ pub async fn facts(cluster: &Cluster, id: &GuestId) -> Result<Facts> {
     })
 }
 
-fn quorate(survey: &Survey) -> Option<bool> {
-    survey.membership.as_ref().ok()?.quorate()
-}
-
 fn out_of_reach(survey: &Survey, guest: &Guest, why: String) -> Facts {
     Facts {
         now: Timestamp::now(),
         guest: guest.clone(),
         resources: survey.resources.clone(),
-        quorate: quorate(survey),
+        quorate: survey.quorate(),
         config: Err(why.clone()),
         window: Err(why.clone()),
         inside: Err(why.clone()),

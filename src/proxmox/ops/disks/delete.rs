@@ -37,12 +37,8 @@ impl Op for Delete {
         edit.inspected.harm_disk(cluster, &volume, &mut plan).await;
         edit.danger = Danger::Destroys;
         edit.finish(cluster, Some(format!("Delete {volume}")), &mut plan);
-        plan.step(WriteAndVerify::new(
-            &cluster.client,
-            StepAbout::new("Check that it is gone"),
-            (place, volume),
-            is_gone,
-        ));
+        let about = StepAbout::new("Check that it is gone");
+        plan.step(WriteAndVerify::new(&cluster.client, about, (place, volume), is_gone));
         Ok(plan)
     }
 }

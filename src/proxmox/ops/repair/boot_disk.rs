@@ -10,11 +10,8 @@ impl Op for BootDisk {
 
     async fn choices(&self, cluster: &Arc<Cluster>, request: &Request) -> Result<Vec<Choice>> {
         let config = cluster.client.next_config(&cluster.locate(guest_of(request)?).await?).await?;
-        let disks = config
-            .drives()
-            .into_iter()
-            .filter(|drive| matches!(drive.role, DiskRole::Disk | DiskRole::Unused))
-            .map(|drive| drive.to_disk());
+        let is_disk = |drive: &Drive| matches!(drive.role, DiskRole::Disk | DiskRole::Unused);
+        let disks = config.drives().into_iter().filter(is_disk).map(|drive| drive.to_disk());
         Ok(disks.map(|disk| choice_for(&DISK, disk.slot, disk.volume.unwrap_or_default().to_string())).collect())
     }
 

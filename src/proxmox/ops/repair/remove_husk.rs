@@ -49,11 +49,8 @@ impl Op for RemoveHusk {
 /// Only what the dead task made, and only if no guest has attached it since.
 async fn volumes_made(cluster: &Cluster, inspected: &Inspected, task: &Task, plan: &mut Plan) -> Vec<VolumeId> {
     let client = &cluster.client;
-    let log: Vec<Text> = client
-        .task_log(&task.id, 0)
-        .await
-        .map(|page| page.lines.into_iter().map(|line| line.text).collect())
-        .unwrap_or_default();
+    let lines = client.task_log(&task.id, 0).await.map(|page| page.lines).unwrap_or_default();
+    let log: Vec<Text> = lines.into_iter().map(|line| line.text).collect();
     let mut made = Vec::new();
     for search in
         leftovers::volumes_named_after(client, &inspected.survey, &inspected.place.node, inspected.place.vmid).await
@@ -80,7 +77,7 @@ async fn volumes_made(cluster: &Cluster, inspected: &Inspected, task: &Task, pla
         match usage::users(cluster, &harm, Freshness::Recent).await.unwrap_or_else(|why| vec![why.to_string()]).first()
         {
             Some(why) => plan.warn(format!("{volume} is kept: {why}")),
-            None if unused.iter().any(|other| aliases.is_same_volume(other, &volume)) => {}
+            None if aliases.is_among(&volume, &unused) => {}
             None => {
                 plan.harms(harm);
                 unused.push(volume);

@@ -54,12 +54,8 @@ impl Op for Template {
             plan.fail("it is flagged as a template already, and the API cannot convert a container's disks afterwards");
         }
         let subject = (inspected.survey.clone(), place.clone());
-        plan.step(WriteAndVerify::new(
-            client,
-            StepAbout::new("Check each disk, and which clones are possible"),
-            subject,
-            verify,
-        ));
+        let about = StepAbout::new("Check each disk, and which clones are possible");
+        plan.step(WriteAndVerify::new(client, about, subject, verify));
         Ok(plan)
     }
 }
