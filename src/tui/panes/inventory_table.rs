@@ -57,31 +57,31 @@ pub struct Column<T> {
 }
 
 impl<T> Column<T> {
-    pub const fn new(head: ColumnHead, key: KeyOf<T>, cell: fn(&T, &Cell) -> Line<'static>) -> Self {
-        Self { head, key, cell: Some(cell), measure: None }
-    }
-
-    /// A column that shows the text, size or number that it sorts by.
-    pub const fn plain(head: ColumnHead, key: KeyOf<T>) -> Self {
+    pub const fn new(head: ColumnHead, key: KeyOf<T>) -> Self {
         Self { head, key, cell: None, measure: None }
     }
 
+    pub const fn text(title: &'static str, width: Width, rank: u8, key: KeyOf<T>) -> Self {
+        Self::new(ColumnHead::text(title, width, rank), key)
+    }
+
+    pub const fn figure(title: &'static str, width: Width, rank: u8, key: KeyOf<T>) -> Self {
+        Self::new(ColumnHead::figure(title, width, rank), key)
+    }
+
     pub const fn source() -> Self {
-        Self::new(
-            ColumnHead::SOURCE,
-            |_, cluster| SortKey::text(Some(cluster.id.name())),
-            |_, cell| {
-                Span::styled(cell.cluster.id.to_string(), cell.world.flag(&cell.cluster.id).unwrap_or_default()).into()
-            },
-        )
+        Self::new(ColumnHead::SOURCE, |_, cluster| SortKey::text(Some(cluster.id.name()))).drawn(|_, cell| {
+            Span::styled(cell.cluster.id.to_string(), cell.world.flag(&cell.cluster.id).unwrap_or_default()).into()
+        })
     }
 
     pub const fn narrowed(self, width: Width) -> Self {
         Self { head: ColumnHead { width, ..self.head }, ..self }
     }
 
-    pub const fn drawn(self, width: Width, cell: fn(&T, &Cell) -> Line<'static>) -> Self {
-        Self { cell: Some(cell), ..self.narrowed(width) }
+    /// For a column that shows more than the text, size or number that it sorts by.
+    pub const fn drawn(self, cell: fn(&T, &Cell) -> Line<'static>) -> Self {
+        Self { cell: Some(cell), ..self }
     }
 
     /// For a column whose cells are not as wide as the text that it sorts by.

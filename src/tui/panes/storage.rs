@@ -1,8 +1,10 @@
-use super::inventory_table::{Cell, Column, Table, TableInfo};
+use super::inventory_table::{self, Cell, Table, TableInfo};
 use crate::model::Storage;
 use crate::tui::prelude::*;
-use crate::tui::table::{ColumnHead, SortKey, Width};
+use crate::tui::table::{SortKey, Width};
 use crate::tui::widgets::width;
+
+type Column = inventory_table::Column<Storage>;
 
 const INFO: TableInfo = TableInfo {
     title: "Storage",
@@ -12,8 +14,7 @@ const INFO: TableInfo = TableInfo {
     when_empty: |_| "No storage is listed. If there is some, this login needs a role on it.".into(),
 };
 
-const NAME: Column<Storage> =
-    Column::plain(ColumnHead::text("NAME", Width::Fit(11), 0), |storage, _| SortKey::text(Some(&storage.name)));
+const NAME: Column = Column::text("NAME", Width::Fit(11), 0, |storage, _| SortKey::text(Some(&storage.name)));
 
 pub const STORAGE: Table<Storage> = Table {
     info: INFO,
@@ -23,35 +24,19 @@ pub const STORAGE: Table<Storage> = Table {
     columns: &[
         Column::source(),
         NAME,
-        Column::plain(ColumnHead::text("NODE", Width::Fit(8), 0), |storage, _| SortKey::text(Some(&storage.node))),
-        Column::new(
-            ColumnHead::text("KIND", Width::Fit(8), 2),
-            |storage, _| SortKey::text(storage.kind.as_ref()),
-            |storage, cell| cell.muted(or_absent(storage.kind.as_ref())),
-        ),
-        Column::new(
-            ColumnHead::text("SHARED", Width::Fixed(6), 4),
-            |storage, _| SortKey::Number(u64::from(!storage.shared)),
-            |storage, cell| cell.muted(if storage.shared { "shared" } else { "" }),
-        ),
-        Column::new(
-            ColumnHead::text("STATUS", Width::Fixed(11), 1),
-            |storage, _| SortKey::Text(storage.status()),
-            status,
-        ),
-        Column::new(
-            ColumnHead::figure("USED", Width::Gauge(4), 0),
-            |storage, _| SortKey::share(storage.used_share()),
-            |storage, cell| cell.share(storage.used_share()),
-        ),
-        Column::plain(ColumnHead::figure("FREE", Width::Fixed(4), 1), |storage, _| SortKey::size(storage.free())),
-        Column::plain(ColumnHead::figure("SIZE", Width::Fixed(4), 3), |storage, _| SortKey::size(storage.total)),
-        Column::new(
-            ColumnHead::text("CONTENT", Width::Fill(24), 5),
-            |storage: &Storage, _| SortKey::text(storage.content.first()),
-            |storage, cell| cell.muted(listed(&storage.content)),
-        )
-        .measured(|storage| width(&listed(&storage.content))),
+        Column::text("NODE", Width::Fit(8), 0, |storage, _| SortKey::text(Some(&storage.node))),
+        Column::text("KIND", Width::Fit(8), 2, |storage, _| SortKey::text(storage.kind.as_ref()))
+            .drawn(|storage, cell| cell.muted(or_absent(storage.kind.as_ref()))),
+        Column::text("SHARED", Width::Fixed(6), 4, |storage, _| SortKey::Number(u64::from(!storage.shared)))
+            .drawn(|storage, cell| cell.muted(if storage.shared { "shared" } else { "" })),
+        Column::text("STATUS", Width::Fixed(11), 1, |storage, _| SortKey::Text(storage.status())).drawn(status),
+        Column::figure("USED", Width::Gauge(4), 0, |storage, _| SortKey::share(storage.used_share()))
+            .drawn(|storage, cell| cell.share(storage.used_share())),
+        Column::figure("FREE", Width::Fixed(4), 1, |storage, _| SortKey::size(storage.free())),
+        Column::figure("SIZE", Width::Fixed(4), 3, |storage, _| SortKey::size(storage.total)),
+        Column::text("CONTENT", Width::Fill(24), 5, |storage, _| SortKey::text(storage.content.first()))
+            .drawn(|storage, cell| cell.muted(listed(&storage.content)))
+            .measured(|storage| width(&listed(&storage.content))),
     ],
 };
 
@@ -66,29 +51,20 @@ pub const STORAGE_IN_BRIEF: Table<Storage> = Table {
     columns: &[
         Column::source(),
         NAME,
-        Column::new(
-            ColumnHead::text("NODE", Width::Fit(6), 0),
-            |storage, _| SortKey::Text(if storage.shared { "shared" } else { storage.node.raw() }),
-            |storage, cell| cell.muted(if storage.shared { "shared".into() } else { storage.node.to_string() }),
-        ),
-        Column::new(
-            ColumnHead::figure("USED", Width::Gauge(4), 0),
-            |storage, _| SortKey::share(storage.used_share()),
-            |storage, cell| cell.share(storage.used_share()),
-        ),
-        Column::new(
-            ColumnHead::figure("FREE", Width::Fixed(9), 1),
-            |storage, _| SortKey::size(storage.free()),
+        Column::text("NODE", Width::Fit(6), 0, |storage, _| {
+            SortKey::Text(if storage.shared { "shared" } else { storage.node.raw() })
+        })
+        .drawn(|storage, cell| cell.muted(if storage.shared { "shared".into() } else { storage.node.to_string() })),
+        Column::figure("USED", Width::Gauge(4), 0, |storage, _| SortKey::share(storage.used_share()))
+            .drawn(|storage, cell| cell.share(storage.used_share())),
+        Column::figure("FREE", Width::Fixed(9), 1, |storage, _| SortKey::size(storage.free())).drawn(
             |storage, cell| match storage.free().filter(|_| storage.available) {
                 Some(free) => Line::from(vec![free.to_string().into(), Span::styled(" free", cell.theme.muted)]),
                 None => Span::styled("? unknown", cell.theme.warning).into(),
             },
         ),
-        Column::new(
-            ColumnHead::figure("SIZE", Width::Fixed(7), 2),
-            |storage, _| SortKey::size(storage.total),
-            |storage, cell| cell.muted(storage.total.map(|total| format!("of {total:>4}")).unwrap_or_default()),
-        ),
+        Column::figure("SIZE", Width::Fixed(7), 2, |storage, _| SortKey::size(storage.total))
+            .drawn(|storage, cell| cell.muted(storage.total.map(|total| format!("of {total:>4}")).unwrap_or_default())),
     ],
 };
 

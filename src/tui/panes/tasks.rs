@@ -1,9 +1,11 @@
-use super::inventory_table::{Cell, Column, Table, TableInfo};
+use super::inventory_table::{self, Cell, Table, TableInfo};
 use crate::model::{Task, between};
 use crate::tui::prelude::*;
 use crate::tui::table::{ColumnHead, SortKey, Width};
 use crate::tui::text::states::{task_duration, task_state};
 use crate::tui::widgets::{progress, width};
+
+type Column = inventory_table::Column<Task>;
 
 const INFO: TableInfo = TableInfo {
     title: "Tasks",
@@ -16,39 +18,28 @@ const INFO: TableInfo = TableInfo {
     },
 };
 
-const STARTED: Column<Task> = Column::new(
-    ColumnHead { descending: true, ..ColumnHead::text("STARTED", Width::Fixed(12), 1) },
-    |task, _| SortKey::Number(task.started.as_second().max(0) as u64),
-    |task, cell| cell.muted(cell.world.clock(task.started)),
-);
+const STARTED: Column =
+    Column::new(ColumnHead { descending: true, ..ColumnHead::text("STARTED", Width::Fixed(12), 1) }, |task, _| {
+        SortKey::Number(task.started.as_second().max(0) as u64)
+    })
+    .drawn(|task, cell| cell.muted(cell.world.clock(task.started)));
 
-const TITLE: Column<Task> = Column::new(
-    ColumnHead::text("TASK", Width::Fit(22), 0),
-    |task, _| SortKey::Text(&task.title),
-    |task, _| task.title.clone().into(),
-);
+const TITLE: Column = Column::text("TASK", Width::Fit(22), 0, |task, _| SortKey::Text(&task.title))
+    .drawn(|task, _| task.title.clone().into());
 
-const NODE: Column<Task> =
-    Column::plain(ColumnHead::text("NODE", Width::Fit(8), 3), |task, _| SortKey::text(Some(&task.node)));
+const NODE: Column = Column::text("NODE", Width::Fit(8), 3, |task, _| SortKey::text(Some(&task.node)));
 
-const USER: Column<Task> = Column::new(
-    ColumnHead::text("USER", Width::Fit(16), 4),
-    |task, _| SortKey::text(Some(&task.user)),
-    |task, cell| cell.muted(task.user.to_string()),
-);
+const USER: Column = Column::text("USER", Width::Fit(16), 4, |task, _| SortKey::text(Some(&task.user)))
+    .drawn(|task, cell| cell.muted(task.user.to_string()));
 
-const TOOK: Column<Task> = Column::new(
-    ColumnHead::figure("TOOK", Width::Fixed(4), 2),
-    |task, _| SortKey::number(task.ended.map(|ended| between(task.started, ended).as_secs())),
-    |task, cell| cell.value(task_duration(task, cell.world)),
-);
+const TOOK: Column = Column::figure("TOOK", Width::Fixed(4), 2, |task, _| {
+    SortKey::number(task.ended.map(|ended| between(task.started, ended).as_secs()))
+})
+.drawn(|task, cell| cell.value(task_duration(task, cell.world)));
 
-const STATUS: Column<Task> = Column::new(
-    ColumnHead::text("STATUS", Width::Fill(18), 0),
-    |task: &Task, _| SortKey::Text(task.state.word()),
-    status,
-)
-.measured(|task| if task.is_running() { 18 } else { 2 + width(&task.state.to_string()) });
+const STATUS: Column = Column::text("STATUS", Width::Fill(18), 0, |task, _| SortKey::Text(task.state.word()))
+    .drawn(status)
+    .measured(|task| if task.is_running() { 18 } else { 2 + width(&task.state.to_string()) });
 
 pub const TASKS: Table<Task> = Table {
     info: INFO,
@@ -63,7 +54,7 @@ pub const TASKS_IN_BRIEF: Table<Task> = Table {
     info: TableInfo { headed: false, ..INFO },
     columns: &[
         Column::source(),
-        STARTED.drawn(Width::Fixed(4), |task, cell| cell.muted(cell.world.age(task.started))),
+        STARTED.narrowed(Width::Fixed(4)).drawn(|task, cell| cell.muted(cell.world.age(task.started))),
         TITLE.narrowed(Width::Fit(16)),
         NODE,
         STATUS.narrowed(Width::Fill(12)),
