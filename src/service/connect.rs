@@ -27,7 +27,17 @@ pub fn open(profile: Profile, prompter: Arc<dyn Prompter>) -> Result<Source> {
         Some(address) => Arc::new(Libvirt::new(profile, address, journal.clone(), prompter)),
         None => Arc::new(Proxmox::new(profile, journal.clone(), prompter)?),
     };
-    Ok(Source::new(id, system, gate, insecure, journal, claims))
+    Ok(Source {
+        id,
+        system,
+        gate,
+        insecure,
+        journal,
+        claims,
+        rates: Arc::default(),
+        networks: Arc::default(),
+        change_log: Arc::default(),
+    })
 }
 
 /// A misspelt rule id would otherwise match nothing, with no error.

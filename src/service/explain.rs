@@ -41,7 +41,7 @@ impl Source {
         let ending = state.failure().map(|why| format!("TASK ERROR: {}", why.raw()));
         lines.extend(ending.filter(|_| !lines.back().is_some_and(|last| last.starts_with("TASK ERROR"))));
         let explained = Explained::of_text(Vec::from(lines).join("\n"), Some(self.id())).await;
-        Ok((state, self.add_live_facts(explained, self.guest_of_task(task)).await))
+        Ok((state, self.add_live_facts(explained, self.system.guest_of_task(task)).await))
     }
 
     /// Explains why a plan failed, from its task's log if that is what failed.

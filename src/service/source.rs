@@ -6,7 +6,7 @@ use super::rates::Rates;
 use crate::model::listing::{Listing, Query, Table};
 use crate::model::timeline::TIMELINE;
 use crate::model::{
-    Action, AgentState, Chart, Choice, CreateOptions, Diagnosis, Error, Guest, GuestDetail, GuestKey, Inventory, Node,
+    Action, AgentState, Chart, Choice, CreateOptions, Diagnosis, Error, Guest, GuestDetail, Inventory, Node,
     NodeDetail, Report, Request, Result, ScanProgress, Scope, SourceId, Spec, Storage, StorageDetail, Subject, TaskId,
     Timeframe,
 };
@@ -16,39 +16,18 @@ use crate::system::System;
 /// One connected profile. Clones share the connection.
 #[derive(Clone)]
 pub struct Source {
-    id: SourceId,
+    pub(super) id: SourceId,
     pub(super) system: Arc<dyn System>,
     pub(super) gate: Gate,
-    insecure: bool,
+    pub(super) insecure: bool,
     pub(super) journal: Journal,
-    rates: Arc<Mutex<Rates>>,
+    pub(super) rates: Arc<Mutex<Rates>>,
     pub(super) networks: Arc<super::address_scan::Networks>,
     pub(super) change_log: Arc<Mutex<super::timeline::ChangeLog>>,
     pub(super) claims: Claims,
 }
 
 impl Source {
-    pub(super) fn new(
-        id: SourceId,
-        system: Arc<dyn System>,
-        gate: Gate,
-        insecure: bool,
-        journal: Journal,
-        claims: Claims,
-    ) -> Self {
-        Self {
-            id,
-            system,
-            gate,
-            insecure,
-            journal,
-            rates: Arc::default(),
-            networks: Arc::default(),
-            change_log: Arc::default(),
-            claims,
-        }
-    }
-
     pub fn id(&self) -> &SourceId {
         &self.id
     }
@@ -98,10 +77,6 @@ impl Source {
     /// Runs the doctor. It changes nothing, and dropping it cancels it.
     pub async fn examine(&self, scope: Scope, report: &(dyn Fn(ScanProgress) + Send + Sync)) -> Result<Report> {
         self.system.examine(scope, report).await
-    }
-
-    pub(super) fn guest_of_task(&self, task: &TaskId) -> Option<GuestKey> {
-        self.system.guest_of_task(task)
     }
 
     pub fn follow(&self, task: TaskId) -> TaskFollower {

@@ -79,7 +79,7 @@ impl Planner for Source {
     async fn explain(&self, request: &Request, why: &Error, task: Option<&TaskId>) -> Explained {
         let guest = match &request.target {
             Target::Guest(guest) => Some(guest.key),
-            Target::Task(task) => self.guest_of_task(task),
+            Target::Task(task) => self.system.guest_of_task(task),
             _ => None,
         };
         self.explain_failure(why, task, guest).await

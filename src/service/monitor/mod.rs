@@ -12,10 +12,10 @@ use std::sync::Arc;
 pub use changes::FindingChange;
 pub use poller::Poll;
 pub use recheck::{Recheck, RecheckResult};
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
+use tokio::time::Instant;
 
-use self::poller::Poller;
 use self::worker::{Request, Worker};
 use super::Source;
 use crate::doctor::Board;
@@ -74,7 +74,9 @@ impl Monitored for Source {
 
 /// It asks its source nothing more once it is dropped.
 pub struct Monitor {
-    poller: Poller,
+    last_action: watch::Sender<Instant>,
+    refresh: Arc<Notify>,
+    poller: JoinHandle<()>,
     requests: mpsc::UnboundedSender<Request>,
     worker: JoinHandle<()>,
 }
@@ -85,23 +87,26 @@ impl Monitor {
         let (latest, inventories) = watch::channel(None);
         let (requests, received) = mpsc::unbounded_channel();
         let worker = tokio::spawn(Worker::new(source.clone(), deliver.clone()).run(inventories, received));
-        let poller = Poller::spawn(source, move |poll| {
+        let (last_action, acted) = watch::channel(Instant::now());
+        let refresh = Arc::new(Notify::new());
+        let poller = tokio::spawn(poller::poll(source, acted, refresh.clone(), move |poll| {
             if let Ok(inventory) = &poll.result {
                 latest.send_replace(Some(inventory.clone()));
             }
             deliver(MonitorEvent::Polled(poll));
-        });
-        Self { poller, requests, worker }
+        }));
+        Self { last_action, refresh, poller, requests, worker }
     }
 
     /// The user is acting, so refresh at the fast pace for a while.
     pub fn touch(&self) {
-        self.poller.touch();
+        self.last_action.send_replace(Instant::now());
     }
 
     /// Refreshes at once: the user asked, or a plan has changed something.
     pub fn refresh(&self) {
-        self.poller.refresh();
+        self.touch();
+        self.refresh.notify_one();
     }
 
     /// Starts a full scan, in place of one that is running.
@@ -124,5 +129,6 @@ impl Monitor {
 impl Drop for Monitor {
     fn drop(&mut self) {
         self.worker.abort();
+        self.poller.abort();
     }
 }

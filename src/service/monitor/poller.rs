@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{Notify, watch};
-use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Monitored;
@@ -24,39 +23,8 @@ pub struct Poll {
     pub next: Option<Duration>,
 }
 
-/// Refreshes one source until it is dropped. Refreshes never overlap.
-pub struct Poller {
-    last_action: watch::Sender<Instant>,
-    refresh: Arc<Notify>,
-    worker: JoinHandle<()>,
-}
-
-impl Poller {
-    pub fn spawn(source: impl Monitored, deliver: impl Fn(Poll) + Send + 'static) -> Self {
-        let (last_action, acted) = watch::channel(Instant::now());
-        let refresh = Arc::new(Notify::new());
-        Self { last_action, refresh: refresh.clone(), worker: tokio::spawn(poll(source, acted, refresh, deliver)) }
-    }
-
-    /// The user is acting, so refresh at the fast pace for a while.
-    pub fn touch(&self) {
-        self.last_action.send_replace(Instant::now());
-    }
-
-    /// Refresh at once: the user asked, or we changed something.
-    pub fn refresh(&self) {
-        self.touch();
-        self.refresh.notify_one();
-    }
-}
-
-impl Drop for Poller {
-    fn drop(&mut self) {
-        self.worker.abort();
-    }
-}
-
-async fn poll(
+/// Refreshes one source until it is aborted. Refreshes never overlap.
+pub async fn poll(
     source: impl Monitored,
     mut acted: watch::Receiver<Instant>,
     refresh: Arc<Notify>,

@@ -3,18 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::App;
-use crate::model::SourceId;
-use crate::service::{MonitorEvent, Recheck, ScanState};
+use crate::model::{Finding, SourceId};
+use crate::service::{MonitorEvent, Recheck, RecheckResult, ScanState};
 use crate::tui::command::JobId;
-use crate::tui::event::{DoctorEffect, DoctorEvent};
+use crate::tui::event::DoctorEffect;
 use crate::tui::prelude::*;
 use crate::tui::state::Answer;
 
 impl App {
-    fn ask_doctor(&mut self, source: SourceId, effect: DoctorEffect) {
-        self.intents.push(Intent::Effect(Effect::Doctor(source, effect)));
-    }
-
     pub(super) fn monitor_event(&mut self, source: &SourceId, event: MonitorEvent) {
         let Some(cluster) = self.world.clusters.iter_mut().find(|cluster| cluster.id == *source) else { return };
         match event {
@@ -33,16 +29,10 @@ impl App {
         }
     }
 
-    pub(super) fn doctor_event(&mut self, event: DoctorEvent) {
-        match event {
-            DoctorEvent::Rechecked(job, results) => {
-                for item in self.world.jobs.get_mut(job).into_iter().flat_map(|job| &mut job.items) {
-                    if let Some((_, result)) =
-                        results.iter().find(|(it, _)| Some(it) == item.follow_up.finding.as_ref())
-                    {
-                        item.follow_up.recheck = Answer::Ready(result.clone());
-                    }
-                }
+    pub(super) fn rechecked(&mut self, job: JobId, results: &[(Finding, RecheckResult)]) {
+        for item in self.world.jobs.get_mut(job).into_iter().flat_map(|job| &mut job.items) {
+            if let Some((_, result)) = results.iter().find(|(it, _)| Some(it) == item.follow_up.finding.as_ref()) {
+                item.follow_up.recheck = Answer::Ready(result.clone());
             }
         }
     }
@@ -71,7 +61,7 @@ impl App {
             }
         }
         for (source, recheck) in rechecks.into_iter().filter(|(_, recheck)| !recheck.is_empty()) {
-            self.ask_doctor(source, DoctorEffect::Recheck(id, recheck));
+            self.intents.push(Intent::Effect(Effect::Doctor(source, DoctorEffect::Recheck(id, recheck))));
         }
     }
 }

@@ -72,7 +72,7 @@ impl App {
             Event::Broadcast(broadcast) => self.broadcast(&broadcast),
             Event::Batch(job, event) => self.batch_event(job, event),
             Event::BatchEnded(job, result) => self.batch_ended(job, result),
-            Event::Doctor(event) => self.doctor_event(event),
+            Event::Rechecked(job, results) => self.rechecked(job, &results),
             Event::Question(question, answer) => {
                 // A second question waits beneath the first, which may be half answered.
                 let at = self

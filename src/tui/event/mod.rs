@@ -32,16 +32,13 @@ pub enum Event {
     Batch(JobId, BatchEvent),
     /// With an error, if it could not be planned.
     BatchEnded(JobId, Result<()>),
-    Doctor(DoctorEvent),
+    /// What became of each finding that a job was to fix.
+    Rechecked(JobId, Vec<(Finding, RecheckResult)>),
     Question(Question, oneshot::Sender<SecretString>),
     /// The profiles that the user has chosen.
     Opened(Vec<Result<Source>>),
     /// A signal asks the program to end.
     Terminate,
-}
-
-pub enum DoctorEvent {
-    Rechecked(JobId, Vec<(Finding, RecheckResult)>),
 }
 
 /// A message to every open view. Each takes what is meant for it.

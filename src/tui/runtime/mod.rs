@@ -1,6 +1,5 @@
 //! The console's I/O: the terminal, signals, and the work that effects ask for.
 
-mod doctor;
 mod keyboard;
 mod profiles;
 mod remote;

@@ -3,26 +3,12 @@
 use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use tokio::task::spawn_blocking;
 
 use crate::config::anchor_paths;
 use crate::model::{Error, Request, Result, SourceId, Spec, escaped, expand_home};
-use crate::service::Source;
-use crate::tui::event::wizard::{Saved, WizardEffect, WizardReply};
-
-pub async fn run(effect: WizardEffect, sources: Vec<Source>) -> Option<WizardReply> {
-    Some(match effect {
-        WizardEffect::CreateOptions(id, draft) => {
-            let create_options = sources.iter().find(|source| *source.id() == id)?.create_options(&draft).await;
-            WizardReply::CreateOptions(id, draft, create_options.map(Arc::new))
-        }
-        WizardEffect::Save { source, spec, file, replace } => {
-            WizardReply::Saved(spawn_blocking(move || save(source, *spec, &file, replace)).await.ok()?)
-        }
-    })
-}
+use crate::tui::event::wizard::Saved;
 
 /// The request with its spec's paths made whole, so that it can be resumed from any folder.
 pub async fn anchored(mut request: Request) -> Request {
@@ -35,7 +21,7 @@ pub async fn anchored(mut request: Request) -> Request {
     request
 }
 
-fn save(source: SourceId, mut spec: Spec, file: &Path, replace: bool) -> Result<Saved> {
+pub fn save(source: SourceId, mut spec: Spec, file: &Path, replace: bool) -> Result<Saved> {
     anchor_paths(&mut spec, Path::new("."));
     let file: PathBuf = std::path::absolute(expand_home(file)).unwrap_or(file.into());
     let opened = if replace { File::create(&file) } else { File::create_new(&file) };

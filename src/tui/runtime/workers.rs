@@ -1,44 +1,45 @@
 //! Does what effects ask of the sources. Each kind of work has its own lane, so none delays another.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use super::doctor::DoctorWorker;
 use super::request_slot::RequestSlot;
 use super::{Sender, remote, wizard};
 use crate::model::listing::Query;
 use crate::model::{AddressScanCount, Error, Filter, Inventory, SourceId, Target, TaskId};
-use crate::service::{Batch, Source};
+use crate::service::{Batch, Monitor, Source};
 use crate::tui::command::JobId;
-use crate::tui::event::wizard::WizardEffect;
-use crate::tui::event::{Broadcast, Detail, Effect, Event, OwnedSubject};
+use crate::tui::event::wizard::{WizardEffect, WizardReply};
+use crate::tui::event::{Broadcast, Detail, DoctorEffect, Effect, Event, OwnedSubject};
+
+/// The kinds of request of which a source runs one at a time.
+#[derive(PartialEq, Eq, Hash)]
+enum Lane {
+    Detail,
+    Agent,
+    Charts,
+    Listing,
+    Choices,
+    Prefill,
+    Explain,
+    Why,
+}
 
 struct SourceWorkers {
     source: Source,
-    doctor: DoctorWorker,
-    detail: RequestSlot,
-    agent: RequestSlot,
-    charts: RequestSlot,
-    listing: RequestSlot,
-    choices: RequestSlot,
-    present: RequestSlot,
+    monitor: Monitor,
+    lanes: HashMap<Lane, RequestSlot>,
 }
 
 impl SourceWorkers {
     fn new(source: Source, events: Sender) -> Self {
-        Self {
-            doctor: DoctorWorker::new(source.clone(), events),
-            source,
-            detail: RequestSlot::new(),
-            agent: RequestSlot::new(),
-            charts: RequestSlot::new(),
-            listing: RequestSlot::new(),
-            choices: RequestSlot::new(),
-            present: RequestSlot::new(),
-        }
+        let id = source.id().clone();
+        let monitor = Monitor::spawn(source.clone(), move |event| _ = events.send(Event::Monitor(id.clone(), event)));
+        Self { source, monitor, lanes: HashMap::new() }
     }
 }
 
@@ -85,82 +86,52 @@ impl Workers {
         self.sources.iter().find(|workers| workers.source.id() == source)
     }
 
-    fn fetch<F>(&self, source: &SourceId, slot: fn(&SourceWorkers) -> &RequestSlot, read: impl FnOnce(Source) -> F)
+    fn fetch<F>(&mut self, lane: Lane, id: &SourceId, read: impl FnOnce(Source) -> F)
     where
         F: Future<Output = Broadcast> + Send + 'static,
     {
-        let Some(workers) = self.workers(source) else { return };
+        let Some(workers) = self.sources.iter_mut().find(|workers| workers.source.id() == id) else { return };
         let (events, broadcast) = (self.events.clone(), read(workers.source.clone()));
-        slot(workers).submit(async move { _ = events.send(Event::Broadcast(broadcast.await)) });
+        let slot = workers.lanes.entry(lane).or_insert_with(RequestSlot::new);
+        slot.submit(async move { _ = events.send(Event::Broadcast(broadcast.await)) });
     }
 
     pub fn perform(&mut self, effect: Effect) {
         match effect {
-            Effect::UserActive => self.sources.iter().for_each(|workers| workers.doctor.monitor.touch()),
+            Effect::UserActive => self.sources.iter().for_each(|workers| workers.monitor.touch()),
             Effect::Refresh(only) => {
                 let wanted = |workers: &&SourceWorkers| only.as_ref().is_none_or(|only| only == workers.source.id());
-                self.sources.iter().filter(wanted).for_each(|workers| workers.doctor.monitor.refresh());
+                self.sources.iter().filter(wanted).for_each(|workers| workers.monitor.refresh());
             }
-            Effect::Detail(resource) => {
-                let target = resource.target();
-                self.fetch(
-                    &target.source().clone(),
-                    |workers| &workers.detail,
-                    async move |source| {
-                        let detail = match &resource {
-                            OwnedSubject::Guest(guest) => source.guest_detail(guest).await.map(Detail::Guest),
-                            OwnedSubject::Node(node) => source.node_detail(node).await.map(Detail::Node),
-                            OwnedSubject::Storage(storage) => source.storage_detail(storage).await.map(Detail::Storage),
-                        };
-                        Broadcast::Detail(target, detail)
-                    },
-                );
+            Effect::Detail(row) => self.fetch(Lane::Detail, row.target().source(), async move |source| {
+                let detail = match &row {
+                    OwnedSubject::Guest(guest) => source.guest_detail(guest).await.map(Detail::Guest),
+                    OwnedSubject::Node(node) => source.node_detail(node).await.map(Detail::Node),
+                    OwnedSubject::Storage(storage) => source.storage_detail(storage).await.map(Detail::Storage),
+                };
+                Broadcast::Detail(row.target(), detail)
+            }),
+            Effect::Agent(guest) => self.fetch(Lane::Agent, &guest.id.source.clone(), async move |source| {
+                Broadcast::Agent(Target::Guest(guest.id.clone()), source.agent(&guest).await)
+            }),
+            Effect::Charts(row, timeframe) => self.fetch(Lane::Charts, row.target().source(), async move |source| {
+                Broadcast::Charts(row.target(), timeframe, source.charts(row.subject(), timeframe).await)
+            }),
+            Effect::List(listing, of, row) => self.fetch(Lane::Listing, &of.source().clone(), async move |source| {
+                let subject = row.as_ref().map(OwnedSubject::subject);
+                Broadcast::Listed(listing.id, of, source.list(Query { listing, subject, values: &[] }).await)
+            }),
+            Effect::Choices(request) => {
+                self.fetch(Lane::Choices, &request.target.source().clone(), async move |source| {
+                    Broadcast::Choices(request.clone(), source.choices(&request).await)
+                })
             }
-            Effect::Agent(guest) => self.fetch(
-                &guest.id.source.clone(),
-                |workers| &workers.agent,
-                async move |source| Broadcast::Agent(Target::Guest(guest.id.clone()), source.agent(&guest).await),
-            ),
-            Effect::Charts(resource, timeframe) => {
-                let target = resource.target();
-                self.fetch(
-                    &target.source().clone(),
-                    |workers| &workers.charts,
-                    async move |source| {
-                        Broadcast::Charts(target, timeframe, source.charts(resource.subject(), timeframe).await)
-                    },
-                );
+            Effect::Prefill(request) => {
+                self.fetch(Lane::Prefill, &request.target.source().clone(), async move |source| {
+                    Broadcast::Prefill(request.clone(), source.prefill(&request).await)
+                })
             }
-            Effect::List(listing, of, resource) => self.fetch(
-                &of.source().clone(),
-                |workers| &workers.listing,
-                async move |source| {
-                    let subject = resource.as_ref().map(OwnedSubject::subject);
-                    let table = source.list(Query { listing, subject, values: &[] }).await;
-                    Broadcast::Listed(listing.id, of, table)
-                },
-            ),
-            Effect::Choices(request) => self.fetch(
-                &request.target.source().clone(),
-                |workers| &workers.choices,
-                async move |source| {
-                    let choices = source.choices(&request).await;
-                    Broadcast::Choices(request, choices)
-                },
-            ),
-            Effect::Prefill(request) => self.fetch(
-                &request.target.source().clone(),
-                |workers| &workers.present,
-                async move |source| {
-                    let present = source.prefill(&request).await;
-                    Broadcast::Prefill(request, present)
-                },
-            ),
-            Effect::Doctor(source, effect) => {
-                if let Some(workers) = self.workers(&source) {
-                    workers.doctor.perform(effect);
-                }
-            }
+            Effect::Doctor(source, effect) => self.perform_for_doctor(&source, effect),
             Effect::Follow(serial, task) => self.follow(serial, task),
             Effect::Unfollow => self.follower.take().into_iter().for_each(|follower| follower.abort()),
             Effect::Batch(job, batch, cancel) => self.start_batch(job, batch, cancel),
@@ -170,7 +141,19 @@ impl Workers {
             }
             Effect::EndRemote => self.remote.take().into_iter().for_each(|request| request.abort()),
             Effect::ScanAddresses(serial, filter, inventories) => self.scan_addresses(serial, &filter, inventories),
-            Effect::Wizard(effect) => self.perform_for_wizard(effect),
+            Effect::Wizard(WizardEffect::CreateOptions(id, draft)) => {
+                self.fetch(Lane::Choices, &id.clone(), async move |source| {
+                    let options = source.create_options(&draft).await.map(Arc::new);
+                    Broadcast::Wizard(WizardReply::CreateOptions(id, draft, options))
+                })
+            }
+            Effect::Wizard(WizardEffect::Save { source, spec, file, replace }) => {
+                let events = self.events.clone();
+                tokio::task::spawn_blocking(move || {
+                    let saved = wizard::save(source, *spec, &file, replace);
+                    _ = events.send(Event::Broadcast(Broadcast::Wizard(WizardReply::Saved(saved))));
+                });
+            }
             Effect::FindUnfinished(trigger) => {
                 let (sources, events) = (self.all_sources(), self.events.clone());
                 tokio::spawn(async move {
@@ -212,17 +195,21 @@ impl Workers {
         self.follower.replace(following).into_iter().for_each(|earlier| earlier.abort());
     }
 
-    fn perform_for_wizard(&self, effect: WizardEffect) {
-        let workers = if let WizardEffect::CreateOptions(source, _) = &effect { self.workers(source) } else { None };
-        let (sources, events) = (self.all_sources(), self.events.clone());
-        let work = async move {
-            if let Some(reply) = wizard::run(effect, sources).await {
-                _ = events.send(Event::Broadcast(Broadcast::Wizard(reply)));
+    fn perform_for_doctor(&mut self, id: &SourceId, effect: DoctorEffect) {
+        let Some(SourceWorkers { monitor, .. }) = self.workers(id) else { return };
+        match effect {
+            DoctorEffect::Scan => monitor.scan(),
+            DoctorEffect::CancelScan => monitor.cancel_scan(),
+            DoctorEffect::Recheck(job, recheck) => {
+                let (answer, events) = (monitor.recheck(recheck), self.events.clone());
+                tokio::spawn(async move { _ = events.send(Event::Rechecked(job, answer.await.unwrap_or_default())) });
             }
-        };
-        match workers {
-            Some(workers) => workers.choices.submit(work),
-            None => drop(tokio::spawn(work)),
+            DoctorEffect::ExplainTask(serial, task) => self.fetch(Lane::Explain, id, async move |source| {
+                Broadcast::Explained(serial, source.explain_task(&task).await.map(|(_, explained)| explained.into()))
+            }),
+            DoctorEffect::Why(serial, guest) => {
+                self.fetch(Lane::Why, id, async move |source| Broadcast::Diagnosed(serial, source.why(&guest).await))
+            }
         }
     }
 

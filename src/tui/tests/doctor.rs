@@ -5,7 +5,7 @@ use super::fixture;
 use super::harness::Harness;
 use crate::model::*;
 use crate::service::{Ending, PlanEvent, ScanState};
-use crate::tui::event::{DoctorEffect, DoctorEvent};
+use crate::tui::event::{DoctorEffect, Event};
 
 fn examined() -> Harness {
     let mut console = Harness::new();
@@ -24,7 +24,7 @@ fn run(console: &mut Harness, keys: &str, report: Report) {
     console.report(plan, PlanEvent::Ended(fixture::outcome(Ending::Done))).shows("Checking again");
     let mut results = console
         .asked(|effect| if let DoctorEffect::Recheck(_, it) = effect { Some(it.results(Ok(&report))) } else { None });
-    console.scanned(report).doctor(DoctorEvent::Rechecked(plan.job, results.remove(0)));
+    console.scanned(report).send(Event::Rechecked(plan.job, results.remove(0)));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::fixture::{self, ago, lab, operation};
 use super::harness::Harness;
 use crate::model::*;
 use crate::service::{self, Board, FindingChange, MonitorEvent, ScanState};
-use crate::tui::event::{DoctorEffect, DoctorEvent, Effect, Event};
+use crate::tui::event::{DoctorEffect, Effect, Event};
 
 fn finding(rule: &'static str, severity: Severity, concern: Concern, summary: &str) -> Finding {
     let inventory = fixture::inventory(&lab());
@@ -97,10 +97,6 @@ pub fn diagnosis() -> Diagnosis {
 }
 
 impl Harness {
-    pub fn doctor(&mut self, event: DoctorEvent) -> &mut Self {
-        self.send(Event::Doctor(event))
-    }
-
     pub fn asked<T>(&mut self, pick: impl Fn(&DoctorEffect) -> Option<T>) -> Vec<T> {
         self.take(|effect| if let Effect::Doctor(_, effect) = effect { pick(effect) } else { None })
     }
