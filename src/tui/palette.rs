@@ -119,9 +119,7 @@ impl View for Palette {
         let hints =
             dialog.hints(&[world.typing_hint(Command::Open, "choose"), world.typing_hint(Command::Back, "close")]);
         let (_, body) = dialog.frame(buffer, "Find a command or a guest", 2 + self.found.len().clamp(1, ROWS), &hints);
-        let mut prompt = Line::from(Span::styled(": ", world.theme.key));
-        prompt.extend(self.query.spans(usize::from(body.width).saturating_sub(2)));
-        put(buffer, body, prompt);
+        put(buffer, body, self.query.line(": ", body.width.into(), &world.theme));
         if self.found.is_empty() {
             return put(buffer, row(body, 2), Span::styled("No command or guest matches.", world.theme.muted));
         }

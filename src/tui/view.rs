@@ -86,7 +86,7 @@ pub trait View {
 
     fn closed(&mut self, _cx: &mut Context) {}
 
-    fn receive(&mut self, _news: &Broadcast, _cx: &mut Context) {}
+    fn receive(&mut self, _broadcast: &Broadcast, _cx: &mut Context) {}
 
     /// Does no I/O. It may note where things were drawn, for scrolling and the mouse.
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World);

@@ -8,7 +8,7 @@ use ratatui::text::Span;
 
 use super::appearance::{Key, Keymap, Lookup, Theme};
 use super::command::{Command, Scope};
-use super::widgets::{Cursor, Dialog, Doc, Hint, highlight, put_lines, row};
+use super::widgets::{Cursor, Dialog, Hint, highlight, put_lines, row};
 
 /// What a user with nothing configured chose to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,10 +39,9 @@ impl WelcomeScreen {
             }
             _ => return None,
         };
-        let suggestion =
-            OFFERS.iter().find(|suggestion| Key::from(*key).is_text() && key.code == KeyCode::Char(suggestion.0));
-        match (suggestion, keymap.lookup(Scope::Menu, &[(*key).into()])) {
-            (Some(suggestion), _) => return Some(suggestion.1),
+        let offer = OFFERS.iter().find(|offer| Key::from(*key).is_text() && key.code == KeyCode::Char(offer.0));
+        match (offer, keymap.lookup(Scope::Menu, &[(*key).into()])) {
+            (Some(offer), _) => return Some(offer.1),
             (_, Lookup::Command(Command::Open)) => return Some(OFFERS[self.cursor.index].1),
             (_, Lookup::Command(Command::Quit | Command::Back)) => return Some(Welcome::Quit),
             (_, Lookup::Command(movement)) => _ = self.cursor.handle(movement, OFFERS.len()),
@@ -54,7 +53,7 @@ impl WelcomeScreen {
     pub fn draw(&mut self, buffer: &mut Buffer, theme: &Theme, keymap: &Keymap) {
         buffer.set_style(buffer.area, theme.text);
         let dialog = Dialog::new(buffer.area, 70, theme);
-        let mut doc = Doc::new(theme, dialog.text_width());
+        let mut doc = dialog.doc();
         doc.text("A console for your virtual machines. No cluster is set up yet.");
         let rows = OFFERS.map(|(key, _, title, about)| {
             doc.gap();

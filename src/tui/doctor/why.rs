@@ -73,7 +73,7 @@ fn write(doc: &mut Doc, diagnosis: &Diagnosis) {
         doc.heading("Not checked");
     }
     for group in diagnosis.not_checked.chunk_by(|a, b| a.reason == b.reason) {
-        doc.item(Span::styled("? ", theme.warning), &group[0].reason, Style::new());
+        doc.unknown(&group[0].reason);
         doc.item("  ", &listed(group.iter().map(|check| check.id)), theme.muted);
     }
     if !diagnosis.ruled_out.is_empty() {

@@ -9,6 +9,7 @@ use self::lines::LogText;
 use super::event::DoctorEffect;
 use super::prelude::*;
 use super::state::Answer;
+use super::table::FilterBox;
 use super::text::findings;
 use super::text::states::{task_duration, task_state};
 use super::widgets::draw_notice;
@@ -254,7 +255,7 @@ impl View for LogPage {
 
     fn hints(&self, world: &World) -> Vec<Hint> {
         if self.searching {
-            return vec![world.typing_hint(Command::Open, "keep"), world.typing_hint(Command::Back, "clear")];
+            return FilterBox::hints("keep", world);
         }
         let searched = !self.query.value().is_empty();
         let hints = [

@@ -103,11 +103,7 @@ pub fn take_suggestion(Suggestion { label, request }: &Suggestion, cx: &mut Cont
     let is_open = |field: &crate::model::Field| field.requirement != Requirement::Rare && request.text(field).is_none();
     match service::operation(&request.operation).filter(|it| it.fields.iter().any(is_open)) {
         Some(operation) => cx.overlay(Form::completing(operation, label.clone(), request.clone(), None)),
-        None => {
-            let item = Item::new(cx.world.label(&request.target), request.clone());
-            let dialog = PlanDialog::open(label.clone(), vec![item], None, cx);
-            cx.overlay(dialog);
-        }
+        None => PlanDialog::open(label.clone(), vec![cx.world.item(request.clone())], None, cx),
     }
 }
 
@@ -130,10 +126,7 @@ pub fn begin(operation: &'static Operation, targets: &[Target], cx: &mut Context
             }
         }
         Some(None) if operation.needs_form() => cx.overlay(Form::new(operation, title, targets.to_vec())),
-        Some(None) => {
-            let dialog = PlanDialog::open(title, items(operation, targets, |request| request, cx.world), None, cx);
-            cx.overlay(dialog);
-        }
+        Some(None) => PlanDialog::open(title, items(operation, targets, |request| request, cx.world), None, cx),
     }
 }
 

@@ -3,7 +3,6 @@
 use super::PlanDialog;
 use crate::model::{Field, Prefill, Request};
 use crate::tui::prelude::*;
-use crate::tui::state::Item;
 
 #[derive(Clone)]
 pub struct Editor {
@@ -35,9 +34,8 @@ impl Editor {
         }
         let mut request = self.request.clone().with(self.field, &self.text);
         request.baseline = self.prefill.as_ref().and_then(|prefill| prefill.baseline.clone());
-        let item = Item::new(cx.world.label(&request.target), request);
-        let dialog = PlanDialog::open(self.title.clone(), vec![item], Some(Box::new(self.clone())), cx);
-        cx.overlay(dialog);
+        let item = cx.world.item(request);
+        PlanDialog::open(self.title.clone(), vec![item], Some(Box::new(self.clone())), cx);
     }
 }
 
@@ -78,7 +76,7 @@ impl View for Editor {
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
         let dialog = Dialog::new(area, 70, &world.theme);
-        let mut doc = Doc::new(&world.theme, dialog.text_width());
+        let mut doc = dialog.doc();
         match &self.fault {
             Some(why) => doc.error(why),
             None if self.is_untouched() => doc.muted("Opening your editor…"),

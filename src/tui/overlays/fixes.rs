@@ -41,9 +41,8 @@ fn plan(finding: &Finding, fix: &Fix, cx: &mut Context) {
     if let Some(operation) = incomplete.next() {
         return cx.overlay(Form::completing(operation, title, request.clone(), Some(finding.clone())));
     }
-    let item = Item::new(cx.world.label(&request.target), request.clone());
-    let dialog = PlanDialog::open(title, vec![item.fixing(Some(finding.clone()))], None, cx);
-    cx.overlay(dialog);
+    let item = cx.world.item(request.clone());
+    PlanDialog::open(title, vec![item.fixing(Some(finding.clone()))], None, cx);
 }
 
 struct FixMenu {
@@ -91,7 +90,7 @@ impl View for FixMenu {
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
         let (theme, dialog) = (&world.theme, Dialog::new(area, 100, &world.theme));
-        let mut doc = Doc::new(theme, dialog.text_width());
+        let mut doc = dialog.doc();
         if let Some((finding, _)) = self.fixes().nth(self.cursor.index) {
             findings::headline(&mut doc, finding, world);
             std::iter::once(&finding.cause).chain(&finding.advice).for_each(|words| doc.hint(Some(words)));

@@ -3,7 +3,7 @@
 use super::{PlanDialog, actions};
 use crate::model::{Choice, Field, FieldKind, Finding, Operation, Prefill, Request, Requirement, Result};
 use crate::tui::prelude::*;
-use crate::tui::state::Item;
+use crate::tui::text::states::choice_note;
 use crate::tui::widgets::{highlight, row, width};
 
 const CHOICE_ROWS: usize = 6;
@@ -26,7 +26,7 @@ pub struct Form {
     fix: Option<(Request, Option<Finding>)>,
     /// What the guest had when the form opened. Only what differs from it is asked for.
     prefill: Option<Prefill>,
-    present_fault: Option<Error>,
+    prefill_fault: Option<Error>,
 }
 
 #[derive(Clone)]
@@ -75,9 +75,7 @@ impl FormField {
 }
 
 fn one_line(value: &str) -> TextField {
-    let mut text = TextField::default();
-    text.set(&value.replace('\n', BREAK));
-    text
+    TextField::holding(&value.replace('\n', BREAK))
 }
 
 impl Form {
@@ -95,7 +93,7 @@ impl Form {
             tried: false,
             fix: None,
             prefill: None,
-            present_fault: None,
+            prefill_fault: None,
         }
     }
 
@@ -166,14 +164,13 @@ impl Form {
             request
         };
         let items = match &self.fix {
-            Some((request, _)) => vec![Item::new(cx.world.label(&request.target), fill(request.clone()))],
+            Some((request, _)) => vec![cx.world.item(fill(request.clone()))],
             None => actions::items(self.operation, &self.targets, fill, cx.world),
         };
         let items =
             items.into_iter().map(|item| item.fixing(self.fix.as_ref().and_then(|fix| fix.1.clone()))).collect();
-        let dialog = PlanDialog::open(self.title.clone(), items, Some(Box::new(self.clone())), cx);
         cx.close();
-        cx.overlay(dialog);
+        PlanDialog::open(self.title.clone(), items, Some(Box::new(self.clone())), cx);
     }
 
     /// Returns the last line of the focused field.
@@ -213,7 +210,7 @@ impl Form {
             Some(Err(why)) => doc.signed(Tone::Warning, &format!("Nothing to pick from, so type the values: {why}")),
             Some(Ok(_)) => {}
         }
-        if let Some(why) = &self.present_fault {
+        if let Some(why) = &self.prefill_fault {
             doc.signed(
                 Tone::Warning,
                 &format!("Its present values cannot be read, so type only what is to change: {why}"),
@@ -282,7 +279,7 @@ impl View for Form {
             && Some(request) == self.blank_request().as_ref()
             && self.prefill.is_none()
         {
-            self.present_fault = result.as_ref().map(|prefill| self.start_from(prefill)).err().cloned();
+            self.prefill_fault = result.as_ref().map(|prefill| self.start_from(prefill)).err().cloned();
         }
         if let Broadcast::Choices(request, result) = broadcast
             && Some(request) == self.blank_request().as_ref()
@@ -294,19 +291,19 @@ impl View for Form {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
         let (theme, offered) = (&world.theme, self.offered());
         let dialog = Dialog::new(area, 100, theme);
-        let mut doc = Doc::new(theme, dialog.text_width());
+        let mut doc = dialog.doc();
         let focused_line = self.write_fields(&mut doc);
         let widest = offered.iter().map(|choice| width(choice.value.raw())).max().unwrap_or(0);
-        let note = |choice: &Choice| choice.unsuitable.as_ref().map_or(choice.note.clone(), |why| format!("✗ {why}"));
+
         let line = |choice: &Choice| {
             let style = if choice.unsuitable.is_some() { theme.muted } else { Style::new() };
             let value = format!("  {}", pad(&choice.value.to_string(), widest + 2));
-            Line::from(vec![Span::styled(value, style), Span::styled(note(choice), theme.muted)])
+            Line::from(vec![Span::styled(value, style), Span::styled(choice_note(choice), theme.muted)])
         };
-        let mut footer = Doc::new(theme, dialog.text_width());
+        let mut footer = dialog.doc();
         if let Some(cut) = self.choice.and_then(|at| offered.get(at)).filter(|choice| line(choice).width() > doc.width)
         {
-            footer.text(&note(cut));
+            footer.text(&choice_note(cut));
         }
         footer.lines.extend(dialog.hints(&self.keys(world)));
         let above = doc.lines.len();
@@ -320,8 +317,6 @@ impl View for Form {
         if self.choice.is_some() {
             highlight(buffer, row(body, above + cursor.index - window.start), theme);
         }
-        if window.end < offered.len() {
-            pane.footnote(buffer, format!("↓ {} more", offered.len() - window.end));
-        }
+        pane.note_more(buffer, offered.len() - window.end);
     }
 }

@@ -50,7 +50,7 @@ impl View for InfoDialog {
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
         let dialog = Dialog::new(area, self.widest, &world.theme);
-        let mut doc = Doc::new(&world.theme, dialog.text_width());
+        let mut doc = dialog.doc();
         (self.write)(&mut doc, world);
         let scrolls = !dialog.has_room_for(doc.lines.len() + 1);
         let hints = [(scrolls, Command::Down, "scroll"), (true, Command::Copy, "copy"), (true, Command::Back, "close")];

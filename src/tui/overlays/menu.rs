@@ -91,6 +91,7 @@ impl MenuItem {
     }
 }
 
+#[derive(Default)]
 pub struct Menu {
     title: String,
     items: Vec<MenuItem>,
@@ -105,17 +106,8 @@ pub struct Menu {
 
 impl Menu {
     pub fn new(title: impl Into<String>, items: Vec<MenuItem>) -> Self {
-        let mut cursor = Cursor::default();
-        cursor.index = items.iter().position(|item| item.unavailable.is_none()).unwrap_or(0);
-        Self {
-            title: title.into(),
-            items,
-            targets: Vec::new(),
-            opened: None,
-            cursor,
-            frame: Rect::ZERO,
-            body: Rect::ZERO,
-        }
+        let cursor = Cursor::on(items.iter().position(|item| item.unavailable.is_none()).unwrap_or(0));
+        Self { title: title.into(), items, cursor, ..Self::default() }
     }
 
     pub fn of(self, targets: &[Target]) -> Self {
@@ -185,7 +177,7 @@ impl View for Menu {
         let widest = lines.iter().map(Line::width).max().unwrap_or(0).max(width(&title));
         let dialog = Dialog::new(area, widest.clamp(30, 106) as u16 + 4, &world.theme);
         // A note that is cut off in its row is given whole below.
-        let mut footer = Doc::new(&world.theme, dialog.text_width());
+        let mut footer = dialog.doc();
         if lines.get(self.cursor.index).is_some_and(|line| line.width() > footer.width) {
             footer.text(items[self.cursor.index].note());
             footer.gap();

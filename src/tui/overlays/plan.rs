@@ -9,6 +9,7 @@ use crate::tui::log::LogPage;
 use crate::tui::prelude::*;
 use crate::tui::state::{Item, Job};
 
+#[derive(Default)]
 pub struct PlanDialog {
     job: JobId,
     /// The form that it came from, with what was typed.
@@ -25,22 +26,15 @@ pub struct PlanDialog {
 }
 
 impl PlanDialog {
-    pub fn open(title: String, items: Vec<Item>, form: Option<Box<dyn View>>, cx: &mut Context) -> Self {
+    /// Adds a job, begins its checks, and shows it.
+    pub fn open(title: String, items: Vec<Item>, form: Option<Box<dyn View>>, cx: &mut Context) {
         let (job, effect) = cx.world.jobs.add(title, items);
         cx.effect(effect);
-        Self { form, ..Self::showing(job) }
+        cx.overlay(Self { form, ..Self::showing(job) });
     }
 
     pub fn showing(job: JobId) -> Self {
-        Self {
-            job,
-            form: None,
-            focus: None,
-            confirmation: None,
-            scroll: Scroll::default(),
-            following: true,
-            has_shown_plan: false,
-        }
+        Self { job, following: true, ..Self::default() }
     }
 
     fn item<'a>(&self, job: &'a Job) -> Option<&'a Item> {
@@ -71,16 +65,15 @@ impl PlanDialog {
     }
 
     fn take_suggestion(&mut self, suggestion: Suggestion, cx: &mut Context) {
-        let label = cx.world.label(&suggestion.request.target);
         // An alternative to a fix counts as a fix for the same finding.
         let undone = cx.world.jobs.get(self.job).and_then(|job| self.item(job)).filter(|item| !item.is_done());
-        let item = Item::new(label, suggestion.request).fixing(undone.and_then(|item| item.follow_up.finding.clone()));
-        let dialog = Self::open(suggestion.label, vec![item], self.form.take(), cx);
+        let item = cx.world.item(suggestion.request).fixing(undone.and_then(|item| item.follow_up.finding.clone()));
+
         // The other guests of a bulk job are still to be dealt with.
         if self.focus.is_none() {
             cx.close();
         }
-        cx.overlay(dialog);
+        Self::open(suggestion.label, vec![item], self.form.take(), cx);
     }
 
     fn handle(&mut self, command: Command, cx: &mut Context) {
@@ -233,8 +226,7 @@ impl View for PlanDialog {
         let Some(job) = world.jobs.get(self.job) else { return };
         self.has_shown_plan = job.can_run();
         let dialog = Dialog::new(area, 100, &world.theme);
-        let (mut doc, mut footer) =
-            (Doc::new(&world.theme, dialog.text_width()), Doc::new(&world.theme, dialog.text_width()));
+        let (mut doc, mut footer) = (dialog.doc(), dialog.doc());
         let item = self.item(job);
         match item {
             Some(item) => plan_text::one(&mut doc, item, job),
@@ -246,12 +238,7 @@ impl View for PlanDialog {
             let all = job.confirmation().map_or(0, |confirmation| confirmation.destroyed.len());
             let count = if all > 1 { format!(" ({} of {all})", typed + 1) } else { String::new() };
             footer.item("", &format!("Type {names} to confirm{count}."), world.theme.bad);
-            footer.line(
-                [Span::styled("› ", world.theme.key)]
-                    .into_iter()
-                    .chain(field.spans(doc.width.saturating_sub(2)))
-                    .collect::<Line>(),
-            );
+            footer.line(field.line("› ", doc.width, &world.theme));
         }
         footer.gap();
         footer.lines.extend(dialog.hints(&self.keys(job, world)));

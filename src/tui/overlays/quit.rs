@@ -28,7 +28,7 @@ impl View for ConfirmQuit {
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
         let dialog = Dialog::new(area, 76, &world.theme);
-        let mut doc = Doc::new(&world.theme, dialog.text_width());
+        let mut doc = dialog.doc();
         for job in world.jobs.running() {
             doc.item(Span::styled("▸ ", world.theme.accent), &job.title, Style::new());
         }

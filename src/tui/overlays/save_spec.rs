@@ -17,8 +17,7 @@ pub struct SaveSpec {
 
 impl SaveSpec {
     pub fn new(source: SourceId, spec: Spec) -> Self {
-        let mut file = TextField::default();
-        file.set(&format!("{}.yaml", spec.name));
+        let file = TextField::holding(&format!("{}.yaml", spec.name));
         Self { source, spec: spec.into(), file, existing: None, saved: false }
     }
 
@@ -56,14 +55,12 @@ impl View for SaveSpec {
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
         let dialog = Dialog::new(area, 76, &world.theme);
-        let mut doc = Doc::new(&world.theme, dialog.text_width());
+        let mut doc = dialog.doc();
         let hints = if let Some(file) = &self.existing {
             doc.signed(Tone::Warning, &format!("{} exists.", escaped(file.to_string_lossy())));
             [world.hint(Command::Run, "replace it"), world.hint(Command::Back, "choose another name")]
         } else {
-            let mut line = Line::from(Span::styled("› ", world.theme.key));
-            line.extend(self.file.spans(doc.width.saturating_sub(2)));
-            doc.line(line);
+            doc.line(self.file.line("› ", doc.width, &world.theme));
             [world.typing_hint(Command::Open, "save"), world.typing_hint(Command::Back, "back")]
         };
         if self.spec.has(SpecKey::Password) {

@@ -40,7 +40,7 @@ impl View for SecretPrompt {
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
         let dialog = Dialog::new(area, 76, &world.theme);
-        let mut doc = Doc::new(&world.theme, dialog.text_width());
+        let mut doc = dialog.doc();
         doc.text(&self.question.reason);
         let hints = [world.typing_hint(Command::Open, "send"), world.typing_hint(Command::Back, "decline")];
         let footer = dialog.prompt(&self.field, &hints);

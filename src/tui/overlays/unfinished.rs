@@ -54,8 +54,7 @@ fn plan(entry: &Entry, how: Recovery, verb: &str, cx: &mut Context) {
     let request = if how == Recovery::Undo { entry.undo_request() } else { entry.header.request.clone() };
     let title = format!("{verb}: {}", escaped(&entry.header.title));
     let item = Item { recovers: Some((entry.clone().into(), how)), ..Item::new(title.clone(), request) };
-    let dialog = PlanDialog::open(title, vec![item], None, cx);
-    cx.overlay(dialog);
+    PlanDialog::open(title, vec![item], None, cx);
 }
 
 impl Unfinished {
@@ -119,7 +118,7 @@ impl View for Unfinished {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
         let Some(entry) = self.entries.first() else { return };
         let (theme, dialog) = (&world.theme, Dialog::new(area, 76, &world.theme));
-        let mut doc = Doc::new(theme, dialog.text_width());
+        let mut doc = dialog.doc();
         doc.heading(&escaped(&entry.header.title));
         if world.clusters.len() > 1 {
             doc.fact("Source", &entry.header.request.target.source().to_string());

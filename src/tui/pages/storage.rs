@@ -8,8 +8,8 @@ use crate::tui::prelude::*;
 pub fn facts(doc: &mut Doc, storage: &Storage) {
     let style = if storage.available { Default::default() } else { doc.theme.warning };
     doc.styled_fact("Status", &format!("{} on {}", storage.status(), storage.node), style);
-    let auto_fix = if storage.shared { "shared between nodes" } else { "local to its node" };
-    doc.fact("Kind", &format!("{}, {auto_fix}", or_absent(storage.kind.as_ref())));
+    let sharing = if storage.shared { "shared between nodes" } else { "local to its node" };
+    doc.fact("Kind", &format!("{}, {sharing}", or_absent(storage.kind.as_ref())));
     let [used, total, free] = [storage.used, storage.total, storage.free()].map(or_absent);
     doc.gauged_fact("Used", storage.used_share(), &format!("{used} of {total}, {free} free"));
     doc.fact("May hold", &listed(&storage.content));

@@ -112,7 +112,7 @@ impl View for ExecDialog {
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
         let dialog = Dialog::new(area, 120, &world.theme);
-        let mut doc = Doc::new(&world.theme, dialog.text_width());
+        let mut doc = dialog.doc();
         self.write(&mut doc);
         let hints = [world.typing_hint(Command::Open, "run"), world.typing_hint(Command::Back, "close")];
         let footer = dialog.prompt(&self.field, &hints);

@@ -70,7 +70,7 @@ impl View for Launch {
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
         let dialog = Dialog::new(area, 76, &world.theme);
-        let mut doc = Doc::new(&world.theme, dialog.text_width());
+        let mut doc = dialog.doc();
         match &self.fault {
             Some(why) => doc.error(why),
             None => doc.muted("Looking it up…"),

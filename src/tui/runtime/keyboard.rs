@@ -42,7 +42,7 @@ impl Keyboard {
             Self::Ours(input) => Ok(input.next().await.transpose()?.map_or(Event::Terminate, Event::Terminal)),
             Self::Lent(work) => {
                 let event = work.await;
-                terminal.undo_made()?;
+                terminal.take_back()?;
                 *self = Self::new();
                 Ok(event)
             }

@@ -155,11 +155,11 @@ impl Console {
                     }),
                     Effect::Open(cards) => {
                         let may_ask = cards.iter().any(|card| card.needs_terminal && profiles.get(&card.id).is_none());
-                        let (availability, sender) =
+                        let (opening, sender) =
                             (profiles.clone().open(cards.into_iter().map(|it| it.id).collect()), sender.clone());
                         match may_ask {
-                            true => keyboard.lend(&mut terminal, availability),
-                            false => drop(tokio::spawn(async move { _ = sender.send(availability.await) })),
+                            true => keyboard.lend(&mut terminal, opening),
+                            false => drop(tokio::spawn(async move { _ = sender.send(opening.await) })),
                         }
                     }
                     Effect::Watch(ids) => workers.watch(ids.iter().filter_map(|id| profiles.get(id)).collect()),

@@ -36,7 +36,7 @@ impl Profiles {
     }
 
     pub async fn open(self, ids: Vec<SourceId>) -> Event {
-        let availability = tokio::task::spawn_blocking(move || ids.iter().map(|id| self.open_one(id)).collect());
-        Event::Opened(availability.await.unwrap_or_else(|why| vec![Err(Error::failed(why.to_string()))]))
+        let opening = tokio::task::spawn_blocking(move || ids.iter().map(|id| self.open_one(id)).collect());
+        Event::Opened(opening.await.unwrap_or_else(|why| vec![Err(Error::failed(why.to_string()))]))
     }
 }

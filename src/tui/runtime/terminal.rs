@@ -89,7 +89,7 @@ impl Terminal {
         restore();
     }
 
-    pub fn undo_made(&mut self) -> io::Result<()> {
+    pub fn take_back(&mut self) -> io::Result<()> {
         self.enter()?;
         LENT.store(false, Ordering::SeqCst);
         Ok(())

@@ -15,7 +15,7 @@ const SAMPLE_GAP: Duration = Duration::from_secs(4);
 const SAMPLES: usize = 24;
 
 pub type ActionMenu = Box<dyn Fn(Subject<'_>) -> Vec<Action>>;
-pub type Ways = Box<dyn Fn(Subject<'_>) -> Vec<Availability>>;
+pub type AccessMethods = Box<dyn Fn(Subject<'_>) -> Vec<Availability>>;
 
 /// The last known state of one source. Each is polled separately, so an outage of one does not affect the others.
 pub struct Cluster {
@@ -23,7 +23,7 @@ pub struct Cluster {
     pub read_only: bool,
     pub insecure: bool,
     pub actions: ActionMenu,
-    pub access_methods: Ways,
+    pub access_methods: AccessMethods,
     pub listings: Vec<&'static Listing>,
     /// Kept through failures.
     pub inventory: Option<Arc<Inventory>>,

@@ -14,6 +14,7 @@ use crate::tui::view::Tone;
 const LOG_TAIL: usize = 8;
 
 /// A batch as the console shows it: one action, with a plan for each of its guests.
+#[derive(Default)]
 pub struct Job {
     pub id: JobId,
     pub title: String,

@@ -61,21 +61,7 @@ impl Jobs {
             None => Batch::of(title.clone(), positions.iter().map(|at| items[*at].request.clone()).collect()),
         };
         let cancel = CancellationToken::new();
-        self.jobs.push(Job {
-            id,
-            title,
-            items,
-            started: None,
-            ended: None,
-            question: None,
-            cancel: cancel.clone(),
-            positions,
-            listed: 0,
-            open: 0,
-            has_later_stages: false,
-            watched: true,
-            unseen: false,
-        });
+        self.jobs.push(Job { id, title, items, cancel: cancel.clone(), positions, watched: true, ..Job::default() });
         (id, Effect::Batch(id, batch, cancel))
     }
 

@@ -22,7 +22,7 @@ use super::command::{Command, Scope};
 use super::widgets::Hint;
 use crate::config::ProfileCard;
 use crate::model::user_command::UserCommand;
-use crate::model::{Finding, Inventory, SourceId, Subject, Target, TargetKind, between, brief, counted};
+use crate::model::{Finding, Inventory, Request, SourceId, Subject, Target, TargetKind, between, brief, counted};
 
 pub struct World {
     pub clusters: Vec<Cluster>,
@@ -110,6 +110,11 @@ impl World {
         };
         let needs_source = self.clusters.len() > 1 && target.kind() != TargetKind::Source;
         if needs_source { format!("{name} in {}", target.source()) } else { name }
+    }
+
+    /// A job's item for this request, under the name of its target.
+    pub fn item(&self, request: Request) -> Item {
+        Item::new(self.label(&request.target), request)
     }
 
     /// The name of one target, or how many there are.

@@ -35,8 +35,7 @@ impl FilterBox {
         if !self.is_open {
             return;
         }
-        let mut line = Line::from(Span::styled("/", doc.theme.key));
-        line.extend(self.field.spans(doc.width.saturating_sub(1)));
+        let mut line = self.field.line("/", doc.width, doc.theme);
         if self.is_empty() {
             let comma = if examples.is_empty() { "" } else { ", " };
             line.push_span(Span::styled(format!(" text{comma}{examples}, ! to negate"), doc.theme.muted));

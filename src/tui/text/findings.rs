@@ -78,7 +78,7 @@ pub fn not_checked(doc: &mut Doc, world: &World) {
     }
     for ((source, reason), (rules, guests)) in reasons {
         let source = if world.clusters.len() > 1 { format!("{source}: ") } else { String::new() };
-        doc.item(Span::styled("? ", doc.theme.warning), &format!("{source}{reason}"), Style::new());
+        doc.unknown(&format!("{source}{reason}"));
         let guests: Vec<_> = guests.into_iter().map(GuestKey::short).collect();
         let of = if guests.is_empty() { String::new() } else { format!(" (of {})", some_of(&guests, 8)) };
         doc.item("  ", &format!("{}{of}", listed(rules)), doc.theme.muted);
@@ -96,7 +96,7 @@ pub fn explanation(doc: &mut Doc, explained: &Explained) {
         Recognition::Unknown { likely_lines } => {
             let lead = if likely_lines.is_empty() { "" } else { " The likeliest lines:" };
             let text = format!("This failure is not recognised.{lead}");
-            doc.item(Span::styled("? ", doc.theme.warning), &text, Style::new());
+            doc.unknown(&text);
             likely_lines.iter().for_each(|line| doc.item("  ", &escaped(line), doc.theme.muted));
         }
     }
@@ -124,8 +124,6 @@ pub fn follow_up(doc: &mut Doc, after: &FollowUp) {
             }
         }
         Answer::Ready(result @ RecheckResult::Remains(_)) => doc.signed(Tone::Warning, &result.describe(finding)),
-        Answer::Ready(result) => {
-            doc.item(Span::styled("? ", doc.theme.warning), &result.describe(finding), Style::new())
-        }
+        Answer::Ready(result) => doc.unknown(&result.describe(finding)),
     }
 }

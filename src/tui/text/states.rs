@@ -1,8 +1,8 @@
-//! The state of a guest or a task, as it is drawn.
+//! The state of a guest, a task or a choice, as it is drawn.
 
 use ratatui::text::{Line, Span};
 
-use crate::model::{Guest, GuestStatus, Task, TaskState, between, brief};
+use crate::model::{Choice, Guest, GuestStatus, Task, TaskState, between, brief};
 use crate::tui::appearance::Theme;
 use crate::tui::state::World;
 
@@ -48,4 +48,9 @@ pub fn task_state(state: &TaskState, theme: &Theme) -> Span<'static> {
         TaskState::Unknown => ("?", theme.warning),
     };
     Span::styled(format!("{mark} {state}"), style)
+}
+
+/// What stands beside a value that can be picked.
+pub fn choice_note(choice: &Choice) -> String {
+    choice.unsuitable.as_ref().map_or(choice.note.clone(), |why| format!("✗ {why}"))
 }

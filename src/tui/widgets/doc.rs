@@ -59,6 +59,11 @@ impl<'a> Doc<'a> {
         self.item(sign(tone, self.theme), text, Style::new());
     }
 
+    /// Something that could not be checked.
+    pub fn unknown(&mut self, text: &str) {
+        self.item(Span::styled("? ", self.theme.warning), text, Style::new());
+    }
+
     pub fn error(&mut self, error: &Error) {
         self.signed(Tone::Bad, &error.to_string());
         self.hint(error.hint.as_deref());

@@ -1,11 +1,12 @@
 use crossterm::event::Event;
 use ratatui::style::Style;
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 use tui_input::InputRequest;
 use tui_input::backend::crossterm::to_input_request;
 
 use super::width;
 use crate::model::is_unprintable;
+use crate::tui::appearance::Theme;
 use crate::tui::command::Input;
 
 /// Far above any real value; it keeps a stray paste from stalling the console.
@@ -21,6 +22,12 @@ pub struct TextField {
 impl TextField {
     pub fn masked() -> Self {
         Self { masked: true, ..Self::default() }
+    }
+
+    pub fn holding(value: &str) -> Self {
+        let mut field = Self::default();
+        field.set(value);
+        field
     }
 
     pub fn value(&self) -> &str {
@@ -48,6 +55,11 @@ impl TextField {
             }
         }
         changed
+    }
+
+    /// A line of `room` columns, on which the text follows `prompt`.
+    pub fn line(&self, prompt: &'static str, room: usize, theme: &Theme) -> Line<'static> {
+        [Span::styled(prompt, theme.key)].into_iter().chain(self.spans(room.saturating_sub(width(prompt)))).collect()
     }
 
     /// The text with its cursor, scrolled so that the cursor is within `room` columns.

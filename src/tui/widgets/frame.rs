@@ -5,7 +5,7 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
-use super::{Cursor, Hint, Scroll, TextField, fit, highlight, hint_lines, put, put_lines, row, wrap};
+use super::{Cursor, Doc, Hint, Scroll, TextField, fit, highlight, hint_lines, put, put_lines, row, wrap};
 use crate::tui::appearance::Theme;
 
 /// A titled box.
@@ -120,6 +120,11 @@ impl<'a> Dialog<'a> {
         self.width.saturating_sub(4)
     }
 
+    /// An empty text that wraps to its width.
+    pub fn doc(&self) -> Doc<'a> {
+        Doc::new(self.theme, self.text_width())
+    }
+
     /// The lines are those of its text and of its footer.
     pub fn has_room_for(&self, lines: usize) -> bool {
         lines + Self::OWN_ROWS <= self.screen.height.into()
@@ -146,8 +151,7 @@ impl<'a> Dialog<'a> {
 
     /// The footer of a dialog that asks for one line of text.
     pub fn prompt(&self, field: &TextField, hints: &[Hint]) -> Vec<Line<'static>> {
-        let mut line = Line::from(Span::styled("› ", self.theme.key));
-        line.extend(field.spans(self.text_width().saturating_sub(2).into()));
+        let line = field.line("› ", self.text_width().into(), self.theme);
         [line, Line::default()].into_iter().chain(self.hints(hints)).collect()
     }
 

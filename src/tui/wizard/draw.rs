@@ -9,6 +9,7 @@ use crate::tui::appearance::Theme;
 use crate::tui::prelude::*;
 use crate::tui::state::drafts::fields::{Field, REVIEW, STEPS};
 use crate::tui::state::drafts::wizard::{ClickTarget, Mode, OptionsState, Wizard};
+use crate::tui::text::states::choice_note;
 use crate::tui::widgets::{highlight, hint_line, row};
 
 /// The box is the same size on every step, so that nothing jumps.
@@ -36,9 +37,8 @@ impl Wizard {
         self.render_steps(steps, buffer, theme, &mut click_targets);
         let used = self.render_fields(rest, buffer, world, &mut click_targets);
         let [_, choices] = Layout::vertical([Length(used), Fill(1)]).areas(rest);
-        if let more @ 1.. = self.render_choices(choices, buffer, theme, &mut click_targets) {
-            pane.footnote(buffer, format!("↓ {more} more"));
-        }
+        let more = self.render_choices(choices, buffer, theme, &mut click_targets);
+        pane.note_more(buffer, more);
         click_targets
     }
 
@@ -109,13 +109,12 @@ impl Wizard {
         // A note that is cut off in its row is given whole below.
         let mut whole = Doc::new(theme, area.width);
         if let Some(at) = self.choice.filter(|at| lines.get(*at).is_some_and(|line| line.width() > whole.width)) {
-            whole.text(&rows::note(offered[at]));
+            whole.text(&choice_note(offered[at]));
         }
         let below = (whole.lines.len() as u16).min(area.height / 2);
         let [list, below] = Layout::vertical([Fill(1), Length(below)]).areas(area);
         put_lines(buffer, below, &whole.lines);
-        let mut cursor = Cursor::default();
-        cursor.index = self.choice.unwrap_or(0);
+        let mut cursor = Cursor::on(self.choice.unwrap_or(0));
         let window = cursor.window(lines.len(), list.height.into());
         put_lines(buffer, list, &lines[window.clone()]);
         click_targets.extend(window.clone().map(|at| (row(list, at - window.start), ClickTarget::Choice(at))));

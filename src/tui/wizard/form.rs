@@ -126,9 +126,8 @@ impl Wizard {
         }
         let title = format!("Create {}", spec.name);
         let item = Item::new(spec.name.clone(), Request::create(&self.source, spec));
-        let dialog = PlanDialog::open(title, vec![item], Some(Box::new(self.clone())), cx);
         cx.close();
-        cx.overlay(dialog);
+        PlanDialog::open(title, vec![item], Some(Box::new(self.clone())), cx);
     }
 
     fn click(&mut self, at: Position, cx: &mut Context) {

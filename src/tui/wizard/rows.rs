@@ -6,6 +6,7 @@ use crate::tui::prelude::*;
 use crate::tui::state::drafts::draft::{Draft, WordChoices};
 use crate::tui::state::drafts::fields::Field;
 use crate::tui::state::drafts::wizard::Wizard;
+use crate::tui::text::states::choice_note;
 use crate::tui::widgets::{fit, sign, width};
 
 const LABEL: usize = 13;
@@ -116,14 +117,10 @@ impl Wizard {
                 false => "[ ] ",
             };
             let value = Span::styled(format!("  {mark}{}  ", pad(&value(choice), widest)), style);
-            Line::from(vec![value, Span::styled(note(choice), theme.muted)])
+            Line::from(vec![value, Span::styled(choice_note(choice), theme.muted)])
         };
         offered.iter().map(line).collect()
     }
-}
-
-pub fn note(choice: &Choice) -> String {
-    choice.unsuitable.as_ref().map_or(choice.note.clone(), |why| format!("✗ {why}"))
 }
 
 fn placeholder(draft: &Draft, key: Key) -> String {
