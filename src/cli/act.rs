@@ -141,8 +141,8 @@ impl Terminal {
         };
         // The plans are the result of a dry run, and only progress otherwise.
         match (self.global.dry_run, self.global.output) {
-            (true, Format::Table) => drop(say(text)),
-            (true, _) => {}
+            (true, Format::Json) => {}
+            (true, _) => drop(say(text)),
             (false, _) if self.stage.start > 0 => remark(format_args!("\n{text}")),
             (false, _) => remark(text),
         }

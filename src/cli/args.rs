@@ -4,7 +4,7 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Subcommand, ValueEnum};
 
 use super::act::ActionArguments;
-use super::global::{Form, Format, Global};
+use super::global::{Format, Global};
 use super::{listing, verbs};
 use crate::config::SecretSource;
 use crate::model::{Field, FieldKind, Group, Operation, Requirement, Result, TargetKind, without_secrets};
@@ -289,13 +289,13 @@ impl Arguments {
             None => Command::from_arg_matches(matches)?,
         };
         let global = Global::from_arg_matches(matches)?;
-        if global.wants_markdown() && !matches!(command, Command::OnCluster(Verb::Doctor(_))) {
+        if global.output == Format::Markdown && !matches!(command, Command::OnCluster(Verb::Doctor(_))) {
             return Err(definition().error(clap::error::ErrorKind::InvalidValue, "only `doctor` has markdown output"));
         }
-        let output = if global.form == Form::Json { Format::Json } else { Format::Table };
+
         // The console shows each plan before it runs anyway, so all that a dry run can add is that none does.
         let read_only = global.read_only || global.dry_run && matches!(command, Command::Console);
-        Ok(Self { global: Global { output, read_only, ..global }, command })
+        Ok(Self { global: Global { read_only, ..global }, command })
     }
 }
 

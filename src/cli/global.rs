@@ -39,18 +39,7 @@ pub struct Global {
     #[arg(long, global = true)]
     pub read_only: bool,
     /// The format of standard output
-    #[arg(
-        id = "output",
-        short,
-        long,
-        global = true,
-        value_name = "FORMAT",
-        value_enum,
-        ignore_case = true,
-        default_value = "table"
-    )]
-    pub form: Form,
-    #[arg(skip = Format::Table)]
+    #[arg(short, long, global = true, value_name = "FORMAT", value_enum, ignore_case = true, default_value = "table")]
     pub output: Format,
     /// Run the checks, print the plan and change nothing
     #[arg(long, global = true)]
@@ -64,18 +53,10 @@ pub struct Global {
 }
 
 impl Global {
-    pub fn wants_markdown(&self) -> bool {
-        self.form == Form::Markdown
-    }
-
     pub fn flags(&self) -> Result<Flags> {
         // Checked here, because clap does not compare flags on the two sides of the verb.
-        if [self.fingerprint.is_some(), self.ca_file.is_some(), self.insecure]
-            .into_iter()
-            .filter(|given| *given)
-            .count()
-            > 1
-        {
+        let trust_flags = [self.fingerprint.is_some(), self.ca_file.is_some(), self.insecure];
+        if trust_flags.into_iter().filter(|given| *given).count() > 1 {
             return Err(Error::usage("give only one of --fingerprint, --ca-file and --insecure"));
         } else if self.demo && (self.url.is_some() || !self.profile.is_empty() || self.all_profiles) {
             return Err(Error::usage("--demo brings its own cluster, so it takes neither --url nor --profile"));
@@ -94,16 +75,9 @@ impl Global {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Form {
+pub enum Format {
     Table,
     Json,
     /// For `doctor` only
     Markdown,
-}
-
-/// The forms that every command has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Table,
-    Json,
 }

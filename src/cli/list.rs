@@ -4,7 +4,7 @@ use super::args::Listing;
 use super::exit::Exit;
 use super::global::{Format, Global};
 use super::meter::{Meter, waiting};
-use super::output::{self, complain, say, warn};
+use super::output::{self, say, warn};
 use super::resolve::each_inventory;
 use super::rows::PrintedRow;
 use super::table::{Column, table};
@@ -59,8 +59,7 @@ pub async fn run(what: Listing, filter: &[String], global: &Global, sources: &[S
         Listing::Tasks => print(all.flat_map(Inventory::seen_tasks), &filter, format, merged),
     }
     inventories.iter().flat_map(|inventory| &inventory.notices).for_each(warn);
-    faults.iter().for_each(complain);
-    Ok(faults.first().map_or(Exit::Done, Exit::from))
+    Ok(output::complain_of_all(&faults))
 }
 
 /// Reads the guests' addresses, if the filter asks for any.
@@ -86,6 +85,6 @@ fn print<'a, T: PrintedRow>(rows: impl Iterator<Item = &'a T>, filter: &Filter, 
     if format == Format::Json {
         return output::json(&rows.map(PrintedRow::json).collect::<Vec<_>>());
     }
-    let source = merged.then(|| Column::text("SOURCE", |row: &T| row.source().to_string()));
+    let source = merged.then(|| Column::text("SOURCE", |row: &T| row.subject().target().source().to_string()));
     say(table(&source.into_iter().chain(T::columns()).collect::<Vec<_>>(), rows).join("\n"));
 }

@@ -8,7 +8,7 @@ use super::args::{argument_of, target_argument, values_of};
 use super::exit::Exit;
 use super::global::{Format, Global};
 use super::meter::waiting;
-use super::output::{self, complain, remark, say};
+use super::output::{self, remark, say};
 use super::rows::local_time;
 use super::table::{Column, or_dash, table};
 use super::{resolve, verbs};
@@ -89,11 +89,10 @@ pub async fn run(asked: &ListingArguments, global: &Global, sources: &[Source]) 
     match global.output {
         _ if faults.len() == asked_of => {}
         Format::Json => output::json(&rows.iter().map(|row| as_json(asked.listing, row)).collect::<Vec<_>>()),
-        Format::Table if rows.is_empty() => remark(asked.listing.empty),
-        Format::Table => drop(say(as_text(asked, &rows, asked_of > 1))),
+        _ if rows.is_empty() => remark(asked.listing.empty),
+        _ => drop(say(as_text(asked, &rows, asked_of > 1))),
     }
-    faults.iter().for_each(complain);
-    Ok(faults.first().map_or(Exit::Done, Exit::from))
+    Ok(output::complain_of_all(&faults))
 }
 
 type Sourced = (SourceId, Row);

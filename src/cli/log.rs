@@ -43,7 +43,7 @@ async fn print(source: &Source, task: TaskId, follow: bool, global: &Global) -> 
         lines.extend(
             update.lines.into_iter().chain(follower.held_line().filter(|_| done).cloned()).map(|line| line.text),
         );
-        if global.output == Format::Table && !lines.drain(..).all(say) {
+        if global.output != Format::Json && !lines.drain(..).all(say) {
             return Ok(Exit::Done);
         } else if done {
             break update.state;

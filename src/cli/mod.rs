@@ -72,7 +72,7 @@ pub async fn run(verb: &Verb, global: &Global, sources: &[Source]) -> Result<Exi
 pub fn print_settings(settings: &[(&str, String)], global: &Global) {
     match global.output {
         Format::Json => output::json(&settings.iter().cloned().collect::<std::collections::BTreeMap<_, _>>()),
-        Format::Table => {
+        _ => {
             settings
                 .iter()
                 .all(|(name, value)| output::say(format_args!("export {name}='{}'", value.replace('\'', r"'\''"))));

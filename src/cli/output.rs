@@ -40,6 +40,12 @@ pub fn complain(error: &Error) {
     remark(with_hint(format!("error: {error}"), error.hint.as_deref()));
 }
 
+/// Reports what kept some clusters from answering. The first fault sets the exit code.
+pub fn complain_of_all(faults: &[Error]) -> Exit {
+    faults.iter().for_each(complain);
+    faults.first().map_or(Exit::Done, Exit::from)
+}
+
 pub fn warn(notice: &Notice) {
     remark(with_hint(format!("warning: {}", notice.summary), notice.hint.as_deref()));
 }
@@ -54,11 +60,14 @@ pub fn labelled(indent: &str, label: &str, words: &str) -> String {
     let (first, rest) = (format!("{indent}{:<10}", format!("{label}{colon}")), format!("{indent}{:<10}", ""));
     let columns = std::io::stdout().is_terminal().then(crossterm::terminal::size).and_then(Result::ok);
     let width = columns.map_or(usize::MAX, |(columns, _)| usize::from(columns).clamp(40, 120));
-    let options = textwrap::Options::new(width).initial_indent(&first).subsequent_indent(&rest);
-    let options = options.word_separator(textwrap::WordSeparator::AsciiSpace).break_words(false);
-    let text =
-        textwrap::fill(&with_unbroken_commands(words), options.word_splitter(textwrap::WordSplitter::NoHyphenation));
-    text.replace(NO_BREAK, " ")
+    wrapped(&with_unbroken_commands(words), width, &first, &rest)
+}
+
+/// Breaks lines at ordinary spaces only. `first` and `rest` are the lines' indents.
+pub fn wrapped(text: &str, width: usize, first: &str, rest: &str) -> String {
+    let options = textwrap::Options::new(width).initial_indent(first).subsequent_indent(rest).break_words(false);
+    let options = options.word_separator(textwrap::WordSeparator::AsciiSpace);
+    textwrap::fill(text, options.word_splitter(textwrap::WordSplitter::NoHyphenation)).replace(NO_BREAK, " ")
 }
 
 const NO_BREAK: &str = "\u{a0}";

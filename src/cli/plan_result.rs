@@ -53,8 +53,8 @@ impl PlanResult {
             Ending::Refused(_) if self.preview.is_refused() => {
                 remark(format_args!("{title}: refused; nothing was changed"))
             }
-            Ending::Done if global.output != Format::Table => {}
-            Ending::Done if global.wants_markdown() => remark(text()),
+            Ending::Done if global.output == Format::Json => {}
+            Ending::Done if global.output == Format::Markdown => remark(text()),
             Ending::Done if self.preview.steps.is_empty() => drop(say(format_args!("{title}: nothing to do"))),
             Ending::Done => drop(say(text())),
             _ => remark(text()),

@@ -107,7 +107,7 @@ pub async fn run(verb: &RemoteVerb, global: &Global, sources: &[Source]) -> Resu
             let page = source.web_page(subject)?;
             match global.output {
                 Format::Json => output::json(&json!({"source": source.id(), "url": page.as_str()})),
-                Format::Table => drop(say(&page)),
+                _ => drop(say(&page)),
             }
             if !global.dry_run && std::io::stdout().is_terminal() {
                 service::browse(&page).unwrap_or_else(|why| remark(format_args!("warning: {why}")));
@@ -117,12 +117,10 @@ pub async fn run(verb: &RemoteVerb, global: &Global, sources: &[Source]) -> Resu
         RemoteVerb::Exec { guest, stdin, command } => {
             let (index, guest) = resolve::guest(sources, &inventories, guest).await?;
             let command = GuestCommand { words: command.clone(), input: stdin.then(read_input).transpose()? };
+            let ids = json!({"id": guest.id.to_string(), "source": guest.id.source});
             if global.dry_run {
-                match sources[index]
-                    .access_methods(Subject::Guest(guest))
-                    .into_iter()
-                    .find(|it| it.method == AccessMethod::Exec)
-                {
+                let methods = sources[index].access_methods(Subject::Guest(guest));
+                match methods.into_iter().find(|it| it.method == AccessMethod::Exec) {
                     Some(Availability { unavailable: None, .. }) => {}
                     closed => {
                         let why = closed.and_then(|it| it.unavailable).unwrap_or("it has no agent".into());
@@ -131,7 +129,7 @@ pub async fn run(verb: &RemoteVerb, global: &Global, sources: &[Source]) -> Resu
                 }
                 remark(format_args!("The command would run in {}, through its agent.", guest.label()));
                 if global.output == Format::Json {
-                    output::json(&json!({"id": guest.id.to_string(), "source": guest.id.source}));
+                    output::json(&ids);
                 }
                 return Ok(Exit::Done);
             }
@@ -144,9 +142,7 @@ pub async fn run(verb: &RemoteVerb, global: &Global, sources: &[Source]) -> Resu
             };
             // The agent's refusal quotes the command, so it is not returned: that would put it in the log.
             Ok(match ended {
-                Ok(executed) => {
-                    report(&executed, json!({"id": guest.id.to_string(), "source": guest.id.source}), global)
-                }
+                Ok(executed) => report(&executed, ids, global),
                 Err(why) => {
                     complain(&why);
                     Exit::from(&why)
@@ -162,7 +158,7 @@ pub fn hand_over(program: &Program, global: &Global) -> Result<Exit> {
         let words: Vec<_> = std::iter::once(&program.name).chain(&program.arguments).map(String::as_str).collect();
         match global.output {
             Format::Json => output::json(&words),
-            Format::Table => drop(say(escaped(shlex::try_join(words).unwrap_or_default()))),
+            _ => drop(say(escaped(shlex::try_join(words).unwrap_or_default()))),
         }
         return Ok(Exit::Done);
     }
@@ -189,7 +185,7 @@ fn report(executed: &ExecResult, mut fields: serde_json::Value, global: &Global)
             fields["truncated"] = json!(executed.truncated);
             output::json(&fields);
         }
-        Format::Table => {
+        _ => {
             executed.output.raw().lines().map(inert).all(say);
             executed.errors.raw().lines().map(inert).for_each(remark);
         }

@@ -8,12 +8,11 @@ use serde_json::{Value, json};
 
 use super::table::{Column, or_dash};
 use crate::model::{
-    Guest, GuestKey, Lock, Node, Size, SourceId, Storage, Subject, Task, Template, between, brief, listed, percent,
+    Guest, GuestKey, Lock, Node, Size, Storage, Subject, Task, Template, between, brief, listed, percent,
 };
 
 pub trait PrintedRow: Sized + 'static {
     fn subject(&self) -> Subject<'_>;
-    fn source(&self) -> &SourceId;
     fn json(&self) -> Value;
     fn columns() -> Vec<Column<Self>>;
 }
@@ -38,10 +37,6 @@ fn fraction(cpu: Option<f64>) -> Option<f64> {
 impl PrintedRow for Guest {
     fn subject(&self) -> Subject<'_> {
         Subject::Guest(self)
-    }
-
-    fn source(&self) -> &SourceId {
-        &self.id.source
     }
 
     fn json(&self) -> Value {
@@ -81,10 +76,6 @@ impl PrintedRow for Template {
         Subject::Guest(&self.guest)
     }
 
-    fn source(&self) -> &SourceId {
-        &self.guest.id.source
-    }
-
     fn json(&self) -> Value {
         let guest = &self.guest;
         let original = self.copy_of.and_then(GuestKey::vmid);
@@ -115,10 +106,6 @@ impl PrintedRow for Node {
         Subject::Node(self)
     }
 
-    fn source(&self) -> &SourceId {
-        &self.source
-    }
-
     fn json(&self) -> Value {
         json!({
             "id": format!("{}/{}", self.source, self.name), "source": self.source, "name": self.name,
@@ -146,10 +133,6 @@ impl PrintedRow for Storage {
         Subject::Storage(self)
     }
 
-    fn source(&self) -> &SourceId {
-        &self.source
-    }
-
     fn json(&self) -> Value {
         json!({
             "id": format!("{}/{}/{}", self.source, self.node, self.name), "source": self.source, "name": self.name,
@@ -175,10 +158,6 @@ impl PrintedRow for Storage {
 impl PrintedRow for Task {
     fn subject(&self) -> Subject<'_> {
         Subject::Task(self)
-    }
-
-    fn source(&self) -> &SourceId {
-        &self.id.source
     }
 
     fn json(&self) -> Value {

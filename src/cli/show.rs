@@ -30,15 +30,11 @@ pub async fn run(typed: &str, global: &Global, sources: &[Source]) -> Result<Exi
     let guest = Guest { status: live_status.unwrap_or(guest.status.clone()), ..guest.clone() };
     match global.output {
         Format::Json => output::json(&as_json(&guest, detail.as_ref().ok(), &agent)),
-        Format::Table => drop(say(as_text(&guest, detail.as_ref().ok(), &agent).join("\n"))),
+        _ => drop(say(as_text(&guest, detail.as_ref().ok(), &agent).join("\n"))),
     }
-    Ok(detail.map_or_else(
-        |why| {
-            complain(&why.during("cannot read its details"));
-            Exit::Failed
-        },
-        |_| Exit::Done,
-    ))
+    let Err(why) = detail else { return Ok(Exit::Done) };
+    complain(&why.during("cannot read its details"));
+    Ok(Exit::Failed)
 }
 
 fn as_json(guest: &Guest, detail: Option<&GuestDetail>, agent: &AgentState) -> Value {

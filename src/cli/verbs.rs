@@ -2,7 +2,8 @@
 
 use clap::{ArgMatches, Command};
 
-use crate::model::{Group, spelling};
+use super::output::wrapped;
+use crate::model::{Group, listed, spelling};
 
 /// A command that is made from data.
 pub struct GeneratedCommand {
@@ -50,11 +51,7 @@ fn help_line(group: Group, made: &[GeneratedCommand]) -> Option<String> {
     let words =
         entries.iter().map(|(noun, verbs)| noun.map_or(String::new(), |it| format!("{it}\u{a0}")) + &verbs.join("|"));
     let (first, rest) = (format!("  {:<11}", group.title()), " ".repeat(13));
-    let options = textwrap::Options::new(80).initial_indent(&first).subsequent_indent(&rest).break_words(false);
-    let options = options.word_separator(textwrap::WordSeparator::AsciiSpace);
-    let text =
-        textwrap::fill(&crate::model::listed(words), options.word_splitter(textwrap::WordSplitter::NoHyphenation));
-    (!entries.is_empty()).then(|| text.replace('\u{a0}', " ") + "\n")
+    (!entries.is_empty()).then(|| wrapped(&listed(words), 80, &first, &rest) + "\n")
 }
 
 /// The arguments of the command with this id, if that is the one which was typed.

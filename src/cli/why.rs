@@ -21,7 +21,7 @@ pub async fn run(typed: &str, global: &Global, sources: &[Source]) -> Result<Exi
             "ruled_out": diagnosis.ruled_out,
             "not_checked": diagnosis.not_checked,
         })),
-        Format::Table => drop(say(as_text(guest, &diagnosis).join("\n"))),
+        _ => drop(say(as_text(guest, &diagnosis).join("\n"))),
     }
     Ok(Exit::Done)
 }

@@ -88,7 +88,7 @@ async fn run_on(
         }
     }
     match global.output {
-        _ if global.wants_markdown() => drop(say(markdown::report(&examined))),
+        Format::Markdown => drop(say(markdown::report(&examined))),
         Format::Table => drop(say(text::report(&examined))),
         Format::Json => output::json(&json::report(&examined, arguments.fix.then_some(&handled))),
     }

@@ -161,5 +161,5 @@ fn tell_saved(profile: &NewProfile, secret: Option<&SecretSource>, settings: &Se
     let open = config.fold(command_without_cluster("").option("profile", &profile.name), ShellCommand::arg);
     let text =
         format!("Saved profile '{}' in {}.\n{kept}\nOpen the console with: {open}", profile.name, path(&settings.path));
-    if global.output == Format::Table { _ = say(text) } else { remark(text) }
+    if global.output != Format::Json { _ = say(text) } else { remark(text) }
 }
