@@ -6,17 +6,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::exit::Exit;
-use super::global::{Format, Global};
 use super::interrupt::Cancelling;
-use super::meter::Meter;
-use super::output::{self, remark, say};
 use super::plan_result::{PlanResult, exit_of};
+use super::prelude::*;
 use super::progress::Printer;
 use super::resolve::{self, GuestIndex};
-use super::{ask, confirm, plan_text};
-use crate::model::{Error, Field, Inventory, Operation, Request, Result, Target, counted};
-use crate::service::{Batch, BatchEvent, Confirmation, PlanEvent, Recognition, Source};
+use super::{confirm, plan_text};
+use crate::model::{Field, Operation, Target};
+use crate::service::{BatchEvent, Confirmation, PlanEvent, Recognition};
 
 pub async fn run(order: &ActionArguments, global: &Global, sources: &[Source]) -> Result<Exit> {
     let operation = order.operation;

@@ -1,8 +1,7 @@
 //! Asks a person at the terminal to confirm a batch.
 
-use super::ask;
-use super::output::remark;
-use crate::model::{Error, Guest, Result, Target, counted, listed};
+use super::prelude::*;
+use crate::model::Target;
 use crate::service::{Confirmation, accepted_names};
 
 pub fn at_terminal<'a>(confirmation: &Confirmation, guest: impl Fn(&Target) -> Option<&'a Guest>) -> Result<()> {

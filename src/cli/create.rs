@@ -2,12 +2,10 @@
 
 use std::path::Path;
 
-use super::exit::Exit;
-use super::global::Global;
-use super::{act, resolve};
+use super::act;
+use super::prelude::*;
 use crate::config::read_specs;
-use crate::model::{Error, Request, Result, Spec, counted};
-use crate::service::{Batch, Source};
+use crate::model::Spec;
 
 pub async fn run(file: &Path, global: &Global, sources: &[Source]) -> Result<Exit> {
     let mut specs = read_specs(file)?;

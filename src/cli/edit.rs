@@ -1,12 +1,9 @@
 //! An operation whose value is written in the user's editor.
 
-use super::exit::Exit;
-use super::global::Global;
-use super::output::{complain, remark};
-use super::{act, ask};
+use super::act;
+use super::prelude::*;
 use crate::config::{Scratch, chosen_editor};
-use crate::model::{Error, Field, Guest, Request, Result, Subject};
-use crate::service::{Batch, Source};
+use crate::model::{Field, Subject};
 
 pub async fn run(
     field: &Field,

@@ -1,15 +1,9 @@
 use std::io::Read;
 use std::time::Duration;
 
-use serde_json::{Value, json};
-
-use super::exit::Exit;
-use super::global::{Format, Global};
-use super::meter::waiting;
-use super::output::{self, say};
-use super::resolve;
-use crate::model::{Error, Result, Size, TaskState, escaped};
-use crate::service::{Explained, Recognition, Source};
+use super::prelude::*;
+use crate::model::{Size, TaskState};
+use crate::service::{Explained, Recognition};
 
 const LARGEST_INPUT: Size = Size::mib(256);
 /// Text from standard input needs no cluster, so one that is slow is not waited for.

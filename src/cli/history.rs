@@ -1,16 +1,13 @@
 //! `history`: lists the plans that were run, and resumes or undoes interrupted ones.
 
 use clap::Args;
-use serde_json::{Value, json};
 
-use super::exit::Exit;
-use super::global::{Format, Global};
-use super::output::{self, say};
+use super::act;
+use super::prelude::*;
 use super::rows::local_time;
 use super::table::{Column, table};
-use super::{act, resolve};
-use crate::model::{Error, GuestId, Notice, Result, Target, counted, escaped, listed};
-use crate::service::{Batch, Entry, Recovery, Source};
+use crate::model::{GuestId, Notice, Target};
+use crate::service::{Entry, Recovery};
 
 #[derive(Args)]
 #[group(multiple = false)]

@@ -10,8 +10,7 @@ use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::exit::Exit;
-use super::output::remark;
+use super::prelude::*;
 
 static RUNNING: Mutex<Option<CancellationToken>> = Mutex::new(None);
 

@@ -1,15 +1,11 @@
 use futures_util::future::join_all;
 
 use super::args::Listing;
-use super::exit::Exit;
-use super::global::{Format, Global};
-use super::meter::{Meter, waiting};
-use super::output::{self, say, warn};
+use super::prelude::*;
 use super::resolve::each_inventory;
 use super::rows::PrintedRow;
 use super::table::{Column, table};
-use crate::model::{Error, Filter, Guest, Inventory, Notice, Result, RowKind};
-use crate::service::Source;
+use crate::model::{Filter, Notice, RowKind};
 
 /// A cluster that cannot be reached sets the exit code, but does not hide the others.
 pub async fn run(what: Listing, filter: &[String], global: &Global, sources: &[Source]) -> Result<Exit> {

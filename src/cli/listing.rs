@@ -2,19 +2,15 @@
 
 use clap::ArgMatches;
 use futures_util::future::join_all;
-use serde_json::{Map, Value, json};
+use serde_json::Map;
 
 use super::args::{argument_of, target_argument, values_of};
-use super::exit::Exit;
-use super::global::{Format, Global};
-use super::meter::waiting;
-use super::output::{self, remark, say};
+use super::prelude::*;
 use super::rows::local_time;
 use super::table::{Column, or_dash, table};
-use super::{resolve, verbs};
+use super::verbs;
 use crate::model::listing::{Listing, Query, Row, Table};
-use crate::model::{Field, Result, SourceId, TargetKind, Tone};
-use crate::service::Source;
+use crate::model::{Field, SourceId, TargetKind, Tone};
 
 /// A listing as it was asked for on the command line.
 pub struct ListingArguments {

@@ -1,15 +1,8 @@
 use std::io::IsTerminal;
 use std::time::Instant;
 
-use serde_json::json;
-
-use super::exit::Exit;
-use super::global::{Format, Global};
-use super::meter::waiting;
-use super::output::{self, remark, say};
-use super::resolve;
-use crate::model::{Result, TaskId, TaskState, brief};
-use crate::service::Source;
+use super::prelude::*;
+use crate::model::{TaskId, TaskState, brief};
 
 /// How many reads in a row may fail while following.
 const PATIENCE: u32 = 30;

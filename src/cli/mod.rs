@@ -23,6 +23,7 @@ mod output;
 mod pasting;
 mod plan_result;
 mod plan_text;
+mod prelude;
 mod progress;
 mod reference;
 mod remote;

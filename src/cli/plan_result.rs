@@ -1,12 +1,8 @@
 //! What came of one plan: its line, its JSON and its exit code.
 
-use serde_json::{Value, json};
-
-use super::exit::Exit;
-use super::global::{Format, Global};
-use super::output::{remark, say};
 use super::plan_text;
-use crate::model::{Error, Preview, Target};
+use super::prelude::*;
+use crate::model::{Preview, Target};
 use crate::service::{Ending, Explained, Outcome};
 
 pub struct PlanResult {

@@ -3,8 +3,7 @@
 use std::io::IsTerminal;
 use std::sync::Arc;
 
-use super::meter::Meter;
-use super::output::remark;
+use super::prelude::*;
 use crate::model::{Preview, percent};
 use crate::service::Progress;
 

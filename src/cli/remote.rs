@@ -3,18 +3,12 @@
 use std::io::{IsTerminal, Read};
 
 use clap::{Args, Subcommand};
-use serde_json::json;
 
-use super::exit::Exit;
-use super::global::{Format, Global};
-use super::meter::waiting;
-use super::output::{self, complain, remark, say};
-use super::resolve;
+use super::prelude::*;
 use crate::model::{
-    AccessMethod, Availability, Error, ExecResult, GuestCommand, Inventory, Obstacle, Program, Result, Subject,
-    TargetKind, Text, brief, escaped,
+    AccessMethod, Availability, ExecResult, GuestCommand, Obstacle, Program, Subject, TargetKind, Text, brief,
 };
-use crate::service::{self, Source, TerminalStream};
+use crate::service::{self, TerminalStream};
 
 #[derive(Args)]
 pub struct Machine {

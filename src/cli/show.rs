@@ -1,20 +1,11 @@
 use std::collections::BTreeMap;
 
 use futures_util::future::join;
-use serde_json::{Value, json};
 
-use super::exit::Exit;
-use super::global::{Format, Global};
-use super::meter::waiting;
-use super::output::{self, complain, say};
-use super::resolve;
+use super::prelude::*;
 use super::rows::{PrintedRow, local_time};
 use super::table::{Column, or_dash, table};
-use crate::model::{
-    AgentState, Disk, Error, Guest, GuestDetail, Known, Nic, NodeStatus, Result, Snapshot, Task, brief, escaped,
-    listed, percent,
-};
-use crate::service::Source;
+use crate::model::{AgentState, Disk, GuestDetail, Known, Nic, NodeStatus, Snapshot, Task, brief, percent};
 
 pub async fn run(typed: &str, global: &Global, sources: &[Source]) -> Result<Exit> {
     let inventories = resolve::all_inventories(sources).await?;

@@ -2,13 +2,10 @@
 
 use clap::Args;
 
-use super::exit::Exit;
-use super::global::Global;
-use super::meter::waiting;
-use super::{remote, resolve};
+use super::prelude::*;
+use super::remote;
 use crate::model::user_command::UserCommand;
-use crate::model::{Error, Inventory, Result, Subject, TargetKind, escaped, listed};
-use crate::service::Source;
+use crate::model::{Subject, TargetKind};
 
 #[derive(Args)]
 pub struct RunArguments {

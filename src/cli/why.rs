@@ -1,12 +1,5 @@
-use serde_json::json;
-
-use super::exit::Exit;
-use super::global::{Format, Global};
-use super::meter::waiting;
-use super::output::{self, say};
-use super::resolve;
-use crate::model::{Diagnosis, Guest, Result, listed};
-use crate::service::Source;
+use super::prelude::*;
+use crate::model::Diagnosis;
 
 pub async fn run(typed: &str, global: &Global, sources: &[Source]) -> Result<Exit> {
     let inventories = resolve::all_inventories(sources).await?;

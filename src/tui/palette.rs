@@ -4,7 +4,6 @@ use super::overlays::remote_menu::user_command_unavailable;
 use super::overlays::{MenuItem, actions};
 use super::prelude::*;
 use super::state::remote::unavailable;
-use super::widgets::{highlight, row};
 use super::{command, pages, wizard};
 use crate::model::Filter;
 

@@ -2,13 +2,22 @@
 
 pub use crossterm::event::KeyCode;
 pub use ratatui::buffer::Buffer;
-pub use ratatui::layout::Rect;
+pub use ratatui::layout::Constraint::{Fill, Length};
+pub use ratatui::layout::{Layout, Margin, Position, Rect};
 pub use ratatui::style::Style;
 pub use ratatui::text::{Line, Span};
 
-pub use super::command::{Command, Input, Scope};
-pub use super::event::{Broadcast, Effect};
-pub use super::state::World;
-pub use super::view::{Context, Intent, Tone, View};
-pub use super::widgets::{Cursor, Dialog, Doc, Hint, Pane, Scroll, TextField, or_absent, pad, put, put_lines};
-pub use crate::model::{Error, RowKind, Subject, Target, counted, escaped, listed};
+pub use super::appearance::Theme;
+pub use super::command::{Command, Input, JobId, Scope};
+pub use super::event::{Broadcast, Effect, OwnedSubject};
+pub use super::screen::Screen;
+pub use super::state::{Cluster, Item, Job, World};
+pub use super::view::{Context, Intent, READ_ONLY, Role, Tone, View, in_full};
+pub use super::widgets::{
+    Cursor, Dialog, Doc, Hint, Pane, Scroll, TextField, draw_notice, fit, highlight, or_absent, pad, put, put_lines,
+    row, sign, width,
+};
+pub use crate::model::{
+    Error, Finding, Guest, Request, Result, RowKind, SourceId, Subject, Suggestion, Target, brief, counted, escaped,
+    listed, percent,
+};

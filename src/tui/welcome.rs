@@ -1,14 +1,9 @@
 //! The first-run screen.
 
-use crossterm::event::{Event, KeyCode, KeyEventKind, MouseButton, MouseEventKind};
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::style::Style;
-use ratatui::text::Span;
+use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEventKind};
 
-use super::appearance::{Key, Keymap, Lookup, Theme};
-use super::command::{Command, Scope};
-use super::widgets::{Cursor, Dialog, Hint, highlight, put_lines, row};
+use super::appearance::{Key, Keymap, Lookup};
+use super::prelude::*;
 
 /// What a user with nothing configured chose to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

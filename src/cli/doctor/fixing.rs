@@ -1,12 +1,10 @@
 use super::examined::Examined;
 use crate::cli::act::carry_out;
-use crate::cli::ask;
-use crate::cli::global::Global;
-use crate::cli::output::remark;
 use crate::cli::pasting::command_of;
 use crate::cli::plan_result::PlanResult;
-use crate::model::{AutoFix, Danger, Error, Finding, Fix, Inventory, Request, Result, Scope, escaped, listed};
-use crate::service::{self, Batch, OnFailure, Recheck, Source, Stage};
+use crate::cli::prelude::*;
+use crate::model::{AutoFix, Danger, Finding, Fix, Scope};
+use crate::service::{self, OnFailure, Recheck, Stage};
 
 /// In a terminal, offers every fix. Otherwise applies the fixes that are safe to apply automatically, and lists the
 /// rest.

@@ -10,14 +10,10 @@ use clap::{Args, ValueEnum};
 use futures_util::future::try_join_all;
 
 use self::examined::{Examined, findings, not_checked};
-use super::exit::Exit;
-use super::global::{Format, Global};
-use super::meter::Meter;
-use super::output::{self, remark, say, warn};
 use super::plan_result::exit_of;
+use super::prelude::*;
 use super::resolve::{self, GuestIndex};
-use crate::model::{Inventory, Result, ScanProgress, Scope, Severity};
-use crate::service::Source;
+use crate::model::{ScanProgress, Scope, Severity};
 
 #[derive(Args)]
 pub struct DoctorArguments {

@@ -3,10 +3,8 @@ use std::path::Path;
 use secrecy::ExposeSecret;
 
 use crate::cli::args::LoginArguments;
-use crate::cli::ask;
-use crate::cli::output::remark;
+use crate::cli::prelude::*;
 use crate::config::{Credentials, Environment, Token, user_with_realm};
-use crate::model::{Error, Result, escaped};
 
 /// The login in the environment, unless the arguments name another.
 pub fn given(arguments: &LoginArguments, environment: &Environment) -> Result<Option<Credentials>> {

@@ -1,10 +1,8 @@
 //! Saves a libvirt host, which needs neither a login nor a certificate.
 
 use super::{choose_name, confirm_replacing, tell_json, test};
-use crate::cli::global::Global;
-use crate::cli::output::remark;
+use crate::cli::prelude::*;
 use crate::config::{Profile, Settings, save_daemon_profile};
-use crate::model::{Error, Result, escaped};
 use crate::net::DaemonAddress;
 
 pub async fn login(uri: &str, name: Option<String>, global: &Global, settings: &Settings) -> Result<Profile> {

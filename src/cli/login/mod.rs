@@ -7,17 +7,11 @@ mod trust;
 
 use std::sync::Arc;
 
-use serde_json::json;
-
 use super::args::LoginArguments;
 use super::ask::{self, TerminalPrompter};
-use super::global::{Format, Global};
-use super::meter::waiting;
-use super::output::{self, remark, say, warn};
+use super::prelude::*;
 use crate::config::{Environment, NewProfile, Profile, SecretSource, Settings, save_profile};
-use crate::model::{
-    Error, Inventory, Result, ShellCommand, command_without_cluster, counted, escaped, withhold_from_programs,
-};
+use crate::model::{ShellCommand, command_without_cluster, withhold_from_programs};
 use crate::net::{DaemonAddress, ShellAccess, api_roots};
 use crate::service;
 

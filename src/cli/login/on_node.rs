@@ -2,11 +2,8 @@
 
 use serde::Deserialize;
 
-use crate::cli::ask;
-use crate::cli::global::Global;
-use crate::cli::output::remark;
+use crate::cli::prelude::*;
 use crate::config::{Credentials, Token};
-use crate::model::{Error, Result, escaped};
 use crate::net::{NodeShell, ShellFault, api_roots};
 use crate::service::own_token_command;
 

@@ -1,10 +1,8 @@
 use url::Url;
 
 use super::on_node::CLUSTER_CA;
-use crate::cli::ask;
-use crate::cli::meter::waiting;
-use crate::cli::output::remark;
-use crate::model::{Error, ErrorKind, Result};
+use crate::cli::prelude::*;
+use crate::model::ErrorKind;
 use crate::net::{Probe, Trust, probe};
 
 /// Finds the root that answers, and how to trust it. A certificate is pinned only when no authority vouches for it,

@@ -1,11 +1,8 @@
 //! Passes what a batch reports to its job, and does what follows when it ends.
 
 use super::App;
-use crate::model::{Request, Result};
 use crate::service::BatchEvent;
-use crate::tui::command::JobId;
 use crate::tui::prelude::*;
-use crate::tui::state::Item;
 use crate::tui::wizard;
 
 impl App {

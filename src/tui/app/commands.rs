@@ -5,7 +5,6 @@ use crate::tui::event::Trigger;
 use crate::tui::overlays::{ConfirmQuit, InfoDialog, PlanDialog, actions, fixes};
 use crate::tui::palette::Palette;
 use crate::tui::prelude::*;
-use crate::tui::view::Role;
 use crate::tui::{doctor, pages, remote, wizard};
 
 impl App {

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::App;
-use crate::model::{Finding, SourceId};
 use crate::service::{MonitorEvent, Recheck, RecheckResult, ScanState};
-use crate::tui::command::JobId;
 use crate::tui::event::DoctorEffect;
 use crate::tui::prelude::*;
 use crate::tui::state::Answer;

@@ -1,13 +1,10 @@
 //! Lays out a frame: header, page, overlay, footer.
 
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Margin};
 use ratatui::widgets::{Clear, Widget};
 
 use super::{App, header};
 use crate::tui::prelude::*;
-use crate::tui::screen::Screen;
-use crate::tui::widgets::{hint_line, row};
+use crate::tui::widgets::hint_line;
 
 const PADDING: Margin = Margin::new(1, 0);
 

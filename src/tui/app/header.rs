@@ -1,10 +1,8 @@
 //! The text around every screen: the header, and the banner of what is wrong.
 
-use crate::model::{NodeStatus, between, brief};
+use crate::model::{NodeStatus, between};
 use crate::tui::prelude::*;
-use crate::tui::state::Cluster;
 use crate::tui::text::scan::counts;
-use crate::tui::widgets::{fit, sign};
 
 /// A piece of the header. When room is short, the highest ranks go first; rank 0 never does.
 struct Segment {

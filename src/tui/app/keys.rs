@@ -1,7 +1,6 @@
 //! From what the terminal reports to commands and input.
 
 use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
-use ratatui::layout::Position;
 
 use super::App;
 use crate::tui::appearance::{Key, Lookup};

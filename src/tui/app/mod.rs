@@ -15,8 +15,6 @@ use super::event::Event;
 use super::overlays::{SecretPrompt, unfinished};
 use super::panes::Screens;
 use super::prelude::*;
-use super::screen::Screen;
-use super::view::Role;
 use super::wizard;
 use crate::model::between;
 

@@ -1,13 +1,11 @@
 //! Which of the profiles are in view.
 
 use super::App;
-use crate::model::{Result, SourceId, command_without_cluster};
+use crate::model::command_without_cluster;
 use crate::service::Source;
 use crate::tui::event::Trigger;
 use crate::tui::overlays::{Menu, MenuItem};
 use crate::tui::prelude::*;
-use crate::tui::state::{Cluster, Job};
-use crate::tui::view::in_full;
 
 impl App {
     pub(super) fn profile_menu(&self) -> Intent {

@@ -1,15 +1,10 @@
 //! Draws the findings: as the Doctor screen, or as the overview's Problems pane.
 
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Margin};
-
 use super::findings::{FindingRow, Findings, jump_keys};
-use crate::model::Finding;
 use crate::service::ScanState;
 use crate::tui::prelude::*;
 use crate::tui::text::scan::unscanned;
 use crate::tui::text::{findings, scan};
-use crate::tui::widgets::{draw_notice, fit, highlight, row, width};
 
 /// From this width on, the selected finding stands beside the list.
 const WIDE: u16 = 160;

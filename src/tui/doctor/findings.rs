@@ -1,13 +1,11 @@
 //! The list of findings. The Doctor screen shows all of it, and the overview its errors and warnings.
 
 use crossterm::event::KeyEvent;
-use ratatui::layout::Position;
 
-use crate::model::{Finding, FindingId, Inventory};
+use crate::model::{FindingId, Inventory};
 use crate::tui::appearance::{Key, Lookup};
 use crate::tui::pages;
 use crate::tui::prelude::*;
-use crate::tui::screen::Screen;
 use crate::tui::table::{FilterBox, WordFilter};
 use crate::tui::text::scan;
 

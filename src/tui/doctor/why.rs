@@ -1,11 +1,9 @@
 //! Why a guest is slow or cannot be reached.
 
-use crate::model::{Diagnosis, Guest, Impact, Result};
+use crate::model::{Diagnosis, Impact};
 use crate::tui::event::DoctorEffect;
 use crate::tui::prelude::*;
 use crate::tui::text::findings::labelled;
-use crate::tui::view::Role;
-use crate::tui::widgets::{draw_notice, sign};
 
 struct WhyPage {
     guest: Box<Guest>,

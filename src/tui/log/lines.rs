@@ -1,7 +1,6 @@
 //! The lines of a task's log, and the search through them.
 
 use crate::model::LogLine;
-use crate::tui::appearance::Theme;
 use crate::tui::prelude::*;
 use crate::tui::widgets::{progress, wrap};
 

@@ -2,9 +2,6 @@
 
 pub mod lines;
 
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::Layout;
-
 use self::lines::LogText;
 use super::event::DoctorEffect;
 use super::prelude::*;
@@ -12,8 +9,7 @@ use super::state::Answer;
 use super::table::FilterBox;
 use super::text::findings;
 use super::text::states::{task_duration, task_state};
-use super::widgets::draw_notice;
-use crate::model::{Result, Task, TaskId, TaskState};
+use crate::model::{Task, TaskId, TaskState};
 use crate::service::Explained;
 
 pub struct LogPage {

@@ -4,11 +4,10 @@ use super::editor::Editor;
 use super::form::Form;
 use super::remote_menu::{menu_group, user_command_group};
 use super::{Menu, MenuItem, PlanDialog};
-use crate::model::{Action, Group, Operation, Request, Requirement, Suggestion, TargetKind};
+use crate::model::{Action, Group, Operation, Requirement, TargetKind};
 use crate::service;
 use crate::tui::prelude::*;
-use crate::tui::state::{Item, ItemState};
-use crate::tui::view::READ_ONLY;
+use crate::tui::state::ItemState;
 
 /// A longer menu is folded into its groups.
 const MOST_UNFOLDED: usize = 10;

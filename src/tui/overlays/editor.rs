@@ -1,7 +1,7 @@
 //! Takes the place of a form where the value is written in the user's editor.
 
 use super::PlanDialog;
-use crate::model::{Field, Prefill, Request};
+use crate::model::{Field, Prefill};
 use crate::tui::prelude::*;
 
 #[derive(Clone)]

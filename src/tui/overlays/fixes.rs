@@ -2,11 +2,9 @@
 
 use super::PlanDialog;
 use super::form::Form;
-use crate::model::{Finding, Fix};
+use crate::model::Fix;
 use crate::service;
 use crate::tui::prelude::*;
-use crate::tui::screen::Screen;
-use crate::tui::state::Item;
 use crate::tui::text::findings;
 
 pub fn begin(mut findings: Vec<Finding>, cx: &mut Context) {

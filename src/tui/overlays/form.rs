@@ -1,10 +1,9 @@
 //! The form of any operation, built from its fields.
 
 use super::{PlanDialog, actions};
-use crate::model::{Choice, Field, FieldKind, Finding, Operation, Prefill, Request, Requirement, Result};
+use crate::model::{Choice, Field, FieldKind, Operation, Prefill, Requirement};
 use crate::tui::prelude::*;
 use crate::tui::text::states::choice_note;
-use crate::tui::widgets::{highlight, row, width};
 
 const CHOICE_ROWS: usize = 6;
 /// Stands for a line break in a value that has several lines.

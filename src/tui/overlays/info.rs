@@ -3,8 +3,6 @@
 use crate::tui::command;
 use crate::tui::command::CommandEntry;
 use crate::tui::prelude::*;
-use crate::tui::view::Role;
-use crate::tui::widgets::width;
 
 pub struct InfoDialog {
     title: &'static str,

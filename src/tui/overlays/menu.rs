@@ -1,11 +1,7 @@
 //! A choice among commands.
 
-use ratatui::layout::Position;
-
 use super::actions;
-use crate::model::Suggestion;
 use crate::tui::prelude::*;
-use crate::tui::widgets::width;
 
 pub struct MenuItem {
     pub command: Command,

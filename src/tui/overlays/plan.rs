@@ -2,12 +2,10 @@
 
 use super::plan_text;
 use super::save_spec::SaveSpec;
-use crate::model::{SourceId, Spec, Suggestion};
+use crate::model::Spec;
 use crate::service::accepted_names;
-use crate::tui::command::JobId;
 use crate::tui::log::LogPage;
 use crate::tui::prelude::*;
-use crate::tui::state::{Item, Job};
 
 #[derive(Default)]
 pub struct PlanDialog {

@@ -1,12 +1,11 @@
 //! How a plan reads: before it runs, while it does, and after.
 
-use crate::model::{Check, Preview, StepAbout, Verdict, between, brief, percent};
+use crate::model::{Check, Preview, StepAbout, Verdict, between};
 use crate::service::{Ending, Outcome};
-use crate::tui::appearance::Theme;
 use crate::tui::prelude::*;
-use crate::tui::state::{Item, ItemState, Job, tone_of};
+use crate::tui::state::{ItemState, tone_of};
 use crate::tui::text::findings::follow_up;
-use crate::tui::widgets::{fit, progress, sign, width};
+use crate::tui::widgets::progress;
 
 const INDENT: &str = "     ";
 

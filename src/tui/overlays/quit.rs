@@ -1,7 +1,6 @@
 //! Asks before quitting while plans run or a draft waits.
 
 use crate::tui::prelude::*;
-use crate::tui::view::Role;
 
 #[derive(Default)]
 pub struct ConfirmQuit {

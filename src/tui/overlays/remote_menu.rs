@@ -5,7 +5,6 @@ use crate::model::user_command::UserCommand;
 use crate::model::{AccessMethod, Availability};
 use crate::tui::prelude::*;
 use crate::tui::state::remote::availabilities;
-use crate::tui::view::READ_ONLY;
 
 pub fn words(method: AccessMethod) -> (&'static str, &'static str) {
     match method {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::model::{SourceId, Spec, SpecKey};
+use crate::model::{Spec, SpecKey};
 use crate::tui::event::wizard::{Saved, WizardEffect, WizardReply};
 use crate::tui::prelude::*;
 

@@ -5,7 +5,6 @@ use tokio::sync::oneshot;
 
 use crate::service::Question;
 use crate::tui::prelude::*;
-use crate::tui::view::Role;
 
 pub struct SecretPrompt {
     question: Question,

@@ -4,9 +4,6 @@ use super::PlanDialog;
 use crate::service::{Entry, Recovery};
 use crate::tui::event::Trigger;
 use crate::tui::prelude::*;
-use crate::tui::state::Item;
-use crate::tui::view::{READ_ONLY, in_full};
-use crate::tui::widgets::{highlight, row};
 
 const OPTIONS: [(Option<Recovery>, &str, &str); 3] = [
     (Some(Recovery::Resume), "Resume", "Verify what was done, and do the rest"),

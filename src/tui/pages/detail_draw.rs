@@ -1,16 +1,13 @@
 //! Draws the page of one guest, node or storage.
 
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::Layout;
-
 use super::detail::{DetailPage, Fetched, Tab};
 use super::{guest, node, storage};
 use crate::model::{Task, Timeframe};
-use crate::tui::event::{Detail, OwnedSubject};
+use crate::tui::event::Detail;
 use crate::tui::prelude::*;
 use crate::tui::text::findings;
 use crate::tui::text::states::{guest_status, task_duration, task_state};
-use crate::tui::widgets::{draw_charts, draw_notice, width};
+use crate::tui::widgets::draw_charts;
 
 /// From this width on, the charts stand beside the summary.
 const WIDE: u16 = 140;

@@ -1,8 +1,7 @@
 //! The text of a guest's tabs.
 
-use crate::model::{AgentState, Guest, GuestDetail, GuestKind, GuestStatus, Nic, brief};
+use crate::model::{AgentState, GuestDetail, GuestKind, GuestStatus, Nic};
 use crate::tui::prelude::*;
-use crate::tui::widgets::width;
 
 /// What the list knows, so it shows at once, and what the agent says once it has.
 pub fn facts(doc: &mut Doc, guest: &Guest, detail: Option<&GuestDetail>, agent: Option<&AgentState>) {

@@ -1,14 +1,10 @@
 //! Any listing: as a tab of a row's page, or as a page of its own for a whole source.
 
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::Layout;
-
 use super::detail::Fetched;
 use super::detail_draw::write_state;
 use super::listing_rows::ListingRows;
+use crate::model::TargetKind;
 use crate::model::listing::{Listing, Row};
-use crate::model::{Suggestion, TargetKind};
-use crate::tui::event::OwnedSubject;
 use crate::tui::prelude::*;
 use crate::tui::table::{FilterBox, List, can_be_marked};
 

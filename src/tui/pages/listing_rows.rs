@@ -5,7 +5,7 @@ use crate::model::listing::{Cell, Column, Row, Table};
 use crate::model::{Text, Tone};
 use crate::tui::prelude::*;
 use crate::tui::table::{ColumnHead, Rows, SortKey, Width, WordFilter};
-use crate::tui::widgets::{ABSENT, sign};
+use crate::tui::widgets::ABSENT;
 
 /// A column is left out before it is cut shorter than this.
 const NARROWEST: usize = 16;

@@ -8,7 +8,6 @@ mod listing_rows;
 mod node;
 mod storage;
 
-use super::event::OwnedSubject;
 use super::log::LogPage;
 use super::prelude::*;
 use crate::model::listing::Listing;

@@ -1,6 +1,6 @@
 //! The text of a node's summary.
 
-use crate::model::{Node, NodeDetail, NodeStatus, Size, brief, percent};
+use crate::model::{Node, NodeDetail, NodeStatus, Size};
 use crate::tui::prelude::*;
 
 fn usage(doc: &mut Doc, label: &str, used: Option<Size>, total: Option<Size>) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{AddressScanCount, Filter, SourceId};
+use crate::model::{AddressScanCount, Filter};
 use crate::tui::prelude::*;
 
 pub struct AddressScan {

@@ -1,9 +1,8 @@
 use super::inventory_table::{self, Table, TableInfo};
-use crate::model::{Guest, GuestKey, GuestKind, Text, brief};
+use crate::model::{GuestKey, GuestKind, Text};
 use crate::tui::prelude::*;
 use crate::tui::table::{ColumnHead, SortKey, Width};
 use crate::tui::text::states::{guest_status, status_words};
-use crate::tui::widgets::width;
 
 type Column = inventory_table::Column<Guest>;
 

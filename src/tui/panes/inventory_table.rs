@@ -1,11 +1,9 @@
 //! A table of the inventory is data: its columns say how to sort and draw one kind of row.
 
-use crate::model::{Filter, Inventory, Severity, Size, percent};
-use crate::tui::appearance::Theme;
+use crate::model::{Filter, Inventory, Severity, Size};
 use crate::tui::prelude::*;
-use crate::tui::state::Cluster;
 use crate::tui::table::{ColumnHead, Rows, SortKey, Width};
-use crate::tui::widgets::{ABSENT, gauge, width};
+use crate::tui::widgets::{ABSENT, gauge};
 
 /// What a cell is drawn with.
 pub struct Cell<'a> {

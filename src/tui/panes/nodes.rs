@@ -1,5 +1,5 @@
 use super::inventory_table::{self, Cell, Table, TableInfo};
-use crate::model::{Node, NodeStatus, brief, percent};
+use crate::model::{Node, NodeStatus};
 use crate::tui::prelude::*;
 use crate::tui::table::{SortKey, Width};
 use crate::tui::widgets::sparkline;

@@ -1,16 +1,12 @@
 //! Where the screen on show puts its lists, and what keys do to them.
 
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Margin, Position};
-
 use super::address_scan::AddressScan;
 use super::inventory_table::{InventoryRows, TableInfo};
 use super::{address_scan, guests, nodes, storage, tasks};
-use crate::model::{Finding, brief};
 use crate::tui::doctor::Findings;
 use crate::tui::pages;
 use crate::tui::prelude::*;
-use crate::tui::screen::{PaneId, Screen};
+use crate::tui::screen::PaneId;
 use crate::tui::state::remote::{CONSOLE, has_console};
 use crate::tui::table::{FilterBox, List};
 use crate::tui::text::scan::unscanned;

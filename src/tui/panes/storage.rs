@@ -2,7 +2,6 @@ use super::inventory_table::{self, Cell, Table, TableInfo};
 use crate::model::Storage;
 use crate::tui::prelude::*;
 use crate::tui::table::{SortKey, Width};
-use crate::tui::widgets::width;
 
 type Column = inventory_table::Column<Storage>;
 

@@ -3,7 +3,7 @@ use crate::model::{Task, between};
 use crate::tui::prelude::*;
 use crate::tui::table::{ColumnHead, SortKey, Width};
 use crate::tui::text::states::{task_duration, task_state};
-use crate::tui::widgets::{progress, width};
+use crate::tui::widgets::progress;
 
 type Column = inventory_table::Column<Task>;
 

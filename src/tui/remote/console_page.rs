@@ -2,11 +2,9 @@
 
 use super::session::{Session, draw_bar};
 use crate::model::Obstacle;
-use crate::tui::event::OwnedSubject;
 use crate::tui::event::remote::{RemoteEvent, RemoteRequest};
 use crate::tui::overlays::actions;
 use crate::tui::prelude::*;
-use crate::tui::widgets::row;
 
 pub struct ConsolePage {
     target: Target,

@@ -3,7 +3,6 @@
 use crate::tui::event::Pause;
 use crate::tui::event::remote::{RemoteEvent, RemoteRequest};
 use crate::tui::prelude::*;
-use crate::tui::view::in_full;
 
 pub struct Launch {
     title: String,

@@ -11,7 +11,6 @@ use crate::model::is_unprintable;
 use crate::service::TerminalInput;
 use crate::tui::appearance::Keymap;
 use crate::tui::prelude::*;
-use crate::tui::widgets::{fit, row};
 
 const SCROLLBACK: usize = 5000;
 /// The height that a guest assumes for a serial terminal, until it is told otherwise.

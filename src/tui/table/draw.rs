@@ -6,7 +6,6 @@ use super::columns::{Candidate, GAP, share_out};
 use super::{ColumnHead, List, Rows};
 use crate::tui::prelude::*;
 use crate::tui::text::findings;
-use crate::tui::widgets::{draw_notice, highlight, row};
 
 impl<R: Rows + ?Sized> List<R> {
     /// Draws in `area`, within a pane whose edge takes the scroll bar. `why_empty` is said if no filter explains it.

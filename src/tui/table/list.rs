@@ -2,12 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use ratatui::layout::Position;
-
 use super::order::sorted;
 use super::{ColumnHead, FilterBox, Rows, Width};
 use crate::model::TargetKind;
-use crate::tui::command::JobId;
 use crate::tui::overlays::{Menu, MenuItem};
 use crate::tui::prelude::*;
 

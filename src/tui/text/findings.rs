@@ -2,17 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ratatui::style::Style;
-use ratatui::text::Span;
-
 use super::scan;
-use crate::model::{Finding, GuestKey, Severity, Target, escaped, listed, some_of};
+use crate::model::{GuestKey, Severity, some_of};
 use crate::service::{Explained, RecheckResult, Recognition};
-use crate::tui::appearance::Theme;
-use crate::tui::command::Command;
-use crate::tui::state::{Answer, FollowUp, World};
-use crate::tui::view::Tone;
-use crate::tui::widgets::{Doc, pad, sign};
+use crate::tui::prelude::*;
+use crate::tui::state::{Answer, FollowUp};
 
 pub fn mark(severity: Severity, theme: &Theme) -> Span<'static> {
     match severity {

@@ -1,13 +1,9 @@
 //! Short summaries of the doctor's state for each source.
 
-use ratatui::text::{Line, Span};
-
 use super::findings::mark;
-use crate::model::{NotChecked, Severity, counted, percent};
+use crate::model::{NotChecked, Severity};
 use crate::service::{Board, ScanState};
-use crate::tui::command::Command;
-use crate::tui::screen::Screen;
-use crate::tui::state::{Cluster, World};
+use crate::tui::prelude::*;
 
 fn boards(world: &World) -> impl Iterator<Item = &Board> {
     world.clusters.iter().map(|cluster| &cluster.health.board)

@@ -1,10 +1,7 @@
 //! The state of a guest, a task or a choice, as it is drawn.
 
-use ratatui::text::{Line, Span};
-
-use crate::model::{Choice, Guest, GuestStatus, Task, TaskState, between, brief};
-use crate::tui::appearance::Theme;
-use crate::tui::state::World;
+use crate::model::{Choice, GuestStatus, Task, TaskState, between};
+use crate::tui::prelude::*;
 
 /// The most telling thing about a guest's state, as a lead and a word.
 pub fn status_words(guest: &Guest) -> (&'static str, &str) {

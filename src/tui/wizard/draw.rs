@@ -1,16 +1,12 @@
 //! Lays out the wizard: its steps, the fields of one, and the focused field's choices.
 
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::Layout;
-
 use super::rows;
 use crate::model::SpecKey as Key;
-use crate::tui::appearance::Theme;
 use crate::tui::prelude::*;
 use crate::tui::state::drafts::fields::{Field, REVIEW, STEPS};
 use crate::tui::state::drafts::wizard::{ClickTarget, Mode, OptionsState, Wizard};
 use crate::tui::text::states::choice_note;
-use crate::tui::widgets::{highlight, hint_line, row};
+use crate::tui::widgets::hint_line;
 
 /// The box is the same size on every step, so that nothing jumps.
 const BODY_ROWS: usize = 22;

@@ -1,12 +1,9 @@
 //! The wizard's keys: moving between steps, fields and choices, and on to the review.
 
-use ratatui::layout::Position;
-
-use crate::model::{Choice, Guest, GuestKind, Request, SpecKey as Key, public_keys};
+use crate::model::{Choice, GuestKind, SpecKey as Key, public_keys};
 use crate::tui::event::wizard::{WizardEffect, WizardReply};
 use crate::tui::overlays::PlanDialog;
 use crate::tui::prelude::*;
-use crate::tui::state::Item;
 use crate::tui::state::drafts::fields::{Field, STEPS};
 use crate::tui::state::drafts::wizard::{ClickTarget, Mode, OptionsState, Wizard};
 

@@ -4,12 +4,9 @@ mod draw;
 mod form;
 mod rows;
 
-use super::command::JobId;
 use super::event::wizard::{Saved, WizardReply};
 use super::prelude::*;
-use super::state::Cluster;
 use super::state::drafts::wizard::Wizard;
-use super::view::{READ_ONLY, in_full};
 
 /// A new guest goes where the selected row is.
 fn cluster_of<'a>(targets: &[Target], world: &'a World) -> Option<&'a Cluster> {

@@ -1,13 +1,11 @@
 //! How a field, a choice and the draft as a whole read.
 
-use crate::model::{Choice, Guest, SpecKey as Key, SpecValue};
-use crate::tui::appearance::Theme;
+use crate::model::{Choice, SpecKey as Key, SpecValue};
 use crate::tui::prelude::*;
 use crate::tui::state::drafts::draft::{Draft, WordChoices};
 use crate::tui::state::drafts::fields::Field;
 use crate::tui::state::drafts::wizard::Wizard;
 use crate::tui::text::states::choice_note;
-use crate::tui::widgets::{fit, sign, width};
 
 const LABEL: usize = 13;
 const INDENT: usize = LABEL + 2;
