@@ -6,7 +6,6 @@ use self::lines::LogText;
 use super::event::DoctorEffect;
 use super::prelude::*;
 use super::state::Answer;
-use super::table::FilterBox;
 use super::text::findings;
 use super::text::states::{task_duration, task_state};
 use crate::model::{Task, TaskId, TaskState};
@@ -251,7 +250,7 @@ impl View for LogPage {
 
     fn hints(&self, world: &World) -> Vec<Hint> {
         if self.searching {
-            return FilterBox::hints("keep", world);
+            return vec![world.typing_hint(Command::Open, "keep"), world.typing_hint(Command::Back, "clear")];
         }
         let searched = !self.query.value().is_empty();
         let hints = [
