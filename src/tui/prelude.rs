@@ -15,7 +15,7 @@ pub use super::state::{Cluster, Item, Job, World};
 pub use super::view::{Context, Intent, READ_ONLY, Role, Tone, View, in_full};
 pub use super::widgets::{
     Cursor, Dialog, Doc, Hint, Pane, Scroll, TextField, draw_notice, fit, highlight, or_absent, pad, put, put_lines,
-    row, sign, width,
+    put_tabs, row, sign, step_around, width,
 };
 pub use crate::model::{
     Error, Finding, Guest, Request, Result, RowKind, SourceId, Subject, Suggestion, Target, brief, counted, escaped,

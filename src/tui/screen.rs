@@ -14,7 +14,7 @@ impl Screen {
     pub const ALL: [Self; 6] = [Self::Overview, Self::Guests, Self::Nodes, Self::Storage, Self::Tasks, Self::Doctor];
 
     /// Its id, its title, and its lists, of which the first starts with the focus.
-    pub fn info(self) -> (&'static str, &'static str, &'static [PaneId]) {
+    fn info(self) -> (&'static str, &'static str, &'static [PaneId]) {
         use PaneId::*;
         match self {
             Self::Overview => ("overview", "Overview", &[Guests, Findings, TasksInBrief, NodesInBrief, StorageInBrief]),
@@ -24,6 +24,10 @@ impl Screen {
             Self::Tasks => ("tasks", "Tasks", &[Tasks]),
             Self::Doctor => ("doctor", "Doctor", &[Findings]),
         }
+    }
+
+    pub fn panes(self) -> &'static [PaneId] {
+        self.info().2
     }
 
     pub fn id(self) -> &'static str {

@@ -52,18 +52,15 @@ impl App {
     }
 
     fn draw_tabs(&mut self, area: Rect, buffer: &mut Buffer) {
-        let (world, mut x) = (&self.world, area.x);
-        self.tab_places.clear();
-        for screen in Screen::ALL {
+        let world = &self.world;
+        let tabs = Screen::ALL.map(|screen| {
             let current = screen == self.screens.current;
             let key = world.keymap.label(Command::Show(screen)).map(|key| key + " ").unwrap_or_default();
             let style = if current { world.theme.key.underlined() } else { Style::new() };
-            let line = Line::from(vec![Span::styled(key, world.theme.muted), Span::styled(screen.title(), style)]);
-            let place = Rect { x, width: line.width() as u16, ..area }.intersection(area);
-            x = (place.right() + 2).min(area.right());
-            put(buffer, place, line);
-            self.tab_places.push((place, screen));
-        }
+            (screen, Line::from(vec![Span::styled(key, world.theme.muted), Span::styled(screen.title(), style)]))
+        });
+        self.tab_places = put_tabs(buffer, area, 2, tabs.into());
+        let x = self.tab_places.last().map_or(area.x, |(place, _)| (place.right() + 2).min(area.right()));
         let rest = Rect { x, width: area.right() - x, ..area };
         put(buffer, rest, header::background(world, rest.width.into()));
     }

@@ -29,15 +29,9 @@ fn cluster_segments(cluster: &Cluster, world: &World) -> Vec<Segment> {
         // What was true of the nodes then may not be now.
         (_, Some(age)) => add(0, format!("data {} old", brief(age)), theme.warning),
         (Some(inventory), None) => {
-            let (up, all) = (
-                inventory.nodes.iter().filter(|node| node.status == NodeStatus::Online).count(),
-                inventory.nodes.len(),
-            );
-            add(
-                if up < all { 1 } else { 3 },
-                format!("{up}/{}", counted(all, "node")),
-                if up < all { theme.bad } else { theme.text },
-            );
+            let up = inventory.nodes.iter().filter(|node| node.status == NodeStatus::Online).count();
+            let (rank, style) = if up < inventory.nodes.len() { (1, theme.bad) } else { (3, theme.text) };
+            add(rank, format!("{up}/{}", counted(inventory.nodes.len(), "node")), style);
             match inventory.quorate {
                 Some(true) => add(5, "quorate".into(), theme.text),
                 Some(false) => add(0, "no quorum".into(), theme.bad),

@@ -2,7 +2,7 @@
 
 use super::PlanDialog;
 use super::form::Form;
-use crate::model::Fix;
+use crate::model::{Field, Fix};
 use crate::service;
 use crate::tui::prelude::*;
 use crate::tui::text::findings;
@@ -31,12 +31,9 @@ fn plan(finding: &Finding, fix: &Fix, cx: &mut Context) {
     if cx.world.cluster(&finding.source).is_some_and(|cluster| cluster.read_only) {
         return cx.say(Tone::Warning, format!("{}: {} is read-only.", fix.label, finding.source));
     }
-    let (title, operations) = (format!("{}: {}", finding.subject(), fix.label), service::operations());
-    let mut incomplete = operations.filter(|operation| {
-        operation.id == request.operation
-            && operation.fields.iter().any(|field| field.is_required() && request.text(field).is_none())
-    });
-    if let Some(operation) = incomplete.next() {
+    let title = format!("{}: {}", finding.subject(), fix.label);
+    let is_missing = |field: &Field| field.is_required() && request.text(field).is_none();
+    if let Some(operation) = service::operation(&request.operation).filter(|it| it.fields.iter().any(is_missing)) {
         return cx.overlay(Form::completing(operation, title, request.clone(), Some(finding.clone())));
     }
     let item = cx.world.item(request.clone());

@@ -138,8 +138,7 @@ impl Form {
     }
 
     fn step(&mut self, forward: bool) {
-        let step = if forward { 1 } else { self.entries.len() - 1 };
-        (self.focus, self.choice) = ((self.focus + step) % self.entries.len(), None);
+        (self.focus, self.choice) = (step_around(self.focus, self.entries.len(), forward), None);
     }
 
     /// Puts the selected choice in its field, if there is one.

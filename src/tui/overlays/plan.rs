@@ -111,9 +111,8 @@ impl PlanDialog {
                 }
             }
             Command::Next | Command::Previous if job.items.len() > 1 => {
-                let places = job.items.len() + 1;
-                let step = if command == Command::Next { 1 } else { places - 1 };
-                self.focus = ((self.focus.map_or(0, |at| at + 1) + step) % places).checked_sub(1);
+                let at = self.focus.map_or(0, |at| at + 1);
+                self.focus = step_around(at, job.items.len() + 1, command == Command::Next).checked_sub(1);
                 (self.scroll.top, self.following) = (0, true);
             }
             movement if self.scroll.handle(movement) => self.following = movement == Command::Bottom,

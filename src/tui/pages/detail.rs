@@ -154,8 +154,8 @@ impl DetailPage {
         match command {
             Command::Next | Command::Previous => {
                 let tabs = self.tabs();
-                let step = if command == Command::Next { 1 } else { tabs.len() - 1 };
-                self.show(tabs[(tabs.iter().position(|tab| *tab == self.tab).unwrap_or(0) + step) % tabs.len()], cx);
+                let at = tabs.iter().position(|tab| *tab == self.tab).unwrap_or(0);
+                self.show(tabs[step_around(at, tabs.len(), command == Command::Next)], cx);
             }
             Command::Longer | Command::Shorter => {
                 if !self.charts_in_view {

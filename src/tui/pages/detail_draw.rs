@@ -69,8 +69,6 @@ impl DetailPage {
     }
 
     fn draw_tabs(&mut self, area: Rect, buffer: &mut Buffer, world: &World) {
-        self.tab_places.clear();
-        let mut x = area.x;
         let name = |tab| match tab {
             Tab::Listing(at) => self.listings[at].listing.title.into(),
             tab => format!("{tab:?}"),
@@ -78,13 +76,9 @@ impl DetailPage {
         let tabs: Vec<(Tab, String)> = self.tabs().into_iter().map(|tab| (tab, name(tab))).collect();
         let spare = usize::from(area.width).saturating_sub(tabs.iter().map(|(_, name)| name.len()).sum());
         let gap = (spare / (tabs.len() - 1)).clamp(1, 3) as u16;
-        for (tab, name) in tabs {
-            let place = Rect { x, width: name.len() as u16, ..area }.intersection(area);
-            let style = if tab == self.tab { world.theme.key.underlined() } else { world.theme.muted };
-            x = (place.right() + gap).min(area.right());
-            put(buffer, place, Span::styled(name, style));
-            self.tab_places.push((place, tab));
-        }
+        let style = |tab| if tab == self.tab { world.theme.key.underlined() } else { world.theme.muted };
+        let labels = tabs.into_iter().map(|(tab, name)| (tab, Span::styled(name, style(tab)).into())).collect();
+        self.tab_places = put_tabs(buffer, area, gap, labels);
     }
 
     fn timeframes(&self, world: &World) -> Line<'static> {

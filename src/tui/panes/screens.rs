@@ -41,7 +41,7 @@ impl Screens {
     pub fn show(&mut self, screen: Screen, world: &World) {
         self.findings.show(screen == Screen::Doctor, world);
         self.current = screen;
-        self.focus_on(screen.info().2[0]);
+        self.focus_on(screen.panes()[0]);
         self.places.clear();
     }
 
@@ -74,8 +74,7 @@ impl Screens {
 
     fn move_focus(&mut self, forward: bool) {
         let Some(at) = self.places.iter().position(|(pane, _)| *pane == self.focus) else { return };
-        let step = if forward { 1 } else { self.places.len() - 1 };
-        self.focus_on(self.places[(at + step) % self.places.len()].0);
+        self.focus_on(self.places[step_around(at, self.places.len(), forward)].0);
     }
 
     /// Whether Enter would end the typing of a filter with a scan for addresses.
@@ -107,7 +106,7 @@ impl Screens {
     }
 
     fn arrange(&self, area: Rect) -> Vec<(PaneId, Rect)> {
-        let panes = self.current.info().2;
+        let panes = self.current.panes();
         if panes.len() == 1 || area.height < 14 || area.width < 60 {
             return vec![(panes[0], area)];
         }
@@ -127,7 +126,7 @@ impl Screens {
             list.filter.write(&mut doc, &list.rows.info().rows.key_names());
         }
         match &self.scan {
-            Some(scan) if self.current.info().2.contains(&PaneId::Guests) => scan.write(&mut doc),
+            Some(scan) if self.current.panes().contains(&PaneId::Guests) => scan.write(&mut doc),
             None if self.would_scan() => doc.muted("A guest is found by its address once a scan has reached it."),
             _ => {}
         }

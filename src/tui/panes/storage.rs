@@ -15,6 +15,9 @@ const INFO: TableInfo = TableInfo {
 
 const NAME: Column = Column::text("NAME", Width::Fit(11), 0, |storage, _| SortKey::text(Some(&storage.name)));
 
+const USED: Column = Column::figure("USED", Width::Gauge(4), 0, |storage, _| SortKey::share(storage.used_share()))
+    .drawn(|storage, cell| cell.share(storage.used_share()));
+
 pub const STORAGE: Table<Storage> = Table {
     info: INFO,
     items: |inventory| &inventory.storage,
@@ -29,8 +32,7 @@ pub const STORAGE: Table<Storage> = Table {
         Column::text("SHARED", Width::Fixed(6), 4, |storage, _| SortKey::Number(u64::from(!storage.shared)))
             .drawn(|storage, cell| cell.muted(if storage.shared { "shared" } else { "" })),
         Column::text("STATUS", Width::Fixed(11), 1, |storage, _| SortKey::Text(storage.status())).drawn(status),
-        Column::figure("USED", Width::Gauge(4), 0, |storage, _| SortKey::share(storage.used_share()))
-            .drawn(|storage, cell| cell.share(storage.used_share())),
+        USED,
         Column::figure("FREE", Width::Fixed(4), 1, |storage, _| SortKey::size(storage.free())),
         Column::figure("SIZE", Width::Fixed(4), 3, |storage, _| SortKey::size(storage.total)),
         Column::text("CONTENT", Width::Fill(24), 5, |storage, _| SortKey::text(storage.content.first()))
@@ -54,8 +56,7 @@ pub const STORAGE_IN_BRIEF: Table<Storage> = Table {
             SortKey::Text(if storage.shared { "shared" } else { storage.node.raw() })
         })
         .drawn(|storage, cell| cell.muted(if storage.shared { "shared".into() } else { storage.node.to_string() })),
-        Column::figure("USED", Width::Gauge(4), 0, |storage, _| SortKey::share(storage.used_share()))
-            .drawn(|storage, cell| cell.share(storage.used_share())),
+        USED,
         Column::figure("FREE", Width::Fixed(9), 1, |storage, _| SortKey::size(storage.free())).drawn(
             |storage, cell| match storage.free().filter(|_| storage.available) {
                 Some(free) => Line::from(vec![free.to_string().into(), Span::styled(" free", cell.theme.muted)]),

@@ -15,5 +15,5 @@ pub use field::TextField;
 pub use frame::{Dialog, Pane, draw_notice};
 pub use gauge::{gauge, progress, sparkline};
 pub use hints::{Hint, hint_line, hint_lines};
-pub use scroll::{Cursor, Scroll};
-pub use text::{ABSENT, fit, highlight, or_absent, pad, put, put_lines, row, sign, width, wrap};
+pub use scroll::{Cursor, Scroll, step_around};
+pub use text::{ABSENT, fit, highlight, or_absent, pad, put, put_lines, put_tabs, row, sign, width, wrap};

@@ -16,6 +16,11 @@ fn moved(command: Command, from: usize, page: usize) -> Option<usize> {
     })
 }
 
+/// The place after or before `at`, among `len` places that form a ring.
+pub fn step_around(at: usize, len: usize, forward: bool) -> usize {
+    (at + if forward { 1 } else { len - 1 }) % len
+}
+
 /// The part of a long text that is in view.
 #[derive(Clone, Debug, Default)]
 pub struct Scroll {

@@ -123,6 +123,18 @@ pub fn put_lines(buffer: &mut Buffer, area: Rect, lines: &[Line<'_>]) {
     }
 }
 
+/// Draws labels side by side, and returns where each is, for the mouse.
+pub fn put_tabs<'a, T>(buffer: &mut Buffer, area: Rect, gap: u16, tabs: Vec<(T, Line<'a>)>) -> Vec<(Rect, T)> {
+    let (mut x, mut places) = (area.x, Vec::new());
+    for (tab, label) in tabs {
+        let place = Rect { x, width: label.width() as u16, ..area }.intersection(area);
+        x = (place.right() + gap).min(area.right());
+        put(buffer, place, label);
+        places.push((place, tab));
+    }
+    places
+}
+
 /// Shows a row as the selected one. Dim text would be lost on its background.
 pub fn highlight(buffer: &mut Buffer, area: Rect, theme: &Theme) {
     buffer.set_style(area, Style::new().remove_modifier(Modifier::DIM).patch(theme.selected));

@@ -39,19 +39,17 @@ impl Wizard {
     }
 
     fn render_steps(&self, area: Rect, buffer: &mut Buffer, theme: &Theme, click_targets: &mut ClickTargets) {
-        let mut x = area.x;
-        for (step, title) in STEPS.iter().map(|step| step.title).chain([REVIEW]).enumerate() {
+        let label = |(step, title): (usize, &str)| {
             let span = match step {
                 _ if step == self.step => Span::styled(format!("▸ {title}"), theme.key),
                 _ if step < self.step => Span::styled(format!("· {title}"), Style::new()),
                 _ if step < STEPS.len() && !self.has_fields(step) => Span::styled(format!("– {title}"), theme.muted),
                 _ => Span::styled(format!("· {title}"), theme.muted),
             };
-            let place = Rect { x, width: span.width() as u16, ..area }.intersection(area);
-            x = (place.right() + 2).min(area.right());
-            put(buffer, place, span);
-            click_targets.push((place, ClickTarget::Step(step)));
-        }
+            (ClickTarget::Step(step), Line::from(span))
+        };
+        let titles = STEPS.iter().map(|step| step.title).chain([REVIEW]);
+        click_targets.extend(put_tabs(buffer, area, 2, titles.enumerate().map(label).collect()));
     }
 
     /// Returns how many rows it took.

@@ -56,7 +56,7 @@ impl Wizard {
     fn move_focus(&mut self, forward: bool) {
         let fields: Vec<_> = self.fields(self.step).map(|(field, _)| field).collect();
         let Some(at) = fields.iter().position(|field| *field == self.focus) else { return self.go_to(self.step) };
-        (self.focus, self.choice) = (fields[(at + if forward { 1 } else { fields.len() - 1 }) % fields.len()], None);
+        (self.focus, self.choice) = (fields[step_around(at, fields.len(), forward)], None);
     }
 
     fn take_choice(&mut self) {

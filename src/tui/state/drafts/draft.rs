@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::fields::{Field, KINDS};
 use crate::model::{Choice, CreateOptions, Spec, SpecKey as Key, SpecSource, SpecValue};
-use crate::tui::widgets::TextField;
+use crate::tui::widgets::{TextField, step_around};
 
 const AUTO: &str = "auto";
 
@@ -185,7 +185,7 @@ impl Draft {
     /// Chooses the word after or before the chosen one.
     pub fn cycle(&mut self, field: Field, forward: bool) {
         let Some(WordChoices { all, chosen, usual }) = self.words(field) else { return };
-        let at = (chosen + if forward { 1 } else { all.len() - 1 }) % all.len();
+        let at = step_around(chosen, all.len(), forward);
         match field {
             Field::Kind => {
                 let chosen = self.kinds().nth(at);
