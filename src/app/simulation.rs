@@ -2,8 +2,7 @@
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::cli::global::Global;
-use crate::cli::{SimulateArguments, print_settings};
+use crate::cli::{Global, SimulateArguments, print_settings};
 use crate::config::{Credentials, Environment, Flags, Profile};
 use crate::model::{Error, Result, Selection, SourceId};
 use crate::net::{Trust, api_roots};

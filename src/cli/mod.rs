@@ -11,7 +11,7 @@ mod doctor;
 mod edit;
 mod exit;
 mod explain;
-pub mod global;
+mod global;
 mod history;
 mod interrupt;
 mod list;

@@ -56,16 +56,12 @@ pub fn overview(parts: &[&Preview]) -> String {
 
 pub fn outcome(title: &str, outcome: &Outcome) -> String {
     let hint = outcome.ending.error().and_then(|error| error.hint.as_deref());
-    let notes = outcome.notes.iter().map(|note| format!("  {note}"));
-    let log = outcome.task.as_ref().filter(|_| outcome.ending != service::Ending::Done);
-    let log = log.map(|task| format!("  Its log: {}", task.source.command("log").arg(&task.key)));
-    let first = with_hint(format!("{title}: {}", outcome.ending), hint);
-    std::iter::once(first)
-        .chain(notes)
-        .chain(log)
-        .chain(outcome.suggestions.iter().filter_map(suggestion))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let mut lines = vec![with_hint(format!("{title}: {}", outcome.ending), hint)];
+    lines.extend(outcome.notes.iter().map(|note| format!("  {note}")));
+    let task = outcome.task.as_ref().filter(|_| outcome.ending != service::Ending::Done);
+    lines.extend(task.map(|task| format!("  Its log: {}", task.source.command("log").arg(&task.key))));
+    lines.extend(outcome.suggestions.iter().filter_map(suggestion));
+    lines.join("\n")
 }
 
 /// The offer as the command that would run it.

@@ -12,6 +12,8 @@ use crate::model::{
 };
 use crate::service::Source;
 
+type Indexed<'a, T> = Vec<(usize, &'a T)>;
+
 const CONNECTING: &str = "Connecting";
 
 /// Whatever keeps the first refresh from working means that there is no connection.
@@ -74,8 +76,9 @@ pub async fn target<'s, 'i>(
     Ok((&sources[index], target, None))
 }
 
-fn all_guests(inventories: &[Inventory]) -> impl Iterator<Item = (usize, &Guest)> {
-    inventories.iter().enumerate().flat_map(|(index, each)| each.guests.iter().map(move |guest| (index, guest)))
+/// The rows of every inventory, each with the index of its source.
+fn indexed<'a, T: 'a>(all: &'a [Inventory], rows: fn(&Inventory) -> &[T]) -> Indexed<'a, T> {
+    all.iter().enumerate().flat_map(|(index, each)| rows(each).iter().map(move |row| (index, row))).collect()
 }
 
 fn name_of(guest: &Guest) -> &str {
@@ -104,7 +107,7 @@ pub async fn guest<'a>(sources: &[Source], inventories: &'a [Inventory], typed: 
 impl<'a> GuestIndex<'a> {
     pub fn new(inventories: &'a [Inventory]) -> Self {
         let mut guests = HashMap::<_, Vec<_>>::new();
-        for (index, guest) in all_guests(inventories) {
+        for (index, guest) in indexed(inventories, |it| &it.guests) {
             let mut ids = vec![guest.id.to_string(), guest.id.key.to_string(), guest.id.key.short()];
             ids.dedup();
             let names = [Alias::Name(name_of(guest).into()), Alias::LowercaseName(name_of(guest).to_ascii_lowercase())];
@@ -120,12 +123,8 @@ impl<'a> GuestIndex<'a> {
         let typed = typed.trim();
         let aliases =
             [Alias::Id(typed.into()), Alias::Name(typed.into()), Alias::LowercaseName(typed.to_ascii_lowercase())];
-        aliases
-            .iter()
-            .find_map(|alias| self.guests.get(alias))
-            .filter(|_| !typed.is_empty())
-            .cloned()
-            .unwrap_or_default()
+        let found = aliases.iter().find_map(|alias| self.guests.get(alias));
+        found.filter(|_| !typed.is_empty()).cloned().unwrap_or_default()
     }
 
     pub async fn find(&self, sources: &[Source], typed: &str) -> Result<(usize, &'a Guest)> {
@@ -147,13 +146,9 @@ impl<'a> GuestIndex<'a> {
             }
             [] => {
                 let missing = Error::usage(format!("there is no guest '{}' that this login may see", escaped(typed)));
-                let blind = self
-                    .inventories
-                    .iter()
-                    .flat_map(|inventory| &inventory.notices)
-                    .find_map(|notice| notice.hint.clone());
-                let similar = nearest(typed, all_guests(self.inventories).map(|(_, guest)| name_of(guest)))
-                    .map(|name| format!("Did you mean {}?", escaped(name)));
+                let blind = self.inventories.iter().flat_map(|it| &it.notices).find_map(|notice| notice.hint.clone());
+                let names = self.inventories.iter().flat_map(|it| &it.guests).map(name_of);
+                let similar = nearest(typed, names).map(|name| format!("Did you mean {}?", escaped(name)));
                 Err(Error { hint: blind.or(similar), ..missing })
             }
         }
@@ -194,8 +189,7 @@ fn id_of(node: &Node) -> String {
 
 /// The nodes that the text could mean; an error where there is none.
 pub fn nodes_called<'a>(inventories: &'a [Inventory], typed: &str) -> Result<Vec<(usize, &'a Node)>> {
-    let rows = inventories.iter().enumerate().flat_map(|(index, each)| each.nodes.iter().map(move |row| (index, row)));
-    ending_in(rows.collect(), typed, "node", id_of)
+    ending_in(indexed(inventories, |it| &it.nodes), typed, "node", id_of)
 }
 
 /// The node with this name or id, and the index of its source.
@@ -205,9 +199,8 @@ pub fn node<'a>(inventories: &'a [Inventory], typed: &str) -> Result<(usize, &'a
 
 /// The storage that `[[SOURCE/]NODE/]NAME` means. Any node that reaches a shared one will do.
 fn storage<'a>(inventories: &'a [Inventory], typed: &str) -> Result<(usize, &'a Storage)> {
-    let rows = inventories.iter().enumerate().flat_map(|(at, each)| each.storage.iter().map(move |row| (at, row)));
     let id = |row: &Storage| format!("{}/{}/{}", row.source, row.node, row.name);
-    let mut found = ending_in(rows.collect(), typed, "storage", id)?;
+    let mut found = ending_in(indexed(inventories, |it| &it.storage), typed, "storage", id)?;
     found.sort_by_key(|(index, row)| (*index, !row.available));
     found.dedup_by(|(later, row), (earlier, _)| later == earlier && row.shared);
     only("storage", typed, found, id)
@@ -223,12 +216,7 @@ fn volume(inventories: &[Inventory], typed: &str) -> Result<(usize, StoredVolume
 }
 
 /// The rows whose id ends in the typed parts. Letter case counts only where it tells rows apart.
-fn ending_in<'a, T>(
-    rows: Vec<(usize, &'a T)>,
-    typed: &str,
-    noun: &str,
-    id: impl Fn(&T) -> String,
-) -> Result<Vec<(usize, &'a T)>> {
+fn ending_in<'a, T>(rows: Indexed<'a, T>, typed: &str, noun: &str, id: fn(&T) -> String) -> Result<Indexed<'a, T>> {
     let tail = format!("/{}", typed.trim());
     let matching = |fold: fn(&str) -> String| {
         let ends_so = |(_, row): &(usize, &T)| fold(&format!("/{}", id(row))).ends_with(&fold(&tail));
@@ -242,12 +230,7 @@ fn ending_in<'a, T>(
     })
 }
 
-fn only<'a, T>(
-    noun: &str,
-    typed: &str,
-    found: Vec<(usize, &'a T)>,
-    id: impl Fn(&T) -> String,
-) -> Result<(usize, &'a T)> {
+fn only<'a, T>(noun: &str, typed: &str, found: Indexed<'a, T>, id: fn(&T) -> String) -> Result<(usize, &'a T)> {
     if let [only] = found[..] {
         return Ok(only);
     }

@@ -21,6 +21,8 @@ pub struct ChangeLog {
     serial: u64,
 }
 
+type Kinds = &'static [ChangeKind];
+
 struct Comparison<'a> {
     log: &'a mut ChangeLog,
     time: Timestamp,
@@ -76,27 +78,23 @@ impl Comparison<'_> {
             (Some(_), None) => self.of_guest(now, &[ChangeKind::Lock], format_args!("was unlocked")),
             _ => {}
         }
-        self.setting(now, "name", &was.name, &now.name);
-        self.setting(now, "cores", &was.cores, &now.cores);
-        self.setting(now, "memory", &was.memory_total, &now.memory_total);
+        self.changed(now, &[ChangeKind::Settings], "name", &was.name, &now.name);
+        self.changed(now, &[ChangeKind::Settings], "cores", &was.cores, &now.cores);
+        self.changed(now, &[ChangeKind::Settings], "memory", &was.memory_total, &now.memory_total);
         if was.tags != now.tags {
             let words = |guest: &Guest| Some(listed(&*guest.tags)).filter(|tags| !tags.is_empty());
-            self.setting(now, "tags", &words(was), &words(now));
+            self.changed(now, &[ChangeKind::Settings], "tags", &words(was), &words(now));
         }
-        for (name, was, is) in [("pool", &was.pool, &now.pool), ("HA state", &was.ha_state, &now.ha_state)] {
-            if was != is {
-                self.of_guest(now, &[], format_args!("changed {name} from {} to {}", or_none(was), or_none(is)));
-            }
-        }
+        self.changed(now, &[], "pool", &was.pool, &now.pool);
+        self.changed(now, &[], "HA state", &was.ha_state, &now.ha_state);
     }
 
-    fn setting<T: PartialEq + Display>(&mut self, guest: &Guest, name: &str, was: &Option<T>, now: &Option<T>) {
+    fn changed<T>(&mut self, guest: &Guest, kinds: Kinds, name: &str, was: &Option<T>, now: &Option<T>)
+    where
+        T: PartialEq + Display,
+    {
         if was != now {
-            self.of_guest(
-                guest,
-                &[ChangeKind::Settings],
-                format_args!("changed {name} from {} to {}", or_none(was), or_none(now)),
-            );
+            self.of_guest(guest, kinds, format_args!("changed {name} from {} to {}", or_none(was), or_none(now)));
         }
     }
 
@@ -123,15 +121,13 @@ impl Comparison<'_> {
         }
     }
 
-    fn of_guest(&mut self, guest: &Guest, aspects: &'static [ChangeKind], what: Arguments<'_>) {
+    fn of_guest(&mut self, guest: &Guest, aspects: Kinds, what: Arguments<'_>) {
         self.of_guests += 1;
         if self.of_guests <= MOST_AT_ONCE {
             self.note(format!("{} {what}", guest.label()), None, Some(&guest.node));
-            self.log
-                .changes
-                .back_mut()
-                .into_iter()
-                .for_each(|it| (it.guest, it.aspects) = (Some(guest.id.key), aspects));
+            if let Some(noted) = self.log.changes.back_mut() {
+                (noted.guest, noted.aspects) = (Some(guest.id.key), aspects);
+            }
         }
     }
 

@@ -3,7 +3,7 @@ use crate::cli::act::carry_out;
 use crate::cli::pasting::command_of;
 use crate::cli::plan_result::PlanResult;
 use crate::cli::prelude::*;
-use crate::model::{AutoFix, Danger, Finding, Fix, Scope};
+use crate::model::{AutoFix, Danger, Finding, Scope};
 use crate::service::{self, OnFailure, Recheck, Stage};
 
 /// In a terminal, offers every fix. Otherwise applies the fixes that are safe to apply automatically, and lists the
@@ -83,13 +83,8 @@ fn safe_fix(examined: &Examined<'_>, finding: &Finding) -> Option<Request> {
 
 async fn choose(examined: &Examined<'_>, finding: &Finding) -> Option<Request> {
     remark(format_args!("{} {}: {}", finding.severity.word(), finding.subject(), finding.summary));
-    let describe = |(index, fix): (usize, &Fix)| format!("  {}  {}", index + 1, fix.label);
-    finding
-        .advice
-        .iter()
-        .map(|advice| format!("  {advice}"))
-        .chain(finding.fixes.iter().enumerate().map(describe))
-        .for_each(remark);
+    finding.advice.iter().for_each(|advice| remark(format_args!("  {advice}")));
+    (1..).zip(&finding.fixes).for_each(|(number, fix)| remark(format_args!("  {number}  {}", fix.label)));
     let fix = loop {
         let answer = ask::line("Number of the fix to plan, or Enter to skip:").filter(|answer| !answer.is_empty())?;
         match answer.parse::<usize>().ok().and_then(|number| finding.fixes.get(number.checked_sub(1)?)) {
@@ -101,12 +96,8 @@ async fn choose(examined: &Examined<'_>, finding: &Finding) -> Option<Request> {
     let operation = service::operation(&request.operation)?;
     for field in operation.fields.iter().filter(|field| field.is_required() && fix.request.text(field).is_none()) {
         let choices = examined.source.choices(&request).await.unwrap_or_default();
-        let offered = listed(
-            choices
-                .iter()
-                .filter(|choice| choice.field == field.name && choice.unsuitable.is_none())
-                .map(|choice| &choice.value),
-        );
+        let suitable = choices.iter().filter(|choice| choice.field == field.name && choice.unsuitable.is_none());
+        let offered = listed(suitable.map(|choice| &choice.value));
         let offered = if offered.is_empty() { offered } else { format!(" ({offered})") };
         request =
             request.with(field, ask::line(&format!("{}{offered}:", field.help)).filter(|answer| !answer.is_empty())?);

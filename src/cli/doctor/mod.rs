@@ -64,13 +64,7 @@ async fn run_on(
             Scope::Guests(named.iter().filter(|(source, _)| *source == index).map(|(_, guest)| guest.id.key).collect())
         }
     };
-    let wanted_scans = || {
-        sources
-            .iter()
-            .zip(&inventories)
-            .enumerate()
-            .map(|(index, (source, inventory))| (source, inventory, scope(index)))
-    };
+    let wanted_scans = || (0..sources.len()).map(|index| (&sources[index], &inventories[index], scope(index)));
     let mut examined = examine(wanted_scans()).await?;
 
     let handled = if arguments.fix { fixing::fix(&examined, sources, &inventories, global).await? } else { Vec::new() };
