@@ -2,7 +2,7 @@
 
 use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEventKind};
 
-use super::appearance::{Key, Keymap, Lookup};
+use super::appearance::Key;
 use super::prelude::*;
 
 /// What a user with nothing configured chose to do.

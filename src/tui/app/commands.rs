@@ -1,7 +1,6 @@
 //! The commands that mean the same whatever is on show. The rest go to the view on top.
 
 use super::App;
-use crate::tui::event::Trigger;
 use crate::tui::overlays::{ConfirmQuit, InfoDialog, PlanDialog, actions, fixes};
 use crate::tui::palette::Palette;
 use crate::tui::prelude::*;

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::App;
 use crate::service::{MonitorEvent, Recheck, RecheckResult, ScanState};
-use crate::tui::event::DoctorEffect;
 use crate::tui::prelude::*;
 use crate::tui::state::Answer;
 

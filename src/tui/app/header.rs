@@ -1,6 +1,6 @@
 //! The text around every screen: the header, and the banner of what is wrong.
 
-use crate::model::{NodeStatus, between};
+use crate::model::NodeStatus;
 use crate::tui::prelude::*;
 use crate::tui::text::scan::counts;
 

@@ -3,7 +3,7 @@
 use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
 
 use super::App;
-use crate::tui::appearance::{Key, Lookup};
+use crate::tui::appearance::Key;
 use crate::tui::prelude::*;
 
 const WHEEL_ROWS: usize = 3;

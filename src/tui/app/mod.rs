@@ -16,7 +16,6 @@ use super::overlays::{SecretPrompt, unfinished};
 use super::panes::Screens;
 use super::prelude::*;
 use super::wizard;
-use crate::model::between;
 
 const MESSAGE_SECONDS: u64 = 8;
 

@@ -3,7 +3,6 @@
 use super::App;
 use crate::model::command_without_cluster;
 use crate::service::Source;
-use crate::tui::event::Trigger;
 use crate::tui::overlays::{Menu, MenuItem};
 use crate::tui::prelude::*;
 

@@ -2,8 +2,8 @@
 
 use crossterm::event::KeyEvent;
 
-use crate::model::{FindingId, Inventory};
-use crate::tui::appearance::{Key, Lookup};
+use crate::model::FindingId;
+use crate::tui::appearance::Key;
 use crate::tui::pages;
 use crate::tui::prelude::*;
 use crate::tui::table::{FilterBox, WordFilter};

@@ -1,7 +1,6 @@
 //! Why a guest is slow or cannot be reached.
 
 use crate::model::{Diagnosis, Impact};
-use crate::tui::event::DoctorEffect;
 use crate::tui::prelude::*;
 use crate::tui::text::findings::labelled;
 

@@ -3,7 +3,6 @@
 pub mod lines;
 
 use self::lines::LogText;
-use super::event::DoctorEffect;
 use super::prelude::*;
 use super::state::Answer;
 use super::text::findings;

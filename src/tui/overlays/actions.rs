@@ -4,7 +4,7 @@ use super::editor::Editor;
 use super::form::Form;
 use super::remote_menu::{menu_group, user_command_group};
 use super::{Menu, MenuItem, PlanDialog};
-use crate::model::{Action, Group, Operation, Requirement, TargetKind};
+use crate::model::{Action, Group, Operation, Requirement};
 use crate::service;
 use crate::tui::prelude::*;
 use crate::tui::state::ItemState;

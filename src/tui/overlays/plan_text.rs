@@ -1,6 +1,6 @@
 //! How a plan reads: before it runs, while it does, and after.
 
-use crate::model::{Check, Preview, StepAbout, Verdict, between};
+use crate::model::{Check, Preview, StepAbout, Verdict};
 use crate::service::{Ending, Outcome};
 use crate::tui::prelude::*;
 use crate::tui::state::{ItemState, tone_of};

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use crate::model::{Spec, SpecKey};
-use crate::tui::event::wizard::{Saved, WizardEffect, WizardReply};
 use crate::tui::prelude::*;
 
 pub struct SaveSpec {

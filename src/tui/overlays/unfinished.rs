@@ -2,7 +2,6 @@
 
 use super::PlanDialog;
 use crate::service::{Entry, Recovery};
-use crate::tui::event::Trigger;
 use crate::tui::prelude::*;
 
 const OPTIONS: [(Option<Recovery>, &str, &str); 3] = [

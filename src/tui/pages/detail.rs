@@ -5,9 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::listing::ListingView;
-use crate::model::{AgentState, Chart, Known, Task, Timeframe, between};
-use crate::tui::appearance::Lookup;
-use crate::tui::event::Detail;
+use crate::model::{AgentState, Chart, Known, Task, Timeframe};
 use crate::tui::log::LogPage;
 use crate::tui::prelude::*;
 use crate::tui::state::remote::{CONSOLE, has_console};

@@ -3,7 +3,6 @@
 use super::detail::{DetailPage, Fetched, Tab};
 use super::{guest, node, storage};
 use crate::model::{Task, Timeframe};
-use crate::tui::event::Detail;
 use crate::tui::prelude::*;
 use crate::tui::text::findings;
 use crate::tui::text::states::{guest_status, task_duration, task_state};

@@ -3,7 +3,6 @@
 use super::detail::Fetched;
 use super::detail_draw::write_state;
 use super::listing_rows::ListingRows;
-use crate::model::TargetKind;
 use crate::model::listing::{Listing, Row};
 use crate::tui::prelude::*;
 use crate::tui::table::{FilterBox, List, can_be_marked};

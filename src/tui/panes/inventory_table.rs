@@ -1,6 +1,6 @@
 //! A table of the inventory is data: its columns say how to sort and draw one kind of row.
 
-use crate::model::{Filter, Inventory, Severity, Size};
+use crate::model::{Filter, Severity, Size};
 use crate::tui::prelude::*;
 use crate::tui::table::{ColumnHead, Rows, SortKey, Width};
 use crate::tui::widgets::{ABSENT, gauge};

@@ -1,5 +1,5 @@
 use super::inventory_table::{self, Cell, Table, TableInfo};
-use crate::model::{Task, between};
+use crate::model::Task;
 use crate::tui::prelude::*;
 use crate::tui::table::{ColumnHead, SortKey, Width};
 use crate::tui::text::states::{task_duration, task_state};

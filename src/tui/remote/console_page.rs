@@ -2,7 +2,6 @@
 
 use super::session::{Session, draw_bar};
 use crate::model::Obstacle;
-use crate::tui::event::remote::{RemoteEvent, RemoteRequest};
 use crate::tui::overlays::actions;
 use crate::tui::prelude::*;
 

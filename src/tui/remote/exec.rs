@@ -1,7 +1,6 @@
 //! Runs commands in a guest through its agent. What is typed here is kept nowhere.
 
 use crate::model::{ExecResult, GuestCommand, words_without_shell};
-use crate::tui::event::remote::{RemoteEvent, RemoteRequest};
 use crate::tui::prelude::*;
 
 /// Every frame wraps them again.

@@ -1,7 +1,6 @@
 //! Waits while a program's arguments are looked up, lends it the terminal, and says what went wrong.
 
 use crate::tui::event::Pause;
-use crate::tui::event::remote::{RemoteEvent, RemoteRequest};
 use crate::tui::prelude::*;
 
 pub struct Launch {

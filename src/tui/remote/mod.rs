@@ -12,7 +12,6 @@ use self::console_page::ConsolePage;
 use self::exec::ExecDialog;
 use self::launch::Launch;
 pub use self::session::Session;
-use super::event::remote::RemoteRequest;
 use super::overlays::remote_menu::words;
 use super::prelude::*;
 use super::state::remote::unavailable;

@@ -9,7 +9,6 @@ use super::escape_translator::EscapeTranslator;
 use super::key_encoding;
 use crate::model::is_unprintable;
 use crate::service::TerminalInput;
-use crate::tui::appearance::Keymap;
 use crate::tui::prelude::*;
 
 const SCROLLBACK: usize = 5000;

@@ -1,7 +1,6 @@
 //! The user's own commands.
 
 use super::Launch;
-use crate::tui::event::remote::RemoteRequest;
 use crate::tui::overlays::remote_menu::user_command_unavailable;
 use crate::tui::prelude::*;
 

@@ -30,12 +30,10 @@ use self::sleep_detector::SleepDetector;
 use self::terminal::Terminal;
 use self::workers::Workers;
 use super::app::App;
-use super::appearance::{Keymap, Theme};
-use super::event::{Broadcast, Effect, Event, Trigger};
-use super::state::{Cluster, World};
+use super::event::Event;
+use super::prelude::*;
 use super::welcome::{Welcome, WelcomeScreen};
 use crate::config::{ProfileCard, Settings};
-use crate::model::Result;
 use crate::model::user_command::UserCommand;
 use crate::service::{Prompter, Question, Source};
 

@@ -9,12 +9,11 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::{Console, FRAME_GAP, Sender, until};
-use crate::model::{Error, Obstacle, Result, Subject, escaped};
+use crate::model::Obstacle;
 use crate::service::{self, Source, TerminalStream};
-use crate::tui::appearance::{Key, Lookup};
-use crate::tui::command::{Command, Input, Scope};
-use crate::tui::event::remote::{RemoteEvent, RemoteRequest};
-use crate::tui::event::{Broadcast, Event};
+use crate::tui::appearance::Key;
+use crate::tui::event::Event;
+use crate::tui::prelude::*;
 use crate::tui::remote::Session;
 
 pub async fn run(request: RemoteRequest, serial: u64, sources: Vec<Source>, events: Sender) {

@@ -10,11 +10,10 @@ use tokio_util::sync::CancellationToken;
 use super::request_slot::RequestSlot;
 use super::{Sender, remote, wizard};
 use crate::model::listing::Query;
-use crate::model::{AddressScanCount, Error, Filter, Inventory, SourceId, Target, TaskId};
+use crate::model::{AddressScanCount, Filter, TaskId};
 use crate::service::{Batch, Monitor, Source};
-use crate::tui::command::JobId;
-use crate::tui::event::wizard::{WizardEffect, WizardReply};
-use crate::tui::event::{Broadcast, Detail, DoctorEffect, Effect, Event, OwnedSubject};
+use crate::tui::event::Event;
+use crate::tui::prelude::*;
 
 /// The kinds of request of which a source runs one at a time.
 #[derive(PartialEq, Eq, Hash)]

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::order::sorted;
 use super::{ColumnHead, FilterBox, Rows, Width};
-use crate::model::TargetKind;
 use crate::tui::overlays::{Menu, MenuItem};
 use crate::tui::prelude::*;
 

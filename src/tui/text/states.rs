@@ -1,6 +1,6 @@
 //! The state of a guest, a task or a choice, as it is drawn.
 
-use crate::model::{Choice, GuestStatus, Task, TaskState, between};
+use crate::model::{Choice, GuestStatus, Task, TaskState};
 use crate::tui::prelude::*;
 
 /// The most telling thing about a guest's state, as a lead and a word.

@@ -1,7 +1,6 @@
 //! The wizard's keys: moving between steps, fields and choices, and on to the review.
 
 use crate::model::{Choice, GuestKind, SpecKey as Key, public_keys};
-use crate::tui::event::wizard::{WizardEffect, WizardReply};
 use crate::tui::overlays::PlanDialog;
 use crate::tui::prelude::*;
 use crate::tui::state::drafts::fields::{Field, STEPS};

@@ -4,7 +4,6 @@ mod draw;
 mod form;
 mod rows;
 
-use super::event::wizard::{Saved, WizardReply};
 use super::prelude::*;
 use super::state::drafts::wizard::Wizard;
 
