@@ -292,7 +292,6 @@ impl Arguments {
         if global.output == Format::Markdown && !matches!(command, Command::OnCluster(Verb::Doctor(_))) {
             return Err(definition().error(clap::error::ErrorKind::InvalidValue, "only `doctor` has markdown output"));
         }
-
         // The console shows each plan before it runs anyway, so all that a dry run can add is that none does.
         let read_only = global.read_only || global.dry_run && matches!(command, Command::Console);
         Ok(Self { global: Global { read_only, ..global }, command })

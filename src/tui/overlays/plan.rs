@@ -66,7 +66,6 @@ impl PlanDialog {
         // An alternative to a fix counts as a fix for the same finding.
         let undone = cx.world.jobs.get(self.job).and_then(|job| self.item(job)).filter(|item| !item.is_done());
         let item = cx.world.item(suggestion.request).fixing(undone.and_then(|item| item.follow_up.finding.clone()));
-
         // The other guests of a bulk job are still to be dealt with.
         if self.focus.is_none() {
             cx.close();

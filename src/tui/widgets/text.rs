@@ -124,7 +124,7 @@ pub fn put_lines(buffer: &mut Buffer, area: Rect, lines: &[Line<'_>]) {
 }
 
 /// Draws labels side by side, and returns where each is, for the mouse.
-pub fn put_tabs<'a, T>(buffer: &mut Buffer, area: Rect, gap: u16, tabs: Vec<(T, Line<'a>)>) -> Vec<(Rect, T)> {
+pub fn put_tabs<T>(buffer: &mut Buffer, area: Rect, gap: u16, tabs: Vec<(T, Line<'_>)>) -> Vec<(Rect, T)> {
     let (mut x, mut places) = (area.x, Vec::new());
     for (tab, label) in tabs {
         let place = Rect { x, width: label.width() as u16, ..area }.intersection(area);
