@@ -1,22 +1,18 @@
 //! Where a node takes connections: its own loopback address, under its own certificate.
 
-use std::{
-    io,
-    net::{Ipv4Addr, TcpListener},
-    sync::Arc,
-    time::Duration,
-};
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::Arc;
+use std::time::Duration;
 
 use rustls::ServerConfig;
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
-use super::{
-    Fault,
-    cluster::{Cluster, ENTRY},
-    http::Server,
-    tls::Authority,
-};
+use super::Fault;
+use super::cluster::{Cluster, ENTRY};
+use super::http::Server;
+use super::tls::Authority;
 
 /// Each costs a socket and a key, so the nodes after these are reached only through them.
 const NODES_SERVED: usize = 5;

@@ -1,4 +1,5 @@
-use std::{fmt, str::FromStr};
+use std::fmt;
+use std::str::FromStr;
 
 /// Something wrong with the cluster. Written as `dead-node=pve3` or `no-quorum`.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,18 +1,21 @@
 //! What the way to the client can do to an answer.
 
-use std::{io, sync::Arc, time::Duration};
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
-use hyper::{
-    Response, StatusCode,
-    body::Frame,
-    header::{CONTENT_LENGTH, CONTENT_TYPE, DATE, HeaderValue},
-};
-use jiff::{SignedDuration, Timestamp, fmt::rfc2822::DateTimePrinter};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::Frame;
+use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, DATE, HeaderValue};
+use hyper::{Response, StatusCode};
+use jiff::fmt::rfc2822::DateTimePrinter;
+use jiff::{SignedDuration, Timestamp};
 
-use super::{Fault, http::Server};
+use super::Fault;
+use super::http::Server;
 
 const DRIP: Duration = Duration::from_millis(200);
 const DATE_LAG: SignedDuration = SignedDuration::from_hours(3);

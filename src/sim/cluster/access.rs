@@ -1,17 +1,12 @@
 //! Users, tokens, tickets and what they may do.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    time::{Duration, Instant},
-};
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
 
 use ring::hmac;
 
-use super::{
-    Cluster,
-    roles::{self, Privileges},
-    unix_time,
-};
+use super::roles::{self, Privileges};
+use super::{Cluster, unix_time};
 use crate::sim::refusal::{Refusal, Result};
 
 pub const ROOT: &str = "root@pam";

@@ -1,6 +1,7 @@
 //! A guest's config, and the property strings in it.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
+use std::fmt;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config(pub BTreeMap<String, String>);

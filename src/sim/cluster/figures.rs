@@ -1,10 +1,8 @@
 //! Moving figures. They are functions of time, so a large cluster costs nothing until it is read.
 
-use super::{
-    Cluster,
-    guest::{Run, Sample},
-    limits::READS,
-};
+use super::Cluster;
+use super::guest::{Run, Sample};
+use super::limits::READS;
 
 #[derive(Default)]
 pub struct Usage {

@@ -1,12 +1,10 @@
 //! What tells a guest from the next one with its VMID.
 
-use super::{
-    Cluster,
-    config::Config,
-    unix_time,
-    volume::{self, Volume},
-};
-use crate::sim::{Kind, TaskSpec, refusal::Result};
+use super::config::Config;
+use super::volume::{self, Volume};
+use super::{Cluster, unix_time};
+use crate::sim::refusal::Result;
+use crate::sim::{Kind, TaskSpec};
 
 impl Cluster {
     /// Gives a new VM its creation time, and the UUIDs that its maker did not choose.

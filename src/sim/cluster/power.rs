@@ -1,13 +1,12 @@
 //! Starting and stopping guests, and what happens inside them.
 
-use super::{
-    Cluster,
-    access::ROOT,
-    config::{Properties, is_drive},
-    guest::{At, Run},
-    worker::Worker,
-};
-use crate::sim::{Fault, Inner, Kind, refusal::Result};
+use super::Cluster;
+use super::access::ROOT;
+use super::config::{Properties, is_drive};
+use super::guest::{At, Run};
+use super::worker::Worker;
+use crate::sim::refusal::Result;
+use crate::sim::{Fault, Inner, Kind};
 
 const SHUTDOWN_TIME: f64 = 2.0;
 const CLEANUP_DELAY: f64 = 0.9;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::sim::{Version, refusal::Result};
+use crate::sim::Version;
+use crate::sim::refusal::Result;
 
 pub type Privileges = BTreeSet<&'static str>;
 

@@ -2,18 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    Cluster,
-    backing::{Backing, Place},
-    config::list,
-    guest::At,
-    unix_time,
-    volume::{self, Volume},
-};
-use crate::sim::{
-    Fault, Kind, StorageKind, VolumeSpec,
-    refusal::{Refusal, Result},
-};
+use super::backing::{Backing, Place};
+use super::config::list;
+use super::guest::At;
+use super::volume::{self, Volume};
+use super::{Cluster, unix_time};
+use crate::sim::refusal::{Refusal, Result};
+use crate::sim::{Fault, Kind, StorageKind, VolumeSpec};
 
 #[derive(Clone)]
 pub struct Storage {

@@ -1,7 +1,6 @@
-use crate::sim::{
-    cluster::{Cluster, access::ROOT},
-    refusal::Result,
-};
+use crate::sim::cluster::Cluster;
+use crate::sim::cluster::access::ROOT;
+use crate::sim::refusal::Result;
 
 pub const OPERATOR: &str = "ops@pve";
 pub const SECOND_FACTOR_USER: &str = "secure@pve";

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::{accounts::OPERATOR, ids::*};
-use crate::sim::{
-    BackupJob, TaskSpec, VolumeSpec,
-    cluster::{Cluster, guest::At, unix_time},
-    refusal::Result,
-};
+use super::accounts::OPERATOR;
+use super::ids::*;
+use crate::sim::cluster::guest::At;
+use crate::sim::cluster::{Cluster, unix_time};
+use crate::sim::refusal::Result;
+use crate::sim::{BackupJob, TaskSpec, VolumeSpec};
 
 const HOUR: u64 = 3600;
 const DAY: u64 = 24 * HOUR;
