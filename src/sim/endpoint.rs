@@ -97,7 +97,7 @@ async fn connect(
     let acceptor = TlsAcceptor::from(tls.borrow_and_update().clone());
     let Ok(stream) = acceptor.accept(socket).await else { return };
     tokio::select! {
-        () = server.converse(node, stream) => {}
+        () = server.serve_connection(node, stream) => {}
         _ = tls.changed() => {}
     }
 }

@@ -92,7 +92,7 @@ impl Engine {
             let pending = job.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending();
             let mut cluster = self.cluster.lock();
             if pending {
-                agenda.jobs.insert((due + micros(cluster.nap).max(1), pid), job);
+                agenda.jobs.insert((due + micros(cluster.sleep_for).max(1), pid), job);
             } else {
                 cluster.release_lock_files(pid);
             }

@@ -2,8 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,9 +23,8 @@ use tokio_rustls::server::TlsStream;
 use super::engine::Engine;
 use super::refusal::Refusal;
 use super::request::{Incoming, Request};
-use super::routes;
-use super::routes::Reply;
-use super::spoil::spoil;
+use super::response_faults::apply_faults;
+use super::routes::{self, Reply};
 
 const REQUESTS_KEPT: usize = 50_000;
 const JSON: &str = "application/json;charset=UTF-8";
@@ -43,10 +41,10 @@ pub struct Server {
 
 impl Server {
     /// Answers the requests of one connection to `node`.
-    pub async fn converse(self: Arc<Self>, node: usize, stream: TlsStream<TcpStream>) {
+    pub async fn serve_connection(self: Arc<Self>, node: usize, stream: TlsStream<TcpStream>) {
         let answer = |request| {
             let server = self.clone();
-            async move { spoil(server.clone(), server.answer(node, request).await?).await }
+            async move { apply_faults(server.clone(), server.answer(node, request).await?).await }
         };
         let _ = http1::Builder::new()
             .timer(TokioTimer::new())

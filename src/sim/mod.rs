@@ -19,10 +19,10 @@ mod options;
 mod plant;
 mod refusal;
 mod request;
+mod response_faults;
 mod routes;
 mod simulator;
 mod spec;
-mod spoil;
 mod terminal;
 mod tls;
 
@@ -33,9 +33,7 @@ pub use lab::ids::*;
 pub use options::{Options, Version};
 pub use request::Request;
 pub use simulator::{Login, Simulator};
-pub use spec::{GuestSpec, GuestView, Inner, Kind, StorageKind, TaskSpec, TaskView, VolumeSpec};
-
-pub use self::spec::Load;
+pub use spec::{GuestSpec, GuestView, Inner, Kind, Load, StorageKind, TaskSpec, TaskView, VolumeSpec};
 
 pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;

@@ -1,4 +1,3 @@
-use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -9,17 +8,13 @@ use super::Fault;
 pub const LAB_GUESTS: usize = 40;
 
 /// The Proxmox VE release to simulate.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display)]
 pub enum Version {
+    #[strum(to_string = "8.4")]
     V8_4,
     #[default]
+    #[strum(to_string = "9")]
     V9,
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(if *self == Self::V9 { "9" } else { "8.4" })
-    }
 }
 
 impl FromStr for Version {

@@ -239,15 +239,13 @@ impl Simulator {
         })
     }
 
-    #[track_caller]
-    fn edit_guest(&self, vmid: u32, edit: impl FnOnce(&mut Guest)) {
-        self.plant(|cluster| cluster.guest_mut(cluster.locate(vmid)?).map(edit));
-    }
-}
-
-impl Simulator {
     /// Does what `ha-manager crm-command node-maintenance` does, which has no API.
     pub fn set_maintenance(&self, node: &str, enabled: bool) {
         self.plant(|cluster| routes::ha::set_maintenance(cluster, node, enabled));
+    }
+
+    #[track_caller]
+    fn edit_guest(&self, vmid: u32, edit: impl FnOnce(&mut Guest)) {
+        self.plant(|cluster| cluster.guest_mut(cluster.locate(vmid)?).map(edit));
     }
 }

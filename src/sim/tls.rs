@@ -7,7 +7,7 @@ use rustls::pki_types::PrivatePkcs8KeyDer;
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Certificate {
     pub pem: String,
     pub fingerprint: String,

@@ -146,6 +146,10 @@ impl Cluster {
         if self.may(who, path, any_of) { Ok(()) } else { Err(Refusal::forbidden(&format!("{path}, {any_of}"))) }
     }
 
+    pub fn require_space_on(&self, who: &str, storage: &str) -> Result {
+        self.require(who, &format!("/storage/{storage}"), "Datastore.AllocateSpace")
+    }
+
     pub fn privileges(&self, who: &str, path: &str) -> Privileges {
         roles::all(self.version).into_iter().filter(|privilege| self.may(who, path, privilege)).collect()
     }

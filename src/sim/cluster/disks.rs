@@ -164,11 +164,9 @@ impl Cluster {
 
     /// The volume at an absolute path.
     fn volume_at(&self, node: usize, path: &str) -> Option<&Volume> {
-        let mut all = self
-            .storages
-            .values()
-            .flat_map(|storage| self.volumes_on(storage, node).map(move |found| (storage, found)));
-        all.find(|(storage, (name, _))| storage.path(name) == path).map(|(_, (_, volume))| volume)
+        self.storages.values().find_map(|storage| {
+            self.volumes_on(storage, node).find(|(name, _)| storage.path(name) == path).map(|(_, volume)| volume)
+        })
     }
 
     /// What `import-from` will read, and from which path.

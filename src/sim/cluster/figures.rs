@@ -61,13 +61,10 @@ impl Cluster {
         };
         let swing = wander(key, time) - 1.0;
         let most_cpu = (limits.cpu / sample.cpus.max(1) as f64).min(1.0);
+        let cpu = load.cpu + swing * load.cpu.min(1.0 - load.cpu) * 2.0;
         Usage {
             uptime: uptime as u64,
-            cpu: if active {
-                (load.cpu + swing * load.cpu.min(1.0 - load.cpu) * 2.0).clamp(0.0, most_cpu)
-            } else {
-                0.0
-            },
+            cpu: if active { cpu.clamp(0.0, most_cpu) } else { 0.0 },
             memory: ((load.memory * (1.0 + swing / 15.0)).min(1.0) * sample.memory as f64) as u64,
             net_in: total(0, load.network * 0.4, limits.network),
             net_out: total(90, load.network * 0.6, limits.network),

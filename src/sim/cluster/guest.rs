@@ -20,7 +20,7 @@ impl Kind {
 }
 
 /// A guest as a request names it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct At {
     pub node: usize,
     pub kind: Kind,
@@ -91,6 +91,7 @@ impl Sample {
     }
 }
 
+#[derive(Default)]
 pub struct Guest {
     pub at: At,
     pub config: Config,
@@ -113,21 +114,7 @@ pub struct Guest {
 
 impl Guest {
     pub fn new(at: At) -> Self {
-        Self {
-            at,
-            config: Config::default(),
-            pending: BTreeMap::new(),
-            forced: BTreeSet::new(),
-            snapshots: Vec::new(),
-            run: None,
-            load: Load::default(),
-            pool: None,
-            ha: None,
-            firewall: Firewall::default(),
-            sample: None,
-            created: super::unix_time(),
-            commands: BTreeMap::new(),
-        }
+        Self { at, created: super::unix_time(), ..Self::default() }
     }
 
     pub fn name(&self) -> String {
@@ -221,9 +208,18 @@ impl Guest {
         &mut self.snapshots[index]
     }
 
+    pub fn set_snapshot_state(&mut self, name: &str, state: Option<&'static str>) {
+        self.snapshots.iter_mut().filter(|snapshot| snapshot.name == name).for_each(|snapshot| snapshot.state = state);
+    }
+
     pub fn snapshot(&self, name: &str) -> Result<&Snapshot> {
         let found = self.snapshots.iter().find(|snapshot| snapshot.name == name);
         Ok(found.ok_or(format!("snapshot '{name}' does not exist"))?)
+    }
+
+    /// The config of that snapshot, or else the present one.
+    pub fn config_at(&self, snapshot: Option<&str>) -> Result<&Config> {
+        snapshot.map_or(Ok(&self.config), |name| Ok(&self.snapshot(name)?.config))
     }
 
     /// A loopback address: its static one if that is such, else one made from its id.

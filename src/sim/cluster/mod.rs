@@ -86,6 +86,7 @@ pub struct LogLine {
     pub message: String,
 }
 
+#[derive(Default)]
 pub struct Cluster {
     pub version: Version,
     pub seed: u64,
@@ -116,7 +117,7 @@ pub struct Cluster {
     pub runtime: Option<tokio::runtime::Handle>,
     pub new_jobs: Vec<NewJob>,
     /// How long the job that has just yielded wants to sleep.
-    pub nap: f64,
+    pub sleep_for: f64,
     pub held_requests: usize,
     lock_files: Vec<LockFile>,
     /// Guests that changed since their last sample.
@@ -130,28 +131,10 @@ impl Cluster {
             version: options.version,
             seed: options.seed,
             random: fastrand::Rng::with_seed(options.seed),
-            now: 0.0,
             nodes: (0..options.nodes).map(Node::new).collect(),
-            guests: BTreeMap::new(),
-            storages: BTreeMap::new(),
-            places: BTreeMap::new(),
-            pools: BTreeMap::new(),
-            tasks: BTreeMap::new(),
-            proxies: BTreeMap::new(),
-            log_lines: Vec::new(),
-            access: Access::default(),
-            setup: ClusterSetup::default(),
-            faults: Vec::new(),
             ca,
-            exec_scripts: Vec::new(),
-            missing_programs: Vec::new(),
-            runtime: None,
-            new_jobs: Vec::new(),
-            nap: 0.0,
-            held_requests: 0,
-            lock_files: Vec::new(),
-            changed: BTreeSet::new(),
             last_pid: 4000,
+            ..Self::default()
         }
     }
 
@@ -237,6 +220,14 @@ impl Cluster {
         }
     }
 
+    pub fn is_running(&self, at: At) -> bool {
+        self.guest(at).is_ok_and(|guest| guest.run.is_some())
+    }
+
+    pub fn is_under_ha(&self, at: At) -> bool {
+        self.guest(at).is_ok_and(|guest| guest.ha.is_some_and(|state| state != "ignored"))
+    }
+
     /// As [`Self::guest`], in the words of the calls that first look for a process.
     pub fn find_guest(&self, at: At) -> Result<&Guest> {
         let missing = || format!("unable to find configuration file for {at} on node '{}'", self.name(at.node));
@@ -252,11 +243,8 @@ impl Cluster {
     /// The guest, for a change to its config file, which needs quorum.
     pub fn edit(&mut self, at: At) -> Result<&mut Guest> {
         if !self.quorate(at.node) {
-            refuse!(
-                "unable to open file '/etc/pve/{}.tmp.{}' - Permission denied",
-                self.config_path(at),
-                self.last_pid
-            );
+            let path = self.config_path(at);
+            refuse!("unable to open file '/etc/pve/{path}.tmp.{}' - Permission denied", self.last_pid);
         }
         self.guest_mut(at)
     }

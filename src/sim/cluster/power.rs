@@ -25,9 +25,7 @@ impl Cluster {
         let config = &self.guest(at)?.config;
         let boots = |drive: Properties| {
             let volume = self.volume(at.node, &drive.head)?;
-            let base =
-                volume.parent.as_ref().and_then(|name| self.volume(at.node, &format!("{}:{name}", drive.storage()?)));
-            let cut_short = base.is_some_and(|base| volume.size < base.size);
+            let cut_short = self.base_of(at.node, &drive).is_some_and(|base| volume.size < base.size);
             volume.system.filter(|_| !cut_short).map(|system| (drive.head, system))
         };
         Ok(config.boot_order().iter().filter(|key| is_drive(key)).find_map(|key| boots(config.properties(key)?)))
@@ -68,7 +66,7 @@ impl Cluster {
                 return;
             }
             for _ in 0..CLEANUP_PATIENCE {
-                if node.with(|cluster| cluster.guest(at).is_ok_and(|guest| guest.run.is_some())) {
+                if node.with(|cluster| cluster.is_running(at)) {
                     node.pause(1.0).await;
                 }
             }

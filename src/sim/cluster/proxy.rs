@@ -4,7 +4,7 @@ use super::guest::At;
 
 #[derive(Clone)]
 pub struct Proxy {
-    pub seat: Seat,
+    pub target: ConsoleTarget,
     pub path: String,
     pub user: String,
     pub ticket: String,
@@ -14,7 +14,7 @@ pub struct Proxy {
 }
 
 #[derive(Clone)]
-pub enum Seat {
+pub enum ConsoleTarget {
     /// With the serial port that was asked for.
     Guest(At, Option<String>),
     Node(usize),

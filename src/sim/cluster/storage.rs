@@ -1,9 +1,9 @@
 //! Storages, with what each plugin can do and how it names volumes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::backing::{Backing, Place};
-use super::config::list;
+use super::config::{Properties, list};
 use super::guest::At;
 use super::volume::{self, Volume};
 use super::{Cluster, unix_time};
@@ -225,6 +225,12 @@ impl Cluster {
         self.place(storage, node)?.volumes.get(name)
     }
 
+    /// The volume that a drive's own is an overlay of.
+    pub fn base_of(&self, node: usize, drive: &Properties) -> Option<&Volume> {
+        let name = self.volume(node, &drive.head)?.parent.as_ref()?;
+        self.volume(node, &format!("{}:{name}", drive.storage()?))
+    }
+
     pub fn existing_volume(&self, node: usize, volid: &str) -> Result<&Volume> {
         let (storage, name) = self.resolve(volid)?;
         self.active_storage(node, &storage.id)?;
@@ -239,17 +245,14 @@ impl Cluster {
         }
     }
 
-    fn shelf<'a>(&mut self, node: usize, volid: &'a str) -> Option<(&mut BTreeMap<String, Volume>, &'a str)> {
-        let name = self.resolve(volid).ok()?.1;
-        Some((&mut self.place_mut(volid.split_once(':')?.0, node).ok()?.volumes, name))
-    }
-
     pub fn volume_mut(&mut self, node: usize, volid: &str) -> Option<&mut Volume> {
-        self.shelf(node, volid).and_then(|(volumes, name)| volumes.get_mut(name))
+        let (storage, name) = self.resolve(volid).ok()?;
+        self.places.entry(storage.place_key(node)).or_default().volumes.get_mut(name)
     }
 
     pub fn free(&mut self, node: usize, volid: &str) -> Option<Volume> {
-        self.shelf(node, volid).and_then(|(volumes, name)| volumes.remove(name))
+        let (storage, name) = self.resolve(volid).ok()?;
+        self.places.entry(storage.place_key(node)).or_default().volumes.remove(name)
     }
 
     /// Frees a volume in a task, which only remarks on one that is already gone.
@@ -277,16 +280,12 @@ impl Cluster {
         let (id, text) = spec.volid.split_once(':').unwrap_or_default();
         let (parent, name) = self.storage(id)?.split(text)?;
         let volume = Volume {
-            size: spec.virtual_size,
             used: spec.size,
-            format: spec.format,
             parent: parent.map(Into::into),
             created: unix_time() - spec.age.as_secs() as i64,
             system: spec.system,
-            revision: Volume::next_revision(),
-            content: None,
-            archive: None,
             installs_agent: volume::folder(name) == Some("snippets") && spec.system.is_some_and(|inner| inner.agent),
+            ..Volume::blank(&spec.format, spec.virtual_size)
         };
         self.store(self.node(&spec.node)?, id, name, volume).map(drop)
     }

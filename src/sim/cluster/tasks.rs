@@ -21,6 +21,7 @@ pub struct LockFile {
     shared: bool,
 }
 
+#[derive(Default)]
 pub struct Task {
     pub upid: String,
     pub node: usize,
@@ -33,7 +34,7 @@ pub struct Task {
     pub log: Vec<String>,
     pub interrupted: bool,
     /// The injected fault that will strike it.
-    pub doom: Option<Fault>,
+    pub fault: Option<Fault>,
     /// It has no job behind it.
     planted: bool,
     planted_lock: Option<u32>,
@@ -74,32 +75,18 @@ impl Cluster {
     {
         let pid = self.start_job(|worker| async move {
             let result = job(worker.clone()).await;
-            let result = if result.is_ok() { worker.meet_doom().await } else { result };
+            let result = if result.is_ok() { worker.suffer_fault().await } else { result };
             let exit = result.map_or_else(|refusal| refusal.message.replace('\n', " "), |()| "OK".into());
             worker.with(|cluster| cluster.end_task(worker.pid, &exit));
         });
-        let doom = self.strike(|fault| matches!(fault, Fault::TaskFails(k) | Fault::TaskKilled(k) if k == kind));
+        let fault = self.strike(|fault| matches!(fault, Fault::TaskFails(k) | Fault::TaskKilled(k) if k == kind));
         let task = self.file_task(pid, (node, user), kind, id.to_string(), unix_time());
-        task.doom = doom;
+        task.fault = fault;
         task.upid.clone()
     }
 
     fn file_task(&mut self, pid: u32, (node, user): (usize, &str), kind: &str, id: String, started: i64) -> &mut Task {
-        let mut task = Task {
-            upid: String::new(),
-            node,
-            pid,
-            kind: kind.into(),
-            id,
-            user: user.into(),
-            started,
-            ended: None,
-            log: Vec::new(),
-            interrupted: false,
-            doom: None,
-            planted: false,
-            planted_lock: None,
-        };
+        let mut task = Task { node, pid, kind: kind.into(), id, user: user.into(), started, ..Task::default() };
         let (name, ticks) = (self.name(node), task.process_start());
         task.upid = format!("UPID:{name}:{pid:08X}:{ticks:08X}:{started:08X}:{kind}:{}:{user}:", task.id);
         self.tasks.entry(pid).or_insert(task)

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::unix_time;
 use crate::sim::Inner;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Volume {
     /// The size that a guest sees.
     pub size: u64,
@@ -42,18 +42,7 @@ impl Volume {
 
     pub fn blank(format: &str, size: u64) -> Self {
         let (format, created) = (format.into(), unix_time());
-        Self {
-            size,
-            used: size.min(4096),
-            format,
-            parent: None,
-            created,
-            revision: Self::next_revision(),
-            system: None,
-            installs_agent: false,
-            content: None,
-            archive: None,
-        }
+        Self { size, used: size.min(4096), format, created, revision: Self::next_revision(), ..Self::default() }
     }
 }
 

@@ -39,7 +39,7 @@ impl Worker {
 
     /// Lets simulated time pass, deaf to signals.
     pub async fn pause(&self, seconds: f64) {
-        self.with(|cluster| cluster.nap = seconds);
+        self.with(|cluster| cluster.sleep_for = seconds);
         let mut yielded = false;
         poll_fn(|_| if std::mem::replace(&mut yielded, true) { Poll::Ready(()) } else { Poll::Pending }).await;
     }
@@ -58,14 +58,21 @@ impl Worker {
         Ok(())
     }
 
+    /// Waits, deaf to signals, until that task has ended.
+    pub async fn await_task(&self, upid: &str) {
+        while self.with(|cluster| cluster.task_pid(upid).is_ok_and(|pid| !cluster.is_gone(pid))) {
+            self.pause(1.0).await;
+        }
+    }
+
     /// Time spent on the task's real work, which is where an injected fault strikes.
     pub async fn work(&self, seconds: f64) -> Result {
         self.wait(seconds).await?;
-        self.meet_doom().await
+        self.suffer_fault().await
     }
 
-    pub async fn meet_doom(&self) -> Result {
-        match self.with(|cluster| cluster.tasks.get_mut(&self.pid)?.doom.take()) {
+    pub async fn suffer_fault(&self) -> Result {
+        match self.with(|cluster| cluster.tasks.get_mut(&self.pid)?.fault.take()) {
             None => Ok(()),
             Some(Fault::TaskKilled(_)) => {
                 self.with(|cluster| cluster.end_task(self.pid, KILLED));

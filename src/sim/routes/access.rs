@@ -3,7 +3,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::prelude::*;
-use super::route::{extend, present, rows};
 use crate::sim::cluster::access::{owner, totp};
 use crate::sim::cluster::roles::Privileges;
 
@@ -111,9 +110,8 @@ fn users(cluster: &mut Cluster, call: &Call) -> Outcome {
     let sees_all = cluster.may(&call.who, "/access/groups", "User.Modify|Sys.Audit");
     rows(cluster.access.users.keys().filter(|user| sees_all || **user == call.who).map(|user| {
         let tokens = Some(token_rows(cluster, user)).filter(|tokens| call.flag("full") && !tokens.is_empty());
-        present(
-            json!({"userid": user, "enable": 1, "expire": 0, "realm-type": user.rsplit('@').next(), "tokens": tokens}),
-        )
+        let realm = user.rsplit('@').next();
+        present(json!({"userid": user, "enable": 1, "expire": 0, "realm-type": realm, "tokens": tokens}))
     }))
 }
 

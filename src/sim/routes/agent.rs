@@ -2,7 +2,6 @@
 
 use super::guests::{address_rows, addresses};
 use super::prelude::*;
-use super::route::{later, present};
 
 /// How long cloud-init goes on after the agent has come up.
 const CLOUD_INIT_TIME: f64 = 4.0;
@@ -175,7 +174,6 @@ fn exec_status(cluster: &mut Cluster, call: &Call) -> Outcome {
     let (_, code, output) = commands.remove(&pid).ok_or(format!("Agent error: PID {pid} does not exist"))?;
     // The server takes the bytes for Latin-1, and so encodes them twice.
     let output = (!output.is_empty()).then(|| output.bytes().map(char::from).collect::<String>());
-    data(present(
-        json!({"exited": 1, "exitcode": code, "out-truncated": output.as_ref().map(|_| 0), "out-data": output}),
-    ))
+    let truncated = output.as_ref().map(|_| 0);
+    data(present(json!({"exited": 1, "exitcode": code, "out-truncated": truncated, "out-data": output})))
 }

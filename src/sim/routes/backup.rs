@@ -2,10 +2,7 @@
 
 use super::content::check_volume_access;
 use super::prelude::*;
-use crate::sim::cluster::config::list;
 use crate::sim::cluster::disks::human_size;
-use crate::sim::cluster::volume;
-use crate::sim::cluster::volume::Volume;
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -92,10 +89,8 @@ async fn back_up(worker: &Worker, call: &Call, vmid: u32) -> Result {
         let at = cluster.locate(vmid).map_err(|_| format!("unable to find VM '{vmid}'"))?;
         cluster.require(&call.who, &format!("/vms/{vmid}"), "VM.Backup")?;
         cluster.log(worker.pid, format!("INFO: Starting Backup of VM {vmid} ({})", at.kind.api_name()));
-        let (kept, count) = (
-            cluster.setup.backups_kept.filter(|_| call.get("prune-backups").is_none()),
-            prunable(cluster, at, id)?.len(),
-        );
+        let kept = cluster.setup.backups_kept.filter(|_| call.get("prune-backups").is_none());
+        let count = prunable(cluster, at, id)?.len();
         if let Some(kept) = kept.filter(|kept| count >= *kept && !prunes && !call.flag("protected")) {
             refuse!(
                 "There is a max backup limit of {kept} enforced by the target storage or the vzdump parameters. \

@@ -4,7 +4,6 @@ use std::str::FromStr;
 use bytes::Bytes;
 
 use super::prelude::*;
-use crate::sim::cluster::access::ROOT;
 use crate::sim::request::Incoming;
 
 /// An authenticated request that has found its route.

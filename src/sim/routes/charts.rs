@@ -2,7 +2,6 @@
 
 use super::nodes::SWAP;
 use super::prelude::*;
-use super::route::{extend, rows};
 use super::storage::READ;
 use crate::sim::cluster::figures::wander;
 use crate::sim::spec::Load;
@@ -123,11 +122,6 @@ fn storage(cluster: &mut Cluster, call: &Call) -> Outcome {
     let used = cluster.used(storage, call.node) as f64;
     // Shared backup storage has filled faster than the rest.
     let lifetime = if storage.shared && storage.content.contains("backup") { 6e6 } else { 6e7 };
-    chart(
-        cluster,
-        call,
-        0,
-        0,
-        |age, _| json!({"total": storage.capacity, "used": used * (1.0 - age / lifetime).max(0.0)}),
-    )
+    let figures = |age: f64, _| json!({"total": storage.capacity, "used": used * (1.0 - age / lifetime).max(0.0)});
+    chart(cluster, call, 0, 0, figures)
 }

@@ -4,8 +4,6 @@ use super::config_keys::{check_bridges, with_mac};
 use super::create::{check_allocation, undo};
 use super::disks::copy_drive;
 use super::prelude::*;
-use crate::sim::cluster::config::{Config, is_drive};
-use crate::sim::cluster::disks::Target;
 
 pub fn routes() -> Vec<Route> {
     const SCHEMA: &str = "newid!:vmid name:dns@vm hostname:dns@ct description full:b storage format:raw|qcow2|vmdk@vm \
@@ -38,8 +36,7 @@ fn check(cluster: &Cluster, call: &Call) -> Result<Order> {
     }
     let source = cluster.find_guest(call.at())?;
     source.check_lock(false)?;
-    let config =
-        call.get("snapname").map_or(Ok(&source.config), |name| source.snapshot(name).map(|found| &found.config))?;
+    let config = source.config_at(call.get("snapname"))?;
     let full = call.get("full").map_or(!source.is_template(), |full| full == "1");
     if let Some(name) = ["storage", "format"].into_iter().find(|name| !full && call.get(name).is_some()) {
         refuse!("parameter '{name}' not allowed for linked clones");
@@ -49,11 +46,7 @@ fn check(cluster: &Cluster, call: &Call) -> Result<Order> {
     for (_, drive) in drives() {
         let own = drive.storage().unwrap_or_default();
         if !drive.is_iso() {
-            cluster.require(
-                &call.who,
-                &format!("/storage/{}", call.get("storage").unwrap_or(own)),
-                "Datastore.AllocateSpace",
-            )?;
+            cluster.require_space_on(&call.who, call.get("storage").unwrap_or(own))?;
         }
         if target != call.node && !cluster.storage(own)?.shared {
             refuse!("can't clone VM to node '{}' (VM uses local storage)", cluster.name(target));
@@ -76,7 +69,7 @@ fn clone(cluster: &mut Cluster, call: &Call) -> Outcome {
     check(cluster, call)?;
     let (at, request) = (call.at(), call.clone());
     let shared = cluster.guest(at)?.run.is_none();
-    data(cluster.start_task(call.origin(), &at.task("clone"), at.vmid, move |worker| async move {
+    guest_task(cluster, call, "clone", move |worker| async move {
         worker.lock_as(at, shared).await?;
         let order = worker.with(|cluster| {
             let order = check(cluster, &request)?;
@@ -99,7 +92,7 @@ fn clone(cluster: &mut Cluster, call: &Call) -> Outcome {
             worker.with(|cluster| undo(cluster, order.new, &made));
             format!("clone failed: {}", refusal.message.replace("received interrupt", "interrupted by signal")).into()
         })
-    }))
+    })
 }
 
 /// The clone's config before it has any disk.

@@ -1,10 +1,6 @@
 //! The cluster's membership and ids.
 
 use super::prelude::*;
-use super::resources::node_fingerprint;
-use super::route::rows;
-use crate::sim::cluster::ENTRY;
-use crate::sim::cluster::config::sha1;
 
 pub fn routes() -> Vec<Route> {
     let audited = [
@@ -47,7 +43,7 @@ fn join(cluster: &mut Cluster, _: &Call) -> Outcome {
     let nodes = members(cluster).enumerate().map(|(index, mut row)| {
         row.as_object_mut().map(|row| row.remove("node"));
         row["pve_addr"] = row["ring0_addr"].clone();
-        row["pve_fp"] = json!(node_fingerprint(cluster, index));
+        row["pve_fp"] = json!(cluster.nodes[index].certificate.fingerprint);
         row
     });
     let nodes: Vec<_> = nodes.collect();
@@ -63,15 +59,9 @@ fn join(cluster: &mut Cluster, _: &Call) -> Outcome {
 }
 
 fn qdevice(cluster: &mut Cluster, _: &Call) -> Outcome {
-    data(match cluster.setup.qdevice {
-        true => {
-            json!({
-                "Model": "Net", "Algorithm": "Fifty-Fifty split",
-                "QNetd host": "127.0.2.2:5403", "State": "Connected",
-            })
-        }
-        false => json!({}),
-    })
+    let connected =
+        json!({"Model": "Net", "Algorithm": "Fifty-Fifty split", "QNetd host": "127.0.2.2:5403", "State": "Connected"});
+    data(if cluster.setup.qdevice { connected } else { json!({}) })
 }
 
 fn next_id(cluster: &mut Cluster, call: &Call) -> Outcome {

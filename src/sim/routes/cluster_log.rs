@@ -1,7 +1,6 @@
 //! The cluster log: each task's start and end, and each change to a VM's config.
 
 use super::prelude::*;
-use super::route::rows;
 use crate::sim::cluster::LogLine;
 use crate::sim::spec::KILLED;
 
@@ -17,35 +16,19 @@ pub fn note_update(cluster: &mut Cluster, call: &Call) {
     let message = format!("update VM {}:{}", call.at().vmid, String::from_iter(words));
     let uid = cluster.next_pid() * 2;
     cluster.log_lines.drain(..cluster.log_lines.len().saturating_sub(KEPT));
-    cluster.log_lines.push(LogLine {
-        uid,
-        time: unix_time(),
-        node: call.node,
-        user: call.who.clone(),
-        priority: 6,
-        message,
-    });
+    let line = LogLine { uid, time: unix_time(), node: call.node, user: call.who.clone(), priority: 6, message };
+    cluster.log_lines.push(line);
 }
 
 fn read(cluster: &mut Cluster, call: &Call) -> Outcome {
     let mut lines = cluster.log_lines.clone();
     for task in cluster.tasks.values() {
-        let line = |uid, time, priority, message| LogLine {
-            uid,
-            time,
-            node: task.node,
-            user: task.user.clone(),
-            priority,
-            message,
-        };
+        let (node, user) = (task.node, &task.user);
+        let line = |uid, time, priority, message| LogLine { uid, time, node, user: user.clone(), priority, message };
         lines.push(line(task.pid * 2, task.started, 6, format!("starting task {}", task.upid)));
         if let Some((time, exit)) = task.ended.as_ref().filter(|(_, exit)| exit != KILLED) {
-            lines.push(line(
-                task.pid * 2 + 1,
-                *time,
-                if exit == "OK" { 6 } else { 3 },
-                format!("end task {} {exit}", task.upid),
-            ));
+            let priority = if exit == "OK" { 6 } else { 3 };
+            lines.push(line(task.pid * 2 + 1, *time, priority, format!("end task {} {exit}", task.upid)));
         }
     }
     let sees_all = cluster.may(&call.who, "/", "Sys.Syslog");

@@ -2,11 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::config_keys;
-use super::config_keys::{CONTAINER, VM, typed};
+use super::config_keys::{self, CONTAINER, VM, typed};
 use super::prelude::*;
-use super::route::{later, present, rows};
-use crate::sim::cluster::config::{Config, family, is_drive, is_unused, list};
 use crate::sim::cluster::disks::make_drive;
 
 const CHANGE_VM: &str = "VM.Config.Disk|VM.Config.CDROM|VM.Config.CPU|VM.Config.Memory|VM.Config.Network|\
@@ -77,12 +74,10 @@ impl Change {
         let skip_lock = call.skip_lock()?;
         let keys = |name| {
             let known = |key: &str| key == "vmstate" || config_keys::rule(call.kind(), key).is_some();
-            let check = |key| {
-                known(key)
-                    .then(|| key.to_owned())
-                    .ok_or_else(|| Refusal::parameter(name, format!("unknown option '{key}'")))
-            };
-            list(call.text(name)).map(check).collect::<Result<Vec<_>>>()
+            match list(call.text(name)).find(|key| !known(key)) {
+                Some(key) => Err(Refusal::parameter(name, format!("unknown option '{key}'"))),
+                None => Ok(list(call.text(name)).map(String::from).collect::<Vec<_>>()),
+            }
         };
         let (delete, revert, set) = (keys("delete")?, keys("revert")?, config_keys::settings(cluster, call, None)?);
         if set.0.is_empty() && delete.is_empty() && revert.is_empty() {
@@ -90,10 +85,8 @@ impl Change {
         }
         for key in &delete {
             if set.get(key).is_some() {
-                return Err(Refusal::parameter(
-                    "delete",
-                    format!("you can't use '-{key}' and -delete {key}' at the same time"),
-                ));
+                let problem = format!("you can't use '-{key}' and -delete {key}' at the same time");
+                return Err(Refusal::parameter("delete", problem));
             }
             let old = cluster.guest(call.at())?.config.get(key).unwrap_or_default();
             config_keys::check_privilege(cluster, call, key, old, None)?;
@@ -120,12 +113,8 @@ impl Change {
         worker.lock(at).await?;
         worker.with(|cluster| {
             self.check(cluster)?;
-            let sets = self
-                .set
-                .0
-                .iter()
-                .filter(|(key, _)| *key != "cipassword")
-                .map(|(key, value)| format!(" -{key} {value}"));
+            let shown = self.set.0.iter().filter(|(key, _)| *key != "cipassword");
+            let sets = shown.map(|(key, value)| format!(" -{key} {value}"));
             let deletes = self.delete.iter().map(|key| format!(" -delete {key}"));
             cluster.log(worker.pid, format!("update {at}:{}", deletes.chain(sets).collect::<String>()));
             self.revert.iter().try_for_each(|key| cluster.edit(at).map(|guest| drop(guest.pending.remove(key))))?;
@@ -161,10 +150,8 @@ impl Change {
         }
         let guest = cluster.edit(self.at)?;
         if guest.config.flag("protection") && (is_drive(key) || is_unused(key)) {
-            refuse!(
-                "can't remove {} '{key}' - protection mode enabled",
-                if is_drive(key) { "drive" } else { "unused disk" }
-            );
+            let what = if is_drive(key) { "drive" } else { "unused disk" };
+            refuse!("can't remove {what} '{key}' - protection mode enabled");
         }
         let pending = guest.pending.remove(key);
         guest.forced.remove(key);

@@ -3,8 +3,6 @@
 use super::content::check_volume_access;
 use super::prelude::*;
 use super::schema;
-use crate::sim::cluster::config::{Config, family, is_drive, is_unused, list};
-use crate::sim::cluster::volume;
 use crate::sim::request::decode;
 
 pub const VM: &str = "acpi:b affinity agent allow-ksm:b@9 amd-sev arch args audio0 autostart:b balloon:i \
@@ -85,7 +83,7 @@ fn check_drive(cluster: &Cluster, call: &Call, key: &str, drive: &Properties) ->
     }
     match drive.storage() {
         Some(id) if drive.requested_size().is_some() || drive.head.ends_with(":cloudinit") => {
-            cluster.require(&call.who, &format!("/storage/{id}"), "Datastore.AllocateSpace")?;
+            cluster.require_space_on(&call.who, id)?;
             cluster.disk_storage(call.node, id, call.kind())?;
         }
         None if !drive.head.starts_with('/') && drive.is_cdrom() => {}
@@ -108,10 +106,10 @@ fn check_drive(cluster: &Cluster, call: &Call, key: &str, drive: &Properties) ->
     match (volume::folder(name), volume::owner(name)) {
         (None, Some(owner)) => cluster.require(&call.who, &format!("/vms/{owner}"), "VM.Clone"),
         (Some("import") | None, _) => check_volume_access(cluster, call, source),
-        (Some(other), _) => Err(Refusal::parameter(
-            key,
-            format!("{source} has wrong type '{other}' - needs to be 'images' or 'import'"),
-        )),
+        (Some(other), _) => {
+            let problem = format!("{source} has wrong type '{other}' - needs to be 'images' or 'import'");
+            Err(Refusal::parameter(key, problem))
+        }
     }
 }
 

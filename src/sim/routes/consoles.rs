@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::prelude::*;
-use crate::sim::cluster::proxy::{Proxy, Seat, Stage};
+use crate::sim::cluster::proxy::{ConsoleTarget, Proxy, Stage};
 
 /// By the real clock, since it is a client that is waited for.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -22,14 +22,14 @@ pub fn routes() -> Vec<Route> {
 
 fn of_guest(cluster: &mut Cluster, call: &Call) -> Outcome {
     let at = cluster.guest(call.at())?.at;
-    start(cluster, call, Seat::Guest(at, call.get("serial").map(Into::into)), "vncproxy", at.vmid.to_string())
+    start(cluster, call, ConsoleTarget::Guest(at, call.get("serial").map(Into::into)), "vncproxy", at.vmid.to_string())
 }
 
 fn of_node(cluster: &mut Cluster, call: &Call) -> Outcome {
     if !cluster.is_v9() && call.who.contains('!') {
         refuse!("value '{}' does not look like a valid user name", call.who);
     }
-    start(cluster, call, Seat::Node(call.node), "vncshell", String::new())
+    start(cluster, call, ConsoleTarget::Node(call.node), "vncshell", String::new())
 }
 
 /// The path that a ticket is good for.
@@ -38,7 +38,7 @@ fn path_of(cluster: &Cluster, call: &Call) -> String {
 }
 
 /// It listens on the node that was asked, which reaches the others over SSH.
-fn start(cluster: &mut Cluster, call: &Call, seat: Seat, kind: &str, id: String) -> Outcome {
+fn start(cluster: &mut Cluster, call: &Call, target: ConsoleTarget, kind: &str, id: String) -> Outcome {
     let port = (5900..6000).find(|port| !cluster.proxies.contains_key(port));
     let port = port.ok_or("unable to find free port (5900-6000)".to_owned())?;
     let ticket = format!("PVEVNC:{:08X}::{:032x}+/==", unix_time(), cluster.random.u128(..));
@@ -63,7 +63,7 @@ fn start(cluster: &mut Cluster, call: &Call, seat: Seat, kind: &str, id: String)
     });
     let (user, pid) = (call.who.clone(), cluster.task_pid(&upid)?);
     let answer = json!({"port": port.to_string(), "ticket": ticket, "upid": upid, "user": user});
-    cluster.proxies.insert(port, Proxy { seat, path, user, ticket, pid, stage: Stage::Listening });
+    cluster.proxies.insert(port, Proxy { target, path, user, ticket, pid, stage: Stage::Listening });
     data(answer)
 }
 

@@ -1,14 +1,9 @@
 //! The volumes on a storage.
 
 use super::prelude::*;
-use super::route::{extend, present, rows};
 use super::storage::READ;
-use crate::sim::StorageKind;
-use crate::sim::cluster::config::{list, parse_size};
+use crate::sim::cluster::config::parse_size;
 use crate::sim::cluster::storage::Storage;
-use crate::sim::cluster::volume;
-use crate::sim::cluster::volume::Volume;
-use crate::sim::spec::named_format;
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -44,10 +39,8 @@ fn row(cluster: &Cluster, storage: &Storage, name: &str, volume: &Volume) -> Val
     let mut row = present(json!({"volid": storage.volid(name, volume), "vmid": owner, "ctime": volume.created}));
     let Some(folder) = volume::folder(name) else {
         let kind = owner.and_then(|vmid| cluster.guests.get(&vmid)).map_or(Kind::Vm, |guest| guest.at.kind);
-        extend(
-            &mut row,
-            json!({"content": kind.pick("images", "rootdir"), "format": named_format(name), "size": volume.size}),
-        );
+        let content = kind.pick("images", "rootdir");
+        extend(&mut row, json!({"content": content, "format": named_format(name), "size": volume.size}));
         match storage.kind {
             StorageKind::Dir | StorageKind::Nfs => {
                 row["used"] = json!(volume.used);

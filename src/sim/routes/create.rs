@@ -1,11 +1,9 @@
 //! Creating VMs and containers.
 
-use super::config_keys;
-use super::config_keys::{CONTAINER, VM};
+use super::config_keys::{self, CONTAINER, VM};
 use super::content::check_volume_access;
 use super::prelude::*;
 use crate::sim::Inner;
-use crate::sim::cluster::config::Config;
 use crate::sim::cluster::disks::make_drive;
 use crate::sim::cluster::power;
 use crate::sim::cluster::worker::lock_timeout;
@@ -51,7 +49,7 @@ fn create(cluster: &mut Cluster, call: &Call) -> Outcome {
     cluster.insert_guest(Guest { config: Config::parse("lock: create"), ..Guest::new(at) });
 
     let request = call.clone();
-    data(cluster.start_task(call.origin(), &at.task("create"), at.vmid, move |worker| async move {
+    guest_task(cluster, call, "create", move |worker| async move {
         worker.lock(at).await?;
         let mut made = Vec::new();
         let built = build(&worker, &request, config, &mut made).await;
@@ -68,7 +66,7 @@ fn create(cluster: &mut Cluster, call: &Call) -> Outcome {
             }
             Ok(())
         })
-    }))
+    })
 }
 
 /// What a create or a clone does when it fails in the ordinary way.
@@ -84,7 +82,7 @@ fn prepare_container(cluster: &Cluster, call: &Call, config: &mut Config) -> Res
     cluster.existing_volume(call.node, call.text("ostemplate"))?;
     if config.get("rootfs").is_none() {
         let storage = call.get("storage").unwrap_or("local");
-        cluster.require(&call.who, &format!("/storage/{storage}"), "Datastore.AllocateSpace")?;
+        cluster.require_space_on(&call.who, storage)?;
         cluster.disk_storage(call.node, storage, Kind::Container)?;
         config.set("rootfs", format!("{storage}:4"));
     }

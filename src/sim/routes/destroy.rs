@@ -1,5 +1,4 @@
 use super::prelude::*;
-use crate::sim::cluster::volume;
 
 pub fn routes() -> Vec<Route> {
     const SCHEMA: &str = "purge:b destroy-unreferenced-disks:b skiplock:b@vm force:b@ct";
@@ -44,7 +43,7 @@ fn doomed_volumes(cluster: &Cluster, call: &Call) -> Result<Vec<String>> {
 fn destroy(cluster: &mut Cluster, call: &Call) -> Outcome {
     let (at, skip_lock, request) = (call.at(), call.skip_lock()?, call.clone());
     check(cluster, call)?;
-    data(cluster.start_task(call.origin(), &at.task("destroy"), at.vmid, move |worker| async move {
+    guest_task(cluster, call, "destroy", move |worker| async move {
         worker.lock(at).await?;
         worker.work(1.0).await?;
         worker.with(|cluster| {
@@ -69,5 +68,5 @@ fn destroy(cluster: &mut Cluster, call: &Call) -> Outcome {
             }
             Ok(())
         })
-    }))
+    })
 }

@@ -1,9 +1,8 @@
 //! Calls that work on a guest's existing disks: resize, move, and ask for features.
 
 use super::prelude::*;
-use crate::sim::cluster::config::{format_size, is_drive, parse_size};
-use crate::sim::cluster::disks::{Target, copy};
-use crate::sim::spec::named_format;
+use crate::sim::cluster::config::{format_size, parse_size};
+use crate::sim::cluster::disks::copy;
 
 const LARGEST_QCOW2: u64 = 2 << 50;
 
@@ -39,7 +38,7 @@ fn resize(cluster: &mut Cluster, call: &Call) -> Outcome {
                 refuse!("you can't resize a cdrom");
             }
             let storage = &cluster.resolve(&drive.head)?.0.id;
-            cluster.require(&request.who, &format!("/storage/{storage}"), "Datastore.AllocateSpace")?;
+            cluster.require_space_on(&request.who, storage)?;
             cluster.existing_volume(at.node, &drive.head).map(|volume| (drive.clone(), volume.size))
         })?;
         let size = request.text("size");
@@ -56,10 +55,8 @@ fn resize(cluster: &mut Cluster, call: &Call) -> Outcome {
         worker.work(0.5).await?;
         worker.log("Image resized.");
         worker.with(|cluster| {
-            let base = cluster.volume(at.node, &drive.head).and_then(|volume| volume.parent.as_ref());
-            let base = base.and_then(|name| cluster.volume(at.node, &format!("{}:{name}", drive.storage()?)));
             // Growing an overlay that was smaller than its base hides the rest of the base behind zeros.
-            let masks_base = base.is_some_and(|base| old < base.size);
+            let masks_base = cluster.base_of(at.node, &drive).is_some_and(|base| old < base.size);
             if let Some(volume) = cluster.volume_mut(at.node, &drive.head) {
                 (volume.size, volume.system) = (new, volume.system.filter(|_| !masks_base));
             }
@@ -71,7 +68,7 @@ fn resize(cluster: &mut Cluster, call: &Call) -> Outcome {
 
 fn move_disk(cluster: &mut Cluster, call: &Call) -> Outcome {
     let (at, request, mut drive) = (call.at(), call.clone(), named_drive(cluster, call)?);
-    cluster.require(&call.who, &call.fill("/storage/{storage}"), "Datastore.AllocateSpace")?;
+    cluster.require_space_on(&call.who, call.text("storage"))?;
     cluster.disk_storage(at.node, call.text("storage"), at.kind)?;
     let (old, guest) = (drive.head.clone(), cluster.guest(at)?);
     let same_format = call.get("format").is_none_or(|format| format == named_format(&old));
@@ -109,7 +106,7 @@ fn move_disk(cluster: &mut Cluster, call: &Call) -> Outcome {
 
 fn move_volume(cluster: &mut Cluster, call: &Call) -> Outcome {
     let (at, request, key) = (call.at(), call.clone(), call.text("volume").to_owned());
-    cluster.require(&call.who, &call.fill("/storage/{storage}"), "Datastore.AllocateSpace")?;
+    cluster.require_space_on(&call.who, call.text("storage"))?;
     let guest = cluster.edit(at)?;
     guest.check_lock(false)?;
     if guest.run.is_some() {
@@ -124,9 +121,8 @@ fn move_volume(cluster: &mut Cluster, call: &Call) -> Outcome {
     guest.check_digest(call.get("digest"))?;
     guest.config.set("lock", "disk");
     data(cluster.start_task(call.origin(), "move_volume", at.vmid, move |worker| async move {
-        let copied =
-            copy_drive(&worker, at.node, &drive, Target { owner: at, storage: request.text("storage"), format: None })
-                .await;
+        let to = Target { owner: at, storage: request.text("storage"), format: None };
+        let copied = copy_drive(&worker, at.node, &drive, to).await;
         worker.with(|cluster| {
             let config = &mut cluster.edit(at)?.config;
             config.remove("lock");
@@ -157,8 +153,7 @@ pub async fn copy_drive(worker: &Worker, node: usize, drive: &Properties, to: Ta
 
 fn feature(cluster: &mut Cluster, call: &Call) -> Outcome {
     let guest = cluster.guest(call.at())?;
-    let config =
-        call.get("snapname").map_or(Ok(&guest.config), |name| guest.snapshot(name).map(|found| &found.config))?;
+    let config = guest.config_at(call.get("snapname"))?;
     let has = config.disks().all(|(_, disk)| cluster.has_feature(&disk.head, call.text("feature")));
     if call.kind() == Kind::Container {
         return data(json!({"hasFeature": u8::from(has)}));

@@ -2,21 +2,19 @@
 
 use super::charts::pressure;
 use super::prelude::*;
-use super::route::{extend, present, rows};
-use crate::sim::MIB;
 use crate::sim::cluster::figures::{Usage, wander};
 use crate::sim::cluster::limits::REQUEST;
 use crate::sim::spec::Load;
 
 pub fn routes() -> Vec<Route> {
     vec![
-        route("GET N/{kind}", list).takes(&["full:b@vm"]),
+        route("GET N/{kind}", list_guests).takes(&["full:b@vm"]),
         route("GET GUEST/status/current", current).on_guest("VM.Audit"),
         route("GET CT/interfaces", interfaces).on_guest("VM.Audit"),
     ]
 }
 
-fn list(cluster: &mut Cluster, call: &Call) -> Outcome {
+fn list_guests(cluster: &mut Cluster, call: &Call) -> Outcome {
     let guests = cluster.guests_on(call.node).filter(|guest| guest.at.kind == call.kind());
     let visible = guests.filter(|guest| cluster.may_on_guest(&call.who, guest.at.vmid, "VM.Audit"));
     rows(visible.map(|guest| status(cluster, guest, call.flag("full"))))

@@ -1,13 +1,8 @@
 //! The HA manager: its state, its rules, and the moves that it makes.
 
-use super::migrate;
-use super::migrate::Order;
+use super::migrate::{self, Order};
 use super::prelude::*;
-use super::route::{extend, present, rows};
 use crate::sim::HaRule;
-use crate::sim::cluster::ENTRY;
-use crate::sim::cluster::access::ROOT;
-use crate::sim::cluster::config::{list, sha1};
 
 /// The manager works in rounds.
 const ROUND: f64 = 6.0;
@@ -143,18 +138,15 @@ fn move_soon(cluster: &mut Cluster, at: At, target: usize) {
         let order = Order { at, target, storage_map: String::new(), with_local_disks: true, force: true };
         let begun = manager.with(|cluster| {
             let before = cluster.guest_mut(at).ok().filter(|guest| guest.ha != Some("migrate"))?.ha.replace("migrate");
-            let upid = migrate::start(cluster, ROOT, order);
-            Some((before, cluster.task_pid(&upid).ok()?))
+            Some((before, migrate::start(cluster, ROOT, order)))
         });
-        let Some((before, pid)) = begun else { return };
-        while !manager.with(|cluster| cluster.is_gone(pid)) {
-            manager.pause(1.0).await;
-        }
+        let Some((before, upid)) = begun else { return };
+        manager.await_task(&upid).await;
         manager.with(|cluster| cluster.guests.get_mut(&at.vmid).into_iter().for_each(|guest| guest.ha = before));
     });
 }
 
-fn refuge(cluster: &Cluster, at: At) -> Option<usize> {
+fn failover_node(cluster: &Cluster, at: At) -> Option<usize> {
     let allows = |node: usize, rule: &HaRule| match rule {
         HaRule::Nodes { guest, nodes, strict: true } if *guest == at.vmid => {
             list(nodes).any(|entry| entry.split(':').next() == Some(cluster.name(node)))
@@ -181,7 +173,7 @@ pub fn set_maintenance(cluster: &mut Cluster, node: &str, enabled: bool) -> Resu
         }
     }
     for at in leaving {
-        if let Some(target) = refuge(cluster, at) {
+        if let Some(target) = failover_node(cluster, at) {
             move_soon(cluster, at, target);
         }
     }

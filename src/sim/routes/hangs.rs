@@ -1,7 +1,6 @@
 //! Which calls the faults hold up.
 
 use super::prelude::*;
-use crate::sim::Fault;
 
 /// How long the server waits for an agent's answer to a command.
 pub const AGENT_TIMEOUT: f64 = 5.0;

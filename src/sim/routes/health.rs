@@ -1,10 +1,7 @@
 //! Reads that tell how well a cluster is looked after: jobs, services, certificates, repositories, Ceph, firewalls.
 
 use super::prelude::*;
-use super::resources::node_fingerprint;
-use super::route::{extend, present, rows};
-use crate::sim::cluster::config::sha1;
-use crate::sim::{Backing, Fault, Firewall, GIB, ReplicationJob};
+use crate::sim::{Backing, Firewall, ReplicationJob};
 
 const DAY: i64 = 86_400;
 
@@ -182,10 +179,10 @@ fn certificates(cluster: &mut Cluster, call: &Call) -> Outcome {
             })
         };
     let (subject, names) = (format!("/CN={}.lab.test", node.name), ["127.0.0.1", "localhost", &node.name]);
-    let own = node_fingerprint(cluster, call.node);
+    let own = &node.certificate;
     rows([
         row("pve-root-ca.pem", &cluster.ca.pem, &cluster.ca.fingerprint, ISSUER, &[], (3460, 3650)),
-        row("pve-ssl.pem", &node.certificate.pem, &own, &subject, &names, (node.setup.certificate_days, 730)),
+        row("pve-ssl.pem", &own.pem, &own.fingerprint, &subject, &names, (node.setup.certificate_days, 730)),
     ])
 }
 

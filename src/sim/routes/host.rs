@@ -1,10 +1,6 @@
 //! A node's pending updates, disks and journal, and its reboot.
 
 use super::prelude::*;
-use super::route::{present, rows};
-use crate::sim::GIB;
-use crate::sim::cluster::access::ROOT;
-use crate::sim::cluster::config::sha1;
 use crate::sim::cluster::power::{Shutdown, shut_down};
 
 /// From the answer to the call until the shutdown begins.
@@ -74,12 +70,6 @@ fn journal(cluster: &mut Cluster, call: &Call) -> Outcome {
     rows(lines.map(Value::from))
 }
 
-async fn await_task(worker: &Worker, upid: &str) {
-    while worker.with(|cluster| cluster.task_pid(upid).is_ok_and(|pid| !cluster.is_gone(pid))) {
-        worker.pause(1.0).await;
-    }
-}
-
 /// Shuts down the node's guests side by side, and forces off those that take too long. HA's guests are left to HA.
 async fn stop_all(worker: Worker, node: usize) -> Result {
     let how = Shutdown { timeout: Some(GUEST_TIMEOUT), force: true, skip_lock: false };
@@ -93,7 +83,7 @@ async fn stop_all(worker: Worker, node: usize) -> Result {
         running.into_iter().map(start).collect()
     });
     for upid in shutdowns {
-        await_task(&worker, &upid).await;
+        worker.await_task(&upid).await;
     }
     worker.wait(1.0).await
 }
@@ -104,7 +94,7 @@ fn power(cluster: &mut Cluster, call: &Call) -> Outcome {
     cluster.start_job(move |init| async move {
         init.pause(DELAY).await;
         let upid = init.with(|cluster| cluster.start_task((node, ROOT), "stopall", "", move |it| stop_all(it, node)));
-        await_task(&init, &upid).await;
+        init.await_task(&upid).await;
         init.pause(SHUTDOWN_TIME).await;
         init.with(|cluster| {
             let running: Vec<_> = cluster.guests_on(node).filter(|it| it.run.is_some()).map(|it| it.at).collect();

@@ -2,13 +2,7 @@
 
 use super::ha;
 use super::prelude::*;
-use super::route::{extend, present};
-use crate::sim::StorageKind;
-use crate::sim::cluster::config::{family, is_drive, is_unused, list};
-use crate::sim::cluster::disks::{Target, human_size};
-use crate::sim::cluster::volume;
-use crate::sim::cluster::volume::Volume;
-use crate::sim::spec::named_format;
+use crate::sim::cluster::disks::human_size;
 
 pub fn routes() -> Vec<Route> {
     const SCHEMA: &str = "target! online:b bwlimit:n targetstorage@vm with-local-disks:b@vm force:b@vm \
@@ -104,17 +98,11 @@ fn migrate(cluster: &mut Cluster, call: &Call) -> Outcome {
         Order { at, target, storage_map, with_local_disks: call.flag("with-local-disks"), force: call.flag("force") };
     let (guest, replicas) = (cluster.guest(at)?, replicas(cluster, at));
     guest.check_lock(false)?;
+    let is_live = guest.run.is_some() && at.kind == Kind::Vm;
     if guest.run.is_some() && !call.flag(at.kind.pick("online", "restart")) {
-        refuse!(
-            "can't migrate running {}",
-            at.kind.pick("VM without --online", "container without --online or --restart")
-        );
-    } else if guest.run.is_some()
-        && at.kind == Kind::Vm
-        && !order.force
-        && !replicas.is_empty()
-        && !replicas.contains(&name)
-    {
+        let what = at.kind.pick("VM without --online", "container without --online or --restart");
+        refuse!("can't migrate running {what}");
+    } else if is_live && !order.force && !replicas.is_empty() && !replicas.contains(&name) {
         refuse!(
             "Cannot live-migrate replicated VM to node '{name}' - not a replication target. Use 'force' to override."
         );
@@ -127,11 +115,11 @@ fn migrate(cluster: &mut Cluster, call: &Call) -> Outcome {
         let storage =
             cluster.enabled_storage(target, if own.shared { &own.id } else { destination(&order, &drive) })?;
         if storage.id != own.id {
-            cluster.require(&call.who, &format!("/storage/{}", storage.id), "Datastore.AllocateSpace")?;
+            cluster.require_space_on(&call.who, &storage.id)?;
             cluster.disk_storage(target, &storage.id, at.kind)?;
         }
     }
-    match guest.ha.is_some_and(|state| state != "ignored") {
+    match cluster.is_under_ha(at) {
         true => ha::request_migration(cluster, call, target),
         false => data(start(cluster, &call.who, order)),
     }
@@ -185,10 +173,10 @@ fn obstacle(cluster: &Cluster, order: &Order, key: &str, drive: &Properties) -> 
     let live = guest.run.is_some() && order.at.kind == Kind::Vm && !drive.is_cloud_init();
     let snapshotted = guest.has_snapshot_of(&drive.head) && !drive.is_cloud_init();
     let owner = volume::owner(name).unwrap_or_default();
-    let foreign = order
-        .at
-        .kind
-        .pick(format!("owned by other VM (owner = VM {owner})"), format!("owned by other guest (owner = {owner})"));
+    let foreign = match order.at.kind {
+        Kind::Vm => format!("owned by other VM (owner = VM {owner})"),
+        Kind::Container => format!("owned by other guest (owner = {owner})"),
+    };
     let parent = cluster.volume(order.at.node, &drive.head).and_then(|volume| volume.parent.as_ref());
     let reason = match parent.filter(|_| storage.shows_parents()) {
         Some(base) => refuse!("can't migrate '{}' as it's a clone of '{}'", drive.head, volume::file_name(base)),
@@ -238,7 +226,7 @@ fn receive(cluster: &mut Cluster, order: &Order, drive: &Properties) -> Result<(
 async fn transfer(worker: &Worker, order: &Order, copies: &mut Vec<(String, String)>) -> Result {
     const SCAN: &str = "Problem found while scanning volumes - ";
     let (at, target) = (order.at, order.target);
-    let is_up = worker.with(|cluster| cluster.guest(at).is_ok_and(|guest| guest.run.is_some()));
+    let is_up = worker.with(|cluster| cluster.is_running(at));
     let live = is_up && at.kind == Kind::Vm;
     let (drives, greeting) = worker.with(|cluster| {
         let (guest, node) = (cluster.guest(at)?, &cluster.nodes[target]);
@@ -279,24 +267,17 @@ async fn transfer(worker: &Worker, order: &Order, copies: &mut Vec<(String, Stri
         worker.work(2.0).await?;
     }
     for (key, drive) in &drives {
-        let failed = |refusal: Refusal| {
-            refusal.after(&format!(
-                "storage migration for '{}' to storage '{}' failed - ",
-                drive.head,
-                destination(order, drive)
-            ))
-        };
+        let to = destination(order, drive);
+        let context = format!("storage migration for '{}' to storage '{to}' failed - ", drive.head);
+        let failed = |refusal: Refusal| refusal.after(&context);
         let (volid, source) = worker.with(|cluster| receive(cluster, order, drive)).map_err(failed)?;
         copies.push((drive.head.clone(), volid.clone()));
         let line = |quarters: u64| {
             let (done, whole) = (source.size / 4 * quarters, human_size(source.size));
+            let (shown, percent) = (human_size(done), 25 * quarters);
             Some(match live && is_drive(key) && !drive.is_cloud_init() {
-                true => format!(
-                    "mirror-{key}: transferred {} of {whole} ({}.00%) in {quarters}s",
-                    human_size(done),
-                    25 * quarters
-                ),
-                false => format!("{done} bytes ({}) copied, {quarters} s", human_size(done)),
+                true => format!("mirror-{key}: transferred {shown} of {whole} ({percent}.00%) in {quarters}s"),
+                false => format!("{done} bytes ({shown}) copied, {quarters} s"),
             })
         };
         copy(worker, target, line).await.map_err(failed)?;

@@ -1,8 +1,6 @@
 //! A node's status, software and network.
 
 use super::prelude::*;
-use super::route::{extend, present, rows};
-use crate::sim::{Fault, GIB};
 
 pub const SWAP: u64 = 8 * GIB;
 const CPU_FLAGS: &str = "fpu de pse tsc msr pae mce cx8 apic sep mtrr pge mca cmov pat pse36 clflush mmx fxsr sse sse2 \

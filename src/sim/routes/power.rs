@@ -1,11 +1,8 @@
 //! Power calls. A guest under HA only gets a request filed, and the real task follows as root@pam.
 
 use super::prelude::*;
-use crate::sim::MIB;
-use crate::sim::cluster::access::{ROOT, owner};
-use crate::sim::cluster::disks::Target;
-use crate::sim::cluster::power;
-use crate::sim::cluster::power::Shutdown;
+use crate::sim::cluster::access::owner;
+use crate::sim::cluster::power::{self, Shutdown};
 
 /// How long the HA manager takes to act on a request.
 const HA_DELAY: f64 = 6.0;
@@ -21,17 +18,6 @@ pub fn routes() -> Vec<Route> {
         route("POST GUEST/status/resume", resume).takes(&["skiplock:b@vm nocheck:b@vm"]),
     ];
     routes.map(|route| route.on_guest("VM.PowerMgmt")).into()
-}
-
-fn task<F>(cluster: &mut Cluster, call: &Call, verb: &str, job: impl FnOnce(Worker) -> F + Send + 'static) -> Outcome
-where
-    F: Future<Output = Result> + Send + 'static,
-{
-    data(cluster.start_task(call.origin(), &call.at().task(verb), call.at().vmid, job))
-}
-
-fn under_ha(cluster: &Cluster, at: At) -> bool {
-    cluster.guest(at).is_ok_and(|guest| guest.ha.is_some_and(|state| state != "ignored"))
 }
 
 fn need_running(cluster: &Cluster, at: At) -> Result {
@@ -86,17 +72,17 @@ fn ask_ha_to_stop(cluster: &mut Cluster, call: &Call, timeout: f64) -> Outcome {
 fn start(cluster: &mut Cluster, call: &Call) -> Outcome {
     let (at, skip_lock) = (call.at(), call.skip_lock()?);
     cluster.need_quorum(at.node)?;
-    let running = cluster.guest(at).is_ok_and(|guest| guest.run.is_some());
+    let running = cluster.is_running(at);
     if at.kind == Kind::Container && running {
         refuse!("{at} already running");
-    } else if under_ha(cluster, at) {
+    } else if cluster.is_under_ha(at) {
         return ask_ha(cluster, call, ("hastart", "started"), move |cluster| {
             if !running {
                 cluster.start_as_root(at);
             }
         });
     }
-    task(cluster, call, "start", move |worker| power::start(worker, at, skip_lock))
+    guest_task(cluster, call, "start", move |worker| power::start(worker, at, skip_lock))
 }
 
 fn stop(cluster: &mut Cluster, call: &Call) -> Outcome {
@@ -104,7 +90,7 @@ fn stop(cluster: &mut Cluster, call: &Call) -> Outcome {
     if at.kind == Kind::Container {
         need_running(cluster, at)?;
     }
-    if under_ha(cluster, at) {
+    if cluster.is_under_ha(at) {
         if overrule {
             return Err(Refusal::parameter("overrule-shutdown", "Not applicable for HA resources."));
         }
@@ -116,7 +102,7 @@ fn stop(cluster: &mut Cluster, call: &Call) -> Outcome {
         .filter(|task| any_user || task.user == call.who || owner(&task.user) == call.who)
         .map(|task| (task.pid, task.upid.clone()))
         .collect();
-    task(cluster, call, "stop", move |worker| async move {
+    guest_task(cluster, call, "stop", move |worker| async move {
         for (pid, upid) in overruled {
             worker.with(|cluster| cluster.interrupt(pid));
             worker.log(format!("overruled {kind} tasks: {upid}"));
@@ -135,10 +121,10 @@ fn shutdown(cluster: &mut Cluster, call: &Call) -> Outcome {
     let paused = cluster.guest(at).is_ok_and(|guest| guest.status() == "paused");
     if paused && !how.force {
         refuse!("VM is paused - cannot shutdown");
-    } else if under_ha(cluster, at) {
+    } else if cluster.is_under_ha(at) {
         return ask_ha_to_stop(cluster, call, how.timeout.unwrap_or(60.0));
     }
-    task(cluster, call, "shutdown", move |worker| power::shut_down(worker, at, how))
+    guest_task(cluster, call, "shutdown", move |worker| power::shut_down(worker, at, how))
 }
 
 fn reboot(cluster: &mut Cluster, call: &Call) -> Outcome {
@@ -147,7 +133,7 @@ fn reboot(cluster: &mut Cluster, call: &Call) -> Outcome {
     if cluster.guest(at)?.status() == "paused" {
         refuse!("VM is paused - cannot shutdown");
     }
-    task(cluster, call, "reboot", move |worker| async move {
+    guest_task(cluster, call, "reboot", move |worker| async move {
         power::shut_down(worker.clone(), at, how).await?;
         if at.kind == Kind::Container {
             return power::start(worker, at, false).await;
@@ -167,7 +153,7 @@ fn reboot(cluster: &mut Cluster, call: &Call) -> Outcome {
 fn command(cluster: &mut Cluster, call: &Call, verb: &str, tell: fn(&mut Cluster, At) -> Result) -> Outcome {
     let (at, skip_lock) = (call.at(), call.skip_lock()?);
     need_running(cluster, at)?;
-    task(cluster, call, verb, move |worker| async move {
+    guest_task(cluster, call, verb, move |worker| async move {
         worker.lock(at).await?;
         worker.with(|cluster| cluster.guest(at)?.check_lock(skip_lock))?;
         worker.work(0.2).await?;
@@ -182,7 +168,7 @@ fn reset(cluster: &mut Cluster, call: &Call) -> Outcome {
 fn resume(cluster: &mut Cluster, call: &Call) -> Outcome {
     let at = call.at();
     if cluster.find_guest(at)?.config.get("lock") == Some("suspended") {
-        return task(cluster, call, "resume", move |worker| power::start(worker, at, false));
+        return guest_task(cluster, call, "resume", move |worker| power::start(worker, at, false));
     }
     command(cluster, call, "resume", |cluster, at| {
         cluster.guest_mut(at)?.set_run_state("running");
@@ -199,14 +185,14 @@ fn suspend(cluster: &mut Cluster, call: &Call) -> Outcome {
         });
     }
     need_running(cluster, at)?;
-    if under_ha(cluster, at) {
+    if cluster.is_under_ha(at) {
         refuse!("Cannot suspend HA managed VM to disk");
     }
     cluster.require(&call.who, &call.fill("/vms/{vmid}"), "VM.Config.Disk")?;
     if let Some(storage) = &chosen {
-        cluster.require(&call.who, &format!("/storage/{storage}"), "Datastore.AllocateSpace")?;
+        cluster.require_space_on(&call.who, storage)?;
     }
-    task(cluster, call, "suspend", move |worker| async move {
+    guest_task(cluster, call, "suspend", move |worker| async move {
         worker.lock(at).await?;
         worker.with(|cluster| {
             let guest = cluster.edit(at)?;

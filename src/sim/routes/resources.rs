@@ -3,8 +3,6 @@
 use serde::Serialize;
 
 use super::prelude::*;
-use super::route::{extend, later, present, rows};
-use crate::sim::cluster::ENTRY;
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -183,14 +181,10 @@ fn resources(cluster: &mut Cluster, call: &Call) -> Outcome {
     data(all)
 }
 
-pub fn node_fingerprint(cluster: &Cluster, node: usize) -> String {
-    cluster.nodes[node].certificate.fingerprint.clone()
-}
-
 fn nodes(cluster: &mut Cluster, call: &Call) -> Outcome {
     rows((0..cluster.nodes.len()).map(|node| {
         let mut row = node_row(cluster, &call.who, node);
-        row["ssl_fingerprint"] = json!(node_fingerprint(cluster, node));
+        row["ssl_fingerprint"] = json!(cluster.nodes[node].certificate.fingerprint);
         row
     }))
 }

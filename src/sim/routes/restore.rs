@@ -4,11 +4,7 @@ use super::config_keys;
 use super::content::check_volume_access;
 use super::create::{check_allocation, undo};
 use super::prelude::*;
-use crate::sim::cluster::config::{Config, is_unused};
-use crate::sim::cluster::disks::Target;
-use crate::sim::cluster::volume;
 use crate::sim::cluster::volume::Archive;
-use crate::sim::spec::named_format;
 
 pub fn restore(cluster: &mut Cluster, call: &Call) -> Outcome {
     let at = call.at();
@@ -31,7 +27,7 @@ pub fn restore(cluster: &mut Cluster, call: &Call) -> Outcome {
     }
     cluster.edit(at)?.config.set("lock", "create");
     let request = call.clone();
-    data(cluster.start_task(call.origin(), &at.task("restore"), at.vmid, move |worker| async move {
+    guest_task(cluster, call, "restore", move |worker| async move {
         worker.lock(at).await?;
         let mut made = Vec::new();
         let result = unpack(&worker, &request, &volid, overrides, &mut made).await;
@@ -45,17 +41,15 @@ pub fn restore(cluster: &mut Cluster, call: &Call) -> Outcome {
             }
             result.map_err(|refusal| refusal.after(&context))
         })
-    }))
+    })
 }
 
 fn check_replaceable(guest: &Guest) -> Result {
     if guest.run.is_some() {
         refuse!("{}", guest.at.kind.pick("vm is running", "can't overwrite running container"));
     } else if guest.config.flag("protection") {
-        refuse!(
-            "{}protection mode enabled",
-            guest.at.kind.pick(String::new(), format!("unable to restore {} - ", guest.at))
-        );
+        let context = guest.at.kind.pick(String::new(), format!("unable to restore {} - ", guest.at));
+        refuse!("{context}protection mode enabled");
     }
     Ok(())
 }
@@ -103,7 +97,7 @@ async fn unpack(worker: &Worker, call: &Call, volid: &str, overrides: Config, ma
         };
         let drives: Vec<_> = archive.config.volumes().filter(|(key, _)| !is_unused(key)).filter(is_made).collect();
         for (_, drive) in &drives {
-            cluster.require(&call.who, &format!("/storage/{}", storage_for(drive)), "Datastore.AllocateSpace")?;
+            cluster.require_space_on(&call.who, &storage_for(drive))?;
             cluster.disk_storage(at.node, &storage_for(drive), at.kind)?;
         }
         check_replaceable(cluster.guest(at)?)?;
@@ -119,16 +113,12 @@ async fn unpack(worker: &Worker, call: &Call, volid: &str, overrides: Config, ma
         }
         for (key, mut drive) in drives {
             let (storage, held) = (storage_for(&drive), archive.disks.get(key));
-            let to = Target {
-                owner: at,
-                storage: &storage,
-                format: Some(named_format(&drive.head)).filter(|it| *it != "subvol"),
-            };
+            let format = Some(named_format(&drive.head)).filter(|it| *it != "subvol");
+            let to = Target { owner: at, storage: &storage, format };
+            let size = held.map(|disk| disk.size).or(drive.size()).unwrap_or(0);
             drive.head = match drive.is_cloud_init() {
                 true => cluster.allocate_cloud_init(worker.pid, to)?,
-                false => {
-                    cluster.allocate(worker.pid, to, None, held.map(|disk| disk.size).or(drive.size()).unwrap_or(0))?
-                }
+                false => cluster.allocate(worker.pid, to, None, size)?,
             };
             made.push(drive.head.clone());
             if let Some((volume, held)) = cluster.volume_mut(at.node, &drive.head).zip(held) {

@@ -38,6 +38,19 @@ where
     Ok(Answer::Later(Box::new(|worker| work(worker).boxed())))
 }
 
+/// Runs the job as a task of the call's guest, such as `qmstart` for the verb `start`, and answers with its UPID.
+pub fn guest_task<F>(
+    cluster: &mut Cluster,
+    call: &Call,
+    verb: &str,
+    job: impl FnOnce(Worker) -> F + Send + 'static,
+) -> Outcome
+where
+    F: Future<Output = Result> + Send + 'static,
+{
+    data(cluster.start_task(call.origin(), &call.at().task(verb), call.at().vmid, job))
+}
+
 /// Drops the null fields: the server leaves out what it does not have.
 pub fn present(mut row: Value) -> Value {
     row.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::prelude::*;
-use crate::sim::cluster::config::{family, list, parse_size};
+use crate::sim::cluster::config::parse_size;
 
 const UNKNOWN: &str = "property is not defined in schema and the schema does not allow additional properties";
 const NIC_MODELS: &str = "e1000 e1000e i82551 i82557b i82559er ne2k_isa ne2k_pci pcnet rtl8139 virtio vmxnet3";

@@ -1,15 +1,11 @@
 use super::config::config_json;
 use super::power::save_memory;
 use super::prelude::*;
-use super::route::{present, rows};
-use crate::sim::StorageKind;
-use crate::sim::cluster::config::is_unused;
 use crate::sim::cluster::guest::Snapshot;
-use crate::sim::cluster::volume::Volume;
 
 pub fn routes() -> Vec<Route> {
     vec![
-        route("GET GUEST/snapshot", list).on_guest("VM.Audit"),
+        route("GET GUEST/snapshot", list_snapshots).on_guest("VM.Audit"),
         route("GET GUEST/snapshot/{snapname}/config", config).on_guest("VM.Snapshot|VM.Snapshot.Rollback|VM.Audit"),
         route("POST GUEST/snapshot", take).takes(&["snapname!:id description vmstate:b@vm"]).on_guest("VM.Snapshot"),
         route("DELETE GUEST/snapshot/{snapname}", delete).takes(&["force:b"]).on_guest("VM.Snapshot"),
@@ -19,7 +15,7 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-fn list(cluster: &mut Cluster, call: &Call) -> Outcome {
+fn list_snapshots(cluster: &mut Cluster, call: &Call) -> Outcome {
     let guest = cluster.guest(call.at())?;
     let current = json!({
         "name": "current", "description": "You are here!", "digest": guest.digest(),
@@ -46,7 +42,7 @@ fn config(cluster: &mut Cluster, call: &Call) -> Outcome {
 }
 
 /// Holds the lock file only for `step`, as snapshot tasks do. Their config lock covers the rest.
-async fn briefly(worker: &Worker, at: At, step: impl FnOnce(&mut Cluster) -> Result) -> Result {
+async fn with_lock_file(worker: &Worker, at: At, step: impl FnOnce(&mut Cluster) -> Result) -> Result {
     worker.lock(at).await?;
     let result = worker.with(step);
     worker.unlock();
@@ -58,7 +54,7 @@ fn take(cluster: &mut Cluster, call: &Call) -> Outcome {
     if name == "current" || name.eq_ignore_ascii_case("pending") {
         refuse!("unable to use snapshot name '{name}' (reserved name)");
     }
-    data(cluster.start_task(call.origin(), &at.task("snapshot"), at.vmid, move |worker| async move {
+    guest_task(cluster, call, "snapshot", move |worker| async move {
         let prepare = |cluster: &mut Cluster| {
             let guest = cluster.guest(at)?;
             if guest.is_template() {
@@ -84,7 +80,7 @@ fn take(cluster: &mut Cluster, call: &Call) -> Outcome {
             memory.into_iter().for_each(|volid| snapshot.config.set("vmstate", volid));
             Ok(())
         };
-        briefly(&worker, at, prepare).await?;
+        with_lock_file(&worker, at, prepare).await?;
         let result = worker.work(1.5).await;
         worker.with(|cluster| {
             if result.is_err() {
@@ -92,14 +88,10 @@ fn take(cluster: &mut Cluster, call: &Call) -> Outcome {
             }
             let guest = cluster.edit(at)?;
             guest.config.remove("lock");
-            guest
-                .snapshots
-                .iter_mut()
-                .filter(|snapshot| snapshot.name == name)
-                .for_each(|snapshot| snapshot.state = None);
+            guest.set_snapshot_state(&name, None);
             Ok(())
         })
-    }))
+    })
 }
 
 /// Removes a snapshot and the lock, and hands its children to its parent.
@@ -120,7 +112,7 @@ fn forget(cluster: &mut Cluster, at: At, name: &str) -> Result {
 /// Any failure after the lock is set leaves it behind.
 fn delete(cluster: &mut Cluster, call: &Call) -> Outcome {
     let (at, name) = (call.at(), call.text("snapname").to_owned());
-    data(cluster.start_task(call.origin(), &at.task("delsnapshot"), at.vmid, move |worker| async move {
+    guest_task(cluster, call, "delsnapshot", move |worker| async move {
         let prepare = |cluster: &mut Cluster| {
             let guest = cluster.edit(at)?;
             guest.snapshot(&name)?;
@@ -129,14 +121,13 @@ fn delete(cluster: &mut Cluster, call: &Call) -> Outcome {
             if guest.is_template() {
                 refuse!("you can't delete a snapshot if vm is a template");
             }
-            let named = guest.snapshots.iter_mut().filter(|snapshot| snapshot.name == name);
-            named.for_each(|snapshot| snapshot.state = Some("delete"));
+            guest.set_snapshot_state(&name, Some("delete"));
             Ok(())
         };
-        briefly(&worker, at, prepare).await?;
+        with_lock_file(&worker, at, prepare).await?;
         worker.work(1.5).await?;
         worker.with(|cluster| forget(cluster, at, &name))
-    }))
+    })
 }
 
 fn roll_back(cluster: &mut Cluster, call: &Call) -> Outcome {
@@ -144,7 +135,7 @@ fn roll_back(cluster: &mut Cluster, call: &Call) -> Outcome {
     if start && at.kind == Kind::Vm && cluster.is_v9() {
         cluster.require(&call.who, &call.fill("/vms/{vmid}"), "VM.PowerMgmt")?;
     }
-    data(cluster.start_task(call.origin(), &at.task("rollback"), at.vmid, move |worker| async move {
+    guest_task(cluster, call, "rollback", move |worker| async move {
         let prepare = |cluster: &mut Cluster| {
             check_newest_on_zfs(cluster, at, &name)?;
             let guest = cluster.edit(at)?;
@@ -158,7 +149,7 @@ fn roll_back(cluster: &mut Cluster, call: &Call) -> Outcome {
             guest.config.set("lock", "rollback");
             Ok(())
         };
-        briefly(&worker, at, prepare).await?;
+        with_lock_file(&worker, at, prepare).await?;
         worker.work(1.5).await?;
         worker.with(|cluster| {
             let mut config = cluster.guest(at)?.snapshot(&name)?.config.clone();
@@ -181,7 +172,7 @@ fn roll_back(cluster: &mut Cluster, call: &Call) -> Outcome {
             guest.pending.clear();
             if start || had_memory { cluster.power_on(at, 0.0) } else { Ok(()) }
         })
-    }))
+    })
 }
 
 fn check_newest_on_zfs(cluster: &Cluster, at: At, name: &str) -> Result {

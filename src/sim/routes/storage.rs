@@ -1,10 +1,7 @@
 //! Storage definitions and their status on a node.
 
 use super::prelude::*;
-use super::route::{extend, present, rows};
 use crate::sim::Backing;
-use crate::sim::cluster::ENTRY;
-use crate::sim::cluster::config::{list, sha1};
 use crate::sim::cluster::storage::Storage;
 
 pub const READ: &str = "Datastore.Audit|Datastore.AllocateSpace";
@@ -171,10 +168,8 @@ fn on_node(cluster: &mut Cluster, call: &Call) -> Outcome {
         extend(&mut row, json!({"storage": storage.id, "used_fraction": fraction}));
         if call.flag("format") {
             let formats: &[_] = if storage.holds_files() { &["qcow2", "raw", "subvol", "vmdk"] } else { &["raw"] };
-            let (flags, newer) = (
-                Value::from_iter(formats.iter().map(|name| (*name, 1))),
-                json!({"default": "raw", "supported": formats}),
-            );
+            let flags = Value::from_iter(formats.iter().map(|name| (*name, 1)));
+            let newer = json!({"default": "raw", "supported": formats});
             extend(&mut row, json!({"format": [flags, "raw"], "formats": cluster.is_v9().then_some(newer)}));
         }
         row

@@ -1,9 +1,7 @@
 use std::cmp::Reverse;
 
 use super::prelude::*;
-use super::route::{extend, page, present, rows};
 use crate::sim::cluster::access::owner;
-use crate::sim::cluster::config::list;
 use crate::sim::cluster::tasks::Task;
 use crate::sim::spec::KILLED;
 
@@ -121,10 +119,8 @@ fn no_such_task() -> Refusal {
 fn status(cluster: &mut Cluster, call: &Call) -> Outcome {
     let task = find(cluster, call, "Sys.Audit")?.ok_or_else(no_such_task)?;
     let (mut row, status) = (row(cluster, task), task.exit().map_or("running", |_| "stopped"));
-    extend(
-        &mut row,
-        json!({"pid": task.pid, "pstart": task.process_start(), "status": status, "exitstatus": task.exit()}),
-    );
+    extend(&mut row, json!({"pid": task.pid, "pstart": task.process_start()}));
+    extend(&mut row, json!({"status": status, "exitstatus": task.exit()}));
     data(row)
 }
 

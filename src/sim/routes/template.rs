@@ -1,7 +1,6 @@
 //! Converting a guest to a template. Every disk in its config is renamed, whichever guest owns it.
 
 use super::prelude::*;
-use crate::sim::cluster::config::is_drive;
 
 pub fn routes() -> Vec<Route> {
     vec![

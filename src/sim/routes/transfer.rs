@@ -5,12 +5,9 @@ use ring::digest;
 use url::{Host, Url};
 
 use super::prelude::*;
-use super::route::{later, present};
 use crate::sim::cluster::disks::human_size;
-use crate::sim::cluster::volume::Volume;
 use crate::sim::lab::CLOUD_IMAGE_SIZE;
-use crate::sim::spec::named_format;
-use crate::sim::{Inner, MIB, tls};
+use crate::sim::{Inner, tls};
 
 const MADE_UP_SIZE: u64 = 412 * MIB;
 
@@ -114,7 +111,7 @@ fn examine(bytes: Bytes) -> Volume {
 }
 
 /// A file on its way to a storage.
-struct Arrival {
+struct IncomingFile {
     node: usize,
     storage: String,
     name: String,
@@ -122,18 +119,16 @@ struct Arrival {
     checksum: Option<(String, String)>,
 }
 
-impl Arrival {
+impl IncomingFile {
     fn new(cluster: &Cluster, call: &Call) -> Result<Self> {
         let (storage, content) = (cluster.active_storage(call.node, call.text("storage"))?, call.text("content"));
         if !storage.holds_files() {
             refuse!("can't upload to storage type '{}', not a file based storage!", storage.plugin());
         } else if !storage.content.contains(content) {
-            let verb = if call.upload.is_some() { "does not support" } else { "is not configured for content-type" };
-            refuse!(
-                "storage '{}' {verb} '{content}'{}",
-                storage.id,
-                if call.upload.is_some() { " content" } else { "" }
-            );
+            match call.upload {
+                Some(_) => refuse!("storage '{}' does not support '{content}' content", storage.id),
+                None => refuse!("storage '{}' is not configured for content-type '{content}'", storage.id),
+            }
         }
         let file = call.text("filename").rsplit(['/', '\\']).next().unwrap_or_default();
         let file = file.replace(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c), "_");
@@ -192,7 +187,7 @@ const VERIFIED: [&str; 2] = ["calculating checksum...", "OK, checksum verified"]
 
 fn download(cluster: &mut Cluster, call: &Call) -> Outcome {
     need_network(cluster, call)?;
-    let (file, url) = (Arrival::new(cluster, call)?, call.text("url").to_owned());
+    let (file, url) = (IncomingFile::new(cluster, call)?, call.text("url").to_owned());
     let cannot_unpack =
         (call.get("compression").is_some() && call.text("content") != "iso").then(|| call.text("content").to_owned());
     let id = file.name.rsplit('/').next().unwrap_or_default().to_owned();
@@ -246,7 +241,7 @@ fn made_up(name: &str) -> Volume {
 }
 
 fn upload(cluster: &mut Cluster, call: &Call) -> Outcome {
-    let file = Arrival::new(cluster, call)?;
+    let file = IncomingFile::new(cluster, call)?;
     let bytes = call.upload.clone().ok_or("missing temporary file name".to_owned())?;
     let (temporary, target) =
         (format!("/var/tmp/pveupload-{:032x}", cluster.random.u128(..)), cluster.name(call.node).to_owned());

@@ -15,7 +15,7 @@ use self::shell::Shell;
 use super::Kind;
 use super::cluster::Cluster;
 use super::cluster::access::ROOT;
-use super::cluster::proxy::{Proxy, Seat, Stage};
+use super::cluster::proxy::{ConsoleTarget, Proxy, Stage};
 use super::engine::Engine;
 
 type Socket = WebSocketStream<TokioIo<Upgraded>>;
@@ -37,7 +37,7 @@ pub async fn serve(engine: &Engine, upgrade: OnUpgrade, port: u16) {
     let is_let_in = is_known && line == format!("{}:{}\n", proxy.user, proxy.ticket);
     let fault = match is_let_in {
         // The end of the program, unlike the client's, is an error to termproxy.
-        true => converse(engine, &proxy, &mut socket)
+        true => run_session(engine, &proxy, &mut socket)
             .await
             .map(|()| "error reading from pty: Input/output error (os error 5)"),
         false => Some("authentication request failed - HTTP/1.1 401 authentication failure"),
@@ -51,9 +51,9 @@ pub async fn serve(engine: &Engine, upgrade: OnUpgrade, port: u16) {
 }
 
 /// `None` when the connection ends before the program does.
-async fn converse(engine: &Engine, proxy: &Proxy, socket: &mut Socket) -> Option<()> {
+async fn run_session(engine: &Engine, proxy: &Proxy, socket: &mut Socket) -> Option<()> {
     socket.send(Message::binary("OK")).await.ok()?;
-    let (greeting, shell) = engine.with(|cluster| sit_down(cluster, proxy));
+    let (greeting, shell) = engine.with(|cluster| start_shell(cluster, proxy));
     socket.send(Message::binary(greeting)).await.ok()?;
     let Some(mut shell) = shell else { return Some(()) };
     let (mut queue, mut ticks) = (Vec::new(), tokio::time::interval(Duration::from_secs(1)));
@@ -61,7 +61,7 @@ async fn converse(engine: &Engine, proxy: &Proxy, socket: &mut Socket) -> Option
         let printed = tokio::select! {
             message = socket.next() => {
                 queue.extend(Some(message?.ok()?).filter(|message| !message.is_close())?.into_data());
-                engine.with(|cluster| obey(&mut queue, &mut shell, cluster))
+                engine.with(|cluster| handle_messages(&mut queue, &mut shell, cluster))
             }
             _ = ticks.tick() => engine.with(|cluster| is_there(cluster, proxy).then(|| shell.tick(cluster)))?,
         };
@@ -74,17 +74,17 @@ async fn converse(engine: &Engine, proxy: &Proxy, socket: &mut Socket) -> Option
 
 fn is_there(cluster: &Cluster, proxy: &Proxy) -> bool {
     !cluster.is_gone(proxy.pid)
-        && match proxy.seat {
-            Seat::Guest(at, _) => cluster.online(at.node) && cluster.guest(at).is_ok_and(|guest| guest.run.is_some()),
-            Seat::Node(node) => cluster.online(node),
+        && match proxy.target {
+            ConsoleTarget::Guest(at, _) => cluster.online(at.node) && cluster.is_running(at),
+            ConsoleTarget::Node(node) => cluster.online(node),
         }
 }
 
 /// What the program behind termproxy prints first, and its shell unless it gives up.
-fn sit_down(cluster: &Cluster, proxy: &Proxy) -> (String, Option<Shell>) {
-    let (at, asked) = match &proxy.seat {
-        Seat::Node(node) => return Shell::of_node(cluster.name(*node), proxy.user == ROOT),
-        Seat::Guest(at, asked) => (*at, asked.as_deref()),
+fn start_shell(cluster: &Cluster, proxy: &Proxy) -> (String, Option<Shell>) {
+    let (at, asked) = match &proxy.target {
+        ConsoleTarget::Node(node) => return Shell::of_node(cluster.name(*node), proxy.user == ROOT),
+        ConsoleTarget::Guest(at, asked) => (*at, asked.as_deref()),
     };
     let Ok(guest) = cluster.guest(at) else { return (String::new(), None) };
     let ports = ["serial0", "serial1", "serial2", "serial3"].into_iter();
@@ -96,17 +96,15 @@ fn sit_down(cluster: &Cluster, proxy: &Proxy) -> (String, Option<Shell>) {
         _ if guest.run.is_none() => format!("{at} not running"),
         (Kind::Container, ..) => return Shell::of_container(&guest.name()),
         (Kind::Vm, Some(port), _) => {
-            return (
-                format!("starting serial terminal on interface {port}\r\n"),
-                Some(Shell::on_serial_line(&guest.name())),
-            );
+            let greeting = format!("starting serial terminal on interface {port}\r\n");
+            return (greeting, Some(Shell::on_serial_line(&guest.name())));
         }
     };
     (refusal + "\r\n", None)
 }
 
 /// Takes the whole messages off the queue: `0:LENGTH:DATA`, `1:COLUMNS:ROWS:`, and `2`, which keeps it alive.
-fn obey(queue: &mut Vec<u8>, shell: &mut Shell, cluster: &Cluster) -> String {
+fn handle_messages(queue: &mut Vec<u8>, shell: &mut Shell, cluster: &Cluster) -> String {
     let number = |bytes: &[u8]| std::str::from_utf8(bytes).ok()?.parse::<usize>().ok();
     let mut printed = String::new();
     loop {

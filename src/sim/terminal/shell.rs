@@ -6,7 +6,7 @@ const HELP: &str = "This shell is simulated. It has: clear echo exit hostname se
 
 pub struct Shell {
     host: String,
-    doing: Doing,
+    mode: Mode,
     line: String,
     /// The part of a key's sequence that has come so far.
     sequence: String,
@@ -17,7 +17,7 @@ pub struct Shell {
 }
 
 #[derive(PartialEq)]
-enum Doing {
+enum Mode {
     AskingName,
     AskingPassword,
     Prompting,
@@ -25,35 +25,35 @@ enum Doing {
 }
 
 impl Shell {
-    fn new(host: &str, doing: Doing, is_serial: bool) -> Self {
+    fn new(host: &str, mode: Mode, is_serial: bool) -> Self {
         let (host, line, sequence) = (host.into(), String::new(), String::new());
-        Self { host, doing, line, sequence, is_pasting: false, is_serial, size: (80, 24), has_ended: false }
+        Self { host, mode, line, sequence, is_pasting: false, is_serial, size: (80, 24), has_ended: false }
     }
 
     pub fn on_serial_line(host: &str) -> Self {
-        Self::new(host, Doing::Prompting, true)
+        Self::new(host, Mode::Prompting, true)
     }
 
     pub fn of_container(host: &str) -> (String, Option<Self>) {
-        Self::new(host, Doing::AskingName, false).greeting()
+        Self::new(host, Mode::AskingName, false).greeting()
     }
 
     /// Only a ticket of root's is spared the login.
     pub fn of_node(host: &str, is_root: bool) -> (String, Option<Self>) {
-        Self::new(host, if is_root { Doing::Prompting } else { Doing::AskingName }, false).greeting()
+        Self::new(host, if is_root { Mode::Prompting } else { Mode::AskingName }, false).greeting()
     }
 
     fn greeting(self) -> (String, Option<Self>) {
-        let notice = if self.doing == Doing::AskingName { "Simulated: any name and password will do.\r\n" } else { "" };
+        let notice = if self.mode == Mode::AskingName { "Simulated: any name and password will do.\r\n" } else { "" };
         (format!("{notice}{}", self.prompt()), Some(self))
     }
 
     fn prompt(&self) -> String {
-        match self.doing {
-            Doing::AskingName => format!("{} login: ", self.host),
-            Doing::AskingPassword => "Password: ".into(),
-            Doing::Prompting => format!("\x1b[?2004h\x1b[1;32mroot@{}\x1b[m:~# ", self.host),
-            Doing::Top => String::new(),
+        match self.mode {
+            Mode::AskingName => format!("{} login: ", self.host),
+            Mode::AskingPassword => "Password: ".into(),
+            Mode::Prompting => format!("\x1b[?2004h\x1b[1;32mroot@{}\x1b[m:~# ", self.host),
+            Mode::Top => String::new(),
         }
     }
 
@@ -65,7 +65,7 @@ impl Shell {
     }
 
     pub fn tick(&self, cluster: &Cluster) -> String {
-        if self.doing != Doing::Top {
+        if self.mode != Mode::Top {
             return String::new();
         }
         let (columns, rows) = self.size;
@@ -91,11 +91,11 @@ impl Shell {
             return String::new();
         }
         match key {
-            'q' | '\x03' if self.doing == Doing::Top => {
-                self.doing = Doing::Prompting;
+            'q' | '\x03' if self.mode == Mode::Top => {
+                self.mode = Mode::Prompting;
                 format!("\x1b[?1049l\x1b[?25h{}", self.prompt())
             }
-            _ if self.doing == Doing::Top => String::new(),
+            _ if self.mode == Mode::Top => String::new(),
             // As in bash, pasted lines wait for Enter.
             '\r' | '\n' if self.is_pasting => {
                 self.line.push('\n');
@@ -110,17 +110,17 @@ impl Shell {
             key if key.is_control() => String::new(),
             key => {
                 self.line.push(key);
-                if self.doing == Doing::AskingPassword { String::new() } else { key.into() }
+                if self.mode == Mode::AskingPassword { String::new() } else { key.into() }
             }
         }
     }
 
     fn enter(&mut self, cluster: &Cluster) -> String {
         let typed = std::mem::take(&mut self.line);
-        match self.doing {
-            Doing::AskingName if typed.is_empty() => {}
-            Doing::AskingName => self.doing = Doing::AskingPassword,
-            Doing::AskingPassword => self.doing = Doing::Prompting,
+        match self.mode {
+            Mode::AskingName if typed.is_empty() => {}
+            Mode::AskingName => self.mode = Mode::AskingPassword,
+            Mode::AskingPassword => self.mode = Mode::Prompting,
             _ => return typed.lines().map(|line| self.run(line, cluster)).collect(),
         }
         String::new()
@@ -140,16 +140,16 @@ impl Shell {
             }
             ["stty", "size"] => format!("{} {}\n", self.size.1, self.size.0),
             ["top", ..] => {
-                self.doing = Doing::Top;
+                self.mode = Mode::Top;
                 format!("\x1b[?1049h\x1b[?25l{}", self.tick(cluster))
             }
             // A serial line stays open, and offers a login again.
             ["exit"] if self.is_serial => {
-                self.doing = Doing::AskingName;
+                self.mode = Mode::AskingName;
                 "logout\n".into()
             }
             ["exit"] => {
-                (self.has_ended, self.doing) = (true, Doing::Top);
+                (self.has_ended, self.mode) = (true, Mode::Top);
                 "logout\n".into()
             }
             _ => HELP.into(),

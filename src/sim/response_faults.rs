@@ -31,7 +31,7 @@ fn streamed(chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> B
     StreamBody::new(chunks.map_ok(Frame::data)).boxed_unsync()
 }
 
-pub async fn spoil(server: Arc<Server>, mut response: Response<Full<Bytes>>) -> io::Result<Response<Body>> {
+pub async fn apply_faults(server: Arc<Server>, mut response: Response<Full<Bytes>>) -> io::Result<Response<Body>> {
     let faults = server.engine.with(|cluster| cluster.faults.clone());
     if faults.contains(&Fault::LateDate) {
         let date = DateTimePrinter::new().timestamp_to_rfc9110_string(&(Timestamp::now() - DATE_LAG));
@@ -41,8 +41,10 @@ pub async fn spoil(server: Arc<Server>, mut response: Response<Full<Bytes>>) -> 
         let page = Response::builder().status(StatusCode::BAD_GATEWAY).header(CONTENT_TYPE, "text/html");
         return page.body(whole(ERROR_PAGE.into())).map_err(io::Error::other);
     }
-    let spoils = [Fault::CutAnswers, Fault::SlowAnswers, Fault::HugeAnswers];
-    let Some(fault) = spoils.into_iter().find(|fault| faults.contains(fault)) else { return Ok(response.map(whole)) };
+    let body_faults = [Fault::CutAnswers, Fault::SlowAnswers, Fault::HugeAnswers];
+    let Some(fault) = body_faults.into_iter().find(|fault| faults.contains(fault)) else {
+        return Ok(response.map(whole));
+    };
     let (mut head, body) = response.into_parts();
     let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
     let (length, body) = match fault {
