@@ -61,6 +61,14 @@ impl InspectedDomain {
         &self.guest.status
     }
 
+    pub fn key(&self) -> GuestKey {
+        self.guest.id.key
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.status().is_up()
+    }
+
     /// The definition in force.
     pub fn now(&self) -> &Definition {
         self.live.as_ref().unwrap_or(&self.next)
@@ -115,18 +123,15 @@ impl InspectedDomain {
     }
 
     pub fn require_stopped(&self, plan: &mut Plan) {
-        plan.require(
-            *self.status() == GuestStatus::Stopped,
-            "stopped",
-            format!("it is {}, not stopped", self.status()),
-        );
-        if *self.status() == GuestStatus::Running {
+        let status = self.status();
+        plan.require(*status == GuestStatus::Stopped, "stopped", format!("it is {status}, not stopped"));
+        if *status == GuestStatus::Running {
             plan.suggest("Shut it down first", self.request(&SHUTDOWN));
         }
     }
 
     pub fn say_if_pending(&self, plan: &mut Plan) {
-        if self.status().is_up() {
+        if self.is_up() {
             plan.say("It is running, so this takes effect once it has been shut down and started.");
         }
     }

@@ -11,7 +11,7 @@ pub async fn open(host: &Host, subject: Subject<'_>, permit: &Permit) -> Result<
         return Err(Error::refused("libvirt has no shell on its host; use ssh").into());
     };
     let inspected = host.inspect(&guest.id).await?;
-    if !inspected.status().is_up() {
+    if !inspected.is_up() {
         let suggestion = crate::model::Suggestion { label: "Start it".into(), request: inspected.request(&START) };
         return Err(Obstacle { why: Error::refused("it is not running"), fix: Some(suggestion.into()) });
     } else if !inspected.now().has_console {

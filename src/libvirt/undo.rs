@@ -43,12 +43,8 @@ async fn find_domain(host: &Host, survey: &Survey, guest: &GuestId, mark: &Mark,
     if own.into_iter().any(|volume| was_written_since(host, volume, entry)) {
         uses.push("it has run since, and has written to its disks".into());
     }
-    let remains = Leftovers {
-        guest: Some(inspected.state(host).await?),
-        node: survey.machine.name.clone(),
-        volumes: Vec::new(),
-        uses,
-    };
+    let guest = Some(inspected.state(host).await?);
+    let remains = Leftovers { guest, node: survey.machine.name.clone(), volumes: Vec::new(), uses };
     Ok(Found::Own(remains.into()))
 }
 
@@ -60,9 +56,8 @@ fn changes_from_spec(survey: &Survey, inspected: &InspectedDomain, mark: &Mark, 
     }
     if let Some(past) = survey.past(inspected) {
         changes.extend(past.saved.iter().map(|_| "it is hibernated".to_owned()));
-        changes.extend(
-            (!past.snapshots.is_empty()).then(|| format!("it has {}", counted(past.snapshots.len(), "snapshot"))),
-        );
+        let count = past.snapshots.len();
+        changes.extend((count > 0).then(|| format!("it has {}", counted(count, "snapshot"))));
     }
     let own = own_files(survey, entry);
     let is_added = |disk: &&super::xml::Drive| {
@@ -76,7 +71,7 @@ fn changes_from_spec(survey: &Survey, inspected: &InspectedDomain, mark: &Mark, 
         let mib = |size: crate::model::Size| size.0.div_ceil(1 << 20);
         let has_other_memory = spec.memory.is_some_and(|memory| inspected.next.memory.map(mib) != Some(mib(memory)));
         changes.extend((has_other_cores || has_other_memory).then(|| "its cores or memory have been changed".into()));
-        changes.extend((!spec.starts() && inspected.status().is_up()).then(|| "it has been started".into()));
+        changes.extend((!spec.starts() && inspected.is_up()).then(|| "it has been started".into()));
     }
     changes
 }
@@ -159,7 +154,7 @@ async fn remove_domain(host: &Host, survey: &Survey, key: GuestKey, permit: &Per
             return Err(Error::refused(format!("it has been put to use: {}: {why}", survey.name_of(&file))));
         }
     }
-    if inspected.status().is_up() {
+    if inspected.is_up() {
         host.client.write(permit, &writes::CUT_POWER, inspected.domain()).await?;
     }
     let flags = KeptState::of(survey, inspected, false).flags();

@@ -20,7 +20,7 @@ impl Client {
     pub async fn ask_agent(self: &Arc<Self>, domain: &Domain) -> AgentState {
         let turn = self.agents.lock().entry(domain.uuid).or_default().clone();
         // Connecting may take longer than the agent is given.
-        match self.lend().await {
+        match self.own_connection().await {
             Ok(connection) => self.give_back(connection),
             Err(why) => return AgentState::Unknown(why.to_string()),
         }
@@ -29,7 +29,7 @@ impl Client {
             let turn = turn.lock_owned().await;
             let question = tokio::spawn(async move {
                 let _turn = turn;
-                client.apart::<Vec<Interface>>(ADDRESSES.0, body, WRITE_DEADLINE).await
+                client.call_on_own_connection::<Vec<Interface>>(ADDRESSES.0, body, WRITE_DEADLINE).await
             });
             question.await
         });

@@ -50,7 +50,7 @@ impl Client {
                 .child(Element::new("name").text(name))
                 .child(Element::new("target").child(path));
             let body = (Text::from(xml), 0u32).encoded();
-            match self.apart(CREATE_TEMPORARY_POOL, body, READ_DEADLINE).await {
+            match self.call_on_own_connection(CREATE_TEMPORARY_POOL, body, READ_DEADLINE).await {
                 Err(why) if fault::is(&why, OPERATION_FAILED) && tries_left > 0 => tries_left -= 1,
                 opened => return opened,
             }
@@ -81,7 +81,7 @@ impl Client {
         if !is_temporary(pool) {
             return Err(Error::failed(format!("{} is not a temporary pool", pool.name)));
         }
-        self.apart(STOP_POOL, pool.encoded(), READ_DEADLINE).await
+        self.call_on_own_connection(STOP_POOL, pool.encoded(), READ_DEADLINE).await
     }
 
     pub async fn close_forgotten_folders(&self, permit: &Permit) -> Result<()> {

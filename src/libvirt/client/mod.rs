@@ -92,7 +92,7 @@ impl Client {
         *shared = None;
         let events = self.events.clone();
         let connection = rpc::open(&self.address, move |frame| events.record(&frame)).await?;
-        let machine = within(2 * READ_DEADLINE, meet(&connection)).await?;
+        let machine = within(2 * READ_DEADLINE, read_machine(&connection)).await?;
         Ok(shared.insert((connection, machine.into())).clone())
     }
 
@@ -109,7 +109,7 @@ impl Client {
         answer
     }
 
-    async fn lend(&self) -> Result<Arc<Connection>> {
+    async fn own_connection(&self) -> Result<Arc<Connection>> {
         let spare = std::iter::from_fn(|| self.spare.lock().pop()).find(|connection| connection.is_open());
         match spare {
             Some(connection) => Ok(connection),
@@ -124,8 +124,8 @@ impl Client {
         }
     }
 
-    async fn apart<R: Decode>(&self, procedure: u32, body: Vec<u8>, deadline: Duration) -> Result<R> {
-        let connection = self.lend().await?;
+    async fn call_on_own_connection<R: Decode>(&self, procedure: u32, body: Vec<u8>, deadline: Duration) -> Result<R> {
+        let connection = self.own_connection().await?;
         let answer = within(deadline, connection.begin(procedure, body)).await.map(|(answer, _)| answer);
         if !answer.as_ref().is_err_and(Error::is_transient) {
             self.give_back(connection);
@@ -144,7 +144,7 @@ impl Client {
         procedure: &Write<A>,
         arguments: &A,
     ) -> Result<()> {
-        self.apart(procedure.number, permitted(permit, procedure, arguments)?, deadline).await
+        self.call_on_own_connection(procedure.number, permitted(permit, procedure, arguments)?, deadline).await
     }
 
     /// The host's own figures of its processors and of its memory, where it has them.
@@ -157,7 +157,7 @@ impl Client {
     }
 }
 
-async fn meet(connection: &Arc<Connection>) -> Result<Machine> {
+async fn read_machine(connection: &Arc<Connection>) -> Result<Machine> {
     let (name, version, info, capabilities) = tokio::try_join!(
         connection.call(call::HOST_NAME, ()),
         connection.call(call::LIBRARY_VERSION, ()),

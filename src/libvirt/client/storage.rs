@@ -78,7 +78,7 @@ impl Client {
             return false;
         }
         let body = (path.text(), 0u32).encoded();
-        let answer = self.apart::<Text>(call::SAVE_IMAGE_XML.0, body, READ_DEADLINE).await;
+        let answer = self.call_on_own_connection::<Text>(call::SAVE_IMAGE_XML.0, body, READ_DEADLINE).await;
         answer.is_err_and(|why| fault::is(&why, SYSTEM_ERROR) && why.message.ends_with("No such file or directory"))
     }
 

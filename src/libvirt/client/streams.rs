@@ -17,7 +17,8 @@ const WITH_HOLES: u32 = 1;
 impl Client {
     /// A stretch of a volume's file, as it is stored. It is shorter where the file ends.
     pub async fn download(&self, volume: &VolumeRef, offset: u64, length: usize) -> Result<Vec<u8>> {
-        let (connection, body) = (self.lend().await?, (volume.clone(), offset, length as u64, 0u32).encoded());
+        let (connection, body) =
+            (self.own_connection().await?, (volume.clone(), offset, length as u64, 0u32).encoded());
         let bytes = within(READ_DEADLINE, async {
             let (((), mut stream), mut bytes) = (connection.begin(call::DOWNLOAD.0, body).await?, Vec::new());
             while let Some(chunk) = stream.receive().await? {
@@ -44,7 +45,7 @@ impl Client {
         let (length, mut file) = (file.metadata().map_err(local_fault)?.len(), tokio::fs::File::from_std(file));
         file.rewind().await.map_err(local_fault)?;
         let body = permitted(permit, &writes::UPLOAD, &(volume.clone(), 0, length, WITH_HOLES))?;
-        let connection = self.lend().await?;
+        let connection = self.own_connection().await?;
         let ((), mut stream) = within(READ_DEADLINE, connection.begin(writes::UPLOAD.number, body)).await?;
         let (mut chunk, mut done) = (vec![0; Exchange::CHUNK], 0);
         while done < length {
@@ -68,7 +69,7 @@ impl Client {
     /// Opens the domain's first serial port. The console is released when the result is dropped.
     pub async fn open_console(&self, permit: &Permit, domain: &Domain) -> Result<Exchange> {
         let body = permitted(permit, &writes::OPEN_CONSOLE, &(domain.clone(), None, 0))?;
-        let connection = self.lend().await?;
+        let connection = self.own_connection().await?;
         within(READ_DEADLINE, connection.begin(writes::OPEN_CONSOLE.number, body)).await.map(|((), stream)| stream)
     }
 }

@@ -9,8 +9,7 @@ use crate::doctor::FactSet;
 use crate::libvirt::client::AT_ONCE;
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::InspectedDomain;
-use crate::libvirt::qcow2;
-use crate::libvirt::qcow2::Content;
+use crate::libvirt::qcow2::{self, Content};
 use crate::libvirt::survey::Survey;
 use crate::libvirt::xml::{HostPath, Volume};
 use crate::model::{AgentState, Guest, GuestKey, Known, Node, ScanProgress, Scope, ShellCommand, SourceId, virsh};
@@ -67,20 +66,14 @@ fn holds_data(overlay: &Volume) -> bool {
 
 impl Facts {
     pub fn new(host: &Host, scope: Scope, survey: Survey) -> Self {
-        Self {
-            source: host.source.clone(),
-            taken: Timestamp::now(),
-            scope,
-            survey,
-            agents: BTreeMap::new(),
-            contents: BTreeMap::new(),
-        }
+        let source = host.source.clone();
+        Self { source, taken: Timestamp::now(), scope, survey, agents: BTreeMap::new(), contents: BTreeMap::new() }
     }
 
     pub async fn read_more(&mut self, host: &Host, needs: &[Need], report: &(dyn Fn(ScanProgress) + Send + Sync)) {
         let (survey, mut overlays) = (&self.survey, BTreeSet::new());
         let in_scope: Vec<&InspectedDomain> =
-            survey.all_seen().filter(|inspected| self.scope.includes(inspected.guest.id.key)).collect();
+            survey.all_inspected().filter(|inspected| self.scope.includes(inspected.key())).collect();
         for inspected in in_scope.iter().filter(|_| needs.contains(&Need::OverlayTables)) {
             overlays.extend(survey.own_files(inspected));
         }
@@ -99,7 +92,7 @@ impl Facts {
         let asked =
             in_scope.iter().filter(|inspected| needs.contains(&Need::Agents) && inspected.now().agent.is_some());
         let agents: Vec<_> =
-            asked.map(|inspected| async move { (inspected.guest.id.key, inspected.ask_agent(host).await) }).collect();
+            asked.map(|inspected| async move { (inspected.key(), inspected.ask_agent(host).await) }).collect();
         let mut progress = ScanProgress { done: 1, total: 1 + tables.len() + agents.len() };
         let mut tick = || {
             progress.done += 1;

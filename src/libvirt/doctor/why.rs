@@ -38,22 +38,14 @@ pub async fn diagnose(host: &Host, guest: &Guest) -> Result<Diagnosis> {
         (now.is_emulated, if now.is_emulated { "it is emulated in software" } else { "it runs on KVM" }.into());
     let set_link = host.virsh_on("domif-setlink", inspected.domain()).arg("INTERFACE").arg("up");
     let link_remedy = format!("Give it a card, or bring the link up with `{set_link}`.");
+    let cpu = inspected.guest.cpu.map(|it| share("its cores", it));
+    let memory = memory.map(|it| share("the host's memory", it));
     let readings: [(&str, Impact, Reading, &str); 5] = [
         ("run-state", Impact::Blocks, Some((!runs, format!("it is {}", inspected.status()))), "Start or resume it."),
         ("link", Impact::Blocks, Some(link), &link_remedy),
         ("emulation", Impact::Slows, Some(emulation), "Give the daemon /dev/kvm, and set the domain's type to kvm."),
-        (
-            "cpu",
-            Impact::Slows,
-            inspected.guest.cpu.map(|cpu| share("its cores", cpu)),
-            "Find what is busy in it, or add cores.",
-        ),
-        (
-            "node-memory",
-            Impact::Possible,
-            memory.map(|it| share("the host's memory", it)),
-            "Stop or shrink other guests.",
-        ),
+        ("cpu", Impact::Slows, cpu, "Find what is busy in it, or add cores."),
+        ("node-memory", Impact::Possible, memory, "Stop or shrink other guests."),
     ];
     let (mut causes, mut ruled_out, mut not_checked) = (Vec::new(), Vec::new(), Vec::new());
     for (id, impact, reading, remedy) in readings.into_iter().take(if runs { usize::MAX } else { 1 }) {

@@ -1,4 +1,3 @@
-use super::op::disk_choices;
 use super::prelude::*;
 use crate::libvirt::xml::domain_edits::boot_first;
 use crate::model::operations::repair::DISK;

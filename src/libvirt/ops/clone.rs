@@ -1,5 +1,4 @@
 use super::create;
-use super::op::stopped;
 use super::prelude::*;
 use crate::model::operations::clone::{CLONE, COUNT, FULL, GATEWAY, IP, LINKED, NAME, STORAGE};
 use crate::model::{CloneKind, Operation, Part, Spec, SpecKey, SpecSource, fields, names};
@@ -43,14 +42,9 @@ impl Op for CloneGuest {
             (true, true) => return Err(Error::usage("give either --full or --linked")),
             (full, linked) => full.then_some(CloneKind::Full).or(linked.then_some(CloneKind::Linked)),
         };
-        let source = Some(SpecSource::Template(inspected.guest.id.key.to_string()));
-        let mut spec = Spec {
-            source,
-            clone,
-            start: Some(false),
-            storage: request.text(&STORAGE).map(Into::into),
-            ..Spec::default()
-        };
+        let source = Some(SpecSource::Template(inspected.key().to_string()));
+        let storage = request.text(&STORAGE).map(Into::into);
+        let mut spec = Spec { source, clone, start: Some(false), storage, ..Spec::default() };
         spec.set(SpecKey::Name, &name(request, &inspected.domain().name)).map_err(|why| NAME.fault(why))?;
         for (field, keys) in
             [(&IP.info, [SpecKey::Ip, SpecKey::Ip6]), (&GATEWAY.info, [SpecKey::Gateway, SpecKey::Gateway6])]

@@ -1,8 +1,6 @@
 use super::prelude::*;
 use super::volume_changes;
 use crate::libvirt::steps::VolumeToDelete;
-use crate::libvirt::survey::Except;
-use crate::model::Target;
 
 pub struct Delete;
 

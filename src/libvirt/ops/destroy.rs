@@ -1,9 +1,6 @@
-use super::op::stopped;
 use super::prelude::*;
 use super::volume_changes;
 use crate::libvirt::steps::{Undefine, VolumeToDelete};
-use crate::libvirt::survey::End;
-use crate::libvirt::xml::{Drive, Volume};
 use crate::model::{DiskRole, counted};
 
 pub struct Destroy;
@@ -14,7 +11,7 @@ impl Op for Destroy {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let ((mut plan, inspected), survey) = tokio::try_join!(host.begin(request, "Destroy"), Survey::take(host))?;
+        let (mut plan, inspected, survey) = begin_with_survey(host, request, "Destroy").await?;
         inspected.require_stopped(&mut plan);
         if let count @ 1.. = host.client.snapshots(inspected.domain()).await?.snapshots.len() {
             plan.warn(format!("it has {}", counted(count, "snapshot")));

@@ -1,10 +1,8 @@
 use super::prelude::*;
-use crate::libvirt::client::writes;
 use crate::libvirt::steps::Live;
-use crate::libvirt::xml::Drive;
 use crate::libvirt::xml::domain_edits::{drive_xml, set_file};
+use crate::model::DiskRole;
 use crate::model::operations::cdrom::DRIVES;
-use crate::model::{DiskRole, listed};
 
 pub struct Eject;
 

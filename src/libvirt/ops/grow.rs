@@ -1,14 +1,8 @@
-use super::op::disk_choices;
 use super::prelude::*;
 use super::volume_changes;
-use crate::libvirt::client::{Client, writes};
 use crate::libvirt::steps::Refresh;
-use crate::libvirt::survey::End;
-use crate::libvirt::xml::{Drive, Listed};
 use crate::model::operations::disk::{DISK, NEW_SIZE};
-use crate::model::operations::repair;
-use crate::model::operations::repair::REPLACE_DISK;
-use crate::model::{Aspect, Size};
+use crate::model::operations::repair::{self, REPLACE_DISK};
 
 const IN_BYTES: u32 = 1;
 
@@ -25,16 +19,12 @@ impl Op for Grow {
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
         let size = request.required(&NEW_SIZE)?;
-        let ((mut plan, inspected), survey) =
-            tokio::try_join!(host.begin(request, "Grow a disk of"), Survey::take(host))?;
+        let (mut plan, inspected, survey) = begin_with_survey(host, request, "Grow a disk of").await?;
         let Some(disk) = inspected.disk(&request.required(&DISK)?, &mut plan) else { return Ok(plan) };
         plan.disregards(&[Aspect::Settings, Aspect::Snapshots]);
         let (chain, target, domain) = (survey.chain(&inspected, disk), &disk.target, inspected.domain().clone());
-        let is_open = inspected
-            .live
-            .as_ref()
-            .and_then(|live| live.drive(target.raw()))
-            .is_some_and(|it| it.medium == disk.medium);
+        let live_drive = inspected.live.as_ref().and_then(|live| live.drive(target.raw()));
+        let is_open = live_drive.is_some_and(|it| it.medium == disk.medium);
         let Some(old) = chain.layers.first().and_then(|top| top.capacity).filter(|_| is_open || chain.top().is_some())
         else {
             plan.fail(match (&chain.end, &disk.medium) {
@@ -59,31 +49,18 @@ impl Op for Grow {
             plan.say(format!("{target} already has {}.", old.exact()));
             return Ok(plan);
         } else if wanted < old.0 {
-            plan.fail(format!(
-                "{target} has {}, and a disk cannot shrink; to add to it, write +{}",
-                old.exact(),
-                Size(wanted).exact()
-            ));
+            let (old, wanted) = (old.exact(), Size(wanted).exact());
+            plan.fail(format!("{target} has {old}, and a disk cannot shrink; to add to it, write +{wanted}"));
         } else if disk.is_transient || disk.is_read_only {
             plan.fail(format!("{target} is transient or read-only, so its file is an image that must stay as it is"));
         } else if inspected.guest.is_template() || inspected.guest.is_hibernated() {
             plan.fail("the disk of a template or of a hibernated guest must stay as it is");
         }
-        let (guest, grown) = (inspected.guest.id.key, disk.clone());
-        volume_changes::rewrites(
-            host,
-            &survey,
-            &inspected,
-            survey.place_of(disk).into_iter().collect(),
-            &mut plan,
-            move |survey| {
-                survey
-                    .inspected(guest)
-                    .map_or_else(Some, |inspected| obstacle(survey, inspected, &grown))
-                    .into_iter()
-                    .collect()
-            },
-        );
+        let (guest, grown) = (inspected.key(), disk.clone());
+        let files = survey.place_of(disk).into_iter().collect();
+        volume_changes::rewrites(host, &survey, &inspected, files, &mut plan, move |survey| {
+            Vec::from_iter(survey.inspected(guest).map_or_else(Some, |inspected| obstacle(survey, inspected, &grown)))
+        });
         plan.say("The guest must then grow its own partitions and filesystem. The disk cannot shrink again.");
         let about = StepAbout::new(format!("Grow {target} from {old} to {new}")).danger(Danger::Irreversible);
         match chain.top().filter(|_| !is_open) {
@@ -135,10 +112,7 @@ fn obstacle(survey: &Survey, inspected: &InspectedDomain, disk: &Drive) -> Optio
 /// The daemon would as readily shrink a running guest's disk, had someone grown it further meanwhile.
 async fn still_has(client: Arc<Client>, domain: Domain, target: Text, size: Size) -> Result<Vec<String>> {
     let now = client.stats(&domain).await?.drive(&target).and_then(|drive| drive.capacity);
-    Ok((now != Some(size))
-        .then(|| format!("the size of {target} is no longer what this plan saw"))
-        .into_iter()
-        .collect())
+    Ok(Vec::from_iter((now != Some(size)).then(|| format!("the size of {target} is no longer what this plan saw"))))
 }
 
 async fn sees_it(client: Arc<Client>, (domain, target, size, _): (Domain, Text, u64, u32)) -> Result<Verification> {

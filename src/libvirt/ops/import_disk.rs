@@ -1,11 +1,10 @@
 use super::create::hardware::disk;
 use super::prelude::*;
-use crate::libvirt::client::writes;
 use crate::libvirt::steps::images::{Image, check_size};
-use crate::libvirt::steps::{Live, MakeVolume, Original, Recipe, import};
+use crate::libvirt::steps::{Live, import};
 use crate::libvirt::xml::domain_edits::{add_device, boot_first};
 use crate::model::operations::import_disk::{BOOT, CHECKSUM, IMPORT_DISK, SIZE, SOURCE, STORAGE};
-use crate::model::{Mark, Operation, fields, without_secrets};
+use crate::model::{Operation, fields, without_secrets};
 
 pub const ON_LIBVIRT: Operation = IMPORT_DISK.fields(fields![SOURCE, STORAGE, SIZE, BOOT, CHECKSUM]);
 
@@ -24,8 +23,7 @@ impl Op for ImportDisk {
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
         let (source, pool): (String, String) = (request.required(&SOURCE)?, request.required(&STORAGE)?);
         let (size, checksum) = (request.optional(&SIZE)?, request.optional(&CHECKSUM)?);
-        let ((mut plan, inspected), mut survey) =
-            tokio::try_join!(host.begin(request, "Import a disk into"), Survey::take(host))?;
+        let (mut plan, inspected, mut survey) = begin_with_survey(host, request, "Import a disk into").await?;
         survey.include(&host.client, &source).await;
         let Some(target_pool) = TargetPool::named(&survey, &pool, &Mark::random(), &mut plan) else { return Ok(plan) };
         inspected.require_changeable(host, &mut plan).await?;
@@ -60,20 +58,15 @@ impl Op for ImportDisk {
         let boots = request.flag(&BOOT) || inspected.next.disks().next().is_none();
         let (device, wanted) = (disk(&new.path, &target, bus.raw()), Medium::File(new.path));
         let title = format!("Attach it as {target}{}", if boots { ", first in the boot order" } else { "" });
-        let plug_in = Live::new(
-            host,
-            "Plug it into the running guest".into(),
-            writes::ATTACH_DEVICE,
-            inspected.domain(),
-            device.clone().into(),
-        );
+        let live_device = device.clone().into();
         let edit = move |it: &Definition| {
             let xml = add_device(it.xml.raw(), device.clone())?;
             if boots { boot_first(&xml, &target, &it.boot_order) } else { Ok(xml) }
         };
         plan.step(Redefine::new(host, &inspected, title, edit, move |it| it.disks().any(|disk| disk.medium == wanted)));
-        if inspected.status().is_up() {
-            plan.step(plug_in);
+        if inspected.is_up() {
+            let title = "Plug it into the running guest".into();
+            plan.step(Live::new(host, title, writes::ATTACH_DEVICE, inspected.domain(), live_device));
         }
         Ok(plan)
     }

@@ -1,7 +1,4 @@
-use super::op::disk_choices;
 use super::prelude::*;
-use crate::libvirt::steps::Search;
-use crate::libvirt::xml::Listed;
 use crate::libvirt::xml::domain_edits::set_format;
 use crate::model::operations::repair::DISK;
 
@@ -13,8 +10,7 @@ impl Op for MatchFormat {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let ((mut plan, inspected), survey) =
-            tokio::try_join!(host.begin(request, "Match the disk format of"), Survey::take(host))?;
+        let (mut plan, inspected, survey) = begin_with_survey(host, request, "Match the disk format of").await?;
         let Some(disk) = inspected.disk(&request.required(&DISK)?, &mut plan) else { return Ok(plan) };
         let chain = survey.chain(&inspected, disk);
         let Some(volume) = chain.top().filter(|volume| volume.format.is_some()) else {
@@ -36,7 +32,7 @@ impl Op for MatchFormat {
         }
         let file = volume.path.clone();
         let was_raw = disk.format == "raw";
-        let (guest, wanted) = (inspected.guest.id.key, format.clone());
+        let (guest, wanted) = (inspected.key(), format.clone());
         Search::add(host, &survey, "Check that its new format harms no other guest", &mut plan, move |survey| {
             let others = survey.misread_files().filter(|(user, _)| user.guest.id.key != guest);
             let other = others.into_iter().find(|(_, path)| survey.is_same_file(path, &file));

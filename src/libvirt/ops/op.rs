@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use crate::libvirt::host::Host;
+use crate::libvirt::inspect::InspectedDomain;
+use crate::libvirt::survey::Survey;
 use crate::model::{Choice, Field, Guest, GuestStatus, Operation, Prefill, Request, Result, Subject, boxed_trait};
 use crate::plan::Plan;
 
@@ -55,6 +57,12 @@ pub fn stopped(subject: Subject<'_>) -> Result<(), String> {
 
 pub fn no_template(subject: Subject<'_>) -> Result<(), String> {
     unless(subject, Guest::is_template, "a template")
+}
+
+/// [`Host::begin`], side by side with a survey of the host.
+pub async fn begin_with_survey(host: &Host, request: &Request, words: &str) -> Result<(Plan, InspectedDomain, Survey)> {
+    let ((plan, inspected), survey) = tokio::try_join!(host.begin(request, words), Survey::take(host))?;
+    Ok((plan, inspected, survey))
 }
 
 /// The guest's disks, as the values of a field.

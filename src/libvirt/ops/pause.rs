@@ -1,7 +1,4 @@
-use super::op::running;
 use super::prelude::*;
-use crate::libvirt::client::writes;
-use crate::libvirt::steps::power::becomes;
 
 pub struct Pause;
 
@@ -17,7 +14,7 @@ impl Op for Pause {
             GuestStatus::Running => {
                 let about = StepAbout::new("Pause it").command(host.virsh_on("suspend", inspected.domain()));
                 let pause = (writes::PAUSE, inspected.domain().clone());
-                plan.step(Call::new(host, about, pause, |client, domain| becomes(client, domain, GuestStatus::Paused)));
+                plan.step(Call::new(host, about, pause, |client, it| power::becomes(client, it, GuestStatus::Paused)));
             }
             status => plan.fail(format!("it is {status}, not running")),
         }

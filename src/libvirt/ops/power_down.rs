@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use super::prelude::*;
-use crate::libvirt::client::{Client, sent, writes};
+use crate::libvirt::client::sent;
 use crate::libvirt::rpc::fault;
 use crate::model::AgentState;
 use crate::model::operations::power::{GRACE, STOP};
-use crate::plan::{Context, Permit, Sent, Step};
+use crate::plan::{Permit, Sent};
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(180);
 /// Through the agent, the daemon answers only once the guest is down.
@@ -31,11 +31,8 @@ pub async fn ask(
     plan: &mut Plan,
 ) -> Result<Option<Arc<AtomicU64>>> {
     let grace = request.optional(&GRACE)?.unwrap_or(DEFAULT_GRACE);
-    plan.require(
-        *inspected.status() == GuestStatus::Running,
-        "running",
-        format!("it is {}, so it cannot be asked", inspected.status()),
-    );
+    let status = inspected.status();
+    plan.require(*status == GuestStatus::Running, "running", format!("it is {status}, so it cannot be asked"));
     let agent = inspected.ask_agent(host).await;
     let has_agent = matches!(agent, AgentState::Answering(_));
     match agent {

@@ -1,12 +1,10 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::op::running;
 use super::power_down::{Goal, ask};
 use super::prelude::*;
-use crate::libvirt::client::{Client, EventKind};
+use crate::libvirt::client::EventKind;
 use crate::model::AgentState;
-use crate::plan::{Context, Step};
 
 const SLOWEST_BOOT: Duration = Duration::from_secs(600);
 

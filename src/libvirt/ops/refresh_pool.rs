@@ -1,6 +1,5 @@
 use super::prelude::*;
 use crate::libvirt::steps::Refresh;
-use crate::model::Target;
 
 pub struct RefreshPool;
 

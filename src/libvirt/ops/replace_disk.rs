@@ -1,17 +1,11 @@
 //! Resizing an undersized overlay fails, or hides its base behind zeros. Only a new one repairs it.
 
-use super::op::disk_choices;
 use super::prelude::*;
 use super::volume_changes;
-use crate::libvirt::qcow2;
-use crate::libvirt::qcow2::Content;
-use crate::libvirt::steps::{MakeVolume, Recipe, power};
-use crate::libvirt::survey::End;
-use crate::libvirt::xml::Listed;
+use crate::libvirt::qcow2::{self, Content};
 use crate::libvirt::xml::domain_edits::set_file;
 use crate::model::operations::power::START;
 use crate::model::operations::repair::DISK;
-use crate::model::{Aspect, Mark};
 
 pub struct ReplaceDisk;
 
@@ -25,11 +19,10 @@ impl Op for ReplaceDisk {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let ((mut plan, inspected), survey) =
-            tokio::try_join!(host.begin(request, "Replace the overlay of"), Survey::take(host))?;
+        let (mut plan, inspected, survey) = begin_with_survey(host, request, "Replace the overlay of").await?;
         let Some(disk) = inspected.disk(&request.required(&DISK)?, &mut plan) else { return Ok(plan) };
         plan.disregards(&[Aspect::Settings]);
-        let (chain, target, is_up) = (survey.chain(&inspected, disk), disk.target.clone(), inspected.status().is_up());
+        let (chain, target, is_up) = (survey.chain(&inspected, disk), disk.target.clone(), inspected.is_up());
         if let Some(unread) = chain.top().filter(|volume| volume.listing == Listed::Unread) {
             plan.fail(survey.why_unread(&unread.path));
             return Ok(plan);
@@ -77,11 +70,8 @@ impl Op for ReplaceDisk {
         }
         let new = target_pool.marked(&format!("{}-{}", inspected.domain().name.raw(), target.raw()), ".qcow2");
         let usual = chain.layers.get(1).and_then(|base| base.capacity).map(|base| base.max(old.capacity));
-        plan.step(MakeVolume::new(
-            host,
-            &new,
-            Recipe::Overlay { base, format: format.or(Some("raw".into())), asked: None, usual },
-        ));
+        let overlay = Recipe::Overlay { base, format: format.or(Some("raw".into())), asked: None, usual };
+        plan.step(MakeVolume::new(host, &new, overlay));
         if is_up {
             plan.step(power::cut(host, inspected.domain()));
         }

@@ -1,8 +1,5 @@
-use super::op::unless;
 use super::prelude::*;
-use crate::libvirt::client::writes;
 use crate::libvirt::stats::ASLEEP;
-use crate::libvirt::steps::power::becomes;
 
 pub struct Resume;
 
@@ -14,7 +11,7 @@ impl Op for Resume {
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
         let (mut plan, inspected) = host.begin(request, "Resume").await?;
         let (domain, runs) =
-            (inspected.domain().clone(), |client, domain| becomes(client, domain, GuestStatus::Running));
+            (inspected.domain().clone(), |client, domain| power::becomes(client, domain, GuestStatus::Running));
         match inspected.status() {
             GuestStatus::Running => plan.say("It is already running."),
             GuestStatus::Paused | GuestStatus::IoError => {

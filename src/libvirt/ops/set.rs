@@ -1,5 +1,4 @@
 use super::prelude::*;
-use crate::libvirt::client::writes;
 use crate::libvirt::rpc::procedures as call;
 use crate::model::operations::config::ONBOOT;
 use crate::model::{Prefill, Switch};
@@ -31,11 +30,8 @@ impl Op for Set {
 
 pub fn autostart(host: &Host, domain: Domain, wanted: bool) -> Call<(Domain, bool)> {
     let command = host.virsh_on("autostart", &domain);
-    let about = StepAbout::new(format!("Turn autostart {}", Switch(wanted))).command(if wanted {
-        command
-    } else {
-        command.arg("--disable")
-    });
+    let command = if wanted { command } else { command.arg("--disable") };
+    let about = StepAbout::new(format!("Turn autostart {}", Switch(wanted))).command(command);
     Call::new(host, about, (writes::SET_AUTOSTART, (domain, wanted)), |client, (domain, wanted)| async move {
         let holds = client.read(call::AUTOSTART, domain).await? == wanted;
         Ok(if holds { Verification::done() } else { Verification::not_done("autostart did not change") })

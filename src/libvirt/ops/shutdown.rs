@@ -1,4 +1,3 @@
-use super::op::running;
 use super::power_down::{Goal, ask};
 use super::prelude::*;
 

@@ -1,9 +1,5 @@
-use super::op::stopped;
 use super::prelude::*;
 use crate::libvirt::doctor::rules::warn_of_obstacles;
-use crate::libvirt::steps;
-use crate::libvirt::steps::Search;
-use crate::model::listed;
 
 pub struct Start;
 
@@ -27,7 +23,7 @@ impl Op for Start {
                     }
                     Err(why) => plan.not_checked(format!("whether all that it needs to start is there: {why}")),
                 }
-                plan.step(steps::power::start(host, inspected.domain()));
+                plan.step(power::start(host, inspected.domain()));
             }
         }
         Ok(plan)
@@ -36,7 +32,7 @@ impl Op for Start {
 
 /// Another guest may have the same disk attached, since QEMU lets only one of them run.
 fn require_no_overlays(host: &Arc<Host>, survey: &Survey, inspected: &InspectedDomain, plan: &mut Plan) {
-    let guest = inspected.guest.id.key;
+    let guest = inspected.key();
     Search::add(host, survey, "Check that no overlay depends on its disks", plan, move |survey| {
         let disks = survey.inspected(guest).into_iter().flat_map(|inspected| inspected.next.disks());
         let written = disks.filter(|disk| !disk.is_read_only && !disk.is_transient);

@@ -1,6 +1,4 @@
 use super::prelude::*;
-use crate::libvirt::client::writes;
-use crate::plan::Touch;
 
 pub struct StartNetwork;
 

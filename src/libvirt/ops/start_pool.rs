@@ -1,7 +1,4 @@
 use super::prelude::*;
-use crate::libvirt::client::writes;
-use crate::model::Target;
-use crate::plan::Touch;
 
 pub struct StartPool;
 
@@ -19,15 +16,11 @@ impl Op for StartPool {
             Some(pool) => {
                 plan.touches(Touch::Storage(pool.name().clone()));
                 let about = StepAbout::new("Start it").command(host.virsh("pool-start").arg(pool.name()));
-                plan.step(Call::new(
-                    host,
-                    about,
-                    (writes::START_POOL, (pool.handle, 0)),
-                    |client, (handle, _)| async move {
-                        let is_active = client.pools().await?.iter().any(|it| it.handle == handle && it.is_active);
-                        Ok(if is_active { Verification::done() } else { Verification::NotYet("the pool".into()) })
-                    },
-                ));
+                let start = (writes::START_POOL, (pool.handle, 0));
+                plan.step(Call::new(host, about, start, |client, (handle, _)| async move {
+                    let is_active = client.pools().await?.iter().any(|it| it.handle == handle && it.is_active);
+                    Ok(if is_active { Verification::done() } else { Verification::NotYet("the pool".into()) })
+                }));
             }
         }
         Ok(plan)

@@ -1,6 +1,4 @@
-use super::op::unless;
 use super::prelude::*;
-use crate::libvirt::steps;
 
 pub struct Stop;
 
@@ -11,14 +9,14 @@ impl Op for Stop {
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
         let (mut plan, inspected) = host.begin(request, "Stop").await?;
-        if !inspected.status().is_up() {
+        if !inspected.is_up() {
             plan.say("It is already stopped.");
             return Ok(plan);
         } else if !inspected.is_persistent(host).await? {
             plan.warn("it is transient, so its definition is lost when it stops");
         }
         plan.say("What it has not yet written to its disks is lost.");
-        plan.step(steps::power::cut(host, inspected.domain()));
+        plan.step(power::cut(host, inspected.domain()));
         Ok(plan)
     }
 }

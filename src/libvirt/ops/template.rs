@@ -1,9 +1,6 @@
-use super::op::stopped;
 use super::prelude::*;
 use super::volume_changes;
-use crate::libvirt::steps::{MakeVolume, Original, Recipe};
 use crate::libvirt::xml::domain_edits::set_file;
-use crate::model::Mark;
 
 pub struct Template;
 
@@ -13,17 +10,13 @@ impl Op for Template {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let ((mut plan, inspected), survey) =
-            tokio::try_join!(host.begin(request, "Make a template of"), Survey::take(host))?;
+        let (mut plan, inspected, survey) = begin_with_survey(host, request, "Make a template of").await?;
         let (mark, mut bases, mut old) = (Mark::random(), Vec::new(), Vec::new());
         inspected.require_stopped(&mut plan);
         inspected.require_changeable(host, &mut plan).await?;
         let has_snapshots = !host.client.snapshots(inspected.domain()).await?.snapshots.is_empty();
-        plan.require(
-            !has_snapshots,
-            "no snapshots",
-            "it has snapshots, which a base image cannot hold; delete them first",
-        );
+        let refusal = "it has snapshots, which a base image cannot hold; delete them first";
+        plan.require(!has_snapshots, "no snapshots", refusal);
         for disk in inspected.next.disks().filter(|disk| disk.is_copied()) {
             let chain = survey.chain(&inspected, disk);
             match (chain.top(), survey.why_not_copy_drive(disk)) {
@@ -59,14 +52,12 @@ impl Op for Template {
         );
         let wanted: Vec<_> = bases.iter().map(|(_, path)| Medium::File(path.clone())).collect();
         let edit = move |it: &Definition| {
-            bases
-                .iter()
-                .try_fold(it.xml.raw().to_owned(), |xml, (at, path)| set_file(&xml, at.raw(), Some((path, "qcow2"))))
+            let xml = it.xml.raw().to_owned();
+            bases.iter().try_fold(xml, |xml, (at, path)| set_file(&xml, at.raw(), Some((path, "qcow2"))))
         };
         let holds = move |it: &Definition| wanted.iter().all(|base| it.disks().any(|disk| disk.medium == *base));
-        plan.step(
-            Redefine::new(host, &inspected, "Point it at the base images", edit, holds).danger(Danger::Irreversible),
-        );
+        let redefine = Redefine::new(host, &inspected, "Point it at the base images", edit, holds);
+        plan.step(redefine.danger(Danger::Irreversible));
         let doomed = volume_changes::unused(host, &survey, &inspected, &old, &mut plan);
         old.retain(|volume| doomed.iter().all(|it| it.volume.path != volume.path));
         volume_changes::require_unchanged(host, old, &mut plan);

@@ -1,10 +1,8 @@
 //! Every plan that rewrites or deletes files must declare them here. The client sends only writes that are declared.
 
 use super::prelude::*;
-use crate::libvirt::steps::{DeleteVolume, Search, VolumeToDelete};
-use crate::libvirt::survey::Except;
-use crate::libvirt::xml::Volume;
-use crate::plan::{Owner, Touch, VolumeChange};
+use crate::libvirt::steps::{DeleteVolume, VolumeToDelete};
+use crate::plan::{Owner, VolumeChange};
 
 /// Refuses the plan if anything but its guest uses one of the files, or if `check` objects. Both are asked now, and
 /// again in a step of their own.
@@ -18,10 +16,10 @@ pub fn rewrites(
 ) {
     files.sort();
     files.dedup();
-    let owner = inspected.guest.id.key;
+    let owner = inspected.key();
     let volumes = files.iter().map(|file| survey.name_of(file)).collect();
     plan.harms(VolumeChange { node: survey.machine.name.clone(), volumes, owner: Owner::Guest(owner) });
-    if !inspected.status().is_up() {
+    if !inspected.is_up() {
         require_unchanged(host, files.iter().filter_map(|file| survey.volumes.get(file)), plan);
     }
     let disks = survey.own_files(inspected);
@@ -89,7 +87,7 @@ pub fn deletes(
     plan.harms(VolumeChange {
         node: survey.machine.name.clone(),
         volumes: doomed.iter().map(|it| it.volume.id()).collect(),
-        owner: owner.map_or(Owner::Nobody, |inspected| Owner::Guest(inspected.guest.id.key)),
+        owner: owner.map_or(Owner::Nobody, |inspected| Owner::Guest(inspected.key())),
     });
     require_unchanged(host, doomed.iter().map(|it| &it.volume), plan);
     for doomed in doomed {

@@ -6,8 +6,7 @@ use super::tasks;
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::InspectedDomain;
 use crate::libvirt::rpc::procedures as call;
-use crate::libvirt::xml;
-use crate::libvirt::xml::{Definition, Drive};
+use crate::libvirt::xml::{self, Definition, Drive};
 use crate::model::{
     CopyStatus, Disk, Error, Guest, GuestDetail, Interface, NodeDetail, PendingChange, Result, Storage, StorageDetail,
     Template, Text, Volume, known, listed,
@@ -102,11 +101,8 @@ pub async fn storage(host: &Host, storage: &Storage) -> Result<StorageDetail> {
         parent: volume.backing.map(|(path, _)| path.file_name()),
         created: volume.times.and_then(|times| Timestamp::from_second(times.written.as_second()).ok()),
     };
-    Ok(StorageDetail {
-        volumes: host.client.volumes(&pool).await?.into_iter().map(volume).collect(),
-        hidden,
-        growth: None,
-    })
+    let volumes = host.client.volumes(&pool).await?.into_iter().map(volume).collect();
+    Ok(StorageDetail { volumes, hidden, growth: None })
 }
 
 pub async fn templates(host: &Host) -> Result<Vec<Template>> {

@@ -3,8 +3,7 @@
 use crate::libvirt::host::Host;
 use crate::libvirt::inspect::InspectedDomain;
 use crate::libvirt::rpc::{fault, procedures as call};
-use crate::libvirt::xml;
-use crate::libvirt::xml::Drive;
+use crate::libvirt::xml::{self, Drive};
 use crate::model::{Aspect, GuestId, GuestKey, GuestState, Identity, Lock, Result, Text};
 
 impl Host {

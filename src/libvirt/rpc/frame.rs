@@ -11,7 +11,7 @@ const HEADER: usize = 28;
 /// libvirt's own limit.
 const LONGEST: usize = (32 << 20) + 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
 pub enum Kind {
     Call = 0,
     Reply = 1,
@@ -21,7 +21,7 @@ pub enum Kind {
     Hole = 6,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
 pub enum Status {
     Ok = 0,
     Error = 1,
@@ -66,10 +66,9 @@ impl Frame {
             let (program, (procedure, kind, serial, status)): ((u32, u32), (u32, u32, u32, u32)) =
                 Decode::decode(&mut &header[..]).ok_or_else(garbled)?;
             if program == (PROGRAM, VERSION) {
-                let kinds = [Kind::Call, Kind::Reply, Kind::Event, Kind::Stream, Kind::Hole];
-                let kind = kinds.into_iter().find(|it| *it as u32 == kind).ok_or_else(garbled)?;
-                let status = [Status::Ok, Status::Error, Status::Continue].into_iter().find(|it| *it as u32 == status);
-                return Ok(Self { procedure, kind, serial, status: status.ok_or_else(garbled)?, body });
+                let kind = Kind::from_repr(kind as usize).ok_or_else(garbled)?;
+                let status = Status::from_repr(status as usize).ok_or_else(garbled)?;
+                return Ok(Self { procedure, kind, serial, status, body });
             }
         }
     }

@@ -1,16 +1,14 @@
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
+use super::prelude::*;
 use crate::libvirt::client::writes::Write;
-use crate::libvirt::client::{Client, sent};
-use crate::libvirt::host::Host;
-use crate::libvirt::rpc::{Domain, Encode};
-use crate::model::{Error, ErrorKind, Result, StepAbout, Text};
-use crate::plan::{Context, Permit, Sent, Step, Verification};
+use crate::libvirt::rpc::Encode;
+use crate::model::ErrorKind;
 
 type Reading<A, T> = Box<dyn Fn(Arc<Client>, A) -> BoxFuture<'static, Result<T>> + Send + Sync>;
 
@@ -105,10 +103,8 @@ impl Step for Live {
     }
 
     async fn verify(&self, _: &Context) -> Result<Verification> {
-        Ok(self
-            .fault
-            .get()
-            .map_or(Verification::done(), |why| Verification::noting(format!("It waits for the next start: {why}"))))
+        let postponed = |why| Verification::noting(format!("It waits for the next start: {why}"));
+        Ok(self.fault.get().map_or(Verification::done(), postponed))
     }
 }
 

@@ -1,16 +1,10 @@
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+use super::prelude::*;
 use super::refresh::list_if_needed;
-use crate::libvirt::client::{Client, sent, writes};
-use crate::libvirt::host::Host;
-use crate::libvirt::rpc::VolumeRef;
-use crate::libvirt::survey::{Except, Survey};
-use crate::libvirt::xml::Volume;
-use crate::model::{Danger, Error, Result, StepAbout};
-use crate::plan::{Context, Permit, Sent, Step, Verification};
 
 /// A volume that a plan deletes, as the plan saw it.
 #[derive(Clone)]

@@ -8,15 +8,11 @@ use ring::digest::{SHA256, digest};
 use url::Url;
 
 use super::TargetPool;
-use crate::libvirt::survey::Survey;
-use crate::libvirt::xml::{HostPath, Volume};
-use crate::model::{
-    CONTAINER_ARCHIVE, Checksum, Choice, INSTALLER, ImageFormat, ImageHeader, Result, Size, escaped, expand_home,
-};
+use super::prelude::*;
+use crate::model::{CONTAINER_ARCHIVE, Checksum, Choice, INSTALLER, ImageFormat, ImageHeader, escaped, expand_home};
 use crate::net::Download;
-use crate::plan::{Context, Plan, Progress};
-use crate::provision::compressed;
-use crate::provision::compressed::Packing;
+use crate::plan::Progress;
+use crate::provision::compressed::{self, Packing};
 use crate::provision::fetch::{QUERY_LEFT_OUT, download, head_of_file, local_fault, unpack};
 
 pub enum Image<'a> {
@@ -153,7 +149,7 @@ impl Examined {
     }
 
     /// The title of the step that uploads the image.
-    pub fn journey(&self) -> String {
+    pub fn upload_title(&self) -> String {
         let verb = if matches!(self.image.place, ImageLocation::Url(_)) { "Download and upload" } else { "Upload" };
         let verified = self.image.checksum.as_ref().map(|sum| format!(", verifying its {} sum", sum.algorithm));
         format!("{verb} {}{}", escaped(self.image.file_name()), verified.unwrap_or_default())
@@ -179,7 +175,7 @@ impl Examined {
 impl Survey {
     /// The volumes that are images and no guest's own disk, bases first.
     pub fn image_choices(&self, field: &'static str) -> Vec<Choice> {
-        let own_disks: HashSet<_> = self.all_seen().flat_map(|inspected| self.own_files(inspected)).collect();
+        let own_disks: HashSet<_> = self.all_inspected().flat_map(|inspected| self.own_files(inspected)).collect();
         let is_image =
             |it: &&Volume| it.backing.is_none() && ["qcow2", "raw", "vmdk"].iter().any(|format| it.is(format));
         let mut images: Vec<_> =
@@ -192,12 +188,7 @@ impl Survey {
 
 /// Refuses a size that would cut the image short.
 pub fn check_size(asked: Option<Size>, image: Size) -> Result<(), String> {
-    match asked.filter(|asked| *asked < image) {
-        Some(asked) => Err(format!(
-            "a disk of {} is smaller than the image's virtual size of {}, and would not boot",
-            asked.exact(),
-            image.exact()
-        )),
-        None => Ok(()),
-    }
+    let Some(asked) = asked.filter(|asked| *asked < image) else { return Ok(()) };
+    let (asked, image) = (asked.exact(), image.exact());
+    Err(format!("a disk of {asked} is smaller than the image's virtual size of {image}, and would not boot"))
 }

@@ -1,19 +1,15 @@
 //! Every new disk is created here, so this is where the image that it is made from is checked, for every plan.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use super::NewVolume;
 use super::call::until_cancelled;
 use super::images::check_size;
+use super::prelude::*;
 use super::refresh::{list_if_needed, refresh};
-use crate::libvirt::client::{sent, writes};
-use crate::libvirt::host::Host;
-use crate::libvirt::rpc::VolumeRef;
-use crate::libvirt::survey::Survey;
-use crate::libvirt::xml::{Element, HostPath, Listed, Volume};
-use crate::model::{Error, ImageFormat, Result, Size, StepAbout, Text};
-use crate::plan::{Context, Made, Permit, Plan, Sent, Step, Touch, Verification};
+use crate::libvirt::xml::{Element, Listed};
+use crate::model::ImageFormat;
 
 /// A volume that is to be copied.
 #[derive(Clone)]
@@ -73,14 +69,8 @@ pub struct MakeVolume {
 
 impl MakeVolume {
     pub fn new(host: &Arc<Host>, volume: &NewVolume, recipe: Recipe) -> Self {
-        Self {
-            host: host.clone(),
-            volume: volume.clone(),
-            recipe,
-            size: OnceLock::new(),
-            was_there: false.into(),
-            was_answered: false.into(),
-        }
+        let (host, volume) = (host.clone(), volume.clone());
+        Self { host, volume, recipe, size: OnceLock::new(), was_there: false.into(), was_answered: false.into() }
     }
 
     async fn make(&self, permit: &Permit, context: &Context) -> Result<()> {

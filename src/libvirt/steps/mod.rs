@@ -6,6 +6,7 @@ pub mod images;
 mod make_volume;
 mod new_volume;
 pub mod power;
+mod prelude;
 mod redefine;
 mod refresh;
 mod search;

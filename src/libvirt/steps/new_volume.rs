@@ -1,10 +1,8 @@
-use crate::libvirt::client::Client;
-use crate::libvirt::host::Host;
-use crate::libvirt::rpc::{Named, VolumeRef};
-use crate::libvirt::survey::{Except, Survey};
-use crate::libvirt::xml::{Element, HostPath, Pool};
-use crate::model::{Choice, Error, Mark, Result, Size, Text, escaped, listed};
-use crate::plan::{Made, Permit, Plan, SpaceNeeded, Touch};
+use super::prelude::*;
+use crate::libvirt::rpc::Named;
+use crate::libvirt::xml::{Element, Pool};
+use crate::model::{Choice, Mark, escaped, listed};
+use crate::plan::SpaceNeeded;
 
 /// The pool in which a plan makes its volumes.
 #[derive(Clone)]
@@ -31,18 +29,15 @@ fn obstacle(pool: &Pool) -> Option<String> {
 impl TargetPool {
     /// Or else a failed check.
     pub fn named(survey: &Survey, name: &str, mark: &Mark, plan: &mut Plan) -> Option<Self> {
-        let has = Some(listed(survey.pools.iter().map(Pool::name))).filter(|names| !names.is_empty());
+        let has =
+            Some(listed(survey.pools.iter().map(Pool::name))).filter(|it| !it.is_empty()).unwrap_or("none".into());
         match survey.pool(name).map(|pool| (pool, obstacle(pool))) {
             Some((pool, None)) => {
                 plan.touches(Touch::Storage(pool.name().clone()));
                 return Some(Self { pool: pool.clone(), node: survey.machine.name.clone(), mark: mark.clone() });
             }
             Some((pool, Some(why))) => plan.fail(format!("the pool {} cannot be used: {why}", pool.name())),
-            None => plan.fail(format!(
-                "there is no pool '{}'; the host has {}",
-                escaped(name),
-                has.unwrap_or("none".into())
-            )),
+            None => plan.fail(format!("there is no pool '{}'; the host has {has}", escaped(name))),
         }
         None
     }

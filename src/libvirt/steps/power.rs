@@ -1,11 +1,6 @@
-use std::sync::Arc;
-
 use super::Call;
-use crate::libvirt::client::{Client, writes};
-use crate::libvirt::host::Host;
-use crate::libvirt::rpc::Domain;
-use crate::model::{Danger, GuestStatus, Result, StepAbout};
-use crate::plan::Verification;
+use super::prelude::*;
+use crate::model::GuestStatus;
 
 pub async fn becomes(client: Arc<Client>, domain: Domain, wanted: GuestStatus) -> Result<Verification> {
     Ok(match client.status(&domain).await? {

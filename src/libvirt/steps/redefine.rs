@@ -1,12 +1,6 @@
-use std::sync::Arc;
-
-use crate::libvirt::client::{Client, sent, writes};
-use crate::libvirt::host::Host;
+use super::prelude::*;
 use crate::libvirt::inspect::InspectedDomain;
-use crate::libvirt::rpc::Domain;
 use crate::libvirt::xml::{Definition, Drive};
-use crate::model::{Danger, Error, Result, StepAbout, Text};
-use crate::plan::{Context, Permit, Sent, Step, Verification};
 
 type OfDefinition<T> = Box<dyn Fn(&Definition) -> T + Send + Sync>;
 

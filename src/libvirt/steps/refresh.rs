@@ -1,12 +1,8 @@
-use std::sync::Arc;
 use std::time::Duration;
 
-use crate::libvirt::client::{Client, sent};
-use crate::libvirt::host::Host;
-use crate::libvirt::survey::Survey;
-use crate::libvirt::xml::{Listed, Pool, Volume};
-use crate::model::{Error, Result, StepAbout};
-use crate::plan::{Context, Permit, Plan, Progress, Sent, Step, Touch, Verification};
+use super::prelude::*;
+use crate::libvirt::xml::{Listed, Pool};
+use crate::plan::Progress;
 
 /// Refreshes a pool.
 pub struct Refresh {

@@ -1,9 +1,4 @@
-use std::sync::Arc;
-
-use crate::libvirt::host::Host;
-use crate::libvirt::survey::Survey;
-use crate::model::{Error, Result, StepAbout};
-use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
+use super::prelude::*;
 
 type Check = Box<dyn Fn(&Survey) -> Vec<String> + Send + Sync>;
 

@@ -1,17 +1,12 @@
 //! Removes a domain's definition. The daemon deletes the state of its TPM and its UEFI variables with it, unless told
 //! to keep them.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use super::delete::VolumeToDelete;
-use crate::libvirt::client::{sent, writes};
-use crate::libvirt::host::Host;
+use super::prelude::*;
 use crate::libvirt::inspect::InspectedDomain;
-use crate::libvirt::rpc::Domain;
-use crate::libvirt::survey::{Except, Survey};
-use crate::libvirt::xml::HostPath;
-use crate::model::{Danger, Error, GuestKey, Result, StepAbout, listed};
-use crate::plan::{Context, Permit, Plan, Sent, Step, Verification};
+use crate::model::{GuestKey, listed};
 
 /// Saved memory, and the records of snapshots and checkpoints.
 const RECORDS: u32 = 1 | 2 | 16;
@@ -28,7 +23,7 @@ pub struct KeptState {
 impl KeptState {
     /// An encrypted disk may be unreadable without its TPM, and any disk unbootable without its variables.
     pub fn of(survey: &Survey, inspected: &InspectedDomain, keeps_a_disk: bool) -> Self {
-        let (definition, key) = (&inspected.next, inspected.guest.id.key);
+        let (definition, key) = (&inspected.next, inspected.key());
         let for_disk = keeps_a_disk.then(|| "a disk that stays may need it".to_owned());
         let why_keep = |files: &[HostPath]| {
             files.iter().find_map(|file| survey.why_keep(file, Except::guest(inspected))).or(for_disk.clone())
@@ -62,7 +57,7 @@ impl KeptState {
 fn user_of_tpm_folder(survey: &Survey, key: GuestKey) -> Option<String> {
     let uuid = key.to_string();
     let names_it = |other: &&InspectedDomain| other.next.tpm_state.iter().any(|path| path.raw().contains(&uuid));
-    let user = survey.all_seen().filter(|other| other.guest.id.key != key).find(names_it)?;
+    let user = survey.all_inspected().filter(|other| other.guest.id.key != key).find(names_it)?;
     Some(format!("it is used by {}", user.guest.label()))
 }
 
@@ -112,7 +107,7 @@ impl Undefine {
     async fn flags(&self, permit: &Permit) -> Result<u32> {
         let survey = Survey::search(&self.host, permit).await?;
         let inspected = survey.inspected(GuestKey::Uuid(self.domain.uuid)).map_err(Error::refused)?;
-        if inspected.status().is_up() {
+        if inspected.is_up() {
             return Err(Error::refused(format!("{} has been started since this plan was made", self.domain.name)));
         }
         let files: Vec<_> = self.doomed.iter().map(|doomed| doomed.volume.path.clone()).collect();

@@ -1,14 +1,10 @@
 use std::io::Write as _;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::images::Examined;
+use super::prelude::*;
 use super::{MakeVolume, NewVolume, Original, Recipe, TargetPool};
-use crate::libvirt::client::{Client, sent, writes};
-use crate::libvirt::host::Host;
-use crate::model::{Result, Size, StepAbout};
-use crate::plan::{Context, Made, Permit, Plan, Sent, Step, Verification};
 use crate::provision::SeedContents;
 use crate::provision::fetch::{local_fault, scratch_file};
 
@@ -64,7 +60,7 @@ impl Upload {
 impl Step for Upload {
     fn about(&self) -> StepAbout {
         StepAbout::new(match &self.payload {
-            Payload::Image(image) => image.journey(),
+            Payload::Image(image) => image.upload_title(),
             Payload::Seed { .. } => format!("Build its cloud-init seed, and upload it to {}", self.volume.id()),
         })
     }
@@ -89,11 +85,8 @@ impl Step for Upload {
     }
 
     async fn verify(&self, _: &Context) -> Result<Verification> {
-        Ok(if self.is_whole.load(Ordering::Relaxed) {
-            Verification::done()
-        } else {
-            Verification::not_done("the upload was cut short")
-        })
+        let is_whole = self.is_whole.load(Ordering::Relaxed);
+        Ok(if is_whole { Verification::done() } else { Verification::not_done("the upload was cut short") })
     }
 
     fn timeout(&self) -> Duration {

@@ -81,7 +81,7 @@ impl Survey {
         };
         let mut blocks = inspected.stats.blocks();
         blocks.retain(|block| block.target == drive.target);
-        self.follow(path, Some(drive.format.clone()), &blocks, inspected.status().is_up())
+        self.follow(path, Some(drive.format.clone()), &blocks, inspected.is_up())
     }
 
     /// That of a file, read in the format that it has.

@@ -27,8 +27,7 @@ impl Survey {
             (Some(top), _) => Some(top.driver_format()),
         };
         let writers = chain.layers.iter().flat_map(|layer| self.writers_of(&layer.path));
-        let running =
-            writers.into_iter().find(|inspected| inspected.status().is_up()).map(|inspected| inspected.guest.label());
+        let running = writers.into_iter().find(|inspected| inspected.is_up()).map(|inspected| inspected.guest.label());
         let misreader = self.misread_files().find(|(_, path)| self.is_same_file(path, file));
         // The daemon would follow a header that the guest wrote itself, to any file of the host.
         if let Some((expected, own)) = read_as.zip(format.as_ref()).filter(|(expected, own)| expected != own) {

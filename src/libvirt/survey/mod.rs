@@ -55,7 +55,7 @@ pub struct Past {
 impl Past {
     async fn read(client: &Client, inspected: &InspectedDomain) -> Result<Self> {
         let snapshots = client.snapshot_records(inspected.domain()).await?;
-        let saved = if inspected.status().is_up() { None } else { client.saved_definition(inspected.domain()).await? };
+        let saved = if inspected.is_up() { None } else { client.saved_definition(inspected.domain()).await? };
         Ok(Self { snapshots, saved })
     }
 }
@@ -162,13 +162,13 @@ impl Survey {
     async fn find_unlisted_files(&mut self, client: &Client) {
         for path in self.unread_files() {
             let is_open =
-                self.all_seen().any(|inspected| !inspected.status().is_up() && inspected.measure(&path).is_some());
+                self.all_inspected().any(|inspected| !inspected.is_up() && inspected.measure(&path).is_some());
             if !is_open && client.is_absent(&path).await {
                 self.absent.insert(path);
             }
         }
         let mut unlisted = Vec::new();
-        for inspected in self.all_seen() {
+        for inspected in self.all_inspected() {
             for drive in inspected.next.drives.iter().chain(inspected.live.iter().flat_map(|live| &live.drives)) {
                 let Some(volume) = self.path_of(drive).ok().and_then(|path| self.unlisted(&path)) else { continue };
                 let capacity = inspected.measure(&volume.path).unwrap_or_default();
@@ -199,12 +199,12 @@ impl Survey {
         self.domains.get(&guest).ok_or("it is gone")?.as_ref().map_err(Clone::clone)
     }
 
-    pub fn all_seen(&self) -> impl Iterator<Item = &InspectedDomain> {
+    pub fn all_inspected(&self) -> impl Iterator<Item = &InspectedDomain> {
         self.domains.values().flatten()
     }
 
     pub fn past(&self, inspected: &InspectedDomain) -> Option<&Past> {
-        self.pasts.get(&inspected.guest.id.key)?.as_ref().ok()
+        self.pasts.get(&inspected.key())?.as_ref().ok()
     }
 
     pub fn named(&self, name: &str) -> Option<&Guest> {

@@ -64,7 +64,7 @@ impl Search<'_> {
             let unread: Vec<_> = survey.unread_files().into_iter().filter(|path| tried.insert(path.clone())).collect();
             if unread.is_empty() {
                 self.read_again(survey).await?;
-                return self.tell_links_from_twins(survey).await;
+                return self.rule_out_links(survey).await;
             }
             for path in unread {
                 self.read_file(survey, path).await?;
@@ -158,7 +158,7 @@ impl Search<'_> {
     }
 
     /// Files that were written within one tick of the host's clock have the same times too.
-    async fn tell_links_from_twins(&self, survey: &mut Survey) -> Result<()> {
+    async fn rule_out_links(&self, survey: &mut Survey) -> Result<()> {
         let mut by_times: BTreeMap<_, Vec<&HostPath>> = BTreeMap::new();
         for file in survey.files().filter(|file| file.times.is_some()) {
             by_times.entry((file.times, file.length)).or_default().push(&file.path);
@@ -172,7 +172,7 @@ impl Search<'_> {
     }
 
     async fn read_again(&self, survey: &mut Survey) -> Result<()> {
-        let running = survey.all_seen().filter(|inspected| inspected.status().is_up());
+        let running = survey.all_inspected().filter(|inspected| inspected.is_up());
         let written = running.flat_map(|inspected| survey.own_files(inspected));
         let sizes: BTreeSet<_> = written.filter_map(|path| Some(survey.file(&path)?.capacity)).collect();
         for (path, handle) in &self.handles {

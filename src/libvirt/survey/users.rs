@@ -134,7 +134,7 @@ impl Survey {
     pub(super) fn unread_files(&self) -> BTreeSet<HostPath> {
         let mut named: BTreeSet<HostPath> = self.drive_files.values().flatten().cloned().collect();
         named.extend(self.files().filter_map(|file| Some(file.backing.clone()?.0)));
-        for version in self.all_seen().flat_map(|inspected| self.versions(inspected)) {
+        for version in self.all_inspected().flat_map(|inspected| self.versions(inspected)) {
             named.extend(self.disk_files(&version));
             if self.search.is_some() {
                 named.extend(version.definition.uefi_state.iter().chain(&version.definition.tpm_state).cloned());
@@ -188,8 +188,7 @@ impl Survey {
         };
         // QEMU lets only one guest write a file.
         let is_written = |file: &Volume| {
-            self.all_seen()
-                .any(|inspected| inspected.status().is_up() && self.own_files(inspected).contains(&file.path))
+            self.all_inspected().any(|inspected| inspected.is_up() && self.own_files(inspected).contains(&file.path))
         };
         a.capacity == b.capacity && precedes(a, b_later) && precedes(b, a_later) && is_written(a) != is_written(b)
     }
@@ -254,7 +253,7 @@ impl Survey {
         let writes = |disk: &Drive| {
             !disk.is_read_only && !disk.is_transient && self.path_of(disk).is_ok_and(|it| self.is_same_file(&it, file))
         };
-        self.all_seen().filter(move |inspected| !file.is_base() && inspected.all_disks().any(writes))
+        self.all_inspected().filter(move |inspected| !file.is_base() && inspected.all_disks().any(writes))
     }
 
     /// Each guest that reads a file in another format than its header says, and so may have written that header.
@@ -263,14 +262,14 @@ impl Survey {
             let file = self.file(&self.path_of(disk).ok()?)?;
             (file.path.is_plain_file() && file.driver_format() != disk.format).then(|| file.path.clone())
         };
-        self.all_seen()
+        self.all_inspected()
             .flat_map(move |inspected| inspected.all_disks().filter_map(misread).map(move |path| (inspected, path)))
     }
 
     /// The names of the guests that have each volume in a drive.
     pub fn guests_by_file(&self) -> BTreeMap<HostPath, Vec<Text>> {
         let mut guests: BTreeMap<HostPath, Vec<Text>> = BTreeMap::new();
-        for inspected in self.all_seen() {
+        for inspected in self.all_inspected() {
             for top in inspected.now().drives.iter().filter_map(|drive| self.path_of(drive).ok()) {
                 for name in self.volumes.keys().filter(|name| self.is_same_file(name, &top)) {
                     guests.entry(name.clone()).or_default().push(inspected.domain().name.clone());

@@ -20,12 +20,8 @@ impl Capabilities {
         let architecture = text(root, "host/cpu/arch").unwrap_or_default();
         let own = all(root, "guest/arch").into_iter().filter(|it| it.attribute("name") == Some(architecture.raw()));
         let has_kvm = own.flat_map(|arch| all(arch, "domain")).any(|domain| domain.attribute("type") == Some("kvm"));
-        Ok(Self {
-            host_uuid: text(root, "host/uuid").unwrap_or_default(),
-            cpu_model: text(root, "host/cpu/model"),
-            has_kvm,
-            architecture,
-        })
+        let host_uuid = text(root, "host/uuid").unwrap_or_default();
+        Ok(Self { host_uuid, cpu_model: text(root, "host/cpu/model"), has_kvm, architecture })
     }
 }
 

@@ -1,7 +1,5 @@
-use super::Rule;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::libvirt::doctor::facts::{Facts, Need};
-use crate::model::{AgentState, Guest, Known, RuleInfo, Severity};
+use super::prelude::*;
+use crate::model::AgentState;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {

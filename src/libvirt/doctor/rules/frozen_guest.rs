@@ -1,8 +1,6 @@
-use super::Rule;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::libvirt::doctor::facts::Facts;
+use super::prelude::*;
 use crate::model::operations::power::RESUME;
-use crate::model::{AutoFix, Guest, GuestStatus, Known, Request, RuleInfo, Severity, Target};
+use crate::model::{GuestStatus, Request, Target};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -19,16 +17,14 @@ pub const RULE: Rule = Rule::new(
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     if guest.status == GuestStatus::IoError {
+        let summary = "it is frozen, because its storage refused a read or a write";
+        let cause = "Its pool is full, or has failed. QEMU halts the guest so that nothing is lost.";
         output.found(
-            FindingDraft::new(
-                Severity::Error,
-                "it is frozen, because its storage refused a read or a write",
-                "Its pool is full, or has failed. QEMU halts the guest so that nothing is lost.",
-            )
-            .evidence("it is paused, for an I/O error")
-            .advise("Make room in its pool first, or it freezes again at once.")
-            .fix(AutoFix::Chosen, "Resume it", Request::new(&RESUME, Target::Guest(guest.id.clone())))
-            .by_hand(facts.command("domblkerror", guest.label())),
+            FindingDraft::new(Severity::Error, summary, cause)
+                .evidence("it is paused, for an I/O error")
+                .advise("Make room in its pool first, or it freezes again at once.")
+                .fix(AutoFix::Chosen, "Resume it", Request::new(&RESUME, Target::Guest(guest.id.clone())))
+                .by_hand(facts.command("domblkerror", guest.label())),
         );
     }
     Ok(())

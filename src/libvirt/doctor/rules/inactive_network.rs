@@ -1,8 +1,6 @@
-use super::{Rule, at_next_start};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::libvirt::doctor::facts::Facts;
+use super::prelude::*;
 use crate::model::operations::repair::START_NETWORK;
-use crate::model::{AutoFix, Guest, Known, RuleInfo, Text, listed};
+use crate::model::{Text, listed};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -28,11 +26,8 @@ fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
         inspected.next.networks.iter().filter(|name| state(name) != Some(true)).collect();
     let Some(first) = away.first() else { return Ok(()) };
     let are_defined = away.iter().all(|name| state(name).is_some());
-    let summary = format!(
-        "its network {} is not {}, so {outcome}",
-        listed(&away),
-        if are_defined { "active" } else { "defined" }
-    );
+    let lacks = if are_defined { "active" } else { "defined" };
+    let summary = format!("its network {} is not {lacks}, so {outcome}", listed(&away));
     let draft =
         FindingDraft::new(severity, summary, "A virtual network starts with its host only if its autostart is on.")
             .evidence(format!("its definition puts a card on {first}"));
@@ -52,7 +47,6 @@ mod tests {
     use super::*;
     use crate::libvirt::rpc::Named;
     use crate::libvirt::xml::Network;
-    use crate::model::Severity;
 
     #[test]
     fn only_a_network_that_is_defined_can_be_started() {

@@ -1,10 +1,8 @@
-use super::Rule;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::libvirt::doctor::facts::Facts;
+use super::prelude::*;
 use crate::libvirt::inspect::InspectedDomain;
 use crate::libvirt::xml::Medium;
 use crate::model::operations::storage::START_POOL;
-use crate::model::{AutoFix, Concern, Known, Request, RuleInfo, Severity, StorageId, Target, some_of};
+use crate::model::{Concern, Request, StorageId, Target, some_of};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -23,16 +21,13 @@ fn check(facts: &Facts, output: &mut RuleOutput) -> Known<()> {
     let (survey, node) = (&facts.survey, &facts.survey.machine.name);
     for pool in survey.pools.iter().filter(|pool| !pool.is_active) {
         let names_it = |inspected: &&InspectedDomain| {
-            inspected
-                .next
-                .drives
-                .iter()
-                .any(|it| matches!(&it.medium, Medium::Volume { pool: own, .. } if own == pool.name()))
+            let mut media = inspected.next.drives.iter().map(|drive| &drive.medium);
+            media.any(|it| matches!(it, Medium::Volume { pool: own, .. } if own == pool.name()))
         };
         let lies_in_it =
             |inspected: &&InspectedDomain| inspected.next.files.iter().any(|file| Some(file.folder()) == pool.folder);
         let users: Vec<_> =
-            survey.all_seen().filter(|inspected| names_it(inspected) || lies_in_it(inspected)).collect();
+            survey.all_inspected().filter(|inspected| names_it(inspected) || lies_in_it(inspected)).collect();
         let names: Vec<_> = users.iter().map(|inspected| inspected.guest.label()).collect();
         let (severity, outcome) = match users.iter().any(names_it) {
             true => (Severity::Error, format!(", so the disks of {} cannot be found", some_of(&names, 5))),
@@ -40,17 +35,15 @@ fn check(facts: &Facts, output: &mut RuleOutput) -> Known<()> {
             false => (Severity::Warning, format!(", and holds disks of {}", some_of(&names, 5))),
         };
         let id = StorageId { source: facts.source.clone(), node: node.clone(), name: pool.name().clone() };
+        let summary = format!("the pool {} is not active{outcome}", pool.name());
+        let cause = "Its autostart is off, or its folder or device was missing when the pool should have started.";
         output.found(
-            FindingDraft::new(
-                severity,
-                format!("the pool {} is not active{outcome}", pool.name()),
-                "Its autostart is off, or its folder or device was missing when the pool should have started.",
-            )
-            .about(Concern::Storage { name: pool.name().clone(), node: Some(node.clone()) })
-            .affects(users.iter().map(|inspected| inspected.guest.id.key))
-            .evidence(format!("the daemon lists the {} pool as inactive", pool.kind))
-            .fix(AutoFix::NamedGuest, "Start the pool", Request::new(&START_POOL, Target::Storage(id)))
-            .by_hand(facts.command("pool-autostart", pool.name())),
+            FindingDraft::new(severity, summary, cause)
+                .about(Concern::Storage { name: pool.name().clone(), node: Some(node.clone()) })
+                .affects(users.iter().map(|inspected| inspected.key()))
+                .evidence(format!("the daemon lists the {} pool as inactive", pool.kind))
+                .fix(AutoFix::NamedGuest, "Start the pool", Request::new(&START_POOL, Target::Storage(id)))
+                .by_hand(facts.command("pool-autostart", pool.name())),
         );
     }
     Ok(())

@@ -1,9 +1,5 @@
-use super::{Rule, at_next_start};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::libvirt::doctor::facts::Facts;
-use crate::libvirt::survey::End;
+use super::prelude::*;
 use crate::model::operations::cdrom::{DRIVES, EJECT};
-use crate::model::{AutoFix, Guest, Known, RuleInfo};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -36,7 +32,6 @@ fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Severity;
 
     #[test]
     fn an_optional_disc_may_be_missing() {

@@ -1,8 +1,4 @@
-use super::{Rule, at_next_start};
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::libvirt::doctor::facts::Facts;
-use crate::libvirt::survey::End;
-use crate::model::{Guest, Known, RuleInfo};
+use super::prelude::*;
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -16,6 +12,7 @@ pub const RULE: Rule = Rule::new(
     &[],
 );
 
+const CAUSE: &str = "The file was deleted or moved, or the daemon may not read it.";
 const WHILE_UP: &str = "Do not stop it: it may hold the only copy. Save its data first, as with a block copy.";
 const WHILE_OFF: &str = "Put the file back. An overlay is useless without the exact base image that it was created on.";
 
@@ -31,15 +28,11 @@ fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
                 let named_by = above.map_or("its definition".into(), |layer| layer.path.to_string());
                 let summary = format!("{what} of {} is missing, so {outcome}", disk.target);
                 output.found(
-                    FindingDraft::new(
-                        severity,
-                        summary,
-                        "The file was deleted or moved, or the daemon may not read it.",
-                    )
-                    .part(disk.target.clone())
-                    .evidence(format!("{named_by} names {file}, which the daemon does not find"))
-                    .advise(if guest.status.is_up() { WHILE_UP } else { WHILE_OFF })
-                    .by_hand(facts.command("edit", &inspected.domain().name)),
+                    FindingDraft::new(severity, summary, CAUSE)
+                        .part(disk.target.clone())
+                        .evidence(format!("{named_by} names {file}, which the daemon does not find"))
+                        .advise(if guest.status.is_up() { WHILE_UP } else { WHILE_OFF })
+                        .by_hand(facts.command("edit", &inspected.domain().name)),
                 );
             }
         }
@@ -51,7 +44,6 @@ fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
 mod tests {
     use super::*;
     use crate::libvirt::doctor::rules::fixture::disk;
-    use crate::model::Severity;
 
     #[test]
     fn a_file_is_missing_only_where_the_daemon_has_looked() {

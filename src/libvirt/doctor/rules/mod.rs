@@ -9,6 +9,7 @@ mod inactive_storage;
 mod missing_iso;
 mod missing_volume;
 mod no_boot_disk;
+mod prelude;
 mod undersized_disk;
 mod wrong_disk_format;
 
@@ -62,7 +63,7 @@ pub fn quick_check(host: &Host, inventory: &Inventory) -> Report {
 
 /// Warns of what would keep a guest from starting or booting.
 pub fn warn_of_obstacles(host: &Host, survey: Survey, inspected: &InspectedDomain, plan: &mut Plan) {
-    let mut report = judge(ALL, &Facts::new(host, Scope::Guests(vec![inspected.guest.id.key]), survey), &[]);
+    let mut report = judge(ALL, &Facts::new(host, Scope::Guests(vec![inspected.key()]), survey), &[]);
     report.findings.retain(|finding| finding.severity.is_problem());
     if report.findings.is_empty() {
         plan.pass("nothing is known to keep it from booting");

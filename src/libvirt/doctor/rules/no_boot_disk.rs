@@ -1,9 +1,7 @@
-use super::Rule;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::libvirt::doctor::facts::Facts;
+use super::prelude::*;
 use crate::libvirt::xml::Medium;
+use crate::model::listed;
 use crate::model::operations::repair::{BOOT_DISK, DISK};
-use crate::model::{AutoFix, Guest, Known, RuleInfo, Severity, listed};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -44,11 +42,8 @@ fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
                 "The order was set for an installer, or before the disk was added.",
             );
             disks.iter().fold(draft, |draft, disk| {
-                draft.fix(
-                    auto_fix,
-                    format!("Boot from {}", disk.target),
-                    inspected.request(&BOOT_DISK).with(&DISK, disk.target.raw()),
-                )
+                let repair = inspected.request(&BOOT_DISK).with(&DISK, disk.target.raw());
+                draft.fix(auto_fix, format!("Boot from {}", disk.target), repair)
             })
         }
     });

@@ -1,10 +1,6 @@
-use super::Rule;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::libvirt::doctor::facts::{Facts, Need};
+use super::prelude::*;
 use crate::libvirt::qcow2::Content;
-use crate::libvirt::survey::End;
 use crate::model::operations::repair::{DISK, REPLACE_DISK};
-use crate::model::{AutoFix, Guest, Known, RuleInfo, Severity};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -33,11 +29,8 @@ fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
         let content = chain.layers.first().and_then(|top| facts.contents.get(&top.path)).cloned();
         let repair = inspected.request(&REPLACE_DISK).with(&DISK, target.raw());
         if let Some((at, own, base)) = chain.undersized() {
-            let summary = format!(
-                "{target} is an overlay of {} on a base of {}, so the guest sees only the start of its disk",
-                own.exact(),
-                base.exact()
-            );
+            let sizes = format!("an overlay of {} on a base of {}", own.exact(), base.exact());
+            let summary = format!("{target} is {sizes}, so the guest sees only the start of its disk");
             let draft = FindingDraft::new(Severity::Error, summary, TOO_SMALL)
                 .part(target.clone())
                 .evidence(format!("{} has a virtual size of {} bytes", chain.layers[at].path, own.0))

@@ -1,9 +1,7 @@
-use super::Rule;
-use crate::doctor::{Check, FindingDraft, RuleOutput};
-use crate::libvirt::doctor::facts::Facts;
+use super::prelude::*;
 use crate::libvirt::xml::{Listed, Volume};
+use crate::model::Text;
 use crate::model::operations::repair::{DISK, MATCH_FORMAT};
-use crate::model::{AutoFix, Guest, Known, RuleInfo, Severity, Text};
 
 pub const RULE: Rule = Rule::new(
     RuleInfo {
@@ -43,12 +41,9 @@ fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
                 let draft = FindingDraft::new(Severity::Error, summary, CAUSE)
                     .part(disk.target.clone())
                     .evidence(format!("the pool finds {own} in {}", volume.path));
+                let repair = inspected.request(&MATCH_FORMAT).with(&DISK, disk.target.raw());
                 output.found(match depth {
-                    0 => draft.fix(
-                        AutoFix::Chosen,
-                        format!("Read it as {own}"),
-                        inspected.request(&MATCH_FORMAT).with(&DISK, disk.target.raw()),
-                    ),
+                    0 => draft.fix(AutoFix::Chosen, format!("Read it as {own}"), repair),
                     _ => draft.advise(format!(
                         "With the guest off, correct its overlay: qemu-img rebase -u -F {own} -b BASE OVERLAY"
                     )),

@@ -50,9 +50,9 @@ impl RequestedAddress {
         }
         let is_neighbour = |inspected: &&InspectedDomain| {
             let is_on_it = inspected.now().nics.iter().any(|card| card.bridge.as_ref() == Some(network));
-            is_on_it && inspected.guest.id.key != *guest && !inspected.guest.is_template()
+            is_on_it && inspected.key() != *guest && !inspected.guest.is_template()
         };
-        let neighbours: Vec<_> = survey.all_seen().filter(is_neighbour).collect();
+        let neighbours: Vec<_> = survey.all_inspected().filter(is_neighbour).collect();
         let questions: Vec<_> =
             neighbours.iter().map(|inspected| has_address(host, survey, inspected, *address)).collect();
         let answers: Vec<_> = stream::iter(questions).buffered(AT_ONCE).collect().await;

@@ -5,10 +5,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::libvirt::client::Client;
 use crate::libvirt::ops::prelude::*;
-use crate::model::{AgentState, Size, brief, listed};
-use crate::plan::{Context, Step};
+use crate::model::{AgentState, brief};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(300);
 /// A boot loader is read within seconds, even in emulation.
@@ -40,7 +38,7 @@ impl Boot {
         Self { client, domain, agent, disk, timeout, began: OnceLock::new() }
     }
 
-    async fn word_from_agent(&self) -> Result<Option<String>> {
+    async fn note_from_agent(&self) -> Result<Option<String>> {
         if self.agent == Agent::None || self.client.live_definition(&self.domain).await?.agent != Some(true) {
             return Ok(None);
         }
@@ -65,13 +63,14 @@ impl Step for Boot {
         let (waited, stats) = (self.began.get_or_init(Instant::now).elapsed(), self.client.stats(&self.domain).await?);
         if stats.state().status() != GuestStatus::Running {
             return Ok(Verification::not_done(format!("it started, but is now {}", stats.state().status())));
-        } else if let Some(note) = self.word_from_agent().await? {
+        } else if let Some(note) = self.note_from_agent().await? {
             return Ok(Verification::noting(note));
         } else if stats.is_busy() {
             return Ok(Verification::NotYet("its figures".into()));
         }
         let read = self.disk.as_ref().map(|disk| (disk, stats.drive(disk).and_then(|it| it.read).unwrap_or(0)));
-        let inspected =
+        let limit = brief(self.timeout);
+        let seen =
             read.map_or("It runs".into(), |(disk, bytes)| format!("It runs, and has read {} of {disk}", Size(bytes)));
         Ok(match (read.filter(|(_, bytes)| *bytes <= BOOT_SECTOR), self.agent) {
             (Some((disk, _)), _) if waited < self.timeout.min(FIRST_READ) => {
@@ -80,17 +79,14 @@ impl Step for Boot {
             (Some((disk, _)), _) => Verification::not_done(format!(
                 "it does not boot: it has read nothing beyond the first sector of {disk}"
             )),
-            (None, Agent::None) => Verification::noting(format!(
-                "{inspected}. Without an agent, pvedeck cannot tell how far it has booted."
-            )),
-            _ if waited < self.timeout => Verification::NotYet("its agent".into()),
-            (None, Agent::Expected) => Verification::noting(format!(
-                "{inspected}, but its agent has not answered within {}.",
-                brief(self.timeout)
-            )),
-            (None, Agent::Demanded) => {
-                Verification::not_done(format!("its agent has not answered within {}", brief(self.timeout)))
+            (None, Agent::None) => {
+                Verification::noting(format!("{seen}. Without an agent, pvedeck cannot tell how far it has booted."))
             }
+            _ if waited < self.timeout => Verification::NotYet("its agent".into()),
+            (None, Agent::Expected) => {
+                Verification::noting(format!("{seen}, but its agent has not answered within {limit}."))
+            }
+            (None, Agent::Demanded) => Verification::not_done(format!("its agent has not answered within {limit}")),
         })
     }
 

@@ -1,10 +1,9 @@
 use std::sync::OnceLock;
 
-use crate::libvirt::client::{sent, writes};
+use crate::libvirt::client::sent;
 use crate::libvirt::ops::prelude::*;
 use crate::libvirt::xml::domain_edits::set_uefi_state;
-use crate::model::Mark;
-use crate::plan::{Context, Made, Permit, Proof, Sent, Step};
+use crate::plan::{Made, Permit, Proof, Sent};
 
 pub struct Define {
     host: Arc<Host>,
@@ -24,7 +23,7 @@ impl Define {
         let client = &self.host.client;
         let Some(given) = client.next_definition(&self.domain).await?.uefi_state.pop() else { return Ok(()) };
         let survey = Survey::take(&self.host).await?;
-        let others = survey.all_seen().filter(|inspected| inspected.domain().uuid != self.domain.uuid);
+        let others = survey.all_inspected().filter(|inspected| inspected.domain().uuid != self.domain.uuid);
         let mut theirs = others.flat_map(|inspected| &inspected.next.uefi_state).filter(|path| path.is_local());
         let taken = match theirs.find(|path| path.file_name() == given.file_name()) {
             Some(path) if !given.is_local() || *path == given => path,

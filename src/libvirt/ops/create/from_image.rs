@@ -4,10 +4,9 @@ use super::hardware::{agent_channel, cdrom, disk};
 use super::{Agent, Creation, Shape, hardware};
 use crate::libvirt::ops::prelude::*;
 use crate::libvirt::steps::images::{Image, check_size};
-use crate::libvirt::steps::{MakeVolume, Recipe, import};
+use crate::libvirt::steps::import;
 use crate::libvirt::xml::domain_edits::scsi_controller;
-use crate::libvirt::xml::{Element, Listed, Volume};
-use crate::model::{AgentSetting, Os, Size, without_secrets};
+use crate::model::{AgentSetting, Os, without_secrets};
 use crate::provision::catalogue::{published_sum, unknown_image};
 
 /// Windows has no driver for VirtIO until one is installed.
@@ -22,11 +21,8 @@ pub async fn plan(creation: &Creation<'_>, source: &str, plan: &mut Plan) -> Opt
         let found = base(creation, &target_pool, source, plan).await;
         let (base, format, size) =
             found.map_err(|why| plan.fail(format!("{}: {why}", escaped(without_secrets(source))))).ok()?;
-        plan.step(MakeVolume::new(
-            creation.host,
-            &volume,
-            Recipe::Overlay { base, format, asked: creation.asked.disk, usual: spec.disk.max(size) },
-        ));
+        let overlay = Recipe::Overlay { base, format, asked: creation.asked.disk, usual: spec.disk.max(size) };
+        plan.step(MakeVolume::new(creation.host, &volume, overlay));
     }
     let is_linux = spec.os != Some(Os::Windows);
     // An unknown image may be an ordinary disk without cloud-init.

@@ -4,12 +4,10 @@ use super::hardware::{agent_channel, cdrom, cpu};
 use super::{Agent, Creation, Shape};
 use crate::libvirt::ops::prelude::*;
 use crate::libvirt::steps::images::check_size;
-use crate::libvirt::steps::{MakeVolume, Original, Recipe};
-use crate::libvirt::xml::Drive;
 use crate::libvirt::xml::copy::{Copied, Copy, as_copy, shared_devices};
 use crate::libvirt::xml::domain_edits::{add_device, set_file, with_scsi_controller};
 use crate::model::operations::template::TEMPLATE;
-use crate::model::{AgentSetting, CloneKind, DiskRole, GuestKey, Known, Size};
+use crate::model::{AgentSetting, CloneKind, DiskRole, GuestKey, Known};
 
 /// A whole UUID goes first, since `clone` names its source by it, and any domain may bear it as a name.
 fn find<'a>(survey: &'a Survey, wanted: &str) -> Known<&'a InspectedDomain> {
@@ -52,12 +50,12 @@ pub async fn plan(creation: &Creation<'_>, wanted: &str, plan: &mut Plan) -> Res
     }
     let own: Vec<_> = source.next.disks().filter(|disk| disk.is_copied()).collect();
     let boot_disk = own.iter().find(|disk| source.next.boot_order.first() == Some(&disk.target));
-    let (grown, mut last_shelf) = (boot_disk.or(own.first()).map(|disk| &disk.target), None);
+    let (grown, mut last_pool) = (boot_disk.or(own.first()).map(|disk| &disk.target), None);
     for disk in &own {
         let size = spec.disk.filter(|_| Some(&disk.target) == grown);
         let Some(target_pool) = copy_disk(creation, source, disk, size, plan) else { return Ok(None) };
         xml = set_file(&xml, disk.target.raw(), Some((&creation.disk(&target_pool, disk.target.raw()).path, "qcow2")))?;
-        last_shelf = Some(target_pool);
+        last_pool = Some(target_pool);
     }
     if !source.next.uefi_state.is_empty() {
         plan.warn("it gets new UEFI variables, so it boots from its disk's default loader");
@@ -75,7 +73,7 @@ pub async fn plan(creation: &Creation<'_>, wanted: &str, plan: &mut Plan) -> Res
     }
     let old_seed = source.next.drives.iter().find(|drive| drive.role() == DiskRole::CloudInit);
     if old_seed.is_some() || !spec.cloud_init.is_empty() {
-        let Some(target_pool) = last_shelf.or_else(|| creation.target_pool(None, plan)) else { return Ok(None) };
+        let Some(target_pool) = last_pool.or_else(|| creation.target_pool(None, plan)) else { return Ok(None) };
         let seed =
             creation.seed(&target_pool, agent != Agent::None && spec.agent != Some(AgentSetting::Preinstalled), plan);
         xml = match old_seed {

@@ -2,7 +2,6 @@
 
 use super::Creation;
 use crate::libvirt::ops::prelude::*;
-use crate::libvirt::xml::Element;
 use crate::model::{Firmware, GuestKey, Os, Spec};
 
 /// As a spec's `bridge`: QEMU's own NAT, which needs no privileges.
@@ -73,10 +72,8 @@ pub(super) fn check(Creation { host, spec, survey, .. }: &Creation<'_>, plan: &m
         }
         None if name == USER_MODE => plan.say("It gets user-mode networking: it can reach out, but cannot be reached."),
         None if name != NO_NETWORK => {
-            plan.not_checked(format!(
-                "whether the host has a bridge {}; no virtual network has that name",
-                escaped(name)
-            ));
+            let name = escaped(name);
+            plan.not_checked(format!("whether the host has a bridge {name}; no virtual network has that name"));
         }
         _ => {}
     }
@@ -94,12 +91,10 @@ pub(super) fn domain(creation: &Creation<'_>, devices: Vec<Element>, plan: &mut 
     let is_x86 = host.architecture == "x86_64";
     let board = is_x86.then_some("q35").or((host.architecture == "aarch64").then_some("virt"));
     let kind = Element::new("type").with("arch", host.architecture.raw());
-    let os = if spec.firmware == Some(Firmware::Uefi) {
-        Element::new("os").with("firmware", "efi")
-    } else {
-        Element::new("os")
-    };
+    let os = Element::new("os");
+    let os = if spec.firmware == Some(Firmware::Uefi) { os.with("firmware", "efi") } else { os };
     let os = os.child(board.into_iter().fold(kind, |kind, board| kind.with("machine", board)).text("hvm"));
+    let entropy = Element::new("backend").with("model", "random").text("/dev/urandom");
     let devices = Element::new("devices")
         .children(devices)
         .children(creation.card())
@@ -107,11 +102,7 @@ pub(super) fn domain(creation: &Creation<'_>, devices: Vec<Element>, plan: &mut 
         // Some boot loaders fail without a display.
         .children(is_x86.then(|| Element::new("video").child(typed("model", "vga"))))
         .child(Element::new("memballoon").with("model", "virtio").child(Element::new("stats").with("period", "10")))
-        .child(
-            Element::new("rng")
-                .with("model", "virtio")
-                .child(Element::new("backend").with("model", "random").text("/dev/urandom")),
-        );
+        .child(Element::new("rng").with("model", "virtio").child(entropy));
     let domain = typed("domain", if host.has_kvm { "kvm" } else { "qemu" })
         .child(Element::new("name").text(&spec.name))
         .child(Element::new("uuid").text(GuestKey::Uuid(creation.domain.uuid).to_string()))

@@ -16,10 +16,8 @@ use self::define::Define;
 pub use self::options::create_options;
 use super::prelude::*;
 use crate::config::anchor_paths;
-use crate::libvirt::steps::{NewVolume, Payload, Upload, power};
-use crate::libvirt::survey::Except;
-use crate::libvirt::xml::Element;
-use crate::model::{CatalogueImage, Guest, GuestKey, Mark, Spec, SpecKey as Key, SpecSource, listed};
+use crate::libvirt::steps::{NewVolume, Payload, Upload};
+use crate::model::{CatalogueImage, Guest, GuestKey, Spec, SpecKey as Key, SpecSource};
 use crate::plan::Claim;
 use crate::provision::catalogue::catalogue_entry;
 use crate::provision::{Identity, SeedContents};
@@ -131,15 +129,10 @@ fn claim_name(host: &Host, new: &Domain, plan: &mut Plan) {
     plan.assumes(move || {
         let (client, new) = (client.clone(), new.clone());
         async move {
-            let is_taken = client
-                .all_stats(false)
-                .await?
-                .iter()
-                .any(|it| it.domain.name == new.name && it.domain.uuid != new.uuid);
-            Ok(is_taken
-                .then(|| format!("the name {} has been taken since this plan was made", new.name))
-                .into_iter()
-                .collect())
+            let all = client.all_stats(false).await?;
+            let is_taken = all.iter().any(|it| it.domain.name == new.name && it.domain.uuid != new.uuid);
+            let objection = || format!("the name {} has been taken since this plan was made", new.name);
+            Ok(is_taken.then(objection).into_iter().collect())
         }
     });
 }
@@ -184,10 +177,8 @@ impl Creation<'_> {
 
     /// A template's is a base.
     fn disk(&self, target_pool: &TargetPool, target: &str) -> NewVolume {
-        target_pool.marked(
-            &format!("{}-{target}", self.spec.name),
-            if self.spec.is_template() { HostPath::BASE } else { ".qcow2" },
-        )
+        let ending = if self.spec.is_template() { HostPath::BASE } else { ".qcow2" };
+        target_pool.marked(&format!("{}-{target}", self.spec.name), ending)
     }
 
     /// In the range that QEMU's guests use.

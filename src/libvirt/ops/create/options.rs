@@ -9,7 +9,7 @@ use crate::provision::wizard_choices::{catalogue_choices, choice, pick_source, w
 
 pub async fn create_options(host: &Host, draft: &Spec) -> Result<CreateOptions> {
     let (survey, catalogue, mut draft) = (Survey::take(host).await?, host.catalogue.images()?, draft.clone());
-    let templates = survey.all_seen().filter(|inspected| inspected.guest.is_template()).map(|inspected| {
+    let templates = survey.all_inspected().filter(|inspected| inspected.guest.is_template()).map(|inspected| {
         let size = inspected.guest.disk_total.map(|size| format!("{size} of disk"));
         choice(Key::Template, inspected.domain().name.clone(), size.unwrap_or_default())
     });
@@ -21,11 +21,8 @@ pub async fn create_options(host: &Host, draft: &Spec) -> Result<CreateOptions> 
         .collect();
     pick_source(&mut draft, &choices);
     let machine = &survey.machine;
-    choices.push(choice(
-        Key::Node,
-        machine.name.clone(),
-        format!("{} of memory, {} cores", machine.memory, machine.cpus),
-    ));
+    let resources = format!("{} of memory, {} cores", machine.memory, machine.cpus);
+    choices.push(choice(Key::Node, machine.name.clone(), resources));
     choices.extend(TargetPool::choices(&survey.pools, Key::Storage.name()));
     choices.extend(survey.networks.iter().flatten().map(|network| Choice {
         unsuitable: (!network.is_active).then(|| "not active".into()),

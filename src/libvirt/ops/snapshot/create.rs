@@ -1,10 +1,8 @@
-use crate::libvirt::client::writes;
 use crate::libvirt::ops::prelude::*;
 use crate::libvirt::ops::volume_changes;
-use crate::libvirt::xml::Element;
+use crate::model::is_unprintable;
 use crate::model::operations::snapshot::{DESCRIPTION, MEMORY, NEW_NAME};
 use crate::model::snapshots::default_name;
-use crate::model::{is_unprintable, listed};
 
 pub struct Create;
 
@@ -22,8 +20,7 @@ impl Op for Create {
         {
             return Err(NEW_NAME.fault("it may not be a number, hold '/', or begin with '.' or '-'"));
         }
-        let ((mut plan, inspected), survey) =
-            tokio::try_join!(host.begin(request, "Take a snapshot of"), Survey::take(host))?;
+        let (mut plan, inspected, survey) = begin_with_survey(host, request, "Take a snapshot of").await?;
         let (domain, shown) = (inspected.domain().clone(), escaped(&name));
         let is_free = host.client.snapshots(&domain).await?.find(&name).is_none();
         plan.require(is_free, "the name is free", format!("it already has a snapshot {shown}"));
@@ -39,7 +36,7 @@ impl Op for Create {
         }
         let files = own.iter().filter_map(|disk| survey.place_of(disk)).collect();
         volume_changes::rewrites(host, &survey, &inspected, files, &mut plan, |_| Vec::new());
-        if inspected.status().is_up() {
+        if inspected.is_up() {
             plan.say("libvirt always saves a running guest's memory too, and pauses the guest meanwhile.");
         } else if request.flag(&MEMORY) {
             plan.warn("it is not running, so there is no memory to save");
@@ -48,24 +45,19 @@ impl Op for Create {
         let xml = Element::new("domainsnapshot")
             .child(Element::new("name").text(&name))
             .children(description.map(|text| Element::new("description").text(text)));
-        let command = description
-            .into_iter()
-            .fold(host.virsh_on("snapshot-create-as", &domain).arg(&name), |it, text| it.arg(text));
+        let command = host.virsh_on("snapshot-create-as", &domain).arg(&name);
+        let command = description.into_iter().fold(command, |it, text| it.arg(text));
         let about = StepAbout::new(format!("Take the snapshot {shown}")).command(command);
-        plan.step(Call::new(
-            host,
-            about,
-            (writes::CREATE_SNAPSHOT, (domain, xml.into(), 0)),
-            move |client, (domain, ..)| {
-                let name = name.clone();
-                async move {
-                    Ok(match client.snapshots(&domain).await?.find(&name) {
-                        Some(taken) => Verification::noting(format!("The snapshot is {}.", taken.name)),
-                        None => Verification::NotYet("the snapshot".into()),
-                    })
-                }
-            },
-        ));
+        let create = (writes::CREATE_SNAPSHOT, (domain, xml.into(), 0));
+        plan.step(Call::new(host, about, create, move |client, (domain, ..)| {
+            let name = name.clone();
+            async move {
+                Ok(match client.snapshots(&domain).await?.find(&name) {
+                    Some(taken) => Verification::noting(format!("The snapshot is {}.", taken.name)),
+                    None => Verification::NotYet("the snapshot".into()),
+                })
+            }
+        }));
         Ok(plan)
     }
 }

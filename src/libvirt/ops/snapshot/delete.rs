@@ -1,8 +1,6 @@
-use crate::libvirt::client::writes;
 use crate::libvirt::ops::prelude::*;
 use crate::libvirt::ops::volume_changes;
 use crate::libvirt::rpc::SnapshotRef;
-use crate::model::Aspect;
 use crate::model::snapshots::age;
 
 pub struct Delete;
@@ -13,8 +11,7 @@ impl Op for Delete {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let ((mut plan, inspected), survey) =
-            tokio::try_join!(host.begin(request, "Delete a snapshot of"), Survey::take(host))?;
+        let (mut plan, inspected, survey) = begin_with_survey(host, request, "Delete a snapshot of").await?;
         let Some(record) = super::named(host, request, &inspected, &mut plan).await? else { return Ok(plan) };
         plan.disregards(&[Aspect::Settings]);
         let snapshot = &record.summary;

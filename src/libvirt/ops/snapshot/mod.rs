@@ -8,7 +8,7 @@ pub use self::create::Create;
 pub use self::delete::Delete;
 pub use self::rollback::Rollback;
 use super::prelude::*;
-use crate::libvirt::xml::{Drive, SnapshotRecord};
+use crate::libvirt::xml::SnapshotRecord;
 use crate::model::operations::snapshot::NAME;
 use crate::model::snapshots::Tree;
 
@@ -31,10 +31,6 @@ async fn named(
 
 /// The disks that hold a snapshot, as they were attached when it was taken.
 fn holders<'a>(snapshot: &'a SnapshotRecord, inspected: &'a InspectedDomain) -> impl Iterator<Item = &'a Drive> {
-    snapshot
-        .definition
-        .as_ref()
-        .unwrap_or(&inspected.next)
-        .disks()
-        .filter(|disk| snapshot.inside.contains(&disk.target))
+    let definition = snapshot.definition.as_ref().unwrap_or(&inspected.next);
+    definition.disks().filter(|disk| snapshot.inside.contains(&disk.target))
 }

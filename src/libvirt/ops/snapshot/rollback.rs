@@ -1,10 +1,7 @@
-use crate::libvirt::client::writes;
 use crate::libvirt::ops::prelude::*;
 use crate::libvirt::ops::volume_changes;
 use crate::libvirt::rpc::SnapshotRef;
-use crate::libvirt::steps::power;
-use crate::libvirt::survey::End;
-use crate::libvirt::xml::{Listed, SnapshotRecord, Volume};
+use crate::libvirt::xml::SnapshotRecord;
 use crate::model::operations::snapshot::{CREATE, START};
 use crate::model::snapshots::age;
 
@@ -18,7 +15,7 @@ impl Op for Rollback {
     }
 
     async fn plan(&self, host: &Arc<Host>, request: &Request) -> Result<Plan> {
-        let ((mut plan, inspected), survey) = tokio::try_join!(host.begin(request, "Roll back"), Survey::take(host))?;
+        let (mut plan, inspected, survey) = begin_with_survey(host, request, "Roll back").await?;
         let Some(record) = super::named(host, request, &inspected, &mut plan).await? else { return Ok(plan) };
         let snapshot = &record.summary;
         let handle = SnapshotRef { name: snapshot.name.clone(), domain: inspected.domain().clone() };
@@ -34,7 +31,7 @@ impl Op for Rollback {
         let own = then.disks().filter(|disk| disk.is_own_disk());
         let files = super::holders(&record, &inspected).chain(own).filter_map(|disk| survey.place_of(disk)).collect();
         let target = RollbackGoal { runs: snapshot.has_memory || request.flag(&START), record: record.clone(), then };
-        let guest = inspected.guest.id.key;
+        let guest = inspected.key();
         volume_changes::rewrites(host, &survey, &inspected, files, &mut plan, move |survey| {
             match survey.inspected(guest) {
                 Ok(inspected) => target.obstacles(survey, inspected),
@@ -54,7 +51,7 @@ impl Op for Rollback {
         });
         plan.suggest("Keep its present state in a snapshot first", inspected.request(&CREATE));
         // The power is cut first, because the daemon refuses to roll back a running guest whose hardware has changed.
-        if inspected.status().is_up() {
+        if inspected.is_up() {
             plan.warn("it is running, so its power is cut");
             plan.step(power::cut(host, inspected.domain()));
         }
