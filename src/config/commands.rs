@@ -45,11 +45,8 @@ pub(super) fn check(tables: Vec<CommandTable>, file: &TomlFile, folder: &Path) -
         let (program, arguments) = words(table.run.into_inner(), folder).map_err(|why| file.fault(span, &why))?;
         let on = table.on.map(|on| {
             let span = on.span();
-            on.into_inner()
-                .into_list()
-                .iter()
-                .map(|word| kind(word).map_err(|why| file.fault(span.clone(), &why)))
-                .collect()
+            let words = on.into_inner().into_list();
+            words.iter().map(|word| kind(word).map_err(|why| file.fault(span.clone(), &why))).collect()
         });
         commands.push(UserCommand {
             name,

@@ -169,6 +169,7 @@ impl Settings {
         let document: Document = file.parse()?;
         let folder = path.parent().map(Path::to_owned).unwrap_or_default();
         let profiles = document.profiles.into_iter().map(|(name, table)| table.check(name, file, &folder));
+        let silences = document.silence.into_iter().map(|table| SilenceTable::check(table, file));
         let name = |name: Option<String>| name.map_or("default".into(), |name| name.trim().into());
         let settings = Self {
             profiles: profiles.collect::<Result<_>>()?,
@@ -182,11 +183,7 @@ impl Settings {
                 folder,
             },
             path,
-            silences: document
-                .silence
-                .into_iter()
-                .map(|table| SilenceTable::check(table, file))
-                .collect::<Result<_>>()?,
+            silences: silences.collect::<Result<_>>()?,
             managed_tags: document.managed_tags.unwrap_or_else(default_managed_tags),
             default_profile: document.default_profile.as_ref().map(|name| name.get_ref().clone()),
         };
@@ -217,15 +214,14 @@ impl Settings {
     pub(super) fn profile(&self, name: &str) -> Result<&SavedProfile> {
         let name = name.trim();
         let exact = self.profiles.iter().find(|profile| profile.name == name);
-        exact.or_else(|| self.profiles.iter().find(|profile| profile.name.eq_ignore_ascii_case(name))).ok_or_else(
-            || {
-                let known = match self.profiles.is_empty() {
-                    true => format!("none is saved; `{}` makes one", command_without_cluster("login")),
-                    false => format!("the profiles are {}", self.profile_names()),
-                };
-                Error::usage(format!("there is no profile '{}': {known}", escaped(name)))
-            },
-        )
+        let found = exact.or_else(|| self.profiles.iter().find(|profile| profile.name.eq_ignore_ascii_case(name)));
+        found.ok_or_else(|| {
+            let known = match self.profiles.is_empty() {
+                true => format!("none is saved; `{}` makes one", command_without_cluster("login")),
+                false => format!("the profiles are {}", self.profile_names()),
+            };
+            Error::usage(format!("there is no profile '{}': {known}", escaped(name)))
+        })
     }
 
     pub(super) fn profile_names(&self) -> String {

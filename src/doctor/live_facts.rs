@@ -42,10 +42,8 @@ fn holders(guest: &Guest, inventory: &Inventory) -> Vec<String> {
     let is_its_own = |task: &Task| task.guest == Some(guest.id.key) && task.work != Work::Console;
     let does_what_the_lock_says =
         |task: &Task| task.node == guest.node && guest.lock.iter().any(|lock| lock.work() == Some(task.work));
-    let tasks = inventory
-        .seen_tasks()
-        .iter()
-        .filter(|task| task.is_running() && (is_its_own(task) || does_what_the_lock_says(task)));
+    let running = inventory.seen_tasks().iter().filter(|task| task.is_running());
+    let tasks = running.filter(|task| is_its_own(task) || does_what_the_lock_says(task));
     let describe = |task: &Task| {
         let (verb, age) =
             (if is_its_own(task) { "is" } else { "may be" }, brief(between(task.started, inventory.taken)));

@@ -193,10 +193,9 @@ impl<F: FactSet> RuleCounts<'_, F> {
         findings.retain(|finding| !self.is_silenced(finding.rule, &finding.concern));
         let silenced = found - findings.len();
         if scope == Scope::Everything {
-            rules
-                .iter()
-                .filter_map(|rule| Some((rule.info.id, rule.of_many?)))
-                .for_each(|(id, words)| fold(&mut findings, id, words));
+            for (id, words) in rules.iter().filter_map(|rule| Some((rule.info.id, rule.of_many?))) {
+                fold(&mut findings, id, words);
+            }
         }
         sort(&mut findings);
         Report {

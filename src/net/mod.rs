@@ -17,6 +17,5 @@ pub use fingerprint::Fingerprint;
 pub use http::{Probe, http_client, probe, transport_error};
 pub use node_shell::{NodeShell, ShellAccess, ShellFault};
 pub use peers::{Peer, PeerFile, Peers};
+pub use terminal_stream::{RemoteEnd, TerminalInput, TerminalStream};
 pub use trust::Trust;
-
-pub use self::terminal_stream::{RemoteEnd, TerminalInput, TerminalStream};

@@ -55,10 +55,8 @@ impl NodeShell {
     pub async fn run(&self, command: &ShellCommand) -> Result<String, ShellFault> {
         let wrapped = self.wrap(command);
         let (program, arguments) = (&wrapped.words()[0], &wrapped.words()[1..]);
-        let output = tokio::process::Command::from(Program::new(program, arguments).command())
-            .stdin(Stdio::null())
-            .output()
-            .await;
+        let mut process = tokio::process::Command::from(Program::new(program, arguments).command());
+        let output = process.stdin(Stdio::null()).output().await;
         let output = output.map_err(|why| ShellFault::Failed(format!("cannot run {program}: {why}")))?;
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
@@ -66,11 +64,8 @@ impl NodeShell {
         let complaint = String::from_utf8_lossy(&output.stderr);
         let lines: Vec<String> =
             complaint.lines().map(str::trim).filter(|line| !line.is_empty()).map(escaped).collect();
-        let words = if lines.is_empty() {
-            output.status.to_string()
-        } else {
-            lines[lines.len().saturating_sub(4)..].join("; ")
-        };
+        let last_lines = &lines[lines.len().saturating_sub(4)..];
+        let words = if lines.is_empty() { output.status.to_string() } else { last_lines.join("; ") };
         let why = format!("{program} failed: {words}");
         let never_began = ["connect to host", "Permission denied", "resolve hostname", "key verification failed"];
         let ssh_itself_failed = *self != Self::Local && output.status.code() == Some(255);

@@ -1,9 +1,9 @@
 //! Prevents conflicting plans from running at once. A claim is a locked file, so it also applies to other terminals,
 //! and is released when its process ends.
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 
 use super::footprint::{Claim, Hold};
+use super::journal::create_folder;
 use crate::model::{Error, Result};
 
 /// A plan that lets go of a claim locks its file for a moment, in order to remove it.
@@ -70,7 +71,7 @@ impl Held {
 
     async fn lock_file(&self, claim: &Claim, hold: Hold) -> Result<Option<LockFile>, TryLockError> {
         let Some(folder) = &self.claims.folder else { return Ok(None) };
-        DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(TryLockError::Error)?;
+        create_folder(folder).map_err(TryLockError::Error)?;
         let name = digest(&SHA256, format!("{} {claim:?}", self.cluster).as_bytes());
         let path = folder.join(hex::encode(&name.as_ref()[..16]));
         for _ in 1..TRIES {

@@ -20,13 +20,15 @@ pub enum Progress {
 
 pub type Reporter = Arc<dyn Fn(Progress) + Send + Sync>;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Ending {
     Done,
     /// Nothing changed.
     Refused(Error),
     Failed(Error),
     /// We stopped waiting. The work goes on, and may still succeed.
+    #[strum(serialize = "running")]
     StillRunning(String),
     /// A write may or may not have happened. It was not sent again, and nothing was undone.
     Unknown(Error),
@@ -48,25 +50,14 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn refused(why: Error) -> Self {
-        Self {
-            ending: Ending::Refused(why),
-            notes: Vec::new(),
-            task: None,
-            guests: Vec::new(),
-            suggestions: Vec::new(),
-        }
+        let ending = Ending::Refused(why);
+        Self { ending, notes: Vec::new(), task: None, guests: Vec::new(), suggestions: Vec::new() }
     }
 }
 
 impl Ending {
     pub fn word(&self) -> &'static str {
-        match self {
-            Self::Done => "done",
-            Self::Refused(_) => "refused",
-            Self::Failed(_) => "failed",
-            Self::StillRunning(_) => "running",
-            Self::Unknown(_) => "unknown",
-        }
+        self.into()
     }
 
     pub fn error(&self) -> Option<&Error> {

@@ -166,19 +166,10 @@ impl Plan {
             }
         };
         let is_kept = matches!(found, Found::Needed(_));
-        let about = about.danger(if holds_data && matches!(found, Found::Own(_)) {
-            Danger::Destroys
-        } else {
-            Danger::Ordinary
-        });
-        self.step(UndoStep {
-            backend: backend.clone(),
-            entry: entry.clone(),
-            made,
-            about,
-            is_kept,
-            note: OnceLock::new(),
-        });
+        let destroys = holds_data && matches!(found, Found::Own(_));
+        let about = about.danger(if destroys { Danger::Destroys } else { Danger::Ordinary });
+        let (backend, entry) = (backend.clone(), entry.clone());
+        self.step(UndoStep { backend, entry, made, about, is_kept, note: OnceLock::new() });
     }
 
     fn say_what_goes(&mut self, made: &Made, remains: &Leftovers) {

@@ -11,7 +11,7 @@ use super::ledger::{Ledger, SharedLedger};
 use super::stall_timer::StallTimer;
 use super::{
     Backend, Claim, Claims, Context, DynStep, Ending, Journal, Made, Outcome, Permit, Plan, Progress, Proof, Reporter,
-    Sent, Step, TaskFollower, Verification, recovery,
+    Sent, TaskFollower, Verification, recovery,
 };
 use crate::model::{Error, TaskId, TaskState, brief};
 

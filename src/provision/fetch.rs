@@ -7,8 +7,7 @@ use std::path::PathBuf;
 use tokio::io::AsyncWriteExt;
 use url::Url;
 
-use super::compressed;
-use super::compressed::Packing;
+use super::compressed::{self, Packing};
 use crate::model::{Checksum, Error, Result, Size};
 use crate::net::Download;
 use crate::plan::{Context, Progress};

@@ -128,12 +128,8 @@ impl fmt::Display for FindingId {
 impl Finding {
     /// The same for the same fault in a later scan.
     pub fn id(&self) -> FindingId {
-        FindingId {
-            source: self.source.clone(),
-            concern: self.concern.clone(),
-            rule: self.rule,
-            part: self.part.clone(),
-        }
+        let Self { source, concern, rule, part, .. } = self;
+        FindingId { source: source.clone(), concern: concern.clone(), rule, part: part.clone() }
     }
 
     /// What it is about: `131 db-new`, `pve2`, `local-lvm on pve1` or `cluster`.
@@ -269,11 +265,9 @@ impl Silence {
                     || guest.name.iter().any(|name| is(wanted, name.raw()))
             })
         };
+        let has_tag = |wanted: &String| guest.is_some_and(|guest| guest.tags.iter().any(|tag| is(wanted, tag.raw())));
         self.rule.as_ref().is_none_or(|wanted| is(wanted, rule))
             && self.guest.as_ref().is_none_or(names_guest)
-            && self
-                .tag
-                .as_ref()
-                .is_none_or(|wanted| guest.is_some_and(|guest| guest.tags.iter().any(|tag| is(wanted, tag.raw()))))
+            && self.tag.as_ref().is_none_or(has_tag)
     }
 }

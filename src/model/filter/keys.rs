@@ -5,7 +5,8 @@ use std::fmt;
 use crate::model::{GUEST_STATUS_WORDS, LOCK_WORDS, escaped, listed, nearest};
 
 /// What is being filtered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum RowKind {
     Guests,
     Nodes,
@@ -15,7 +16,8 @@ pub enum RowKind {
     Findings,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(super) enum Key {
     Tag,
     Node,
@@ -32,13 +34,7 @@ pub(super) const CONTAINER_WORDS: &[&str] = &["container", "ct", "lxc"];
 
 impl RowKind {
     fn noun(self) -> &'static str {
-        match self {
-            Self::Guests => "guests",
-            Self::Nodes => "nodes",
-            Self::Storage => "storage",
-            Self::Tasks => "tasks",
-            Self::Findings => "findings",
-        }
+        self.into()
     }
 
     fn keys(self) -> &'static [Key] {
@@ -68,26 +64,13 @@ impl RowKind {
 
 impl Key {
     fn name(self) -> &'static str {
-        match self {
-            Self::Tag => "tag",
-            Self::Node => "node",
-            Self::Status => "status",
-            Self::Pool => "pool",
-            Self::Kind => "kind",
-            Self::Lock => "lock",
-            Self::Ip => "ip",
-            Self::Mac => "mac",
-        }
+        self.into()
     }
 
     pub fn parse(name: &str, rows: RowKind) -> Result<Self, String> {
         rows.keys().iter().copied().find(|key| key.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
-            format!(
-                "'{}:' is not a filter key for {}; the keys are {}",
-                escaped(name),
-                rows.noun(),
-                listed(rows.keys())
-            )
+            let keys = listed(rows.keys());
+            format!("'{}:' is not a filter key for {}; the keys are {keys}", escaped(name), rows.noun())
         })
     }
 
@@ -105,11 +88,8 @@ impl Key {
     pub fn check(self, value: &str, rows: RowKind) -> Result<(), String> {
         let shown = escaped(value);
         if let Some(stray) = value.chars().find(|c| !c.is_alphanumeric() && !"-_.+/".contains(*c)) {
-            return Err(format!(
-                "'{self}{shown}' holds '{}', which no {} does",
-                escaped(stray.to_string()),
-                self.name()
-            ));
+            let stray = escaped(stray.to_string());
+            return Err(format!("'{self}{shown}' holds '{stray}', which no {} does", self.name()));
         }
         let Some(words) = self.fixed_words(rows) else { return Ok(()) };
         if words.iter().any(|word| word.eq_ignore_ascii_case(value)) {

@@ -99,7 +99,6 @@ pub enum AgentState {
     /// The option is off.
     Off,
     #[strum(serialize = "not-running")]
-    #[strum(serialize = "not-running")]
     GuestNotRunning,
     /// The option is on, and nothing answers.
     Silent,

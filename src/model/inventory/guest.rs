@@ -20,7 +20,8 @@ impl GuestKind {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum GuestStatus {
     Running,
     Paused,
@@ -85,14 +86,7 @@ impl GuestStatus {
     }
 
     pub fn word(&self) -> &str {
-        match self {
-            Self::Running => "running",
-            Self::Paused => "paused",
-            Self::IoError => "io-error",
-            Self::Other(word) => word.raw(),
-            Self::Stopped => "stopped",
-            Self::Unknown => "unknown",
-        }
+        if let Self::Other(word) = self { word.raw() } else { self.into() }
     }
 
     /// Whether the guest is known to have a process, running or not.

@@ -46,10 +46,12 @@ pub enum Target {
     Volume(StoredVolume),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum TargetKind {
     Guest,
     Task,
+    #[strum(serialize = "cluster")]
     Source,
     Node,
     Storage,
@@ -58,14 +60,7 @@ pub enum TargetKind {
 
 impl TargetKind {
     pub fn noun(self) -> &'static str {
-        match self {
-            Self::Guest => "guest",
-            Self::Task => "task",
-            Self::Source => "cluster",
-            Self::Node => "node",
-            Self::Storage => "storage",
-            Self::Volume => "volume",
-        }
+        self.into()
     }
 }
 

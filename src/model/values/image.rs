@@ -37,10 +37,8 @@ impl FromStr for ImageFormat {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let formats = [Self::Qcow2, Self::Raw, Self::Vmdk];
-        formats
-            .into_iter()
-            .find(|format| format.word().eq_ignore_ascii_case(text))
-            .ok_or("it must be qcow2, raw or vmdk")
+        let named = formats.into_iter().find(|format| format.word().eq_ignore_ascii_case(text));
+        named.ok_or("it must be qcow2, raw or vmdk")
     }
 }
 

@@ -35,10 +35,8 @@ impl FromStr for StorageMap {
                 _ => return Err(format!("'{}' is neither a storage nor a pair such as local-lvm:nas", escaped(entry))),
             };
             if let Some(earlier) = earlier {
-                return Err(format!(
-                    "'{}' gives a second target for disks that already go to {earlier}",
-                    escaped(entry)
-                ));
+                let entry = escaped(entry);
+                return Err(format!("'{entry}' gives a second target for disks that already go to {earlier}"));
             }
         }
         Ok(map)

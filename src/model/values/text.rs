@@ -102,8 +102,8 @@ pub fn nearest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
 /// `100, 101, 102 and 7 more`
 pub fn some_of<T: std::fmt::Display>(items: &[T], most: usize) -> String {
     match items.split_at_checked(most) {
-        Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", crate::model::listed(shown), rest.len()),
-        _ => crate::model::listed(items),
+        Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", listed(shown), rest.len()),
+        _ => listed(items),
     }
 }
 
