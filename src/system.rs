@@ -12,11 +12,9 @@ use crate::model::{
 use crate::net::TerminalStream;
 use crate::plan::{Backend, Permit, Plan};
 
+/// The reads that a front end may make directly. None changes anything.
 #[async_trait]
-pub trait System: Backend {
-    /// Logs in if that is still to do, and refreshes everything that the lists show.
-    async fn inventory(&self) -> Result<Inventory>;
-
+pub trait Queries: Send + Sync {
     async fn guest_detail(&self, guest: &Guest) -> Result<GuestDetail>;
 
     /// Separate from the guest's details, because it takes seconds to find that an agent does not answer.
@@ -34,6 +32,25 @@ pub trait System: Backend {
     /// Reads what the rules need and runs them. It changes nothing, and dropping it cancels it.
     async fn examine(&self, scope: Scope, report: &(dyn Fn(ScanProgress) + Send + Sync)) -> Result<Report>;
 
+    /// What the cluster offers for the fields of a request's form.
+    async fn choices(&self, request: &Request) -> Result<Vec<Choice>>;
+
+    /// The values with which a request's form or editor opens.
+    async fn prefill(&self, request: &Request) -> Result<crate::model::Prefill>;
+
+    /// What the cluster offers for a new guest, given what has been chosen so far.
+    async fn create_options(&self, draft: &Spec) -> Result<CreateOptions>;
+
+    /// Which node has which template, and whether each copy is current.
+    async fn templates(&self) -> Result<Vec<crate::model::Template>>;
+}
+
+/// The rest, which only the service calls.
+#[async_trait]
+pub trait System: Queries + Backend {
+    /// Logs in if that is still to do, and refreshes everything that the lists show.
+    async fn inventory(&self) -> Result<Inventory>;
+
     /// Runs the rules that need only the inventory. No I/O.
     fn quick_check(&self, inventory: &Inventory) -> Report;
 
@@ -48,9 +65,7 @@ pub trait System: Backend {
     }
 
     /// Opens a guest's console or a node's shell.
-    async fn console(&self, _subject: Subject<'_>, _permit: &Permit) -> Result<TerminalStream, Obstacle> {
-        Err(crate::model::Error::refused("this kind of system has no consoles").into())
-    }
+    async fn console(&self, subject: Subject<'_>, permit: &Permit) -> Result<TerminalStream, Obstacle>;
 
     /// Runs a command through the guest's agent, and waits for its end.
     async fn execute(&self, _guest: &Guest, _command: &GuestCommand, _permit: &Permit) -> Result<ExecResult> {
@@ -64,9 +79,7 @@ pub trait System: Backend {
         Ok(Network::new(&nics, Vec::new(), agent.as_ref()))
     }
 
-    async fn node_login(&self, node: &Node) -> SshLogin {
-        SshLogin { user: None, host: node.name.clone() }
-    }
+    async fn node_login(&self, node: &Node) -> SshLogin;
 
     /// No I/O.
     fn web_page(&self, _subject: Subject<'_>) -> Option<url::Url> {
@@ -77,41 +90,15 @@ pub trait System: Backend {
     fn actions(&self, subject: Subject<'_>) -> Vec<Action>;
 
     /// The system's own records about a guest, or about everything, for the timeline.
-    async fn records(&self, _guest: Option<&Guest>) -> Result<crate::model::timeline::Records> {
-        Ok(Default::default())
-    }
+    async fn records(&self, guest: Option<&Guest>) -> Result<crate::model::timeline::Records>;
 
     /// The listings that `list` answers. No I/O.
-    fn listings(&self) -> Vec<&'static Listing> {
-        Vec::new()
-    }
+    fn listings(&self) -> Vec<&'static Listing>;
 
-    async fn list(&self, query: Query<'_>) -> Result<Table> {
-        Err(crate::model::Error::refused(format!("this kind of system has no {}", query.listing.id)))
-    }
-
-    /// What the cluster offers for the fields of a request's form.
-    async fn choices(&self, request: &Request) -> Result<Vec<Choice>>;
-
-    /// The values with which a request's form or editor opens.
-    async fn prefill(&self, _request: &Request) -> Result<crate::model::Prefill> {
-        Ok(Default::default())
-    }
-
-    /// What the cluster offers for a new guest, given what has been chosen so far.
-    async fn create_options(&self, _draft: &Spec) -> Result<CreateOptions> {
-        Err(crate::model::Error::refused("guests cannot be created on this kind of system"))
-    }
-
-    /// Which node has which template, and whether each copy is current.
-    async fn templates(&self) -> Result<Vec<crate::model::Template>> {
-        Ok(Vec::new())
-    }
+    async fn list(&self, query: Query<'_>) -> Result<Table>;
 
     /// The requests that this one stands for, each with a plan of its own.
-    async fn expand(&self, request: &Request) -> Result<Vec<Request>> {
-        Ok(vec![request.clone()])
-    }
+    async fn expand(&self, request: &Request) -> Result<Vec<Request>>;
 
     async fn plan(&self, request: &Request) -> Result<Plan>;
 }

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use self::simulation::Demo;
-use crate::cli::{self, Global, Arguments, Command, Exit, TerminalPrompter};
+use crate::cli::{self, Arguments, Command, Exit, Global, TerminalPrompter};
 use crate::config::{Environment, Profile, Settings, select_profiles};
 use crate::model::{Error, Result, command_without_cluster};
 use crate::service::{self, Nobody, Prompter, Source};

@@ -45,11 +45,13 @@ pub struct Rule<F: FactSet> {
     pub of_many: Option<&'static str>,
 }
 
-impl<F: FactSet> Rule<F> {
-    pub const fn new(info: RuleInfo, check: Check<F>, needs: &'static [F::Need]) -> Self {
-        Self { info, check, needs, quick: false, yields_to: &[], of_many: None }
+impl RuleInfo {
+    pub const fn checked_by<F: FactSet>(self, check: Check<F>, needs: &'static [F::Need]) -> Rule<F> {
+        Rule { info: self, check, needs, quick: false, yields_to: &[], of_many: None }
     }
+}
 
+impl<F: FactSet> Rule<F> {
     pub const fn quick(self) -> Self {
         Self { quick: true, ..self }
     }

@@ -43,7 +43,7 @@ use crate::net::{DaemonAddress, TerminalStream};
 use crate::plan::{
     Backend, Entry, Found, Freshness, Journal, Leftovers, Made, Permit, Plan, Recovery, Sent, Undone, VolumeChange,
 };
-use crate::system::{Prompter, System};
+use crate::system::{Prompter, Queries, System};
 
 pub struct Libvirt(Arc<Host>);
 
@@ -99,11 +99,7 @@ impl Backend for Libvirt {
 }
 
 #[async_trait]
-impl System for Libvirt {
-    async fn inventory(&self) -> Result<Inventory> {
-        inventory::refresh(&self.0).await
-    }
-
+impl Queries for Libvirt {
     async fn guest_detail(&self, guest: &Guest) -> Result<GuestDetail> {
         detail::guest(&self.0, guest).await
     }
@@ -133,6 +129,29 @@ impl System for Libvirt {
 
     async fn examine(&self, scope: Scope, report: &(dyn Fn(ScanProgress) + Send + Sync)) -> Result<Report> {
         rules::examine(&self.0, scope, report).await
+    }
+
+    async fn choices(&self, request: &Request) -> Result<Vec<Choice>> {
+        ops::find(request)?.choices(&self.0, request).await
+    }
+
+    async fn prefill(&self, request: &Request) -> Result<Prefill> {
+        ops::find(request)?.prefill(&self.0, request).await
+    }
+
+    async fn create_options(&self, draft: &Spec) -> Result<CreateOptions> {
+        ops::create::create_options(&self.0, draft).await
+    }
+
+    async fn templates(&self) -> Result<Vec<Template>> {
+        detail::templates(&self.0).await
+    }
+}
+
+#[async_trait]
+impl System for Libvirt {
+    async fn inventory(&self) -> Result<Inventory> {
+        inventory::refresh(&self.0).await
     }
 
     fn quick_check(&self, inventory: &Inventory) -> Report {
@@ -167,22 +186,6 @@ impl System for Libvirt {
 
     async fn list(&self, query: Query<'_>) -> Result<Table> {
         listings::list(&self.0, query).await
-    }
-
-    async fn choices(&self, request: &Request) -> Result<Vec<Choice>> {
-        ops::find(request)?.choices(&self.0, request).await
-    }
-
-    async fn prefill(&self, request: &Request) -> Result<Prefill> {
-        ops::find(request)?.prefill(&self.0, request).await
-    }
-
-    async fn create_options(&self, draft: &Spec) -> Result<CreateOptions> {
-        ops::create::create_options(&self.0, draft).await
-    }
-
-    async fn templates(&self) -> Result<Vec<Template>> {
-        detail::templates(&self.0).await
     }
 
     async fn expand(&self, request: &Request) -> Result<Vec<Request>> {

@@ -41,7 +41,7 @@ use crate::net::TerminalStream;
 use crate::plan::{
     Backend, Entry, Found, Freshness, Journal, Leftovers, Made, Permit, Plan, Recovery, Sent, Undone, VolumeChange,
 };
-use crate::system::{Prompter, System};
+use crate::system::{Prompter, Queries, System};
 
 pub struct Proxmox {
     cluster: Arc<Cluster>,
@@ -103,11 +103,7 @@ impl Backend for Proxmox {
 }
 
 #[async_trait]
-impl System for Proxmox {
-    async fn inventory(&self) -> Result<Inventory> {
-        self.refresher.lock().await.refresh(&self.cluster).await
-    }
-
+impl Queries for Proxmox {
     async fn guest_detail(&self, guest: &Guest) -> Result<GuestDetail> {
         detail::guest(&self.cluster, guest).await
     }
@@ -134,6 +130,30 @@ impl System for Proxmox {
 
     async fn examine(&self, scope: Scope, report: &(dyn Fn(ScanProgress) + Send + Sync)) -> Result<Report> {
         examine::examine(&self.cluster, scope, report).await
+    }
+
+    async fn choices(&self, request: &Request) -> Result<Vec<Choice>> {
+        ops::find(request)?.choices(&self.cluster, request).await
+    }
+
+    async fn prefill(&self, request: &Request) -> Result<crate::model::Prefill> {
+        ops::prefill(&self.cluster, request).await
+    }
+
+    async fn create_options(&self, draft: &Spec) -> Result<CreateOptions> {
+        ops::create::create_options(&self.cluster, draft).await
+    }
+
+    async fn templates(&self) -> Result<Vec<crate::model::Template>> {
+        let resources = self.cluster.resources().await?;
+        Ok(template_copies::templates(&self.cluster.client, &resources).await)
+    }
+}
+
+#[async_trait]
+impl System for Proxmox {
+    async fn inventory(&self) -> Result<Inventory> {
+        self.refresher.lock().await.refresh(&self.cluster).await
     }
 
     fn quick_check(&self, inventory: &Inventory) -> Report {
@@ -182,23 +202,6 @@ impl System for Proxmox {
 
     async fn list(&self, query: Query<'_>) -> Result<Table> {
         listings::list(&self.cluster, query).await
-    }
-
-    async fn choices(&self, request: &Request) -> Result<Vec<Choice>> {
-        ops::find(request)?.choices(&self.cluster, request).await
-    }
-
-    async fn prefill(&self, request: &Request) -> Result<crate::model::Prefill> {
-        ops::prefill(&self.cluster, request).await
-    }
-
-    async fn create_options(&self, draft: &Spec) -> Result<CreateOptions> {
-        ops::create::create_options(&self.cluster, draft).await
-    }
-
-    async fn templates(&self) -> Result<Vec<crate::model::Template>> {
-        let resources = self.cluster.resources().await?;
-        Ok(template_copies::templates(&self.cluster.client, &resources).await)
     }
 
     async fn expand(&self, request: &Request) -> Result<Vec<Request>> {

@@ -1,3 +1,4 @@
+use std::ops::Deref;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -5,13 +6,9 @@ use parking_lot::Mutex;
 use super::rates::Rates;
 use crate::model::listing::{Listing, Query, Table};
 use crate::model::timeline::TIMELINE;
-use crate::model::{
-    Action, AgentState, Chart, Choice, CreateOptions, Diagnosis, Error, Guest, GuestDetail, Inventory, Node,
-    NodeDetail, Report, Request, Result, ScanProgress, Scope, SourceId, Spec, Storage, StorageDetail, Subject, TaskId,
-    Timeframe,
-};
+use crate::model::{Action, Error, Inventory, Result, SourceId, Subject, TaskId};
 use crate::plan::{Claims, Entry, Gate, Journal, TaskFollower};
-use crate::system::System;
+use crate::system::{Queries, System};
 
 /// One connected profile. Clones share the connection.
 #[derive(Clone)]
@@ -48,37 +45,6 @@ impl Source {
         Ok(inventory)
     }
 
-    pub async fn guest_detail(&self, guest: &Guest) -> Result<GuestDetail> {
-        self.system.guest_detail(guest).await
-    }
-
-    /// May take three seconds, when the agent is silent.
-    pub async fn agent(&self, guest: &Guest) -> AgentState {
-        self.system.agent(guest).await
-    }
-
-    /// Takes about three seconds, and changes nothing.
-    pub async fn why(&self, guest: &Guest) -> Result<Diagnosis> {
-        self.system.why(guest).await
-    }
-
-    pub async fn node_detail(&self, node: &Node) -> Result<NodeDetail> {
-        self.system.node_detail(node).await
-    }
-
-    pub async fn storage_detail(&self, storage: &Storage) -> Result<StorageDetail> {
-        self.system.storage_detail(storage).await
-    }
-
-    pub async fn charts(&self, subject: Subject<'_>, timeframe: Timeframe) -> Result<Vec<Chart>> {
-        self.system.charts(subject, timeframe).await
-    }
-
-    /// Runs the doctor. It changes nothing, and dropping it cancels it.
-    pub async fn examine(&self, scope: Scope, report: &(dyn Fn(ScanProgress) + Send + Sync)) -> Result<Report> {
-        self.system.examine(scope, report).await
-    }
-
     pub fn follow(&self, task: TaskId) -> TaskFollower {
         TaskFollower::new(self.system.clone(), task)
     }
@@ -100,19 +66,6 @@ impl Source {
         if query.listing.id == TIMELINE.id { self.timeline(query).await } else { self.system.list(query).await }
     }
 
-    pub async fn choices(&self, request: &Request) -> Result<Vec<Choice>> {
-        self.system.choices(request).await
-    }
-
-    pub async fn prefill(&self, request: &Request) -> Result<crate::model::Prefill> {
-        self.system.prefill(request).await
-    }
-
-    /// What the cluster offers for a new guest, given what has been chosen so far.
-    pub async fn create_options(&self, draft: &Spec) -> Result<CreateOptions> {
-        self.system.create_options(draft).await
-    }
-
     /// The plans and batches that were run on this cluster from this machine.
     pub async fn history(&self) -> Vec<Entry> {
         let journal = self.journal.clone();
@@ -130,8 +83,12 @@ impl Source {
     pub fn keep(&self, entry: &Entry) -> Result<()> {
         self.journal.keep(entry).map_err(|why| Error::failed(format!("cannot write the history: {why}")))
     }
+}
 
-    pub async fn templates(&self) -> Result<Vec<crate::model::Template>> {
-        self.system.templates().await
+impl Deref for Source {
+    type Target = dyn Queries;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.system
     }
 }

@@ -5,25 +5,20 @@ use crate::libvirt::xml::{HostPath, Volume};
 use crate::model::listing::{Column, Listing, Query, Row, Table};
 use crate::model::{Group, Result, Subject, TargetKind, Text, Tone};
 
-const CHAINS: Listing = Listing {
-    id: "chains",
-    title: "Chains",
-    about: "Show a libvirt host's volumes, each overlay below its base, with the guests that use them",
-    group: Group::Storage,
-    of: &[TargetKind::Storage, TargetKind::Source],
-    fields: &[],
-    columns: &[
-        Column::new("name", "VOLUME"),
-        Column::for_source("storage", "POOL"),
-        Column::new("format", "FORMAT"),
-        Column::new("size", "SIZE"),
-        Column::new("used", "USED"),
-        Column::new("guests", "GUESTS"),
-        Column::json_only("path"),
-        Column::json_only("backing_chain"),
-    ],
-    empty: "There are no volumes.",
-};
+pub const CHAINS: Listing =
+    Listing::new("chains", "Chains", Group::Storage, &[TargetKind::Storage, TargetKind::Source])
+        .about("Show a libvirt host's volumes, each overlay below its base, with the guests that use them")
+        .columns(&[
+            Column::new("name", "VOLUME"),
+            Column::for_source("storage", "POOL"),
+            Column::new("format", "FORMAT"),
+            Column::new("size", "SIZE"),
+            Column::new("used", "USED"),
+            Column::new("guests", "GUESTS"),
+            Column::json_only("path"),
+            Column::json_only("backing_chain"),
+        ])
+        .when_empty("There are no volumes.");
 
 /// Deeper levels line up with this one.
 const DEEPEST: usize = 6;
@@ -31,10 +26,6 @@ const DEEPEST: usize = 6;
 pub struct Chains;
 
 impl Lister for Chains {
-    fn info(&self) -> &'static Listing {
-        &CHAINS
-    }
-
     async fn list(&self, host: &Host, query: Query<'_>) -> Result<Table> {
         let survey = Survey::take(host).await?;
         let pool = if let Some(Subject::Storage(storage)) = query.subject { Some(&storage.name) } else { None };

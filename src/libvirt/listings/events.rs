@@ -3,24 +3,15 @@ use crate::libvirt::host::Host;
 use crate::model::listing::{Cell, Column, Listing, Query, Row, Table, WATCH};
 use crate::model::{Group, GuestKey, Result, TargetKind, Tone};
 
-const EVENTS: Listing = Listing {
-    id: "events",
-    title: "Events",
-    about: "Show the events that a libvirt host sends while pvedeck is connected",
-    group: Group::Node,
-    of: &[TargetKind::Guest, TargetKind::Source],
-    fields: &[WATCH.info],
-    columns: &[Column::new("time", "TIME"), Column::for_source("guest", "GUEST"), Column::new("event", "EVENT")],
-    empty: "Nothing has happened since pvedeck connected, and libvirt keeps no earlier events.",
-};
+pub const EVENTS: Listing = Listing::new("events", "Events", Group::Node, &[TargetKind::Guest, TargetKind::Source])
+    .about("Show the events that a libvirt host sends while pvedeck is connected")
+    .fields(&[WATCH.info])
+    .columns(&[Column::new("time", "TIME"), Column::for_source("guest", "GUEST"), Column::new("event", "EVENT")])
+    .when_empty("Nothing has happened since pvedeck connected, and libvirt keeps no earlier events.");
 
 pub struct Events;
 
 impl Lister for Events {
-    fn info(&self) -> &'static Listing {
-        &EVENTS
-    }
-
     async fn list(&self, host: &Host, query: Query<'_>) -> Result<Table> {
         host.client.machine().await?;
         if let Some(span) = query.optional(&WATCH)? {

@@ -2,16 +2,12 @@ use super::Lister;
 use crate::libvirt::host::Host;
 use crate::libvirt::reads::detail;
 use crate::libvirt::survey::Survey;
-use crate::model::listing::{Listing, Query, Table};
+use crate::model::listing::{Query, Table};
 use crate::model::{Result, listed, volumes};
 
 pub struct Volumes;
 
 impl Lister for Volumes {
-    fn info(&self) -> &'static Listing {
-        &volumes::LIST
-    }
-
     async fn list(&self, host: &Host, query: Query<'_>) -> Result<Table> {
         let (content, survey) = (detail::storage(host, query.storage()?).await?, Survey::take(host).await?);
         let guests = survey.guests_by_file();

@@ -1,4 +1,4 @@
-//! libvirt's documents, read and changed under the checks of `any_input`.
+//! libvirt's documents, read and changed under the checks of `fuzz`.
 
 use super::copy::{Copy, as_copy};
 use super::domain_edits::{add_device, boot_first, drive_xml, scsi_controller, set_file};

@@ -61,6 +61,26 @@ pub const WATCH: Typed<Duration> =
     Typed::optional("watch", "How long to wait for events before listing them, such as 30s");
 
 impl Listing {
+    pub const fn new(id: &'static str, title: &'static str, group: Group, of: &'static [TargetKind]) -> Self {
+        Self { id, title, about: "", group, of, fields: &[], columns: &[], empty: "" }
+    }
+
+    pub const fn about(self, about: &'static str) -> Self {
+        Self { about, ..self }
+    }
+
+    pub const fn fields(self, fields: &'static [Field]) -> Self {
+        Self { fields, ..self }
+    }
+
+    pub const fn columns(self, columns: &'static [Column]) -> Self {
+        Self { columns, ..self }
+    }
+
+    pub const fn when_empty(self, empty: &'static str) -> Self {
+        Self { empty, ..self }
+    }
+
     /// One that can be watched changes by the second, and costs nothing to read again.
     pub fn is_live(&self) -> bool {
         self.fields.contains(&WATCH)

@@ -17,14 +17,9 @@ pub fn age(snapshot: &Snapshot) -> String {
     snapshot.taken.map_or("at an unknown time".into(), ago)
 }
 
-pub const LIST: Listing = Listing {
-    id: "snapshot-list",
-    title: "Snapshots",
-    about: "Show a guest's snapshots as a tree",
-    group: Group::Snapshots,
-    of: &[TargetKind::Guest],
-    fields: &[],
-    columns: &[
+pub const LIST: Listing = Listing::new("snapshot-list", "Snapshots", Group::Snapshots, &[TargetKind::Guest])
+    .about("Show a guest's snapshots as a tree")
+    .columns(&[
         Column::new("name", "NAME"),
         Column::new("taken", "TAKEN"),
         Column::new("has_memory", "MEMORY"),
@@ -32,9 +27,8 @@ pub const LIST: Listing = Listing {
         Column::new("description", "DESCRIPTION"),
         Column::json_only("parent"),
         Column::json_only("current"),
-    ],
-    empty: "It has no snapshots.",
-};
+    ])
+    .when_empty("It has no snapshots.");
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tree {

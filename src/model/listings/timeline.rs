@@ -9,24 +9,20 @@ use crate::model::{Group, GuestKey, TargetKind, Task, TaskState, Text, Tone, Typ
 
 pub const SINCE: Typed<Duration> = Typed::optional("since", "Only this far back, such as 2h");
 
-pub const TIMELINE: Listing = Listing {
-    id: "timeline",
-    title: "Timeline",
-    about: "List what happened to a guest or to the cluster, newest first, and who did it",
-    group: Group::Repair,
-    of: &[TargetKind::Guest, TargetKind::Source],
-    fields: fields![SINCE],
-    columns: &[
-        Column::new("time", "TIME"),
-        Column::new("user", "WHO"),
-        Column::new("what", "WHAT"),
-        Column::json_only("origin"),
-        Column::json_only("vmid"),
-        Column::json_only("node"),
-        Column::json_only("state"),
-    ],
-    empty: "Nothing is on record.",
-};
+pub const TIMELINE: Listing =
+    Listing::new("timeline", "Timeline", Group::Repair, &[TargetKind::Guest, TargetKind::Source])
+        .about("List what happened to a guest or to the cluster, newest first, and who did it")
+        .fields(fields![SINCE])
+        .columns(&[
+            Column::new("time", "TIME"),
+            Column::new("user", "WHO"),
+            Column::new("what", "WHAT"),
+            Column::json_only("origin"),
+            Column::json_only("vmid"),
+            Column::json_only("node"),
+            Column::json_only("state"),
+        ])
+        .when_empty("Nothing is on record.");
 
 const MOST_ROWS: usize = 1000;
 /// How long after its cause a change may show: the server's sample, our refresh, and two clocks.

@@ -4,14 +4,9 @@ use super::listing::{Cell, Column, Listing, Row, Table};
 use crate::model::operations::storage::DELETE;
 use crate::model::{Group, Request, Storage, StorageDetail, StoredVolume, Target, TargetKind, Tone, Volume};
 
-pub const LIST: Listing = Listing {
-    id: "volume-list",
-    title: "Content",
-    about: "List what a storage holds, with each volume's owner",
-    group: Group::Storage,
-    of: &[TargetKind::Storage],
-    fields: &[],
-    columns: &[
+pub const LIST: Listing = Listing::new("volume-list", "Content", Group::Storage, &[TargetKind::Storage])
+    .about("List what a storage holds, with each volume's owner")
+    .columns(&[
         Column::new("content", "CONTENT"),
         Column::new("size", "SIZE"),
         Column::new("owner", "OWNER"),
@@ -21,9 +16,8 @@ pub const LIST: Listing = Listing {
         Column::json_only("used"),
         Column::json_only("parent"),
         Column::json_only("created"),
-    ],
-    empty: "It holds nothing that this login may see.",
-};
+    ])
+    .when_empty("It holds nothing that this login may see.");
 
 fn row(volume: &Volume, storage: &Storage, owner: Cell) -> Row {
     let target = Target::Volume(StoredVolume { storage: storage.id(), key: volume.id.clone() });

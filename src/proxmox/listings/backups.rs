@@ -7,44 +7,33 @@ use crate::model::{Guest, Known, Request, StorageId, StoredVolume, escaped};
 use crate::proxmox::cluster::backups::{self, FoundBackups, age};
 use crate::proxmox::wire::{Backup, BackupJob};
 
-pub const LIST: Listing = Listing {
-    id: "backup-list",
-    title: "Backups",
-    about: "List a guest's backups and jobs, or all backups, those of destroyed guests too",
-    group: Group::Backups,
-    of: &[TargetKind::Guest, TargetKind::Source],
-    fields: &[],
-    columns: &[
-        Column::for_source("vmid", "ID"),
-        Column::for_source("guest", "GUEST"),
-        Column::new("taken", "TAKEN"),
-        Column::new("size", "SIZE"),
-        Column::new("state", "STATE"),
-        Column::new("notes", "NOTES"),
-        Column::new("volume", "BACKUP"),
-        Column::json_only("node"),
-        Column::json_only("protected"),
-    ],
-    empty: "No backup was found.",
-};
+pub const LIST: Listing =
+    Listing::new("backup-list", "Backups", Group::Backups, &[TargetKind::Guest, TargetKind::Source])
+        .about("List a guest's backups and jobs, or all backups, those of destroyed guests too")
+        .columns(&[
+            Column::for_source("vmid", "ID"),
+            Column::for_source("guest", "GUEST"),
+            Column::new("taken", "TAKEN"),
+            Column::new("size", "SIZE"),
+            Column::new("state", "STATE"),
+            Column::new("notes", "NOTES"),
+            Column::new("volume", "BACKUP"),
+            Column::json_only("node"),
+            Column::json_only("protected"),
+        ])
+        .when_empty("No backup was found.");
 
-pub const STATUS: Listing = Listing {
-    id: "backup-status",
-    title: "Backup status",
-    about: "Show each guest's last good backup, and the jobs that cover it",
-    group: Group::Backups,
-    of: &[TargetKind::Source],
-    fields: &[],
-    columns: &[
+pub const STATUS: Listing = Listing::new("backup-status", "Backup status", Group::Backups, &[TargetKind::Source])
+    .about("Show each guest's last good backup, and the jobs that cover it")
+    .columns(&[
         Column::new("vmid", "ID"),
         Column::new("name", "NAME"),
         Column::new("last_good", "LAST GOOD"),
         Column::new("state", "STATE"),
         Column::new("jobs", "JOBS"),
         Column::json_only("volume"),
-    ],
-    empty: "There are no guests.",
-};
+    ])
+    .when_empty("There are no guests.");
 
 pub struct Backups;
 pub struct BackupStatus;

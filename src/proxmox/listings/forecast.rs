@@ -4,23 +4,17 @@ use super::prelude::*;
 use crate::model::Storage;
 use crate::proxmox::reads::detail;
 
-pub const FORECAST: Listing = Listing {
-    id: "forecast",
-    title: "Forecast",
-    about: "Estimate when each storage will be full, at the rate of the last week",
-    group: Group::Storage,
-    of: &[TargetKind::Source],
-    fields: &[],
-    columns: &[
+pub const FORECAST: Listing = Listing::new("forecast", "Forecast", Group::Storage, &[TargetKind::Source])
+    .about("Estimate when each storage will be full, at the rate of the last week")
+    .columns(&[
         Column::new("name", "STORAGE"),
         Column::new("node", "NODE"),
         Column::new("free", "FREE"),
         Column::new("growth_per_day", "PER DAY"),
         Column::new("outlook", "FULL"),
         Column::json_only("days_left"),
-    ],
-    empty: "There is no available storage that this login may see.",
-};
+    ])
+    .when_empty("There is no available storage that this login may see.");
 
 pub struct Forecast;
 

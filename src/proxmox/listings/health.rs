@@ -9,21 +9,15 @@ use crate::proxmox::cluster::ha::Ha;
 use crate::proxmox::doctor::facts::{QDeviceState, read_ceph, read_votes};
 use crate::proxmox::wire::{HaRow, ReplicationJob};
 
-pub const HEALTH: Listing = Listing {
-    id: "health",
-    title: "Health",
-    about: "Show quorum, and HA, replication and Ceph where they are in use",
-    group: Group::Node,
-    of: &[TargetKind::Source],
-    fields: &[],
-    columns: &[
+pub const HEALTH: Listing = Listing::new("health", "Health", Group::Node, &[TargetKind::Source])
+    .about("Show quorum, and HA, replication and Ceph where they are in use")
+    .columns(&[
         Column::new("area", "AREA"),
         Column::new("subject", "OF"),
         Column::new("state", "STATE"),
         Column::new("detail", "DETAIL"),
-    ],
-    empty: "There is no cluster, HA, replication or Ceph to report on.",
-};
+    ])
+    .when_empty("There is no cluster, HA, replication or Ceph to report on.");
 
 pub struct Health;
 

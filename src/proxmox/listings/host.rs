@@ -9,10 +9,6 @@ use crate::model::{Error, ErrorKind, NodeStatus, Typed};
 use crate::proxmox::client::{Call, Path};
 use crate::proxmox::wire::{HostDisk, Package, Str, Unit};
 
-const fn of_node(id: &'static str, title: &'static str, about: &'static str, empty: &'static str) -> Listing {
-    Listing { id, title, about, group: Group::Node, of: &[TargetKind::Node], fields: &[], columns: &[], empty }
-}
-
 /// Asks the node, unless it is offline.
 async fn rows<T: DeserializeOwned>(
     cluster: &Cluster,
@@ -31,10 +27,10 @@ fn sorted(mut rows: Vec<Row>) -> Table {
     rows.into()
 }
 
-pub const VERSIONS: Listing = Listing {
-    columns: &[Column::new("package", "PACKAGE"), Column::new("version", "VERSION")],
-    ..of_node("node-versions", "Versions", "List the versions of Proxmox's packages", "The node reports no packages.")
-};
+pub const VERSIONS: Listing = Listing::new("node-versions", "Versions", Group::Node, &[TargetKind::Node])
+    .about("List the versions of Proxmox's packages")
+    .columns(&[Column::new("package", "PACKAGE"), Column::new("version", "VERSION")])
+    .when_empty("The node reports no packages.");
 
 pub struct Versions;
 
@@ -56,20 +52,15 @@ impl Lister for Versions {
     }
 }
 
-pub const UPDATES: Listing = Listing {
-    columns: &[
+pub const UPDATES: Listing = Listing::new("node-updates", "Updates", Group::Node, &[TargetKind::Node])
+    .about("List the pending updates")
+    .columns(&[
         Column::new("package", "PACKAGE"),
         Column::new("installed", "INSTALLED"),
         Column::new("available", "AVAILABLE"),
         Column::new("origin", "FROM"),
-    ],
-    ..of_node(
-        "node-updates",
-        "Updates",
-        "List the pending updates",
-        "No update was pending when the node last asked its repositories.",
-    )
-};
+    ])
+    .when_empty("No update was pending when the node last asked its repositories.");
 
 pub struct Updates;
 
@@ -87,15 +78,15 @@ impl Lister for Updates {
 /// Without one of these, a node's guests, API or statistics suffer. Others are off on healthy nodes too.
 const ESSENTIAL: [&str; 6] = ["pve-cluster", "pvedaemon", "pveproxy", "pvescheduler", "pvestatd", "qmeventd"];
 
-pub const SERVICES: Listing = Listing {
-    columns: &[
+pub const SERVICES: Listing = Listing::new("node-services", "Services", Group::Node, &[TargetKind::Node])
+    .about("List the services and their state")
+    .columns(&[
         Column::new("name", "SERVICE"),
         Column::new("state", "STATE"),
         Column::new("at_boot", "AT BOOT"),
         Column::new("description", "DESCRIPTION"),
-    ],
-    ..of_node("node-services", "Services", "List the services and their state", "The node reports no services.")
-};
+    ])
+    .when_empty("The node reports no services.");
 
 pub struct Services;
 
@@ -119,8 +110,9 @@ impl Lister for Services {
     }
 }
 
-pub const DISKS: Listing = Listing {
-    columns: &[
+pub const DISKS: Listing = Listing::new("node-disks", "Disks", Group::Node, &[TargetKind::Node])
+    .about("List the physical disks and their health")
+    .columns(&[
         Column::new("device", "DEVICE"),
         Column::new("kind", "KIND"),
         Column::new("size", "SIZE"),
@@ -129,9 +121,8 @@ pub const DISKS: Listing = Listing {
         Column::new("used_by", "USED BY"),
         Column::new("model", "MODEL"),
         Column::json_only("serial"),
-    ],
-    ..of_node("node-disks", "Disks", "List the physical disks and their health", "The node reports no disks.")
-};
+    ])
+    .when_empty("The node reports no disks.");
 
 pub struct Disks;
 
@@ -157,11 +148,11 @@ impl Lister for Disks {
 
 const LINES: Typed<NonZeroU32> = Typed::optional("lines", "How many of the last lines [default: 200]");
 
-pub const LOG: Listing = Listing {
-    columns: &[Column::new("time", "TIME"), Column::new("message", "MESSAGE")],
-    fields: &[LINES.info],
-    ..of_node("node-log", "Log", "Show the end of the system log, newest first", "The log is empty.")
-};
+pub const LOG: Listing = Listing::new("node-log", "Log", Group::Node, &[TargetKind::Node])
+    .about("Show the end of the system log, newest first")
+    .columns(&[Column::new("time", "TIME"), Column::new("message", "MESSAGE")])
+    .fields(&[LINES.info])
+    .when_empty("The log is empty.");
 
 pub struct Log;
 

@@ -5,14 +5,9 @@ use crate::model::{CopyStatus, GuestKind, Node, Request, Template};
 use crate::proxmox::cluster::template_copies;
 use crate::proxmox::wire::Resources;
 
-pub const LIST: Listing = Listing {
-    id: "templates",
-    title: "Templates",
-    about: "Which node has which template",
-    group: Group::Templates,
-    of: &[TargetKind::Source],
-    fields: &[],
-    columns: &[
+pub const LIST: Listing = Listing::new("templates", "Templates", Group::Templates, &[TargetKind::Source])
+    .about("Which node has which template")
+    .columns(&[
         Column::new("name", "NAME"),
         Column::new("node", "NODE"),
         Column::new("vmid", "ID"),
@@ -20,9 +15,8 @@ pub const LIST: Listing = Listing {
         Column::new("clones", "CLONES"),
         Column::new("state", "STATE"),
         Column::new("lacking", "NO LINKED CLONES ON"),
-    ],
-    empty: "There are no templates. A stopped guest's action menu converts it to one.",
-};
+    ])
+    .when_empty("There are no templates. A stopped guest's action menu converts it to one.");
 
 pub struct Templates;
 

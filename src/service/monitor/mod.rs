@@ -68,7 +68,7 @@ impl Monitored for Source {
     }
 
     async fn examine(&self, scope: Scope, progress: &(dyn Fn(ScanProgress) + Send + Sync)) -> Result<Report> {
-        self.examine(scope, progress).await
+        self.system.examine(scope, progress).await
     }
 }
 

@@ -1,4 +1,4 @@
-//! Themes and keymaps under the checks of `any_input`.
+//! Themes and keymaps under the checks of `fuzz`.
 
 use super::{Key, Keymap, Theme};
 use crate::config::Appearance;

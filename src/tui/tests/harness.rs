@@ -115,7 +115,8 @@ impl Harness {
 
     /// Clicks on the first place where the screen shows `text`.
     pub fn click(&mut self, text: &str) -> &mut Self {
-        use crossterm::event::{Event::Mouse, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+        use crossterm::event::Event::Mouse;
+        use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
         let screen = self.screen();
         let (row, line) = screen.lines().enumerate().find(|(_, line)| line.contains(text)).unwrap();
         let (column, row) = (width(&line[..line.find(text).unwrap()]) as u16, row as u16);

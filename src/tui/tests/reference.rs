@@ -8,8 +8,8 @@ use crate::tui::command;
 const INTRO: &str = "# Keys
 
 This page is generated from the command table. A command's name is what a [keymap](console.md#keymaps) binds and what the `:` palette takes.
-An empty cell under vim or emacs means the default keys. Within a plan, `1` to `9` take up its offers.
-A capital that no command has jumps to the finding that it stands beside.
+An empty cell under vim or emacs means the default keys. In a plan, `1` to `9` choose one of its suggestions.
+A capital letter that is not bound to a command jumps to the finding that is marked with that letter.
 ";
 
 fn reference() -> String {

@@ -1,18 +1,15 @@
 use super::prelude::*;
 use crate::model::AgentState;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "agent-silent",
-        title: "A domain has the agent's channel, and nothing answers",
-        finds: "A running domain's agent does not answer. One that is connected and frozen makes calls hang, and \
-            is a warning. One that is not connected is a note, since the guest may still be booting.",
-        spares: "Domains without the channel, and those that are not running.",
-        remedy: "Install or restart `qemu-guest-agent` in the guest. Until then, shutdowns and reboots use ACPI.",
-    },
-    Check::Guest(check),
-    &[Need::Agents],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "agent-silent",
+    title: "A domain has the agent's channel, and nothing answers",
+    finds: "A running domain's agent does not answer. One that is connected and frozen makes calls hang, and is a \
+            warning. One that is not connected is a note, since the guest may still be booting.",
+    spares: "Domains without the channel, and those that are not running.",
+    remedy: "Install or restart `qemu-guest-agent` in the guest. Until then, shutdowns and reboots use ACPI.",
+}
+.checked_by(Check::Guest(check), &[Need::Agents])
 .of_many("guests have an agent that is not connected");
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {

@@ -2,17 +2,14 @@ use super::prelude::*;
 use crate::model::operations::power::RESUME;
 use crate::model::{GuestStatus, Request, Target};
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "frozen-guest",
-        title: "A domain is frozen on an I/O error",
-        finds: "The daemon gives an I/O error as the reason why a domain is paused.",
-        spares: "Domains that someone paused.",
-        remedy: "Free some space or repair the storage, then `resume`.",
-    },
-    Check::Guest(check),
-    &[],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "frozen-guest",
+    title: "A domain is frozen on an I/O error",
+    finds: "The daemon gives an I/O error as the reason why a domain is paused.",
+    spares: "Domains that someone paused.",
+    remedy: "Free some space or repair the storage, then `resume`.",
+}
+.checked_by(Check::Guest(check), &[])
 .quick();
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {

@@ -2,17 +2,14 @@ use super::prelude::*;
 use crate::model::operations::repair::START_NETWORK;
 use crate::model::{Text, listed};
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "inactive-network",
-        title: "A domain's virtual network is not active",
-        finds: "A network card is on a virtual network that is stopped, or that is not defined.",
-        spares: "Stopped networks that no domain is on, and templates.",
-        remedy: "`start-network` starts it.",
-    },
-    Check::Guest(check),
-    &[],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "inactive-network",
+    title: "A domain's virtual network is not active",
+    finds: "A network card is on a virtual network that is stopped, or that is not defined.",
+    spares: "Stopped networks that no domain is on, and templates.",
+    remedy: "`start-network` starts it.",
+}
+.checked_by(Check::Guest(check), &[]);
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let (inspected, (severity, outcome)) = (facts.inspected(guest)?, at_next_start(guest));

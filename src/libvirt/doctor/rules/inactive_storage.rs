@@ -4,18 +4,15 @@ use crate::libvirt::xml::Medium;
 use crate::model::operations::storage::START_POOL;
 use crate::model::{Concern, Request, StorageId, Target, some_of};
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "inactive-storage",
-        title: "A storage pool is not active",
-        finds: "A pool is defined but stopped. It is an error if a domain names a volume of it, a warning if a \
-                domain's file is in its folder, and otherwise a note.",
-        spares: "Active pools.",
-        remedy: "`start-pool` starts it.",
-    },
-    Check::Cluster(check),
-    &[],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "inactive-storage",
+    title: "A storage pool is not active",
+    finds: "A pool is defined but stopped. It is an error if a domain names a volume of it, a warning if a domain's \
+            file is in its folder, and otherwise a note.",
+    spares: "Active pools.",
+    remedy: "`start-pool` starts it.",
+}
+.checked_by(Check::Cluster(check), &[]);
 
 fn check(facts: &Facts, output: &mut RuleOutput) -> Known<()> {
     let (survey, node) = (&facts.survey, &facts.survey.machine.name);

@@ -1,17 +1,14 @@
 use super::prelude::*;
 use crate::model::operations::cdrom::{DRIVES, EJECT};
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "missing-iso",
-        title: "The ISO in a CD drive is missing",
-        finds: "A CD drive names a file that the daemon does not find.",
-        spares: "Drives that are marked optional.",
-        remedy: "`eject` empties the drive.",
-    },
-    Check::Guest(check),
-    &[],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "missing-iso",
+    title: "The ISO in a CD drive is missing",
+    finds: "A CD drive names a file that the daemon does not find.",
+    spares: "Drives that are marked optional.",
+    remedy: "`eject` empties the drive.",
+}
+.checked_by(Check::Guest(check), &[]);
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let (inspected, (severity, outcome)) = (facts.inspected(guest)?, at_next_start(guest));

@@ -1,16 +1,13 @@
 use super::prelude::*;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "missing-volume",
-        title: "A disk or a backing file is missing",
-        finds: "The daemon does not find a disk's file, or a file in its backing chain.",
-        spares: "Disks that are marked optional, and those on the network. Files in an inactive pool are not checked.",
-        remedy: "Put the file back, or take the disk out of the definition.",
-    },
-    Check::Guest(check),
-    &[],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "missing-volume",
+    title: "A disk or a backing file is missing",
+    finds: "The daemon does not find a disk's file, or a file in its backing chain.",
+    spares: "Disks that are marked optional, and those on the network. Files in an inactive pool are not checked.",
+    remedy: "Put the file back, or take the disk out of the definition.",
+}
+.checked_by(Check::Guest(check), &[]);
 
 const CAUSE: &str = "The file was deleted or moved, or the daemon may not read it.";
 const WHILE_UP: &str = "Do not stop it: it may hold the only copy. Save its data first, as with a block copy.";

@@ -3,18 +3,14 @@ use crate::libvirt::xml::Medium;
 use crate::model::listed;
 use crate::model::operations::repair::{BOOT_DISK, DISK};
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "no-boot-disk",
-        title: "A domain has nothing to boot from",
-        finds: "Nothing in the boot order is a disk, a CD drive with a disc in it, a network card or a device of \
-            the host.",
-        spares: "Domains that boot a kernel directly, or from the network.",
-        remedy: "`boot-disk` puts a disk first; `import-disk` adds one.",
-    },
-    Check::Guest(check),
-    &[],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "no-boot-disk",
+    title: "A domain has nothing to boot from",
+    finds: "Nothing in the boot order is a disk, a CD drive with a disc in it, a network card or a device of the host.",
+    spares: "Domains that boot a kernel directly, or from the network.",
+    remedy: "`boot-disk` puts a disk first; `import-disk` adds one.",
+}
+.checked_by(Check::Guest(check), &[]);
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let inspected = facts.inspected(guest)?;

@@ -2,20 +2,17 @@ use super::prelude::*;
 use crate::libvirt::qcow2::Content;
 use crate::model::operations::repair::{DISK, REPLACE_DISK};
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "undersized-disk",
-        title: "An overlay is smaller than its base image",
-        finds: "A disk that a domain uses has a layer whose virtual size is below that of the layer under it. The rule \
-                also suspects an overlay that holds only zeroed clusters and no data, which is what a resize leaves \
-                behind.",
-        spares: "Overlays that no domain uses, and those that are as large as their base or larger. A base whose \
-            size cannot be read is listed as not checked.",
-        remedy: "`replace-disk` makes a new overlay on the same base and keeps the old one. Never resize it.",
-    },
-    Check::Guest(check),
-    &[Need::OverlayTables],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "undersized-disk",
+    title: "An overlay is smaller than its base image",
+    finds: "A disk that a domain uses has a layer whose virtual size is below that of the layer under it. The rule \
+            also suspects an overlay that holds only zeroed clusters and no data, which is what a resize leaves \
+            behind.",
+    spares: "Overlays that no domain uses, and those that are as large as their base or larger. A base whose size \
+             cannot be read is listed as not checked.",
+    remedy: "`replace-disk` makes a new overlay on the same base and keeps the old one. Never resize it.",
+}
+.checked_by(Check::Guest(check), &[Need::OverlayTables]);
 
 const TOO_SMALL: &str = "The overlay was created with a capacity below its base's virtual size. libvirt allows that, \
     and starts the domain without a warning.";

@@ -3,20 +3,17 @@ use crate::libvirt::xml::{Listed, Volume};
 use crate::model::Text;
 use crate::model::operations::repair::{DISK, MATCH_FORMAT};
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "wrong-disk-format",
-        title: "A disk is read in the wrong format",
-        finds: "The format in a domain's definition, or the one that an overlay gives for its base, is not the \
-            one that the pool finds in the file.",
-        spares: "ISO and LUKS files, which are read as raw, and volumes outside file-based pools, whose format the \
-                 daemon does not report.",
-        remedy: "`match-format` corrects the definition. It is never applied automatically, since a guest can forge a \
-                 header on its own raw disk.",
-    },
-    Check::Guest(check),
-    &[],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "wrong-disk-format",
+    title: "A disk is read in the wrong format",
+    finds: "The format in a domain's definition, or the one that an overlay gives for its base, is not the one that \
+            the pool finds in the file.",
+    spares: "ISO and LUKS files, which are read as raw, and volumes outside file-based pools, whose format the daemon \
+             does not report.",
+    remedy: "`match-format` corrects the definition. It is never applied automatically, since a guest can forge a \
+             header on its own raw disk.",
+}
+.checked_by(Check::Guest(check), &[]);
 
 const FORMATS: [&str; 7] = ["raw", "qcow2", "qed", "vmdk", "vdi", "vpc", "vhdx"];
 

@@ -5,18 +5,15 @@ use crate::proxmox::client::Ping;
 use crate::proxmox::cluster::locks;
 use crate::proxmox::doctor::facts::BOOT_ALLOWANCE;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "agent-silent",
-        title: "The agent is enabled, but does not answer",
-        finds: "A VM has the agent option on and has run for over ten minutes, but its agent does not answer a ping.",
-        spares: "Guests that are stopped, paused, newly started, shutting down or being backed up, and guests whose \
-                 agent option is still a pending change.",
-        remedy: "Install the agent in the guest, or turn the option off.",
-    },
-    Check::Guest(check),
-    &[Need::Config, Need::Agent, Need::Tasks],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "agent-silent",
+    title: "The agent is enabled, but does not answer",
+    finds: "A VM has the agent option on and has run for over ten minutes, but its agent does not answer a ping.",
+    spares: "Guests that are stopped, paused, newly started, shutting down or being backed up, and guests whose agent \
+             option is still a pending change.",
+    remedy: "Install the agent in the guest, or turn the option off.",
+}
+.checked_by(Check::Guest(check), &[Need::Config, Need::Agent, Need::Tasks])
 .yields_to(&["stale-lock", "no-boot-disk", "undersized-disk"]);
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {

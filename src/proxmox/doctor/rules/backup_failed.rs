@@ -3,18 +3,16 @@ use std::collections::HashSet;
 use super::prelude::*;
 use crate::model::{Concern, GuestKey, Lock, Task, some_of};
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "backup-failed",
-        title: "A backup that failed",
-        finds: "A guest's latest backup task failed. It is a warning for guests that an enabled job covers, and a note for a backup made by hand.",
-        spares: "`WARNINGS: n`, which is success; a failure with a good backup after it; guests that no longer exist; \
-                 and a guest whose stale lock is already reported.",
-        remedy: "Follow the advice that `explain` gives for the task, then run the backup again.",
-    },
-    Check::Node(check),
-    &[Need::Backups, Need::Content, Need::Tasks],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "backup-failed",
+    title: "A backup that failed",
+    finds: "A guest's latest backup task failed. It is a warning for guests that an enabled job covers, and a note for \
+            a backup made by hand.",
+    spares: "`WARNINGS: n`, which is success; a failure with a good backup after it; guests that no longer exist; and \
+             a guest whose stale lock is already reported.",
+    remedy: "Follow the advice that `explain` gives for the task, then run the backup again.",
+}
+.checked_by(Check::Node(check), &[Need::Backups, Need::Content, Need::Tasks]);
 
 fn check(facts: &Facts, node: &Node, output: &mut RuleOutput) -> Known<()> {
     facts.reachable(&node.name)?;

@@ -2,18 +2,15 @@ use std::time::Duration;
 
 use super::prelude::*;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "backup-overdue",
-        title: "A backup that is overdue",
-        finds: "An enabled job covers a guest, and its newest backup is older than two runs of that job. It is only a \
-                note, because it is based on age alone.",
-        spares: "A guest that was created more recently than that, and backups that this login may not see.",
-        remedy: "Check that pvescheduler runs on the guest's node, and read the job's last task.",
-    },
-    Check::Guest(check),
-    &[Need::Backups, Need::Config, Need::Content],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "backup-overdue",
+    title: "A backup that is overdue",
+    finds: "An enabled job covers a guest, and its newest backup is older than two runs of that job. It is only a \
+            note, because it is based on age alone.",
+    spares: "A guest that was created more recently than that, and backups that this login may not see.",
+    remedy: "Check that pvescheduler runs on the guest's node, and read the job's last task.",
+}
+.checked_by(Check::Guest(check), &[Need::Backups, Need::Config, Need::Content])
 .yields_to(&["backup-failed", "stale-lock"])
 .of_many("guests are overdue for a backup");
 

@@ -1,16 +1,14 @@
 use super::prelude::*;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "ceph-health",
-        title: "Ceph is not healthy",
-        finds: "Ceph reports `HEALTH_WARN` or `HEALTH_ERR`. Where its only complaints are flags that an operator set, late scrubs or old crashes, it is a note.",
-        spares: "A cluster without Ceph, and checks that have been muted.",
-        remedy: "Follow `ceph health detail`. Do not reboot any node while data is degraded.",
-    },
-    Check::Cluster(check),
-    &[Need::Ceph],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "ceph-health",
+    title: "Ceph is not healthy",
+    finds: "Ceph reports `HEALTH_WARN` or `HEALTH_ERR`. Where its only complaints are flags that an operator set, late \
+            scrubs or old crashes, it is a note.",
+    spares: "A cluster without Ceph, and checks that have been muted.",
+    remedy: "Follow `ceph health detail`. Do not reboot any node while data is degraded.",
+}
+.checked_by(Check::Cluster(check), &[Need::Ceph]);
 
 const HOUSEKEEPING: [&str; 7] = [
     "OSDMAP_FLAGS",

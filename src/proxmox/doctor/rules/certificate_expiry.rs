@@ -3,19 +3,16 @@ use std::time::Duration;
 use super::prelude::*;
 use crate::model::between;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "certificate-expiry",
-        title: "A certificate that is about to expire",
-        finds: "The certificate that a node serves, or that of the cluster's certificate authority, has expired or \
-                will expire within 12 days.",
-        spares: "A certificate that the node will still renew by itself, which it does 14 days ahead (30 for ACME), \
-                 and the node's own certificate if it serves a custom one instead.",
-        remedy: "Renew it. A profile that pins the old fingerprint must then log in again.",
-    },
-    Check::Node(check),
-    &[Need::Certificates],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "certificate-expiry",
+    title: "A certificate that is about to expire",
+    finds: "The certificate that a node serves, or that of the cluster's certificate authority, has expired or will \
+            expire within 12 days.",
+    spares: "A certificate that the node will still renew by itself, which it does 14 days ahead (30 for ACME), and \
+             the node's own certificate if it serves a custom one instead.",
+    remedy: "Renew it. A profile that pins the old fingerprint must then log in again.",
+}
+.checked_by(Check::Node(check), &[Need::Certificates]);
 
 const TOO_LATE: Duration = Duration::from_secs(12 * 86_400);
 const AUTHORITY: &str = "pve-root-ca.pem";

@@ -1,18 +1,15 @@
 use super::prelude::*;
 use crate::model::Scope;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "enterprise-repository",
-        title: "An enterprise repository without a subscription",
-        finds: "A node has an enterprise repository enabled and no active subscription. All such nodes, and their \
-                failed daily update checks, are reported as one finding.",
-        spares: "An active subscription, and an entry that is disabled.",
-        remedy: "Enter a subscription key, or switch to the no-subscription repository.",
-    },
-    Check::Cluster(check),
-    &[Need::Repositories, Need::Tasks],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "enterprise-repository",
+    title: "An enterprise repository without a subscription",
+    finds: "A node has an enterprise repository enabled and no active subscription. All such nodes, and their failed \
+            daily update checks, are reported as one finding.",
+    spares: "An active subscription, and an entry that is disabled.",
+    remedy: "Enter a subscription key, or switch to the no-subscription repository.",
+}
+.checked_by(Check::Cluster(check), &[Need::Repositories, Need::Tasks]);
 
 fn check(facts: &Facts, output: &mut RuleOutput) -> Known<()> {
     let nodes = facts.resources.nodes.iter().map(|node| &node.name).filter(|_| facts.scope == Scope::Everything);

@@ -1,19 +1,16 @@
 use super::prelude::*;
 use crate::model::GuestStatus;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "failed-start",
-        title: "A guest whose last start failed",
-        finds: "A guest is stopped, its last start failed, and no other rule explains why. It is a note, because the \
-                cause may have been fixed in the meantime.",
-        spares: "A guest that has run since, and a start that failed on a lock or a volume: other rules check the \
-                 current state of those.",
-        remedy: "Follow the advice that `explain` gives for the task.",
-    },
-    Check::Guest(check),
-    &[Need::Tasks],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "failed-start",
+    title: "A guest whose last start failed",
+    finds: "A guest is stopped, its last start failed, and no other rule explains why. It is a note, because the cause \
+            may have been fixed in the meantime.",
+    spares: "A guest that has run since, and a start that failed on a lock or a volume: other rules check the current \
+             state of those.",
+    remedy: "Follow the advice that `explain` gives for the task.",
+}
+.checked_by(Check::Guest(check), &[Need::Tasks])
 .yields_to(&["stale-lock", "missing-iso", "missing-volume", "missing-bridge", "ha-error"]);
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {

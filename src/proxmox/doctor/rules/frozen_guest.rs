@@ -3,18 +3,16 @@ use super::storage_full::is_full;
 use crate::model::GuestStatus;
 use crate::model::operations::power::{RESUME, STOP};
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "frozen-guest",
-        title: "A guest frozen on an error",
-        finds: "QEMU reports `io-error`, `internal-error` or `guest-panicked`. Where its storage is full or not active, that storage's finding names the guest instead.",
-        spares: "A guest that an operator has paused, and `prelaunch` or `paused` during a backup or a migration.",
-        remedy: "After an I/O error, repair the storage and resume the guest. Do not stop or reset it: its pending \
-                 writes would be lost.",
-    },
-    Check::Guest(check),
-    &[Need::Config, Need::RunState, Need::StorageState],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "frozen-guest",
+    title: "A guest frozen on an error",
+    finds: "QEMU reports `io-error`, `internal-error` or `guest-panicked`. Where its storage is full or not active, \
+            that storage's finding names the guest instead.",
+    spares: "A guest that an operator has paused, and `prelaunch` or `paused` during a backup or a migration.",
+    remedy: "After an I/O error, repair the storage and resume the guest. Do not stop or reset it: its pending writes \
+             would be lost.",
+}
+.checked_by(Check::Guest(check), &[Need::Config, Need::RunState, Need::StorageState])
 .quick();
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {

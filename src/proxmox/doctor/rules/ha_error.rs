@@ -1,18 +1,14 @@
 use super::prelude::*;
 use crate::model::GuestKind;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "ha-error",
-        title: "HA has given up on a guest",
-        finds: "A guest's HA state is `error`.",
-        spares: "`stopped`, `disabled`, `ignored`, and temporary states such as `migrate` and `request_stop`.",
-        remedy: "Set its state to `disabled`, fix the cause, then set `started`. Disabling stops a guest that still \
-                 runs.",
-    },
-    Check::Guest(check),
-    &[Need::Tasks],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "ha-error",
+    title: "HA has given up on a guest",
+    finds: "A guest's HA state is `error`.",
+    spares: "`stopped`, `disabled`, `ignored`, and temporary states such as `migrate` and `request_stop`.",
+    remedy: "Set its state to `disabled`, fix the cause, then set `started`. Disabling stops a guest that still runs.",
+}
+.checked_by(Check::Guest(check), &[Need::Tasks])
 .quick();
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {

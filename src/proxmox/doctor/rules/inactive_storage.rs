@@ -1,18 +1,16 @@
 use super::prelude::*;
 use crate::model::{Concern, NodeStatus, Storage, some_of};
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "inactive-storage",
-        title: "A storage that is enabled, but not active",
-        finds: "A node that is online cannot activate one of its storages. The finding lists the guests and backup jobs that depend on it.",
-        spares: "Storage that is disabled or restricted to other nodes, iSCSI that reports no size, and the storage of \
-                 a node that is offline or not reporting.",
-        remedy: "Bring back its server, mount or pool, or restrict the storage to the nodes that have it.",
-    },
-    Check::Cluster(check),
-    &[Need::StorageState, Need::Config, Need::Backups],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "inactive-storage",
+    title: "A storage that is enabled, but not active",
+    finds: "A node that is online cannot activate one of its storages. The finding lists the guests and backup jobs \
+            that depend on it.",
+    spares: "Storage that is disabled or restricted to other nodes, iSCSI that reports no size, and the storage of a \
+             node that is offline or not reporting.",
+    remedy: "Bring back its server, mount or pool, or restrict the storage to the nodes that have it.",
+}
+.checked_by(Check::Cluster(check), &[Need::StorageState, Need::Config, Need::Backups])
 .quick();
 
 fn check(facts: &Facts, output: &mut RuleOutput) -> Known<()> {

@@ -2,19 +2,16 @@ use super::prelude::*;
 use crate::model::Text;
 use crate::model::operations::repair::{self, SET_BRIDGE};
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "missing-bridge",
-        title: "A NIC on a bridge that the node lacks",
-        finds: "A NIC names a `vmbr…` bridge that is not among its node's bridges.",
-        spares: "OVS bridges, SDN vnets, other names (which may be set up outside Proxmox's files), and bridges that \
-                 this login may not see.",
-        remedy: "Move the NIC to a bridge that exists. You have to choose the bridge, because it decides which network \
-                 the guest joins.",
-    },
-    Check::Guest(check),
-    &[Need::Config, Need::Bridges, Need::Tasks],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "missing-bridge",
+    title: "A NIC on a bridge that the node lacks",
+    finds: "A NIC names a `vmbr…` bridge that is not among its node's bridges.",
+    spares: "OVS bridges, SDN vnets, other names (which may be set up outside Proxmox's files), and bridges that this \
+             login may not see.",
+    remedy: "Move the NIC to a bridge that exists. You have to choose the bridge, because it decides which network the \
+             guest joins.",
+}
+.checked_by(Check::Guest(check), &[Need::Config, Need::Bridges, Need::Tasks]);
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let Some(config) = facts.settled_config(guest)? else { return Ok(()) };

@@ -3,18 +3,15 @@ use crate::model::Text;
 use crate::model::operations::cdrom::{DRIVES, EJECT};
 use crate::proxmox::doctor::facts::VolumePresence;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "missing-iso",
-        title: "A CD drive that points at a missing ISO",
-        finds: "A CD drive names an ISO that its storage does not list on the guest's own node. Templates and running \
-                guests are reported too, because the next start will fail.",
-        spares: "An empty drive, the host's own drive, cloud-init drives, and an ISO on storage that is not active.",
-        remedy: "Eject it, or upload the ISO again.",
-    },
-    Check::Guest(check),
-    &[Need::Config, Need::Content, Need::StorageState, Need::Tasks],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "missing-iso",
+    title: "A CD drive that points at a missing ISO",
+    finds: "A CD drive names an ISO that its storage does not list on the guest's own node. Templates and running \
+            guests are reported too, because the next start will fail.",
+    spares: "An empty drive, the host's own drive, cloud-init drives, and an ISO on storage that is not active.",
+    remedy: "Eject it, or upload the ISO again.",
+}
+.checked_by(Check::Guest(check), &[Need::Config, Need::Content, Need::StorageState, Need::Tasks]);
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let Some(config) = facts.settled_vm_config(guest)? else { return Ok(()) };

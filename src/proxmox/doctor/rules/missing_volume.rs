@@ -1,19 +1,17 @@
 use super::prelude::*;
 use crate::proxmox::doctor::facts::VolumePresence;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "missing-volume",
-        title: "A disk or snippet that is not there",
-        finds: "A guest's config names a disk, base image, saved state or cloud-init snippet that its active storage does not list, or a storage that its node lacks.",
-        spares: "Host devices and bind mounts, cloud-init drives (they are made again at each start), unused disks, \
-                 and volumes that this login may not see.",
-        remedy: "Look for the volume on the other nodes, or else restore it from a backup. pvedeck does not detach it \
-                 for you.",
-    },
-    Check::Guest(check),
-    &[Need::Config, Need::Content, Need::StorageState, Need::Tasks],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "missing-volume",
+    title: "A disk or snippet that is not there",
+    finds: "A guest's config names a disk, base image, saved state or cloud-init snippet that its active storage does \
+            not list, or a storage that its node lacks.",
+    spares: "Host devices and bind mounts, cloud-init drives (they are made again at each start), unused disks, and \
+             volumes that this login may not see.",
+    remedy: "Look for the volume on the other nodes, or else restore it from a backup. pvedeck does not detach it for \
+             you.",
+}
+.checked_by(Check::Guest(check), &[Need::Config, Need::Content, Need::StorageState, Need::Tasks]);
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let Some(config) = facts.settled_config(guest)? else { return Ok(()) };

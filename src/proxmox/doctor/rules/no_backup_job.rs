@@ -1,17 +1,15 @@
 use super::prelude::*;
 use crate::model::Lock;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "no-backup-job",
-        title: "A guest in no backup job",
-        finds: "No enabled backup job selects a guest. It is always a note: test guests, and guests that are backed up in another way, are common. Silence it by tag.",
-        spares: "Templates, and guests that are still being made.",
-        remedy: "Add the guest to a job, under Datacenter > Backup.",
-    },
-    Check::Guest(check),
-    &[Need::Backups],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "no-backup-job",
+    title: "A guest in no backup job",
+    finds: "No enabled backup job selects a guest. It is always a note: test guests, and guests that are backed up in \
+            another way, are common. Silence it by tag.",
+    spares: "Templates, and guests that are still being made.",
+    remedy: "Add the guest to a job, under Datacenter > Backup.",
+}
+.checked_by(Check::Guest(check), &[Need::Backups])
 .of_many("guests are in no backup job");
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {

@@ -5,18 +5,17 @@ use crate::model::operations::repair::{self, BOOT_DISK};
 use crate::proxmox::cluster::interrupted_create;
 use crate::proxmox::wire::{DriveSource, numbered};
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "no-boot-disk",
-        title: "Nothing to boot from",
-        finds: "A VM's boot order names no disk although it has one, attached or unused; or it has nothing at all to boot from.",
-        spares: "A diskless network boot, an installer ISO, a passed-through device, a kernel given in `args`, a missing `boot` key, the old form with a valid `bootdisk`, and a VM that is still being made.",
-        remedy: "Put the disk in the boot order, or reattach the unused one. Never delete an `unusedN` entry just to \
-                 tidy up, because that destroys its data.",
-    },
-    Check::Guest(check),
-    &[Need::Config, Need::Tasks],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "no-boot-disk",
+    title: "Nothing to boot from",
+    finds: "A VM's boot order names no disk although it has one, attached or unused; or it has nothing at all to boot \
+            from.",
+    spares: "A diskless network boot, an installer ISO, a passed-through device, a kernel given in `args`, a missing \
+             `boot` key, the old form with a valid `bootdisk`, and a VM that is still being made.",
+    remedy: "Put the disk in the boot order, or reattach the unused one. Never delete an `unusedN` entry just to tidy \
+             up, because that destroys its data.",
+}
+.checked_by(Check::Guest(check), &[Need::Config, Need::Tasks]);
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     let Some(config) = facts.settled_vm_config(guest)? else { return Ok(()) };

@@ -3,18 +3,16 @@ use std::time::Duration;
 use super::prelude::*;
 use crate::proxmox::wire::numbered;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "no-cloud-init-drive",
-        title: "Cloud-init settings without a cloud-init drive",
-        finds: "A VM has `ipconfigN`, `ciuser`, `sshkeys` or `cicustom`, and no drive that would carry them. On a VM that has long been in use it is a note, since the drive may have been removed on purpose.",
-        spares: "Blank values, and a VM that has its own cloud-init ISO in a CD drive.",
-        remedy: "Add a cloud-init drive. At its next boot, the guest may set up its users and network again, and \
-                 generate new SSH host keys.",
-    },
-    Check::Guest(check),
-    &[Need::Config, Need::Tasks],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "no-cloud-init-drive",
+    title: "Cloud-init settings without a cloud-init drive",
+    finds: "A VM has `ipconfigN`, `ciuser`, `sshkeys` or `cicustom`, and no drive that would carry them. On a VM that \
+            has long been in use it is a note, since the drive may have been removed on purpose.",
+    spares: "Blank values, and a VM that has its own cloud-init ISO in a CD drive.",
+    remedy: "Add a cloud-init drive. At its next boot, the guest may set up its users and network again, and generate \
+             new SSH host keys.",
+}
+.checked_by(Check::Guest(check), &[Need::Config, Need::Tasks])
 .of_many("VMs have cloud-init settings, but no drive for them");
 
 const IN_USE: Duration = Duration::from_secs(3600);

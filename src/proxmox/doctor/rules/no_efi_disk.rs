@@ -1,17 +1,13 @@
 use super::prelude::*;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "no-efi-disk",
-        title: "UEFI without an EFI disk",
-        finds: "A VM has `bios: ovmf` and no `efidisk0`. It is a note: many systems still boot, from the fallback \
-                path.",
-        spares: "VMs that use SeaBIOS, and confidential VMs, which cannot have one.",
-        remedy: "Add an EFI disk, then let the guest write its boot entry again.",
-    },
-    Check::Guest(check),
-    &[Need::Config, Need::Tasks],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "no-efi-disk",
+    title: "UEFI without an EFI disk",
+    finds: "A VM has `bios: ovmf` and no `efidisk0`. It is a note: many systems still boot, from the fallback path.",
+    spares: "VMs that use SeaBIOS, and confidential VMs, which cannot have one.",
+    remedy: "Add an EFI disk, then let the guest write its boot entry again.",
+}
+.checked_by(Check::Guest(check), &[Need::Config, Need::Tasks])
 .of_many("UEFI VMs have no EFI disk");
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {

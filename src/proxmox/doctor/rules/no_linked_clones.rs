@@ -5,17 +5,16 @@ use crate::model::operations::template::{DISTRIBUTE, REFRESH};
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
 use crate::proxmox::cluster::template_copies::CopyRecord;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "no-linked-clones",
-        title: "A template on storage without linked clones",
-        finds: "A template has a disk on LINSTOR, thick LVM or iSCSI. It is a note, and a warning only when its last clone failed for this reason.",
-        spares: "Templates on storage with base images, templates with a current copy for every online node, and guests that are not templates.",
-        remedy: "`distribute` keeps a copy on each node, on LVM-thin, ZFS, Ceph or file storage. Or make full clones.",
-    },
-    Check::Guest(check),
-    &[Need::Config, Need::Tasks],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "no-linked-clones",
+    title: "A template on storage without linked clones",
+    finds: "A template has a disk on LINSTOR, thick LVM or iSCSI. It is a note, and a warning only when its last clone \
+            failed for this reason.",
+    spares: "Templates on storage with base images, templates with a current copy for every online node, and guests \
+             that are not templates.",
+    remedy: "`distribute` keeps a copy on each node, on LVM-thin, ZFS, Ceph or file storage. Or make full clones.",
+}
+.checked_by(Check::Guest(check), &[Need::Config, Need::Tasks]);
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {
     if guest.template == Some(false) && facts.config(guest).is_err() {

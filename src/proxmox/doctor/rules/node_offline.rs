@@ -2,18 +2,16 @@ use super::prelude::*;
 use super::quorum::is_one_failure_away;
 use crate::model::{NodeStatus, counted, some_of};
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "node-offline",
-        title: "A node that is offline",
-        finds: "A node has left the cluster. It is one finding, however many guests and storages the node has; they are listed as not checked.",
-        spares: "Nodes that only look offline because the node that pvedeck is connected to has lost quorum. The rule \
-                 `quorum` reports that.",
-        remedy: "Check its power and its corosync link. Do not start its guests elsewhere until it is known to be off.",
-    },
-    Check::Node(check),
-    &[Need::Votes],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "node-offline",
+    title: "A node that is offline",
+    finds: "A node has left the cluster. It is one finding, however many guests and storages the node has; they are \
+            listed as not checked.",
+    spares: "Nodes that only look offline because the node that pvedeck is connected to has lost quorum. The rule \
+             `quorum` reports that.",
+    remedy: "Check its power and its corosync link. Do not start its guests elsewhere until it is known to be off.",
+}
+.checked_by(Check::Node(check), &[Need::Votes])
 .quick();
 
 fn check(facts: &Facts, node: &Node, output: &mut RuleOutput) -> Known<()> {

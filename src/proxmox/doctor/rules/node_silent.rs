@@ -1,18 +1,15 @@
 use super::prelude::*;
 use crate::model::NodeStatus;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "node-silent",
-        title: "A node that is up, but reports nothing or does not answer",
-        finds: "A member of the cluster has not reported its status for five minutes, so it and its guests show as \
-                `unknown`; or its API does not answer.",
-        spares: "A node that is offline, a guest that was made a moment ago, and figures that this login may not see.",
-        remedy: "Rule out a hung storage, then restart the daemon. That does not affect any guest.",
-    },
-    Check::Node(check),
-    &[Need::Services],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "node-silent",
+    title: "A node that is up, but reports nothing or does not answer",
+    finds: "A member of the cluster has not reported its status for five minutes, so it and its guests show as \
+            `unknown`; or its API does not answer.",
+    spares: "A node that is offline, a guest that was made a moment ago, and figures that this login may not see.",
+    remedy: "Rule out a hung storage, then restart the daemon. That does not affect any guest.",
+}
+.checked_by(Check::Node(check), &[Need::Services])
 .quick();
 
 fn check(facts: &Facts, node: &Node, output: &mut RuleOutput) -> Known<()> {

@@ -4,21 +4,18 @@ use super::prelude::*;
 use crate::model::{Concern, GuestKey, GuestKind, Scope, Size, Storage, Text, Volume, counted};
 use crate::proxmox::usage::Aliases;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "orphan-volume",
-        title: "Volumes that no config refers to",
-        finds: "A disk volume that no guest's config, pending changes or snapshots name. It is a note.",
-        spares: "Volumes that a config names through another storage on the same pool or folder; volumes of a locked \
-                 guest or of a running task; cloud-init, EFI, TPM and saved-memory volumes; unused disks; replicas; \
-                 Kubernetes CSI volumes; on shared storage, ids that this cluster is not known to have used; and all \
-                 volumes, if some guests are hidden from this login.",
-        remedy: "Nothing is deleted for you. `qm disk rescan` adds each volume whose guest still exists to that guest, \
-                 as an unused disk.",
-    },
-    Check::Cluster(check),
-    &[Need::Config, Need::Content, Need::References, Need::Replication, Need::Tasks],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "orphan-volume",
+    title: "Volumes that no config refers to",
+    finds: "A disk volume that no guest's config, pending changes or snapshots name. It is a note.",
+    spares: "Volumes that a config names through another storage on the same pool or folder; volumes of a locked guest \
+             or of a running task; cloud-init, EFI, TPM and saved-memory volumes; unused disks; replicas; Kubernetes \
+             CSI volumes; on shared storage, ids that this cluster is not known to have used; and all volumes, if some \
+             guests are hidden from this login.",
+    remedy: "Nothing is deleted for you. `qm disk rescan` adds each volume whose guest still exists to that guest, as \
+             an unused disk.",
+}
+.checked_by(Check::Cluster(check), &[Need::Config, Need::Content, Need::References, Need::Replication, Need::Tasks]);
 
 /// EFI and TPM volumes are no larger, and are named like any disk.
 const FIRMWARE: Size = Size::mib(8);

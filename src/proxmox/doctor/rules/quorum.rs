@@ -1,18 +1,16 @@
 use super::prelude::*;
 use crate::model::NodeStatus;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "quorum",
-        title: "Quorum is lost, or one failure away",
-        finds: "The cluster has no quorum; or every node is online, but the failure of one node would lose quorum, as \
-                with two nodes and no QDevice.",
-        spares: "A single node, two nodes with a QDevice, and weighted votes that leave a margin.",
-        remedy: "Bring back the nodes or the link, or add a QDevice. `pvecm expected 1` is never offered: with the others still running, it splits the cluster.",
-    },
-    Check::Cluster(check),
-    &[Need::Votes],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "quorum",
+    title: "Quorum is lost, or one failure away",
+    finds: "The cluster has no quorum; or every node is online, but the failure of one node would lose quorum, as with \
+            two nodes and no QDevice.",
+    spares: "A single node, two nodes with a QDevice, and weighted votes that leave a margin.",
+    remedy: "Bring back the nodes or the link, or add a QDevice. `pvecm expected 1` is never offered: with the others \
+             still running, it splits the cluster.",
+}
+.checked_by(Check::Cluster(check), &[Need::Votes])
 .quick();
 
 /// Whether any one more node's failure would cost the cluster its quorum.

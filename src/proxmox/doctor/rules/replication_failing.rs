@@ -4,18 +4,14 @@ use super::prelude::*;
 use crate::model::{Concern, GuestKey, counted};
 use crate::proxmox::wire::ReplicationJob;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "replication-failing",
-        title: "Replication that fails or has fallen behind",
-        finds: "A replication job's last runs failed. One that is merely over an hour late is a note.",
-        spares: "Disabled jobs, a job in its first sync, and jobs whose target is offline, which `node-offline` \
-                 reports.",
-        remedy: "Fix the cause that the job's log shows, then run the job.",
-    },
-    Check::Node(check),
-    &[Need::Replication],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "replication-failing",
+    title: "Replication that fails or has fallen behind",
+    finds: "A replication job's last runs failed. One that is merely over an hour late is a note.",
+    spares: "Disabled jobs, a job in its first sync, and jobs whose target is offline, which `node-offline` reports.",
+    remedy: "Fix the cause that the job's log shows, then run the job.",
+}
+.checked_by(Check::Node(check), &[Need::Replication]);
 
 const LATE: Duration = Duration::from_secs(3600);
 

@@ -2,17 +2,14 @@ use super::prelude::*;
 use super::storage_full::{FULL, NEARLY_FULL};
 use crate::model::percent;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "root-disk-full",
-        title: "A node whose root filesystem is full",
-        finds: "A node's root filesystem is 95% full or more.",
-        spares: "A root filesystem that `storage-full` already reports, as the storage `local`.",
-        remedy: "Remove old kernels, logs, and backups that were written under a mount point while it was not mounted.",
-    },
-    Check::Node(check),
-    &[],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "root-disk-full",
+    title: "A node whose root filesystem is full",
+    finds: "A node's root filesystem is 95% full or more.",
+    spares: "A root filesystem that `storage-full` already reports, as the storage `local`.",
+    remedy: "Remove old kernels, logs, and backups that were written under a mount point while it was not mounted.",
+}
+.checked_by(Check::Node(check), &[])
 .quick();
 
 fn check(facts: &Facts, node: &Node, output: &mut RuleOutput) -> Known<()> {

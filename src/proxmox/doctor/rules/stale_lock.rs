@@ -6,18 +6,17 @@ use crate::proxmox::client::GuestLocation;
 use crate::proxmox::cluster::{interrupted_create, locks};
 use crate::proxmox::usage::leftovers;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "stale-lock",
-        title: "A lock that no task owns",
-        finds: "A guest's config holds a lock, and no running task could have set it. The finding also reports what \
-                goes with it: the task that died, a missing disk, an orphan volume or an unfinished snapshot.",
-        spares: "Hibernation. A container's `mounted` and `fstrim`. `backup` while any backup runs on the node, `clone` while any clone runs, and `migrate` while a task on any node could own it.",
-        remedy: "Unlock it. An interrupted create that left nothing but the lock can be removed, with the volumes that it made.",
-    },
-    Check::Guest(check),
-    &[Need::Config, Need::Snapshots, Need::Tasks, Need::Content],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "stale-lock",
+    title: "A lock that no task owns",
+    finds: "A guest's config holds a lock, and no running task could have set it. The finding also reports what goes \
+            with it: the task that died, a missing disk, an orphan volume or an unfinished snapshot.",
+    spares: "Hibernation. A container's `mounted` and `fstrim`. `backup` while any backup runs on the node, `clone` \
+             while any clone runs, and `migrate` while a task on any node could own it.",
+    remedy: "Unlock it. An interrupted create that left nothing but the lock can be removed, with the volumes that it \
+             made.",
+}
+.checked_by(Check::Guest(check), &[Need::Config, Need::Snapshots, Need::Tasks, Need::Content])
 .quick();
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {

@@ -5,17 +5,17 @@ use crate::model::operations::power::RESUME;
 use crate::model::{Concern, Size, Storage, Volume, percent, some_of};
 use crate::proxmox::wire::StorageType;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "storage-full",
-        title: "A storage that is nearly full",
-        finds: "A storage is over 85% full; from 95% it is an error. The finding names what holds the space, and the guests that are frozen on `io-error`.",
-        spares: "Overcommitment alone, and storage that reports no size. Shared storage counts once. Thick LVM that is fully allocated is a note, since its guests can still write.",
-        remedy: "Extend it, trim guests, or move or delete something; nothing is deleted for you. Then resume the frozen guests.",
-    },
-    Check::Cluster(check),
-    &[Need::Config, Need::Content, Need::RunState],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "storage-full",
+    title: "A storage that is nearly full",
+    finds: "A storage is over 85% full; from 95% it is an error. The finding names what holds the space, and the \
+            guests that are frozen on `io-error`.",
+    spares: "Overcommitment alone, and storage that reports no size. Shared storage counts once. Thick LVM that is \
+             fully allocated is a note, since its guests can still write.",
+    remedy: "Extend it, trim guests, or move or delete something; nothing is deleted for you. Then resume the frozen \
+             guests.",
+}
+.checked_by(Check::Cluster(check), &[Need::Config, Need::Content, Need::RunState])
 .quick();
 
 pub const NEARLY_FULL: f64 = 0.85;

@@ -6,18 +6,16 @@ use crate::model::operations::repair::STOP_TASK;
 use crate::model::{GuestStatus, Request, Target};
 use crate::proxmox::cluster::locks;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "stuck-power-task",
-        title: "A shutdown or reboot that hangs and blocks its guest",
-        finds: "A shutdown or reboot task has run for over 200 seconds, and longer than the guest's own `startup` setting allows it.",
-        spares: "A shutdown that is still within that time.",
-        remedy: "Abort the task. Then shut down from inside the guest, request the shutdown again, or cut its power. \
-                 Unlocking does not help.",
-    },
-    Check::Guest(check),
-    &[Need::Config, Need::Tasks],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "stuck-power-task",
+    title: "A shutdown or reboot that hangs and blocks its guest",
+    finds: "A shutdown or reboot task has run for over 200 seconds, and longer than the guest's own `startup` setting \
+            allows it.",
+    spares: "A shutdown that is still within that time.",
+    remedy: "Abort the task. Then shut down from inside the guest, request the shutdown again, or cut its power. \
+             Unlocking does not help.",
+}
+.checked_by(Check::Guest(check), &[Need::Config, Need::Tasks])
 .quick();
 
 /// Above the three minutes that our own shutdowns, and Proxmox's bulk ones, allow.

@@ -3,17 +3,15 @@ use super::storage_full::{FULL, NEARLY_FULL};
 use crate::model::percent;
 use crate::proxmox::wire::ThinPool;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "thin-metadata-full",
-        title: "A thin pool whose metadata is nearly full",
-        finds: "An LVM thin pool's metadata is over 85% full; from 95% it is an error. The storage's own figures do not show this.",
-        spares: "A pool that reports no metadata size.",
-        remedy: "Extend the metadata, or delete snapshots.",
-    },
-    Check::Node(check),
-    &[Need::ThinPools],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "thin-metadata-full",
+    title: "A thin pool whose metadata is nearly full",
+    finds: "An LVM thin pool's metadata is over 85% full; from 95% it is an error. The storage's own figures do not \
+            show this.",
+    spares: "A pool that reports no metadata size.",
+    remedy: "Extend the metadata, or delete snapshots.",
+}
+.checked_by(Check::Node(check), &[Need::ThinPools]);
 
 fn check(facts: &Facts, node: &Node, output: &mut RuleOutput) -> Known<()> {
     facts.reachable(&node.name)?;

@@ -3,17 +3,16 @@ use super::prelude::*;
 use crate::proxmox::cluster::template_copies::CopyRecord;
 use crate::proxmox::wire::{DriveSource, Properties, numbered};
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "tied-to-node",
-        title: "An HA guest or a template that is tied to one node",
-        finds: "A guest under HA has a local disk, a local ISO or a host device, so it cannot be recovered elsewhere. For a template on local storage it is a note.",
-        spares: "Single nodes, guests that HA does not manage, ZFS disks with a replication job, mapped devices, copies that `distribute` made, and templates with a current copy for every online node.",
-        remedy: "Eject local ISOs; move disks to shared storage, or replicate them; use resource mappings for devices.",
-    },
-    Check::Guest(check),
-    &[Need::Config, Need::Replication, Need::Tasks],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "tied-to-node",
+    title: "An HA guest or a template that is tied to one node",
+    finds: "A guest under HA has a local disk, a local ISO or a host device, so it cannot be recovered elsewhere. For \
+            a template on local storage it is a note.",
+    spares: "Single nodes, guests that HA does not manage, ZFS disks with a replication job, mapped devices, copies \
+             that `distribute` made, and templates with a current copy for every online node.",
+    remedy: "Eject local ISOs; move disks to shared storage, or replicate them; use resource mappings for devices.",
+}
+.checked_by(Check::Guest(check), &[Need::Config, Need::Replication, Need::Tasks])
 .yields_to(&["missing-iso", "missing-volume", "unconverted-template"])
 .of_many("templates can be cloned only on their own node");
 

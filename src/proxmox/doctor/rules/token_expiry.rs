@@ -3,17 +3,14 @@ use std::time::Duration;
 use super::prelude::*;
 use crate::model::between;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "token-expiry",
-        title: "An API token that is about to expire",
-        finds: "A token, or its user, expires within 14 days. One that has expired within the last 14 days is a note.",
-        spares: "Tokens without an expiry date, those of disabled users, and those that expired long ago.",
-        remedy: "Extend its expiry date, or give a new token to whatever uses it.",
-    },
-    Check::Cluster(check),
-    &[Need::Tokens],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "token-expiry",
+    title: "An API token that is about to expire",
+    finds: "A token, or its user, expires within 14 days. One that has expired within the last 14 days is a note.",
+    spares: "Tokens without an expiry date, those of disabled users, and those that expired long ago.",
+    remedy: "Extend its expiry date, or give a new token to whatever uses it.",
+}
+.checked_by(Check::Cluster(check), &[Need::Tokens]);
 
 const NEAR: Duration = Duration::from_secs(14 * 86_400);
 

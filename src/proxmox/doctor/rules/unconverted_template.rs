@@ -2,17 +2,15 @@ use super::prelude::*;
 use crate::model::operations::template::{DELETE_SNAPSHOTS, TEMPLATE};
 use crate::proxmox::cluster::base_images::{Conversion, template_disks};
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "unconverted-template",
-        title: "A template whose disks were never converted",
-        finds: "A VM has `template: 1`, but a disk on storage with base images is still named `vm-…`.",
-        spares: "CD, cloud-init and TPM drives, unused disks, disks on thick LVM, iSCSI or LINSTOR, and a conversion that is under way.",
-        remedy: "Convert each such disk in place. Snapshots must be deleted first.",
-    },
-    Check::Guest(check),
-    &[Need::Config, Need::Snapshots, Need::Tasks, Need::LinkedClones],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "unconverted-template",
+    title: "A template whose disks were never converted",
+    finds: "A VM has `template: 1`, but a disk on storage with base images is still named `vm-…`.",
+    spares: "CD, cloud-init and TPM drives, unused disks, disks on thick LVM, iSCSI or LINSTOR, and a conversion that \
+             is under way.",
+    remedy: "Convert each such disk in place. Snapshots must be deleted first.",
+}
+.checked_by(Check::Guest(check), &[Need::Config, Need::Snapshots, Need::Tasks, Need::LinkedClones])
 .yields_to(&["stale-lock"]);
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {

@@ -4,18 +4,17 @@ use crate::model::operations::repair::{OVERLAY, REPLACE_DISK};
 use crate::model::{Size, Volume};
 use crate::proxmox::doctor::facts::VolumePresence;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "undersized-disk",
-        title: "An overlay that is smaller than its base image",
-        finds: "The storage lists a linked clone's disk as smaller than the base image under it. The `size=` in the config can hide this.",
-        spares: "An overlay that is as large as its base or larger, however little space it takes. One whose template was grown afterwards is a note.",
-        remedy: "Never resize it, because that hides the base image's data behind zeros. Give the VM a fresh copy of \
-                 the base image, keeping the old disk.",
-    },
-    Check::Guest(check),
-    &[Need::Config, Need::Content, Need::StorageState, Need::Tasks],
-);
+pub const RULE: Rule = RuleInfo {
+    id: "undersized-disk",
+    title: "An overlay that is smaller than its base image",
+    finds: "The storage lists a linked clone's disk as smaller than the base image under it. The `size=` in the config \
+            can hide this.",
+    spares: "An overlay that is as large as its base or larger, however little space it takes. One whose template was \
+             grown afterwards is a note.",
+    remedy: "Never resize it, because that hides the base image's data behind zeros. Give the VM a fresh copy of the \
+             base image, keeping the old disk.",
+}
+.checked_by(Check::Guest(check), &[Need::Config, Need::Content, Need::StorageState, Need::Tasks]);
 
 /// More than an overlay's own tables take, so a guest has been running from it.
 const WRITTEN: Size = Size::mib(32);

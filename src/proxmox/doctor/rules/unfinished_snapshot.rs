@@ -1,17 +1,14 @@
 use super::prelude::*;
 
-pub const RULE: Rule = Rule::new(
-    RuleInfo {
-        id: "unfinished-snapshot",
-        title: "A half-done snapshot",
-        finds: "A snapshot is still marked as being made or deleted, but no task is working on it. If the guest also \
-                has a stale lock, `stale-lock` reports this instead.",
-        spares: "A snapshot that a task is working on, and a container's `vzdump` snapshot during a backup.",
-        remedy: "Delete it in the ordinary way. `--force` only drops the entry, and can leave its data on the storage.",
-    },
-    Check::Guest(check),
-    &[Need::Config, Need::Snapshots, Need::Tasks],
-)
+pub const RULE: Rule = RuleInfo {
+    id: "unfinished-snapshot",
+    title: "A half-done snapshot",
+    finds: "A snapshot is still marked as being made or deleted, but no task is working on it. If the guest also has a \
+            stale lock, `stale-lock` reports this instead.",
+    spares: "A snapshot that a task is working on, and a container's `vzdump` snapshot during a backup.",
+    remedy: "Delete it in the ordinary way. `--force` only drops the entry, and can leave its data on the storage.",
+}
+.checked_by(Check::Guest(check), &[Need::Config, Need::Snapshots, Need::Tasks])
 .yields_to(&["stale-lock"]);
 
 fn check(facts: &Facts, guest: &Guest, output: &mut RuleOutput) -> Known<()> {

@@ -42,7 +42,7 @@ fn what_cannot_work_is_refused_by_its_cause() {
         ("template: 9001, node: pve2".into(), "local storage"),
         ("template: 9000, vmid: 101".into(), "taken by the vm 101 db-staging"),
         (format!("{IMAGE}, node: pve9"), "the nodes are: pve1, pve2, pve3"),
-        (format!("{IMAGE}, storage: thick, disk: 2T"), "the disk needs 2.0T"),
+        (format!("{IMAGE}, storage: thick, disk: 2T"), "and 2.0T is needed"),
         (format!("{IMAGE}, storage: local-zfs, node: pve1"), "local-zfs is full"),
         (format!("{IMAGE}, cloud_init: {{user_data: setup.yaml}}"), "must be #cloud-config"),
     ] {

@@ -35,8 +35,6 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
 mod tests {
     use serde_json::json;
 
-    use crate::proxmox::doctor::why::fixture::healthy;
-
     #[test]
     fn only_a_shrunk_guest_with_nothing_to_spare_is_blamed() {
         let balloon = |actual: u32, free: u32| {

@@ -39,7 +39,7 @@ mod tests {
     use serde_json::json;
 
     use crate::proxmox::doctor::why::facts::Facts;
-    use crate::proxmox::doctor::why::fixture::{healthy, wire};
+    use crate::proxmox::doctor::why::fixture::wire;
 
     fn ceph(kind: &str, state: &str, check: &str) -> Facts {
         let status = json!({

@@ -43,7 +43,6 @@ pub(super) fn limit(facts: &Facts) -> Known<Verdict> {
 
 #[cfg(test)]
 mod tests {
-    use crate::proxmox::doctor::why::fixture::healthy;
 
     #[test]
     fn a_limit_counts_only_when_it_is_reached() {

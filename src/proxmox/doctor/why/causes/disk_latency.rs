@@ -74,7 +74,6 @@ mod tests {
     use serde_json::json;
 
     use crate::proxmox::doctor::why::facts::Facts;
-    use crate::proxmox::doctor::why::fixture::healthy;
 
     /// Its past was slow: 1000 writes of a second each.
     fn wrote(requests: i64, each_ms: i64) -> Facts {

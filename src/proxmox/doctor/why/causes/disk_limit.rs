@@ -66,8 +66,6 @@ fn rates(window: &Window, slot: &str, unit: Unit) -> Option<(f64, f64)> {
 mod tests {
     use serde_json::json;
 
-    use crate::proxmox::doctor::why::fixture::healthy;
-
     #[test]
     fn a_limit_counts_only_in_its_direction_and_when_reached() {
         let written = |mib: u64| json!({"blockstat": {"scsi0": {"rd_bytes": 0, "rd_operations": 0, "wr_bytes": mib << 20, "wr_operations": mib * 10}}});

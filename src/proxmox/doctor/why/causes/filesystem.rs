@@ -76,7 +76,7 @@ mod tests {
     use serde_json::json;
 
     use crate::proxmox::doctor::why::facts::{Facts, Inside};
-    use crate::proxmox::doctor::why::fixture::{healthy, wire};
+    use crate::proxmox::doctor::why::fixture::wire;
 
     fn mounted(kind: &str, used_gib: u64, total_gib: u64) -> Facts {
         let row =

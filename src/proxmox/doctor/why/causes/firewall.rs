@@ -64,7 +64,7 @@ mod tests {
     use serde_json::json;
 
     use crate::proxmox::doctor::why::facts::{Facts, Firewall};
-    use crate::proxmox::doctor::why::fixture::{healthy, wire};
+    use crate::proxmox::doctor::why::fixture::wire;
 
     fn walled(cluster: u8, guest: u8, nic: u8, rules: serde_json::Value) -> Facts {
         let options = |enable| Ok(wire(json!({"enable": enable})));

@@ -62,7 +62,6 @@ fn judge(facts: &Facts, work: HeavyWork, noun: &str, remedy: &str) -> Known<Verd
 #[cfg(test)]
 mod tests {
     use crate::model::{Impact, TaskState};
-    use crate::proxmox::doctor::why::fixture::healthy;
 
     #[test]
     fn its_own_work_slows_it_and_a_neighbours_may() {

@@ -25,8 +25,6 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
 mod tests {
     use serde_json::json;
 
-    use crate::proxmox::doctor::why::fixture::healthy;
-
     #[test]
     fn a_silent_agent_gives_a_boot_longer() {
         let up = |seconds: u32| healthy().reading(json!({"uptime": seconds}));

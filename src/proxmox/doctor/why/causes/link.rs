@@ -47,7 +47,7 @@ mod tests {
     use serde_json::json;
 
     use crate::model::Impact;
-    use crate::proxmox::doctor::why::fixture::{healthy, wire};
+    use crate::proxmox::doctor::why::fixture::wire;
 
     #[test]
     fn a_link_is_down_at_the_device_the_bridge_or_its_ports() {

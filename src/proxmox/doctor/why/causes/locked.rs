@@ -20,7 +20,6 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
 #[cfg(test)]
 mod tests {
     use crate::model::{GuestStatus, TaskState};
-    use crate::proxmox::doctor::why::fixture::healthy;
 
     #[test]
     fn a_lock_that_another_cause_explains_is_not_told_twice() {

@@ -34,8 +34,6 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
 mod tests {
     use serde_json::json;
 
-    use crate::proxmox::doctor::why::fixture::healthy;
-
     #[test]
     fn each_direction_has_the_whole_limit() {
         let moved =

@@ -21,7 +21,6 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
 #[cfg(test)]
 mod tests {
     use crate::model::GuestStatus;
-    use crate::proxmox::doctor::why::fixture::healthy;
 
     #[test]
     fn a_silent_node_is_the_only_cause_whatever_its_guests_last_read() {

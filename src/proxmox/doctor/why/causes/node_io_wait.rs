@@ -29,7 +29,7 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
 mod tests {
     use serde_json::json;
 
-    use crate::proxmox::doctor::why::fixture::{healthy, wire};
+    use crate::proxmox::doctor::why::fixture::wire;
 
     #[test]
     fn the_chart_stands_in_for_a_first_reading_of_zero() {

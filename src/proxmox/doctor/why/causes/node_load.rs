@@ -33,8 +33,6 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
 mod tests {
     use serde_json::json;
 
-    use crate::proxmox::doctor::why::fixture::healthy;
-
     #[test]
     fn load_is_weighed_by_cores_and_names_the_busiest() {
         let loaded = |cores: u32| healthy().hosted(json!({"loadavg": ["20.00"], "cpuinfo": {"cpus": cores}}));

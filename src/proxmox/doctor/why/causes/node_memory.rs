@@ -38,7 +38,7 @@ mod tests {
     use serde_json::json;
 
     use crate::model::Impact;
-    use crate::proxmox::doctor::why::fixture::{healthy, wire};
+    use crate::proxmox::doctor::why::fixture::wire;
 
     #[test]
     fn cache_and_old_swap_are_not_a_shortage() {

@@ -31,8 +31,6 @@ fn judge(pressure: Num, high: f64, resource: &str, remedy: &str) -> Known<Verdic
 mod tests {
     use serde_json::json;
 
-    use crate::proxmox::doctor::why::fixture::healthy;
-
     #[test]
     fn pressure_is_a_percentage_and_may_be_absent() {
         for (field, id) in [

@@ -49,7 +49,6 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
 #[cfg(test)]
 mod tests {
     use crate::model::TaskState;
-    use crate::proxmox::doctor::why::fixture::healthy;
 
     #[test]
     fn failures_count_until_they_are_old_or_retried() {

@@ -54,7 +54,6 @@ pub(super) fn io_error(facts: &Facts) -> Known<Verdict> {
 #[cfg(test)]
 mod tests {
     use crate::model::{GuestStatus, TaskState};
-    use crate::proxmox::doctor::why::fixture::healthy;
 
     #[test]
     fn each_run_state_has_one_cause() {

@@ -57,7 +57,6 @@ fn usage(storage: &Storage) -> Known<String> {
 #[cfg(test)]
 mod tests {
     use crate::model::{Impact, Size};
-    use crate::proxmox::doctor::why::fixture::healthy;
 
     #[test]
     fn only_thin_storage_harms_by_being_full() {

@@ -38,7 +38,6 @@ mod tests {
     use serde_json::json;
 
     use crate::model::GuestKind;
-    use crate::proxmox::doctor::why::fixture::healthy;
 
     #[test]
     fn full_memory_and_old_swap_are_not_swapping() {
