@@ -3,7 +3,7 @@ use crate::libvirt::host::Host;
 use crate::libvirt::reads::detail;
 use crate::libvirt::survey::Survey;
 use crate::model::listing::{Query, Table};
-use crate::model::{Result, listed, volumes};
+use crate::model::{Result, listed};
 
 pub struct Volumes;
 

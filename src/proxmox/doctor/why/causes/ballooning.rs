@@ -33,7 +33,7 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use super::*;
 
     #[test]
     fn only_a_shrunk_guest_with_nothing_to_spare_is_blamed() {

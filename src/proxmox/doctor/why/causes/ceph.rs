@@ -36,10 +36,8 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
+    use super::*;
     use crate::proxmox::doctor::why::facts::Facts;
-    use crate::proxmox::doctor::why::fixture::wire;
 
     fn ceph(kind: &str, state: &str, check: &str) -> Facts {
         let status = json!({

@@ -43,6 +43,7 @@ pub(super) fn limit(facts: &Facts) -> Known<Verdict> {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
 
     #[test]
     fn a_limit_counts_only_when_it_is_reached() {

@@ -71,8 +71,7 @@ fn measure(window: &Window, slot: &str, storage: Option<&str>) -> Vec<Measured> 
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
+    use super::*;
     use crate::proxmox::doctor::why::facts::Facts;
 
     /// Its past was slow: 1000 writes of a second each.

@@ -64,7 +64,7 @@ fn rates(window: &Window, slot: &str, unit: Unit) -> Option<(f64, f64)> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use super::*;
 
     #[test]
     fn a_limit_counts_only_in_its_direction_and_when_reached() {

@@ -73,10 +73,8 @@ fn mounts(facts: &Facts) -> Known<Vec<Mount>> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
+    use super::*;
     use crate::proxmox::doctor::why::facts::{Facts, Inside};
-    use crate::proxmox::doctor::why::fixture::wire;
 
     fn mounted(kind: &str, used_gib: u64, total_gib: u64) -> Facts {
         let row =

@@ -61,10 +61,8 @@ fn effect(rules: &[&FirewallRule], direction: &str, policy: Text) -> (Text, Vec<
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
+    use super::*;
     use crate::proxmox::doctor::why::facts::{Facts, Firewall};
-    use crate::proxmox::doctor::why::fixture::wire;
 
     fn walled(cluster: u8, guest: u8, nic: u8, rules: serde_json::Value) -> Facts {
         let options = |enable| Ok(wire(json!({"enable": enable})));

@@ -61,7 +61,7 @@ fn judge(facts: &Facts, work: HeavyWork, noun: &str, remedy: &str) -> Known<Verd
 
 #[cfg(test)]
 mod tests {
-    use crate::model::{Impact, TaskState};
+    use super::*;
 
     #[test]
     fn its_own_work_slows_it_and_a_neighbours_may() {

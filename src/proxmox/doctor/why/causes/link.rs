@@ -44,10 +44,7 @@ fn is_down(port: &HostLink) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
-    use crate::model::Impact;
-    use crate::proxmox::doctor::why::fixture::wire;
+    use super::*;
 
     #[test]
     fn a_link_is_down_at_the_device_the_bridge_or_its_ports() {

@@ -19,6 +19,7 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
     use crate::model::{GuestStatus, TaskState};
 
     #[test]

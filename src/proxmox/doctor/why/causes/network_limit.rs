@@ -32,7 +32,7 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use super::*;
 
     #[test]
     fn each_direction_has_the_whole_limit() {

@@ -20,6 +20,7 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
     use crate::model::GuestStatus;
 
     #[test]

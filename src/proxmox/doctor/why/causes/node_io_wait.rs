@@ -27,9 +27,7 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
-    use crate::proxmox::doctor::why::fixture::wire;
+    use super::*;
 
     #[test]
     fn the_chart_stands_in_for_a_first_reading_of_zero() {

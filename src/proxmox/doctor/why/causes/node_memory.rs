@@ -35,10 +35,7 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
-    use crate::model::Impact;
-    use crate::proxmox::doctor::why::fixture::wire;
+    use super::*;
 
     #[test]
     fn cache_and_old_swap_are_not_a_shortage() {

@@ -29,7 +29,7 @@ fn judge(pressure: Num, high: f64, resource: &str, remedy: &str) -> Known<Verdic
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use super::*;
 
     #[test]
     fn pressure_is_a_percentage_and_may_be_absent() {

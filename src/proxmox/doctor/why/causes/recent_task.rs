@@ -48,7 +48,7 @@ pub(super) fn judge(facts: &Facts) -> Known<Verdict> {
 
 #[cfg(test)]
 mod tests {
-    use crate::model::TaskState;
+    use super::*;
 
     #[test]
     fn failures_count_until_they_are_old_or_retried() {

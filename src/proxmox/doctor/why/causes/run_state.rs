@@ -53,6 +53,7 @@ pub(super) fn io_error(facts: &Facts) -> Known<Verdict> {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
     use crate::model::{GuestStatus, TaskState};
 
     #[test]

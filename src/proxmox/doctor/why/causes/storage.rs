@@ -56,6 +56,7 @@ fn usage(storage: &Storage) -> Known<String> {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
     use crate::model::{Impact, Size};
 
     #[test]

@@ -35,8 +35,7 @@ fn container(window: &Window) -> Known<Verdict> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
+    use super::*;
     use crate::model::GuestKind;
 
     #[test]
