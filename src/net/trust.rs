@@ -62,7 +62,10 @@ impl Trust {
         witness: Option<Arc<OnceLock<Presented>>>,
     ) -> Result<ClientConfig> {
         #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but launches 50 ms sooner than aws-lc")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let mut provider = rustls::crypto::ring::default_provider();
+        // The first group is the one that is tried, and P-384 takes ten times as long as the others.
+        provider.kx_groups.sort_by_key(|group| group.name() == rustls::NamedGroup::secp384r1);
+        let provider = Arc::new(provider);
         let roots = |certificates: Vec<CertificateDer<'static>>| {
             let mut store = RootCertStore::empty();
             store.add_parsable_certificates(certificates);

@@ -1,7 +1,7 @@
 use std::error::Error;
 use std::sync::Arc;
 
-use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
+use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, PKCS_ECDSA_P256_SHA256};
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 
@@ -41,7 +41,7 @@ fn describe(made: &rcgen::Certificate) -> Certificate {
 
 impl Authority {
     pub fn new() -> Result<Self> {
-        let key = KeyPair::generate()?;
+        let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(DnType::CommonName, "Proxmox Virtual Environment");
@@ -50,7 +50,7 @@ impl Authority {
     }
 
     pub fn issue(&self, node: &str, address: &str) -> Result<Identity> {
-        let key = KeyPair::generate()?;
+        let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
         let mut params = CertificateParams::new(["127.0.0.1", "localhost", node, address].map(String::from))?;
         params.distinguished_name.push(DnType::CommonName, format!("{node}.lab.test"));
         let leaf = params.signed_by(&key, &self.issuer)?;

@@ -73,7 +73,7 @@ fn have_one_pool(one: &StorageDefinition, other: &StorageDefinition) -> bool {
 
 /// The values that identify where on its server the storage keeps its volumes.
 fn pool_of(storage: &StorageDefinition) -> Option<Vec<&str>> {
-    let or_rbd = |pool| if pool == "" { "rbd" } else { pool };
+    let or_rbd = |pool| if str::is_empty(pool) { "rbd" } else { pool };
     let parts = match storage.kind.raw() {
         // The names of a group's logical volumes are unique, whichever thin pool holds them.
         "lvm" | "lvmthin" => vec!["lvm", storage.vgname.0.as_ref()?.raw()],

@@ -48,6 +48,7 @@ impl Batch {
 }
 
 /// What a batch tells its front end. Plans are numbered from 0, in the order in which they are listed.
+#[allow(clippy::large_enum_variant, reason = "nearly every event is of the large kind")]
 pub enum BatchEvent {
     /// A stage is about to be planned. These are its requests, one for each plan.
     Listed(Vec<Request>),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -77,8 +78,10 @@ fn top_faults(file: &Path, source: &str) -> Vec<String> {
         None => false,
     };
     let code = code(source);
-    let to_root = Regex::new(&format!(r"(?:\bcrate::|[^:](?:super::){{{depth}}})(\w+|\{{)")).unwrap();
-    let imported = to_root.captures_iter(&code).map(|found| found.get(1).unwrap().as_str());
+    static ROOT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(crate::|(?:super::)+)([a-z_]+|\{)").unwrap());
+    let from_root =
+        ROOT.captures_iter(&code).filter(|path| &path[1] == "crate::" || path[1] == "super::".repeat(depth));
+    let imported = from_root.map(|path| path.get(2).unwrap().as_str());
     let upward = imported.filter(|other| ![module, "generated"].contains(other) && !may_import(other));
     let strays =
         CONFINED.iter().filter(|(name, homes)| !homes.contains(&module) && code.contains(&format!("{name}::")));

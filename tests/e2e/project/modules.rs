@@ -9,8 +9,9 @@ use regex::Regex;
 /// A module's path below the crate, such as `["proxmox", "ops"]`.
 pub type Module = Vec<String>;
 
-static USE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^\s*(pub\S* )?use ([^;]+);").unwrap());
-static PATH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[^\w:]([a-z_0-9]+(?:::\w+)+)").unwrap());
+static USE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^ *(pub[a-z()]* )?use ([^;]+);").unwrap());
+static TEST_USE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"#\[cfg\(test\)\]\n(pub )?use [^;]+;").unwrap());
+static PATH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[^[:word:]:]([a-z_0-9]+(?:::[[:word:]]+)+)").unwrap());
 static ITEM: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^(?:pub\S* )?(?:async |const )*(?:struct|enum|trait|type|const|static|fn|macro_rules!) (\w+)")
         .unwrap()
@@ -18,8 +19,8 @@ static ITEM: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A file without its comments and its own tests, which may use whatever helps them.
 pub fn code(source: &str) -> String {
-    let lines = source.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
-    lines.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
+    let code = TEST_USE.replace_all(source.split("#[cfg(test)]\nmod tests {").next().unwrap(), "");
+    code.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
 }
 
 struct File {

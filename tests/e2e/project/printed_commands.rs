@@ -1,11 +1,11 @@
-//! A command that is spelt by hand does not name its cluster. `src/model/printed.rs` builds them all.
+//! A command that is spelt by hand does not name its cluster. `src/model/values/printed_command.rs` builds them all.
 
 use regex::Regex;
 
 use super::{files_below, product_files, read};
 
 /// Where they are built, and where the page on commands is written.
-const EXEMPT: [&str; 2] = ["src/model/printed.rs", "src/cli/commands_page.rs"];
+const EXEMPT: [&str; 2] = ["src/model/values/printed_command.rs", "src/cli/commands_page.rs"];
 
 /// The lines that spell a command of ours or of virsh.
 fn spelt_by_hand(source: &str) -> Vec<&str> {

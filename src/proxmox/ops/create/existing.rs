@@ -55,7 +55,7 @@ pub async fn report(
             plan.fail(format!("{vmid} has no disk: it is still being created, or its creation was interrupted"));
         }
         Ok(config) => {
-            let differences = differences(spec, guest, &config, &SpecKey::ALL);
+            let differences = differences(spec, guest, &config, SpecKey::ALL);
             plan.say("Nothing is created, and nothing is changed.");
             if differences.is_empty() {
                 plan.pass("it matches the spec, apart from its source, keys and password, which are not compared");
