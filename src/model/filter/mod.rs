@@ -234,7 +234,7 @@ mod tests {
             ("lock:,", "has an empty value"),
             ("tag:web,", "has an empty value"),
             ("!status:runing", "did you mean running?"),
-            ("!status:online", "is no status of guests"),
+            ("!status:online", "is not a status of guests"),
             ("!kind:contianer", "did you mean container?"),
             ("!lock:bakup", "did you mean backup?"),
             ("!tag:$UNSET", "holds '$'"),
