@@ -35,7 +35,7 @@ use super::prelude::*;
 use super::welcome::{Welcome, WelcomeScreen};
 use crate::config::{ProfileCard, Settings};
 use crate::model::user_command::UserCommand;
-use crate::service::{Prompter, Question, Source};
+use crate::service::{BatchEvent, PlanEvent, Prompter, Question, Source};
 
 /// What arrives from the network is drawn no more often than this. A key is drawn at once.
 const FRAME_GAP: Duration = Duration::from_millis(30);
@@ -118,8 +118,10 @@ impl Console {
         let (mut keyboard, mut ticks, mut next_frame) = (Keyboard::new(), interval(Duration::from_secs(1)), None);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let mut sleep_detector = SleepDetector::new(Timestamp::now());
+        let mut has_new_plan = false;
         loop {
-            let is_to_draw = app.is_dirty() && keyboard.is_ours();
+            // A plan's question follows it in the queue. Drawn without that, the plan would ignore `y`.
+            let is_to_draw = app.is_dirty() && keyboard.is_ours() && (!has_new_plan || self.events.is_empty());
             let draws_at_once = is_to_draw && next_frame.is_none() && !keyboard.has_more()?;
             // In this order, keys that have piled up are drawn once, and no flood of events delays a frame.
             let event = tokio::select! {
@@ -136,6 +138,7 @@ impl Console {
                 Some(event) = self.events.recv() => event,
                 _ = ticks.tick() => Event::Tick,
             };
+            has_new_plan = matches!(event, Event::Batch(_, BatchEvent::Plan(_, PlanEvent::Planned(_))));
             terminal.check()?;
             if sleep_detector.has_slept(Timestamp::now()) {
                 workers.perform(Effect::Refresh(None));
