@@ -1,6 +1,6 @@
-//! Runs the release binary against the simulator, and prints the figures of `docs/performance.md`. Linux only.
+//! Runs the program against the simulator, and prints the figures of `docs/performance.md`. Linux only.
 //!
-//! `cargo bench` runs every part; `cargo bench -- 10000 doctor` runs those named.
+//! `cargo bench --profile dist` runs every part. Adding `-- 10000 doctor` runs only those named.
 
 mod bulk;
 mod console;
